@@ -37,8 +37,8 @@ COPY --from=dependencies /opt/arguendo /opt/arguendo
 COPY --from=code /opt/arguendo /opt/arguendo
 # The root is read-only at run time, so a module that is not compiled now is compiled at every
 # start. A new volume takes the state folder's mode, which lets the container run as any user.
-RUN python -c "import arguendo.cli.site, arguendo.compose, arguendo.control, arguendo.demo, \
-arguendo.preflight, arguendo.progress, arguendo.report, arguendo_agent.service, \
-arguendo_coordinator.monitoring, arguendo_coordinator.service, arguendo_learners.cart, pandas" \
+RUN python -c "import arguendo.cli.site, arguendo.deploy.compose, arguendo.deploy.control, arguendo.launch.demo, \
+arguendo.deploy.preflight, arguendo.results.progress, arguendo.report, arguendo_agent.service.process, \
+arguendo_coordinator.service.monitoring, arguendo_coordinator.service.process, arguendo_learners.cart, pandas" \
     && mkdir -m 1777 /var/lib/arguendo
 USER 10001:10001

@@ -19,14 +19,14 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.metrics import log_loss
 from sklearn.tree import DecisionTreeClassifier
 
-from arguendo.local import run_in_process
-from arguendo_coordinator.run import Result
+from arguendo.launch.local import run_in_process
+from arguendo_coordinator.runs.run import RunOutputs
+from arguendo_core.data.schema import Schema
+from arguendo_core.data.site_data import Prepared
+from arguendo_core.data.table import Examples, Numbers
+from arguendo_core.model.scoring import score
 from arguendo_core.reading import load
-from arguendo_core.schema import Schema
-from arguendo_core.scoring import score
-from arguendo_core.site_data import Prepared
-from arguendo_core.spec import RunSpec
-from arguendo_core.table import Examples, Numbers
+from arguendo_core.settings.spec import RunSpec
 from arguendo_learners.sealed.alone import learn_alone
 
 HOSPITALS = ("cleveland", "hungarian", "switzerland", "va")
@@ -67,7 +67,7 @@ def folds(folder: Path, name: str) -> Iterator[Fold]:
         yield Fold(schema, sites, examples.take(train), examples.take(rows[rows % 5 == fold]))
 
 
-def sealed(schema: Schema, sites: list[Examples]) -> Result:
+def sealed(schema: Schema, sites: list[Examples]) -> RunOutputs:
     data = {f"site-{number:02}": Prepared(schema, rows) for number, rows in enumerate(sites)}
     return run_in_process(RunSpec(target="class", sites=tuple(data)), data)
 

@@ -14,13 +14,13 @@ from pathlib import Path
 
 import psutil
 
-from arguendo.cluster import Cluster, local_cluster
-from arguendo_agent.policy import Policy
-from arguendo_core import model_file
-from arguendo_core.metrics import Metrics
-from arguendo_core.model import Model
-from arguendo_core.spec import RunSpec
-from arguendo_core.study import Source
+from arguendo.launch.cluster import Cluster, local_cluster
+from arguendo_agent.disclosure.policy import Policy
+from arguendo_core.data.study import Source
+from arguendo_core.formats import model_file
+from arguendo_core.formats.metrics import Metrics
+from arguendo_core.model.model import RuleModel
+from arguendo_core.settings.spec import RunSpec
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Run:
     its own. `peak_bytes` is the resident memory of the largest agent, over its life so far.
     """
 
-    model: Model
+    model: RuleModel
     metrics: Metrics
     seconds: float
     cpu_seconds: float

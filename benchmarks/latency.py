@@ -12,7 +12,7 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from arguendo_core.strategies import STRATEGIES
+from arguendo_core.settings.strategies import STRATEGIES
 from deployed import machine, measure, print_heading, print_row
 from relay import delayed_cluster
 from site_files import write_sites

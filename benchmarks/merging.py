@@ -10,19 +10,19 @@ from pathlib import Path
 
 import numpy as np
 
-from arguendo.local import run_in_process
+from arguendo.launch.local import run_in_process
 from arguendo_coordinator.merging.combine import RESOLVERS
 from arguendo_coordinator.merging.process import generalize
 from arguendo_coordinator.merging.table import BaseModel
-from arguendo_core import scoring
-from arguendo_core.generalization import GENERALIZATION_FILE, Generalization
-from arguendo_core.merge_settings import MergeSettings
+from arguendo_core.data.site_data import Prepared
+from arguendo_core.data.table import Categories, Examples
+from arguendo_core.formats.generalization import GENERALIZATION_FILE, Generalization
 from arguendo_core.messages.merge import BaseModels
-from arguendo_core.model import Model
+from arguendo_core.model import scoring
+from arguendo_core.model.model import RuleModel
 from arguendo_core.reading import load
-from arguendo_core.site_data import Prepared
-from arguendo_core.spec import RunSpec
-from arguendo_core.table import Categories, Examples
+from arguendo_core.settings.merge import MergeSettings
+from arguendo_core.settings.spec import RunSpec
 from arguendo_core.wire.codec import Packet, decode
 from arguendo_learners.base import LearnerSettings
 from arguendo_learners.registry import make_learner
@@ -47,7 +47,7 @@ class Adult:
             for unit in np.unique(units)
         }
 
-    def accuracy(self, model: Model) -> float:
+    def accuracy(self, model: RuleModel) -> float:
         return scoring.score(model, self.test).accuracy
 
     def merge(
@@ -82,7 +82,7 @@ class Adult:
         print("| Learner | Pooled, 30 rules", HEADER)
         for learner in ("cart", "id3", "cn2"):
             rules = make_learner(learner, LearnerSettings(max_rules=30)).induce(self.training)
-            pooled = self.accuracy(Model.local(self.schema, rules, self.training))
+            pooled = self.accuracy(RuleModel.local(self.schema, rules, self.training))
             print(f"| {learner} | {pooled:.1%}", self.merge(self.by_occupation, learner)[0])
 
     def conflicts(self) -> None:
@@ -96,7 +96,7 @@ class Adult:
                 runs = [generalize(*common)]
                 runs += [generalize(*common, lambda _, order=order: order) for order in orders]
                 usual, *others = (
-                    self.accuracy(Model(self.schema, group.built.rules, self.schema.classes[0]))
+                    self.accuracy(RuleModel(self.schema, group.built.rules, self.schema.classes[0]))
                     for run in runs
                     for group in run.values()
                 )

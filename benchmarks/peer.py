@@ -19,7 +19,7 @@ from typing import Any
 import numpy as np
 
 from accuracy import Fold, one_hot
-from arguendo_core.scoring import score
+from arguendo_core.model.scoring import score
 from deployed import Run, machine, measure, print_heading, print_row, typical
 from site_files import write_sites
 

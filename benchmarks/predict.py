@@ -10,13 +10,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from arguendo.predicting import predict_blocks
-from arguendo.prediction_csv import csv_chunks
-from arguendo_core.conditions import Condition, Interval, Values
-from arguendo_core.model import Combination, Model, RatedRule
-from arguendo_core.rules import Conjunction, Rule
-from arguendo_core.schema import Column, Kind, Schema
-from arguendo_core.table import Categories, Cells, Numbers, Table
+from arguendo.models.predicting import predict_blocks
+from arguendo.models.prediction_csv import csv_chunks
+from arguendo_core.data.conditions import Condition, Interval, Values
+from arguendo_core.data.schema import Column, Kind, Schema
+from arguendo_core.data.table import Categories, Cells, Numbers, Table
+from arguendo_core.model.model import Combination, RatedRule, RuleModel
+from arguendo_core.rules.rule import Conjunction, Rule
 
 NUMBERS, CATEGORIES = 20, 10
 NAMES = tuple("abcdefgh")
@@ -34,7 +34,7 @@ def make_table(generator: np.random.Generator, rows: int) -> Table:
     return Table(columns, rows)
 
 
-def make_models(generator: np.random.Generator, table: Table, size: int) -> dict[str, Model]:
+def make_models(generator: np.random.Generator, table: Table, size: int) -> dict[str, RuleModel]:
     """Rules of 1 to 4 conditions, each of which passes about half of the rows."""
 
     def condition(name: str) -> Condition:
@@ -52,12 +52,14 @@ def make_models(generator: np.random.Generator, table: Table, size: int) -> dict
     schema = Schema("class", CLASSES, tuple(Column(name, kinds[name[0]]) for name in table.columns))
     weighted = tuple(replace(r, weights=tuple(generator.normal(size=2).tolist())) for r in rules)
     return {
-        "most confident": Model.ranked(schema, rules, "no"),
-        "weighted": Model(schema, weighted, "no", Combination.WEIGHTED, (0.0, 0.0)),
+        "most confident": RuleModel.ranked(schema, rules, "no"),
+        "weighted": RuleModel(schema, weighted, "no", Combination.WEIGHTED, (0.0, 0.0)),
     }
 
 
-def seconds(work: Callable[[Model, Table], Iterable[object]], model: Model, table: Table) -> float:
+def seconds(
+    work: Callable[[RuleModel, Table], Iterable[object]], model: RuleModel, table: Table
+) -> float:
     """The median of three, each on a table that remembers no coverage."""
     times = []
     for _ in range(3):

@@ -11,8 +11,8 @@ from tempfile import TemporaryDirectory
 
 from pydantic import BaseModel
 
-from arguendo.cluster import Cluster
-from arguendo_agent.config import AgentConfig
+from arguendo.launch.cluster import Cluster
+from arguendo_agent.service.config import AgentConfig
 from arguendo_core.net.identity import Identity
 from arguendo_core.net.settings import split_address
 

@@ -21,8 +21,8 @@ from numpy.typing import NDArray
 from pyarrow import csv
 from sklearn.ensemble import HistGradientBoostingClassifier
 
+from arguendo_core.model.scoring import score
 from arguendo_core.reading import load
-from arguendo_core.scoring import score
 from deployed import Run, machine, measure, print_heading, print_row, typical
 from planted import CATEGORIES, NUMBERS, Sample, sample
 from site_files import write_sites

@@ -139,7 +139,7 @@ if [ -n "$sorts" ]; then
 fi
 eval "set -- $tables $strategy $prepare"
 docker run --rm --network none --user "$owner" --volume "$study:/study" --entrypoint python \
-    "$image" -m arguendo.compose /study "$root/deploy/services.yml" "$@"
+    "$image" -m arguendo.deploy.compose /study "$root/deploy/services.yml" "$@"
 [ "$user" = "$owner" ] || chown -R "$user" "$study/coordinator" "$study"/site-*
 
 # Compose reads this file, so that your own Compose commands find the same study.

@@ -10,15 +10,17 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from arguendo_agent import reporting
-from arguendo_agent.allowance import Allowance
-from arguendo_agent.gate import Gate
-from arguendo_agent.ledger import Ledger
-from arguendo_agent.policy import Policy
-from arguendo_agent.roles import make_role
+from arguendo_agent.disclosure.allowance import Allowance
+from arguendo_agent.disclosure.gate import Gate
+from arguendo_agent.disclosure.ledger import Ledger
+from arguendo_agent.disclosure.policy import Policy
+from arguendo_agent.roles import make_role, reporting
 from arguendo_agent.roles.base import Role, Site, Step, out_of_turn
 from arguendo_core import bits, text
-from arguendo_core.consistency import check_model
+from arguendo_core.data.schema import Schema
+from arguendo_core.data.site_data import SiteData
+from arguendo_core.data.study import StudySchema
+from arguendo_core.data.table import Examples
 from arguendo_core.errors import (
     DataError,
     InputError,
@@ -41,11 +43,8 @@ from arguendo_core.messages.session import (
     Tally,
     Usage,
 )
-from arguendo_core.schema import Schema
-from arguendo_core.site_data import SiteData
-from arguendo_core.spec import COORDINATOR, RunSpec
-from arguendo_core.study import StudySchema
-from arguendo_core.table import Examples
+from arguendo_core.model.consistency import check_model
+from arguendo_core.settings.spec import COORDINATOR, RunSpec
 from arguendo_core.wire.codec import Packet, decode, encode
 from arguendo_learners.registry import DEFAULT_LEARNER, check_learner
 

@@ -11,18 +11,20 @@ from typing import Any
 
 import pandas as pd
 
-from arguendo import output
-from arguendo.launch import site_names
-from arguendo.local import run_in_process
+from arguendo.launch.launcher import site_names
+from arguendo.launch.local import run_in_process
 from arguendo.public_model import FilePath, Model, Rows, Study, source_of, study_of
-from arguendo_agent.policy import Policy
-from arguendo_core import files, model_file, reading, text
+from arguendo.results import output
+from arguendo_agent.disclosure.policy import Policy
+from arguendo_core import reading, text
+from arguendo_core.data.sorts import load_sorts
+from arguendo_core.data.study import StudySchema
 from arguendo_core.errors import InputError
+from arguendo_core.formats import model_file
+from arguendo_core.host import files
 from arguendo_core.reading.flat import FlatSheet
 from arguendo_core.reading.typed import read_frame
-from arguendo_core.spec import RunSpec
-from arguendo_core.study import StudySchema
-from arguendo_core.terms.sorts import load_sorts
+from arguendo_core.settings.spec import RunSpec
 
 
 class Result:

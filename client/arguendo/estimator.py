@@ -17,10 +17,10 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from arguendo.api import learn
 from arguendo.public_model import Study, study_of
 from arguendo_core import text
+from arguendo_core.data.study import ColumnSettings, StudySchema
 from arguendo_core.errors import InputError
 from arguendo_core.reading import notation
 from arguendo_core.reading.grid import written
-from arguendo_core.study import ColumnSettings, StudySchema
 
 _NUMERIC = ("integer", "floating", "mixed-integer-float", "decimal")
 

@@ -1,8 +1,8 @@
 """What the author of a learner needs. docs/learners.md shows how to plug one in."""
 
-from arguendo_core.conditions import Interval, Values
-from arguendo_core.rules import Conjunction, Rule
-from arguendo_core.table import Categories, Examples, Numbers
+from arguendo_core.data.conditions import Interval, Values
+from arguendo_core.data.table import Categories, Examples, Numbers
+from arguendo_core.rules.rule import Conjunction, Rule
 from arguendo_learners.base import LearnerSettings
 
 __all__ = [

@@ -13,14 +13,16 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from arguendo import evaluation
-from arguendo.listing import listing
-from arguendo.predicting import open_rows, predict_blocks
-from arguendo_core import files, model_file, reading, text
-from arguendo_core import model as core
-from arguendo_core.describe import describe_body
+from arguendo.models import evaluation
+from arguendo.models.listing import listing
+from arguendo.models.predicting import open_rows, predict_blocks
+from arguendo_core import reading, text
+from arguendo_core.data.study import StudySchema
 from arguendo_core.errors import InputError
-from arguendo_core.study import StudySchema
+from arguendo_core.formats import model_file
+from arguendo_core.host import files
+from arguendo_core.model import model as core
+from arguendo_core.rules.wording import describe_body
 
 FilePath: TypeAlias = str | os.PathLike[str]
 Rows: TypeAlias = pd.DataFrame | FilePath
@@ -73,8 +75,8 @@ class Model:
     those that the rules test. `schema` is a study schema that says how to read it.
     """
 
-    def __init__(self, model: core.Model) -> None:
-        if not isinstance(model, core.Model):
+    def __init__(self, model: core.RuleModel) -> None:
+        if not isinstance(model, core.RuleModel):
             raise TypeError("get a Model from arguendo.learn, or from Model.load(path)")
         self._model = model
 

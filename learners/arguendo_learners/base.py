@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol, runtime_checkable
 
-from arguendo_core.rules import Rule
-from arguendo_core.table import Examples
+from arguendo_core.data.table import Examples
+from arguendo_core.rules.rule import Rule
 
 
 @dataclass(frozen=True)

@@ -3,8 +3,8 @@
 from bisect import bisect_left
 from operator import attrgetter
 
-from arguendo_core.conditions import Condition, intersect
-from arguendo_core.rules import Conjunction
+from arguendo_core.data.conditions import Condition, intersect
+from arguendo_core.rules.rule import Conjunction
 
 _column = attrgetter("column")
 

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from arguendo_core.bits import Indices, Mask
-from arguendo_core.conditions import Interval, Values
-from arguendo_core.table import Examples, Numbers
+from arguendo_core.data.conditions import Interval, Values
+from arguendo_core.data.table import Examples, Numbers
 from arguendo_learners.thresholds import between
 
 Floats: TypeAlias = NDArray[np.float64]

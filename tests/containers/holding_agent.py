@@ -10,8 +10,8 @@ import tomllib
 from pathlib import Path
 
 from arguendo.cli import main
-from arguendo_agent.courier import Courier
-from arguendo_agent.ledger import Ledger
+from arguendo_agent.disclosure.ledger import Ledger
+from arguendo_agent.service.courier import Courier
 
 HOLD = Path("/holds", tomllib.loads(Path("/etc/arguendo/config.toml").read_text())["name"])
 append, deliver = Ledger.append, Courier.deliver

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from arguendo.demo import TARGET
+from arguendo.launch.demo import TARGET
 from support.cli import execute
 from support.composed import Composed, assert_ledger_matches
 from support.images import call

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from arguendo.demo import TARGET
+from arguendo.launch.demo import TARGET
 from support.cli import execute
 from support.composed import CONFIG, Composed, assert_ledger_matches
 from support.deployment import eventually

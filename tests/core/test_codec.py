@@ -11,15 +11,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from arguendo_core import messages
-from arguendo_core.conditions import Interval, Values
+from arguendo_core.data.conditions import Interval, Values
+from arguendo_core.data.table import Examples
 from arguendo_core.errors import ProtocolError
 from arguendo_core.messages import Message
 from arguendo_core.messages.debate import Contribution, Proposal, RuleArgument, Verdict
 from arguendo_core.messages.session import Assess, Tally
-from arguendo_core.model import Model, RatedRule
+from arguendo_core.model.model import RatedRule, RuleModel
 from arguendo_core.net import parts
-from arguendo_core.rules import Conjunction, Rule
-from arguendo_core.table import Examples
+from arguendo_core.rules.rule import Conjunction, Rule
 from arguendo_core.wire.codec import Packet, decode, encode, proto_class
 from arguendo_core.wire.v1 import session_pb2
 from support import tables
@@ -36,7 +36,7 @@ def through_the_wire(message):
 
 
 def mismatches(kind, descriptor):
-    fields = {name: f for name, f in descriptor.fields_by_name.items() if name != "glossary"}
+    fields = {name: f for name, f in descriptor.fields_by_name.items() if name != "symbols"}
     if fields.keys() != {field.name for field in dataclasses.fields(kind)}:
         yield kind.__name__
     for name, hint in typing.get_type_hints(kind).items():
@@ -75,7 +75,7 @@ def test_the_generated_code_is_fresh(tmp_path, unavailable):
 def test_rules_and_models_survive_the_wire(rules):
     proposal = Proposal(3, tuple(RuleArgument("north", i, rule) for i, rule in enumerate(rules)))
     assert through_the_wire(proposal) == proposal
-    model = Model(SCHEMA, tuple(RatedRule(rule, 7, 5, contested=True) for rule in rules), "b")
+    model = RuleModel(SCHEMA, tuple(RatedRule(rule, 7, 5, contested=True) for rule in rules), "b")
     assert through_the_wire(Assess(model)).model == model
 
 
@@ -131,7 +131,7 @@ def test_a_rule_that_does_not_fit_the_schema_is_refused(rule):
 
 def test_a_small_message_cannot_spell_out_a_huge_term():
     nodes = [{}, *({"features": [{"values": [i] * 10}]} for i in range(20))]
-    bomb = session_pb2.Tally(rules=[{"pattern": 20}], glossary={"words": ["a"], "nodes": nodes})
+    bomb = session_pb2.Tally(rules=[{"pattern": 20}], symbols={"words": ["a"], "nodes": nodes})
     with pytest.raises(ProtocolError, match="malformed"):
         decode(Packet("Tally", bomb.SerializeToString()))
 

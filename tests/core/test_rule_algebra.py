@@ -7,12 +7,19 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from arguendo_core import bits, conditions, model_file
-from arguendo_core.conditions import Interval, Values
+from arguendo_core import bits
+from arguendo_core.data import conditions
+from arguendo_core.data.conditions import Interval, Values
+from arguendo_core.formats import model_file
 from arguendo_core.messages.session import Tally
-from arguendo_core.model import Model, RatedRule
-from arguendo_core.relations import Relation, against_examples, between_rules, without_subsumed
-from arguendo_core.rules import Conjunction, Remainder, Rule
+from arguendo_core.model.model import RatedRule, RuleModel
+from arguendo_core.rules.relations import (
+    Relation,
+    against_examples,
+    between_rules,
+    without_subsumed,
+)
+from arguendo_core.rules.rule import Conjunction, Remainder, Rule
 from arguendo_core.wire.codec import decode, encode
 from support import tables
 from support.tables import GRID, GRID_ROWS, SCHEMA, examples_of, table_of
@@ -144,5 +151,7 @@ def test_a_threshold_is_the_same_in_memory_after_the_wire_and_from_the_file(thre
     ]
     table = table_of([("red", x, 0) for x in xs])
     wired = decode(encode(Tally((rule,))).packet).rules[0]
-    filed = model_file.loads(model_file.dumps(Model(SCHEMA, (RatedRule(rule),), "b"))).rules[0].rule
+    filed = (
+        model_file.loads(model_file.dumps(RuleModel(SCHEMA, (RatedRule(rule),), "b"))).rules[0].rule
+    )
     assert [version.body.covers(table) for version in (rule, wired, filed)] == [0b00111] * 3

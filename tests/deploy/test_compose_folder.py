@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
-from arguendo import compose
-from arguendo_agent.config import AgentConfig
-from arguendo_coordinator.roster import load_roster
+from arguendo.deploy import compose
+from arguendo_agent.service.config import AgentConfig
+from arguendo_coordinator.service.roster import load_roster
 from arguendo_core.net.settings import load_config
 from support.images import ROOT
 

@@ -7,7 +7,7 @@ import urllib.request
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from arguendo_agent.ledger import Entry, Ledger
+from arguendo_agent.disclosure.ledger import Entry, Ledger
 from arguendo_core.net.links import Health
 from arguendo_core.net.settings import LinkSettings
 from support.cli import execute, invoke

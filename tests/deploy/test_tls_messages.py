@@ -43,7 +43,7 @@ def flaws_named(output):
 
 @pytest.fixture(autouse=True)
 def _logging_left_alone(monkeypatch):
-    monkeypatch.setattr("arguendo_core.logs.log_as_json", lambda: None)
+    monkeypatch.setattr("arguendo_core.host.logs.log_as_json", lambda: None)
 
 
 @pytest.mark.parametrize("flaw", MESSAGES)

@@ -8,11 +8,11 @@ import grpc
 import pytest
 from grpc import StatusCode
 
-from arguendo.cluster import local_cluster
-from arguendo_agent.policy import Policy
+from arguendo.launch.cluster import local_cluster
+from arguendo_agent.disclosure.policy import Policy
+from arguendo_core.data.study import Source
 from arguendo_core.errors import InputError
 from arguendo_core.net.identity import THE_COORDINATOR, Identity
-from arguendo_core.study import Source
 from arguendo_core.wire.v1 import control_pb2 as pb
 from arguendo_core.wire.v1.control_pb2_grpc import ControlStub
 from arguendo_core.wire.v1.transport_pb2 import FromAgent, Hello, Letter, Part

@@ -10,11 +10,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import ttest_rel
 
-from arguendo.experiment.plan import Cell, Plan, Trial, read_data
+from arguendo.experiment.plan import Cell, Plan, Task, read_data
 from arguendo.experiment.results import Results, differ
 from arguendo.experiment.tables import markdown
 from arguendo.experiment.trial import Figures, Impossible
-from arguendo_core.study import StudySchema
+from arguendo_core.data.study import StudySchema
 from support.tables import examples_of, noisy_rows
 
 
@@ -27,7 +27,7 @@ def plan_of(folds=3, strategies=("radi",), learners=("id3",)):
 def test_each_row_is_tested_once_and_otherwise_held_by_one_site(rows, folds, sites):
     examples, plan, tests = examples_of(rows), plan_of(folds), []
     for fold in range(1, folds + 1):
-        shares, test = plan.rows(examples, Trial(Cell("d", "id3", "radi", sites), fold))
+        shares, test = plan.rows(examples, Task(Cell("d", "id3", "radi", sites), fold))
         assert sorted(np.concatenate([*shares, test])) == list(range(len(rows)))
         assert max(map(len, shares)) - min(map(len, shares)) <= 1
         tests.append(test)

@@ -5,8 +5,8 @@ from xml.etree import ElementTree
 
 import pytest
 
-from arguendo_core.conditions import Interval
-from arguendo_core.model import Model
+from arguendo_core.data.conditions import Interval
+from arguendo_core.model.model import RuleModel
 from support.cli import invoke
 from support.models import rule, save, schema_of
 
@@ -15,7 +15,7 @@ FROZEN = Path(__file__).parents[1] / "models" / "version1"
 
 def model_on(*columns):
     rules = tuple(rule("yes", Interval(column, 0)) for column in columns)
-    return Model(schema_of(dict.fromkeys(columns, "number")), rules, "no")
+    return RuleModel(schema_of(dict.fromkeys(columns, "number")), rules, "no")
 
 
 def test_the_sql_is_one_select_that_can_stand_inside_another():

@@ -11,12 +11,12 @@ from functools import cache
 import pytest
 from hypothesis import given, settings
 
-from arguendo.local import run_in_process
+from arguendo.launch.local import run_in_process
 from arguendo_core import reading
-from arguendo_core.conditions import Interval, Values
-from arguendo_core.model import Model, RatedRule
-from arguendo_core.rules import Conjunction, Remainder, Rule
-from arguendo_core.spec import RunSpec
+from arguendo_core.data.conditions import Interval, Values
+from arguendo_core.model.model import RatedRule, RuleModel
+from arguendo_core.rules.rule import Conjunction, Remainder, Rule
+from arguendo_core.settings.spec import RunSpec
 from arguendo_core.text import key
 from support import tables
 from support.models import predicted, random_models, rule, save, schema_of, weighted
@@ -40,7 +40,7 @@ def naming(column, categories, **study):
     rules = [rule(label, Values(column, frozenset({key(c)}))) for c, label in labels.items()]
     rules.append(rule("missing", Values(column, frozenset(), missing=True)))
     schema = schema_of({column: "category"}, [*labels.values(), "missing", "other"], **study)
-    return Model(schema, tuple(rules), "other")
+    return RuleModel(schema, tuple(rules), "other")
 
 
 def stairs(kind, thresholds, **study):
@@ -49,7 +49,7 @@ def stairs(kind, thresholds, **study):
     rules.append(rule("missing", Interval("x", 0, 0, missing=True)))
     top = f"above {len(thresholds)}"
     schema = schema_of({"x": kind}, [top, *(rated.rule.label for rated in rules)], **study)
-    return Model(schema, tuple(rules), top)
+    return RuleModel(schema, tuple(rules), top)
 
 
 def check_cells(exported, folder, model, expected, column="x"):
@@ -186,7 +186,7 @@ def test_hostile_names_stay_text(exported, weighs):
     classes = sorted([*HOSTILE, "default"])
     schema = schema_of(dict.fromkeys(HOSTILE, "category"), classes, target="<'class'>")
     rules = [rule(name, Values(name, frozenset({key(name)}))) for name in HOSTILE]
-    model = Model(schema, tuple(rules), "default")
+    model = RuleModel(schema, tuple(rules), "default")
     if weighs:
         rules = [
             replace(r, weights=tuple(2.0 * (c == r.rule.label) for c in classes)) for r in rules
@@ -203,9 +203,9 @@ def test_thousands_of_rules_and_exceptions_stay_within_the_engines_limits(export
     summed = [rule("yes", Interval("x", n), weights=(0.0, 1.0)) for n in range(1200)]
     rest = Remainder(Conjunction(), tuple(Conjunction((part,)) for part in slices[:1100]))
     for model, expected in (
-        (Model(schema, tuple(ranked), "no"), ["no", "yes", "no", "yes"]),
+        (RuleModel(schema, tuple(ranked), "no"), ["no", "yes", "no", "yes"]),
         (weighted(schema, summed, (1100.0, 0.0)), ["no", "no", "yes", "yes"]),
-        (Model(schema, (RatedRule(Rule(rest, "yes")),), "no"), ["no", "no", "yes", "yes"]),
+        (RuleModel(schema, (RatedRule(Rule(rest, "yes")),), "no"), ["no", "no", "yes", "yes"]),
     ):
         assert exported(model, ["x"], rows, [DOUBLE]) == expected
 

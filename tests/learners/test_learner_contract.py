@@ -13,7 +13,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from arguendo_core.table import Categories, Examples, Table
+from arguendo_core.data.table import Categories, Examples, Table
 from arguendo_learners.base import IncrementalLearner, LearnerSettings
 from arguendo_learners.registry import make_learner
 from support.tables import GRID, consistent_rows, examples_of, noisy_rows

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from arguendo_core.describe import describe_rule
 from arguendo_core.errors import InputError
+from arguendo_core.rules.wording import describe_rule
 from arguendo_learners.base import LearnerSettings
 from arguendo_learners.registry import make_learner
 from support.tables import SCHEMA, examples_of

@@ -9,8 +9,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from arguendo_core.describe import describe_rule
-from arguendo_core.rules import Conjunction, Remainder, Rule
+from arguendo_core.rules.rule import Conjunction, Remainder, Rule
+from arguendo_core.rules.wording import describe_rule
 from arguendo_learners.base import LearnerSettings
 from arguendo_learners.cart import Cart
 from arguendo_learners.cn2 import Cn2

@@ -19,9 +19,9 @@ from arguendo_coordinator.merging.extract import extract
 from arguendo_coordinator.merging.join import join_rules
 from arguendo_coordinator.merging.process import combine_tables
 from arguendo_coordinator.merging.table import BaseModel
-from arguendo_core.conditions import Interval, Values
-from arguendo_core.merge_settings import MergeSettings
-from arguendo_core.rules import Conjunction, Remainder, Rule
+from arguendo_core.data.conditions import Interval, Values
+from arguendo_core.rules.rule import Conjunction, Remainder, Rule
+from arguendo_core.settings.merge import MergeSettings
 from support.merging import UNCOVERED, answers, any_models, base, coverage, tables_of, trees
 from support.tables import CLASSES, SCHEMA
 

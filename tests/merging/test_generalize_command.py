@@ -7,13 +7,14 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from arguendo.local import run_in_process
-from arguendo_core import model_file, scoring
-from arguendo_core.conditions import Interval
-from arguendo_core.model import Model
+from arguendo.launch.local import run_in_process
+from arguendo_core.data.conditions import Interval
+from arguendo_core.data.site_data import Prepared
+from arguendo_core.formats import model_file
+from arguendo_core.model import scoring
+from arguendo_core.model.model import RuleModel
 from arguendo_core.reading import load
-from arguendo_core.site_data import Prepared
-from arguendo_core.spec import RunSpec
+from arguendo_core.settings.spec import RunSpec
 from arguendo_learners.base import LearnerSettings
 from arguendo_learners.registry import make_learner
 from support.cli import execute, invoke
@@ -37,7 +38,7 @@ def tables(tmp_path):
 
 
 def saved(path, *rules, schema=SCHEMA):
-    path.write_bytes(model_file.dumps(Model(schema, rules, schema.classes[0])))
+    path.write_bytes(model_file.dumps(RuleModel(schema, rules, schema.classes[0])))
     return path
 
 
@@ -91,7 +92,7 @@ def test_adult_by_occupation_is_within_one_and_a_half_points_of_a_pooled_tree(da
     spec = RunSpec(target="class", sites=tuple(sites), strategy="merge", learners=learners)
     merged = run_in_process(spec, sites).models["model.json"]
     tree = make_learner("cart", LearnerSettings(max_rules=30)).induce(training)
-    pooled = scoring.score(Model.local(schema, tree, training), test).accuracy
+    pooled = scoring.score(RuleModel.local(schema, tree, training), test).accuracy
     assert len(sites) == 15
     assert scoring.score(merged, test).accuracy >= pooled - 0.015
 

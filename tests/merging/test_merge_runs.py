@@ -9,13 +9,13 @@ import numpy as np
 import pytest
 
 from arguendo_agent.roles.base import Site
-from arguendo_agent.roles.merge import Unit, deal_folds
+from arguendo_agent.roles.merge import UnitRole, deal_folds
 from arguendo_coordinator.merging.group import make_groups
-from arguendo_core import scoring
-from arguendo_core.conditions import Interval
+from arguendo_core.data.conditions import Interval
 from arguendo_core.errors import InputError, ProtocolError
-from arguendo_core.merge_settings import MergeSettings
-from arguendo_core.model import Model, RatedRule
+from arguendo_core.model import scoring
+from arguendo_core.model.model import RatedRule, RuleModel
+from arguendo_core.settings.merge import MergeSettings
 from arguendo_core.wire.codec import decode
 from arguendo_learners.base import LearnerSettings
 from arguendo_learners.registry import make_learner
@@ -90,7 +90,7 @@ def test_eta_delta_and_sigma_equal_the_papers_loop_written_out(evaluated):
     schema = replace(SCHEMA, classes=("a", "b"))
 
     def score(rules, test):
-        model = Model(schema, tuple(map(RatedRule, rules)), "a")
+        model = RuleModel(schema, tuple(map(RatedRule, rules)), "a")
         return scoring.score(model, examples.take(np.flatnonzero(folds == test))).macro_f1
 
     def learn(*without):
@@ -222,7 +222,7 @@ def test_a_site_outside_every_named_group_stops_the_run():
 
 
 def test_a_site_that_miscounts_its_rules_is_named(monkeypatch):
-    base_rules = Unit._base_rules
-    monkeypatch.setattr(Unit, "_base_rules", lambda *a: replace(base_rules(*a), counts=(1,)))
+    base_rules = UnitRole._base_rules
+    monkeypatch.setattr(UnitRole, "_base_rules", lambda *a: replace(base_rules(*a), counts=(1,)))
     with pytest.raises(ProtocolError, match="site north sent malformed BaseModels"):
         merge_run(SITES)

@@ -8,8 +8,8 @@ import pytest
 from arguendo_coordinator.merging.combine import RESOLVERS, create_rules, resolve_conflicts
 from arguendo_coordinator.merging.table import BaseModel
 from arguendo_core import bits
+from arguendo_core.data.study import StudySchema
 from arguendo_core.messages.merge import BaseModels
-from arguendo_core.study import StudySchema
 from arguendo_core.wire.codec import decode
 from support.merging import merge_run, tables_of
 from support.tables import SCHEMA, table_of

@@ -4,14 +4,14 @@ import numpy as np
 import pytest
 from sklearn import metrics
 
-from arguendo_core.conditions import Interval
-from arguendo_core.model import Model
+from arguendo_core.data.conditions import Interval
+from arguendo_core.model.model import RuleModel
 from support import tables
 from support.cli import invoke
 from support.models import rule, save, schema_of, weighted
 
 SCHEMA = schema_of({"x": "number"})
-RANKED = Model(SCHEMA, (rule("yes", Interval("x", 5)),), "no")
+RANKED = RuleModel(SCHEMA, (rule("yes", Interval("x", 5)),), "no")
 WEIGHTED = weighted(SCHEMA, [rule("yes", Interval("x", 5), weights=(0.0, 900.0))], (0.0, 0.0))
 
 

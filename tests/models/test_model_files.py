@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from arguendo_core import model_file
-from arguendo_core.conditions import Interval
-from arguendo_core.model import Model
+from arguendo_core.data.conditions import Interval
+from arguendo_core.formats import model_file
+from arguendo_core.model.model import RuleModel
 from support import tables
 from support.cli import invoke
 from support.models import random_models, rule
@@ -38,7 +38,7 @@ def test_any_model_comes_back_from_its_file(model):
 
 @given(st.floats(-1e308, 1e308))
 def test_a_threshold_divides_neighbouring_floats_alike_after_saving(threshold):
-    model = Model(tables.SCHEMA, (rule("a", Interval("x", high=threshold)),), "b")
+    model = RuleModel(tables.SCHEMA, (rule("a", Interval("x", high=threshold)),), "b")
     values = [math.nextafter(threshold, way) for way in (-math.inf, threshold, math.inf)]
     table = tables.table_of([(None, value, None) for value in values])
     saved = model_file.loads(model_file.dumps(model))

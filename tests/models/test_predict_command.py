@@ -6,16 +6,16 @@ import numpy as np
 import pytest
 from hypothesis import given
 
-from arguendo import predicting, spreadsheet
-from arguendo.prediction_csv import csv_chunks
-from arguendo_core.conditions import Interval, Values
-from arguendo_core.model import Model
+from arguendo.models import predicting, spreadsheet
+from arguendo.models.prediction_csv import csv_chunks
+from arguendo_core.data.conditions import Interval, Values
+from arguendo_core.model.model import RuleModel
 from support import tables
 from support.cli import COMMAND, invoke
 from support.models import predicted, random_models, rule, save, schema_of, weighted
 
 FROZEN = Path(__file__).parent / "version1"
-MODEL = Model(
+MODEL = RuleModel(
     schema_of({"x": "number", "sign": "category", "unused": "number"}),
     (rule("yes", Interval("x", 5)), rule("yes", Values("sign", frozenset("-")), support=9)),
     "no",
@@ -48,7 +48,9 @@ def test_blocks_of_rows_join_in_input_order(tmp_path, monkeypatch):
 
 def test_rule_numbers_of_any_length_are_written_whole(tmp_path):
     rules = tuple(rule("yes", Interval("x", n, n + 2)) for n in range(11_000))
-    files = save(tmp_path, Model(MODEL.schema, rules, "no"), ["x"], [[1], [1000], [10_000], [-1]])
+    files = save(
+        tmp_path, RuleModel(MODEL.schema, rules, "no"), ["x"], [[1], [1000], [10_000], [-1]]
+    )
     fired = [line["rules"] for line in predicted(*files)]
     assert fired == ["1", "999 1000", "9999 10000", "uncovered"]
 
@@ -127,7 +129,7 @@ def test_an_id_is_copied_as_written_and_never_hides_an_output_column(tmp_path):
     "label", ["<=50K", ">50K", "-1", "+1", "-0.5", "+", "-", "++", "+/-", "=", "+ve", "-10%", "a=b"]
 )
 def test_ordinary_classes_are_written_exactly(tmp_path, label):
-    model = Model(schema_of({"x": "number"}, [label]), (), label)
+    model = RuleModel(schema_of({"x": "number"}, [label]), (), label)
     assert classes(*save(tmp_path, model, ["x"], [[1]])) == [label]
 
 
@@ -139,7 +141,7 @@ def test_what_a_spreadsheet_would_run_gets_an_apostrophe(cell):
 
 
 def test_headers_ids_and_classes_are_guarded_unless_verbatim(tmp_path, caplog):
-    model = Model(schema_of({"x": "number"}, ["=1+1"]), (), "=1+1")
+    model = RuleModel(schema_of({"x": "number"}, ["=1+1"]), (), "=1+1")
     files = (*save(tmp_path, model, ["=id", "x"], [["@a", 1]]), "--id", "=id")
     assert invoke("predict", *files, "--verbatim").stdout.split("\n")[1].startswith("@a,=1+1,")
     assert not caplog.text

@@ -3,10 +3,10 @@ from pathlib import Path
 import pytest
 from rich.cells import cell_len
 
-from arguendo.listing import listing
-from arguendo_core import model_file
-from arguendo_core.conditions import Interval, Values
-from arguendo_core.model import Model
+from arguendo.models.listing import listing
+from arguendo_core.data.conditions import Interval, Values
+from arguendo_core.formats import model_file
+from arguendo_core.model.model import RuleModel
 from support.cli import invoke
 from support.models import rule, save, schema_of, weighted
 
@@ -44,7 +44,7 @@ def test_weights_are_listed_by_class_where_one_number_would_hide_them():
 
 
 def test_a_rule_with_a_wrong_row_is_never_shown_as_perfect():
-    model = Model(schema_of({}), (rule("yes", support=100_000, correct=99_999),), "no")
+    model = RuleModel(schema_of({}), (rule("yes", support=100_000, correct=99_999),), "no")
     assert "precision 99.9%" in "".join(listing(model))
 
 
@@ -61,12 +61,14 @@ def test_markup_and_escape_codes_are_shown_as_text(tmp_path):
     column, label = "[bold]a\x1b[2J", "\x1b]0;x\x07\n9  IF"
     tests = Values(column, frozenset({"\u202e:smile:"})), Interval("血圧", 1)
     schema = schema_of({column: "category", "血圧": "number"}, [label, "no"])
-    shown = invoke("show", save(tmp_path, Model(schema, (rule(label, *tests),), "no"))[0]).stdout
+    shown = invoke(
+        "show", save(tmp_path, RuleModel(schema, (rule(label, *tests),), "no"))[0]
+    ).stdout
     assert r"IF [bold]a\x1b[2J is \u202e:smile: and 血圧 > 1 THEN \x1b]0;x\x07\n9  IF" in shown
     assert all(map(str.isprintable, shown.split("\n")))
 
 
 def test_a_category_named_missing_is_not_taken_for_a_missing_value():
     rules = (rule("yes", Values("c", frozenset({"missing", "a, b", "c"}))),)
-    shown = "".join(listing(Model(schema_of({"c": "category"}), rules, "no")))
+    shown = "".join(listing(RuleModel(schema_of({"c": "category"}), rules, "no")))
     assert 'c is one of {"a, b", c, "missing"}' in shown

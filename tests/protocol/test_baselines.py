@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 
 from arguendo_agent.roles.baselines import outline
-from arguendo_core.conditions import Interval
+from arguendo_core.data.conditions import Interval
 from arguendo_core.errors import InputError
 from arguendo_core.messages.debate import Contribution, Hypothesis
 from arguendo_core.messages.session import Assess, Tally
-from arguendo_core.rules import Conjunction, Rule
-from arguendo_core.scoring import score
+from arguendo_core.model.scoring import score
+from arguendo_core.rules.rule import Conjunction, Rule
 from arguendo_learners.base import LearnerSettings
 from arguendo_learners.registry import make_learner
 from support.runs import Run, deal, planted, pooled

@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from arguendo.local import MemoryNetwork
+from arguendo.launch.local import MemoryNetwork
 from arguendo_core.errors import RunError
 from arguendo_core.messages.debate import Contribution, Standing, Verdict
-from arguendo_core.strategies import STRATEGIES
+from arguendo_core.settings.strategies import STRATEGIES
 from arguendo_core.wire.codec import Packet, decode, encode
 from support.runs import Run, deal, planted
 from support.tables import examples_of

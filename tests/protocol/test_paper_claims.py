@@ -8,10 +8,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from arguendo_agent.roles.hitting_set import hitting_set
-from arguendo_core.describe import describe_rule
 from arguendo_core.messages.debate import Proposal, Verdict
+from arguendo_core.model.scoring import score
 from arguendo_core.reading import load
-from arguendo_core.scoring import score
+from arguendo_core.rules.wording import describe_rule
 from arguendo_core.wire.codec import decode
 from support import tables
 from support.runs import Run, deal, planted, pooled, sites_of

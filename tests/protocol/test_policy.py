@@ -10,23 +10,23 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from arguendo.local import MemoryNetwork, local_agent
-from arguendo_agent.allowance import Allowance
-from arguendo_agent.gate import Gate
-from arguendo_agent.ledger import FILE_NAME, Ledger
-from arguendo_agent.policy import Policy
-from arguendo_agent.reporting import hold_out, tally
-from arguendo_coordinator.run import conduct
+from arguendo.launch.local import MemoryNetwork, local_agent
+from arguendo_agent.disclosure.allowance import Allowance
+from arguendo_agent.disclosure.gate import Gate
+from arguendo_agent.disclosure.ledger import FILE_NAME, Ledger
+from arguendo_agent.disclosure.policy import Policy
+from arguendo_agent.roles.reporting import hold_out, tally
+from arguendo_coordinator.runs.run import execute
 from arguendo_core import bits
-from arguendo_core.conditions import Interval
+from arguendo_core.data.conditions import Interval
+from arguendo_core.data.study import StudySchema
 from arguendo_core.errors import InputError, PolicyError, RunError
 from arguendo_core.messages.debate import Contribution, Hypothesis, Proposal, Verdict
 from arguendo_core.messages.session import Assessment, Tallies, Tally
-from arguendo_core.rules import Conjunction, Remainder, Rule
-from arguendo_core.scoring import score
-from arguendo_core.spec import RunSpec
-from arguendo_core.strategies import STRATEGIES
-from arguendo_core.study import StudySchema
+from arguendo_core.model.scoring import score
+from arguendo_core.rules.rule import Conjunction, Remainder, Rule
+from arguendo_core.settings.spec import RunSpec
+from arguendo_core.settings.strategies import STRATEGIES
 from support.runs import Run, deal, planted
 from support.tables import SCHEMA, examples_of
 
@@ -57,7 +57,7 @@ def test_a_forbidden_run_is_refused_before_any_rule_or_row_leaves(policy, strate
     policies = dict.fromkeys(DATA, Policy.granting(strategy)) | {"s01": policy}
     agents = {site: local_agent(site, DATA[site], policies[site]) for site in DATA}
     with pytest.raises(PolicyError, match=f"site s01: .*{setting}"):
-        conduct(
+        execute(
             RunSpec(target="class", sites=tuple(DATA), strategy=strategy), MemoryNetwork(agents)
         )
     assert {e.kind for a in agents.values() for e in a.ledger.entries()} <= {"Ready", "Begun"}
@@ -154,7 +154,7 @@ class Study:
 
         spec = RunSpec(target="class", sites=tuple(agents), strategy="radi", **settings)
         try:
-            return conduct(spec, Crashing(agents, run))
+            return execute(spec, Crashing(agents, run))
         finally:
             for agent in agents.values():
                 agent.ledger.close()

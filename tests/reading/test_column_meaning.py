@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from arguendo_core.data.schema import Kind
+from arguendo_core.data.study import StudySchema
 from arguendo_core.errors import DataError, InputError
 from arguendo_core.reading import load, load_study, read
-from arguendo_core.schema import Kind
-from arguendo_core.study import StudySchema
 from support.saved import contents, frame, listed, save, together
 
 AGES = list(range(20, 80, 3))

@@ -14,7 +14,7 @@ import psycopg
 import pytest
 
 from arguendo_core.errors import DataError, InputError
-from arguendo_core.files import validated
+from arguendo_core.host.files import validated
 from arguendo_core.reading import Source, load, read
 from support.postgres import postgres_url  # noqa: F401
 from support.saved import EXPECTED, HEADER, ROWS, contents, save

@@ -9,9 +9,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from arguendo_core.data.study import StudySchema
 from arguendo_core.errors import DataError
 from arguendo_core.reading import Source, grid, load, notation, read
-from arguendo_core.study import StudySchema
 from support.saved import EXPECTED, HEADER, ROWS, as_csv, changed, contents, save, with_cell
 
 CLEAN = as_csv()

@@ -2,11 +2,11 @@
 
 from hypothesis import strategies as st
 
-from arguendo_core.schema import Schema
-from arguendo_core.study import StudySchema
-from arguendo_core.terms.nested import NestedSheet, agree_nested
-from arguendo_core.terms.parsing import TermParser
-from arguendo_core.terms.term import UNBOUNDED, Term
+from arguendo_core.data.feature_term import UNBOUNDED, Term
+from arguendo_core.data.schema import Schema
+from arguendo_core.data.study import StudySchema
+from arguendo_core.reading.nested.parsing import TermParser
+from arguendo_core.reading.nested.sheet import NestedSheet, agree_nested
 
 SORTS = {"oak": "tree", "elm": "tree", "tree": "plant", "fern": "plant", "plant": "any"}
 

@@ -7,12 +7,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from arguendo_core import model_file
-from arguendo_core.describe import describe_rule
-from arguendo_core.model import Model
-from arguendo_core.rules import Conjunction
-from arguendo_core.table import Categories, Examples, Numbers, Table
-from arguendo_core.terms import MAX_DEPTH, MAX_SET
+from arguendo_core.data.feature_term import MAX_DEPTH, MAX_SET
+from arguendo_core.data.table import Categories, Examples, Numbers, Table
+from arguendo_core.formats import model_file
+from arguendo_core.model.model import RuleModel
+from arguendo_core.rules.rule import Conjunction
+from arguendo_core.rules.wording import describe_rule
 from arguendo_learners.base import LearnerSettings
 from arguendo_learners.indie import Indie
 from relational.term_strategies import labelled, load, noisy_records, term
@@ -98,7 +98,7 @@ def test_no_examples_give_no_rules():
 def test_identical_rows_get_their_commonest_class():
     rows = [("red", 1, 1, label) for label in "abb"] + [("blue", 1, 1, "a")]
     examples = examples_of(rows)
-    model = Model.local(SCHEMA, induce(examples), examples)
+    model = RuleModel.local(SCHEMA, induce(examples), examples)
     assert model.predict(examples.table).labels.tolist() == ["b", "b", "b", "a"]
 
 
@@ -176,7 +176,7 @@ def test_rows_at_the_limits_are_learned_and_saved():
     schema, examples = load(labelled([*rows, ({"g": ["oak"] * (MAX_SET - 1)}, "d")]))
     rules = induce(examples)
     assert_exact(rules, examples)
-    model = Model.local(schema, rules, examples)
+    model = RuleModel.local(schema, rules, examples)
     assert model_file.loads(model_file.dumps(model)).rules == model.rules
 
 

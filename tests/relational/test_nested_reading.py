@@ -4,13 +4,13 @@ from dataclasses import replace
 import pytest
 
 from arguendo_core import reading
-from arguendo_core.describe import describe_rule
+from arguendo_core.data.feature_term import MAX_DEPTH, MAX_SET, Term
+from arguendo_core.data.schema import Kind
+from arguendo_core.data.study import StudySchema
+from arguendo_core.data.table import Categories
 from arguendo_core.errors import DataError, InputError
-from arguendo_core.schema import Kind
-from arguendo_core.study import StudySchema
-from arguendo_core.table import Categories
-from arguendo_core.terms import MAX_DEPTH, MAX_SET, Term
-from arguendo_core.terms.nested import agree_nested, load_sorts
+from arguendo_core.reading.nested.sheet import agree_nested, load_sorts
+from arguendo_core.rules.wording import describe_rule
 from arguendo_learners.base import LearnerSettings
 from arguendo_learners.indie import Indie
 from relational.term_strategies import SORTS, load, sheet, term

@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 
-from arguendo.local import run_in_process
+from arguendo.launch.local import run_in_process
 from arguendo_core import reading
-from arguendo_core.model import Model
-from arguendo_core.site_data import Prepared
-from arguendo_core.spec import RunSpec
-from arguendo_core.terms.nested import load_sorts
+from arguendo_core.data.site_data import Prepared
+from arguendo_core.model.model import RuleModel
+from arguendo_core.reading.nested.sheet import load_sorts
+from arguendo_core.settings.spec import RunSpec
 from arguendo_learners.base import LearnerSettings
 from arguendo_learners.registry import make_learner
 from relational.term_strategies import labelled, load, noisy_records, term
@@ -61,7 +61,7 @@ def test_indie_fits_the_sponges_and_gets_nine_in_ten_new_ones_right(sponges, str
 def test_flat_learners_fit_the_flattened_sponges(sponges, name):
     schema, examples = sponges
     rules = make_learner(name, LearnerSettings()).induce(examples)
-    assert right(Model.local(schema, rules, examples), examples) == examples.size
+    assert right(RuleModel.local(schema, rules, examples), examples) == examples.size
 
 
 @pytest.mark.parametrize("strategy", ["adi", "radi"])

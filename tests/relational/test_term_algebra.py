@@ -8,13 +8,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from arguendo_core import bits
-from arguendo_core.rules import Conjunction
-from arguendo_core.table import Table
-from arguendo_core.terms import MAX_SET, Term
-from arguendo_core.terms.algebra import anti_unify, subsumes
-from arguendo_core.terms.index import TermIndex
-from arguendo_core.terms.pattern import Pattern
-from arguendo_core.terms.term import UNBOUNDED
+from arguendo_core.data.feature_term import MAX_SET, UNBOUNDED, Term
+from arguendo_core.data.table import Table
+from arguendo_core.rules.patterns.algebra import anti_unify, subsumes
+from arguendo_core.rules.patterns.index import TermIndex
+from arguendo_core.rules.patterns.pattern import Pattern
+from arguendo_core.rules.rule import Conjunction
 from relational.term_strategies import generalisations, term, terms
 
 tables = st.lists(terms, min_size=1, max_size=8)

@@ -14,12 +14,12 @@ from scipy.stats import binomtest
 
 from arguendo.report import figures, render
 from arguendo.report.scores import Overall
-from arguendo_core import model_file
-from arguendo_core.conditions import Interval, Values
-from arguendo_core.model import Combination, RatedRule
-from arguendo_core.rules import Conjunction, Remainder, Rule
-from arguendo_core.schema import Column, Kind
-from arguendo_core.spec import STRATEGIES
+from arguendo_core.data.conditions import Interval, Values
+from arguendo_core.data.schema import Column, Kind
+from arguendo_core.formats import model_file
+from arguendo_core.model.model import Combination, RatedRule
+from arguendo_core.rules.rule import Conjunction, Remainder, Rule
+from arguendo_core.settings.spec import STRATEGIES
 from support import reports
 
 

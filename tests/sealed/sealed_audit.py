@@ -9,8 +9,8 @@ from itertools import pairwise
 import numpy as np
 
 from arguendo_core import bits
+from arguendo_core.data.table import Numbers
 from arguendo_core.messages import sealed
-from arguendo_core.table import Numbers
 from arguendo_core.wire.codec import decode, encode
 
 OPENING_AND_CLOSING = {"Ready", "Begun", "Spellings", "Assessment", "Usage"}

@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from arguendo.local import run_in_process
+from arguendo.launch.local import run_in_process
+from arguendo_core.data.site_data import Prepared
 from arguendo_core.reading import load
-from arguendo_core.site_data import Prepared
-from arguendo_core.spec import RunSpec
+from arguendo_core.settings.spec import RunSpec
 
 WARDS = ["east", "north", "south", "west", "annex"]
 

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 from sealed_cases import run
 
+from arguendo_core.model.scoring import score
 from arguendo_core.reading import load
-from arguendo_core.scoring import score
 
 HEART = [f"heart-{name}.csv" for name in ("cleveland", "hungarian", "switzerland", "va")]
 # Each set's files, and the accuracy of scikit-learn's pooled 30-leaf tree on the same folds.

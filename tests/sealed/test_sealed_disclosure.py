@@ -7,10 +7,10 @@ import pytest
 from sealed_audit import Audit
 from sealed_cases import deal, examples_of, patients, run
 
-from arguendo.local import run_in_process
-from arguendo_core import model_file
+from arguendo.launch.local import run_in_process
+from arguendo_core.formats import model_file
 from arguendo_core.reading import read
-from arguendo_learners.sealed import witness
+from arguendo_learners.sealed.site import answers as answers
 from support.deployment import Deployment
 
 RARE = "zz-only-four-rows"
@@ -85,7 +85,7 @@ def test_a_site_smaller_than_a_group_gives_no_figure_at_all():
 
 
 def test_a_site_that_searches_on_a_sample_keeps_to_the_minimum_group(monkeypatch):
-    monkeypatch.setattr(witness, "SAMPLE_ROWS", 100)
+    monkeypatch.setattr(answers, "SAMPLE_ROWS", 100)
     frame, owners = awkward_sites()
     frame.loc[:299, "smoker"] = ["no"] + ["yes"] * 299
     assert [audit.breaches for audit in audited(*deal(frame, owners), 5, 5)] == [[], [], []]

@@ -7,11 +7,11 @@ import pandas as pd
 import pytest
 from sealed_cases import deal, examples_of, patients, run
 
-from arguendo_core import model_file
-from arguendo_core.describe import describe_body
 from arguendo_core.errors import InputError
-from arguendo_core.scoring import score
-from arguendo_learners.sealed import witness
+from arguendo_core.formats import model_file
+from arguendo_core.model.scoring import score
+from arguendo_core.rules.wording import describe_body
+from arguendo_learners.sealed.site import answers as answers
 
 NEW, RISK = patients(6000, seed=1)
 TEST = examples_of(NEW)
@@ -128,7 +128,7 @@ def test_balancing_finds_more_of_a_rare_class():
 
 
 def test_a_large_site_searches_on_a_sample_and_counts_every_row(monkeypatch):
-    monkeypatch.setattr(witness, "SAMPLE_ROWS", 1000)
+    monkeypatch.setattr(answers, "SAMPLE_ROWS", 1000)
     frame, _ = patients(12_000)
     model, _ = run(*deal(frame, 2))
     assert risk_error(model) < 0.025

@@ -5,13 +5,13 @@ import pytest
 from sealed_cases import deal, patients
 
 from arguendo_core import bits
+from arguendo_core.data.table import Examples
 from arguendo_core.errors import ProtocolError
 from arguendo_core.messages import sealed
-from arguendo_core.table import Examples
-from arguendo_learners.sealed.grid import span
-from arguendo_learners.sealed.jury import Joint, Jury
-from arguendo_learners.sealed.quadratic import Quadratic
-from arguendo_learners.sealed.witness import Witness
+from arguendo_learners.sealed.search.pooled import Joint, PooledLoss
+from arguendo_learners.sealed.search.quadratic import Quadratic
+from arguendo_learners.sealed.shared.bins import span
+from arguendo_learners.sealed.site.answers import SiteAnswers
 
 # The columns are age, dose, noise, smoker and ward.
 CLAUSES = (
@@ -28,39 +28,42 @@ def convene(classes):
     frame, _ = patients(600)
     frame["class"] = [f"c{age // 7 % classes}" for age in frame.age]
     schema, sites = deal(frame, 3)
-    witnesses = {
-        name: Witness(schema, rows, 1, 4, np.random.default_rng(0)) for name, rows in sites.items()
+    answerses = {
+        name: SiteAnswers(schema, rows, 1, 4, np.random.default_rng(0))
+        for name, rows in sites.items()
     }
-    jury = Jury(lambda q, _: {name: w.answer(q) for name, w in witnesses.items()}, schema, False)
+    pooled = PooledLoss(
+        lambda q, _: {name: w.answer(q) for name, w in answerses.items()}, schema, False
+    )
     joint = Joint(CLAUSES[:3], np.random.default_rng(1).normal(0, 0.3, (3, classes - 1)))
-    return jury, joint, Examples.concat(list(sites.values())), witnesses["s0"]
+    return pooled, joint, Examples.concat(list(sites.values())), answerses["s0"]
 
 
-def pooled(jury, joint, rows):
+def pooled(pooled, joint, rows):
     """The design matrix, and each row's probabilities and true class."""
-    covers = [jury.grid.body(clause).covers(rows.table) for clause in CLAUSES]
+    covers = [pooled.grid.body(clause).covers(rows.table) for clause in CLAUSES]
     design = np.array([bits.to_mask(covered, rows.size) for covered in covers], dtype=float).T
-    odds = np.exp(design[:, :3] @ joint.weights @ jury.softmax.basis.T)
+    odds = np.exp(design[:, :3] @ joint.weights @ pooled.softmax.basis.T)
     return design, odds / odds.sum(1, keepdims=True), np.eye(odds.shape[1])[rows.labels.codes]
 
 
 @pytest.mark.parametrize("classes", [2, 3, 9])
 def test_the_sites_sums_add_up_to_the_pooled_loss_and_gradient(classes):
-    jury, joint, rows, _ = convene(classes)
-    design, chances, truth = pooled(jury, joint, rows)
-    evidence = jury.weigh(joint, CLAUSES[3:])
+    pooled, joint, rows, _ = convene(classes)
+    design, chances, truth = pooled(pooled, joint, rows)
+    evidence = pooled.weigh(joint, CLAUSES[3:])
     assert evidence.support.tolist() == design.sum(axis=0).tolist()
-    gradient = design.T @ (chances - truth) @ jury.softmax.basis
+    gradient = design.T @ (chances - truth) @ pooled.softmax.basis
     assert evidence.gradient == pytest.approx(gradient, abs=0.15)
-    assert jury.losses([joint])[0] == pytest.approx(-(truth * np.log(chances)).sum(), abs=0.3)
-    assert jury.counts(CLAUSES).tolist() == (design.T @ truth).tolist()
+    assert pooled.losses([joint])[0] == pytest.approx(-(truth * np.log(chances)).sum(), abs=0.3)
+    assert pooled.counts(CLAUSES).tolist() == (design.T @ truth).tolist()
 
 
 @pytest.mark.parametrize("classes", [2, 4])
 def test_the_outlook_equals_refitting_the_quadratic_for_every_move(classes):
-    jury, joint, rows, _ = convene(classes)
-    design, chances, truth = pooled(jury, joint, rows)
-    basis, free = jury.softmax.basis, classes - 1
+    pooled, joint, rows, _ = convene(classes)
+    design, chances, truth = pooled(pooled, joint, rows)
+    basis, free = pooled.softmax.basis, classes - 1
     hessian = sum(
         np.kron(np.outer(x, x), basis.T @ (np.diag(p) - np.outer(p, p)) @ basis)
         for x, p in zip(design, chances, strict=True)
@@ -73,7 +76,7 @@ def test_the_outlook_equals_refitting_the_quadratic_for_every_move(classes):
         places = [rule * free + i for rule in rules for i in range(free)]
         return target[places] @ np.linalg.solve(matrix[places][:, places], target[places]) / 2
 
-    quadratic = Quadratic(jury.weigh(joint, CLAUSES[3:]), joint, jury.softmax, RIDGE)
+    quadratic = Quadratic(pooled.weigh(joint, CLAUSES[3:]), joint, pooled.softmax, RIDGE)
     outlook, now = quadratic.outlook([0, 1, 2], [3, 4]), saved(0, 1, 2)
     assert outlook.adding == pytest.approx([saved(0, 1, 2, j) - now for j in (3, 4)], abs=0.03)
     assert outlook.dropping[1:] == pytest.approx([saved(0, i) - now for i in (2, 1)], abs=0.03)
@@ -82,15 +85,15 @@ def test_the_outlook_equals_refitting_the_quadratic_for_every_move(classes):
 
 
 def test_a_site_refuses_questions_that_do_not_add_up():
-    jury, _, _, site = convene(2)
+    pooled, _, _, site = convene(2)
     one_rule, three = np.array([0]), np.array([1, 2, 3])
     for question in (
         sealed.Weigh(one_rule, three),
         sealed.Trial(np.array([0, 0]), three),
         sealed.Survey(one_rule[:0], three[:0], one_rule, one_rule, 1),
-        sealed.Convene(jury.grid.terms, (1.0,)),
-        sealed.Convene(jury.grid.terms, (1.0, -1.0)),
-        sealed.Convene(jury.grid.terms[1:], (1.0, 1.0)),
+        sealed.Convene(pooled.grid.terms, (1.0,)),
+        sealed.Convene(pooled.grid.terms, (1.0, -1.0)),
+        sealed.Convene(pooled.grid.terms[1:], (1.0, 1.0)),
     ):
         with pytest.raises(ProtocolError):
             site.answer(question)

@@ -8,17 +8,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from arguendo_core import bits
-from arguendo_core.conditions import Interval
+from arguendo_core.data.conditions import Interval
+from arguendo_core.data.table import Categories, Numbers, Table
 from arguendo_core.errors import ProtocolError
 from arguendo_core.messages.sealed import Terms
-from arguendo_core.rules import Conjunction
-from arguendo_core.table import Categories, Numbers, Table
-from arguendo_learners.sealed.grid import Grid, pack
-from arguendo_learners.sealed.vocabulary import MAX_TERMS, agree, offer, roundest
+from arguendo_core.rules.rule import Conjunction
+from arguendo_learners.sealed.shared.bins import CellGrid, pack
+from arguendo_learners.sealed.shared.vocabulary import MAX_TERMS, agree, offer, roundest
 from support.tables import COLOURS, GRID, SCHEMA, conjunctions
 
 CUTS = (0.0, 1.0, 2.0, 3.0, 4.0)
-CELLS = Grid(
+CELLS = CellGrid(
     SCHEMA, (Terms("colour", categories=tuple(COLOURS)), Terms("x", CUTS), Terms("y", CUTS))
 )
 finite = st.floats(allow_nan=False, allow_infinity=False)

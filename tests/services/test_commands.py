@@ -10,8 +10,8 @@ import grpc
 import psutil
 import pytest
 
-from arguendo.launch import run_files, site_names
-from arguendo_core.spec import RunSpec
+from arguendo.launch.launcher import run_files, site_names
+from arguendo_core.settings.spec import RunSpec
 from support.cli import COMMAND, execute, invoke
 from support.deployment import eventually
 

@@ -6,10 +6,10 @@ from contextlib import closing
 
 import pytest
 
-from arguendo.launch import run_files
-from arguendo_agent.ledger import Ledger
-from arguendo_core import model_file
+from arguendo.launch.launcher import run_files
+from arguendo_agent.disclosure.ledger import Ledger
 from arguendo_core.errors import InputError, RunError
+from arguendo_core.formats import model_file
 from support.deployment import eventually
 
 ROWS = {"listen": "127.0.0.1:0", "policy": {"allow_rows": True}}

@@ -10,20 +10,20 @@ from types import SimpleNamespace
 
 import pytest
 
-from arguendo.local import local_agent
-from arguendo_agent.config import AgentConfig
-from arguendo_agent.policy import Policy
-from arguendo_agent.service import AgentService
+from arguendo.launch.local import local_agent
+from arguendo_agent.disclosure.policy import Policy
+from arguendo_agent.service.config import AgentConfig
+from arguendo_agent.service.process import AgentService
+from arguendo_agent.service.worker import Worker
 from arguendo_agent.session import Session
-from arguendo_agent.worker import Worker
-from arguendo_coordinator.config import CoordinatorConfig
-from arguendo_coordinator.runs import Runs
-from arguendo_coordinator.store import Store
-from arguendo_coordinator.switchboard import Connection, Switchboard
+from arguendo_coordinator.service.config import CoordinatorConfig
+from arguendo_coordinator.service.connections import Connection, Connections
+from arguendo_coordinator.service.scheduler import Runs
+from arguendo_coordinator.service.store import Store
 from arguendo_core.messages.session import Begin, Cause, Open
 from arguendo_core.net import links
 from arguendo_core.net.settings import LinkSettings
-from arguendo_core.spec import RunSpec
+from arguendo_core.settings.spec import RunSpec
 from arguendo_core.wire.codec import Packet, decode, encode
 from arguendo_core.wire.v1.transport_pb2 import Hello, Join, ToAgent, Welcome
 from arguendo_core.wire.v1.transport_pb2_grpc import (
@@ -125,7 +125,7 @@ def test_a_run_whose_link_dropped_is_not_kept_in_memory_after_its_end(tmp_path, 
         sessions.append(weakref.ref(made := Session(*arguments)))
         return made
 
-    monkeypatch.setattr("arguendo_agent.worker.Session", session)
+    monkeypatch.setattr("arguendo_agent.service.worker.Session", session)
     monkeypatch.setattr("gc.set_threshold", lambda _: None)
     server = links.new_server(LinkSettings(), 4)
     add_DispatchServicer_to_server(Coordinator(), server)
@@ -145,15 +145,15 @@ def test_a_run_whose_link_dropped_is_not_kept_in_memory_after_its_end(tmp_path, 
 
 
 def test_a_run_whose_end_cannot_be_stored_fails_and_frees_its_sites(tmp_path, monkeypatch):
-    store, board = Store(tmp_path), Switchboard()
-    runs = Runs(CoordinatorConfig(state=tmp_path), store, board)
-    board.connect(north := Connection(Hello(site="north")))
+    store, agents = Store(tmp_path), Connections()
+    runs = Runs(CoordinatorConfig(state=tmp_path), store, agents)
+    agents.connect(north := Connection(Hello(site="north")))
 
-    def conduct(*_):
+    def execute(*_):
         monkeypatch.setattr(store, "save", disk_full)
         return SimpleNamespace(files=dict)
 
-    monkeypatch.setattr("arguendo_coordinator.runs.conduct", conduct)
+    monkeypatch.setattr("arguendo_coordinator.service.scheduler.execute", execute)
     runs.submit("first", SPEC)
     assert runs.get("first", wait=10).state == "failed"
     (run,) = runs.newest(5)

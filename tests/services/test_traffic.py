@@ -6,8 +6,8 @@ from collections import Counter, defaultdict
 import numpy as np
 import pytest
 
-from arguendo.demo import TARGET, write_tables
-from arguendo.launch import run_files
+from arguendo.launch.demo import TARGET, write_tables
+from arguendo.launch.launcher import run_files
 from arguendo_core.wire.v1 import debate_pb2
 from support.deployment import Deployment
 

@@ -11,8 +11,8 @@ import subprocess
 import time
 from pathlib import Path
 
-from arguendo.control import Control, OperatorConfig
-from arguendo_core.spec import RunSpec
+from arguendo.deploy.control import Control, OperatorConfig
+from arguendo_core.settings.spec import RunSpec
 from support.cli import COMMAND
 from support.tap import Relay, in_mailbox, on_uplink
 

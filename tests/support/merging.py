@@ -3,14 +3,14 @@
 import numpy as np
 from hypothesis import strategies as st
 
-from arguendo.local import run_in_process
+from arguendo.launch.local import run_in_process
 from arguendo_coordinator.merging.extract import extract
 from arguendo_coordinator.merging.table import BaseModel
 from arguendo_core import bits
-from arguendo_core.conditions import complement
-from arguendo_core.rules import Conjunction, Rule
-from arguendo_core.site_data import Prepared
-from arguendo_core.spec import RunSpec
+from arguendo_core.data.conditions import complement
+from arguendo_core.data.site_data import Prepared
+from arguendo_core.rules.rule import Conjunction, Rule
+from arguendo_core.settings.spec import RunSpec
 from support.tables import CLASSES, GRID, SCHEMA, conditions, examples_of, rules
 
 UNCOVERED = -1

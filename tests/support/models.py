@@ -5,11 +5,11 @@ import io
 
 from hypothesis import strategies as st
 
-from arguendo_core import model_file
-from arguendo_core.model import Combination, Model, RatedRule
-from arguendo_core.rules import Conjunction, Rule
-from arguendo_core.schema import Column, Kind, Schema
-from arguendo_core.study import StudySchema
+from arguendo_core.data.schema import Column, Kind, Schema
+from arguendo_core.data.study import StudySchema
+from arguendo_core.formats import model_file
+from arguendo_core.model.model import Combination, RatedRule, RuleModel
+from arguendo_core.rules.rule import Conjunction, Rule
 from support import tables
 from support.cli import invoke
 
@@ -26,7 +26,7 @@ def rule(label, *conditions, support=8, correct=8, weights=(), contested=False):
 
 def weighted(schema, rules, intercepts):
     default = schema.classes[list(intercepts).index(max(intercepts))]
-    return Model(schema, tuple(rules), default, Combination.WEIGHTED, tuple(intercepts))
+    return RuleModel(schema, tuple(rules), default, Combination.WEIGHTED, tuple(intercepts))
 
 
 # Few supports make confidences tie, and these weights tie or nearly tie: 0.1 + 0.2 > 0.3.
@@ -34,7 +34,7 @@ _weights = st.tuples(*[st.sampled_from([0.0, 0.1, 0.2, 0.3, -0.1, -0.3, 1e-17, 8
 _ranked_rules = st.builds(RatedRule, tables.rules, st.integers(2, 4), st.integers(1, 2))
 _weighted_rules = st.builds(RatedRule, tables.rules, weights=_weights)
 random_models = st.builds(
-    Model,
+    RuleModel,
     st.just(tables.SCHEMA),
     st.lists(_ranked_rules, max_size=6).map(tuple),
     st.sampled_from(tables.CLASSES),

@@ -7,13 +7,13 @@ from functools import cache
 import numpy as np
 import pandas as pd
 
-from arguendo.local import run_in_process
-from arguendo_core import model_file
-from arguendo_core.conditions import Interval, Values
-from arguendo_core.model import Combination, RatedRule
+from arguendo.launch.local import run_in_process
+from arguendo_core.data.conditions import Interval, Values
+from arguendo_core.formats import model_file
+from arguendo_core.model.model import Combination, RatedRule
 from arguendo_core.reading import read
-from arguendo_core.rules import Conjunction, Rule
-from arguendo_core.spec import RunSpec
+from arguendo_core.rules.rule import Conjunction, Rule
+from arguendo_core.settings.spec import RunSpec
 
 HOSTILE = {
     "column": "</td><script>window.pwned=1</script> \"é'",

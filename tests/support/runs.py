@@ -4,12 +4,12 @@ from contextlib import closing
 
 import numpy as np
 
-from arguendo.local import MemoryNetwork, local_agent
-from arguendo_agent.policy import Policy
-from arguendo_coordinator.run import conduct
-from arguendo_core.site_data import Prepared
-from arguendo_core.spec import RunSpec
-from arguendo_core.table import Examples
+from arguendo.launch.local import MemoryNetwork, local_agent
+from arguendo_agent.disclosure.policy import Policy
+from arguendo_coordinator.runs.run import execute
+from arguendo_core.data.site_data import Prepared
+from arguendo_core.data.table import Examples
+from arguendo_core.settings.spec import RunSpec
 from arguendo_core.wire.codec import decode
 from support.tables import SCHEMA, examples_of
 
@@ -49,7 +49,7 @@ class Run:
         self.packets = []
         policies = dict.fromkeys(data, Policy.granting(strategy)) | (policies or {})
         agents = {site: local_agent(site, data[site], policies[site]) for site in data}
-        self.result = conduct(self.spec, network(agents, observer=self._observe))
+        self.result = execute(self.spec, network(agents, observer=self._observe))
         self.metrics = self.result.metrics
         self.model = self.result.model_of(self.spec.sites[0])
         self.entries = {}

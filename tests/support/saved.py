@@ -4,9 +4,9 @@ import csv
 import io
 from datetime import date, timedelta
 
+from arguendo_core.data.study import StudySchema
+from arguendo_core.data.table import Numbers
 from arguendo_core.reading import agree, load, read
-from arguendo_core.study import StudySchema
-from arguendo_core.table import Numbers
 
 HEADER = ["age", "chol", "doors", "pain", "seen", "weight", "class"]
 ROWS = [

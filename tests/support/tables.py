@@ -5,10 +5,10 @@ import math
 import numpy as np
 from hypothesis import strategies as st
 
-from arguendo_core.conditions import Interval, Values
-from arguendo_core.rules import Conjunction, Remainder, Rule
-from arguendo_core.schema import Column, Kind, Schema
-from arguendo_core.table import Categories, Examples, Numbers, Table
+from arguendo_core.data.conditions import Interval, Values
+from arguendo_core.data.schema import Column, Kind, Schema
+from arguendo_core.data.table import Categories, Examples, Numbers, Table
+from arguendo_core.rules.rule import Conjunction, Remainder, Rule
 
 COLOURS = ["blue", "green", "red"]
 CLASSES = ("a", "b", "c")

@@ -10,7 +10,7 @@ _ROLES = {
     "adi": "debater:Debater",
     "radi": "debater:Debater",
     "frugal": "frugal:FrugalDebater",
-    "merge": "merge:Unit",
+    "merge": "merge:UnitRole",
     "centralized": "baselines:Contributor",
     "dagger": "baselines:Contributor",
     "union": "baselines:Loner",

@@ -8,15 +8,15 @@ from typing import ClassVar, TypeVar
 
 import numpy as np
 
-from arguendo_agent.allowance import Allowance
+from arguendo_agent.disclosure.allowance import Allowance
 from arguendo_core.bits import Bits
+from arguendo_core.data.schema import Schema
+from arguendo_core.data.table import Examples
 from arguendo_core.errors import ProtocolError
 from arguendo_core.messages import Message
-from arguendo_core.model import Model
-from arguendo_core.rules import Rule
-from arguendo_core.schema import Schema
-from arguendo_core.spec import RunSpec
-from arguendo_core.table import Examples
+from arguendo_core.model.model import RuleModel
+from arguendo_core.rules.rule import Rule
+from arguendo_core.settings.spec import RunSpec
 from arguendo_learners.base import IncrementalLearner, Learner, LearnerSettings
 from arguendo_learners.registry import make_learner
 
@@ -76,10 +76,10 @@ class Role(ABC):
     def step(self, instruction: Message, inbox: Mapping[str, Message]) -> Step:
         """`inbox` holds what the peers sent in the last step, in the order of their names."""
 
-    def local_model(self) -> Model:
+    def local_model(self) -> RuleModel:
         """What this site would have learned alone. It never leaves the site."""
         site = self.site
-        return Model.local(site.schema, site.new_learner().induce(site.examples), site.examples)
+        return RuleModel.local(site.schema, site.new_learner().induce(site.examples), site.examples)
 
 
 def out_of_turn(message: Message, sender: str = "the coordinator") -> ProtocolError:

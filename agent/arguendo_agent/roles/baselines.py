@@ -9,6 +9,7 @@ from arguendo_agent.roles.contradictions import count_contradictions
 from arguendo_agent.roles.hitting_set import hitting_set
 from arguendo_core import bits, text
 from arguendo_core.bits import Indices
+from arguendo_core.data.table import Cells, Examples, Numbers
 from arguendo_core.errors import InputError, PolicyError
 from arguendo_core.messages import Message
 from arguendo_core.messages.debate import (
@@ -18,8 +19,7 @@ from arguendo_core.messages.debate import (
     Hypothesis,
     Rebutted,
 )
-from arguendo_core.rules import Rule
-from arguendo_core.table import Cells, Examples, Numbers
+from arguendo_core.rules.rule import Rule
 
 
 def _hypothesis(site: Site, examples: Examples) -> Hypothesis:

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Sequence
 
 import numpy as np
 
-from arguendo_core.table import Examples, Numbers
+from arguendo_core.data.table import Examples, Numbers
 
 
 def count_contradictions(examples: Examples) -> int:

@@ -16,6 +16,7 @@ from arguendo_agent.roles.critic import Critic
 from arguendo_agent.roles.debater import Debater
 from arguendo_agent.roles.proposer import Case, Proposer
 from arguendo_core.bits import Bits, Indices
+from arguendo_core.data.table import Cells, Numbers, Table
 from arguendo_core.errors import ProtocolError
 from arguendo_core.messages import Message
 from arguendo_core.messages.debate import (
@@ -28,8 +29,7 @@ from arguendo_core.messages.debate import (
     Verdict,
     Winnow,
 )
-from arguendo_core.rules import Rule
-from arguendo_core.table import Cells, Numbers, Table
+from arguendo_core.rules.rule import Rule
 
 _QUANTILES = np.linspace(0, 1, 6)[1:-1]
 

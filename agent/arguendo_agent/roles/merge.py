@@ -9,9 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from arguendo_agent.roles.base import Role, Step, out_of_turn
-from arguendo_core import scoring
+from arguendo_core.data.table import Examples
 from arguendo_core.errors import ProtocolError
-from arguendo_core.merge_settings import FOLDS
 from arguendo_core.messages import Message
 from arguendo_core.messages.merge import (
     BaseModels,
@@ -21,8 +20,9 @@ from arguendo_core.messages.merge import (
     ScoreFolds,
     TrainBase,
 )
-from arguendo_core.model import Model, RatedRule
-from arguendo_core.table import Examples
+from arguendo_core.model import scoring
+from arguendo_core.model.model import RatedRule, RuleModel
+from arguendo_core.settings.merge import FOLDS
 
 
 def deal_folds(examples: Examples, rng: np.random.Generator) -> NDArray[np.intp]:
@@ -34,7 +34,7 @@ def deal_folds(examples: Examples, rng: np.random.Generator) -> NDArray[np.intp]
     return folds
 
 
-class Unit(Role):
+class UnitRole(Role):
     def step(self, instruction: Message, inbox: Mapping[str, Message]) -> Step:
         evaluate = self.site.spec.merge.evaluate
         if isinstance(instruction, TrainBase):
@@ -44,7 +44,7 @@ class Unit(Role):
             return Step(self._compare(instruction))
         raise out_of_turn(instruction)
 
-    def local_model(self) -> Model:
+    def local_model(self) -> RuleModel:
         return self._train(self.site.examples)
 
     @cached_property
@@ -54,11 +54,11 @@ class Unit(Role):
     def _without(self, *folds: int) -> Examples:
         return self.site.examples.take(np.flatnonzero(~np.isin(self.folds, folds)))
 
-    def _train(self, examples: Examples) -> Model:
+    def _train(self, examples: Examples) -> RuleModel:
         site = self.site
         learner = site.new_learner(site.allowance.min_group, site.spec.merge.base_rules)
         rules = site.induce(learner, examples) if examples.size else ()
-        return Model.local(site.schema, rules, examples)
+        return RuleModel.local(site.schema, rules, examples)
 
     def _base_rules(self, examples: Examples) -> BaseRules:
         """A rule leaves only if it covers a group of these rows, not merely of all the site's."""
@@ -88,7 +88,9 @@ class Unit(Role):
             return FoldScores()
         tests = [site.examples.take(np.flatnonzero(self.folds == fold)) for fold in range(FOLDS)]
         generalized = [
-            self._score(Model(site.schema, tuple(map(RatedRule, sent.rules)), sent.default), test)
+            self._score(
+                RuleModel(site.schema, tuple(map(RatedRule, sent.rules)), sent.default), test
+            )
             for sent, test in zip(request.folds, tests, strict=True)
         ]
         eta = self._cross_validate(tests)
@@ -106,6 +108,6 @@ class Unit(Role):
             scores[other].append(self._score(model, tests[one]))
         return [fmean(nine) for nine in scores]
 
-    def _score(self, model: Model, examples: Examples) -> float:
+    def _score(self, model: RuleModel, examples: Examples) -> float:
         scores = scoring.score(model, examples)
         return scores.accuracy if self.site.spec.merge.metric == "accuracy" else scores.macro_f1

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from arguendo_agent.roles.base import Site
 from arguendo_agent.roles.contradictions import count_contradictions
+from arguendo_core.data.table import Examples
 from arguendo_core.errors import ProtocolError
 from arguendo_core.messages.debate import (
     Episode,
@@ -15,8 +16,7 @@ from arguendo_core.messages.debate import (
     Transcript,
     Verdict,
 )
-from arguendo_core.rules import Rule
-from arguendo_core.table import Examples
+from arguendo_core.rules.rule import Rule
 
 MAX_EPISODES = 1000
 

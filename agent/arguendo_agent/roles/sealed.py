@@ -7,16 +7,16 @@ import numpy as np
 from arguendo_agent.roles.base import Role, Site, Step, out_of_turn
 from arguendo_core.messages import Message
 from arguendo_core.messages.sealed import Question, Survey
-from arguendo_core.model import Model
+from arguendo_core.model.model import RuleModel
 from arguendo_learners.sealed.alone import learn_alone
-from arguendo_learners.sealed.threads import one_thread
-from arguendo_learners.sealed.witness import Witness
+from arguendo_learners.sealed.shared.threads import one_thread
+from arguendo_learners.sealed.site.answers import SiteAnswers
 
 
 class Objector(Role):
     def __init__(self, site: Site) -> None:
         super().__init__(site)
-        self._witness = Witness(
+        self._answers = SiteAnswers(
             site.schema, site.examples, site.allowance.min_group, site.spec.max_conditions, site.rng
         )
 
@@ -26,9 +26,9 @@ class Objector(Role):
         if isinstance(instruction, Survey) and instruction.objections:
             self.site.induction_calls += 1
         with one_thread():
-            return Step(self._witness.answer(instruction))
+            return Step(self._answers.answer(instruction))
 
-    def local_model(self) -> Model:
+    def local_model(self) -> RuleModel:
         site, spec = self.site, self.site.spec
         rng = np.random.default_rng(spec.seed)
         with one_thread():

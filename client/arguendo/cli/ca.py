@@ -52,7 +52,7 @@ _party_options = options.together(
 
 def _identity(role: Any, name: str | None) -> "Identity":
     from arguendo_core.net.identity import THE_COORDINATOR, Identity
-    from arguendo_core.spec import check_name
+    from arguendo_core.settings.spec import check_name
 
     if role == "coordinator":
         if name is not None:
@@ -95,7 +95,7 @@ def create(ca_folder: Path, days: int) -> None:
     Example:
       arguendo ca create --ca ca/
     """
-    from arguendo import authority
+    from arguendo.deploy import authority
 
     authority.create(ca_folder, days)
     click.echo(f"Made a CA in {ca_folder}. Keep {ca_folder / authority.CA_KEY} secret.")
@@ -113,7 +113,7 @@ def request(role: str, name: str | None, out: Path, domain: str) -> None:
     Example:
       arguendo ca request site north --out north/
     """
-    from arguendo import authority
+    from arguendo.deploy import authority
 
     who = _identity(role, name)
     authority.request(who, out, domain)
@@ -149,7 +149,7 @@ def enrol(
       arguendo ca enrol site north --out north/
       arguendo ca enrol site south --request request.pem --out for-south/
     """
-    from arguendo import authority
+    from arguendo.deploy import authority
 
     who, roster = _identity(role, name), roster or ca_folder / authority.ROSTER
     authority.enrol(who, ca_folder, out, roster, **settings)
@@ -171,7 +171,7 @@ def remove(role: str, name: str, ca_folder: Path, roster: Path | None) -> None:
     Example:
       arguendo ca remove site north --roster coordinator/roster.toml
     """
-    from arguendo import authority
+    from arguendo.deploy import authority
 
     who, roster = _identity(role, name), roster or ca_folder / authority.ROSTER
     authority.remove(who, roster)

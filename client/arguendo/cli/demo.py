@@ -31,12 +31,13 @@ def demo(out: Path) -> None:
     """
     from rich.filesize import decimal
 
-    from arguendo import launch, output
-    from arguendo.demo import TARGET, write_tables
-    from arguendo.progress import live_progress
-    from arguendo.summary import accuracy, aligned
-    from arguendo_core import model_file
-    from arguendo_core.describe import describe_rule
+    from arguendo.launch import launcher
+    from arguendo.launch.demo import TARGET, write_tables
+    from arguendo.results import output
+    from arguendo.results.progress import live_progress
+    from arguendo.results.summary import accuracy, aligned
+    from arguendo_core.formats import model_file
+    from arguendo_core.rules.wording import describe_rule
 
     files = write_tables(out / "data")
     click.echo(f"Three hospitals hold breast cancer biopsies, in {out / 'data'}.", err=True)
@@ -45,10 +46,10 @@ def demo(out: Path) -> None:
     for strategy in ("radi", "sealed"):
         click.echo(f"Their agents are learning with {strategy}...", err=True)
         spec, _ = options.build_spec(
-            launch.site_names(files), target=TARGET, strategy=strategy, holdout=_HOLDOUT
+            launcher.site_names(files), target=TARGET, strategy=strategy, holdout=_HOLDOUT
         )
         with live_progress() as show:
-            metrics = output.save(out / strategy, launch.run_files(files, spec, on_progress=show))
+            metrics = output.save(out / strategy, launcher.run_files(files, spec, on_progress=show))
         sent = f"{metrics.rows_shared} of {metrics.rows_total}"
         scores = [f"{accuracy(metrics, local):.1%}" for local in (False, True)]
         columns.append([strategy, sent, str(metrics.rules), decimal(metrics.bytes_sent), *scores])

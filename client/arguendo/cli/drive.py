@@ -9,7 +9,7 @@ from arguendo.cli import options
 from arguendo_core.errors import InputError
 
 if TYPE_CHECKING:
-    from arguendo.control import Control
+    from arguendo.deploy.control import Control
 
 sites_option = click.option(
     "--sites", metavar="NAME,NAME...", help="The sites to ask.  [default: all that it knows]"
@@ -25,7 +25,7 @@ def chosen_sites(control: "Control", listed: str | None) -> list[str]:
 
 
 def follow(control: "Control", run: str) -> dict[str, bytes]:
-    from arguendo.progress import live_progress
+    from arguendo.results.progress import live_progress
 
     try:
         with live_progress() as show:
@@ -36,8 +36,8 @@ def follow(control: "Control", run: str) -> dict[str, bytes]:
 
 
 def _collect(control: "Control", run: str, out: Path) -> None:
-    from arguendo import output
-    from arguendo.summary import summary
+    from arguendo.results import output
+    from arguendo.results.summary import summary
 
     click.echo(summary(output.save(out, follow(control, run)), out))
 
@@ -51,7 +51,7 @@ def sites(**link: Any) -> None:
     Example:
       arguendo sites --config operator.toml
     """
-    from arguendo.summary import aligned
+    from arguendo.results.summary import aligned
 
     with options.connect(**link) as control:
         rows = [
@@ -83,7 +83,7 @@ def submit(
       arguendo submit --target outcome --out result/
       arguendo submit --target outcome --strategy radi --sites north,south
     """
-    from arguendo.output import check_writable
+    from arguendo.results.output import check_writable
 
     if out:
         check_writable(out)
@@ -106,9 +106,9 @@ def status(run: str | None, **link: Any) -> None:
       arguendo status
       arguendo status 3f9c01ab77de
     """
-    from arguendo.control import progress_of
-    from arguendo.progress import headline
-    from arguendo.summary import aligned
+    from arguendo.deploy.control import progress_of
+    from arguendo.results.progress import headline
+    from arguendo.results.summary import aligned
 
     with options.connect(**link) as control:
         runs = [control.status(run)] if run else control.runs()
@@ -149,7 +149,7 @@ def fetch(run: str, out: Path, **link: Any) -> None:
     Example:
       arguendo fetch 3f9c01ab77de --out result/
     """
-    from arguendo.output import check_writable
+    from arguendo.results.output import check_writable
 
     check_writable(out)
     with options.connect(**link) as control:

@@ -7,8 +7,8 @@ from typing import Any, TypeVar
 
 import click
 
-from arguendo_core.spec import RunSpec
-from arguendo_core.strategies import MAX_SITES, STRATEGIES
+from arguendo_core.settings.spec import RunSpec
+from arguendo_core.settings.strategies import MAX_SITES, STRATEGIES
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
 _Command = TypeVar("_Command", bound=Callable[..., Any])
@@ -114,9 +114,9 @@ def experiment(
     # The workers inherit this: each has a core, and its CPU time is measured on one thread.
     os.environ.setdefault("OMP_NUM_THREADS", "1")
     from arguendo.experiment.plan import ADI_MAX_ROWS, Plan, read_data
+    from arguendo_core.data.sorts import load_sorts
+    from arguendo_core.data.study import StudySchema
     from arguendo_core.reading import load_study
-    from arguendo_core.study import StudySchema
-    from arguendo_core.terms.sorts import load_sorts
     from arguendo_learners.registry import check_learner
 
     for learner in settings["learners"]:
@@ -137,8 +137,8 @@ def experiment(
                 err=True,
             )
 
-    from arguendo.experiment.conduct import conduct
+    from arguendo.experiment.running import execute
 
     plan = Plan(data=tuple(data), strategies=strategies, **settings)
-    click.echo(conduct(plan, data, jobs, out).encode(), nl=False)
+    click.echo(execute(plan, data, jobs, out).encode(), nl=False)
     click.echo(f"Wrote results.csv, tables.md and accuracy-vs-rows.png in {out}.", err=True)

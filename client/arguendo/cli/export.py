@@ -28,6 +28,6 @@ def export(model_path: Path, form: str) -> None:
       arguendo export result/model.json --format pmml > model.pmml
     """
     from arguendo.export import export_model
-    from arguendo_core import model_file
+    from arguendo_core.formats import model_file
 
     emit([export_model(model_file.load(model_path), form)])

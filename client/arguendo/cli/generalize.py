@@ -12,8 +12,8 @@ from arguendo.cli import drive, options
 from arguendo_core.errors import InputError
 
 if TYPE_CHECKING:
-    from arguendo_core.spec import RunSpec
-    from arguendo_core.study import StudySchema
+    from arguendo_core.data.study import StudySchema
+    from arguendo_core.settings.spec import RunSpec
 
 _LINK = ("coordinator", "config", "insecure_plaintext")
 _MERGE = ("conflicts", "base_rules", "table_cap", "cluster", "clusters", "evaluate", "metric")
@@ -101,9 +101,9 @@ def generalize(files: tuple[Path, ...], out: Path, **given: Any) -> None:
       arguendo generalize --target churn --group east=a,b --group west=c,d --out result/
       arguendo generalize north/model.json south/model.json --out merged/
     """
-    from arguendo import output
     from arguendo.generalizing.printing import PLOT_FILE, summary
-    from arguendo_core.generalization import GENERALIZATION_FILE, Generalization
+    from arguendo.results import output
+    from arguendo_core.formats.generalization import GENERALIZATION_FILE, Generalization
 
     kind = _kind_of(files)
     _check_options(kind, given["target"])
@@ -181,13 +181,13 @@ def _spec(sites: Sequence[str], given: dict[str, Any]) -> "tuple[RunSpec, StudyS
 
 
 def _from_tables(files: Sequence[Path], given: dict[str, Any]) -> dict[str, bytes]:
-    from arguendo import launch
-    from arguendo.progress import live_progress
+    from arguendo.launch import launcher
+    from arguendo.results.progress import live_progress
 
-    spec, study = _spec(launch.site_names(files), given)
+    spec, study = _spec(launcher.site_names(files), given)
     local = {name: given[name] for name in ("in_process", "min_group")}
     with live_progress() as show:
-        return launch.run_files(files, spec, study=study, on_progress=show, **local)
+        return launcher.run_files(files, spec, study=study, on_progress=show, **local)
 
 
 def _from_coordinator(given: dict[str, Any]) -> dict[str, bytes]:

@@ -15,9 +15,9 @@ from arguendo_core import text
 from arguendo_core.errors import ArguendoError, InputError
 
 if TYPE_CHECKING:
-    from arguendo_core.model import Model
+    from arguendo_core.data.table import Table
+    from arguendo_core.model.model import RuleModel
     from arguendo_core.reading import Sheet
-    from arguendo_core.table import Table
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
 model_argument = click.argument("model_path", metavar="MODEL", type=click.Path(path_type=Path))
@@ -28,7 +28,7 @@ _study = click.option(
 
 def emit(chunks: Iterable[str], end: str = "\n") -> None:
     """Write a result as UTF-8, whatever the locale. On a terminal, escape codes are only shown."""
-    from arguendo_core.describe import visible
+    from arguendo_core.rules.wording import visible
 
     terminal = sys.stdout.isatty()
     try:
@@ -47,9 +47,10 @@ def _width() -> int | None:
     return shutil.get_terminal_size().columns if sys.stdout.isatty() else None
 
 
-def _open(model_path: Path, file: Path, study: Path | None) -> tuple[Model, Sheet, Table]:
-    from arguendo.predicting import open_rows
-    from arguendo_core import model_file, reading
+def _open(model_path: Path, file: Path, study: Path | None) -> tuple[RuleModel, Sheet, Table]:
+    from arguendo.models.predicting import open_rows
+    from arguendo_core import reading
+    from arguendo_core.formats import model_file
 
     model = model_file.load(model_path)
     return model, *open_rows(model, file, reading.load_study(study) if study else None)
@@ -67,8 +68,8 @@ def show(model_path: Path) -> None:
       arguendo show result/model.json
       arguendo show result/ | grep chol
     """
-    from arguendo.listing import listing
-    from arguendo_core import model_file
+    from arguendo.models.listing import listing
+    from arguendo_core.formats import model_file
 
     emit(listing(model_file.load(model_path), _width()))
 
@@ -107,8 +108,8 @@ def predict(
       arguendo predict result/model.json new.csv --id patient > predictions.csv
       arguendo predict result/model.json new.csv --explain 3
     """
-    from arguendo.listing import explanation
-    from arguendo.prediction_csv import csv_chunks
+    from arguendo.models.listing import explanation
+    from arguendo.models.prediction_csv import csv_chunks
 
     model, sheet, table = _open(model_path, file, study)
     ids = None if id_column is None else (id_column, sheet.text(id_column))
@@ -157,7 +158,7 @@ def evaluate(model_path: Path, file: Path, as_json: bool, study: Path | None) ->
       arguendo evaluate result/model.json test.csv
       arguendo evaluate result/model.json test.csv --json > scores.json
     """
-    from arguendo import evaluation
+    from arguendo.models import evaluation
 
     model, sheet, table = _open(model_path, file, study)
     result = evaluation.evaluate(model, table, sheet.labels(model.schema), file)

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 from arguendo_core.errors import InputError
-from arguendo_core.strategies import DEFAULT_STRATEGY, STRATEGIES
+from arguendo_core.settings.strategies import DEFAULT_STRATEGY, STRATEGIES
 
 if TYPE_CHECKING:
-    from arguendo.control import Control
-    from arguendo_core.spec import RunSpec
-    from arguendo_core.study import StudySchema
+    from arguendo.deploy.control import Control
+    from arguendo_core.data.study import StudySchema
+    from arguendo_core.settings.spec import RunSpec
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 
@@ -114,7 +114,7 @@ operator_options = together(coordinator_option, config_option, plaintext_option)
 def connect(
     coordinator: str | None, config: Path | None, insecure_plaintext: bool | None
 ) -> "Control":
-    from arguendo.control import Control, OperatorConfig
+    from arguendo.deploy.control import Control, OperatorConfig
     from arguendo_core.net.settings import load_config
 
     flags = {"coordinator": coordinator, "insecure_plaintext": insecure_plaintext}
@@ -133,11 +133,11 @@ def build_spec(
     **settings: Any,
 ) -> "tuple[RunSpec, StudySchema]":
     """A run's settings, and the whole study schema, of which they hold the part that travels."""
-    from arguendo_core.files import validated
+    from arguendo_core.data.sorts import load_sorts
+    from arguendo_core.data.study import StudySchema
+    from arguendo_core.host.files import validated
     from arguendo_core.reading import load_study
-    from arguendo_core.spec import RunSpec
-    from arguendo_core.study import StudySchema
-    from arguendo_core.terms.sorts import load_sorts
+    from arguendo_core.settings.spec import RunSpec
 
     learners = names_in(learner) if learner else []
     if len(learners) > len(sites):

@@ -29,14 +29,15 @@ def run(
       arguendo run *.csv --target outcome --holdout 0.2 --out result/
       arguendo run a.csv b.csv --target class --strategy radi --learner id3,cart --out result/
     """
-    from arguendo import launch, output
-    from arguendo.progress import live_progress
-    from arguendo.summary import summary
+    from arguendo.launch import launcher
+    from arguendo.results import output
+    from arguendo.results.progress import live_progress
+    from arguendo.results.summary import summary
 
-    spec, study = options.build_spec(launch.site_names(files), **settings)
+    spec, study = options.build_spec(launcher.site_names(files), **settings)
     output.check_writable(out)
     with live_progress() as show:
-        results = launch.run_files(
+        results = launcher.run_files(
             files, spec, in_process=in_process, min_group=min_group, study=study, on_progress=show
         )
     click.echo(summary(output.save(out, results), out))

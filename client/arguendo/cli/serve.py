@@ -38,9 +38,9 @@ def agent(config: Path | None, data: Path | None, allow_rows: bool | None, **fla
       arguendo agent --name north --data north.csv --state state/north \\
           --allow-rows --listen 127.0.0.1:7301
     """
-    from arguendo_agent.config import AgentConfig
-    from arguendo_agent.service import AgentService
-    from arguendo_core.logs import log_as_json
+    from arguendo_agent.service.config import AgentConfig
+    from arguendo_agent.service.process import AgentService
+    from arguendo_core.host.logs import log_as_json
     from arguendo_core.net.settings import load_config
 
     flags |= {"data": {"path": data}, "policy": {"allow_rows": allow_rows}}
@@ -66,9 +66,9 @@ def coordinator(config: Path | None, **flags: Any) -> None:
       arguendo coordinator --config coordinator.toml
       arguendo coordinator --state state/coordinator
     """
-    from arguendo_coordinator.config import CoordinatorConfig
-    from arguendo_coordinator.service import CoordinatorService
-    from arguendo_core.logs import log_as_json
+    from arguendo_coordinator.service.config import CoordinatorConfig
+    from arguendo_coordinator.service.process import CoordinatorService
+    from arguendo_core.host.logs import log_as_json
     from arguendo_core.net.settings import load_config
 
     settings = load_config(CoordinatorConfig, config, flags)

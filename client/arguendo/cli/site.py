@@ -7,7 +7,7 @@ import click
 
 from arguendo.cli import options
 from arguendo_core.errors import InputError, RunError
-from arguendo_core.strategies import STRATEGIES
+from arguendo_core.settings.strategies import STRATEGIES
 
 _HEALTH_SECONDS = 5
 
@@ -35,11 +35,11 @@ def preflight(config: Path, target: str | None, schema: Path | None, strategy: s
       arguendo preflight --config site.toml
       arguendo preflight --config site.toml --target outcome --strategy radi
     """
-    from arguendo.preflight import Preflight
-    from arguendo_agent.config import AgentConfig
+    from arguendo.deploy.preflight import Preflight
+    from arguendo_agent.service.config import AgentConfig
+    from arguendo_core.data.study import StudySchema
     from arguendo_core.net.settings import load_config
     from arguendo_core.reading import load_study
-    from arguendo_core.study import StudySchema
 
     settings = load_config(AgentConfig, config, {})
     study = load_study(schema) if schema else StudySchema()
@@ -73,8 +73,8 @@ def ledger(run: str | None, config: Path | None, state: Path | None, as_json: bo
       arguendo ledger 3f9c01ab77de --config site.toml
       arguendo ledger --state state/north --json
     """
-    from arguendo import disclosures
-    from arguendo_agent.config import AgentConfig
+    from arguendo.deploy import disclosures
+    from arguendo_agent.service.config import AgentConfig
     from arguendo_core.net.settings import load_config
 
     limit = None

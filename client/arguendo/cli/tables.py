@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from arguendo_core import text
-from arguendo_core.strategies import MAX_SITES
+from arguendo_core.settings.strategies import MAX_SITES
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
 _study = click.option(

@@ -12,12 +12,12 @@ from pydantic import BaseModel
 
 from arguendo_core import text
 from arguendo_core.bits import Indices
+from arguendo_core.data.schema import Schema
+from arguendo_core.data.study import StudySchema
+from arguendo_core.data.table import Examples
 from arguendo_core.errors import InputError
 from arguendo_core.reading import agree, read
-from arguendo_core.schema import Schema
-from arguendo_core.strategies import STRATEGIES
-from arguendo_core.study import StudySchema
-from arguendo_core.table import Examples
+from arguendo_core.settings.strategies import STRATEGIES
 
 log = logging.getLogger("arguendo.experiment")
 
@@ -46,7 +46,7 @@ class Cell(NamedTuple):
         )
 
 
-class Trial(NamedTuple):
+class Task(NamedTuple):
     cell: Cell
     fold: int  # from 1
 
@@ -65,10 +65,10 @@ class Plan(BaseModel, frozen=True):
     seed: int
     max_rules: int
 
-    def trials(self) -> Iterator[Trial]:
+    def trials(self) -> Iterator[Task]:
         grid = product(self.data, self.learners, self.strategies, self.sites)
         for cell in dict.fromkeys(Cell.of(*point) for point in grid):
-            yield from (Trial(cell, fold) for fold in range(1, self.folds + 1))
+            yield from (Task(cell, fold) for fold in range(1, self.folds + 1))
 
     def check(self, data: Mapping[str, DataSet]) -> None:
         for name, data_set in data.items():
@@ -84,7 +84,7 @@ class Plan(BaseModel, frozen=True):
                     f"{max(self.sites)} sites. Lower --sites."
                 )
 
-    def rows(self, examples: Examples, trial: Trial) -> tuple[list[Indices], Indices]:
+    def rows(self, examples: Examples, trial: Task) -> tuple[list[Indices], Indices]:
         """Each site's training rows, and the test rows: the same for every learner and strategy.
 
         Each class is dealt over the folds in turn, so a class of one row is simply tested once.

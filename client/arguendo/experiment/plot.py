@@ -12,7 +12,7 @@ from matplotlib.lines import Line2D
 from arguendo.experiment.plan import NO_LEARNER
 from arguendo.experiment.results import Results
 from arguendo_core import text
-from arguendo_core.strategies import STRATEGIES
+from arguendo_core.settings.strategies import STRATEGIES
 
 # By registry order, so that a strategy has the same colour in every experiment.
 _COLOURS = {strategy: f"C{at}" for at, strategy in enumerate(STRATEGIES)}

@@ -9,9 +9,9 @@ from statistics import fmean
 import numpy as np
 from scipy.special import stdtr
 
-from arguendo import spreadsheet
-from arguendo.experiment.plan import Cell, Plan, Trial
+from arguendo.experiment.plan import Cell, Plan, Task
 from arguendo.experiment.trial import Figures, Impossible
+from arguendo.models import spreadsheet
 
 SIGNIFICANCE = 0.05
 
@@ -28,7 +28,7 @@ def differ(a: list[float], b: list[float]) -> bool:
 class Results:
     """A cell with any fold refused is `impossible`; the others are `measured`."""
 
-    def __init__(self, plan: Plan, outcomes: Mapping[Trial, Figures | Impossible]) -> None:
+    def __init__(self, plan: Plan, outcomes: Mapping[Task, Figures | Impossible]) -> None:
         self.plan, self._outcomes = plan, outcomes
         self.impossible = {
             trial.cell: outcome.reason

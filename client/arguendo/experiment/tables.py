@@ -8,7 +8,7 @@ from rich.cells import cell_len
 from arguendo.experiment.plan import Cell
 from arguendo.experiment.results import SIGNIFICANCE, Results
 from arguendo_core import text
-from arguendo_core.strategies import STRATEGIES
+from arguendo_core.settings.strategies import STRATEGIES
 
 _IMPOSSIBLE = "n/a"
 _COSTS = {

@@ -6,13 +6,13 @@ from statistics import fmean
 
 import numpy as np
 
-from arguendo.experiment.plan import DataSet, Plan, Trial
-from arguendo.local import run_in_process
-from arguendo_core import files
+from arguendo.experiment.plan import DataSet, Plan, Task
+from arguendo.launch.local import run_in_process
+from arguendo_core.data.site_data import Prepared
 from arguendo_core.errors import InputError, RunError
-from arguendo_core.scoring import score
-from arguendo_core.site_data import Prepared
-from arguendo_core.spec import RunSpec
+from arguendo_core.host import files
+from arguendo_core.model.scoring import score
+from arguendo_core.settings.spec import RunSpec
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Impossible:
     reason: str
 
 
-def run_trial(plan: Plan, data: DataSet, trial: Trial) -> Figures | Impossible:
+def run_trial(plan: Plan, data: DataSet, trial: Task) -> Figures | Impossible:
     try:
         return _measure(plan, data, trial)
     except InputError as error:
@@ -52,7 +52,7 @@ def run_trial(plan: Plan, data: DataSet, trial: Trial) -> Figures | Impossible:
         raise RunError(f"{cell.strategy} on {cell.data}, fold {trial.fold}: {error}") from error
 
 
-def _measure(plan: Plan, data: DataSet, trial: Trial) -> Figures:
+def _measure(plan: Plan, data: DataSet, trial: Task) -> Figures:
     cell, schema, examples = trial.cell, data.schema, data.examples
     shares, test_rows = plan.rows(examples, trial)
     sites = {f"{n:03}": Prepared(schema, examples.take(rows)) for n, rows in enumerate(shares, 1)}

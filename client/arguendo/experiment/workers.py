@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from concurrent.futures.process import BrokenProcessPool
 
-from arguendo.experiment.plan import DataSet, Plan, Trial
+from arguendo.experiment.plan import DataSet, Plan, Task
 from arguendo.experiment.trial import Figures, Impossible, run_trial
 from arguendo_core.errors import RunError
 
@@ -16,8 +16,8 @@ _data: dict[str, DataSet] = {}  # in a worker: sent once, not with every trial
 
 
 def run_trials(
-    plan: Plan, data: Mapping[str, DataSet], jobs: int, on_done: Callable[[Trial], None]
-) -> dict[Trial, Figures | Impossible]:
+    plan: Plan, data: Mapping[str, DataSet], jobs: int, on_done: Callable[[Task], None]
+) -> dict[Task, Figures | Impossible]:
     """In the plan's order, whatever the order in which they finish."""
     trials = list(plan.trials())
     strangers = set(multiprocessing.active_children())
@@ -52,5 +52,5 @@ def _end_with_parent() -> None:
         os._exit(1)
 
 
-def _run(plan: Plan, trial: Trial) -> Figures | Impossible:
+def _run(plan: Plan, trial: Task) -> Figures | Impossible:
     return run_trial(plan, _data[trial.cell.data], trial)

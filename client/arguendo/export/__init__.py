@@ -3,14 +3,14 @@
 from arguendo.export.pmml import to_pmml
 from arguendo.export.sql import to_sql
 from arguendo_core.errors import InputError
-from arguendo_core.model import Model
+from arguendo_core.model.model import RuleModel
 
 __all__ = ["export_model"]
 
 _WRITERS = {"sql": to_sql, "pmml": to_pmml}
 
 
-def export_model(model: Model, form: str) -> str:
+def export_model(model: RuleModel, form: str) -> str:
     """Raises `InputError`, with the reason, for a model that the format cannot express."""
     if form not in _WRITERS:
         raise InputError(f"there is no format {form!r}. Choose from {', '.join(_WRITERS)}.")

@@ -13,10 +13,10 @@ from datetime import datetime, timedelta
 from functools import cache, cached_property
 
 from arguendo_core import text
-from arguendo_core.conditions import Values
-from arguendo_core.model import Model
+from arguendo_core.data.conditions import Values
+from arguendo_core.data.schema import Column, Kind
+from arguendo_core.model.model import RuleModel
 from arguendo_core.reading import notation
-from arguendo_core.schema import Column, Kind
 
 _EPOCH = datetime(1970, 1, 1)
 _TICK = timedelta(microseconds=1)
@@ -91,7 +91,7 @@ def _key(cell: str, decimal: str = ",") -> str:
     return text.key(notation.canonical(notation.cleaned(cell), decimal))
 
 
-def inputs_of(model: Model) -> list[Input]:
+def inputs_of(model: RuleModel) -> list[Input]:
     named: dict[str, set[str]] = defaultdict(set)
     for rated in model.rules:
         for test in rated.rule.conditions():

@@ -9,15 +9,15 @@ from arguendo.export.inputs import inputs_of
 from arguendo.export.pmml_fields import Fields, apply, constant, data_field, node
 from arguendo_core import text
 from arguendo_core.errors import InputError
-from arguendo_core.model import Model
-from arguendo_core.rules import Body, Conjunction, Remainder
+from arguendo_core.model.model import RuleModel
+from arguendo_core.rules.rule import Body, Conjunction, Remainder
 
 _NOT_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 # How far a class that ties with the winner is put behind it: too little to show in a probability.
 _BEHIND = -1e-12
 
 
-def to_pmml(model: Model) -> str:
+def to_pmml(model: RuleModel) -> str:
     schema, inputs = model.schema, inputs_of(model)
     fields = Fields(schema, inputs)
     outputs = [_output(fields, "prediction", "predictedValue", "categorical", "string")]
@@ -87,7 +87,7 @@ def _compound(operator: str, predicates: list[Element]) -> Element:
     return predicates[0] if predicates else node("True" if operator == "and" else "False")
 
 
-def _rule_set(model: Model, fields: Fields) -> Element:
+def _rule_set(model: RuleModel, fields: Fields) -> Element:
     def are(names: list[str], value: str) -> list[Element]:
         return [node("SimplePredicate", field=n, operator="equal", value=value) for n in names]
 
@@ -119,7 +119,7 @@ def _product(factors: list[Element]) -> Element:
     return apply("product", *factors) if len(factors) > 1 else next(iter(factors), constant(1))
 
 
-def _scores(model: Model, fields: Fields) -> Iterator[Element]:
+def _scores(model: RuleModel, fields: Fields) -> Iterator[Element]:
     """A regression table leaves the order of its additions to the scorer, so they are made here."""
     matches = []
     for number, rated in enumerate(model.rules, 1):
@@ -141,7 +141,7 @@ def _scores(model: Model, fields: Fields) -> Iterator[Element]:
         yield fields.add(f"score of {label}", score)
 
 
-def _regression_tables(model: Model, fields: Fields) -> Iterator[Element]:
+def _regression_tables(model: RuleModel, fields: Fields) -> Iterator[Element]:
     """Scorers break ties in different ways, so they get none: only the winner's margin is 0."""
     scores = list(_scores(model, fields))
     best = fields.add("highest score", apply("max", *scores) if scores[1:] else scores[0])

@@ -7,9 +7,9 @@ from xml.etree.ElementTree import Element
 
 from arguendo.export.inputs import Input, last_moment
 from arguendo_core import text
-from arguendo_core.conditions import Condition, Values
-from arguendo_core.describe import describe_condition
-from arguendo_core.schema import Kind, Schema
+from arguendo_core.data.conditions import Condition, Values
+from arguendo_core.data.schema import Kind, Schema
+from arguendo_core.rules.wording import describe_condition
 
 _USUAL_SPELLINGS = (str.lower, str.upper, str.title, lambda word: word.replace("nan", "NaN"))
 # pypmml loses part of a constant that holds ], < or &, so no pattern has a character class.

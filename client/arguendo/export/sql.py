@@ -10,11 +10,11 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from arguendo.export.inputs import Input, inputs_of, last_moment
 from arguendo.export.sql_cells import BLANKS, DOUBLE, number, reading, string, strings
-from arguendo_core.conditions import Condition, Interval, Values
+from arguendo_core.data.conditions import Condition, Interval, Values
+from arguendo_core.data.schema import Kind
 from arguendo_core.errors import InputError
-from arguendo_core.model import Model
-from arguendo_core.rules import Body, Conjunction, Remainder
-from arguendo_core.schema import Kind
+from arguendo_core.model.model import RuleModel
+from arguendo_core.rules.rule import Body, Conjunction, Remainder
 
 # SQLite refuses an expression deeper than 1,000, and each + or AND in a row is one deeper.
 _IN_A_ROW = 100
@@ -40,7 +40,7 @@ class _Steps:
         self.last = name
 
 
-def to_sql(model: Model) -> str:
+def to_sql(model: RuleModel) -> str:
     inputs = inputs_of(model)
     width = len(inputs) + (len(model.schema.classes) + _IN_A_ROW) * model.weighted
     if width > _MAX_WIDTH:
@@ -88,7 +88,7 @@ def _read(inputs: Sequence[Input], cells: Mapping[str, str], steps: _Steps) -> N
     steps.add("cells", {cell: r.value for cell, r in readings.items()}, tests)
 
 
-def _first_match(model: Model, bodies: Sequence[str]) -> str:
+def _first_match(model: RuleModel, bodies: Sequence[str]) -> str:
     if not bodies:
         return string(model.default)
     branches = "".join(
@@ -98,7 +98,9 @@ def _first_match(model: Model, bodies: Sequence[str]) -> str:
     return f"CASE\n{branches}    ELSE {string(model.default)}\n  END"
 
 
-def _highest_score(model: Model, bodies: Sequence[str], cells: Iterable[str], steps: _Steps) -> str:
+def _highest_score(
+    model: RuleModel, bodies: Sequence[str], cells: Iterable[str], steps: _Steps
+) -> str:
     """Weights are added as doubles, one by one in rule order, so that near ties fall alike."""
     kept = {cell: cell for cell in cells}
     scores = {

@@ -10,7 +10,7 @@ from fractions import Fraction
 
 from arguendo.export.inputs import Input
 from arguendo_core import text
-from arguendo_core.schema import Kind
+from arguendo_core.data.schema import Kind
 
 DOUBLE = "DOUBLE PRECISION"
 # The two share no function that makes a character, so these stand in the query as they are.

@@ -10,7 +10,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from arguendo.generalizing.printing import METRIC_NAMES, by_gain, heading, verdict
-from arguendo_core.generalization import Generalization, Unit
+from arguendo_core.formats.generalization import Generalization, Unit
 
 _COLOURS = {"gains": "#2166ac", "loses": "#d6604d", "even": "0.5"}
 _LONGEST_NAME = 32

@@ -5,9 +5,9 @@ import textwrap
 from collections.abc import Sequence
 from pathlib import Path
 
-from arguendo.summary import aligned
+from arguendo.results.summary import aligned
 from arguendo_core import text
-from arguendo_core.generalization import GENERALIZATION_FILE, Generalization, Group, Unit
+from arguendo_core.formats.generalization import GENERALIZATION_FILE, Generalization, Group, Unit
 
 PLOT_FILE = "generalization.png"
 METRIC_NAMES = {"macro-f1": "macro-F1", "accuracy": "accuracy"}

@@ -8,24 +8,25 @@ from pathlib import Path
 
 import numpy as np
 
-from arguendo.launch import site_names
+from arguendo.launch.launcher import site_names
 from arguendo_coordinator.merging import report
 from arguendo_coordinator.merging.group import check_groups
 from arguendo_coordinator.merging.process import commonest_class, generalize
 from arguendo_coordinator.merging.table import BaseModel
-from arguendo_core import model_file, text
+from arguendo_core import text
+from arguendo_core.data.schema import Column, Schema
+from arguendo_core.data.study import StudySchema
 from arguendo_core.errors import InputError
-from arguendo_core.files import write_files
-from arguendo_core.generalization import GENERALIZATION_FILE, Generalization
-from arguendo_core.model import Combination, Model, Origin
-from arguendo_core.rules import Remainder, Rule
-from arguendo_core.schema import Column, Schema
-from arguendo_core.spec import RunSpec
-from arguendo_core.study import StudySchema
-from arguendo_core.terms.pattern import Pattern
+from arguendo_core.formats import model_file
+from arguendo_core.formats.generalization import GENERALIZATION_FILE, Generalization
+from arguendo_core.host.files import write_files
+from arguendo_core.model.model import Combination, Origin, RuleModel
+from arguendo_core.rules.patterns.pattern import Pattern
+from arguendo_core.rules.rule import Remainder, Rule
+from arguendo_core.settings.spec import RunSpec
 
 
-def load_models(files: Sequence[Path]) -> dict[str, Model]:
+def load_models(files: Sequence[Path]) -> dict[str, RuleModel]:
     """By the name of the one site that each model came from or, failing that, of its file."""
     models = [model_file.load(file) for file in files]
     for file, model in zip(files, models, strict=True):
@@ -44,7 +45,7 @@ def load_models(files: Sequence[Path]) -> dict[str, Model]:
     return dict(zip(own if len(set(own)) == len(files) else names, models, strict=True))
 
 
-def common_schema(models: Mapping[str, Model], study: StudySchema) -> Schema:
+def common_schema(models: Mapping[str, RuleModel], study: StudySchema) -> Schema:
     """Every model's columns and classes. They must agree on whatever they have in common."""
     (first_name, first), *_ = ordered = sorted(models.items())
     owners: dict[str, tuple[str, Column]] = {}
@@ -83,7 +84,7 @@ def common_schema(models: Mapping[str, Model], study: StudySchema) -> Schema:
     )
 
 
-def _base_model(model: Model, schema: Schema, learner: str | None) -> BaseModel:
+def _base_model(model: RuleModel, schema: Schema, learner: str | None) -> BaseModel:
     """A file counts only a rule's own class, so its other rows are shared among the rest."""
     position = {text.key(label): index for index, label in enumerate(schema.classes)}
     known = [position[text.key(label)] for label in model.schema.classes]
@@ -102,7 +103,7 @@ def _base_model(model: Model, schema: Schema, learner: str | None) -> BaseModel:
     return BaseModel(tuple(rules), counts, language, default)
 
 
-def merge_models(models: Mapping[str, Model], spec: RunSpec) -> dict[str, bytes]:
+def merge_models(models: Mapping[str, RuleModel], spec: RunSpec) -> dict[str, bytes]:
     """The output files, by name. `spec.learners` overrides the language that a file suggests."""
     check_groups(models, spec.merge)
     schema = common_schema(models, spec.study)
@@ -117,7 +118,7 @@ def merge_models(models: Mapping[str, Model], spec: RunSpec) -> dict[str, bytes]
     files = {GENERALIZATION_FILE: (document.model_dump_json(indent=2) + "\n").encode()}
     for group in document.groups:
         default = commonest_class({site: bases[site] for site in group.sites}, schema)
-        model = Model.ranked(schema, groups[group.name].built.rules, default)
+        model = RuleModel.ranked(schema, groups[group.name].built.rules, default)
         files[group.model] = model_file.dumps(replace(model, origin=Origin("merge", group.sites)))
     return files
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from arguendo_core.metrics import Progress
+from arguendo_core.formats.metrics import Progress
 
 # The plot area, inside a view box of 320 × 190.
 LEFT, RIGHT, TOP, BOTTOM = 50, 306, 12, 152

@@ -11,10 +11,11 @@ from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 from markupsafe import Markup
 
 from arguendo.report import charts, figures, rules, scores, traffic
-from arguendo_core import model_file, text
-from arguendo_core.generalization import GENERALIZATION_FILE, Generalization
-from arguendo_core.metrics import Debate, Metrics
-from arguendo_core.spec import COORDINATOR
+from arguendo_core import text
+from arguendo_core.formats import model_file
+from arguendo_core.formats.generalization import GENERALIZATION_FILE, Generalization
+from arguendo_core.formats.metrics import Debate, Metrics
+from arguendo_core.settings.spec import COORDINATOR
 
 
 def _asset(name: str) -> Markup:

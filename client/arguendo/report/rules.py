@@ -8,12 +8,12 @@ from functools import cache, partial
 from markupsafe import Markup
 
 from arguendo.report.figures import in_turns
-from arguendo_core.conditions import Condition, Interval, Values
-from arguendo_core.describe import describe_threshold, phrases, spelled
-from arguendo_core.metrics import Metrics
-from arguendo_core.model import Model, RatedRule
-from arguendo_core.rules import Body, Conjunction, Remainder
-from arguendo_core.schema import Column, Kind, Schema
+from arguendo_core.data.conditions import Condition, Interval, Values
+from arguendo_core.data.schema import Column, Kind, Schema
+from arguendo_core.formats.metrics import Metrics
+from arguendo_core.model.model import RatedRule, RuleModel
+from arguendo_core.rules.rule import Body, Conjunction, Remainder
+from arguendo_core.rules.wording import describe_threshold, phrases, spelled
 
 # An ordered list's last rule has every earlier one as an exception: in full, the page is quadratic.
 MAX_EXCEPTIONS = 8
@@ -25,7 +25,7 @@ _AND = Markup(" <i>and</i> ")
 
 
 @dataclass(frozen=True)
-class Line:
+class RuleLine:
     """`number` is the rule's place in its model, from 1. `owner` tells several models apart."""
 
     number: int
@@ -42,7 +42,7 @@ class Line:
 class RuleBook:
     """A rule is `small` if it is known to cover fewer than `group` rows."""
 
-    lines: list[Line]
+    lines: list[RuleLine]
     weighted: bool
     group: int
 
@@ -55,10 +55,10 @@ class RuleBook:
         return sum(not line.rated.support for line in self.lines)
 
     @property
-    def strongest(self) -> list[Line]:
+    def strongest(self) -> list[RuleLine]:
         """The rules that do most for the most rows, with the best for each outcome first."""
 
-        def strength(line: Line) -> float:
+        def strength(line: RuleLine) -> float:
             return line.rated.correct * (1 if line.weight is None else line.weight)
 
         telling = (line for line in self.lines if strength(line) > 0 and not line.small)
@@ -102,7 +102,7 @@ def _condition(schema: Schema, condition: Condition) -> Markup:
     return Markup("<b>{}</b> is {}").format(column.name, test)
 
 
-def _lines(model: Model, owner: str, group: int) -> Iterator[Line]:
+def _lines(model: RuleModel, owner: str, group: int) -> Iterator[RuleLine]:
     word = cache(partial(_condition, model.schema))  # thousands of rules share their conditions
 
     def worded(body: Body) -> Markup:
@@ -115,7 +115,7 @@ def _lines(model: Model, owner: str, group: int) -> Iterator[Line]:
     for number, rated in enumerate(model.rules, 1):
         body = rated.rule.body
         exceptions = body.exceptions if isinstance(body, Remainder) else ()
-        yield Line(
+        yield RuleLine(
             number,
             owner,
             rated,
@@ -127,10 +127,10 @@ def _lines(model: Model, owner: str, group: int) -> Iterator[Line]:
         )
 
 
-def rule_book(models: Mapping[str, Model], metrics: Metrics) -> RuleBook:
+def rule_book(models: Mapping[str, RuleModel], metrics: Metrics) -> RuleBook:
     """`models` are by file name, which is model-OWNER.json if there are several."""
     group = max(SMALL_GROUP, *(site.min_group for site in metrics.sites.values()))
-    lines: list[Line] = []
+    lines: list[RuleLine] = []
     for name, model in models.items():
         owner = name.removeprefix("model-").removesuffix(".json") if len(models) > 1 else ""
         lines += _lines(model, owner, group)

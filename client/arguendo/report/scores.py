@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from arguendo_core.metrics import Metrics
+from arguendo_core.formats.metrics import Metrics
 
 _Z = 1.96  # a 95% interval
 

@@ -3,8 +3,8 @@
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from arguendo_core.metrics import Link, Metrics
-from arguendo_core.spec import COORDINATOR
+from arguendo_core.formats.metrics import Link, Metrics
+from arguendo_core.settings.spec import COORDINATOR
 
 
 @dataclass

@@ -14,10 +14,10 @@ from arguendo_coordinator.merging.space import Axis, CategoryAxis, Floats, Space
 from arguendo_coordinator.merging.table import DecisionTable
 from arguendo_core import bits
 from arguendo_core.bits import Indices
-from arguendo_core.conditions import Condition
-from arguendo_core.model import RatedRule
-from arguendo_core.rules import Body, Conjunction, Remainder, Rule
-from arguendo_core.table import Categories, Cells, Examples, Numbers, Table
+from arguendo_core.data.conditions import Condition
+from arguendo_core.data.table import Categories, Cells, Examples, Numbers, Table
+from arguendo_core.model.model import RatedRule
+from arguendo_core.rules.rule import Body, Conjunction, Remainder, Rule
 from arguendo_learners.base import LearnerSettings
 from arguendo_learners.registry import make_learner
 

@@ -8,7 +8,7 @@ import numpy as np
 from arguendo_coordinator.merging.space import Floats
 from arguendo_coordinator.merging.table import DecisionTable, shared
 from arguendo_core.bits import Indices, Mask
-from arguendo_core.merge_settings import Conflicts
+from arguendo_core.settings.merge import Conflicts
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,9 +8,9 @@ import numpy as np
 from arguendo_coordinator.merging.space import Floats, Measure, Space, in_steps
 from arguendo_coordinator.merging.table import BaseModel, DecisionTable, shared
 from arguendo_core.bits import Mask
-from arguendo_core.conditions import complement
-from arguendo_core.rules import Body, Conjunction, Remainder, Rule
-from arguendo_core.schema import Schema
+from arguendo_core.data.conditions import complement
+from arguendo_core.data.schema import Schema
+from arguendo_core.rules.rule import Body, Conjunction, Remainder, Rule
 
 FIT_ROUNDS = 5
 PRIOR_WEIGHT = 0.05

@@ -8,9 +8,9 @@ from arguendo_coordinator.merging.extract import extract
 from arguendo_coordinator.merging.space import Floats
 from arguendo_coordinator.merging.table import BaseModel
 from arguendo_core.bits import Indices
+from arguendo_core.data.schema import Schema
 from arguendo_core.errors import InputError
-from arguendo_core.merge_settings import Criterion, MergeSettings
-from arguendo_core.schema import Schema
+from arguendo_core.settings.merge import Criterion, MergeSettings
 
 EVERYONE = "all"
 PROBES = 2000

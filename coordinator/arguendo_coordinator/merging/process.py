@@ -16,11 +16,11 @@ from arguendo_coordinator.merging.extract import Extracted, extract
 from arguendo_coordinator.merging.group import make_groups
 from arguendo_coordinator.merging.join import join_rules
 from arguendo_coordinator.merging.table import BaseModel, DecisionTable
-from arguendo_core.generalization import MergeStep
-from arguendo_core.merge_settings import MergeSettings
-from arguendo_core.model import RatedRule
-from arguendo_core.rules import Conjunction, Rule
-from arguendo_core.schema import Schema
+from arguendo_core.data.schema import Schema
+from arguendo_core.formats.generalization import MergeStep
+from arguendo_core.model.model import RatedRule
+from arguendo_core.rules.rule import Conjunction, Rule
+from arguendo_core.settings.merge import MergeSettings
 
 Order = Callable[[Mapping[str, BaseModel]], Sequence[str]]
 

@@ -6,9 +6,9 @@ from statistics import fmean
 from arguendo_coordinator.merging.process import Merged
 from arguendo_coordinator.merging.table import BaseModel
 from arguendo_core import text
-from arguendo_core.generalization import Fold, Generalization, Group, Unit
-from arguendo_core.merge_settings import MergeSettings
+from arguendo_core.formats.generalization import Fold, Generalization, Group, Unit
 from arguendo_core.messages.merge import FoldScores
+from arguendo_core.settings.merge import MergeSettings
 
 
 def group_of(groups: Mapping[str, Merged]) -> dict[str, str]:

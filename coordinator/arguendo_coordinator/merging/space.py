@@ -17,9 +17,9 @@ from numpy.typing import NDArray
 
 from arguendo_core import text
 from arguendo_core.bits import Mask
-from arguendo_core.conditions import Condition, Interval, Values
-from arguendo_core.rules import Conjunction, Rule
-from arguendo_core.study import ColumnSettings, StudySchema
+from arguendo_core.data.conditions import Condition, Interval, Values
+from arguendo_core.data.study import ColumnSettings, StudySchema
+from arguendo_core.rules.rule import Conjunction, Rule
 
 Floats: TypeAlias = NDArray[np.float64]
 # Each slice's share of its column, in whole steps. Sums of these are exact in any order, so a

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from arguendo_coordinator.merging.space import Floats, Measure, Space
 from arguendo_core.bits import Indices, Mask
-from arguendo_core.rules import Rule
+from arguendo_core.rules.rule import Rule
 
 
 @dataclass(frozen=True)

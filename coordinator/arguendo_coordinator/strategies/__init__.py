@@ -1,9 +1,9 @@
-"""The coordinator's part in each strategy: a function from a panel of sites to a model."""
+"""The coordinator's part in each strategy: a function from the sites to a model."""
 
 from importlib import import_module
 
-from arguendo_coordinator.panel import Outcome, Panel
-from arguendo_core.model import Model
+from arguendo_coordinator.runs.federation import Federation, Outcome
+from arguendo_core.model.model import RuleModel
 
 # Loaded on first use, so that the coordinator imports only what its runs need.
 _STRATEGIES = {
@@ -21,9 +21,9 @@ _STRATEGIES = {
 MODEL_FILE = "model.json"
 
 
-def learn(panel: Panel) -> Outcome:
-    module, _, name = _STRATEGIES[panel.spec.strategy].partition(":")
-    result: Model | Outcome = getattr(import_module(f"{__name__}.{module}"), name)(panel)
+def learn(federation: Federation) -> Outcome:
+    module, _, name = _STRATEGIES[federation.spec.strategy].partition(":")
+    result: RuleModel | Outcome = getattr(import_module(f"{__name__}.{module}"), name)(federation)
     if isinstance(result, Outcome):
         return result
-    return Outcome({MODEL_FILE: result}, dict.fromkeys(panel.sites, MODEL_FILE))
+    return Outcome({MODEL_FILE: result}, dict.fromkeys(federation.sites, MODEL_FILE))

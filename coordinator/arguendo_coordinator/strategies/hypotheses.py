@@ -2,38 +2,38 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
-from arguendo_coordinator.panel import Panel
+from arguendo_coordinator.runs.federation import Federation
 from arguendo_core import text
+from arguendo_core.data.schema import Schema
 from arguendo_core.errors import ProtocolError
 from arguendo_core.messages.debate import Conclude, Hypothesis
 from arguendo_core.messages.session import Tallies, Tally
-from arguendo_core.model import Model, RatedRule
-from arguendo_core.relations import without_subsumed
-from arguendo_core.rules import Rule
-from arguendo_core.schema import Schema
+from arguendo_core.model.model import RatedRule, RuleModel
+from arguendo_core.rules.relations import without_subsumed
+from arguendo_core.rules.rule import Rule
 
 
-def collect(panel: Panel) -> dict[str, Hypothesis]:
-    hypotheses = panel.ask_all(Conclude(), Hypothesis)
+def collect(federation: Federation) -> dict[str, Hypothesis]:
+    hypotheses = federation.ask_all(Conclude(), Hypothesis)
     found = {site: h.contradictions for site, h in hypotheses.items() if h.contradictions}
     if found:
-        panel.details["contradictions"] = dict(found)
+        federation.details["contradictions"] = dict(found)
         where = ", ".join(f"{text.count(n, 'case')} seen by {site}" for site, n in found.items())
-        panel.notes.append(
+        federation.notes.append(
             f"The data contradicts itself: identical rows have different classes ({where}). "
             "No model can fit them all."
         )
     return hypotheses
 
 
-def tally(panel: Panel, rules: Mapping[str, Sequence[Rule]]) -> dict[str, Tallies]:
+def tally(federation: Federation, rules: Mapping[str, Sequence[Rule]]) -> dict[str, Tallies]:
     """Each site's counts for the rules that it is asked about."""
     requests = {id(asked): Tally(tuple(asked)) for asked in rules.values()}
-    tallies = panel.ask({site: requests[id(asked)] for site, asked in rules.items()}, Tallies)
+    tallies = federation.ask({site: requests[id(asked)] for site, asked in rules.items()}, Tallies)
     for site, counts in tallies.items():
         if (
             {len(counts.support), len(counts.correct)} != {len(rules[site])}
-            or len(counts.classes) != len(panel.schema.classes)
+            or len(counts.classes) != len(federation.schema.classes)
             or any(c > s for c, s in zip(counts.correct, counts.support, strict=True))
         ):
             raise ProtocolError(f"site {site} sent malformed Tallies.")
@@ -45,7 +45,7 @@ def rate(
     rules: Sequence[Rule],
     tallies: Collection[Tallies],
     contested: Collection[Rule] = (),
-) -> Model:
+) -> RuleModel:
     """The most confident rule wins, and the commonest class is the default."""
 
     def total(counts: Iterable[Sequence[int]]) -> list[int]:
@@ -57,12 +57,12 @@ def rate(
         RatedRule(rule, support[index], correct[index], contested=rule in contested)
         for index, rule in enumerate(rules)
     )
-    return Model.ranked(schema, rated, schema.classes[classes.index(max(classes))])
+    return RuleModel.ranked(schema, rated, schema.classes[classes.index(max(classes))])
 
 
-def unite(panel: Panel, hypotheses: Collection[Hypothesis]) -> Model:
+def unite(federation: Federation, hypotheses: Collection[Hypothesis]) -> RuleModel:
     """The union of the hypotheses, less every rule that another subsumes (the paper's step 4)."""
     rules = without_subsumed(rule for hypothesis in hypotheses for rule in hypothesis.rules)
     contested = {h.rules[i] for h in hypotheses for i in h.contested if i < len(h.rules)}
-    tallies = tally(panel, dict.fromkeys(panel.sites, rules))
-    return rate(panel.schema, rules, tallies.values(), contested)
+    tallies = tally(federation, dict.fromkeys(federation.sites, rules))
+    return rate(federation.schema, rules, tallies.values(), contested)

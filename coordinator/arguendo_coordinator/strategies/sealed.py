@@ -2,36 +2,36 @@
 
 from dataclasses import replace
 
-from arguendo_coordinator.panel import Panel
+from arguendo_coordinator.runs.federation import Federation
 from arguendo_core import text
-from arguendo_core.model import Model
-from arguendo_learners.sealed.search import Result, Stop, learn
-from arguendo_learners.sealed.threads import one_thread
+from arguendo_core.model.model import RuleModel
+from arguendo_learners.sealed.search.rounds import Fit, Stop, learn
+from arguendo_learners.sealed.shared.threads import one_thread
 
 # With fewer groups than this, a site is silent on most rules of more than one condition.
 _FEW_GROUPS = 6
 
 
-def sealed(panel: Panel) -> Model:
-    spec = panel.spec
+def sealed(federation: Federation) -> RuleModel:
+    spec = federation.spec
     with one_thread():
         result = learn(
-            panel.ask_all,
-            panel.schema,
+            federation.ask_all,
+            federation.schema,
             spec.max_rules,
             spec.max_conditions,
             spec.balance,
-            lambda rules, loss: panel.end_round(rules, loss=loss),
+            lambda rules, loss: federation.end_round(rules, loss=loss),
         )
-    mute = all(site.rows < 2 * site.min_group for site in panel.sites.values())
+    mute = all(site.rows < 2 * site.min_group for site in federation.sites.values())
     if mute and not result.model.rules:
         result = replace(result, stop=Stop.NOTHING_TO_TEST)
-    panel.details["stopped"] = result.stop.value
-    panel.notes += [_why(result, len(panel.history)), *_small_sites(panel)]
+    federation.details["stopped"] = result.stop.value
+    federation.notes += [_why(result, len(federation.history)), *_small_sites(federation)]
     return result.model
 
 
-def _why(result: Result, rounds: int) -> str:
+def _why(result: Fit, rounds: int) -> str:
     rules = text.count(len(result.model.rules), "rule")
     match result.stop:
         case Stop.NOTHING_TO_TEST:
@@ -49,8 +49,8 @@ def _why(result: Result, rounds: int) -> str:
             return f"Stopped at {rules}, after the limit of {rounds} rounds."
 
 
-def _small_sites(panel: Panel) -> list[str]:
-    groups = {name: site.rows // site.min_group for name, site in panel.sites.items()}
+def _small_sites(federation: Federation) -> list[str]:
+    groups = {name: site.rows // site.min_group for name, site in federation.sites.items()}
     mute = [name for name, count in groups.items() if count < 2]
     quiet = [name for name, count in groups.items() if 2 <= count < _FEW_GROUPS]
     advice = "Add rows, join sites together, or lower --min-group (policy.min_group)."

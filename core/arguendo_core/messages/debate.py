@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
+from arguendo_core.data.table import Examples
 from arguendo_core.messages import Message
-from arguendo_core.rules import Rule
-from arguendo_core.table import Examples
+from arguendo_core.rules.rule import Rule
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from arguendo_core.messages import Message
-from arguendo_core.rules import Rule
+from arguendo_core.rules.rule import Rule
 
 
 @dataclass(frozen=True)

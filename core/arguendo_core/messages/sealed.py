@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from arguendo_core.messages import Message
-from arguendo_core.rules import Rule
+from arguendo_core.rules.rule import Rule
 
 Integers: TypeAlias = NDArray[np.int64]
 

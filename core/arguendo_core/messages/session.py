@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
+from arguendo_core.data.profile import Profile
+from arguendo_core.data.schema import Column, Schema
 from arguendo_core.messages import Message
-from arguendo_core.model import Model
-from arguendo_core.profile import Profile
-from arguendo_core.rules import Rule
-from arguendo_core.schema import Column, Schema
-from arguendo_core.scoring import Scores
-from arguendo_core.spec import RunSpec
+from arguendo_core.model.model import RuleModel
+from arguendo_core.model.scoring import Scores
+from arguendo_core.rules.rule import Rule
+from arguendo_core.settings.spec import RunSpec
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ class Spellings(Message):
 
 @dataclass(frozen=True)
 class Assess(Message):
-    model: Model
+    model: RuleModel
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,8 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
-from arguendo_core import files
 from arguendo_core.errors import InputError
+from arguendo_core.host import files
 from arguendo_core.net.identity import Identity
 from arguendo_core.net.settings import Tls
 

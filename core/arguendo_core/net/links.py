@@ -9,8 +9,8 @@ from typing import Any
 import grpc
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 
-from arguendo_core import files
 from arguendo_core.errors import InputError
+from arguendo_core.host import files
 from arguendo_core.net.identity import Identity
 from arguendo_core.net.settings import LinkSettings, Tls, is_loopback, split_address
 

@@ -8,8 +8,8 @@ from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
-from arguendo_core import files
 from arguendo_core.errors import InputError
+from arguendo_core.host import files
 
 DEFAULT_COORDINATOR = "127.0.0.1:7300"
 DEFAULT_DOMAIN = "arguendo.internal"

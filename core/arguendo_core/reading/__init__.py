@@ -3,9 +3,9 @@
 Importing this package is cheap: the readers are imported when a table is read.
 """
 
+from arguendo_core.data.study import Source
 from arguendo_core.reading.agreement import Agreement, agree
 from arguendo_core.reading.opening import load, load_study, read
 from arguendo_core.reading.sheet import Sheet
-from arguendo_core.study import Source
 
 __all__ = ["Agreement", "Sheet", "Source", "agree", "load", "load_study", "read"]

@@ -12,10 +12,10 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
+from arguendo_core.data.study import Source
 from arguendo_core.errors import DataError
 from arguendo_core.reading.grid import Grid, collect, written
 from arguendo_core.reading.typed import needs_extra
-from arguendo_core.study import Source
 
 log = logging.getLogger("arguendo.reading")
 

@@ -7,10 +7,10 @@ from contextlib import suppress
 from itertools import chain, groupby, islice
 from pathlib import Path
 
+from arguendo_core.data.study import Layout
 from arguendo_core.errors import DataError
 from arguendo_core.reading.grid import Grid, Row, too_long, unsettled
 from arguendo_core.reading.header import SAMPLE_ROWS, find_table
-from arguendo_core.study import Layout
 
 _UNDECODED = re.compile("[\udc80-\udcff]")
 

@@ -7,12 +7,12 @@ from typing import Any
 
 import tomli_w
 
+from arguendo_core.data.study import StudySchema
 from arguendo_core.errors import DataError, InputError
 from arguendo_core.reading import meaning
 from arguendo_core.reading.field import Field
 from arguendo_core.reading.flat import FlatSheet
 from arguendo_core.reading.opening import read
-from arguendo_core.study import StudySchema
 
 log = logging.getLogger("arguendo.reading")
 

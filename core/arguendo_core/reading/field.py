@@ -14,12 +14,12 @@ from numpy.typing import NDArray
 
 from arguendo_core import text
 from arguendo_core.bits import Mask
+from arguendo_core.data.study import ColumnSettings, StudySchema
+from arguendo_core.data.table import Categories
 from arguendo_core.errors import DataError
 from arguendo_core.reading import notation
 from arguendo_core.reading.grid import Grid, Stored, Texts, Typed, unsettled
 from arguendo_core.reading.notation import UNREADABLE
-from arguendo_core.study import ColumnSettings, StudySchema
-from arguendo_core.table import Categories
 
 MAX_CATEGORIES = 100_000
 

@@ -10,15 +10,15 @@ from functools import cache
 import numpy as np
 
 from arguendo_core import text
+from arguendo_core.data.profile import Profile
+from arguendo_core.data.schema import Column, Kind, Schema
+from arguendo_core.data.study import StudySchema
+from arguendo_core.data.table import Categories, Cells, Examples, Numbers, Table
 from arguendo_core.errors import DataError
-from arguendo_core.profile import Profile
 from arguendo_core.reading import meaning, notation
 from arguendo_core.reading.field import Context, Field
 from arguendo_core.reading.grid import Grid, cells_of, collect
 from arguendo_core.reading.sheet import Sheet
-from arguendo_core.schema import Column, Kind, Schema
-from arguendo_core.study import StudySchema
-from arguendo_core.table import Categories, Cells, Examples, Numbers, Table
 
 log = logging.getLogger("arguendo.reading")
 

@@ -17,8 +17,8 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from arguendo_core import text
+from arguendo_core.data.study import Layout
 from arguendo_core.errors import DataError
-from arguendo_core.study import Layout
 
 MAX_ROWS = 20_000_000
 MAX_COLUMNS = 20_000

@@ -7,10 +7,10 @@ from dataclasses import replace
 from itertools import chain, islice
 
 from arguendo_core import text
+from arguendo_core.data.study import Layout
 from arguendo_core.errors import DataError
 from arguendo_core.reading import notation
 from arguendo_core.reading.grid import Grid, Row, collect, unsettled
-from arguendo_core.study import Layout
 
 log = logging.getLogger("arguendo.reading")
 

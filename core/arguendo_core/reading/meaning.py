@@ -8,10 +8,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from arguendo_core import text
-from arguendo_core.profile import ColumnProfile
+from arguendo_core.data.profile import ColumnProfile
+from arguendo_core.data.schema import Kind
 from arguendo_core.reading import notation
 from arguendo_core.reading.field import Field, Floats
-from arguendo_core.schema import Kind
 
 FEW = 12  # more different numbers than this are a measurement, whatever words stand among them
 MAX_CLASSES = 1_000

@@ -12,8 +12,12 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from arguendo_core import files, text
+from arguendo_core import text
+from arguendo_core.data.schema import Schema
+from arguendo_core.data.study import Format, Layout, Source, StudySchema
+from arguendo_core.data.table import Examples
 from arguendo_core.errors import DataError
+from arguendo_core.host import files
 from arguendo_core.reading.agreement import agree
 from arguendo_core.reading.database import read_database
 from arguendo_core.reading.delimited import read_delimited
@@ -22,9 +26,6 @@ from arguendo_core.reading.grid import Grid, check_size
 from arguendo_core.reading.records import read_flat_records, records_of
 from arguendo_core.reading.sheet import Sheet
 from arguendo_core.reading.typed import read_frame, read_parquet, read_workbook
-from arguendo_core.schema import Schema
-from arguendo_core.study import Format, Layout, Source, StudySchema
-from arguendo_core.table import Examples
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -109,7 +110,7 @@ def _within(grid: Grid, only: Collection[str] | None) -> Grid:
 def _read_nested(
     path: Path, layout: Layout, study: StudySchema, only: Collection[str] | None
 ) -> Sheet:
-    from arguendo_core.terms.nested import NestedSheet
+    from arguendo_core.reading.nested.sheet import NestedSheet
 
     allowed = {"@sort", *map(text.key, only or ())}
     numbers, records, digest = [], [], hashlib.sha256()

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from arguendo_core.data.study import Layout
 from arguendo_core.errors import DataError
 from arguendo_core.reading.delimited import lines_of
 from arguendo_core.reading.grid import Grid, Row, check_size, collect, written
-from arguendo_core.study import Layout
 
 
 def records_of(path: Path, layout: Layout) -> Iterator[tuple[int, str, dict[str, Any]]]:

@@ -3,9 +3,9 @@
 from collections.abc import Collection
 from typing import Protocol
 
-from arguendo_core.schema import Schema
-from arguendo_core.site_data import SiteData
-from arguendo_core.table import Categories, Table
+from arguendo_core.data.schema import Schema
+from arguendo_core.data.site_data import SiteData
+from arguendo_core.data.table import Categories, Table
 
 
 class Sheet(SiteData, Protocol):

@@ -10,16 +10,17 @@ from pathlib import Path
 
 import numpy as np
 
-from arguendo_core import files, text
+from arguendo_core import text
 from arguendo_core.bits import Indices
+from arguendo_core.data.study import StudySchema
 from arguendo_core.errors import InputError
+from arguendo_core.host import files
 from arguendo_core.reading.flat import FlatSheet, column_sheet
 from arguendo_core.reading.grid import Grid, cells_of
 from arguendo_core.reading.opening import format_of, read
 from arguendo_core.reading.records import records_of
 from arguendo_core.reading.sheet import Sheet
-from arguendo_core.strategies import MAX_SITES
-from arguendo_core.study import StudySchema
+from arguendo_core.settings.strategies import MAX_SITES
 
 _RESERVED_ON_WINDOWS = re.compile(r"con|prn|aux|nul|(com|lpt)\d", re.IGNORECASE)
 

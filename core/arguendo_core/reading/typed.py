@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from arguendo_core.data.study import Layout
 from arguendo_core.errors import DataError
 from arguendo_core.reading.grid import (
     Grid,
@@ -21,7 +22,6 @@ from arguendo_core.reading.grid import (
     written,
 )
 from arguendo_core.reading.header import find_table
-from arguendo_core.study import Layout
 
 if TYPE_CHECKING:
     import pandas as pd

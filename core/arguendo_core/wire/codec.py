@@ -8,7 +8,7 @@ A dataclass maps to the protobuf message of its name, field by field:
 | `X | None`                      | a field with presence                      |
 | `tuple[X, ...]`, a 1-D array    | `repeated`                                 |
 | `dict[str, str]`                | `map`                                      |
-| `Rule`, `Conjunction`, `Examples` | their own messages, by way of `glossary` |
+| `Rule`, `Conjunction`, `Examples` | their own messages, by way of `symbols` |
 """
 
 import dataclasses
@@ -26,15 +26,15 @@ import numpy as np
 from google.protobuf.message import DecodeError
 from pydantic import BaseModel
 
-from arguendo_core import consistency
+from arguendo_core.data.schema import Schema
+from arguendo_core.data.table import Examples
 from arguendo_core.errors import ProtocolError
 from arguendo_core.messages import Message
-from arguendo_core.rules import Body, Conjunction, Rule
-from arguendo_core.schema import Schema
-from arguendo_core.table import Examples
+from arguendo_core.model import consistency
+from arguendo_core.rules.rule import Body, Conjunction, Rule
 from arguendo_core.wire import v1
-from arguendo_core.wire.glossary import Reader, Writer
-from arguendo_core.wire.v1.rules_pb2 import Glossary
+from arguendo_core.wire.symbols import Reader, Writer
+from arguendo_core.wire.v1.rules_pb2 import Symbols
 
 MAX_MESSAGE_BYTES = 256 * 2**20
 
@@ -151,8 +151,8 @@ def encode(message: Message) -> Encoded:
     kind: Any = type(message)
     writer = Writer()
     fields = _mapping(kind).write(message, writer)
-    if glossary := writer.glossary():
-        fields["glossary"] = glossary
+    if symbols := writer.symbols():
+        fields["symbols"] = symbols
     data = proto_class(kind)(**fields).SerializeToString(deterministic=True)
     if len(data) > MAX_MESSAGE_BYTES:
         raise ProtocolError(f"a {kind.__name__} is over the limit of {MAX_MESSAGE_BYTES:,} bytes")
@@ -172,7 +172,7 @@ def decode(
         raise ProtocolError(f"a {packet.kind} out of turn")
     try:
         proto = proto_class(kind).FromString(packet.data)
-        reader = Reader(getattr(proto, "glossary", None) or Glossary())
+        reader = Reader(getattr(proto, "symbols", None) or Symbols())
         message: Message = _mapping(kind).read(proto, reader)
         if schema is not None:
             bare = [Rule(body, schema.classes[0]) for body in reader.bodies]

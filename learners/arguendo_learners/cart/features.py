@@ -10,8 +10,8 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from arguendo_core.conditions import Condition, Interval, Values
-from arguendo_core.table import Categories, Examples, Numbers
+from arguendo_core.data.conditions import Condition, Interval, Values
+from arguendo_core.data.table import Categories, Examples, Numbers
 from arguendo_learners.thresholds import between
 
 # A column with more categories than this is ranked, so that memory stays in step with the table.

@@ -15,8 +15,8 @@ from numpy.typing import NDArray
 from sklearn.tree import DecisionTreeClassifier
 
 from arguendo_core.bits import Indices
-from arguendo_core.rules import Conjunction, Rule
-from arguendo_core.table import Examples
+from arguendo_core.data.table import Examples
+from arguendo_core.rules.rule import Conjunction, Rule
 from arguendo_learners.base import LearnerSettings
 from arguendo_learners.bodies import narrowed
 from arguendo_learners.cart.features import Gap, Tests, features_of

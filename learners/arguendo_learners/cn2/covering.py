@@ -8,8 +8,8 @@ import numpy as np
 
 from arguendo_core import bits
 from arguendo_core.bits import Bits
-from arguendo_core.rules import Conjunction, Rule
-from arguendo_core.table import Examples
+from arguendo_core.data.table import Examples
+from arguendo_core.rules.rule import Conjunction, Rule
 from arguendo_learners.base import LearnerSettings
 from arguendo_learners.cn2.evaluation import significant
 from arguendo_learners.cn2.independence import independent

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 
 from arguendo_core import bits
 from arguendo_core.bits import Bits
-from arguendo_core.conditions import Condition, impossible, intersect
-from arguendo_core.rules import Conjunction, Remainder, Rule
+from arguendo_core.data.conditions import Condition, impossible, intersect
+from arguendo_core.rules.rule import Conjunction, Remainder, Rule
 
 
 def independent(ordered: Iterable[Rule]) -> tuple[Rule, ...]:

@@ -7,9 +7,9 @@ import numpy as np
 
 from arguendo_core import bits
 from arguendo_core.bits import Bits, Indices
-from arguendo_core.conditions import Condition
-from arguendo_core.rules import Conjunction
-from arguendo_core.table import Examples
+from arguendo_core.data.conditions import Condition
+from arguendo_core.data.table import Examples
+from arguendo_core.rules.rule import Conjunction
 from arguendo_learners.bodies import narrowed
 from arguendo_learners.cn2.evaluation import laplace
 from arguendo_learners.histogram import Binned, Floats, Histogram
@@ -18,7 +18,7 @@ BEAM_WIDTH = 5
 _MEMORY_BITS = 100_000_000  # of remembered row sets: with their steps, about 100 MB
 
 
-class Step(NamedTuple):
+class Refinement(NamedTuple):
     """One more test on some rows. No further test can lift `quality` above `bound`."""
 
     test: Condition
@@ -45,7 +45,7 @@ class Search:
         self._table = examples.table
         self._classes = len(examples.labels.names)
         self._min_rows = min_rows
-        self._known: dict[Bits, list[Step]] = {}
+        self._known: dict[Bits, list[Refinement]] = {}
         self._categories: dict[int, tuple[Condition, Bits]] = {}
 
     def best(self, remaining: Bits, admits: Admits) -> Candidate | None:
@@ -54,7 +54,7 @@ class Search:
         beam = [Candidate(Conjunction(), remaining, 0.0)]
         while beam:
             # By rows, so that one set of tests in two orders takes one place in the beam.
-            reached: dict[Bits, tuple[Conjunction, Step]] = {}
+            reached: dict[Bits, tuple[Conjunction, Refinement]] = {}
             for parent in beam:
                 steps = self._steps(parent.rows)
                 if not steps and parent.quality > quality and admits(parent.rows, False):
@@ -73,14 +73,14 @@ class Search:
             ]
         return best
 
-    def _steps(self, rows: Bits) -> list[Step]:
+    def _steps(self, rows: Bits) -> list[Refinement]:
         if rows not in self._known:
             if len(self._known) * max(self._table.size, 2048) > _MEMORY_BITS:
                 self._known.clear()
             self._known[rows] = self._specialise(rows) if self.binned.names else []
         return self._known[rows]
 
-    def _specialise(self, rows: Bits) -> list[Step]:
+    def _specialise(self, rows: Bits) -> list[Refinement]:
         """The best test that leaves one class, and the best few that leave several."""
         node = Histogram(self.binned, bits.to_indices(rows))
         # The tests in order: each category, the low side of each cut, then the high sides.
@@ -110,7 +110,7 @@ class Search:
                 side, cut = divmod(index - len(slots), len(cuts.last))
                 test = node.sides(int(cuts.last[cut]), bool(cuts.missing_low[cut]))[side]
                 passing = self._table.passing(test)
-            steps.append(Step(test, rows & passing, quality.item(index), bound.item(index)))
+            steps.append(Refinement(test, rows & passing, quality.item(index), bound.item(index)))
         return steps
 
     def _category(self, bin_: int) -> tuple[Condition, Bits]:

@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from arguendo_core.bits import Indices
-from arguendo_core.rules import Conjunction, Rule
-from arguendo_core.table import Examples
+from arguendo_core.data.table import Examples
+from arguendo_core.rules.rule import Conjunction, Rule
 from arguendo_learners.base import LearnerSettings
 from arguendo_learners.bodies import narrowed
 from arguendo_learners.histogram import Binned
-from arguendo_learners.id3.splits import Split, best_split
+from arguendo_learners.id3.splits import Branching, best_split
 
 
 class _Subtree(NamedTuple):
@@ -52,7 +52,7 @@ class Id3:
         return rules
 
     def _rules(
-        self, binned: Binned, split_of: Callable[[Conjunction, Indices], Split | None]
+        self, binned: Binned, split_of: Callable[[Conjunction, Indices], Branching | None]
     ) -> tuple[Rule, ...]:
         """Walk the tree depth first, on a stack of our own: it can be as deep as it has rows."""
         rules: list[Rule] = []
@@ -78,10 +78,10 @@ class Id3:
         return tuple(rules)
 
 
-def _best_first(binned: Binned, min_rows: int, max_rules: int) -> dict[Conjunction, Split]:
+def _best_first(binned: Binned, min_rows: int, max_rules: int) -> dict[Conjunction, Branching]:
     """The splits of a tree that always splits the leaf of most gain next."""
-    splits: dict[Conjunction, Split] = {}
-    waiting: list[tuple[float, int, int, Conjunction, Split]] = []
+    splits: dict[Conjunction, Branching] = {}
+    waiting: list[tuple[float, int, int, Conjunction, Branching]] = []
     leaves = [(Conjunction(), np.arange(len(binned.labels)))]
     while len(splits) + 1 < max_rules:
         for side, (body, rows) in enumerate(leaves):

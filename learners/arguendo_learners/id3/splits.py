@@ -5,14 +5,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from arguendo_core.bits import Indices
-from arguendo_core.conditions import Condition, Values
+from arguendo_core.data.conditions import Condition, Values
 from arguendo_learners.histogram import Binned, Cuts, Floats, Histogram
 
 _TIE = 1e-10  # costs that differ by less than this share of the node's weight are equal
 
 
 @dataclass(frozen=True)
-class Split:
+class Branching:
     """Disjoint tests on one column, each with its rows."""
 
     branches: list[tuple[Condition, Indices]]
@@ -29,7 +29,7 @@ def entropy(counts: Floats) -> Floats:
     return cost
 
 
-def best_split(binned: Binned, rows: Indices, min_rows: int, pruned: bool) -> Split | None:
+def best_split(binned: Binned, rows: Indices, min_rows: int, pruned: bool) -> Branching | None:
     """The split of most gain, even if that is none: a later one may need it, as in XOR.
 
     A `pruned` tree splits in two, so that each split costs one rule, and its two tests together
@@ -67,7 +67,7 @@ def best_split(binned: Binned, rows: Indices, min_rows: int, pruned: bool) -> Sp
                 costs[column] = cost
             continue
         gain = float(entropy(node.total)[0] - least)
-        return Split(_completed(branches) if pruned else branches, gain)
+        return Branching(_completed(branches) if pruned else branches, gain)
     return None
 
 

@@ -7,9 +7,9 @@ import numpy as np
 
 from arguendo_core import bits
 from arguendo_core.bits import Bits
-from arguendo_core.conditions import Condition, Interval, Values
-from arguendo_core.rules import Conjunction
-from arguendo_core.table import Categories, Numbers, Table
+from arguendo_core.data.conditions import Condition, Interval, Values
+from arguendo_core.data.table import Categories, Numbers, Table
+from arguendo_core.rules.rule import Conjunction
 from arguendo_learners.indie.facts import Limit, Memo, choose, passing_all, widen
 
 # More categories than this generalise to "anything". Otherwise a column with many categories

@@ -9,11 +9,11 @@ import numpy as np
 
 from arguendo_core import bits
 from arguendo_core.bits import Bits
-from arguendo_core.table import Table
-from arguendo_core.terms.algebra import anti_unify, subsumes
-from arguendo_core.terms.index import Place, TermIndex
-from arguendo_core.terms.pattern import Pattern
-from arguendo_core.terms.term import UNBOUNDED, Term
+from arguendo_core.data.feature_term import UNBOUNDED, Term
+from arguendo_core.data.table import Table
+from arguendo_core.rules.patterns.algebra import anti_unify, subsumes
+from arguendo_core.rules.patterns.index import Place, TermIndex
+from arguendo_core.rules.patterns.pattern import Pattern
 from arguendo_learners.indie.facts import Limit, Memo, choose, passing_all, widen
 
 # The way from the root of a term to a node: at each step, a feature and a member's position.

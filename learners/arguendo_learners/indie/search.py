@@ -5,8 +5,8 @@ from typing import NamedTuple, Protocol
 
 from arguendo_core import bits
 from arguendo_core.bits import Bits
-from arguendo_core.rules import Body, Conjunction, Rule
-from arguendo_core.table import Examples, Table
+from arguendo_core.data.table import Examples, Table
+from arguendo_core.rules.rule import Body, Conjunction, Rule
 from arguendo_learners.base import LearnerSettings
 from arguendo_learners.indie.facts import Memo
 from arguendo_learners.indie.flat import FlatLanguage

@@ -7,7 +7,7 @@ import numpy as np
 
 from arguendo_core import bits
 from arguendo_core.bits import Bits
-from arguendo_core.table import Numbers, Table
+from arguendo_core.data.table import Numbers, Table
 
 
 class Splitter:

@@ -2,13 +2,13 @@
 
 import numpy as np
 
+from arguendo_core.data.schema import Schema
+from arguendo_core.data.table import Examples
 from arguendo_core.messages.sealed import Question
-from arguendo_core.model import Model
-from arguendo_core.schema import Schema
-from arguendo_core.table import Examples
-from arguendo_learners.sealed.jury import A
-from arguendo_learners.sealed.search import learn
-from arguendo_learners.sealed.witness import Witness
+from arguendo_core.model.model import RuleModel
+from arguendo_learners.sealed.search.pooled import A
+from arguendo_learners.sealed.search.rounds import learn
+from arguendo_learners.sealed.site.answers import SiteAnswers
 
 
 def learn_alone(
@@ -18,12 +18,12 @@ def learn_alone(
     max_conditions: int,
     balance: bool,
     rng: np.random.Generator,
-) -> Model:
+) -> RuleModel:
     """Nothing leaves the site, so no minimum group size holds this model back."""
-    witness = Witness(schema, examples, 1, max_conditions, rng)
+    answers = SiteAnswers(schema, examples, 1, max_conditions, rng)
 
     def ask(question: Question, kind: type[A]) -> dict[str, A]:
-        answer = witness.answer(question)
+        answer = answers.answer(question)
         assert isinstance(answer, kind)
         return {"": answer}
 

@@ -73,7 +73,7 @@ class Proposal(google.protobuf.message.Message):
     ROUND_FIELD_NUMBER: builtins.int
     ARGUMENTS_FIELD_NUMBER: builtins.int
     SOUNDINGS_FIELD_NUMBER: builtins.int
-    GLOSSARY_FIELD_NUMBER: builtins.int
+    SYMBOLS_FIELD_NUMBER: builtins.int
     round: builtins.int
     @property
     def arguments(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___RuleArgument]: ...
@@ -82,17 +82,17 @@ class Proposal(google.protobuf.message.Message):
         """frugal: arguments that the critic is to accept or object to, without sending a row."""
 
     @property
-    def glossary(self) -> arguendo_core.wire.v1.rules_pb2.Glossary: ...
+    def symbols(self) -> arguendo_core.wire.v1.rules_pb2.Symbols: ...
     def __init__(
         self,
         *,
         round: builtins.int = ...,
         arguments: collections.abc.Iterable[global___RuleArgument] | None = ...,
         soundings: collections.abc.Iterable[builtins.int] | None = ...,
-        glossary: arguendo_core.wire.v1.rules_pb2.Glossary | None = ...,
+        symbols: arguendo_core.wire.v1.rules_pb2.Symbols | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["glossary", b"glossary"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["arguments", b"arguments", "glossary", b"glossary", "round", b"round", "soundings", b"soundings"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["symbols", b"symbols"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["arguments", b"arguments", "round", b"round", "soundings", b"soundings", "symbols", b"symbols"]) -> None: ...
 
 global___Proposal = Proposal
 
@@ -108,7 +108,7 @@ class Verdict(google.protobuf.message.Message):
     COUNTEREXAMPLES_FIELD_NUMBER: builtins.int
     EXAMPLES_FIELD_NUMBER: builtins.int
     OBJECTED_FIELD_NUMBER: builtins.int
-    GLOSSARY_FIELD_NUMBER: builtins.int
+    SYMBOLS_FIELD_NUMBER: builtins.int
     round: builtins.int
     @property
     def accepted(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]: ...
@@ -125,7 +125,7 @@ class Verdict(google.protobuf.message.Message):
         """frugal: soundings that the critic's rows defeat."""
 
     @property
-    def glossary(self) -> arguendo_core.wire.v1.rules_pb2.Glossary: ...
+    def symbols(self) -> arguendo_core.wire.v1.rules_pb2.Symbols: ...
     def __init__(
         self,
         *,
@@ -135,10 +135,10 @@ class Verdict(google.protobuf.message.Message):
         counterexamples: collections.abc.Iterable[global___CounterexampleArgument] | None = ...,
         examples: arguendo_core.wire.v1.rules_pb2.Examples | None = ...,
         objected: collections.abc.Iterable[builtins.int] | None = ...,
-        glossary: arguendo_core.wire.v1.rules_pb2.Glossary | None = ...,
+        symbols: arguendo_core.wire.v1.rules_pb2.Symbols | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["examples", b"examples", "glossary", b"glossary"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["accepted", b"accepted", "contested", b"contested", "counterexamples", b"counterexamples", "examples", b"examples", "glossary", b"glossary", "objected", b"objected", "round", b"round"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["examples", b"examples", "symbols", b"symbols"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["accepted", b"accepted", "contested", b"contested", "counterexamples", b"counterexamples", "examples", b"examples", "objected", b"objected", "round", b"round", "symbols", b"symbols"]) -> None: ...
 
 global___Verdict = Verdict
 
@@ -259,19 +259,19 @@ class Winnow(google.protobuf.message.Message):
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
     RULES_FIELD_NUMBER: builtins.int
-    GLOSSARY_FIELD_NUMBER: builtins.int
+    SYMBOLS_FIELD_NUMBER: builtins.int
     @property
     def rules(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[arguendo_core.wire.v1.rules_pb2.Rule]: ...
     @property
-    def glossary(self) -> arguendo_core.wire.v1.rules_pb2.Glossary: ...
+    def symbols(self) -> arguendo_core.wire.v1.rules_pb2.Symbols: ...
     def __init__(
         self,
         *,
         rules: collections.abc.Iterable[arguendo_core.wire.v1.rules_pb2.Rule] | None = ...,
-        glossary: arguendo_core.wire.v1.rules_pb2.Glossary | None = ...,
+        symbols: arguendo_core.wire.v1.rules_pb2.Symbols | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["glossary", b"glossary"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["glossary", b"glossary", "rules", b"rules"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["symbols", b"symbols"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["rules", b"rules", "symbols", b"symbols"]) -> None: ...
 
 global___Winnow = Winnow
 
@@ -312,7 +312,7 @@ class Hypothesis(google.protobuf.message.Message):
     RULES_FIELD_NUMBER: builtins.int
     CONTESTED_FIELD_NUMBER: builtins.int
     CONTRADICTIONS_FIELD_NUMBER: builtins.int
-    GLOSSARY_FIELD_NUMBER: builtins.int
+    SYMBOLS_FIELD_NUMBER: builtins.int
     contradictions: builtins.int
     """Sets of identical rows with different classes, among the rows that the site has seen."""
     @property
@@ -322,17 +322,17 @@ class Hypothesis(google.protobuf.message.Message):
         """Positions in `rules`."""
 
     @property
-    def glossary(self) -> arguendo_core.wire.v1.rules_pb2.Glossary: ...
+    def symbols(self) -> arguendo_core.wire.v1.rules_pb2.Symbols: ...
     def __init__(
         self,
         *,
         rules: collections.abc.Iterable[arguendo_core.wire.v1.rules_pb2.Rule] | None = ...,
         contested: collections.abc.Iterable[builtins.int] | None = ...,
         contradictions: builtins.int = ...,
-        glossary: arguendo_core.wire.v1.rules_pb2.Glossary | None = ...,
+        symbols: arguendo_core.wire.v1.rules_pb2.Symbols | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["glossary", b"glossary"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["contested", b"contested", "contradictions", b"contradictions", "glossary", b"glossary", "rules", b"rules"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["symbols", b"symbols"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["contested", b"contested", "contradictions", b"contradictions", "rules", b"rules", "symbols", b"symbols"]) -> None: ...
 
 global___Hypothesis = Hypothesis
 
@@ -393,22 +393,22 @@ class Transcript(google.protobuf.message.Message):
 
     EPISODES_FIELD_NUMBER: builtins.int
     TOTAL_FIELD_NUMBER: builtins.int
-    GLOSSARY_FIELD_NUMBER: builtins.int
+    SYMBOLS_FIELD_NUMBER: builtins.int
     total: builtins.int
     """How many there were in all."""
     @property
     def episodes(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Episode]: ...
     @property
-    def glossary(self) -> arguendo_core.wire.v1.rules_pb2.Glossary: ...
+    def symbols(self) -> arguendo_core.wire.v1.rules_pb2.Symbols: ...
     def __init__(
         self,
         *,
         episodes: collections.abc.Iterable[global___Episode] | None = ...,
         total: builtins.int = ...,
-        glossary: arguendo_core.wire.v1.rules_pb2.Glossary | None = ...,
+        symbols: arguendo_core.wire.v1.rules_pb2.Symbols | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["glossary", b"glossary"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["episodes", b"episodes", "glossary", b"glossary", "total", b"total"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["symbols", b"symbols"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["episodes", b"episodes", "symbols", b"symbols", "total", b"total"]) -> None: ...
 
 global___Transcript = Transcript
 
@@ -431,18 +431,18 @@ class Contribution(google.protobuf.message.Message):
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
     EXAMPLES_FIELD_NUMBER: builtins.int
-    GLOSSARY_FIELD_NUMBER: builtins.int
+    SYMBOLS_FIELD_NUMBER: builtins.int
     @property
     def examples(self) -> arguendo_core.wire.v1.rules_pb2.Examples: ...
     @property
-    def glossary(self) -> arguendo_core.wire.v1.rules_pb2.Glossary: ...
+    def symbols(self) -> arguendo_core.wire.v1.rules_pb2.Symbols: ...
     def __init__(
         self,
         *,
         examples: arguendo_core.wire.v1.rules_pb2.Examples | None = ...,
-        glossary: arguendo_core.wire.v1.rules_pb2.Glossary | None = ...,
+        symbols: arguendo_core.wire.v1.rules_pb2.Symbols | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["examples", b"examples", "glossary", b"glossary"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["examples", b"examples", "glossary", b"glossary"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["examples", b"examples", "symbols", b"symbols"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["examples", b"examples", "symbols", b"symbols"]) -> None: ...
 
 global___Contribution = Contribution

@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from arguendo_core.wire.v1 import rules_pb2 as arguendo__core_dot_wire_dot_v1_dot_rules__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n!arguendo_core/wire/v1/merge.proto\x12\x0b\x61rguendo.v1\x1a!arguendo_core/wire/v1/rules.proto\"\x0b\n\tTrainBase\"=\n\tBaseRules\x12 \n\x05rules\x18\x01 \x03(\x0b\x32\x11.arguendo.v1.Rule\x12\x0e\n\x06\x63ounts\x18\x02 \x03(\x04\"\x83\x01\n\nBaseModels\x12%\n\x05whole\x18\x01 \x01(\x0b\x32\x16.arguendo.v1.BaseRules\x12%\n\x05\x66olds\x18\x02 \x03(\x0b\x32\x16.arguendo.v1.BaseRules\x12\'\n\x08glossary\x18\x0f \x01(\x0b\x32\x15.arguendo.v1.Glossary\"@\n\x0bGeneralized\x12 \n\x05rules\x18\x01 \x03(\x0b\x32\x11.arguendo.v1.Rule\x12\x0f\n\x07\x64\x65\x66\x61ult\x18\x02 \x01(\t\"^\n\nScoreFolds\x12\'\n\x05\x66olds\x18\x01 \x03(\x0b\x32\x18.arguendo.v1.Generalized\x12\'\n\x08glossary\x18\x0f \x01(\x0b\x32\x15.arguendo.v1.Glossary\"/\n\nComparison\x12\x0c\n\x04\x62\x61se\x18\x01 \x01(\x01\x12\x13\n\x0bgeneralized\x18\x02 \x01(\x01\"[\n\nFoldScores\x12%\n\x04mean\x18\x01 \x01(\x0b\x32\x17.arguendo.v1.Comparison\x12&\n\x05\x66olds\x18\x02 \x03(\x0b\x32\x17.arguendo.v1.Comparisonb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n!arguendo_core/wire/v1/merge.proto\x12\x0b\x61rguendo.v1\x1a!arguendo_core/wire/v1/rules.proto\"\x0b\n\tTrainBase\"=\n\tBaseRules\x12 \n\x05rules\x18\x01 \x03(\x0b\x32\x11.arguendo.v1.Rule\x12\x0e\n\x06\x63ounts\x18\x02 \x03(\x04\"\x81\x01\n\nBaseModels\x12%\n\x05whole\x18\x01 \x01(\x0b\x32\x16.arguendo.v1.BaseRules\x12%\n\x05\x66olds\x18\x02 \x03(\x0b\x32\x16.arguendo.v1.BaseRules\x12%\n\x07symbols\x18\x0f \x01(\x0b\x32\x14.arguendo.v1.Symbols\"@\n\x0bGeneralized\x12 \n\x05rules\x18\x01 \x03(\x0b\x32\x11.arguendo.v1.Rule\x12\x0f\n\x07\x64\x65\x66\x61ult\x18\x02 \x01(\t\"\\\n\nScoreFolds\x12\'\n\x05\x66olds\x18\x01 \x03(\x0b\x32\x18.arguendo.v1.Generalized\x12%\n\x07symbols\x18\x0f \x01(\x0b\x32\x14.arguendo.v1.Symbols\"/\n\nComparison\x12\x0c\n\x04\x62\x61se\x18\x01 \x01(\x01\x12\x13\n\x0bgeneralized\x18\x02 \x01(\x01\"[\n\nFoldScores\x12%\n\x04mean\x18\x01 \x01(\x0b\x32\x17.arguendo.v1.Comparison\x12&\n\x05\x66olds\x18\x02 \x03(\x0b\x32\x17.arguendo.v1.Comparisonb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -37,13 +37,13 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_BASERULES']._serialized_start=98
   _globals['_BASERULES']._serialized_end=159
   _globals['_BASEMODELS']._serialized_start=162
-  _globals['_BASEMODELS']._serialized_end=293
-  _globals['_GENERALIZED']._serialized_start=295
-  _globals['_GENERALIZED']._serialized_end=359
-  _globals['_SCOREFOLDS']._serialized_start=361
-  _globals['_SCOREFOLDS']._serialized_end=455
-  _globals['_COMPARISON']._serialized_start=457
-  _globals['_COMPARISON']._serialized_end=504
-  _globals['_FOLDSCORES']._serialized_start=506
-  _globals['_FOLDSCORES']._serialized_end=597
+  _globals['_BASEMODELS']._serialized_end=291
+  _globals['_GENERALIZED']._serialized_start=293
+  _globals['_GENERALIZED']._serialized_end=357
+  _globals['_SCOREFOLDS']._serialized_start=359
+  _globals['_SCOREFOLDS']._serialized_end=451
+  _globals['_COMPARISON']._serialized_start=453
+  _globals['_COMPARISON']._serialized_end=500
+  _globals['_FOLDSCORES']._serialized_start=502
+  _globals['_FOLDSCORES']._serialized_end=593
 # @@protoc_insertion_point(module_scope)

@@ -59,7 +59,7 @@ class BaseModels(google.protobuf.message.Message):
 
     WHOLE_FIELD_NUMBER: builtins.int
     FOLDS_FIELD_NUMBER: builtins.int
-    GLOSSARY_FIELD_NUMBER: builtins.int
+    SYMBOLS_FIELD_NUMBER: builtins.int
     @property
     def whole(self) -> global___BaseRules:
         """Learned from all the training rows."""
@@ -69,16 +69,16 @@ class BaseModels(google.protobuf.message.Message):
         """None, or ten: each learned without the fold of its position."""
 
     @property
-    def glossary(self) -> arguendo_core.wire.v1.rules_pb2.Glossary: ...
+    def symbols(self) -> arguendo_core.wire.v1.rules_pb2.Symbols: ...
     def __init__(
         self,
         *,
         whole: global___BaseRules | None = ...,
         folds: collections.abc.Iterable[global___BaseRules] | None = ...,
-        glossary: arguendo_core.wire.v1.rules_pb2.Glossary | None = ...,
+        symbols: arguendo_core.wire.v1.rules_pb2.Symbols | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["glossary", b"glossary", "whole", b"whole"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["folds", b"folds", "glossary", b"glossary", "whole", b"whole"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["symbols", b"symbols", "whole", b"whole"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["folds", b"folds", "symbols", b"symbols", "whole", b"whole"]) -> None: ...
 
 global___BaseModels = BaseModels
 
@@ -110,19 +110,19 @@ class ScoreFolds(google.protobuf.message.Message):
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
     FOLDS_FIELD_NUMBER: builtins.int
-    GLOSSARY_FIELD_NUMBER: builtins.int
+    SYMBOLS_FIELD_NUMBER: builtins.int
     @property
     def folds(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Generalized]: ...
     @property
-    def glossary(self) -> arguendo_core.wire.v1.rules_pb2.Glossary: ...
+    def symbols(self) -> arguendo_core.wire.v1.rules_pb2.Symbols: ...
     def __init__(
         self,
         *,
         folds: collections.abc.Iterable[global___Generalized] | None = ...,
-        glossary: arguendo_core.wire.v1.rules_pb2.Glossary | None = ...,
+        symbols: arguendo_core.wire.v1.rules_pb2.Symbols | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["glossary", b"glossary"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["folds", b"folds", "glossary", b"glossary"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["symbols", b"symbols"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["folds", b"folds", "symbols", b"symbols"]) -> None: ...
 
 global___ScoreFolds = ScoreFolds
 

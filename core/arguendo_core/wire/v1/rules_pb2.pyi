@@ -13,10 +13,10 @@ import typing
 DESCRIPTOR: google.protobuf.descriptor.FileDescriptor
 
 @typing.final
-class Glossary(google.protobuf.message.Message):
+class Symbols(google.protobuf.message.Message):
     """The parts that a message's rules and rows refer to by position. Each is listed once, which keeps
     thousands of similar rules small and keeps nested terms flat. Every message that can hold a rule
-    or a row has a `glossary` field.
+    or a row has a `symbols` field.
     """
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
@@ -45,7 +45,7 @@ class Glossary(google.protobuf.message.Message):
     ) -> None: ...
     def ClearField(self, field_name: typing.Literal["conditions", b"conditions", "exceptions", b"exceptions", "nodes", b"nodes", "words", b"words"]) -> None: ...
 
-global___Glossary = Glossary
+global___Symbols = Symbols
 
 @typing.final
 class Condition(google.protobuf.message.Message):
@@ -58,7 +58,7 @@ class Condition(google.protobuf.message.Message):
     INTERVAL_FIELD_NUMBER: builtins.int
     VALUES_FIELD_NUMBER: builtins.int
     column: builtins.int
-    """in Glossary.words"""
+    """in Symbols.words"""
     missing: builtins.bool
     """Whether a missing value passes."""
     @property
@@ -115,7 +115,7 @@ class Values(google.protobuf.message.Message):
     negated: builtins.bool
     @property
     def values(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]:
-        """in Glossary.words"""
+        """in Symbols.words"""
 
     def __init__(
         self,
@@ -136,7 +136,7 @@ class Conjunction(google.protobuf.message.Message):
     CONDITIONS_FIELD_NUMBER: builtins.int
     @property
     def conditions(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]:
-        """in Glossary.conditions"""
+        """in Symbols.conditions"""
 
     def __init__(
         self,
@@ -159,7 +159,7 @@ class Remainder(google.protobuf.message.Message):
     def base(self) -> global___Conjunction: ...
     @property
     def exceptions(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]:
-        """in Glossary.exceptions"""
+        """in Symbols.exceptions"""
 
     def __init__(
         self,
@@ -184,7 +184,7 @@ class Node(google.protobuf.message.Message):
     @property
     def sort(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]:
         """The path from under the root sort down to this node's sort.
-        in Glossary.words
+        in Symbols.words
         """
 
     @property
@@ -211,10 +211,10 @@ class Feature(google.protobuf.message.Message):
     NAME_FIELD_NUMBER: builtins.int
     VALUES_FIELD_NUMBER: builtins.int
     name: builtins.int
-    """in Glossary.words"""
+    """in Symbols.words"""
     @property
     def values(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]:
-        """earlier entries of Glossary.nodes"""
+        """earlier entries of Symbols.nodes"""
 
     def __init__(
         self,
@@ -235,9 +235,9 @@ class Rule(google.protobuf.message.Message):
     REMAINDER_FIELD_NUMBER: builtins.int
     PATTERN_FIELD_NUMBER: builtins.int
     label: builtins.int
-    """in Glossary.words"""
+    """in Symbols.words"""
     pattern: builtins.int
-    """in Glossary.nodes"""
+    """in Symbols.nodes"""
     @property
     def conjunction(self) -> global___Conjunction: ...
     @property
@@ -276,14 +276,14 @@ class Examples(google.protobuf.message.Message):
 
     @property
     def labels(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]:
-        """in Glossary.words"""
+        """in Symbols.words"""
 
     @property
     def columns(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Cells]: ...
     @property
     def terms(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]:
         """For nested rows: each row's term.
-        in Glossary.nodes
+        in Symbols.nodes
         """
 
     def __init__(
@@ -310,7 +310,7 @@ class Cells(google.protobuf.message.Message):
     NUMBERS_FIELD_NUMBER: builtins.int
     CATEGORIES_FIELD_NUMBER: builtins.int
     name: builtins.int
-    """in Glossary.words"""
+    """in Symbols.words"""
     numeric: builtins.bool
     @property
     def numbers(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]:
@@ -318,7 +318,7 @@ class Cells(google.protobuf.message.Message):
 
     @property
     def categories(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]:
-        """In Glossary.words; -1 is a missing value."""
+        """In Symbols.words; -1 is a missing value."""
 
     def __init__(
         self,

@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from arguendo_core.wire.v1 import rules_pb2 as arguendo__core_dot_wire_dot_v1_dot_rules__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\"arguendo_core/wire/v1/sealed.proto\x12\x0b\x61rguendo.v1\x1a!arguendo_core/wire/v1/rules.proto\"O\n\x05Terms\x12\x0e\n\x06\x63olumn\x18\x01 \x01(\t\x12\x12\n\nthresholds\x18\x02 \x03(\x01\x12\x0e\n\x06\x63oarse\x18\x03 \x03(\x01\x12\x12\n\ncategories\x18\x04 \x03(\t\"\t\n\x07\x43\x61nvass\"E\n\nVocabulary\x12!\n\x05terms\x18\x01 \x03(\x0b\x32\x12.arguendo.v1.Terms\x12\x14\n\x0c\x63lass_counts\x18\x02 \x03(\x04\"C\n\x07\x43onvene\x12!\n\x05terms\x18\x01 \x03(\x0b\x32\x12.arguendo.v1.Terms\x12\x15\n\rclass_weights\x18\x02 \x03(\x01\"\x19\n\x06Sample\x12\x0f\n\x07squares\x18\x01 \x03(\x04\"]\n\x06Survey\x12\r\n\x05model\x18\x01 \x03(\r\x12\x0f\n\x07weights\x18\x02 \x03(\x12\x12\x0f\n\x07parents\x18\x03 \x03(\r\x12\x0e\n\x06probes\x18\x04 \x03(\r\x12\x12\n\nobjections\x18\x05 \x01(\r\".\n\x0b\x43ounterRule\x12\x1f\n\x04rule\x18\x01 \x01(\x0b\x32\x11.arguendo.v1.Rule\"\x8a\x01\n\nObjections\x12\x12\n\nhistograms\x18\x01 \x03(\x12\x12\x0e\n\x06totals\x18\x02 \x03(\x12\x12/\n\rcounter_rules\x18\x03 \x03(\x0b\x32\x18.arguendo.v1.CounterRule\x12\'\n\x08glossary\x18\x0f \x01(\x0b\x32\x15.arguendo.v1.Glossary\":\n\x05Weigh\x12\r\n\x05rules\x18\x01 \x03(\r\x12\x0f\n\x07weights\x18\x02 \x03(\x12\x12\x11\n\tevery_row\x18\x03 \x01(\x08\"?\n\x07Moments\x12\x0f\n\x07support\x18\x01 \x03(\x04\x12\x10\n\x08gradient\x18\x02 \x03(\x12\x12\x11\n\tcurvature\x18\x03 \x03(\x04\":\n\x05Trial\x12\r\n\x05rules\x18\x01 \x03(\r\x12\x0f\n\x07weights\x18\x02 \x03(\x12\x12\x11\n\tevery_row\x18\x03 \x01(\x08\"\x18\n\x06Losses\x12\x0e\n\x06losses\x18\x01 \x03(\x04\"\x17\n\x06\x43\x65nsus\x12\r\n\x05rules\x18\x01 \x03(\r\"\x18\n\x06\x43ounts\x12\x0e\n\x06\x63ounts\x18\x01 \x03(\x04\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\"arguendo_core/wire/v1/sealed.proto\x12\x0b\x61rguendo.v1\x1a!arguendo_core/wire/v1/rules.proto\"O\n\x05Terms\x12\x0e\n\x06\x63olumn\x18\x01 \x01(\t\x12\x12\n\nthresholds\x18\x02 \x03(\x01\x12\x0e\n\x06\x63oarse\x18\x03 \x03(\x01\x12\x12\n\ncategories\x18\x04 \x03(\t\"\t\n\x07\x43\x61nvass\"E\n\nVocabulary\x12!\n\x05terms\x18\x01 \x03(\x0b\x32\x12.arguendo.v1.Terms\x12\x14\n\x0c\x63lass_counts\x18\x02 \x03(\x04\"C\n\x07\x43onvene\x12!\n\x05terms\x18\x01 \x03(\x0b\x32\x12.arguendo.v1.Terms\x12\x15\n\rclass_weights\x18\x02 \x03(\x01\"\x19\n\x06Sample\x12\x0f\n\x07squares\x18\x01 \x03(\x04\"]\n\x06Survey\x12\r\n\x05model\x18\x01 \x03(\r\x12\x0f\n\x07weights\x18\x02 \x03(\x12\x12\x0f\n\x07parents\x18\x03 \x03(\r\x12\x0e\n\x06probes\x18\x04 \x03(\r\x12\x12\n\nobjections\x18\x05 \x01(\r\".\n\x0b\x43ounterRule\x12\x1f\n\x04rule\x18\x01 \x01(\x0b\x32\x11.arguendo.v1.Rule\"\x88\x01\n\nObjections\x12\x12\n\nhistograms\x18\x01 \x03(\x12\x12\x0e\n\x06totals\x18\x02 \x03(\x12\x12/\n\rcounter_rules\x18\x03 \x03(\x0b\x32\x18.arguendo.v1.CounterRule\x12%\n\x07symbols\x18\x0f \x01(\x0b\x32\x14.arguendo.v1.Symbols\":\n\x05Weigh\x12\r\n\x05rules\x18\x01 \x03(\r\x12\x0f\n\x07weights\x18\x02 \x03(\x12\x12\x11\n\tevery_row\x18\x03 \x01(\x08\"?\n\x07Moments\x12\x0f\n\x07support\x18\x01 \x03(\x04\x12\x10\n\x08gradient\x18\x02 \x03(\x12\x12\x11\n\tcurvature\x18\x03 \x03(\x04\":\n\x05Trial\x12\r\n\x05rules\x18\x01 \x03(\r\x12\x0f\n\x07weights\x18\x02 \x03(\x12\x12\x11\n\tevery_row\x18\x03 \x01(\x08\"\x18\n\x06Losses\x12\x0e\n\x06losses\x18\x01 \x03(\x04\"\x17\n\x06\x43\x65nsus\x12\r\n\x05rules\x18\x01 \x03(\r\"\x18\n\x06\x43ounts\x12\x0e\n\x06\x63ounts\x18\x01 \x03(\x04\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -47,17 +47,17 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_COUNTERRULE']._serialized_start=440
   _globals['_COUNTERRULE']._serialized_end=486
   _globals['_OBJECTIONS']._serialized_start=489
-  _globals['_OBJECTIONS']._serialized_end=627
-  _globals['_WEIGH']._serialized_start=629
-  _globals['_WEIGH']._serialized_end=687
-  _globals['_MOMENTS']._serialized_start=689
-  _globals['_MOMENTS']._serialized_end=752
-  _globals['_TRIAL']._serialized_start=754
-  _globals['_TRIAL']._serialized_end=812
-  _globals['_LOSSES']._serialized_start=814
-  _globals['_LOSSES']._serialized_end=838
-  _globals['_CENSUS']._serialized_start=840
-  _globals['_CENSUS']._serialized_end=863
-  _globals['_COUNTS']._serialized_start=865
-  _globals['_COUNTS']._serialized_end=889
+  _globals['_OBJECTIONS']._serialized_end=625
+  _globals['_WEIGH']._serialized_start=627
+  _globals['_WEIGH']._serialized_end=685
+  _globals['_MOMENTS']._serialized_start=687
+  _globals['_MOMENTS']._serialized_end=750
+  _globals['_TRIAL']._serialized_start=752
+  _globals['_TRIAL']._serialized_end=810
+  _globals['_LOSSES']._serialized_start=812
+  _globals['_LOSSES']._serialized_end=836
+  _globals['_CENSUS']._serialized_start=838
+  _globals['_CENSUS']._serialized_end=861
+  _globals['_COUNTS']._serialized_start=863
+  _globals['_COUNTS']._serialized_end=887
 # @@protoc_insertion_point(module_scope)

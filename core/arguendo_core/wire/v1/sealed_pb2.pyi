@@ -207,7 +207,7 @@ class Objections(google.protobuf.message.Message):
     HISTOGRAMS_FIELD_NUMBER: builtins.int
     TOTALS_FIELD_NUMBER: builtins.int
     COUNTER_RULES_FIELD_NUMBER: builtins.int
-    GLOSSARY_FIELD_NUMBER: builtins.int
+    SYMBOLS_FIELD_NUMBER: builtins.int
     @property
     def histograms(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]:
         """Parent x channel x bin, in 1/32. A column's bins are its missing values, and then its coarse
@@ -221,17 +221,17 @@ class Objections(google.protobuf.message.Message):
     @property
     def counter_rules(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___CounterRule]: ...
     @property
-    def glossary(self) -> arguendo_core.wire.v1.rules_pb2.Glossary: ...
+    def symbols(self) -> arguendo_core.wire.v1.rules_pb2.Symbols: ...
     def __init__(
         self,
         *,
         histograms: collections.abc.Iterable[builtins.int] | None = ...,
         totals: collections.abc.Iterable[builtins.int] | None = ...,
         counter_rules: collections.abc.Iterable[global___CounterRule] | None = ...,
-        glossary: arguendo_core.wire.v1.rules_pb2.Glossary | None = ...,
+        symbols: arguendo_core.wire.v1.rules_pb2.Symbols | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["glossary", b"glossary"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["counter_rules", b"counter_rules", "glossary", b"glossary", "histograms", b"histograms", "totals", b"totals"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["symbols", b"symbols"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["counter_rules", b"counter_rules", "histograms", b"histograms", "symbols", b"symbols", "totals", b"totals"]) -> None: ...
 
 global___Objections = Objections
 

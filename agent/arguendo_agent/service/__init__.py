@@ -1,0 +1,1 @@
+"""The agent's process: its config, its links and its threads."""

@@ -1,0 +1,176 @@
+"""The agent's process: it dials the coordinator, and takes its work over that connection."""
+
+import gc
+import logging
+import queue
+import secrets
+import threading
+import time
+from collections.abc import Iterator
+
+import grpc
+
+from arguendo_agent.disclosure.ledger import Ledger
+from arguendo_agent.service.config import AgentConfig
+from arguendo_agent.service.mailbox import Mailbox
+from arguendo_agent.service.worker import Worker
+from arguendo_agent.session import Agent
+from arguendo_core.errors import ProtocolError, RunError
+from arguendo_core.net import credentials, links, parts
+from arguendo_core.net.identity import THE_COORDINATOR, Identity
+from arguendo_core.reading import read
+from arguendo_core.settings.spec import MAX_RUNS
+from arguendo_core.settings.strategies import MAX_SITES
+from arguendo_core.wire.v1.transport_pb2 import FromAgent, Hello, Join, Part, ToAgent
+from arguendo_core.wire.v1.transport_pb2_grpc import DispatchStub, add_MailboxServicer_to_server
+from arguendo_learners.registry import check_learner
+
+log = logging.getLogger("arguendo.agent")
+
+_RETRY_SECONDS = 0.5
+
+
+class AgentService:
+    def __init__(self, config: AgentConfig) -> None:
+        config.check_protected(config.coordinator)
+        credentials.check_own(config.tls, Identity("site", config.name), bool(config.listen))
+        check_learner(config.learner)
+        self._config = config
+        self._agent = Agent(
+            config.name,
+            lambda study: read(config.data, study, config.policy.columns),
+            config.policy,
+            Ledger(config.state),
+            config.learner,
+            takes_mail=config.listen is not None,
+        )
+        self._workers: dict[str, Worker] = {}
+        self._outbox: queue.SimpleQueue[list[Part] | None] | None = None
+        self._channel: grpc.Channel | None = None
+        self._stopped = threading.Event()
+        self._attended = time.monotonic()
+        self._trouble = ""
+        self._health = links.Health(config, config.health_socket)
+        self._server: grpc.Server | None = None
+        self.address = ""
+        if config.listen:
+            self._server = links.new_server(config, 2 * MAX_SITES)
+            add_MailboxServicer_to_server(Mailbox(config, self._workers.get), self._server)
+            self._health.add_to(self._server)
+            self.address = links.bind(self._server, config, config.listen)
+            self._server.start()
+            log.info("listening", extra={"address": self.address})
+
+    def serve(self) -> None:
+        """Returns after `stop`. Dials again, for as long as it takes, whenever the link drops."""
+        # A debate keeps millions of small objects, which by default are searched for cycles often.
+        gc.set_threshold(100_000)
+        config = self._config
+        address = config.advertise or self.address
+        hello = Hello(site=config.name, instance=secrets.token_hex(8), address=address)
+        try:
+            while not self._stopped.is_set():
+                self._attend(hello)
+                away = time.monotonic() - self._attended
+                # By name: a variable here would keep a worker, and its peers' rows, for good.
+                for run in list(self._workers):
+                    if away > self._workers[run].join.patience_seconds:
+                        self._forget(run)  # a coordinator that comes back will replay it
+                self._stopped.wait(_RETRY_SECONDS)
+        finally:
+            for run in list(self._workers):
+                self._forget(run)
+            if self._server is not None:
+                self._server.stop(0).wait()
+            self._health.close()
+
+    def stop(self) -> None:
+        self._stopped.set()
+        if channel := self._channel:
+            channel.close()
+
+    def _attend(self, hello: Hello) -> None:
+        config = self._config
+        outbox: queue.SimpleQueue[list[Part] | None] = queue.SimpleQueue()
+
+        def frames() -> Iterator[FromAgent]:
+            yield FromAgent(hello=hello)
+            while (message := outbox.get()) is not None:
+                yield from (FromAgent(part=part) for part in message)
+
+        # A fresh channel each time looks the coordinator's name up again.
+        with links.dial(config, config.coordinator, THE_COORDINATOR) as channel:
+            stream = DispatchStub(channel).Attend(frames())
+            self._channel, self._outbox = channel, outbox
+            assembler = parts.Assembler()
+            try:
+                for frame in () if self._stopped.is_set() else stream:
+                    self._receive(frame, assembler)
+            except grpc.RpcError as error:
+                self._dropped(error)
+            except ProtocolError as error:
+                self._report(f"the coordinator broke the protocol: {error}")
+            finally:
+                self._channel = self._outbox = None
+                outbox.put(None)
+                self._health.set(False)
+
+    def _dropped(self, error: grpc.RpcError) -> None:
+        config = self._config
+        if self._stopped.is_set():
+            return
+        if error.code() is grpc.StatusCode.ALREADY_EXISTS:
+            raise RunError(f"another agent has connected as site {config.name}, so this one stops.")
+        if self._trouble == "none":
+            self._attended = time.monotonic()
+        if error.code() is not grpc.StatusCode.UNAVAILABLE:
+            self._report(error.details() or error.code().name)
+        elif self._trouble == "none":
+            self._report("the link to the coordinator dropped")
+        else:
+            self._report(links.why_unreachable(config, config.coordinator, THE_COORDINATOR))
+
+    def _report(self, trouble: str) -> None:
+        if trouble != self._trouble:
+            log.warning("not connected", extra={"detail": trouble})
+        self._trouble = trouble
+
+    def _receive(self, frame: ToAgent, assembler: parts.Assembler) -> None:
+        match frame.WhichOneof("frame"):
+            case "welcome":
+                self._trouble = "none"
+                self._health.set(True)
+                log.info("connected", extra={"coordinator": self._config.coordinator})
+                for run in self._workers.keys() - set(frame.welcome.runs):
+                    self._forget(run)
+            case "join":
+                self._join(frame.join)
+            case "leave":
+                self._forget(frame.leave.run)
+            case "part":
+                part, worker = frame.part, self._workers.get(frame.part.run)
+                if worker is None or worker.join.attempt != part.attempt:
+                    raise ProtocolError("a request for a run that was not joined")
+                if request := assembler.add(part):
+                    worker.ask(part.step, request)
+
+    def _join(self, join: Join) -> None:
+        if worker := self._workers.get(join.run):
+            if worker.join.attempt == join.attempt:
+                return
+            worker.stop()
+        elif len(self._workers) >= MAX_RUNS:
+            raise ProtocolError(f"more than {MAX_RUNS} runs at once")
+        self._workers[join.run] = Worker(self._agent, self._config, join, self._send)
+        log.info("run joined", extra={"run": join.run, "attempt": join.attempt})
+
+    def _forget(self, run: str) -> None:
+        if worker := self._workers.pop(run, None):
+            worker.stop()
+            self._agent.ledger.end(run)
+            log.info("run ended", extra={"run": run})
+
+    def _send(self, message: list[Part]) -> None:
+        # With no link the reply is dropped: the coordinator asks again once there is one.
+        if outbox := self._outbox:
+            outbox.put(message)

@@ -1,0 +1,128 @@
+"""A study's CA and roster, and each party's folder of key and certificates."""
+
+import os
+from pathlib import Path
+
+import tomli_w
+
+from arguendo_coordinator.service.roster import Roster, load_roster
+from arguendo_core.errors import InputError
+from arguendo_core.host import files
+from arguendo_core.net import pki
+from arguendo_core.net.identity import Identity
+from arguendo_core.net.settings import DEFAULT_DOMAIN
+
+CA, CA_KEY, ROSTER = "ca.pem", "ca.key", "roster.toml"
+CERT, KEY, REQUEST = "cert.pem", "key.pem", "request.pem"
+
+_ROSTER_HEAD = "# Who belongs to the study. `arguendo ca` rewrites this file, without comments.\n"
+
+
+def create(folder: Path, days: int) -> None:
+    for name in (CA_KEY, CA):
+        if os.path.lexists(folder / name):
+            raise InputError(f"{folder / name} exists already, and a CA is never replaced.")
+    key = _own_key(folder / CA_KEY)
+    # A name of its own lets a verifier tell two studies' CAs apart.
+    name = f"Arguendo study CA {os.urandom(4).hex()}"
+    files.write_files(folder, {CA: pki.new_authority(key, name, days)})
+
+
+def request(who: Identity, out: Path, domain: str = DEFAULT_DOMAIN) -> None:
+    """Make a signing request for the key in `out`, and that key if there is none."""
+    _check_owner(out, who, domain)
+    files.write_files(out, {REQUEST: _request_for(out / KEY, who, domain)})
+
+
+def enrol(
+    who: Identity,
+    ca_folder: Path,
+    out: Path,
+    roster: Path,
+    days: int,
+    domain: str = DEFAULT_DOMAIN,
+    request_file: Path | None = None,
+) -> None:
+    """Certify the key of a request or else the one in `out`, which is made if there is none."""
+    if not (ca_folder / CA_KEY).exists():
+        raise InputError(f"there is no {ca_folder / CA_KEY}. Make a CA with `arguendo ca create`.")
+    ca, ca_key = _pem(ca_folder / CA), _pem(ca_folder / CA_KEY)
+    members = load_roster(roster) if roster.exists() else Roster()
+    _check_owner(out, who, domain)
+    if request_file is None:
+        asked = _request_for(out / KEY, who, domain)
+    else:
+        asked = _pem(request_file)
+        _check_names(request_file, who, domain, "Check the role and the name, and --domain.")
+    try:
+        certificate = pki.issue(asked, who, domain, ca, ca_key, days)
+    except ValueError as error:
+        raise InputError(f"cannot sign with the CA in {ca_folder}: {error}.") from error
+    files.write_files(out, {CERT: certificate, CA: ca})
+    if who.role != "coordinator":
+        members = _listing(members, who, {*_listed(members, who), who.name})
+    save_roster(roster, members)
+
+
+def remove(who: Identity, roster: Path) -> None:
+    members = load_roster(roster)
+    names = _listed(members, who)
+    if who.name not in names:
+        raise InputError(f"{roster} does not list {who}. It lists: {', '.join(names) or 'none'}.")
+    save_roster(roster, _listing(members, who, {*names} - {who.name}))
+
+
+def save_roster(path: Path, members: Roster) -> None:
+    """Replaces the file whole, since a running coordinator may read it at any moment."""
+    path = path.resolve()  # a link to the coordinator's copy must stay a link
+    content = _ROSTER_HEAD + tomli_w.dumps(members.model_dump())
+    files.write_files(path.parent, {path.name: content.encode()})
+
+
+def _listed(members: Roster, who: Identity) -> tuple[str, ...]:
+    return members.sites if who.role == "site" else members.operators
+
+
+def _listing(members: Roster, who: Identity, names: set[str]) -> Roster:
+    return members.model_copy(update={f"{who.role}s": tuple(sorted(names))})
+
+
+def _pem(path: Path) -> bytes:
+    return files.read_text(path).encode()
+
+
+def _own_key(path: Path) -> bytes:
+    """The key in a file. A new one is private from its first byte, and replaces nothing."""
+    if os.path.lexists(path):
+        return _pem(path)
+    key = pki.new_key()
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with open(path, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+            file.write(key)
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}") from error
+    return key
+
+
+def _request_for(key: Path, who: Identity, domain: str) -> bytes:
+    try:
+        return pki.new_request(_own_key(key), who, domain)
+    except ValueError as error:
+        raise InputError(f"cannot use {key}: {error}.") from error
+
+
+def _check_owner(out: Path, who: Identity, domain: str) -> None:
+    """Two parties with one key could each speak as the other."""
+    for name in (CERT, REQUEST):
+        if (out / name).exists():
+            _check_names(out / name, who, domain, "Give each party a folder of its own with --out.")
+
+
+def _check_names(path: Path, who: Identity, domain: str, advice: str) -> None:
+    try:
+        names = pki.names_in(_pem(path))
+    except ValueError as error:
+        raise InputError(f"{path} is not a PEM certificate or signing request.") from error
+    if names and who.dns_name(domain) not in names:
+        raise InputError(f"{path} is for {', '.join(names)}, not {who.dns_name(domain)}. {advice}")

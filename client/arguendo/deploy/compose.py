@@ -1,0 +1,155 @@
+"""The folder of a study under Compose, which deploy/compose.sh has a container prepare.
+
+It holds the CA, and for each party a folder with its key and config. Preparing it again keeps the
+keys, and every setting that is not made here.
+"""
+
+import hashlib
+import json
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+import tomli_w
+
+from arguendo.cli import options
+from arguendo.deploy import authority
+from arguendo.launch.launcher import site_names
+from arguendo_coordinator.service.roster import Roster
+from arguendo_core.data.study import Layout, StudySchema
+from arguendo_core.errors import InputError
+from arguendo_core.host import files
+from arguendo_core.net.identity import THE_COORDINATOR, Identity
+from arguendo_core.reading import load_study
+from arguendo_core.settings.strategies import DEFAULT_STRATEGY, STRATEGIES
+
+_OPERATOR = Identity("operator", "compose")
+_COORDINATOR = "coordinator:7300"
+_PEER_PORT = 7301
+_CA_DAYS, _CERTIFICATE_DAYS = 3650, 365
+# These paths are those of the Dockerfile and of deploy/services.yml.
+_SERVICE = {"state": "/var/lib/arguendo/state", "health_socket": "/tmp/health.sock"}
+_HOME, _VOLUME, _DATA = "/etc/arguendo", "/var/lib/arguendo", Path("/data")
+_HEAD = "# compose.sh rewrites this file. It keeps the settings that you add, but not comments.\n"
+
+
+def service_name(site: str) -> str:
+    """A host name that depends on the site's name alone, so that the site keeps its ledger."""
+    label = re.sub("[^a-z0-9]+", "-", site.lower())[:32].strip("-")
+    mark = "" if label == site else hashlib.sha256(site.encode()).hexdigest()[:8]
+    return "-".join(filter(None, ("site", label, mark)))
+
+
+def prepare(
+    folder: Path,
+    tables: Mapping[str, Path],
+    strategy: str,
+    min_group: int | None,
+    study: StudySchema,
+) -> None:
+    """As in `arguendo run`, naming a strategy grants what it needs and no more."""
+    traits = STRATEGIES[strategy]
+    if not (folder / "ca").exists():
+        authority.create(folder / "ca", _CA_DAYS)
+    settings = {"listen": "0.0.0.0:7300", "roster": authority.ROSTER}
+    _configure(folder, "coordinator", THE_COORDINATOR, _SERVICE | settings)
+    _configure(folder, "operator", _OPERATOR, {"coordinator": _COORDINATOR})
+    for site, path in tables.items():
+        service = service_name(site)
+        layout = dict.fromkeys(Layout.model_fields) | study.for_file(path).settings()
+        config = {
+            **_SERVICE,
+            "name": site,
+            "coordinator": _COORDINATOR,
+            "listen": f"0.0.0.0:{_PEER_PORT}" if traits.sends_rows else None,
+            "advertise": f"{service}:{_PEER_PORT}" if traits.sends_rows else None,
+            "data": {"path": str(_DATA / path.name), **layout},
+            "policy": {"allow_rows": traits.small_rules}
+            | ({"min_group": min_group} if min_group else {}),
+        }
+        _configure(folder, service, Identity("site", site), config)
+    members = Roster(sites=tuple(sorted(tables)), operators=(_OPERATOR.name,))
+    authority.save_roster(folder / "coordinator" / authority.ROSTER, members)
+
+
+def _configure(folder: Path, service: str, who: Identity, settings: Mapping[str, Any]) -> None:
+    home, roster = folder / service, folder / "coordinator" / authority.ROSTER
+    authority.enrol(who, folder / "ca", home, roster, _CERTIFICATE_DAYS)
+    path = home / "config.toml"
+    tls = {"ca": authority.CA, "cert": authority.CERT, "key": authority.KEY}
+    config = _updated(files.read_toml(path) if path.exists() else {}, {**settings, "tls": tls})
+    files.write_files(home, {path.name: (_HEAD + tomli_w.dumps(config)).encode()})
+
+
+def _updated(old: Any, new: Mapping[str, Any]) -> dict[str, Any]:
+    """None takes a setting out."""
+    merged = dict(old) if isinstance(old, dict) else {}
+    for name, value in new.items():
+        merged[name] = _updated(merged.get(name), value) if isinstance(value, dict) else value
+    return {name: value for name, value in merged.items() if value is not None}
+
+
+def compose_file(tables: Mapping[str, Path], templates: Path) -> bytes:
+    """What docker-compose.yml is to the demo's three tables, for any tables. JSON is YAML."""
+
+    def bind(source: object, target: object) -> dict[str, Any]:
+        return {"type": "bind", "source": str(source), "target": str(target), "read_only": True}
+
+    def service(name: str, template: str, *mounts: object) -> dict[str, Any]:
+        return {
+            "extends": {"file": str(templates), "service": template},
+            "volumes": [bind(f"./{name}", _HOME), *mounts],
+        }
+
+    services = {
+        "coordinator": service("coordinator", "coordinator", f"coordinator:{_VOLUME}"),
+        "operator": service("operator", "operator") | {"profiles": ["operator"]},
+    }
+    for site, path in tables.items():
+        name = service_name(site)
+        services[name] = service(name, "site", bind(path, _DATA / path.name), f"{name}:{_VOLUME}")
+    document = {
+        "services": services,
+        "networks": {"default": {"internal": True}},
+        "volumes": {name: {} for name in services if name != "operator"},
+    }
+    # Compose would take a dollar sign in a path for a variable.
+    return json.dumps(document, indent=2, ensure_ascii=False).replace("$", "$$").encode()
+
+
+@click.command()
+@click.argument("folder", type=options.PATH)
+@click.argument("templates", type=options.PATH)
+@click.argument("paths", nargs=-1, type=options.PATH)
+@click.option("--strategy", type=click.Choice(list(STRATEGIES)), default=DEFAULT_STRATEGY)
+@click.option("--min-group", type=click.IntRange(min=1))
+@click.option("--schema", type=options.PATH)
+def main(
+    folder: Path,
+    templates: Path,
+    paths: Sequence[Path],
+    strategy: str,
+    min_group: int | None,
+    schema: Path | None,
+) -> None:
+    """TEMPLATES and PATHS are on the host, and are not opened. With no PATHS, makes the demo."""
+    try:
+        if paths:
+            tables = dict(zip(site_names(paths), paths, strict=True))
+            files.write_files(folder, {"docker-compose.yml": compose_file(tables, templates)})
+        else:
+            from arguendo.launch.demo import write_tables
+
+            tables = {path.stem: path for path in write_tables(folder / "data")}
+        prepare(
+            folder, tables, strategy, min_group, load_study(schema) if schema else StudySchema()
+        )
+    except InputError as error:
+        click.echo(f"Error: {error}", err=True)
+        raise SystemExit(2) from error
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,125 @@
+"""An operator's client for a running coordinator."""
+
+import secrets
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Self
+
+import grpc
+
+from arguendo_core.errors import InputError, RunError
+from arguendo_core.formats.metrics import Progress, SiteProgress
+from arguendo_core.net import credentials, links, parts
+from arguendo_core.net.identity import THE_COORDINATOR
+from arguendo_core.net.settings import DEFAULT_COORDINATOR, Address, LinkSettings
+from arguendo_core.settings.spec import RunSpec
+from arguendo_core.wire.v1 import control_pb2 as pb
+from arguendo_core.wire.v1.control_pb2_grpc import ControlStub
+
+_CALL_SECONDS = 30
+_FETCH_SECONDS = 600
+_POLL_SECONDS = 0.2
+# How long `wait` outlasts a coordinator that is down. Its runs resume when it is back.
+_RESTART_SECONDS = 120
+
+
+class OperatorConfig(LinkSettings):
+    coordinator: Address = DEFAULT_COORDINATOR
+
+
+class UnreachableError(RunError):
+    pass
+
+
+def progress_of(status: pb.RunStatus) -> Progress:
+    sites = {s.name: SiteProgress(rules=s.rules, rows_shared=s.rows_shared) for s in status.sites}
+    rows = sum(site.rows_shared for site in sites.values())
+    return Progress(round=status.round, rules=status.rules, rows_shared=rows, sites=sites)
+
+
+class Control:
+    def __init__(self, config: OperatorConfig) -> None:
+        credentials.check_own(config.tls, credentials.ANY_OPERATOR)
+        self._config = config
+        self._channel = links.dial(config, config.coordinator, THE_COORDINATOR)
+        self._stub = ControlStub(self._channel)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._channel.close()
+
+    @contextmanager
+    def _calling(self) -> Iterator[None]:
+        try:
+            yield
+        except grpc.RpcError as error:
+            code, config = error.code(), self._config
+            if code in (grpc.StatusCode.INVALID_ARGUMENT, grpc.StatusCode.PERMISSION_DENIED):
+                raise InputError(error.details()) from None
+            if code is grpc.StatusCode.INTERNAL:
+                raise RunError(f"the coordinator reports {error.details()}") from None
+            cause = links.why_unreachable(config, config.coordinator, THE_COORDINATOR)
+            raise UnreachableError(f"{cause}.") from None
+
+    def sites(self) -> list[pb.SiteStatus]:
+        with self._calling():
+            return list(self._stub.ListSites(pb.ListSitesRequest(), timeout=_CALL_SECONDS).sites)
+
+    def submit(self, spec: RunSpec) -> str:
+        """Start a run, and give its id."""
+        request = pb.SubmitRequest(run=secrets.token_hex(6), spec=spec.model_dump_json())
+        with self._calling():
+            return self._stub.Submit(request, timeout=_CALL_SECONDS).run
+
+    def runs(self) -> list[pb.RunStatus]:
+        with self._calling():
+            return list(self._stub.ListRuns(pb.ListRunsRequest(), timeout=_CALL_SECONDS).runs)
+
+    def status(self, run: str, wait: float = 0) -> pb.RunStatus:
+        request = pb.StatusRequest(run=run, wait_seconds=wait)
+        with self._calling():
+            return self._stub.GetStatus(request, timeout=_CALL_SECONDS)
+
+    def cancel(self, run: str) -> pb.RunStatus:
+        with self._calling():
+            return self._stub.Cancel(pb.RunRequest(run=run), timeout=_CALL_SECONDS)
+
+    def fetch(self, run: str) -> dict[str, bytes]:
+        """A finished run's files, by name."""
+        files, assembler = {}, parts.Assembler()
+        with self._calling():
+            for part in self._stub.Fetch(pb.RunRequest(run=run), timeout=_FETCH_SECONDS):
+                if file := assembler.add(part):
+                    if set(file.kind) & set("/\\") or not file.kind.endswith(".json"):
+                        raise RunError("the coordinator sent a file with an unsafe name.")
+                    files[file.kind] = file.data
+        return files
+
+    def wait(
+        self,
+        run: str,
+        on_progress: Callable[[Progress], None] = lambda _: None,
+        check: Callable[[], None] = lambda: None,
+    ) -> dict[str, bytes]:
+        """Follow a run to its end, and fetch its files. `check` may raise to stop waiting."""
+        last_heard = time.monotonic()
+        while True:
+            check()
+            try:
+                status = self.status(run, _POLL_SECONDS)
+                last_heard = time.monotonic()
+                on_progress(progress_of(status))
+                if status.state == "done":
+                    return self.fetch(run)
+            except UnreachableError:
+                if time.monotonic() - last_heard > _RESTART_SECONDS:
+                    raise
+                time.sleep(_POLL_SECONDS)
+                continue
+            if status.state == "refused":
+                raise InputError(status.detail)
+            if status.state != "running":
+                raise RunError(status.detail or f"run {run} was {status.state}.")

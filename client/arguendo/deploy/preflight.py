@@ -1,0 +1,155 @@
+"""What a site can check before a run. Only an empty health check leaves the site."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+import grpc
+from grpc_health.v1 import health_pb2, health_pb2_grpc
+
+from arguendo.deploy import disclosures
+from arguendo.results.output import check_writable
+from arguendo_agent.disclosure import ledger
+from arguendo_agent.service.config import AgentConfig
+from arguendo_core import text
+from arguendo_core.data.study import StudySchema
+from arguendo_core.errors import ArguendoError, DataError, InputError, PolicyError, RunError
+from arguendo_core.net import credentials, links
+from arguendo_core.net.identity import THE_COORDINATOR, Identity
+from arguendo_core.reading import Sheet, agree, read
+from arguendo_core.settings.spec import RunSpec
+from arguendo_core.settings.strategies import STRATEGIES
+from arguendo_learners.registry import check_learner
+
+_CALL_SECONDS = 10
+
+
+@dataclass(frozen=True)
+class Finding:
+    """`error` is set for a check that failed, and `made` is false for one that was left out."""
+
+    check: str
+    detail: str
+    error: ArguendoError | None = None
+    made: bool = True
+
+
+class _LeftOutError(Exception):
+    pass
+
+
+class Preflight:
+    def __init__(
+        self, config: AgentConfig, study: StudySchema, target: str | None, strategy: str | None
+    ) -> None:
+        self._config, self._target, self._strategy = config, target, strategy
+        self._study = study.shared()  # as in a run, only the site says how its file is laid out
+        self._sheet: Sheet | None = None
+        self._can_dial = False
+
+    def findings(self) -> Iterator[Finding]:
+        checks: dict[str, Callable[[], str]] = {
+            "data": self._data,
+            "schema": self._schema,
+            "policy": self._policy,
+            "ledger": self._ledger,
+            "certificate": self._certificate,
+            "coordinator": self._coordinator,
+        }
+        for name, check in checks.items():
+            try:
+                yield Finding(name, check())
+            except ArguendoError as error:
+                yield Finding(name, str(error), error)
+            except _LeftOutError as reason:
+                yield Finding(name, str(reason), made=False)
+
+    def _data(self) -> str:
+        config = self._config
+        self._sheet = read(config.data, self._study, config.policy.columns)
+        if not self._sheet.size:
+            raise InputError(f"{config.data} has no rows that the policy lets a run read.")
+        lines = [f"{text.count(self._sheet.size, 'row')} in {config.data}"]
+        for column in config.policy.columns or ():
+            try:
+                self._sheet.text(column)
+            except DataError:
+                lines.append(f"policy.columns lists {column!r}, which the table does not have")
+        return "\n".join(lines)
+
+    def _schema(self) -> str:
+        if self._sheet is None:
+            raise _LeftOutError("needs the data")
+        if self._target is None:
+            raise _LeftOutError("give --target to check the columns")
+        profile = self._sheet.profile(self._target)
+        agreement = agree({self._config.name: profile}, self._study, {})
+        self._sheet.examples(agreement.schema)
+        classes = text.count(len(profile.classes), "class", "classes")
+        columns = text.count(len(agreement.schema.columns), "column")
+        return "\n".join(
+            [f"{classes} of {profile.target!r}, and {columns} to learn from", *agreement.notes]
+        )
+
+    def _policy(self) -> str:
+        config, policy = self._config, self._config.policy
+        check_learner(config.learner)
+        refusals = {name: self._refusal(name) for name in STRATEGIES}
+        allowed = [name for name, refusal in refusals.items() if refusal is None]
+        if self._strategy or not allowed:
+            asked = self._strategy or next(iter(policy.strategies or STRATEGIES))
+            if refusal := refusals[asked]:
+                raise PolicyError(f"{refusal}.")
+        rows = "no row may leave"
+        if policy.allow_rows:
+            peers = "any site" if policy.recipients is None else ", ".join(policy.recipients)
+            rows = f"rows may go to {peers or 'no site'}"
+        return f"allows {', '.join(allowed)}\n{rows}, and a group is {policy.min_group} or more"
+
+    def _refusal(self, strategy: str) -> PolicyError | None:
+        """A run's other sites are not known here, so the recipients go unchecked."""
+        config, policy = self._config, self._config.policy
+        if self._target is None:
+            policy = policy.model_copy(update={"targets": None, "columns": None})
+        spec = RunSpec(target=self._target or "any", sites=(config.name,), strategy=strategy)
+        try:
+            policy.check(config.name, spec)
+        except PolicyError as error:
+            return error
+        if spec.traits.sends_rows and not spec.traits.has_hub and not config.listen:
+            return PolicyError(f"{strategy} needs a port for peers, and `listen` is not set")
+        return None
+
+    def _ledger(self) -> str:
+        state, budget = self._config.state, self._config.policy.row_budget
+        check_writable(state)
+        if not (state / ledger.FILE_NAME).exists():
+            return f"none yet: the agent will start one in {state}"
+        return disclosures.spending(disclosures.read_ledger(state, budget, run="").budget)
+
+    def _certificate(self) -> str:
+        config = self._config
+        for address in filter(None, (config.coordinator, config.listen)):
+            config.check_protected(address)
+        site = Identity("site", config.name)
+        expiry = credentials.check_own(config.tls, site, listens=bool(config.listen))
+        self._can_dial = True
+        if expiry is None:
+            raise _LeftOutError("there is no [tls] section, so the links are plaintext")
+        days = text.count((expiry - datetime.now(UTC)).days, "more day")
+        return f"for {site}, valid for {days}, until {expiry:%Y-%m-%d}"
+
+    def _coordinator(self) -> str:
+        config = self._config
+        if not self._can_dial:
+            raise _LeftOutError("needs a good certificate")
+        # Attending would put this process in the place of the site's running agent.
+        with links.dial(config, config.coordinator, THE_COORDINATOR) as channel:
+            stub: Any = health_pb2_grpc.HealthStub(channel)
+            try:
+                stub.Check(health_pb2.HealthCheckRequest(), timeout=_CALL_SECONDS)
+            except grpc.RpcError:
+                cause = links.why_unreachable(config, config.coordinator, THE_COORDINATOR)
+                raise RunError(f"{cause}.") from None
+        return f"answers at {config.coordinator}"

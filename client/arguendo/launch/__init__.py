@@ -1,0 +1,1 @@
+"""Runs over files on this machine, in one process or in several."""

@@ -1,0 +1,66 @@
+"""A whole run in this process: the same agents, gates and bytes, on an in-memory network."""
+
+from collections.abc import Callable, Mapping
+
+from arguendo_agent.disclosure.ledger import Ledger
+from arguendo_agent.disclosure.policy import Policy
+from arguendo_agent.session import Agent, Session, refusal_for
+from arguendo_coordinator.runs.exchange import site_error
+from arguendo_coordinator.runs.run import RunOutputs, execute
+from arguendo_core.data.site_data import SiteData
+from arguendo_core.errors import ArguendoError, DataError
+from arguendo_core.formats.metrics import Progress
+from arguendo_core.settings.spec import COORDINATOR, RunSpec
+from arguendo_core.wire.codec import Packet
+
+# Called with the sender, the recipient and the packet of every message.
+Observer = Callable[[str, str, Packet], None]
+
+
+class MemoryNetwork:
+    def __init__(
+        self, agents: Mapping[str, Agent], run: str = "local", observer: Observer | None = None
+    ) -> None:
+        self.sessions = {name: Session(agent, run) for name, agent in agents.items()}
+        self._observer = observer or (lambda sender, recipient, packet: None)
+
+    def exchange(self, step: int, requests: Mapping[str, Packet]) -> Mapping[str, Packet]:
+        replies = {}
+        for site, request in requests.items():
+            self._observer(COORDINATOR, site, request)
+            for recipient, packet in self._handle(site, step, request).items():
+                self._observer(site, recipient, packet)
+                if recipient == COORDINATOR:
+                    replies[site] = packet
+                else:
+                    self.sessions[recipient].deliver(site, step, packet)
+        return replies
+
+    def _handle(self, site: str, step: int, request: Packet) -> Mapping[str, Packet]:
+        try:
+            return self.sessions[site].handle(step, request)
+        except DataError:
+            raise  # the caller holds every site's table, and so may see the details
+        except ArguendoError as error:
+            raise site_error(site, refusal_for(error)) from error
+
+
+def local_agent(name: str, data: SiteData, policy: Policy) -> Agent:
+    return Agent(name, lambda _: data, policy, Ledger(None))
+
+
+def run_in_process(
+    spec: RunSpec,
+    data: Mapping[str, SiteData],
+    min_group: int = 5,
+    on_progress: Callable[[Progress], None] = lambda _: None,
+    observer: Observer | None = None,
+) -> RunOutputs:
+    """Each site allows what the strategy needs, as under `arguendo run`."""
+    policy = Policy.granting(spec.strategy, min_group)
+    agents = {name: local_agent(name, data[name], policy) for name in spec.sites}
+    try:
+        return execute(spec, MemoryNetwork(agents, observer=observer), on_progress)
+    finally:
+        for agent in agents.values():
+            agent.ledger.close()

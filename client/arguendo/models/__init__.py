@@ -1,0 +1,1 @@
+"""Using a saved model: showing it, predicting with it and scoring it."""

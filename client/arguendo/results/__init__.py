@@ -1,0 +1,1 @@
+"""A run's progress, its summary and its output folder."""

@@ -1,0 +1,121 @@
+"""The closing summary of a run, for someone who has not read the docs."""
+
+import shlex
+import shutil
+import textwrap
+from collections.abc import Sequence
+from pathlib import Path
+
+from rich.filesize import decimal
+
+from arguendo_core import text
+from arguendo_core.formats.metrics import Metrics, SiteMetrics
+from arguendo_core.model.scoring import Scores
+from arguendo_core.settings.strategies import STRATEGIES
+
+
+def aligned(rows: Sequence[Sequence[str]], left: int = 1) -> str:
+    """Plain columns: the first `left` flush left, and the rest flush right."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = (
+        "  ".join(
+            cell.ljust(width) if index < left else cell.rjust(width)
+            for index, (cell, width) in enumerate(zip(row, widths, strict=True))
+        )
+        for row in rows
+    )
+    return "\n".join(line.rstrip() for line in lines)
+
+
+def accuracy(metrics: Metrics, local: bool = False) -> float | None:
+    """Over the rows of every site that could give a score."""
+    rows = correct = 0.0
+    for site in metrics.sites.values():
+        if site.scores and (scores := site.scores.local if local else site.scores.joint):
+            rows += site.scores.rows
+            correct += site.scores.rows * scores.accuracy
+    return correct / rows if rows else None
+
+
+def _percent(scores: Scores | None) -> str:
+    return f"{scores.accuracy:.1%}" if scores else "too few rows"
+
+
+def _site_row(name: str, site: SiteMetrics, held_out: bool) -> list[str]:
+    row = [name, f"{site.rows_total:,}", f"{site.rows_shared:,}", f"{site.rules_sent:,}"]
+    row.append(decimal(site.bytes_sent))
+    if site.scores:
+        row.append(_percent(site.scores.joint))
+        row += [_percent(site.scores.local)] * held_out
+    return row
+
+
+def _sites(metrics: Metrics) -> str:
+    held_out = metrics.scored_on == "held-out"
+    header = ["Site", "Rows", "Rows sent", "Rules sent", "Bytes sent"]
+    if any(site.scores for site in metrics.sites.values()):
+        header += ["Accuracy", "Alone"] if held_out else ["Accuracy"]
+    return aligned([header, *(_site_row(n, site, held_out) for n, site in metrics.sites.items())])
+
+
+def _findings(metrics: Metrics) -> list[str]:
+    findings = []
+    if (joint := accuracy(metrics)) is not None:
+        if (alone := accuracy(metrics, local=True)) is not None:
+            findings.append(
+                f"On rows that took no part in learning, the model is {joint:.1%} accurate. "
+                f"The models that the sites learn alone reach {alone:.1%}."
+            )
+        else:
+            findings.append(
+                f"The model is {joint:.1%} accurate on the rows that it learned from. For a fair "
+                "test, and to see whether joining helped each site, add --holdout 0.2."
+            )
+    if metrics.rows_shared:
+        share = metrics.rows_shared / metrics.rows_total
+        findings.append(
+            f"{metrics.rows_shared:,} of {text.count(metrics.rows_total, 'row')} ({share:.1%}) "
+            "went to another site. None went to the coordinator."
+        )
+    else:
+        findings.append("No row left its site.")
+    if metrics.rows_exposed:
+        findings.append(
+            f"Rules or figures about less than a minimum group describe "
+            f"{text.count(metrics.rows_exposed, 'row')}."
+        )
+    if metrics.single_row_rules:
+        findings.append(
+            f"The model has {text.count(metrics.single_row_rules, 'rule')} covering one row only. "
+            "Such a rule can give that row away, so guard the model as you would the rows."
+        )
+    if metrics.contested_rules:
+        findings.append(
+            f"The model has {text.count(metrics.contested_rules, 'contested rule')}: a site has "
+            "rows against such a rule, and none that it may still send."
+        )
+    return [*findings, *metrics.notes]
+
+
+def summary(metrics: Metrics, folder: Path) -> str:
+    opening = (
+        f"Learned {text.count(metrics.rules, 'rule')} from {text.count(metrics.rows_total, 'row')} "
+        f"at {text.count(len(metrics.sites), 'site')}, in {text.count(metrics.rounds, 'round')} "
+        f"and {metrics.seconds:.1f} s.\n"
+        f"Strategy {metrics.strategy}: {STRATEGIES[metrics.strategy].summary}."
+    )
+    width = min(shutil.get_terminal_size((100, 24)).columns, 100)
+    findings = "\n".join(
+        textwrap.fill(
+            finding, width, initial_indent="- ", subsequent_indent="  ", break_on_hyphens=False
+        )
+        for finding in _findings(metrics)
+    )
+    models = sorted(set(metrics.models.values()))
+    others = f"   (one of {len(models)} models)" if len(models) > 1 else ""
+    where = [
+        ["Rules:", f"arguendo show {shlex.quote(str(folder / models[0]))}{others}"],
+        ["Report:", str(folder / "report.html")],
+        ["Metrics:", str(folder / "metrics.json")],
+    ]
+    return "\n\n".join([opening, _sites(metrics), findings, aligned(where, left=2)])

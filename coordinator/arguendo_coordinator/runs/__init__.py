@@ -1,0 +1,1 @@
+"""One run, step by step, on any network."""

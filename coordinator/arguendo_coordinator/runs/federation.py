@@ -1,0 +1,73 @@
+"""The sites of one run, as a strategy sees them."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Protocol, TypeVar
+
+from pydantic import BaseModel, JsonValue
+
+from arguendo_core.data.schema import Schema
+from arguendo_core.formats.metrics import Progress, SiteProgress
+from arguendo_core.messages import Message
+from arguendo_core.messages.debate import Transcript
+from arguendo_core.messages.session import Begun
+from arguendo_core.model.model import RuleModel
+from arguendo_core.settings.spec import RunSpec
+
+Reply = TypeVar("Reply", bound=Message)
+
+
+class Line(Protocol):
+    def ask(self, requests: Mapping[str, Message], reply: type[Reply]) -> dict[str, Reply]:
+        """One round trip: a request to every site, and their replies in name order."""
+
+
+@dataclass
+class Federation:
+    """`sites` holds each site's row count and minimum group size, in name order.
+
+    `notes` are sentences for the summary, and `details` go into metrics.json.
+    """
+
+    spec: RunSpec
+    schema: Schema
+    sites: Mapping[str, Begun]
+    line: Line
+    on_progress: Callable[[Progress], None]
+    notes: list[str] = field(default_factory=list)
+    details: dict[str, JsonValue] = field(default_factory=dict)
+    history: list[Progress] = field(default_factory=list)
+    transcripts: dict[str, Transcript] = field(default_factory=dict)
+
+    def ask(self, requests: Mapping[str, Message], reply: type[Reply]) -> dict[str, Reply]:
+        """One round trip. Every site must be sent something."""
+        return self.line.ask(requests, reply)
+
+    def ask_all(self, request: Message, reply: type[Reply]) -> dict[str, Reply]:
+        return self.ask(dict.fromkeys(self.sites, request), reply)
+
+    def end_round(
+        self, rules: int, sites: Mapping[str, SiteProgress] | None = None, loss: float | None = None
+    ) -> None:
+        by_site = dict(sites or {name: SiteProgress() for name in self.sites})
+        progress = Progress(
+            round=len(self.history) + 1,
+            rules=rules,
+            rows_shared=sum(site.rows_shared for site in by_site.values()),
+            loss=loss,
+            sites=by_site,
+        )
+        self.history.append(progress)
+        self.on_progress(progress)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What a strategy returns in place of a `Model` when one model.json is not all.
+
+    `models` and `documents` are by file name; `assigned` names each site's model.
+    """
+
+    models: Mapping[str, RuleModel]
+    assigned: Mapping[str, str]
+    documents: Mapping[str, BaseModel] = field(default_factory=dict)

@@ -1,0 +1,161 @@
+"""A run from its first step to its files, on any network."""
+
+import time
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+
+from pydantic import BaseModel
+
+from arguendo_coordinator import strategies
+from arguendo_coordinator.runs import accounting
+from arguendo_coordinator.runs.exchange import Exchange, Network
+from arguendo_coordinator.runs.federation import Federation, Outcome
+from arguendo_core import text
+from arguendo_core.data.conditions import Values
+from arguendo_core.data.schema import Column, Kind, Schema
+from arguendo_core.errors import PolicyError
+from arguendo_core.formats import model_file
+from arguendo_core.formats.metrics import Debate, DebateEntry, Metrics, Progress
+from arguendo_core.messages.session import (
+    Account,
+    Assess,
+    Assessment,
+    Begin,
+    Begun,
+    Open,
+    Ready,
+    Spell,
+    Spellings,
+    Usage,
+)
+from arguendo_core.model.model import Origin, RuleModel
+from arguendo_core.reading import agree
+from arguendo_core.rules.wording import describe_rule
+from arguendo_core.settings.spec import RunSpec
+
+
+@dataclass(frozen=True)
+class RunOutputs:
+    """`models` and `documents` are by file name."""
+
+    models: Mapping[str, RuleModel]
+    metrics: Metrics
+    documents: Mapping[str, BaseModel]
+
+    def model_of(self, site: str) -> RuleModel:
+        return self.models[self.metrics.models[site]]
+
+    def files(self) -> dict[str, bytes]:
+        documents = {**self.documents, "metrics.json": self.metrics}
+        return {
+            **{name: model_file.dumps(model) for name, model in self.models.items()},
+            **{
+                name: (d.model_dump_json(indent=2) + "\n").encode() for name, d in documents.items()
+            },
+        }
+
+
+def execute(
+    spec: RunSpec,
+    network: Network,
+    on_progress: Callable[[Progress], None] = lambda _: None,
+    absent: tuple[str, ...] = (),
+) -> RunOutputs:
+    """Nothing here depends on time or on the order of replies, so a replay repeats every step."""
+    line = Exchange(network)
+    ready = line.ask(dict.fromkeys(spec.sites, Open(spec)), Ready)
+    _check_columns_allowed(ready)
+    profiles = {site: reply.profile for site, reply in ready.items()}
+    agreement = agree(profiles, spec.study, spec.sorts)
+    line.schema = agreement.schema
+    begun = line.ask(dict.fromkeys(spec.sites, Begin(agreement.schema)), Begun)
+    federation = Federation(spec, agreement.schema, begun, line, on_progress, list(agreement.notes))
+
+    started = time.perf_counter()
+    outcome = strategies.learn(federation)
+    seconds = time.perf_counter() - started
+
+    schema = _spelled(federation, outcome) if spec.report else federation.schema
+    models = {
+        name: replace(model, schema=schema, origin=_origin(spec, outcome, name, absent))
+        for name, model in outcome.models.items()
+    }
+    assessments = {}
+    if spec.report or spec.holdout:
+        requests = {name: Assess(model) for name, model in outcome.models.items()}
+        assessments = federation.ask(
+            {s: requests[outcome.assigned[s]] for s in spec.sites}, Assessment
+        )
+    usage = federation.ask_all(Account(), Usage)
+    if absent:
+        federation.notes.append(
+            f"Left out under the quorum, and not in the model: {', '.join(absent)}. These figures "
+            "omit whatever such a site had sent by then, rows included: see its own ledger."
+        )
+    metrics = accounting.metrics(federation, line, outcome, profiles, usage, assessments, seconds)
+    documents = dict(outcome.documents)
+    if federation.transcripts:
+        documents["debate.json"] = _debate(federation, schema)
+    return RunOutputs(models, metrics, documents)
+
+
+def _origin(spec: RunSpec, outcome: Outcome, name: str, absent: tuple[str, ...]) -> Origin:
+    sites = tuple(site for site in spec.sites if outcome.assigned[site] == name)
+    return Origin(spec.strategy, sites, absent)
+
+
+def _check_columns_allowed(ready: Mapping[str, Ready]) -> None:
+    offered = {
+        text.key(column.name): column.name
+        for reply in ready.values()
+        for column in reply.profile.columns
+        if not column.identifier
+    }
+    for site, reply in ready.items():
+        lacking = offered.keys() - {text.key(column.name) for column in reply.profile.columns}
+        if reply.restricts_columns and lacking and not reply.profile.nested:
+            raise PolicyError(
+                f"site {site}: policy.columns does not offer {offered[min(lacking)]!r}, which "
+                "other sites do. Ignore that column in the study schema, or have the site list it."
+            )
+
+
+def _spelled(federation: Federation, outcome: Outcome) -> Schema:
+    """The schema, with the sites' usual spelling of each category that a rule names."""
+    rules = [rated.rule for model in outcome.models.values() for rated in model.rules]
+    rules += [episode.rule for told in federation.transcripts.values() for episode in told.episodes]
+    named: dict[str, set[str]] = defaultdict(set)
+    for condition in {condition for rule in rules for condition in rule.conditions()}:
+        if isinstance(condition, Values):
+            named[condition.column] |= condition.values
+    if not named:
+        return federation.schema
+    asked = tuple(Column(name, Kind.CATEGORY, tuple(sorted(named[name]))) for name in sorted(named))
+    written: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+    for reply in federation.ask_all(Spell(asked), Spellings).values():
+        for column in reply.columns:
+            for spelling in column.spellings:
+                written[column.name][text.key(spelling)].append(spelling)
+    columns = (
+        replace(c, spellings=tuple(sorted(map(text.usual_spelling, written[c.name].values()))))
+        for c in federation.schema.columns
+    )
+    return replace(federation.schema, columns=tuple(columns))
+
+
+def _debate(federation: Federation, schema: Schema) -> Debate:
+    entries = [
+        DebateEntry(
+            round=episode.round,
+            proposer=site,
+            rule=describe_rule(episode.rule, schema),
+            accepted_by=episode.accepted_by,
+            defeated_by=episode.defeated_by,
+            contested_by=episode.contested_by,
+        )
+        for site, transcript in federation.transcripts.items()
+        for episode in transcript.episodes
+    ]
+    total = sum(transcript.total for transcript in federation.transcripts.values())
+    return Debate(total=total, entries=sorted(entries, key=lambda entry: entry.round))

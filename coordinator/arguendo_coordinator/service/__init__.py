@@ -1,0 +1,1 @@
+"""The coordinator's process: its config, its gRPC services and its store."""

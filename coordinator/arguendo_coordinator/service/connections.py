@@ -1,0 +1,154 @@
+"""The agents' open connections, and a run's requests and replies over them."""
+
+import queue
+import threading
+import time
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field
+
+import grpc
+
+from arguendo_coordinator.service.config import CoordinatorConfig
+from arguendo_core.errors import RunError, StateLostError
+from arguendo_core.messages.session import Refusal
+from arguendo_core.net import parts
+from arguendo_core.wire.codec import Packet
+from arguendo_core.wire.v1.transport_pb2 import Hello, Join, Leave, Part, ToAgent
+
+
+@dataclass(frozen=True)
+class Hangup:
+    code: grpc.StatusCode
+    reason: str
+
+
+@dataclass(eq=False)
+class Connection:
+    hello: Hello
+    outbox: queue.SimpleQueue[list[ToAgent] | Hangup] = field(default_factory=queue.SimpleQueue)
+
+
+class SitesAwayError(RunError):
+    def __init__(self, sites: Collection[str], problem: str) -> None:
+        names = f"site{'s' * (len(sites) > 1)} {', '.join(sorted(sites))}"
+        super().__init__(f"{names} {problem}. Check the agent there, then submit the run again.")
+        self.sites = sites
+
+
+class InterruptedRunError(Exception):
+    """The run was cancelled, or the coordinator is stopping."""
+
+
+class Connections:
+    def __init__(self) -> None:
+        # Guards everything here, and is notified of every change.
+        self.changed = threading.Condition()
+        self.connections: dict[str, Connection] = {}
+        self.left_at: dict[str, float] = {}
+        self.awaited: dict[tuple[str, int, int], dict[str, Packet]] = {}
+
+    def connect(self, connection: Connection) -> None:
+        """The newer connection wins, since the older one may be dead and not yet noticed."""
+        with self.changed:
+            if older := self.connections.get(connection.hello.site):
+                older.outbox.put(Hangup(grpc.StatusCode.ALREADY_EXISTS, "connected anew"))
+            self.connections[connection.hello.site] = connection
+            self.changed.notify_all()
+
+    def disconnect(self, connection: Connection) -> None:
+        with self.changed:
+            site = connection.hello.site
+            if self.connections.get(site) is connection:
+                del self.connections[site]
+                self.left_at[site] = time.monotonic()
+                self.changed.notify_all()
+
+    def reply(self, site: str, part: Part, packet: Packet) -> None:
+        """A reply that nobody waits for, such as a repeat, is dropped."""
+        with self.changed:
+            replies = self.awaited.get((part.run, part.attempt, part.step))
+            if replies is not None:
+                replies.setdefault(site, packet)
+                self.changed.notify_all()
+
+    def leave(self, run: str, sites: Collection[str]) -> None:
+        with self.changed:
+            for site in self.connections.keys() & sites:
+                self.connections[site].outbox.put([ToAgent(leave=Leave(run=run))])
+
+
+class RemoteNetwork:
+    """One attempt at a run. It outlasts a dropped link, but not an agent's restart."""
+
+    def __init__(
+        self,
+        agents: Connections,
+        config: CoordinatorConfig,
+        join: Join,
+        interrupted: threading.Event,
+        on_wait: Callable[[list[str]], None],
+    ) -> None:
+        self._agents, self._config, self._join = agents, config, join
+        self._interrupted, self._on_wait = interrupted, on_wait
+        self._started = time.monotonic()
+        self._joined: dict[str, Connection] = {}
+
+    def exchange(self, step: int, requests: Mapping[str, Packet]) -> Mapping[str, Packet]:
+        agents, key = self._agents, (self._join.run, self._join.attempt, step)
+        with agents.changed:
+            replies = agents.awaited[key] = {}
+            try:
+                return self._gather(step, requests, replies)
+            finally:
+                del agents.awaited[key]
+
+    def _gather(
+        self, step: int, requests: Mapping[str, Packet], arrived: Mapping[str, Packet]
+    ) -> dict[str, Packet]:
+        asked: dict[str, Connection] = {}
+        overdue = time.monotonic() + self._config.step_timeout_seconds
+        disturbed = False
+        while True:
+            if self._interrupted.is_set():
+                raise InterruptedRunError
+            replies = {site: arrived[site] for site in requests if site in arrived}
+            refused = any(packet.kind == Refusal.__name__ for packet in replies.values())
+            if len(replies) == len(requests) and not refused:
+                return replies
+            if not self._all_present(requests):
+                disturbed = step > 0
+            elif refused and disturbed:
+                raise StateLostError("a site gave up on a peer that has come back")
+            elif refused and (step > 0 or len(replies) == len(requests)):
+                return replies  # at the first step all are heard, so the same refusal is reported
+            else:
+                for site in requests.keys() - replies.keys():
+                    connection = self._agents.connections[site]
+                    if asked.get(site) is not connection:
+                        asked[site] = connection
+                        self._send(connection, step, requests)
+            if time.monotonic() > overdue:
+                limit = f"step_timeout_seconds ({self._config.step_timeout_seconds:g})"
+                raise SitesAwayError(requests.keys() - replies.keys(), f"took longer than {limit}")
+            self._agents.changed.wait(0.25)
+
+    def _all_present(self, sites: Collection[str]) -> bool:
+        agents, limit = self._agents, self._config.site_timeout_seconds
+        away = [site for site in sites if site not in agents.connections]
+        self._on_wait(away)
+        since = {site: max(agents.left_at.get(site, 0), self._started) for site in away}
+        if late := [site for site in away if time.monotonic() - since[site] > limit]:
+            raise SitesAwayError(late, f"stayed away for more than {limit:g} s")
+        for site, joined in self._joined.items():
+            if agents.connections.get(site, joined).hello.instance != joined.hello.instance:
+                raise StateLostError(f"site {site} has restarted")
+        return not away
+
+    def _send(self, connection: Connection, step: int, requests: Mapping[str, Packet]) -> None:
+        site, join, frames = connection.hello.site, self._join, []
+        if self._joined.get(site) is not connection:
+            self._joined[site] = connection
+            join.addresses.update({s: self._agents.connections[s].hello.address for s in requests})
+            frames.append(ToAgent(join=join))
+        pieces = parts.split(requests[site], join.run, join.attempt, step)
+        connection.outbox.put([*frames, *(ToAgent(part=part) for part in pieces)])

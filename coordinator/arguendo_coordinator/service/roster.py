@@ -1,0 +1,49 @@
+"""Who belongs to the study. The file is looked at on every call, so a change holds at once."""
+
+import logging
+from pathlib import Path
+from typing import Literal
+
+from arguendo_core.errors import InputError
+from arguendo_core.host import files
+from arguendo_core.net.settings import Settings
+from arguendo_core.settings.spec import Name
+
+log = logging.getLogger("arguendo.coordinator")
+
+
+class Roster(Settings):
+    version: Literal[1] = 1
+    sites: tuple[Name, ...] = ()
+    operators: tuple[Name, ...] = ()
+
+
+def load_roster(path: Path) -> Roster:
+    return files.validated(Roster, files.read_toml(path), path)
+
+
+class RosterFile:
+    def __init__(self, path: Path | None) -> None:
+        self._path = path
+        self._seen: tuple[object, Roster | None] = None, load_roster(path) if path else None
+
+    def current(self) -> Roster | None:
+        """None if the study has no roster. A file that cannot be read admits nobody."""
+        if self._path is None:
+            return None
+        try:
+            status = self._path.stat()
+            stamp: object = status.st_ino, status.st_mtime_ns, status.st_size
+        except OSError:
+            stamp = "absent"
+        if stamp != self._seen[0]:
+            try:
+                self._seen = stamp, load_roster(self._path)
+            except InputError as error:
+                log.error("roster unreadable", extra={"detail": str(error)})
+                self._seen = stamp, Roster()
+        return self._seen[1]
+
+    def has_site(self, name: str) -> bool:
+        roster = self.current()
+        return roster is None or name in roster.sites

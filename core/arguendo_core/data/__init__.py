@@ -1,0 +1,1 @@
+"""Tables, their columns, and what the sites agree that those mean."""

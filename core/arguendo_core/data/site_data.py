@@ -1,0 +1,48 @@
+"""What an agent needs from its site's table, wherever that comes from."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Protocol
+
+from arguendo_core.data.profile import ColumnProfile, Profile
+from arguendo_core.data.schema import Schema
+from arguendo_core.data.table import Examples, Numbers
+
+
+class SiteData(Protocol):
+    def profile(self, target: str) -> Profile:
+        """Raises `DataError` if the target is unknown, empty or continuous."""
+
+    def examples(self, schema: Schema) -> Examples:
+        """The labelled rows in the agreed schema. `ids` are their row numbers in the source."""
+
+    def spellings(self, column: str) -> Mapping[str, str]:
+        """For a column of the agreed schema, how this site writes each category key."""
+
+    def digest(self) -> str:
+        """Changes whenever a row number could come to mean another row."""
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """Examples that are already in a schema: one site's share of a fold, say."""
+
+    schema: Schema
+    rows: Examples
+
+    def profile(self, target: str) -> Profile:
+        columns = tuple(ColumnProfile(column.name, column.kind) for column in self.schema.columns)
+        return Profile(target, self.schema.classes, columns, self.rows.size, 0, self.schema.nested)
+
+    def examples(self, schema: Schema) -> Examples:
+        return self.rows
+
+    def spellings(self, column: str) -> Mapping[str, str]:
+        return {}
+
+    def digest(self) -> str:
+        digest = hashlib.sha256(self.rows.ids.tobytes())
+        for cells in self.rows.table.columns.values():
+            digest.update((cells.values if isinstance(cells, Numbers) else cells.codes).tobytes())
+        return digest.hexdigest()

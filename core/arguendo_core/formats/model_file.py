@@ -1,0 +1,269 @@
+"""The model file: versioned JSON that holds no time, run id or path."""
+
+from __future__ import annotations
+
+import json
+import math
+import os
+from itertools import chain
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from arguendo_core import text
+from arguendo_core.data.conditions import Condition, Interval, Values
+from arguendo_core.data.feature_term import Term
+from arguendo_core.data.schema import Column, Kind, Schema
+from arguendo_core.data.sorts import lineages
+from arguendo_core.data.study import StudySchema
+from arguendo_core.errors import InputError
+from arguendo_core.host import files
+from arguendo_core.model.consistency import check_model
+from arguendo_core.model.model import Combination, Origin, RatedRule, RuleModel
+from arguendo_core.rules.patterns.pattern import Pattern
+from arguendo_core.rules.rule import Body, Conjunction, Remainder, Rule
+from arguendo_core.rules.wording import spelled, visible
+
+VERSION = 1
+
+
+class _Record(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+
+class _Interval(_Record):
+    kind: Literal["interval"]
+    column: str
+    above: float | None = None
+    at_most: float | None = None
+    missing: bool = False
+
+
+class _Values(_Record):
+    kind: Literal["in", "not_in"]
+    column: str
+    values: list[str]
+    missing: bool = False
+
+
+class _Missing(_Record):
+    """A numeric column has no value."""
+
+    kind: Literal["missing"]
+    column: str
+
+
+_Condition = Annotated[_Interval | _Values | _Missing, Field(discriminator="kind")]
+
+
+class _Term(_Record):
+    sort: tuple[str, ...] = ()
+    features: dict[str, list[_Term]] = {}
+    bounds: tuple[float, float] | None = None
+
+
+class _Rule(_Record):
+    label: str
+    conditions: list[_Condition] = []
+    exceptions: list[list[_Condition]] | None = None
+    pattern: _Term | None = None
+    support: int = Field(lt=2**63)
+    correct: int
+    weights: tuple[float, ...] = ()
+    contested: bool = False
+
+
+class _Column(_Record):
+    name: str
+    kind: Kind
+
+
+class _Header(BaseModel):
+    format: Literal["arguendo-model"]
+    version: int = Field(ge=1, strict=True)
+
+
+class _File(_Record, _Header):
+    strategy: str
+    sites: tuple[str, ...]
+    absent_sites: tuple[str, ...] = ()
+    target: str
+    classes: tuple[str, ...]
+    columns: list[_Column]
+    nested: bool = False
+    sorts: dict[str, str] = {}
+    study: StudySchema = StudySchema()
+    combination: Combination
+    default: str
+    intercepts: tuple[float, ...] = ()
+    rules: list[_Rule]
+
+
+def _conditions_out(body: Conjunction, schema: Schema) -> list[_Condition]:
+    records: list[_Condition] = []
+    for c in body.conditions:
+        if isinstance(c, Values):
+            kind: Literal["in", "not_in"] = "not_in" if c.negated else "in"
+            values = spelled(c, schema.by_name[c.column])
+            records.append(_Values(kind=kind, column=c.column, values=values, missing=c.missing))
+        elif c.no_value and c.missing:
+            records.append(_Missing(kind="missing", column=c.column))
+        else:
+            bounds = (0.0, 0.0) if c.no_value else (c.low, c.high)
+            low, high = (None if math.isinf(bound) else bound for bound in bounds)
+            records.append(
+                _Interval(
+                    kind="interval", column=c.column, above=low, at_most=high, missing=c.missing
+                )
+            )
+    return records
+
+
+def _condition_in(record: _Condition) -> Condition:
+    if isinstance(record, _Values):
+        values = frozenset(map(text.key, record.values))
+        return Values(record.column, values, record.kind == "not_in", record.missing)
+    if isinstance(record, _Missing):
+        return Interval(record.column, 0, 0, missing=True)
+    low = -math.inf if record.above is None else record.above
+    high = math.inf if record.at_most is None else record.at_most
+    return Interval(record.column, low, high, record.missing)
+
+
+def _term_out(term: Term) -> _Term:
+    features = {name: [_term_out(value) for value in values] for name, values in term.features}
+    bounds = (term.bounds[0], term.bounds[1]) if term.bounds else None
+    return _Term(sort=term.sort, features=features, bounds=bounds)
+
+
+def _term_in(record: _Term) -> Term:
+    features = ((name, tuple(sorted(map(_term_in, v)))) for name, v in record.features.items())
+    return Term(record.sort, tuple(sorted(features)), record.bounds or ())
+
+
+def _rule_out(rated: RatedRule, schema: Schema) -> _Rule:
+    body = rated.rule.body
+    record = _Rule(
+        label=rated.rule.label,
+        support=rated.support,
+        correct=rated.correct,
+        weights=rated.weights,
+        contested=rated.contested,
+    )
+    if isinstance(body, Conjunction):
+        record.conditions = _conditions_out(body, schema)
+    elif isinstance(body, Remainder):
+        record.conditions = _conditions_out(body.base, schema)
+        record.exceptions = [_conditions_out(exception, schema) for exception in body.exceptions]
+    else:
+        record.pattern = _term_out(body.term)
+    return record
+
+
+def _rule_in(record: _Rule) -> RatedRule:
+    base, *exceptions = (
+        Conjunction.of(map(_condition_in, conditions))
+        for conditions in (record.conditions, *(record.exceptions or ()))
+    )
+    body: Body = base if record.exceptions is None else Remainder(base, tuple(exceptions))
+    if record.pattern is not None:
+        if record.conditions or record.exceptions:
+            raise ValueError("a rule has both a pattern and conditions")
+        body = Pattern(_term_in(record.pattern))
+    rule = Rule(body, record.label)
+    return RatedRule(rule, record.support, record.correct, record.weights, record.contested)
+
+
+def _columns_in(document: _File) -> tuple[Column, ...]:
+    spellings: dict[str, set[str]] = {column.name: set() for column in document.columns}
+    for rule in document.rules:
+        for conditions in (rule.conditions, *(rule.exceptions or ())):
+            for record in conditions:
+                if isinstance(record, _Values) and record.column in spellings:
+                    spellings[record.column].update(v for v in record.values if v != text.key(v))
+    return tuple(Column(c.name, c.kind, tuple(sorted(spellings[c.name]))) for c in document.columns)
+
+
+def dumps(model: RuleModel) -> bytes:
+    schema = model.schema
+    document = _File(
+        format="arguendo-model",
+        version=VERSION,
+        strategy=model.origin.strategy,
+        sites=model.origin.sites,
+        absent_sites=model.origin.absent,
+        target=schema.target,
+        classes=schema.classes,
+        columns=[_Column(name=column.name, kind=column.kind) for column in schema.columns],
+        nested=schema.nested,
+        sorts=dict(sorted(schema.sorts.items())),
+        study=schema.study,
+        combination=model.combination,
+        default=model.default,
+        intercepts=model.intercepts,
+        rules=[_rule_out(rated, schema) for rated in model.rules],
+    )
+    # One line for each column and rule: easy to read and to compare, and small.
+    entries = []
+    for name, value in document.model_dump(mode="json", exclude_defaults=True).items():
+        body = json.dumps(value, ensure_ascii=False)
+        if name in ("columns", "rules") and value:
+            lines = ",\n".join(f"    {json.dumps(item, ensure_ascii=False)}" for item in value)
+            body = f"[\n{lines}\n  ]"
+        entries.append(f'  "{name}": {body}')
+    return ("{\n" + ",\n".join(entries) + "\n}\n").encode()
+
+
+def _check_usable(model: RuleModel) -> None:
+    schema = model.schema
+    if len(set(map(text.key, schema.classes))) < len(schema.classes):
+        raise ValueError("two classes differ only in case or spacing")
+    if schema.target in schema.by_name:
+        raise ValueError("the target is listed among the columns")
+    weights = chain(model.intercepts, *(rated.weights for rated in model.rules))
+    if math.isinf(2 * sum(map(abs, weights))):
+        raise ValueError("the weights are too large to add up")
+    try:
+        lineages(schema.sorts)
+    except InputError as error:
+        raise ValueError("the sorts do not form a tree") from error
+
+
+def loads(content: str | bytes, origin: object = "the model") -> RuleModel:
+    try:
+        version = _Header.model_validate_json(content).version
+        if version != VERSION:
+            raise InputError(
+                f"{origin} has format version {version}, and this release reads version "
+                f"{VERSION}. Upgrade arguendo."
+            )
+        file = _File.model_validate_json(content)
+        columns = _columns_in(file)
+        model = RuleModel(
+            Schema(file.target, file.classes, columns, file.nested, file.sorts, file.study),
+            tuple(map(_rule_in, file.rules)),
+            file.default,
+            file.combination,
+            file.intercepts,
+            Origin(file.strategy, file.sites, file.absent_sites),
+        )
+        check_model(model)
+        _check_usable(model)
+    except ValueError as error:
+        problem = files.first_problem(error) if isinstance(error, ValidationError) else error
+        raise InputError(
+            f"{origin} is damaged or is not an Arguendo model ({visible(str(problem))[:200]}). "
+            "Use the model.json that a run wrote."
+        ) from error
+    return model
+
+
+def load(path: Path) -> RuleModel:
+    """Read a model file, or the model in a run's output folder."""
+    if os.path.isdir(path):  # noqa: PTH112 - unlike Path's, it never raises
+        several = sorted(other.name for other in path.glob("model-*.json"))
+        if several and not (path / "model.json").exists():
+            raise InputError(f"{path} holds several models. Name one: {', '.join(several)}.")
+        path /= "model.json"
+    return loads(files.read_text(path), path)

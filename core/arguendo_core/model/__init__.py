@@ -1,0 +1,1 @@
+"""A model, its predictions and its scores."""

@@ -1,0 +1,165 @@
+"""A rule model, and how its rules combine into predictions."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import reduce
+
+import numpy as np
+from numpy.typing import NDArray
+
+from arguendo_core import bits
+from arguendo_core.bits import Bits, Mask
+from arguendo_core.data.schema import Schema
+from arguendo_core.data.table import Categories, Examples, Table
+from arguendo_core.rules.rule import Rule
+
+
+class Combination(StrEnum):
+    MOST_CONFIDENT = "most_confident"  # the most confident matching rule wins; then the earliest
+    WEIGHTED = "weighted"  # matching rules add their weights to the intercepts; then a softmax
+
+
+@dataclass(frozen=True)
+class RatedRule:
+    """A rule with what the sites reported about it.
+
+    It covers `support` training rows, of which `correct` have its class. `weights` has one entry
+    for each class in a weighted model. A `contested` rule stands although a site could defeat it.
+    """
+
+    rule: Rule
+    support: int = 0
+    correct: int = 0
+    weights: tuple[float, ...] = ()
+    contested: bool = False
+
+    @classmethod
+    def on(cls, rule: Rule, examples: Examples) -> RatedRule:
+        covered = rule.body.covers(examples.table)
+        correct = covered & examples.labelled(rule.label)
+        return cls(rule, covered.bit_count(), correct.bit_count())
+
+    @property
+    def precision(self) -> float | None:
+        return self.correct / self.support if self.support else None
+
+    @property
+    def confidence(self) -> float:
+        """Laplace's estimate of the precision, which favours well-supported rules."""
+        return (self.correct + 1) / (self.support + 2)
+
+
+@dataclass(frozen=True)
+class Origin:
+    """`absent` are the sites that were asked for and left out under a quorum."""
+
+    strategy: str = ""
+    sites: tuple[str, ...] = ()
+    absent: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Predictions:
+    """`fired` holds each rule's rows. `confidence` is NaN where nothing speaks for the class."""
+
+    labels: Categories
+    confidence: NDArray[np.float64]
+    probabilities: NDArray[np.float64] | None
+    fired: tuple[Bits, ...]
+    covered: Mask
+
+    def rules_by_row(self) -> list[list[int]]:
+        """For each row, the positions of the rules that fired."""
+        rows: list[list[int]] = [[] for _ in range(len(self.covered))]
+        for position, fired in enumerate(self.fired):
+            for row in bits.to_indices(fired).tolist():
+                rows[row].append(position)
+        return rows
+
+
+@dataclass(frozen=True)
+class RuleModel:
+    """A row that no rule covers gets `default`: in a weighted model, the top intercept's class."""
+
+    schema: Schema
+    rules: tuple[RatedRule, ...]
+    default: str
+    combination: Combination = Combination.MOST_CONFIDENT
+    intercepts: tuple[float, ...] = ()
+    origin: Origin = Origin()
+
+    @classmethod
+    def ranked(cls, schema: Schema, rules: Iterable[RatedRule], default: str) -> RuleModel:
+        """A most-confident model, with its rules in the order in which they win."""
+        order = sorted(rules, key=lambda r: (-r.confidence, -r.support, r.rule.sort_key()))
+        return cls(schema, tuple(order), default)
+
+    @classmethod
+    def local(cls, schema: Schema, rules: Iterable[Rule], examples: Examples) -> RuleModel:
+        """One site's own model: its rules, rated on its own rows."""
+        default = max(schema.classes, key=lambda label: examples.labelled(label).bit_count())
+        return cls.ranked(schema, (RatedRule.on(rule, examples) for rule in rules), default)
+
+    @property
+    def weighted(self) -> bool:
+        return self.combination is Combination.WEIGHTED
+
+    def tested_columns(self) -> set[str]:
+        return {test.column for rated in self.rules for test in rated.rule.conditions()}
+
+    def weight(self, rated: RatedRule) -> float:
+        """The log-odds that a weighted rule adds to its class, against the others' mean."""
+        own = rated.weights[self.schema.classes.index(rated.rule.label)]
+        return own - (sum(rated.weights) - own) / max(len(rated.weights) - 1, 1)
+
+    def by_priority(self) -> list[int]:
+        """Rule positions, in the order in which a most-confident model tries them."""
+        return sorted(range(len(self.rules)), key=lambda index: -self.rules[index].confidence)
+
+    def predict(self, table: Table) -> Predictions:
+        fired = tuple(rated.rule.body.covers(table) for rated in self.rules)
+        covered = 0
+        for rows in fired:
+            covered |= rows
+        probabilities = None
+        if self.weighted:
+            scores = self._scores(fired, table.size)
+            codes = scores.argmax(axis=0).astype(np.int32)
+            odds = np.exp(scores - scores.max(axis=0))
+            # numpy would add a lone row's odds in another order than those of a batch.
+            probabilities = (odds / reduce(np.add, odds)).T
+            confidence = probabilities[np.arange(table.size), codes]
+        else:
+            codes, confidence = self._winners(fired, table)
+        labels = Categories(codes, self.schema.classes)
+        return Predictions(
+            labels, confidence, probabilities, fired, bits.to_mask(covered, table.size)
+        )
+
+    def _scores(self, fired: tuple[Bits, ...], size: int) -> NDArray[np.float64]:
+        """Class × row. Weights are added in rule order, so a row scores alike in any batch."""
+        scores = np.repeat(np.array(self.intercepts, dtype=np.float64)[:, None], size, axis=1)
+        for rated, rows in zip(self.rules, fired, strict=True):
+            indices = bits.to_indices(rows)
+            for score, weight in zip(scores, rated.weights, strict=True):
+                if weight:
+                    score[indices] += weight
+        return scores
+
+    def _winners(
+        self, fired: tuple[Bits, ...], table: Table
+    ) -> tuple[NDArray[np.int32], NDArray[np.float64]]:
+        code = {label: index for index, label in enumerate(self.schema.classes)}
+        codes = np.full(table.size, code[self.default], dtype=np.int32)
+        confidence = np.full(table.size, np.nan)
+        undecided = table.all_rows
+        for position in self.by_priority():
+            if won := fired[position] & undecided:
+                undecided ^= won
+                rows = bits.to_indices(won)
+                codes[rows] = code[self.rules[position].rule.label]
+                confidence[rows] = self.rules[position].confidence
+        return codes, confidence

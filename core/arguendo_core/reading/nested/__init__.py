@@ -1,0 +1,1 @@
+"""Nested rows: from JSON to feature terms, and from those to columns."""

@@ -1,0 +1,1 @@
+"""The rule algebra. It stands on `data` alone, and reads no file."""

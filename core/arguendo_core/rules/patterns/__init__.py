@@ -1,0 +1,1 @@
+"""Rules about nested rows: feature terms, as in the first paper."""

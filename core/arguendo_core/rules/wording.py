@@ -1,0 +1,100 @@
+"""Rules in plain words."""
+
+import math
+import re
+from datetime import datetime, timedelta
+
+from arguendo_core import text
+from arguendo_core.data.conditions import Condition, Interval, Values
+from arguendo_core.data.schema import Column, Kind, Schema
+from arguendo_core.data.table import Cells, Numbers
+from arguendo_core.rules.rule import Body, Conjunction, Remainder, Rule
+
+_EPOCH = datetime(1970, 1, 1)
+# What moves a terminal's cursor, breaks a line or turns the direction of the text after it.
+_CONTROLS = re.compile(r"[\0-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+# Without quotes, these categories would read as part of the rule around them.
+_OUR_WORDS = re.compile(r"^(missing|known)$|^not |, | and ", re.IGNORECASE)
+
+
+def visible(line: str) -> str:
+    """A line for a terminal, with its control characters written out."""
+    return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], line)
+
+
+def spelled(condition: Values, column: Column) -> list[str]:
+    """A condition's categories as the sites write them."""
+    spellings = {text.key(spelling): spelling for spelling in column.spellings}
+    return [spellings.get(value, value) for value in sorted(condition.values)]
+
+
+def describe_threshold(value: float, column: Column) -> str:
+    if column.kind is Kind.DATE and -719_162 <= value < 2_932_897:  # the years 1 to 9999
+        moment = _EPOCH + timedelta(days=value)
+        return moment.isoformat(" ", "seconds").removesuffix(" 00:00:00")
+    return text.number(value)
+
+
+def describe_cell(cells: Cells, row: int, column: Column) -> str:
+    if isinstance(cells, Numbers):
+        value = float(cells.values[row])
+        return "missing" if math.isnan(value) else describe_threshold(value, column)
+    if (code := cells.codes[row]) < 0:
+        return "missing"
+    return _unmistakable(spelled(Values(column.name, frozenset({cells.names[code]})), column)[0])
+
+
+def _unmistakable(category: str) -> str:
+    return f'"{category}"' if _OUR_WORDS.search(category) else category
+
+
+def _interval(condition: Interval, column: Column) -> str:
+    low, high = (describe_threshold(v, column) for v in (condition.low, condition.high))
+    if condition.low == -math.inf:
+        return f"{column.name} <= {high}"
+    if condition.high == math.inf:
+        return f"{column.name} > {low}"
+    return f"{low} < {column.name} <= {high}"
+
+
+def _values(condition: Values, column: Column) -> str:
+    names = list(map(_unmistakable, spelled(condition, column)))
+    if len(names) == 1:
+        return f"{column.name} is {'not ' * condition.negated}{names[0]}"
+    return f"{column.name} is {'none' if condition.negated else 'one'} of {{{', '.join(names)}}}"
+
+
+def describe_condition(condition: Condition, schema: Schema) -> str:
+    column = schema.by_name[condition.column]
+    if condition.no_value:
+        return f"{column.name} is missing" if condition.missing else "never"
+    if condition.any_value:
+        return f"{column.name} is known"
+    if isinstance(condition, Interval):
+        phrase = _interval(condition, column)
+    else:
+        phrase = _values(condition, column)
+    return f"{phrase} (or missing)" if condition.missing else phrase
+
+
+def phrases(body: Body, schema: Schema) -> list[str]:
+    """The requirements of a body, all of which must hold."""
+    if isinstance(body, Conjunction):
+        return [describe_condition(condition, schema) for condition in body.conditions]
+    if isinstance(body, Remainder):
+        exceptions = [f"not ({describe_body(e, schema)})" for e in body.exceptions]
+        return [*phrases(body.base, schema), *exceptions]
+
+    def write_number(path: str, value: float) -> str:
+        column = schema.by_name.get(f"max({path})") or schema.by_name.get(path)
+        return describe_threshold(value, column) if column else text.number(value)
+
+    return body.describe(write_number)
+
+
+def describe_body(body: Body, schema: Schema) -> str:
+    return " and ".join(phrases(body, schema)) or "always"
+
+
+def describe_rule(rule: Rule, schema: Schema) -> str:
+    return f"IF {describe_body(rule.body, schema)} THEN {rule.label}"

@@ -1,0 +1,89 @@
+"""The settings of a run."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+
+from arguendo_core.data.study import StudySchema
+from arguendo_core.settings.merge import MergeSettings
+from arguendo_core.settings.strategies import DEFAULT_STRATEGY, STRATEGIES, Traits
+
+COORDINATOR = "coordinator"
+MAX_RUNS = 16  # at once
+
+
+def check_name(name: str) -> str:
+    """Site and operator names appear in file names, logs and terminals."""
+    if not 0 < len(name) <= 64 or not name.isprintable() or set(name) & set("/\\"):
+        raise ValueError("a name has 1 to 64 printable characters, and no slash")
+    if name == COORDINATOR:
+        raise ValueError(f"the name {COORDINATOR!r} is taken")
+    return name
+
+
+Name = Annotated[str, AfterValidator(check_name)]
+
+
+class RunSpec(BaseModel):
+    """The same settings on the same tables give the same model file."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    version: Literal[1] = 1
+    target: str = Field(min_length=1)
+    sites: Annotated[tuple[Name, ...], AfterValidator(lambda names: tuple(sorted(names)))]
+    strategy: str = DEFAULT_STRATEGY
+    # By site. A site that is not named uses the learner of its own config.
+    learners: dict[str, str] = {}
+    seed: int = Field(0, ge=0, lt=2**32)
+    holdout: float = Field(0, ge=0, lt=1)
+    max_rules: int = Field(30, ge=1, le=1000)
+    max_conditions: int = Field(4, ge=1, le=16)
+    balance: bool = False
+    # The site that receives the rows of `centralized` and `dagger`: by default the first.
+    hub: str | None = None
+    # The fewest sites with which the run may go on: by default all.
+    quorum: int | None = Field(None, ge=1)
+    study: StudySchema = StudySchema()
+    sorts: dict[str, str] = {}
+    merge: MergeSettings = MergeSettings()
+    # Off, as in experiments, the run ends with the model: no scores, spellings or transcript.
+    report: bool = True
+
+    @property
+    def traits(self) -> Traits:
+        return STRATEGIES[self.strategy]
+
+    @property
+    def hub_site(self) -> str:
+        return self.hub or self.sites[0]
+
+    def recipients_of(self, site: str) -> tuple[str, ...]:
+        """The other sites to which this one may have to send rows."""
+        if not self.traits.sends_rows:
+            return ()
+        candidates = (self.hub_site,) if self.traits.has_hub else self.sites
+        return tuple(other for other in candidates if other != site)
+
+    def without(self, absent: tuple[str, ...]) -> "RunSpec":
+        sites = tuple(site for site in self.sites if site not in absent)
+        learners = {site: name for site, name in self.learners.items() if site in sites}
+        return self.model_copy(update={"sites": sites, "learners": learners, "quorum": None})
+
+    @model_validator(mode="after")
+    def _coherent(self) -> Self:
+        if self.strategy not in STRATEGIES:
+            known = ", ".join(STRATEGIES)
+            raise ValueError(f"there is no strategy {self.strategy!r}. Choose from {known}.")
+        if len(set(self.sites)) != len(self.sites):
+            raise ValueError("a site is named twice")
+        if not 1 <= len(self.sites) <= self.traits.max_sites:
+            raise ValueError(
+                f"{self.strategy} takes 1 to {self.traits.max_sites} sites, not {len(self.sites)}"
+            )
+        for name in (*self.learners, self.hub_site):
+            if name not in self.sites:
+                raise ValueError(f"{name!r} is not one of the sites: {', '.join(self.sites)}")
+        if self.quorum is not None and self.quorum > len(self.sites):
+            raise ValueError(f"the quorum is more than the {len(self.sites)} sites")
+        return self

@@ -1,0 +1,1 @@
+"""What the coordinator runs: the search for a model, on totals alone."""

@@ -1,0 +1,1 @@
+"""What both sides of `sealed` compute alike. It touches no row and no link."""

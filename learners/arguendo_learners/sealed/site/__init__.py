@@ -1,0 +1,1 @@
+"""What a site runs: sums over its own rows, and its counter-rules."""

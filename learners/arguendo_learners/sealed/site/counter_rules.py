@@ -1,0 +1,82 @@
+"""A site's counter-rules: a beam search for the regions where the joint model errs on its rows."""
+
+import math
+from collections.abc import Sequence
+from itertools import islice
+
+import numpy as np
+
+from arguendo_learners.sealed.shared.bins import MISSING, Clause, bounds, span
+from arguendo_learners.sealed.shared.pricing import Prices
+from arguendo_learners.sealed.shared.softmax import Floats
+from arguendo_learners.sealed.shared.splits import best_splits, varied
+from arguendo_learners.sealed.site.rows import ROW_STEPS, Errors, Rows
+
+_WIDEST_BEAM = 3
+_RIDGE = 1.0
+
+
+class BeamSearch:
+    def __init__(self, rows: Rows, max_conditions: int) -> None:
+        self._rows, self._grid, self._max_conditions = rows, rows.grid, max_conditions
+        self._prices = Prices(rows.grid)
+        self._unit = ROW_STEPS * math.fsum(rows.weights) / max(rows.size, 1)
+        numeric = np.array(rows.grid.numeric, dtype=np.bool_)
+        self._categorical = np.repeat(~numeric, np.diff(rows.grid.fine.starts))
+        self._discreet_tests: dict[tuple[int, int], bool] = {}
+
+    def object_to(self, errors: Errors, model: Sequence[Clause], most: int) -> list[Clause]:
+        """Clauses that the site may disclose, the strongest first, each on its own columns."""
+        if self._rows.size < 2 * self._rows.min_group:
+            return []
+        values, width = self._centred(errors), min(most, _WIDEST_BEAM)
+        worth: dict[Clause, float] = {}
+        beam: list[Clause] = [()]
+        for _ in range(self._max_conditions):
+            histograms = np.array([self._histogram(parent, values) for parent in beam])
+            net = [not parent for parent in beam]
+            grid, each = self._grid, [2 * _WIDEST_BEAM] * len(beam)
+            splits = best_splits(grid, grid.fine, beam, histograms, net, _RIDGE, each)
+            found = {
+                split.clause: split.gain - self._prices.of(split.clause)
+                for split in splits
+                if split.clause not in worth
+            }
+            worth |= found
+            beam = self._best(found, width)
+            if not beam:
+                break
+        return self._best({c: value for c, value in worth.items() if c not in model}, most)
+
+    def _centred(self, errors: Errors) -> Floats:
+        """The errors without the site's mean error, which no rule within the site can explain."""
+        gradient, curvature = np.split(errors.channels, 2)
+        mean = gradient.sum(axis=1) / (curvature.sum(axis=1) + _RIDGE * ROW_STEPS)
+        return np.vstack([gradient - np.rint(curvature * mean[:, None]), curvature])
+
+    def _histogram(self, parent: Clause, values: Floats) -> Floats:
+        counts, sums = self._rows.histogram(parent, self._grid.fine, values)
+        # A category's place in a set would tell of the class of its few rows.
+        sums[:, self._categorical & (counts < self._rows.min_group)] = 0
+        return sums / self._unit
+
+    def _best(self, worth: dict[Clause, float], most: int) -> list[Clause]:
+        ranked = sorted(worth, key=lambda clause: -worth[clause])
+        return list(islice(varied(filter(self._discreet, ranked), 1), most))
+
+    def _discreet(self, clause: Clause) -> bool:
+        """Whether the rule, and each condition, threshold and category in it, is about a group."""
+        for test in clause:
+            if test not in self._discreet_tests:
+                self._discreet_tests[test] = all(self._rows.disclosable(self._parts(*test)))
+        return all(map(self._discreet_tests.get, clause)) and all(self._rows.disclosable([clause]))
+
+    def _parts(self, column: int, mask: int) -> list[Clause]:
+        masks, size = [mask], self._grid.sizes[column]
+        if not self._grid.numeric[column]:
+            named = self._grid.named(column, mask)
+            masks += [1 << cell for cell in range(size) if named >> cell & 1]
+        elif mask != MISSING:
+            for edge in set(bounds(mask)) - {1, size}:
+                masks += [span(1, edge), span(edge, size)]
+        return [((column, part),) for part in masks]

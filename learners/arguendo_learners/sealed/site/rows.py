@@ -1,0 +1,164 @@
+"""Sums over one site's rows. Every sum about a rule passes the minimum group size here.
+
+Per-row terms are rounded to whole numbers before they are added, so a sum is exact whatever the
+order in which BLAS adds it up.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from arguendo_core import bits
+from arguendo_core.bits import Bits
+from arguendo_core.messages.sealed import WEIGHT_STEPS, Integers
+from arguendo_learners.sealed.shared.bins import Bins, CellGrid, Clause
+from arguendo_learners.sealed.shared.softmax import Floats, Softmax
+from arguendo_learners.sealed.shared.vocabulary import speakable
+
+ROW_STEPS = 2.0**16
+_BLOCK = 1 << 16  # rule × row entries at a time: they stay in the processor's cache
+_REMEMBERED_BITS = 1 << 28
+
+
+@dataclass(frozen=True, eq=False)
+class Errors:
+    """A model's predictions and derivatives, class × row. The derivatives are in ROW_STEPS."""
+
+    probabilities: Floats
+    gradient: Floats
+    # The gradient and then the curvature, of the reported classes.
+    channels: Floats
+
+
+class Rows:
+    def __init__(
+        self,
+        grid: CellGrid,
+        softmax: Softmax,
+        cells: NDArray[np.uint8],
+        labels: NDArray[np.int32],
+        weights: Floats,
+        min_group: int,
+    ) -> None:
+        self.grid, self.softmax, self.min_group = grid, softmax, min_group
+        self.cells, self.labels, self.weights = cells, labels, weights
+        self.size = len(labels)
+        self._everything = bits.everything(self.size)
+        self._passing: dict[tuple[int, int], Bits] = {}
+        self._binned: dict[Bins, NDArray[np.unsignedinteger]] = {}
+
+    def covered(self, clause: Clause) -> Bits:
+        rows = self._everything
+        for test in clause:
+            if test not in self._passing:
+                if len(self._passing) * self.size > _REMEMBERED_BITS:
+                    self._passing.clear()
+                passes = bits.to_mask(test[1], 256)
+                self._passing[test] = bits.from_mask(passes.take(self.cells[test[0]]))
+            rows &= self._passing[test]
+        return rows
+
+    def may_speak(self, covered: Integers | int) -> NDArray[np.bool_]:
+        return speakable(covered, self.size, self.min_group)
+
+    def disclosable(self, clauses: Sequence[Clause]) -> list[Bits]:
+        """Each clause's rows, or none if the site must stay silent on it."""
+        covers = [self.covered(clause) for clause in clauses]
+        counts = np.array([rows.bit_count() for rows in covers], dtype=np.int64)
+        return [rows if ok else 0 for rows, ok in zip(covers, self.may_speak(counts), strict=True)]
+
+    def _blocks(self, covers: Sequence[Bits]) -> Iterator[tuple[slice, NDArray[np.uint8]]]:
+        """The rule × row matrix of coverage, some rows at a time."""
+        width = (self.size + 7) // 8
+        joined = b"".join(rows.to_bytes(width, "little") for rows in covers)
+        packed = np.frombuffer(joined, dtype=np.uint8).reshape(len(covers), width)
+        step = max(_BLOCK // max(len(covers), 8) // 8, 32)
+        for start in range(0, width, step):
+            rows = slice(8 * start, min(8 * (start + step), self.size))
+            part, count = packed[:, start : start + step], rows.stop - rows.start
+            yield rows, np.unpackbits(part, axis=1, count=count, bitorder="little")
+
+    def _scores(self, model: Sequence[Clause], weights: Integers) -> Iterator[tuple[slice, Floats]]:
+        """Set of weights × class × row, shifted so that each row's top score is 0."""
+        sets = weights.reshape(-1, len(model), self.softmax.free).transpose(0, 2, 1)
+        matrix = sets.reshape(-1, len(model)) / WEIGHT_STEPS
+        for rows, block in self._blocks([self.covered(clause) for clause in model]):
+            scores = np.zeros((len(sets), self.softmax.classes, block.shape[1]))
+            later = matrix @ block.astype(np.float64)
+            scores[:, 1:] = later.reshape(len(sets), self.softmax.free, -1)
+            scores -= scores.max(axis=1, keepdims=True)
+            yield rows, scores
+
+    def errors(self, model: Sequence[Clause], weights: Integers) -> Errors:
+        probabilities = np.empty((self.softmax.classes, self.size))
+        for rows, scores in self._scores(model, weights):
+            probabilities[:, rows] = np.exp(scores[0])
+        probabilities /= probabilities.sum(axis=0)
+        scale = self.weights * ROW_STEPS
+        truth = self.labels == np.arange(self.softmax.classes)[:, None]
+        gradient = np.rint((probabilities - truth) * scale)
+        reported = probabilities[self.softmax.reported]
+        curvature = np.rint(reported * (1 - reported) * scale)
+        return Errors(
+            probabilities, gradient, np.vstack([gradient[self.softmax.reported], curvature])
+        )
+
+    def losses(self, model: Sequence[Clause], weights: Integers) -> Floats:
+        totals = np.zeros(len(weights) // (len(model) * self.softmax.free))
+        for rows, scores in self._scores(model, weights):
+            own = scores[:, self.labels[rows], np.arange(scores.shape[2])]
+            loss = np.log(np.exp(scores).sum(axis=1)) - own
+            totals += np.rint(loss * (self.weights[rows] * ROW_STEPS)).sum(axis=1)
+        return totals
+
+    def totals(self, clauses: Sequence[Clause], values: Floats) -> Floats:
+        """Clause × channel."""
+        sums = np.zeros((len(clauses), len(values)))
+        for rows, block in self._blocks(self.disclosable(clauses)):
+            sums += block.astype(np.float64) @ values[:, rows].T
+        return sums
+
+    def moments(self, clauses: Sequence[Clause], errors: Errors) -> tuple[Integers, Floats, Floats]:
+        """Row counts, clause × class gradients, and contrast × pair curvatures."""
+        size = len(clauses)
+        shared = np.zeros((size, size), dtype=np.int64)
+        gradient = np.zeros((size, self.softmax.free))
+        curvature = np.zeros((len(self.softmax.contrasts), size, size))
+        for rows, block in self._blocks(self.disclosable(clauses)):
+            single, double = block.astype(np.float32), block.astype(np.float64)
+            shared += (single @ single.T).astype(np.int64)
+            gradient += double @ errors.gradient[1:, rows].T
+            terms = self.softmax.contrast_curvature(errors.probabilities[:, rows])
+            terms = np.rint(terms * (self.weights[rows] * ROW_STEPS))
+            for total, term in zip(curvature, terms, strict=True):
+                total += (double * term) @ double.T
+        # What two rules share is what a third rule, their conjunction, covers.
+        curvature *= self.may_speak(shared)
+        first, second = np.triu_indices(size)
+        return shared.diagonal().copy(), gradient, curvature[:, first, second]
+
+    def histogram(self, clause: Clause, bins: Bins, values: Floats) -> tuple[Integers, Floats]:
+        """Each bin's row count within the clause, and channel × bin sums. Not for disclosure."""
+        if bins not in self._binned:
+            binned = np.empty(self.cells.shape[::-1], dtype=np.min_scalar_type(bins.size))
+            for column, (of_cell, cells) in enumerate(zip(bins.of_cell, self.cells, strict=True)):
+                binned[:, column] = of_cell[cells]
+            self._binned[bins] = binned
+        rows = bits.to_indices(self.covered(clause))
+        places = self._binned[bins].take(rows, axis=0).ravel().astype(np.intp)
+        sums = [
+            np.bincount(places, channel.repeat(len(self.cells)), bins.size)
+            for channel in values.take(rows, axis=1)
+        ]
+        return np.bincount(places, minlength=bins.size), np.array(sums, dtype=np.float64)
+
+    def survey(self, parents: Sequence[Clause], values: Floats) -> Floats:
+        """Parent × channel × coarse bin."""
+        sums = np.zeros((len(parents), len(values), self.grid.coarse.size))
+        for index, rows in enumerate(self.disclosable(parents)):
+            if rows:
+                counts, found = self.histogram(parents[index], self.grid.coarse, values)
+                sums[index] = found * self.may_speak(counts)
+        return sums
