@@ -17,6 +17,7 @@ from arguendo_agent.disclosure.policy import Policy
 from arguendo_agent.roles import make_role, reporting
 from arguendo_agent.roles.base import Role, Site, Step, out_of_turn
 from arguendo_core import bits, text
+from arguendo_core.abilities import THIS_BUILD, Build
 from arguendo_core.data.schema import Schema
 from arguendo_core.data.site_data import SiteData
 from arguendo_core.data.study import StudySchema
@@ -68,7 +69,8 @@ class Agent:
 class Session:
     """Rows received from peers live in this object alone, and go when it does."""
 
-    def __init__(self, agent: Agent, run: str) -> None:
+    def __init__(self, agent: Agent, run: str, coordinator: Build = THIS_BUILD) -> None:
+        self.coordinator = coordinator
         self.gate = Gate(run, agent.policy, agent.ledger)
         self.spec: RunSpec | None = None
         self._agent, self._run = agent, run

@@ -15,6 +15,7 @@ from arguendo_agent.service.config import AgentConfig
 from arguendo_agent.service.mailbox import Mailbox
 from arguendo_agent.service.worker import Worker
 from arguendo_agent.session import Agent
+from arguendo_core.abilities import FIRST_RELEASE, THIS_BUILD, Build
 from arguendo_core.errors import ProtocolError, RunError
 from arguendo_core.net import credentials, links, parts
 from arguendo_core.net.identity import THE_COORDINATOR, Identity
@@ -50,6 +51,7 @@ class AgentService:
         self._stopped = threading.Event()
         self._attended = time.monotonic()
         self._trouble = ""
+        self._coordinator = FIRST_RELEASE  # until its Welcome says otherwise
         self._health = links.Health(config, config.health_socket)
         self._server: grpc.Server | None = None
         self.address = ""
@@ -67,7 +69,13 @@ class AgentService:
         gc.set_threshold(100_000)
         config = self._config
         address = config.advertise or self.address
-        hello = Hello(site=config.name, instance=secrets.token_hex(8), address=address)
+        hello = Hello(
+            site=config.name,
+            instance=secrets.token_hex(8),
+            address=address,
+            version=THIS_BUILD.version,
+            abilities=sorted(THIS_BUILD.abilities),
+        )
         try:
             while not self._stopped.is_set():
                 self._attend(hello)
@@ -140,8 +148,11 @@ class AgentService:
             case "welcome":
                 self._trouble = "none"
                 self._health.set(True)
-                log.info("connected", extra={"coordinator": self._config.coordinator})
-                for run in self._workers.keys() - set(frame.welcome.runs):
+                welcome = frame.welcome
+                self._coordinator = Build.announced(welcome.version, welcome.abilities)
+                address, version = self._config.coordinator, self._coordinator.version
+                log.info("connected", extra={"coordinator": address, "version": version})
+                for run in self._workers.keys() - set(welcome.runs):
                     self._forget(run)
             case "join":
                 self._join(frame.join)
@@ -161,7 +172,9 @@ class AgentService:
             worker.stop()
         elif len(self._workers) >= MAX_RUNS:
             raise ProtocolError(f"more than {MAX_RUNS} runs at once")
-        self._workers[join.run] = Worker(self._agent, self._config, join, self._send)
+        self._workers[join.run] = Worker(
+            self._agent, self._config, join, self._send, self._coordinator
+        )
         log.info("run joined", extra={"run": join.run, "attempt": join.attempt})
 
     def _forget(self, run: str) -> None:

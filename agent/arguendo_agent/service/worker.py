@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 from arguendo_agent.service.courier import Courier
 from arguendo_agent.session import Agent, Session, refusal_for
+from arguendo_core.abilities import THIS_BUILD, Build
 from arguendo_core.errors import ArguendoError, DataError
 from arguendo_core.net import parts
 from arguendo_core.net.settings import LinkSettings
@@ -19,10 +20,15 @@ log = logging.getLogger("arguendo.agent")
 
 class Worker:
     def __init__(
-        self, agent: Agent, settings: LinkSettings, join: Join, send: Callable[[list[Part]], None]
+        self,
+        agent: Agent,
+        settings: LinkSettings,
+        join: Join,
+        send: Callable[[list[Part]], None],
+        coordinator: Build = THIS_BUILD,
     ) -> None:
         self.join = join
-        self.session = Session(agent, join.run)
+        self.session = Session(agent, join.run, coordinator)
         self._send = send
         self._stopped = threading.Event()
         self._courier = Courier(agent.name, settings, join, self._stopped)

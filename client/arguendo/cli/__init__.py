@@ -8,6 +8,7 @@ from importlib import import_module
 
 import click
 
+from arguendo_core import __version__
 from arguendo_core.errors import ArguendoError, InputError
 
 # Command name: its module here. A module imports its heavy libraries inside the command.
@@ -64,7 +65,7 @@ class _Commands(click.Group):
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
-@click.version_option(package_name="arguendo")
+@click.version_option(__version__)
 def cli() -> None:
     """Learn one readable rule model from tables that may not be pooled.
 

@@ -10,6 +10,7 @@ from arguendo_core.errors import InputError
 
 if TYPE_CHECKING:
     from arguendo.deploy.control import Control
+    from arguendo_core.abilities import Build
 
 sites_option = click.option(
     "--sites", metavar="NAME,NAME...", help="The sites to ask.  [default: all that it knows]"
@@ -42,23 +43,38 @@ def _collect(control: "Control", run: str, out: Path) -> None:
     click.echo(summary(output.save(out, follow(control, run)), out))
 
 
+def _abilities(build: "Build") -> str:
+    """Measured against this command's own, which are all that it can ask for."""
+    from arguendo_core.abilities import THIS_BUILD
+
+    lacking = sorted(THIS_BUILD.abilities - build.abilities)
+    return f"all but {', '.join(lacking)}" if lacking else "all"
+
+
 @click.command()
 @options.operator_options
 def sites(**link: Any) -> None:
-    """List the sites, and whether each is connected.
+    """List the sites, their versions, and whether each is connected.
 
     \b
     Example:
       arguendo sites --config operator.toml
     """
     from arguendo.results.summary import aligned
+    from arguendo_core.abilities import Build
 
     with options.connect(**link) as control:
-        rows = [
-            [site.name, "connected" if site.connected else "away", site.address or "-"]
-            for site in control.sites()
-        ]
-    click.echo(aligned([["Site", "State", "Listens for peers on"], *rows], left=3))
+        coordinator, listed = control.coordinator(), control.sites()
+    rows = [["Site", "State", "Listens for peers on", "Version", "Abilities"]]
+    for site in listed:
+        build = Build.announced(site.version, site.abilities)
+        known = [build.version, _abilities(build)] if site.version else ["-", "-"]
+        rows.append(
+            [site.name, "connected" if site.connected else "away", site.address or "-", *known]
+        )
+    click.echo(aligned(rows, left=5))
+    about = f"version {coordinator.version}. Abilities: {_abilities(coordinator)}"
+    click.echo(f"\nThe coordinator runs {about}.", err=True)
 
 
 @click.command(epilog=options.STRATEGY_HELP)

@@ -8,6 +8,7 @@ from typing import Self
 
 import grpc
 
+from arguendo_core.abilities import Build
 from arguendo_core.errors import InputError, RunError
 from arguendo_core.formats.metrics import Progress, SiteProgress
 from arguendo_core.net import credentials, links, parts
@@ -64,13 +65,22 @@ class Control:
             cause = links.why_unreachable(config, config.coordinator, THE_COORDINATOR)
             raise UnreachableError(f"{cause}.") from None
 
-    def sites(self) -> list[pb.SiteStatus]:
+    def _site_list(self) -> pb.SiteList:
         with self._calling():
-            return list(self._stub.ListSites(pb.ListSitesRequest(), timeout=_CALL_SECONDS).sites)
+            return self._stub.ListSites(pb.ListSitesRequest(), timeout=_CALL_SECONDS)
+
+    def sites(self) -> list[pb.SiteStatus]:
+        return list(self._site_list().sites)
+
+    def coordinator(self) -> Build:
+        listed = self._site_list()
+        return Build.announced(listed.version, listed.abilities)
 
     def submit(self, spec: RunSpec) -> str:
         """Start a run, and give its id."""
-        request = pb.SubmitRequest(run=secrets.token_hex(6), spec=spec.model_dump_json())
+        self.coordinator().check(spec, "the coordinator")
+        settings = spec.model_dump_json(exclude_defaults=True)
+        request = pb.SubmitRequest(run=secrets.token_hex(6), spec=settings)
         with self._calling():
             return self._stub.Submit(request, timeout=_CALL_SECONDS).run
 

@@ -1,12 +1,13 @@
 """A whole run in this process: the same agents, gates and bytes, on an in-memory network."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 
 from arguendo_agent.disclosure.ledger import Ledger
 from arguendo_agent.disclosure.policy import Policy
 from arguendo_agent.session import Agent, Session, refusal_for
 from arguendo_coordinator.runs.exchange import site_error
 from arguendo_coordinator.runs.run import RunOutputs, execute
+from arguendo_core.abilities import THIS_BUILD, Build
 from arguendo_core.data.site_data import SiteData
 from arguendo_core.errors import ArguendoError, DataError
 from arguendo_core.formats.metrics import Progress
@@ -23,6 +24,9 @@ class MemoryNetwork:
     ) -> None:
         self.sessions = {name: Session(agent, run) for name, agent in agents.items()}
         self._observer = observer or (lambda sender, recipient, packet: None)
+
+    def builds(self, sites: Collection[str]) -> Mapping[str, Build]:
+        return dict.fromkeys(sites, THIS_BUILD)
 
     def exchange(self, step: int, requests: Mapping[str, Packet]) -> Mapping[str, Packet]:
         replies = {}

@@ -6,6 +6,7 @@ from typing import Protocol, TypeVar
 
 from pydantic import BaseModel, JsonValue
 
+from arguendo_core.abilities import Build
 from arguendo_core.data.schema import Schema
 from arguendo_core.formats.metrics import Progress, SiteProgress
 from arguendo_core.messages import Message
@@ -32,12 +33,16 @@ class Federation:
     spec: RunSpec
     schema: Schema
     sites: Mapping[str, Begun]
+    builds: Mapping[str, Build]
     line: Line
     on_progress: Callable[[Progress], None]
     notes: list[str] = field(default_factory=list)
     details: dict[str, JsonValue] = field(default_factory=dict)
     history: list[Progress] = field(default_factory=list)
     transcripts: dict[str, Transcript] = field(default_factory=dict)
+
+    def all_can(self, ability: str) -> bool:
+        return all(build.can(ability) for build in self.builds.values())
 
     def ask(self, requests: Mapping[str, Message], reply: type[Reply]) -> dict[str, Reply]:
         """One round trip. Every site must be sent something."""

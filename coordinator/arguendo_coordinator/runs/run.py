@@ -63,6 +63,9 @@ def execute(
     absent: tuple[str, ...] = (),
 ) -> RunOutputs:
     """Nothing here depends on time or on the order of replies, so a replay repeats every step."""
+    builds = network.builds(spec.sites)
+    for site, build in builds.items():
+        build.check(spec, f"site {site}")
     line = Exchange(network)
     ready = line.ask(dict.fromkeys(spec.sites, Open(spec)), Ready)
     _check_columns_allowed(ready)
@@ -70,7 +73,9 @@ def execute(
     agreement = agree(profiles, spec.study, spec.sorts)
     line.schema = agreement.schema
     begun = line.ask(dict.fromkeys(spec.sites, Begin(agreement.schema)), Begun)
-    federation = Federation(spec, agreement.schema, begun, line, on_progress, list(agreement.notes))
+    federation = Federation(
+        spec, agreement.schema, begun, builds, line, on_progress, list(agreement.notes)
+    )
 
     started = time.perf_counter()
     outcome = strategies.learn(federation)

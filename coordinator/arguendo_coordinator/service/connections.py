@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 import grpc
 
 from arguendo_coordinator.service.config import CoordinatorConfig
+from arguendo_core.abilities import Build
 from arguendo_core.errors import RunError, StateLostError
 from arguendo_core.messages.session import Refusal
 from arguendo_core.net import parts
@@ -26,6 +27,10 @@ class Hangup:
 class Connection:
     hello: Hello
     outbox: queue.SimpleQueue[list[ToAgent] | Hangup] = field(default_factory=queue.SimpleQueue)
+
+    @property
+    def build(self) -> Build:
+        return Build.announced(self.hello.version, self.hello.abilities)
 
 
 class SitesAwayError(RunError):
@@ -92,6 +97,18 @@ class RemoteNetwork:
         self._interrupted, self._on_wait = interrupted, on_wait
         self._started = time.monotonic()
         self._joined: dict[str, Connection] = {}
+        self._instances: dict[str, str] = {}
+
+    def builds(self, sites: Collection[str]) -> Mapping[str, Build]:
+        agents = self._agents
+        with agents.changed:
+            while not self._all_present(sites):
+                if self._interrupted.is_set():
+                    raise InterruptedRunError
+                agents.changed.wait(0.25)
+            # An agent that restarts from now on may come back as another version.
+            self._instances = {site: agents.connections[site].hello.instance for site in sites}
+            return {site: agents.connections[site].build for site in sites}
 
     def exchange(self, step: int, requests: Mapping[str, Packet]) -> Mapping[str, Packet]:
         agents, key = self._agents, (self._join.run, self._join.attempt, step)
@@ -139,8 +156,8 @@ class RemoteNetwork:
         since = {site: max(agents.left_at.get(site, 0), self._started) for site in away}
         if late := [site for site in away if time.monotonic() - since[site] > limit]:
             raise SitesAwayError(late, f"stayed away for more than {limit:g} s")
-        for site, joined in self._joined.items():
-            if agents.connections.get(site, joined).hello.instance != joined.hello.instance:
+        for site, instance in self._instances.items():
+            if site in agents.connections and agents.connections[site].hello.instance != instance:
                 raise StateLostError(f"site {site} has restarted")
         return not away
 

@@ -9,10 +9,11 @@ import grpc
 from pydantic import ValidationError
 
 from arguendo_coordinator.service.config import CoordinatorConfig
-from arguendo_coordinator.service.connections import Connections
+from arguendo_coordinator.service.connections import Connection, Connections
 from arguendo_coordinator.service.roster import RosterFile
 from arguendo_coordinator.service.scheduler import Runs
 from arguendo_coordinator.service.store import Run, Store
+from arguendo_core.abilities import THIS_BUILD
 from arguendo_core.errors import InputError
 from arguendo_core.host import files
 from arguendo_core.net import links, parts
@@ -40,6 +41,18 @@ def _status(run: Run) -> pb.RunStatus:
         round=progress.round,
         rules=progress.rules,
         sites=[pb.SiteProgress(name=name, **s.model_dump()) for name, s in progress.sites.items()],
+    )
+
+
+def _site_status(name: str, connection: Connection | None) -> pb.SiteStatus:
+    if connection is None:
+        return pb.SiteStatus(name=name)
+    return pb.SiteStatus(
+        name=name,
+        connected=True,
+        address=connection.hello.address,
+        version=connection.build.version,
+        abilities=sorted(connection.build.abilities),
     )
 
 
@@ -78,15 +91,12 @@ class ControlService(ControlServicer):
         with self._operator(context):
             roster = self._roster.current()
             with self._agents.changed:
-                hellos = {site: link.hello for site, link in self._agents.connections.items()}
-                names = roster.sites if roster else {*hellos, *self._agents.left_at}
+                connections = dict(self._agents.connections)
+                names = roster.sites if roster else {*connections, *self._agents.left_at}
             return pb.SiteList(
-                sites=[
-                    pb.SiteStatus(name=name, connected=True, address=hellos[name].address)
-                    if name in hellos
-                    else pb.SiteStatus(name=name)
-                    for name in sorted(names)
-                ]
+                sites=[_site_status(name, connections.get(name)) for name in sorted(names)],
+                version=THIS_BUILD.version,
+                abilities=sorted(THIS_BUILD.abilities),
             )
 
     def Submit(self, request: pb.SubmitRequest, context: grpc.ServicerContext) -> pb.RunStatus:

@@ -11,6 +11,7 @@ from arguendo_coordinator.service.config import CoordinatorConfig
 from arguendo_coordinator.service.connections import Connection, Connections, Hangup
 from arguendo_coordinator.service.roster import RosterFile
 from arguendo_coordinator.service.scheduler import Runs
+from arguendo_core.abilities import THIS_BUILD
 from arguendo_core.errors import ProtocolError
 from arguendo_core.net import links, parts
 from arguendo_core.net.identity import Identity
@@ -39,10 +40,14 @@ class Dispatch(DispatchServicer):
             context.abort(refusal.code, refusal.reason)
         connection = Connection(hello)
         with self._agents.changed:  # no run may begin or end between the Welcome and the rest
-            welcome = Welcome(runs=self._runs.active_for(hello.site))
+            welcome = Welcome(
+                runs=self._runs.active_for(hello.site),
+                version=THIS_BUILD.version,
+                abilities=sorted(THIS_BUILD.abilities),
+            )
             connection.outbox.put([ToAgent(welcome=welcome)])
             self._agents.connect(connection)
-        log.info("site connected", extra={"site": hello.site})
+        log.info("site connected", extra={"site": hello.site, "version": connection.build.version})
         reader = threading.Thread(target=self._read, args=(request_iterator, connection))
         reader.daemon = True
         reader.start()

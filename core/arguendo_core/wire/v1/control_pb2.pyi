@@ -29,18 +29,26 @@ class SiteStatus(google.protobuf.message.Message):
     NAME_FIELD_NUMBER: builtins.int
     CONNECTED_FIELD_NUMBER: builtins.int
     ADDRESS_FIELD_NUMBER: builtins.int
+    VERSION_FIELD_NUMBER: builtins.int
+    ABILITIES_FIELD_NUMBER: builtins.int
     name: builtins.str
     connected: builtins.bool
     address: builtins.str
     """The site's Mailbox. Empty if it listens on no port."""
+    version: builtins.str
+    """As in Hello. Empty if the site is away, or if the coordinator is of version 0.1.0."""
+    @property
+    def abilities(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]: ...
     def __init__(
         self,
         *,
         name: builtins.str = ...,
         connected: builtins.bool = ...,
         address: builtins.str = ...,
+        version: builtins.str = ...,
+        abilities: collections.abc.Iterable[builtins.str] | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["address", b"address", "connected", b"connected", "name", b"name"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["abilities", b"abilities", "address", b"address", "connected", b"connected", "name", b"name", "version", b"version"]) -> None: ...
 
 global___SiteStatus = SiteStatus
 
@@ -49,14 +57,22 @@ class SiteList(google.protobuf.message.Message):
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
     SITES_FIELD_NUMBER: builtins.int
+    VERSION_FIELD_NUMBER: builtins.int
+    ABILITIES_FIELD_NUMBER: builtins.int
+    version: builtins.str
+    """The coordinator's, as in Welcome."""
     @property
     def sites(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___SiteStatus]: ...
+    @property
+    def abilities(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]: ...
     def __init__(
         self,
         *,
         sites: collections.abc.Iterable[global___SiteStatus] | None = ...,
+        version: builtins.str = ...,
+        abilities: collections.abc.Iterable[builtins.str] | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["sites", b"sites"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["abilities", b"abilities", "sites", b"sites", "version", b"version"]) -> None: ...
 
 global___SiteList = SiteList
 
@@ -69,7 +85,7 @@ class SubmitRequest(google.protobuf.message.Message):
     run: builtins.str
     """Chosen by the caller: 8 to 64 small letters, digits and hyphens."""
     spec: builtins.str
-    """The run's settings, as JSON."""
+    """The run's settings, as JSON. Leave out those at their defaults: an unknown one is refused."""
     def __init__(
         self,
         *,

@@ -54,19 +54,27 @@ class Hello(google.protobuf.message.Message):
     SITE_FIELD_NUMBER: builtins.int
     INSTANCE_FIELD_NUMBER: builtins.int
     ADDRESS_FIELD_NUMBER: builtins.int
+    VERSION_FIELD_NUMBER: builtins.int
+    ABILITIES_FIELD_NUMBER: builtins.int
     site: builtins.str
     instance: builtins.str
     """New each time the agent's process starts."""
     address: builtins.str
     """Where peers reach the site's Mailbox. Empty if it listens on no port."""
+    version: builtins.str
+    """The agent's version, and the names of all that it can do. Version 0.1.0 sends neither."""
+    @property
+    def abilities(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]: ...
     def __init__(
         self,
         *,
         site: builtins.str = ...,
         instance: builtins.str = ...,
         address: builtins.str = ...,
+        version: builtins.str = ...,
+        abilities: collections.abc.Iterable[builtins.str] | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["address", b"address", "instance", b"instance", "site", b"site"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["abilities", b"abilities", "address", b"address", "instance", b"instance", "site", b"site", "version", b"version"]) -> None: ...
 
 global___Hello = Hello
 
@@ -97,16 +105,24 @@ class Welcome(google.protobuf.message.Message):
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
     RUNS_FIELD_NUMBER: builtins.int
+    VERSION_FIELD_NUMBER: builtins.int
+    ABILITIES_FIELD_NUMBER: builtins.int
+    version: builtins.str
+    """The coordinator's, as in Hello."""
     @property
     def runs(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
         """The runs that have not ended. The agent forgets any other."""
 
+    @property
+    def abilities(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]: ...
     def __init__(
         self,
         *,
         runs: collections.abc.Iterable[builtins.str] | None = ...,
+        version: builtins.str = ...,
+        abilities: collections.abc.Iterable[builtins.str] | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["runs", b"runs"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["abilities", b"abilities", "runs", b"runs", "version", b"version"]) -> None: ...
 
 global___Welcome = Welcome
 
