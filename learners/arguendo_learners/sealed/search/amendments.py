@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from arguendo_learners.sealed.shared.bins import MISSING, CellGrid, Clause, bounds, span
+from arguendo_learners.sealed.shared.rounding import rounded
 from arguendo_learners.sealed.shared.softmax import Floats
 
 _SHIFTS = (1, -1, 2, -2, 4, -4, 8, -8)
@@ -58,4 +59,4 @@ def regrouped(
 def saved_by(shift: Floats, sums: Floats) -> float:
     """The loss saved when the log-odds of the rows behind `sums` move by `shift`."""
     gradient, curvature = sums[: len(shift)], sums[len(shift) :]
-    return -float(shift @ (gradient + shift * curvature / 2))
+    return rounded(-float(shift @ (gradient + shift * curvature / 2)))

@@ -6,6 +6,7 @@ from collections.abc import Hashable, Iterable, Mapping
 from arguendo_learners.sealed.search.pooled import Joint
 from arguendo_learners.sealed.shared.bins import CellGrid, Clause
 from arguendo_learners.sealed.shared.pricing import Prices
+from arguendo_learners.sealed.shared.rounding import rounded
 from arguendo_learners.sealed.shared.splits import varied
 
 _HOPELESS = -3.0  # the estimates are rough, so an amendment that looks a little worse is kept
@@ -27,14 +28,14 @@ class Finds:
 
     def add_fresh(self, clause: Clause, saved: float, source: Hashable) -> None:
         clause = self._grid.tidied(clause, self._closed)
-        if saved > 0 and self.admits(clause):
-            worth = saved - self._prices.of(clause)
+        if rounded(saved) > 0 and self.admits(clause):
+            worth = rounded(saved - self._prices.of(clause))
             if clause not in self._fresh or worth > self._fresh[clause][0]:
                 self._fresh[clause] = worth, source
 
     def add_amended(self, rule: Clause, clause: Clause, saved: float) -> None:
         clause = self._grid.tidied(clause, self._closed)
-        worth = saved + self._prices.of(rule) - self._prices.of(clause)
+        worth = rounded(saved + self._prices.of(rule) - self._prices.of(clause))
         if self.admits(clause) and worth > self._amended.get(clause, (_HOPELESS,))[0]:
             self._amended[clause] = worth, rule
 

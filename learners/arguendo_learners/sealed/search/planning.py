@@ -10,6 +10,7 @@ from arguendo_learners.sealed.search.pooled import Evidence
 from arguendo_learners.sealed.search.quadratic import Quadratic
 from arguendo_learners.sealed.shared.bins import Clause
 from arguendo_learners.sealed.shared.pricing import Prices
+from arguendo_learners.sealed.shared.rounding import rounded
 from arguendo_learners.sealed.shared.softmax import Floats
 
 # Shares of the rows that either of two rules covers.
@@ -90,7 +91,8 @@ class Planner:
         outsiders = [candidate for candidate in candidates if candidate not in members]
         worth = self._quadratic.outlook(members, outsiders).adding - self._price[outsiders]
         worth -= self._recall(self._lessons.overrated, outsiders)
-        return [self._clauses[outsiders[index]] for index in np.argsort(-worth, kind="stable")]
+        order = np.argsort(-rounded(worth), kind="stable")
+        return [self._clauses[outsiders[index]] for index in order]
 
     def _recall(self, errors: dict[Clause, float], rules: Sequence[int]) -> Floats:
         return np.array([errors.get(self._clauses[rule], 0.0) for rule in rules])
@@ -112,6 +114,7 @@ class Planner:
         alike = overlap >= _NEAR_DUPLICATES
         alike[:, 0] = False
         worth[:-1][alike.sum(axis=1, keepdims=True) > alike] = -np.inf
+        worth[:] = rounded(worth)
 
         for choice in np.argsort(-worth, axis=None, kind="stable").tolist():
             row, column = divmod(choice, len(members))

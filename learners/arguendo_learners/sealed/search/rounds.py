@@ -17,6 +17,7 @@ from arguendo_learners.sealed.search.quadratic import Quadratic, shrinkage
 from arguendo_learners.sealed.search.selection import Choice, Selection
 from arguendo_learners.sealed.shared.bins import Clause
 from arguendo_learners.sealed.shared.pricing import Prices
+from arguendo_learners.sealed.shared.rounding import rounded
 from arguendo_learners.sealed.shared.softmax import Floats
 
 _FIRST_RIDGE = 2.0
@@ -90,7 +91,7 @@ def _ridge(choice: Choice, pooled: PooledLoss) -> float:
     spread = float((choice.joint.weights[1:] ** 2).sum()) + 1 / _FIRST_RIDGE
     unexplained = min(choice.loss / pooled.stake, 1)
     caution = 0.55 + (0.55 + 1.5 * unexplained) / pooled.softmax.free
-    return float(np.clip(caution * (choice.freedom + 1) / spread, *_RIDGES))
+    return rounded(float(np.clip(caution * (choice.freedom + 1) / spread, *_RIDGES)))
 
 
 def _refit(
@@ -99,7 +100,8 @@ def _refit(
     """A Newton step with a line search, in two round trips, and the loss that it saved."""
     quadratic = Quadratic(pooled.weigh(joint, (), every_row), joint, pooled.softmax, ridge)
     trials = quadratic.fit(range(len(joint.clauses)), (0.0, 0.2, 0.5, 1.0, 1.6))
-    cost = pooled.losses(trials, every_row) + [shrinkage(trial.weights, ridge) for trial in trials]
+    penalties = [shrinkage(trial.weights, ridge) for trial in trials]
+    cost = rounded(pooled.losses(trials, every_row) + penalties)
     return trials[int(cost.argmin())], float(cost[0] - cost.min())
 
 

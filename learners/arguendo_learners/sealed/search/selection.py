@@ -10,6 +10,7 @@ from arguendo_learners.sealed.search.pooled import Evidence, Joint, PooledLoss
 from arguendo_learners.sealed.search.quadratic import Quadratic, shrinkage
 from arguendo_learners.sealed.shared.bins import Clause
 from arguendo_learners.sealed.shared.pricing import Prices
+from arguendo_learners.sealed.shared.rounding import rounded
 
 _LEADS = 4
 
@@ -94,11 +95,10 @@ class Selection:
         losses = iter(self._pooled.losses([joint for line in lines for joint in line]).tolist())
         stages = []
         for members, line in zip(sets, lines, strict=True):
-            charge = self._planner.charge(members)
-            tried = [
-                _Stage(joint, members, loss, loss + charge + shrinkage(joint.weights, self._ridge))
-                for joint, loss in zip(line, losses, strict=False)
-            ]
+            charge, tried = self._planner.charge(members), []
+            for joint, loss in zip(line, losses, strict=False):
+                cost = rounded(loss + charge + shrinkage(joint.weights, self._ridge))
+                tried.append(_Stage(joint, members, loss, cost))
             stages.append(min(tried, key=lambda stage: stage.cost))
         return stages
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from arguendo_core.bits import Indices, Mask
 from arguendo_learners.sealed.shared.bins import MISSING, Bins, CellGrid, Clause
+from arguendo_learners.sealed.shared.rounding import rounded
 from arguendo_learners.sealed.shared.softmax import Floats
 
 
@@ -61,6 +62,7 @@ def best_splits(
     curved = slice(len(sums) // 2, None)
     gains[(inside[curved].sum(axis=0) < 1e-6) | (outside[curved].sum(axis=0) < 1e-6)] = 0
     gains[:, :, 2:] -= 0.5  # missing values join only where they make a difference
+    gains = rounded(gains)
 
     best = gains.max(axis=3).reshape(len(parents), -1)
     splits = []
@@ -101,8 +103,8 @@ def _order(grid: CellGrid, known: Floats, seen: Mask, ridge: float) -> Indices:
     """Numbers stay in order. Categories are ranked by the errors on the worst-served class."""
     channels = len(known) // 2
     steps = known[:channels] / (known[channels:] + ridge)
-    worst = (steps * known[:channels]).sum(axis=3, keepdims=True).argmax(axis=0)
-    rank = np.where(seen, np.take_along_axis(steps, worst[None], axis=0)[0], np.inf)
+    worst = rounded((steps * known[:channels]).sum(axis=3, keepdims=True)).argmax(axis=0)
+    rank = np.where(seen, rounded(np.take_along_axis(steps, worst[None], axis=0)[0]), np.inf)
     rank[:, grid.numeric] = 0
     return np.argsort(rank, axis=2, kind="stable")
 
