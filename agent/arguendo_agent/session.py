@@ -45,7 +45,9 @@ from arguendo_core.messages.session import (
     Usage,
 )
 from arguendo_core.model.consistency import check_model
+from arguendo_core.model.scoring import Scores
 from arguendo_core.settings.spec import COORDINATOR, RunSpec
+from arguendo_core.statistics.statistic import Draft, OwnFigure
 from arguendo_core.wire.codec import Packet, decode, encode
 from arguendo_learners.registry import DEFAULT_LEARNER, check_learner
 
@@ -109,9 +111,7 @@ class Session:
         instruction = decode(request, self._role.site.schema if self._role else None)
         result = self._act(instruction, inbox)
         with self._while_open():
-            packets = self.gate.release(
-                step, {**result.mail, COORDINATOR: result.reply}, result.exposed
-            )
+            packets = self.gate.release(step, {**result.mail, COORDINATOR: result.reply})
         if not isinstance(instruction, Open | Begin):
             self._cpu_seconds += time.thread_time() - started
         return packets
@@ -154,7 +154,7 @@ class Session:
             raise out_of_turn(instruction)
         match instruction:
             case Tally():
-                return reporting.tally(role.site, instruction)
+                return Step(reporting.tally(role.site, instruction))
             case Spell():
                 return Step(reporting.spell(role.site, data, instruction))
             case Assess():
@@ -163,7 +163,7 @@ class Session:
                 return Step(self._usage(role.site))
         return role.step(instruction, inbox)
 
-    def _open(self, spec: RunSpec) -> Ready:
+    def _open(self, spec: RunSpec) -> Draft:
         agent = self._agent
         if agent.name not in spec.sites:
             raise ProtocolError("the run does not name this site")
@@ -172,9 +172,12 @@ class Session:
             raise PolicyError(f"{spec.strategy} needs a port for peers, and `listen` is not set")
         check_learner(spec.learners.get(agent.name, agent.learner))
         self.spec, self._data = spec, agent.open_data(spec.study)
-        return Ready(self._data.profile(spec.target), agent.policy.columns is not None)
+        profile = self._data.profile(spec.target)
+        ready = Ready(replace(profile, rows=0, unlabelled=0), agent.policy.columns is not None)
+        counts = {"profile.rows": profile.rows, "profile.unlabelled": profile.unlabelled}
+        return Draft(ready, {path: OwnFigure(count) for path, count in counts.items()})
 
-    def _begin(self, spec: RunSpec, data: SiteData, request: Begin) -> Begun:
+    def _begin(self, spec: RunSpec, data: SiteData, request: Begin) -> Draft:
         agent, policy, schema = self._agent, self._agent.policy, request.schema
         check_schema(schema, spec)
         rng = np.random.default_rng(spec.seed)
@@ -199,20 +202,25 @@ class Session:
         role = make_role(Site(agent.name, spec, schema, examples, allowance, learner, rng))
         if spec.traits.uses_learner:
             role.site.new_learner()  # its import is start-up, not learning
-        self.gate.guard(examples, digest, spec.recipients_of(agent.name), allow_rows)
+        self.gate.guard(examples, digest, spec, agent.name, allowance)
         self._role = role
         held_out = 0 if self._held_out is None else self._held_out.size
-        return Begun(examples.size, held_out, policy.min_group, learner)
+        counts = {"rows": OwnFigure(examples.size), "held_out": OwnFigure(held_out)}
+        return Draft(Begun(0, 0, policy.min_group, learner), counts)
 
-    def _assess(self, role: Role, request: Assess) -> Message:
+    def _assess(self, role: Role, request: Assess) -> Draft:
         model = replace(request.model, schema=role.site.schema)
         try:
             check_model(model)
         except ValueError as error:
             raise ProtocolError("a malformed Assess") from error
         assessment = reporting.assess(role, self._held_out, model)
-        if assessment.joint and assessment.local:
-            scores = {"joint": assessment.joint.accuracy, "local": assessment.local.accuracy}
+        scores = {
+            name: figure.value.accuracy
+            for name, figure in assessment.figures.items()
+            if isinstance(figure, OwnFigure) and isinstance(figure.value, Scores)
+        }
+        if "local" in scores:
             log.info("held-out accuracy", extra={"run": self._run, **scores})
         return assessment
 

@@ -3,6 +3,7 @@
 `&`, `|` and `int.bit_count` then work on 30 or 64 rows at a time, with no array overhead.
 """
 
+from collections.abc import Iterable
 from typing import TypeAlias
 
 import numpy as np
@@ -34,3 +35,7 @@ def from_indices(indices: Indices | list[int], size: int) -> Bits:
 
 def everything(size: int) -> Bits:
     return (1 << size) - 1
+
+
+def counts(sets: Iterable[Bits]) -> NDArray[np.int64]:
+    return np.array([rows.bit_count() for rows in sets], dtype=np.int64)

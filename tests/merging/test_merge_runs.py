@@ -223,6 +223,6 @@ def test_a_site_outside_every_named_group_stops_the_run():
 
 def test_a_site_that_miscounts_its_rules_is_named(monkeypatch):
     base_rules = UnitRole._base_rules
-    monkeypatch.setattr(UnitRole, "_base_rules", lambda *a: replace(base_rules(*a), counts=(1,)))
+    monkeypatch.setattr(UnitRole, "_base_rules", lambda *a: replace(base_rules(*a), counts=(50,)))
     with pytest.raises(ProtocolError, match="site north sent malformed BaseModels"):
         merge_run(SITES)

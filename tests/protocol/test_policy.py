@@ -2,7 +2,7 @@
 
 import sqlite3
 from contextlib import closing
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -19,14 +19,18 @@ from arguendo_agent.roles.reporting import hold_out, tally
 from arguendo_coordinator.runs.run import execute
 from arguendo_core import bits
 from arguendo_core.data.conditions import Interval
+from arguendo_core.data.profile import Profile
 from arguendo_core.data.study import StudySchema
 from arguendo_core.errors import InputError, PolicyError, RunError
 from arguendo_core.messages.debate import Contribution, Hypothesis, Proposal, Verdict
-from arguendo_core.messages.session import Assessment, Tallies, Tally
-from arguendo_core.model.scoring import score
+from arguendo_core.messages.sealed import Moments, Terms, Vocabulary
+from arguendo_core.messages.session import Assessment, Ready, Tallies, Tally
+from arguendo_core.model.scoring import Scores, score
 from arguendo_core.rules.rule import Conjunction, Remainder, Rule
 from arguendo_core.settings.spec import RunSpec
 from arguendo_core.settings.strategies import STRATEGIES
+from arguendo_core.statistics.statistic import Draft, OwnFigure
+from arguendo_core.wire.codec import decode
 from support.runs import Run, deal, planted
 from support.tables import SCHEMA, examples_of
 
@@ -80,9 +84,10 @@ def test_without_leave_to_send_rows_no_small_rule_or_figure_leaves():
 
 
 def test_a_tally_is_silent_on_a_rule_that_covers_few_rows_or_all_but_a_few():
-    site = SimpleNamespace(examples=ROWS, schema=SCHEMA, allowance=Allowance(ROWS.table, 5, False))
+    site = SimpleNamespace(examples=ROWS, schema=SCHEMA)
     rules = tuple(Rule(Conjunction.of([Interval("x", high=n - 1)]), "a") for n in range(21))
-    support = tally(site, Tally(rules)).reply.support
+    packets = guarded(Policy(), Ledger(None)).release(2, {"coordinator": tally(site, Tally(rules))})
+    support = decode(packets["coordinator"]).support
     assert support == tuple(n if 5 <= n <= 15 or n == 20 else 0 for n in range(21))
 
 
@@ -139,7 +144,7 @@ class Study:
         self.folder, self.data = folder, dict(DATA)
         self.policy = Policy(allow_rows=True, **policy)
 
-    def attempt(self, run, steps=None, **settings):
+    def attempt(self, run, steps=None, strategy="radi", **settings):
         agents = {
             site: replace(local_agent(site, data, self.policy), ledger=Ledger(self.folder / site))
             for site, data in self.data.items()
@@ -152,7 +157,7 @@ class Study:
                     raise InterruptedError
                 return replies
 
-        spec = RunSpec(target="class", sites=tuple(agents), strategy="radi", **settings)
+        spec = RunSpec(target="class", sites=tuple(agents), strategy=strategy, **settings)
         try:
             return execute(spec, Crashing(agents, run))
         finally:
@@ -177,6 +182,16 @@ def test_a_replay_gives_the_same_model_and_adds_nothing_to_the_ledger(tmp_path, 
         assert result.metrics.links == expected.metrics.links
         assert result.metrics.overhead.retransmitted_bytes > 0
         assert all(stormy.entries(site) == calm.entries(site) for site in DATA)
+
+
+def test_a_resumed_run_may_ask_only_what_it_asked_before(tmp_path):
+    study = Study(tmp_path)
+    with pytest.raises(InterruptedError):
+        study.attempt("run", 12, "sealed")
+    before = study.entries("s00")
+    with pytest.raises(RunError, match="site s00: the resumed run asks what it did not ask"):
+        study.attempt("run", None, "sealed", balance=True)
+    assert study.entries("s00") == before
 
 
 def test_a_budget_holds_across_runs_and_restarts(tmp_path):
@@ -230,6 +245,20 @@ SMALL_RULE = Rule(Conjunction.of([Interval("x", high=1)]), "a")
 ALL_BUT_SMALL_RULE = Rule(Remainder(Conjunction(), (SMALL_RULE.body,)), "b")
 
 
+def guarded(policy, ledger):
+    gate, spec = (
+        Gate("run", policy, ledger),
+        RunSpec(target="c", sites=("me", "peer"), strategy="adi"),
+    )
+    gate.guard(ROWS, "digest", spec, "me", Allowance(ROWS.table, 5, policy.allow_rows))
+    return gate
+
+
+@dataclass(frozen=True)
+class Novel:
+    mean_age: float
+
+
 def test_a_small_rule_does_not_leave_as_another_rules_exception():
     assert not Allowance(ROWS.table, 5, allow_rows=False).releases(ALL_BUT_SMALL_RULE.body)
     allowance = Allowance(ROWS.table, 5, allow_rows=True, remaining=3)
@@ -241,6 +270,15 @@ def test_a_small_rule_does_not_leave_as_another_rules_exception():
     ("policy", "recipient", "message"),
     [
         (Policy(), "peer", Contribution(ONE_ROW)),
+        # A new kind of figure, and figures that were written straight into a reply.
+        (Policy(), "coordinator", Novel(61.5)),
+        (Policy(), "coordinator", Draft(Novel(0), {"mean_age": OwnFigure(61.5)})),
+        (Policy(), "coordinator", Tallies(support=(20,))),
+        (Policy(), "coordinator", Moments(gradient=np.array([3]))),
+        (Policy(), "coordinator", Assessment(joint=Scores(0.5, 0.5))),
+        (Policy(), "coordinator", Ready(Profile("c", (), (), rows=20))),
+        (Policy(), "coordinator", Vocabulary((Terms("x", thresholds=(1.5,)),))),
+        (Policy(), "coordinator", Vocabulary((Terms("colour", categories=("blue",)),))),
         (Policy(), "coordinator", Hypothesis((SMALL_RULE,))),
         (Policy(), "coordinator", Hypothesis((ALL_BUT_SMALL_RULE,))),
         (Policy(allow_rows=True), "coordinator", Contribution(ONE_ROW)),
@@ -252,8 +290,7 @@ def test_a_small_rule_does_not_leave_as_another_rules_exception():
 )
 def test_the_gate_stops_what_a_faulty_role_would_send(policy, recipient, message):
     ledger = Ledger(None)
-    gate = Gate("run", policy, ledger)
-    gate.guard(ROWS, "digest", ("peer",), allow_rows=True)
+    gate = guarded(policy, ledger)
     with pytest.raises(PolicyError):
         gate.release(2, {recipient: message})
     assert (ledger.entries(), ledger.spent()) == ([], 0)

@@ -8,6 +8,7 @@ from arguendo_core import bits
 from arguendo_core.data.table import Examples
 from arguendo_core.errors import ProtocolError
 from arguendo_core.messages import sealed
+from arguendo_learners.sealed.alone import total_of
 from arguendo_learners.sealed.search.pooled import Joint, PooledLoss
 from arguendo_learners.sealed.search.quadratic import Quadratic
 from arguendo_learners.sealed.shared.bins import span
@@ -28,18 +29,13 @@ def convene(classes):
     frame, _ = patients(600)
     frame["class"] = [f"c{age // 7 % classes}" for age in frame.age]
     schema, sites = deal(frame, 3)
-    answerses = {
-        name: SiteAnswers(schema, rows, 1, 4, np.random.default_rng(0))
-        for name, rows in sites.items()
-    }
-    pooled = PooledLoss(
-        lambda q, _: {name: w.answer(q) for name, w in answerses.items()}, schema, False
-    )
+    answers = [SiteAnswers(schema, rows, 1, 4, np.random.default_rng(0)) for rows in sites.values()]
+    pooled = PooledLoss(total_of(*answers), schema, False)
     joint = Joint(CLAUSES[:3], np.random.default_rng(1).normal(0, 0.3, (3, classes - 1)))
-    return pooled, joint, Examples.concat(list(sites.values())), answerses["s0"]
+    return pooled, joint, Examples.concat(list(sites.values())), answers[0]
 
 
-def pooled(pooled, joint, rows):
+def dense(pooled, joint, rows):
     """The design matrix, and each row's probabilities and true class."""
     covers = [pooled.grid.body(clause).covers(rows.table) for clause in CLAUSES]
     design = np.array([bits.to_mask(covered, rows.size) for covered in covers], dtype=float).T
@@ -50,7 +46,7 @@ def pooled(pooled, joint, rows):
 @pytest.mark.parametrize("classes", [2, 3, 9])
 def test_the_sites_sums_add_up_to_the_pooled_loss_and_gradient(classes):
     pooled, joint, rows, _ = convene(classes)
-    design, chances, truth = pooled(pooled, joint, rows)
+    design, chances, truth = dense(pooled, joint, rows)
     evidence = pooled.weigh(joint, CLAUSES[3:])
     assert evidence.support.tolist() == design.sum(axis=0).tolist()
     gradient = design.T @ (chances - truth) @ pooled.softmax.basis
@@ -62,7 +58,7 @@ def test_the_sites_sums_add_up_to_the_pooled_loss_and_gradient(classes):
 @pytest.mark.parametrize("classes", [2, 4])
 def test_the_outlook_equals_refitting_the_quadratic_for_every_move(classes):
     pooled, joint, rows, _ = convene(classes)
-    design, chances, truth = pooled(pooled, joint, rows)
+    design, chances, truth = dense(pooled, joint, rows)
     basis, free = pooled.softmax.basis, classes - 1
     hessian = sum(
         np.kron(np.outer(x, x), basis.T @ (np.diag(p) - np.outer(p, p)) @ basis)

@@ -13,8 +13,10 @@ from arguendo_core.data.table import Categories, Numbers, Table
 from arguendo_core.errors import ProtocolError
 from arguendo_core.messages.sealed import Terms
 from arguendo_core.rules.rule import Conjunction
+from arguendo_learners.sealed.search.agreement import agree
 from arguendo_learners.sealed.shared.bins import CellGrid, pack
-from arguendo_learners.sealed.shared.vocabulary import MAX_TERMS, agree, offer, roundest
+from arguendo_learners.sealed.shared.vocabulary import MAX_TERMS
+from arguendo_learners.sealed.site.offers import offer, roundest
 from support.tables import COLOURS, GRID, SCHEMA, conjunctions
 
 CUTS = (0.0, 1.0, 2.0, 3.0, 4.0)
@@ -83,7 +85,7 @@ def test_the_agreed_terms_fit_a_byte_and_prefer_what_most_sites_have():
         [Terms("x", categories=("shared", *(f"{site}-{n}" for n in range(100))))]
         for site in range(4)
     ]
-    (terms,) = agree(offers, 10_000)
+    (terms,) = agree([terms for site in offers for terms in site], 10_000, 4)
     assert len(terms.categories) == MAX_TERMS
     assert "shared" in terms.categories
 

@@ -6,6 +6,7 @@ from arguendo_core import bits
 from arguendo_core.bits import Bits
 from arguendo_core.data.table import Table
 from arguendo_core.rules.rule import Body, Remainder
+from arguendo_core.statistics.statistic import is_small
 
 
 def exposed_by(bodies: Sequence[Body], table: Table, min_group: int) -> Bits:
@@ -17,7 +18,7 @@ def exposed_by(bodies: Sequence[Body], table: Table, min_group: int) -> Bits:
     exposed = 0
     for body in (*bodies, *exceptions):
         rows = body.covers(table)
-        exposed |= rows if rows.bit_count() < min_group else 0
+        exposed |= rows if is_small(rows.bit_count(), min_group) else 0
     return exposed
 
 
@@ -43,9 +44,6 @@ class Allowance:
         self.budget_spent = False
         self.withheld: set[Body] = set()
         self._table = table
-
-    def is_small(self, rows: Bits) -> bool:
-        return 0 < rows.bit_count() < self.min_group
 
     def take(self, rows: Bits) -> bool:
         """Charge all of these rows, or none of them."""
@@ -74,9 +72,6 @@ class Allowance:
             return False
         return True
 
-    def reports_on(self, rows: Bits) -> bool:
-        """Whether a figure about these rows may leave. No budget is spent on mere figures."""
-        if not self.is_small(rows):
-            # With the site's totals, a figure about all but a few rows is one about those few.
-            return self.allow_rows or not rows or not self.is_small(self._table.all_rows ^ rows)
+    def covers(self, rows: Bits) -> bool:
+        """Charge the rows of a small figure. No budget is spent on mere figures."""
         return (self.remaining is None or not rows & ~self.charged) and self.take(rows)

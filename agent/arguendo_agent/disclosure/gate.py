@@ -1,20 +1,24 @@
-"""The one way out of an agent: policy first, then the ledger, and only then the network."""
+"""The one way out of an agent: the exit and the policy, then the ledger, and last the network."""
 
 import hashlib
 from collections.abc import Mapping
 
 import numpy as np
 
-from arguendo_agent.disclosure.allowance import exposed_by
+from arguendo_agent.disclosure import fields
+from arguendo_agent.disclosure.allowance import Allowance, exposed_by
+from arguendo_agent.disclosure.exit import Exit
 from arguendo_agent.disclosure.ledger import Entry, Ledger
+from arguendo_agent.disclosure.names import check_names
 from arguendo_agent.disclosure.policy import Policy
 from arguendo_core import bits
 from arguendo_core.bits import Bits
 from arguendo_core.data.table import Examples
-from arguendo_core.errors import PolicyError
+from arguendo_core.errors import PolicyError, RunError
 from arguendo_core.messages import Message
-from arguendo_core.messages.session import Usage
-from arguendo_core.settings.spec import COORDINATOR
+from arguendo_core.messages.session import Refusal, Usage
+from arguendo_core.settings.spec import COORDINATOR, RunSpec
+from arguendo_core.statistics.statistic import Draft
 from arguendo_core.wire.codec import Encoded, Packet, encode
 
 
@@ -26,35 +30,56 @@ class Gate:
         self._run, self._policy, self._ledger = run, policy, ledger
         self._examples: Examples | None = None
         self._data = ""
-        self._allow_rows = False
+        self._allowance: Allowance | None = None
+        self._sites: tuple[str, ...] = ()
         self._recipients: tuple[str, ...] = ()
 
     def guard(
-        self, examples: Examples, data: str, recipients: tuple[str, ...], allow_rows: bool
+        self, examples: Examples, data: str, spec: RunSpec, site: str, allowance: Allowance
     ) -> None:
         """Name the training rows and the peers of the run. Until then no rule or row passes."""
-        self._examples, self._data, self._recipients = examples, data, recipients
-        self._allow_rows = allow_rows and self._policy.allow_rows
+        self._examples, self._data, self._allowance = examples, data, allowance
+        self._sites, self._recipients = spec.sites, spec.recipients_of(site)
 
-    def release(
-        self, step: int, messages: Mapping[str, Message], exposed: Bits = 0
-    ) -> dict[str, Packet]:
-        """Packets by recipient. `exposed` rows lie under small figures for the coordinator."""
-        encodings: dict[int, Encoded] = {}  # one message often goes to several peers
+    def release(self, step: int, drafts: Mapping[str, Message | Draft]) -> dict[str, Packet]:
+        """Packets by recipient."""
+        encodings: dict[int, tuple[Encoded, Bits]] = {}  # one message often goes to several peers
         packets, entries = {}, []
-        for recipient, message in messages.items():
-            if id(message) not in encodings:
-                encodings[id(message)] = encode(message)
-            encoded = encodings[id(message)]
+        for recipient, draft in drafts.items():
+            if id(draft) not in encodings:
+                encodings[id(draft)] = self._encode(draft)
+            encoded, exposed = encodings[id(draft)]
             packets[recipient] = encoded.packet
-            if not isinstance(message, Usage):  # it reports the ledger, so it cannot be in it
-                figures = exposed if recipient == COORDINATOR else 0
-                entries.append(self._admit(step, recipient, encoded, figures))
+            if not isinstance(draft, Usage):  # it reports the ledger, so it cannot be in it
+                entries.append(self._admit(step, recipient, encoded, exposed))
+        sent = (entry for entry in entries if entry.kind != Refusal.__name__)
+        if any(self._ledger.contradicts(entry, self._sites) for entry in sent):
+            raise RunError(
+                "the resumed run asks what it did not ask before, as it may if a party was "
+                "upgraded meanwhile. A second answer would disclose more. Submit a new run"
+            )
         fresh = self._ledger.append(entries, self._data, self._policy.row_budget)
         self.retransmitted_bytes += sum(
             entry.bytes for entry, new in zip(entries, fresh, strict=True) if not new
         )
         return packets
+
+    def _encode(self, message: Message | Draft) -> tuple[Encoded, Bits]:
+        """With the rows that lie under its small figures."""
+        draft = message if isinstance(message, Draft) else Draft(message, {})
+        for path, nature in fields.filled(draft.reply):
+            if nature is fields.Nature.FIGURE:
+                raise PolicyError(f"the figure {path} has not passed the exit")
+        if self._examples is not None:
+            check_names(draft.reply, self._examples.table, self._policy.min_group, self._told())
+        way_out = Exit(self._policy.min_group, self._allowance)
+        return encode(way_out.fill(draft)), way_out.exposed
+
+    def _allows_rows(self) -> bool:
+        return bool(self._policy.allow_rows and self._allowance and self._allowance.allow_rows)
+
+    def _told(self) -> Bits:
+        return self._allowance.charged if self._allowance and self._allows_rows() else 0
 
     def _admit(self, step: int, recipient: str, encoded: Encoded, exposed: Bits) -> Entry:
         if recipient != COORDINATOR and recipient not in self._recipients:
@@ -69,7 +94,7 @@ class Gate:
             exposed_ids = self._examples.ids[bits.to_indices(exposed)].tolist()
             if encoded.row_ids and not np.isin(encoded.row_ids, self._examples.ids).all():
                 raise PolicyError("only the site's own training rows may leave")
-        if (encoded.row_ids or exposed) and not self._allow_rows:
+        if (encoded.row_ids or exposed) and not self._allows_rows():
             raise PolicyError(
                 "a row, or a rule that covers fewer rows than policy.min_group, may not leave "
                 "unless policy.allow_rows is true and the strategy needs it"

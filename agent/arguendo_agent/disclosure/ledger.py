@@ -119,6 +119,19 @@ class Ledger:
             ).fetchall()
         return Balance(len(charges), [row for table, row in charges if table == data])
 
+    def contradicts(self, entry: Entry, sites: Sequence[str]) -> bool:
+        """Whether an earlier attempt, with these sites, sent something else at this step."""
+        query = (
+            "SELECT 1 FROM entries WHERE run = ? AND step = ? AND recipient = ? AND sha256 != ? "
+            "AND kind != 'Refusal' "
+            "AND id > (SELECT last_entry FROM runs WHERE run = ? AND sites = ?)"
+        )
+        message = entry.run, entry.step, entry.recipient, entry.sha256
+        with self._lock:
+            return bool(
+                self._db.execute(query, (*message, entry.run, json.dumps(sites))).fetchall()
+            )
+
     def append(self, entries: Sequence[Entry], data: str, budget: int | None) -> list[bool]:
         """Record messages before they leave, and say which are new: a repeat is recorded once.
 

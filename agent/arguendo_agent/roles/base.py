@@ -9,7 +9,6 @@ from typing import ClassVar, TypeVar
 import numpy as np
 
 from arguendo_agent.disclosure.allowance import Allowance
-from arguendo_core.bits import Bits
 from arguendo_core.data.schema import Schema
 from arguendo_core.data.table import Examples
 from arguendo_core.errors import ProtocolError
@@ -17,6 +16,7 @@ from arguendo_core.messages import Message
 from arguendo_core.model.model import RuleModel
 from arguendo_core.rules.rule import Rule
 from arguendo_core.settings.spec import RunSpec
+from arguendo_core.statistics.statistic import Draft
 from arguendo_learners.base import IncrementalLearner, Learner, LearnerSettings
 from arguendo_learners.registry import make_learner
 
@@ -53,14 +53,10 @@ class Site:
 
 @dataclass(frozen=True)
 class Step:
-    """The reply to the coordinator, and at most one message for each peer.
+    """The reply to the coordinator, and at most one message for each peer."""
 
-    `exposed` are the rows under any figure in the reply that is about less than a group.
-    """
-
-    reply: Message
+    reply: Message | Draft
     mail: Mapping[str, Message] = field(default_factory=dict)
-    exposed: Bits = 0
 
 
 class Role(ABC):

@@ -23,6 +23,7 @@ from arguendo_core.messages.merge import (
 from arguendo_core.model import scoring
 from arguendo_core.model.model import RatedRule, RuleModel
 from arguendo_core.settings.merge import FOLDS
+from arguendo_core.statistics.statistic import Draft, OwnFigure, RowSets
 
 
 def deal_folds(examples: Examples, rng: np.random.Generator) -> NDArray[np.intp]:
@@ -38,8 +39,13 @@ class UnitRole(Role):
     def step(self, instruction: Message, inbox: Mapping[str, Message]) -> Step:
         evaluate = self.site.spec.merge.evaluate
         if isinstance(instruction, TrainBase):
-            folds = (self._base_rules(self._without(fold)) for fold in range(FOLDS * evaluate))
-            return Step(BaseModels(self._base_rules(self.site.examples), tuple(folds)))
+            whole = self._base_rules(self.site.examples)
+            folds = [self._base_rules(self._without(fold)) for fold in range(FOLDS * evaluate)]
+            figures = {
+                "whole": OwnFigure(whole, self._covered([whole])),
+                "folds": OwnFigure(tuple(folds), self._covered(folds)),
+            }
+            return Step(Draft(BaseModels(), figures))
         if isinstance(instruction, ScoreFolds) and evaluate:
             return Step(self._compare(instruction))
         raise out_of_turn(instruction)
@@ -76,16 +82,21 @@ class UnitRole(Role):
                 allowance.withheld.add(body)
         return BaseRules(tuple(rules), tuple(counts))
 
-    def _compare(self, request: ScoreFolds) -> FoldScores:
+    def _covered(self, models: list[BaseRules]) -> tuple[RowSets]:
+        counts, width = [n for model in models for n in model.counts], len(self.site.schema.classes)
+        rows = [sum(counts[at : at + width]) for at in range(0, len(counts), width)]
+        return (RowSets(np.array(rows, dtype=np.int64)),)
+
+    def _compare(self, request: ScoreFolds) -> Draft:
         """Section 3.4: each generalised model on fold λ, against η for that λ."""
-        site, min_group = self.site, self.site.allowance.min_group
+        site = self.site
         if len(request.folds) != FOLDS or any(
             model.default not in site.schema.classes for model in request.folds
         ):
             raise ProtocolError("a malformed ScoreFolds")
         sizes = np.sort(np.bincount(self.folds, minlength=FOLDS))
-        if not sizes[0] or sizes[:-2].sum() < min_group:
-            return FoldScores()
+        if not sizes[0]:
+            return Draft(FoldScores(), {})
         tests = [site.examples.take(np.flatnonzero(self.folds == fold)) for fold in range(FOLDS)]
         generalized = [
             self._score(
@@ -94,9 +105,10 @@ class UnitRole(Role):
             for sent, test in zip(request.folds, tests, strict=True)
         ]
         eta = self._cross_validate(tests)
+        mean, learned = Comparison(fmean(eta), fmean(generalized)), RowSets(sizes[:-2].sum())
         # With the mean known, leaving out only the small folds would give their scores away.
-        folds = tuple(map(Comparison, eta, generalized)) if sizes[0] >= min_group else ()
-        return FoldScores(Comparison(fmean(eta), fmean(generalized)), folds)
+        folds = OwnFigure(tuple(map(Comparison, eta, generalized)), (RowSets(sizes),))
+        return Draft(FoldScores(), {"mean": OwnFigure(mean, (learned,)), "folds": folds})
 
     def _cross_validate(self, tests: list[Examples]) -> list[float]:
         """Section 3.1: for each λ, the mean score over the nine other folds, with λ left out."""

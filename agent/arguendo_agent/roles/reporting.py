@@ -2,15 +2,16 @@
 
 import numpy as np
 
-from arguendo_agent.roles.base import Role, Site, Step
-from arguendo_core import text
-from arguendo_core.data.conditions import Values
+from arguendo_agent.disclosure.names import may_name
+from arguendo_agent.roles.base import Role, Site
+from arguendo_core import bits, text
 from arguendo_core.data.schema import Column, Kind
 from arguendo_core.data.site_data import SiteData
 from arguendo_core.data.table import Examples
 from arguendo_core.messages.session import Assessment, Spell, Spellings, Tallies, Tally
 from arguendo_core.model import scoring
 from arguendo_core.model.model import RuleModel
+from arguendo_core.statistics.statistic import Draft, OwnFigure, RowSets, Statistic, all_rows, sides
 
 
 def hold_out(
@@ -26,57 +27,54 @@ def hold_out(
     return examples.take(np.flatnonzero(~held)), examples.take(np.flatnonzero(held))
 
 
-def tally(site: Site, request: Tally) -> Step:
-    examples, allowance = site.examples, site.allowance
-    exposed = 0
-
-    def reportable(rows: int) -> int:
-        nonlocal exposed
-        if not allowance.reports_on(rows):
-            return 0
-        exposed |= rows if allowance.is_small(rows) else 0
-        return rows
-
-    support, correct = [], []
-    for rule in request.rules:
-        rows = reportable(rule.body.covers(examples.table))
-        support.append(rows.bit_count())
-        correct.append((rows & examples.labelled(rule.label)).bit_count())
-    rows = reportable(examples.table.all_rows)
-    classes = tuple((rows & examples.labelled(label)).bit_count() for label in site.schema.classes)
-    return Step(Tallies(tuple(support), tuple(correct), classes), exposed=exposed)
+def tally(site: Site, request: Tally) -> Draft:
+    examples, everything = site.examples, site.examples.table.all_rows
+    covers = [rule.body.covers(examples.table) for rule in request.rules]
+    right = [c & examples.labelled(r.label) for c, r in zip(covers, request.rules, strict=True)]
+    classes = bits.counts(map(examples.labelled, site.schema.classes))
+    about = sides(bits.counts(covers), examples.size)
+    figures = {
+        "support": Statistic(bits.counts(covers), about, payable=covers),
+        "correct": Statistic(bits.counts(right), about, payable=covers),
+        "classes": Statistic(classes[None], all_rows(examples.size), payable=[everything]),
+    }
+    return Draft(Tallies(), figures)
 
 
 def spell(site: Site, data: SiteData, request: Spell) -> Spellings:
     """An answer shows that the site has the category, so none is given for a rare one."""
-    allowance, columns = site.allowance, []
+    allowance, table, columns = site.allowance, site.examples.table, []
     for column in request.columns:
         known = site.schema.by_name.get(column.name)
         if known is None or known.kind is not Kind.CATEGORY:
             continue
         written = data.spellings(column.name)
-        spellings = []
-        for key in map(text.key, column.spellings):
-            rows = site.examples.table.passing(Values(column.name, frozenset([key])))
-            told = allowance.allow_rows and rows & allowance.charged
-            if key in written and (told or rows.bit_count() >= allowance.min_group):
-                spellings.append(written[key])
-        columns.append(Column(column.name, column.kind, tuple(spellings)))
+        spellings = tuple(
+            written[key]
+            for key in map(text.key, column.spellings)
+            if key in written
+            and may_name(table, column.name, key, allowance.min_group, allowance.charged)
+        )
+        columns.append(Column(column.name, column.kind, spellings))
     return Spellings(tuple(columns))
 
 
-def assess(role: Role, held_out: Examples | None, model: RuleModel) -> Assessment:
+def assess(role: Role, held_out: Examples | None, model: RuleModel) -> Draft:
     site = role.site
     examples = site.examples if held_out is None else held_out
-    if examples.size < site.allowance.min_group:
-        return Assessment()
+    if not examples.size:
+        return Draft(Assessment(), {})
     truth = examples.labels.recoded(site.schema.classes)
     predictions = model.predict(examples.table)
-    cells = scoring.confusion(truth, predictions.labels.codes, len(site.schema.classes)).ravel()
-    cells[cells < site.allowance.min_group] = 0
-    return Assessment(
-        examples.size,
-        scoring.score_predictions(predictions, truth),
-        None if held_out is None else scoring.score(role.local_model(), held_out),
-        tuple(cells.tolist()),
-    )
+    cells = scoring.confusion(truth, predictions.labels.codes, len(site.schema.classes))
+    joint, local = scoring.score_predictions(predictions, truth), None
+    if held_out is not None:
+        local = scoring.score(role.local_model(), held_out)
+    about = all_rows(examples.size, "scored")
+    figures: dict[str, Statistic | OwnFigure] = {
+        "rows": OwnFigure(examples.size, about),
+        "joint": OwnFigure(joint, about),
+        "local": OwnFigure(local, about),
+        "confusion": Statistic(cells, (RowSets(cells),)),
+    }
+    return Draft(Assessment(), figures)

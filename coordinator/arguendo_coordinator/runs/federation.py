@@ -14,6 +14,7 @@ from arguendo_core.messages.debate import Transcript
 from arguendo_core.messages.session import Begun
 from arguendo_core.model.model import RuleModel
 from arguendo_core.settings.spec import RunSpec
+from arguendo_core.statistics.totals import Totals
 
 Reply = TypeVar("Reply", bound=Message)
 
@@ -50,6 +51,9 @@ class Federation:
 
     def ask_all(self, request: Message, reply: type[Reply]) -> dict[str, Reply]:
         return self.ask(dict.fromkeys(self.sites, request), reply)
+
+    def total(self, question: Message, reply: type[Message], /) -> Totals:
+        return Totals(self.ask_all(question, reply))
 
     def end_round(
         self, rules: int, sites: Mapping[str, SiteProgress] | None = None, loss: float | None = None

@@ -30,7 +30,10 @@ def merge(federation: Federation) -> Outcome:
     check_groups(federation.sites, settings)
     _check_learners(federation)
     sent = federation.ask_all(TrainBase(), BaseModels)
-    models = {site: _base_model(federation, site, reply.whole) for site, reply in sent.items()}
+    models = {
+        site: _base_model(federation, site, reply.whole or BaseRules())
+        for site, reply in sent.items()
+    }
     if not any(model.rules for model in models.values()):
         raise InputError(
             "no site has as many rows as its minimum group size, so there is no model to merge. "

@@ -16,7 +16,7 @@ def sealed(federation: Federation) -> RuleModel:
     spec = federation.spec
     with one_thread():
         result = learn(
-            federation.ask_all,
+            federation.total,
             federation.schema,
             spec.max_rules,
             spec.max_conditions,

@@ -19,7 +19,7 @@ class BaseRules:
 
 @dataclass(frozen=True)
 class BaseModels(Message):
-    whole: BaseRules
+    whole: BaseRules | None = None
     folds: tuple[BaseRules, ...] = ()
 
 

@@ -1,20 +1,11 @@
-"""The messages of `sealed`. docs/sealed.md says what each one discloses.
-
-Every array in a reply holds fixed-point integers, in a layout that the question alone decides, and
-a site that must stay silent on an entry puts 0 there. The coordinator uses only the sum of each
-array over the sites, so the arrays could be masked.
-"""
+"""The messages of `sealed`. docs/sealed.md says what each one discloses."""
 
 from dataclasses import dataclass
 from typing import TypeAlias
 
-import numpy as np
-from numpy.typing import NDArray
-
 from arguendo_core.messages import Message
+from arguendo_core.messages.statistics import Integers, figure
 from arguendo_core.rules.rule import Rule
-
-Integers: TypeAlias = NDArray[np.int64]
 
 # How many steps make 1.0.
 WEIGHT_STEPS = 1024
@@ -38,7 +29,7 @@ class Canvass(Message):
 @dataclass(frozen=True, eq=False)
 class Vocabulary(Message):
     terms: tuple[Terms, ...]
-    class_counts: Integers
+    class_counts: Integers = figure()
 
 
 @dataclass(frozen=True)
@@ -49,7 +40,7 @@ class Convene(Message):
 
 @dataclass(frozen=True, eq=False)
 class Sample(Message):
-    squares: Integers
+    squares: Integers = figure()
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,9 +59,9 @@ class CounterRule:
 
 @dataclass(frozen=True, eq=False)
 class Objections(Message):
-    histograms: Integers
-    totals: Integers
-    counter_rules: tuple[CounterRule, ...]
+    histograms: Integers = figure()
+    totals: Integers = figure()
+    counter_rules: tuple[CounterRule, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,9 +73,9 @@ class Weigh(Message):
 
 @dataclass(frozen=True, eq=False)
 class Moments(Message):
-    support: Integers
-    gradient: Integers
-    curvature: Integers
+    support: Integers = figure()
+    gradient: Integers = figure()
+    curvature: Integers = figure()
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,7 +87,7 @@ class Trial(Message):
 
 @dataclass(frozen=True, eq=False)
 class Losses(Message):
-    losses: Integers
+    losses: Integers = figure()
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,8 +97,7 @@ class Census(Message):
 
 @dataclass(frozen=True, eq=False)
 class Counts(Message):
-    counts: Integers
+    counts: Integers = figure()
 
 
 Question: TypeAlias = Canvass | Convene | Survey | Weigh | Trial | Census
-Answer: TypeAlias = Vocabulary | Sample | Objections | Moments | Losses | Counts

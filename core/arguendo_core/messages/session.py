@@ -56,9 +56,9 @@ class Tally(Message):
 
 @dataclass(frozen=True)
 class Tallies(Message):
-    support: tuple[int, ...]
-    correct: tuple[int, ...]
-    classes: tuple[int, ...]
+    support: tuple[int, ...] = ()
+    correct: tuple[int, ...] = ()
+    classes: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True)

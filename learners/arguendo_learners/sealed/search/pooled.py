@@ -1,26 +1,20 @@
-"""The sites as the search sees them: each question is one round trip, and the answers are added."""
+"""The sites as the search sees them: each question is a round trip, and it is shown only totals."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol, TypeVar
 
 import numpy as np
 
 from arguendo_core.data.schema import Schema
-from arguendo_core.errors import InputError, ProtocolError
+from arguendo_core.errors import InputError
 from arguendo_core.messages import sealed as messages
-from arguendo_core.messages.sealed import MOMENT_STEPS, SURVEY_STEPS, Integers
+from arguendo_core.messages.sealed import MOMENT_STEPS, SURVEY_STEPS
+from arguendo_core.messages.statistics import Integers
 from arguendo_core.rules.rule import Conjunction
-from arguendo_learners.sealed.shared import vocabulary
+from arguendo_core.statistics.totals import Total
+from arguendo_learners.sealed.search.agreement import agree
 from arguendo_learners.sealed.shared.bins import CellGrid, Clause, pack
 from arguendo_learners.sealed.shared.softmax import Floats, Softmax
-
-A = TypeVar("A", bound=messages.Answer)
-
-
-class Ask(Protocol):
-    def __call__(self, question: messages.Question, answer: type[A], /) -> dict[str, A]:
-        """Every site's answer, by site name."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,38 +42,30 @@ class Evidence:
     curvature: Floats  # contrast × clause × clause
 
 
-def _added(arrays: dict[str, Integers], *shape: int) -> Integers:
-    for site, array in arrays.items():
-        if array.size != np.prod(shape):
-            raise ProtocolError(f"site {site} sent {array.size} sums, not {np.prod(shape)}")
-    total: Integers = np.sum(list(arrays.values()), axis=0, dtype=np.int64)
-    return total.reshape(shape)
-
-
 class PooledLoss:
     """Making one takes two round trips, which agree the terms."""
 
-    def __init__(self, ask: Ask, schema: Schema, balance: bool) -> None:
-        self._ask = ask
+    def __init__(self, total: Total, schema: Schema, balance: bool) -> None:
+        self._total = total
         classes = len(schema.classes)
         self.softmax = Softmax(classes)
-        offers = ask(messages.Canvass(), messages.Vocabulary)
-        counts = _added({site: offer.class_counts for site, offer in offers.items()}, classes)
-        self.sites, self.rows = len(offers), int(counts.sum())
+        offers = total(messages.Canvass(), messages.Vocabulary)
+        counts = offers.whole("class_counts", classes)
+        self.sites, self.rows = offers.sites, int(counts.sum())
         if not self.rows:
             raise InputError(
                 "the sites are too small to say anything: each has fewer rows than its minimum "
                 "group size. Add rows, join sites together, or lower --min-group (policy.min_group)"
             )
-        terms = vocabulary.agree([offer.terms for offer in offers.values()], self.rows)
+        terms = agree(offers.proposed("terms"), self.rows, self.sites)
         self.grid = CellGrid(schema, terms)
 
         weights = np.ones(classes)
         if balance:
             weights = self.rows / np.count_nonzero(counts) / np.maximum(counts, 1)
         self.class_mass: Floats = counts * weights
-        samples = ask(messages.Convene(terms, tuple(weights.tolist())), messages.Sample)
-        squares = _added({site: s.squares for site, s in samples.items()}, classes) / MOMENT_STEPS
+        samples = total(messages.Convene(terms, tuple(weights.tolist())), messages.Sample)
+        squares = samples.whole("squares", classes) / MOMENT_STEPS
         # Weighted rows hold less evidence than their sums suggest: this is the design effect.
         surprise = (1 - (self.class_mass + 1) / (self.rows + classes)) ** 2
         self._dispersion = float((squares @ surprise + 1) / (self.class_mass @ surprise + 1))
@@ -97,19 +83,16 @@ class PooledLoss:
         question = messages.Survey(
             pack(joint.clauses), weights, pack(parents), pack(probes), objections
         )
-        answers = self._ask(question, messages.Objections)
+        answers = self._total(question, messages.Objections)
         channels, scale = 2 * self.softmax.channels, SURVEY_STEPS * self._dispersion
-        histograms = {site: answer.histograms for site, answer in answers.items()}
-        totals = {site: answer.totals for site, answer in answers.items()}
         raised = {
             self.grid.clause(counter.rule.body)
-            for answer in answers.values()
-            for counter in answer.counter_rules[:objections]
+            for counter in answers.proposed("counter_rules")[: objections * self.sites]
             if isinstance(counter.rule.body, Conjunction)
         }
         return Findings(
-            _added(histograms, len(parents), channels, self.grid.coarse.size) / scale,
-            _added(totals, len(probes), channels) / scale,
+            answers.whole("histograms", len(parents), channels, self.grid.coarse.size) / scale,
+            answers.whole("totals", len(probes), channels) / scale,
             sorted(raised),
         )
 
@@ -118,17 +101,17 @@ class PooledLoss:
     ) -> Evidence:
         clauses = (*joint.clauses, *candidates)
         question = messages.Weigh(pack(clauses), self.softmax.to_wire(joint.weights), every_row)
-        answers = self._ask(question, messages.Moments)
+        answers = self._total(question, messages.Moments)
         size, contrasts = len(clauses), len(self.softmax.contrasts)
         first, second = np.triu_indices(size)
-        pairs = _added({s: a.curvature for s, a in answers.items()}, contrasts, len(first))
+        pairs = answers.whole("curvature", contrasts, len(first))
         curvature = np.zeros((contrasts, size, size))
         curvature[:, first, second] = curvature[:, second, first] = pairs
-        gradient = _added({s: a.gradient for s, a in answers.items()}, size, self.softmax.free)
+        gradient = answers.whole("gradient", size, self.softmax.free)
         scale = MOMENT_STEPS * self._dispersion
         return Evidence(
             clauses,
-            _added({site: answer.support for site, answer in answers.items()}, size),
+            answers.whole("support", size),
             self.softmax.free_gradient(gradient / scale),
             curvature / scale,
         )
@@ -140,12 +123,11 @@ class PooledLoss:
         for row, trial in zip(weights, trials, strict=True):
             row[[place[clause] for clause in trial.clauses]] = trial.weights
         question = messages.Trial(pack(clauses), self.softmax.to_wire(weights), every_row)
-        answers = self._ask(question, messages.Losses)
-        losses = _added({site: answer.losses for site, answer in answers.items()}, len(trials))
+        answers = self._total(question, messages.Losses)
+        losses = answers.whole("losses", len(trials))
         return losses / (MOMENT_STEPS * self._dispersion)
 
     def counts(self, clauses: Sequence[Clause]) -> Integers:
         """Clause × class."""
-        answers = self._ask(messages.Census(pack(clauses)), messages.Counts)
-        counts = {site: answer.counts for site, answer in answers.items()}
-        return _added(counts, len(clauses), self.softmax.classes)
+        answers = self._total(messages.Census(pack(clauses)), messages.Counts)
+        return answers.whole("counts", len(clauses), self.softmax.classes)

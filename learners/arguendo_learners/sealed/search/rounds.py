@@ -7,12 +7,13 @@ from enum import StrEnum
 import numpy as np
 
 from arguendo_core.data.schema import Schema
-from arguendo_core.messages.sealed import Integers
+from arguendo_core.messages.statistics import Integers
 from arguendo_core.model.model import Combination, RatedRule, RuleModel
 from arguendo_core.rules.rule import Rule
+from arguendo_core.statistics.totals import Total
 from arguendo_learners.sealed.search.candidates import CandidateSearch
 from arguendo_learners.sealed.search.planning import Lessons
-from arguendo_learners.sealed.search.pooled import Ask, Joint, PooledLoss
+from arguendo_learners.sealed.search.pooled import Joint, PooledLoss
 from arguendo_learners.sealed.search.quadratic import Quadratic, shrinkage
 from arguendo_learners.sealed.search.selection import Choice, Selection
 from arguendo_learners.sealed.shared.bins import Clause
@@ -40,7 +41,7 @@ class Fit:
 
 
 def learn(
-    ask: Ask,
+    total: Total,
     schema: Schema,
     max_rules: int,
     max_conditions: int,
@@ -51,7 +52,7 @@ def learn(
     if len(schema.classes) == 1:
         only = RuleModel(schema, (), schema.classes[0], Combination.WEIGHTED, (0.0,))
         return Fit(only, Stop.CONVERGED)
-    pooled = PooledLoss(ask, schema, balance)
+    pooled = PooledLoss(total, schema, balance)
     joint = Joint(((),), np.log(pooled.class_mass + 0.5)[None] @ pooled.softmax.basis)
     if not any(terms.thresholds or terms.categories for terms in pooled.grid.terms):
         return Fit(_model(pooled, schema, joint), Stop.NOTHING_TO_TEST)

@@ -18,7 +18,8 @@ from arguendo_core.data.conditions import Condition, Interval, Values
 from arguendo_core.data.schema import Kind, Schema
 from arguendo_core.data.table import Numbers, Table
 from arguendo_core.errors import ProtocolError
-from arguendo_core.messages.sealed import Integers, Terms
+from arguendo_core.messages.sealed import Terms
+from arguendo_core.messages.statistics import Integers
 from arguendo_core.rules.rule import Conjunction
 
 # (column number, bit mask of the cells that pass), sorted by column. The empty clause covers all.

@@ -6,7 +6,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from arguendo_core.messages.sealed import WEIGHT_STEPS, Integers
+from arguendo_core.messages.sealed import WEIGHT_STEPS
+from arguendo_core.messages.statistics import Integers
 
 Floats: TypeAlias = NDArray[np.floating[Any]]
 

@@ -9,13 +9,11 @@ from arguendo_core.errors import ProtocolError
 from arguendo_core.messages.sealed import (
     MOMENT_STEPS,
     SURVEY_STEPS,
-    Answer,
     Canvass,
     Census,
     Convene,
     CounterRule,
     Counts,
-    Integers,
     Losses,
     Moments,
     Objections,
@@ -26,14 +24,17 @@ from arguendo_core.messages.sealed import (
     Vocabulary,
     Weigh,
 )
+from arguendo_core.messages.statistics import Integers
 from arguendo_core.rules.rule import Rule
-from arguendo_learners.sealed.shared import vocabulary
+from arguendo_core.statistics.statistic import Draft, RowSets, Statistic, all_rows, sides
 from arguendo_learners.sealed.shared.bins import CellGrid, Clause
 from arguendo_learners.sealed.shared.softmax import Floats, Softmax
 from arguendo_learners.sealed.site.counter_rules import BeamSearch
+from arguendo_learners.sealed.site.offers import offer
 from arguendo_learners.sealed.site.rows import ROW_STEPS, Errors, Rows
 
 SAMPLE_ROWS = 40_000
+_NAME_BITS = 32  # two numbers make the name of a pair, or of a rule's bin
 
 
 class SiteAnswers:
@@ -48,15 +49,17 @@ class SiteAnswers:
         self._schema, self._table = schema, examples.table
         self._labels = examples.labels.recoded(schema.classes)
         self._min_group, self._max_conditions, self._rng = min_group, max_conditions, rng
-        self._audible = examples.size >= min_group
+        self._everyone = all_rows(examples.size)
+        self._numbers: dict[Clause, int] = {}
+        self._heaviest = 1.0
         self._convened: tuple[Rows, Rows, BeamSearch] | None = None
         self._latest: tuple[object, Errors] | None = None
 
-    def answer(self, question: Question) -> Answer:
+    def answer(self, question: Question) -> Draft:
         if isinstance(question, Canvass):
             counts = np.bincount(self._labels, minlength=len(self._schema.classes))
-            terms = vocabulary.offer(self._table, self._min_group)
-            return Vocabulary(terms, counts * self._audible)
+            terms = offer(self._table, self._min_group)
+            return Draft(Vocabulary(terms), {"class_counts": Statistic(counts, self._everyone)})
         if isinstance(question, Convene):
             return self._convene(question)
         if self._convened is None:
@@ -70,19 +73,39 @@ class SiteAnswers:
             case Trial():
                 return self._try(whole if question.every_row else sample, question)
             case Census():
-                return _count(whole, question)
+                return self._count(whole, question)
 
-    def _convene(self, question: Convene) -> Sample:
+    def _convene(self, question: Convene) -> Draft:
         grid, softmax = CellGrid(self._schema, question.terms), Softmax(len(self._schema.classes))
         if len(question.class_weights) != softmax.classes or min(question.class_weights) <= 0:
             raise ProtocolError("the class weights do not match the run's classes")
         weights = np.array(question.class_weights)[self._labels]
         cells = grid.cells(self._table)
-        whole = Rows(grid, softmax, cells, self._labels, weights, self._min_group)
-        sample = _sampled(whole, self._rng) if whole.size > SAMPLE_ROWS else whole
-        self._convened = sample, whole, BeamSearch(sample, self._max_conditions)
+        whole = Rows(grid, softmax, cells, self._labels, weights)
+        sample = _sampled(whole, self._min_group, self._rng) if whole.size > SAMPLE_ROWS else whole
+        self._convened = sample, whole, BeamSearch(sample, self._min_group, self._max_conditions)
         squares = np.bincount(sample.labels, sample.weights**2, softmax.classes)
-        return Sample(_fixed(squares * ROW_STEPS, MOMENT_STEPS) * self._audible)
+        self._heaviest = max(question.class_weights)
+        statistic = self._sums(squares * ROW_STEPS, self._everyone, MOMENT_STEPS, None)
+        return Draft(Sample(), {"squares": statistic})
+
+    def _sums(
+        self, sums: Floats, about: tuple[RowSets, ...], steps: int, most: float | None = 1
+    ) -> Statistic:
+        """From sums in ROW_STEPS, to which a row of weight 1 adds `most`."""
+        values = np.asarray(np.rint(sums * (steps / ROW_STEPS)), dtype=np.int64)
+        return Statistic(values, about, steps, most and most * steps * self._heaviest)
+
+    def _names(self, clauses: list[Clause]) -> Integers:
+        """Rules are numbered as they are first asked about, and so alike at every site."""
+        known = self._numbers
+        return np.array([known.setdefault(c, len(known)) for c in clauses], dtype=np.int64)
+
+    def _about(
+        self, rows: Rows, clauses: list[Clause], every_row: bool, *shape: int
+    ) -> tuple[RowSets, RowSets]:
+        sizes, names = rows.sizes(clauses).reshape(shape), self._names(clauses).reshape(shape)
+        return sides(sizes, rows.size, f"rules {every_row}", names)
 
     def _errors(self, rows: Rows, model: list[Clause], weights: Integers) -> Errors:
         """The questions of one round are all about the same model."""
@@ -93,55 +116,79 @@ class SiteAnswers:
             self._latest = key, rows.errors(model, weights)
         return self._latest[1]
 
-    def _survey(self, rows: Rows, beam: BeamSearch, question: Survey) -> Objections:
+    def _survey(self, rows: Rows, beam: BeamSearch, question: Survey) -> Draft:
         grid = rows.grid
         model = grid.unpack(question.model)
         errors = self._errors(rows, model, question.weights)
-        histograms = rows.survey(grid.unpack(question.parents), errors.channels)
-        totals = rows.totals(grid.unpack(question.probes), errors.channels)
+        parents, probes = grid.unpack(question.parents), grid.unpack(question.probes)
+        counts, histograms = rows.survey(parents, errors.channels)
+        bins = self._names(parents)[:, None, None] << _NAME_BITS | np.arange(grid.coarse.size)
+        binned = (
+            *self._about(rows, parents, False, -1, 1, 1),
+            *sides(counts, rows.size, "bins", bins),
+        )
+        totals = rows.totals(probes, errors.channels)
+        figures = {
+            "histograms": self._sums(histograms, binned, SURVEY_STEPS),
+            "totals": self._sums(totals, self._about(rows, probes, False, -1, 1), SURVEY_STEPS),
+        }
         counter_rules = []
         if question.objections > 0:
             found = beam.object_to(errors, model, question.objections)
             for clause, gradient in zip(found, rows.totals(found, errors.gradient), strict=True):
                 label = self._schema.classes[int(gradient.argmin())]
                 counter_rules.append(CounterRule(Rule(grid.body(clause), label)))
-        return Objections(
-            _fixed(histograms, SURVEY_STEPS), _fixed(totals, SURVEY_STEPS), tuple(counter_rules)
-        )
+        return Draft(Objections(counter_rules=tuple(counter_rules)), figures)
 
-    def _weigh(self, rows: Rows, question: Weigh) -> Moments:
+    def _weigh(self, rows: Rows, question: Weigh) -> Draft:
         clauses = rows.grid.unpack(question.rules)
         model = clauses[: len(question.weights) // rows.softmax.free]
         errors = self._errors(rows, model, question.weights)
-        support, gradient, curvature = rows.moments(clauses, errors)
-        return Moments(support, _fixed(gradient, MOMENT_STEPS), _fixed(curvature, MOMENT_STEPS))
+        shared, gradient, curvature = rows.moments(clauses, errors)
+        every_row, names = question.every_row, self._names(clauses)
+        rules = self._about(rows, clauses, every_row, -1)
+        pairs = np.array(np.triu_indices(len(clauses)))
+        low, high = np.sort(names[pairs], axis=0)
+        # What two rules share is what a third, their conjunction, covers. It leaves out at least
+        # what each of them does, so its complement needs no count of its own.
+        paired = (
+            RowSets(shared, f"pairs {every_row}", low << _NAME_BITS | high),
+            *(RowSets(sets.sizes[end], sets.family, names[end]) for sets in rules for end in pairs),
+        )
+        figures = {
+            "support": Statistic(rules[0].sizes, rules),
+            "gradient": self._sums(
+                gradient, self._about(rows, clauses, every_row, -1, 1), MOMENT_STEPS
+            ),
+            "curvature": self._sums(curvature, paired, MOMENT_STEPS, 0.25),
+        }
+        return Draft(Moments(), figures)
 
-    def _try(self, rows: Rows, question: Trial) -> Losses:
+    def _try(self, rows: Rows, question: Trial) -> Draft:
         model = rows.grid.unpack(question.rules)
         size = len(model) * rows.softmax.free
         if not size or not len(question.weights) or len(question.weights) % size:
             raise ProtocolError("the trial weights do not match the trial's rules")
-        return Losses(_fixed(rows.losses(model, question.weights), MOMENT_STEPS) * self._audible)
+        losses = self._sums(
+            rows.losses(model, question.weights), self._everyone, MOMENT_STEPS, None
+        )
+        return Draft(Losses(), {"losses": losses})
+
+    def _count(self, rows: Rows, question: Census) -> Draft:
+        classes = [bits.from_mask(rows.labels == label) for label in range(rows.softmax.classes)]
+        clauses = rows.grid.unpack(question.rules)
+        counts = bits.counts(rows.covered(c) & labelled for c in clauses for labelled in classes)
+        about = self._about(rows, clauses, True, -1, 1)
+        return Draft(Counts(), {"counts": Statistic(counts.reshape(-1, len(classes)), about)})
 
 
-def _count(rows: Rows, question: Census) -> Counts:
-    classes = [bits.from_mask(rows.labels == label) for label in range(rows.softmax.classes)]
-    covers = rows.disclosable(rows.grid.unpack(question.rules))
-    counts = [(covered & labelled).bit_count() for covered in covers for labelled in classes]
-    return Counts(np.array(counts, dtype=np.int64))
-
-
-def _fixed(sums: Floats, steps: int) -> Integers:
-    return np.asarray(np.rint(sums * (steps / ROW_STEPS)), dtype=np.int64).ravel()
-
-
-def _sampled(whole: Rows, rng: np.random.Generator) -> Rows:
+def _sampled(whole: Rows, min_group: int, rng: np.random.Generator) -> Rows:
     """About SAMPLE_ROWS rows, weighted to stand for all. Rare classes are kept whole."""
     # With the rows of every tiny cell in the sample, a rule that covers the whole sample cannot
     # leave 1 to k − 1 rows of the site uncovered.
     kept = np.zeros(whole.size, dtype=np.bool_)
     for cells in whole.cells:
-        kept |= (np.bincount(cells) < whole.min_group).take(cells)
+        kept |= (np.bincount(cells) < min_group).take(cells)
     classes = [np.flatnonzero((whole.labels == c) & ~kept) for c in range(whole.softmax.classes)]
     weights, room = whole.weights.copy(), SAMPLE_ROWS
     for done, rows in enumerate(sorted(classes, key=len)):
@@ -152,6 +199,4 @@ def _sampled(whole: Rows, rng: np.random.Generator) -> Rows:
             weights[chosen] *= len(rows) / share
             room -= share
     cells = np.ascontiguousarray(whole.cells[:, kept])
-    return Rows(
-        whole.grid, whole.softmax, cells, whole.labels[kept], weights[kept], whole.min_group
-    )
+    return Rows(whole.grid, whole.softmax, cells, whole.labels[kept], weights[kept])

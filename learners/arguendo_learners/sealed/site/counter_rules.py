@@ -6,6 +6,7 @@ from itertools import islice
 
 import numpy as np
 
+from arguendo_core.statistics.statistic import is_group
 from arguendo_learners.sealed.shared.bins import MISSING, Clause, bounds, span
 from arguendo_learners.sealed.shared.pricing import Prices
 from arguendo_learners.sealed.shared.softmax import Floats
@@ -17,7 +18,8 @@ _RIDGE = 1.0
 
 
 class BeamSearch:
-    def __init__(self, rows: Rows, max_conditions: int) -> None:
+    def __init__(self, rows: Rows, min_group: int, max_conditions: int) -> None:
+        self._min_group = min_group
         self._rows, self._grid, self._max_conditions = rows, rows.grid, max_conditions
         self._prices = Prices(rows.grid)
         self._unit = ROW_STEPS * math.fsum(rows.weights) / max(rows.size, 1)
@@ -27,7 +29,7 @@ class BeamSearch:
 
     def object_to(self, errors: Errors, model: Sequence[Clause], most: int) -> list[Clause]:
         """Clauses that the site may disclose, the strongest first, each on its own columns."""
-        if self._rows.size < 2 * self._rows.min_group:
+        if self._rows.size < 2 * self._min_group:
             return []
         values, width = self._centred(errors), min(most, _WIDEST_BEAM)
         worth: dict[Clause, float] = {}
@@ -57,7 +59,7 @@ class BeamSearch:
     def _histogram(self, parent: Clause, values: Floats) -> Floats:
         counts, sums = self._rows.histogram(parent, self._grid.fine, values)
         # A category's place in a set would tell of the class of its few rows.
-        sums[:, self._categorical & (counts < self._rows.min_group)] = 0
+        sums[:, self._categorical & (counts < self._min_group)] = 0
         return sums / self._unit
 
     def _best(self, worth: dict[Clause, float], most: int) -> list[Clause]:
@@ -68,8 +70,11 @@ class BeamSearch:
         """Whether the rule, and each condition, threshold and category in it, is about a group."""
         for test in clause:
             if test not in self._discreet_tests:
-                self._discreet_tests[test] = all(self._rows.disclosable(self._parts(*test)))
-        return all(map(self._discreet_tests.get, clause)) and all(self._rows.disclosable([clause]))
+                self._discreet_tests[test] = self._groups(self._parts(*test))
+        return all(map(self._discreet_tests.get, clause)) and self._groups([clause])
+
+    def _groups(self, clauses: Sequence[Clause]) -> bool:
+        return bool(is_group(self._rows.sizes(clauses), self._rows.size, self._min_group).all())
 
     def _parts(self, column: int, mask: int) -> list[Clause]:
         masks, size = [mask], self._grid.sizes[column]

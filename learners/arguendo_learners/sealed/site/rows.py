@@ -1,4 +1,4 @@
-"""Sums over one site's rows. Every sum about a rule passes the minimum group size here.
+"""Sums over one site's rows. They are plain sums: the site's exit decides which may leave.
 
 Per-row terms are rounded to whole numbers before they are added, so a sum is exact whatever the
 order in which BLAS adds it up.
@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 
 from arguendo_core import bits
 from arguendo_core.bits import Bits
-from arguendo_core.messages.sealed import WEIGHT_STEPS, Integers
+from arguendo_core.messages.sealed import WEIGHT_STEPS
+from arguendo_core.messages.statistics import Integers
 from arguendo_learners.sealed.shared.bins import Bins, CellGrid, Clause
 from arguendo_learners.sealed.shared.softmax import Floats, Softmax
-from arguendo_learners.sealed.shared.vocabulary import speakable
 
 ROW_STEPS = 2.0**16
 _BLOCK = 1 << 16  # rule × row entries at a time: they stay in the processor's cache
@@ -40,9 +40,8 @@ class Rows:
         cells: NDArray[np.uint8],
         labels: NDArray[np.int32],
         weights: Floats,
-        min_group: int,
     ) -> None:
-        self.grid, self.softmax, self.min_group = grid, softmax, min_group
+        self.grid, self.softmax = grid, softmax
         self.cells, self.labels, self.weights = cells, labels, weights
         self.size = len(labels)
         self._everything = bits.everything(self.size)
@@ -60,18 +59,12 @@ class Rows:
             rows &= self._passing[test]
         return rows
 
-    def may_speak(self, covered: Integers | int) -> NDArray[np.bool_]:
-        return speakable(covered, self.size, self.min_group)
+    def sizes(self, clauses: Sequence[Clause]) -> Integers:
+        return bits.counts(map(self.covered, clauses))
 
-    def disclosable(self, clauses: Sequence[Clause]) -> list[Bits]:
-        """Each clause's rows, or none if the site must stay silent on it."""
-        covers = [self.covered(clause) for clause in clauses]
-        counts = np.array([rows.bit_count() for rows in covers], dtype=np.int64)
-        return [rows if ok else 0 for rows, ok in zip(covers, self.may_speak(counts), strict=True)]
-
-    def _blocks(self, covers: Sequence[Bits]) -> Iterator[tuple[slice, NDArray[np.uint8]]]:
+    def _blocks(self, clauses: Sequence[Clause]) -> Iterator[tuple[slice, NDArray[np.uint8]]]:
         """The rule × row matrix of coverage, some rows at a time."""
-        width = (self.size + 7) // 8
+        covers, width = [self.covered(clause) for clause in clauses], (self.size + 7) // 8
         joined = b"".join(rows.to_bytes(width, "little") for rows in covers)
         packed = np.frombuffer(joined, dtype=np.uint8).reshape(len(covers), width)
         step = max(_BLOCK // max(len(covers), 8) // 8, 32)
@@ -84,7 +77,7 @@ class Rows:
         """Set of weights × class × row, shifted so that each row's top score is 0."""
         sets = weights.reshape(-1, len(model), self.softmax.free).transpose(0, 2, 1)
         matrix = sets.reshape(-1, len(model)) / WEIGHT_STEPS
-        for rows, block in self._blocks([self.covered(clause) for clause in model]):
+        for rows, block in self._blocks(model):
             scores = np.zeros((len(sets), self.softmax.classes, block.shape[1]))
             later = matrix @ block.astype(np.float64)
             scores[:, 1:] = later.reshape(len(sets), self.softmax.free, -1)
@@ -116,17 +109,17 @@ class Rows:
     def totals(self, clauses: Sequence[Clause], values: Floats) -> Floats:
         """Clause × channel."""
         sums = np.zeros((len(clauses), len(values)))
-        for rows, block in self._blocks(self.disclosable(clauses)):
+        for rows, block in self._blocks(clauses):
             sums += block.astype(np.float64) @ values[:, rows].T
         return sums
 
     def moments(self, clauses: Sequence[Clause], errors: Errors) -> tuple[Integers, Floats, Floats]:
-        """Row counts, clause × class gradients, and contrast × pair curvatures."""
+        """The rows that each pair shares, clause × class gradients, contrast × pair curvatures."""
         size = len(clauses)
         shared = np.zeros((size, size), dtype=np.int64)
         gradient = np.zeros((size, self.softmax.free))
         curvature = np.zeros((len(self.softmax.contrasts), size, size))
-        for rows, block in self._blocks(self.disclosable(clauses)):
+        for rows, block in self._blocks(clauses):
             single, double = block.astype(np.float32), block.astype(np.float64)
             shared += (single @ single.T).astype(np.int64)
             gradient += double @ errors.gradient[1:, rows].T
@@ -134,13 +127,11 @@ class Rows:
             terms = np.rint(terms * (self.weights[rows] * ROW_STEPS))
             for total, term in zip(curvature, terms, strict=True):
                 total += (double * term) @ double.T
-        # What two rules share is what a third rule, their conjunction, covers.
-        curvature *= self.may_speak(shared)
         first, second = np.triu_indices(size)
-        return shared.diagonal().copy(), gradient, curvature[:, first, second]
+        return shared[first, second], gradient, curvature[:, first, second]
 
     def histogram(self, clause: Clause, bins: Bins, values: Floats) -> tuple[Integers, Floats]:
-        """Each bin's row count within the clause, and channel × bin sums. Not for disclosure."""
+        """Each bin's row count within the clause, and channel × bin sums."""
         if bins not in self._binned:
             binned = np.empty(self.cells.shape[::-1], dtype=np.min_scalar_type(bins.size))
             for column, (of_cell, cells) in enumerate(zip(bins.of_cell, self.cells, strict=True)):
@@ -154,11 +145,10 @@ class Rows:
         ]
         return np.bincount(places, minlength=bins.size), np.array(sums, dtype=np.float64)
 
-    def survey(self, parents: Sequence[Clause], values: Floats) -> Floats:
-        """Parent × channel × coarse bin."""
+    def survey(self, parents: Sequence[Clause], values: Floats) -> tuple[Integers, Floats]:
+        """Row counts and sums, parent × channel × coarse bin."""
+        counts = np.zeros((len(parents), 1, self.grid.coarse.size), dtype=np.int64)
         sums = np.zeros((len(parents), len(values), self.grid.coarse.size))
-        for index, rows in enumerate(self.disclosable(parents)):
-            if rows:
-                counts, found = self.histogram(parents[index], self.grid.coarse, values)
-                sums[index] = found * self.may_speak(counts)
-        return sums
+        for index, parent in enumerate(parents):
+            counts[index], sums[index] = self.histogram(parent, self.grid.coarse, values)
+        return counts, sums
