@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import warnings
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
@@ -24,7 +25,8 @@ from arguendo_core.formats import model_file
 from arguendo_core.host import files
 from arguendo_core.reading.flat import FlatSheet
 from arguendo_core.reading.typed import read_frame
-from arguendo_core.settings.spec import RunSpec
+from arguendo_core.settings.spec import DEFAULT_MIN_GROUP, DEFAULTS, RunSpec
+from arguendo_core.settings.strategies import ignored
 
 
 class Result:
@@ -105,14 +107,14 @@ def learn(
     sites: Iterable[Rows] | Mapping[Any, Rows],
     target: str,
     *,
-    strategy: str = "sealed",
+    strategy: str = DEFAULTS.strategy,
     learner: str | Mapping[Any, str] | None = None,
-    holdout: float = 0,
-    seed: int = 0,
-    max_rules: int = 30,
-    max_conditions: int = 4,
-    min_group: int = 5,
-    balance: bool = False,
+    holdout: float = DEFAULTS.holdout,
+    seed: int = DEFAULTS.seed,
+    max_rules: int = DEFAULTS.max_rules,
+    max_conditions: int = DEFAULTS.max_conditions,
+    min_group: int = DEFAULT_MIN_GROUP,
+    balance: bool = DEFAULTS.balance,
     schema: Study = None,
     sorts: FilePath | None = None,
 ) -> Result:
@@ -135,29 +137,31 @@ def learn(
         schema: A study schema: the path of its TOML file, or the same settings as a dict.
         sorts: The sorts file of nested rows.
 
+    Warns:
+        UserWarning: The strategy ignores a setting that is not at its default.
+
     Raises:
         InputError: A table or a setting cannot be used.
         RunError: The run started and could not finish.
     """
+    # A keyword that has the name of a setting goes to the run as it is.
+    settings = {name: value for name, value in locals().items() if name in RunSpec.model_fields}
     tables, study = _named(sites), study_of(schema)
     if isinstance(learner, Mapping):
         learners = {str(site): name for site, name in learner.items()}
     else:
         learners = dict.fromkeys(tables, learner) if learner else {}
-    settings = {
+    settings |= {
         "target": str(target),
         "sites": tuple(tables),
-        "strategy": strategy,
         "learners": learners,
-        "holdout": holdout,
-        "seed": seed,
-        "max_rules": max_rules,
-        "max_conditions": max_conditions,
-        "balance": balance,
         "study": study.shared(),
         "sorts": load_sorts(Path(sorts)) if sorts else {},
     }
     spec = files.validated(RunSpec, settings)
     policy = files.validated(Policy, {"min_group": min_group})
+    changed = [*spec.model_dump(exclude_defaults=True), *["learner"] * bool(learners)]
+    for name, warning in ignored(changed, strategy):
+        warnings.warn(f"{name} {warning}", stacklevel=2)
     data = {site: _read(site, tables[site], study) for site in spec.sites}
     return Result(run_in_process(spec, data, policy.min_group).files())

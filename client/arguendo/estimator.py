@@ -21,6 +21,7 @@ from arguendo_core.data.study import ColumnSettings, StudySchema
 from arguendo_core.errors import InputError
 from arguendo_core.reading import notation
 from arguendo_core.reading.grid import written
+from arguendo_core.settings.spec import DEFAULT_MIN_GROUP, DEFAULTS
 
 _NUMERIC = ("integer", "floating", "mixed-integer-float", "decimal")
 
@@ -83,15 +84,15 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def __init__(
         self,
-        strategy: str = "sealed",
+        strategy: str = DEFAULTS.strategy,
         *,
         learner: str | None = None,
-        max_rules: int = 30,
-        max_conditions: int = 4,
-        min_group: int = 5,
-        balance: bool = False,
+        max_rules: int = DEFAULTS.max_rules,
+        max_conditions: int = DEFAULTS.max_conditions,
+        min_group: int = DEFAULT_MIN_GROUP,
+        balance: bool = DEFAULTS.balance,
         schema: Study = None,
-        random_state: int | np.random.RandomState | None = 0,
+        random_state: int | np.random.RandomState | None = DEFAULTS.seed,
     ) -> None:
         self.strategy = strategy
         self.learner = learner
@@ -132,18 +133,12 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         labelled = pd.concat([frame, pd.Series(np.array(names)[codes], name=target)], axis=1)
         with _as_value_errors():
             study = study_of(self.schema).over(StudySchema(columns=types))
-            result = learn(
-                dict(iter(labelled.groupby(_site_names(sites, len(frame))))),
-                target,
-                strategy=self.strategy,
-                learner=self.learner,
-                seed=self._seed(),
-                max_rules=self.max_rules,
-                max_conditions=self.max_conditions,
-                min_group=self.min_group,
-                balance=self.balance,
-                schema=study.model_dump(),
-            )
+            tables = dict(iter(labelled.groupby(_site_names(sites, len(frame)))))
+            # Not `get_params`, which would include the parameters that a subclass adds.
+            settings = {n: getattr(self, n) for n in RuleClassifier._get_param_names()}
+            del settings["random_state"]
+            settings |= {"seed": self._seed(), "schema": study.model_dump()}
+            result = learn(tables, target, **settings)
             self.model_ = result.model
         learned = self.model_._model.schema.classes
         if sorted(learned) != sorted(names):

@@ -13,7 +13,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from arguendo.models import evaluation
 from arguendo.models.listing import listing
 from arguendo.models.predicting import open_rows, predict_blocks
 from arguendo_core import reading, text
@@ -139,6 +138,8 @@ class Model:
 
     def evaluate(self, table: Rows, *, schema: Study = None) -> dict[str, Any]:
         """Scores on a table that has the target column, as `arguendo evaluate --json` gives."""
+        from arguendo.models import evaluation  # scikit-learn is slow to import
+
         sheet, rows = open_rows(self._model, source_of(table), study_of(schema))
         return evaluation.evaluate(self._model, rows, sheet.labels(self._model.schema)).as_json()
 

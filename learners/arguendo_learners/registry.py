@@ -3,10 +3,10 @@
 from importlib.metadata import EntryPoint, entry_points
 
 from arguendo_core.errors import InputError
+from arguendo_core.settings.spec import DEFAULT_LEARNER as DEFAULT_LEARNER
 from arguendo_learners.base import Learner, LearnerSettings
 
 GROUP = "arguendo.learners"
-DEFAULT_LEARNER = "id3"
 
 # Loaded on first use, so that a site imports only the libraries of its own learner.
 _BUILT_IN = {

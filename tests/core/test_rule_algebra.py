@@ -13,12 +13,7 @@ from arguendo_core.data.conditions import Interval, Values
 from arguendo_core.formats import model_file
 from arguendo_core.messages.session import Tally
 from arguendo_core.model.model import RatedRule, RuleModel
-from arguendo_core.rules.relations import (
-    Relation,
-    against_examples,
-    between_rules,
-    without_subsumed,
-)
+from arguendo_core.rules.relations import without_subsumed
 from arguendo_core.rules.rule import Conjunction, Remainder, Rule
 from arguendo_core.wire.codec import decode, encode
 from support import tables
@@ -92,12 +87,9 @@ def test_removing_subsumed_rules_leaves_none_and_loses_no_coverage(rules):
         assert before == after
 
 
-@given(tables.rules, tables.rules)
-def test_rules_of_different_classes_that_share_a_row_conflict(a, b):
-    clash = a.label != b.label and bool(covered(a.body) & covered(b.body))
-    conflicting = between_rules(a, b) is Relation.CONFLICTING
-    exact = isinstance(a.body, Conjunction) and isinstance(b.body, Conjunction)
-    assert conflicting == clash if exact else conflicting >= clash
+@given(tables.conjunctions, tables.conjunctions)
+def test_two_conjunctions_overlap_exactly_when_they_share_a_row(a, b):
+    assert a.overlaps(b) == bool(covered(a) & covered(b))
 
 
 def x_in(low, high, label):
@@ -105,31 +97,32 @@ def x_in(low, high, label):
 
 
 @pytest.mark.parametrize(
-    ("second", "relation"),
+    ("second", "overlaps", "subsumed"),
     [
-        pytest.param(x_in(5, 6, "a"), Relation.COMPATIBLE, id="a: unrelated"),
-        pytest.param(x_in(3, 6, "a"), Relation.COMPATIBLE, id="b: overlapping"),
-        pytest.param(x_in(1, 2, "a"), Relation.SUBSUMED, id="c: more general"),
-        pytest.param(x_in(4, 6, "b"), Relation.COMPATIBLE, id="d: unrelated"),
-        pytest.param(x_in(3, 6, "b"), Relation.CONFLICTING, id="e: overlapping"),
-        pytest.param(x_in(1, 2, "b"), Relation.CONFLICTING, id="f: more general"),
+        pytest.param(x_in(5, 6, "a"), False, False, id="a: unrelated"),
+        pytest.param(x_in(3, 6, "a"), True, False, id="b: overlapping"),
+        pytest.param(x_in(1, 2, "a"), True, True, id="c: more general"),
+        pytest.param(x_in(4, 6, "b"), False, False, id="d: unrelated"),
+        pytest.param(x_in(3, 6, "b"), True, False, id="e: overlapping"),
+        pytest.param(x_in(1, 2, "b"), True, False, id="f: more general"),
     ],
 )
-def test_the_papers_situations_between_rules(second, relation):
-    assert between_rules(x_in(0, 4, "a"), second) is relation
+def test_the_papers_situations_between_rules(second, overlaps, subsumed):
+    first = x_in(0, 4, "a")
+    assert (first.body.overlaps(second.body), first.subsumes(second)) == (overlaps, subsumed)
 
 
 @pytest.mark.parametrize(
-    ("x", "label", "relation"),
+    ("x", "label", "defeated"),
     [
-        pytest.param(1, "a", Relation.COMPATIBLE, id="g: endorses"),
-        pytest.param(9, "a", Relation.COMPATIBLE, id="h: not covered"),
-        pytest.param(1, "b", Relation.DEFEATED, id="i: defeats"),
-        pytest.param(9, "b", Relation.COMPATIBLE, id="j: not covered"),
+        pytest.param(1, "a", False, id="g: endorses"),
+        pytest.param(9, "a", False, id="h: not covered"),
+        pytest.param(1, "b", True, id="i: defeats"),
+        pytest.param(9, "b", False, id="j: not covered"),
     ],
 )
-def test_the_papers_situations_between_a_rule_and_an_example(x, label, relation):
-    assert against_examples(x_in(0, 4, "a"), examples_of([("red", x, 0, label)])) is relation
+def test_the_papers_situations_between_a_rule_and_an_example(x, label, defeated):
+    assert bool(x_in(0, 4, "a").defeaters(examples_of([("red", x, 0, label)]))) == defeated
 
 
 def test_two_upper_bounds_leave_the_tighter_one():

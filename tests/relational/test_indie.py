@@ -80,7 +80,7 @@ def test_update_gives_what_induce_gives(tables, data):
     sizes = data.draw(st.lists(st.integers(0, examples.size), max_size=4))
     for size in [*sorted(sizes), examples.size]:
         part = examples.take(np.arange(size))
-        part = replace(part, labels=part.labels.compacted())
+        part = replace(part, labels=Categories.of(part.labels.tolist()))
         assert learner.update(part) == Indie(settings).induce(part)
 
 

@@ -4,7 +4,7 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from arguendo_core import text
 from arguendo_core.errors import PolicyError
-from arguendo_core.settings.spec import RunSpec
+from arguendo_core.settings.spec import DEFAULT_MIN_GROUP, RunSpec
 from arguendo_core.settings.strategies import STRATEGIES
 
 
@@ -20,7 +20,7 @@ class Policy(BaseModel):
     targets: tuple[str, ...] | None = None
     # The sites that may be sent rows.
     recipients: tuple[str, ...] | None = None
-    min_group: int = Field(5, ge=1)
+    min_group: int = Field(DEFAULT_MIN_GROUP, ge=1)
     allow_rows: bool = False
     # The most distinct rows that may ever leave, sent or exposed, over all runs.
     row_budget: int | None = Field(None, ge=0)
@@ -34,7 +34,7 @@ class Policy(BaseModel):
         return names
 
     @classmethod
-    def granting(cls, strategy: str, min_group: int = 5) -> "Policy":
+    def granting(cls, strategy: str, min_group: int = DEFAULT_MIN_GROUP) -> "Policy":
         """What someone who holds all the files allows by naming a strategy."""
         return cls(min_group=min_group, allow_rows=STRATEGIES[strategy].small_rules)
 

@@ -7,12 +7,12 @@ from arguendo_agent.roles.base import Role, Site
 # Loaded on first use, so that an agent imports only what its run needs.
 _ROLES = {
     "sealed": "sealed:Objector",
-    "adi": "debater:Debater",
+    "adi": "debater:AdiDebater",
     "radi": "debater:Debater",
     "frugal": "frugal:FrugalDebater",
     "merge": "merge:UnitRole",
     "centralized": "baselines:Contributor",
-    "dagger": "baselines:Contributor",
+    "dagger": "baselines:DaggerContributor",
     "union": "baselines:Loner",
     "individual": "baselines:Loner",
 }

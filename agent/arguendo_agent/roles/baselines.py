@@ -38,7 +38,7 @@ class Loner(Role):
 
 
 class Contributor(Role):
-    """Gives the hub all of its rows, or DAGGER's choice of them. The hub learns from those."""
+    """Gives the hub all of its rows. The hub learns from those."""
 
     mail_kinds = (Contribution,)
 
@@ -46,24 +46,20 @@ class Contributor(Role):
         super().__init__(site)
         self._is_hub = site.name == site.spec.hub_site
         self._own = site.examples
-        if site.spec.strategy == "dagger":
-            if site.learner_name == "indie":
-                raise InputError(
-                    "dagger cannot use indie: it picks rows by their attribute values, and "
-                    "indie's rules are relational. Choose id3, cn2 or cart"
-                )
-        elif not self._is_hub and not site.allowance.take(site.examples.table.all_rows):
+        self._check(site)
+
+    def _check(self, site: Site) -> None:
+        if not self._is_hub and not site.allowance.take(site.examples.table.all_rows):
             rows = text.count(site.examples.size, "row")
             raise PolicyError(f"centralized sends {rows}, more than policy.row_budget has left")
+
+    def _chosen(self, site: Site) -> Examples:
+        return site.examples
 
     def step(self, instruction: Message, inbox: Mapping[str, Message]) -> Step:
         site = self.site
         if isinstance(instruction, Contribute):
-            if site.spec.strategy == "dagger":
-                rules = site.induce(site.new_learner(), site.examples)
-                picks = outline(rules, site.examples, site.rng)
-                picks = picks if self._is_hub else site.allowance.take_some(picks)
-                self._own = site.examples.take(np.array(sorted(picks), dtype=np.intp))
+            self._own = self._chosen(site)
             if self._is_hub:
                 return Step(Rebutted(0))
             return Step(Rebutted(self._own.size), {site.spec.hub_site: Contribution(self._own)})
@@ -74,6 +70,22 @@ class Contributor(Role):
         parts = {name: mail.examples for name, mail in only(Contribution, inbox).items()}
         parts[site.name] = self._own
         return Step(_hypothesis(site, Examples.concat([parts[name] for name in sorted(parts)])))
+
+
+class DaggerContributor(Contributor):
+    """Gives the hub only the rows that outline its own model."""
+
+    def _check(self, site: Site) -> None:
+        if site.learner_name == "indie":
+            raise InputError(
+                "dagger cannot use indie: it picks rows by their attribute values, and "
+                "indie's rules are relational. Choose id3, cn2 or cart"
+            )
+
+    def _chosen(self, site: Site) -> Examples:
+        picks = outline(site.induce(site.new_learner(), site.examples), site.examples, site.rng)
+        picks = picks if self._is_hub else site.allowance.take_some(picks)
+        return site.examples.take(np.array(sorted(picks), dtype=np.intp))
 
 
 def outline(rules: Sequence[Rule], examples: Examples, rng: np.random.Generator) -> list[int]:

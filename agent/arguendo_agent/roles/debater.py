@@ -21,13 +21,14 @@ from arguendo_core.messages.debate import (
 
 class Debater(Role):
     mail_kinds: ClassVar[tuple[type[Message], ...]] = (Proposal, Verdict)
+    one_at_a_time = False
 
     def __init__(self, site: Site) -> None:
         super().__init__(site)
         self.proposer, self.critic = self._sides()
 
     def _sides(self) -> tuple[Proposer, Critic]:
-        return Proposer(self.site, self.site.spec.strategy == "adi"), Critic(self.site)
+        return Proposer(self.site, self.one_at_a_time), Critic(self.site)
 
     def step(self, instruction: Message, inbox: Mapping[str, Message]) -> Step:
         match instruction:
@@ -48,3 +49,7 @@ class Debater(Role):
             case Recount(limit):
                 return Step(self.proposer.transcript(limit))
         raise out_of_turn(instruction)
+
+
+class AdiDebater(Debater):
+    one_at_a_time = True

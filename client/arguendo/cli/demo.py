@@ -33,9 +33,10 @@ def demo(out: Path) -> None:
 
     from arguendo.launch import launcher
     from arguendo.launch.demo import TARGET, write_tables
+    from arguendo.report.scores import overall
     from arguendo.results import output
     from arguendo.results.progress import live_progress
-    from arguendo.results.summary import accuracy, aligned
+    from arguendo.results.summary import aligned
     from arguendo_core.formats import model_file
     from arguendo_core.rules.wording import describe_rule
 
@@ -51,7 +52,9 @@ def demo(out: Path) -> None:
         with live_progress() as show:
             metrics = output.save(out / strategy, launcher.run_files(files, spec, on_progress=show))
         sent = f"{metrics.rows_shared} of {metrics.rows_total}"
-        scores = [f"{accuracy(metrics, local):.1%}" for local in (False, True)]
+        tested = overall(metrics)
+        assert tested is not None
+        scores = [f"{tested.joint:.1%}", f"{tested.local:.1%}"]
         columns.append([strategy, sent, str(metrics.rules), decimal(metrics.bytes_sent), *scores])
 
     model = model_file.load(out / "sealed")

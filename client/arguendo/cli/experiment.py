@@ -7,10 +7,10 @@ from typing import Any, TypeVar
 
 import click
 
-from arguendo_core.settings.spec import RunSpec
+from arguendo.cli import options
+from arguendo_core.settings.spec import DEFAULT_LEARNER
 from arguendo_core.settings.strategies import MAX_SITES, STRATEGIES
 
-_FILE = click.Path(dir_okay=False, path_type=Path)
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 
 
@@ -29,8 +29,8 @@ def _list_option(
 
 
 @click.command()
-@click.argument("files", nargs=-1, required=True, type=_FILE, metavar="FILE...")
-@click.option("--target", required=True, metavar="COLUMN", help="The column to predict.")
+@click.argument("files", nargs=-1, required=True, type=options.FILE, metavar="FILE...")
+@options.target_option
 @click.option(
     "--out",
     required=True,
@@ -47,9 +47,9 @@ def _list_option(
 )
 @_list_option(
     "--learner",
-    "learners",
+    "learner",
     click.STRING,
-    default=["id3"],
+    default=[DEFAULT_LEARNER],
     show_default=True,
     metavar="NAME[,NAME...]",
     help="The learners to try in turn: id3, cart, cn2, indie or a plug-in.",
@@ -66,23 +66,10 @@ def _list_option(
 @click.option(
     "--folds", type=click.IntRange(2), default=10, show_default=True, metavar="K", help="Folds."
 )
-@click.option(
-    "--seed",
-    type=click.IntRange(0, 2**32 - 1),
-    default=0,
-    metavar="N",
-    help="Other folds, and other deals to the sites.",
-)
-@click.option(
-    "--max-rules",
-    type=click.IntRange(1, 1000),
-    default=RunSpec.model_fields["max_rules"].default,
-    show_default=True,
-    metavar="N",
-    help="The most rules, for strategies that limit them.",
-)
-@click.option("--sorts", type=_FILE, help="The sort hierarchy of the files that are nested.")
-@click.option("--schema", "study", type=_FILE, help="A study schema that says how to read FILE.")
+@options.setting("seed", "Other folds, and other deals to the sites.")
+@options.setting("max_rules", "The most rules, for strategies that limit them.")
+@click.option("--sorts", type=options.FILE, help="The sort hierarchy of the files that are nested.")
+@options.reading_option
 @click.option(
     "--jobs",
     type=click.IntRange(1),
@@ -94,6 +81,7 @@ def experiment(
     files: tuple[Path, ...],
     out: Path,
     strategies: tuple[str, ...],
+    learner: tuple[str, ...],
     sorts: Path | None,
     study: Path | None,
     jobs: int,
@@ -119,8 +107,8 @@ def experiment(
     from arguendo_core.reading import load_study
     from arguendo_learners.registry import check_learner
 
-    for learner in settings["learners"]:
-        check_learner(learner)
+    for name in learner:
+        check_learner(name)
     data = read_data(
         files,
         settings["target"],
@@ -139,6 +127,7 @@ def experiment(
 
     from arguendo.experiment.running import execute
 
-    plan = Plan(data=tuple(data), strategies=strategies, **settings)
+    options.warn_ignored(*strategies)
+    plan = Plan(data=tuple(data), learners=learner, strategies=strategies, **settings)
     click.echo(execute(plan, data, jobs, out).encode(), nl=False)
     click.echo(f"Wrote results.csv, tables.md and accuracy-vs-rows.png in {out}.", err=True)

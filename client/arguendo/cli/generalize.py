@@ -2,21 +2,20 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
-from click.core import ParameterSource
 
 from arguendo.cli import drive, options
+from arguendo_core.data.study import StudySchema
 from arguendo_core.errors import InputError
+from arguendo_core.settings.merge import MergeSettings
+from arguendo_core.settings.spec import RunSpec
 
-if TYPE_CHECKING:
-    from arguendo_core.data.study import StudySchema
-    from arguendo_core.settings.spec import RunSpec
-
+_setting = partial(options.setting, of=MergeSettings)
 _LINK = ("coordinator", "config", "insecure_plaintext")
-_MERGE = ("conflicts", "base_rules", "table_cap", "cluster", "clusters", "evaluate", "metric")
 # The options that mean nothing for each kind of input.
 _UNUSED = {
     "tables": ("sites", *_LINK),
@@ -27,7 +26,7 @@ _UNUSED = {
 
 @click.command()
 @click.argument("files", nargs=-1, type=options.PATH, metavar="[FILE...]")
-@click.option("--out", required=True, type=options.PATH, metavar="DIR", help="For the results.")
+@options.out_option
 @options.study_options
 @click.option(
     "--group",
@@ -36,31 +35,10 @@ _UNUSED = {
     metavar="NAME=SITE,SITE...",
     help="A group that gets a model of its own. Repeat it until every site has a group.",
 )
-@click.option(
-    "--cluster",
-    type=click.Choice(["agreement", "size"]),
-    help="Group the sites by how far their models agree, or by their number of rules.",
-)
-@click.option(
-    "--clusters",
-    type=click.IntRange(min=1),
-    metavar="N",
-    help="The most groups that --cluster makes.  [default: as many as fit best]",
-)
-@click.option(
-    "--conflicts",
-    type=click.Choice(["votes", "examples", "volume"]),
-    default="votes",
-    show_default=True,
-    help="Where two rules differ: a vote of all examples so far, or the greater rule wins.",
-)
-@click.option(
-    "--metric",
-    type=click.Choice(["macro-f1", "accuracy"]),
-    default="macro-f1",
-    show_default=True,
-    help="How the sites score a model.",
-)
+@_setting("cluster", "Group the sites by how far their models agree, or by their number of rules.")
+@_setting("clusters", "The most groups that --cluster makes. By default, as many as fit best.")
+@_setting("conflicts", "Where rules differ: a vote of all examples so far, or the greater wins.")
+@_setting("metric", "How the sites score a model.")
 @click.option(
     "--no-evaluate",
     "evaluate",
@@ -68,22 +46,8 @@ _UNUSED = {
     default=True,
     help="Only merge: each site sends one model, and none for the ten folds.",
 )
-@click.option(
-    "--base-rules",
-    type=click.IntRange(1, 1000),
-    default=30,
-    show_default=True,
-    metavar="N",
-    help="The most rules in a site's own model.",
-)
-@click.option(
-    "--table-cap",
-    type=click.IntRange(1, 20_000),
-    default=2000,
-    show_default=True,
-    metavar="N",
-    help="The most rules in a decision table.",
-)
+@_setting("base_rules", "The most rules in a site's own model.")
+@_setting("table_cap", "The most rules in a decision table.")
 @options.local_options
 @drive.sites_option
 @options.operator_options
@@ -146,10 +110,8 @@ def _kind_of(files: Sequence[Path]) -> str:
 
 
 def _check_options(kind: str, target: str | None) -> None:
-    context = click.get_current_context()
-    for option in context.command.params:
-        source = context.get_parameter_source(option.name or "")
-        if option.name in _UNUSED[kind] and source is ParameterSource.COMMANDLINE:
+    for option in generalize.params:
+        if option.name in _UNUSED[kind] and option.name in options.given():
             raise click.UsageError(f"{option.opts[0]} does not apply to {kind}.")
     if target is None and kind != "saved models":
         raise click.UsageError("Missing option '--target'. Only saved models do without it.")
@@ -169,10 +131,10 @@ def _named_groups(listed: Sequence[str], sites: Sequence[str]) -> dict[str, str]
     return groups
 
 
-def _spec(sites: Sequence[str], given: dict[str, Any]) -> "tuple[RunSpec, StudySchema]":
+def _spec(sites: Sequence[str], given: dict[str, Any]) -> tuple[RunSpec, StudySchema]:
     from arguendo_coordinator.merging.group import check_groups
 
-    merge = {name: given[name] for name in _MERGE}
+    merge = {name: given[name] for name in MergeSettings.model_fields}
     merge["groups"] = _named_groups(given["groups"], sites)
     common = {name: given[name] for name in ("target", "learner", "seed", "max_rules", "schema")}
     spec, study = options.build_spec(sites, strategy="merge", merge=merge, **common)

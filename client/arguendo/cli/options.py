@@ -2,21 +2,25 @@
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, TypeVar, get_args, get_origin
 
 import click
+from click.core import ParameterSource
+from pydantic import BaseModel
 
+from arguendo_core.data.study import StudySchema
 from arguendo_core.errors import InputError
-from arguendo_core.settings.strategies import DEFAULT_STRATEGY, STRATEGIES
+from arguendo_core.host.files import validated
+from arguendo_core.settings.spec import DEFAULT_LEARNER, DEFAULT_MIN_GROUP, RunSpec
+from arguendo_core.settings.strategies import STRATEGIES, ignored
 
 if TYPE_CHECKING:
     from arguendo.deploy.control import Control
-    from arguendo_core.data.study import StudySchema
-    from arguendo_core.settings.spec import RunSpec
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 
 PATH = click.Path(path_type=Path)
+FILE = click.Path(dir_okay=False, path_type=Path)
 
 
 def together(*options: Callable[[Any], Any]) -> Callable[[_Command], _Command]:
@@ -28,58 +32,84 @@ def together(*options: Callable[[Any], Any]) -> Callable[[_Command], _Command]:
     return decorate
 
 
+def setting(
+    name: str, help: str, of: type[BaseModel] = RunSpec, **more: Any
+) -> Callable[[_Command], _Command]:
+    """The option for a setting, with the type, limits and default of its field."""
+    field = of.model_fields[name]
+    kind: Any = field.annotation
+    if type(None) in get_args(kind):
+        kind = get_args(kind)[0]
+    ge, gt, le, lt = (
+        next((getattr(limit, key) for limit in field.metadata if hasattr(limit, key)), None)
+        for key in ("ge", "gt", "le", "lt")
+    )
+    if get_origin(kind) is Literal:
+        kind = click.Choice(get_args(kind))
+    elif kind in (int, float):
+        span = click.IntRange if kind is int else click.FloatRange
+        low, high = gt if ge is None else ge, lt if le is None else le
+        kind = span(low, high, min_open=gt is not None, max_open=lt is not None)
+        more = {"metavar": "N"} | more
+    form = {"type": kind, "is_flag": kind is bool, "default": field.default, "show_default": True}
+    return click.option(_flag(name), help=help, **form | more)
+
+
+def _flag(name: str) -> str:
+    return f"--{name.replace('_', '-')}"
+
+
+def given() -> list[str]:
+    """The parameters of this command that the user typed."""
+    context = click.get_current_context()
+    source = context.get_parameter_source
+    return [name for name in context.params if source(name) is ParameterSource.COMMANDLINE]
+
+
+def warn_ignored(*strategies: str) -> None:
+    for name, warning in ignored(given(), *strategies):
+        click.echo(f"Warning: {_flag(name)} {warning}", err=True)
+
+
 STRATEGY_HELP = "\b\nStrategies:\n" + "\n".join(
     f"  {name:13}{traits.summary}" for name, traits in STRATEGIES.items()
 )
 
+target_option = click.option(
+    "--target", required=True, metavar="COLUMN", help="The column to predict."
+)
+out_option = click.option("--out", required=True, type=PATH, metavar="DIR", help="For the results.")
+reading_option = click.option(
+    "--schema", "study", type=FILE, help="A study schema that says how to read FILE."
+)
+
 # What every kind of run takes. Pass them all on to `build_spec`.
 study_options = together(
-    click.option("--target", required=True, metavar="COLUMN", help="The column to predict."),
+    target_option,
     click.option(
         "--learner",
         metavar="NAME[,NAME...]",
-        help="id3 (the default), cart, cn2, indie or a plug-in: one for all sites, or a list that "
-        "is dealt to the sites in turn. Not used by sealed.",
+        help="id3, cart, cn2, indie or a plug-in: one for all sites, or a list that is dealt to "
+        f"the sites in turn. Not used by sealed.  [default: {DEFAULT_LEARNER}]",
     ),
-    click.option("--seed", type=int, default=0, show_default=True, help="For every random choice."),
-    click.option(
-        "--max-rules",
-        type=int,
-        default=30,
-        show_default=True,
-        help="The most rules in a sealed or merged model.",
-    ),
+    setting("seed", "For every random choice."),
+    setting("max_rules", "The most rules in a sealed or merged model."),
     click.option("--schema", type=PATH, metavar="FILE", help="A study schema (arguendo schema)."),
 )
 
 strategy_options = together(
-    click.option(
-        "--strategy",
-        type=click.Choice(list(STRATEGIES)),
-        default=DEFAULT_STRATEGY,
-        show_default=True,
-        metavar="NAME",
-        help="What crosses sites: see below.",
+    setting(
+        "strategy", "What crosses sites: see below.", type=click.Choice(STRATEGIES), metavar="NAME"
     ),
-    click.option(
-        "--holdout",
-        type=float,
-        default=0,
+    setting(
+        "holdout",
+        "Each site keeps back this share of its rows, such as 0.2, and scores the joint model and "
+        "its own on them.",
         metavar="SHARE",
-        help="Each site keeps back this share of its rows, such as 0.2, and scores the joint "
-        "model and its own on them.",
     ),
-    click.option(
-        "--max-conditions",
-        type=int,
-        default=4,
-        show_default=True,
-        help="The most conditions in a sealed rule.",
-    ),
-    click.option("--balance", is_flag=True, help="sealed: give rare classes equal weight."),
-    click.option(
-        "--hub", metavar="SITE", help="centralized, dagger: the site that receives the rows."
-    ),
+    setting("max_conditions", "The most conditions in a sealed rule."),
+    setting("balance", "sealed: give rare classes equal weight."),
+    setting("hub", "centralized, dagger: the site that receives the rows.", metavar="SITE"),
     click.option("--sorts", type=PATH, metavar="FILE", help="The sort hierarchy of nested rows."),
 )
 
@@ -87,7 +117,7 @@ local_options = together(
     click.option(
         "--min-group",
         type=click.IntRange(min=1),
-        default=5,
+        default=DEFAULT_MIN_GROUP,
         show_default=True,
         metavar="K",
         help="Each site's minimum group size.",
@@ -131,13 +161,10 @@ def build_spec(
     schema: Path | None = None,
     sorts: Path | None = None,
     **settings: Any,
-) -> "tuple[RunSpec, StudySchema]":
+) -> tuple[RunSpec, StudySchema]:
     """A run's settings, and the whole study schema, of which they hold the part that travels."""
     from arguendo_core.data.sorts import load_sorts
-    from arguendo_core.data.study import StudySchema
-    from arguendo_core.host.files import validated
     from arguendo_core.reading import load_study
-    from arguendo_core.settings.spec import RunSpec
 
     learners = names_in(learner) if learner else []
     if len(learners) > len(sites):
@@ -149,4 +176,6 @@ def build_spec(
         "study": study.shared(),
         "sorts": load_sorts(sorts) if sorts else {},
     }
-    return validated(RunSpec, settings), study
+    spec = validated(RunSpec, settings)
+    warn_ignored(spec.strategy)
+    return spec, study

@@ -10,7 +10,7 @@ from arguendo.cli import options
 
 @click.command(epilog=options.STRATEGY_HELP)
 @click.argument("files", nargs=-1, required=True, type=options.PATH, metavar="FILE...")
-@click.option("--out", required=True, type=options.PATH, metavar="DIR", help="For the results.")
+@options.out_option
 @options.study_options
 @options.strategy_options
 @options.local_options

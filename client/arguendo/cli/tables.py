@@ -4,17 +4,13 @@ from pathlib import Path
 
 import click
 
+from arguendo.cli import options
 from arguendo_core import text
 from arguendo_core.settings.strategies import MAX_SITES
 
-_FILE = click.Path(dir_okay=False, path_type=Path)
-_study = click.option(
-    "--schema", "study", type=_FILE, help="A study schema that says how to read FILE."
-)
-
 
 @click.command()
-@click.argument("file", type=_FILE)
+@click.argument("file", type=options.FILE)
 @click.option(
     "--sites", type=click.IntRange(1, MAX_SITES), metavar="N", help="Deal the rows to N sites."
 )
@@ -29,7 +25,7 @@ _study = click.option(
 @click.option(
     "--seed", type=click.IntRange(0), default=0, metavar="N", help="Another shuffle for --sites."
 )
-@_study
+@options.reading_option
 def split(
     file: Path, sites: int | None, by: str | None, out: Path, seed: int, study: Path | None
 ) -> None:
@@ -61,9 +57,9 @@ def split(
 
 
 @click.command()
-@click.argument("file", type=_FILE)
+@click.argument("file", type=options.FILE)
 @click.option("--target", metavar="COLUMN", help="The column to predict.")
-@_study
+@options.reading_option
 def schema(file: Path, target: str | None, study: Path | None) -> None:
     """Draft a study schema from one table.
 

@@ -120,11 +120,6 @@ def _clock(time: str) -> str:
     return time[:19].replace("T", " ")
 
 
-def _shown(name: str) -> str:
-    """The coordinator chooses a run's id, and must not get to steer the terminal."""
-    return name if name.isprintable() else ascii(name)
-
-
 def overview(statement: Statement) -> str:
     def figures(sent: Sent) -> list[str]:
         return [f"{getattr(sent, name):,}" for name in Sent.model_fields]
@@ -132,7 +127,7 @@ def overview(statement: Statement) -> str:
     heads = ["Messages", "Rows sent", "Rows exposed", "Rules", "Bytes"]
     rows = [["Run", "Strategy", "Started (UTC)", *heads]]
     for record in statement.runs:
-        run = [_shown(record.run), record.strategy or "not begun", _clock(record.started)]
+        run = [record.run, record.strategy or "not begun", _clock(record.started)]
         rows.append([*run, *figures(record)])
         rows += [[f"  to {to}", "", "", *figures(sent)] for to, sent in record.recipients.items()]
     table = aligned(rows, left=3) if statement.runs else "Nothing has left this site."

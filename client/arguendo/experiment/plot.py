@@ -1,4 +1,4 @@
-"""Test accuracy against the share of rows sent: a panel for each data set and number of sites."""
+"""Test accuracy against the share of rows sent: a subplot for each data set and number of sites."""
 
 import io
 import math
@@ -20,13 +20,13 @@ _COLOURS = {strategy: f"C{at}" for at, strategy in enumerate(STRATEGIES)}
 
 def png(results: Results) -> bytes:
     plan = results.plan
-    panels = list(product(plan.data, plan.sites))
-    columns = len(plan.sites) if len(plan.sites) > 1 else math.ceil(len(panels) ** 0.5)
-    rows = math.ceil(len(panels) / columns)
+    subplots = list(product(plan.data, plan.sites))
+    columns = len(plan.sites) if len(plan.sites) > 1 else math.ceil(len(subplots) ** 0.5)
+    rows = math.ceil(len(subplots) / columns)
     figure = Figure(figsize=(4.6 * columns + 1.8, 3.6 * rows + 0.6), layout="constrained")
     markers = dict(zip(plan.learners, cycle("os^Dv<>"), strict=False)) | {NO_LEARNER: "*"}
-    for at, (data, sites) in enumerate(panels, 1):
-        _panel(figure.add_subplot(rows, columns, at), results, data, sites, markers)
+    for at, (data, sites) in enumerate(subplots, 1):
+        _draw(figure.add_subplot(rows, columns, at), results, data, sites, markers)
 
     shown = {cell.learner for cell in results.measured}
     keys = {name: Line2D([], [], color=_COLOURS[name], lw=6) for name in plan.strategies}
@@ -42,7 +42,7 @@ def png(results: Results) -> bytes:
     return picture.getvalue()
 
 
-def _panel(axes: Axes, results: Results, data: str, sites: int, markers: dict[str, str]) -> None:
+def _draw(axes: Axes, results: Results, data: str, sites: int, markers: dict[str, str]) -> None:
     for cell in results.measured:
         if (cell.data, cell.sites) == (data, sites):
             x, y = (100 * results.mean([cell], name) for name in ("share_of_rows", "test_accuracy"))

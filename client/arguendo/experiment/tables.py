@@ -3,10 +3,11 @@
 import re
 from collections.abc import Iterator
 
-from rich.cells import cell_len
+from tabulate import tabulate
 
 from arguendo.experiment.plan import Cell
 from arguendo.experiment.results import SIGNIFICANCE, Results
+from arguendo.results.summary import AS_WRITTEN
 from arguendo_core import text
 from arguendo_core.settings.strategies import STRATEGIES
 
@@ -111,14 +112,5 @@ def _plain(words: str) -> str:
 
 def _table(rows: list[list[str]]) -> str:
     """Two columns of names, then numbers, padded so that it reads well as plain text too."""
-    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
-    rule = ["-" * (width - 1) + "-:"[at >= 2] for at, width in enumerate(widths)]
-
-    def padded(at: int, cell: str) -> str:
-        gap = " " * (widths[at] - cell_len(cell))
-        return gap + cell if at >= 2 else cell + gap
-
-    return "\n".join(
-        f"| {' | '.join(padded(at, cell) for at, cell in enumerate(row))} |"
-        for row in [rows[0], rule, *rows[1:]]
-    )
+    sides = ["left", "left", *["right"] * (len(rows[0]) - 2)]
+    return tabulate(rows, "firstrow", "pipe", colalign=sides, **AS_WRITTEN)

@@ -7,7 +7,7 @@ from pathlib import Path
 from arguendo_core.data.study import StudySchema
 from arguendo_core.errors import InputError
 from arguendo_core.formats.metrics import Progress
-from arguendo_core.settings.spec import COORDINATOR, RunSpec
+from arguendo_core.settings.spec import COORDINATOR, DEFAULT_MIN_GROUP, RunSpec
 from arguendo_learners.registry import check_learner
 
 
@@ -39,7 +39,7 @@ def run_files(
     spec: RunSpec,
     *,
     in_process: bool = False,
-    min_group: int = 5,
+    min_group: int = DEFAULT_MIN_GROUP,
     study: StudySchema | None = None,
     on_progress: Callable[[Progress], None] = lambda _: None,
 ) -> dict[str, bytes]:

@@ -11,7 +11,7 @@ from arguendo_core.abilities import THIS_BUILD, Build
 from arguendo_core.data.site_data import SiteData
 from arguendo_core.errors import ArguendoError, DataError
 from arguendo_core.formats.metrics import Progress
-from arguendo_core.settings.spec import COORDINATOR, RunSpec
+from arguendo_core.settings.spec import COORDINATOR, DEFAULT_MIN_GROUP, RunSpec
 from arguendo_core.wire.codec import Packet
 
 # Called with the sender, the recipient and the packet of every message.
@@ -56,7 +56,7 @@ def local_agent(name: str, data: SiteData, policy: Policy) -> Agent:
 def run_in_process(
     spec: RunSpec,
     data: Mapping[str, SiteData],
-    min_group: int = 5,
+    min_group: int = DEFAULT_MIN_GROUP,
     on_progress: Callable[[Progress], None] = lambda _: None,
     observer: Observer | None = None,
 ) -> RunOutputs:

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from rich.cells import cell_len
+from sklearn import metrics
 
 from arguendo.models.predicting import predict_blocks
+from arguendo.results.summary import aligned
 from arguendo_core import text
 from arguendo_core.bits import Mask
 from arguendo_core.data.table import Categories, Table
@@ -80,19 +82,16 @@ def evaluate(
     guess, covered, probabilities = _predicted(model, table, labelled)
     matrix = scoring.confusion(truth, guess, len(names))
 
+    shares = metrics.precision_recall_fscore_support(
+        truth, guess, labels=range(len(names)), zero_division=np.nan
+    )
     classes = {}
-    for code, name in enumerate(names):
-        hits, actual, predicted = matrix[code, code], matrix[code].sum(), matrix[:, code].sum()
+    for code, (name, *figures, support) in enumerate(zip(names, *shares, strict=True)):
         auc = None
-        if probabilities is not None and code < len(known):
-            auc = _auc(probabilities[:, code], truth == code)
-        classes[name] = ClassScores(
-            _ratio(hits, predicted),
-            _ratio(hits, actual),
-            _ratio(2 * hits, actual + predicted),
-            auc,
-            int(actual),
-        )
+        if probabilities is not None and code < len(known) and 0 < support < len(truth):
+            auc = float(metrics.roc_auc_score(truth == code, probabilities[:, code]))
+        precision, recall, f1 = (None if np.isnan(share) else float(share) for share in figures)
+        classes[name] = ClassScores(precision, recall, f1, auc, int(support))
     aucs = [scores.auc for scores in classes.values() if scores.auc is not None]
     return Evaluation(
         accuracy=float(matrix.trace() / len(truth)),
@@ -103,7 +102,7 @@ def evaluate(
         unknown_classes=unknown,
         macro_f1=float(np.mean([s.f1 or 0 for s in classes.values() if s.support])),
         log_loss=None if probabilities is None else _log_loss(probabilities, truth),
-        auc=_ratio(sum(aucs), len(aucs)),
+        auc=float(np.mean(aucs)) if aucs else None,
         classes=classes,
         confusion={
             name: dict(zip(known, row, strict=False))
@@ -128,23 +127,14 @@ def _predicted(
     )
 
 
-def _ratio(part: float, whole: float) -> float | None:
-    return float(part / whole) if whole else None
-
-
-def _auc(scores: NDArray[np.float64], positive: Mask) -> float | None:
-    """The chance that a positive row scores above a negative one. A tie counts half."""
-    levels, level = np.unique(scores, return_inverse=True)
-    positives = np.bincount(level[positive], minlength=len(levels))
-    negatives = np.bincount(level[~positive], minlength=len(levels))
-    beaten = np.cumsum(negatives) - negatives / 2
-    return _ratio(float(positives @ beaten), positives.sum() * negatives.sum())
-
-
 def _log_loss(probabilities: NDArray[np.float64], truth: NDArray[np.int32]) -> float | None:
-    rows = np.flatnonzero(truth < probabilities.shape[1])
-    losses = -np.log(np.maximum(probabilities[rows, truth[rows]], 1e-15))
-    return _ratio(losses.sum(), len(rows))
+    labels = range(probabilities.shape[1])
+    rows = truth < len(labels)
+    if not rows.any():
+        return None
+    if len(labels) == 1:  # which scikit-learn refuses
+        return 0.0
+    return float(metrics.log_loss(truth[rows], probabilities[rows].clip(1e-15), labels=labels))
 
 
 def summary(result: Evaluation, probabilities: bool, width: int | None = None) -> Iterator[str]:
@@ -157,7 +147,7 @@ def summary(result: Evaluation, probabilities: bool, width: int | None = None) -
     if probabilities:
         totals += [["AUC", _decimal(result.auc)], ["Log loss", _decimal(result.log_loss)]]
     totals.append(["Uncovered rows", f"{result.uncovered_rows:,}"])
-    yield from _aligned(totals)
+    yield from aligned(totals).splitlines()
     if result.unlabelled_rows:
         yield f"Left out {text.count(result.unlabelled_rows, 'unlabelled row')}."
     if unknown := result.unknown_classes:
@@ -170,14 +160,14 @@ def summary(result: Evaluation, probabilities: bool, width: int | None = None) -
     for name, s in result.classes.items():
         shares = map(_percent, (s.precision, s.recall, s.f1))
         table.append([name, *shares, *[_decimal(s.auc)] * probabilities, f"{s.support:,}"])
-    yield from _aligned(table)
+    yield from aligned(table).splitlines()
 
     yield ""
     predicted = next(iter(result.confusion.values()))
-    matrix = _aligned(
+    matrix = aligned(
         [["True \\ predicted", *predicted]]
         + [[name, *(f"{n:,}" for n in row.values())] for name, row in result.confusion.items()]
-    )
+    ).splitlines()
     if width is None or cell_len(matrix[0]) <= width:
         yield from matrix
         return
@@ -193,14 +183,3 @@ def _percent(share: float | None) -> str:
 
 def _decimal(score: float | None) -> str:
     return "unavailable" if score is None else f"{score:.3f}"
-
-
-def _aligned(rows: Sequence[Sequence[str]]) -> list[str]:
-    """A table with its first column to the left and the others to the right."""
-    cells = [list(map(visible, row)) for row in rows]
-    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
-    lines = []
-    for row in cells:
-        pads = [" " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)]
-        lines.append("  ".join([row[0] + pads[0], *map(str.__add__, pads[1:], row[1:])]))
-    return lines

@@ -19,7 +19,7 @@ class Overall:
 
     @property
     def interval(self) -> tuple[float, float]:
-        """Wilson's interval for the joint accuracy."""
+        """Wilson's interval for the joint accuracy. scipy.stats would slow every run's report."""
         share, spread = self.joint, _Z**2 / self.rows
         centre = share + spread / 2
         margin = math.sqrt(spread * share * (1 - share) + spread**2 / 4)

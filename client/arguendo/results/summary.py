@@ -5,36 +5,29 @@ import shutil
 import textwrap
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from rich.filesize import decimal
+from tabulate import tabulate
 
 from arguendo_core import text
 from arguendo_core.formats.metrics import Metrics, SiteMetrics
 from arguendo_core.model.scoring import Scores
+from arguendo_core.rules.wording import visible
 from arguendo_core.settings.strategies import STRATEGIES
+
+# Or tabulate would rewrite a class called 007, and drop an indent.
+AS_WRITTEN: dict[str, Any] = {"disable_numparse": True, "preserve_whitespace": True}
 
 
 def aligned(rows: Sequence[Sequence[str]], left: int = 1) -> str:
-    """Plain columns: the first `left` flush left, and the rest flush right."""
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = (
-        "  ".join(
-            cell.ljust(width) if index < left else cell.rjust(width)
-            for index, (cell, width) in enumerate(zip(row, widths, strict=True))
-        )
-        for row in rows
-    )
-    return "\n".join(line.rstrip() for line in lines)
+    """Plain columns: the first `left` flush left, and the rest flush right.
 
-
-def accuracy(metrics: Metrics, local: bool = False) -> float | None:
-    """Over the rows of every site that could give a score."""
-    rows = correct = 0.0
-    for site in metrics.sites.values():
-        if site.scores and (scores := site.scores.local if local else site.scores.joint):
-            rows += site.scores.rows
-            correct += site.scores.rows * scores.accuracy
-    return correct / rows if rows else None
+    A cell may come from another party, and must not get to steer the terminal.
+    """
+    cells = [list(map(visible, row)) for row in rows]
+    sides = ["left" if at < left else "right" for at in range(len(rows[0]))]
+    return tabulate(cells, (), "plain", colalign=sides, **AS_WRITTEN)
 
 
 def _percent(scores: Scores | None) -> str:
@@ -59,9 +52,12 @@ def _sites(metrics: Metrics) -> str:
 
 
 def _findings(metrics: Metrics) -> list[str]:
+    from arguendo.report.scores import overall  # slow to import, and `aligned` needs none of it
+
     findings = []
-    if (joint := accuracy(metrics)) is not None:
-        if (alone := accuracy(metrics, local=True)) is not None:
+    if scores := overall(metrics):
+        joint, alone = scores.joint, scores.local
+        if alone is not None:
             findings.append(
                 f"On rows that took no part in learning, the model is {joint:.1%} accurate. "
                 f"The models that the sites learn alone reach {alone:.1%}."

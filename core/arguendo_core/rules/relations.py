@@ -1,8 +1,7 @@
-"""How arguments relate (Ontañón and Plaza, section 2.2), and the removal of subsumed rules."""
+"""The removal of subsumed rules (Ontañón and Plaza, section 2.2)."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from enum import Enum
 
 import numpy as np
 
@@ -10,30 +9,7 @@ from arguendo_core import bits
 from arguendo_core.bits import Bits
 from arguendo_core.data import conditions
 from arguendo_core.data.conditions import Condition, Interval
-from arguendo_core.data.table import Examples
 from arguendo_core.rules.rule import Body, Conjunction, Remainder, Rule
-
-
-class Relation(Enum):
-    COMPATIBLE = "compatible"
-    CONFLICTING = "conflicting"
-    SUBSUMED = "subsumed"
-    DEFEATED = "defeated"
-
-
-def between_rules(first: Rule, second: Rule) -> Relation:
-    """Situations a to f. `SUBSUMED`, a special case of compatible, says that `first` is wider.
-
-    Bodies that cannot be shown to be disjoint count as overlapping.
-    """
-    if first.label == second.label:
-        return Relation.SUBSUMED if first.subsumes(second) else Relation.COMPATIBLE
-    return Relation.COMPATIBLE if _disjoint(first.body, second.body) else Relation.CONFLICTING
-
-
-def against_examples(rule: Rule, examples: Examples) -> Relation:
-    """Situations g to j: only a covered example of another class defeats a rule."""
-    return Relation.DEFEATED if rule.defeaters(examples) else Relation.COMPATIBLE
 
 
 def _base(body: Body) -> Conjunction:
@@ -41,16 +17,6 @@ def _base(body: Body) -> Conjunction:
     if isinstance(body, Remainder):
         return body.base
     return body if isinstance(body, Conjunction) else Conjunction()
-
-
-def _disjoint(a: Body, b: Body) -> bool:
-    shared = _base(a) & _base(b)
-    return shared.impossible or any(
-        exception.subsumes(shared)
-        for body in (a, b)
-        if isinstance(body, Remainder)
-        for exception in body.exceptions
-    )
 
 
 def without_subsumed(rules: Iterable[Rule]) -> list[Rule]:

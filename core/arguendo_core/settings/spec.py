@@ -10,6 +10,9 @@ from arguendo_core.settings.strategies import DEFAULT_STRATEGY, STRATEGIES, Trai
 
 COORDINATOR = "coordinator"
 MAX_RUNS = 16  # at once
+# Where a site's own config is silent.
+DEFAULT_MIN_GROUP = 5
+DEFAULT_LEARNER = "id3"
 
 
 def check_name(name: str) -> str:
@@ -87,3 +90,7 @@ class RunSpec(BaseModel):
         if self.quorum is not None and self.quorum > len(self.sites):
             raise ValueError(f"the quorum is more than the {len(self.sites)} sites")
         return self
+
+
+# For signatures, so that a default is written only above.
+DEFAULTS = RunSpec.model_construct(target="", sites=())

@@ -18,7 +18,7 @@ _MOST_CATEGORIES = 4
 
 
 @dataclass(eq=False, slots=True)
-class _Fact:
+class _ColumnFact:
     """`rows` pass the condition, as of a table of `size` rows. A bound has a `sign`."""
 
     condition: Condition
@@ -34,9 +34,9 @@ class FlatLanguage:
         self._seen = 0
         self._by_value: dict[str, dict[str | None, Bits]] = {}
         self._tests: list[Bits] | None = None
-        self._value_facts: dict[tuple[str, tuple[str | None, ...]], _Fact] = {}
-        self._shared = Memo[Bits, list[_Fact]]()
-        self._bodies = Memo[tuple[_Fact, ...], Conjunction]()
+        self._value_facts: dict[tuple[str, tuple[str | None, ...]], _ColumnFact] = {}
+        self._shared = Memo[Bits, list[_ColumnFact]]()
+        self._bodies = Memo[tuple[_ColumnFact, ...], Conjunction]()
 
     def grow(self, table: Table) -> None:
         self._table = table
@@ -73,7 +73,7 @@ class FlatLanguage:
             self._tests = [rows for known in self._categories().values() for rows in known.values()]
         return self._tests
 
-    def _anti_unify(self, group: Bits) -> list[_Fact]:
+    def _anti_unify(self, group: Bits) -> list[_ColumnFact]:
         facts = []
         for name, known in self._categories().items():
             values = tuple([value for value, rows in known.items() if rows & group])
@@ -84,7 +84,7 @@ class FlatLanguage:
             fact = self._value_facts.get((name, values))
             if fact is None:
                 named = frozenset(value for value in values if value is not None)
-                fact = _Fact(Values(name, named, negated=not values, missing=None in values))
+                fact = _ColumnFact(Values(name, named, negated=not values, missing=None in values))
                 self._value_facts[name, values] = fact
             facts.append(fact)
         numeric = [(n, c) for n, c in self._table.columns.items() if isinstance(c, Numbers)]
@@ -94,14 +94,14 @@ class FlatLanguage:
                 numbers = np.sort(cells.values[members])
                 missing = math.isnan(numbers[-1])
                 if math.isnan(numbers[0]):
-                    facts.append(_Fact(Interval(name, 0, 0, missing=True)))
+                    facts.append(_ColumnFact(Interval(name, 0, 0, missing=True)))
                     continue
                 greatest = np.fmax.reduce(numbers) if missing else numbers[-1]
                 for sign, bound in ((-1, float(numbers[0])), (1, float(greatest))):
-                    facts.append(_Fact(_bounded(name, sign, bound, missing), sign, bound))
+                    facts.append(_ColumnFact(_bounded(name, sign, bound, missing), sign, bound))
         return facts
 
-    def _rows(self, facts: list[_Fact]) -> list[Bits]:
+    def _rows(self, facts: list[_ColumnFact]) -> list[Bits]:
         size = self._table.size
         for fact in facts:
             if fact.size != size:
@@ -142,13 +142,13 @@ class FlatLanguage:
         body = Conjunction.of(conditions)
         return body, body.covers(self._table)
 
-    def _limit(self, fact: _Fact) -> Limit:
+    def _limit(self, fact: _ColumnFact) -> Limit:
         cells = self._table.columns[fact.condition.column]
         assert isinstance(cells, Numbers)
         return Limit(cells.values, fact.sign, fact.bound, fact.condition.missing)
 
 
-def _conjunction(facts: tuple[_Fact, ...]) -> Conjunction:
+def _conjunction(facts: tuple[_ColumnFact, ...]) -> Conjunction:
     return Conjunction.of(fact.condition for fact in facts)
 
 

@@ -21,7 +21,7 @@ _Address = tuple[tuple[str, int], ...]
 
 
 @dataclass(eq=False, slots=True)
-class _Fact:
+class _NodeFact:
     """One node exists and has a sort or, with a `sign`, keeps to a bound."""
 
     address: _Address
@@ -41,14 +41,15 @@ class _Description:
     rows: Bits = 0
 
     @cached_property
-    def facts(self) -> list[_Fact]:
+    def facts(self) -> list[_NodeFact]:
         """Every node before those under it, and a general sort before a specific one."""
         facts = []
         pending: list[tuple[Term, _Address, Place]] = [(self.term, (), self.root)]
         for node, address, place in pending:
-            facts += [_Fact(address, place, node.sort[:n]) for n in range(len(node.sort) + 1)]
+            facts += [_NodeFact(address, place, node.sort[:n]) for n in range(len(node.sort) + 1)]
             facts += [
-                _Fact(address, place, (), s, b) for s, b in zip((-1, 1), node.bounds, strict=False)
+                _NodeFact(address, place, (), s, b)
+                for s, b in zip((-1, 1), node.bounds, strict=False)
             ]
             for name, members in node.features:
                 child = place.children()[name]
@@ -63,7 +64,7 @@ class TermLanguage:
         self._earlier = 0  # the rows of the last induction
         self._tests: list[Bits] = []
         self._descriptions = Memo[Bits, _Description]()
-        self._patterns = Memo[tuple[_Fact, ...], Pattern]()
+        self._patterns = Memo[tuple[_NodeFact, ...], Pattern]()
 
     def grow(self, table: Table) -> None:
         self._earlier = bits.everything(len(self._terms))
@@ -108,12 +109,14 @@ class TermLanguage:
             pattern = self._patterns.get(tuple([facts[i] for i in chosen]), _pattern)
         return pattern, self.index.subsumed_by(pattern.term, bits.everything(len(self._terms)))
 
-    def _limit(self, fact: _Fact) -> Limit:
+    def _limit(self, fact: _NodeFact) -> Limit:
         values = np.full(len(self._terms), np.nan)
         (np.fmin if fact.sign > 0 else np.fmax).at(values, *fact.place.numbers())
         return Limit(values, fact.sign, fact.bound)
 
-    def _needed(self, facts: list[_Fact], chosen: list[int], forbidden: Bits) -> list[_Fact]:
+    def _needed(
+        self, facts: list[_NodeFact], chosen: list[int], forbidden: Bits
+    ) -> list[_NodeFact]:
         """Drop facts, many at once where possible, while real matching finds no forbidden row.
 
         This is for rows that have every fact, and differ only in which set member has which.
@@ -158,7 +161,7 @@ class SizedLanguage:
         return Pattern(replace(pattern.term, bounds=(-UNBOUNDED, most))), rows & small
 
 
-def _passing(fact: _Fact) -> Bits:
+def _passing(fact: _NodeFact) -> Bits:
     if fact.sign > 0:
         return fact.place.between(-math.inf, fact.bound)
     if fact.sign < 0:
@@ -166,23 +169,23 @@ def _passing(fact: _Fact) -> Bits:
     return fact.place.by_sort()[fact.sort]
 
 
-def _moved(fact: _Fact, limit: Limit | None) -> _Fact:
+def _moved(fact: _NodeFact, limit: Limit | None) -> _NodeFact:
     if limit is None:
         return fact
-    return _Fact(
+    return _NodeFact(
         fact.address, fact.place, (), fact.sign, max(-UNBOUNDED, min(limit.bound, UNBOUNDED))
     )
 
 
-def _pattern(facts: Iterable[_Fact]) -> Pattern:
+def _pattern(facts: Iterable[_NodeFact]) -> Pattern:
     return Pattern(_term(list(facts), 0))
 
 
-def _term(facts: list[_Fact], depth: int) -> Term:
+def _term(facts: list[_NodeFact], depth: int) -> Term:
     """The most general term that states these facts, whose addresses agree down to `depth`."""
     sort: tuple[str, ...] = ()
     bounds: dict[int, float] = {}
-    below: dict[str, dict[int, list[_Fact]]] = {}
+    below: dict[str, dict[int, list[_NodeFact]]] = {}
     for fact in facts:
         if len(fact.address) > depth:
             name, member = fact.address[depth]
