@@ -39,7 +39,7 @@ def dense(pooled, joint, rows):
     """The design matrix, and each row's probabilities and true class."""
     covers = [pooled.grid.body(clause).covers(rows.table) for clause in CLAUSES]
     design = np.array([bits.to_mask(covered, rows.size) for covered in covers], dtype=float).T
-    odds = np.exp(design[:, :3] @ joint.weights @ pooled.softmax.basis.T)
+    odds = np.exp(design[:, :3] @ joint.weights @ pooled.layout.basis.T)
     return design, odds / odds.sum(1, keepdims=True), np.eye(odds.shape[1])[rows.labels.codes]
 
 
@@ -49,7 +49,7 @@ def test_the_sites_sums_add_up_to_the_pooled_loss_and_gradient(classes):
     design, chances, truth = dense(pooled, joint, rows)
     evidence = pooled.weigh(joint, CLAUSES[3:])
     assert evidence.support.tolist() == design.sum(axis=0).tolist()
-    gradient = design.T @ (chances - truth) @ pooled.softmax.basis
+    gradient = design.T @ (chances - truth) @ pooled.layout.basis
     assert evidence.gradient == pytest.approx(gradient, abs=0.15)
     assert pooled.losses([joint])[0] == pytest.approx(-(truth * np.log(chances)).sum(), abs=0.3)
     assert pooled.counts(CLAUSES).tolist() == (design.T @ truth).tolist()
@@ -59,7 +59,7 @@ def test_the_sites_sums_add_up_to_the_pooled_loss_and_gradient(classes):
 def test_the_outlook_equals_refitting_the_quadratic_for_every_move(classes):
     pooled, joint, rows, _ = convene(classes)
     design, chances, truth = dense(pooled, joint, rows)
-    basis, free = pooled.softmax.basis, classes - 1
+    basis, free = pooled.layout.basis, classes - 1
     hessian = sum(
         np.kron(np.outer(x, x), basis.T @ (np.diag(p) - np.outer(p, p)) @ basis)
         for x, p in zip(design, chances, strict=True)
@@ -72,7 +72,7 @@ def test_the_outlook_equals_refitting_the_quadratic_for_every_move(classes):
         places = [rule * free + i for rule in rules for i in range(free)]
         return target[places] @ np.linalg.solve(matrix[places][:, places], target[places]) / 2
 
-    quadratic = Quadratic(pooled.weigh(joint, CLAUSES[3:]), joint, pooled.softmax, RIDGE)
+    quadratic = Quadratic(pooled.weigh(joint, CLAUSES[3:]), joint, pooled.layout, RIDGE)
     outlook, now = quadratic.outlook([0, 1, 2], [3, 4]), saved(0, 1, 2)
     assert outlook.adding == pytest.approx([saved(0, 1, 2, j) - now for j in (3, 4)], abs=0.03)
     assert outlook.dropping[1:] == pytest.approx([saved(0, i) - now for i in (2, 1)], abs=0.03)

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
-from functools import reduce
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +13,7 @@ from arguendo_core import bits
 from arguendo_core.bits import Bits, Mask
 from arguendo_core.data.schema import Schema
 from arguendo_core.data.table import Categories, Examples, Table
+from arguendo_core.losses.classes import ClassLoss
 from arguendo_core.rules.rule import Rule
 
 
@@ -128,9 +128,7 @@ class RuleModel:
         if self.weighted:
             scores = self._scores(fired, table.size)
             codes = scores.argmax(axis=0).astype(np.int32)
-            odds = np.exp(scores - scores.max(axis=0))
-            # numpy would add a lone row's odds in another order than those of a batch.
-            probabilities = (odds / reduce(np.add, odds)).T
+            probabilities = ClassLoss(len(scores)).predicted(scores).T
             confidence = probabilities[np.arange(table.size), codes]
         else:
             codes, confidence = self._winners(fired, table)

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from arguendo_core.losses.loss import Floats
 from arguendo_learners.sealed.shared.bins import MISSING, CellGrid, Clause, bounds, span
 from arguendo_learners.sealed.shared.rounding import rounded
-from arguendo_learners.sealed.shared.softmax import Floats
 
 _SHIFTS = (1, -1, 2, -2, 4, -4, 8, -8)
 

@@ -7,12 +7,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from arguendo_core.losses.loss import Floats
 from arguendo_learners.sealed.search.amendments import Amendment, amendments, regrouped, saved_by
 from arguendo_learners.sealed.search.finds import Finds
 from arguendo_learners.sealed.search.pooled import Joint, PooledLoss
 from arguendo_learners.sealed.shared.bins import Clause, without
 from arguendo_learners.sealed.shared.pricing import Prices
-from arguendo_learners.sealed.shared.softmax import Floats
 from arguendo_learners.sealed.shared.splits import best_splits, gain
 
 # What one round has room for.
@@ -43,7 +43,7 @@ class CandidateSearch:
         self._round += 1
         if joint.clauses != self._model:
             self._model, self._changed = joint.clauses, self._round
-        ridge = self._pooled.softmax.on_log_odds(ridge)
+        ridge = self._pooled.layout.on_log_odds(ridge)
 
         # First look into and around the model's own rules, and hear the sites' objections.
         parents = [(), *self._neighbours()[: self._room * 2 // 3]]
@@ -95,7 +95,7 @@ class CandidateSearch:
         return sorted(filter(None, dict.fromkeys([*self._model, *shorter])), key=self._last_asked)
 
     def _odds(self, joint: Joint) -> dict[Clause, Floats]:
-        return dict(zip(joint.clauses, self._pooled.softmax.log_odds(joint.weights), strict=True))
+        return dict(zip(joint.clauses, self._pooled.layout.log_odds(joint.weights), strict=True))
 
     def _read(
         self, finds: Finds, joint: Joint, ridge: float, parents: list[Clause], histograms: Floats

@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from arguendo_core.losses.loss import Floats
 from arguendo_learners.sealed.search.pooled import Evidence
 from arguendo_learners.sealed.search.quadratic import Quadratic
 from arguendo_learners.sealed.shared.bins import Clause
 from arguendo_learners.sealed.shared.pricing import Prices
 from arguendo_learners.sealed.shared.rounding import rounded
-from arguendo_learners.sealed.shared.softmax import Floats
 
 # Shares of the rows that either of two rules covers.
 _NEAR_DUPLICATES = 0.9

@@ -7,6 +7,8 @@ import numpy as np
 
 from arguendo_core.data.schema import Schema
 from arguendo_core.errors import InputError
+from arguendo_core.losses.classes import ClassLoss
+from arguendo_core.losses.loss import Floats
 from arguendo_core.messages import sealed as messages
 from arguendo_core.messages.sealed import MOMENT_STEPS, SURVEY_STEPS
 from arguendo_core.messages.statistics import Integers
@@ -14,7 +16,7 @@ from arguendo_core.rules.rule import Conjunction
 from arguendo_core.statistics.totals import Total
 from arguendo_learners.sealed.search.agreement import agree
 from arguendo_learners.sealed.shared.bins import CellGrid, Clause, pack
-from arguendo_learners.sealed.shared.softmax import Floats, Softmax
+from arguendo_learners.sealed.shared.layout import ScoreLayout
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +50,7 @@ class PooledLoss:
     def __init__(self, total: Total, schema: Schema, balance: bool) -> None:
         self._total = total
         classes = len(schema.classes)
-        self.softmax = Softmax(classes)
+        self.layout = ScoreLayout(ClassLoss(classes))
         offers = total(messages.Canvass(), messages.Vocabulary)
         counts = offers.whole("class_counts", classes)
         self.sites, self.rows = offers.sites, int(counts.sum())
@@ -79,12 +81,12 @@ class PooledLoss:
     def survey(
         self, joint: Joint, parents: Sequence[Clause], probes: Sequence[Clause], objections: int
     ) -> Findings:
-        weights = self.softmax.to_wire(joint.weights)
+        weights = self.layout.to_wire(joint.weights)
         question = messages.Survey(
             pack(joint.clauses), weights, pack(parents), pack(probes), objections
         )
         answers = self._total(question, messages.Objections)
-        channels, scale = 2 * self.softmax.channels, SURVEY_STEPS * self._dispersion
+        channels, scale = 2 * self.layout.channels, SURVEY_STEPS * self._dispersion
         raised = {
             self.grid.clause(counter.rule.body)
             for counter in answers.proposed("counter_rules")[: objections * self.sites]
@@ -100,29 +102,29 @@ class PooledLoss:
         self, joint: Joint, candidates: Sequence[Clause] = (), every_row: bool = False
     ) -> Evidence:
         clauses = (*joint.clauses, *candidates)
-        question = messages.Weigh(pack(clauses), self.softmax.to_wire(joint.weights), every_row)
+        question = messages.Weigh(pack(clauses), self.layout.to_wire(joint.weights), every_row)
         answers = self._total(question, messages.Moments)
-        size, contrasts = len(clauses), len(self.softmax.contrasts)
+        size, contrasts = len(clauses), len(self.layout.contrasts)
         first, second = np.triu_indices(size)
         pairs = answers.whole("curvature", contrasts, len(first))
         curvature = np.zeros((contrasts, size, size))
         curvature[:, first, second] = curvature[:, second, first] = pairs
-        gradient = answers.whole("gradient", size, self.softmax.free)
+        gradient = answers.whole("gradient", size, self.layout.free)
         scale = MOMENT_STEPS * self._dispersion
         return Evidence(
             clauses,
             answers.whole("support", size),
-            self.softmax.free_gradient(gradient / scale),
+            self.layout.free_gradient(gradient / scale),
             curvature / scale,
         )
 
     def losses(self, trials: Sequence[Joint], every_row: bool = False) -> Floats:
         clauses = dict.fromkeys(clause for trial in trials for clause in trial.clauses)
         place = {clause: index for index, clause in enumerate(clauses)}
-        weights = np.zeros((len(trials), len(place), self.softmax.free))
+        weights = np.zeros((len(trials), len(place), self.layout.free))
         for row, trial in zip(weights, trials, strict=True):
             row[[place[clause] for clause in trial.clauses]] = trial.weights
-        question = messages.Trial(pack(clauses), self.softmax.to_wire(weights), every_row)
+        question = messages.Trial(pack(clauses), self.layout.to_wire(weights), every_row)
         answers = self._total(question, messages.Losses)
         losses = answers.whole("losses", len(trials))
         return losses / (MOMENT_STEPS * self._dispersion)
@@ -130,4 +132,4 @@ class PooledLoss:
     def counts(self, clauses: Sequence[Clause]) -> Integers:
         """Clause × class."""
         answers = self._total(messages.Census(pack(clauses)), messages.Counts)
-        return answers.whole("counts", len(clauses), self.softmax.classes)
+        return answers.whole("counts", len(clauses), self.layout.outputs)

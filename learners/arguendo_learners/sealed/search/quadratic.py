@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from arguendo_core.bits import Indices
+from arguendo_core.losses.loss import Floats
 from arguendo_learners.sealed.search.pooled import Evidence, Joint
-from arguendo_learners.sealed.shared.softmax import Floats, Softmax
+from arguendo_learners.sealed.shared.layout import ScoreLayout
 
 _INTERCEPT_RIDGE = 0.01
 _LONGEST_STEP = 4.0
@@ -29,15 +30,15 @@ class Outlook:
 class Quadratic:
     """Rules are named by their position in the evidence. Axis 0 runs over the Hessian's blocks."""
 
-    def __init__(self, evidence: Evidence, joint: Joint, softmax: Softmax, ridge: float) -> None:
-        self._clauses, self._softmax, self._ridge = evidence.clauses, softmax, ridge
+    def __init__(self, evidence: Evidence, joint: Joint, layout: ScoreLayout, ridge: float) -> None:
+        self._clauses, self._layout, self._ridge = evidence.clauses, layout, ridge
         # Silent entries can leave a sum of curvatures indefinite. Mirroring the negative
         # eigenvalues makes the steps cautious in just the directions that are in doubt.
         values, vectors = np.linalg.eigh(evidence.curvature)
-        hessians = softmax.hessians((vectors * np.abs(values)[:, None]) @ vectors.mT)
+        hessians = layout.hessians((vectors * np.abs(values)[:, None]) @ vectors.mT)
         self._start = np.zeros(evidence.gradient.shape)
         self._start[: len(joint.weights)] = joint.weights
-        start, gradient = softmax.to_blocks(self._start), softmax.to_blocks(evidence.gradient)
+        start, gradient = layout.to_blocks(self._start), layout.to_blocks(evidence.gradient)
         blocks, size, self._width = start.shape
         self._target = hessians @ start.reshape(blocks, -1, 1) - gradient.reshape(blocks, -1, 1)
         ridges = np.repeat([_INTERCEPT_RIDGE] + [ridge] * (size - 1), self._width)
@@ -60,7 +61,7 @@ class Quadratic:
         """The models that lie at each of `paces` along a Newton step."""
         places, start = self._places(members), self._start[list(members)]
         solved = np.linalg.solve(self._part(places, places), self._target[:, places])
-        step = self._softmax.from_blocks(solved.reshape(-1, len(members), self._width)) - start
+        step = self._layout.from_blocks(solved.reshape(-1, len(members), self._width)) - start
         # A rule that takes another's place must be able to reach that one's weight in one step.
         longest = max(_LONGEST_STEP, float(np.linalg.norm(self._start, axis=1).max()))
         step /= np.maximum(np.linalg.norm(step, axis=1, keepdims=True) / longest, 1)

@@ -7,6 +7,7 @@ from enum import StrEnum
 import numpy as np
 
 from arguendo_core.data.schema import Schema
+from arguendo_core.losses.loss import Floats
 from arguendo_core.messages.statistics import Integers
 from arguendo_core.model.model import Combination, RatedRule, RuleModel
 from arguendo_core.rules.rule import Rule
@@ -19,7 +20,6 @@ from arguendo_learners.sealed.search.selection import Choice, Selection
 from arguendo_learners.sealed.shared.bins import Clause
 from arguendo_learners.sealed.shared.pricing import Prices
 from arguendo_learners.sealed.shared.rounding import rounded
-from arguendo_learners.sealed.shared.softmax import Floats
 
 _FIRST_RIDGE = 2.0
 _RIDGES = (0.02, 50.0)
@@ -53,7 +53,7 @@ def learn(
         only = RuleModel(schema, (), schema.classes[0], Combination.WEIGHTED, (0.0,))
         return Fit(only, Stop.CONVERGED)
     pooled = PooledLoss(total, schema, balance)
-    joint = Joint(((),), np.log(pooled.class_mass + 0.5)[None] @ pooled.softmax.basis)
+    joint = Joint(((),), pooled.layout.loss.baseline(pooled.class_mass)[None] @ pooled.layout.basis)
     if not any(terms.thresholds or terms.categories for terms in pooled.grid.terms):
         return Fit(_model(pooled, schema, joint), Stop.NOTHING_TO_TEST)
 
@@ -91,7 +91,7 @@ def _ridge(choice: Choice, pooled: PooledLoss) -> float:
     """
     spread = float((choice.joint.weights[1:] ** 2).sum()) + 1 / _FIRST_RIDGE
     unexplained = min(choice.loss / pooled.stake, 1)
-    caution = 0.55 + (0.55 + 1.5 * unexplained) / pooled.softmax.free
+    caution = 0.55 + (0.55 + 1.5 * unexplained) / pooled.layout.free
     return rounded(float(np.clip(caution * (choice.freedom + 1) / spread, *_RIDGES)))
 
 
@@ -99,7 +99,7 @@ def _refit(
     pooled: PooledLoss, joint: Joint, ridge: float, every_row: bool = False
 ) -> tuple[Joint, float]:
     """A Newton step with a line search, in two round trips, and the loss that it saved."""
-    quadratic = Quadratic(pooled.weigh(joint, (), every_row), joint, pooled.softmax, ridge)
+    quadratic = Quadratic(pooled.weigh(joint, (), every_row), joint, pooled.layout, ridge)
     trials = quadratic.fit(range(len(joint.clauses)), (0.0, 0.2, 0.5, 1.0, 1.6))
     penalties = [shrinkage(trial.weights, ridge) for trial in trials]
     cost = rounded(pooled.losses(trials, every_row) + penalties)
@@ -108,7 +108,7 @@ def _refit(
 
 def _model(pooled: PooledLoss, schema: Schema, joint: Joint) -> RuleModel:
     """The rules that touch the most rows most strongly come first."""
-    weights = (joint.weights @ pooled.softmax.basis.T).round(3) + 0.0  # no negative zero
+    weights = (joint.weights @ pooled.layout.basis.T).round(3) + 0.0  # no negative zero
     clauses, rules = joint.clauses[1:], []
     for clause, vector, counts in zip(clauses, weights[1:], pooled.counts(clauses), strict=True):
         label = _claimed(vector, counts)

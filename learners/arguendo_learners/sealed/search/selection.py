@@ -51,7 +51,7 @@ class Selection:
     ) -> None:
         self._pooled, self._evidence, self._ridge, self._lessons = pooled, evidence, ridge, lessons
         self._start = tuple(range(len(joint.clauses)))
-        self._quadratic = Quadratic(evidence, joint, pooled.softmax, ridge)
+        self._quadratic = Quadratic(evidence, joint, pooled.layout, ridge)
         self._planner = Planner(evidence, self._quadratic, prices, lessons, max_rules)
 
     def decide(self) -> Choice:

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from arguendo_core.bits import Indices, Mask
+from arguendo_core.losses.loss import Floats
 from arguendo_learners.sealed.shared.bins import MISSING, Bins, CellGrid, Clause
 from arguendo_learners.sealed.shared.rounding import rounded
-from arguendo_learners.sealed.shared.softmax import Floats
 
 
 def gain(sums: Floats, ridge: float) -> Floats:

@@ -6,6 +6,8 @@ from arguendo_core import bits
 from arguendo_core.data.schema import Schema
 from arguendo_core.data.table import Examples
 from arguendo_core.errors import ProtocolError
+from arguendo_core.losses.classes import ClassLoss
+from arguendo_core.losses.loss import Floats
 from arguendo_core.messages.sealed import (
     MOMENT_STEPS,
     SURVEY_STEPS,
@@ -28,7 +30,7 @@ from arguendo_core.messages.statistics import Integers
 from arguendo_core.rules.rule import Rule
 from arguendo_core.statistics.statistic import Draft, RowSets, Statistic, all_rows, sides
 from arguendo_learners.sealed.shared.bins import CellGrid, Clause
-from arguendo_learners.sealed.shared.softmax import Floats, Softmax
+from arguendo_learners.sealed.shared.layout import ScoreLayout
 from arguendo_learners.sealed.site.counter_rules import BeamSearch
 from arguendo_learners.sealed.site.offers import offer
 from arguendo_learners.sealed.site.rows import ROW_STEPS, Errors, Rows
@@ -48,6 +50,7 @@ class SiteAnswers:
     ) -> None:
         self._schema, self._table = schema, examples.table
         self._labels = examples.labels.recoded(schema.classes)
+        self._layout = ScoreLayout(ClassLoss(len(schema.classes)))
         self._min_group, self._max_conditions, self._rng = min_group, max_conditions, rng
         self._everyone = all_rows(examples.size)
         self._numbers: dict[Clause, int] = {}
@@ -57,7 +60,7 @@ class SiteAnswers:
 
     def answer(self, question: Question) -> Draft:
         if isinstance(question, Canvass):
-            counts = np.bincount(self._labels, minlength=len(self._schema.classes))
+            counts = self._layout.loss.totals(self._labels).astype(np.int64)
             terms = offer(self._table, self._min_group)
             return Draft(Vocabulary(terms), {"class_counts": Statistic(counts, self._everyone)})
         if isinstance(question, Convene):
@@ -76,15 +79,15 @@ class SiteAnswers:
                 return self._count(whole, question)
 
     def _convene(self, question: Convene) -> Draft:
-        grid, softmax = CellGrid(self._schema, question.terms), Softmax(len(self._schema.classes))
-        if len(question.class_weights) != softmax.classes or min(question.class_weights) <= 0:
+        grid, layout = CellGrid(self._schema, question.terms), self._layout
+        if len(question.class_weights) != layout.outputs or min(question.class_weights) <= 0:
             raise ProtocolError("the class weights do not match the run's classes")
         weights = np.array(question.class_weights)[self._labels]
         cells = grid.cells(self._table)
-        whole = Rows(grid, softmax, cells, self._labels, weights)
+        whole = Rows(grid, layout, cells, self._labels, weights)
         sample = _sampled(whole, self._min_group, self._rng) if whole.size > SAMPLE_ROWS else whole
         self._convened = sample, whole, BeamSearch(sample, self._min_group, self._max_conditions)
-        squares = np.bincount(sample.labels, sample.weights**2, softmax.classes)
+        squares = np.bincount(sample.targets, sample.weights**2, layout.outputs)
         self._heaviest = max(question.class_weights)
         statistic = self._sums(squares * ROW_STEPS, self._everyone, MOMENT_STEPS, None)
         return Draft(Sample(), {"squares": statistic})
@@ -109,7 +112,7 @@ class SiteAnswers:
 
     def _errors(self, rows: Rows, model: list[Clause], weights: Integers) -> Errors:
         """The questions of one round are all about the same model."""
-        if not model or len(weights) != len(model) * rows.softmax.free:
+        if not model or len(weights) != len(model) * rows.layout.free:
             raise ProtocolError("the weights do not match the joint model's rules")
         key = rows, model, weights.tobytes()
         if self._latest is None or self._latest[0] != key:
@@ -142,7 +145,7 @@ class SiteAnswers:
 
     def _weigh(self, rows: Rows, question: Weigh) -> Draft:
         clauses = rows.grid.unpack(question.rules)
-        model = clauses[: len(question.weights) // rows.softmax.free]
+        model = clauses[: len(question.weights) // rows.layout.free]
         errors = self._errors(rows, model, question.weights)
         shared, gradient, curvature = rows.moments(clauses, errors)
         every_row, names = question.every_row, self._names(clauses)
@@ -166,7 +169,7 @@ class SiteAnswers:
 
     def _try(self, rows: Rows, question: Trial) -> Draft:
         model = rows.grid.unpack(question.rules)
-        size = len(model) * rows.softmax.free
+        size = len(model) * rows.layout.free
         if not size or not len(question.weights) or len(question.weights) % size:
             raise ProtocolError("the trial weights do not match the trial's rules")
         losses = self._sums(
@@ -175,7 +178,7 @@ class SiteAnswers:
         return Draft(Losses(), {"losses": losses})
 
     def _count(self, rows: Rows, question: Census) -> Draft:
-        classes = [bits.from_mask(rows.labels == label) for label in range(rows.softmax.classes)]
+        classes = [bits.from_mask(rows.targets == label) for label in range(rows.layout.outputs)]
         clauses = rows.grid.unpack(question.rules)
         counts = bits.counts(rows.covered(c) & labelled for c in clauses for labelled in classes)
         about = self._about(rows, clauses, True, -1, 1)
@@ -189,7 +192,7 @@ def _sampled(whole: Rows, min_group: int, rng: np.random.Generator) -> Rows:
     kept = np.zeros(whole.size, dtype=np.bool_)
     for cells in whole.cells:
         kept |= (np.bincount(cells) < min_group).take(cells)
-    classes = [np.flatnonzero((whole.labels == c) & ~kept) for c in range(whole.softmax.classes)]
+    classes = [np.flatnonzero((whole.targets == c) & ~kept) for c in range(whole.layout.outputs)]
     weights, room = whole.weights.copy(), SAMPLE_ROWS
     for done, rows in enumerate(sorted(classes, key=len)):
         share = min(len(rows), room // (len(classes) - done))
@@ -199,4 +202,4 @@ def _sampled(whole: Rows, min_group: int, rng: np.random.Generator) -> Rows:
             weights[chosen] *= len(rows) / share
             room -= share
     cells = np.ascontiguousarray(whole.cells[:, kept])
-    return Rows(whole.grid, whole.softmax, cells, whole.labels[kept], weights[kept])
+    return Rows(whole.grid, whole.layout, cells, whole.targets[kept], weights[kept])

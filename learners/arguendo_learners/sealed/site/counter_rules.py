@@ -6,10 +6,10 @@ from itertools import islice
 
 import numpy as np
 
+from arguendo_core.losses.loss import Floats
 from arguendo_core.statistics.statistic import is_group
 from arguendo_learners.sealed.shared.bins import MISSING, Clause, bounds, span
 from arguendo_learners.sealed.shared.pricing import Prices
-from arguendo_learners.sealed.shared.softmax import Floats
 from arguendo_learners.sealed.shared.splits import best_splits, varied
 from arguendo_learners.sealed.site.rows import ROW_STEPS, Errors, Rows
 

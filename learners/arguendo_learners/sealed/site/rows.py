@@ -12,10 +12,11 @@ from numpy.typing import NDArray
 
 from arguendo_core import bits
 from arguendo_core.bits import Bits
+from arguendo_core.losses.loss import Floats, Targets
 from arguendo_core.messages.sealed import WEIGHT_STEPS
 from arguendo_core.messages.statistics import Integers
 from arguendo_learners.sealed.shared.bins import Bins, CellGrid, Clause
-from arguendo_learners.sealed.shared.softmax import Floats, Softmax
+from arguendo_learners.sealed.shared.layout import ScoreLayout
 
 ROW_STEPS = 2.0**16
 _BLOCK = 1 << 16  # rule × row entries at a time: they stay in the processor's cache
@@ -26,7 +27,7 @@ _REMEMBERED_BITS = 1 << 28
 class Errors:
     """A model's predictions and derivatives, class × row. The derivatives are in ROW_STEPS."""
 
-    probabilities: Floats
+    predicted: Floats
     gradient: Floats
     # The gradient and then the curvature, of the reported classes.
     channels: Floats
@@ -36,14 +37,14 @@ class Rows:
     def __init__(
         self,
         grid: CellGrid,
-        softmax: Softmax,
+        layout: ScoreLayout,
         cells: NDArray[np.uint8],
-        labels: NDArray[np.int32],
+        targets: Targets,
         weights: Floats,
     ) -> None:
-        self.grid, self.softmax = grid, softmax
-        self.cells, self.labels, self.weights = cells, labels, weights
-        self.size = len(labels)
+        self.grid, self.layout = grid, layout
+        self.cells, self.targets, self.weights = cells, targets, weights
+        self.size = len(weights)
         self._everything = bits.everything(self.size)
         self._passing: dict[tuple[int, int], Bits] = {}
         self._binned: dict[Bins, NDArray[np.unsignedinteger]] = {}
@@ -74,35 +75,28 @@ class Rows:
             yield rows, np.unpackbits(part, axis=1, count=count, bitorder="little")
 
     def _scores(self, model: Sequence[Clause], weights: Integers) -> Iterator[tuple[slice, Floats]]:
-        """Set of weights × class × row, shifted so that each row's top score is 0."""
-        sets = weights.reshape(-1, len(model), self.softmax.free).transpose(0, 2, 1)
+        """Set of weights × class × row."""
+        sets = weights.reshape(-1, len(model), self.layout.free).transpose(0, 2, 1)
         matrix = sets.reshape(-1, len(model)) / WEIGHT_STEPS
         for rows, block in self._blocks(model):
-            scores = np.zeros((len(sets), self.softmax.classes, block.shape[1]))
+            scores = np.zeros((len(sets), self.layout.outputs, block.shape[1]))
             later = matrix @ block.astype(np.float64)
-            scores[:, 1:] = later.reshape(len(sets), self.softmax.free, -1)
-            scores -= scores.max(axis=1, keepdims=True)
+            scores[:, 1:] = later.reshape(len(sets), self.layout.free, -1)
             yield rows, scores
 
     def errors(self, model: Sequence[Clause], weights: Integers) -> Errors:
-        probabilities = np.empty((self.softmax.classes, self.size))
+        loss, reported, scale = self.layout.loss, self.layout.reported, self.weights * ROW_STEPS
+        predicted = np.empty((loss.outputs, self.size))
         for rows, scores in self._scores(model, weights):
-            probabilities[:, rows] = np.exp(scores[0])
-        probabilities /= probabilities.sum(axis=0)
-        scale = self.weights * ROW_STEPS
-        truth = self.labels == np.arange(self.softmax.classes)[:, None]
-        gradient = np.rint((probabilities - truth) * scale)
-        reported = probabilities[self.softmax.reported]
-        curvature = np.rint(reported * (1 - reported) * scale)
-        return Errors(
-            probabilities, gradient, np.vstack([gradient[self.softmax.reported], curvature])
-        )
+            predicted[:, rows] = loss.predicted(scores[0])
+        gradient = np.rint(loss.gradient(self.targets, predicted) * scale)
+        curvature = np.rint(loss.curvature(self.targets, predicted)[reported] * scale)
+        return Errors(predicted, gradient, np.vstack([gradient[reported], curvature]))
 
     def losses(self, model: Sequence[Clause], weights: Integers) -> Floats:
-        totals = np.zeros(len(weights) // (len(model) * self.softmax.free))
+        totals = np.zeros(len(weights) // (len(model) * self.layout.free))
         for rows, scores in self._scores(model, weights):
-            own = scores[:, self.labels[rows], np.arange(scores.shape[2])]
-            loss = np.log(np.exp(scores).sum(axis=1)) - own
+            loss = self.layout.loss.loss(self.targets[..., rows], scores)
             totals += np.rint(loss * (self.weights[rows] * ROW_STEPS)).sum(axis=1)
         return totals
 
@@ -117,13 +111,15 @@ class Rows:
         """The rows that each pair shares, clause × class gradients, contrast × pair curvatures."""
         size = len(clauses)
         shared = np.zeros((size, size), dtype=np.int64)
-        gradient = np.zeros((size, self.softmax.free))
-        curvature = np.zeros((len(self.softmax.contrasts), size, size))
+        gradient = np.zeros((size, self.layout.free))
+        curvature = np.zeros((len(self.layout.contrasts), size, size))
         for rows, block in self._blocks(clauses):
             single, double = block.astype(np.float32), block.astype(np.float64)
             shared += (single @ single.T).astype(np.int64)
             gradient += double @ errors.gradient[1:, rows].T
-            terms = self.softmax.contrast_curvature(errors.probabilities[:, rows])
+            terms = self.layout.contrast_curvature(
+                self.targets[..., rows], errors.predicted[:, rows]
+            )
             terms = np.rint(terms * (self.weights[rows] * ROW_STEPS))
             for total, term in zip(curvature, terms, strict=True):
                 total += (double * term) @ double.T

@@ -1,28 +1,26 @@
-"""How the log loss's derivatives are laid out for a given number of classes."""
+"""How a loss's weights and derivatives are laid out, in the search and on the wire."""
 
 from itertools import combinations
-from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
+from arguendo_core.losses.loss import Floats, Loss, Targets
 from arguendo_core.messages.sealed import WEIGHT_STEPS
 from arguendo_core.messages.statistics import Integers
-
-Floats: TypeAlias = NDArray[np.floating[Any]]
 
 _MOST_CLASSES_IN_PAIRS = 7
 
 
-class Softmax:
+class ScoreLayout:
     """Weights have `free` = classes − 1 coordinates, in an orthonormal basis of sum-zero vectors.
 
     The Hessian is a sum over `contrasts` v of (a sum over rows) · v vᵀ. One contrast for each pair
     of classes is exact. With many classes that is too much to send, and the diagonal stands in.
     """
 
-    def __init__(self, classes: int) -> None:
-        self.classes, self.free = classes, classes - 1
+    def __init__(self, loss: Loss) -> None:
+        self.loss, classes = loss, loss.outputs
+        self.outputs, self.free = classes, classes - 1
         # With two classes, the first one's sums mirror the second's.
         self.reported = slice(1 if classes == 2 else 0, classes)
         self.channels = 1 if classes == 2 else classes
@@ -51,21 +49,20 @@ class Softmax:
         weights: Floats = blocks[:, :, 0].T @ self.basis if self._pairs is None else blocks[0]
         return weights
 
-    def contrast_curvature(self, probabilities: Floats) -> Floats:
-        """Contrast × row, from class × row."""
+    def contrast_curvature(self, targets: Targets, predicted: Floats) -> Floats:
+        """Contrast × row."""
         if self._pairs is None:
-            return probabilities * (1 - probabilities)
-        products: Floats = probabilities[self._pairs[0]] * probabilities[self._pairs[1]]
-        return products
+            return self.loss.curvature(targets, predicted)
+        return self.loss.coupling(predicted, *self._pairs)
 
     def log_odds(self, weights: Floats) -> Floats:
         """What weights add to each reported class."""
         scores = weights @ self.basis.T
-        return 2 * scores[..., 1:] if self.classes == 2 else scores
+        return 2 * scores[..., 1:] if self.outputs == 2 else scores
 
     def on_log_odds(self, ridge: float) -> float:
         """The ridge that does to `log_odds` what this one does to the weights."""
-        return ridge / 2 if self.classes == 2 else ridge
+        return ridge / 2 if self.outputs == 2 else ridge
 
     def to_wire(self, weights: Floats) -> Integers:
         """Each class's weight less the first class's, in fixed point."""

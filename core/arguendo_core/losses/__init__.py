@@ -1,0 +1,1 @@
+"""What a model is fitted to: one `Loss` for each kind of outcome."""
