@@ -11,6 +11,9 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from arguendo.cli.demo import demo
+from arguendo.launch.demo import write_tables
+
 ROOT = Path(__file__).parents[2]
 HOSPITALS = ("cleveland", "hungarian", "switzerland", "va")
 # The UCI files' codes, from 0. Their classes 1 to 4 are all disease.
@@ -73,9 +76,31 @@ def study(data, tmp_path):
     return tmp_path
 
 
-def test_the_readme_runs(study):
-    run_commands("README.md", study)
-    run_python("README.md", study)
+def test_the_readmes_first_example_runs_as_pasted_after_make_demo(tmp_path):
+    install, example, *_ = blocks("README.md", "sh")
+    assert install.startswith("make demo")
+    # What `make demo` leaves behind.
+    [out] = (option.default for option in demo.params if option.name == "out")
+    write_tables(tmp_path / out / "data")
+    (tmp_path / ".venv/bin").mkdir(parents=True)
+    (tmp_path / ".venv/bin/activate").write_text(f'PATH="{sysconfig.get_path("scripts")}"')
+
+    run([shutil.which("bash"), "-ec", f"PATH=\n{example}"], tmp_path)
+    assert (tmp_path / "result/report.html").is_file()
+    predicted = pd.read_csv(tmp_path / "predictions.csv")["prediction"]
+    assert (predicted == pd.read_csv(tmp_path / out / "data/east.csv")["diagnosis"]).mean() > 0.9
+
+
+@pytest.mark.parametrize(
+    "page", [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")], ids=lambda p: p.name
+)
+def test_every_link_leads_to_a_file_and_heading(page):
+    for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        target = page.parent / file if file else page
+        assert target.exists(), file
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
 
 
 def test_the_python_page_runs(study):
