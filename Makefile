@@ -3,13 +3,16 @@ BIN := .venv/bin
 PROTOC := .cache/protoc
 PROTO_OUT ?= core
 
-.PHONY: demo compose test test-containers lint proto
+.PHONY: data demo compose test test-containers lint proto
 
 demo: .venv/.installed
 	$(BIN)/arguendo demo
 
 compose:
 	deploy/compose.sh
+
+data: .venv/.installed
+	PYTHONPATH=tools $(BIN)/python -m public_data "$${ARGUENDO_DATA:-data}"
 
 test: .venv/.dev $(PROTOC)/.installed
 	$(BIN)/pytest -n 2 --dist loadfile

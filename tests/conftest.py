@@ -14,7 +14,9 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-DATA = Path(os.environ.get("ARGUENDO_DATA", Path(__file__).parents[2] / "shared" / "data"))
+_FETCHED = Path(__file__).parents[1] / "data"
+_SHARED = Path(__file__).parents[2] / "shared" / "data"
+DATA = Path(os.environ.get("ARGUENDO_DATA", _FETCHED if _FETCHED.is_dir() else _SHARED))
 
 
 @pytest.fixture(scope="session")
@@ -29,7 +31,7 @@ def data(unavailable):
 
     def find(name):
         if not (DATA / name).is_file():
-            unavailable(f"{name} not found: set ARGUENDO_DATA to the folder of public data sets")
+            unavailable(f"{name} not found: run `make data`, or set ARGUENDO_DATA to its folder")
         return DATA / name
 
     return find

@@ -1,0 +1,29 @@
+name: CI
+
+on:
+  push:
+    branches: [main]
+  pull_request:
+
+permissions:
+  contents: read
+
+jobs:
+  checks:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 45
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0 # tests/promises runs the released commit
+          persist-credentials: false
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      - uses: actions/cache@v4
+        with:
+          path: data
+          key: data-${{ hashFiles('tools/public_data/SHA256SUMS') }}
+      - run: make data
+      # As root, because the script installs the system packages that it lacks.
+      - run: sudo --preserve-env env "PATH=$PATH" .ci/run
