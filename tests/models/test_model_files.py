@@ -91,10 +91,10 @@ def test_a_damaged_file_gets_one_line_that_names_it(tmp_path, damage):
 
 
 def test_a_later_version_asks_for_an_upgrade(tmp_path):
-    (tmp_path / "model.json").write_text(json.dumps({"format": "arguendo-model", "version": 2}))
+    (tmp_path / "model.json").write_text(json.dumps({"format": "arguendo-model", "version": 3}))
     result = invoke("show", tmp_path)
     assert result.exit_code == 2
-    assert "version 2" in result.stderr
+    assert "version 3" in result.stderr
     assert "Upgrade" in result.stderr
 
 

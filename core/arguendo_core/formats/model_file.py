@@ -5,10 +5,12 @@ from __future__ import annotations
 import json
 import math
 import os
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from typing import Annotated, Literal
 
+import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from arguendo_core import text
@@ -20,12 +22,15 @@ from arguendo_core.data.study import StudySchema
 from arguendo_core.errors import InputError
 from arguendo_core.host import files
 from arguendo_core.model.consistency import check_model
+from arguendo_core.model.family import Family
+from arguendo_core.model.linear import LinearTerm
 from arguendo_core.model.model import Combination, Origin, RatedRule, RuleModel
+from arguendo_core.model.training import ColumnSummary, PrivacyBound, Refit, SiteEffects
 from arguendo_core.rules.patterns.pattern import Pattern
 from arguendo_core.rules.rule import Body, Conjunction, Remainder, Rule
-from arguendo_core.rules.wording import spelled, visible
+from arguendo_core.rules.wording import spelled, spelling, visible
 
-VERSION = 1
+VERSION = 2
 
 
 class _Record(BaseModel):
@@ -72,6 +77,8 @@ class _Rule(_Record):
     correct: int
     weights: tuple[float, ...] = ()
     contested: bool = False
+    partial: bool = False
+    errors: tuple[float, ...] = ()
 
 
 class _Column(_Record):
@@ -98,6 +105,17 @@ class _File(_Record, _Header):
     default: str
     intercepts: tuple[float, ...] = ()
     rules: list[_Rule]
+    # Version 2. These dataclasses are written as they are, so their fields' names are the format.
+    linear: tuple[LinearTerm, ...] = ()
+    intercept_errors: tuple[float, ...] = ()
+    optimistic: bool = False
+    family: Family | None = None
+    shares: tuple[float, ...] = ()
+    balanced: bool = False
+    site_effects: SiteEffects | None = None
+    privacy: PrivacyBound | None = None
+    refits: tuple[Refit, ...] = ()
+    summaries: tuple[ColumnSummary, ...] = ()
 
 
 def _conditions_out(body: Conjunction, schema: Schema) -> list[_Condition]:
@@ -150,6 +168,8 @@ def _rule_out(rated: RatedRule, schema: Schema) -> _Rule:
         correct=rated.correct,
         weights=rated.weights,
         contested=rated.contested,
+        partial=rated.partial,
+        errors=rated.errors,
     )
     if isinstance(body, Conjunction):
         record.conditions = _conditions_out(body, schema)
@@ -171,8 +191,15 @@ def _rule_in(record: _Rule) -> RatedRule:
         if record.conditions or record.exceptions:
             raise ValueError("a rule has both a pattern and conditions")
         body = Pattern(_term_in(record.pattern))
-    rule = Rule(body, record.label)
-    return RatedRule(rule, record.support, record.correct, record.weights, record.contested)
+    return RatedRule(
+        Rule(body, record.label),
+        record.support,
+        record.correct,
+        record.weights,
+        record.contested,
+        record.partial,
+        record.errors,
+    )
 
 
 def _columns_in(document: _File) -> tuple[Column, ...]:
@@ -182,14 +209,33 @@ def _columns_in(document: _File) -> tuple[Column, ...]:
             for record in conditions:
                 if isinstance(record, _Values) and record.column in spellings:
                     spellings[record.column].update(v for v in record.values if v != text.key(v))
+    for summary in document.summaries:
+        if summary.column in spellings:
+            spellings[summary.column].update(v for v in summary.categories if v != text.key(v))
     return tuple(Column(c.name, c.kind, tuple(sorted(spellings[c.name]))) for c in document.columns)
 
 
+def _summary_out(summary: ColumnSummary, schema: Schema) -> ColumnSummary:
+    column = schema.by_name[summary.column]
+    return replace(summary, categories=tuple(spelling(key, column) for key in summary.categories))
+
+
+def version_of(model: RuleModel) -> int:
+    """The oldest version that holds a model, so that as many releases as possible can read it."""
+    origin = Origin(model.origin.strategy, model.origin.sites, model.origin.absent)
+    plain = RuleModel(
+        model.schema, model.rules, model.default, model.combination, model.intercepts, origin
+    )
+    return 1 if model == plain and not any(rated.errors for rated in model.rules) else 2
+
+
 def dumps(model: RuleModel) -> bytes:
-    schema = model.schema
+    schema, version = model.schema, version_of(model)
+    # Version 1 never said that its counts were whole, and has no way to say that they are not.
+    rules = [replace(rated, partial=rated.partial and version > 1) for rated in model.rules]
     document = _File(
         format="arguendo-model",
-        version=VERSION,
+        version=version,
         strategy=model.origin.strategy,
         sites=model.origin.sites,
         absent_sites=model.origin.absent,
@@ -202,13 +248,23 @@ def dumps(model: RuleModel) -> bytes:
         combination=model.combination,
         default=model.default,
         intercepts=model.intercepts,
-        rules=[_rule_out(rated, schema) for rated in model.rules],
+        rules=[_rule_out(rated, schema) for rated in rules],
+        linear=model.linear,
+        intercept_errors=model.intercept_errors,
+        optimistic=model.optimistic,
+        family=model.family,
+        shares=model.shares,
+        balanced=model.balanced,
+        site_effects=model.site_effects,
+        privacy=model.origin.privacy,
+        refits=model.origin.refits,
+        summaries=tuple(_summary_out(summary, schema) for summary in model.summaries),
     )
-    # One line for each column and rule: easy to read and to compare, and small.
+    # One line for each column and term: easy to read and to compare, and small.
     entries = []
     for name, value in document.model_dump(mode="json", exclude_defaults=True).items():
         body = json.dumps(value, ensure_ascii=False)
-        if name in ("columns", "rules") and value:
+        if name in ("columns", "rules", "linear", "summaries") and value:
             lines = ",\n".join(f"    {json.dumps(item, ensure_ascii=False)}" for item in value)
             body = f"[\n{lines}\n  ]"
         entries.append(f'  "{name}": {body}')
@@ -221,8 +277,10 @@ def _check_usable(model: RuleModel) -> None:
         raise ValueError("two classes differ only in case or spacing")
     if schema.target in schema.by_name:
         raise ValueError("the target is listed among the columns")
-    weights = chain(model.intercepts, *(rated.weights for rated in model.rules))
-    if math.isinf(2 * sum(map(abs, weights))):
+    with np.errstate(all="ignore"):
+        ends = [t.scores(np.array([t.low, t.high, np.nan])).ravel().tolist() for t in model.linear]
+    weights = chain(model.intercepts, *(rated.weights for rated in model.rules), *ends)
+    if not math.isfinite(2 * sum(map(abs, weights))):
         raise ValueError("the weights are too large to add up")
     try:
         lineages(schema.sorts)
@@ -233,10 +291,10 @@ def _check_usable(model: RuleModel) -> None:
 def loads(content: str | bytes, origin: object = "the model") -> RuleModel:
     try:
         version = _Header.model_validate_json(content).version
-        if version != VERSION:
+        if version > VERSION:
             raise InputError(
-                f"{origin} has format version {version}, and this release reads version "
-                f"{VERSION}. Upgrade arguendo."
+                f"{origin} has format version {version}, and this release reads up to "
+                f"version {VERSION}. Upgrade arguendo."
             )
         file = _File.model_validate_json(content)
         columns = _columns_in(file)
@@ -246,8 +304,21 @@ def loads(content: str | bytes, origin: object = "the model") -> RuleModel:
             file.default,
             file.combination,
             file.intercepts,
-            Origin(file.strategy, file.sites, file.absent_sites),
+            Origin(file.strategy, file.sites, file.absent_sites, file.privacy, file.refits),
+            linear=file.linear,
+            intercept_errors=file.intercept_errors,
+            optimistic=file.optimistic,
+            shares=file.shares,
+            balanced=file.balanced,
+            site_effects=file.site_effects,
+            summaries=tuple(
+                replace(summary, categories=tuple(map(text.key, summary.categories)))
+                for summary in file.summaries
+            ),
+            family=file.family,
         )
+        if version_of(model) > version:
+            raise ValueError(f'it holds more than version {version} can: set "version" to 2')
         check_model(model)
         _check_usable(model)
     except ValueError as error:

@@ -2,13 +2,16 @@
 
 import math
 from collections.abc import Iterable
+from itertools import pairwise
 
 import numpy as np
 
 from arguendo_core.data.conditions import Condition, Values
 from arguendo_core.data.schema import Kind, Schema
 from arguendo_core.data.table import Categories, Examples
-from arguendo_core.model.model import Combination, RuleModel
+from arguendo_core.model.family import Family, OutcomeKind
+from arguendo_core.model.linear import LinearTerm
+from arguendo_core.model.model import Combination, RatedRule, RuleModel
 from arguendo_core.rules.patterns.pattern import Pattern
 from arguendo_core.rules.rule import Rule
 
@@ -50,6 +53,51 @@ def check_model(model: RuleModel) -> None:
     if not all(0 <= rated.correct <= rated.support for rated in model.rules):
         raise ValueError("a rule is correct on more rows than it covers")
     width = len(classes) if model.combination is Combination.WEIGHTED else 0
-    for weights in (model.intercepts, *(rated.weights for rated in model.rules)):
+    terms: list[RatedRule | LinearTerm] = [*model.rules, *model.linear]
+    baselines = model.site_effects.baselines if model.site_effects else ()
+    for weights in (
+        model.intercepts,
+        *(term.weights for term in terms),
+        *(term.missing for term in model.linear if term.missing),
+        *(baseline.offsets for baseline in baselines),
+    ):
         if len(weights) != width or not all(map(math.isfinite, weights)):
             raise ValueError(f"every rule and the intercepts need {width} finite weights")
+    for errors in (model.intercept_errors, *(term.errors for term in terms)):
+        if errors and (len(errors) != width or min(errors) < 0):
+            raise ValueError(f"a term needs {width} standard errors or none, and none below 0")
+    if model.shares and (len(model.shares) != len(classes) or min(model.shares) < 0):
+        raise ValueError("every class needs a share, and none below 0")
+    if not width and (model.linear or model.family or model.site_effects):
+        raise ValueError("only a weighted model has linear terms, site effects or a family")
+    if any(summary.column not in model.schema.by_name for summary in model.summaries):
+        raise ValueError("a summary is of a column that the schema lacks")
+    for term in model.linear:
+        _check_linear(term, model.schema)
+    if model.family:
+        _check_family(model.family, model.schema)
+
+
+def _check_linear(term: LinearTerm, schema: Schema) -> None:
+    column = schema.by_name.get(term.column)
+    if column is None or column.kind is Kind.CATEGORY:
+        raise ValueError(f"the linear term of {term.column!r} needs a column of numbers or dates")
+    if not term.low <= term.reference <= term.high or term.low == term.high:
+        raise ValueError(f"the linear term of {term.column!r} needs limits around its reference")
+    if term.shift is not None and term.low + term.shift <= 0:
+        raise ValueError(f"the linear term of {term.column!r} takes the logarithm of 0 or less")
+
+
+def _check_family(family: Family, schema: Schema) -> None:
+    if family.outcome is OutcomeKind.CLASS or len(schema.classes) != 1:
+        raise ValueError("a family is for a number, a count or a time, which has one score")
+    if len(family.residuals) not in (0, 2) or sorted(family.residuals) != list(family.residuals):
+        raise ValueError("the residuals need a lower and an upper bound")
+    if family.dispersion is not None and family.dispersion <= 0:
+        raise ValueError("the dispersion must be above 0")
+    if (family.outcome is OutcomeKind.TIME) != bool(family.times):
+        raise ValueError("a time to an event has a baseline hazard, and no other outcome does")
+    if len(family.hazards) != len(family.times) or min(family.hazards, default=0) < 0:
+        raise ValueError("each of the baseline's times needs a hazard of 0 or more")
+    if any(a >= b for a, b in pairwise((0.0, *family.times))):
+        raise ValueError("the baseline's times must rise from above 0")

@@ -1,9 +1,9 @@
-"""A rule model, and how its rules combine into predictions."""
+"""A rule model, and how its terms combine into predictions."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
 import numpy as np
@@ -11,9 +11,13 @@ from numpy.typing import NDArray
 
 from arguendo_core import bits
 from arguendo_core.bits import Bits, Mask
+from arguendo_core.data.conditions import Values
 from arguendo_core.data.schema import Schema
-from arguendo_core.data.table import Categories, Examples, Table
+from arguendo_core.data.table import Categories, Examples, Numbers, Table
 from arguendo_core.losses.classes import ClassLoss
+from arguendo_core.model.family import Family, OutcomeKind
+from arguendo_core.model.linear import LinearTerm
+from arguendo_core.model.training import ColumnSummary, PrivacyBound, Refit, SiteEffects
 from arguendo_core.rules.rule import Rule
 
 
@@ -26,8 +30,10 @@ class Combination(StrEnum):
 class RatedRule:
     """A rule with what the sites reported about it.
 
-    It covers `support` training rows, of which `correct` have its class. `weights` has one entry
-    for each class in a weighted model. A `contested` rule stands although a site could defeat it.
+    It covers `support` training rows, of which `correct` have its class. A support of 0 was
+    withheld, and `partial` counts lack some sites' rows. `weights` has one entry for each class in
+    a weighted model, and `errors`, if known, the standard error of each of their `effects`. A
+    `contested` rule stands although a site could defeat it.
     """
 
     rule: Rule
@@ -35,6 +41,8 @@ class RatedRule:
     correct: int = 0
     weights: tuple[float, ...] = ()
     contested: bool = False
+    partial: bool = False
+    errors: tuple[float, ...] = ()
 
     @classmethod
     def on(cls, rule: Rule, examples: Examples) -> RatedRule:
@@ -59,6 +67,8 @@ class Origin:
     strategy: str = ""
     sites: tuple[str, ...] = ()
     absent: tuple[str, ...] = ()
+    privacy: PrivacyBound | None = None
+    refits: tuple[Refit, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,7 +92,15 @@ class Predictions:
 
 @dataclass(frozen=True)
 class RuleModel:
-    """A row that no rule covers gets `default`: in a weighted model, the top intercept's class."""
+    """A row that no rule covers gets `default`: in a weighted model, the top intercept's class.
+
+    A weighted model's terms are its `rules` and its `linear` terms. With a `family` it predicts no
+    class, and has one score: its schema's only class, which every rule names, stands for that.
+
+    The standard errors are `optimistic` if a search chose the terms on the same rows. `shares` are
+    the classes' shares of the training rows, and a `balanced` model was fitted as if they were
+    equal. The typical values in `summaries` make the reference case.
+    """
 
     schema: Schema
     rules: tuple[RatedRule, ...]
@@ -90,6 +108,14 @@ class RuleModel:
     combination: Combination = Combination.MOST_CONFIDENT
     intercepts: tuple[float, ...] = ()
     origin: Origin = Origin()
+    linear: tuple[LinearTerm, ...] = ()
+    intercept_errors: tuple[float, ...] = ()
+    optimistic: bool = False
+    shares: tuple[float, ...] = ()
+    balanced: bool = False
+    site_effects: SiteEffects | None = None
+    summaries: tuple[ColumnSummary, ...] = ()
+    family: Family | None = None
 
     @classmethod
     def ranked(cls, schema: Schema, rules: Iterable[RatedRule], default: str) -> RuleModel:
@@ -107,13 +133,42 @@ class RuleModel:
     def weighted(self) -> bool:
         return self.combination is Combination.WEIGHTED
 
+    @property
+    def outcome(self) -> OutcomeKind:
+        return self.family.outcome if self.family else OutcomeKind.CLASS
+
+    @property
+    def terms(self) -> int:
+        return len(self.rules) + len(self.linear)
+
     def tested_columns(self) -> set[str]:
-        return {test.column for rated in self.rules for test in rated.rule.conditions()}
+        tested = {test.column for rated in self.rules for test in rated.rule.conditions()}
+        return tested | {term.column for term in self.linear}
+
+    def named_categories(self) -> dict[str, set[str]]:
+        """By column, the categories that the model has to spell."""
+        named = {s.column: set(s.categories) for s in self.summaries if s.categories}
+        for rated in self.rules:
+            for test in rated.rule.conditions():
+                if isinstance(test, Values):
+                    named.setdefault(test.column, set()).update(test.values)
+        return named
+
+    @staticmethod
+    def effects(weights: Sequence[float]) -> tuple[float, ...]:
+        """Each class's weight less the others' mean: with two classes, its log odds ratio."""
+        others = max(len(weights) - 1, 1)
+        return tuple(own - (sum(weights) - own) / others for own in weights)
 
     def weight(self, rated: RatedRule) -> float:
         """The log-odds that a weighted rule adds to its class, against the others' mean."""
-        own = rated.weights[self.schema.classes.index(rated.rule.label)]
-        return own - (sum(rated.weights) - own) / max(len(rated.weights) - 1, 1)
+        return self.effects(rated.weights)[self.schema.classes.index(rated.rule.label)]
+
+    def shifted(self, offsets: Sequence[float]) -> RuleModel:
+        """The model at a site whose baseline adds these to the intercepts."""
+        intercepts = tuple(a + b for a, b in zip(self.intercepts, offsets, strict=True))
+        default = self.schema.classes[int(np.argmax(intercepts))]
+        return replace(self, intercepts=intercepts, default=default)
 
     def by_priority(self) -> list[int]:
         """Rule positions, in the order in which a most-confident model tries them."""
@@ -124,9 +179,11 @@ class RuleModel:
         covered = 0
         for rows in fired:
             covered |= rows
+        if self.linear:
+            covered = table.all_rows
         probabilities = None
         if self.weighted:
-            scores = self._scores(fired, table.size)
+            scores = self._scores(fired, table)
             codes = scores.argmax(axis=0).astype(np.int32)
             probabilities = ClassLoss(len(scores)).predicted(scores).T
             confidence = probabilities[np.arange(table.size), codes]
@@ -137,14 +194,23 @@ class RuleModel:
             labels, confidence, probabilities, fired, bits.to_mask(covered, table.size)
         )
 
-    def _scores(self, fired: tuple[Bits, ...], size: int) -> NDArray[np.float64]:
-        """Class × row. Weights are added in rule order, so a row scores alike in any batch."""
-        scores = np.repeat(np.array(self.intercepts, dtype=np.float64)[:, None], size, axis=1)
+    def scores(self, table: Table) -> NDArray[np.float64]:
+        """A weighted model's sums of terms: class × row."""
+        return self._scores(tuple(rated.rule.body.covers(table) for rated in self.rules), table)
+
+    def _scores(self, fired: tuple[Bits, ...], table: Table) -> NDArray[np.float64]:
+        """Terms are added in order, so a row scores alike in any batch."""
+        scores = np.repeat(np.array(self.intercepts, dtype=np.float64)[:, None], table.size, axis=1)
         for rated, rows in zip(self.rules, fired, strict=True):
             indices = bits.to_indices(rows)
             for score, weight in zip(scores, rated.weights, strict=True):
                 if weight:
                     score[indices] += weight
+        for term in self.linear:
+            cells = table.columns.get(term.column)
+            if not isinstance(cells, Numbers):
+                raise ValueError(f"the table has no numeric column {term.column!r}")
+            scores += term.scores(cells.values)
         return scores
 
     def _winners(

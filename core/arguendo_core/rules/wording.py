@@ -22,6 +22,11 @@ def visible(line: str) -> str:
     return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], line)
 
 
+def spelling(key: str, column: Column) -> str:
+    """A category as the sites write it."""
+    return spelled(Values(column.name, frozenset({key})), column)[0]
+
+
 def spelled(condition: Values, column: Column) -> list[str]:
     """A condition's categories as the sites write them."""
     spellings = {text.key(spelling): spelling for spelling in column.spellings}
@@ -41,7 +46,7 @@ def describe_cell(cells: Cells, row: int, column: Column) -> str:
         return "missing" if math.isnan(value) else describe_threshold(value, column)
     if (code := cells.codes[row]) < 0:
         return "missing"
-    return _unmistakable(spelled(Values(column.name, frozenset({cells.names[code]})), column)[0])
+    return _unmistakable(spelling(cells.names[code], column))
 
 
 def _unmistakable(category: str) -> str:

@@ -420,16 +420,24 @@ class RatedRule(google.protobuf.message.Message):
     CORRECT_FIELD_NUMBER: builtins.int
     WEIGHTS_FIELD_NUMBER: builtins.int
     CONTESTED_FIELD_NUMBER: builtins.int
+    PARTIAL_FIELD_NUMBER: builtins.int
+    ERRORS_FIELD_NUMBER: builtins.int
     support: builtins.int
     """Training rows covered, and those of them that have the rule's class."""
     correct: builtins.int
     contested: builtins.bool
     """The rule stands although a site could defeat it."""
+    partial: builtins.bool
+    """The counts lack some sites' rows."""
     @property
     def rule(self) -> global___Rule: ...
     @property
     def weights(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]:
         """In a weighted model: one for each class."""
+
+    @property
+    def errors(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]:
+        """Standard errors, if known: of each class's weight less the others' mean."""
 
     def __init__(
         self,
@@ -439,11 +447,233 @@ class RatedRule(google.protobuf.message.Message):
         correct: builtins.int = ...,
         weights: collections.abc.Iterable[builtins.float] | None = ...,
         contested: builtins.bool = ...,
+        partial: builtins.bool = ...,
+        errors: collections.abc.Iterable[builtins.float] | None = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["rule", b"rule"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["contested", b"contested", "correct", b"correct", "rule", b"rule", "support", b"support", "weights", b"weights"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["contested", b"contested", "correct", b"correct", "errors", b"errors", "partial", b"partial", "rule", b"rule", "support", b"support", "weights", b"weights"]) -> None: ...
 
 global___RatedRule = RatedRule
+
+@typing.final
+class LinearTerm(google.protobuf.message.Message):
+    """Adds weights * (f(value) - f(reference)), where a value beyond a limit counts as that limit."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    COLUMN_FIELD_NUMBER: builtins.int
+    LOW_FIELD_NUMBER: builtins.int
+    HIGH_FIELD_NUMBER: builtins.int
+    REFERENCE_FIELD_NUMBER: builtins.int
+    WEIGHTS_FIELD_NUMBER: builtins.int
+    SHIFT_FIELD_NUMBER: builtins.int
+    MISSING_FIELD_NUMBER: builtins.int
+    ERRORS_FIELD_NUMBER: builtins.int
+    column: builtins.str
+    low: builtins.float
+    high: builtins.float
+    reference: builtins.float
+    shift: builtins.float
+    """If present, f(x) is ln(x + shift). Otherwise it is x."""
+    @property
+    def weights(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]: ...
+    @property
+    def missing(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]:
+        """What a missing value adds. Empty for nothing."""
+
+    @property
+    def errors(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]: ...
+    def __init__(
+        self,
+        *,
+        column: builtins.str = ...,
+        low: builtins.float = ...,
+        high: builtins.float = ...,
+        reference: builtins.float = ...,
+        weights: collections.abc.Iterable[builtins.float] | None = ...,
+        shift: builtins.float | None = ...,
+        missing: collections.abc.Iterable[builtins.float] | None = ...,
+        errors: collections.abc.Iterable[builtins.float] | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["_shift", b"_shift", "shift", b"shift"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_shift", b"_shift", "column", b"column", "errors", b"errors", "high", b"high", "low", b"low", "missing", b"missing", "reference", b"reference", "shift", b"shift", "weights", b"weights"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["_shift", b"_shift"]) -> typing.Literal["shift"] | None: ...
+
+global___LinearTerm = LinearTerm
+
+@typing.final
+class Family(google.protobuf.message.Message):
+    """How a model's one score becomes a number, a count or a hazard ratio."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    OUTCOME_FIELD_NUMBER: builtins.int
+    RESIDUALS_FIELD_NUMBER: builtins.int
+    EXPOSURE_FIELD_NUMBER: builtins.int
+    DISPERSION_FIELD_NUMBER: builtins.int
+    EVENT_FIELD_NUMBER: builtins.int
+    TIMES_FIELD_NUMBER: builtins.int
+    HAZARDS_FIELD_NUMBER: builtins.int
+    outcome: builtins.str
+    """"number", "count" or "time"."""
+    exposure: builtins.str
+    """A count's exposure column, and its variance over its mean."""
+    dispersion: builtins.float
+    event: builtins.str
+    """A time's event column, and the baseline hazard up to each of the times."""
+    @property
+    def residuals(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]:
+        """A number's 95% prediction interval, as two offsets."""
+
+    @property
+    def times(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]: ...
+    @property
+    def hazards(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]: ...
+    def __init__(
+        self,
+        *,
+        outcome: builtins.str = ...,
+        residuals: collections.abc.Iterable[builtins.float] | None = ...,
+        exposure: builtins.str = ...,
+        dispersion: builtins.float | None = ...,
+        event: builtins.str = ...,
+        times: collections.abc.Iterable[builtins.float] | None = ...,
+        hazards: collections.abc.Iterable[builtins.float] | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["_dispersion", b"_dispersion", "dispersion", b"dispersion"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_dispersion", b"_dispersion", "dispersion", b"dispersion", "event", b"event", "exposure", b"exposure", "hazards", b"hazards", "outcome", b"outcome", "residuals", b"residuals", "times", b"times"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["_dispersion", b"_dispersion"]) -> typing.Literal["dispersion"] | None: ...
+
+global___Family = Family
+
+@typing.final
+class SiteEffects(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    SPREAD_FIELD_NUMBER: builtins.int
+    BASELINES_FIELD_NUMBER: builtins.int
+    spread: builtins.float
+    """The standard deviation of the sites' baselines."""
+    @property
+    def baselines(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___SiteBaseline]: ...
+    def __init__(
+        self,
+        *,
+        spread: builtins.float = ...,
+        baselines: collections.abc.Iterable[global___SiteBaseline] | None = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["baselines", b"baselines", "spread", b"spread"]) -> None: ...
+
+global___SiteEffects = SiteEffects
+
+@typing.final
+class SiteBaseline(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    SITE_FIELD_NUMBER: builtins.int
+    OFFSETS_FIELD_NUMBER: builtins.int
+    site: builtins.str
+    @property
+    def offsets(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]:
+        """What the site adds to the intercepts."""
+
+    def __init__(
+        self,
+        *,
+        site: builtins.str = ...,
+        offsets: collections.abc.Iterable[builtins.float] | None = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["offsets", b"offsets", "site", b"site"]) -> None: ...
+
+global___SiteBaseline = SiteBaseline
+
+@typing.final
+class ColumnSummary(google.protobuf.message.Message):
+    """A column in training, as far as the sites' policies let it be known."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    COLUMN_FIELD_NUMBER: builtins.int
+    TYPICAL_FIELD_NUMBER: builtins.int
+    LOW_FIELD_NUMBER: builtins.int
+    HIGH_FIELD_NUMBER: builtins.int
+    CATEGORIES_FIELD_NUMBER: builtins.int
+    MISSING_FIELD_NUMBER: builtins.int
+    column: builtins.str
+    typical: builtins.float
+    low: builtins.float
+    high: builtins.float
+    missing: builtins.float
+    """The share of rows with no value."""
+    @property
+    def categories(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """The commonest first."""
+
+    def __init__(
+        self,
+        *,
+        column: builtins.str = ...,
+        typical: builtins.float | None = ...,
+        low: builtins.float | None = ...,
+        high: builtins.float | None = ...,
+        categories: collections.abc.Iterable[builtins.str] | None = ...,
+        missing: builtins.float | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["_high", b"_high", "_low", b"_low", "_missing", b"_missing", "_typical", b"_typical", "high", b"high", "low", b"low", "missing", b"missing", "typical", b"typical"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_high", b"_high", "_low", b"_low", "_missing", b"_missing", "_typical", b"_typical", "categories", b"categories", "column", b"column", "high", b"high", "low", b"low", "missing", b"missing", "typical", b"typical"]) -> None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_high", b"_high"]) -> typing.Literal["high"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_low", b"_low"]) -> typing.Literal["low"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_missing", b"_missing"]) -> typing.Literal["missing"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_typical", b"_typical"]) -> typing.Literal["typical"] | None: ...
+
+global___ColumnSummary = ColumnSummary
+
+@typing.final
+class PrivacyBound(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    EPSILON_FIELD_NUMBER: builtins.int
+    DELTA_FIELD_NUMBER: builtins.int
+    epsilon: builtins.float
+    delta: builtins.float
+    def __init__(
+        self,
+        *,
+        epsilon: builtins.float = ...,
+        delta: builtins.float = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["delta", b"delta", "epsilon", b"epsilon"]) -> None: ...
+
+global___PrivacyBound = PrivacyBound
+
+@typing.final
+class Refit(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    SITES_FIELD_NUMBER: builtins.int
+    RECALIBRATED_FIELD_NUMBER: builtins.int
+    PRIVACY_FIELD_NUMBER: builtins.int
+    recalibrated: builtins.bool
+    """Only the level and the scale of the weights were fitted."""
+    @property
+    def sites(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]: ...
+    @property
+    def privacy(self) -> global___PrivacyBound: ...
+    def __init__(
+        self,
+        *,
+        sites: collections.abc.Iterable[builtins.str] | None = ...,
+        recalibrated: builtins.bool = ...,
+        privacy: global___PrivacyBound | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["privacy", b"privacy"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["privacy", b"privacy", "recalibrated", b"recalibrated", "sites", b"sites"]) -> None: ...
+
+global___Refit = Refit
 
 @typing.final
 class Origin(google.protobuf.message.Message):
@@ -452,19 +682,28 @@ class Origin(google.protobuf.message.Message):
     STRATEGY_FIELD_NUMBER: builtins.int
     SITES_FIELD_NUMBER: builtins.int
     ABSENT_FIELD_NUMBER: builtins.int
+    PRIVACY_FIELD_NUMBER: builtins.int
+    REFITS_FIELD_NUMBER: builtins.int
     strategy: builtins.str
     @property
     def sites(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]: ...
     @property
     def absent(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]: ...
+    @property
+    def privacy(self) -> global___PrivacyBound: ...
+    @property
+    def refits(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Refit]: ...
     def __init__(
         self,
         *,
         strategy: builtins.str = ...,
         sites: collections.abc.Iterable[builtins.str] | None = ...,
         absent: collections.abc.Iterable[builtins.str] | None = ...,
+        privacy: global___PrivacyBound | None = ...,
+        refits: collections.abc.Iterable[global___Refit] | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["absent", b"absent", "sites", b"sites", "strategy", b"strategy"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["privacy", b"privacy"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["absent", b"absent", "privacy", b"privacy", "refits", b"refits", "sites", b"sites", "strategy", b"strategy"]) -> None: ...
 
 global___Origin = Origin
 
@@ -478,9 +717,20 @@ class Model(google.protobuf.message.Message):
     COMBINATION_FIELD_NUMBER: builtins.int
     INTERCEPTS_FIELD_NUMBER: builtins.int
     ORIGIN_FIELD_NUMBER: builtins.int
+    LINEAR_FIELD_NUMBER: builtins.int
+    INTERCEPT_ERRORS_FIELD_NUMBER: builtins.int
+    OPTIMISTIC_FIELD_NUMBER: builtins.int
+    SHARES_FIELD_NUMBER: builtins.int
+    BALANCED_FIELD_NUMBER: builtins.int
+    SITE_EFFECTS_FIELD_NUMBER: builtins.int
+    SUMMARIES_FIELD_NUMBER: builtins.int
+    FAMILY_FIELD_NUMBER: builtins.int
     default: builtins.str
     combination: builtins.str
     """"most_confident" or "weighted"."""
+    optimistic: builtins.bool
+    """A search chose the terms on the rows that the standard errors come from."""
+    balanced: builtins.bool
     @property
     def schema(self) -> global___Schema: ...
     @property
@@ -489,6 +739,24 @@ class Model(google.protobuf.message.Message):
     def intercepts(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]: ...
     @property
     def origin(self) -> global___Origin: ...
+    @property
+    def linear(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___LinearTerm]:
+        """The rest is new in version 2 of the model, and a peer that knows only version 1 ignores it."""
+
+    @property
+    def intercept_errors(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]: ...
+    @property
+    def shares(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]:
+        """Each class's share of the training rows, and whether the fit took them as equal."""
+
+    @property
+    def site_effects(self) -> global___SiteEffects: ...
+    @property
+    def summaries(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___ColumnSummary]: ...
+    @property
+    def family(self) -> global___Family:
+        """Absent in a model of classes."""
+
     def __init__(
         self,
         *,
@@ -498,8 +766,16 @@ class Model(google.protobuf.message.Message):
         combination: builtins.str = ...,
         intercepts: collections.abc.Iterable[builtins.float] | None = ...,
         origin: global___Origin | None = ...,
+        linear: collections.abc.Iterable[global___LinearTerm] | None = ...,
+        intercept_errors: collections.abc.Iterable[builtins.float] | None = ...,
+        optimistic: builtins.bool = ...,
+        shares: collections.abc.Iterable[builtins.float] | None = ...,
+        balanced: builtins.bool = ...,
+        site_effects: global___SiteEffects | None = ...,
+        summaries: collections.abc.Iterable[global___ColumnSummary] | None = ...,
+        family: global___Family | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["origin", b"origin", "schema", b"schema"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["combination", b"combination", "default", b"default", "intercepts", b"intercepts", "origin", b"origin", "rules", b"rules", "schema", b"schema"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["family", b"family", "origin", b"origin", "schema", b"schema", "site_effects", b"site_effects"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["balanced", b"balanced", "combination", b"combination", "default", b"default", "family", b"family", "intercept_errors", b"intercept_errors", "intercepts", b"intercepts", "linear", b"linear", "optimistic", b"optimistic", "origin", b"origin", "rules", b"rules", "schema", b"schema", "shares", b"shares", "site_effects", b"site_effects", "summaries", b"summaries"]) -> None: ...
 
 global___Model = Model

@@ -1,0 +1,57 @@
+"""What a model records of how it was learned, and of the rows that it was learned from."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class PrivacyBound:
+    """The differential privacy of a fit. Every count in the model is then noisy."""
+
+    epsilon: float
+    delta: float
+
+
+@dataclass(frozen=True)
+class Refit:
+    """A later fit at `sites`: of every weight or, if `recalibrated`, of their level and scale."""
+
+    sites: tuple[str, ...]
+    recalibrated: bool = False
+    privacy: PrivacyBound | None = None
+
+
+@dataclass(frozen=True)
+class SiteBaseline:
+    """What one site adds to the intercepts."""
+
+    site: str
+    offsets: tuple[float, ...]
+
+
+@dataclass(frozen=True)
+class SiteEffects:
+    """Each site had its own baseline. The intercepts are the average site's, which a new one gets.
+
+    `spread` is the baselines' standard deviation, on the scale of `RuleModel.effects`. `baselines`
+    has those that the sites disclosed.
+    """
+
+    spread: float
+    baselines: tuple[SiteBaseline, ...] = ()
+
+
+@dataclass(frozen=True)
+class ColumnSummary:
+    """A column in training, as far as the sites' policies let it be known.
+
+    A number or date has a `typical` value, such as its median, and nearly all rows between `low`
+    and `high`. `categories` are keys, the commonest first, and leave out those that are too rare to
+    name. `missing` is the share of rows with no value.
+    """
+
+    column: str
+    typical: float | None = None
+    low: float | None = None
+    high: float | None = None
+    categories: tuple[str, ...] = ()
+    missing: float | None = None
