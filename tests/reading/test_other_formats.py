@@ -212,6 +212,12 @@ def test_an_absent_sqlite_file_is_not_created(tmp_path):
         "postgresql:///db?host={folder}&password=SECRET",
         "postgresql://me:SECRET%zz@/db?host={folder}",
         "postgresql://me:a@SECRET@/db?host={folder}",
+        "postgresql://me:SECRET/SECRET@/db?host={folder}",
+        "postgresql://me:a@SECRET/SECRET@/db?host={folder}",
+        "postgresql://me:SECRET/SECRET?SECRET@/db?host={folder}",
+        "postgresql://me:SECRET%ff@/db?host={folder}",
+        "postgresql://me:SECRET%00@/db?host={folder}",
+        "postgresql://?password=a@SECRET",
         "mysql://me:SECRET@/db",
     ],
 )

@@ -13,6 +13,11 @@ from arguendo_core import text
 Format = Literal["csv", "excel", "parquet", "jsonl"]
 DateOrder = Literal["dmy", "mdy"]
 
+# libpq would take a part of such a password for a host, a port or a name, which messages show.
+_SPLIT_PASSWORD = re.compile(
+    r"postgres\w*://([^/]*@[^/]*@|[^/]*:[^/]*/[^?]*@|[^/]*password=[^/]*@)"
+)
+
 
 class _Settings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True)
@@ -60,8 +65,11 @@ class Source(Layout):
                 raise ValueError("table and query go with database, not with path")
         elif not re.match(r"sqlite:///.|postgres(ql)?://", self.database):
             raise ValueError("database must start with sqlite:/// or postgresql://")
-        elif re.match(r"postgres\w*://[^/]*@[^/]*@", self.database):
-            raise ValueError("write an @ in the database's user name or password as %40")
+        elif _SPLIT_PASSWORD.match(self.database):
+            raise ValueError(
+                "in the database's user name, password or name, write @ as %40, / as %2F and % as "
+                "%25. The password may stand in PGPASSWORD instead, as it is"
+            )
         elif bool(self.table) == bool(self.query):
             raise ValueError("give either table or query with database")
         return self

@@ -109,8 +109,12 @@ def _read_postgres(source: Source, url: str) -> Grid:
             "connect_timeout": 30,
             **conninfo_to_dict(url, client_encoding="UTF8"),
         }
-    except psycopg.Error:  # its message would quote the URL, password and all
-        raise DataError("database is not a valid PostgreSQL URL.", _UNREACHABLE) from None
+    except (psycopg.Error, ValueError):  # its message would quote the URL, password and all
+        raise DataError(
+            "database is not a valid PostgreSQL URL. In a password, write % as %25, / as %2F and "
+            "@ as %40, or give it in PGPASSWORD.",
+            _UNREACHABLE,
+        ) from None
     try:
         with closing(psycopg.connect(**options)) as database:
             database.read_only = True
