@@ -86,7 +86,11 @@ class Source(Layout):
 
 
 class ColumnSettings(_Settings):
-    """`names` are other headers for the column. `aliases` lists other spellings of a category."""
+    """`names` are other headers for the column. `aliases` lists other spellings of a category.
+
+    `categories` are all that the column may hold. If they are `ordered`, the least comes first,
+    and the column is held as numbers: each category's place in the list, from 1.
+    """
 
     type: Literal["number", "date", "category", "ignore"] | None = None
     names: tuple[str, ...] = ()
@@ -94,6 +98,8 @@ class ColumnSettings(_Settings):
     aliases: dict[str, tuple[str, ...]] = {}
     # The least and greatest plausible number. `merge` measures volumes in it; no cell is checked.
     range: tuple[FiniteFloat, FiniteFloat] | None = None
+    categories: tuple[str, ...] = ()
+    ordered: bool = False
 
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
@@ -105,8 +111,17 @@ class ColumnSettings(_Settings):
         return ends
 
     @model_validator(mode="after")
-    def _aliases_are_distinct(self) -> Self:
+    def _categories_are_distinct(self) -> Self:
         _distinct(self.aliases, "category")
+        listed = set(map(text.key, self.categories))
+        if len(listed - {""}) < len(self.categories):
+            raise ValueError("categories has an empty entry, or lists one twice")
+        if self.ordered and len(listed) < 2:
+            raise ValueError("ordered needs categories, from the least to the greatest")
+        if listed and self.type in ("number", "date"):
+            raise ValueError(f'categories do not go with type = "{self.type}"')
+        if listed and not listed.issuperset(map(text.key, self.aliases)):
+            raise ValueError("aliases names a category that categories does not list")
         return self
 
 
@@ -142,6 +157,11 @@ class StudySchema(_Settings):
                 return name, settings
         return " ".join(header.split()), ColumnSettings()
 
+    @property
+    def lists_categories(self) -> bool:
+        """The first release knows no such lists, in a run or in a model file."""
+        return any(column.categories for column in self.columns.values())
+
     def for_file(self, path: Path | str) -> Source:
         """How to read a file: its entry in `files`, and `read` for what that leaves open."""
         own = self.files.get(Path(path).name, Layout())
@@ -165,12 +185,15 @@ class StudySchema(_Settings):
         columns = dict(self.columns)
         for name, theirs in base.columns.items():
             own_name, own = self.column(name)
-            columns[own_name] = ColumnSettings(
+            columns[own_name] = ColumnSettings.model_construct(
                 type=own.type or theirs.type,
                 names=tuple(dict.fromkeys(own.names + theirs.names)),
                 missing=tuple(dict.fromkeys(own.missing + theirs.missing)),
                 aliases=own.aliases or theirs.aliases,
                 range=own.range or theirs.range,
+                # A model's thresholds are places in its own list.
+                categories=theirs.categories or own.categories,
+                ordered=theirs.ordered if theirs.categories else own.ordered,
             )
         missing = tuple(dict.fromkeys(self.missing + base.missing))
         read = Layout(**base.read.settings() | self.read.settings())
