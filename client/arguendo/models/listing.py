@@ -167,5 +167,7 @@ def explanation(
         yield ""
         yield "In this row:"
         for column in columns:
-            value = describe_cell(one.columns[column], 0, model.schema.by_name[column])
+            value = describe_cell(
+                one.columns[column], 0, model.schema.by_name[column], model.schema
+            )
             yield visible(f"  {column} is {value}")

@@ -226,7 +226,8 @@ def version_of(model: RuleModel) -> int:
     plain = RuleModel(
         model.schema, model.rules, model.default, model.combination, model.intercepts, origin
     )
-    return 1 if model == plain and not any(rated.errors for rated in model.rules) else 2
+    errors = any(rated.errors for rated in model.rules)
+    return 2 if model != plain or errors or model.schema.study.lists_categories else 1
 
 
 def dumps(model: RuleModel) -> bytes:

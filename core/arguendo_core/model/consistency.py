@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from arguendo_core.data.conditions import Condition, Values
-from arguendo_core.data.schema import Kind, Schema
+from arguendo_core.data.schema import Column, Kind, Schema
 from arguendo_core.data.table import Categories, Examples
 from arguendo_core.model.family import Family, OutcomeKind
 from arguendo_core.model.linear import LinearTerm
@@ -66,7 +66,9 @@ def check_model(model: RuleModel) -> None:
     for errors in (model.intercept_errors, *(term.errors for term in terms)):
         if errors and (len(errors) != width or min(errors) < 0):
             raise ValueError(f"a term needs {width} standard errors or none, and none below 0")
-    if model.shares and (len(model.shares) != len(classes) or min(model.shares) < 0):
+    if (model.shares or model.balanced) and (
+        len(model.shares) != len(classes) or min(model.shares) < 0
+    ):
         raise ValueError("every class needs a share, and none below 0")
     if not width and (model.linear or model.family or model.site_effects):
         raise ValueError("only a weighted model has linear terms, site effects or a family")
@@ -91,6 +93,11 @@ def _check_linear(term: LinearTerm, schema: Schema) -> None:
 def _check_family(family: Family, schema: Schema) -> None:
     if family.outcome is OutcomeKind.CLASS or len(schema.classes) != 1:
         raise ValueError("a family is for a number, a count or a time, which has one score")
+    if family.exposure and (
+        family.outcome is not OutcomeKind.COUNT
+        or Column(family.exposure, Kind.NUMBER) not in schema.columns
+    ):
+        raise ValueError("only a count has an exposure, which is one of the numeric columns")
     if len(family.residuals) not in (0, 2) or sorted(family.residuals) != list(family.residuals):
         raise ValueError("the residuals need a lower and an upper bound")
     if family.dispersion is not None and family.dispersion <= 0:

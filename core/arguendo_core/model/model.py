@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
@@ -15,10 +16,14 @@ from arguendo_core.data.conditions import Values
 from arguendo_core.data.schema import Schema
 from arguendo_core.data.table import Categories, Examples, Numbers, Table
 from arguendo_core.losses.classes import ClassLoss
+from arguendo_core.model.event import event_class
 from arguendo_core.model.family import Family, OutcomeKind
 from arguendo_core.model.linear import LinearTerm
 from arguendo_core.model.training import ColumnSummary, PrivacyBound, Refit, SiteEffects
 from arguendo_core.rules.rule import Rule
+
+# A class with no training row is then all but impossible, and its score is still finite.
+_LEAST_SHARE = 1e-12
 
 
 class Combination(StrEnum):
@@ -98,8 +103,9 @@ class RuleModel:
     class, and has one score: its schema's only class, which every rule names, stands for that.
 
     The standard errors are `optimistic` if a search chose the terms on the same rows. `shares` are
-    the classes' shares of the training rows, and a `balanced` model was fitted as if they were
-    equal. The typical values in `summaries` make the reference case.
+    the classes' shares of the training rows, and a `balanced` model picks a class as if they were
+    equal, though its probabilities are true ones. The typical values in `summaries` make the
+    reference case.
     """
 
     schema: Schema
@@ -141,8 +147,25 @@ class RuleModel:
     def terms(self) -> int:
         return len(self.rules) + len(self.linear)
 
+    @property
+    def event(self) -> str | None:
+        """Of two classes, the one whose risk the model is read as giving."""
+        classes = self.schema.classes
+        shares = self.shares or [float(label == self.default) for label in classes]
+        return classes[event_class(classes, shares)] if len(classes) == 2 else None
+
+    @property
+    def risk_offsets(self) -> tuple[float, ...]:
+        """What to add to the scores, so that their softmax is free of the balancing."""
+        if not self.balanced:
+            return (0.0,) * len(self.intercepts)
+        return tuple(math.log(max(share, _LEAST_SHARE)) for share in self.shares)
+
     def tested_columns(self) -> set[str]:
+        """Those that a prediction needs."""
         tested = {test.column for rated in self.rules for test in rated.rule.conditions()}
+        if self.family and self.family.exposure:
+            tested.add(self.family.exposure)
         return tested | {term.column for term in self.linear}
 
     def named_categories(self) -> dict[str, set[str]]:
@@ -185,6 +208,8 @@ class RuleModel:
         if self.weighted:
             scores = self._scores(fired, table)
             codes = scores.argmax(axis=0).astype(np.int32)
+            if self.balanced:
+                scores += np.array(self.risk_offsets)[:, None]
             probabilities = ClassLoss(len(scores)).predicted(scores).T
             confidence = probabilities[np.arange(table.size), codes]
         else:

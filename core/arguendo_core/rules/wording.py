@@ -40,16 +40,48 @@ def describe_threshold(value: float, column: Column) -> str:
     return text.number(value)
 
 
-def describe_cell(cells: Cells, row: int, column: Column) -> str:
+def ordered_categories(column: Column, schema: Schema) -> tuple[str, ...]:
+    """What the numbers 1, 2, ... stand for in a column of ordered categories. Otherwise none."""
+    settings = schema.study.column(column.name)[1]
+    return settings.categories if settings.ordered and column.kind is Kind.NUMBER else ()
+
+
+def describe_value(value: float, column: Column, schema: Schema) -> str:
+    if names := ordered_categories(column, schema):
+        return unmistakable(names[min(max(round(value), 1), len(names)) - 1])
+    return describe_threshold(value, column)
+
+
+def describe_range(condition: Interval, schema: Schema) -> str:
+    """What follows `COLUMN is`, in words that need no mathematics."""
+    column = schema.by_name[condition.column]
+    if names := ordered_categories(column, schema):
+        passing = [n for at, n in enumerate(names, 1) if condition.low < at <= condition.high]
+        if not passing:
+            return "impossible"
+        first, last = map(unmistakable, (passing[0], passing[-1]))
+        if len(passing) == 1:
+            return first
+        if passing[0] == names[0]:
+            return f"at most {last}"
+        return f"at least {first}" if passing[-1] == names[-1] else f"{first} to {last}"
+    words = ("after", "on or before") if column.kind is Kind.DATE else ("over", "at most")
+    bounds = zip(words, (condition.low, condition.high), strict=True)
+    return " but ".join(
+        f"{w} {describe_threshold(b, column)}" for w, b in bounds if math.isfinite(b)
+    )
+
+
+def describe_cell(cells: Cells, row: int, column: Column, schema: Schema) -> str:
     if isinstance(cells, Numbers):
         value = float(cells.values[row])
-        return "missing" if math.isnan(value) else describe_threshold(value, column)
+        return "missing" if math.isnan(value) else describe_value(value, column, schema)
     if (code := cells.codes[row]) < 0:
         return "missing"
-    return _unmistakable(spelling(cells.names[code], column))
+    return unmistakable(spelling(cells.names[code], column))
 
 
-def _unmistakable(category: str) -> str:
+def unmistakable(category: str) -> str:
     return f'"{category}"' if _OUR_WORDS.search(category) else category
 
 
@@ -63,7 +95,7 @@ def _interval(condition: Interval, column: Column) -> str:
 
 
 def _values(condition: Values, column: Column) -> str:
-    names = list(map(_unmistakable, spelled(condition, column)))
+    names = list(map(unmistakable, spelled(condition, column)))
     if len(names) == 1:
         return f"{column.name} is {'not ' * condition.negated}{names[0]}"
     return f"{column.name} is {'none' if condition.negated else 'one'} of {{{', '.join(names)}}}"
@@ -75,7 +107,9 @@ def describe_condition(condition: Condition, schema: Schema) -> str:
         return f"{column.name} is missing" if condition.missing else "never"
     if condition.any_value:
         return f"{column.name} is known"
-    if isinstance(condition, Interval):
+    if isinstance(condition, Interval) and ordered_categories(column, schema):
+        phrase = f"{column.name} is {describe_range(condition, schema)}"
+    elif isinstance(condition, Interval):
         phrase = _interval(condition, column)
     else:
         phrase = _values(condition, column)
