@@ -5,7 +5,8 @@ from __future__ import annotations
 import html
 import os
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from itertools import repeat
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -13,10 +14,16 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from arguendo.models import estimates, notes
+from arguendo.models.effects import Scale, Z
 from arguendo.models.listing import listing
 from arguendo.models.predicting import open_rows, predict_blocks
+from arguendo.models.scorecard import reads_as_scorecard
+from arguendo.models.terms import coefficients
+from arguendo.models.threshold import Asked, Threshold
 from arguendo_core import reading, text
 from arguendo_core.data.study import StudySchema
+from arguendo_core.data.table import Table
 from arguendo_core.errors import InputError
 from arguendo_core.formats import model_file
 from arguendo_core.host import files
@@ -28,6 +35,8 @@ Rows: TypeAlias = pd.DataFrame | FilePath
 Study: TypeAlias = FilePath | Mapping[str, Any] | None
 
 _NOTEBOOK_RULES = 60
+# Without these classes a notebook would set the text between two $ signs as mathematics.
+_VERBATIM = '<div class="tex2jax_ignore mathjax_ignore">{}</div>'
 # How far the predicted class stays above an even share, so that it is always the likeliest.
 _LEAD = 1e-6
 
@@ -71,7 +80,10 @@ class Model:
     """A rule model. Get one from `arguendo.learn` or `Model.load`.
 
     A table to predict is a DataFrame or a path. Its columns are found by name, and it needs only
-    those that the rules test. `schema` is a study schema that says how to read it.
+    those that the model uses. `schema` is a study schema that says how to read it.
+
+    With a `threshold` P, the event is predicted wherever its probability is at least P. The event
+    is the class beside one such as `no`, or else the rarer of two. `{CLASS: P}` names another.
     """
 
     def __init__(self, model: core.RuleModel) -> None:
@@ -99,7 +111,7 @@ class Model:
     @property
     def classes(self) -> list[Any]:
         """The classes, sorted: integers or booleans if all are written so, and otherwise text."""
-        return sorted(self._labels)
+        return [] if self._model.family else sorted(self._labels)
 
     @property
     def _labels(self) -> pd.Index[Any]:
@@ -107,7 +119,10 @@ class Model:
 
     @property
     def rules(self) -> pd.DataFrame:
-        """One row for each rule, numbered from 1 as `arguendo show` numbers them."""
+        """One row for each rule, numbered from 1 as `arguendo show` numbers them.
+
+        A withheld support is missing. `terms` also has the linear terms.
+        """
         model = self._model
         labels = dict(zip(model.schema.classes, self._labels, strict=True))
         rules = pd.DataFrame(
@@ -121,34 +136,99 @@ class Model:
         )
         if model.weighted:
             rules.insert(2, "weight", np.array([model.weight(rated) for rated in model.rules]))
+        if not rules["support"].all():
+            rules["support"] = rules["support"].astype("Int64").mask(rules["support"] == 0)
+        if model.family:
+            rules["prediction"], rules["precision"] = None, np.nan
         return rules
 
-    def predict(self, table: Rows, *, schema: Study = None) -> pd.Series[Any]:
-        """Each row's class, under the DataFrame's own index."""
-        codes, index = self._answer(table, schema, lambda block: block.labels.codes)
-        return pd.Series(self._labels[codes], index=index, name="prediction")
+    @property
+    def terms(self) -> pd.DataFrame:
+        """A weighted model's intercept, rules and linear terms, numbered as by `arguendo show`.
+
+        A `coefficient` is a log odds ratio for the `class`, a log rate or hazard ratio, or a change
+        in a number. A linear term's is for one unit of its `formula`. `effect` is the ratio or the
+        change, with its 95% interval from `low` to `high` where there are standard errors.
+        """
+        model = self._model
+        if not model.weighted:
+            raise InputError("only a model from the sealed strategy has coefficients. Use .rules.")
+        scale = Scale(model)
+        labels = dict(zip(model.schema.classes, self._labels, strict=True))
+        records = [
+            (term.number, term.kind, term.formula, labels[name], value, error)
+            for term in coefficients(model)
+            for name, value, error in zip(
+                scale.names, term.effect.values, term.effect.errors or repeat(np.nan), strict=False
+            )
+        ]
+        names = ["term", "kind", "formula", "class", "coefficient", "standard_error"]
+        terms = pd.DataFrame(records, columns=names).set_index("term")
+        for name, way in (("effect", 0), ("low", -Z), ("high", Z)):
+            values = terms["coefficient"] + (way * terms["standard_error"] if way else 0)
+            terms[name] = np.exp(values) if scale.ratios else values
+        return terms.drop(columns="class") if model.family else terms
+
+    def predict(
+        self, table: Rows, *, schema: Study = None, threshold: Asked = None
+    ) -> pd.Series[Any]:
+        """Each row's class, expected number or count, or hazard ratio, under the table's index."""
+        chosen = Threshold.of(self._model, threshold)
+        rows, index = self._rows(table, schema)
+        if self._model.family:
+            return pd.Series(estimates.expected(self._model, rows), index=index, name="prediction")
+        codes = [block.labels.codes for block in predict_blocks(self._model, rows, chosen)]
+        return pd.Series(self._labels[np.concatenate(codes)], index=index, name="prediction")
 
     def predict_proba(self, table: Rows, *, schema: Study = None) -> pd.DataFrame:
         """One column for each class. Only a `sealed` model is fitted to give probabilities.
 
         Any other gives the predicted class its rule's confidence, and shares the rest equally.
         """
-        shares, index = self._answer(table, schema, _probabilities)
+        if self._model.family:
+            raise InputError(
+                f"this model predicts a {self._model.outcome}, and has no classes. Use predict, "
+                "with predict_interval for a number or count, or predict_risk for a time."
+            )
+        rows, index = self._rows(table, schema)
+        shares = np.concatenate(list(map(_probabilities, predict_blocks(self._model, rows))))
         return pd.DataFrame(shares, index=index, columns=self._labels).sort_index(axis="columns")
 
-    def evaluate(self, table: Rows, *, schema: Study = None) -> dict[str, Any]:
+    def predict_interval(self, table: Rows, *, schema: Study = None) -> pd.DataFrame:
+        """The 95% prediction interval of a number or count: `prediction_low`, `prediction_high`."""
+        rows, index = self._rows(table, schema)
+        family = self._model.family
+        bounds = family and estimates.interval(family, estimates.expected(self._model, rows))
+        if not bounds:
+            raise InputError(f"this model of a {self._model.outcome} has no prediction interval.")
+        return pd.DataFrame(bounds, index=index)
+
+    def predict_risk(
+        self, table: Rows, at: float | Sequence[float], *, schema: Study = None
+    ) -> pd.DataFrame:
+        """For a time to an event: its chance by each of the times, as `risk_at_TIME`."""
+        times = estimates.times_of(self._model, np.ravel(at).tolist())
+        if not times:
+            raise InputError("at is empty. Give the time by which you want the risk.")
+        rows, index = self._rows(table, schema)
+        return pd.DataFrame(estimates.estimates(self._model, rows, times), index=index)[list(times)]
+
+    def evaluate(
+        self, table: Rows, *, schema: Study = None, threshold: Asked = None
+    ) -> dict[str, Any]:
         """Scores on a table that has the target column, as `arguendo evaluate --json` gives."""
-        from arguendo.models import evaluation  # scikit-learn is slow to import
+        from arguendo.models import evaluation, regression  # scikit-learn is slow to import
 
-        sheet, rows = open_rows(self._model, source_of(table), study_of(schema))
-        return evaluation.evaluate(self._model, rows, sheet.labels(self._model.schema)).as_json()
+        model, chosen = self._model, Threshold.of(self._model, threshold)
+        sheet, rows = open_rows(model, source_of(table), study_of(schema))
+        if model.family:
+            return regression.evaluate(model, sheet, rows)
+        labels = sheet.labels(model.schema)
+        return evaluation.evaluate(model, rows, labels, threshold=chosen).as_json()
 
-    def _answer(
-        self, table: Rows, schema: Study, part: Callable[[core.Predictions], NDArray[Any]]
-    ) -> tuple[NDArray[Any], pd.Index[Any] | None]:
+    def _rows(self, table: Rows, schema: Study) -> tuple[Table, pd.Index[Any] | None]:
         _, rows = open_rows(self._model, source_of(table), study_of(schema))
-        answers = np.concatenate([part(block) for block in predict_blocks(self._model, rows)])
-        return answers, table.index if isinstance(table, pd.DataFrame) else None
+        return rows, table.index if isinstance(table, pd.DataFrame) else None
 
     # A pickle holds the versioned model file, so that it outlives changes to the classes inside.
     def __getstate__(self) -> bytes:
@@ -161,10 +241,12 @@ class Model:
         return "\n".join(listing(self._model))
 
     def __repr__(self) -> str:
-        return f"<arguendo.Model: {text.count(len(self._model.rules), 'rule')} for {self.target!r}>"
+        return f"<arguendo.Model: {notes.size_of(self._model)} for {self.target!r}>"
 
     def _repr_html_(self) -> str:
         model = self._model
+        if reads_as_scorecard(model):
+            return _VERBATIM.format(f"<pre>{html.escape(chr(10).join(listing(model, 100)))}</pre>")
         caption = (
             f"{text.count(len(model.rules), 'rule')} for {self.target}. "
             f"A row that no rule covers gets {model.default}."
@@ -172,8 +254,4 @@ class Model:
         if len(model.rules) > _NOTEBOOK_RULES:
             caption += f" These are the first {_NOTEBOOK_RULES}; .rules has them all."
         table = self.rules.head(_NOTEBOOK_RULES).to_html(float_format="{:.2f}".format, na_rep="")
-        # Without these classes a notebook would set the text between two $ signs as mathematics.
-        return (
-            '<div class="tex2jax_ignore mathjax_ignore">'
-            f"<p>{html.escape(caption)}</p>{table if model.rules else ''}</div>"
-        )
+        return _VERBATIM.format(f"<p>{html.escape(caption)}</p>{table if model.rules else ''}")

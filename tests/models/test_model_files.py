@@ -1,22 +1,27 @@
-"""The model file. The files in version1/ are frozen: every release must open them."""
+"""The model file. The files in version1/ and version2/ are frozen: every release must open them."""
 
 import json
 import math
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from arguendo_core.data.conditions import Interval
 from arguendo_core.formats import model_file
+from arguendo_core.messages.session import Assess
 from arguendo_core.model.model import RuleModel
+from arguendo_core.wire.codec import decode, encode
 from support import tables
 from support.cli import invoke
 from support.models import random_models, rule
+from support.scorecards import random_scorecards
 
 FROZEN = Path(__file__).parent / "version1"
 KINDS = ["conjunction", "remainder", "pattern", "weighted"]
+VERSION_2 = ["class", "number", "count", "time"]
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -31,7 +36,25 @@ def test_a_version_1_file_loses_nothing_when_it_is_saved_again(kind):
     assert model_file.loads(model_file.dumps(model)) == model
 
 
+@pytest.mark.parametrize("kind", VERSION_2)
+def test_a_version_2_file_predicts_as_it_always_has_and_loses_nothing(kind):
+    path = FROZEN.with_name("version2") / f"{kind}.json"
+    result = invoke("predict", path, path.with_name("rows.csv"), *["--at=365"] * (kind == "time"))
+    assert result.stdout == path.with_suffix(".expected.csv").read_text()
+    model = model_file.load(path)
+    assert json.loads(model_file.dumps(model)) == json.loads(path.read_text())
+    assert decode(encode(Assess(model)).packet).model == model
+
+
+@settings(max_examples=20)
 @given(random_models)
+def test_a_model_that_needs_nothing_new_is_written_as_version_1(model):
+    partial = replace(model, rules=tuple(replace(rated, partial=True) for rated in model.rules))
+    assert json.loads(model_file.dumps(model))["version"] == 1
+    assert model_file.dumps(partial) == model_file.dumps(model)
+
+
+@given(random_models | random_scorecards)
 def test_any_model_comes_back_from_its_file(model):
     assert model_file.loads(model_file.dumps(model)) == model
 
@@ -49,6 +72,10 @@ def edited(kind, old, new):
     content = (FROZEN / f"{kind}.json").read_text()
     assert old in content
     return content.replace(old, new).encode()
+
+
+def spoiled(kind, old, new):
+    return edited(f"../version2/{kind}", old, new)
 
 
 DAMAGED = {
@@ -71,6 +98,14 @@ DAMAGED = {
     "more correct than covered": edited("weighted", '"correct": 45', '"correct": 51'),
     "absurd support": edited("weighted", '"support": 50', f'"support": {10**400}'),
     "sorts in a cycle": edited("pattern", '"round": "any"', '"round": "oval"'),
+    "linear terms in version 1": spoiled("number", '"version": 2', '"version": 1'),
+    "a slope on a category": spoiled("number", '"column": "age"', '"column": "drug"'),
+    "limits the wrong way round": spoiled("number", '"low": 20.0', '"low": 90.0'),
+    "a slope that overflows": spoiled("number", "[0.5]", "[1e308]"),
+    "the logarithm of 0": spoiled("class", '"shift": 0.0', '"shift": -1.0'),
+    "balanced with no shares": spoiled("class", '"shares": [0.8, 0.2]', '"shares": []'),
+    "an unknown exposure": spoiled("count", '"exposure": "years"', '"exposure": "days"'),
+    "times that fall": spoiled("time", "[100.0, 400.0]", "[400.0, 100.0]"),
 }
 
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from arguendo.cli.models import emit, model_argument
+from arguendo.cli.models import at_option, emit, model_argument, tell_choice, threshold_option
 
 
 @click.command()
@@ -16,7 +16,16 @@ from arguendo.cli.models import emit, model_argument
     type=click.Choice(["sql", "pmml"], case_sensitive=False),
     help="The language to write the model in.",
 )
-def export(model_path: Path, form: str) -> None:
+@click.option(
+    "--probabilities",
+    is_flag=True,
+    help="Add each class's probability to the SQL, as its last columns. PMML always has them.",
+)
+@threshold_option
+@at_option
+def export(
+    model_path: Path, form: str, probabilities: bool, threshold: str | None, at: tuple[float, ...]
+) -> None:
     """Write a model as SQL or PMML.
 
     The SQL is one SELECT over a table named `data`, for SQLite and PostgreSQL. Both forms go to
@@ -25,9 +34,16 @@ def export(model_path: Path, form: str) -> None:
     \b
     Examples:
       arguendo export result/model.json --format sql > model.sql
+      arguendo export result/model.json --format sql --probabilities --threshold 0.1 > model.sql
       arguendo export result/model.json --format pmml > model.pmml
     """
     from arguendo.export import export_model
+    from arguendo.models.threshold import Threshold
     from arguendo_core.formats import model_file
 
-    emit([export_model(model_file.load(model_path), form)])
+    model = model_file.load(model_path)
+    written = export_model(model, form, threshold=threshold, probabilities=probabilities, at=at)
+    tell_choice(model, Threshold.of(model, threshold))
+    if form == "sql" and model.weighted and not (model.family or probabilities):
+        click.echo("The query gives the class alone. Add --probabilities for the risks.", err=True)
+    emit([written])

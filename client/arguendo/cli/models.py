@@ -15,6 +15,7 @@ from arguendo_core import text
 from arguendo_core.errors import ArguendoError, InputError
 
 if TYPE_CHECKING:
+    from arguendo.models.threshold import Threshold
     from arguendo_core.data.table import Table
     from arguendo_core.model.model import RuleModel
     from arguendo_core.reading import Sheet
@@ -23,6 +24,19 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
 model_argument = click.argument("model_path", metavar="MODEL", type=click.Path(path_type=Path))
 _study = click.option(
     "--schema", "study", type=_FILE, help="A study schema that says how to read FILE."
+)
+threshold_option = click.option(
+    "--threshold",
+    metavar="P",
+    help="Predict the event wherever its probability is at least P. The event is the class beside "
+    "one such as no, or else the rarer of two. CLASS=P names another.",
+)
+at_option = click.option(
+    "--at",
+    type=float,
+    multiple=True,
+    metavar="TIME",
+    help="For a time to an event: give the risk by this time, as risk_at_TIME. May be repeated.",
 )
 
 
@@ -43,6 +57,15 @@ def emit(chunks: Iterable[str], end: str = "\n") -> None:
         raise ArguendoError(f"cannot write the result: {error.strerror}") from error
 
 
+def tell_choice(model: RuleModel, threshold: Threshold | None) -> None:
+    """Say how the class is chosen, where it need not be the likeliest."""
+    from arguendo.models.notes import BALANCED
+    from arguendo_core.rules.wording import visible
+
+    if threshold or model.balanced:
+        click.echo(visible(f"{threshold}.") if threshold else BALANCED, err=True)
+
+
 def _width() -> int | None:
     return shutil.get_terminal_size().columns if sys.stdout.isatty() else None
 
@@ -59,9 +82,9 @@ def _open(model_path: Path, file: Path, study: Path | None) -> tuple[RuleModel, 
 @click.command()
 @model_argument
 def show(model_path: Path) -> None:
-    """List a model's rules.
+    """List a model's rules, or its scorecard.
 
-    MODEL is the model.json of a run, or its folder. In a pipe, each rule takes one line.
+    MODEL is the model.json of a run, or its folder. In a pipe, no rule is split over lines.
 
     \b
     Examples:
@@ -88,6 +111,8 @@ def show(model_path: Path) -> None:
     is_flag=True,
     help="Put no apostrophe before text that a spreadsheet would run as a formula.",
 )
+@threshold_option
+@at_option
 @_study
 def predict(
     model_path: Path,
@@ -95,30 +120,38 @@ def predict(
     id_column: str | None,
     explain: str | None,
     verbatim: bool,
+    threshold: str | None,
+    at: tuple[float, ...],
     study: Path | None,
 ) -> None:
-    """Predict the class of each row of a table.
+    """Predict the outcome of each row of a table.
 
     Writes CSV to standard output, in input order: the prediction, its confidence, the rules that
-    fired (numbered as by `show`) and, for a weighted model, each class's probability. FILE needs
-    only the columns that the rules test.
+    fired (numbered as by `show`) and, for a weighted model, each class's probability. A number or
+    a count comes with its prediction interval, and a time to an event is given as a hazard ratio.
+    FILE needs only the columns that the model uses.
 
     \b
     Examples:
       arguendo predict result/model.json new.csv --id patient > predictions.csv
       arguendo predict result/model.json new.csv --explain 3
+      arguendo predict result/model.json new.csv --threshold 0.1
     """
+    from arguendo.models.estimates import times_of
     from arguendo.models.listing import explanation
     from arguendo.models.prediction_csv import csv_chunks
+    from arguendo.models.threshold import Threshold
 
     model, sheet, table = _open(model_path, file, study)
+    chosen, times = Threshold.of(model, threshold), times_of(model, at)
     ids = None if id_column is None else (id_column, sheet.text(id_column))
     if explain is None:
-        emit(csv_chunks(model, table, ids, verbatim), end="")
+        tell_choice(model, chosen)
+        emit(csv_chunks(model, table, ids, verbatim, chosen, times), end="")
     else:
         row = _row_by_id(file, explain, *ids) if ids else _row_by_number(file, explain, table.size)
         name = f"Row {row + 1}" + (f" ({id_column} {explain})" if ids else "")
-        emit(explanation(model, table, row, name, _width()))
+        emit(explanation(model, table, row, name, _width(), chosen, times))
 
 
 def _row_by_number(file: Path, wanted: str, size: int) -> int:
@@ -146,23 +179,32 @@ def _row_by_id(file: Path, wanted: str, column: str, ids: list[str]) -> int:
 @model_argument
 @click.argument("file", type=_FILE)
 @click.option("--json", "as_json", is_flag=True, help="Write the scores as JSON.")
+@threshold_option
 @_study
-def evaluate(model_path: Path, file: Path, as_json: bool, study: Path | None) -> None:
-    """Score a model on a table whose classes are known.
+def evaluate(
+    model_path: Path, file: Path, as_json: bool, threshold: str | None, study: Path | None
+) -> None:
+    """Score a model on a table whose outcomes are known.
 
     Gives accuracy, each class's precision, recall and F1, the confusion matrix and, for a weighted
-    model, AUC and log loss.
+    model, AUC and log loss. For a number it gives R², for a count the deviance explained, and for a
+    time to an event the concordance.
 
     \b
     Examples:
       arguendo evaluate result/model.json test.csv
       arguendo evaluate result/model.json test.csv --json > scores.json
     """
-    from arguendo.models import evaluation
+    from arguendo.models import evaluation, regression
+    from arguendo.models.threshold import Threshold
 
     model, sheet, table = _open(model_path, file, study)
-    result = evaluation.evaluate(model, table, sheet.labels(model.schema), file)
-    if as_json:
-        emit([json.dumps(result.as_json(), indent=2, allow_nan=False)])
+    chosen = Threshold.of(model, threshold)
+    if model.family:
+        scores = regression.evaluate(model, sheet, table, file)
+        lines = regression.summary(scores)
     else:
-        emit(evaluation.summary(result, model.weighted, _width()))
+        result = evaluation.evaluate(model, table, sheet.labels(model.schema), file, chosen)
+        scores, lines = result.as_json(), evaluation.summary(result, model.weighted, _width())
+    tell_choice(model, chosen)
+    emit([json.dumps(scores, indent=2, allow_nan=False)] if as_json else lines)

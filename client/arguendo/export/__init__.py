@@ -1,7 +1,12 @@
 """A model in a language that other programs run."""
 
+from collections.abc import Sequence
+
+from arguendo.export.outputs import Outputs
 from arguendo.export.pmml import to_pmml
 from arguendo.export.sql import to_sql
+from arguendo.models.estimates import times_of
+from arguendo.models.threshold import Asked, Threshold
 from arguendo_core.errors import InputError
 from arguendo_core.model.model import RuleModel
 
@@ -10,7 +15,14 @@ __all__ = ["export_model"]
 _WRITERS = {"sql": to_sql, "pmml": to_pmml}
 
 
-def export_model(model: RuleModel, form: str) -> str:
+def export_model(
+    model: RuleModel,
+    form: str,
+    *,
+    threshold: Asked = None,
+    probabilities: bool = False,
+    at: Sequence[float] = (),
+) -> str:
     """Raises `InputError`, with the reason, for a model that the format cannot express."""
     if form not in _WRITERS:
         raise InputError(f"there is no format {form!r}. Choose from {', '.join(_WRITERS)}.")
@@ -19,4 +31,10 @@ def export_model(model: RuleModel, form: str) -> str:
             f"this model cannot be written as {form.upper()}: its rules test nested records, and "
             "the format reads one flat row at a time. Use arguendo predict."
         )
-    return _WRITERS[form](model)
+    if probabilities and (model.family or not model.weighted):
+        raise InputError(
+            "only a model of classes from the sealed strategy has probabilities. Leave out "
+            "--probabilities."
+        )
+    asked = Outputs(Threshold.of(model, threshold), probabilities, times_of(model, at))
+    return _WRITERS[form](model, asked)

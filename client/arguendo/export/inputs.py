@@ -92,7 +92,7 @@ def _key(cell: str, decimal: str = ",") -> str:
 
 
 def inputs_of(model: RuleModel) -> list[Input]:
-    named: dict[str, set[str]] = defaultdict(set)
+    named: dict[str, set[str]] = {column: set() for column in model.tested_columns()}
     for rated in model.rules:
         for test in rated.rule.conditions():
             named[test.column].update(test.values if isinstance(test, Values) else ())

@@ -1,40 +1,44 @@
 """A model as a PMML 4.4 document."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
 from arguendo.export.inputs import inputs_of
-from arguendo.export.pmml_fields import Fields, apply, constant, data_field, node
+from arguendo.export.outputs import Outputs
+from arguendo.export.pmml_fields import Fields, apply, data_field, node
+from arguendo.export.pmml_scores import exp, flags, known, scores_of, value
+from arguendo.models.estimates import BOUNDS
 from arguendo_core import text
 from arguendo_core.errors import InputError
+from arguendo_core.model.family import OutcomeKind
 from arguendo_core.model.model import RuleModel
-from arguendo_core.rules.rule import Body, Conjunction, Remainder
 
 _NOT_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 # How far a class that ties with the winner is put behind it: too little to show in a probability.
 _BEHIND = -1e-12
+_TEXT = {"optype": "categorical", "dataType": "string"}
+_NUMERIC = {"optype": "continuous", "dataType": "double"}
 
 
-def to_pmml(model: RuleModel) -> str:
+def to_pmml(model: RuleModel, asked: Outputs) -> str:
     schema, inputs = model.schema, inputs_of(model)
     fields = Fields(schema, inputs)
-    outputs = [_output(fields, "prediction", "predictedValue", "categorical", "string")]
-    if model.weighted:
-        tag, settings = "RegressionModel", {"normalizationMethod": "softmax"}
-        content = list(_regression_tables(model, fields))
-        outputs += [
-            _output(fields, f"probability_{c}", "probability", "continuous", "double", value=c)
-            for c in schema.classes
-        ]
+    kind = _NUMERIC if model.family else _TEXT
+    outputs = [_output(fields, "prediction", "predictedValue", kind)]
+    tag, settings = "RegressionModel", {"functionName": "classification"}
+    if model.family:
+        settings["functionName"] = "regression"
+        content, more = _estimates(model, fields, asked)
+    elif model.weighted:
+        settings["normalizationMethod"] = "softmax"
+        content, more = _classes(model, fields, asked)
     else:
-        tag, settings, content = "RuleSetModel", {}, [_rule_set(model, fields)]
+        tag, content, more = "RuleSetModel", [_rule_set(model, fields)], []
 
-    classes = (node("Value", value=label) for label in schema.classes)
-    target = node(
-        "DataField", *classes, name=schema.target, optype="categorical", dataType="string"
-    )
+    classes = (node("Value", value=label) for label in schema.classes if not model.family)
+    target = node("DataField", *classes, name=schema.target, **kind)
     mining = [node("MiningField", name=source.column.name) for source in inputs]
     document = node(
         "PMML",
@@ -45,10 +49,9 @@ def to_pmml(model: RuleModel) -> str:
             node(
                 "MiningSchema", *mining, node("MiningField", name=schema.target, usageType="target")
             ),
-            node("Output", *outputs),
+            node("Output", *outputs, *more),
             node("LocalTransformations", *fields.derived),
             *content,
-            functionName="classification",
             **settings,
         ),
         xmlns="http://www.dmg.org/PMML-4_4",
@@ -65,20 +68,13 @@ def to_pmml(model: RuleModel) -> str:
 
 
 def _output(
-    fields: Fields, name: str, feature: str, optype: str, data_type: str, **more: str
+    fields: Fields, name: str, feature: str, kind: dict[str, str], *value: Element, **more: str
 ) -> Element:
-    name = fields.free_name(name)
-    return node(
-        "OutputField", name=name, feature=feature, optype=optype, dataType=data_type, **more
-    )
+    return node("OutputField", *value, name=fields.free_name(name), feature=feature, **kind, **more)
 
 
-def _flags(body: Body, fields: Fields) -> tuple[list[str], list[list[str]]]:
-    """The fields that must all be 1, and for each exception those that must not all be."""
-    base, exceptions = (body.base, body.exceptions) if isinstance(body, Remainder) else (body, ())
-    assert isinstance(base, Conjunction)
-    first, *others = (list(map(fields.test, part.conditions)) for part in (base, *exceptions))
-    return first, others
+def _computed(fields: Fields, values: Mapping[str, Element]) -> list[Element]:
+    return [_output(fields, name, "transformedValue", _NUMERIC, v) for name, v in values.items()]
 
 
 def _compound(operator: str, predicates: list[Element]) -> Element:
@@ -94,16 +90,16 @@ def _rule_set(model: RuleModel, fields: Fields) -> Element:
     rules = []
     for position in model.by_priority():
         rated = model.rules[position]
-        required, exceptions = _flags(rated.rule.body, fields)
+        required, exceptions = flags(rated.rule.body, fields)
         unless = [_compound("or", are(exception, "0")) for exception in exceptions]
+        counts = {"recordCount": str(rated.support), "nbCorrect": str(rated.correct)}
         rules.append(
             node(
                 "SimpleRule",
                 _compound("and", are(required, "1") + unless),
                 id=str(position + 1),
                 score=rated.rule.label,
-                recordCount=str(rated.support),
-                nbCorrect=str(rated.correct),
+                **(counts if rated.support else {}),
                 confidence=text.number(rated.confidence),
             )
         )
@@ -115,41 +111,67 @@ def _rule_set(model: RuleModel, fields: Fields) -> Element:
     return node("RuleSet", method, *rules, defaultScore=model.default, defaultConfidence="0")
 
 
-def _product(factors: list[Element]) -> Element:
-    return apply("product", *factors) if len(factors) > 1 else next(iter(factors), constant(1))
+def _estimates(
+    model: RuleModel, fields: Fields, asked: Outputs
+) -> tuple[list[Element], list[Element]]:
+    """The regression table, and the outputs that follow the prediction."""
+    family = model.family
+    assert family
+    (mean,) = scores_of(model, fields)
+    if family.outcome is not OutcomeKind.NUMBER:
+        mean = exp(mean)
+    if family.exposure:
+        exposure = value(family.exposure, model.schema, fields)
+        count = apply("if", apply("greaterOrEqual", exposure, 0), apply("*", mean, exposure))
+        mean = apply("if", known(family.exposure, fields), count)
+    mean = fields.add("expected", mean)
+    values = {n: apply("+", mean, end) for n, end in zip(BOUNDS, family.residuals, strict=False)}
+    for name, time in asked.times.items():
+        hazard = apply("*", mean, -float(family.cumulative_hazard(time)))
+        values[name] = apply("-", 1, exp(hazard))
+    return [_table(mean)], _computed(fields, values)
 
 
-def _scores(model: RuleModel, fields: Fields) -> Iterator[Element]:
-    """A regression table leaves the order of its additions to the scorer, so they are made here."""
-    matches = []
-    for number, rated in enumerate(model.rules, 1):
-        required, exceptions = _flags(rated.rule.body, fields)
-        base, *others = ([node("FieldRef", field=n) for n in p] for p in (required, *exceptions))
-        unless = [apply("-", 1, _product(exception)) for exception in others]
-        matches.append(fields.add(f"rule {number}", _product(base + unless)))
-    for index, label in enumerate(model.schema.classes):
-        terms = [
-            apply("*", match, rated.weights[index])
-            for match, rated in zip(matches, model.rules, strict=True)
-            if rated.weights[index]
-        ]
-        score = constant(model.intercepts[index])
-        for count, term in enumerate(terms, 1):
-            score = apply("+", score, term)
-            if count % 30 == 0 and count < len(terms):  # a parser limits how deep elements nest
-                score = fields.add(f"score of {label} after {count} weights", score)
-        yield fields.add(f"score of {label}", score)
+def _classes(
+    model: RuleModel, fields: Fields, asked: Outputs
+) -> tuple[list[Element], list[Element]]:
+    """A regression table for each class, and the outputs of their probabilities."""
+    classes, scores = model.schema.classes, list(scores_of(model, fields))
+    names = [f"probability_{label}" for label in classes]
+    if not (model.balanced or asked.threshold):
+        pairs = zip(names, classes, strict=True)
+        outputs = [_output(fields, name, "probability", _NUMERIC, value=c) for name, c in pairs]
+        return list(_regression_tables(model, fields, scores)), outputs
+    # The tables' likeliest class is the prediction, so they cannot also give the probabilities.
+    risks = [apply("+", *pair) for pair in zip(scores, model.risk_offsets, strict=True)]
+    top = fields.add("highest log of a chance", apply("max", risks[0], *risks))
+    odds = [exp(apply("-", risk, top)) for risk in risks]
+    total = fields.add("sum of the chances", apply("sum", 0, *odds))
+    shares = [
+        fields.add(f"chance of {label}", apply("/", own, total))
+        for label, own in zip(classes, odds, strict=True)
+    ]
+    if threshold := asked.threshold:
+        code, scores = classes.index(threshold.label), list(shares)
+        passes = apply("greaterOrEqual", shares[code], threshold.least)
+        scores[code] = fields.add("rank under the threshold", apply("if", passes, 2, -1))
+    outputs = _computed(fields, dict(zip(names, shares, strict=True)))
+    return list(_regression_tables(model, fields, scores)), outputs
 
 
-def _regression_tables(model: RuleModel, fields: Fields) -> Iterator[Element]:
+def _table(field: Element, **more: str) -> Element:
+    term = node("NumericPredictor", name=field.attrib["field"], coefficient="1")
+    return node("RegressionTable", term, intercept="0", **more)
+
+
+def _regression_tables(
+    model: RuleModel, fields: Fields, scores: list[Element]
+) -> Iterator[Element]:
     """Scorers break ties in different ways, so they get none: only the winner's margin is 0."""
-    scores = list(_scores(model, fields))
     best = fields.add("highest score", apply("max", *scores) if scores[1:] else scores[0])
     places = [apply("if", apply("equal", s, best), i, len(scores)) for i, s in enumerate(scores)]
     winner = fields.add("first class with that score", apply("min", *places, len(scores)))
     for index, (label, score) in enumerate(zip(model.schema.classes, scores, strict=True)):
         behind = apply("min", apply("-", score, best), _BEHIND)
         margin = apply("if", apply("equal", winner, index), 0, behind)
-        name = fields.add(f"margin of {label}", margin).attrib["field"]
-        term = node("NumericPredictor", name=name, coefficient="1")
-        yield node("RegressionTable", term, intercept="0", targetCategory=label)
+        yield _table(fields.add(f"margin of {label}", margin), targetCategory=label)

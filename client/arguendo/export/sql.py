@@ -1,15 +1,19 @@
 """A model as one SELECT that SQLite and PostgreSQL both run.
 
-The prediction is a subquery on the row: a chain of steps that each hand one row to the next.
+Each output is a subquery on the row: a chain of steps that each hand one row to the next. SQLite
+has no lateral join, so every output repeats the chain.
 Users' text appears only in quoted names and strings, never in a comment.
 """
 
 import math
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import zip_longest
 
+from arguendo.export import sql_scores
 from arguendo.export.inputs import Input, inputs_of, last_moment
-from arguendo.export.sql_cells import BLANKS, DOUBLE, number, reading, string, strings
+from arguendo.export.outputs import Outputs
+from arguendo.export.sql_cells import BLANKS, number, reading, string, strings
 from arguendo_core.data.conditions import Condition, Interval, Values
 from arguendo_core.data.schema import Kind
 from arguendo_core.errors import InputError
@@ -19,6 +23,7 @@ from arguendo_core.rules.rule import Body, Conjunction, Remainder
 # SQLite refuses an expression deeper than 1,000, and each + or AND in a row is one deeper.
 _IN_A_ROW = 100
 _MAX_WIDTH = 1_664  # the columns that PostgreSQL lets a step have
+_MAX_PROBABILITIES = 50  # the query grows with the square of their number
 
 
 class _Steps:
@@ -40,7 +45,7 @@ class _Steps:
         self.last = name
 
 
-def to_sql(model: RuleModel) -> str:
+def to_sql(model: RuleModel, asked: Outputs) -> str:
     inputs = inputs_of(model)
     width = len(inputs) + (len(model.schema.classes) + _IN_A_ROW) * model.weighted
     if width > _MAX_WIDTH:
@@ -48,25 +53,44 @@ def to_sql(model: RuleModel) -> str:
             f"this model cannot be written as SQL: it needs {width:,} values at once for each row, "
             f"and PostgreSQL allows {_MAX_WIDTH:,}. Use --format pmml."
         )
+    if asked.probabilities and len(model.schema.classes) > _MAX_PROBABILITIES:
+        raise InputError(
+            f"SQL can give the probabilities of up to {_MAX_PROBABILITIES} classes, and this model "
+            f"has {len(model.schema.classes):,}. Leave out --probabilities, or use --format pmml."
+        )
     cells = {s.column.name: _plain_name(s.column.name, n) for n, s in enumerate(inputs, 1)}
     steps = _Steps()
     if inputs:
         _read(inputs, cells, steps)
     dates = {source.column.name for source in inputs if source.column.kind is Kind.DATE}
     bodies = [_body(rated.rule.body, cells, dates) for rated in model.rules]
-    if model.weighted:
-        choice = _highest_score(model, bodies, cells.values(), steps)
+    if family := model.family:
+        (score,) = _scores(model, bodies, cells, dates, steps)
+        exposure = cells[family.exposure] if family.exposure else None
+        columns = sql_scores.estimate_columns(family, score, exposure, asked)
+    elif model.weighted:
+        columns = sql_scores.class_columns(
+            model, _scores(model, bodies, cells, dates, steps), asked
+        )
     else:
-        choice = _first_match(model, bodies)
+        columns = {"prediction": _first_match(model, bodies)}
     chain = "  WITH " + ", ".join(steps.written) + "\n" if steps.written else ""
     source = f"\n  FROM {steps.last}" if steps.last else ""
-    query = f"SELECT (\n{chain}  SELECT {choice}{source}\n) AS prediction, data.*\nFROM data"
+    outputs = {name: f"(\n{chain}  SELECT {value}{source}\n)" for name, value in columns.items()}
+    prediction = outputs.pop("prediction")
+    # After the table's own columns, so that those keep their places.
+    others = "".join(f", {value} AS {_quoted(name)}" for name, value in outputs.items())
+    query = f"SELECT {prediction} AS prediction, data.*{others}\nFROM data"
     if "\0" in query:
         raise InputError(
             "this model cannot be written as SQL: one of its names holds a NUL character, which a "
             "query cannot. Use arguendo predict."
         )
     return query
+
+
+def _quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
 
 
 def _plain_name(column: str, position: int) -> str:
@@ -98,36 +122,44 @@ def _first_match(model: RuleModel, bodies: Sequence[str]) -> str:
     return f"CASE\n{branches}    ELSE {string(model.default)}\n  END"
 
 
-def _highest_score(
-    model: RuleModel, bodies: Sequence[str], cells: Iterable[str], steps: _Steps
-) -> str:
-    """Weights are added as doubles, one by one in rule order, so that near ties fall alike."""
-    kept = {cell: cell for cell in cells}
+def _scores(
+    model: RuleModel,
+    bodies: Sequence[str],
+    cells: Mapping[str, str],
+    dates: set[str],
+    steps: _Steps,
+) -> list[str]:
+    """Terms are added as doubles, one by one in order, so that near ties fall alike."""
+    kept = {cell: cell for cell in cells.values()}
+    values = {t.column: cells[t.column] + "_days" * (t.column in dates) for t in model.linear}
+    if days := {values[name]: sql_scores.days(cells[name]) for name in values if name in dates}:
+        steps.add("days", kept | days)
+        kept |= {name: name for name in days}
+
+    terms: list[tuple[str, str, list[str]]] = []  # a name, its value, and what each class gets
+    for at, (body, rated) in enumerate(zip(bodies, model.rules, strict=True), 1):
+        added = [
+            f"CASE WHEN rule{at} THEN {number(w)} ELSE 0 END" if w else "" for w in rated.weights
+        ]
+        terms.append((f"rule{at}", f"({body})", added))
+    for at, term in enumerate(model.linear, len(terms) + 1):
+        pairs = zip_longest(term.weights, term.missing, fillvalue=0.0)
+        added = [f"coalesce({number(w)} * term{at}, {number(gap)})" for w, gap in pairs]
+        terms.append((f"term{at}", sql_scores.distance(term, values[term.column]), added))
+
     scores = {
-        f"score{index}": f"CAST({number(intercept)} AS {DOUBLE})"
-        for index, intercept in enumerate(model.intercepts, 1)
+        f"score{at}": sql_scores.double(start) for at, start in enumerate(model.intercepts, 1)
     }
-    for part, start in enumerate(range(0, len(bodies), _IN_A_ROW), 1):
-        positions = range(start, min(start + _IN_A_ROW, len(bodies)))
-        matches = {f"rule{p + 1}": f"({bodies[p]})" for p in positions}
-        steps.add(f"matches{part}", kept | scores | matches)
-        sums = {name: name for name in scores}
-        for p in positions:
-            for name, weight in zip(scores, model.rules[p].weights, strict=True):
-                if weight:
-                    sums[name] += (
-                        f"\n        + CASE WHEN rule{p + 1} THEN {number(weight)} ELSE 0 END"
-                    )
+    for part, start in enumerate(range(0, len(terms), _IN_A_ROW), 1):
+        some = terms[start : start + _IN_A_ROW]
+        steps.add(f"matches{part}", kept | scores | {name: value for name, value, _ in some})
+        sums = {
+            name: "\n        + ".join([name, *(added[code] for _, _, added in some if added[code])])
+            for code, name in enumerate(scores)
+        }
         steps.add(f"scores{part}", kept | sums)
         scores = {name: name for name in scores}
-    entries = zip(scores.values(), model.schema.classes, strict=True)
-    rows = ",\n      ".join(
-        f"({score}, {index}, {string(label)})" for index, (score, label) in enumerate(entries, 1)
-    )
-    return (
-        f"(\n    WITH classes (score, place, name) AS (VALUES\n      {rows}\n    )\n"
-        "    SELECT name FROM classes ORDER BY score DESC, place LIMIT 1\n  )"
-    )
+    return list(scores.values())
 
 
 def _body(body: Body, cells: Mapping[str, str], dates: set[str]) -> str:

@@ -12,6 +12,7 @@ from rich.cells import cell_len
 from sklearn import metrics
 
 from arguendo.models.predicting import predict_blocks
+from arguendo.models.threshold import Threshold
 from arguendo.results.summary import aligned
 from arguendo_core import text
 from arguendo_core.bits import Mask
@@ -61,7 +62,11 @@ class Evaluation:
 
 
 def evaluate(
-    model: RuleModel, table: Table, labels: Categories, origin: object = "the table"
+    model: RuleModel,
+    table: Table,
+    labels: Categories,
+    origin: object = "the table",
+    threshold: Threshold | None = None,
 ) -> Evaluation:
     """`labels` are as `Sheet.labels` gives them."""
     known, target = model.schema.classes, model.schema.target
@@ -79,7 +84,7 @@ def evaluate(
             "Use predict for rows without a class."
         )
     truth = labels.recoded(names)[labelled]
-    guess, covered, probabilities = _predicted(model, table, labelled)
+    guess, covered, probabilities = _predicted(model, table, labelled, threshold)
     matrix = scoring.confusion(truth, guess, len(names))
 
     shares = metrics.precision_recall_fscore_support(
@@ -112,10 +117,10 @@ def evaluate(
 
 
 def _predicted(
-    model: RuleModel, table: Table, rows: Mask
+    model: RuleModel, table: Table, rows: Mask, threshold: Threshold | None
 ) -> tuple[NDArray[np.int32], Mask, NDArray[np.float64] | None]:
     codes, covered, probabilities = [], [], []
-    for block in predict_blocks(model, table):
+    for block in predict_blocks(model, table, threshold):
         codes.append(block.labels.codes)
         covered.append(block.covered)
         if block.probabilities is not None:

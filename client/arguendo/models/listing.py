@@ -1,14 +1,18 @@
 """A model, and its answer for one row, in words."""
 
-import textwrap
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
-from rich.cells import cell_len
 
+from arguendo.models import estimates, notes
+from arguendo.models.effects import figure, percent
+from arguendo.models.lines import packed, wrapped
+from arguendo.models.scorecard import Scorecard, reads_as_scorecard, rows_of
+from arguendo.models.scorecard_text import contributions, scorecard_lines
+from arguendo.models.threshold import Threshold
 from arguendo_core import text
 from arguendo_core.data.table import Table
+from arguendo_core.model.family import COVERAGE, OutcomeKind
 from arguendo_core.model.model import RatedRule, RuleModel
 from arguendo_core.rules.wording import describe_cell, phrases, visible
 
@@ -16,26 +20,32 @@ from arguendo_core.rules.wording import describe_cell, phrases, visible
 def listing(model: RuleModel, width: int | None = None) -> Iterator[str]:
     """The model's lines. Without a `width`, each rule takes one, so that `grep` finds it whole."""
     for paragraph in _introduction(model):
-        yield from _wrapped(paragraph, width)
+        yield from wrapped(paragraph, width)
     yield ""
+    if reads_as_scorecard(model):
+        yield from scorecard_lines(Scorecard(model), width)
+        return
     for position in range(len(model.rules)):
         yield from _rule(model, position, width)
     if model.rules:
         yield ""
     for paragraph in _legend(model):
-        yield from _wrapped(paragraph, width)
+        yield from wrapped(paragraph, width)
 
 
 def _introduction(model: RuleModel) -> Iterator[str]:
     schema, origin = model.schema, model.origin
     rules = text.count(len(model.rules), "weighted rule" if model.weighted else "rule")
-    yield f"{rules} for {schema.target}: {', '.join(schema.classes)}"
+    if reads_as_scorecard(model):
+        rules = notes.size_of(model)
+    yield f"{rules} for {schema.target}: {notes.outcome_of(model)}"
     if origin.strategy or origin.sites:
         strategy = f" by {origin.strategy}" if origin.strategy else ""
         sites = f" at {text.count(len(origin.sites), 'site')}: {', '.join(origin.sites)}"
         yield f"Learned{strategy}{sites if origin.sites else ''}"
     if origin.absent:
         yield f"Sites left out: {', '.join(origin.absent)}"
+    yield from notes.history(model)
 
 
 def _legend(model: RuleModel) -> Iterator[str]:
@@ -69,16 +79,11 @@ def _signed(score: float) -> str:
     return f"{score + 0.0:+.2f}" if abs(score) >= 0.01 or not score else f"{score:+.1g}"
 
 
-def _percent(share: float) -> str:
-    """Rounding never turns nearly all into all."""
-    return f"{min(share, 0.999) if share < 1 else share:.1%}".replace(".0%", "%")
-
-
 def _figures(model: RuleModel, rated: RatedRule) -> list[str]:
     figures = [f"weight {_signed(model.weight(rated))}"] if model.weighted else []
-    figures.append(f"support {rated.support:,}")
+    figures.append(f"support {rows_of(model, rated)}")
     if rated.precision is not None:
-        figures.append(f"precision {_percent(rated.precision)}")
+        figures.append(f"precision {percent(rated.precision)}")
     if rated.contested:
         figures.append("contested")
     if _uneven(model, rated):
@@ -102,46 +107,62 @@ def _rule(model: RuleModel, position: int, width: int | None) -> Iterator[str]:
         yield visible(number + " ".join(tests + outcome))
     else:
         margin = " " * len(number)
-        yield from _packed(tests, number, margin + "   ", width)
-        yield from _packed(outcome, margin, margin + "   ", width)
+        yield from packed(tests, number, margin + "   ", width)
+        yield from packed(outcome, margin, margin + "   ", width)
 
 
-def _packed(pieces: Iterable[str], first: str, indent: str, width: int) -> Iterator[str]:
-    """Lines that break between pieces, and within one only if it is too long for a line."""
-    room = max(width - len(indent), 10)
-    parts = chain.from_iterable(
-        [piece] if len(piece) <= room else textwrap.wrap(piece, room, break_on_hyphens=False)
-        for piece in map(visible, pieces)
-    )
-    line = first + next(parts, "")
-    for part in parts:
-        if cell_len(line) + 1 + cell_len(part) <= width:
-            line += f" {part}"
-        else:
-            yield line
-            line = indent + part
-    yield line
-
-
-def _wrapped(paragraph: str, width: int | None) -> Iterable[str]:
-    return _packed(paragraph.split(" "), "", "", width) if width else [visible(paragraph)]
+def _estimate(model: RuleModel, one: Table, times: Mapping[str, float]) -> str:
+    target = model.schema.target
+    mean, *others = (values[0] for values in estimates.estimates(model, one, times).values())
+    if np.isnan(mean):
+        return "the model predicts no count, since the exposure is missing or below 0"
+    if model.outcome is OutcomeKind.TIME:
+        pairs = zip(times.values(), others, strict=True)
+        risks = "".join(f", a risk of {percent(p)} by {target} {text.number(t)}" for t, p in pairs)
+        return f"the model gives a hazard ratio of {figure(mean)}{risks}"
+    bounds = " to ".join(figure(end, 4) for end in others)
+    interval = f" ({COVERAGE:.0%} prediction interval {bounds})" if bounds else ""
+    return f"the model predicts {figure(mean, 4)} for {target}{interval}"
 
 
 def explanation(
-    model: RuleModel, table: Table, row: int, name: str, width: int | None = None
+    model: RuleModel,
+    table: Table,
+    row: int,
+    name: str,
+    width: int | None = None,
+    threshold: Threshold | None = None,
+    times: Mapping[str, float] | None = None,
 ) -> Iterator[str]:
-    """Why the row at a position gets its class. `name` is what to call the row."""
+    """Why the row at a position gets its prediction. `name` is what to call the row."""
     one = table.take(np.array([row]))
+    if model.family:
+        yield from wrapped(f"{name}: {_estimate(model, one, times or {})}.", width)
+        yield ""
+        yield from contributions(Scorecard(model), one, width)
+        return
     predictions = model.predict(one)
+    if threshold:
+        predictions = threshold.applied(predictions)
     (label,), (fired,) = predictions.labels.tolist(), predictions.rules_by_row()
     verdict = f"{name}: the model predicts {label} for {model.schema.target}"
     if fired or model.weighted:
         measure = "probability" if model.weighted else "confidence"
-        verdict += f", with {measure} {_percent(predictions.confidence[0])}"
-    yield from _wrapped(f"{verdict}.", width)
+        verdict += f", with {measure} {percent(predictions.confidence[0])}"
+    yield from wrapped(f"{verdict}.", width)
+    if threshold:
+        yield from wrapped(f"{threshold}.", width)
+    elif model.balanced:
+        yield from wrapped(notes.BALANCED, width)
+    if reads_as_scorecard(model):
+        yield ""
+        yield from contributions(Scorecard(model), one, width)
+        return
 
     if not fired:
-        reason = "No rule covers this row, so it gets the default class."
+        reason = (
+            f"No rule covers this row, so it gets the default {'scores' if threshold else 'class'}."
+        )
     elif model.weighted:
         fired.sort(key=lambda position: -abs(model.weight(model.rules[position])))
         reason = "The rules that match add their weights, strongest first:"
@@ -151,16 +172,16 @@ def explanation(
         if len(fired) > 1:
             reason = f"Rule {fired[0] + 1} is the most confident of the {len(fired):,} that match:"
     yield ""
-    yield from _wrapped(reason, width)
+    yield from wrapped(reason, width)
     for position in fired:
         yield from _rule(model, position, width)
     if predictions.probabilities is not None:
         shares = zip(model.schema.classes, predictions.probabilities[0].tolist(), strict=True)
         ranked = sorted(shares, key=lambda pair: -pair[1])
         yield ""
-        yield from _wrapped(f"Starting scores: {_by_class(model, model.intercepts)}", width)
-        chances = ", ".join(f"{label} {_percent(share)}" for label, share in ranked)
-        yield from _wrapped(f"Probabilities: {chances}", width)
+        yield from wrapped(f"Starting scores: {_by_class(model, model.intercepts)}", width)
+        chances = ", ".join(f"{label} {percent(share)}" for label, share in ranked)
+        yield from wrapped(f"Probabilities: {chances}", width)
 
     tested = {c.column for position in fired for c in model.rules[position].rule.conditions()}
     if columns := sorted(tested if fired else model.tested_columns()):

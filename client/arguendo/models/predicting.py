@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from arguendo.models.threshold import Threshold
 from arguendo_core import reading, text
 from arguendo_core.data.study import StudySchema
 from arguendo_core.data.table import Categories, Cells, Numbers, Table
@@ -53,16 +54,23 @@ def _with_empty_rows(grid: Grid) -> Grid:
     return collect(grid.origin, grid.layout, list(grid.headers), heapq.merge(filled, empty))
 
 
-def predict_blocks(model: RuleModel, table: Table) -> Iterator[Predictions]:
+def predict_blocks(
+    model: RuleModel, table: Table, threshold: Threshold | None = None
+) -> Iterator[Predictions]:
     """Predictions for consecutive blocks of rows. An empty table has one empty block."""
+    blocks = map(model.predict, _blocks(model, table))
+    return map(threshold.applied, blocks) if threshold else blocks
+
+
+def _blocks(model: RuleModel, table: Table) -> Iterator[Table]:
     if table.size <= _BLOCK_ROWS:
-        yield model.predict(table)
+        yield table
         return
     tested = model.tested_columns()
     for start in range(0, table.size, _BLOCK_ROWS):
         rows = slice(start, min(start + _BLOCK_ROWS, table.size))
         columns = {name: _part(table.columns[name], rows) for name in tested}
-        yield model.predict(Table(columns, rows.stop - start, table.terms and table.terms[rows]))
+        yield Table(columns, rows.stop - start, table.terms and table.terms[rows])
 
 
 def _part(cells: Cells, rows: slice) -> Cells:

@@ -5,13 +5,15 @@ are looked up as ASCII, padded with NUL to a fixed width, and the padding is the
 """
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
 from arguendo.models import spreadsheet
+from arguendo.models.estimates import estimates
 from arguendo.models.predicting import predict_blocks
+from arguendo.models.threshold import Threshold
 from arguendo_core import bits, text
 from arguendo_core.data.table import Table
 from arguendo_core.model.model import Predictions, RuleModel
@@ -38,6 +40,8 @@ def csv_chunks(
     table: Table,
     ids: tuple[str, Sequence[str]] | None = None,
     verbatim: bool = False,
+    threshold: Threshold | None = None,
+    times: Mapping[str, float] | None = None,
 ) -> Iterator[str]:
     """The header, and then one line for each row. `ids` is a column to put first, with its name."""
     guarded = False
@@ -48,22 +52,30 @@ def csv_chunks(
         guarded |= safe != list(cells)
         return list(map(spreadsheet.quote, safe))
 
-    header = ["prediction", "confidence", "rules"]
-    header += [f"probability_{label}" for label in model.schema.classes if model.weighted]
+    if numbers := estimates(model, table, times or {}) if model.family else {}:
+        header = [*numbers, "rules"]
+    else:
+        header = ["prediction", "confidence", "rules"]
+        header += [f"probability_{label}" for label in model.schema.classes if model.weighted]
     if ids:
         taken = text.key(ids[0]) in map(text.key, header)
         header.insert(0, f"input_{ids[0]}" if taken else ids[0])
     yield ",".join(fields(header)) + "\n"
 
-    labels = np.array(fields(model.schema.classes), dtype=object)
-    start, step = 0, 4 if ids else 2  # a line is an id, a comma, the class and its figures
-    for block in predict_blocks(model, table):
+    labels = np.array(fields(() if numbers else model.schema.classes), dtype=object)
+    start, step = 0, 4 if ids else 2  # a line is an id, a comma, the prediction and the rest
+    for block in predict_blocks(model, table, threshold):
         size = len(block.covered)
         pieces = [","] * (step * size)
         if ids:
             pieces[::step] = fields(ids[1][start : start + size])
-        pieces[step - 2 :: step] = labels[block.labels.codes].tolist()
-        pieces[step - 1 :: step] = _figures(block).splitlines(keepends=True)
+        if numbers:
+            pieces[step - 2 :: step] = _written([c[start : start + size] for c in numbers.values()])
+            rest = [_fired(block)]
+        else:
+            pieces[step - 2 :: step] = labels[block.labels.codes].tolist()
+            rest = _figures(block)
+        pieces[step - 1 :: step] = _lines(rest).splitlines(keepends=True)
         yield "".join(pieces)
         start += size
     if guarded:
@@ -73,13 +85,23 @@ def csv_chunks(
         )
 
 
-def _figures(block: Predictions) -> str:
+def _written(columns: Sequence[NDArray[np.float64]]) -> list[str]:
+    pattern = ",".join(["%.12g"] * len(columns))
+    rows = zip(*(column.tolist() for column in columns), strict=True)
+    return [(pattern % row).replace("nan", "") for row in rows]
+
+
+def _figures(block: Predictions) -> list[_Words]:
     """What follows the class on each line."""
     parts = [*_shares(block.confidence), _fired(block)]
     for shares in () if block.probabilities is None else block.probabilities.T:
         parts += _shares(shares)
-    parts.append(np.broadcast_to(_LINE_END, (len(block.covered), 1)))
-    return np.hstack(parts).tobytes().translate(None, b"\0").decode()
+    return parts
+
+
+def _lines(parts: Sequence[_Words]) -> str:
+    ends = np.broadcast_to(_LINE_END, (len(parts[0]), 1))
+    return np.hstack([*parts, ends]).tobytes().translate(None, b"\0").decode()
 
 
 def _shares(values: NDArray[np.float64]) -> tuple[_Words, _Words]:

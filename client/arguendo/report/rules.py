@@ -7,13 +7,21 @@ from functools import cache, partial
 
 from markupsafe import Markup
 
+from arguendo.models.scorecard import reads_as_scorecard
 from arguendo.report.figures import in_turns
+from arguendo.report.scorecard import ScorecardView
 from arguendo_core.data.conditions import Condition, Interval, Values
 from arguendo_core.data.schema import Column, Kind, Schema
 from arguendo_core.formats.metrics import Metrics
 from arguendo_core.model.model import RatedRule, RuleModel
 from arguendo_core.rules.rule import Body, Conjunction, Remainder
-from arguendo_core.rules.wording import describe_threshold, phrases, spelled
+from arguendo_core.rules.wording import (
+    describe_range,
+    describe_threshold,
+    ordered_categories,
+    phrases,
+    spelled,
+)
 
 # An ordered list's last rule has every earlier one as an exception: in full, the page is quadratic.
 MAX_EXCEPTIONS = 8
@@ -45,6 +53,7 @@ class RuleBook:
     lines: list[RuleLine]
     weighted: bool
     group: int
+    scorecard: ScorecardView | None = None
 
     @property
     def small(self) -> int:
@@ -57,6 +66,8 @@ class RuleBook:
     @property
     def strongest(self) -> list[RuleLine]:
         """The rules that do most for the most rows, with the best for each outcome first."""
+        if self.scorecard:  # which leads with its strongest columns, and claims no class for a rule
+            return []
 
         def strength(line: RuleLine) -> float:
             return line.rated.correct * (1 if line.weight is None else line.weight)
@@ -94,7 +105,9 @@ def _condition(schema: Schema, condition: Condition) -> Markup:
     elif condition.any_value:
         test = Markup("recorded")
     else:
-        if isinstance(condition, Interval):
+        if isinstance(condition, Interval) and ordered_categories(column, schema):
+            test = _value(describe_range(condition, schema))
+        elif isinstance(condition, Interval):
             test = _bounds(condition, column)
         else:
             test = _choices(condition, column)
@@ -134,4 +147,6 @@ def rule_book(models: Mapping[str, RuleModel], metrics: Metrics) -> RuleBook:
     for name, model in models.items():
         owner = name.removeprefix("model-").removesuffix(".json") if len(models) > 1 else ""
         lines += _lines(model, owner, group)
-    return RuleBook(lines, any(model.weighted for model in models.values()), group)
+    first, *others = models.values()
+    scorecard = ScorecardView(first) if reads_as_scorecard(first) and not others else None
+    return RuleBook(lines, any(model.weighted for model in models.values()), group, scorecard)

@@ -7,7 +7,7 @@ from arguendo_core import text
 
 # How tables name the class in which nothing happened.
 _NO_EVENT = re.compile(
-    r"0|n|no|false|neg|negative|absent|none|healthy|normal|alive|control|(no|non|not)[ _-].+"
+    r"0|n|no|false|neg|negative|absent|none|healthy|well|normal|alive|control|(no|non|not)[ _-].+"
 )
 
 

@@ -1,0 +1,17 @@
+"""What a user asks an export to give, besides the model's own prediction."""
+
+from dataclasses import dataclass, field
+
+from arguendo.models.threshold import Threshold
+
+
+@dataclass(frozen=True)
+class Outputs:
+    """`times` are those at which to give a risk, by the name of their column.
+
+    Only SQL must be asked for `probabilities`: more columns would break a query built on `*`.
+    """
+
+    threshold: Threshold | None = None
+    probabilities: bool = False
+    times: dict[str, float] = field(default_factory=dict)

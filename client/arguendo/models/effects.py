@@ -1,0 +1,147 @@
+"""Weights as a reader takes them: odds ratios, rate ratios, hazard ratios or the target's units."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import NormalDist
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from arguendo_core import text
+from arguendo_core.model.family import COVERAGE, FAR, OutcomeKind
+from arguendo_core.model.model import RuleModel
+
+Z = NormalDist().inv_cdf((1 + COVERAGE) / 2)
+# With many classes, a line names those that it moves most.
+_NAMED_CLASSES = 3
+_LISTED_TIMES = 4
+
+
+def figure(value: float, digits: int = 3) -> str:
+    """
+    >>> figure(0.012345), figure(-12.5), figure(123456.7)
+    ('0.0123', '-12.5', '123,457')
+    """
+    whole = 10**digits - 0.5 <= abs(value) < 1e12
+    return f"{value:,.0f}" if whole else f"{value + 0.0:.{digits}g}"
+
+
+def percent(share: float) -> str:
+    """Rounding never turns nearly all into all, or a few into none."""
+    if 0 < share < 0.0005:
+        return "under 0.1%"
+    return f"{min(share, 0.999) if share < 1 else share:.1%}".replace(".0%", "%")
+
+
+@dataclass(frozen=True)
+class Effect:
+    """What is added to each of a scale's `names`, with its standard error if that is known."""
+
+    values: tuple[float, ...]
+    errors: tuple[float, ...] = ()
+
+    @property
+    def size(self) -> float:
+        return max(map(abs, self.values))
+
+    @property
+    def bounds(self) -> list[tuple[float, float]]:
+        return [(v - Z * e, v + Z * e) for v, e in zip(self.values, self.errors, strict=False)]
+
+
+class Scale:
+    """A model of two classes is read for its event, and one of more for each class.
+
+    Each class's effect is then its weight less the mean of all, so that the quotient of two
+    classes' ratios is the odds ratio between them.
+    """
+
+    def __init__(self, model: RuleModel) -> None:
+        self._model = model
+        event, classes = model.event, model.schema.classes
+        self.names = classes if event is None else (event,)
+        self.single = len(self.names) == 1
+        self.ratios = model.outcome is not OutcomeKind.NUMBER
+        self._codes = [classes.index(name) for name in self.names]
+        self._factor = 1 if self.single else 1 - 1 / len(classes)
+        self.quantity = {
+            OutcomeKind.CLASS: "odds",
+            OutcomeKind.NUMBER: model.schema.target,
+            OutcomeKind.COUNT: "rate",
+            OutcomeKind.TIME: "hazard",
+        }[model.outcome]
+
+    @property
+    def heading(self) -> str:
+        if self._model.event is not None:
+            return f"Odds of {self._model.event}"
+        return (
+            f"{self.quantity.capitalize()} ratio" if self.ratios else f"Change in {self.quantity}"
+        )
+
+    def effect(self, weights: ArrayLike, errors: Sequence[float] = (), units: float = 1) -> Effect:
+        effects = RuleModel.effects(np.asarray(weights, np.float64).tolist())
+        factor = self._factor * units
+        return Effect(
+            tuple(factor * effects[code] + 0.0 for code in self._codes),
+            tuple(abs(factor) * errors[code] for code in self._codes if errors),
+        )
+
+    def number(self, value: float) -> str:
+        """The ratio or the difference."""
+        if not self.ratios:
+            return "+" * (value > 0) + figure(value)
+        ratio = math.exp(min(max(value, -FAR), FAR))
+        if not 0.095 <= ratio < 9.995:
+            return figure(ratio, 2)
+        return f"{ratio:.{3 if 0 < abs(value) < 0.0095 else 2}f}" if value else "1"
+
+    def amount(self, value: float) -> str:
+        return "× " * self.ratios + self.number(value)
+
+    def words(self, effect: Effect, until: Effect | None = None) -> str:
+        """`until` is the effect at the other end of a band that a slope runs through."""
+        if not self.single:
+            first = self._by_class(effect)
+            return first if until is None else f"from ({first}) to ({self._by_class(until)})"
+        (value,) = effect.values
+        if until is not None:
+            return f"{self.amount(value)} to {self.number(until.values[0])}"
+        amount = self.amount(value) if self.ratios else f"by {figure(abs(value))}"
+        return f"{'raises' if value > 0 else 'lowers'} {amount}" if value else "no change"
+
+    def _by_class(self, effect: Effect) -> str:
+        pairs = sorted(zip(effect.values, self.names, strict=True), key=lambda pair: -abs(pair[0]))
+        named = sorted(
+            (p for p in pairs[:_NAMED_CLASSES] if abs(p[0]) > effect.size / 100), reverse=True
+        )
+        ways = {
+            "raises": [f"{name} {self.amount(value)}" for value, name in named if value > 0],
+            "lowers": [f"{name} {self.amount(value)}" for value, name in named if value < 0],
+        }
+        return "; ".join(f"{way} {', '.join(of)}" for way, of in ways.items() if of) or "no change"
+
+    def interval(self, effect: Effect) -> str:
+        return (
+            " to ".join(map(self.number, effect.bounds[0])) if self.single and effect.errors else ""
+        )
+
+    def level(self, scores: ArrayLike) -> str:
+        """What a row with these scores has, as in `a risk of 12% for yes`."""
+        model, family = self._model, self._model.family
+        totals = np.asarray(scores, np.float64) + model.risk_offsets
+        if family is None:
+            odds = np.exp(totals - totals.max())
+            shares = dict(zip(model.schema.classes, (odds / odds.sum()).tolist(), strict=True))
+            if model.event is not None:
+                return f"a risk of {percent(shares[model.event])} for {model.event}"
+            likeliest = sorted(shares, key=lambda name: -shares[name])[: 2 * _NAMED_CLASSES]
+            return "chances of " + ", ".join(f"{percent(shares[n])} for {n}" for n in likeliest)
+        expected = family.expected(totals)
+        if family.outcome is OutcomeKind.TIME:
+            times = family.times[:: -math.ceil(len(family.times) / _LISTED_TIMES)][::-1]
+            risks = (f"{percent(family.risk(expected, t)[0])} by {text.number(t)}" for t in times)
+            return f"a risk of {', '.join(risks)} (in the units of {model.schema.target})"
+        each = f" for each unit of {family.exposure}" if family.exposure else ""
+        return f"an expected {model.schema.target} of {figure(expected[0], 4)}{each}"

@@ -1,0 +1,81 @@
+"""A model's predictions of a number, a count or a time to an event."""
+
+import logging
+import math
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from arguendo_core import text
+from arguendo_core.data.table import Numbers, Table
+from arguendo_core.errors import InputError
+from arguendo_core.model.family import COVERAGE, Family, OutcomeKind
+from arguendo_core.model.model import RuleModel
+
+log = logging.getLogger("arguendo.models.predicting")
+
+BOUNDS = ("prediction_low", "prediction_high")
+
+
+def times_of(model: RuleModel, asked: Sequence[float]) -> dict[str, float]:
+    """The times at which to give a risk, by the name of their column."""
+    if not asked:
+        return {}
+    if model.family is None or model.outcome is not OutcomeKind.TIME:
+        raise InputError(
+            f"a risk by some time needs a model of a time to an event, and this one predicts a "
+            f"{model.outcome}. Leave out --at, or learn the model with --outcome time."
+        )
+    target, last = model.schema.target, model.family.times[-1]
+    for time in asked:
+        if not 0 <= time < math.inf:
+            raise InputError(f"a time is 0 or more, in the units of {target!r}, not {time:g}.")
+    if max(asked) > last:
+        log.warning(
+            "the model's baseline ends at %s %s. A later risk assumes that the hazard goes on.",
+            *(target, text.number(last)),
+        )
+    return {f"risk_at_{text.number(time)}": float(time) for time in asked}
+
+
+def expected(model: RuleModel, table: Table) -> NDArray[np.float64]:
+    """The number, the count or the hazard ratio. NaN where an exposure is missing or below 0."""
+    assert model.family
+    values = model.family.expected(model.scores(table)[0])
+    if not model.family.exposure:
+        return values
+    exposures = table.columns[model.family.exposure]
+    assert isinstance(exposures, Numbers)
+    if unknown := int((~(exposures.values >= 0)).sum()):
+        log.warning(
+            "no count is predicted where %r is missing or below 0 (%s).",
+            *(model.family.exposure, text.count(unknown, "row")),
+        )
+    return np.where(exposures.values >= 0, values * exposures.values, np.nan)
+
+
+def interval(family: Family, means: NDArray[np.float64]) -> dict[str, NDArray[np.float64]]:
+    """Where `COVERAGE` of such rows' true values lie, by column name. Empty if it is not known."""
+    if family.residuals:
+        return {name: means + end for name, end in zip(BOUNDS, family.residuals, strict=True)}
+    if family.outcome is not OutcomeKind.COUNT:
+        return {}
+    from scipy import stats
+
+    levels, level = np.unique(means, return_inverse=True)
+    spread = family.dispersion or 1
+    # The negative binomial with this mean and variance.
+    law = stats.nbinom(levels / (spread - 1), 1 / spread) if spread > 1 else stats.poisson(levels)
+    ends = (np.where(levels == 0, 0, end)[level] for end in law.interval(COVERAGE))
+    return dict(zip(BOUNDS, ends, strict=True))
+
+
+def estimates(
+    model: RuleModel, table: Table, times: Mapping[str, float]
+) -> dict[str, NDArray[np.float64]]:
+    """The columns that `predict` writes, by name."""
+    assert model.family
+    means = expected(model, table)
+    risks = {name: model.family.risk(means, time) for name, time in times.items()}
+    return {"prediction": means, **interval(model.family, means), **risks}

@@ -1,0 +1,145 @@
+"""What a reader must be told about a model, in sentences that `show` and the report share."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from arguendo.models.effects import Scale, Z, figure
+from arguendo.models.scorecard import Scorecard
+from arguendo_core import text
+from arguendo_core.model.family import COVERAGE, OutcomeKind
+from arguendo_core.model.model import RuleModel
+from arguendo_core.model.training import PrivacyBound
+
+BALANCED = (
+    "The model was learned with --balance, so it picks a class as if all were equally common, and "
+    "that class may not be the likeliest. Its risks are corrected to the classes' true shares."
+)
+
+
+def outcome_of(model: RuleModel) -> str:
+    if (family := model.family) is None:
+        return ", ".join(model.schema.classes)
+    if family.outcome is OutcomeKind.TIME:
+        return "the time to an event" + f" ({family.event})" * bool(family.event)
+    return f"a {family.outcome}" + f", for an exposure of {family.exposure}" * bool(family.exposure)
+
+
+def size_of(model: RuleModel) -> str:
+    rules = text.count(len(model.rules), "rule")
+    if not model.linear:
+        return rules
+    linear = text.count(len(model.linear), "linear term")
+    return f"{rules} and {linear}" if model.rules else linear
+
+
+def _bound(privacy: PrivacyBound) -> str:
+    return f"differential privacy (ε = {privacy.epsilon:g}, δ = {privacy.delta:g})"
+
+
+def history(model: RuleModel) -> Iterator[str]:
+    if privacy := model.origin.privacy:
+        yield f"Learned with {_bound(privacy)}, so its weights and counts (~) include noise."
+    for refit in model.origin.refits:
+        verb = "Recalibrated" if refit.recalibrated else "Refitted"
+        sites = f"{text.count(len(refit.sites), 'site')}: {', '.join(refit.sites)}"
+        yield f"{verb}{f' with {_bound(refit.privacy)}' if refit.privacy else ''} at {sites}"
+
+
+def reference(card: Scorecard) -> str:
+    """Where a row starts from, and how the lines take it on."""
+    model, scale = card.model, card.scale
+    level = scale.level(card.start)
+    if not model.terms:
+        return f"The model has no terms, so every row has {level}."
+    if not scale.ratios:
+        how = "adds to that"
+    elif scale.single:
+        how = f"multiplies its {scale.quantity}, by the {scale.quantity} ratio shown"
+    else:
+        how = "multiplies these, which are then scaled to add up to 100%"
+    who = "The reference case has each column's reference value, and" if card.cards else "A row"
+    sentences = f"{who} starts with {level}. Each line that fits a row {how}."
+    if met := card.met_by_reference():
+        numbers = ", ".join(str(line.numbers[0]) for line in met)
+        added = np.sum([model.rules[line.numbers[0] - 1].weights for line in met], axis=0)
+        sentences += (
+            f" A typical row also meets rule{'s' * (len(met) > 1)} {numbers}, and so has "
+            f"{scale.level(card.start + added)}."
+        )
+    return sentences
+
+
+def cautions(card: Scorecard) -> Iterator[str]:
+    """What bears on how far the figures can be trusted, and where."""
+    model, family = card.model, card.model.family
+    if model.optimistic and any(line.effect and line.effect.errors for line in card.lines):
+        yield (
+            "The intervals are optimistic: a search chose the terms on the same rows, so the real "
+            "uncertainty is greater."
+        )
+    if model.balanced:
+        yield BALANCED
+    if model.site_effects:
+        yield from _sites(model, card.scale)
+    if family and family.residuals:
+        low, high = map(card.scale.number, family.residuals)
+        yield f"For {COVERAGE:.0%} of rows, the true value is {low} to {high} from the prediction."
+    if family and family.dispersion is not None:
+        yield f"A count's variance is {figure(family.dispersion)} times its mean."
+    if model.outcome is OutcomeKind.TIME:
+        yield (
+            "Hazard ratios are taken to be the same at all times. Competing risks, and columns "
+            "that change with time, are not handled."
+        )
+
+
+def _sites(model: RuleModel, scale: Scale) -> Iterator[str]:
+    assert model.site_effects
+    spread = scale.effect(
+        np.zeros(len(model.intercepts)), [model.site_effects.spread] * len(model.intercepts)
+    ).errors[0]
+    differ = "The sites' baselines do not differ by more than chance."
+    if spread:
+        differ = (
+            f"Against the average site, {COVERAGE:.0%} of sites are expected to have "
+            f"{scale.quantity} {scale.amount(-Z * spread)} to {scale.amount(Z * spread)}."
+        )
+    yield (
+        f"Each site had its own baseline, so the terms compare rows within a site. {differ} "
+        "Predictions are for the average site, which is what a new site gets."
+    )
+    if baselines := model.site_effects.baselines:
+        each = (f"{b.site} {scale.words(scale.effect(b.offsets))}" for b in baselines)
+        yield f"The sites' own baselines: {'; '.join(each)}."
+
+
+def legend(card: Scorecard) -> Iterator[str]:
+    model, lines = card.model, card.lines
+    if card.cards:
+        yield (
+            "A missing value, or a category that is not listed, counts as the reference unless a "
+            "line names it."
+        )
+    if model.linear:
+        yield "A slope holds between its two limits, and a value beyond one counts as that limit."
+    if any(line.until for line in lines):
+        yield (
+            "Where a column has a slope and bands, the bands give its whole effect, slope "
+            "included, from their lower end to their upper."
+        )
+    if not card.scale.single:
+        yield "A line names the classes that it moves most. The model file has them all."
+    counted = [line.counted for line in lines if line.counted]
+    if counted:
+        share = f", and the share of them that were {model.event}" if model.event else ""
+        yield (
+            f"Rows gives the training rows that a line fits{share}, where one rule counts them. "
+            "Unlike the effect, that does not allow for the other columns."
+            if model.event
+            else "Rows gives the training rows that a line fits, where one rule counts them."
+        )
+    if any(rated.partial for rated in counted):
+        yield "A count with + lacks the rows of sites that had too few to report."
+    if any(not rated.support for rated in counted):
+        yield "A count is withheld where the sites had too few rows to report."

@@ -1,0 +1,93 @@
+"""A scorecard, and one row's way through it, as lines of text."""
+
+from collections.abc import Iterator, Sequence
+
+from arguendo.models import notes
+from arguendo.models.effects import percent
+from arguendo.models.lines import labelled, wrapped
+from arguendo.models.scorecard import Line, Scorecard
+from arguendo_core.data.table import Table
+from arguendo_core.model.family import COVERAGE
+from arguendo_core.rules.wording import describe_cell
+
+
+def scorecard_lines(card: Scorecard, width: int | None) -> Iterator[str]:
+    yield from wrapped(notes.reference(card), width)
+    if rows := _rows(card):
+        yield ""
+        yield from labelled(rows, width)
+    if paragraphs := [*notes.cautions(card), *notes.legend(card)]:
+        yield ""
+        for paragraph in paragraphs:
+            yield from wrapped(paragraph, width)
+
+
+def _rows(card: Scorecard) -> list[Sequence[str]]:
+    scale = card.scale
+
+    def row(line: Line, label: str) -> list[str]:
+        share = card.share(line)
+        return [
+            ",".join(map(str, line.numbers)) if len(line.numbers) < 3 else "...",
+            label,
+            scale.words(line.effect, line.until) if line.effect else "reference",
+            scale.interval(line.effect) if line.effect else "",
+            card.rows(line),
+            "" if share is None else percent(share),
+        ]
+
+    blocks = [
+        [
+            row(line, f"{c.column.name}{',' if line.slope else ' is'} {line.label}")
+            for line in c.lines
+        ]
+        for c in card.cards
+    ]
+    joint = [row(line, f"IF {line.label}") for line in card.joint]
+    filled = [row for block in (*blocks, joint) for row in block]
+    kept = [at for at in range(6) if at < 3 or any(row[at] for row in filled)]
+    titles = [scale.heading, f"{COVERAGE:.0%} interval", "Rows", card.model.event or ""]
+    rows: list[Sequence[str]] = []
+    if blocks:
+        rows.append(["No.", "One column at a time", *titles])
+        rows += [row for block in blocks for row in (*block, ())]
+    if joint:
+        rows += [["No.", "Rules that join columns", *titles], *joint, ()]
+    return [row and [row[at] for at in kept] for row in rows[:-1]]
+
+
+def contributions(card: Scorecard, one: Table, width: int | None) -> Iterator[str]:
+    """How the terms take a table's only row from the reference case to its prediction."""
+    model, scale, schema = card.model, card.scale, card.model.schema
+    if not model.terms:
+        yield from wrapped(notes.reference(card), width)
+        return
+
+    def value(name: str) -> str:
+        return f"{name} is {describe_cell(one.columns[name], 0, schema.by_name[name], schema)}"
+
+    steps = [
+        ("", value(c.column.name), scale.effect(c.scores(one.columns[c.column.name])[:, 0]))
+        for c in card.cards
+    ]
+    steps += [
+        (str(line.numbers[0]), f"IF {line.label}", line.effect)
+        for line in card.joint
+        if line.effect and line.counted and line.counted.rule.body.covers(one)
+    ]
+    steps.sort(key=lambda step: -step[2].size)
+    scores = model.scores(one)[:, 0]
+    yield from wrapped(f"The reference case starts with {scale.level(card.start)}.", width)
+    yield ""
+    yield from labelled(
+        [
+            ["No." * any(number for number, _, _ in steps), "In this row", scale.heading],
+            *([number, label, scale.words(effect)] for number, label, effect in steps),
+            ["", "All together", scale.words(scale.effect(scores - card.start))],
+        ],
+        width,
+    )
+    yield ""
+    yield from wrapped(f"So this row has {scale.level(scores)}.", width)
+    if others := sorted(model.tested_columns() - {c.column.name for c in card.cards}):
+        yield from wrapped(f"Its other values: {'; '.join(map(value, others))}.", width)
