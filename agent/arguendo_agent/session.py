@@ -1,7 +1,6 @@
 """One attempt at one run, at one site: numbered steps that a replay repeats exactly."""
 
 import logging
-import sqlite3
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -25,6 +24,7 @@ from arguendo_core.data.table import Examples
 from arguendo_core.errors import (
     DataError,
     InputError,
+    LedgerError,
     PolicyError,
     ProtocolError,
     RunError,
@@ -52,8 +52,6 @@ from arguendo_core.wire.codec import Packet, decode, encode
 from arguendo_learners.registry import DEFAULT_LEARNER, check_learner
 
 log = logging.getLogger("arguendo.agent")
-
-_NO_LEDGER = Refusal(Cause.FAILED, "it cannot write its ledger. Check its state folder and disk")
 
 
 @dataclass(frozen=True)
@@ -119,9 +117,9 @@ class Session:
     def refuse(self, step: int, refusal: Refusal) -> Packet:
         try:
             return self.gate.release(step, {COORDINATOR: refusal})[COORDINATOR]
-        except sqlite3.Error as error:
-            log.error("ledger unwritable", extra={"run": self._run, "detail": str(error)})
-            return encode(_NO_LEDGER).packet  # fixed words, and so safe to send unrecorded
+        except LedgerError as error:
+            log.error("ledger fault", extra={"run": self._run, "detail": str(error)})
+            return encode(refusal_for(error)).packet  # fixed words, and so safe to send unrecorded
 
     def hears_from(self, sender: str) -> bool:
         spec = self.spec
@@ -250,6 +248,8 @@ def refusal_for(error: BaseException) -> Refusal:
     """What the coordinator may be told of a failure. Another library's text could hold a cell."""
     if isinstance(error, DataError):
         return Refusal(Cause.INPUT, f"{error.public}. The site's own log has the details")
+    if isinstance(error, LedgerError):
+        return Refusal(Cause.FAILED, error.public)
     if isinstance(error, PolicyError):
         return Refusal(Cause.POLICY, str(error))
     if isinstance(error, InputError):

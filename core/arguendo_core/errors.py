@@ -29,6 +29,18 @@ class RunError(ArguendoError):
     """A run that started and could not finish. The CLI exits with status 1."""
 
 
+class LedgerError(RunError):
+    """A site's ledger cannot be written or cannot be trusted, so nothing may leave.
+
+    Only `public` crosses the wire. It is one of a few fixed texts, and so is safe to send
+    unrecorded.
+    """
+
+    def __init__(self, message: str, public: str) -> None:
+        super().__init__(message)
+        self.public = public
+
+
 class ProtocolError(RunError):
     """The other party sent something malformed or out of turn."""
 

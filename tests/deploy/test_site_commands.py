@@ -111,6 +111,18 @@ def test_a_ledgers_totals_equal_the_coordinators_metrics(study, finished, site):
     assert ledger["budget"]["limit"] == 500
 
 
+def test_status_shows_who_submitted_and_cancelled_a_run_and_its_settings(study):
+    study.authority.enrol("site", "idle")
+    config = ["--config", study.folder / "operator.toml"]
+    run = invoke("submit", *config, "--target", "class", "--sites", "idle", "--seed", 7).stdout
+    invoke("cancel", run.strip(), *config)
+    shown = invoke("status", run.strip(), *config).stdout
+    lines = [line.split() for line in shown.splitlines()]
+    assert lines[1][1:3] + lines[1][4:] == ["cancelled", "sealed", "ada", "class"]
+    assert "Cancelled by ada at" in shown
+    assert ["seed", "7"] in lines
+
+
 def test_prometheus_counts_a_finished_run_once(study, finished):
     _, metrics, before = finished
     scrape(study)

@@ -1,6 +1,7 @@
 """Runs on real processes, with a fault in the middle."""
 
 import json
+import shutil
 import signal
 from contextlib import closing
 
@@ -53,6 +54,44 @@ def test_after_a_kill_and_a_restart_the_run_ends_as_if_undisturbed(study, files,
         assert_undisturbed(study, files, control.wait(run))
         study.restart("coordinator")  # a finished run outlasts it too
         assert "model.json" in control.wait(run)
+
+
+def test_a_run_outlasts_a_frozen_coordinator_and_every_site_dying_and_once_over_stays_over(
+    study, files, signals
+):
+    study.start_coordinator()
+    for site, path in files.items():
+        study.start_agent(site, path, keepalive_seconds=0.5, **ROWS)
+    study.await_sites()
+    with study.control() as control:
+        run = submit_and_pause(study, control, signals)
+        shutil.copytree(study.state("coordinator"), study.folder / "backup")
+        study.processes["coordinator"].send_signal(signal.SIGSTOP)
+        for site in files:
+            study.await_event(site, "not connected")
+        study.processes["coordinator"].send_signal(signal.SIGCONT)
+        eventually(lambda: study.events("north")[-1]["event"] == "connected")
+        assert control.status(run).state == "running"
+
+        for site in files:
+            study.kill(site)
+        for site in files:
+            study.restart(site, keepalive_seconds=10)
+        (signals / "go").touch()
+        results = control.wait(run)
+        assert_undisturbed(study, files, results)
+
+        # Not even for a coordinator that has forgotten the end.
+        study.restart("north")
+        study.await_event("north", "connected")
+        assert "run joined" not in [line["event"] for line in study.events("north")]
+        study.restart("coordinator", state=study.folder / "backup")
+        with pytest.raises(RunError, match="it was told that this run had ended"):
+            control.wait(run)
+    for site in files:
+        with closing(Ledger(study.state(site))) as ledger:
+            sent = sum(entry.bytes for entry in ledger.entries() if entry.kind != "Refusal")
+        assert sent == json.loads(results["metrics.json"])["sites"][site]["bytes_sent"]
 
 
 def test_links_cut_mid_round_reconnect_and_count_everything_once(study, files):

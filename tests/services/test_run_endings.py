@@ -1,37 +1,33 @@
 """However a run ends, the services say so, and keep nothing of it."""
 
 import queue
-import sqlite3
 import threading
 import weakref
 from contextlib import closing
 from dataclasses import replace
-from types import SimpleNamespace
 
 import pytest
 
 from arguendo.launch.local import local_agent
+from arguendo_agent.disclosure.ledger import Ledger
 from arguendo_agent.disclosure.policy import Policy
 from arguendo_agent.service.config import AgentConfig
 from arguendo_agent.service.process import AgentService
 from arguendo_agent.service.worker import Worker
 from arguendo_agent.session import Session
-from arguendo_coordinator.service.config import CoordinatorConfig
-from arguendo_coordinator.service.connections import Connection, Connections
-from arguendo_coordinator.service.scheduler import Runs
-from arguendo_coordinator.service.store import Store
 from arguendo_core.messages.session import Begin, Cause, Open
 from arguendo_core.net import links
 from arguendo_core.net.settings import LinkSettings
 from arguendo_core.settings.spec import RunSpec
 from arguendo_core.wire.codec import Packet, decode, encode
-from arguendo_core.wire.v1.transport_pb2 import Hello, Join, ToAgent, Welcome
+from arguendo_core.wire.v1.transport_pb2 import Join, ToAgent, Welcome
 from arguendo_core.wire.v1.transport_pb2_grpc import (
     DispatchServicer,
     add_DispatchServicer_to_server,
 )
 from support.deployment import eventually
 from support.runs import deal, planted
+from support.state import full_disks
 from support.tables import SCHEMA, examples_of
 
 DATA = deal(examples_of(planted(30)), 1)["s00"]
@@ -58,10 +54,6 @@ class Asker:
         self._thread.join()
 
 
-def disk_full(*_):
-    raise sqlite3.OperationalError("database or disk is full")
-
-
 @pytest.fixture
 def agent():
     agent = local_agent("north", DATA, Policy(allow_rows=True, row_budget=10))
@@ -69,11 +61,12 @@ def agent():
         yield agent
 
 
-def test_a_site_that_cannot_write_its_ledger_says_so_and_nothing_else(agent, monkeypatch):
-    monkeypatch.setattr(agent.ledger, "append", disk_full)
-    with closing(Asker(agent)) as asker:
-        asker.ask(0, Open(SPEC))
-        refusal = asker.reply()
+def test_a_site_that_cannot_write_its_ledger_says_so_and_nothing_else(agent, tmp_path):
+    with full_disks() as full, closing(Ledger(tmp_path)) as ledger:
+        full.add(tmp_path)
+        with closing(Asker(replace(agent, ledger=ledger))) as asker:
+            asker.ask(0, Open(SPEC))
+            refusal = asker.reply()
     assert refusal.cause is Cause.FAILED
     assert "cannot write its ledger" in refusal.text
 
@@ -142,21 +135,3 @@ def test_a_run_whose_link_dropped_is_not_kept_in_memory_after_its_end(tmp_path, 
         serving.join()
         hang_up.set()
         server.stop(0).wait()
-
-
-def test_a_run_whose_end_cannot_be_stored_fails_and_frees_its_sites(tmp_path, monkeypatch):
-    store, agents = Store(tmp_path), Connections()
-    runs = Runs(CoordinatorConfig(state=tmp_path), store, agents)
-    agents.connect(north := Connection(Hello(site="north")))
-
-    def execute(*_):
-        monkeypatch.setattr(store, "save", disk_full)
-        return SimpleNamespace(files=dict)
-
-    monkeypatch.setattr("arguendo_coordinator.service.scheduler.execute", execute)
-    runs.submit("first", SPEC)
-    assert runs.get("first", wait=10).state == "failed"
-    (run,) = runs.newest(5)
-    assert (run.state, runs.active_for("north")) == ("failed", [])
-    assert "disk is full" in run.detail
-    assert north.outbox.get_nowait()[0].leave.run == "first"

@@ -45,6 +45,6 @@ def install(folder, monkeypatch):
     ]
     (package / "entry_points.txt").write_text("\n".join(["[arguendo.learners]", *entries]))
     paths = [str(package.parent), str(Path(__file__).parents[1])]
-    monkeypatch.setenv("PYTHONPATH", os.pathsep.join(paths))
+    monkeypatch.setenv("PYTHONPATH", os.pathsep.join(paths), prepend=os.pathsep)
     monkeypatch.setenv("SIGNALS", str(folder))
     return folder

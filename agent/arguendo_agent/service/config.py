@@ -26,6 +26,11 @@ class AgentConfig(LinkSettings):
     policy: Policy = Policy()
     health_socket: Path | None = None
 
+    @property
+    def keys(self) -> Path | None:
+        """The folder of the site's key."""
+        return self.tls.key.parent if self.tls else None
+
     @model_validator(mode="after")
     def _reachable(self) -> Self:
         if (

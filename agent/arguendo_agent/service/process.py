@@ -7,6 +7,7 @@ import secrets
 import threading
 import time
 from collections.abc import Iterator
+from contextlib import ExitStack, closing, suppress
 
 import grpc
 
@@ -16,7 +17,8 @@ from arguendo_agent.service.mailbox import Mailbox
 from arguendo_agent.service.worker import Worker
 from arguendo_agent.session import Agent
 from arguendo_core.abilities import FIRST_RELEASE, THIS_BUILD, Build
-from arguendo_core.errors import ProtocolError, RunError
+from arguendo_core.errors import LedgerError, ProtocolError, RunError
+from arguendo_core.host.state import sole_use
 from arguendo_core.net import credentials, links, parts
 from arguendo_core.net.identity import THE_COORDINATOR, Identity
 from arguendo_core.reading import read
@@ -32,27 +34,32 @@ _RETRY_SECONDS = 0.5
 
 
 class AgentService:
-    def __init__(self, config: AgentConfig) -> None:
+    def __init__(self, config: AgentConfig, ledger: Ledger | None = None) -> None:
+        """`ledger` stands in for that of the state folder."""
         config.check_protected(config.coordinator)
         credentials.check_own(config.tls, Identity("site", config.name), bool(config.listen))
         check_learner(config.learner)
         self._config = config
+        self._held = ExitStack()
+        self._held.enter_context(sole_use(config.state, "agent"))
+        ledger = self._held.enter_context(closing(ledger or Ledger(config.state, config.keys)))
         self._agent = Agent(
             config.name,
             lambda study: read(config.data, study, config.policy.columns),
             config.policy,
-            Ledger(config.state),
+            ledger,
             config.learner,
             takes_mail=config.listen is not None,
         )
         self._workers: dict[str, Worker] = {}
-        self._outbox: queue.SimpleQueue[list[Part] | None] | None = None
+        self._outbox: queue.SimpleQueue[list[FromAgent] | None] | None = None
         self._channel: grpc.Channel | None = None
         self._stopped = threading.Event()
         self._attended = time.monotonic()
-        self._trouble = ""
+        self._trouble = self._logged_fault = ""
+        self._ledger_fault()
         self._coordinator = FIRST_RELEASE  # until its Welcome says otherwise
-        self._health = links.Health(config, config.health_socket)
+        self._health = links.Health(config, config.health_socket, self._ledger_fault)
         self._server: grpc.Server | None = None
         self.address = ""
         if config.listen:
@@ -91,6 +98,7 @@ class AgentService:
             if self._server is not None:
                 self._server.stop(0).wait()
             self._health.close()
+            self._held.close()
 
     def stop(self) -> None:
         self._stopped.set()
@@ -99,12 +107,12 @@ class AgentService:
 
     def _attend(self, hello: Hello) -> None:
         config = self._config
-        outbox: queue.SimpleQueue[list[Part] | None] = queue.SimpleQueue()
+        outbox: queue.SimpleQueue[list[FromAgent] | None] = queue.SimpleQueue()
 
         def frames() -> Iterator[FromAgent]:
             yield FromAgent(hello=hello)
             while (message := outbox.get()) is not None:
-                yield from (FromAgent(part=part) for part in message)
+                yield from message
 
         # A fresh channel each time looks the coordinator's name up again.
         with links.dial(config, config.coordinator, THE_COORDINATOR) as channel:
@@ -147,17 +155,21 @@ class AgentService:
         match frame.WhichOneof("frame"):
             case "welcome":
                 self._trouble = "none"
+                welcome, ledger = frame.welcome, self._agent.ledger
+                ledger.hear(welcome.ledger_head)
+                self._ledger_fault()
                 self._health.set(True)
-                welcome = frame.welcome
                 self._coordinator = Build.announced(welcome.version, welcome.abilities)
                 address, version = self._config.coordinator, self._coordinator.version
                 log.info("connected", extra={"coordinator": address, "version": version})
                 for run in self._workers.keys() - set(welcome.runs):
                     self._forget(run)
+                ledger.end_all_but(welcome.runs)
             case "join":
                 self._join(frame.join)
             case "leave":
                 self._forget(frame.leave.run)
+                self._agent.ledger.end(frame.leave.run)
             case "part":
                 part, worker = frame.part, self._workers.get(frame.part.run)
                 if worker is None or worker.join.attempt != part.attempt:
@@ -180,10 +192,24 @@ class AgentService:
     def _forget(self, run: str) -> None:
         if worker := self._workers.pop(run, None):
             worker.stop()
-            self._agent.ledger.end(run)
+            self._agent.ledger.suspend(run)
             log.info("run ended", extra={"run": run})
 
     def _send(self, message: list[Part]) -> None:
         # With no link the reply is dropped: the coordinator asks again once there is one.
         if outbox := self._outbox:
-            outbox.put(message)
+            frames = [FromAgent(part=part) for part in message]
+            with suppress(LedgerError):  # the coordinator keeps the head that it knows
+                frames[-1].ledger_head = self._agent.ledger.head()
+            outbox.put(frames)
+
+    def _ledger_fault(self) -> str:
+        fault = ""
+        try:
+            self._agent.ledger.check()
+        except LedgerError as error:
+            fault = str(error)
+        if fault and fault != self._logged_fault:
+            log.error("ledger fault", extra={"detail": fault})
+        self._logged_fault = fault
+        return fault

@@ -9,6 +9,7 @@ from arguendo_agent.service.courier import Courier
 from arguendo_agent.session import Agent, Session, refusal_for
 from arguendo_core.abilities import THIS_BUILD, Build
 from arguendo_core.errors import ArguendoError, DataError
+from arguendo_core.host.interrupt import interrupt
 from arguendo_core.net import parts
 from arguendo_core.net.settings import LinkSettings
 from arguendo_core.settings.spec import COORDINATOR
@@ -34,7 +35,8 @@ class Worker:
         self._courier = Courier(agent.name, settings, join, self._stopped)
         self._requests: queue.SimpleQueue[tuple[int, Packet] | None] = queue.SimpleQueue()
         self._answered: tuple[int, Packet] | None = None
-        threading.Thread(target=self._work, name=f"run {join.run}", daemon=True).start()
+        self._thread = threading.Thread(target=self._work, name=f"run {join.run}", daemon=True)
+        self._thread.start()
 
     def ask(self, step: int, request: Packet) -> None:
         self._requests.put((step, request))
@@ -44,6 +46,7 @@ class Worker:
         self.session.close()
         self._requests.put(None)
         self._courier.close()
+        interrupt(self._thread)
 
     def _work(self) -> None:
         while (item := self._requests.get()) is not None and not self._stopped.is_set():

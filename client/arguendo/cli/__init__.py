@@ -32,7 +32,9 @@ _SECTIONS = {
         "ca": "ca",
         **dict.fromkeys(("preflight", "ledger", "health"), "site"),
     },
-    "Drive a coordinator": dict.fromkeys(("sites", "submit", "status", "cancel", "fetch"), "drive"),
+    "Drive a coordinator": dict.fromkeys(
+        ("sites", "submit", "status", "cancel", "fetch", "prune"), "drive"
+    ),
 }
 _COMMANDS = {name: module for section in _SECTIONS.values() for name, module in section.items()}
 

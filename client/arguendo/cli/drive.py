@@ -113,28 +113,45 @@ def submit(
 
 @click.command()
 @click.argument("run", required=False)
+@click.option("--all", "every", is_flag=True, help="List every run, not only the newest hundred.")
 @options.operator_options
-def status(run: str | None, **link: Any) -> None:
-    """Show how a run stands, or list the newest runs.
+def status(run: str | None, every: bool, **link: Any) -> None:
+    """Show how a run stands, or list the runs.
 
     \b
     Examples:
       arguendo status
       arguendo status 3f9c01ab77de
     """
-    from arguendo.deploy.control import progress_of
-    from arguendo.results.progress import headline
-    from arguendo.results.summary import aligned
+    from arguendo.deploy import runs
 
     with options.connect(**link) as control:
-        runs = [control.status(run)] if run else control.runs()
-    rows = [[r.run, r.state, r.strategy, r.submitted] for r in runs]
-    click.echo(aligned([["Run", "State", "Strategy", "Submitted"], *rows], left=4))
-    if run:
-        click.echo(f"\n{runs[0].detail or headline(progress_of(runs[0]))}")
-        rows = [[s.name, f"{s.rules:,}", f"{s.rows_shared:,}"] for s in runs[0].sites]
-        if any(site.rules or site.rows_shared for site in runs[0].sites):
-            click.echo(aligned([["Site", "Rules accepted", "Rows sent"], *rows]))
+        click.echo(runs.details(control.status(run)) if run else runs.table(control.runs(every)))
+
+
+@click.command()
+@click.option(
+    "--older-than",
+    "days",
+    required=True,
+    type=click.IntRange(0, 2**32 - 1),
+    metavar="DAYS",
+    help="Since a run ended.",
+)
+@options.operator_options
+def prune(days: int, **link: Any) -> None:
+    """Delete old runs and their results from the coordinator.
+
+    Runs in progress stay, and so does every site's ledger. Fetch what you want to keep first.
+
+    \b
+    Example:
+      arguendo prune --older-than 365
+    """
+    from arguendo_core import text
+
+    with options.connect(**link) as control:
+        click.echo(f"Deleted {text.count(control.prune(days), 'run')}.")
 
 
 @click.command()

@@ -60,36 +60,68 @@ def preflight(config: Path, target: str | None, schema: Path | None, strategy: s
 @click.option("--config", type=options.PATH, metavar="FILE", help="The agent's config.")
 @click.option("--state", type=options.PATH, metavar="DIR", help="Or the agent's state folder.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, with every message.")
-def ledger(run: str | None, config: Path | None, state: Path | None, as_json: bool) -> None:
-    """Show what has left a site, to whom and when.
+@click.option("--verify", is_flag=True, help="Only check the chain, and print its head.")
+@click.option("--extends", metavar="HEAD", help="Check that it begins as it did at this head.")
+@click.option("--backup", type=options.PATH, metavar="DIR", help="Write a verified copy there.")
+@click.option("--accept-loss", metavar="REASON", help="Go on without entries that were lost.")
+def ledger(
+    run: str | None,
+    config: Path | None,
+    state: Path | None,
+    as_json: bool,
+    verify: bool,
+    extends: str | None,
+    backup: Path | None,
+    accept_loss: str | None,
+) -> None:
+    """Show, verify or back up the record of what has left a site.
 
     Gives each run's totals, which equal the site's figures in that run's metrics.json. With RUN,
     lists every message too, with the numbers of the rows in it. An exposed row did not leave, but
-    lies under a rule or figure that covers fewer rows than the minimum group.
+    lies under a rule or figure that covers fewer rows than the minimum group. A ledger that is
+    damaged, or older than it was, is an error. The agent may be running.
 
     \b
     Examples:
       arguendo ledger --config site.toml
       arguendo ledger 3f9c01ab77de --config site.toml
       arguendo ledger --state state/north --json
+      arguendo ledger --config site.toml --backup backups/june
     """
     from arguendo.deploy import disclosures
+    from arguendo_agent.disclosure.ledger import upkeep
     from arguendo_agent.service.config import AgentConfig
     from arguendo_core.net.settings import load_config
 
-    limit = None
+    limit = keys = None
     if config:
         settings = load_config(AgentConfig, config, {"state": state})
-        state, limit = settings.state, settings.policy.row_budget
+        state, keys, limit = settings.state, settings.keys, settings.policy.row_budget
     if state is None:
         raise click.UsageError("Give --config or --state.")
-    statement = disclosures.read_ledger(state, limit, run or None)
+    if accept_loss is not None:
+        if run or as_json or verify or extends or backup:
+            raise click.UsageError("--accept-loss goes with --config or --state alone.")
+        click.echo(disclosures.accept_loss(state, keys, accept_loss))
+        return
+    copy = disclosures.verified_copy(state, keys)
+    if extends is not None:
+        upkeep.check_leads_to(copy, extends)
+    if backup:
+        upkeep.back_up(state, backup)
+        copy.db.close()
+        copy = disclosures.verified_copy(backup, None)
+        click.echo(f"The copy is in {backup}.", err=True)
+    brief = (verify or extends or backup) and not (run or as_json)
+    statement = disclosures.statement_of(copy, state, limit, "" if brief else run or None)
     if as_json:
         click.echo(statement.model_dump_json().encode())
-        return
-    if run:
-        click.echo(f"{disclosures.messages(statement.runs[0])}\n")
-    click.echo(disclosures.overview(statement))
+    elif brief:
+        click.echo(disclosures.verdict(statement))
+    else:
+        if run:
+            click.echo(f"{disclosures.messages(statement.runs[0])}\n")
+        click.echo(disclosures.overview(statement))
 
 
 @click.command()
@@ -98,7 +130,8 @@ def health(socket: Path) -> None:
     """Ask a running agent or coordinator whether it is well.
 
     SOCKET is the health_socket of its config. A coordinator is well while it listens, and an
-    agent while it is connected to the coordinator. The exit status is then 0, and otherwise 1.
+    agent while it is connected to the coordinator, if they can write their state. The exit status
+    is then 0, and otherwise 1.
 
     \b
     Example:
@@ -108,14 +141,18 @@ def health(socket: Path) -> None:
     from grpc_health.v1.health_pb2 import HealthCheckRequest, HealthCheckResponse
     from grpc_health.v1.health_pb2_grpc import HealthStub
 
+    from arguendo_core.net.links import HEALTH_CAUSE
+
     with grpc.insecure_channel(f"unix:{socket}", [("grpc.enable_http_proxy", 0)]) as channel:
         stub: Any = HealthStub(channel)
         try:
-            reply = stub.Check(HealthCheckRequest(), timeout=_HEALTH_SECONDS)
+            reply, call = stub.Check.with_call(HealthCheckRequest(), timeout=_HEALTH_SECONDS)
         except grpc.RpcError:
             raise RunError(
                 f"nothing answers at {socket}. Is the service running, with that health_socket?"
             ) from None
+    if cause := dict(call.trailing_metadata()).get(HEALTH_CAUSE):
+        raise RunError(cause.decode(errors="replace"))
     if reply.status != HealthCheckResponse.SERVING:
         raise RunError("the service is running, but not ready or not connected. See its log.")
     click.echo("serving")

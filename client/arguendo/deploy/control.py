@@ -62,6 +62,8 @@ class Control:
                 raise InputError(error.details()) from None
             if code is grpc.StatusCode.INTERNAL:
                 raise RunError(f"the coordinator reports {error.details()}") from None
+            if code is grpc.StatusCode.UNIMPLEMENTED:
+                raise InputError("the coordinator is too old for this. Upgrade it.") from None
             cause = links.why_unreachable(config, config.coordinator, THE_COORDINATOR)
             raise UnreachableError(f"{cause}.") from None
 
@@ -84,9 +86,21 @@ class Control:
         with self._calling():
             return self._stub.Submit(request, timeout=_CALL_SECONDS).run
 
-    def runs(self) -> list[pb.RunStatus]:
+    def runs(self, every: bool = False) -> list[pb.RunStatus]:
+        """The newest first: a hundred of them, or every one."""
+        runs: list[pb.RunStatus] = []
         with self._calling():
-            return list(self._stub.ListRuns(pb.ListRunsRequest(), timeout=_CALL_SECONDS).runs)
+            while True:
+                request = pb.ListRunsRequest(older_than=runs[-1].run if runs else "")
+                page = self._stub.ListRuns(request, timeout=_CALL_SECONDS)
+                runs += page.runs
+                if not (every and page.more):
+                    return runs
+
+    def prune(self, days: int) -> int:
+        """Delete the runs that ended this many days ago or more, and say how many."""
+        with self._calling():
+            return self._stub.Prune(pb.PruneRequest(days=days), timeout=_FETCH_SECONDS).runs
 
     def status(self, run: str, wait: float = 0) -> pb.RunStatus:
         request = pb.StatusRequest(run=run, wait_seconds=wait)

@@ -1,24 +1,33 @@
 """A site's ledger, for the people who answer for the site."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from contextlib import closing
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Literal
 
 from pydantic import BaseModel
 
+from arguendo.results.output import check_writable
 from arguendo.results.summary import aligned
-from arguendo_agent.disclosure.ledger import FILE_NAME, Entry, Ledger
+from arguendo_agent.disclosure.ledger import FILE_NAME, Entry, Ledger, upkeep
+from arguendo_agent.disclosure.ledger.records import AcceptedLoss
+from arguendo_agent.service.config import AgentConfig
 from arguendo_core import text
-from arguendo_core.errors import InputError
+from arguendo_core.errors import InputError, LedgerError
+from arguendo_core.host import state as host
+from arguendo_core.rules.wording import visible
 
 
 class Budget(BaseModel):
-    """`spent` counts distinct rows, sent or exposed, over all runs."""
+    """`spent` counts distinct rows, sent or exposed, over all runs.
+
+    `rho_spent` is the cost of all runs under zero-concentrated differential privacy.
+    """
 
     spent: int
     limit: int | None
+    rho_spent: float
 
 
 class Sent(BaseModel):
@@ -43,6 +52,8 @@ class Disclosure(BaseModel):
     rules: int
     rows: list[int]
     exposed: list[int]
+    protection: str
+    rho: float
 
 
 class RunRecord(Sent):
@@ -51,15 +62,24 @@ class RunRecord(Sent):
     run: str
     strategy: str | None
     started: str
+    rho: float
     recipients: dict[str, Sent]
     entries: list[Disclosure]
 
 
 class Statement(BaseModel):
+    """`head` names the verified chain: None for version 1, which has none.
+
+    `whole` is false if entries are known to be lost, or may be in a file that is not there.
+    """
+
     format: Literal["arguendo-ledger"] = "arguendo-ledger"
     version: Literal[1] = 1
     budget: Budget
     runs: list[RunRecord]
+    head: str | None
+    whole: bool
+    losses: list[AcceptedLoss]
 
 
 def _sent(entries: Sequence[Entry]) -> Sent:
@@ -79,18 +99,30 @@ def _grouped(entries: Iterable[Entry], field: str) -> dict[str, list[Entry]]:
     return groups
 
 
-def read_ledger(state: Path, limit: int | None, run: str | None = None) -> Statement:
-    """All the runs, or one. A mistyped folder must not pass for a site that sent nothing."""
+@contextmanager
+def _as_input_errors() -> Iterator[None]:
     try:
-        exists = (state / FILE_NAME).stat().st_size > 0
-    except FileNotFoundError:
-        exists = False
-    except OSError as error:
-        raise InputError(f"cannot read the ledger in {state}: {error.strerror}") from error
-    if not exists:
+        yield
+    except LedgerError as error:
+        raise InputError(str(error)) from error
+
+
+def verified_copy(state: Path, keys: Path | None) -> upkeep.Snapshot:
+    """A mistyped folder must not pass for a site that sent nothing."""
+    with _as_input_errors():
+        copy = upkeep.snapshot(state, keys)
+    if copy is None:
         raise InputError(f"there is no ledger in {state}. An agent starts one in its state folder.")
-    with closing(Ledger(state)) as ledger:
-        entries, spent = ledger.entries(run), ledger.spent()
+    return copy
+
+
+def statement_of(
+    copy: upkeep.Snapshot, state: Path, limit: int | None, run: str | None = None
+) -> Statement:
+    """All the runs, or one, or none for an empty name. This uses the copy up."""
+    with closing(Ledger(copy.db)) as ledger:
+        entries, head, losses = ledger.entries(run), ledger.head(), ledger.losses()
+        budget = Budget(spent=ledger.spent(), limit=limit, rho_spent=ledger.rho_spent())
         strategies = {name: strategy for name, strategy, _ in ledger.runs()}
     records = [
         RunRecord(
@@ -98,6 +130,7 @@ def read_ledger(state: Path, limit: int | None, run: str | None = None) -> State
             run=name,
             strategy=strategies.get(name),
             started=own[0].time,
+            rho=sum(entry.rho for entry in own),
             recipients={to: _sent(got) for to, got in sorted(_grouped(own, "recipient").items())},
             entries=[Disclosure.model_validate(entry, from_attributes=True) for entry in own],
         )
@@ -105,7 +138,41 @@ def read_ledger(state: Path, limit: int | None, run: str | None = None) -> State
     ]
     if run and not records:
         raise InputError(f"the ledger in {state} has no run {run!r}.")
-    return Statement(budget=Budget(spent=spent, limit=limit), runs=records)
+    return Statement(
+        budget=budget,
+        runs=records,
+        head=head if copy.version > 1 else None,
+        whole=not (losses or copy.lacks_log),
+        losses=losses,
+    )
+
+
+def readiness(config: AgentConfig) -> str:
+    """For preflight: what the budget has left, if the agent could record an entry now."""
+    check_writable(config.state)
+    with _as_input_errors():
+        copy = upkeep.snapshot(config.state, config.keys)
+    try:
+        if config.state.exists():
+            host.check_room(config.state)
+    except OSError as error:
+        raise InputError(f"cannot write the ledger in {config.state}: {error.strerror}.") from error
+    if copy is None:
+        return f"none yet: the agent will start one in {config.state}"
+    return spending(statement_of(copy, config.state, config.policy.row_budget, run="").budget)
+
+
+def accept_loss(state: Path, keys: Path | None, reason: str) -> str:
+    if not reason.strip():
+        raise InputError("give the reason for the loss. The ledger keeps it.")
+    with _as_input_errors():
+        known = upkeep.accept_loss(state, keys, visible(reason))
+    spent = (
+        "What the lost entries are known to have spent still counts."
+        if known
+        else "What the lost entries spent is not known: lower the policy's budgets by that much."
+    )
+    return f"The loss is recorded, and the site takes part in runs again.\n{spent}"
 
 
 def spending(budget: Budget) -> str:
@@ -130,19 +197,35 @@ def overview(statement: Statement) -> str:
         run = [record.run, record.strategy or "not begun", _clock(record.started)]
         rows.append([*run, *figures(record)])
         rows += [[f"  to {to}", "", "", *figures(sent)] for to, sent in record.recipients.items()]
-    table = aligned(rows, left=3) if statement.runs else "Nothing has left this site."
-    return f"{table}\n\n{spending(statement.budget)}."
+    nothing = "Nothing has left this site." if statement.whole else "This ledger lists no run."
+    table = aligned(rows, left=3) if statement.runs else nothing
+    return f"{table}\n\n{spending(statement.budget)}.\n{verdict(statement)}"
+
+
+def verdict(statement: Statement) -> str:
+    if statement.head is None:
+        unchained = "This ledger is of version 1, which has no chain to verify."
+        return unchained + (
+            f" It may not be whole: its newest entries could be in {FILE_NAME}-wal, which is not "
+            "beside it. Read the agent's own folder."
+        ) * (not statement.whole)
+    losses = (
+        f"Entries were lost. On {_clock(loss.time)} UTC the owner accepted that: {loss.reason}"
+        for loss in statement.losses
+    )
+    return "\n".join([*losses, f"The chain is unbroken up to its head, {statement.head}"])
 
 
 def messages(record: RunRecord) -> str:
-    rows = [["Time (UTC)", "To", "Message", "Step", "Rules", "Bytes"]]
+    rows = [["Time (UTC)", "To", "Message", "Protection", "Step", "Rules", "Bytes"]]
     numbers = ["Row numbers"]
     for entry in record.entries:
         figures = (f"{figure:,}" for figure in (entry.step, entry.rules, entry.bytes))
-        rows.append([_clock(entry.time), entry.recipient, entry.kind, *figures])
+        message = [entry.recipient, entry.kind, entry.protection or "-"]
+        rows.append([_clock(entry.time), *message, *figures])
         ways = {"sent": entry.rows, "exposed": entry.exposed}
         numbers.append(
             "; ".join(f"{way} {' '.join(map(str, ids))}" for way, ids in ways.items() if ids)
         )
-    lines = zip(aligned(rows, left=3).splitlines(), numbers, strict=True)
+    lines = zip(aligned(rows, left=4).splitlines(), numbers, strict=True)
     return "\n".join(f"{line}  {listed}".rstrip() for line, listed in lines)

@@ -9,8 +9,6 @@ import grpc
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 from arguendo.deploy import disclosures
-from arguendo.results.output import check_writable
-from arguendo_agent.disclosure import ledger
 from arguendo_agent.service.config import AgentConfig
 from arguendo_core import text
 from arguendo_core.data.study import StudySchema
@@ -122,11 +120,7 @@ class Preflight:
         return None
 
     def _ledger(self) -> str:
-        state, budget = self._config.state, self._config.policy.row_budget
-        check_writable(state)
-        if not (state / ledger.FILE_NAME).exists():
-            return f"none yet: the agent will start one in {state}"
-        return disclosures.spending(disclosures.read_ledger(state, budget, run="").budget)
+        return disclosures.readiness(self._config)
 
     def _certificate(self) -> str:
         config = self._config

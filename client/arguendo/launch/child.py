@@ -7,31 +7,48 @@ import json
 import os
 import sys
 import threading
+from collections.abc import Callable
 from pathlib import Path
 
 from arguendo_core.host.logs import log_as_json
 
 
 def _follow_launcher() -> None:
-    # The launcher holds the other end, which closes however the launcher dies.
-    os.read(sys.stdin.fileno(), 1)
-    os._exit(1)
+    """The launcher holds the other end of stdin, which closes however the launcher dies.
+
+    On Windows, numpy and scipy hang as they load while a thread waits on stdin. So the wait begins
+    after the service's imports, and on a descriptor of its own for the sake of later ones.
+    """
+    pipe = os.dup(sys.stdin.fileno())
+    with Path(os.devnull).open("rb") as nothing:
+        os.dup2(nothing.fileno(), sys.stdin.fileno())
+
+    def wait() -> None:
+        os.read(pipe, 1)
+        os._exit(1)
+
+    threading.Thread(target=wait, daemon=True).start()
 
 
-def main(role: str, config: Path) -> None:
-    threading.Thread(target=_follow_launcher, daemon=True).start()
-    log_as_json()
-    values = json.loads(config.read_bytes())
+def _service(role: str, values: object) -> Callable[[], None]:
     if role == "agent":
+        from arguendo_agent.disclosure.ledger import Ledger
         from arguendo_agent.service.config import AgentConfig
         from arguendo_agent.service.process import AgentService
 
-        AgentService(AgentConfig.model_validate(values)).serve()
-    else:
-        from arguendo_coordinator.service.config import CoordinatorConfig
-        from arguendo_coordinator.service.process import CoordinatorService
+        # Its folder goes with the run, so a ledger on disk would only be slower.
+        return AgentService(AgentConfig.model_validate(values), Ledger(None)).serve
+    from arguendo_coordinator.service.config import CoordinatorConfig
+    from arguendo_coordinator.service.process import CoordinatorService
 
-        CoordinatorService(CoordinatorConfig.model_validate(values)).serve()
+    return CoordinatorService(CoordinatorConfig.model_validate(values)).serve
+
+
+def main(role: str, config: Path) -> None:
+    log_as_json()
+    serve = _service(role, json.loads(config.read_bytes()))
+    _follow_launcher()
+    serve()
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ import logging
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import timedelta
 
 import grpc
 from pydantic import ValidationError
@@ -12,7 +13,7 @@ from arguendo_coordinator.service.config import CoordinatorConfig
 from arguendo_coordinator.service.connections import Connection, Connections
 from arguendo_coordinator.service.roster import RosterFile
 from arguendo_coordinator.service.scheduler import Runs
-from arguendo_coordinator.service.store import Run, Store
+from arguendo_coordinator.service.store import Run, Store, StoreError, UnreadableRun
 from arguendo_core.abilities import THIS_BUILD
 from arguendo_core.errors import InputError
 from arguendo_core.host import files
@@ -30,7 +31,9 @@ MAX_LISTED_RUNS = 100
 MAX_WAIT_SECONDS = 10
 
 
-def _status(run: Run) -> pb.RunStatus:
+def _status(run: Run | UnreadableRun) -> pb.RunStatus:
+    if isinstance(run, UnreadableRun):
+        return pb.RunStatus(run=run.id, state="unreadable", detail=run.detail)
     progress = run.progress
     return pb.RunStatus(
         run=run.id,
@@ -38,6 +41,10 @@ def _status(run: Run) -> pb.RunStatus:
         state=run.state,
         detail=run.detail,
         submitted=run.submitted,
+        submitted_by=run.submitted_by,
+        ended=run.ended,
+        cancelled_by=run.cancelled_by,
+        target=run.spec.target,
         round=progress.round,
         rules=progress.rules,
         sites=[pb.SiteProgress(name=name, **s.model_dump()) for name, s in progress.sites.items()],
@@ -69,20 +76,24 @@ class ControlService(ControlServicer):
         self._runs, self._store = runs, store
 
     @contextmanager
-    def _operator(self, context: grpc.ServicerContext) -> Iterator[None]:
-        """Admits only an operator on the roster, and turns an error into a short status."""
+    def _operator(self, context: grpc.ServicerContext) -> Iterator[str]:
+        """Admits and names an operator on the roster, and turns an error into a short status."""
         roster = self._roster.current()
-        operators = (Identity("operator", name) for name in (roster.operators if roster else ()))
-        if self._config.tls and not any(
-            links.is_caller(context, self._config, o) for o in operators
-        ):
+        names = roster.operators if roster and self._config.tls else ()
+        callers = [
+            n for n in names if links.is_caller(context, self._config, Identity("operator", n))
+        ]
+        if self._config.tls and not callers:
             log.warning("operator refused", extra={"from": context.peer()})
             reason = "the certificate is not that of an operator on the study's roster."
             context.abort(grpc.StatusCode.PERMISSION_DENIED, reason)
         try:
-            yield
+            yield callers[0] if callers else ""
         except InputError as error:
             context.abort(grpc.StatusCode.INVALID_ARGUMENT, str(error)[:600])
+        except StoreError as error:
+            log.error("store fault", extra={"detail": str(error)})
+            context.abort(grpc.StatusCode.INTERNAL, f"a fault: {error}"[:600])
         except Exception:
             log.exception("call failed")
             context.abort(grpc.StatusCode.INTERNAL, "an internal error. See the coordinator's log.")
@@ -100,7 +111,7 @@ class ControlService(ControlServicer):
             )
 
     def Submit(self, request: pb.SubmitRequest, context: grpc.ServicerContext) -> pb.RunStatus:
-        with self._operator(context):
+        with self._operator(context) as operator:
             if not re.fullmatch(r"[a-z0-9-]{8,64}", request.run):
                 raise InputError("a run's id is 8 to 64 small letters, digits and hyphens.")
             try:
@@ -110,20 +121,35 @@ class ControlService(ControlServicer):
             for site in spec.sites:
                 if not self._roster.has_site(site):
                     raise InputError(f"site {site} is not on the study's roster.")
-            return _status(self._runs.submit(request.run, spec))
+            return _status(self._runs.submit(request.run, spec, operator))
 
     def ListRuns(self, request: pb.ListRunsRequest, context: grpc.ServicerContext) -> pb.RunList:
         with self._operator(context):
-            return pb.RunList(runs=map(_status, self._runs.newest(MAX_LISTED_RUNS)))
+            ids = self._runs.ids()
+            if request.older_than:
+                ids = ids[ids.index(request.older_than) + 1 :] if request.older_than in ids else []
+            runs = filter(None, map(self._runs.find, ids[:MAX_LISTED_RUNS]))
+            return pb.RunList(runs=map(_status, runs), more=len(ids) > MAX_LISTED_RUNS)
 
     def GetStatus(self, request: pb.StatusRequest, context: grpc.ServicerContext) -> pb.RunStatus:
         with self._operator(context):
             wait = min(MAX_WAIT_SECONDS, max(0, request.wait_seconds))
-            return _status(self._runs.get(request.run, wait))
+            run = self._runs.get(request.run, wait)
+            status = _status(run)
+            if not wait:
+                status.spec = run.spec.model_dump_json(exclude_defaults=True)
+            return status
 
     def Cancel(self, request: pb.RunRequest, context: grpc.ServicerContext) -> pb.RunStatus:
-        with self._operator(context):
-            return _status(self._runs.cancel(request.run))
+        with self._operator(context) as operator:
+            return _status(self._runs.cancel(request.run, operator))
+
+    def Prune(self, request: pb.PruneRequest, context: grpc.ServicerContext) -> pb.Pruned:
+        with self._operator(context) as operator:
+            if not request.HasField("days"):
+                raise InputError("say how many days old a run must be to be pruned.")
+            age = timedelta(min(request.days, timedelta.max.days))
+            return pb.Pruned(runs=len(self._runs.prune(age, operator)))
 
     def Fetch(self, request: pb.RunRequest, context: grpc.ServicerContext) -> Iterator[Part]:
         with self._operator(context):

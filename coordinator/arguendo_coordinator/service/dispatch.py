@@ -22,6 +22,7 @@ from arguendo_core.wire.v1.transport_pb2_grpc import DispatchServicer
 
 log = logging.getLogger("arguendo.coordinator")
 
+_MAX_HEAD_LENGTH = 128
 _OFF_ROSTER = Hangup(grpc.StatusCode.PERMISSION_DENIED, "this site is not on the study's roster")
 
 
@@ -44,6 +45,7 @@ class Dispatch(DispatchServicer):
                 runs=self._runs.active_for(hello.site),
                 version=THIS_BUILD.version,
                 abilities=sorted(THIS_BUILD.abilities),
+                ledger_head=self._runs.ledger_heads.get(hello.site, ""),
             )
             connection.outbox.put([ToAgent(welcome=welcome)])
             self._agents.connect(connection)
@@ -87,6 +89,8 @@ class Dispatch(DispatchServicer):
                     raise ProtocolError("a frame out of turn")
                 if not self._roster.has_site(site):
                     break
+                if 0 < len(frame.ledger_head) <= _MAX_HEAD_LENGTH:
+                    self._runs.ledger_heads[site] = frame.ledger_head
                 if packet := assembler.add(frame.part):
                     self._agents.reply(site, frame.part, packet)
         except ProtocolError as error:

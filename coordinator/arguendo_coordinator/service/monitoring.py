@@ -13,14 +13,13 @@ from prometheus_client.registry import Collector
 from arguendo_coordinator.service.connections import Connections
 from arguendo_coordinator.service.roster import RosterFile
 from arguendo_coordinator.service.scheduler import Runs
-from arguendo_coordinator.service.store import State, Store
+from arguendo_coordinator.service.store import Run, State, Store, StoreError
 from arguendo_core.errors import InputError
 from arguendo_core.formats.metrics import Metrics
 from arguendo_core.net.settings import split_address
 
 log = logging.getLogger("arguendo.coordinator")
 
-_NO_LIMIT = -1  # to SQLite
 _SITE_TOTALS = {
     "rows_shared": "Rows that left the site",
     "rows_exposed": "Rows under a rule or figure that covered less than a group",
@@ -65,8 +64,18 @@ class Monitor(Collector):
         presence = {site: site in connected for site in sites}
         yield _gauge("site_connected", "1 while the site's agent is connected.", "site", presence)
 
-        runs = self._runs.newest(_NO_LIMIT)
+        writable = not self._runs.trouble()
+        yield GaugeMetricFamily(
+            "arguendo_store_writable", "0 while no run can be stored.", writable
+        )
+        try:
+            records = list(filter(None, map(self._runs.find, self._runs.ids())))
+        except StoreError as error:
+            log.error("store fault", extra={"detail": str(error)})
+            return
+        runs = [run for run in records if isinstance(run, Run)]
         states = {state: sum(run.state == state for run in runs) for state in get_args(State)}
+        states["unreadable"] = len(records) - len(runs)
         yield _gauge("runs", "Runs in each state.", "state", states)
         running = [run for run in runs if run.state == "running"]
         rounds = {run.id: run.progress.round for run in running}
@@ -82,11 +91,15 @@ class Monitor(Collector):
         yield from totals
 
     def _count(self, run: str) -> None:
-        metrics = Metrics.model_validate_json(self._store.files(run)["metrics.json"])
+        self._counted.add(run)
+        try:
+            metrics = Metrics.model_validate_json(self._store.files(run)["metrics.json"])
+        except (StoreError, KeyError, ValueError):
+            log.warning("results unreadable", extra={"run": run})
+            return
         for name, totals in self._totals.items():
             totals.update({site: getattr(counts, name) for site, counts in metrics.sites.items()})
         self._seconds += metrics.seconds
-        self._counted.add(run)
 
     def _finished(self) -> Iterator[Metric]:
         scope = "summed over the runs that are done."

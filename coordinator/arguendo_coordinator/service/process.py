@@ -11,6 +11,7 @@ from arguendo_coordinator.service.dispatch import Dispatch
 from arguendo_coordinator.service.roster import RosterFile
 from arguendo_coordinator.service.scheduler import Runs
 from arguendo_coordinator.service.store import Store
+from arguendo_core.host.state import sole_use
 from arguendo_core.net import credentials, links
 from arguendo_core.net.identity import THE_COORDINATOR
 from arguendo_core.settings.strategies import MAX_SITES
@@ -24,23 +25,25 @@ class CoordinatorService:
     def __init__(self, config: CoordinatorConfig) -> None:
         credentials.check_own(config.tls, THE_COORDINATOR)
         roster = RosterFile(config.roster)
+        self._held = ExitStack()
+        self._held.enter_context(sole_use(config.state, "coordinator"))
         # Each agent holds a thread for as long as it is connected, and a second as it reconnects.
         self._server = links.new_server(config, 2 * MAX_SITES + 64)
         self.address = links.bind(self._server, config, config.listen)
         store, agents = Store(config.state), Connections()
+        self._held.callback(store.close)
         self._runs = Runs(config, store, agents)
         self._stopped = threading.Event()
-        self._health = links.Health(config, config.health_socket)
+        self._health = links.Health(config, config.health_socket, self._runs.trouble)
         self._health.add_to(self._server)
         add_DispatchServicer_to_server(Dispatch(config, roster, agents, self._runs), self._server)
         control = ControlService(config, roster, agents, self._runs, store)
         add_ControlServicer_to_server(control, self._server)
-        self._monitoring = ExitStack()
         if config.metrics_listen:
             from arguendo_coordinator.service.monitoring import Monitor
 
             monitor = Monitor(config.metrics_listen, roster, agents, self._runs, store)
-            self._monitoring.callback(monitor.close)
+            self._held.callback(monitor.close)
 
     def serve(self) -> None:
         """Resumes the runs that were in progress, and returns after `stop`."""
@@ -54,7 +57,7 @@ class CoordinatorService:
             self._runs.stop()
             self._server.stop(0).wait()
             self._health.close()
-            self._monitoring.close()
+            self._held.close()
 
     def stop(self) -> None:
         self._stopped.set()

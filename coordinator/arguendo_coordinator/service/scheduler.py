@@ -1,10 +1,11 @@
 """Runs in progress: each has a thread, and is replayed from its first step after a fault."""
 
 import logging
-import sqlite3
 import threading
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
 
 from arguendo_coordinator.runs.run import execute
 from arguendo_coordinator.service.config import CoordinatorConfig
@@ -14,9 +15,10 @@ from arguendo_coordinator.service.connections import (
     RemoteNetwork,
     SitesAwayError,
 )
-from arguendo_coordinator.service.store import Run, State, Store
+from arguendo_coordinator.service.store import Run, State, Store, StoreError, UnreadableRun, now
 from arguendo_core.errors import InputError, RunError, StateLostError
 from arguendo_core.formats.metrics import Progress
+from arguendo_core.host.interrupt import Interrupted, interrupt
 from arguendo_core.settings.spec import MAX_RUNS, RunSpec
 from arguendo_core.wire.v1.transport_pb2 import Join
 
@@ -31,15 +33,27 @@ class _Active:
     run: Run
     interrupted: threading.Event = field(default_factory=threading.Event)
     ended: threading.Event = field(default_factory=threading.Event)
+    thread: threading.Thread | None = None
 
 
 class Runs:
+    """A run is reported as ended only once no restart could take it up again."""
+
     def __init__(self, config: CoordinatorConfig, store: Store, agents: Connections) -> None:
         self._config, self._store, self._agents = config, store, agents
-        self._active = {run.id: _Active(run) for run in store.unfinished()}
-        # Runs that have ended, though the store could not be told.
+        self.ledger_heads = store.ledger_heads
+        self._active: dict[str, _Active] = {}
+        # Runs that have stopped, though their records could not be written yet.
         self._unsaved: dict[str, Run] = {}
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
+        for run in store.unfinished():
+            if state := store.marked_end(run.id):
+                run.state, run.ended = state, now()
+                run.detail = "it ended while the coordinator could not write to its disk."
+                self._unsaved[run.id] = run
+            else:
+                self._active[run.id] = _Active(run)
+        self._save_ends()
 
     def resume(self) -> None:
         for active in list(self._active.values()):
@@ -54,43 +68,86 @@ class Runs:
         runs = [active.run for active in list(self._active.values())]
         return [run.id for run in runs if site in run.spec.sites and site not in run.absent]
 
-    def submit(self, run_id: str, spec: RunSpec) -> Run:
+    def trouble(self) -> str:
+        """Why no run could be recorded now, if so."""
+        try:
+            self._store.check()
+        except StoreError as error:
+            return str(error)
+        self._save_ends()
+        return ""
+
+    def submit(self, run_id: str, spec: RunSpec, operator: str = "") -> Run:
+        self._save_ends()
         with self._lock:
-            if known := self._store.get(run_id):
-                if known.spec != spec:
+            if known := self.find(run_id):
+                if not isinstance(known, Run) or known.spec != spec:
                     raise InputError(f"there is already a run {run_id}, with other settings.")
                 return known
             if len(self._active) >= MAX_RUNS:
                 raise InputError(f"{MAX_RUNS} runs are in progress. Wait for one, or cancel one.")
-            active = _Active(Run(id=run_id, spec=spec))
+            active = _Active(Run(id=run_id, spec=spec, submitted_by=operator))
             self._store.save(active.run)
             self._active[run_id] = active
+        log.info("run submitted", extra={"run": run_id, "operator": operator})
         self._start(active)
         return active.run
 
-    def get(self, run_id: str, wait: float = 0) -> Run:
+    def find(self, run_id: str) -> Run | UnreadableRun | None:
         if active := self._active.get(run_id):
-            active.ended.wait(wait)
             return active.run
-        if run := self._unsaved.get(run_id) or self._store.get(run_id):
-            return run
-        raise InputError(f"there is no run {run_id!r}. `arguendo status` lists the runs.")
+        with self._lock:
+            run = self._unsaved.get(run_id)
+            if run is None:
+                return self._store.get(run_id)
+            if self._store.marked_end(run_id):
+                return run
+        detail = f"run {run_id} has stopped, but may start again if the coordinator restarts"
+        return run.model_copy(update={"state": "running", "detail": f"{detail}: {run.detail}"})
 
-    def newest(self, limit: int) -> list[Run]:
-        return [self.get(run.id) for run in self._store.newest(limit)]
+    def get(self, run_id: str, wait: float = 0) -> Run:
+        if (active := self._active.get(run_id)) and not active.ended.wait(wait):
+            return active.run
+        self._save_ends()
+        run = self.find(run_id)
+        if run is None:
+            raise InputError(f"there is no run {run_id!r}. `arguendo status` lists the runs.")
+        if isinstance(run, UnreadableRun) or (run.state == "running" and run_id in self._unsaved):
+            raise StoreError(run.detail)
+        return run
 
-    def cancel(self, run_id: str) -> Run:
+    def ids(self) -> list[str]:
+        return self._store.ids()
+
+    def cancel(self, run_id: str, operator: str = "") -> Run:
         if active := self._active.get(run_id):
-            self._end(active, "cancelled")
+            self._end(active, "cancelled", cancelled_by=operator)
+            if active.thread is not None:
+                interrupt(active.thread)
         return self.get(run_id)
 
+    def prune(self, age: timedelta, operator: str = "") -> list[str]:
+        """Delete the runs that ended longer ago than this, with their results."""
+        old = [
+            run.id
+            for run in map(self._store.get, self.ids())
+            if isinstance(run, Run)
+            and run.state != "running"
+            and datetime.now(UTC) - datetime.fromisoformat(run.ended or run.submitted) >= age
+        ]
+        if old:
+            self._store.delete(old)
+            log.info("runs pruned", extra={"runs": old, "operator": operator})
+        return old
+
     def _start(self, active: _Active) -> None:
-        threading.Thread(target=self._drive, args=(active,), daemon=True).start()
+        active.thread = threading.Thread(target=self._drive, args=(active,), daemon=True)
+        active.thread.start()
 
     def _drive(self, active: _Active) -> None:
         try:
             self._end(active, "done", files=self._attempt_until_done(active))
-        except InterruptedRunError:
+        except (InterruptedRunError, Interrupted):
             pass
         except InputError as error:
             self._end(active, "refused", str(error))
@@ -145,24 +202,31 @@ class Runs:
         state: State,
         detail: str = "",
         files: Mapping[str, bytes] | None = None,
+        cancelled_by: str = "",
     ) -> None:
         with self._lock:
             if active.ended.is_set():
                 return
             active.interrupted.set()
-            run = active.run.model_copy(update={"state": state, "detail": detail})
+            end = {"state": state, "detail": detail, "ended": now(), "cancelled_by": cancelled_by}
+            run = active.run.model_copy(update=end)
             try:
                 self._store.save(run, files)
-            except sqlite3.Error as error:
-                run.state = "failed"
-                run.detail = (
-                    f"the coordinator cannot write to its state folder ({error}). Check its disk. "
-                    "The run has stopped, and starts again when the coordinator is restarted."
-                )
+            except StoreError as error:
+                run.state = "failed" if state == "done" else state
+                run.detail = detail or str(error)
                 self._unsaved[run.id] = run
+                with suppress(StoreError):
+                    self._store.mark_ended(run)
             del self._active[run.id]
             # Before anyone learns of the end, so that a next run finds the sites free.
             self._agents.leave(run.id, run.spec.sites)
-            active.run = run
             active.ended.set()
-        log.info("run ended", extra={"run": run.id, "state": run.state, "detail": run.detail})
+        ending = {"state": run.state, "detail": run.detail, "operator": cancelled_by}
+        log.info("run ended", extra={"run": run.id, **ending})
+
+    def _save_ends(self) -> None:
+        with self._lock, suppress(StoreError):
+            for run in list(self._unsaved.values()):
+                self._store.save(run)
+                del self._unsaved[run.id]

@@ -2,6 +2,7 @@
 
 import socket
 import ssl
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -94,11 +95,33 @@ def is_caller(context: grpc.ServicerContext, settings: LinkSettings, claimed: Id
     return claimed.dns_name(settings.tls.domain).encode() in {name.lower() for name in names}
 
 
-class Health:
-    """The standard gRPC health service, on a process's own server and on a Unix socket."""
+# The trailer in which a health check over the Unix socket is told why the service is unwell.
+HEALTH_CAUSE = "arguendo-cause-bin"
 
-    def __init__(self, settings: LinkSettings, socket_path: Path | None) -> None:
-        self._servicer = health.HealthServicer()
+
+class _Probing(health.HealthServicer):
+    def __init__(self, trouble: Callable[[], str]) -> None:
+        super().__init__()
+        self._trouble = trouble
+
+    def Check(self, request: health_pb2.HealthCheckRequest, context: Any) -> Any:
+        if not (cause := self._trouble()):
+            return super().Check(request, context)
+        if context.peer().startswith("unix"):
+            context.set_trailing_metadata([(HEALTH_CAUSE, cause.encode(errors="replace"))])
+        return health_pb2.HealthCheckResponse(status=health_pb2.HealthCheckResponse.NOT_SERVING)
+
+
+class Health:
+    """The standard gRPC health service, on a process's own server and on a Unix socket.
+
+    `trouble` is asked at each check, and gives what keeps the service from working, if anything.
+    """
+
+    def __init__(
+        self, settings: LinkSettings, socket_path: Path | None, trouble: Callable[[], str] = str
+    ) -> None:
+        self._servicer = _Probing(trouble)
         self._server: grpc.Server | None = None
         self.set(False)
         if socket_path is not None:

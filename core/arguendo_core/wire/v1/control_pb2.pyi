@@ -162,16 +162,30 @@ class RunStatus(google.protobuf.message.Message):
     ROUND_FIELD_NUMBER: builtins.int
     RULES_FIELD_NUMBER: builtins.int
     SITES_FIELD_NUMBER: builtins.int
+    TARGET_FIELD_NUMBER: builtins.int
+    SPEC_FIELD_NUMBER: builtins.int
+    SUBMITTED_BY_FIELD_NUMBER: builtins.int
+    CANCELLED_BY_FIELD_NUMBER: builtins.int
+    ENDED_FIELD_NUMBER: builtins.int
     run: builtins.str
     strategy: builtins.str
     state: builtins.str
-    """"running", "done", "refused" (bad input or a policy), "failed" or "cancelled"."""
+    """"running", "done", "refused" (bad input or a policy), "failed" or "cancelled". In a list,
+    also "unreadable".
+    """
     detail: builtins.str
     """Why a run was refused or failed, or whom a running one waits for."""
     submitted: builtins.str
     """ISO 8601, in UTC."""
     round: builtins.int
     rules: builtins.int
+    target: builtins.str
+    spec: builtins.str
+    """As in SubmitRequest. Only from a GetStatus that does not wait."""
+    submitted_by: builtins.str
+    """Operators, as their certificates name them. Empty without TLS."""
+    cancelled_by: builtins.str
+    ended: builtins.str
     @property
     def sites(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___SiteProgress]: ...
     def __init__(
@@ -185,8 +199,13 @@ class RunStatus(google.protobuf.message.Message):
         round: builtins.int = ...,
         rules: builtins.int = ...,
         sites: collections.abc.Iterable[global___SiteProgress] | None = ...,
+        target: builtins.str = ...,
+        spec: builtins.str = ...,
+        submitted_by: builtins.str = ...,
+        cancelled_by: builtins.str = ...,
+        ended: builtins.str = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["detail", b"detail", "round", b"round", "rules", b"rules", "run", b"run", "sites", b"sites", "state", b"state", "strategy", b"strategy", "submitted", b"submitted"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["cancelled_by", b"cancelled_by", "detail", b"detail", "ended", b"ended", "round", b"round", "rules", b"rules", "run", b"run", "sites", b"sites", "spec", b"spec", "state", b"state", "strategy", b"strategy", "submitted", b"submitted", "submitted_by", b"submitted_by", "target", b"target"]) -> None: ...
 
 global___RunStatus = RunStatus
 
@@ -194,26 +213,68 @@ global___RunStatus = RunStatus
 class ListRunsRequest(google.protobuf.message.Message):
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
+    OLDER_THAN_FIELD_NUMBER: builtins.int
+    older_than: builtins.str
+    """The last run of the list before, to go on from there."""
     def __init__(
         self,
+        *,
+        older_than: builtins.str = ...,
     ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["older_than", b"older_than"]) -> None: ...
 
 global___ListRunsRequest = ListRunsRequest
 
 @typing.final
 class RunList(google.protobuf.message.Message):
-    """The newest runs first."""
+    """Up to 100 runs, the newest first."""
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
     RUNS_FIELD_NUMBER: builtins.int
+    MORE_FIELD_NUMBER: builtins.int
+    more: builtins.bool
     @property
     def runs(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___RunStatus]: ...
     def __init__(
         self,
         *,
         runs: collections.abc.Iterable[global___RunStatus] | None = ...,
+        more: builtins.bool = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["more", b"more", "runs", b"runs"]) -> None: ...
+
+global___RunList = RunList
+
+@typing.final
+class PruneRequest(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    DAYS_FIELD_NUMBER: builtins.int
+    days: builtins.int
+    """Required, so that an empty request deletes nothing."""
+    def __init__(
+        self,
+        *,
+        days: builtins.int | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["_days", b"_days", "days", b"days"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_days", b"_days", "days", b"days"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["_days", b"_days"]) -> typing.Literal["days"] | None: ...
+
+global___PruneRequest = PruneRequest
+
+@typing.final
+class Pruned(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    RUNS_FIELD_NUMBER: builtins.int
+    runs: builtins.int
+    def __init__(
+        self,
+        *,
+        runs: builtins.int = ...,
     ) -> None: ...
     def ClearField(self, field_name: typing.Literal["runs", b"runs"]) -> None: ...
 
-global___RunList = RunList
+global___Pruned = Pruned

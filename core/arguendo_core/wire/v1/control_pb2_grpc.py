@@ -60,6 +60,11 @@ class ControlStub(object):
                 request_serializer=arguendo__core_dot_wire_dot_v1_dot_control__pb2.RunRequest.SerializeToString,
                 response_deserializer=arguendo__core_dot_wire_dot_v1_dot_control__pb2.RunStatus.FromString,
                 _registered_method=True)
+        self.Prune = channel.unary_unary(
+                '/arguendo.v1.Control/Prune',
+                request_serializer=arguendo__core_dot_wire_dot_v1_dot_control__pb2.PruneRequest.SerializeToString,
+                response_deserializer=arguendo__core_dot_wire_dot_v1_dot_control__pb2.Pruned.FromString,
+                _registered_method=True)
         self.Fetch = channel.unary_stream(
                 '/arguendo.v1.Control/Fetch',
                 request_serializer=arguendo__core_dot_wire_dot_v1_dot_control__pb2.RunRequest.SerializeToString,
@@ -102,6 +107,13 @@ class ControlServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Prune(self, request, context):
+        """Deletes the runs that ended long enough ago, and their results.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def Fetch(self, request, context):
         """A finished run's files, in parts whose `kind` is the file's name.
         """
@@ -136,6 +148,11 @@ def add_ControlServicer_to_server(servicer, server):
                     servicer.Cancel,
                     request_deserializer=arguendo__core_dot_wire_dot_v1_dot_control__pb2.RunRequest.FromString,
                     response_serializer=arguendo__core_dot_wire_dot_v1_dot_control__pb2.RunStatus.SerializeToString,
+            ),
+            'Prune': grpc.unary_unary_rpc_method_handler(
+                    servicer.Prune,
+                    request_deserializer=arguendo__core_dot_wire_dot_v1_dot_control__pb2.PruneRequest.FromString,
+                    response_serializer=arguendo__core_dot_wire_dot_v1_dot_control__pb2.Pruned.SerializeToString,
             ),
             'Fetch': grpc.unary_stream_rpc_method_handler(
                     servicer.Fetch,
@@ -278,6 +295,33 @@ class Control(object):
             '/arguendo.v1.Control/Cancel',
             arguendo__core_dot_wire_dot_v1_dot_control__pb2.RunRequest.SerializeToString,
             arguendo__core_dot_wire_dot_v1_dot_control__pb2.RunStatus.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Prune(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/arguendo.v1.Control/Prune',
+            arguendo__core_dot_wire_dot_v1_dot_control__pb2.PruneRequest.SerializeToString,
+            arguendo__core_dot_wire_dot_v1_dot_control__pb2.Pruned.FromString,
             options,
             channel_credentials,
             insecure,

@@ -47,6 +47,12 @@ class ControlStub:
         arguendo_core.wire.v1.control_pb2.RunStatus,
     ]
 
+    Prune: grpc.UnaryUnaryMultiCallable[
+        arguendo_core.wire.v1.control_pb2.PruneRequest,
+        arguendo_core.wire.v1.control_pb2.Pruned,
+    ]
+    """Deletes the runs that ended long enough ago, and their results."""
+
     Fetch: grpc.UnaryStreamMultiCallable[
         arguendo_core.wire.v1.control_pb2.RunRequest,
         arguendo_core.wire.v1.transport_pb2.Part,
@@ -80,6 +86,12 @@ class ControlAsyncStub:
         arguendo_core.wire.v1.control_pb2.RunRequest,
         arguendo_core.wire.v1.control_pb2.RunStatus,
     ]
+
+    Prune: grpc.aio.UnaryUnaryMultiCallable[
+        arguendo_core.wire.v1.control_pb2.PruneRequest,
+        arguendo_core.wire.v1.control_pb2.Pruned,
+    ]
+    """Deletes the runs that ended long enough ago, and their results."""
 
     Fetch: grpc.aio.UnaryStreamMultiCallable[
         arguendo_core.wire.v1.control_pb2.RunRequest,
@@ -124,6 +136,14 @@ class ControlServicer(metaclass=abc.ABCMeta):
         request: arguendo_core.wire.v1.control_pb2.RunRequest,
         context: _ServicerContext,
     ) -> typing.Union[arguendo_core.wire.v1.control_pb2.RunStatus, collections.abc.Awaitable[arguendo_core.wire.v1.control_pb2.RunStatus]]: ...
+
+    @abc.abstractmethod
+    def Prune(
+        self,
+        request: arguendo_core.wire.v1.control_pb2.PruneRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[arguendo_core.wire.v1.control_pb2.Pruned, collections.abc.Awaitable[arguendo_core.wire.v1.control_pb2.Pruned]]:
+        """Deletes the runs that ended long enough ago, and their results."""
 
     @abc.abstractmethod
     def Fetch(

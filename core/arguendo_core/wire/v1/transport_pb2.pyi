@@ -84,6 +84,9 @@ class FromAgent(google.protobuf.message.Message):
 
     HELLO_FIELD_NUMBER: builtins.int
     PART_FIELD_NUMBER: builtins.int
+    LEDGER_HEAD_FIELD_NUMBER: builtins.int
+    ledger_head: builtins.str
+    """With a part: how far the site's ledger has come, as a count of records and a keyed hash."""
     @property
     def hello(self) -> global___Hello: ...
     @property
@@ -93,9 +96,10 @@ class FromAgent(google.protobuf.message.Message):
         *,
         hello: global___Hello | None = ...,
         part: global___Part | None = ...,
+        ledger_head: builtins.str = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["frame", b"frame", "hello", b"hello", "part", b"part"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["frame", b"frame", "hello", b"hello", "part", b"part"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["frame", b"frame", "hello", b"hello", "ledger_head", b"ledger_head", "part", b"part"]) -> None: ...
     def WhichOneof(self, oneof_group: typing.Literal["frame", b"frame"]) -> typing.Literal["hello", "part"] | None: ...
 
 global___FromAgent = FromAgent
@@ -107,8 +111,11 @@ class Welcome(google.protobuf.message.Message):
     RUNS_FIELD_NUMBER: builtins.int
     VERSION_FIELD_NUMBER: builtins.int
     ABILITIES_FIELD_NUMBER: builtins.int
+    LEDGER_HEAD_FIELD_NUMBER: builtins.int
     version: builtins.str
     """The coordinator's, as in Hello."""
+    ledger_head: builtins.str
+    """The last that this site sent. An agent whose ledger does not lead up to it sends nothing."""
     @property
     def runs(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
         """The runs that have not ended. The agent forgets any other."""
@@ -121,8 +128,9 @@ class Welcome(google.protobuf.message.Message):
         runs: collections.abc.Iterable[builtins.str] | None = ...,
         version: builtins.str = ...,
         abilities: collections.abc.Iterable[builtins.str] | None = ...,
+        ledger_head: builtins.str = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["abilities", b"abilities", "runs", b"runs", "version", b"version"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["abilities", b"abilities", "ledger_head", b"ledger_head", "runs", b"runs", "version", b"version"]) -> None: ...
 
 global___Welcome = Welcome
 

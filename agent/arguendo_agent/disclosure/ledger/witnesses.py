@@ -1,0 +1,57 @@
+"""Notes of how far a ledger had come, kept apart from it.
+
+A chain shows that no record was changed. Only a witness shows that its end was not cut off. A
+witness is written after the commit that it tells of, so it may lag but never leads.
+"""
+
+import hashlib
+import os
+import sqlite3
+from contextlib import suppress
+from pathlib import Path
+from typing import Literal, Self
+
+from pydantic import BaseModel, Field
+
+from arguendo_agent.disclosure.ledger import budgets, chain
+
+OWN_NAME = "ledger.head"
+COORDINATOR_NAME = "coordinator.head"
+# Every note has one length, so that one write replaces it whole, and needs no room on the disk.
+_NOTE_BYTES = 256
+
+
+class Witness(BaseModel, frozen=True):
+    """The coordinator is told no spending, so its `rows` and `rho` are None."""
+
+    version: Literal[1] = 1
+    head: chain.HeadText
+    rows: int | None = Field(None, ge=0)
+    rho: float | None = Field(None, ge=0, allow_inf_nan=False)
+
+    @classmethod
+    def of(cls, db: sqlite3.Connection) -> Self:
+        return cls(head=str(chain.head(db)), rows=budgets.rows_spent(db), rho=budgets.rho_spent(db))
+
+    def write(self, path: Path) -> None:
+        """A place that cannot be written, such as a read-only mount, is no witness."""
+        with (
+            suppress(OSError),
+            os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT, 0o644), "wb") as note,
+        ):
+            note.write(self.model_dump_json().ljust(_NOTE_BYTES - 1).encode() + b"\n")
+
+
+def own_places(folder: Path, keys: Path | None) -> list[Path]:
+    """In the state folder, and beside the site's key, which may serve several state folders."""
+    mark = hashlib.sha256(os.fsencode(os.path.realpath(folder))).hexdigest()[:8]
+    return [folder / OWN_NAME, *([keys / f"ledger-{mark}.head"] if keys else [])]
+
+
+def read_all(folder: Path, keys: Path | None) -> dict[Path, Witness]:
+    """A note that a power cut left unfinished says nothing."""
+    found = {}
+    for path in (*own_places(folder, keys), folder / COORDINATOR_NAME):
+        with suppress(OSError, ValueError):
+            found[path] = Witness.model_validate_json(path.read_bytes())
+    return found

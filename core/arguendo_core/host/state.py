@@ -1,0 +1,46 @@
+"""A service's state folder."""
+
+import os
+import sqlite3
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+
+from arguendo_core.errors import InputError
+from arguendo_core.host import database
+
+# A few pages of a database and of its journal: less than this, and the next commit may fail.
+_ROOM_BYTES = 2**16
+
+
+@contextmanager
+def sole_use(folder: Path, service: str) -> Iterator[None]:
+    """Keeps a second process out. The system lifts the lock however this one ends."""
+    with ExitStack() as stack:
+        try:
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            lock = stack.enter_context(closing(database.connect(folder / f"{service}.lock")))
+            # Long enough for a process that was just killed to be gone.
+            lock.execute("PRAGMA busy_timeout = 1000")
+            lock.execute("PRAGMA journal_mode = OFF")
+            lock.execute("BEGIN EXCLUSIVE")
+        except (OSError, sqlite3.Error) as error:
+            if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_BUSY:
+                raise InputError(
+                    f"another {service} is using the state folder {folder}. "
+                    "Stop it, or give this one a folder of its own."
+                ) from None
+            raise InputError(f"cannot use the state folder {folder}: {cause(error)}.") from error
+        yield
+
+
+def check_room(folder: Path) -> None:
+    """Raises `OSError` unless the folder takes a write. Free space would not show a quota."""
+    with tempfile.TemporaryFile(dir=folder) as probe:
+        probe.write(os.urandom(_ROOM_BYTES))
+
+
+def cause(error: Exception) -> str:
+    """The system's or SQLite's own words, which hold no path and no content."""
+    return getattr(error, "strerror", None) or str(error)

@@ -1,0 +1,192 @@
+"""The services over their years, on threads of this process and real links."""
+
+import errno
+import json
+import shutil
+import sys
+import threading
+from contextlib import ExitStack, closing, contextmanager
+from types import SimpleNamespace
+
+import pytest
+
+from arguendo.launch import child
+from arguendo_agent.service.config import AgentConfig
+from arguendo_agent.service.process import AgentService
+from arguendo_coordinator.service.config import CoordinatorConfig
+from arguendo_coordinator.service.monitoring import Monitor
+from arguendo_coordinator.service.process import CoordinatorService
+from arguendo_coordinator.service.store import FILE_NAME, Run, Store
+from arguendo_core.errors import InputError
+from arguendo_core.host import state
+from arguendo_core.settings.spec import RunSpec
+from support.cli import invoke
+from support.deployment import eventually, toml
+from support.state import full_disks, rewrite, spoil_page_with
+
+UNION = ["--target", "class", "--strategy", "union"]
+
+
+@contextmanager
+def serving(service):
+    thread = threading.Thread(target=service.serve)
+    thread.start()
+    try:
+        yield service
+    finally:
+        service.stop()
+        thread.join()
+
+
+@pytest.fixture
+def services(tmp_path, files, monkeypatch):
+    monkeypatch.setattr("gc.set_threshold", lambda _: None)
+    monkeypatch.chdir(tmp_path)  # a socket's path must be short
+    hub = {"state": "hub", "listen": "127.0.0.1:0", "health_socket": "hub.sock"}
+    site = {"name": "north", "data": {"path": files["north"]}, "state": "north"}
+    site["health_socket"] = "north.sock"
+
+    @contextmanager
+    def coordinator(**settings):
+        with serving(CoordinatorService(CoordinatorConfig(**hub | settings))) as service:
+            site["coordinator"] = service.address
+            eventually(lambda: invoke("health", "hub.sock").exit_code == 0)
+            yield service
+
+    @contextmanager
+    def agent():
+        (tmp_path / "north.toml").write_text(toml(site))
+        with serving(AgentService(AgentConfig(**site))):
+            eventually(lambda: "connected" in operate("sites").stdout)
+            yield
+
+    def operate(*arguments):
+        return invoke(*arguments, "--coordinator", site["coordinator"])
+
+    return SimpleNamespace(coordinator=coordinator, agent=agent, operate=operate)
+
+
+def complaints(services):
+    """What health, preflight and submit say, each of which must fail."""
+    done = (
+        invoke("health", "north.sock"),
+        invoke("preflight", "--config", "north.toml"),
+        services.operate("submit", *UNION, "--out", "refused"),
+    )
+    assert [d.exit_code for d in done] == [1, 2, 1]
+    return [d.output for d in done]
+
+
+def test_a_second_service_on_one_state_folder_refuses_to_start(services):
+    with services.coordinator(), services.agent(), ExitStack() as second:
+        with pytest.raises(InputError, match="another coordinator is using the state folder hub"):
+            second.enter_context(services.coordinator())
+        with pytest.raises(InputError, match="another agent is using the state folder north"):
+            second.enter_context(services.agent())
+
+
+def test_the_coordinator_remembers_a_ledger_that_its_site_has_lost(services):
+    with services.coordinator(), services.agent():
+        assert services.operate("submit", *UNION, "--out", "first").exit_code == 0
+    shutil.rmtree("north")
+    with services.coordinator(), services.agent():
+        for said in complaints(services):
+            assert "is lost or replaced" in said
+        assert invoke("ledger", "--config", "north.toml", "--accept-loss", "moved").exit_code == 0
+        assert invoke("health", "north.sock").stdout == "serving\n"
+        assert services.operate("submit", *UNION, "--out", "second").exit_code == 0
+    assert len(json.loads(invoke("ledger", "--state", "north", "--json").stdout)["runs"]) == 1
+
+
+def test_a_damaged_ledger_is_named_by_health_preflight_and_submit(services, tmp_path):
+    with services.coordinator(), services.agent():
+        spoil_page_with(tmp_path / "north" / "ledger.sqlite", b"started")
+        for said in complaints(services):
+            assert "is damaged" in said
+
+
+def test_a_full_disk_is_named_by_health_preflight_and_submit(services, tmp_path, monkeypatch):
+    def check_room(folder):
+        if folder.absolute() in full:
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(state, "check_room", check_room)
+    with full_disks() as full, services.coordinator(), services.agent():
+        full.add(tmp_path / "north")
+        health, preflight, submit = complaints(services)
+        assert "No space left" in health
+        assert "No space left" in preflight
+        assert "site north: it cannot write its ledger (database or disk is full)" in submit
+        full.add(tmp_path / "hub")
+        assert "No space left" in invoke("health", "hub.sock").stderr
+        assert "disk is full" in services.operate("submit", *UNION).stderr
+        full.clear()
+        assert services.operate("submit", *UNION, "--out", "result").exit_code == 0
+
+
+def test_unreadable_records_are_named_and_all_the_others_listed_counted_and_pruned(
+    services, tmp_path, monkeypatch
+):
+    spec, names = RunSpec(target="\x1b[2J", sites=("north",)), [f"run-{n:04}" for n in range(30)]
+    with closing(Store(tmp_path / "hub")) as store:
+        for name in names:
+            store.save(Run(id=name, spec=spec, state="done", detail="x" * 2000))
+    newer = "json_set(record, '$.spec.from_the_future', 1)"
+    rewrite(tmp_path / "hub" / FILE_NAME, f"UPDATE runs SET record = {newer} WHERE id = 'run-0003'")
+    with services.coordinator():
+        assert services.operate("prune", "--older-than", 1).stdout == "Deleted 0 runs.\n"
+    shutil.copytree("hub", "sound")
+    spoil_page_with(tmp_path / "hub" / FILE_NAME, b'"id":"run-0020"')
+    monitors = []
+    monkeypatch.setattr(Monitor, "describe", lambda m: monitors.append(m) or [], raising=False)
+    monkeypatch.setattr("arguendo_coordinator.service.control.MAX_LISTED_RUNS", 7)
+    with services.coordinator(metrics_listen="127.0.0.1:0"):
+        listed = services.operate("status", "--all").stdout
+        states = dict(line.split()[:2] for line in listed.splitlines() if line.startswith("run-"))
+        assert list(states) == names[::-1]
+        assert [n for n in names if states[n] == "unreadable"] == ["run-0003", "run-0020"]
+        assert "\x1b" not in listed
+        assert len(services.operate("status").stdout.splitlines()) == 1 + 7
+        assert "a newer release" in services.operate("status", "run-0003").stderr
+        assert "a damaged part" in services.operate("status", "run-0020").stderr
+        (runs,) = [m for m in monitors[0].collect() if m.name == "arguendo_runs"]
+        counts = {sample.labels["state"]: sample.value for sample in runs.samples}
+        assert (counts["done"], counts["unreadable"]) == (28, 2)
+    with services.coordinator(state="sound"):
+        assert services.operate("prune", "--older-than", 0).stdout == "Deleted 29 runs.\n"
+
+
+@pytest.mark.parametrize(
+    ("package", "module", "name"),
+    [
+        ("arguendo_agent.roles", "arguendo_agent.roles.base.Site", "induce"),
+        ("arguendo_coordinator.strategies", "arguendo_coordinator.strategies", "learn"),
+    ],
+)
+def test_a_step_that_would_never_end_stops_when_its_run_is_cancelled(
+    services, monkeypatch, package, module, name
+):
+    threads = []
+    scope = {
+        "__name__": f"{package}.endless",
+        "note": lambda: threads.append(threading.current_thread()),
+    }
+    exec("def endless(*_):\n    note()\n    while True:\n        sum(range(99))", scope)
+    monkeypatch.setattr(f"{module}.{name}", scope["endless"])
+    with services.coordinator(), services.agent():
+        run = services.operate("submit", *UNION).stdout.strip()
+        eventually(lambda: threads)
+        assert "is cancelled" in services.operate("cancel", run).stdout
+        eventually(lambda: not threads[0].is_alive())
+        assert services.operate("status", run).stdout.splitlines()[1].split()[1] == "cancelled"
+
+
+def test_a_launched_process_waits_on_no_pipe_until_its_imports_are_done(tmp_path, monkeypatch):
+    order = []
+    (config := tmp_path / "config.json").write_text("{}")
+    monkeypatch.setattr(child, "log_as_json", lambda: None)
+    monkeypatch.setattr(child, "_service", lambda *_: order.append("imports") or sys.exit)
+    monkeypatch.setattr(child, "_follow_launcher", lambda: order.append("wait"))
+    with pytest.raises(SystemExit):
+        child.main("agent", config)
+    assert order == ["imports", "wait"]
