@@ -89,6 +89,7 @@ def test_a_threshold_is_exact_to_the_last_bit(exported):
     thresholds = [0.1 + 0.2, 2.3, -7.0, 1e-9, 2.0**53, 1e22, 6.02e23, 2.2999999523162842]
     # SQLite reads these digits as the neighbouring double.
     thresholds += [0.002877, 0.011227]
+    thresholds.append(math.nextafter(0, -1))  # x >= 0
     thresholds += [generator.uniform(-1, 1) * 10 ** generator.randint(-30, 30) for _ in range(150)]
     values = [math.nextafter(t, way) for t in thresholds for way in (-math.inf, t, math.inf)]
     expected = [f"above {sum(value > t for t in thresholds)}" for value in values]

@@ -71,6 +71,12 @@ def test_a_slope_reads_in_the_columns_own_units_with_its_interval():
     assert ["dose is missing", "lowers × 0.80"] in shown
 
 
+def test_a_slope_with_no_real_limits_is_read_over_the_range_of_its_column():
+    linear = (LinearTerm("age", -5000, 5000, 50, (0.0, log(1.3) / 10)),)
+    model = trial(linear=linear, summaries=(ColumnSummary("age", 50, 20, 80),))
+    assert ["5", "age, each 10 more", "raises × 1.30"] in cells(model)
+
+
 def test_a_rule_for_the_other_class_is_read_for_the_event():
     assert ["1", "drug is new", "lowers × 0.50", "0.34 to 0.74", "200", "10%"] in cells(trial())
 

@@ -193,5 +193,7 @@ def _condition(condition: Condition, cell: str, dated: bool) -> str:
 
 def _bounds(condition: Interval, cell: str, dated: bool) -> Iterator[str]:
     for operator, bound in ((">", condition.low), ("<=", condition.high)):
-        if math.isfinite(bound):
+        if bound == -math.ulp(0) and not dated:  # which SQLite would read as 0
+            yield f"{cell} {'>=' if operator == '>' else '<'} 0"
+        elif math.isfinite(bound):
             yield f"{cell} {operator} {string(last_moment(bound)) if dated else number(bound)}"

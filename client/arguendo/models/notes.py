@@ -122,7 +122,7 @@ def legend(card: Scorecard) -> Iterator[str]:
             "line names it."
         )
     if model.linear:
-        yield "A slope holds between its two limits, and a value beyond one counts as that limit."
+        yield "A slope holds between any limits given, and a value beyond one counts as that limit."
     if any(line.until for line in lines):
         yield (
             "Where a column has a slope and bands, the bands give its whole effect, slope "

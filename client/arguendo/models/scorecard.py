@@ -27,6 +27,7 @@ from arguendo_core.rules.rule import Conjunction
 # Stands for any category that the model does not name. No key has a space at its start.
 _OTHER = " "
 _EXAMPLES = 3
+_FAR_BEYOND = 10  # times the range of the rows
 _YEAR, _MONTH = 365.25, 30
 
 
@@ -51,7 +52,7 @@ class Line:
     slope: bool = False
 
 
-def step_of(term: LinearTerm, schema: Schema) -> tuple[str, float]:
+def _step(term: LinearTerm, schema: Schema) -> tuple[str, float]:
     """A change in the column that a reader can picture, in words and on the term's scale."""
     column, span = schema.by_name[term.column], term.high - term.low
     if term.shift is not None:
@@ -101,8 +102,9 @@ class ColumnCard:
 
     @property
     def limits(self) -> tuple[float, float]:
-        """Beyond these, no linear term changes."""
-        return min(t.low for t in self.part.linear), max(t.high for t in self.part.linear)
+        """The range over which the slopes are shown."""
+        seen = list(map(self._seen, self.part.linear))
+        return min(term.low for term in seen), max(term.high for term in seen)
 
     @property
     def span(self) -> float:
@@ -111,6 +113,14 @@ class ColumnCard:
         effects += self.at(self.limits) if self.part.linear else ()
         values = np.array([(0.0,) * len(self.scale.names), *(e.values for e in effects if e)])
         return float(np.ptp(values, axis=0).max())
+
+    def _seen(self, term: LinearTerm) -> LinearTerm:
+        """A term whose limits are far beyond the training rows is shown over those rows' range."""
+        low, high = self._summary.low, self._summary.high
+        if low is None or high is None or not term.low <= low < high <= term.high:
+            return term
+        far = term.high - term.low > _FAR_BEYOND * (high - low)
+        return replace(term, low=low, high=high) if far else term
 
     def _table(self, cells: Cells) -> Table:
         size = len(cells.values if isinstance(cells, Numbers) else cells.codes)
@@ -202,7 +212,7 @@ class ColumnCard:
                     else line
                 )
             elif self.cuts:
-                first, last = self.at(ends[at])
+                first, last = self.at(np.clip(np.clip(ends[at], *self.limits), *ends[at]))
                 yield replace(line, effect=first, until=None if last == first else last)
         if shared is None:
             line, (effect,) = self._line("missing", gap, groups), self.at([math.nan])
@@ -212,8 +222,10 @@ class ColumnCard:
                 yield replace(line, effect=effect)
 
     def _slope(self, term: LinearTerm, number: int) -> Line:
-        words, units = step_of(term, self.part.schema)
-        label = f"{words}, from {self.written(term.low)} to {self.written(term.high)}"
+        seen = self._seen(term)
+        label, units = _step(seen, self.part.schema)
+        if seen is term:
+            label += f", from {self.written(term.low)} to {self.written(term.high)}"
         effect = self.scale.effect(term.weights, term.errors, units)
         return Line(label, effect, numbers=(number,), slope=True)
 

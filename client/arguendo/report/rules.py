@@ -1,6 +1,5 @@
 """A run's rules in words that need no mathematics, with the evidence for each."""
 
-import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache, partial
@@ -11,14 +10,12 @@ from arguendo.models.scorecard import reads_as_scorecard
 from arguendo.report.figures import in_turns
 from arguendo.report.scorecard import ScorecardView
 from arguendo_core.data.conditions import Condition, Interval, Values
-from arguendo_core.data.schema import Column, Kind, Schema
+from arguendo_core.data.schema import Column, Schema
 from arguendo_core.formats.metrics import Metrics
 from arguendo_core.model.model import RatedRule, RuleModel
 from arguendo_core.rules.rule import Body, Conjunction, Remainder
 from arguendo_core.rules.wording import (
     describe_range,
-    describe_threshold,
-    ordered_categories,
     phrases,
     spelled,
 )
@@ -81,15 +78,6 @@ def _value(name: str) -> Markup:
     return Markup("<bdi>{}</bdi>").format(name)
 
 
-def _bounds(condition: Interval, column: Column) -> Markup:
-    words = ("after", "on or before") if column.kind is Kind.DATE else ("over", "at most")
-    return Markup(" but ").join(
-        Markup("{} {}").format(word, _value(describe_threshold(bound, column)))
-        for word, bound in zip(words, (condition.low, condition.high), strict=True)
-        if math.isfinite(bound)
-    )
-
-
 def _choices(condition: Values, column: Column) -> Markup:
     *others, last = map(_value, spelled(condition, column))
     if not others:
@@ -105,10 +93,8 @@ def _condition(schema: Schema, condition: Condition) -> Markup:
     elif condition.any_value:
         test = Markup("recorded")
     else:
-        if isinstance(condition, Interval) and ordered_categories(column, schema):
+        if isinstance(condition, Interval):
             test = _value(describe_range(condition, schema))
-        elif isinstance(condition, Interval):
-            test = _bounds(condition, column)
         else:
             test = _choices(condition, column)
         test += " (or not recorded)" if condition.missing else ""

@@ -32,7 +32,8 @@ class Curve:
 
 def _curve(card: ColumnCard) -> Curve:
     term, typical = card.part.linear[0], card.typical
-    bends = [typical, *card.cuts, *(end for t in card.part.linear for end in (t.low, t.high))]
+    knots = np.clip([(t.low, t.high) for t in card.part.linear], *card.limits).ravel().tolist()
+    bends = [typical, *card.cuts, *knots]
     low, high = min(bends), max(bends)
     # A skewed column is drawn on its term's logarithmic scale, or most rows would share a pixel.
     shift = term.shift if term.shift is not None and low + term.shift > 0 else None

@@ -15,6 +15,9 @@ _EPOCH = datetime(1970, 1, 1)
 _CONTROLS = re.compile(r"[\0-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 # Without quotes, these categories would read as part of the rule around them.
 _OUR_WORDS = re.compile(r"^(missing|known)$|^not |, | and ", re.IGNORECASE)
+_NUMBER_WORDS = {">": "over ", ">=": "at least ", "<=": "at most ", "<": "under ", "=": ""}
+_DATE_WORDS = {">": "after ", ">=": "on or after ", "<=": "on or before ", "<": "before ", "=": ""}
+_ROUNDER_BY = 5  # digits, which a neighbouring double hardly ever saves by chance
 
 
 def visible(line: str) -> str:
@@ -65,11 +68,9 @@ def describe_range(condition: Interval, schema: Schema) -> str:
         if passing[0] == names[0]:
             return f"at most {last}"
         return f"at least {first}" if passing[-1] == names[-1] else f"{first} to {last}"
-    words = ("after", "on or before") if column.kind is Kind.DATE else ("over", "at most")
-    bounds = zip(words, (condition.low, condition.high), strict=True)
-    return " but ".join(
-        f"{w} {describe_threshold(b, column)}" for w, b in bounds if math.isfinite(b)
-    )
+    bounds = _bounds(condition, column)
+    words = _DATE_WORDS if column.kind is Kind.DATE else _NUMBER_WORDS
+    return " but ".join(f"{words[sign]}{value}" for sign, value in bounds)
 
 
 def describe_cell(cells: Cells, row: int, column: Column, schema: Schema) -> str:
@@ -85,13 +86,23 @@ def unmistakable(category: str) -> str:
     return f'"{category}"' if _OUR_WORDS.search(category) else category
 
 
+def _bounds(condition: Interval, column: Column) -> list[tuple[str, str]]:
+    """Signs and values. `x >= 60` is held as above the last double under 60, yet reads as typed."""
+    if math.nextafter(condition.low, math.inf) == condition.high:
+        return [("=", describe_threshold(condition.high, column))]
+    bounds = []
+    for bound, signs in ((condition.low, (">", ">=")), (condition.high, ("<=", "<"))):
+        if math.isfinite(bound):
+            above = math.nextafter(bound, math.inf) + 0.0
+            rounder = len(text.number(above)) + _ROUNDER_BY < len(text.number(bound))
+            bounds.append((signs[rounder], describe_threshold(above if rounder else bound, column)))
+    return bounds
+
+
 def _interval(condition: Interval, column: Column) -> str:
-    low, high = (describe_threshold(v, column) for v in (condition.low, condition.high))
-    if condition.low == -math.inf:
-        return f"{column.name} <= {high}"
-    if condition.high == math.inf:
-        return f"{column.name} > {low}"
-    return f"{low} < {column.name} <= {high}"
+    *lower, (sign, value) = _bounds(condition, column)
+    start = "".join(f"{low} {above.replace('>', '<')} " for above, low in lower)
+    return f"{start}{column.name} {sign} {value}"
 
 
 def _values(condition: Values, column: Column) -> str:
