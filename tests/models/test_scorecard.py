@@ -84,8 +84,8 @@ def test_a_rule_for_the_other_class_is_read_for_the_event():
 def test_bands_that_a_slope_runs_through_give_the_columns_whole_effect():
     step = rule("yes", Interval("age", 60), weights=(0.0, log(2)))
     shown = cells(trial(rules=(step,)))
-    assert ["age is at most 60", f"× {1.3**-3:.2f} to 1.30"] in shown
-    assert ["1", "age is over 60", f"× 2.60 to {2 * 1.3**3:.2f}", "8", "100%"] in shown
+    assert ["age is at most 60", f"× {1.3**-3:.2f} up to 1.30"] in shown
+    assert ["1", "age is over 60", f"× 2.60 up to {2 * 1.3**3:.2f}", "8", "100%"] in shown
 
 
 def test_a_joining_rule_that_a_typical_row_meets_is_in_its_risk():

@@ -107,7 +107,8 @@ class Scale:
             return first if until is None else f"from ({first}) to ({self._by_class(until)})"
         (value,) = effect.values
         if until is not None:
-            return f"{self.amount(value)} to {self.number(until.values[0])}"
+            way = "up" if until.values[0] > value else "down"
+            return f"{self.amount(value)} {way} to {self.number(until.values[0])}"
         amount = self.amount(value) if self.ratios else f"by {figure(abs(value))}"
         return f"{'raises' if value > 0 else 'lowers'} {amount}" if value else "no change"
 

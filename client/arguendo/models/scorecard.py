@@ -200,8 +200,6 @@ class ColumnCard:
         groups = firing if shared is not None else [*firing, gap]
         if linear:
             yield Line(self.written(typical))
-            slopes = zip(linear, self._numbers[len(self.part.rules) :], strict=True)
-            yield from starmap(self._slope, sorted(slopes, key=lambda pair: pair[0].low))
         for at, (band, fired) in enumerate(zip(bands, firing, strict=True)):
             label = wording.describe_range(band, schema) if self.cuts else "known"
             line = self._line(label, fired, groups)
@@ -214,6 +212,8 @@ class ColumnCard:
             elif self.cuts:
                 first, last = self.at(np.clip(np.clip(ends[at], *self.limits), *ends[at]))
                 yield replace(line, effect=first, until=None if last == first else last)
+        slopes = zip(linear, self._numbers[len(self.part.rules) :], strict=True)
+        yield from starmap(self._slope, sorted(slopes, key=lambda pair: pair[0].low))
         if shared is None:
             line, (effect,) = self._line("missing", gap, groups), self.at([math.nan])
             if not linear or (line.effect and np.allclose(line.effect.values, effect.values)):
@@ -226,6 +226,7 @@ class ColumnCard:
         label, units = _step(seen, self.part.schema)
         if seen is term:
             label += f", from {self.written(term.low)} to {self.written(term.high)}"
+        label = "within those bands, " * bool(self.cuts) + label
         effect = self.scale.effect(term.weights, term.errors, units)
         return Line(label, effect, numbers=(number,), slope=True)
 

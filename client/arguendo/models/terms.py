@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from arguendo.models.effects import Effect, Scale
+from arguendo.models.effects import Effect, Scale, figure
 from arguendo_core import text
 from arguendo_core.model.linear import LinearTerm
 from arguendo_core.model.model import RuleModel
@@ -13,12 +13,16 @@ from arguendo_core.rules.wording import describe_body, describe_threshold
 
 @dataclass(frozen=True)
 class Coefficient:
-    """The intercept has the number 0. A linear term's effect is for one unit of its `formula`."""
+    """The intercept has the number 0. A linear term's effect is for one unit of its `formula`.
+
+    `limits` says what a linear term does with a value that is far out, or missing.
+    """
 
     number: int
     kind: str
     formula: str
     effect: Effect
+    limits: str = ""
 
 
 def _formula(term: LinearTerm, model: RuleModel) -> str:
@@ -36,16 +40,24 @@ def _formula(term: LinearTerm, model: RuleModel) -> str:
     )
 
 
+def _limits(term: LinearTerm, model: RuleModel, scale: Scale) -> str:
+    column = model.schema.by_name[term.column]
+    low, high = (describe_threshold(limit, column) for limit in (term.low, term.high))
+    added = scale.effect(term.missing).values if term.missing else (0,)
+    gap = ", ".join(figure(value, 4) for value in added)
+    return f"{column.name} is kept within {low} to {high}; if missing, the term adds {gap}"
+
+
 def coefficients(model: RuleModel) -> list[Coefficient]:
     scale = Scale(model)
-    start = np.add(model.intercepts, model.risk_offsets)
-    entries = [("intercept", "intercept", scale.effect(start, model.intercept_errors))]
-    entries += [
-        ("rule", describe_body(r.rule.body, model.schema), scale.effect(r.weights, r.errors))
-        for r in model.rules
-    ]
-    entries += [
-        ("linear", _formula(term, model), scale.effect(term.weights, term.errors))
-        for term in model.linear
-    ]
-    return [Coefficient(number, *entry) for number, entry in enumerate(entries)]
+    start = scale.effect(np.add(model.intercepts, model.risk_offsets), model.intercept_errors)
+    found = [Coefficient(0, "intercept", "intercept", start)]
+    for rated in model.rules:
+        body = describe_body(rated.rule.body, model.schema)
+        found.append(
+            Coefficient(len(found), "rule", body, scale.effect(rated.weights, rated.errors))
+        )
+    for term in model.linear:
+        effect, limits = scale.effect(term.weights, term.errors), _limits(term, model, scale)
+        found.append(Coefficient(len(found), "linear", _formula(term, model), effect, limits))
+    return found
