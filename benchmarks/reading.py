@@ -1,37 +1,68 @@
-"""CPU time and peak memory to read a CSV file of measurements into examples.
+"""CPU time and peak memory to read a CSV file of 30 mixed columns, beside `pandas.read_csv`.
 
-Usage: python benchmarks/reading.py [ROWS] [DIGITS]
+Usage: python benchmarks/reading.py [ROWS]
+
+Each reader runs in a process of its own. The time leaves out imports, and the memory does not.
 """
 
-import resource
+import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
+from pyarrow import csv
 
-from arguendo_core.reading import load
+BATCH = 50_000
+READERS = {
+    "pandas.read_csv": ("import pandas", "pandas.read_csv(path)"),
+    "Arguendo": (
+        "import pyarrow.csv, pyarrow.compute; from arguendo_core.reading import load",
+        "load(path, 'class')",
+    ),
+}
+# The peak is read from /proc, since getrusage would count the memory of this process too.
+MEASURE = """
+import re, sys, time
+{}
+path, started = sys.argv[1], time.process_time()
+{}
+seconds = time.process_time() - started
+peak = int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
+print(f"{{seconds:.1f}} s, peak {{peak / 1024:,.0f}} MB")
+"""
 
-COLUMNS = 30
-BATCH = 10_000
+
+def batch(generator: np.random.Generator, start: int, rows: int) -> pa.Table:
+    """An identifier, 12 measurements with gaps, 6 counts, 9 categories, a date and the class."""
+    words = pa.array(["none", "mild", "moderate", "very severe"])
+    columns = {"id": [f"P{n:08}" for n in range(start, start + rows)]}
+    for n in range(12):
+        values = generator.normal(50, 20, rows).round(1 + n % 4)
+        columns[f"x{n}"] = pa.array(values, mask=generator.random(rows) < 0.02)
+    columns |= {f"n{n}": generator.integers(0, 100, rows) for n in range(6)}
+    columns |= {f"c{n}": words.take(generator.integers(0, 4, rows)) for n in range(9)}
+    columns["seen"] = np.datetime64("2000-01-01") + generator.integers(0, 9_000, rows)
+    return pa.table(columns | {"class": words.take(generator.integers(0, 2, rows))})
 
 
-def main(rows: int = 250_000, digits: int = 6) -> None:
+def write(path: Path, rows: int) -> None:
     generator = np.random.default_rng(0)
+    with path.open("wb") as file:
+        for start in range(0, rows, BATCH):
+            options = csv.WriteOptions(include_header=not start, quoting_style="none")
+            csv.write_csv(batch(generator, start, min(BATCH, rows - start)), file, options)
+
+
+def main(rows: int = 1_000_000) -> None:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "table.csv"
-        with path.open("w") as file:
-            print(*(f"x{n}" for n in range(COLUMNS)), "class", sep=",", file=file)
-            for start in range(0, rows, BATCH):
-                values = generator.normal(size=(min(BATCH, rows - start), COLUMNS))
-                np.savetxt(file, np.c_[values, values[:, 0] > 0], f"%.{digits}g", ",")
-        started = time.process_time()
-        _, examples = load(path, "class")
-        seconds = time.process_time() - started
-        size = path.stat().st_size
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-    print(f"{examples.size:,} rows, {size / 2**20:.0f} MB: {seconds:.1f} s, peak {peak:.0f} MB")
+        write(path, rows)
+        print(f"{rows:,} rows, {path.stat().st_size / 2**20:.0f} MB")
+        for name, code in READERS.items():
+            print(f"{name}: ", end="", flush=True)
+            subprocess.run([sys.executable, "-c", MEASURE.format(*code), path], check=True)
 
 
 if __name__ == "__main__":

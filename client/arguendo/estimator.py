@@ -19,8 +19,7 @@ from arguendo.public_model import Study, study_of
 from arguendo_core import text
 from arguendo_core.data.study import ColumnSettings, StudySchema
 from arguendo_core.errors import InputError
-from arguendo_core.reading import notation
-from arguendo_core.reading.grid import written
+from arguendo_core.reading import notation, vocabulary
 from arguendo_core.settings.spec import DEFAULT_MIN_GROUP, DEFAULTS
 
 _NUMERIC = ("integer", "floating", "mixed-integer-float", "decimal")
@@ -37,10 +36,10 @@ def _as_value_errors() -> Iterator[None]:
 
 def _class_names(labels: NDArray[Any]) -> list[str]:
     """A name for each label that reading a table leaves as it is: `NA`, or `a` beside `A`."""
-    names = [notation.cleaned(written(label)) for label in labels]
+    names = [notation.cleaned(notation.written(label)) for label in labels]
     keys = set(map(text.key, names))
     kept = all(notation.canonical(name, mark) == name for name in names for mark in ".,")
-    if kept and len(keys) == len(names) and not keys & notation.MISSING:
+    if kept and len(keys) == len(names) and not keys & vocabulary.MISSING:
         return names
     return [f"{name} (class {code})".strip() for code, name in enumerate(names)]
 

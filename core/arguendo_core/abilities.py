@@ -12,7 +12,7 @@ from arguendo_core.settings.spec import RunSpec
 from arguendo_core.settings.strategies import STRATEGIES
 
 # What this version can do that no strategy or setting names. One to a line.
-FEATURES: tuple[str, ...] = ()
+FEATURES: tuple[str, ...] = ("category lists",)
 
 
 @dataclass(frozen=True)
@@ -63,4 +63,7 @@ def needed_by(spec: RunSpec) -> frozenset[str]:
 
     A new value of an old setting, or a new key inside one, needs a feature and a line here.
     """
-    return _named([spec.strategy], spec.model_dump(exclude_defaults=True))
+    needed = _named([spec.strategy], spec.model_dump(exclude_defaults=True))
+    if spec.study.lists_categories:
+        needed |= {"category lists"}
+    return needed

@@ -1,23 +1,28 @@
 """Workbooks, Parquet, JSON Lines, DataFrames and databases read as the clean CSV file does."""
 
+import gzip
 import json
 import sqlite3
 import sys
 from contextlib import closing
-from datetime import date
+from datetime import date, datetime
 from decimal import Decimal
 
 import numpy as np
 import openpyxl
 import pandas as pd
+import polars as pl
 import psycopg
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pyreadstat
 import pytest
 
 from arguendo_core.errors import DataError, InputError
 from arguendo_core.host.files import validated
 from arguendo_core.reading import Source, load, read
 from support.postgres import postgres_url  # noqa: F401
-from support.saved import EXPECTED, HEADER, ROWS, contents, save
+from support.saved import EXPECTED, HEADER, ROWS, as_csv, contents, save
 
 TYPES = (int, int, str, str, date.fromisoformat, float, str)
 TYPED = [[kind(c) if c else None for kind, c in zip(TYPES, row, strict=True)] for row in ROWS]
@@ -60,7 +65,20 @@ def test_a_decimal_comma_setting_leaves_real_numbers_alone(tmp_path):
     assert contents(path, read={"decimal": ","})["x"] == [1.234, 2.5]
 
 
-@pytest.mark.parametrize("name", ["site.xlsx", "site.parquet", "site.jsonl", "site.zip", "a.db"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "site.xlsx",
+        "site.parquet",
+        "site.jsonl",
+        "site.zip",
+        "a.db",
+        "a.dta",
+        "a.sav",
+        "a.sas7bdat",
+        "a.arff",
+    ],
+)
 @pytest.mark.parametrize("content", ["", "x,class\n1,a\n"])
 def test_a_file_that_is_not_what_its_name_says_is_refused(tmp_path, name, content):
     with pytest.raises(DataError, match=name):
@@ -74,9 +92,9 @@ def test_parquet(tmp_path):
 
 
 def test_a_reader_that_is_not_installed_is_named(tmp_path, monkeypatch):
-    monkeypatch.setitem(sys.modules, "pyarrow", None)
-    with pytest.raises(DataError, match=r"arguendo\[parquet\]"):
-        read(tmp_path / "site.parquet")
+    monkeypatch.setitem(sys.modules, "psycopg", None)
+    with pytest.raises(DataError, match=r"arguendo\[postgres\]"):
+        read(Source(database=f"postgresql:///db?host={tmp_path}", table="t"))
 
 
 def test_json_lines_whose_keys_come_and_go(tmp_path):
@@ -228,3 +246,155 @@ def test_no_message_shows_a_password(tmp_path, url):
         shown += [str(source), repr(source)]
         read(source)
     assert "SECRET" not in f"{shown} {caught.value}"
+
+
+def test_merged_cells_fill_their_rows_and_a_merged_title_stays_a_title(tmp_path):
+    book = openpyxl.Workbook()
+    rows = [["Wards"], ["ward", "x", "y", "class"], ["east", 1, 2, "a"], [None, 3, None, "b"]]
+    for row in [*rows, ["west", 5, 6, "a"]]:
+        book.active.append(row)
+    for cells in ("A1:D1", "A3:A4", "B4:C4"):
+        book.active.merge_cells(cells)
+    book.save(tmp_path / "site.xlsx")
+    table = contents(tmp_path / "site.xlsx")
+    assert (table["ward"], table["y"]) == (["east", "east", "west"], [2, 3, 6])
+
+
+def test_odd_cells_of_a_workbook_are_missing_or_named(tmp_path):
+    path = workbook(tmp_path / "site.xlsx", data=[HEADER, *TYPED])
+    book = openpyxl.load_workbook(path)
+    book["data"]["B6"], book["data"]["B6"].data_type = "#SPILL!", "e"
+    book.save(path)
+    assert contents(path) == EXPECTED
+    book["data"]["E4"] = 20200131  # it keeps the format of a date
+    book.save(path)
+    with pytest.raises(DataError, match="row 4, column 'seen': not a date"):
+        contents(path)
+    book["data"]["XFD1048576"] = 1
+    book.save(path)
+    with pytest.raises(DataError, match="stray far cell"):
+        read(path)
+
+
+def test_parquet_dates_keep_their_year_or_are_named(tmp_path):
+    path, ends = tmp_path / "site.parquet", [datetime(1970, 1, 2), datetime(9999, 12, 31)]
+    table = pa.table({"until": ends, "class": ["a", "b"]})
+    pq.write_table(table, path, use_deprecated_int96_timestamps=True, store_schema=False)
+    assert contents(path)["until"] == [1, (ends[1] - datetime(1970, 1, 1)).days]
+    pq.write_table(table.set_column(0, "until", pa.array([1, 2**30], pa.date32())), path)
+    with pytest.raises(DataError, match="row 2, column 'until'"):
+        read(path)
+
+
+@pytest.mark.parametrize("kind", ["Float32", "float32[pyarrow]"])
+def test_a_nullable_float32_is_the_number_that_it_shows(kind):
+    table = pd.DataFrame({"x": pd.array([2.3, None], kind), "class": ["a", "b"]})
+    assert contents(table)["x"] == [2.3, None]
+
+
+class Interchange:
+    def __init__(self, table):
+        self.__dataframe__ = table.__dataframe__
+
+
+def test_any_frame_with_the_arrow_or_the_interchange_protocol():
+    table = pl.DataFrame(TYPED, HEADER, orient="row").cast({"pain": pl.Categorical})
+    assert contents(table) == contents(table.to_arrow()) == EXPECTED
+    plain = pa.table({"x": [1.5, None], "class": ["a", "b"]})
+    assert contents(Interchange(plain)) == {"x": [1.5, None], "class": ["a", "b"]}
+
+
+def test_gzipped_text(tmp_path):
+    path = tmp_path / "site.CSV.gz"
+    path.write_bytes(gzip.compress(as_csv().encode()))
+    assert contents(path) == EXPECTED
+    path.write_bytes(path.read_bytes()[:-30])
+    with pytest.raises(DataError, match="cut short"):
+        read(path)
+
+
+@pytest.mark.parametrize("suffix", ["dta", "sav", "xpt"])
+def test_a_statistics_package_s_file(tmp_path, suffix):
+    write = getattr(pyreadstat, f"write_{suffix.replace('xpt', 'xport')}")
+    table = pd.DataFrame(TYPED, columns=HEADER).replace("très fort", "strong")
+    write(table.rename(columns={"class": "CLASS"}), tmp_path / f"site.{suffix}")
+    assert contents(tmp_path / f"site.{suffix}") == contents(table)
+
+
+@pytest.mark.parametrize("suffix", ["dta", "sav"])
+def test_value_labels_and_declared_missing_values(tmp_path, suffix, caplog):
+    code = "a" if suffix == "dta" else 9
+    table = pd.DataFrame({"sex": [1, 2, code], "pain": [0, 4, code], "CLASS": [0, 1, 1]})
+    labels = {"sex": {1: "Male", 2: "Female"}, "pain": {0: "none"}, "CLASS": {0: "well", 1: "ill"}}
+    missing = {
+        "missing_user_values" if suffix == "dta" else "missing_ranges": {
+            "sex": [code],
+            "pain": [code],
+        }
+    }
+    path = tmp_path / f"site.{suffix}"
+    getattr(pyreadstat, f"write_{suffix}")(table, path, variable_value_labels=labels, **missing)
+    expected = {"sex": ["male", "female", None], "pain": [0, 4, None]}
+    assert contents(path) == expected | {"class": ["well", "ill", "ill"]}
+    assert "column 'pain': only some values have labels" in caplog.text
+
+
+ARFF = """% A comment
+@relation 'heart study'
+@attribute 'the age' numeric
+@attribute grade {1, 2}
+@attribute pain {none, 'très, fort'}
+@attribute seen date "yyyy-MM-dd"
+@attribute class {a, b}
+@data
+63,1,none,1970-01-02,a
+?,2,'très, fort',?,b
+"""
+
+
+def test_arff(tmp_path):
+    assert contents(save(tmp_path, ARFF, "site.arff")) == {
+        "the age": [63, None],
+        "grade": ["1", "2"],
+        "pain": ["none", "très, fort"],
+        "seen": [1, None],
+        "class": ["a", "b"],
+    }
+    with pytest.raises(DataError, match="row 11") as caught:
+        read(save(tmp_path, ARFF + "1,1,MARKER,?,a\n", "site.arff"))
+    assert "MARKER" not in str(caught.value)
+
+
+@pytest.mark.parametrize("style", ["DateStyle=German", "IntervalStyle=iso_8601"])
+def test_a_session_s_styles_change_nothing(postgres_url, style, monkeypatch):  # noqa: F811
+    monkeypatch.setenv("PGOPTIONS", f"-c {style}")
+    cells = "timestamptz '1970-01-03 12:00+00' AS at, interval '1 day 2 hours' AS stay"
+    source = Source(database=postgres_url, query=f"SELECT {cells}, 'a' AS class")
+    assert contents(source) == {"at": [2.5], "stay": [26], "class": ["a"]}
+
+
+@pytest.mark.parametrize("kind", ["date", "timestamp", "timestamptz"])
+def test_an_infinite_date_is_named(postgres_url, kind):  # noqa: F811
+    days = "unnest(ARRAY['2024-01-30', '2024-01-31', 'infinity'])"
+    query = f"SELECT {days}::{kind} AS until, 'a' AS class"
+    with pytest.raises(DataError, match="row 3, column 'until': not a date"):
+        contents(Source(database=postgres_url, query=query))
+
+
+def test_a_database_without_its_write_ahead_log_is_never_read_in_silence(
+    tmp_path, caplog, monkeypatch
+):
+    with closing(sqlite3.connect(tmp_path / "live.db", isolation_level=None)) as database:
+        database.executescript(
+            "PRAGMA journal_mode = WAL; CREATE TABLE t (x); INSERT INTO t VALUES (1);"
+            "PRAGMA wal_checkpoint; INSERT INTO t VALUES (2)"
+        )
+        (tmp_path / "alone.db").write_bytes((tmp_path / "live.db").read_bytes())
+        assert read(Source(database=f"sqlite:///{tmp_path}/live.db", table="t")).size == 2
+    assert not caplog.text
+    alone = Source(database=f"sqlite:///{tmp_path}/alone.db", table="t")
+    read(alone)
+    assert "no alone.db-wal" in caplog.text
+    monkeypatch.setattr("os.path.ismount", lambda path: True)
+    with pytest.raises(DataError, match=r"WAL mode.*whole folder"):
+        read(alone)

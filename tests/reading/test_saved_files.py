@@ -197,13 +197,6 @@ def test_long_columns_keep_their_text_and_exact_values(tmp_path):
     assert read(path).text("ID") == [row[0] for row in rows]
 
 
-@given(st.text("0123456789.,eE+- ", max_size=8) | st.floats().map(repr), st.sampled_from(".,"))
-def test_the_fast_number_parser_agrees_with_the_careful_one(cell, decimal):
-    fast = notation.plain_numbers([cell], decimal)
-    if fast is not None and cell and abs(fast[0]) != notation.UNREADABLE:
-        assert fast[0] == notation.number(notation.cleaned(cell), decimal)
-
-
 @given(st.floats(allow_nan=False, allow_infinity=False))
 def test_numbers_parse_exactly(value):
     assert notation.number(repr(value), ".") == value
@@ -227,7 +220,8 @@ def test_a_study_cannot_choose_the_header_row_of_a_site(tmp_path):
 
 def test_reading_a_csv_file_imports_no_heavy_library(tmp_path):
     script = (
-        "import sys; from arguendo_core.reading import load; load(sys.argv[1], 'class');"
-        "assert not {'pandas', 'pyarrow', 'sklearn'} & set(sys.modules)"
+        "import sys; from arguendo_core.reading import load; assert 'pyarrow' not in sys.modules;"
+        "load(sys.argv[1], 'class');"
+        "assert not {'pandas', 'sklearn'} & set(sys.modules)"
     )
-    subprocess.run([sys.executable, "-c", script, save(tmp_path, CLEAN)], check=True)
+    subprocess.run([sys.executable, "-c", script, save(tmp_path, as_csv(ROWS * 5))], check=True)

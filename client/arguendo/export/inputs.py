@@ -16,7 +16,7 @@ from arguendo_core import text
 from arguendo_core.data.conditions import Values
 from arguendo_core.data.schema import Column, Kind
 from arguendo_core.model.model import RuleModel
-from arguendo_core.reading import notation
+from arguendo_core.reading import notation, vocabulary
 
 _EPOCH = datetime(1970, 1, 1)
 _TICK = timedelta(microseconds=1)
@@ -106,9 +106,9 @@ def inputs_of(model: RuleModel) -> list[Input]:
             for spelling in (category, *spellings)
         }
         declared = set(map(_key, (*study.missing, *settings.missing)))
-        missing = declared | notation.MISSING
+        missing = declared | vocabulary.MISSING
         if column.kind is not Kind.CATEGORY:
-            missing |= notation.PLACEHOLDERS
+            missing |= vocabulary.PLACEHOLDERS
         codes = {min(notation.number(code, "."), notation.number(code, ",")) for code in declared}
         inputs.append(
             Input(

@@ -20,7 +20,7 @@ from arguendo_core.data.table import Categories, Table
 from arguendo_core.errors import InputError
 from arguendo_core.model import scoring
 from arguendo_core.model.model import RuleModel
-from arguendo_core.reading.meaning import MAX_CLASSES
+from arguendo_core.reading.target import MAX_CLASSES
 from arguendo_core.rules.wording import visible
 
 VERSION = 1

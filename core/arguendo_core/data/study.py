@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, field_validator,
 
 from arguendo_core import text
 
-Format = Literal["csv", "excel", "parquet", "jsonl"]
+Format = Literal["csv", "excel", "parquet", "jsonl", "stata", "sas", "spss", "arff"]
 DateOrder = Literal["dmy", "mdy"]
 
 # libpq would take a part of such a password for a host, a port or a name, which messages show.
@@ -34,6 +34,7 @@ class Layout(_Settings):
     sheet: str | None = None
     header_row: int | None = Field(None, ge=1)
     skip_rows: tuple[int, ...] | None = None
+    column_names: tuple[str, ...] | None = Field(None, min_length=1)
 
     @field_validator("encoding")
     @classmethod

@@ -9,7 +9,7 @@ from arguendo_core.data.profile import ColumnProfile, Profile
 from arguendo_core.data.schema import Column, Kind, Schema
 from arguendo_core.data.study import StudySchema
 from arguendo_core.errors import InputError
-from arguendo_core.reading.meaning import is_identifier
+from arguendo_core.reading.identifiers import is_identifier
 
 _NOUNS = {Kind.NUMBER: "numbers", Kind.DATE: "dates", Kind.CATEGORY: "text"}
 
@@ -31,7 +31,7 @@ def agree(
     # JSON Lines that happen to be flat at one site are read there as nested rows too.
     nested = any(profile.nested for profile in profiles.values())
     if nested:
-        from arguendo_core.reading.nested.sheet import agree_nested
+        from arguendo_core.reading.nested.flattening import agree_nested
 
         columns = agree_nested(profiles, notes)
     else:

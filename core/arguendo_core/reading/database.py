@@ -5,6 +5,7 @@ key, or else as it is stored. A view or a query has to bring its own ORDER BY.
 """
 
 import logging
+import os
 import re
 import sqlite3
 from collections.abc import Iterable, Sequence
@@ -14,8 +15,8 @@ from typing import Any
 
 from arguendo_core.data.study import Source
 from arguendo_core.errors import DataError
-from arguendo_core.reading.grid import Grid, collect, written
-from arguendo_core.reading.typed import needs_extra
+from arguendo_core.reading.grid import Grid, collect
+from arguendo_core.reading.notation import written
 
 log = logging.getLogger("arguendo.reading")
 
@@ -53,6 +54,7 @@ def _read_sqlite(source: Source, path: Path) -> Grid:
         with closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True)) as database:
             # mode=ro guards this file alone; ATTACH and VACUUM INTO could still write another.
             database.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)
+            _check_log(source, path.resolve(), database)
             cursor = database.execute(source.query or _sqlite_select(source, database))
             if cursor.description is None:
                 raise DataError(f"{source} returns no table. Use a SELECT.", _UNREACHABLE)
@@ -63,6 +65,21 @@ def _read_sqlite(source: Source, path: Path) -> Grid:
         raise DataError(
             f"cannot read {source}: {reason}. Check database, table and query.", _UNREACHABLE
         ) from None
+
+
+def _check_log(source: Source, path: Path, database: sqlite3.Connection) -> None:
+    """In WAL mode the newest rows are in a second file, and SQLite does not miss it."""
+    wal = path.with_name(f"{path.name}-wal")
+    logged = database.execute("PRAGMA journal_mode").fetchone() == ("wal",)
+    if logged and not (wal.exists() and wal.stat().st_size):
+        message = (
+            f"{source} is in WAL mode, and no {wal.name} with its newest rows is beside it. Unless "
+            "it was closed cleanly, rows are missing. Give the agent the database's whole folder, "
+            "or a copy made with VACUUM INTO."
+        )
+        if os.path.ismount(path):  # mounted alone, it can never show its log
+            raise DataError(message, _UNREACHABLE)
+        log.warning("%s", message)
 
 
 def _sqlite_select(source: Source, database: sqlite3.Connection) -> str:
@@ -98,12 +115,28 @@ def _postgres_select(source: Source, database: Any) -> str:
     raise DataError(f"there is no {source}. Check table.", _UNREACHABLE)
 
 
+def _lenient(loader: Any, failure: type[Exception]) -> Any:
+    """A date that Python lacks, such as infinity, comes as text, so that its row can be named."""
+
+    def load(self: Any, data: bytes) -> Any:
+        try:
+            return loader.load(self, data)
+        except failure:
+            return bytes(data)
+
+    return type("Lenient", (loader,), {"load": load})
+
+
 def _read_postgres(source: Source, url: str) -> Grid:
     try:
         import psycopg
         from psycopg.conninfo import conninfo_to_dict
+        from psycopg.types.datetime import DateLoader, TimestampLoader, TimestamptzLoader
     except ImportError:
-        raise needs_extra(source, "postgres") from None
+        raise DataError(
+            f"{source} needs a reader that is not installed. Run: pip install 'arguendo[postgres]'",
+            "it needs arguendo[postgres] installed",
+        ) from None
     try:
         options: dict[str, Any] = {
             "connect_timeout": 30,
@@ -118,6 +151,10 @@ def _read_postgres(source: Source, url: str) -> Grid:
     try:
         with closing(psycopg.connect(**options)) as database:
             database.read_only = True
+            database.execute("SET DateStyle = ISO; SET IntervalStyle = postgres")
+            loaders = {"date": DateLoader, "timestamp": TimestampLoader}
+            for name, loader in {**loaders, "timestamptz": TimestamptzLoader}.items():
+                database.adapters.register_loader(name, _lenient(loader, psycopg.DataError))
             # A named cursor streams the rows, and takes one SELECT and nothing else.
             with database.cursor("arguendo") as cursor:
                 cursor.itersize = 10_000

@@ -9,10 +9,11 @@ import tomli_w
 
 from arguendo_core.data.study import StudySchema
 from arguendo_core.errors import DataError, InputError
-from arguendo_core.reading import meaning
+from arguendo_core.reading import identifiers, meaning
 from arguendo_core.reading.field import Field
 from arguendo_core.reading.flat import FlatSheet
 from arguendo_core.reading.opening import read
+from arguendo_core.reading.target import classes_of
 
 log = logging.getLogger("arguendo.reading")
 
@@ -23,6 +24,7 @@ _INTRODUCTION = """\
 #   names = ["cholesterol"]          other headers for it
 #   missing = ["0", "not taken"]     codes for a missing value
 #   aliases = { male = ["m", "1"] }  other spellings of a category
+#   categories = ["I", "II", "III"]  all that it may hold; add ordered = true if they rise
 """
 
 
@@ -34,7 +36,7 @@ def draft(path: Path, target: str | None = None, study: StudySchema | None = Non
         raise InputError(f"{path} has nested rows, and a schema is drafted from a flat table.")
     labels = None if target is None else sheet.field(target)
     if labels is not None:
-        meaning.check_target(labels)
+        classes_of(labels)
     general = study.model_dump(mode="json", exclude_defaults=True, exclude={"columns"})
     sections = [_INTRODUCTION + tomli_w.dumps({"version": study.version, **general})]
     for field in sheet.fields.values():
@@ -47,7 +49,7 @@ def draft(path: Path, target: str | None = None, study: StudySchema | None = Non
 
 
 def _guess(field: Field) -> tuple[dict[str, Any], str]:
-    if field.settings.type:
+    if field.settings.type or field.settings.categories:
         return {}, ""
     try:
         column = meaning.describe(field)
@@ -59,6 +61,6 @@ def _guess(field: Field) -> tuple[dict[str, Any], str]:
     if column.kind is None:
         return {}, "No values in this file."
     rows = len(field.context.grid.rows)
-    if column.identifier and meaning.is_identifier(field.name, [rows], [rows]):
+    if column.identifier and identifiers.is_identifier(field.name, [rows], [rows]):
         return {"type": "ignore"}, f'Likely an identifier. To use it, set type = "{column.kind}".'
     return {"type": column.kind.value}, "Mixes numbers and words." if column.mixed else ""

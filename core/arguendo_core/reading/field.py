@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-import math
 from collections import Counter, defaultdict
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache, cached_property, partial
-from itertools import count
+from functools import cached_property, partial
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from arguendo_core import text
@@ -18,59 +19,57 @@ from arguendo_core.data.study import ColumnSettings, StudySchema
 from arguendo_core.data.table import Categories
 from arguendo_core.errors import DataError
 from arguendo_core.reading import notation
-from arguendo_core.reading.grid import Grid, Stored, Texts, Typed, unsettled
-from arguendo_core.reading.notation import UNREADABLE
+from arguendo_core.reading.grid import Grid, Stored, texts_of, unsettled
+from arguendo_core.reading.texts import Arrow, Texts, cast
+from arguendo_core.reading.vocabulary import Vocabulary, pattern
 
 MAX_CATEGORIES = 100_000
 
 Floats = NDArray[np.float64]
 
+_UNTIDY = r"(?s: .*|.* |.*(?:[^ -~]|  ).*)"  # text that Arrow's patterns could see otherwise
+_ISO = r"[1-9]\d{3}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::[0-5]\d(?:\.\d{1,6})?)?Z?)?"
+
 
 @dataclass(frozen=True, eq=False)
 class Context:
-    """What the columns of one table share. `marks` gives the decimal marks that they prove."""
+    """What the columns of one table share. `marks` are the decimal marks that they prove, if one
+    of them is a comma or the file leaves room for doubt, and otherwise None."""
 
     grid: Grid
     study: StudySchema
-    marks: Callable[[], set[str]]
+    marks: Callable[[], set[str] | None]
     warn: Callable[[str], None]
 
 
 class Field:
+    """Whatever is decided here is decided on all the rows, so their order does not matter."""
+
     def __init__(self, name: str, cells: Stored, settings: ColumnSettings, context: Context):
         self.name, self.cells, self.settings, self.context = name, cells, settings, context
         self._layout = context.grid.layout
-        codes = (*context.study.missing, *settings.missing)
-        self._codes = frozenset(map(self._key, codes))
-        # A category that the study names is a category, even if it is spelled NA.
-        self._aliases = {
-            self._key(spelling): notation.cleaned(category)
-            for category, spellings in settings.aliases.items()
-            for spelling in (category, *spellings)
-        }
-
-    def _key(self, cell: str) -> str:
-        return text.key(notation.canonical(notation.cleaned(cell), ","))
-
-    def value(self, cell: str) -> str:
-        """A cell without its padding and with aliases applied, or "" if it is missing."""
-        value = notation.cleaned(cell)
-        if not (self._aliases or self._codes):
-            return "" if value.lower() in notation.MISSING else value
-        key = text.key(notation.canonical(value, ","))
-        if key in self._aliases:
-            return self._aliases[key]
-        return "" if key in notation.MISSING or key in self._codes else value
+        self.words = Vocabulary(context.study, settings)
+        self.typed = not isinstance(cells, Texts) and not self.words.aliases
 
     @cached_property
-    def sample(self) -> list[str]:
-        """The column's first distinct values, without those that may stand for a missing one."""
-        values = map(self.value, self.cells.sample)
-        return [value for value in values if value and value.lower() not in notation.PLACEHOLDERS]
+    def values(self) -> Texts:
+        """The cells without padding and with aliases applied. Missing ones may stand as they do."""
+        cells = texts_of(self.cells)
+        if self.words.aliases:
+            return cells.rewritten("(?s:.*)", self.words.value)
+        return cells if cells.plain else cells.rewritten(_UNTIDY, self.words.value)
 
     @cached_property
-    def empty(self) -> bool:
-        return not self.sample and bool(np.isnan(self._parsed(lambda _: UNREADABLE)).all())
+    def blank(self) -> Mask:
+        """The rows whose cell is missing, or would be among numbers."""
+        if self.typed:
+            return np.isnan(self.as_numbers)
+        return self.values.where(pattern(self.words.missing | self.words.placeholders))
+
+    def mostly(self, rows: Mask) -> bool:
+        """Whether these rows hold more than half of the column's different values."""
+        rows = rows & ~self.blank
+        return bool(rows.any()) and 2 * self.values.variety(rows) > self.values.variety(~self.blank)
 
     def place(self, rows: Mask | None = None) -> str:
         grid = self.context.grid
@@ -87,194 +86,194 @@ class Field:
         error = self.error(message, public, rows)
         return unsettled(self.context.grid.origin, str(error), error.public)
 
-    def where(self, test: Callable[[str], bool]) -> Mask:
-        return self.cells.map(lambda cells: [test(self.value(cell)) for cell in cells], np.bool_)
-
-    def _parse(self, parser: Callable[[str], float], cell: str) -> float:
-        value = self.value(cell)
-        return math.nan if not value or value.lower() in notation.PLACEHOLDERS else parser(value)
-
-    def _parsed(self, parser: Callable[[str], float]) -> Floats:
-        def convert(cells: list[str]) -> list[float]:
-            return list(map(cache(partial(self._parse, parser)), cells))
-
-        return self.cells.map(convert, np.float64)
+    def _finished(self, values: Floats, parser: Callable[[str], float], like: str) -> Floats:
+        """Python parses those of the cells that Arrow left which are `like` the kind."""
+        if (left := np.isinf(values)).any():
+            values[left & self.blank] = np.nan
+            if (left := left & ~self.blank).any() and (
+                left := left & self.values.where(like)
+            ).any():
+                values[left] = self.values.map(parser, np.float64, left)
+        return values
 
     @cached_property
-    def marks(self) -> set[str]:
-        """The decimal marks that this column proves: 1,5 proves a comma, and 1,500 nothing."""
-        if isinstance(self.cells, Typed):
-            return set()
-        marked = [value for value in self.sample if "." in value or "," in value]
-        fits = Counter(
-            (notation.number(value, ".") != UNREADABLE, notation.number(value, ",") != UNREADABLE)
-            for value in {*self.sample[:200], *marked[:200]}
-        )
-        if 2 * fits[False, False] > fits.total() or not (fits[True, False] or fits[False, True]):
-            return set()
-        return {"." if fits[True, False] >= fits[False, True] else ","}
+    def has_comma(self) -> bool:
+        return not self.typed and self.values.holds(",")
+
+    @cached_property
+    def mark(self) -> str:
+        """The decimal mark that this column proves: 1,5 proves a comma, and 1,500 nothing."""
+        if self.typed:
+            return ""
+        point, comma = (self.values.where(notation.NUMBER[m]) & ~self.blank for m in ".,")
+        either = point | comma
+        if (point == comma).all() or not ((either | self.blank).all() or self.mostly(either)):
+            return ""
+        return "." if point.sum() >= comma.sum() else ","
 
     @cached_property
     def decimal(self) -> str:
         """The column's likeliest decimal mark. `numbers` refuses it if it is only a guess."""
-        if isinstance(self.cells, Typed):
-            return "."
-        proof = self.marks or self.context.marks()
-        return self._layout.decimal or ("," if proof == {","} else ".")
+        if self._layout.decimal or not (marks := self.context.marks()):
+            return self._layout.decimal or "."
+        return self.mark or ("," if marks == {","} else ".")
 
     def _check_decimal(self) -> None:
-        if self._layout.decimal or isinstance(self.cells, Typed):
+        if self._layout.decimal or self.typed or (others := self.context.marks()) is None:
             return
-        if self.marks == {"."}:
+        semicolons = self._layout.delimiter == ";"
+        # Where other columns have decimal points, "1,2" is as likely a list of two codes.
+        if self.mark == "." or (self.mark and (semicolons or others == {","})):
             return
-        semicolons, others = self._layout.delimiter == ";", self.context.marks()
-        if self.marks:
-            # Where other columns have decimal points, "1,2" is as likely a list of two codes.
-            if semicolons or others == {","}:
-                return
-            marks = ","
-        else:
-            marks = ".," if semicolons or "," in others else ","
-
-        def open_to_doubt(value: str) -> bool:
-            return any(mark in value for mark in marks) and notation.is_number(value)
-
-        if not any(map(open_to_doubt, self.sample)):
+        marks = ".," if not self.mark and (semicolons or "," in others) else ","
+        if not (doubtful := self.values.where(f".*[{marks}].*") & ~np.isnan(self.as_numbers)).any():
             return
-        if not self.marks and (others == {"."} or (others == {","} and semicolons)):
+        if not self.mark and (others == {"."} or (others == {","} and semicolons)):
             self.warn(f"took {self.decimal!r} as the decimal mark, as in the other columns.")
             return
         raise self._ambiguous(
             "a comma or point here could be the decimal mark, or could separate thousands or a "
             'list. For a list, give the column type = "category". Else set decimal = "." or ",".',
             "has numbers whose decimal mark is ambiguous",
-            self.where(open_to_doubt),
+            doubtful,
         )
 
     @cached_property
     def unit(self) -> str:
         """What most values have beside their digits: kg, % or $."""
-        units = Counter(notation.without_unit(value)[1] for value in self.sample[:500])
-        unit, amount = max(units.items(), key=lambda item: item[1], default=("", 0))
-        return unit if 2 * amount > units.total() and not set(unit) & set("<>≤≥") else ""
+        if not np.isinf(self.as_numbers).any():
+            return ""
+        if not self.mostly(rows := self.values.where(notation.WITH_UNIT)):
+            return ""
+        units = self.values.map(lambda value: notation.without_unit(value)[1], object)
+        usual = (unit for unit, _ in Counter(units[rows]).most_common(2) if unit)
+        unit = next((unit for unit in usual if self.mostly(units == unit)), "")
+        return "" if set(unit) & set("<>≤≥") else unit
 
     @cached_property
     def as_numbers(self) -> Floats:
-        """NaN where a value is missing, and `UNREADABLE` where it is not a number."""
-        if isinstance(self.cells, Typed) and not self._aliases:
-            values = self.cells.numbers()
+        """NaN where a value is missing, and infinite where it is not a number."""
+        if self.typed and not isinstance(self.cells, Texts):
+            # A float32 2.3 means the 2.3 of another site's file, not 2.2999999523.
+            short = self.cells.dtype.kind == "f" and self.cells.dtype.itemsize < 8
+            values = (self.cells.astype(str) if short else self.cells).astype(np.float64)
         else:
-            values = self.cells.map(self._numbers_of, np.float64)
-        codes = [min(notation.number(c, "."), notation.number(c, ",")) for c in self._codes]
-        values[np.isin(values, [code for code in codes if code != UNREADABLE])] = np.nan
-        values[values == -np.inf] = UNREADABLE
+            mark = self.decimal
+
+            def plain(texts: Arrow) -> Floats:
+                return cast(pc.replace_substring(texts, ",", ".") if mark == "," else texts, "f8")
+
+            values = self.values.convert(rf"-?\d+(?:[{mark}]\d*)?(?:[eE][+-]?\d+)?", plain)
+            self._finished(values, partial(notation.number, decimal=mark), "[^A-DF-Za-df-z:/]*")
+        values[np.isin(values, self.words.missing_numbers)] = np.nan
         values += 0.0  # no negative zero
         return values
 
-    def _numbers_of(self, cells: list[str]) -> Floats | list[float]:
-        decimal = self.decimal
-        if not self._aliases:
-            # The same few spellings of a missing value recur, and would spoil every batch.
-            blanks = self._blanks
-            plain = ["" if cell in blanks else cell for cell in cells] if blanks else cells
-            if (values := notation.plain_numbers(plain, decimal)) is not None:
-                return values
-        parser = partial(notation.number, decimal=decimal)
-        return list(map(cache(partial(self._parse, parser)), cells))
-
     @cached_property
-    def _blanks(self) -> set[str]:
-        return {cell for cell in self.cells.sample if cell and not self.value(cell)}
-
-    def _numbers_without_unit(self) -> Floats:
-        def digits(cell: str) -> str:
-            value = self.value(cell)
-            bare, unit = notation.without_unit(value)
-            return bare if unit == self.unit else value
-
-        cells = Texts()
-        bare = self.cells.map(lambda texts: list(map(digits, texts)), object)
-        for start in range(0, len(bare), 10_000):
-            cells.extend(bare[start : start + 10_000].tolist())
-        field = Field(self.name, cells, ColumnSettings(), self.context)
-        return field.numbers()
+    def as_hours(self) -> Floats | None:
+        """None unless the column holds times of day or durations."""
+        if self.typed or not self.values.where(notation.LIKE_DURATION).any():
+            return None
+        values = self._finished(np.full(len(self.blank), np.inf), notation.hours, r".*\d.*")
+        return values if self.mostly(np.isfinite(values)) else None
 
     def numbers(self) -> Floats:
-        if self.settings.type == "number" and self.unit:
-            return self._numbers_without_unit()
+        if self.settings.ordered:
+            places = self.categories().recoded(list(self.listed)) + 1.0
+            return np.where(places > 0, places, np.nan)
         values = self.as_numbers
-        self._check_readable(values, "number")
+        if np.isinf(values).any() and self.settings.type == "number" and self.unit:
+
+            def digits(value: str) -> str:
+                bare, unit = notation.without_unit(value)
+                return bare if unit == self.unit else value
+
+            bare = self.values.rewritten(".*", digits)
+            return Field(
+                self.name, bare, self.settings.model_copy(update={"type": None}), self.context
+            ).numbers()
+        if np.isinf(values).any() and self.as_hours is not None:
+            return self._readable(self.as_hours, "time")
+        self._readable(values, "number")
         self._check_decimal()
         return values
 
-    def _check_readable(self, values: Floats, noun: str) -> None:
+    def _readable(self, values: Floats, noun: str) -> Floats:
         unreadable = np.isinf(values)
         if not unreadable.any():
-            return
+            return values
         row, others = self.context.grid.rows[unreadable.argmax()], int(unreadable.sum()) - 1
         also = f", nor in {text.count(others, 'later row')}" if others else ""
-        advice = "list it under missing or aliases for the column"
-        if others + 1 == np.count_nonzero(~np.isnan(values)) and noun == "number" and self.unit:
-            advice = 'set type = "number" for the column to drop the unit'
-        elif self.settings.type is None:
-            advice += ', or set type = "category"'
+        advice = "Correct the cell, or in the study schema "
+        if noun == "number" and self.values.where(r"[<>≤≥]=? ?[-\d.,]+")[unreadable][0]:
+            advice = (
+                "It lies beyond a limit, so it tells much. To keep such cells, give each a number "
+                'in the study schema, as in aliases = { "0.035" = ["<0.07"] } for the column'
+            )
+        elif noun == "number" and not np.isfinite(values).any() and self.unit:
+            advice += 'set type = "number" for the column to drop the unit'
+        else:
+            advice += "list it under missing or aliases for the column"
+            advice += "" if self.settings.type else ', or set type = "category"'
         if self._layout.header_row and not others and (unreadable[0] or unreadable[-1]):
             advice += f". If the row holds units or totals, set skip_rows = [{row}]"
-        raise self.error(
-            f"not a {noun}{also}. Correct the cell, or in the study schema {advice}.",
-            f"has values that are not {noun}s",
-            unreadable,
-        )
+        public = f"has values that are not {noun}s"
+        raise self.error(f"not a {noun}{also}. {advice}.", public, unreadable)
+
+    @cached_property
+    def as_dates(self) -> list[Floats]:
+        """One reading for each order of day and month that is still open, the best first."""
+        declared, iso = self.settings.type == "date", np.full(len(self.blank), np.inf)
+
+        def days(texts: Arrow) -> Floats:
+            return np.asarray(cast(pc.ascii_rtrim(texts, "Z"), "timestamp[us]", "i8") / 86_400e6)
+
+        with suppress(pa.ArrowInvalid):  # there is no such day, and Python will find the row
+            iso = self.values.convert(_ISO, days)
+        order, like = self._layout.date_order, ".*" if declared else notation.LIKE_DATE
+        open_ = not order and self.values.where(r"\D*\d\d?[-/.] ?\d.*").any()
+        readings = [
+            self._finished(iso.copy(), partial(notation.days, order=o, declared=declared), like)
+            for o in (["dmy", "mdy"] if open_ else [order or ""])
+        ]
+        if self.words.missing_numbers:
+            readings = [np.where(np.isnan(self.as_numbers), np.nan, days) for days in readings]
+        return sorted(readings, key=lambda days: int(np.isinf(days).sum()))
 
     def dates(self) -> Floats:
-        declared = self.settings.type == "date"
-        parts = [notation.date_parts(value, declared) or {} for value in self.sample]
-        order = self._layout.date_order
-        orders = [order] if order else ["dmy", "mdy"] if any("first" in p for p in parts) else [""]
-        readings = [
-            self._parsed(partial(notation.days, order=o, declared=declared)) for o in orders
-        ]
-        values = min(readings, key=lambda days: int(np.isinf(days).sum()))
-        self._check_readable(values, "date")
-        differ = (readings[0] != readings[-1]) & ~np.isnan(values)
-        if differ.any() and not any(np.isinf(days).any() for days in readings):
+        values, other = self._readable(self.as_dates[0], "date"), self.as_dates[-1]
+        if (differ := (values != other) & ~np.isnan(values)).any() and not np.isinf(other).any():
             raise self._ambiguous(
                 'the day could come before or after the month. Set date_order = "dmy" or "mdy".',
                 "has dates whose day and month order is ambiguous",
                 differ,
             )
-        if any(len(p.get("year", "")) == 2 for p in parts):
-            self.warn("read two-digit years as 1969 to 2068. Export four digits to be sure.")
+        if (short := ~self.blank & ~self.values.where(r"(?:.*[^.,\d+])?\d{4}.*|.*\.\d{4}")).any():
+            self.warn("read two-digit years as 1969 to 2068. Export four digits to be sure.", short)
         return values
 
-    @cached_property
-    def spelled(self) -> tuple[NDArray[np.int32], list[str]]:
-        """Each row's position in a list of spellings, where "" is a missing value."""
-        code: dict[str, int] = defaultdict(count().__next__)
-
+    def _spelled(self, value: str) -> str:
         # The file's layout decides, not its other rows, so a row reads the same in any batch.
         decimal = self._layout.decimal or ("," if self._layout.delimiter == ";" else ".")
+        return notation.canonical(value, decimal, self.words.codes)
 
-        def position(cell: str) -> int:
-            return code[notation.canonical(self.value(cell), decimal)]
-
-        codes = self.cells.map(lambda cells: list(map(cache(position), cells)), np.int32)
-        return codes, list(code)
+    @cached_property
+    def listed(self) -> dict[str, str]:
+        """The spelling of each category that the study lists, by its key, in the study's order."""
+        names = (self._spelled(notation.cleaned(name)) for name in self.settings.categories)
+        return {text.key(name): name for name in names}
 
     @cached_property
     def keyed(self) -> tuple[Categories, dict[str, str]]:
         """The cells as category keys, and the usual spelling of each key."""
-        codes, spellings = self.spelled
-        counts = np.bincount(codes, minlength=len(spellings))
-        keys = [text.key(spelling) or None for spelling in spellings]
-        variants: dict[str, dict[str, int]] = defaultdict(dict)
-        for key, spelling, rows in zip(keys, spellings, counts.tolist(), strict=True):
-            if key:
-                variants[key][spelling] = rows
-        usual = {
-            key: text.usual_spelling(rows) if len(rows) > 1 else next(iter(rows))
-            for key, rows in variants.items()
-        }
+        texts, codes = self.values.distinct
+        variants: dict[str, Counter[str]] = defaultdict(Counter)
+        keys: list[str | None] = []
+        for value, rows in zip(texts.to_pylist(), np.bincount(codes).tolist(), strict=True):
+            spelling = self._spelled(self.words.value(value))
+            keys.append(text.key(spelling) or None)
+            variants[keys[-1] or ""][spelling] += rows
+        usual = {key: text.usual_spelling(counts) for key, counts in variants.items() if key}
         distinct = Categories.of(keys)
         return Categories(distinct.codes[codes], distinct.names), usual
 
@@ -283,4 +282,14 @@ class Field:
         if len(cells.names) > MAX_CATEGORIES:
             excess = f"has more than {MAX_CATEGORIES:,} categories"
             raise self.error(f'it {excess}. Set type = "ignore" for the column.', excess)
-        return cells
+        if not self.listed:
+            return cells
+        listed = Categories(cells.recoded(sorted(self.listed)), tuple(sorted(self.listed)))
+        if (unlisted := (listed.codes < 0) & (cells.codes >= 0) & ~self.blank).any():
+            raise self.error(
+                "not among the column's categories. Correct the cell, or in the study schema list "
+                "it under categories, missing or aliases.",
+                "has a value that is not among its categories",
+                unlisted,
+            )
+        return listed

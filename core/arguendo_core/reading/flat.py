@@ -16,8 +16,10 @@ from arguendo_core.data.study import StudySchema
 from arguendo_core.data.table import Categories, Cells, Examples, Numbers, Table
 from arguendo_core.errors import DataError
 from arguendo_core.reading import meaning, notation
+from arguendo_core.reading import target as targets
 from arguendo_core.reading.field import Context, Field
-from arguendo_core.reading.grid import Grid, cells_of, collect
+from arguendo_core.reading.grid import Grid, cells_of, collect, unsettled
+from arguendo_core.reading.header import NO_HEADER
 from arguendo_core.reading.sheet import Sheet
 
 log = logging.getLogger("arguendo.reading")
@@ -39,8 +41,7 @@ class FlatSheet:
         grid = self.grid
         self._study = study
         self.fields: dict[str, Field] = {}
-        marks = cache(lambda: {mark for field in self.used() for mark in field.marks})
-        context = Context(grid, study, marks, self._warn)
+        context = Context(grid, study, cache(self._marks), self._warn)
         positions: dict[str, int] = {}
         for position, (header, cells) in enumerate(zip(grid.headers, grid.columns, strict=True), 1):
             header = notation.cleaned(header)
@@ -48,11 +49,11 @@ class FlatSheet:
             if position - 1 in grid.categorical and settings.type is None:
                 settings = settings.model_copy(update={"type": "category"})
             field = Field(name, cells, settings, context)
-            if not header and field.empty:
+            if not header and field.blank.all():
                 continue
             if not header and positions and name not in study.columns:
                 raise DataError(
-                    f"{field.place(field.where(bool))}: there is a value here, but the header "
+                    f"{field.place(~field.blank)}: there is a value here, but the header "
                     f'gives the column no name. Name it, set type = "ignore" for {name!r}, or '
                     "set header_row."
                 )
@@ -60,14 +61,46 @@ class FlatSheet:
             if first != position and settings.type != "ignore":
                 raise DataError(
                     f"{grid.origin}: columns {first} and {position} have the same name. Rename "
-                    f"one. {self._header_advice()}".rstrip(),
+                    'one, or leave both out with type = "ignore" for that name in a study schema '
+                    f"(--schema). {self._header_advice()}".rstrip(),
                     "two of its columns have the same name",
                 )
             self.fields[text.key(name)] = field
 
+    def _marks(self) -> set[str] | None:
+        if self.grid.layout.delimiter != ";" and not any(f.has_comma for f in self.used()):
+            return None
+        return {field.mark for field in self.used()} - {""}
+
     def _header_advice(self) -> str:
         row = self.grid.layout.header_row
-        return f"If row {row} is not the header, set header_row." if row else ""
+        return f"If row {row} is not the header, set header_row. {NO_HEADER}" if row else ""
+
+    def _check_headings(self, measured: Collection[Field | None] = ()) -> None:
+        """Refuse rows of units, types or questions under the header. No cell must be a class."""
+        if not self.grid.layout.header_row or self.grid.layout.skip_rows == ():
+            return
+        rows: list[int] = []
+        for row in range(min(self.size, 3)):
+            weights = {}
+            for field in self.used():
+                weights[field] = meaning.heading_weight(field, row, field in measured)
+                if weights[field] < 0:
+                    break
+            if sum(weights.values()) < (1 if rows else 2):
+                break
+            if not rows:
+                column = max(weights, key=weights.__getitem__).name
+            rows.append(int(self.grid.rows[row]))
+        if rows:
+            which = f"rows {' and '.join(map(str, rows))} look" if rows[1:] else "this row looks"
+            raise unsettled(
+                self.grid.origin,
+                f"{self.grid.origin}, row {rows[0]}, column {column!r}: {which} like more of the "
+                "header, such as units or labels, and unlike the rows below. Set skip_rows = "
+                f"{sorted([*(self.grid.layout.skip_rows or ()), *rows])}, or skip_rows = [] if it "
+                "is data.",
+            )
 
     def _adopt(self, schema: Schema) -> None:
         """A schema's study settings hold for whatever is read into it."""
@@ -111,26 +144,25 @@ class FlatSheet:
                 f"{self.grid.origin} has a header but no rows. Export the table again.",
                 "its table has no rows",
             )
-        if labels.settings.type == "ignore":
-            raise labels.error("the study schema ignores the target.", "is ignored by the study")
-        meaning.check_target(labels)
+        self._check_headings()
+        classes = targets.classes_of(labels)
         for name in self._study.columns if len(self.fields) > 1 else ():
             if text.key(name) not in self.fields:
                 self._warn(f"{self.grid.origin} has no column {name!r}, which the study describes.")
         fields = sorted(self.used(), key=lambda field: text.key(field.name))
         columns = tuple(meaning.describe(field) for field in fields if field is not labels)
-        cells, spellings = labels.keyed
+        cells = targets.labels_of(labels, classes)
         rows = int((cells.codes >= 0).sum())
         if rows < self.size:
             left_out = text.count(self.size - rows, "row")
             labels.warn(f"no class, so the row is left out ({left_out} in all).", cells.codes < 0)
-        classes = tuple(sorted(spellings.values()))
         return Profile(labels.name, classes, columns, rows, self.size - rows)
 
     def table(self, schema: Schema, needed: Collection[str] | None = None) -> Table:
         if schema.nested:
             return self._nested().table(schema, needed)
         self._adopt(schema)
+        self._check_headings([self._find(c.name) for c in schema.columns if c.kind != "category"])
         columns = {}
         for column in schema.columns:
             try:
@@ -163,10 +195,7 @@ class FlatSheet:
 
     def labels(self, schema: Schema) -> Categories:
         self._adopt(schema)
-        cells, spellings = self.field(schema.target).keyed
-        agreed = {text.key(name): name for name in schema.classes}
-        names = Categories.of([*(agreed.get(key, spellings[key]) for key in cells.names), None])
-        return Categories(names.codes[cells.codes], names.names)
+        return targets.labels_of(self.field(schema.target), schema.classes)
 
     def examples(self, schema: Schema) -> Examples:
         examples = Examples(self.table(schema), self.labels(schema), self.grid.rows)
@@ -178,7 +207,7 @@ class FlatSheet:
 
     def spellings(self, column: str) -> Mapping[str, str]:
         field = self._find(column)
-        return field.keyed[1] if field else {}
+        return field.keyed[1] | field.listed if field else {}
 
     def digest(self) -> str:
         return self.grid.digest()

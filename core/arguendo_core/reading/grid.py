@@ -1,123 +1,48 @@
-"""A table's cells as they were saved, held compactly, before anything is said of their meaning."""
+"""A table's cells as they were saved, before anything is said of their meaning."""
 
 from __future__ import annotations
 
 import hashlib
 import json
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from datetime import date, time
-from decimal import Decimal
-from itertools import count, islice
+from itertools import islice, pairwise
 from pathlib import PurePath
 from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import ArrayLike, NDArray
 
 from arguendo_core import text
 from arguendo_core.data.study import Layout
 from arguendo_core.errors import DataError
+from arguendo_core.reading.notation import written
+from arguendo_core.reading.texts import Arrow, Texts, cast, packed, strings
 
 MAX_ROWS = 20_000_000
 MAX_COLUMNS = 20_000
 MAX_CELLS = 500_000_000
 MAX_CELL_LENGTH = 131_072  # the csv module's own limit, which is global and so is left alone
 
-_DISTINCT = 2_000  # past this many, looking values up costs more than it saves
-_BATCH_CELLS = 30_000  # small enough to stay in the processor's cache
-
 Row: TypeAlias = tuple[int, Sequence[str]]
-Convert: TypeAlias = Callable[[list[str]], Any]
+Stored: TypeAlias = Texts | NDArray[Any]  # numbers that the source has typed stay numbers
 
 
-def written(value: object, decimal: str | None = None) -> str:
-    """A typed cell as a CSV file would hold it, so that every format is understood by one code."""
-    if isinstance(value, str):
-        return value
-    if value is None:
-        return ""
-    if isinstance(value, bool | np.bool_):
-        return "true" if value else "false"
-    if isinstance(value, float | np.floating | Decimal):
-        digits = "" if value != value else str(value).removesuffix(".0")
-        return digits.replace(".", decimal) if decimal else digits
-    if isinstance(value, date | time):
-        return value.isoformat().removesuffix("T00:00:00")
-    if isinstance(value, bytes):
-        return value.decode(errors="backslashreplace")
-    return str(value)
-
-
-class Texts:
-    """A column of text, on which work is done once for each distinct value.
-
-    A column of measurements hardly repeats, so past `_DISTINCT` values the rest of it is kept as
-    joined text, which takes a quarter of the room of separate strings.
-    """
-
-    def __init__(self) -> None:
-        self._code: dict[str, int] = defaultdict(count().__next__)
-        self._codes: list[NDArray[np.uint16]] = []
-        self._rest: list[str] = []
-
-    def extend(self, cells: Sequence[str]) -> None:
-        if len(self._code) <= _DISTINCT:
-            self._codes.append(np.fromiter(map(self._code.__getitem__, cells), np.uint16))
-            return
-        joined = "\0".join(cells)
-        if joined.count("\0") >= len(cells):
-            joined = "\0".join(cell.replace("\0", "") for cell in cells)
-        self._rest.append(joined)
-
-    @property
-    def sample(self) -> list[str]:
-        """The first distinct values: all of them, unless there are thousands."""
-        return list(self._code)
-
-    def map(self, convert: Convert, dtype: DTypeLike) -> NDArray[Any]:
-        """One result for each row, from a function that gives one for each text in a list."""
-        distinct = np.asarray(convert(self.sample), dtype)
-        parts = [distinct[codes] for codes in self._codes]
-        parts += [np.asarray(convert(joined.split("\0")), dtype) for joined in self._rest]
-        return np.concatenate(parts) if parts else distinct
-
-    def chunks(self) -> Iterator[bytes]:
-        yield "\0".join(self._code).encode(errors="surrogatepass")
-        yield from (codes.tobytes() for codes in self._codes)
-        yield from (joined.encode(errors="surrogatepass") for joined in self._rest)
-
-
-@dataclass(frozen=True, eq=False)
-class Typed:
-    """A column that its source holds as numbers, so that it need not pass through text."""
-
-    array: NDArray[Any]
-
-    @property
-    def sample(self) -> list[str]:
-        return [written(value) for value in np.unique(self.array[:_DISTINCT])]
-
-    def map(self, convert: Convert, dtype: DTypeLike) -> NDArray[Any]:
-        distinct, codes = np.unique(self.array, return_inverse=True)
-        return np.asarray(convert([written(value) for value in distinct]), dtype)[codes]
-
-    def numbers(self) -> NDArray[np.float64]:
-        if self.array.dtype.kind == "f" and self.array.dtype.itemsize < 8:
-            # A float32 2.3 means the 2.3 of another site's file, not 2.2999999523.
-            return self.array.astype(str).astype(np.float64)
-        return self.array.astype(np.float64)
-
-    def chunks(self) -> Iterator[bytes]:
-        yield self.array.tobytes()
-
-
-Stored: TypeAlias = Texts | Typed
+def texts_of(column: Stored) -> Texts:
+    if isinstance(column, Texts):
+        return column
+    distinct, codes = np.unique(column, return_inverse=True)
+    return Texts(strings(map(written, distinct)), codes)
 
 
 def cells_of(column: Stored) -> list[str]:
-    return list(column.map(lambda cells: cells, object))
+    return texts_of(column).tolist()
+
+
+def batch_rows(columns: int) -> int:
+    return max(30_000 // max(columns, 3), 100)
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,6 +51,7 @@ class Grid:
 
     `categorical` holds the positions of columns that the source itself marks as categories.
     `empty_rows` numbers the rows under the header that were left out because every cell was empty.
+    `batches` are the sizes of the first and the later batches of rows in the digest.
     """
 
     origin: str
@@ -135,13 +61,32 @@ class Grid:
     rows: NDArray[np.int64]
     categorical: frozenset[int] = frozenset()
     empty_rows: tuple[int, ...] = ()
+    batches: tuple[int, int] = (batch_rows(1), batch_rows(1))
 
     def digest(self) -> str:
+        """Ledgers know a table by this, so a change to it would charge the same rows again."""
         digest = hashlib.sha256(ascii(self.headers).encode() + self.rows.tobytes())
+        first, later = self.batches
+        ends = sorted({0, *range(first, len(self.rows), later), len(self.rows)})
         for column in self.columns:
-            for chunk in column.chunks():
+            for chunk in _chunks(column, ends) if isinstance(column, Texts) else [column.tobytes()]:
                 digest.update(len(chunk).to_bytes(8) + chunk)
         return digest.hexdigest()
+
+
+def _chunks(column: Texts, ends: list[int]) -> Iterator[bytes]:
+    """Batches as codes until one brings the texts past 2,000, and the later ones as text."""
+    texts, codes = Texts(column.texts, column.codes).distinct  # a copy, so that it is not kept
+    past = int((codes >= 2_000).argmax()) if len(texts) > 2_000 else len(codes)
+    coded = min((end for end in ends if end > past), default=len(codes))
+    yield "\0".join(texts[: int(codes[:coded].max(initial=0)) + 1].to_pylist()).encode()
+    yield b""
+    listed = np.array(texts.to_pylist(), object)
+    for start, end in pairwise(ends):
+        batch = codes[start:end]
+        yield (
+            batch.astype(np.uint16).tobytes() if end <= coded else "\0".join(listed[batch]).encode()
+        )
 
 
 def unsettled(origin: object, message: str, public: str = "its data cannot be read") -> DataError:
@@ -150,6 +95,10 @@ def unsettled(origin: object, message: str, public: str = "its data cannot be re
     section = f"[files.{json.dumps(name, ensure_ascii=False)}]" if "." in name else "[read]"
     where = f"Settings go under {section} in a --schema file, or under [data] in an agent's config."
     return DataError(f"{message} {where}", public)
+
+
+def empty(origin: object) -> DataError:
+    return DataError(f"{origin} is empty. Export the table again.", "its table is empty")
 
 
 def check_size(origin: str, rows: int, columns: int) -> None:
@@ -163,39 +112,61 @@ def check_size(origin: str, rows: int, columns: int) -> None:
             raise DataError(f"{origin} {excess}. Use a part of it.", f"its table {excess}")
 
 
-def too_long(origin: str, row: int, column: str = "") -> DataError:
-    place = f"{origin}, row {row}" + (f", column {column!r}" if column else "")
+def too_long(place: str) -> DataError:
     return DataError(
         f"{place}: a cell is longer than {text.count(MAX_CELL_LENGTH, 'character')}. "
         "Shorten it, or look for a quote that is never closed."
     )
 
 
+class Collector:
+    """Builds a grid a batch at a time. `headers` may grow as the rows are read."""
+
+    def __init__(self, origin: str, layout: Layout, headers: list[str]) -> None:
+        check_size(origin, 0, len(headers))
+        self.origin, self.layout, self.headers = origin, layout, headers
+        self._first_batch = batch_rows(len(headers))
+        self._columns: list[list[Arrow]] = [[] for _ in headers]
+        self._rows = [np.empty(0, np.int64)]
+        self._size = 0
+
+    def add_rows(self, rows: Iterable[Row]) -> None:
+        remaining = iter(rows)
+        while batch := list(islice(remaining, batch_rows(len(self.headers)))):
+            width = len(self.headers)
+            cells = ([*row[:width], *[""] * (width - len(row))] for _, row in batch)
+            self.add_columns(
+                [row for row, _ in batch], list(map(strings, zip(*cells, strict=True)))
+            )
+
+    def add_columns(self, numbers: ArrayLike, columns: Sequence[Arrow]) -> None:
+        rows = np.asarray(numbers, np.int64)
+        check_size(self.origin, self._size + len(rows), len(columns))
+        self._columns += [
+            [packed(strings([""] * self._size))] for _ in columns[len(self._columns) :]
+        ]
+        for header, batches, cells in zip(self.headers, self._columns, columns, strict=True):
+            if cast(pc.binary_length(cells)).max(initial=0) > MAX_CELL_LENGTH:
+                lengths = cast(pc.utf8_length(cells))
+                if lengths.max() > MAX_CELL_LENGTH:
+                    raise too_long(
+                        f"{self.origin}, row {rows[lengths.argmax()]}, column {header!r}"
+                    )
+            batches.append(packed(cells, batches))
+        self._rows.append(rows)
+        self._size += len(rows)
+
+    def grid(self) -> Grid:
+        columns = []
+        while self._columns:  # one at a time, so that the table is never held twice
+            columns.append(Texts.of(self._columns.pop(0)))
+        pa.default_memory_pool().release_unused()
+        headers, rows = tuple(self.headers), np.concatenate(self._rows)
+        batches = self._first_batch, batch_rows(len(headers))
+        return Grid(self.origin, self.layout, headers, tuple(columns), rows, batches=batches)
+
+
 def collect(origin: str, layout: Layout, headers: list[str], rows: Iterable[Row]) -> Grid:
-    """Turn rows into columns, a batch at a time. `headers` may grow as the rows are read."""
-    columns: list[Texts] = []
-    numbers = [np.empty(0, np.int64)]
-    size = 0
-    remaining = iter(rows)
-    while True:
-        check_size(origin, size, len(headers))
-        batch = list(islice(remaining, max(_BATCH_CELLS // max(len(headers), 3), 100)))
-        for _ in headers[len(columns) :]:
-            columns.append(Texts())
-            columns[-1].extend([""] * size)
-        if not batch:
-            return Grid(origin, layout, tuple(headers), tuple(columns), np.concatenate(numbers))
-        width = len(headers)
-        cells = [row if len(row) == width else _fitted(row, width) for _, row in batch]
-        for header, column, values in zip(headers, columns, zip(*cells, strict=True), strict=True):
-            if len("".join(values)) > MAX_CELL_LENGTH:
-                longest = max(values, key=len)
-                if len(longest) > MAX_CELL_LENGTH:
-                    raise too_long(origin, batch[values.index(longest)][0], header)
-            column.extend(values)
-        numbers.append(np.array([number for number, _ in batch], np.int64))
-        size += len(batch)
-
-
-def _fitted(row: Sequence[str], width: int) -> list[str]:
-    return [*row[:width], *[""] * (width - len(row))]
+    collector = Collector(origin, layout, headers)
+    collector.add_rows(rows)
+    return collector.grid()

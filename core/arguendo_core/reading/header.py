@@ -4,55 +4,115 @@ import logging
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import chain, islice
+from itertools import islice
 
 from arguendo_core import text
 from arguendo_core.data.study import Layout
 from arguendo_core.errors import DataError
 from arguendo_core.reading import notation
-from arguendo_core.reading.grid import Grid, Row, collect, unsettled
+from arguendo_core.reading.grid import Collector, Grid, Row, empty, unsettled
 
 log = logging.getLogger("arguendo.reading")
 
 SAMPLE_ROWS = 100
+NO_HEADER = 'If there is no header, name the columns in order: column_names = ["age", "class"].'
 
 
-def find_table(origin: str, layout: Layout, rows: Iterable[Row]) -> Grid:
-    skipped = frozenset(layout.skip_rows or ())
-    start = layout.header_row or 1
-    widths_of_empty: dict[int, int] = {}
+class Body(Collector):
+    """Takes the first of the `rows` to find the header, and checks every later row against it."""
 
-    def filled_rows() -> Iterator[Row]:
+    def __init__(self, origin: str, layout: Layout, rows: Iterator[Row]) -> None:
+        self.layout = layout
+        self._empty: dict[int, int] = {}  # the widths of rows with nothing in them
+        sample = list(islice(self._filled(rows), SAMPLE_ROWS))
+        if layout.header_row and (not sample or sample[0][0] != layout.header_row):
+            raise DataError(f"{origin} has nothing in row {layout.header_row}. Correct header_row.")
+        if not sample:
+            raise empty(origin)
+        cells = [cells for _, cells in sample]
+        if layout.column_names and not layout.header_row:
+            sample.insert(0, (0, layout.column_names))
+        elif _row_names_unheaded(cells):
+            log.warning("%s: the header is a cell short, so column 1 holds row names.", origin)
+            sample[0] = sample[0][0], ["", *cells[0]]
+        elif not layout.header_row and (above := _header_position(cells)):
+            del sample[:above]
+            log.warning(
+                "%s: took row %d as the header and left out %s above it. If that is wrong, set "
+                "header_row.",
+                *(origin, sample[0][0], text.count(above, "row")),
+            )
+        (self._top, header), *body = sample
+        if body[1:] and _is_dashes(body[0][1], body[1][1]):
+            log.warning("%s: left out row %d, which has only dashes.", origin, body.pop(0)[0])
+        layout = layout.model_copy(update={"header_row": self._top})
+        super().__init__(origin, layout, list(layout.column_names or header))
+        self.add_rows(body)
+
+    def _filled(self, rows: Iterable[Row]) -> Iterator[Row]:
+        start, skipped = self.layout.header_row or 1, frozenset(self.layout.skip_rows or ())
         for row in rows:
             if row[0] >= start and row[0] not in skipped:
                 if any(map(str.strip, row[1])):
                     yield row
                 else:
-                    widths_of_empty[row[0]] = len(row[1])
+                    self._empty[row[0]] = len(row[1])
 
-    filled = filled_rows()
-    sample = list(islice(filled, SAMPLE_ROWS))
-    if layout.header_row and (not sample or sample[0][0] != layout.header_row):
-        raise DataError(f"{origin} has nothing in row {layout.header_row}. Correct header_row.")
-    if not sample:
-        raise DataError(f"{origin} is empty. Export the table again.", "its table is empty")
-    position = 0 if layout.header_row else _header_position([cells for _, cells in sample])
-    number, header = sample[position]
-    if position:
-        log.warning(
-            "%s: took row %d as the header and left out %s above it. If that is wrong, set "
-            "header_row.",
-            *(origin, number, text.count(position, "row")),
-        )
-    body = _checked(origin, sample[position], chain(sample[position + 1 :], filled))
-    layout = layout.model_copy(update={"header_row": number})
-    grid = collect(origin, layout, list(header), body)
-    empty = (row for row, width in widths_of_empty.items() if row > number and width >= len(header))
-    return replace(grid, empty_rows=tuple(empty))
+    def add_rows(self, rows: Iterable[Row]) -> None:
+        super().add_rows(self._checked(self._filled(rows)))
+
+    def _checked(self, rows: Iterable[Row]) -> Iterator[Row]:
+        names = self.headers
+        width, named = len(names), max(_filled(names), default=0) + 1
+        header = "column_names" if self.layout.column_names else f"the header in row {self._top}"
+        for number, cells in rows:
+            skip = f"set skip_rows = [{number}]"
+            if len(cells) != width and (len(cells) < named or any(map(str.strip, cells[width:]))):
+                problem = (
+                    f"has {text.count(len(cells), 'cell')}, but {header} has {named}. Correct the "
+                    f"row, or {skip} if it is a note. If the header was misread, set header_row or "
+                    "delimiter."
+                )
+            elif cells[0] != names[0] or list(cells[:named]) != names[:named]:
+                yield number, cells
+                continue
+            elif any(map(notation.is_number, names)):
+                problem = f"is the same as row {self._top}, which is likely no header. {NO_HEADER}"
+            else:
+                problem = f"repeats the header. Remove it, or {skip}. {NO_HEADER}"
+            raise unsettled(self.origin, f"{self.origin}, row {number} {problem}")
+
+    def grid(self) -> Grid:
+        width = len(self.headers)
+        rows = (row for row, cells in self._empty.items() if row > self._top and cells >= width)
+        return replace(super().grid(), empty_rows=tuple(rows))
 
 
 def _filled(cells: Sequence[str]) -> set[int]:
     return {position for position, cell in enumerate(cells) if cell.strip()}
+
+
+def _row_names_unheaded(rows: Sequence[Sequence[str]]) -> bool:
+    """As R's write.table leaves them. A trailing separator would leave the last cells empty."""
+    header, *body = rows
+    first = enumerate(body[0] if body else ())  # under a title, this row would be the header
+    return (
+        {len(cells) for cells in body} == {len(header) + 1}
+        and len(_filled(header)) == len(header) > 1
+        and len({cells[0] for cells in body}) == len(body) > 1
+        and any(cells[-1].strip() for cells in body)
+        and any(
+            sum(c[n] == cell for c in body) > 1 or notation.is_number(cell) for n, cell in first
+        )
+    )
+
+
+def _is_dashes(cells: Sequence[str], below: Sequence[str]) -> bool:
+    """A units row with no units, or a line under the header. Among words, a dash may be a value."""
+    pairs = [(cell.strip(), under) for cell, under in zip(cells, below, strict=False)]
+    return not any(cell.strip("-–—") for cell, _ in pairs) and any(
+        len(cell) > 2 or (cell and notation.is_number(under.strip())) for cell, under in pairs
+    )
 
 
 def _header_position(rows: Sequence[Sequence[str]]) -> int:
@@ -69,24 +129,3 @@ def _header_position(rows: Sequence[Sequence[str]]) -> int:
             is_header = len(set(names)) == len(names) and not any(map(notation.is_number, names))
             return row if is_header else first
     return first
-
-
-def _checked(origin: str, header: Row, rows: Iterable[Row]) -> Iterator[Row]:
-    header_number, names = header
-    width, named = len(names), max(_filled(names)) + 1
-    for row in rows:
-        number, cells = row
-        if len(cells) != width and (len(cells) < named or any(map(str.strip, cells[width:]))):
-            raise unsettled(
-                origin,
-                f"{origin}, row {number} has {text.count(len(cells), 'cell')}, but the header in "
-                f"row {header_number} has {named}. Correct the row, or set skip_rows = [{number}] "
-                "if it is a note. If the header was misread, set header_row or delimiter.",
-            )
-        if cells[0] == names[0] and cells[:named] == names[:named]:
-            raise unsettled(
-                origin,
-                f"{origin}, row {number} repeats the header. Remove it, or set "
-                f"skip_rows = [{number}].",
-            )
-        yield row

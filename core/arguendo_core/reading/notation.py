@@ -1,18 +1,13 @@
-"""How people write numbers, dates and missing values."""
+"""How people write numbers, dates, times and durations."""
 
 import math
 import re
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, time, timedelta
+from decimal import Decimal
 
 import numpy as np
-from numpy.typing import NDArray
 
 from arguendo_core import text
-
-SPREADSHEET_ERRORS = frozenset({"#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"})
-MISSING = SPREADSHEET_ERRORS | {"", "na", "n/a", "n.a.", "?", "#n/a", "nan", "null", "<na>", "\\n"}
-# Among words these can be real values: a test that reads + or -, a party called NAT.
-PLACEHOLDERS = frozenset({"-", "--", "---", "–", "—", ".", "..", "nat"})
 
 # What a parser returns for text that is not of its kind. No table may hold an infinity.
 UNREADABLE = math.inf
@@ -24,16 +19,33 @@ def cleaned(cell: str) -> str:
     return " ".join(_INVISIBLE.sub("", cell).split())
 
 
-def _number_pattern(point: str, groups: str) -> re.Pattern[str]:
+def written(value: object, decimal: str | None = None) -> str:
+    """A typed cell as a CSV file would hold it, so that every format is understood by one code."""
+    if isinstance(value, str | None):
+        return value or ""
+    if isinstance(value, bool | np.bool_):
+        return "true" if value else "false"
+    if isinstance(value, float | np.floating | Decimal):
+        digits = "" if value != value else str(value).removesuffix(".0")
+        return digits.replace(".", decimal) if decimal else digits
+    if isinstance(value, date | time):
+        return value.isoformat().removesuffix("T00:00:00")
+    if isinstance(value, timedelta):
+        whole, rest = divmod(abs(value) // timedelta(microseconds=1), 3_600_000_000)
+        clock = (datetime.min + timedelta(microseconds=rest)).time().isoformat()
+        return f"{'-' * (value.days < 0)}{whole}{clock[2:]}"
+    return value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
+
+
+def _number_pattern(point: str, groups: str) -> str:
     whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:[{groups}]\d\d)*(?:[{groups}]\d{{3}})+)"
-    return re.compile(rf"[+-]?(?:{whole}(?:[{point}]\d*)?|[{point}]\d+)(?:[eE][+-]?\d+)?")
+    return rf"[+-]?(?:{whole}(?:[{point}]\d*)?|[{point}]\d+)(?:[eE][+-]?\d+)?"
 
 
-_NUMBER = {".": _number_pattern(".", ", '’"), ",": _number_pattern(",", ". '’")}
-_PLAIN = {
-    ".": str.maketrans(dict.fromkeys(", '’")),
-    ",": str.maketrans({**dict.fromkeys(". '’"), ",": "."}),
-}
+GROUPING = {".": ", '’", ",": ". '’"}  # what may stand between thousands, by the decimal mark
+NUMBER = {mark: _number_pattern(mark, groups) for mark, groups in GROUPING.items()}
+ANY_NUMBER = "|".join(NUMBER.values())
+_PLAIN = {mark: str.maketrans(mark, ".", groups) for mark, groups in GROUPING.items()}
 _SIGNS = str.maketrans("−\uff0d\uff0e", "--.")
 
 
@@ -43,7 +55,7 @@ def number(cell: str, decimal: str) -> float:
     (1234.5, 1234.5, inf)
     """
     cell = cell.translate(_SIGNS)
-    if not _NUMBER[decimal].fullmatch(cell):
+    if not re.fullmatch(NUMBER[decimal], cell):
         return UNREADABLE
     value = float(cell.translate(_PLAIN[decimal]))
     return value if math.isfinite(value) else UNREADABLE
@@ -53,40 +65,27 @@ def is_number(cell: str) -> bool:
     return min(number(cell, "."), number(cell, ",")) != UNREADABLE
 
 
-def plain_numbers(cells: list[str], decimal: str) -> NDArray[np.float64] | None:
-    """What `number` gives, but fast, if the cells hold only digits, signs and the decimal mark."""
-    joined = "".join(cells)
-    if not joined.isascii() or joined.encode().translate(
-        None, b"0123456789eE+- " + decimal.encode()
-    ):
-        return None
-    if decimal == ",":
-        cells = [cell.replace(",", ".") for cell in cells]
-    if not all(cells):
-        cells = [cell or "nan" for cell in cells]
-    try:
-        return np.fromiter(map(float, cells), np.float64, len(cells))
-    except ValueError:
-        return None
-
-
 _CANONICAL = re.compile(r"-?(0|[1-9][0-9]*)\.[0-9]+([eE][+-][0-9]+)?")
 
 
-def canonical(cell: str, decimal: str) -> str:
-    """One spelling for a category that is a number. Codes such as 007 and 2E5 are left alone.
+def canonical(cell: str, decimal: str, code: bool = False) -> str:
+    """One spelling for a category that is a number. 007 and 2E5 are left alone.
 
-    >>> canonical("63.0", "."), canonical("0,50", ","), canonical("007", ".")
-    ('63', '0.5', '007')
+    The last zeros of a `code` count, except for the .0 that programs add to a whole number.
+
+    >>> canonical("63.0", "."), canonical("0,50", ","), canonical("345.10", ".", code=True)
+    ('63', '0.5', '345.10')
     """
     digits = cell.replace(decimal, ".")
     match = _CANONICAL.fullmatch(digits)
     if match is None:
         return cell
-    return text.number(float(digits)) if match[2] else digits.rstrip("0").rstrip(".")
+    if match[2]:
+        return text.number(float(digits))
+    return digits.removesuffix(".0") if code else digits.rstrip("0").rstrip(".")
 
 
-_UNIT = re.compile(r"([$€£¥₹<>≤≥]?) ?([-+−]?[\d.,]*\d(?: \d{3}[\d.,]*)*) ?([^\d\s.,:/-]\D{0,9})?")
+WITH_UNIT = r"([$€£¥₹<>≤≥]?) ?([-+−]?[\d.,]*\d(?: \d{3}[\d.,]*)*) ?([^\d\s.,:/-]\D{0,9})?"
 
 
 def without_unit(cell: str) -> tuple[str, str]:
@@ -94,7 +93,7 @@ def without_unit(cell: str) -> tuple[str, str]:
     >>> without_unit("72 kg"), without_unit("$1,200"), without_unit("A12")
     (('72', 'kg'), ('1,200', '$'), ('A12', ''))
     """
-    match = _UNIT.fullmatch(cell)
+    match = re.fullmatch(WITH_UNIT, cell)
     return (match[2], text.key(match[1] + (match[3] or ""))) if match else (cell, "")
 
 
@@ -106,29 +105,43 @@ _MONTHS = {
     for month, name in enumerate(_MONTH_NAMES.split(), 1)
     for spelling in (name, name[:3], name[:4])
 }
-_TIME = (
-    r"(?:(?:,? |T)(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>[0-5]\d(?:[.,]\d+)?))?"
-    r" ?(?P<half>[ap]m)? ?(?:z|utc|gmt|(?P<sign>[+-])(?P<hours>\d\d):?(?P<minutes>\d\d)?)?)?"
+_CLOCK = (
+    r"(?P<hour>\d+):(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d(?:[.,]\d+)?))?"
+    r" ?(?:(?P<half>[ap])\.?m\.?)?"
 )
+_TIME = (
+    rf"(?:(?:,? |[T:_]| at ){_CLOCK}"
+    r" ?(?:z|utc|gmt)?(?:(?P<sign>[+-])(?P<hours>\d\d):?(?P<minutes>\d\d)?)?)?"
+)
+_WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
+_PACKED = r"(?P<year>\d{4})(?P<month>\d\d)(?P<day>\d\d)"
 _YEAR = r"(?P<year>\d{4}|\d\d)"
 _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?"
 _DATES = [
-    re.compile(form + _TIME, re.IGNORECASE)
+    re.compile(_WEEKDAY + form + _TIME, re.IGNORECASE)
     for form in (
         r"(?P<year>\d{4})(?P<mark>[-/.])(?P<month>\d\d?)(?P=mark)(?P<day>\d\d?)",
         r"(?P<first>\d\d?)(?P<mark>[-/]|\. ?)(?P<next>\d\d?)(?P=mark)(?P<year>\d{4})",
         r"(?P<first>\d\d?)/(?P<next>\d\d?)/(?P<year>\d\d)",
         r"(?P<first>\d\d)(?P<mark>[-.])(?P<next>\d\d)(?P=mark)(?P<year>\d\d)",
         rf"{_DAY}\.?[- /]?(?P<month>[a-z]{{3,9}})[.,]?[- /]?{_YEAR}",
-        rf"(?P<month>[a-z]{{3,9}})\.? {_DAY},? {_YEAR}",
+        rf"(?P<month>[a-z]{{3,9}})\.?[- /]{_DAY},?[- /]{_YEAR}",
+        r"(?P<year>\d{4})[- /](?P<month>[a-z]{3,9})[- /](?P<day>\d\d?)",
     )
+]
+_DATES += [
+    re.compile(rf"(?i){_WEEKDAY}(?P<month>[a-z]{{3}}) {_DAY}{_TIME} (?P<year>\d{{4}})"),
+    re.compile(rf"{_PACKED}T(?P<hour>\d\d)(?P<minute>\d\d)(?P<second>[0-5]\d)?Z?"),
 ]
 # These could as well be numbers or codes, so they are dates only where the study says so.
 _DECLARED_DATES = [
     *_DATES,
-    re.compile(r"(?P<year>\d{4})(?P<month>\d\d)(?P<day>\d\d)"),
+    re.compile(_PACKED),
     re.compile(r"(?P<year>\d{4})-(?P<month>\d\d)"),
 ]
+# Every date matches this, in RE2 too, and most other text does not.
+_MONTH = "|".join(name[:3] for name in _MONTH_NAMES.split())
+LIKE_DATE = rf"(?i:(?:\D+ )?(?:\d+[-/.] ?\d+[-/.]|\d{{8}}T|\d*\D{{0,4}}(?:{_MONTH})\D*\d).*)"
 _SERIAL = re.compile(r"\d{5}([.,]\d+)?")  # a spreadsheet's date that has lost its format
 _SERIAL_EPOCH = 25_569
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -140,6 +153,14 @@ def date_parts(cell: str, declared: bool = False) -> dict[str, str] | None:
         if match := form.fullmatch(cell):
             return {name: part for name, part in match.groupdict().items() if part}
     return None
+
+
+def _hour(parts: dict[str, str]) -> float:
+    hour = float(parts.get("hour", 0))
+    if "half" not in parts:
+        return hour
+    later = 12 * (parts["half"] in "pP")
+    return hour % 12 + later if hour <= 12 or (later and hour < 24) else UNREADABLE
 
 
 def days(cell: str, order: str, declared: bool = False) -> float:
@@ -156,17 +177,47 @@ def days(cell: str, order: str, declared: bool = False) -> float:
     if "first" in parts:
         names = ("day", "month") if order == "dmy" else ("month", "day")
         parts.update(zip(names, (parts["first"], parts["next"]), strict=True))
-    year, hour = int(parts["year"]), int(parts.get("hour", 0))
+    year, hour = int(parts["year"]), _hour(parts)
     if len(parts["year"]) == 2:
         year += 1900 if year >= 69 else 2000  # as POSIX has it
-    if "half" in parts:
-        hour = hour % 12 + 12 * (parts["half"].lower() == "pm")
     zone = timedelta(hours=int(parts.get("hours", 0)), minutes=int(parts.get("minutes", 0)))
     seconds = timedelta(seconds=float(parts.get("second", "0").replace(",", ".")))
     try:
         month = _MONTHS.get(parts["month"].lower()) or int(parts["month"])
         day, minute = int(parts.get("day", 1)), int(parts.get("minute", 0))
-        elapsed = datetime(year, month, day, hour, minute, tzinfo=UTC) - _EPOCH + seconds
-    except ValueError:
+        elapsed = datetime(year, month, day, int(hour), minute, tzinfo=UTC) - _EPOCH + seconds
+    except (ValueError, OverflowError):
         return UNREADABLE
     return (elapsed + zone if parts.get("sign") == "-" else elapsed - zone) / _ONE_DAY
+
+
+_AMOUNT = r"\d+(?:\.\d+)?"
+_DAYS = rf"(?:(?P<day>{_AMOUNT}) ?d(?:ays?)?,? ?)?"
+_DURATIONS = [
+    re.compile(form, re.IGNORECASE)
+    for form in (
+        rf"(?P<sign>-)?{_DAYS}\+?{_CLOCK}",
+        rf"(?P<sign>-)?P?{_DAYS}T?(?:(?P<hour>{_AMOUNT}) ?h(?:rs?|ours?)? ?)?"
+        rf"(?:(?P<minute>{_AMOUNT}) ?m(?:ins?|inutes?)? ?)?(?:(?P<second>{_AMOUNT}) ?s(?:ecs?)?)?",
+    )
+]
+# Alone, "5 m" or "3 days" is a number with a unit. Beside one of these it is a duration.
+LIKE_DURATION = r"(?i:-?(?:(?:\d+ ?d\D+)?\d+:\d\d|P(?:T\d|\d+D)|\d+ ?[dhm][a-z]*,? ?\d+ ?[hms]).*)"
+
+
+def hours(cell: str) -> float:
+    """A time of day or a duration, in hours.
+
+    >>> hours("6:30 pm"), hours("1 day, 2:15:00"), hours("PT1H30M"), hours("1h 30m")
+    (18.5, 26.25, 1.5, 1.5)
+    """
+    match = _DURATIONS[0].fullmatch(cell) or _DURATIONS[1].fullmatch(cell)
+    parts = {name: part for name, part in match.groupdict().items() if part} if match else {}
+    if not parts.keys() - {"sign"}:
+        return UNREADABLE
+    day, minute, second = (
+        float(parts.get(name, "0").replace(",", ".")) for name in ("day", "minute", "second")
+    )
+    clock, sign = 3600 * _hour(parts) + 60 * minute + second, -1 if "sign" in parts else 1
+    # Python and pandas write minus one hour as "-1 day, 23:00:00".
+    return (sign * 86400 * day + (clock if day and ":" in cell else sign * clock)) / 3600

@@ -1,16 +1,14 @@
-"""From a path, a database or a DataFrame to a sheet."""
+"""From a path, a database or a data frame to a sheet. Arrow is imported when one is read."""
 
 from __future__ import annotations
 
-import hashlib
 import logging
 import os
-from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from arguendo_core import text
 from arguendo_core.data.schema import Schema
@@ -19,32 +17,31 @@ from arguendo_core.data.table import Examples
 from arguendo_core.errors import DataError
 from arguendo_core.host import files
 from arguendo_core.reading.agreement import agree
-from arguendo_core.reading.database import read_database
-from arguendo_core.reading.delimited import read_delimited
-from arguendo_core.reading.flat import FlatSheet
-from arguendo_core.reading.grid import Grid, check_size
-from arguendo_core.reading.records import read_flat_records, records_of
 from arguendo_core.reading.sheet import Sheet
-from arguendo_core.reading.typed import read_frame, read_parquet, read_workbook
 
 if TYPE_CHECKING:
-    import pandas as pd
+    from arguendo_core.reading.grid import Grid
 
 log = logging.getLogger("arguendo.reading")
+
+Frame: TypeAlias = Any  # from pandas, or with the Arrow or the interchange protocol
 
 _SUFFIXES: dict[Format, tuple[str, ...]] = {
     "excel": (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"),
     "parquet": (".parquet", ".pq"),
     "jsonl": (".jsonl", ".ndjson", ".json"),
+    "stata": (".dta",),
+    "sas": (".sas7bdat", ".xpt"),
+    "spss": (".sav", ".zsav"),
+    "arff": (".arff",),
 }
 _UNREAD = {
-    **dict.fromkeys((".zip", ".gz", ".bz2", ".xz", ".7z"), "Unpack it first."),
-    **dict.fromkeys((".sav", ".dta", ".sas7bdat", ".rds", ".arff", ".pdf"), "Export it as CSV."),
+    **dict.fromkeys((".zip", ".tar", ".bz2", ".xz", ".7z"), "Unpack it first."),
+    **dict.fromkeys((".rds", ".rdata", ".por", ".pdf"), "Export it as CSV."),
     **dict.fromkeys(
         (".db", ".sqlite", ".sqlite3"), "Give an agent database and table in its [data] section."
     ),
 }
-_READERS = {"csv": read_delimited, "excel": read_workbook, "parquet": read_parquet}
 
 
 def load_study(path: Path) -> StudySchema:
@@ -52,23 +49,15 @@ def load_study(path: Path) -> StudySchema:
 
 
 def format_of(path: Path, layout: Layout) -> Format:
-    known = (name for name, suffixes in _SUFFIXES.items() if path.suffix.lower() in suffixes)
-    if layout.format is None and (advice := _UNREAD.get(path.suffix.lower())):
+    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+    known = (name for name, suffixes in _SUFFIXES.items() if suffix in suffixes)
+    if layout.format is None and (advice := _UNREAD.get(suffix)):
         raise DataError(f"{path} cannot be read as it is. {advice}")
     return layout.format or next(known, "csv")
 
 
-@contextmanager
-def accessing(source: object) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        message = f"cannot read {source}: {error.strerror}"
-        raise DataError(message, "its data file cannot be opened") from None
-
-
 def read(
-    source: Source | Path | str | pd.DataFrame,
+    source: Source | Path | str | Frame,
     study: StudySchema | None = None,
     only: Collection[str] | None = None,
 ) -> Sheet:
@@ -77,21 +66,34 @@ def read(
     `only` lists the headers (of nested rows, the top-level features) that a site's policy allows.
     The others are dropped before the study can rename or describe them.
     """
+    from arguendo_core.reading import database, delimited, records, typed
+    from arguendo_core.reading.flat import FlatSheet
+
     study = study or StudySchema()
     if isinstance(source, str | os.PathLike):
-        source = study.for_file(source)
+        source = study.for_file(Path(source))
     if not isinstance(source, Source):
-        return FlatSheet(_within(read_frame(source, study.shared().read), only), study)
+        return FlatSheet(_within(typed.read_frame(source, study.shared().read), only), study)
     source = study.complete(source)
-    with accessing(source):
-        if source.path is None:
-            return FlatSheet(_within(read_database(source), only), study)
-        form = format_of(source.path, source)
-        if form != "jsonl":
-            return FlatSheet(_within(_READERS[form](source.path, source), only), study)
-        as_nested = partial(_read_nested, source.path, source, study, only)
-        grid = read_flat_records(source.path, source)
-        return as_nested() if grid is None else FlatSheet(_within(grid, only), study, as_nested)
+    if source.path is None:
+        return FlatSheet(_within(database.read_database(source), only), study)
+    form = format_of(source.path, source)
+    reader = {
+        "csv": delimited.read_delimited,
+        "jsonl": records.read_flat_records,
+        "excel": typed.read_workbook,
+        "parquet": typed.read_parquet,
+        "arff": typed.read_arff,
+    }.get(form, typed.read_statistics)
+    as_nested = partial(records.read_nested, source.path, source, study, only)
+    try:
+        grid = reader(source.path, source.model_copy(update={"format": form}))
+        if grid is None:
+            return as_nested()
+    except OSError as error:
+        message = f"cannot read {source}: {error.strerror}"
+        raise DataError(message, "its data file cannot be opened") from None
+    return FlatSheet(_within(grid, only), study, as_nested if form == "jsonl" else None)
 
 
 def _within(grid: Grid, only: Collection[str] | None) -> Grid:
@@ -107,23 +109,8 @@ def _within(grid: Grid, only: Collection[str] | None) -> Grid:
     )
 
 
-def _read_nested(
-    path: Path, layout: Layout, study: StudySchema, only: Collection[str] | None
-) -> Sheet:
-    from arguendo_core.reading.nested.sheet import NestedSheet
-
-    allowed = {"@sort", *map(text.key, only or ())}
-    numbers, records, digest = [], [], hashlib.sha256()
-    for number, line, record in records_of(path, layout):
-        numbers.append(number)
-        records.append({k: v for k, v in record.items() if only is None or text.key(k) in allowed})
-        check_size(str(path), len(records), 1)
-        digest.update(f"{number} {line.strip()}\n".encode())
-    return NestedSheet(records, numbers, str(path), study, digest.hexdigest())
-
-
 def load(
-    source: Source | Path | str | pd.DataFrame,
+    source: Source | Path | str | Frame,
     target: str,
     study: StudySchema | None = None,
     sorts: Mapping[str, str] | None = None,

@@ -1,14 +1,18 @@
 """JSON Lines files: one object on each line."""
 
+import hashlib
 import json
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
 
-from arguendo_core.data.study import Layout
+from arguendo_core import text
+from arguendo_core.data.study import Layout, StudySchema
 from arguendo_core.errors import DataError
 from arguendo_core.reading.delimited import lines_of
-from arguendo_core.reading.grid import Grid, Row, check_size, collect, written
+from arguendo_core.reading.grid import Grid, Row, check_size, collect, empty
+from arguendo_core.reading.nested.sheet import NestedSheet
+from arguendo_core.reading.notation import written
 
 
 def records_of(path: Path, layout: Layout) -> Iterator[tuple[int, str, dict[str, Any]]]:
@@ -51,5 +55,18 @@ def read_flat_records(path: Path, layout: Layout) -> Grid | None:
 
     grid = collect(str(path), layout, headers, rows())
     if not nested and not headers:
-        raise DataError(f"{path} is empty. Export the table again.", "its table is empty")
+        raise empty(path)
     return None if nested else grid
+
+
+def read_nested(
+    path: Path, layout: Layout, study: StudySchema, only: Collection[str] | None
+) -> NestedSheet:
+    allowed = {"@sort", *map(text.key, only or ())}
+    numbers, records, digest = [], [], hashlib.sha256()
+    for number, line, record in records_of(path, layout):
+        numbers.append(number)
+        records.append({k: v for k, v in record.items() if only is None or text.key(k) in allowed})
+        check_size(str(path), len(records), 1)
+        digest.update(f"{number} {line.strip()}\n".encode())
+    return NestedSheet(records, numbers, str(path), study, digest.hexdigest())

@@ -1,39 +1,29 @@
-"""Sources whose cells have types: workbooks, Parquet files and DataFrames."""
+"""Sources whose cells have types: workbooks, Parquet, statistics packages' files, data frames."""
 
 from __future__ import annotations
 
 import logging
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from arguendo_core.data.study import Layout
 from arguendo_core.errors import DataError
-from arguendo_core.reading.grid import (
-    Grid,
-    Row,
-    Stored,
-    Typed,
-    check_size,
-    collect,
-    unsettled,
-    written,
-)
-from arguendo_core.reading.header import find_table
-
-if TYPE_CHECKING:
-    import pandas as pd
+from arguendo_core.reading.delimited import lines_of
+from arguendo_core.reading.grid import Collector, Grid, Stored, check_size, empty, unsettled
+from arguendo_core.reading.header import Body
+from arguendo_core.reading.notation import written
+from arguendo_core.reading.texts import Arrow, strings
 
 log = logging.getLogger("arguendo.reading")
 
 
-def needs_extra(origin: object, extra: str) -> DataError:
-    return DataError(
-        f"{origin} needs a reader that is not installed. Run: pip install 'arguendo[{extra}]'",
-        f"it needs arguendo[{extra}] installed",
-    )
+def _damaged(path: Path, kind: str, advice: str = "") -> DataError:
+    return DataError(f"{path} is not {kind}, or is damaged. Export it again{advice}.")
 
 
 def read_workbook(path: Path, layout: Layout) -> Grid:
@@ -50,12 +40,10 @@ def read_workbook(path: Path, layout: Layout) -> Grid:
             named = (s.name for s in sheets if s.name.casefold() == layout.sheet.casefold())
             found = [book.get_sheet_by_name(name) for name in named]
     except CalamineError:
-        raise DataError(
-            f"{path} is not a workbook, is damaged, or has a password. Save it again, or set "
-            'format = "csv" if it is text.'
-        ) from None
+        advice = ', with no password or stray far cell, or set format = "csv" if it is text'
+        raise _damaged(path, "a workbook", advice) from None
     if not found and layout.sheet is None:
-        raise DataError(f"{path} is empty. Export the table again.", "its table is empty")
+        raise empty(path)
     tables = [sheet for sheet in found if sheet.width > 1 and sheet.height > 1]
     if len(found) > len(tables) == 1:  # the others can only be notes
         found = tables
@@ -66,58 +54,150 @@ def read_workbook(path: Path, layout: Layout) -> Grid:
         raise unsettled(path, f"{path} {problem}. Set sheet to one of {names}.")
     sheet = found[0]
     check_size(str(path), sheet.height, sheet.width)
-
-    def rows() -> Iterator[Row]:
-        top = sheet.start[0] if sheet.start else 0
-        for number, cells in enumerate(sheet.to_python(), top + 1):
-            yield number, [written(cell, layout.decimal) for cell in cells]
-
-    return find_table(str(path), layout, rows())
+    cells = [[written(cell, layout.decimal) for cell in row] for row in sheet.to_python()]
+    top, left = sheet.start or (0, 0)
+    for corners in sheet.merged_cell_ranges or ():
+        (first, start), (last, end) = np.subtract(corners, (top, left)).tolist()
+        if 0 <= first < len(cells) and 0 <= start < sheet.width:
+            # A title or a note is not spread sideways, or it would pass for a header or for data.
+            headed = any(all(row[start : end + 1]) for row in cells[:first])
+            wide = headed and any(cells[first][:start] + cells[first][end + 1 :])
+            span = slice(start, end + 1 if wide else start + 1)
+            for row in filter(any, cells[first : last + 1]):
+                row[span] = [cells[first][start]] * len(row[span])
+    rows = enumerate(cells, top + 1)
+    body = Body(str(path), layout, rows)
+    body.add_rows(rows)
+    return body.grid()
 
 
 def read_parquet(path: Path, layout: Layout) -> Grid:
-    try:
-        import pyarrow as pa
-        import pyarrow.parquet as pq
-    except ImportError:
-        raise needs_extra(path, "parquet") from None
-    try:
-        with path.open("rb") as stream:
-            file = pq.ParquetFile(stream)
+    import pyarrow.parquet as pq
+
+    with path.open("rb") as stream:
+        try:
+            # In nanoseconds, the year 9999 of an open-ended record would wrap round to 1816.
+            file = pq.ParquetFile(stream, coerce_int96_timestamp_unit="us")
             check_size(str(path), file.metadata.num_rows, file.metadata.num_columns)
             table = file.read(use_threads=False)
-    except (pa.ArrowException, OSError) as error:
-        if isinstance(error, OSError) and error.errno:
-            raise
-        raise DataError(f"{path} is not a Parquet file, or is damaged. Export it again.") from None
+        except (pa.ArrowException, OSError):
+            raise _damaged(path, "a Parquet file") from None
     # pandas stores a shuffled frame's row numbers as a column of this name.
     table = table.drop_columns([n for n in table.column_names if n.startswith("__index_level_")])
-    frame = table.to_pandas(ignore_metadata=True, integer_object_nulls=True, use_threads=False)
-    return read_frame(frame, layout, str(path))
+    return read_frame(table, layout, str(path))
 
 
-def read_frame(frame: pd.DataFrame, layout: Layout, origin: str = "the DataFrame") -> Grid:
-    check_size(origin, *frame.shape)
-    headers = tuple(map(str, frame.columns))
-    series = [frame.iloc[:, position] for position in range(len(headers))]
-    columns = tuple(_stored(origin, layout, cells) for cells in series)
-    # A mark on a text column says nothing new, and other sites' files could not show it.
-    categorical = frozenset(
-        position
-        for position, cells in enumerate(series)
-        if cells.dtype.name == "category" and cells.cat.categories.dtype.kind in "iuf"
-    )
-    rows = np.arange(1, len(frame) + 1, dtype=np.int64)
-    return Grid(origin, layout, headers, columns, rows, categorical)
+def read_statistics(path: Path, layout: Layout) -> Grid:
+    """Stata, SAS and SPSS. The library gives their declared missing values as missing."""
+    import pyreadstat
+
+    kinds = {"stata": "dta", "sas": "sas7bdat", "spss": "sav", ".xpt": "xport"}
+    kind = kinds.get(path.suffix.lower()) or kinds[layout.format or ""]
+    catalogs = (path.with_suffix(".sas7bcat"), path.with_name("formats.sas7bcat"))
+    with path.open("rb") as file:
+        try:
+            reader = getattr(pyreadstat, f"read_{kind}")
+            columns, about = reader(file, encoding=layout.encoding, output_format="dict")
+            labels = about.value_labels
+            if layout.format == "sas" and (catalog := next(filter(Path.is_file, catalogs), None)):
+                labels = pyreadstat.read_sas7bcat(catalog, output_format="dict")[1].value_labels
+        except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, ValueError, OverflowError):
+            raise _damaged(path, f"a .{kind} file", ", or set encoding") from None
+    for name, values in columns.items():
+        names = labels.get(about.variable_to_label.get(name), {})
+        present = {value for value in values if written(value)}
+        if present <= names.keys():
+            columns[name] = [names.get(value) for value in values]
+        elif present & names.keys():
+            log.warning(
+                "%s, column %r: only some values have labels, so none is used. If those are codes "
+                "for a missing value, list them under missing.",
+                *(path, name),
+            )
+    return _grid(str(path), layout, columns.items())
 
 
-def _stored(origin: str, layout: Layout, cells: pd.Series[Any]) -> Stored:
-    if isinstance(cells.dtype, np.dtype) and cells.dtype.kind in "iuf":
-        return Typed(cells.to_numpy(copy=True))
-    values = zip(cells.tolist(), cells.isna().tolist(), strict=True)
+def read_arff(path: Path, layout: Layout) -> Grid:
+    # LIAC-ARFF, which has no wheel of its own. SciPy's reader refuses text and sparse files.
+    from sklearn.externals import _arff as arff
 
-    def rows() -> Iterator[Row]:
-        for number, (value, missing) in enumerate(values, 1):
-            yield number, ("" if missing else written(value, layout.decimal),)
+    # The library knows no dates, and ours are told from text in any case.
+    dated = re.compile(r"""(?i)^(\s*@attribute\s+(?:'[^']*'|"[^"]*"|\S+)\s+)date\b.*""")
+    try:
+        content = arff.load(dated.sub(r"\1string", line) for line in lines_of(path, layout))
+    except (arff.ArffException, ValueError) as error:  # its message would quote the cell
+        raise _damaged(path, "an ARFF file", f", or see row {getattr(error, 'line', 1)}") from None
+    names, kinds = zip(*content["attributes"], strict=True)
+    columns = ((name, [row[n] for row in content["data"]]) for n, name in enumerate(names))
+    return _grid(str(path), layout, columns, [isinstance(kind, list) for kind in kinds])
 
-    return collect(origin, layout, [str(cells.name)], rows()).columns[0]
+
+def read_frame(frame: Any, layout: Layout, origin: str = "the DataFrame") -> Grid:
+    """From pandas, or from any library with the Arrow or the interchange protocol."""
+    if hasattr(frame, "iloc"):
+        check_size(origin, *frame.shape)
+        kinds = [
+            kind.categories.dtype.kind if kind.name == "category" else "O" for kind in frame.dtypes
+        ]
+        columns = ((str(name), _from_pandas(cells)) for name, cells in frame.items())
+        # A mark on a text column says nothing new, and other sites' files could not show it.
+        return _grid(origin, layout, columns, [kind in "iuf" for kind in kinds])
+    if not hasattr(frame, "__arrow_c_stream__"):
+        from pyarrow.interchange.from_dataframe import from_dataframe
+
+        frame = from_dataframe(frame)
+    table = pa.table(frame)
+    check_size(origin, *table.shape)
+    marked = [pa.types.is_dictionary(t) and _numeric(t.value_type) for t in table.schema.types]
+    pairs = zip(table.column_names, table.columns, strict=True)
+    return _grid(origin, layout, ((n, _from_arrow(origin, n, c)) for n, c in pairs), marked)
+
+
+def _numeric(kind: Any) -> bool:
+    return pa.types.is_integer(kind) or pa.types.is_floating(kind)
+
+
+def _from_pandas(cells: Any) -> Iterable[Any]:
+    kind = getattr(cells.dtype, "numpy_dtype", cells.dtype)
+    if isinstance(kind, np.dtype) and kind.kind == "f":
+        return np.array(cells.to_numpy(kind, na_value=np.nan))
+    if isinstance(cells.dtype, np.dtype) and kind.kind in "iu":
+        return np.array(cells)
+    return [None if gap else cell for cell, gap in zip(cells, cells.isna(), strict=True)]
+
+
+def _from_arrow(origin: str, name: str, cells: Arrow) -> Iterable[Any]:
+    if _numeric(cells.type) and (pa.types.is_floating(cells.type) or not cells.null_count):
+        return np.array(cells.to_numpy())
+    if not pa.types.is_temporal(cells.type):
+        return list(cells.to_pylist())
+    values: list[Any] = []
+    try:
+        values.extend(cell.as_py() for cell in cells)
+    except (OverflowError, ValueError):
+        place = f"{origin}, row {len(values) + 1}, column {name!r}"
+        raise DataError(f"{place}: not a date of the years 1 to 9999. Correct the cell.") from None
+    return values
+
+
+def _grid(
+    origin: str,
+    layout: Layout,
+    columns: Iterable[tuple[str, Iterable[Any]]],
+    categorical: Iterable[bool] = (),
+) -> Grid:
+    headers, stored, size = [], list[Stored](), 0
+    for name, cells in columns:
+        if not isinstance(cells, np.ndarray) or cells.dtype.kind not in "iuf":
+            cells = strings(written(cell, layout.decimal) for cell in cells)
+        size = len(cells)
+        headers.append(name)
+        check_size(origin, size, len(headers))
+        if isinstance(cells, np.ndarray):
+            stored.append(cells)
+        else:
+            collector = Collector(origin, layout, [name])
+            collector.add_columns(np.arange(1, size + 1), [cells])
+            stored += collector.grid().columns
+    marked = frozenset(position for position, mark in enumerate(categorical) if mark)
+    return Grid(origin, layout, tuple(headers), tuple(stored), np.arange(1, size + 1), marked)

@@ -17,7 +17,7 @@ from arguendo_core.data.schema import Column, Kind
 from arguendo_core.data.sorts import ROOT
 from arguendo_core.data.table import Categories, Cells, Numbers
 from arguendo_core.errors import InputError
-from arguendo_core.reading.meaning import is_identifier
+from arguendo_core.reading.identifiers import is_identifier
 from arguendo_core.reading.nested.parsing import SORT, joined
 
 _SUMMARY = re.compile(r"(count|min|max)\((.+)\)")

@@ -11,6 +11,7 @@ from arguendo_core.data.sorts import lineages
 from arguendo_core.data.study import StudySchema
 from arguendo_core.errors import DataError
 from arguendo_core.reading import notation
+from arguendo_core.reading.vocabulary import Vocabulary
 
 SORT = "@sort"
 _ITEM = "item"  # the feature that holds the members of a list that is itself in a list
@@ -27,8 +28,9 @@ class _Slot:
     feature: str
     path: str
     kind: str | None
-    missing: frozenset[str]
-    aliases: dict[str, str]
+    words: Vocabulary
+    listed: list[str]
+    ordered: bool
     leaves: dict[str, Term | None] = field(default_factory=dict)
 
 
@@ -70,13 +72,10 @@ class TermParser:
         if path is None:
             return None
         feature = path.split(".", parent.count(".") + bool(parent))[-1]
-        missing = notation.MISSING.union(map(_key, (*self._study.missing, *settings.missing)))
-        aliases = {
-            _key(spelling): _key(symbol)
-            for symbol, spellings in settings.aliases.items()
-            for spelling in (symbol, *spellings)
-        }
-        return _Slot(feature, joined(parent, feature), settings.type, missing, aliases)
+        words = Vocabulary(self._study, settings)
+        listed = [_key(category, code=True) for category in settings.categories]
+        kind = "category" if listed else settings.type
+        return _Slot(feature, joined(parent, feature), kind, words, listed, settings.ordered)
 
     def _node(self, record: Mapping[str, Any], path: str, depth: int) -> Term:
         features: dict[str, list[Term]] = {}
@@ -109,14 +108,18 @@ class TermParser:
             raise self._refuse(slot.path, "holds an infinite number", "Correct or remove it.")
         written = "" if value is None else str(value)
         if written not in slot.leaves:
-            slot.leaves[written] = self._leaf(_key(written), slot)
+            slot.leaves[written] = self._leaf(
+                _key(slot.words.value(written), slot.words.codes), slot
+            )
         return slot.leaves[written]
 
     def _leaf(self, symbol: str, slot: _Slot) -> Term | None:
-        if symbol in slot.missing and symbol not in slot.aliases:
+        if not symbol:
             return None
-        symbol = slot.aliases.get(symbol, symbol)
-        number = notation.UNREADABLE
+        if slot.listed and symbol not in slot.listed:
+            advice = "Correct it, or in the study schema list it under categories or missing."
+            raise self._refuse(slot.path, "holds a value that is not among its categories", advice)
+        number = slot.listed.index(symbol) + 1 if slot.ordered else notation.UNREADABLE
         if slot.kind in (None, "number"):
             number = notation.number(symbol, ".")
         if slot.kind in (None, "date") and number == notation.UNREADABLE:
@@ -146,5 +149,5 @@ class TermParser:
         return self._lineages.get(name, (name,)) if name else ()
 
 
-def _key(written: str) -> str:
-    return text.key(notation.canonical(notation.cleaned(written), "."))
+def _key(written: str, code: bool = False) -> str:
+    return text.key(notation.canonical(notation.cleaned(written), ".", code))

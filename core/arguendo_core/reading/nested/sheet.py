@@ -16,9 +16,10 @@ from arguendo_core.data.study import Layout, StudySchema
 from arguendo_core.data.table import Categories, Examples, Table
 from arguendo_core.errors import DataError
 from arguendo_core.reading.flat import FlatSheet
-from arguendo_core.reading.grid import collect, written
+from arguendo_core.reading.grid import collect
 from arguendo_core.reading.nested.flattening import Flattened, agree_nested, source_path
 from arguendo_core.reading.nested.parsing import TermParser
+from arguendo_core.reading.notation import written
 from arguendo_core.text import key
 
 __all__ = ["NestedSheet", "agree_nested", "load_sorts"]

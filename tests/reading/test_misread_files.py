@@ -1,0 +1,245 @@
+"""Ordinary files that are easy to misread in silence."""
+
+import csv
+import io
+from datetime import date, datetime, time, timedelta
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from arguendo_core.data.study import StudySchema
+from arguendo_core.errors import DataError
+from arguendo_core.reading import delimited, load, read
+from support.saved import EXPECTED, HEADER, ROWS, as_csv, contents, frame, save, together
+
+
+def column(tmp_path, cells, name="x", delimiter=",", **study):
+    rows = [[cell, "ab"[n % 2]] for n, cell in enumerate(cells)]
+    return contents(save(tmp_path, as_csv(rows, [name, "class"], delimiter=delimiter)), **study)
+
+
+@pytest.mark.parametrize("place", [0, 2_500, 5_000])
+def test_a_doubtful_cell_is_refused_wherever_it_stands(tmp_path, place):
+    numbers = list(map(str, range(10_000, 20_000, 2)))
+    dates = [str(date(2000, 1, 1) + timedelta(n)) for n in range(5_000)]
+    for cells, odd, setting in ((numbers, "1,500", "decimal"), (dates, "03/04/2024", "date_order")):
+        with pytest.raises(DataError, match=f"row {place + 2}, column 'x'.*{setting}"):
+            column(tmp_path, [*cells[:place], odd, *cells[place:]], delimiter=";")
+
+
+def test_a_late_cell_settles_the_decimal_mark_and_the_order_of_dates(tmp_path):
+    cells = [f"{1 + n // 1000}.{n % 1000:03}" for n in range(3_000)]
+    assert column(tmp_path, [*cells, "0,5"], delimiter=";")["x"][-2:] == [3999, 0.5]
+    assert column(tmp_path, ["02/01/1970"] * 300 + ["13/01/1970"])["x"][-2:] == [1, 12]
+
+
+CELL = st.text('ab ,"\n\r\t;é', max_size=5)
+
+
+@settings(max_examples=40, derandomize=True, deadline=None)
+@given(st.lists(st.tuples(CELL, CELL), max_size=6), st.sampled_from(["", " "]), st.booleans())
+def test_quoted_text_is_kept_whole_at_any_depth(tmp_path_factory, rows, padding, deep):
+    rows = [("p", "q")] * (120 if deep else 3) + [('say "a" ,b', "z"), *rows]
+    quoted = ([f'{padding}"{c.replace(chr(34), 2 * chr(34))}"{padding}' for c in r] for r in rows)
+    content = "x,y,class\n" + "".join(f"{x},{y},a\n" for x, y in quoted)
+    sheet = read(
+        save(tmp_path_factory.getbasetemp(), content), StudySchema(read={"delimiter": ","})
+    )
+    assert list(zip(sheet.text("x"), sheet.text("y"), strict=True)) == rows
+
+
+@settings(max_examples=300, derandomize=True, deadline=None)
+@given(st.text('ab ,,""\n\r', max_size=12))
+def test_arrow_takes_only_lines_that_the_csv_module_reads_alike(content):
+    lines = list(io.StringIO(f"1,2\n{content}", newline=""))
+    if columns := delimited._regular_columns(lines, ["a", "b"], ","):
+        rows = [list(row) for row in zip(*(c.to_pylist() for c in columns), strict=True)]
+        assert rows == list(csv.reader(lines, skipinitialspace=True, strict=True))
+        assert ["a", "b"] not in rows
+        assert all("".join(row).strip() for row in rows)
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [("1,a,b", "has 3 cells"), ('"1,a', "a quoted cell"), ("x,class", "repeats the header")],
+)
+def test_a_faulty_row_in_a_later_block_is_named(tmp_path, monkeypatch, line, message):
+    monkeypatch.setattr(delimited, "_BLOCK", 200)
+    lines = ["x,class", *["1,a", "2,b"] * 150, "", ",", '3,"two\nlines"', *["4,b"] * 99]
+    ids = load(save(tmp_path, "\n".join(lines)), "class")[1].ids
+    assert ids.tolist() == [*range(2, 302), *range(304, 404)]
+    with pytest.raises(DataError, match=f"row 404.*{message}"):
+        read(save(tmp_path, "\n".join([*lines, line, "5,a"])))
+
+
+@pytest.mark.parametrize("codes", [("345.1", "345.10"), ("250.0", "250.00")])
+@pytest.mark.parametrize("other", ["E11.9", "401.9"])
+def test_codes_keep_their_last_zeros_or_get_a_note(tmp_path, caplog, codes, other):
+    cells = [*codes, other] * 4
+    assert len(set(column(tmp_path, cells, columns={"x": {"type": "category"}})["x"])) == 3
+    assert not caplog.text
+    assert len(set(column(tmp_path, cells)["x"])) == 2
+    assert 'last zeros for the same. If they are codes, set type = "category"' in caplog.text
+
+
+WARDS = [[["yes", "no"][n % 2], "NSEW"[n % 4], ["ill", "well"][n % 3 % 2]] for n in range(40)]
+
+
+@pytest.mark.parametrize(
+    "extra",
+    [
+        [["d", "d", "d"], ["", "", "class"]],
+        [["Do you smoke?", "Which ward?", "Outcome at discharge"]],
+        [["Smoker", "Ward name", "Result"], ["{QID1}", "{QID2}", "{QID3}"]],
+    ],
+)
+def test_more_header_rows_are_named_and_never_become_classes(tmp_path, extra):
+    path = save(tmp_path, as_csv(extra + WARDS, ["smoker", "ward", "class"]))
+    rows = list(range(2, 2 + len(extra)))
+    with pytest.raises(DataError, match=rf"row 2.*skip_rows = \[{str(rows)[1:-1]}\]"):
+        contents(path)
+    assert set(contents(path, read={"skip_rows": rows})["class"]) == {"ill", "well"}
+    assert len(contents(path, read={"skip_rows": []})["class"]) == 40 + len(extra)
+
+
+def test_a_rare_case_may_come_first(tmp_path):
+    path = save(tmp_path, as_csv([["yes", "X", "dead"], *WARDS], ["smoker", "ward", "class"]))
+    assert contents(path)["class"][0] == "dead"
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["rownames", "row.names", "Row Labels", "...1", "X", "V1", "_n", "Obs", "level_0", "_c0", ""],
+)
+def test_row_labels_are_kept_out(name):
+    labels = np.random.default_rng(0).permutation(200)[:60] + 1
+    assert list(contents(frame(**{name: labels}, age=[30, 40] * 30))) == ["age", "class"]
+
+
+def test_row_names_without_a_heading(tmp_path):
+    rows = [[3 * n + 1, *row] for n, row in enumerate(ROWS)]
+    assert contents(save(tmp_path, as_csv(rows, delimiter="\t"))) == EXPECTED
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["06:30", "18:45"],
+        ["6:30:00", "18:45:00.000"],
+        ["6:30 AM", "6:45 p.m."],
+        ["0 days 06:30:00", "0 days 18:45:00"],
+        ["PT6H30M", "P0DT18H45M"],
+        ["6h 30m", "1125 min"],
+        [time(6, 30), time(18, 45)],
+        pd.to_timedelta([6.5, 18.75], unit="h"),
+    ],
+    ids=str,
+)
+def test_times_and_durations_are_hours(cells, caplog):
+    assert contents(pd.DataFrame({"x": cells, "class": ["a", "b"]}))["x"] == [6.5, 18.75]
+    assert "read as hours" in caplog.text
+
+
+def test_long_and_negative_durations_keep_their_order(tmp_path):
+    spans = pd.DataFrame({"x": pd.to_timedelta([-1.5, 0, 24, 1000.25], unit="h"), "class": "a"})
+    spans.to_parquet(tmp_path / "a.parquet")
+    spans.to_csv(tmp_path / "a.csv", index=False)
+    for name in ("a.parquet", "a.csv"):
+        assert contents(tmp_path / name)["x"] == [-1.5, 0, 24, 1000.25]
+
+
+def test_titres_are_not_times(tmp_path):
+    assert column(tmp_path, ["1:20", "1:40", "1:160"] * 2)["x"][:3] == ["1:20", "1:40", "1:160"]
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "%d%b%Y:%H:%M:%S",
+        "%d%b%y:%H:%M",
+        "%d%b%Y %H:%M:%S",
+        "%d-%b-%Y %I:%M:%S %p",
+        "%Y-%b-%d %H:%M",
+        "%a, %d %b %Y %H:%M:%S GMT",
+        "%a %b %d %H:%M:%S %Y",
+        "%A, %B %d, %Y at %I:%M %p",
+        "%Y-%m-%dT%H:%M:%S.%fZ",
+        "%Y%m%dT%H%M%S",
+    ],
+)
+def test_other_programs_date_times(tmp_path, form):
+    cells = [f"{datetime(1970, 1, 1, 18) + timedelta(days=n * 20):{form}}" for n in range(20)]
+    assert column(tmp_path, cells)["x"] == [0.75 + 20 * n for n in range(20)]
+
+
+@pytest.mark.parametrize("day", ["", "2024-01-31 "])
+@pytest.mark.parametrize("clock", ["99:00 am", "13:00 am", "10:75"])
+def test_no_such_time_is_refused(tmp_path, day, clock):
+    cells = [f"{day}{hour}:00" for hour in range(20)]
+    with pytest.raises(DataError, match=r"row 22, column 'x': not a (time|date)"):
+        column(tmp_path, [*cells, day + clock])
+
+
+def test_a_repeated_header_names_the_ways_out(tmp_path):
+    header = [*HEADER, "Complete?", "Complete?"]
+    path = save(tmp_path, as_csv([[*row, "yes", "no"] for row in ROWS], header))
+    with pytest.raises(DataError, match=r'columns 8 and 9.*type = "ignore".*column_names'):
+        contents(path)
+    assert contents(path, columns={"Complete?": {"type": "ignore"}}) == EXPECTED
+    renamed = {"header_row": 1, "column_names": [*HEADER, "a", "b"]}
+    assert contents(path, read=renamed) == EXPECTED | {"a": ["yes"] * 30, "b": ["no"] * 30}
+
+
+@pytest.mark.parametrize("copies", [1, 2])
+def test_a_file_with_no_header_takes_column_names(tmp_path, copies):
+    path = save(tmp_path, as_csv((ROWS * copies)[1:], ROWS[0]))
+    with pytest.raises(DataError, match=r"no header.*column_names"):
+        contents(path)
+    expected = {name: cells * copies for name, cells in EXPECTED.items()}
+    assert contents(path, files={"site.csv": {"column_names": HEADER}}) == expected
+    with pytest.raises(DataError, match="row 1 has 7 cells, but column_names has 6"):
+        contents(path, read={"column_names": HEADER[1:]})
+
+
+def test_the_advice_on_values_below_a_limit_keeps_them(tmp_path):
+    cells = ["<5" if n % 6 == 3 else 5.5 + n for n in range(30)]
+    with pytest.raises(DataError, match=r"row 5.*keep such cells.*aliases") as caught:
+        column(tmp_path, cells)
+    assert "under missing" not in str(caught.value)
+    assert column(tmp_path, cells, columns={"x": {"aliases": {"2.5": ["<5"]}}})["x"][3] == 2.5
+
+
+@pytest.mark.parametrize(("code", "noted"), [(-999, True), (9999, True), (-9, True), (99, False)])
+def test_an_undeclared_code_for_a_missing_value_gets_a_note(tmp_path, caplog, code, noted):
+    cells = [*range(20, 90, 3), code]
+    column(tmp_path, cells, missing=[code])
+    assert not caplog.text
+    column(tmp_path, cells)
+    assert ("row 26, column 'x': this number lies far" in caplog.text) == noted
+
+
+STAGE = {"categories": ["I", "II", "III", "IV"], "aliases": {"III": ["3"]}}
+
+
+def test_ordered_categories_are_their_places(tmp_path):
+    cells, study = ["iv", "I", "", "3", "II"], {"columns": {"x": STAGE | {"ordered": True}}}
+    assert column(tmp_path, cells, **study)["x"] == [4, 1, None, 3, 2]
+    with pytest.raises(DataError, match="row 7, column 'x': not among the column's categories"):
+        column(tmp_path, [*cells, "2"], **study)
+
+
+def test_listed_categories_make_a_profile_that_does_not_depend_on_the_rows():
+    study = StudySchema(columns={"x": STAGE, "class": {"categories": ["yes", "no", "Maybe"]}})
+    tables = frame(x=["I", "IV"]), frame(x=["", ""], label=["no", "no"])
+    assert len({read(table, study).profile("class") for table in tables}) == 1
+    assert together(*tables, **dict(study))[0].schema.classes == ("Maybe", "no", "yes")
+
+
+def test_new_settings_stay_out_of_a_study_that_does_not_use_them():
+    study = StudySchema(columns={"x": {"type": "number"}}, read={"column_names": ["x"]})
+    assert study.shared().model_dump(exclude_defaults=True) == {
+        "columns": {"x": {"type": "number"}}
+    }
