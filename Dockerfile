@@ -3,10 +3,18 @@
 # Any image with Python 3.11 or newer, its venv module, and a shell.
 ARG BASE=python:3.12-slim
 
+# A stage of its own, so that only a change to the list installs the dependencies again.
+FROM ${BASE} AS listing
+LABEL arguendo.stage=build
+# "parquet", "postgres", or both with a comma between.
+ARG EXTRAS=""
+COPY pyproject.toml deploy/requirements.py /inputs/
+RUN cd /inputs && python3 requirements.py "${EXTRAS}" > requirements.txt
+
 FROM ${BASE} AS installer
 LABEL arguendo.stage=build
-# If the context has a wheels/ folder, every package comes from there.
-COPY pyproject.toml deploy/requirements.py wheels* /inputs/
+# If the context has a wheels/ folder, every package comes from there. COPY needs one sure file.
+COPY LICENSE wheels* /inputs/
 RUN python3 -m venv /opt/pip \
     && python3 -m venv --without-pip /opt/arguendo \
     && printf '[global]\nno-cache-dir = true\ndisable-pip-version-check = true\n' > /etc/pip.conf \
@@ -16,11 +24,8 @@ RUN python3 -m venv /opt/pip \
 
 # Apart from the code, so that a change to that does not install them again.
 FROM installer AS dependencies
-# "parquet", "postgres", or both with a comma between.
-ARG EXTRAS=""
-RUN cd /inputs \
-    && python3 requirements.py "${EXTRAS}" > requirements.txt \
-    && /opt/pip/bin/pip --python /opt/arguendo install --no-compile -r requirements.txt \
+COPY --from=listing /inputs/requirements.txt /inputs/
+RUN /opt/pip/bin/pip --python /opt/arguendo install --no-compile -r /inputs/requirements.txt \
     && cd /opt/arguendo/lib/python*/site-packages \
     && find pandas scipy sklearn matplotlib -type d -name tests -prune -exec rm -r {} +
 

@@ -61,6 +61,9 @@ services:
         source: ./arguendo-demo/study/operator
         target: /etc/arguendo
         read_only: true
+      - type: bind
+        source: ./result
+        target: /work/result
 
 networks:
   default:

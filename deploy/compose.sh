@@ -16,11 +16,14 @@ Options, after the files:
   --min-group K    Each site's minimum group size.  [default: 5]
   --keep           Leave the containers running.
   --no-build       Use the image as it is.
+  --accept-loss REASON
+                   Go on although a site's ledger is gone. Its budget starts again.
   Any other option goes to `arguendo submit`, such as --strategy, --schema or --holdout.
 
 Environment:
   ARGUENDO_IMAGE   The image's name.  [default: arguendo]
   ARGUENDO_BASE    The image to build on.  [default: the Dockerfile's]
+  ARGUENDO_MEMORY  The most memory for each container.  [default: 4g]
 
 Examples:
   deploy/compose.sh --strategy radi
@@ -52,7 +55,7 @@ quoted() {
 root=$(CDPATH='' cd -- "$(dirname -- "$0")/.." && pwd)
 image=${ARGUENDO_IMAGE:-arguendo}
 out=result study='' target='' schema='' sorts='' extras='' keep='' build=yes
-tables='' strategy='' prepare='' submit=''
+tables='' strategy='' prepare='' submit='' loss=''
 
 while [ $# -gt 0 ] && [ "${1#-}" = "$1" ]; do
     readable "$1"
@@ -68,12 +71,13 @@ while [ $# -gt 0 ]; do
         -h | --help) usage && exit ;;
         --keep) keep=yes ;;
         --no-build) build='' ;;
-        --out | --study | --target | --schema | --sorts | --strategy | --min-group)
+        --out | --study | --target | --schema | --sorts | --strategy | --min-group | --accept-loss)
             [ $# -gt 0 ] || fail "$option needs a value."
             case $option in
                 --out) out=$1 ;;
                 --study) study=$1 ;;
                 --target) target=$1 ;;
+                --accept-loss) loss=$1 ;;
                 --schema) readable "$1" && schema=$1 ;;
                 --sorts) readable "$1" && sorts=$1 ;;
                 --strategy) strategy=$(quoted "$option" "$1") ;;
@@ -126,7 +130,7 @@ hand_over() {
     [ "$1" -ef "$study/operator/$2" ] || cat "$1" >"$study/operator/$2"
 }
 
-mkdir -p "$study/operator" "$out"
+mkdir -p "$study/operator" "$out" "$project/result"
 chmod 700 "$study"
 if [ -n "$schema" ]; then
     hand_over "$schema" schema.toml
@@ -142,16 +146,27 @@ docker run --rm --network none --user "$owner" --volume "$study:/study" --entryp
     "$image" -m arguendo.deploy.compose /study "$root/deploy/services.yml" "$@"
 [ "$user" = "$owner" ] || chown -R "$user" "$study/coordinator" "$study"/site-*
 
-# Compose reads this file, so that your own Compose commands find the same study.
+# Compose reads this file, so that your own Compose commands find the same study. The volumes go
+# by the project's name, which therefore stays as it is when the folder is renamed.
+name=$(sed -n 's/^COMPOSE_PROJECT_NAME=//p' "$project/.env" 2>/dev/null | head -n 1)
+name=${name:-arguendo-$(cd "$study" && pwd -P | cksum | cut -d ' ' -f 1)}
 ours='^(COMPOSE_PROJECT_NAME|ARGUENDO_(IMAGE|USER|OWNER))='
 others=$(grep -Esv "$ours" "$project/.env" || :)
 cat >"$project/.env" <<END
-COMPOSE_PROJECT_NAME=arguendo-$(cd "$study" && pwd -P | cksum | cut -d ' ' -f 1)
+COMPOSE_PROJECT_NAME=$name
 ARGUENDO_IMAGE=$image
 ARGUENDO_USER=$user
 ARGUENDO_OWNER=$owner
 $others
 END
+
+# Docker would put an empty volume in the place of one that is gone, and the budget would restart.
+lost=''
+for service in $(cat "$study/ledgers" 2>/dev/null); do
+    docker volume inspect "${name}_$service" >/dev/null 2>&1 || lost="$lost $service"
+done
+[ -z "$lost" ] || [ -n "$loss" ] || fail "a ledger is gone, with the Docker volume of:$lost.
+Restore each as ${name}_SERVICE, or start its budget again with --accept-loss REASON."
 
 finish() {
     status=$?
@@ -166,12 +181,25 @@ trap finish EXIT
 trap 'exit 1' INT TERM
 
 compose up --detach --force-recreate --remove-orphans >&2
-coordinator=$(compose ps --quiet coordinator)
-tries=0
-until docker exec "$coordinator" arguendo health /tmp/health.sock >/dev/null 2>&1; do
-    tries=$((tries + 1))
-    [ "$tries" -lt 60 ] || fail "the coordinator did not start."
-    sleep 0.5
+if [ -n "$tables" ]; then # the demo's tables are nobody's secret
+    docker volume ls --quiet | sed -n "s/^${name}_site/site/p" >"$study/ledgers"
+fi
+containers=$(compose ps --quiet)
+for container in $containers; do
+    tries=0
+    until docker logs "$container" 2>&1 | grep -Eq '"event": ?"(listening|connected)"'; do
+        tries=$((tries + 1))
+        restarted=$(docker inspect --format '{{if .RestartCount}}{{.Name}}{{end}}' $containers)
+        [ -z "$restarted" ] || fail "a container stopped as it started:" $restarted
+        [ "$tries" -lt 240 ] || fail "a container did not start."
+        sleep 0.5
+    done
+done
+
+# The coordinator may remember the ledger that is gone, and the site then waits for its owner's word.
+for service in $lost; do
+    container=$(compose ps --quiet "$service" 2>/dev/null) || continue
+    docker exec "$container" arguendo ledger --config /etc/arguendo/config.toml --accept-loss "$loss" >&2
 done
 
 # The results have one path on both sides, so that the summary names the right files.

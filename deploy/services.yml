@@ -2,6 +2,7 @@
 #   /etc/arguendo       config.toml, and the party's own key and certificates, read-only
 #   /data/FILE          a site's own table, read-only
 #   /var/lib/arguendo   a volume for the site's ledger, or the coordinator's runs
+#   /work/result        for the operator, the folder result/ beside the Compose file
 
 x-confined: &confined
   image: ${ARGUENDO_IMAGE:-arguendo}
@@ -10,6 +11,8 @@ x-confined: &confined
   tmpfs: [/tmp]
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
+  mem_limit: ${ARGUENDO_MEMORY:-4g}
+  memswap_limit: ${ARGUENDO_MEMORY:-4g} # the same, so that no row is written to swap
   environment:
     # Docker may pass on the host's proxy, which cannot reach the study's network.
     http_proxy: ""
@@ -35,4 +38,5 @@ services:
     user: ${ARGUENDO_OWNER:-10001:10001}
     entrypoint: [sh, -c, 'exec arguendo "$$@" --config /etc/arguendo/config.toml', arguendo]
     command: [sites]
+    working_dir: /work
     healthcheck: {disable: true}

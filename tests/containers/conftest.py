@@ -6,7 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from arguendo.launch.demo import TARGET
 from support import images
+from support.cli import execute
 from support.composed import Composed, compose_command
 from support.images import ROOT, call
 
@@ -62,3 +64,12 @@ def demo(new_clone, environment):
 @pytest.fixture(scope="session")
 def demo_tables(demo):
     return sorted((demo.project / "arguendo-demo/study/data").iterdir())
+
+
+@pytest.fixture(scope="session")
+def sealed_by_run(demo_tables, tmp_path_factory):
+    """The folder of what `arguendo run` makes of the demo's tables."""
+    out = tmp_path_factory.mktemp("sealed")
+    done = execute("run", *demo_tables, "--target", TARGET, "--out", out)
+    assert done.returncode == 0, done.stderr
+    return out

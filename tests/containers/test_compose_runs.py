@@ -21,15 +21,19 @@ def assert_same_as_run(out, files, *options):
     local = out.with_name("from-run")
     done = execute("run", *files, "--out", local, *options)
     assert done.returncode == 0, done.stderr
+    assert_same_files(out, local)
+
+
+def assert_same_files(out, local):
     names = {path.name for path in local.iterdir()}
     assert {path.name for path in out.iterdir()} == names
     for name in names - {"metrics.json", "report.html"}:  # these two hold times
         assert (out / name).read_bytes() == (local / name).read_bytes()
 
 
-def test_make_compose_writes_the_sealed_model_that_run_writes(demo, demo_tables):
+def test_make_compose_writes_the_sealed_model_that_run_writes(demo, sealed_by_run):
     result = demo.project / "result"
-    assert_same_as_run(result, demo_tables, "--target", TARGET, "--strategy", "sealed")
+    assert_same_files(result, sealed_by_run)
     assert str(result / "model.json") in demo.printed
     assert {path.stat().st_uid for path in (result, *result.iterdir())} == {os.getuid()}
     assert demo.containers() == {}
@@ -45,13 +49,12 @@ def restarted(demo):
     demo.compose("down")
 
 
-def test_sealed_runs_with_no_site_listening_on_any_port(restarted, tmp_path):
-    run = restarted.operator("submit", "--target", TARGET, "--max-rules", "5").strip()
-    during = [restarted.ports(f"site-{site}") for site in SITES]
-    restarted.fetch(run, tmp_path / "out")
-    assert during == [restarted.ports(f"site-{site}") for site in SITES] == [set()] * 3
+def test_sealed_runs_with_no_site_listening_on_any_port(restarted):
+    restarted.operator("submit", "--target", TARGET, "--max-rules", "5", "--out", "result/again")
+    assert [restarted.ports(f"site-{site}") for site in SITES] == [set()] * 3
     assert restarted.ports("coordinator") == {7300}
-    assert json.loads((tmp_path / "out/metrics.json").read_text())["rows_shared"] == 0
+    metrics = json.loads((restarted.project / "result/again/metrics.json").read_text())
+    assert metrics["rows_shared"] == 0
 
 
 def test_ledgers_outlast_their_containers_and_match_the_metrics(restarted):
@@ -75,8 +78,9 @@ def test_a_site_sees_only_its_own_table_key_and_state(restarted, site):
     assert [mount["Destination"] for mount in mounts if mount["RW"]] == ["/var/lib/arguendo"]
 
 
-def test_nothing_runs_as_root(restarted):
+def test_nothing_runs_as_root_or_with_unlimited_memory(restarted):
     for service in restarted.containers():
+        assert restarted.inspect(service)["HostConfig"]["Memory"] == 4 * 2**30
         status = restarted.docker("exec", service, "cat", "/proc/1/status")
         fields = dict(line.split(":", 1) for line in status.splitlines())
         assert "0" not in fields["Uid"].split()
@@ -137,9 +141,49 @@ def test_radi_on_four_files_of_a_user_writes_the_model_that_run_writes(
     assert json.loads((tmp_path / "my results/metrics.json").read_text())["rows_shared"] > 0
 
 
-def test_a_bad_table_ends_the_command_with_the_sites_own_message(own_study, tmp_path):
-    (tmp_path / "north.csv").write_text("age,outcome\n40,well\n70,ill\n")
-    done = own_study.command("north.csv", "--target", "outcom")
+def test_a_study_outlasts_a_new_table_and_a_new_folder_and_stops_at_a_lost_ledger(
+    own_study, tmp_path
+):
+    def write(name, rows):
+        lines = (f"{n % 20},{n % 20 > 9}\n" for n in range(rows))
+        (tmp_path / name).write_text("age,outcome\n" + "".join(lines))
+
+    def rows_in(folder):
+        return json.loads((folder / "metrics.json").read_text())["sites"]["north"]["rows"]
+
+    write("north.csv", 60)
+    done = own_study.command("north.csv", "--target", "outcom", "--keep")
     assert done.returncode == 2
-    assert "Did you mean 'outcome'?" in done.stderr
+    assert "Did you mean 'outcome'?" in done.stderr  # the site's own message, from its log
+
+    write("export.csv", 100)
+    (tmp_path / "export.csv").replace(tmp_path / "north.csv")
+    own_study.operator("submit", "--target", "outcome", "--out", "result")
+    assert rows_in(own_study.project / "result") == 100
+
+    own_study.project = own_study.project.rename(tmp_path / "renamed")
+    again = ["north.csv", "--target", "outcome", "--study", "renamed", "--keep"]
+    done = own_study.command(*again)
+    assert done.returncode == 0, done.stderr
+    assert len(own_study.ledger("site-north")["runs"]) == 3
+
+    (volume,) = [m["Name"] for m in own_study.inspect("site-north")["Mounts"] if "Name" in m]
+    own_study.docker("rm", "site-north", "--force")
+    call("docker", "volume", "rm", volume)
+    done = own_study.command(*again)
+    assert (done.returncode, "a ledger is gone" in done.stderr) == (2, True)
+    assert "site-north" not in own_study.containers()
+    done = own_study.command(*again, "--accept-loss", "The disk failed")
+    assert done.returncode == 0, done.stderr
+
+
+def test_a_site_that_cannot_start_ends_the_command_with_its_own_message(own_study, tmp_path):
+    (tmp_path / "north.csv").write_text("age,outcome\n40,well\n70,ill\n")
+    for service in ("operator", "site-north"):
+        (own_study.project / service).mkdir(parents=True)
+    (own_study.project / "site-north/config.toml").write_text('learner = "id4"')
+    done = own_study.command("north.csv", "--target", "outcome")
+    assert done.returncode == 2
+    assert "stopped as it started" in done.stderr
+    assert "id4" in done.stderr
     assert own_study.containers() == {}

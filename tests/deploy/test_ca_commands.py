@@ -3,14 +3,16 @@
 import shutil
 import subprocess
 import tomllib
+from concurrent.futures import ThreadPoolExecutor
 
+import grpc
 import pytest
 
 from arguendo_core.errors import InputError
-from arguendo_core.net.credentials import check_own
+from arguendo_core.net.credentials import check_own, warnings
 from arguendo_core.net.identity import Identity
 from arguendo_core.net.settings import Tls
-from support.certificates import tls_in
+from support.certificates import channel_to, outcome, tls_in
 from support.cli import invoke
 from support.deployment import Deployment
 
@@ -65,6 +67,39 @@ def test_removing_takes_one_role_of_one_name_off_the_roster(ca, tmp_path):
     assert roster(tmp_path) == {"version": 1, "sites": ["north"], "operators": ["ada"]}
 
 
+@pytest.mark.parametrize("saved", [{}, {"encoding": "utf-8-sig", "newline": "\r\n"}])
+def test_the_comments_of_a_roster_stay(ca, tmp_path, saved):
+    text = """\
+# Approved by the ethics board.
+sites = [
+    # The first wave
+    "south",  # ask Ada
+    "north",
+    "west",  # since May
+]
+operators = ["ada"]  # the statistician
+"""
+    (tmp_path / "ca/roster.toml").write_text(text, **saved)
+    ca("enrol", "site", "east", "--out", "east")
+    ca("remove", "site", "north")
+    ca("revoke", "east/cert.pem")
+    lines = (tmp_path / "ca/roster.toml").read_text().splitlines()
+    assert [s for s in lines if "#" in s] == [s for s in text.splitlines() if "#" in s]
+    assert roster(tmp_path)["sites"] == ["south", "west", "east"]
+    assert len(roster(tmp_path)["revoked"]) == 1
+
+
+def test_a_revoked_key_is_not_certified_again_but_its_site_is(ca, tmp_path):
+    ca("enrol", "site", "north", "--out", "north")
+    (copy,) = (tmp_path / "ca/issued").glob("north.site.*.pem")
+    assert ca("revoke", copy).exit_code == 0
+    refused = ca("enrol", "site", "north", "--out", "north")
+    assert (refused.exit_code, "has been revoked" in refused.stderr) == (2, True)
+    (tmp_path / "north/key.pem").unlink()
+    assert ca("enrol", "site", "north", "--out", "north").exit_code == 0
+    assert roster(tmp_path)["sites"] == ["north"]
+
+
 @pytest.mark.parametrize(
     ("command", "message"),
     [
@@ -81,6 +116,9 @@ def test_removing_takes_one_role_of_one_name_off_the_roster(ca, tmp_path):
         ("enrol coordinator main --out new", "takes no NAME"),
         ("enrol coordinator --domain Ünï --out new", "give a DNS name"),
         ("remove site nroth", "It lists: north"),
+        ("revoke north/key.pem", "not a PEM certificate"),
+        ("revoke north/ca.pem", "not the certificate of a site or an operator"),
+        ("renew --days 5", "Give more --days"),
     ],
 )
 def test_a_mistake_is_named_and_changes_no_file(ca, tmp_path, command, message):
@@ -171,6 +209,58 @@ def test_a_site_needs_server_use_of_its_certificate_only_to_listen(theirs):
     assert check_own(tls, west)
     with pytest.raises(InputError, match="may not be used for serverAuth"):
         check_own(tls, west, listens=True)
+
+
+def test_an_intermediate_that_ends_first_is_the_one_named(theirs):
+    theirs.run("req -newkey rsa:2048 -nodes -subj /CN=Brief -keyout brief.key -out brief.csr")
+    theirs.sign("brief.csr", "root", "brief.pem -days 2", _IS_CA)
+    tls = theirs.issue("brief.site")
+    theirs.sign("brief.site/request.pem", "brief", "leaf.pem", "extendedKeyUsage=clientAuth")
+    tls["cert"].write_text(theirs.bundle("leaf.pem", "brief.pem"))
+    assert "'CN=Brief'" in warnings(Tls(**tls))[0]
+    assert "expires in 2 days" in warnings(Tls(**tls))[0]
+
+
+EC = "-newkey ec -pkeyopt ec_paramgen_curve:"
+KEYS = {name: EC + name for name in ("P-256", "P-384", "P-521", "brainpoolP256r1", "secp256k1")}
+KEYS |= {"Ed25519": "-newkey ed25519", "Ed448": "-newkey ed448", "RSA-PSS": "-newkey rsa-pss"}
+
+
+def grpc_connects(tls):
+    pems = {name: tls[name].read_bytes() for name in ("ca", "key", "cert")}
+    server = grpc.server(ThreadPoolExecutor(1))
+    try:
+        own = grpc.ssl_server_credentials([(pems["key"], pems["cert"])], pems["ca"], True)
+        port = server.add_secure_port("127.0.0.1:0", own)
+    except RuntimeError:
+        return False
+    server.start()
+    with channel_to(f"127.0.0.1:{port}", Identity("site", "north"), tls) as channel:
+        code, _ = outcome(lambda: channel.unary_unary("/no/such")(b"", timeout=60))
+    server.stop(0).wait()
+    return code is grpc.StatusCode.UNIMPLEMENTED
+
+
+@pytest.mark.parametrize("holder", ["party", "CA"])
+@pytest.mark.parametrize("kind", KEYS)
+def test_a_key_is_refused_by_name_just_if_grpc_cannot_use_it(theirs, tmp_path, kind, holder):
+    keys = {"party": KEYS["P-256"], "CA": KEYS["P-256"], holder: KEYS[kind]}
+    theirs.run(f"req -x509 {keys['CA']} -nodes -subj /CN=Odd -keyout odd.key -out odd.pem")
+    theirs.run(f"req {keys['party']} -nodes -subj /CN=north -keyout north.key -out north.csr")
+    theirs.sign("north.csr", "odd", "north.pem", "subjectAltName=DNS:north.site.arguendo.internal")
+    names = {"ca": "odd.pem", "key": "north.key", "cert": "north.pem"}
+    tls = {field: theirs.folder / name for field, name in names.items()}
+    if grpc_connects(tls):
+        assert check_own(Tls(**tls), Identity("site", "north"), listens=True)
+    else:
+        with pytest.raises(InputError, match=f"a key of type {kind}, which gRPC cannot use"):
+            check_own(Tls(**tls), Identity("site", "north"), listens=True)
+
+
+def test_the_ca_does_not_certify_a_key_that_grpc_cannot_use(theirs, ca):
+    theirs.run(f"req {KEYS['P-521']} -nodes -subj /CN=north -keyout big.key -out big.csr")
+    done = ca("enrol", "site", "north", "--request", theirs.folder / "big.csr", "--out", "north")
+    assert (done.exit_code, "P-521" in done.stderr) == (2, True)
 
 
 def test_a_key_with_a_passphrase_is_named_and_not_asked_for(theirs):

@@ -44,6 +44,27 @@ def test_preparing_again_keeps_keys_and_the_owners_policy_and_drops_a_site(tmp_p
     assert load_roster(tmp_path / "coordinator/roster.toml").sites == ("a",)
 
 
+def test_preparing_again_keeps_comments_and_revoked_keys(tmp_path):
+    prepare(tmp_path, "/t/a.csv")
+    paths = [tmp_path / "site-a/config.toml", tmp_path / "coordinator/roster.toml"]
+    for path in paths:
+        path.write_text(f"# As agreed in May.\n{path.read_text()}")
+    paths[1].write_text(f'{paths[1].read_text()}revoked = ["{"0" * 64}"]\n')
+    prepare(tmp_path, "/t/a.csv", "--strategy", "radi")
+    assert all(path.read_text().startswith("# As agreed in May.") for path in paths)
+    assert load_roster(paths[1]).revoked == ("0" * 64,)
+    assert config_of(tmp_path, "site-a").listen == "0.0.0.0:7301"
+
+
+def test_a_typo_in_a_config_is_named_before_any_container_starts(tmp_path):
+    prepare(tmp_path, "/t/a.csv")
+    path = tmp_path / "site-a/config.toml"
+    path.write_text(path.read_text().replace("[policy]", "[policy]\nrow_budgte = 7"))
+    done = CliRunner().invoke(compose.main, [str(tmp_path), "/services.yml", "/t/a.csv"])
+    assert done.exit_code == 2
+    assert done.stderr.startswith("Error: site-a/config.toml: policy.row_budgte")
+
+
 def test_each_site_gets_a_host_name_of_its_own():
     names = ["north", "North", "north!", "北", "南", "x" * 64, "x" * 63, "-", "operator"]
     services = set(map(compose.service_name, names))

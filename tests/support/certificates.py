@@ -17,17 +17,17 @@ def tls_in(folder):
 
 
 class Authority:
-    def __init__(self, folder):
+    def __init__(self, folder, days=3650):
         self.folder, self.roster = folder, folder / "ca/roster.toml"
-        self.command("create")
+        self.command("create", "--days", days)
 
     def command(self, *arguments):
         done = invoke("ca", *arguments, "--ca", self.folder / "ca")
         assert done.exit_code == 0, done.stderr
 
-    def enrol(self, role, *name):
+    def enrol(self, role, *name, days=365):
         out = self.folder / "-".join([role, *name])
-        self.command("enrol", role, *name, "--out", out)
+        self.command("enrol", role, *name, "--out", out, "--days", days)
         return tls_in(out)
 
     def expired(self, role, *name):

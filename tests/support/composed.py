@@ -20,6 +20,24 @@ def compose_command():
     )
 
 
+def log_of(container):
+    return subprocess.run(["docker", "logs", container], capture_output=True, text=True).stderr
+
+
+def events(container, event):
+    parsed = (json.loads(line) for line in log_of(container).splitlines() if line.startswith("{"))
+    return [line for line in parsed if line["event"] == event]
+
+
+def await_event(container, event, since="", **fields):
+    def found():
+        lines = events(container, event)
+        lines = [e for e in lines if e["time"] >= since and fields.items() <= e.items()]
+        return lines or time.sleep(0.2)  # each look starts Docker's client
+
+    return eventually(found, seconds=180)[-1]
+
+
 class Composed:
     """`project` is the folder of the Compose file and its .env."""
 
@@ -60,18 +78,10 @@ class Composed:
         self.operator("fetch", run, "--out", "/result", volume=["--volume", f"{out}:/result"])
 
     def events(self, service, event):
-        command = ["docker", "logs", self.containers()[service]]
-        lines = subprocess.run(command, capture_output=True, text=True).stderr.splitlines()
-        parsed = (json.loads(line) for line in lines if line.startswith("{"))
-        return [line for line in parsed if line["event"] == event]
+        return events(self.containers()[service], event)
 
-    def await_event(self, service, event, since="", **fields):
-        def found():
-            time.sleep(0.2)  # each look starts Docker's client twice
-            lines = self.events(service, event)
-            return [e for e in lines if e["time"] >= since and fields.items() <= e.items()]
-
-        return eventually(found, seconds=180)[-1]
+    def await_event(self, service, event, **fields):
+        return await_event(self.containers()[service], event, **fields)
 
     def ledger(self, service, *run):
         arguments = ["arguendo", "ledger", *run, "--json", "--config", CONFIG]

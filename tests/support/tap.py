@@ -39,10 +39,16 @@ class Relay:
         self._sockets.append(self._listener)
         self.cut()
 
+    def admit(self, caller):
+        return True
+
     def _accept(self):
         with suppress(OSError):
             while True:
                 caller, _ = self._listener.accept()
+                if not self.admit(caller):
+                    caller.close()
+                    continue
                 try:
                     host, _, port = self.target.rpartition(":")
                     callee = socket.create_connection((host, int(port)))

@@ -20,8 +20,8 @@ _PASSING = {
     grpc.StatusCode.DEADLINE_EXCEEDED,
     grpc.StatusCode.CANCELLED,
     grpc.StatusCode.RESOURCE_EXHAUSTED,
+    grpc.StatusCode.UNAUTHENTICATED,  # a fresh channel shows a certificate that was renewed
 }
-_SLOWEST_BYTES_PER_SECOND = 50_000
 
 
 class Courier:
@@ -66,7 +66,7 @@ class Courier:
                 self._channels[peer] = channel, MailboxStub(channel)
             pieces = parts.split(packet, join.run, join.attempt, step)
             letters = (Letter(sender=self._sender, part=part) for part in pieces)
-            timeout = join.patience_seconds + len(packet.data) / _SLOWEST_BYTES_PER_SECOND
+            timeout = join.patience_seconds + len(packet.data) / links.SLOWEST_BYTES_PER_SECOND
             return self._channels[peer][1].Deliver.future(letters, timeout=timeout)
 
     @staticmethod

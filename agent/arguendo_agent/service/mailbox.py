@@ -9,6 +9,7 @@ import grpc
 from arguendo_agent.service.worker import Worker
 from arguendo_core.errors import ProtocolError
 from arguendo_core.net import links, parts
+from arguendo_core.net.callers import CallerCertificate
 from arguendo_core.net.identity import Identity
 from arguendo_core.net.settings import LinkSettings
 from arguendo_core.wire.v1.transport_pb2 import Letter, Receipt
@@ -20,12 +21,16 @@ log = logging.getLogger("arguendo.agent")
 class Mailbox(MailboxServicer):
     def __init__(self, settings: LinkSettings, worker_of: Callable[[str], Worker | None]) -> None:
         self._settings, self._worker_of = settings, worker_of
+        self.revoked: frozenset[str] = frozenset()  # as the coordinator last said
 
     def Deliver(self, request_iterator: Iterator[Letter], context: grpc.ServicerContext) -> Receipt:
         def refuse(code: grpc.StatusCode, reason: str) -> NoReturn:
             log.warning("mail refused", extra={"detail": reason, "from": context.peer()})
             context.abort(code, reason)
 
+        certificate = CallerCertificate.of(context)
+        if certificate and (fault := certificate.fault(self.revoked)):
+            refuse(grpc.StatusCode.UNAUTHENTICATED, f"the sender's certificate {fault}")
         assembler = parts.Assembler()
         for letter in request_iterator:
             sender, part = letter.sender, letter.part

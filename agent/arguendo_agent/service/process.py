@@ -14,13 +14,17 @@ import grpc
 from arguendo_agent.disclosure.ledger import Ledger
 from arguendo_agent.service.config import AgentConfig
 from arguendo_agent.service.mailbox import Mailbox
+from arguendo_agent.service.mounts import MountedFile
 from arguendo_agent.service.worker import Worker
 from arguendo_agent.session import Agent
 from arguendo_core.abilities import FIRST_RELEASE, THIS_BUILD, Build
-from arguendo_core.errors import LedgerError, ProtocolError, RunError
+from arguendo_core.data.site_data import SiteData
+from arguendo_core.data.study import StudySchema
+from arguendo_core.errors import InputError, LedgerError, ProtocolError, RunError
 from arguendo_core.host.state import sole_use
 from arguendo_core.net import credentials, links, parts
 from arguendo_core.net.identity import THE_COORDINATOR, Identity
+from arguendo_core.net.renewal import OwnCertificate
 from arguendo_core.reading import read
 from arguendo_core.settings.spec import MAX_RUNS
 from arguendo_core.settings.strategies import MAX_SITES
@@ -37,15 +41,17 @@ class AgentService:
     def __init__(self, config: AgentConfig, ledger: Ledger | None = None) -> None:
         """`ledger` stands in for that of the state folder."""
         config.check_protected(config.coordinator)
-        credentials.check_own(config.tls, Identity("site", config.name), bool(config.listen))
+        self._holder = Identity("site", config.name), bool(config.listen)
+        self._own = OwnCertificate(config.tls, *self._holder) if config.tls else None
         check_learner(config.learner)
         self._config = config
         self._held = ExitStack()
         self._held.enter_context(sole_use(config.state, "agent"))
         ledger = self._held.enter_context(closing(ledger or Ledger(config.state, config.keys)))
+        self._table = MountedFile(config.data.path)
         self._agent = Agent(
             config.name,
-            lambda study: read(config.data, study, config.policy.columns),
+            self._read,
             config.policy,
             ledger,
             config.learner,
@@ -61,12 +67,13 @@ class AgentService:
         self._coordinator = FIRST_RELEASE  # until its Welcome says otherwise
         self._health = links.Health(config, config.health_socket, self._ledger_fault)
         self._server: grpc.Server | None = None
+        self._mailbox = Mailbox(config, self._workers.get)
         self.address = ""
         if config.listen:
             self._server = links.new_server(config, 2 * MAX_SITES)
-            add_MailboxServicer_to_server(Mailbox(config, self._workers.get), self._server)
+            add_MailboxServicer_to_server(self._mailbox, self._server)
             self._health.add_to(self._server)
-            self.address = links.bind(self._server, config, config.listen)
+            self.address = links.bind(self._server, config, config.listen, self._own)
             self._server.start()
             log.info("listening", extra={"address": self.address})
 
@@ -83,6 +90,8 @@ class AgentService:
             version=THIS_BUILD.version,
             abilities=sorted(THIS_BUILD.abilities),
         )
+        if self._own:
+            self._own.watch(self._stopped, self._hang_up)  # so the coordinator sees the new one
         try:
             while not self._stopped.is_set():
                 self._attend(hello)
@@ -102,8 +111,18 @@ class AgentService:
 
     def stop(self) -> None:
         self._stopped.set()
+        self._hang_up()
+
+    def _hang_up(self) -> None:
         if channel := self._channel:
             channel.close()
+
+    def _read(self, study: StudySchema) -> SiteData:
+        if self._table.is_replaced():
+            raise RunError(
+                "its table was replaced during another run. Submit again when that one has ended"
+            )
+        return read(self._config.data, study, self._config.policy.columns)
 
     def _attend(self, hello: Hello) -> None:
         config = self._config
@@ -115,7 +134,12 @@ class AgentService:
                 yield from message
 
         # A fresh channel each time looks the coordinator's name up again.
-        with links.dial(config, config.coordinator, THE_COORDINATOR) as channel:
+        try:
+            channel = links.dial(config, config.coordinator, THE_COORDINATOR)
+        except InputError as error:  # a file of [tls] may be in the middle of its renewal
+            self._report(str(error))
+            return
+        with channel:
             stream = DispatchStub(channel).Attend(frames())
             self._channel, self._outbox = channel, outbox
             assembler = parts.Assembler()
@@ -139,12 +163,22 @@ class AgentService:
             raise RunError(f"another agent has connected as site {config.name}, so this one stops.")
         if self._trouble == "none":
             self._attended = time.monotonic()
-        if error.code() is not grpc.StatusCode.UNAVAILABLE:
+        if error.code() is grpc.StatusCode.CANCELLED:
+            self._report("dialling again")
+        elif error.code() is not grpc.StatusCode.UNAVAILABLE:
             self._report(error.details() or error.code().name)
         elif self._trouble == "none":
             self._report("the link to the coordinator dropped")
         else:
-            self._report(links.why_unreachable(config, config.coordinator, THE_COORDINATOR))
+            self._report(self._why_unreachable())
+
+    def _why_unreachable(self) -> str:
+        config = self._config
+        try:
+            credentials.check_own(config.tls, *self._holder)
+        except InputError as error:
+            return str(error)
+        return links.why_unreachable(config, config.coordinator, THE_COORDINATOR)
 
     def _report(self, trouble: str) -> None:
         if trouble != self._trouble:
@@ -170,6 +204,8 @@ class AgentService:
             case "leave":
                 self._forget(frame.leave.run)
                 self._agent.ledger.end(frame.leave.run)
+            case "revoked":
+                self._mailbox.revoked = frozenset(frame.revoked.keys)
             case "part":
                 part, worker = frame.part, self._workers.get(frame.part.run)
                 if worker is None or worker.join.attempt != part.attempt:
@@ -184,6 +220,12 @@ class AgentService:
             worker.stop()
         elif len(self._workers) >= MAX_RUNS:
             raise ProtocolError(f"more than {MAX_RUNS} runs at once")
+        elif not self._workers and self._table.is_replaced():
+            # The coordinator waits for the restart, and the run then reads the new table.
+            raise RunError(
+                f"{self._config.data} has been replaced, and its mount still holds the old file. "
+                "The agent stops, so that its container starts again with the new one."
+            )
         self._workers[join.run] = Worker(
             self._agent, self._config, join, self._send, self._coordinator
         )

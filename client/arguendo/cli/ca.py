@@ -22,6 +22,9 @@ _ca_option = click.option(
     metavar="DIR",
     help="The folder of the study's CA.",
 )
+_ca_days_option = click.option(
+    "--days", type=_DAYS, default=3650, show_default=True, help="How long it lasts."
+)
 _roster_option = click.option(
     "--roster", type=options.PATH, metavar="FILE", help="[default: roster.toml in the CA's folder]"
 )
@@ -85,7 +88,7 @@ def ca() -> None:
 
 @ca.command()
 @_ca_option
-@click.option("--days", type=_DAYS, default=3650, show_default=True, help="How long it lasts.")
+@_ca_days_option
 def create(ca_folder: Path, days: int) -> None:
     """Make a study's CA.
 
@@ -99,6 +102,25 @@ def create(ca_folder: Path, days: int) -> None:
 
     authority.create(ca_folder, days)
     click.echo(f"Made a CA in {ca_folder}. Keep {ca_folder / authority.CA_KEY} secret.")
+
+
+@ca.command()
+@_ca_option
+@_ca_days_option
+def renew(ca_folder: Path, days: int) -> None:
+    """Make the study's CA last longer.
+
+    Writes a new ca.pem for the same key, so every certificate stays valid. Each party must put it
+    in the place of its own ca.pem before that expires, and needs no restart.
+
+    \b
+    Example:
+      arguendo ca renew --ca ca/
+    """
+    from arguendo.deploy import authority
+
+    authority.renew(ca_folder, days)
+    click.echo(f"Renewed the CA. Send {ca_folder / authority.CA} to every party.")
 
 
 @ca.command()
@@ -141,7 +163,8 @@ def enrol(
     """Certify a party, and add it to the roster.
 
     ROLE is coordinator, site or operator. Writes cert.pem and ca.pem, and key.pem unless there is
-    one or --request is given. Run it again to renew a certificate.
+    one or --request is given. Run it again to renew a certificate: a running service takes
+    the new one up by itself.
 
     \b
     Examples:
@@ -152,7 +175,8 @@ def enrol(
     from arguendo.deploy import authority
 
     who, roster = _identity(role, name), roster or ca_folder / authority.ROSTER
-    authority.enrol(who, ca_folder, out, roster, **settings)
+    for warning in authority.enrol(who, ca_folder, out, roster, **settings):
+        click.echo(f"Warning: {warning}", err=True)
     listed = f" and on the roster {roster}" if name else ""
     click.echo(f"Enrolled {who}, in {out / authority.CERT}{listed}.")
 
@@ -176,3 +200,25 @@ def remove(role: str, name: str, ca_folder: Path, roster: Path | None) -> None:
     who, roster = _identity(role, name), roster or ca_folder / authority.ROSTER
     authority.remove(who, roster)
     click.echo(f"Removed {who} from {roster}.")
+
+
+@ca.command()
+@click.argument("certificate", type=options.PATH)
+@_ca_option
+@_roster_option
+def revoke(certificate: Path, ca_folder: Path, roster: Path | None) -> None:
+    """Shut out one certificate of a site or an operator.
+
+    The party keeps its name, and is enrolled again with a new key. Every certificate for the old
+    key is revoked. The CA's folder has a copy of each CERTIFICATE, in issued/.
+
+    \b
+    Examples:
+      arguendo ca revoke north/cert.pem
+      arguendo ca revoke ca/issued/north.site.3f9c01ab.pem --roster coordinator/roster.toml
+    """
+    from arguendo.deploy import authority
+
+    roster = roster or ca_folder / authority.ROSTER
+    name = authority.revoke(certificate, roster)
+    click.echo(f"Revoked that key of {name}, in {roster}. Enrol the party again with a new key.")

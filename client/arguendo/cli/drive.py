@@ -74,6 +74,9 @@ def sites(**link: Any) -> None:
         )
     click.echo(aligned(rows, left=5))
     about = f"version {coordinator.version}. Abilities: {_abilities(coordinator)}"
+    for site in listed:
+        if site.warning:
+            click.echo(f"{site.name}: {site.warning}.")
     click.echo(f"\nThe coordinator runs {about}.", err=True)
 
 

@@ -145,10 +145,15 @@ def connect(
     coordinator: str | None, config: Path | None, insecure_plaintext: bool | None
 ) -> "Control":
     from arguendo.deploy.control import Control, OperatorConfig
+    from arguendo_core.net import credentials
     from arguendo_core.net.settings import load_config
 
     flags = {"coordinator": coordinator, "insecure_plaintext": insecure_plaintext}
-    return Control(load_config(OperatorConfig, config, flags))
+    settings = load_config(OperatorConfig, config, flags)
+    control = Control(settings)
+    for warning in credentials.warnings(settings.tls):
+        click.echo(f"Warning: {warning}", err=True)
+    return control
 
 
 def names_in(listed: str) -> list[str]:

@@ -45,8 +45,7 @@ def preflight(config: Path, target: str | None, schema: Path | None, strategy: s
     study = load_study(schema) if schema else StudySchema()
     failed = []
     for finding in Preflight(settings, study, target, strategy).findings():
-        verdict = "FAILED" if finding.error else "ok" if finding.made else "skipped"
-        head = f"{verdict:9}{finding.check:13}"
+        head = f"{finding.verdict:9}{finding.check:13}"
         click.echo(head + finding.detail.replace("\n", "\n" + " " * len(head)))
         if finding.error:
             failed.append(finding)
@@ -126,7 +125,10 @@ def ledger(
 
 @click.command()
 @click.argument("socket", type=options.PATH)
-def health(socket: Path) -> None:
+@click.option(
+    "--alive", is_flag=True, help="Ask only whether it answers, as a liveness probe does."
+)
+def health(socket: Path, alive: bool) -> None:
     """Ask a running agent or coordinator whether it is well.
 
     SOCKET is the health_socket of its config. A coordinator is well while it listens, and an
@@ -151,6 +153,9 @@ def health(socket: Path) -> None:
             raise RunError(
                 f"nothing answers at {socket}. Is the service running, with that health_socket?"
             ) from None
+    if alive:
+        click.echo("alive")
+        return
     if cause := dict(call.trailing_metadata()).get(HEALTH_CAUSE):
         raise RunError(cause.decode(errors="replace"))
     if reply.status != HealthCheckResponse.SERVING:

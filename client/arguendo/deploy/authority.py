@@ -3,19 +3,24 @@
 import os
 from pathlib import Path
 
-import tomli_w
+import tomlkit
+from cryptography import x509
+from cryptography.hazmat.primitives.serialization import Encoding
 
 from arguendo_coordinator.service.roster import Roster, load_roster
 from arguendo_core.errors import InputError
 from arguendo_core.host import files
-from arguendo_core.net import pki
+from arguendo_core.net import chain, pki
 from arguendo_core.net.identity import Identity
 from arguendo_core.net.settings import DEFAULT_DOMAIN
 
 CA, CA_KEY, ROSTER = "ca.pem", "ca.key", "roster.toml"
 CERT, KEY, REQUEST = "cert.pem", "key.pem", "request.pem"
 
-_ROSTER_HEAD = "# Who belongs to the study. `arguendo ca` rewrites this file, without comments.\n"
+# A copy of each key's last certificate, by which to revoke a key that is lost with its host.
+ISSUED = "issued"
+
+_NEW_ROSTER = "# Who belongs to the study.\nversion = 1\nsites = []\noperators = []\n"
 
 
 def create(folder: Path, days: int) -> None:
@@ -26,6 +31,28 @@ def create(folder: Path, days: int) -> None:
     # A name of its own lets a verifier tell two studies' CAs apart.
     name = f"Arguendo study CA {os.urandom(4).hex()}"
     files.write_files(folder, {CA: pki.new_authority(key, name, days)})
+
+
+def renew(folder: Path, days: int) -> None:
+    ca, ca_key = _authority_in(folder)
+    try:
+        renewed = pki.renewed_authority(ca_key, ca, days)
+    except ValueError as error:
+        raise InputError(f"cannot renew the CA in {folder}: {error}.") from error
+    (new,), kept = x509.load_pem_x509_certificates(renewed), [renewed]
+    for old in x509.load_pem_x509_certificates(ca):
+        if chain.key_id(old) != chain.key_id(new):
+            kept.append(old.public_bytes(Encoding.PEM))
+        elif chain.expiry(old) > chain.expiry(new):
+            until = chain.moment(chain.expiry(old))
+            raise InputError(f"the CA in {folder} lasts until {until} already. Give more --days.")
+    files.write_files(folder, {CA: b"".join(kept)})
+
+
+def _authority_in(folder: Path) -> tuple[bytes, bytes]:
+    if not (folder / CA_KEY).exists():
+        raise InputError(f"there is no {folder / CA_KEY}. Make a CA with `arguendo ca create`.")
+    return _pem(folder / CA), _pem(folder / CA_KEY)
 
 
 def request(who: Identity, out: Path, domain: str = DEFAULT_DOMAIN) -> None:
@@ -42,11 +69,12 @@ def enrol(
     days: int,
     domain: str = DEFAULT_DOMAIN,
     request_file: Path | None = None,
-) -> None:
-    """Certify the key of a request or else the one in `out`, which is made if there is none."""
-    if not (ca_folder / CA_KEY).exists():
-        raise InputError(f"there is no {ca_folder / CA_KEY}. Make a CA with `arguendo ca create`.")
-    ca, ca_key = _pem(ca_folder / CA), _pem(ca_folder / CA_KEY)
+) -> list[str]:
+    """Certify the key of a request or else the one in `out`, which is made if there is none.
+
+    Gives a warning for each CA that ends before the new certificate does.
+    """
+    ca, ca_key = _authority_in(ca_folder)
     members = load_roster(roster) if roster.exists() else Roster()
     _check_owner(out, who, domain)
     if request_file is None:
@@ -58,10 +86,43 @@ def enrol(
         certificate = pki.issue(asked, who, domain, ca, ca_key, days)
     except ValueError as error:
         raise InputError(f"cannot sign with the CA in {ca_folder}: {error}.") from error
+    issued = x509.load_pem_x509_certificate(certificate)
+    key = chain.key_id(issued)
+    if key in members.revoked:
+        raise InputError(
+            f"the key of {request_file or out / KEY} has been revoked. "
+            f"Delete the party's {KEY}, and the same commands make a new one."
+        )
+    label = who.dns_name(domain).removesuffix(f".{domain}")
+    files.write_files(ca_folder / ISSUED, {f"{label}.{key[:8]}.pem": certificate})
     files.write_files(out, {CERT: certificate, CA: ca})
     if who.role != "coordinator":
         members = _listing(members, who, {*_listed(members, who), who.name})
     save_roster(roster, members)
+    return [
+        f"the CA {link.subject.rfc4514_string()!r} {chain.ending(chain.expiry(link))}, and this "
+        "certificate fails with it. Renew the CA, as with `arguendo ca renew`."
+        for link in chain.path_up(issued, x509.load_pem_x509_certificates(ca))
+        if chain.expiry(link) < chain.expiry(issued)
+    ]
+
+
+def revoke(certificate_file: Path, roster: Path) -> str:
+    """Gives the name in the certificate."""
+    members = load_roster(roster)
+    try:
+        certificate = x509.load_pem_x509_certificate(_pem(certificate_file))
+    except ValueError as error:
+        raise InputError(f"{certificate_file} is not a PEM certificate.") from error
+    names = pki.names_in(_pem(certificate_file))
+    if not any({"site", "operator"} & set(name.split(".")[1:2]) for name in names):
+        raise InputError(
+            f"{certificate_file} is not the certificate of a site or an operator. If the "
+            "coordinator's key or the CA's is lost, make a new CA."
+        )
+    revoked = tuple(dict.fromkeys([*members.revoked, chain.key_id(certificate)]))
+    save_roster(roster, members.model_copy(update={"revoked": revoked}))
+    return ", ".join(names)
 
 
 def remove(who: Identity, roster: Path) -> None:
@@ -73,10 +134,21 @@ def remove(who: Identity, roster: Path) -> None:
 
 
 def save_roster(path: Path, members: Roster) -> None:
-    """Replaces the file whole, since a running coordinator may read it at any moment."""
+    """Keeps comments. Replaces the file whole, as a coordinator may read it at any moment."""
     path = path.resolve()  # a link to the coordinator's copy must stay a link
-    content = _ROSTER_HEAD + tomli_w.dumps(members.model_dump())
-    files.write_files(path.parent, {path.name: content.encode()})
+    document = tomlkit.parse(files.read_text(path) if path.exists() else _NEW_ROSTER)
+    for name, wanted in members.model_dump(exclude={"version"}).items():
+        # The first release knows no `revoked`, so it is written only once it is needed.
+        if wanted and name not in document:
+            document[name] = []
+        listed = document.get(name, [])
+        for index in reversed(range(len(listed))):
+            if listed[index] not in wanted:
+                del listed[index]
+        for entry in wanted:
+            if entry not in listed:
+                listed.append(entry)
+    files.write_files(path.parent, {path.name: document.as_string().encode()})
 
 
 def _listed(members: Roster, who: Identity) -> tuple[str, ...]:

@@ -7,21 +7,25 @@ keys, and every setting that is not made here.
 import hashlib
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, MutableMapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import click
-import tomli_w
+import tomlkit
 
 from arguendo.cli import options
 from arguendo.deploy import authority
+from arguendo.deploy.control import OperatorConfig
 from arguendo.launch.launcher import site_names
-from arguendo_coordinator.service.roster import Roster
+from arguendo_agent.service.config import AgentConfig
+from arguendo_coordinator.service.config import CoordinatorConfig
+from arguendo_coordinator.service.roster import load_roster
 from arguendo_core.data.study import Layout, StudySchema
 from arguendo_core.errors import InputError
 from arguendo_core.host import files
 from arguendo_core.net.identity import THE_COORDINATOR, Identity
+from arguendo_core.net.settings import LinkSettings, load_config
 from arguendo_core.reading import load_study
 from arguendo_core.settings.strategies import DEFAULT_STRATEGY, STRATEGIES
 
@@ -32,7 +36,13 @@ _CA_DAYS, _CERTIFICATE_DAYS = 3650, 365
 # These paths are those of the Dockerfile and of deploy/services.yml.
 _SERVICE = {"state": "/var/lib/arguendo/state", "health_socket": "/tmp/health.sock"}
 _HOME, _VOLUME, _DATA = "/etc/arguendo", "/var/lib/arguendo", Path("/data")
-_HEAD = "# compose.sh rewrites this file. It keeps the settings that you add, but not comments.\n"
+_RESULTS = "/work/result"
+_HEAD = "# compose.sh updates this file. It keeps the settings and comments that you add.\n"
+_CONFIGS: dict[str, type[LinkSettings]] = {
+    "coordinator": CoordinatorConfig,
+    "operator": OperatorConfig,
+    "site": AgentConfig,
+}
 
 
 def service_name(site: str) -> str:
@@ -70,25 +80,38 @@ def prepare(
             | ({"min_group": min_group} if min_group else {}),
         }
         _configure(folder, service, Identity("site", site), config)
-    members = Roster(sites=tuple(sorted(tables)), operators=(_OPERATOR.name,))
-    authority.save_roster(folder / "coordinator" / authority.ROSTER, members)
+    roster = folder / "coordinator" / authority.ROSTER
+    members = {"sites": tuple(tables), "operators": (_OPERATOR.name,)}
+    authority.save_roster(roster, load_roster(roster).model_copy(update=members))
 
 
 def _configure(folder: Path, service: str, who: Identity, settings: Mapping[str, Any]) -> None:
     home, roster = folder / service, folder / "coordinator" / authority.ROSTER
-    authority.enrol(who, folder / "ca", home, roster, _CERTIFICATE_DAYS)
+    warnings = authority.enrol(who, folder / "ca", home, roster, _CERTIFICATE_DAYS)
+    if warnings and who == THE_COORDINATOR:  # they are the same for every party
+        click.echo(f"Warning: {warnings[0]}", err=True)
     path = home / "config.toml"
     tls = {"ca": authority.CA, "cert": authority.CERT, "key": authority.KEY}
-    config = _updated(files.read_toml(path) if path.exists() else {}, {**settings, "tls": tls})
-    files.write_files(home, {path.name: (_HEAD + tomli_w.dumps(config)).encode()})
+    if path.exists():
+        files.read_toml(path)  # for its message, if the file is not TOML
+    config = tomlkit.parse(files.read_text(path) if path.exists() else _HEAD)
+    _update(config, {**settings, "tls": tls})
+    files.write_files(home, {path.name: config.as_string().encode()})
+    # In its container, a party with a bad config would only be seen to stay away.
+    load_config(_CONFIGS[who.role], path, {})
 
 
-def _updated(old: Any, new: Mapping[str, Any]) -> dict[str, Any]:
+def _update(table: MutableMapping[str, Any], settings: Mapping[str, Any]) -> None:
     """None takes a setting out."""
-    merged = dict(old) if isinstance(old, dict) else {}
-    for name, value in new.items():
-        merged[name] = _updated(merged.get(name), value) if isinstance(value, dict) else value
-    return {name: value for name, value in merged.items() if value is not None}
+    for name, value in settings.items():
+        if value is None:
+            table.pop(name, None)
+        elif isinstance(value, dict):
+            if not isinstance(table.get(name), dict):
+                table[name] = {}
+            _update(table[name], value)
+        else:
+            table[name] = value
 
 
 def compose_file(tables: Mapping[str, Path], templates: Path) -> bytes:
@@ -103,9 +126,10 @@ def compose_file(tables: Mapping[str, Path], templates: Path) -> bytes:
             "volumes": [bind(f"./{name}", _HOME), *mounts],
         }
 
+    results = {"type": "bind", "source": "./result", "target": _RESULTS}
     services = {
         "coordinator": service("coordinator", "coordinator", f"coordinator:{_VOLUME}"),
-        "operator": service("operator", "operator") | {"profiles": ["operator"]},
+        "operator": service("operator", "operator", results) | {"profiles": ["operator"]},
     }
     for site, path in tables.items():
         name = service_name(site)
@@ -147,7 +171,8 @@ def main(
             folder, tables, strategy, min_group, load_study(schema) if schema else StudySchema()
         )
     except InputError as error:
-        click.echo(f"Error: {error}", err=True)
+        # The folder has another path on the host.
+        click.echo(f"Error: {str(error).replace(f'{folder}/', '')}", err=True)
         raise SystemExit(2) from error
 
 

@@ -31,10 +31,21 @@ class Finding:
     detail: str
     error: ArguendoError | None = None
     made: bool = True
+    warns: bool = False
+
+    @property
+    def verdict(self) -> str:
+        if self.error:
+            return "FAILED"
+        return "warning" if self.warns else "ok" if self.made else "skipped"
 
 
 class _LeftOutError(Exception):
     pass
+
+
+class _WarningError(Exception):
+    """The check passes today, but will not for long."""
 
 
 class Preflight:
@@ -62,6 +73,8 @@ class Preflight:
                 yield Finding(name, str(error), error)
             except _LeftOutError as reason:
                 yield Finding(name, str(reason), made=False)
+            except _WarningError as warning:
+                yield Finding(name, str(warning), warns=True)
 
     def _data(self) -> str:
         config = self._config
@@ -131,6 +144,8 @@ class Preflight:
         self._can_dial = True
         if expiry is None:
             raise _LeftOutError("there is no [tls] section, so the links are plaintext")
+        if warnings := credentials.warnings(config.tls):
+            raise _WarningError("\n".join(warnings))
         days = text.count((expiry - datetime.now(UTC)).days, "more day")
         return f"for {site}, valid for {days}, until {expiry:%Y-%m-%d}"
 

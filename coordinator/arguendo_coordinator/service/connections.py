@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
+from datetime import datetime
 
 import grpc
 
@@ -12,7 +13,8 @@ from arguendo_coordinator.service.config import CoordinatorConfig
 from arguendo_core.abilities import Build
 from arguendo_core.errors import RunError, StateLostError
 from arguendo_core.messages.session import Refusal
-from arguendo_core.net import parts
+from arguendo_core.net import chain, parts
+from arguendo_core.net.callers import CallerCertificate
 from arguendo_core.wire.codec import Packet
 from arguendo_core.wire.v1.transport_pb2 import Hello, Join, Leave, Part, ToAgent
 
@@ -26,6 +28,7 @@ class Hangup:
 @dataclass(eq=False)
 class Connection:
     hello: Hello
+    certificate: CallerCertificate | None = None
     outbox: queue.SimpleQueue[list[ToAgent] | Hangup] = field(default_factory=queue.SimpleQueue)
 
     @property
@@ -50,6 +53,10 @@ class Connections:
         self.changed = threading.Condition()
         self.connections: dict[str, Connection] = {}
         self.left_at: dict[str, float] = {}
+        # For a site that is away because it was dropped or refused.
+        self.why_away: dict[str, str] = {}
+        # Of the certificate that each site last showed.
+        self.expires: dict[str, datetime] = {}
         self.awaited: dict[tuple[str, int, int], dict[str, Packet]] = {}
 
     def connect(self, connection: Connection) -> None:
@@ -58,6 +65,9 @@ class Connections:
             if older := self.connections.get(connection.hello.site):
                 older.outbox.put(Hangup(grpc.StatusCode.ALREADY_EXISTS, "connected anew"))
             self.connections[connection.hello.site] = connection
+            self.why_away.pop(connection.hello.site, None)
+            if connection.certificate:
+                self.expires[connection.hello.site] = connection.certificate.expires
             self.changed.notify_all()
 
     def disconnect(self, connection: Connection) -> None:
@@ -67,6 +77,22 @@ class Connections:
                 del self.connections[site]
                 self.left_at[site] = time.monotonic()
                 self.changed.notify_all()
+
+    def turned_away(self, site: str, reason: str) -> None:
+        with self.changed:
+            if site not in self.connections:
+                self.why_away[site] = reason
+
+    def explained(self, site: str) -> str:
+        """The site's name, with the reason for its absence if that is known."""
+        return f"{site} ({self.why_away[site]})" if site in self.why_away else site
+
+    def warning(self, site: str) -> str:
+        if site in self.why_away:
+            return self.why_away[site]
+        if (end := self.expires.get(site)) and chain.is_due(end):
+            return f"the certificate of site {site} {chain.ending(end)}"
+        return ""
 
     def reply(self, site: str, part: Part, packet: Packet) -> None:
         """A reply that nobody waits for, such as a repeat, is dropped."""
@@ -152,10 +178,11 @@ class RemoteNetwork:
     def _all_present(self, sites: Collection[str]) -> bool:
         agents, limit = self._agents, self._config.site_timeout_seconds
         away = [site for site in sites if site not in agents.connections]
-        self._on_wait(away)
+        self._on_wait([agents.explained(site) for site in away])
         since = {site: max(agents.left_at.get(site, 0), self._started) for site in away}
         if late := [site for site in away if time.monotonic() - since[site] > limit]:
-            raise SitesAwayError(late, f"stayed away for more than {limit:g} s")
+            reasons = "".join(f": {agents.why_away[s]}" for s in late if s in agents.why_away)
+            raise SitesAwayError(late, f"stayed away for more than {limit:g} s{reasons}")
         for site, instance in self._instances.items():
             if site in agents.connections and agents.connections[site].hello.instance != instance:
                 raise StateLostError(f"site {site} has restarted")

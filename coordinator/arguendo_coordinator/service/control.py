@@ -18,6 +18,7 @@ from arguendo_core.abilities import THIS_BUILD
 from arguendo_core.errors import InputError
 from arguendo_core.host import files
 from arguendo_core.net import links, parts
+from arguendo_core.net.callers import CallerCertificate
 from arguendo_core.net.identity import Identity
 from arguendo_core.settings.spec import RunSpec
 from arguendo_core.wire.codec import Packet
@@ -51,11 +52,12 @@ def _status(run: Run | UnreadableRun) -> pb.RunStatus:
     )
 
 
-def _site_status(name: str, connection: Connection | None) -> pb.SiteStatus:
+def _site_status(name: str, connection: Connection | None, warning: str) -> pb.SiteStatus:
     if connection is None:
-        return pb.SiteStatus(name=name)
+        return pb.SiteStatus(name=name, warning=warning)
     return pb.SiteStatus(
         name=name,
+        warning=warning,
         connected=True,
         address=connection.hello.address,
         version=connection.build.version,
@@ -87,6 +89,10 @@ class ControlService(ControlServicer):
             log.warning("operator refused", extra={"from": context.peer()})
             reason = "the certificate is not that of an operator on the study's roster."
             context.abort(grpc.StatusCode.PERMISSION_DENIED, reason)
+        certificate = CallerCertificate.of(context)
+        if certificate and (fault := certificate.fault(self._roster.revoked())):
+            log.warning("operator refused", extra={"from": context.peer(), "detail": fault})
+            context.abort(grpc.StatusCode.PERMISSION_DENIED, f"the certificate {fault}.")
         try:
             yield callers[0] if callers else ""
         except InputError as error:
@@ -104,8 +110,9 @@ class ControlService(ControlServicer):
             with self._agents.changed:
                 connections = dict(self._agents.connections)
                 names = roster.sites if roster else {*connections, *self._agents.left_at}
+                warnings = {name: self._agents.warning(name) for name in names}
             return pb.SiteList(
-                sites=[_site_status(name, connections.get(name)) for name in sorted(names)],
+                sites=[_site_status(n, connections.get(n), warnings[n]) for n in sorted(names)],
                 version=THIS_BUILD.version,
                 abilities=sorted(THIS_BUILD.abilities),
             )

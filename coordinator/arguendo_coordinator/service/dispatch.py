@@ -13,11 +13,13 @@ from arguendo_coordinator.service.roster import RosterFile
 from arguendo_coordinator.service.scheduler import Runs
 from arguendo_core.abilities import THIS_BUILD
 from arguendo_core.errors import ProtocolError
-from arguendo_core.net import links, parts
+from arguendo_core.net import chain, links, parts
+from arguendo_core.net.callers import CallerCertificate
 from arguendo_core.net.identity import Identity
+from arguendo_core.net.renewal import OwnCertificate
 from arguendo_core.net.settings import split_address
 from arguendo_core.settings.spec import check_name
-from arguendo_core.wire.v1.transport_pb2 import FromAgent, Hello, ToAgent, Welcome
+from arguendo_core.wire.v1.transport_pb2 import FromAgent, Revoked, ToAgent, Welcome
 from arguendo_core.wire.v1.transport_pb2_grpc import DispatchServicer
 
 log = logging.getLogger("arguendo.coordinator")
@@ -28,18 +30,24 @@ _OFF_ROSTER = Hangup(grpc.StatusCode.PERMISSION_DENIED, "this site is not on the
 
 class Dispatch(DispatchServicer):
     def __init__(
-        self, config: CoordinatorConfig, roster: RosterFile, agents: Connections, runs: Runs
+        self,
+        config: CoordinatorConfig,
+        roster: RosterFile,
+        agents: Connections,
+        runs: Runs,
+        own: OwnCertificate | None = None,
     ) -> None:
+        self._own = own
         self._config, self._roster, self._agents, self._runs = config, roster, agents, runs
 
     def Attend(
         self, request_iterator: Iterator[FromAgent], context: grpc.ServicerContext
     ) -> Iterator[ToAgent]:
         hello = next(request_iterator, FromAgent()).hello
-        if refusal := self._refusal(hello, context):
+        connection = Connection(hello, CallerCertificate.of(context))
+        if refusal := self._refusal(connection, context):
             log.warning("site refused", extra={"detail": refusal.reason, "from": context.peer()})
             context.abort(refusal.code, refusal.reason)
-        connection = Connection(hello)
         with self._agents.changed:  # no run may begin or end between the Welcome and the rest
             welcome = Welcome(
                 runs=self._runs.active_for(hello.site),
@@ -49,19 +57,31 @@ class Dispatch(DispatchServicer):
             )
             connection.outbox.put([ToAgent(welcome=welcome)])
             self._agents.connect(connection)
-        log.info("site connected", extra={"site": hello.site, "version": connection.build.version})
+        known = {"site": hello.site, "version": connection.build.version}
+        if certificate := connection.certificate:
+            known["key"] = certificate.key
+        log.info("site connected", extra=known)
+        if warning := self._agents.warning(hello.site):
+            log.warning("site's certificate expiring", extra={**known, "detail": warning})
         reader = threading.Thread(target=self._read, args=(request_iterator, connection))
         reader.daemon = True
         reader.start()
+        revoked: tuple[str, ...] | None = None
         try:
             while not isinstance(item := self._next(connection), Hangup):
                 yield from item
+                if revoked != (revoked := self._roster.revoked()):
+                    yield ToAgent(revoked=Revoked(keys=revoked))
         finally:
             self._agents.disconnect(connection)
             log.info("site disconnected", extra={"site": hello.site})
+        if item.code is grpc.StatusCode.PERMISSION_DENIED:
+            log.warning("site dropped", extra={"site": hello.site, "detail": item.reason})
+            self._agents.turned_away(hello.site, item.reason)
         context.abort(item.code, item.reason)
 
-    def _refusal(self, hello: Hello, context: grpc.ServicerContext) -> Hangup | None:
+    def _refusal(self, connection: Connection, context: grpc.ServicerContext) -> Hangup | None:
+        hello = connection.hello
         try:
             check_name(hello.site)
             if hello.address:
@@ -71,14 +91,30 @@ class Dispatch(DispatchServicer):
         if not links.is_caller(context, self._config, Identity("site", hello.site)):
             reason = f"the certificate is not that of site {hello.site}"
             return Hangup(grpc.StatusCode.PERMISSION_DENIED, reason)
-        return None if self._roster.has_site(hello.site) else _OFF_ROSTER
+        if lapse := self._lapse(connection):
+            self._agents.turned_away(hello.site, lapse.reason)
+        return lapse
+
+    def _lapse(self, connection: Connection) -> Hangup | None:
+        """Why a site that has proved its name may not be here, or not any more."""
+        site, certificate = connection.hello.site, connection.certificate
+        if not self._roster.has_site(site):
+            return _OFF_ROSTER
+        if certificate and (fault := certificate.fault(self._roster.revoked())):
+            reason = f"the certificate of site {site} {fault}"
+        elif self._own and chain.is_past((end := min(self._own.expiries)).time):
+            whose = "the study's CA" if end.depth else "the coordinator"
+            reason = f"the certificate of {whose} {chain.ending(end.time)}"
+        else:
+            return None
+        return Hangup(grpc.StatusCode.PERMISSION_DENIED, reason)
 
     def _next(self, connection: Connection) -> list[ToAgent] | Hangup:
         try:
             item = connection.outbox.get(timeout=1)
         except queue.Empty:
             item = []
-        return item if self._roster.has_site(connection.hello.site) else _OFF_ROSTER
+        return self._lapse(connection) or item
 
     def _read(self, frames: Iterator[FromAgent], connection: Connection) -> None:
         site, assembler = connection.hello.site, parts.Assembler()
@@ -87,7 +123,7 @@ class Dispatch(DispatchServicer):
             for frame in frames:
                 if not frame.HasField("part"):
                     raise ProtocolError("a frame out of turn")
-                if not self._roster.has_site(site):
+                if self._lapse(connection):
                     break
                 if 0 < len(frame.ledger_head) <= _MAX_HEAD_LENGTH:
                     self._runs.ledger_heads[site] = frame.ledger_head

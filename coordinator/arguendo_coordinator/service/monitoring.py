@@ -3,7 +3,7 @@
 import logging
 import threading
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import get_args
 
 from prometheus_client import CollectorRegistry, ProcessCollector, start_http_server
@@ -16,6 +16,7 @@ from arguendo_coordinator.service.scheduler import Runs
 from arguendo_coordinator.service.store import Run, State, Store, StoreError
 from arguendo_core.errors import InputError
 from arguendo_core.formats.metrics import Metrics
+from arguendo_core.net.renewal import OwnCertificate
 from arguendo_core.net.settings import split_address
 
 log = logging.getLogger("arguendo.coordinator")
@@ -32,8 +33,15 @@ class Monitor(Collector):
     """Serves the metrics over HTTP until it is closed. The totals outlast a restart."""
 
     def __init__(
-        self, address: str, roster: RosterFile, agents: Connections, runs: Runs, store: Store
+        self,
+        address: str,
+        roster: RosterFile,
+        agents: Connections,
+        runs: Runs,
+        store: Store,
+        own: OwnCertificate | None = None,
     ) -> None:
+        self._own = own
         self._roster, self._agents, self._runs, self._store = roster, agents, runs, store
         self._counted: set[str] = set()
         self._totals = {name: Counter[str]() for name in _SITE_TOTALS}
@@ -63,6 +71,7 @@ class Monitor(Collector):
             sites = roster.sites if roster else {*connected, *self._agents.left_at}
         presence = {site: site in connected for site in sites}
         yield _gauge("site_connected", "1 while the site's agent is connected.", "site", presence)
+        yield from self._expiries(sites)
 
         writable = not self._runs.trouble()
         yield GaugeMetricFamily(
@@ -89,6 +98,16 @@ class Monitor(Collector):
                     self._count(run.id)
             totals = list(self._finished())
         yield from totals
+
+    def _expiries(self, sites: Collection[str]) -> Iterator[Metric]:
+        own = self._own.expiries if self._own else []
+        ends = {str(end.depth): end.time.timestamp() for end in own}
+        meaning = "When the coordinator's certificate (depth 0), and each CA above it, expires."
+        yield _gauge("certificate_expiry_timestamp_seconds", meaning, "depth", ends)
+        with self._agents.changed:
+            ends = {s: end.timestamp() for s, end in self._agents.expires.items() if s in sites}
+        meaning = "When the chain that the site last showed first expires."
+        yield _gauge("site_certificate_expiry_timestamp_seconds", meaning, "site", ends)
 
     def _count(self, run: str) -> None:
         self._counted.add(run)

@@ -12,8 +12,9 @@ from arguendo_coordinator.service.roster import RosterFile
 from arguendo_coordinator.service.scheduler import Runs
 from arguendo_coordinator.service.store import Store
 from arguendo_core.host.state import sole_use
-from arguendo_core.net import credentials, links
+from arguendo_core.net import links
 from arguendo_core.net.identity import THE_COORDINATOR
+from arguendo_core.net.renewal import OwnCertificate
 from arguendo_core.settings.strategies import MAX_SITES
 from arguendo_core.wire.v1.control_pb2_grpc import add_ControlServicer_to_server
 from arguendo_core.wire.v1.transport_pb2_grpc import add_DispatchServicer_to_server
@@ -23,30 +24,33 @@ log = logging.getLogger("arguendo.coordinator")
 
 class CoordinatorService:
     def __init__(self, config: CoordinatorConfig) -> None:
-        credentials.check_own(config.tls, THE_COORDINATOR)
+        self._own = own = OwnCertificate(config.tls, THE_COORDINATOR) if config.tls else None
         roster = RosterFile(config.roster)
         self._held = ExitStack()
         self._held.enter_context(sole_use(config.state, "coordinator"))
         # Each agent holds a thread for as long as it is connected, and a second as it reconnects.
         self._server = links.new_server(config, 2 * MAX_SITES + 64)
-        self.address = links.bind(self._server, config, config.listen)
+        self.address = links.bind(self._server, config, config.listen, own)
         store, agents = Store(config.state), Connections()
         self._held.callback(store.close)
         self._runs = Runs(config, store, agents)
         self._stopped = threading.Event()
         self._health = links.Health(config, config.health_socket, self._runs.trouble)
         self._health.add_to(self._server)
-        add_DispatchServicer_to_server(Dispatch(config, roster, agents, self._runs), self._server)
+        dispatch = Dispatch(config, roster, agents, self._runs, own)
+        add_DispatchServicer_to_server(dispatch, self._server)
         control = ControlService(config, roster, agents, self._runs, store)
         add_ControlServicer_to_server(control, self._server)
         if config.metrics_listen:
             from arguendo_coordinator.service.monitoring import Monitor
 
-            monitor = Monitor(config.metrics_listen, roster, agents, self._runs, store)
+            monitor = Monitor(config.metrics_listen, roster, agents, self._runs, store, own)
             self._held.callback(monitor.close)
 
     def serve(self) -> None:
         """Resumes the runs that were in progress, and returns after `stop`."""
+        if self._own:
+            self._own.watch(self._stopped)
         self._runs.resume()
         self._server.start()
         self._health.set(True)

@@ -2,7 +2,9 @@
 
 import logging
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
+
+from pydantic import StringConstraints
 
 from arguendo_core.errors import InputError
 from arguendo_core.host import files
@@ -16,6 +18,8 @@ class Roster(Settings):
     version: Literal[1] = 1
     sites: tuple[Name, ...] = ()
     operators: tuple[Name, ...] = ()
+    # Keys that count for nobody, as `arguendo_core.net.chain.key_id` writes them.
+    revoked: tuple[Annotated[str, StringConstraints(pattern="^[0-9a-f]{64}$")], ...] = ()
 
 
 def load_roster(path: Path) -> Roster:
@@ -41,8 +45,12 @@ class RosterFile:
                 self._seen = stamp, load_roster(self._path)
             except InputError as error:
                 log.error("roster unreadable", extra={"detail": str(error)})
-                self._seen = stamp, Roster()
+                self._seen = stamp, Roster(revoked=self._seen[1].revoked if self._seen[1] else ())
         return self._seen[1]
+
+    def revoked(self) -> tuple[str, ...]:
+        roster = self.current()
+        return roster.revoked if roster else ()
 
     def has_site(self, name: str) -> bool:
         roster = self.current()

@@ -6,11 +6,15 @@ in memory, and names what a peer would object to.
 
 import ssl
 from contextlib import suppress
-from datetime import UTC, datetime
-from typing import Any
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from cryptography import x509
 
 from arguendo_core.errors import InputError
 from arguendo_core.host import files
+from arguendo_core.net import chain
 from arguendo_core.net.identity import Identity
 from arguendo_core.net.settings import Tls
 
@@ -20,15 +24,68 @@ ANY_OPERATOR = Identity("operator")
 # OpenSSL's X509_V_ERR codes.
 _NOT_YET_VALID, _EXPIRED, _WRONG_PURPOSE = 9, 10, 26
 _UNKNOWN_SIGNER = (2, 7, 18, 19, 20, 21)
+_MISMATCHES = ("KEY_VALUES_MISMATCH", "KEY_TYPE_MISMATCH", "NO_CERTIFICATE_ASSIGNED")
 _FLIGHTS = 4
 
 
+class Pem(NamedTuple):
+    ca: bytes
+    key: bytes
+    cert: bytes
+
+
+@dataclass(frozen=True, order=True)
+class Expiry:
+    """The end of one certificate of a party's chain. `depth` is 0 for its own."""
+
+    time: datetime
+    depth: int
+    description: str
+
+    def warning(self) -> str:
+        command = "renew" if self.depth else "enrol"
+        return (
+            f"{self.description} {chain.ending(self.time)}. "
+            f"Renew it with `arguendo ca {command}`, or at your CA."
+        )
+
+
+def read_pem(tls: Tls) -> Pem:
+    return Pem(*(files.read_text(path).encode() for path in (tls.ca, tls.key, tls.cert)))
+
+
+def expiries(tls: Tls) -> list[Expiry]:
+    """From the party's own certificate up to the root."""
+    path = _own_chain(tls).items()
+    return [Expiry(chain.expiry(link), depth, name) for depth, (link, name) in enumerate(path)]
+
+
+def warnings(tls: Tls | None) -> list[str]:
+    """One for each certificate of the chain that expires soon, the most urgent first."""
+    return [end.warning() for end in sorted(expiries(tls) if tls else ()) if chain.is_due(end.time)]
+
+
+def _own_chain(tls: Tls) -> dict[x509.Certificate, str]:
+    """Each certificate, with words that say which it is."""
+    pem = read_pem(tls)
+    try:
+        trusted = x509.load_pem_x509_certificates(pem.ca)
+        own, *shown = x509.load_pem_x509_certificates(pem.cert)
+    except ValueError as error:
+        raise InputError(f"{tls.cert} or {tls.ca} holds a malformed certificate.") from error
+    intermediates = [link for link in shown if link.issuer != link.subject]
+    path = {own: f"the certificate in {tls.cert}"}
+    for link in chain.path_up(own, [*trusted, *intermediates])[1:]:
+        file = tls.ca if link in trusted else tls.cert
+        path[link] = f"the CA {link.subject.rfc4514_string()!r} in {file}"
+    return path
+
+
 def check_own(tls: Tls | None, holder: Identity, listens: bool = False) -> datetime | None:
-    """When the certificate expires. Raises `InputError` if `holder` could not use it today."""
+    """When the chain first expires. Raises `InputError` if `holder` could not use it today."""
     if tls is None:
         return None
-    for path in (tls.ca, tls.cert, tls.key):
-        files.read_text(path)  # `ssl` would not say which file it cannot open
+    read_pem(tls)  # `ssl` would not say which file it cannot open
     certificate: dict[str, Any] = {}
     if holder.role != "coordinator":
         certificate = _verified(tls, as_server=False)
@@ -47,7 +104,16 @@ def check_own(tls: Tls | None, holder: Identity, listens: bool = False) -> datet
             f"{', '.join(names) or 'no DNS name'}, and {holder} needs {wanted}. Use the right "
             "certificate, or correct the name or tls.domain."
         )
-    return datetime.fromtimestamp(ssl.cert_time_to_seconds(certificate["notAfter"]), UTC)
+    _check_keys(tls)
+    return min(expiries(tls)).time
+
+
+def _check_keys(tls: Tls) -> None:
+    for depth, (link, description) in enumerate(_own_chain(tls).items()):
+        try:
+            chain.check_key(link, description, is_ca=depth > 0)
+        except ValueError as error:
+            raise InputError(f"{error}.") from None
 
 
 def _context(tls: Tls, server: bool, verifies: bool) -> ssl.SSLContext:
@@ -59,12 +125,12 @@ def _context(tls: Tls, server: bool, verifies: bool) -> ssl.SSLContext:
     context.verify_mode = ssl.CERT_REQUIRED if verifies else ssl.CERT_NONE
     try:
         context.load_verify_locations(tls.ca)
-    except ssl.SSLError:
+    except OSError:  # an SSLError, or the file has just been taken away
         raise InputError(f"{tls.ca} (tls.ca) holds no PEM certificate.") from None
     try:
         context.load_cert_chain(tls.cert, tls.key, no_passphrase)
-    except ssl.SSLError as error:
-        if error.reason in ("KEY_VALUES_MISMATCH", "KEY_TYPE_MISMATCH", "NO_CERTIFICATE_ASSIGNED"):
+    except OSError as error:
+        if getattr(error, "reason", None) in _MISMATCHES:
             raise InputError(
                 f"the key in {tls.key} does not belong to the certificate in {tls.cert}. Use the "
                 "key for which the certificate was issued, or have this one signed."
@@ -85,16 +151,18 @@ def _verified(tls: Tls, as_server: bool) -> dict[str, Any]:
             with suppress(ssl.SSLWantReadError):
                 end.do_handshake()
     except ssl.SSLCertVerificationError as error:
+        if error.verify_code == _EXPIRED:
+            end = min(expiries(tls))
+            raise InputError(f"the certificate has expired: {end.warning()}") from None
         objection = _objection(tls, error, as_server)
         raise InputError(f"the certificate in {tls.cert} {objection}") from None
     except ssl.SSLError as error:
+        _check_keys(tls)
         raise InputError(f"the certificate in {tls.cert} is unusable: {error.reason}.") from None
     return peer.getpeercert() or {}
 
 
 def _objection(tls: Tls, error: ssl.SSLCertVerificationError, as_server: bool) -> str:
-    if error.verify_code == _EXPIRED:
-        return "has expired, or its CA's has. Renew it with `arguendo ca enrol`, or at your CA."
     if error.verify_code == _NOT_YET_VALID:
         return "is not valid yet. Check this machine's clock."
     if error.verify_code == _WRONG_PURPOSE:

@@ -11,16 +11,27 @@ import grpc
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 
 from arguendo_core.errors import InputError
-from arguendo_core.host import files
+from arguendo_core.net import credentials, parts, proxy
+from arguendo_core.net.callers import SilenceLimit
 from arguendo_core.net.identity import Identity
-from arguendo_core.net.settings import LinkSettings, Tls, is_loopback, split_address
+from arguendo_core.net.renewal import OwnCertificate
+from arguendo_core.net.settings import LinkSettings, is_loopback, split_address
 
 MAX_FRAME_BYTES = 4 * 2**20
+SLOWEST_BYTES_PER_SECOND = 30_000
+# Longer than keepalive takes, so that a dead link is reported as that.
+_SILENT_KEEPALIVES = 3
+_PROBE_SECONDS = 3
 
 
 def _options(settings: LinkSettings) -> dict[str, Any]:
     keepalive = round(settings.keepalive_seconds * 1000)
+    in_flight = round(settings.keepalive_seconds * SLOWEST_BYTES_PER_SECOND)
     return {
+        # A ping queues behind the data on its way. Left to itself, gRPC lets megabytes pile up
+        # before a slow link, and then takes the late answer for a dead peer.
+        "grpc.http2.bdp_probe": 0,
+        "grpc.http2.lookahead_bytes": max(in_flight - parts.PART_BYTES, parts.PART_BYTES),
         "grpc.max_send_message_length": MAX_FRAME_BYTES,
         "grpc.max_receive_message_length": MAX_FRAME_BYTES,
         "grpc.keepalive_time_ms": keepalive,
@@ -32,11 +43,6 @@ def _options(settings: LinkSettings) -> dict[str, Any]:
         "grpc.http2.max_pings_without_data": 0,
         "grpc.http2.max_ping_strikes": 0,
     }
-
-
-def _pem(tls: Tls) -> tuple[bytes, bytes, bytes]:
-    ca, key, cert = (files.read_text(path).encode() for path in (tls.ca, tls.key, tls.cert))
-    return ca, key, cert
 
 
 def dial(settings: LinkSettings, address: str, peer: Identity) -> grpc.Channel:
@@ -57,28 +63,49 @@ def dial(settings: LinkSettings, address: str, peer: Identity) -> grpc.Channel:
     if settings.tls is None:
         return grpc.insecure_channel(target, list(options.items()))
     options["grpc.ssl_target_name_override"] = peer.dns_name(settings.tls.domain)
-    credentials = grpc.ssl_channel_credentials(*_pem(settings.tls))
-    return grpc.secure_channel(target, credentials, list(options.items()))
+    own = grpc.ssl_channel_credentials(*credentials.read_pem(settings.tls))
+    return grpc.secure_channel(target, own, list(options.items()))
 
 
 def new_server(settings: LinkSettings, calls: int) -> grpc.Server:
     """Has a thread for each of `calls`, and turns further ones away rather than queue them."""
     options = _options(settings) | {"grpc.so_reuseport": 0}
     return grpc.server(
-        ThreadPoolExecutor(calls), options=list(options.items()), maximum_concurrent_rpcs=calls
+        ThreadPoolExecutor(calls),
+        interceptors=[SilenceLimit(_SILENT_KEEPALIVES * settings.keepalive_seconds)],
+        options=list(options.items()),
+        maximum_concurrent_rpcs=calls,
     )
 
 
-def bind(server: grpc.Server, settings: LinkSettings, address: str) -> str:
+def _server_credentials(own: OwnCertificate) -> grpc.ServerCredentials:
+    """Each new connection is shown the certificate of the moment."""
+    served = own.pem
+
+    def configuration() -> grpc.ServerCertificateConfiguration:
+        return grpc.ssl_server_certificate_configuration([(served.key, served.cert)], served.ca)
+
+    def if_renewed() -> Any:
+        nonlocal served
+        if own.pem is served:
+            return None
+        served = own.pem
+        return configuration()
+
+    return grpc.dynamic_ssl_server_credentials(configuration(), if_renewed, True)
+
+
+def bind(
+    server: grpc.Server, settings: LinkSettings, address: str, own: OwnCertificate | None
+) -> str:
     """The address bound, with the port that the system chose if it was 0."""
     settings.check_protected(address)
     try:
         if settings.tls is None:
             port = server.add_insecure_port(address)
         else:
-            ca, key, cert = _pem(settings.tls)
-            credentials = grpc.ssl_server_credentials([(key, cert)], ca, require_client_auth=True)
-            port = server.add_secure_port(address, credentials)
+            assert own is not None
+            port = server.add_secure_port(address, _server_credentials(own))
     except RuntimeError as error:
         raise InputError(
             f"cannot listen on {address}: the port is in use, or the address is not this "
@@ -152,10 +179,17 @@ _EXPIRED, _NOT_YET_VALID, _WRONG_NAME = 10, 9, 62
 def why_unreachable(settings: LinkSettings, address: str, peer: Identity) -> str:
     """gRPC reports every failed handshake alike, so shake hands once more to learn the cause."""
     where, tls = f"{peer} at {address}", settings.tls
-    if settings.proxy:
-        return f"cannot reach {where} through the proxy"
     try:
-        with socket.create_connection(split_address(address), timeout=3) as plain:
+        if through := proxy.proxy_for(settings, address):
+            plain = proxy.tunnel(through, address, _PROBE_SECONDS)
+        else:
+            plain = socket.create_connection(split_address(address), _PROBE_SECONDS)
+    except OSError as error:
+        return f"cannot reach {where} ({error.strerror or error})"
+    if through:
+        where += " (through the proxy)"
+    try:
+        with plain:
             if tls is None:
                 return f"{where} does not answer. If it uses TLS, add a [tls] section"
             context = ssl.create_default_context(cafile=tls.ca)

@@ -4,7 +4,8 @@ from arguendo_core.errors import ProtocolError
 from arguendo_core.wire.codec import MAX_MESSAGE_BYTES, Packet
 from arguendo_core.wire.v1.transport_pb2 import Part
 
-PART_BYTES = 2**20
+# Flow control lets a whole part through at once, and a ping must not wait long behind it.
+PART_BYTES = 2**16
 
 
 def split(packet: Packet, run: str, attempt: int = 0, step: int = 0) -> list[Part]:

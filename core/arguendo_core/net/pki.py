@@ -8,6 +8,7 @@ from cryptography.hazmat.primitives.asymmetric import ec, rsa
 from cryptography.hazmat.primitives.asymmetric.types import CertificatePublicKeyTypes
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
+from arguendo_core.net import chain
 from arguendo_core.net.identity import Identity
 
 _PEM = serialization.Encoding.PEM
@@ -34,18 +35,24 @@ def _subject(name: str) -> x509.Name:
     return x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, short)])
 
 
-def _draft(
-    subject: x509.Name, key: CertificatePublicKeyTypes, days: float, is_ca: bool
-) -> x509.CertificateBuilder:
+def _period(days: float) -> x509.CertificateBuilder:
     expiry = datetime.now(UTC) + timedelta(days=days)
-    usage = x509.KeyUsage(True, False, False, False, False, is_ca, is_ca, False, False)
     return (
         x509.CertificateBuilder()
-        .subject_name(subject)
-        .public_key(key)
         .serial_number(x509.random_serial_number())
         .not_valid_before(min(datetime.now(UTC), expiry) - timedelta(hours=1))  # clocks differ
         .not_valid_after(expiry)
+    )
+
+
+def _draft(
+    subject: x509.Name, key: CertificatePublicKeyTypes, days: float, is_ca: bool
+) -> x509.CertificateBuilder:
+    usage = x509.KeyUsage(True, False, False, False, False, is_ca, is_ca, False, False)
+    return (
+        _period(days)
+        .subject_name(subject)
+        .public_key(key)
         .add_extension(x509.BasicConstraints(is_ca, 0 if is_ca else None), critical=True)
         .add_extension(usage, critical=True)
         .add_extension(x509.SubjectKeyIdentifier.from_public_key(key), critical=False)
@@ -56,6 +63,20 @@ def new_authority(key: bytes, name: str, days: float) -> bytes:
     signer = _key(key)
     draft = _draft(_subject(name), signer.public_key(), days, is_ca=True)
     return draft.issuer_name(_subject(name)).sign(signer, hashes.SHA256()).public_bytes(_PEM)
+
+
+def renewed_authority(key: bytes, bundle: bytes, days: float) -> bytes:
+    """The same root with a later end. All that it has signed stays valid, under either."""
+    signer = _key(key)
+    old = _chain_of(signer.public_key(), bundle)[0]
+    if old.issuer != old.subject:
+        raise ValueError("it is an intermediate, which only the CA above it can renew")
+    draft = _period(days).subject_name(old.subject).issuer_name(old.subject)
+    for extension in old.extensions:
+        # This one may name the old certificate's serial number, and a root needs none.
+        if not isinstance(extension.value, x509.AuthorityKeyIdentifier):
+            draft = draft.add_extension(extension.value, extension.critical)
+    return draft.public_key(signer.public_key()).sign(signer, hashes.SHA256()).public_bytes(_PEM)
 
 
 def new_request(key: bytes, identity: Identity, domain: str) -> bytes:
@@ -86,12 +107,7 @@ def _chain_of(key: CertificatePublicKeyTypes, bundle: bytes) -> list[x509.Certif
     own = [certificate for certificate in certificates if certificate.public_key() == key]
     if not own:
         raise ValueError("the CA's key does not belong to its certificate")
-    chain = [max(own, key=lambda certificate: certificate.not_valid_after_utc)]
-    unused = {certificate.subject: certificate for certificate in certificates}
-    del unused[chain[0].subject]
-    while chain[-1].issuer in unused:
-        chain.append(unused.pop(chain[-1].issuer))
-    return chain
+    return chain.path_up(max(own, key=chain.expiry), certificates)
 
 
 def issue(
@@ -109,10 +125,13 @@ def issue(
     if not asked.is_signature_valid:
         raise ValueError("the request's signature is not valid")
     signer = _key(ca_key)
-    chain = _chain_of(signer.public_key(), ca_cert)
-    authority = chain[0]
+    signers = _chain_of(signer.public_key(), ca_cert)
+    chain.check_key(asked, str(identity), is_ca=False)
+    for link in signers:
+        chain.check_key(link, f"the CA {link.subject.rfc4514_string()!r}", is_ca=True)
+    authority = signers[0]
     if authority.not_valid_after_utc < datetime.now(UTC):
-        raise ValueError("the CA's certificate has expired")
+        raise ValueError("the CA's certificate has expired. Renew it with `arguendo ca renew`")
     draft = _draft(_subject(str(identity)), asked.public_key(), days, is_ca=False)
     extensions: list[x509.ExtensionType] = [
         x509.SubjectAlternativeName([x509.DNSName(identity.dns_name(domain))]),
@@ -127,5 +146,5 @@ def issue(
     for extension in extensions:
         draft = draft.add_extension(extension, critical=False)
     leaf = draft.issuer_name(authority.subject).sign(signer, hashes.SHA256())
-    intermediates = (link for link in chain if link.issuer != link.subject)
+    intermediates = (link for link in signers if link.issuer != link.subject)
     return b"".join(certificate.public_bytes(_PEM) for certificate in (leaf, *intermediates))

@@ -31,12 +31,15 @@ class SiteStatus(google.protobuf.message.Message):
     ADDRESS_FIELD_NUMBER: builtins.int
     VERSION_FIELD_NUMBER: builtins.int
     ABILITIES_FIELD_NUMBER: builtins.int
+    WARNING_FIELD_NUMBER: builtins.int
     name: builtins.str
     connected: builtins.bool
     address: builtins.str
     """The site's Mailbox. Empty if it listens on no port."""
     version: builtins.str
     """As in Hello. Empty if the site is away, or if the coordinator is of version 0.1.0."""
+    warning: builtins.str
+    """Why the site is away, if the coordinator knows, or that its certificate expires soon."""
     @property
     def abilities(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]: ...
     def __init__(
@@ -47,8 +50,9 @@ class SiteStatus(google.protobuf.message.Message):
         address: builtins.str = ...,
         version: builtins.str = ...,
         abilities: collections.abc.Iterable[builtins.str] | None = ...,
+        warning: builtins.str = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["abilities", b"abilities", "address", b"address", "connected", b"connected", "name", b"name", "version", b"version"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["abilities", b"abilities", "address", b"address", "connected", b"connected", "name", b"name", "version", b"version", "warning", b"warning"]) -> None: ...
 
 global___SiteStatus = SiteStatus
 

@@ -14,7 +14,7 @@ DESCRIPTOR: google.protobuf.descriptor.FileDescriptor
 
 @typing.final
 class Part(google.protobuf.message.Message):
-    """One serialised message of the run, or up to 1 MiB of it. The metrics count the `data`."""
+    """One serialised message of the run, or a piece of it. The metrics count the `data`."""
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
@@ -198,6 +198,26 @@ class Leave(google.protobuf.message.Message):
 global___Leave = Leave
 
 @typing.final
+class Revoked(google.protobuf.message.Message):
+    """The keys that the roster revokes, which the agent's Mailbox then refuses. Each is the SHA-256,
+    in hex, of a SubjectPublicKeyInfo. Sent whenever the list changes, and after a Welcome.
+    """
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    KEYS_FIELD_NUMBER: builtins.int
+    @property
+    def keys(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]: ...
+    def __init__(
+        self,
+        *,
+        keys: collections.abc.Iterable[builtins.str] | None = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["keys", b"keys"]) -> None: ...
+
+global___Revoked = Revoked
+
+@typing.final
 class ToAgent(google.protobuf.message.Message):
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
@@ -205,6 +225,7 @@ class ToAgent(google.protobuf.message.Message):
     JOIN_FIELD_NUMBER: builtins.int
     PART_FIELD_NUMBER: builtins.int
     LEAVE_FIELD_NUMBER: builtins.int
+    REVOKED_FIELD_NUMBER: builtins.int
     @property
     def welcome(self) -> global___Welcome: ...
     @property
@@ -213,6 +234,8 @@ class ToAgent(google.protobuf.message.Message):
     def part(self) -> global___Part: ...
     @property
     def leave(self) -> global___Leave: ...
+    @property
+    def revoked(self) -> global___Revoked: ...
     def __init__(
         self,
         *,
@@ -220,10 +243,11 @@ class ToAgent(google.protobuf.message.Message):
         join: global___Join | None = ...,
         part: global___Part | None = ...,
         leave: global___Leave | None = ...,
+        revoked: global___Revoked | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["frame", b"frame", "join", b"join", "leave", b"leave", "part", b"part", "welcome", b"welcome"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["frame", b"frame", "join", b"join", "leave", b"leave", "part", b"part", "welcome", b"welcome"]) -> None: ...
-    def WhichOneof(self, oneof_group: typing.Literal["frame", b"frame"]) -> typing.Literal["welcome", "join", "part", "leave"] | None: ...
+    def HasField(self, field_name: typing.Literal["frame", b"frame", "join", b"join", "leave", b"leave", "part", b"part", "revoked", b"revoked", "welcome", b"welcome"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["frame", b"frame", "join", b"join", "leave", b"leave", "part", b"part", "revoked", b"revoked", "welcome", b"welcome"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["frame", b"frame"]) -> typing.Literal["welcome", "join", "part", "leave", "revoked"] | None: ...
 
 global___ToAgent = ToAgent
 
