@@ -187,7 +187,7 @@ fi
 containers=$(compose ps --quiet)
 for container in $containers; do
     tries=0
-    until docker logs "$container" 2>&1 | grep -Eq '"event": ?"(listening|connected)"'; do
+    until docker logs "$container" 2>&1 | grep -Eq 'coordinator".*"listening"|"connected"'; do
         tries=$((tries + 1))
         restarted=$(docker inspect --format '{{if .RestartCount}}{{.Name}}{{end}}' $containers)
         [ -z "$restarted" ] || fail "a container stopped as it started:" $restarted
@@ -198,8 +198,10 @@ done
 
 # The coordinator may remember the ledger that is gone, and the site then waits for its owner's word.
 for service in $lost; do
-    container=$(compose ps --quiet "$service" 2>/dev/null) || continue
-    docker exec "$container" arguendo ledger --config /etc/arguendo/config.toml --accept-loss "$loss" >&2
+    container=$(compose ps --quiet "$service" 2>/dev/null) && [ -n "$container" ] || continue
+    docker exec "$container" arguendo health /tmp/health.sock >/dev/null 2>&1 ||
+        docker exec "$container" arguendo ledger --config /etc/arguendo/config.toml \
+            --accept-loss "$loss" >&2
 done
 
 # The results have one path on both sides, so that the summary names the right files.

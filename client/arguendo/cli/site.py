@@ -126,7 +126,7 @@ def ledger(
 @click.command()
 @click.argument("socket", type=options.PATH)
 @click.option(
-    "--alive", is_flag=True, help="Ask only whether it answers, as a liveness probe does."
+    "--alive", is_flag=True, help="Ask only whether it answers, for a liveness probe."
 )
 def health(socket: Path, alive: bool) -> None:
     """Ask a running agent or coordinator whether it is well.
