@@ -1,6 +1,6 @@
 import pytest
 
-from support.certificates import Authority
+from support.certificates import Authority, tls_in
 from support.deployment import Deployment, toml
 
 
@@ -50,7 +50,7 @@ def site_config(study, tmp_path):
             "data": {"path": study.folder / "north.csv"},
             "state": tmp_path / "state",
             "coordinator": study.address,
-            "tls": study.authority.enrol("site", "north"),
+            "tls": tls_in(study.folder / "site-north"),
         } | settings
         (tmp_path / "site.toml").write_text(toml({k: v for k, v in config.items() if v}))
         return tmp_path / "site.toml"

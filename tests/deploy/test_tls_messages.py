@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import grpc
 import pytest
 
-from support.certificates import Authority
+from support.certificates import Authority, tls_in
 from support.cli import execute, invoke
 from support.deployment import toml
 
@@ -106,7 +106,7 @@ def test_the_address_need_not_be_the_certificates_name(study):
 def test_a_file_that_is_no_pem_is_named(study, site_config, tmp_path, field, content, message):
     if content is not None:
         (tmp_path / "odd.pem").write_bytes(content)
-    tls = study.authority.enrol("site", "north") | {field: "odd.pem"}
+    tls = tls_in(study.folder / "site-north") | {field: "odd.pem"}
     done = invoke("preflight", "--config", site_config(tls=tls))
     assert done.exit_code == 2
     assert message in done.stdout
@@ -115,7 +115,7 @@ def test_a_file_that_is_no_pem_is_named(study, site_config, tmp_path, field, con
 
 def test_pem_files_saved_on_windows_work(study, site_config, tmp_path):
     tls = {}
-    for field, path in study.authority.enrol("site", "north").items():
+    for field, path in tls_in(study.folder / "site-north").items():
         tls[field] = tmp_path / path.name
         tls[field].write_text(path.read_text(), encoding="utf-8-sig", newline="\r\n")
     assert invoke("preflight", "--config", site_config(tls=tls)).exit_code == 0

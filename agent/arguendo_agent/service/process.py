@@ -163,8 +163,8 @@ class AgentService:
             raise RunError(f"another agent has connected as site {config.name}, so this one stops.")
         if self._trouble == "none":
             self._attended = time.monotonic()
-        if error.code() is grpc.StatusCode.CANCELLED:
-            self._report("dialling again")
+        if error.code() is grpc.StatusCode.CANCELLED and self._trouble == "none":
+            self._trouble = ""  # we hung up, to show a renewed certificate
         elif error.code() is not grpc.StatusCode.UNAVAILABLE:
             self._report(error.details() or error.code().name)
         elif self._trouble == "none":
