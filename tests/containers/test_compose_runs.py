@@ -149,7 +149,7 @@ def test_a_study_outlasts_a_new_table_and_a_new_folder_and_stops_at_a_lost_ledge
         (tmp_path / name).write_text("age,outcome\n" + "".join(lines))
 
     def rows_in(folder):
-        return json.loads((folder / "metrics.json").read_text())["sites"]["north"]["rows"]
+        return json.loads((folder / "metrics.json").read_text())["sites"]["north"]["rows_total"]
 
     write("north.csv", 60)
     done = own_study.command("north.csv", "--target", "outcom", "--keep")
