@@ -20,6 +20,7 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: "3.11"
+      - uses: mamba-org/setup-micromamba@v2 # for Helm and the Kubernetes API server
       - uses: actions/cache@v4
         with:
           path: data

@@ -44,7 +44,16 @@ class ControlPlane(ExitStack):
         folder, (clients, peers, port) = self.folder, _free_ports(3)
         store, self._url = f"http://127.0.0.1:{clients}", f"https://127.0.0.1:{port}"
         (folder / "tokens.csv").write_text(f"{self._token},tester,1,system:masters\n")
-        call("openssl", "ecparam", "-name", "prime256v1", "-genkey", "-out", folder / "accounts.key")
+        call(
+            "openssl",
+            "ecparam",
+            "-name",
+            "prime256v1",
+            "-genkey",
+            "-out",
+            "accounts.key",
+            cwd=folder,
+        )
         cluster = {"server": self._url, "certificate-authority": str(self._ca)}
         context = {"cluster": "test", "user": "test", "namespace": NAMESPACE}
         kubeconfig = {

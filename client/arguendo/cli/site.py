@@ -125,9 +125,7 @@ def ledger(
 
 @click.command()
 @click.argument("socket", type=options.PATH)
-@click.option(
-    "--alive", is_flag=True, help="Ask only whether it answers, for a liveness probe."
-)
+@click.option("--alive", is_flag=True, help="Ask only whether it answers, for a liveness probe.")
 def health(socket: Path, alive: bool) -> None:
     """Ask a running agent or coordinator whether it is well.
 

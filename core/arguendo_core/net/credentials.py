@@ -152,8 +152,8 @@ def _verified(tls: Tls, as_server: bool) -> dict[str, Any]:
                 end.do_handshake()
     except ssl.SSLCertVerificationError as error:
         if error.verify_code == _EXPIRED:
-            end = min(expiries(tls))
-            raise InputError(f"the certificate has expired: {end.warning()}") from None
+            first = min(expiries(tls))
+            raise InputError(f"the certificate has expired: {first.warning()}") from None
         objection = _objection(tls, error, as_server)
         raise InputError(f"the certificate in {tls.cert} {objection}") from None
     except ssl.SSLError as error:
