@@ -3,16 +3,20 @@
 import logging
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from arguendo_agent.disclosure.allowance import Allowance
+from arguendo_agent.disclosure.derivation import derive
+from arguendo_agent.disclosure.exit import Holdings
 from arguendo_agent.disclosure.gate import Gate
+from arguendo_agent.disclosure.keys import Credentials, Keys
 from arguendo_agent.disclosure.ledger import Ledger
 from arguendo_agent.disclosure.policy import Policy
+from arguendo_agent.disclosure.proposals import Proposals
 from arguendo_agent.roles import make_role, reporting
 from arguendo_agent.roles.base import Role, Site, Step, out_of_turn
 from arguendo_core import bits, text
@@ -31,12 +35,14 @@ from arguendo_core.errors import (
     StateLostError,
 )
 from arguendo_core.messages import Message
+from arguendo_core.messages.sealed import ListCategories
 from arguendo_core.messages.session import (
     Account,
     Assess,
     Begin,
     Begun,
     Cause,
+    Headcount,
     Open,
     Ready,
     Refusal,
@@ -44,6 +50,7 @@ from arguendo_core.messages.session import (
     Tally,
     Usage,
 )
+from arguendo_core.messages.statistics import GroupSecret, Partners, Pooled, Protection
 from arguendo_core.model.consistency import check_model
 from arguendo_core.model.scoring import Scores
 from arguendo_core.settings.spec import COORDINATOR, RunSpec
@@ -64,6 +71,8 @@ class Agent:
     ledger: Ledger
     learner: str = DEFAULT_LEARNER
     takes_mail: bool = True
+    # Read for each run. Without TLS there are none, and keys go unsigned.
+    credentials: Callable[[], Credentials | None] = lambda: None
 
 
 class Session:
@@ -77,6 +86,7 @@ class Session:
         self._data: SiteData | None = None
         self._role: Role | None = None
         self._held_out: Examples | None = None
+        self._unlabelled = 0
         self._cpu_seconds = 0.0
         self._mail_cpu_seconds = 0.0  # apart, because mail arrives on other threads
         self._step = -1
@@ -84,6 +94,12 @@ class Session:
         self._mail_lock = threading.Lock()
         self._closed = False
         self._closing = threading.Lock()
+
+    @property
+    def pairwise(self) -> Mapping[str, bytes]:
+        """The secret that this site shares with each other one. Empty until they are agreed."""
+        held = self.gate.exit.holdings
+        return held.keys.pairwise if held and held.keys else {}
 
     def close(self) -> None:
         """A step that is still under way can no longer reserve the budget, or spend it."""
@@ -107,9 +123,16 @@ class Session:
             inbox = {key[1]: self._mail.pop(key)[1] for key in arrived}
         started = time.thread_time()
         instruction = decode(request, self._role.site.schema if self._role else None)
-        result = self._act(instruction, inbox)
-        with self._while_open():
-            packets = self.gate.release(step, {**result.mail, COORDINATOR: result.reply})
+        # Strategies with a learner at each site may put different questions to different sites.
+        common = self._role is None or not self._role.site.spec.traits.uses_learner
+        self.gate.exit.hear(step, request.kind, request.data, common)
+        if isinstance(instruction, Pooled):
+            with self._while_open():
+                packets = self.gate.resume(step, instruction)
+        else:
+            result = self._act(instruction, inbox)
+            with self._while_open():
+                packets = self.gate.release(step, {**result.mail, COORDINATOR: result.reply})
         if not isinstance(instruction, Open | Begin):
             self._cpu_seconds += time.thread_time() - started
         return packets
@@ -151,6 +174,15 @@ class Session:
         if role is None or data is None:
             raise out_of_turn(instruction)
         match instruction:
+            case Partners() | GroupSecret():
+                return Step(self.gate.exit.partner(instruction))
+            case Headcount():
+                held_out = 0 if self._held_out is None else self._held_out.size
+                return Step(
+                    reporting.headcount(role.site.examples.size, held_out, self._unlabelled)
+                )
+            case ListCategories():
+                return Step(reporting.list_categories(role.site, instruction))
             case Tally():
                 return Step(reporting.tally(role.site, instruction))
             case Spell():
@@ -166,18 +198,24 @@ class Session:
         if agent.name not in spec.sites:
             raise ProtocolError("the run does not name this site")
         agent.policy.check(agent.name, spec)
+        if not self.coordinator.can("masks"):
+            agent.policy.check_protection(Protection(), spec)
         if not agent.takes_mail and any(agent.name in spec.recipients_of(s) for s in spec.sites):
             raise PolicyError(f"{spec.strategy} needs a port for peers, and `listen` is not set")
         check_learner(spec.learners.get(agent.name, agent.learner))
         self.spec, self._data = spec, agent.open_data(spec.study)
         profile = self._data.profile(spec.target)
-        ready = Ready(replace(profile, rows=0, unlabelled=0), agent.policy.columns is not None)
+        self._unlabelled, policy = profile.unlabelled, agent.policy
+        shape = replace(profile, rows=0, unlabelled=0)
+        ready = Ready(shape, policy.columns is not None, policy.groups == "study")
         counts = {"profile.rows": profile.rows, "profile.unlabelled": profile.unlabelled}
         return Draft(ready, {path: OwnFigure(count) for path, count in counts.items()})
 
     def _begin(self, spec: RunSpec, data: SiteData, request: Begin) -> Draft:
         agent, policy, schema = self._agent, self._agent.policy, request.schema
         check_schema(schema, spec)
+        protection = request.protection or Protection()
+        policy.check_protection(protection, spec)
         rng = np.random.default_rng(spec.seed)
         examples, self._held_out = reporting.hold_out(data.examples(schema), spec.holdout, rng)
         digest = data.digest()
@@ -186,10 +224,13 @@ class Session:
                 agent.ledger.reserve(self._run)
         learner = spec.learners.get(agent.name, agent.learner)
         settings = f"{learner} {policy.min_group} {policy.allow_rows} {policy.row_budget}"
+        if not policy.own_figures:  # the same totals without one site would be about that site
+            settings += f" {spec.sites}"
         balance = agent.ledger.begin(self._run, spec.sites, spec.strategy, digest, settings)
         if balance is None:
             raise RunError(
-                "its table, learner or policy has changed since the run began. Submit a new run"
+                "its table, learner or policy has changed since the run began"
+                f"{', or the other sites have' * (not policy.own_figures)}. Submit a new run"
             )
         # A strategy that needs no rows gets none, whatever the policy would allow another.
         allow_rows = policy.allow_rows and spec.traits.small_rules
@@ -200,11 +241,18 @@ class Session:
         role = make_role(Site(agent.name, spec, schema, examples, allowance, learner, rng))
         if spec.traits.uses_learner:
             role.site.new_learner()  # its import is start-up, not learning
-        self.gate.guard(examples, digest, spec, agent.name, allowance)
+        context, keys = self.gate.exit.context, None
+        seed = derive(agent.ledger.secret(), context, digest, policy.model_dump_json())
+        if protection.masked:
+            keys = Keys(agent.name, spec.sites, seed, context, agent.credentials())
+        proposals = Proposals(examples.table, data.spellings, allowance, policy.own_figures)
+        holdings = Holdings(protection, allowance, proposals, keys)
+        self.gate.guard(examples, digest, spec, agent.name, holdings)
         self._role = role
         held_out = 0 if self._held_out is None else self._held_out.size
         counts = {"rows": OwnFigure(examples.size), "held_out": OwnFigure(held_out)}
-        return Draft(Begun(0, 0, policy.min_group, learner), counts)
+        offer = keys.offer(policy.min_group, 1) if keys else None
+        return Draft(Begun(0, 0, policy.min_group, learner, offer), counts)
 
     def _assess(self, role: Role, request: Assess) -> Draft:
         model = replace(request.model, schema=role.site.schema)
@@ -212,7 +260,7 @@ class Session:
             check_model(model)
         except ValueError as error:
             raise ProtocolError("a malformed Assess") from error
-        assessment = reporting.assess(role, self._held_out, model)
+        assessment = reporting.assess(role, self._held_out, model, bool(self.pairwise))
         scores = {
             name: figure.value.accuracy
             for name, figure in assessment.figures.items()

@@ -12,7 +12,10 @@ from arguendo_core.settings.spec import RunSpec
 from arguendo_core.settings.strategies import STRATEGIES
 
 # What this version can do that no strategy or setting names. One to a line.
-FEATURES: tuple[str, ...] = ("category lists",)
+FEATURES: tuple[str, ...] = (
+    "category lists",
+    "masks",  # and groups that count over the study
+)
 
 
 @dataclass(frozen=True)

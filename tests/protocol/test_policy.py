@@ -12,9 +12,11 @@ from hypothesis import strategies as st
 
 from arguendo.launch.local import MemoryNetwork, local_agent
 from arguendo_agent.disclosure.allowance import Allowance
+from arguendo_agent.disclosure.exit import Holdings
 from arguendo_agent.disclosure.gate import Gate
 from arguendo_agent.disclosure.ledger import FILE_NAME, Ledger
 from arguendo_agent.disclosure.policy import Policy
+from arguendo_agent.disclosure.proposals import Proposals
 from arguendo_agent.roles.reporting import hold_out, tally
 from arguendo_coordinator.runs.run import execute
 from arguendo_core import bits
@@ -25,12 +27,14 @@ from arguendo_core.errors import InputError, PolicyError, RunError
 from arguendo_core.messages.debate import Contribution, Hypothesis, Proposal, Verdict
 from arguendo_core.messages.sealed import Moments, Terms, Vocabulary
 from arguendo_core.messages.session import Assessment, Ready, Tallies, Tally
+from arguendo_core.messages.statistics import Protection
 from arguendo_core.model.scoring import Scores, score
 from arguendo_core.rules.rule import Conjunction, Remainder, Rule
 from arguendo_core.settings.spec import RunSpec
 from arguendo_core.settings.strategies import STRATEGIES
 from arguendo_core.statistics.statistic import Draft, OwnFigure
 from arguendo_core.wire.codec import decode
+from support import masks
 from support.runs import Run, deal, planted
 from support.tables import SCHEMA, examples_of
 
@@ -73,7 +77,8 @@ def test_a_study_cannot_pass_another_column_off_as_an_allowed_target():
         Run(DATA, "sealed", {"s01": Policy(targets=["class"])}, study=study)
 
 
-def test_without_leave_to_send_rows_no_small_rule_or_figure_leaves():
+def test_without_leave_to_send_rows_no_small_rule_or_figure_leaves(monkeypatch):
+    masks.switch_off(monkeypatch)
     run = Run(DATA, "union", dict.fromkeys(DATA, Policy(min_group=4)))
     for site, _, hypothesis in run.sent(Hypothesis):
         assert min(r.body.covers(DATA[site].rows.table).bit_count() for r in hypothesis.rules) >= 4
@@ -105,7 +110,7 @@ def test_rows_under_small_rules_and_figures_are_charged_apart_from_rows_shared()
 
 @pytest.mark.parametrize("strategy", ["sealed", "merge"])
 def test_a_strategy_that_needs_no_rows_takes_none_from_a_policy_that_allows_them(strategy):
-    generous = Run(DATA, strategy, dict.fromkeys(DATA, Policy(allow_rows=True)))
+    generous = Run(DATA, strategy, dict.fromkeys(DATA, Policy(allow_rows=True, groups="study")))
     assert generous.model == Run(DATA, strategy).model
     assert not any(map(charged, generous.entries.values()))
 
@@ -181,7 +186,11 @@ def test_a_replay_gives_the_same_model_and_adds_nothing_to_the_ledger(tmp_path, 
         assert result.files()["model.json"] == expected.files()["model.json"]
         assert result.metrics.links == expected.metrics.links
         assert result.metrics.overhead.retransmitted_bytes > 0
-        assert all(stormy.entries(site) == calm.entries(site) for site in DATA)
+        for site in DATA:  # each ledger has a secret of its own, and so masks of its own
+            pairs = zip(stormy.entries(site), calm.entries(site), strict=True)
+            for one, other in pairs:
+                keyed = one.kind in ("Begun", "Tallies", "Assessment")
+                assert one == (replace(other, sha256=one.sha256) if keyed else other)
 
 
 def test_a_resumed_run_may_ask_only_what_it_asked_before(tmp_path):
@@ -250,7 +259,9 @@ def guarded(policy, ledger):
         Gate("run", policy, ledger),
         RunSpec(target="c", sites=("me", "peer"), strategy="adi"),
     )
-    gate.guard(ROWS, "digest", spec, "me", Allowance(ROWS.table, 5, policy.allow_rows))
+    allowance = Allowance(ROWS.table, 5, policy.allow_rows)
+    proposals = Proposals(ROWS.table, lambda _: {}, allowance, own=True)
+    gate.guard(ROWS, "digest", spec, "me", Holdings(Protection(), allowance, proposals, None))
     return gate
 
 

@@ -1,16 +1,20 @@
 """What leaves a site under `sealed`."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 
 import numpy as np
 import pytest
+from scipy import stats
 from sealed_audit import Audit
 from sealed_cases import deal, examples_of, patients, run
 
 from arguendo.launch.local import run_in_process
 from arguendo_core.formats import model_file
 from arguendo_core.reading import read
+from arguendo_core.statistics import residues
+from arguendo_core.wire.codec import decode
 from arguendo_learners.sealed.site import answers as answers
+from support import masks
 from support.deployment import Deployment
 
 RARE = "zz-only-four-rows"
@@ -26,6 +30,11 @@ def awkward_sites():
     return frame, owners
 
 
+@pytest.fixture(autouse=True)
+def unmasked(monkeypatch):
+    masks.switch_off(monkeypatch)
+
+
 def audited(schema, sites, min_group, k):
     packets = defaultdict(list)
     run(schema, sites, min_group, lambda a, b, packet: packets[a, b].append(packet))
@@ -35,30 +44,36 @@ def audited(schema, sites, min_group, k):
     ]
 
 
-def test_real_processes_send_no_row_and_no_figure_about_a_small_group(tmp_path):
+def test_real_processes_send_no_row_and_no_figure_about_a_small_group(tmp_path, monkeypatch):
+    monkeypatch.undo()
     frame, owners = awkward_sites()
     parts = {f"s{site}": frame[owners == site] for site in range(3)}
     files = {site: tmp_path / f"{site}.csv" for site in parts}
     for site, part in parts.items():
         part.to_csv(files[site], index=False)
     with Deployment(tmp_path, tap=True) as study:
-        study.start(files)
+        study.start(files, policy={"groups": "study"})
         results = study.run()
         traffic = study.traffic()
         raw = b"".join(
             bytes(side) for r in study.uplinks.values() for c in r.recordings for side in c
         )
 
-    figures, silences = Counter(), Counter()
-    for site, path in files.items():
-        questions = [seen.packet for seen in traffic if seen.recipient == site]
-        answers = [seen.packet for seen in traffic if seen.sender == site]
-        audit = Audit(examples_of(path), k=5).read(questions, answers)
-        assert audit.breaches == []
-        figures += audit.figures
-        silences += audit.silences
-    assert {"bin", "probe", "gradient", "pair", "counter-rule", "count"} <= set(figures)
-    assert {"bin", "probe", "gradient", "pair"} <= set(silences)
+    questions = [seen.packet for seen in traffic if seen.recipient == "s0"]
+    replies = [[seen.packet for seen in traffic if seen.sender == site] for site in files]
+    audit = Audit(examples_of(frame), k=5).read(*masks.as_one_site(questions, replies))
+    assert audit.breaches == []
+    assert {"bin", "probe", "gradient", "pair", "count"} <= set(+audit.figures)
+    assert {"bin", "pair"} <= set(+audit.silences)
+
+    # A site's vectors look uniform, as does any sum of them but that over all the sites.
+    for some in ([0], [1], [2], [0, 1]):
+        steps = zip(*(map(decode, replies[site]) for site in some), strict=True)
+        lots = [zip(*(getattr(r, "vectors", ()) for r in step), strict=True) for step in steps]
+        shares = [
+            residues.added(v) / 2.0 ** v[0].bits for lot in lots for v in lot if v[0].bits > 12
+        ]
+        assert stats.kstest(np.concatenate(shares), "uniform").pvalue > 1e-6
     assert all("coordinator" in (seen.sender, seen.recipient) for seen in traffic)
     assert b"north" in raw
     assert RARE.encode() not in raw
@@ -75,6 +90,7 @@ def test_each_site_keeps_to_its_minimum_group_with_three_classes(k):
     frame.loc[frame.age < 35, "class"] = "young"
     audits = audited(*deal(frame, owners), k, k)
     assert [audit.breaches for audit in audits] == [[], [], []]
+    assert audits[0].figures["counter-rule"]
     assert all(audit.silences["pair"] and audit.figures["pair"] for audit in audits)
 
 

@@ -1,53 +1,186 @@
-"""The one exit for figures: it fills a reply's figures in, as far as the group rule allows."""
+"""The one exit for figures: the group rule, and then the masks."""
 
-from dataclasses import replace
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from arguendo_agent.disclosure.allowance import Allowance
-from arguendo_core.bits import Bits
+from arguendo_agent.disclosure.derivation import derive
+from arguendo_agent.disclosure.keys import Keys
+from arguendo_agent.disclosure.masks import masked
+from arguendo_agent.disclosure.policy import Policy
+from arguendo_agent.disclosure.proposals import Proposals
+from arguendo_agent.disclosure.study_groups import Pooling, StudyGroups
+from arguendo_core.bits import Bits, Mask
+from arguendo_core.errors import InputError, ProtocolError
 from arguendo_core.messages import Message
-from arguendo_core.messages.statistics import Integers
-from arguendo_core.statistics.statistic import Draft, OwnFigure, Statistic, is_small
+from arguendo_core.messages.statistics import (
+    GroupSecret,
+    Integers,
+    Partnered,
+    Partners,
+    Protection,
+    Vector,
+)
+from arguendo_core.statistics import residues
+from arguendo_core.statistics.statistic import Draft, OwnFigure, RowSets, Statistic, is_small
+
+
+@dataclass(frozen=True)
+class Cleared:
+    """A message that may leave. `exposed` are the rows that were charged for its small figures."""
+
+    message: Message
+    exposed: Bits = 0
+
+
+@dataclass(frozen=True)
+class Holdings:
+    """What the exit knows of a run that has begun."""
+
+    protection: Protection
+    allowance: Allowance
+    proposals: Proposals
+    keys: Keys | None
 
 
 class Exit:
-    """For one message. `exposed` are the rows that were charged for its small figures."""
+    """`context` is a hash of the run's id and of its questions so far, alike at every site."""
 
-    def __init__(self, min_group: int, allowance: Allowance | None) -> None:
-        self.exposed: Bits = 0
-        self._min_group, self._allowance = min_group, allowance
+    def __init__(self, run: str, policy: Policy) -> None:
+        self.context = self._settled = derive(b"arguendo run", run)
+        self.holdings: Holdings | None = None
+        self._policy = policy
+        self._rows, self._min_group = residues.MAX_ROWS, policy.min_group
+        self._groups: StudyGroups | None = None
 
-    def fill(self, draft: Draft) -> Message:
+    @property
+    def protection(self) -> str:
+        """In the ledger's words. Empty until the run has begun."""
+        if self.holdings is None:
+            return ""
+        chosen = self.holdings.protection
+        groups = "study-wide groups" if chosen.study_groups else "own groups"
+        return f"{'masked' if chosen.masked else 'unmasked'}, {groups}"
+
+    def hear(self, step: int, kind: str, question: bytes, common: bool) -> None:
+        """A question that need not be `common` to the sites counts only if its answer is masked."""
+        self.context = derive(self._settled, str(step), kind, question)
+        if common:
+            self._settled = self.context
+
+    def partner(self, request: Partners | GroupSecret) -> Partnered:
+        keys = self.holdings and self.holdings.keys
+        if not (self.holdings and keys):
+            raise ProtocolError("keys were sent for a run with no masks")
+        study = self.holdings.protection.study_groups
+        if isinstance(request, Partners):
+            keys.agree(request.offers)
+            self._rows = min(request.rows, residues.MAX_ROWS)
+            self._min_group = max(offer.min_group for offer in request.offers)
+            return Partnered(keys.envelopes() if study and keys.leads else ())
+        if self._groups or not (study and keys.pairwise):
+            raise ProtocolError("a GroupSecret out of turn")
+        secret = keys.common(request.envelopes)
+        self._groups = StudyGroups(keys, secret, self._min_group, self._bound_context)
+        return Partnered()
+
+    def _bound_context(self) -> bytes:
+        self._settled = self.context
+        return self.context
+
+    def clear(self, draft: Draft) -> Pooling[Cleared]:
+        """Fill in the reply's figures, as far as they may leave."""
         reply = draft.reply
+        if self.holdings:
+            reply = yield from self.holdings.proposals.cleared(reply, self._groups, self._rows)
+        statistics = {}
         for path, figure in draft.figures.items():
+            own = isinstance(figure, OwnFigure) or figure.own
+            if own and not self._policy.own_figures:
+                continue
             if isinstance(figure, Statistic):
-                reply = _with(reply, path, self._grouped(figure).ravel())
-            elif not self._small(figure).any():
+                statistics[path] = figure
+            elif not self._small(figure.about).any():
                 reply = _with(reply, path, figure.value)
-        return reply
+        if not statistics:
+            return Cleared(reply)
 
-    def _small(self, figure: Statistic | OwnFigure) -> Any:
-        small: Any = np.False_
-        for sets in figure.about:
-            small = small | is_small(sets.sizes, self._min_group)
-        return small
+        held = self.holdings
+        keys = held and held.keys
+        if not held or (
+            keys and not (self._groups if held.protection.study_groups else keys.pairwise)
+        ):
+            raise ProtocolError("sums were asked for before the keys were agreed")
+        told, exposed = yield from self._grouped(statistics, held.allowance)
+        vectors, hidden = [], {}
+        for name, statistic in statistics.items():
+            vector, values = Vector(name, statistic.steps, own=statistic.own), told[name].ravel()
+            if self._is_locked(statistic) and self._groups:
+                vectors.append(self._groups.locked(name, values))
+            elif keys and not statistic.own:
+                hidden[vector] = values, self._bits(statistic, values, len(keys.pairwise) + 1)
+            elif hasattr(reply, name) and not statistic.own:
+                reply = _with(reply, name, values)
+            else:
+                vectors.append(replace(vector, values=values))
+        if keys and hidden:
+            shares = masked(keys, self._bound_context(), list(hidden.values()))
+            vectors += map(residues.packed, shares, (bits for _, bits in hidden.values()), hidden)
+        return Cleared(_with(reply, "vectors", tuple(vectors)), exposed)
 
-    def _grouped(self, statistic: Statistic) -> Integers:
+    def _small(self, about: tuple[RowSets, ...]) -> Mask:
+        return _any([is_small(sets.sizes, self._policy.min_group) for sets in about])
+
+    def _is_locked(self, statistic: Statistic) -> bool:
+        study = self._groups is not None and self._min_group > 1
+        return study and statistic.by_outcome and not statistic.own
+
+    def _grouped(
+        self, statistics: Mapping[str, Statistic], allowance: Allowance
+    ) -> Pooling[tuple[dict[str, Integers], Bits]]:
         """An entry that is withheld is a zero, as it is for no rows at all."""
-        if not statistic.about:
-            raise ValueError("a statistic must say which rows it is about")
-        allowance, values = self._allowance, statistic.values
-        if statistic.payable is None or allowance is None or not allowance.allow_rows:
-            return np.where(self._small(statistic), 0, values)
-        told = values.copy()
-        for index, rows in enumerate(statistic.payable):
-            if is_small(rows.bit_count(), self._min_group):
-                paid = allowance.covers(rows)
-                told[index] *= paid
-                self.exposed |= rows * paid
-        return told
+        told, pooled, exposed = {}, {}, 0
+        for name, statistic in statistics.items():
+            if not statistic.about:
+                raise ValueError("a statistic must say which rows it is about")
+            if self._is_locked(statistic):
+                told[name] = statistic.values
+            elif self._groups and not statistic.own:
+                pooled[name] = statistic
+            elif statistic.payable is None or not allowance.allow_rows:
+                told[name] = np.where(self._small(statistic.about), 0, statistic.values)
+            else:
+                told[name] = statistic.values.copy()
+                for index, rows in enumerate(statistic.payable):
+                    if is_small(rows.bit_count(), self._policy.min_group):
+                        paid = allowance.covers(rows)
+                        told[name][index] *= paid
+                        exposed |= rows * paid
+        if self._groups and pooled:
+            about = [sets for statistic in pooled.values() for sets in statistic.about]
+            small = iter((yield from self._groups.small(about)))
+            for name, statistic in pooled.items():
+                withheld = _any([next(small) for _ in statistic.about])
+                told[name] = np.where(withheld, 0, statistic.values)
+        return told, exposed
+
+    def _bits(self, statistic: Statistic, values: Integers, sites: int) -> int:
+        """Enough for the total of the whole study. Each site's sums may be rounded by a step."""
+        most = 2**63 - 1 if statistic.bound is None else statistic.bound * self._rows + sites
+        own = int(np.abs(values).max(initial=0)) * (sites if statistic.bound is None else 1)
+        if own > most or most >= 2**63:
+            raise InputError("a sum is too large to be masked. Use smaller units, or fewer rows")
+        return residues.bits_for(most)
+
+
+def _any(masks: list[Mask]) -> Mask:
+    found: Any = np.False_
+    for mask in masks:
+        found = found | mask
+    return np.asarray(found)
 
 
 def _with(record: Any, path: str, value: object) -> Any:

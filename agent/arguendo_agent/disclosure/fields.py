@@ -24,13 +24,16 @@ class Nature(Enum):
 
 
 _FIELDS = {
-    Nature.PUBLIC: "Ready.restricts_columns Begun.min_group Begun.learner Profile.target",
+    Nature.PUBLIC: """Ready.restricts_columns Ready.study_groups Profile.target
+        Begun.min_group Begun.learner Begun.offer Partnered.envelopes""",
     Nature.FIGURE: """Profile.rows Profile.unlabelled Begun.rows Begun.held_out
         Tallies.support Tallies.correct Tallies.classes
         Assessment.rows Assessment.joint Assessment.local Assessment.confusion
         Vocabulary.class_counts Sample.squares Objections.histograms Objections.totals
         Moments.support Moments.gradient Moments.curvature Losses.losses Counts.counts
-        BaseModels.whole BaseModels.folds FoldScores.mean FoldScores.folds""",
+        BaseModels.whole BaseModels.folds FoldScores.mean FoldScores.folds
+        Tallies.vectors Assessment.vectors Vocabulary.vectors Sample.vectors Objections.vectors
+        Moments.vectors Losses.vectors Counts.vectors Sums.vectors Shares.vectors""",
     Nature.SHAPE: """Profile.classes Profile.nested ColumnProfile.name ColumnProfile.kind
         ColumnProfile.identifier ColumnProfile.mixed ColumnProfile.varied
         Refusal.cause Refusal.text""",

@@ -6,17 +6,18 @@ from collections.abc import Mapping
 import numpy as np
 
 from arguendo_agent.disclosure import fields
-from arguendo_agent.disclosure.allowance import Allowance, exposed_by
-from arguendo_agent.disclosure.exit import Exit
+from arguendo_agent.disclosure.allowance import exposed_by
+from arguendo_agent.disclosure.exit import Cleared, Exit, Holdings
 from arguendo_agent.disclosure.ledger import Entry, Ledger
-from arguendo_agent.disclosure.names import check_names
 from arguendo_agent.disclosure.policy import Policy
+from arguendo_agent.disclosure.study_groups import Pooling
 from arguendo_core import bits
 from arguendo_core.bits import Bits
 from arguendo_core.data.table import Examples
-from arguendo_core.errors import PolicyError, RunError
+from arguendo_core.errors import PolicyError, ProtocolError, RunError
 from arguendo_core.messages import Message
 from arguendo_core.messages.session import Refusal, Usage
+from arguendo_core.messages.statistics import Pooled
 from arguendo_core.settings.spec import COORDINATOR, RunSpec
 from arguendo_core.statistics.statistic import Draft
 from arguendo_core.wire.codec import Encoded, Packet, encode
@@ -30,28 +31,57 @@ class Gate:
         self._run, self._policy, self._ledger = run, policy, ledger
         self._examples: Examples | None = None
         self._data = ""
-        self._allowance: Allowance | None = None
+        self.exit = Exit(run, policy)
+        self._waiting: Pooling[Cleared] | None = None
         self._sites: tuple[str, ...] = ()
         self._recipients: tuple[str, ...] = ()
 
     def guard(
-        self, examples: Examples, data: str, spec: RunSpec, site: str, allowance: Allowance
+        self, examples: Examples, data: str, spec: RunSpec, site: str, holdings: Holdings
     ) -> None:
         """Name the training rows and the peers of the run. Until then no rule or row passes."""
-        self._examples, self._data, self._allowance = examples, data, allowance
+        self._examples, self._data, self.exit.holdings = examples, data, holdings
         self._sites, self._recipients = spec.sites, spec.recipients_of(site)
 
     def release(self, step: int, drafts: Mapping[str, Message | Draft]) -> dict[str, Packet]:
-        """Packets by recipient."""
-        encodings: dict[int, tuple[Encoded, Bits]] = {}  # one message often goes to several peers
+        """Packets by recipient. `Shares` may stand for the reply until `resume` is called."""
+        self._waiting = None
+        distinct = {id(draft): draft for draft in drafts.values()}  # one often goes to several
+        cleared = {key: self._advance(self._clear(draft), None) for key, draft in distinct.items()}
+        return self._send(step, {to: cleared[id(draft)] for to, draft in drafts.items()})
+
+    def resume(self, step: int, pooled: Pooled) -> dict[str, Packet]:
+        waiting, self._waiting = self._waiting, None
+        if waiting is None:
+            raise ProtocolError("the coordinator sent a Pooled out of turn")
+        return self._send(step, {COORDINATOR: self._advance(waiting, pooled)})
+
+    def _clear(self, message: Message | Draft) -> Pooling[Cleared]:
+        draft = message if isinstance(message, Draft) else Draft(message, {})
+        for path, nature in fields.filled(draft.reply):
+            if nature is fields.Nature.FIGURE:
+                raise PolicyError(f"the figure {path} has not passed the exit")
+        return self.exit.clear(draft)
+
+    def _advance(self, clearing: Pooling[Cleared], pooled: Pooled | None) -> Cleared:
+        try:
+            shares = next(clearing) if pooled is None else clearing.send(pooled)
+        except StopIteration as stop:
+            cleared: Cleared = stop.value
+            return cleared
+        self._waiting = clearing
+        return Cleared(shares)
+
+    def _send(self, step: int, messages: Mapping[str, Cleared]) -> dict[str, Packet]:
+        encodings: dict[int, Encoded] = {}
         packets, entries = {}, []
-        for recipient, draft in drafts.items():
-            if id(draft) not in encodings:
-                encodings[id(draft)] = self._encode(draft)
-            encoded, exposed = encodings[id(draft)]
+        for recipient, cleared in messages.items():
+            if id(cleared) not in encodings:
+                encodings[id(cleared)] = encode(cleared.message)
+            encoded = encodings[id(cleared)]
             packets[recipient] = encoded.packet
-            if not isinstance(draft, Usage):  # it reports the ledger, so it cannot be in it
-                entries.append(self._admit(step, recipient, encoded, exposed))
+            if not isinstance(cleared.message, Usage):  # it reports the ledger, so cannot be in it
+                entries.append(self._admit(step, recipient, encoded, cleared.exposed))
         sent = (entry for entry in entries if entry.kind != Refusal.__name__)
         if any(self._ledger.contradicts(entry, self._sites) for entry in sent):
             raise RunError(
@@ -64,22 +94,9 @@ class Gate:
         )
         return packets
 
-    def _encode(self, message: Message | Draft) -> tuple[Encoded, Bits]:
-        """With the rows that lie under its small figures."""
-        draft = message if isinstance(message, Draft) else Draft(message, {})
-        for path, nature in fields.filled(draft.reply):
-            if nature is fields.Nature.FIGURE:
-                raise PolicyError(f"the figure {path} has not passed the exit")
-        if self._examples is not None:
-            check_names(draft.reply, self._examples.table, self._policy.min_group, self._told())
-        way_out = Exit(self._policy.min_group, self._allowance)
-        return encode(way_out.fill(draft)), way_out.exposed
-
     def _allows_rows(self) -> bool:
-        return bool(self._policy.allow_rows and self._allowance and self._allowance.allow_rows)
-
-    def _told(self) -> Bits:
-        return self._allowance.charged if self._allowance and self._allows_rows() else 0
+        held = self.exit.holdings
+        return bool(self._policy.allow_rows and held and held.allowance.allow_rows)
 
     def _admit(self, step: int, recipient: str, encoded: Encoded, exposed: Bits) -> Entry:
         if recipient != COORDINATOR and recipient not in self._recipients:
@@ -110,4 +127,5 @@ class Gate:
             len(encoded.bodies),
             encoded.row_ids,
             exposed_ids,
+            protection=self.exit.protection,
         )

@@ -2,16 +2,29 @@
 
 import numpy as np
 
-from arguendo_agent.disclosure.names import may_name
 from arguendo_agent.roles.base import Role, Site
 from arguendo_core import bits, text
 from arguendo_core.data.schema import Column, Kind
 from arguendo_core.data.site_data import SiteData
-from arguendo_core.data.table import Examples
+from arguendo_core.data.table import Categories, Examples, Table
+from arguendo_core.messages.sealed import ListCategories, Vocabulary
 from arguendo_core.messages.session import Assessment, Spell, Spellings, Tallies, Tally
+from arguendo_core.messages.statistics import Sums
 from arguendo_core.model import scoring
 from arguendo_core.model.model import RuleModel
-from arguendo_core.statistics.statistic import Draft, OwnFigure, RowSets, Statistic, all_rows, sides
+from arguendo_core.model.scoring import Scores
+from arguendo_core.statistics.statistic import (
+    Draft,
+    OwnFigure,
+    Statistic,
+    all_rows,
+    outcome_counts,
+    sides,
+)
+from arguendo_learners.sealed.site.offers import offer
+
+SCORE_STEPS = 2**16
+_MOST_LOSS = 35  # of one row, whose probability is taken as 1e-15 at least
 
 
 def hold_out(
@@ -42,39 +55,48 @@ def tally(site: Site, request: Tally) -> Draft:
 
 
 def spell(site: Site, data: SiteData, request: Spell) -> Spellings:
-    """An answer shows that the site has the category, so none is given for a rare one."""
-    allowance, table, columns = site.allowance, site.examples.table, []
+    columns = []
     for column in request.columns:
         known = site.schema.by_name.get(column.name)
         if known is None or known.kind is not Kind.CATEGORY:
             continue
         written = data.spellings(column.name)
-        spellings = tuple(
-            written[key]
-            for key in map(text.key, column.spellings)
-            if key in written
-            and may_name(table, column.name, key, allowance.min_group, allowance.charged)
-        )
+        spellings = tuple(written[key] for key in map(text.key, column.spellings) if key in written)
         columns.append(Column(column.name, column.kind, spellings))
     return Spellings(tuple(columns))
 
 
-def assess(role: Role, held_out: Examples | None, model: RuleModel) -> Draft:
+def headcount(rows: int, held_out: int, unlabelled: int) -> Draft:
+    counts, about = np.array([rows, held_out, unlabelled]), all_rows(rows + held_out, "labelled")
+    return Draft(Sums(), {"rows": Statistic(counts, about, sensitivity=1)})
+
+
+def list_categories(site: Site, request: ListCategories) -> Vocabulary:
+    table = site.examples.table
+    columns = {
+        n: c for n, c in table.columns.items() if n in request.columns and isinstance(c, Categories)
+    }
+    return Vocabulary(offer(Table(columns, table.size), site.allowance.min_group))
+
+
+def assess(role: Role, held_out: Examples | None, model: RuleModel, masked: bool) -> Draft:
+    """The site's own scores and, if `masked`, the sums behind those of the whole study."""
     site = role.site
     examples = site.examples if held_out is None else held_out
-    if not examples.size:
-        return Draft(Assessment(), {})
     truth = examples.labels.recoded(site.schema.classes)
     predictions = model.predict(examples.table)
     cells = scoring.confusion(truth, predictions.labels.codes, len(site.schema.classes))
-    joint, local = scoring.score_predictions(predictions, truth), None
-    if held_out is not None:
-        local = scoring.score(role.local_model(), held_out)
     about = all_rows(examples.size, "scored")
-    figures: dict[str, Statistic | OwnFigure] = {
-        "rows": OwnFigure(examples.size, about),
-        "joint": OwnFigure(joint, about),
-        "local": OwnFigure(local, about),
-        "confusion": Statistic(cells, (RowSets(cells),)),
-    }
+    figures: dict[str, Statistic | OwnFigure] = {"confusion": outcome_counts(cells)}
+    joint = local = Scores(0, 0, 0)
+    if examples.size:
+        joint = scoring.score_predictions(predictions, truth)
+        figures |= {"rows": OwnFigure(examples.size, about), "joint": OwnFigure(joint, about)}
+    if examples.size and held_out is not None:
+        local = scoring.score(role.local_model(), held_out)
+        figures["local"] = OwnFigure(local, about)
+    if masked:
+        means = np.array([1, joint.accuracy, local.accuracy, joint.log_loss or 0])
+        sums = np.rint(means * examples.size * SCORE_STEPS).astype(np.int64)
+        figures["sums"] = Statistic(sums, about, SCORE_STEPS, _MOST_LOSS * SCORE_STEPS)
     return Draft(Assessment(), figures)

@@ -25,6 +25,7 @@ from arguendo_core.host.state import sole_use
 from arguendo_core.net import credentials, links, parts
 from arguendo_core.net.identity import THE_COORDINATOR, Identity
 from arguendo_core.net.renewal import OwnCertificate
+from arguendo_core.net.signing import Signer
 from arguendo_core.reading import read
 from arguendo_core.settings.spec import MAX_RUNS
 from arguendo_core.settings.strategies import MAX_SITES
@@ -56,6 +57,7 @@ class AgentService:
             ledger,
             config.learner,
             takes_mail=config.listen is not None,
+            credentials=lambda: Signer(config.tls) if config.tls else None,
         )
         self._workers: dict[str, Worker] = {}
         self._outbox: queue.SimpleQueue[list[FromAgent] | None] | None = None

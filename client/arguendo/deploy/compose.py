@@ -76,7 +76,7 @@ def prepare(
             "listen": f"0.0.0.0:{_PEER_PORT}" if traits.sends_rows else None,
             "advertise": f"{service}:{_PEER_PORT}" if traits.sends_rows else None,
             "data": {"path": str(_DATA / path.name), **layout},
-            "policy": {"allow_rows": traits.small_rules}
+            "policy": {"allow_rows": traits.small_rules, "groups": "study"}
             | ({"min_group": min_group} if min_group else {}),
         }
         _configure(folder, service, Identity("site", site), config)

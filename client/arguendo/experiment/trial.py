@@ -83,7 +83,7 @@ def _measure(plan: Plan, data: DataSet, trial: Task) -> Figures:
         rules=fmean(len(model.rules) for model in models),
         rows_total=metrics.rows_total,
         rows_shared=metrics.rows_shared,
-        share_of_rows=metrics.rows_shared / max(sum(s.rows_total for s in others.values()), 1),
+        share_of_rows=metrics.rows_shared / max(sum(s.rows_total or 0 for s in others.values()), 1),
         bytes_sent=metrics.bytes_sent,
         round_trips=metrics.round_trips,
         rules_sent_per_agent=fmean(agent.rules_sent for agent in agents),

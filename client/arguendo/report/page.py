@@ -11,6 +11,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 from markupsafe import Markup
 
 from arguendo.report import charts, figures, rules, scores, traffic
+from arguendo.results import protection
 from arguendo_core import text
 from arguendo_core.formats import model_file
 from arguendo_core.formats.generalization import GENERALIZATION_FILE, Generalization
@@ -65,6 +66,8 @@ def render(files: Mapping[str, bytes]) -> bytes:
         models=list(models.values()),
         schema=next(iter(models.values())).schema,
         book=rules.rule_book(models, metrics),
+        protection=protection.level(metrics.privacy),
+        protection_means=protection.meaning(metrics.privacy),
         overall=scores.overall(metrics),
         traffic=traffic.of(metrics),
         charts=charts.of(metrics.history),

@@ -27,6 +27,8 @@ class Overall:
 
 
 def overall(metrics: Metrics) -> Overall | None:
+    if study := metrics.scores:
+        return Overall(len(metrics.sites), study.rows, study.accuracy, study.local_accuracy)
     reports = [site.scores for site in metrics.sites.values() if site.scores]
     joint = [(report.rows, report.joint.accuracy) for report in reports if report.joint]
     local = [(report.rows, report.local.accuracy) for report in reports if report.local]

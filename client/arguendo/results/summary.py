@@ -10,6 +10,7 @@ from typing import Any
 from rich.filesize import decimal
 from tabulate import tabulate
 
+from arguendo.results import protection
 from arguendo_core import text
 from arguendo_core.formats.metrics import Metrics, SiteMetrics
 from arguendo_core.model.scoring import Scores
@@ -30,16 +31,19 @@ def aligned(rows: Sequence[Sequence[str]], left: int = 1) -> str:
     return tabulate(cells, (), "plain", colalign=sides, **AS_WRITTEN)
 
 
-def _percent(scores: Scores | None) -> str:
-    return f"{scores.accuracy:.1%}" if scores else "too few rows"
+def _percent(scores: Scores | None, site: SiteMetrics) -> str:
+    if scores:
+        return f"{scores.accuracy:.1%}"
+    return "withheld" if site.rows_total is None else "too few rows"
 
 
 def _site_row(name: str, site: SiteMetrics, held_out: bool) -> list[str]:
-    row = [name, f"{site.rows_total:,}", f"{site.rows_shared:,}", f"{site.rules_sent:,}"]
+    rows = "withheld" if site.rows_total is None else f"{site.rows_total:,}"
+    row = [name, rows, f"{site.rows_shared:,}", f"{site.rules_sent:,}"]
     row.append(decimal(site.bytes_sent))
     if site.scores:
-        row.append(_percent(site.scores.joint))
-        row += [_percent(site.scores.local)] * held_out
+        row.append(_percent(site.scores.joint, site))
+        row += [_percent(site.scores.local, site)] * held_out
     return row
 
 
@@ -75,6 +79,8 @@ def _findings(metrics: Metrics) -> list[str]:
         )
     else:
         findings.append("No row left its site.")
+    privacy = metrics.privacy
+    findings.append(f"Protection: {protection.level(privacy)}. {protection.meaning(privacy)}")
     if metrics.rows_exposed:
         findings.append(
             f"Rules or figures about less than a minimum group describe "

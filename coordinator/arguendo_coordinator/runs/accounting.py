@@ -8,18 +8,19 @@ import numpy as np
 from arguendo_coordinator.runs.exchange import Exchange
 from arguendo_coordinator.runs.federation import Federation, Outcome
 from arguendo_core import text
-from arguendo_core.data.profile import Profile
-from arguendo_core.errors import ProtocolError
 from arguendo_core.formats.metrics import (
     Confusion,
     Costs,
     Link,
     Metrics,
     Overhead,
+    Privacy,
     SiteMetrics,
     SiteScores,
+    StudyScores,
 )
 from arguendo_core.messages.session import Assessment, Usage
+from arguendo_core.statistics.totals import Totals
 
 # ADI can take thousands of rounds; a sample of them draws the same curve.
 MAX_HISTORY = 300
@@ -29,21 +30,28 @@ def metrics(
     federation: Federation,
     line: Exchange,
     outcome: Outcome,
-    profiles: Mapping[str, Profile],
     usage: Mapping[str, Usage],
     assessments: Mapping[str, Assessment],
     seconds: float,
 ) -> Metrics:
     sites = {
-        site: _site(federation, site, profiles[site], usage[site], assessments.get(site))
+        site: _site(federation, site, usage[site], assessments.get(site))
         for site in federation.sites
     }
     totals = {name: sum(getattr(s, name) for s in sites.values()) for name in Costs.model_fields}
+    protection, scored = federation.protection, Totals(assessments)
     rules = [rated for model in outcome.models.values() for rated in model.rules]
     links = [Link(sender=site, **asdict(t)) for site, u in usage.items() for t in u.transfers]
     stride = len(federation.history) // MAX_HISTORY + 1
     return Metrics(
         **totals,
+        rows_total=federation.rows,
+        rows_held_out=federation.rows_held_out,
+        rows_unlabelled=federation.rows_unlabelled,
+        privacy=Privacy(
+            masked=protection.masked, groups="study" if protection.study_groups else "site"
+        ),
+        scores=_scores(federation, scored) if assessments and protection.masked else None,
         strategy=federation.spec.strategy,
         rules=len(rules),
         single_row_rules=sum(rated.support == 1 for rated in rules),
@@ -57,7 +65,7 @@ def metrics(
             metrics_report_bytes=line.metrics_report_bytes,
         ),
         scored_on="held-out" if federation.spec.holdout else "training",
-        confusion=_confusion(federation.schema.classes, assessments),
+        confusion=_confusion(federation, assessments, scored),
         notes=[*federation.notes, *_policy_notes(usage)],
         details=federation.details,
         models=dict(outcome.assigned),
@@ -68,15 +76,16 @@ def metrics(
 
 
 def _site(
-    federation: Federation, site: str, profile: Profile, usage: Usage, assessment: Assessment | None
+    federation: Federation, site: str, usage: Usage, assessment: Assessment | None
 ) -> SiteMetrics:
     begun, scores = federation.sites[site], None
     if assessment is not None:
         scores = SiteScores(rows=assessment.rows, joint=assessment.joint, local=assessment.local)
+    told = begun.rows or not federation.protection.masked
     return SiteMetrics(
-        rows_total=begun.rows,
-        rows_held_out=begun.held_out,
-        rows_unlabelled=profile.unlabelled,
+        rows_total=begun.rows if told else None,
+        rows_held_out=begun.held_out if told else None,
+        rows_unlabelled=federation.unlabelled[site] if told else None,
         rows_shared=usage.rows_shared,
         rows_exposed=usage.rows_exposed,
         rules_sent=sum(transfer.rules for transfer in usage.transfers),
@@ -90,16 +99,38 @@ def _site(
     )
 
 
-def _confusion(classes: tuple[str, ...], assessments: Mapping[str, Assessment]) -> Confusion | None:
-    scored = {site: assessment for site, assessment in assessments.items() if assessment.rows}
-    if not scored:
+def _scores(federation: Federation, scored: Totals) -> StudyScores | None:
+    rows, right, right_alone, loss = scored.real("sums", 4).tolist()
+    if rows < 1:
         return None
-    for site, assessment in scored.items():
-        if len(assessment.confusion) != len(classes) ** 2:
-            raise ProtocolError(f"site {site} sent a malformed Assessment.")
-    counts = np.sum([a.confusion for a in scored.values()], axis=0).reshape(len(classes), -1)
-    withheld = sum(assessment.rows for assessment in scored.values()) - int(counts.sum())
-    return Confusion(classes=classes, counts=counts.tolist(), withheld=withheld)
+    return StudyScores(
+        rows=round(rows),
+        accuracy=right / rows,
+        local_accuracy=right_alone / rows if federation.spec.holdout else None,
+        log_loss=loss / rows or None,
+    )
+
+
+def _confusion(
+    federation: Federation, assessments: Mapping[str, Assessment], scored: Totals
+) -> Confusion | None:
+    classes, protection = federation.schema.classes, federation.protection
+    if protection.masked and assessments:
+        rows = round(scored.real("sums", 4)[0])
+    else:  # a site of the first release gives no cell at all if it has too few rows
+        told = {site: assessment for site, assessment in assessments.items() if assessment.rows}
+        rows, scored = sum(assessment.rows for assessment in told.values()), Totals(told)
+    if not rows:
+        return None
+    counts = scored.whole("confusion", len(classes), len(classes))
+    withheld = rows - int(counts.sum())
+    unknown = scored.withheld("confusion", len(classes), len(classes)) & bool(withheld)
+    return Confusion(
+        classes=classes,
+        counts=np.where(unknown, np.array(None), counts).tolist(),
+        withheld=withheld,
+        partial=bool(withheld) and not protection.study_groups and len(assessments) > 1,
+    )
 
 
 def _policy_notes(usage: Mapping[str, Usage]) -> list[str]:

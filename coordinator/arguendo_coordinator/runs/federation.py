@@ -12,6 +12,7 @@ from arguendo_core.formats.metrics import Progress, SiteProgress
 from arguendo_core.messages import Message
 from arguendo_core.messages.debate import Transcript
 from arguendo_core.messages.session import Begun
+from arguendo_core.messages.statistics import Protection
 from arguendo_core.model.model import RuleModel
 from arguendo_core.settings.spec import RunSpec
 from arguendo_core.statistics.totals import Totals
@@ -26,7 +27,7 @@ class Line(Protocol):
 
 @dataclass
 class Federation:
-    """`sites` holds each site's row count and minimum group size, in name order.
+    """`sites` holds each site's minimum group size and row count (0 if it keeps that), by name.
 
     `notes` are sentences for the summary, and `details` go into metrics.json.
     """
@@ -37,10 +38,16 @@ class Federation:
     builds: Mapping[str, Build]
     line: Line
     on_progress: Callable[[Progress], None]
+    protection: Protection = Protection()  # noqa: RUF009 - it is frozen
     notes: list[str] = field(default_factory=list)
     details: dict[str, JsonValue] = field(default_factory=dict)
     history: list[Progress] = field(default_factory=list)
     transcripts: dict[str, Transcript] = field(default_factory=dict)
+    unlabelled: dict[str, int] = field(default_factory=dict)
+    # In the whole study.
+    rows: int = 0
+    rows_held_out: int = 0
+    rows_unlabelled: int = 0
 
     def all_can(self, ability: str) -> bool:
         return all(build.can(ability) for build in self.builds.values())
@@ -53,7 +60,7 @@ class Federation:
         return self.ask(dict.fromkeys(self.sites, request), reply)
 
     def total(self, question: Message, reply: type[Message], /) -> Totals:
-        return Totals(self.ask_all(question, reply))
+        return Totals(self.ask_all(question, reply), self.protection.study_groups)
 
     def end_round(
         self, rules: int, sites: Mapping[str, SiteProgress] | None = None, loss: float | None = None

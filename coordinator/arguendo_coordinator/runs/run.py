@@ -11,26 +11,21 @@ from arguendo_coordinator import strategies
 from arguendo_coordinator.runs import accounting
 from arguendo_coordinator.runs.exchange import Exchange, Network
 from arguendo_coordinator.runs.federation import Federation, Outcome
+from arguendo_coordinator.runs.opening import open_run
 from arguendo_core import text
 from arguendo_core.data.conditions import Values
 from arguendo_core.data.schema import Column, Kind, Schema
-from arguendo_core.errors import PolicyError
 from arguendo_core.formats import model_file
 from arguendo_core.formats.metrics import Debate, DebateEntry, Metrics, Progress
 from arguendo_core.messages.session import (
     Account,
     Assess,
     Assessment,
-    Begin,
-    Begun,
-    Open,
-    Ready,
     Spell,
     Spellings,
     Usage,
 )
 from arguendo_core.model.model import Origin, RuleModel
-from arguendo_core.reading import agree
 from arguendo_core.rules.wording import describe_rule
 from arguendo_core.settings.spec import RunSpec
 
@@ -63,19 +58,8 @@ def execute(
     absent: tuple[str, ...] = (),
 ) -> RunOutputs:
     """Nothing here depends on time or on the order of replies, so a replay repeats every step."""
-    builds = network.builds(spec.sites)
-    for site, build in builds.items():
-        build.check(spec, f"site {site}")
     line = Exchange(network)
-    ready = line.ask(dict.fromkeys(spec.sites, Open(spec)), Ready)
-    _check_columns_allowed(ready)
-    profiles = {site: reply.profile for site, reply in ready.items()}
-    agreement = agree(profiles, spec.study, spec.sorts)
-    line.schema = agreement.schema
-    begun = line.ask(dict.fromkeys(spec.sites, Begin(agreement.schema)), Begun)
-    federation = Federation(
-        spec, agreement.schema, begun, builds, line, on_progress, list(agreement.notes)
-    )
+    federation = open_run(spec, network.builds(spec.sites), line, on_progress)
 
     started = time.perf_counter()
     outcome = strategies.learn(federation)
@@ -98,7 +82,7 @@ def execute(
             f"Left out under the quorum, and not in the model: {', '.join(absent)}. These figures "
             "omit whatever such a site had sent by then, rows included: see its own ledger."
         )
-    metrics = accounting.metrics(federation, line, outcome, profiles, usage, assessments, seconds)
+    metrics = accounting.metrics(federation, line, outcome, usage, assessments, seconds)
     documents = dict(outcome.documents)
     if federation.transcripts:
         documents["debate.json"] = _debate(federation, schema)
@@ -108,22 +92,6 @@ def execute(
 def _origin(spec: RunSpec, outcome: Outcome, name: str, absent: tuple[str, ...]) -> Origin:
     sites = tuple(site for site in spec.sites if outcome.assigned[site] == name)
     return Origin(spec.strategy, sites, absent)
-
-
-def _check_columns_allowed(ready: Mapping[str, Ready]) -> None:
-    offered = {
-        text.key(column.name): column.name
-        for reply in ready.values()
-        for column in reply.profile.columns
-        if not column.identifier
-    }
-    for site, reply in ready.items():
-        lacking = offered.keys() - {text.key(column.name) for column in reply.profile.columns}
-        if reply.restricts_columns and lacking and not reply.profile.nested:
-            raise PolicyError(
-                f"site {site}: policy.columns does not offer {offered[min(lacking)]!r}, which "
-                "other sites do. Ignore that column in the study schema, or have the site list it."
-            )
 
 
 def _spelled(federation: Federation, outcome: Outcome) -> Schema:
@@ -141,7 +109,8 @@ def _spelled(federation: Federation, outcome: Outcome) -> Schema:
     for reply in federation.ask_all(Spell(asked), Spellings).values():
         for column in reply.columns:
             for spelling in column.spellings:
-                written[column.name][text.key(spelling)].append(spelling)
+                if text.key(spelling) in named[column.name]:
+                    written[column.name][text.key(spelling)].append(spelling)
     columns = (
         replace(c, spellings=tuple(sorted(map(text.usual_spelling, written[c.name].values()))))
         for c in federation.schema.columns

@@ -10,12 +10,12 @@ from arguendo_core.model.model import RuleModel
 def individual(federation: Federation) -> Outcome:
     """Each site's own model, rated on its own rows. No site sees another's."""
     rules = {site: hypothesis.rules for site, hypothesis in collect(federation).items()}
-    tallies = tally(federation, rules)
+    tallies = tally(federation, {(site,): own for site, own in rules.items()})
     sites = {site: SiteProgress(rules=len(own)) for site, own in rules.items()}
     federation.end_round(sum(map(len, rules.values())), sites)
     files = {site: f"model-{site}.json" for site in rules}
     return Outcome(
-        {files[site]: rate(federation.schema, own, [tallies[site]]) for site, own in rules.items()},
+        {files[site]: rate(federation.schema, own, tallies[site,]) for site, own in rules.items()},
         files,
     )
 

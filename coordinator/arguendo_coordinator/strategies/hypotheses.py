@@ -1,6 +1,6 @@
 """From the sites' hypotheses to a model."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from arguendo_coordinator.runs.federation import Federation
 from arguendo_core import text
@@ -11,6 +11,7 @@ from arguendo_core.messages.session import Tallies, Tally
 from arguendo_core.model.model import RatedRule, RuleModel
 from arguendo_core.rules.relations import without_subsumed
 from arguendo_core.rules.rule import Rule
+from arguendo_core.statistics.totals import Totals
 
 
 def collect(federation: Federation) -> dict[str, Hypothesis]:
@@ -26,33 +27,27 @@ def collect(federation: Federation) -> dict[str, Hypothesis]:
     return hypotheses
 
 
-def tally(federation: Federation, rules: Mapping[str, Sequence[Rule]]) -> dict[str, Tallies]:
-    """Each site's counts for the rules that it is asked about."""
-    requests = {id(asked): Tally(tuple(asked)) for asked in rules.values()}
-    tallies = federation.ask({site: requests[id(asked)] for site, asked in rules.items()}, Tallies)
-    for site, counts in tallies.items():
-        if (
-            {len(counts.support), len(counts.correct)} != {len(rules[site])}
-            or len(counts.classes) != len(federation.schema.classes)
-            or any(c > s for c, s in zip(counts.correct, counts.support, strict=True))
-        ):
-            raise ProtocolError(f"site {site} sent malformed Tallies.")
-    return tallies
+def tally(
+    federation: Federation, rules: Mapping[tuple[str, ...], Sequence[Rule]]
+) -> dict[tuple[str, ...], Totals]:
+    """For each group of sites, the counts of the rules that it is asked about."""
+    requests = {sites: Tally(tuple(asked)) for sites, asked in rules.items()}
+    asked = {site: requests[sites] for sites in rules for site in sites}
+    replies = federation.ask(dict(sorted(asked.items())), Tallies)
+    return {sites: Totals({site: replies[site] for site in sites}) for sites in rules}
 
 
 def rate(
     schema: Schema,
     rules: Sequence[Rule],
-    tallies: Collection[Tallies],
+    tallies: Totals,
     contested: Collection[Rule] = (),
 ) -> RuleModel:
     """The most confident rule wins, and the commonest class is the default."""
-
-    def total(counts: Iterable[Sequence[int]]) -> list[int]:
-        return [sum(column) for column in zip(*counts, strict=True)]
-
-    support, correct = total(t.support for t in tallies), total(t.correct for t in tallies)
-    classes = total(t.classes for t in tallies)
+    support, correct = (tallies.whole(name, len(rules)).tolist() for name in ("support", "correct"))
+    classes = tallies.whole("classes", len(schema.classes)).tolist()
+    if not all(0 <= right <= rows for right, rows in zip(correct, support, strict=True)):
+        raise ProtocolError("the sites' Tallies have a rule right on more rows than it covers.")
     rated = (
         RatedRule(rule, support[index], correct[index], contested=rule in contested)
         for index, rule in enumerate(rules)
@@ -64,5 +59,5 @@ def unite(federation: Federation, hypotheses: Collection[Hypothesis]) -> RuleMod
     """The union of the hypotheses, less every rule that another subsumes (the paper's step 4)."""
     rules = without_subsumed(rule for hypothesis in hypotheses for rule in hypothesis.rules)
     contested = {h.rules[i] for h in hypotheses for i in h.contested if i < len(h.rules)}
-    tallies = tally(federation, dict.fromkeys(federation.sites, rules))
-    return rate(federation.schema, rules, tallies.values(), contested)
+    (tallies,) = tally(federation, {tuple(federation.sites): rules}).values()
+    return rate(federation.schema, rules, tallies, contested)

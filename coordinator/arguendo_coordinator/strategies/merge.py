@@ -51,12 +51,10 @@ def merge(federation: Federation) -> Outcome:
     federation.notes += document.notes
 
     files, rules = report.model_files(groups), {name: g.rules for name, g in groups.items()}
-    tallies = tally(federation, {site: rules[unit.group] for site, unit in units.items()})
+    tallies = tally(federation, {tuple(g.sites): g.rules for g in groups.values()})
     return Outcome(
         {
-            files[name]: rate(
-                federation.schema, rules[name], [tallies[site] for site in group.sites]
-            )
+            files[name]: rate(federation.schema, rules[name], tallies[tuple(group.sites)])
             for name, group in groups.items()
         },
         {site: files[unit.group] for site, unit in units.items()},

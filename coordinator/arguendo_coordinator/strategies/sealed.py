@@ -23,11 +23,16 @@ def sealed(federation: Federation) -> RuleModel:
             spec.balance,
             lambda rules, loss: federation.end_round(rules, loss=loss),
         )
-    mute = all(site.rows < 2 * site.min_group for site in federation.sites.values())
+    study = federation.protection.study_groups
+    sizes = [(federation.rows if study else s.rows, s.min_group) for s in federation.sites.values()]
+    mute = all(0 < rows < 2 * min_group for rows, min_group in sizes)
     if mute and not result.model.rules:
         result = replace(result, stop=Stop.NOTHING_TO_TEST)
     federation.details["stopped"] = result.stop.value
-    federation.notes += [_why(result, len(federation.history)), *_small_sites(federation)]
+    federation.notes += [
+        _why(result, len(federation.history)),
+        *(() if study else _small_sites(federation)),
+    ]
     return result.model
 
 
@@ -50,7 +55,9 @@ def _why(result: Fit, rounds: int) -> str:
 
 
 def _small_sites(federation: Federation) -> list[str]:
-    groups = {name: site.rows // site.min_group for name, site in federation.sites.items()}
+    groups = {
+        name: site.rows // site.min_group for name, site in federation.sites.items() if site.rows
+    }
     mute = [name for name, count in groups.items() if count < 2]
     quiet = [name for name, count in groups.items() if 2 <= count < _FEW_GROUPS]
     advice = "Add rows, join sites together, or lower --min-group (policy.min_group)."

@@ -1,8 +1,9 @@
 """metrics.json and debate.json: what a run cost, and how it went."""
 
-from typing import Literal
+from itertools import chain
+from typing import Literal, Self
 
-from pydantic import BaseModel, JsonValue
+from pydantic import BaseModel, JsonValue, model_validator
 
 from arguendo_core.model.scoring import Scores
 
@@ -14,9 +15,6 @@ class Costs(BaseModel):
     the site's minimum group. `bytes_sent` are the serialised messages that agents sent.
     """
 
-    rows_total: int
-    rows_held_out: int
-    rows_unlabelled: int
     rows_shared: int
     rows_exposed: int
     rules_sent: int
@@ -34,7 +32,33 @@ class SiteScores(BaseModel):
     local: Scores | None
 
 
+class StudyScores(BaseModel):
+    """From masked totals, and so over the rows of sites that give no score of their own, too."""
+
+    rows: int
+    accuracy: float
+    local_accuracy: float | None = None
+    log_loss: float | None = None
+
+
+class Privacy(BaseModel):
+    """The protection that a run had. The first release's runs had the defaults."""
+
+    masked: bool = False
+    # Where the minimum group size counted. Under noise there is none.
+    groups: Literal["site", "study"] | None = "site"
+    epsilon: float | None = None
+    delta: float | None = None
+    # Under noise: the columns whose names, types or categories were taken from the sites' files.
+    unprotected: list[str] = []
+
+
 class SiteMetrics(Costs):
+    """The row counts are None for a site that keeps them."""
+
+    rows_total: int | None
+    rows_held_out: int | None
+    rows_unlabelled: int | None
     learner: str | None
     min_group: int
     scores: SiteScores | None = None
@@ -75,17 +99,26 @@ class Progress(BaseModel):
 
 
 class Confusion(BaseModel):
-    """True class × predicted class. `withheld` rows lie in cells that a site kept back."""
+    """True class × predicted class. `withheld` rows lie in cells that were kept back.
+
+    A cell that is, or may be, withheld is None. If `partial`, the others may lack some sites' rows.
+    """
 
     classes: tuple[str, ...]
-    counts: list[list[int]]
+    counts: list[list[int | None]]
     withheld: int
+    partial: bool = False
 
 
 class Metrics(Costs):
     format: Literal["arguendo-metrics"] = "arguendo-metrics"
-    version: Literal[1] = 1
+    # Version 2 may have null for a figure that was withheld. A file with none is of version 1.
+    version: Literal[1, 2] = 1
     strategy: str
+    privacy: Privacy = Privacy()
+    rows_total: int
+    rows_held_out: int
+    rows_unlabelled: int
     rules: int
     single_row_rules: int
     contested_rules: int
@@ -96,6 +129,7 @@ class Metrics(Costs):
     overhead: Overhead
     # Which rows `confusion` and the sites' `scores` are about.
     scored_on: Literal["held-out", "training"]
+    scores: StudyScores | None = None
     confusion: Confusion | None
     notes: list[str]
     # What is particular to the strategy.
@@ -105,6 +139,23 @@ class Metrics(Costs):
     sites: dict[str, SiteMetrics]
     links: list[Link]
     history: list[Progress]
+
+    @model_validator(mode="after")
+    def _versioned(self) -> Self:
+        cells = chain.from_iterable(self.confusion.counts if self.confusion else ())
+        if None in chain(cells, (site.rows_total for site in self.sites.values())):
+            self.version = 2
+        return self
+
+    def as_version_1(self) -> Self:
+        """For a reader of the first release."""
+        old = self.model_copy(update={"version": 1}, deep=True)
+        if old.confusion:
+            old.confusion.counts = [[cell or 0 for cell in row] for row in old.confusion.counts]
+        for site in old.sites.values():
+            if site.rows_total is None:
+                site.rows_total = site.rows_held_out = site.rows_unlabelled = 0
+        return old
 
 
 class DebateEntry(BaseModel):

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from arguendo_core.messages import Message
-from arguendo_core.messages.statistics import Integers, figure
+from arguendo_core.messages.statistics import Integers, Vector, figure
 from arguendo_core.rules.rule import Rule
 
 # How many steps make 1.0.
@@ -30,6 +30,12 @@ class Canvass(Message):
 class Vocabulary(Message):
     terms: tuple[Terms, ...]
     class_counts: Integers = figure()
+    vectors: tuple[Vector, ...] = ()
+
+
+@dataclass(frozen=True)
+class ListCategories(Message):
+    columns: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -41,6 +47,7 @@ class Convene(Message):
 @dataclass(frozen=True, eq=False)
 class Sample(Message):
     squares: Integers = figure()
+    vectors: tuple[Vector, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +69,7 @@ class Objections(Message):
     histograms: Integers = figure()
     totals: Integers = figure()
     counter_rules: tuple[CounterRule, ...] = ()
+    vectors: tuple[Vector, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,6 +84,7 @@ class Moments(Message):
     support: Integers = figure()
     gradient: Integers = figure()
     curvature: Integers = figure()
+    vectors: tuple[Vector, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,6 +97,7 @@ class Trial(Message):
 @dataclass(frozen=True, eq=False)
 class Losses(Message):
     losses: Integers = figure()
+    vectors: tuple[Vector, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,6 +108,7 @@ class Census(Message):
 @dataclass(frozen=True, eq=False)
 class Counts(Message):
     counts: Integers = figure()
+    vectors: tuple[Vector, ...] = ()
 
 
 Question: TypeAlias = Canvass | Convene | Survey | Weigh | Trial | Census

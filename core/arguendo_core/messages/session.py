@@ -6,6 +6,7 @@ from enum import StrEnum
 from arguendo_core.data.profile import Profile
 from arguendo_core.data.schema import Column, Schema
 from arguendo_core.messages import Message
+from arguendo_core.messages.statistics import KeyOffer, Protection, Vector
 from arguendo_core.model.model import RuleModel
 from arguendo_core.model.scoring import Scores
 from arguendo_core.rules.rule import Rule
@@ -21,6 +22,7 @@ class Open(Message):
 class Ready(Message):
     profile: Profile
     restricts_columns: bool = False
+    study_groups: bool = False
 
 
 class Cause(StrEnum):
@@ -39,6 +41,7 @@ class Refusal(Message):
 @dataclass(frozen=True)
 class Begin(Message):
     schema: Schema
+    protection: Protection | None = None
 
 
 @dataclass(frozen=True)
@@ -47,6 +50,12 @@ class Begun(Message):
     held_out: int
     min_group: int
     learner: str
+    offer: KeyOffer | None = None
+
+
+@dataclass(frozen=True)
+class Headcount(Message):
+    rho: float = 0
 
 
 @dataclass(frozen=True)
@@ -59,6 +68,7 @@ class Tallies(Message):
     support: tuple[int, ...] = ()
     correct: tuple[int, ...] = ()
     classes: tuple[int, ...] = ()
+    vectors: tuple[Vector, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -74,6 +84,7 @@ class Spellings(Message):
 @dataclass(frozen=True)
 class Assess(Message):
     model: RuleModel
+    rho: float = 0
 
 
 @dataclass(frozen=True)
@@ -82,6 +93,7 @@ class Assessment(Message):
     joint: Scores | None = None
     local: Scores | None = None
     confusion: tuple[int, ...] = ()
+    vectors: tuple[Vector, ...] = ()
 
 
 @dataclass(frozen=True)

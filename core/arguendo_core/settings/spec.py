@@ -58,6 +58,12 @@ class RunSpec(BaseModel):
         return STRATEGIES[self.strategy]
 
     @property
+    def one_model(self) -> bool:
+        """Whether all the sites get the same model, so that their figures are needed as totals."""
+        grouped = self.strategy == "merge" and bool(self.merge.groups or self.merge.cluster)
+        return self.strategy != "individual" and not grouped
+
+    @property
     def hub_site(self) -> str:
         return self.hub or self.sites[0]
 
@@ -71,7 +77,7 @@ class RunSpec(BaseModel):
     def without(self, absent: tuple[str, ...]) -> "RunSpec":
         sites = tuple(site for site in self.sites if site not in absent)
         learners = {site: name for site, name in self.learners.items() if site in sites}
-        return self.model_copy(update={"sites": sites, "learners": learners, "quorum": None})
+        return self.model_copy(update={"sites": sites, "learners": learners})
 
     @model_validator(mode="after")
     def _coherent(self) -> Self:

@@ -53,14 +53,29 @@ class Statistic:
 
     An entry leaves only if no set that it is `about` is small. `steps` make 1.0, and `bound` is the
     most steps that one row adds to one entry, or takes from it.
+
+    Under noise a statistic needs a `sensitivity` instead: the most, in steps and in Euclidean
+    length, that adding or removing a row can move all its values. It gets its `share` of what the
+    question spends. The bound and the sensitivity must follow from the question alone.
     """
 
     values: Integers
     about: tuple[RowSets, ...]
     steps: float = 1
     bound: float | None = 1
+    sensitivity: float | None = None
+    share: float = 1
+    # It is about this site alone: it is not masked, and the site's own groups hold for it.
+    own: bool = False
+    # Its entries count rows that were picked by their outcome: see `outcome_counts`.
+    by_outcome: bool = False
     # The rows behind each entry of the first axis, if the site may pay for small ones in rows.
     payable: Sequence[Bits] | None = None
+
+
+def outcome_counts(cells: Integers, own: bool = False, share: float = 1) -> Statistic:
+    """Counts of rows by their outcome, and by anything else. A row is in one cell at most."""
+    return Statistic(cells, (RowSets(cells),), sensitivity=1, share=share, own=own, by_outcome=True)
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,8 +4,8 @@ isort:skip_file
 The sealed strategy. No message here can hold a row. docs/sealed.md says what each discloses.
 
 Sums. Every list of numbers in a reply is in fixed point, in a layout that the question alone
-decides. A site puts 0 for anything that covers 1 to k-1 of its rows, or all but 1 to k-1. The
-coordinator uses only the total of each list over the sites, so the lists could be masked.
+decides. A site puts 0 for anything that covers 1 to k-1 rows, or all but 1 to k-1: of its own, or
+under study-wide groups of the study's. In a masked run the lists travel in `vectors`.
 
 Cells. The agreed Terms cut each column into cells. Cell 0 holds the missing values. A numeric
 column goes on with its intervals in order; a categorical one with its named categories, and one
@@ -23,6 +23,7 @@ two classes, only the second one is given.
 """
 
 import arguendo_core.wire.v1.rules_pb2
+import arguendo_core.wire.v1.statistics_pb2
 import builtins
 import collections.abc
 import google.protobuf.descriptor
@@ -81,6 +82,7 @@ class Vocabulary(google.protobuf.message.Message):
 
     TERMS_FIELD_NUMBER: builtins.int
     CLASS_COUNTS_FIELD_NUMBER: builtins.int
+    VECTORS_FIELD_NUMBER: builtins.int
     @property
     def terms(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Terms]:
         """Rounded thresholds and category names, each with a group of rows behind it."""
@@ -89,15 +91,36 @@ class Vocabulary(google.protobuf.message.Message):
     def class_counts(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]:
         """The site's rows in each class."""
 
+    @property
+    def vectors(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[arguendo_core.wire.v1.statistics_pb2.Vector]: ...
     def __init__(
         self,
         *,
         terms: collections.abc.Iterable[global___Terms] | None = ...,
         class_counts: collections.abc.Iterable[builtins.int] | None = ...,
+        vectors: collections.abc.Iterable[arguendo_core.wire.v1.statistics_pb2.Vector] | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["class_counts", b"class_counts", "terms", b"terms"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["class_counts", b"class_counts", "terms", b"terms", "vectors", b"vectors"]) -> None: ...
 
 global___Vocabulary = Vocabulary
+
+@typing.final
+class ListCategories(google.protobuf.message.Message):
+    """In any run: asks for a Vocabulary that holds just these columns' category names."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    COLUMNS_FIELD_NUMBER: builtins.int
+    @property
+    def columns(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]: ...
+    def __init__(
+        self,
+        *,
+        columns: collections.abc.Iterable[builtins.str] | None = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["columns", b"columns"]) -> None: ...
+
+global___ListCategories = ListCategories
 
 @typing.final
 class Convene(google.protobuf.message.Message):
@@ -128,16 +151,20 @@ class Sample(google.protobuf.message.Message):
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
     SQUARES_FIELD_NUMBER: builtins.int
+    VECTORS_FIELD_NUMBER: builtins.int
     @property
     def squares(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]:
         """For each class, the sum of the squared weights of the rows that the search uses, in 1/256."""
 
+    @property
+    def vectors(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[arguendo_core.wire.v1.statistics_pb2.Vector]: ...
     def __init__(
         self,
         *,
         squares: collections.abc.Iterable[builtins.int] | None = ...,
+        vectors: collections.abc.Iterable[arguendo_core.wire.v1.statistics_pb2.Vector] | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["squares", b"squares"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["squares", b"squares", "vectors", b"vectors"]) -> None: ...
 
 global___Sample = Sample
 
@@ -208,6 +235,7 @@ class Objections(google.protobuf.message.Message):
     TOTALS_FIELD_NUMBER: builtins.int
     COUNTER_RULES_FIELD_NUMBER: builtins.int
     SYMBOLS_FIELD_NUMBER: builtins.int
+    VECTORS_FIELD_NUMBER: builtins.int
     @property
     def histograms(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]:
         """Parent x channel x bin, in 1/32. A column's bins are its missing values, and then its coarse
@@ -222,6 +250,8 @@ class Objections(google.protobuf.message.Message):
     def counter_rules(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___CounterRule]: ...
     @property
     def symbols(self) -> arguendo_core.wire.v1.rules_pb2.Symbols: ...
+    @property
+    def vectors(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[arguendo_core.wire.v1.statistics_pb2.Vector]: ...
     def __init__(
         self,
         *,
@@ -229,9 +259,10 @@ class Objections(google.protobuf.message.Message):
         totals: collections.abc.Iterable[builtins.int] | None = ...,
         counter_rules: collections.abc.Iterable[global___CounterRule] | None = ...,
         symbols: arguendo_core.wire.v1.rules_pb2.Symbols | None = ...,
+        vectors: collections.abc.Iterable[arguendo_core.wire.v1.statistics_pb2.Vector] | None = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["symbols", b"symbols"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["counter_rules", b"counter_rules", "histograms", b"histograms", "symbols", b"symbols", "totals", b"totals"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["counter_rules", b"counter_rules", "histograms", b"histograms", "symbols", b"symbols", "totals", b"totals", "vectors", b"vectors"]) -> None: ...
 
 global___Objections = Objections
 
@@ -272,6 +303,7 @@ class Moments(google.protobuf.message.Message):
     SUPPORT_FIELD_NUMBER: builtins.int
     GRADIENT_FIELD_NUMBER: builtins.int
     CURVATURE_FIELD_NUMBER: builtins.int
+    VECTORS_FIELD_NUMBER: builtins.int
     @property
     def support(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]:
         """The rows that each rule covers."""
@@ -287,14 +319,17 @@ class Moments(google.protobuf.message.Message):
         and sums p(1-p).
         """
 
+    @property
+    def vectors(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[arguendo_core.wire.v1.statistics_pb2.Vector]: ...
     def __init__(
         self,
         *,
         support: collections.abc.Iterable[builtins.int] | None = ...,
         gradient: collections.abc.Iterable[builtins.int] | None = ...,
         curvature: collections.abc.Iterable[builtins.int] | None = ...,
+        vectors: collections.abc.Iterable[arguendo_core.wire.v1.statistics_pb2.Vector] | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["curvature", b"curvature", "gradient", b"gradient", "support", b"support"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["curvature", b"curvature", "gradient", b"gradient", "support", b"support", "vectors", b"vectors"]) -> None: ...
 
 global___Moments = Moments
 
@@ -330,16 +365,20 @@ class Losses(google.protobuf.message.Message):
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
     LOSSES_FIELD_NUMBER: builtins.int
+    VECTORS_FIELD_NUMBER: builtins.int
     @property
     def losses(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]:
         """The site's total log loss under each set of weights, in 1/256."""
 
+    @property
+    def vectors(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[arguendo_core.wire.v1.statistics_pb2.Vector]: ...
     def __init__(
         self,
         *,
         losses: collections.abc.Iterable[builtins.int] | None = ...,
+        vectors: collections.abc.Iterable[arguendo_core.wire.v1.statistics_pb2.Vector] | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["losses", b"losses"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["losses", b"losses", "vectors", b"vectors"]) -> None: ...
 
 global___Losses = Losses
 
@@ -368,15 +407,19 @@ class Counts(google.protobuf.message.Message):
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
     COUNTS_FIELD_NUMBER: builtins.int
+    VECTORS_FIELD_NUMBER: builtins.int
     @property
     def counts(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]:
         """Rule x class: the rows covered."""
 
+    @property
+    def vectors(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[arguendo_core.wire.v1.statistics_pb2.Vector]: ...
     def __init__(
         self,
         *,
         counts: collections.abc.Iterable[builtins.int] | None = ...,
+        vectors: collections.abc.Iterable[arguendo_core.wire.v1.statistics_pb2.Vector] | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["counts", b"counts"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["counts", b"counts", "vectors", b"vectors"]) -> None: ...
 
 global___Counts = Counts

@@ -7,6 +7,7 @@ coordinator and is followed here by the site's reply.
 
 import arguendo_core.wire.v1.profile_pb2
 import arguendo_core.wire.v1.rules_pb2
+import arguendo_core.wire.v1.statistics_pb2
 import builtins
 import collections.abc
 import google.protobuf.descriptor
@@ -42,8 +43,11 @@ class Ready(google.protobuf.message.Message):
 
     PROFILE_FIELD_NUMBER: builtins.int
     RESTRICTS_COLUMNS_FIELD_NUMBER: builtins.int
+    STUDY_GROUPS_FIELD_NUMBER: builtins.int
     restricts_columns: builtins.bool
     """The policy lists the columns that may be used."""
+    study_groups: builtins.bool
+    """The policy lets the minimum group size count over the study."""
     @property
     def profile(self) -> arguendo_core.wire.v1.profile_pb2.Profile: ...
     def __init__(
@@ -51,9 +55,10 @@ class Ready(google.protobuf.message.Message):
         *,
         profile: arguendo_core.wire.v1.profile_pb2.Profile | None = ...,
         restricts_columns: builtins.bool = ...,
+        study_groups: builtins.bool = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["profile", b"profile"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["profile", b"profile", "restricts_columns", b"restricts_columns"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["profile", b"profile", "restricts_columns", b"restricts_columns", "study_groups", b"study_groups"]) -> None: ...
 
 global___Ready = Ready
 
@@ -85,15 +90,21 @@ class Begin(google.protobuf.message.Message):
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
     SCHEMA_FIELD_NUMBER: builtins.int
+    PROTECTION_FIELD_NUMBER: builtins.int
     @property
     def schema(self) -> arguendo_core.wire.v1.rules_pb2.Schema: ...
+    @property
+    def protection(self) -> arguendo_core.wire.v1.statistics_pb2.Protection:
+        """Absent, the sums are not masked and groups count at each site."""
+
     def __init__(
         self,
         *,
         schema: arguendo_core.wire.v1.rules_pb2.Schema | None = ...,
+        protection: arguendo_core.wire.v1.statistics_pb2.Protection | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["schema", b"schema"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["schema", b"schema"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["protection", b"protection", "schema", b"schema"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["protection", b"protection", "schema", b"schema"]) -> None: ...
 
 global___Begin = Begin
 
@@ -105,11 +116,16 @@ class Begun(google.protobuf.message.Message):
     HELD_OUT_FIELD_NUMBER: builtins.int
     MIN_GROUP_FIELD_NUMBER: builtins.int
     LEARNER_FIELD_NUMBER: builtins.int
+    OFFER_FIELD_NUMBER: builtins.int
     rows: builtins.int
-    """Rows that take part in learning, and rows kept back."""
+    """Rows that take part in learning, and rows kept back. 0 from a site that keeps its counts."""
     held_out: builtins.int
     min_group: builtins.int
     learner: builtins.str
+    @property
+    def offer(self) -> arguendo_core.wire.v1.statistics_pb2.KeyOffer:
+        """In a masked run."""
+
     def __init__(
         self,
         *,
@@ -117,10 +133,30 @@ class Begun(google.protobuf.message.Message):
         held_out: builtins.int = ...,
         min_group: builtins.int = ...,
         learner: builtins.str = ...,
+        offer: arguendo_core.wire.v1.statistics_pb2.KeyOffer | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["held_out", b"held_out", "learner", b"learner", "min_group", b"min_group", "rows", b"rows"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["offer", b"offer"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["held_out", b"held_out", "learner", b"learner", "min_group", b"min_group", "offer", b"offer", "rows", b"rows"]) -> None: ...
 
 global___Begun = Begun
+
+@typing.final
+class Headcount(google.protobuf.message.Message):
+    """Asks for Sums with `rows`: the training, held-out and unlabelled rows."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    RHO_FIELD_NUMBER: builtins.int
+    rho: builtins.float
+    """Here and in every question that has this field: the privacy budget to spend, under noise."""
+    def __init__(
+        self,
+        *,
+        rho: builtins.float = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["rho", b"rho"]) -> None: ...
+
+global___Headcount = Headcount
 
 @typing.final
 class Tally(google.protobuf.message.Message):
@@ -154,6 +190,7 @@ class Tallies(google.protobuf.message.Message):
     SUPPORT_FIELD_NUMBER: builtins.int
     CORRECT_FIELD_NUMBER: builtins.int
     CLASSES_FIELD_NUMBER: builtins.int
+    VECTORS_FIELD_NUMBER: builtins.int
     @property
     def support(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]: ...
     @property
@@ -162,14 +199,17 @@ class Tallies(google.protobuf.message.Message):
     def classes(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]:
         """The site's rows in each class of the schema."""
 
+    @property
+    def vectors(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[arguendo_core.wire.v1.statistics_pb2.Vector]: ...
     def __init__(
         self,
         *,
         support: collections.abc.Iterable[builtins.int] | None = ...,
         correct: collections.abc.Iterable[builtins.int] | None = ...,
         classes: collections.abc.Iterable[builtins.int] | None = ...,
+        vectors: collections.abc.Iterable[arguendo_core.wire.v1.statistics_pb2.Vector] | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["classes", b"classes", "correct", b"correct", "support", b"support"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["classes", b"classes", "correct", b"correct", "support", b"support", "vectors", b"vectors"]) -> None: ...
 
 global___Tallies = Tallies
 
@@ -214,7 +254,9 @@ class Assess(google.protobuf.message.Message):
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
     MODEL_FIELD_NUMBER: builtins.int
+    RHO_FIELD_NUMBER: builtins.int
     SYMBOLS_FIELD_NUMBER: builtins.int
+    rho: builtins.float
     @property
     def model(self) -> arguendo_core.wire.v1.rules_pb2.Model: ...
     @property
@@ -223,10 +265,11 @@ class Assess(google.protobuf.message.Message):
         self,
         *,
         model: arguendo_core.wire.v1.rules_pb2.Model | None = ...,
+        rho: builtins.float = ...,
         symbols: arguendo_core.wire.v1.rules_pb2.Symbols | None = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["model", b"model", "symbols", b"symbols"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["model", b"model", "symbols", b"symbols"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["model", b"model", "rho", b"rho", "symbols", b"symbols"]) -> None: ...
 
 global___Assess = Assess
 
@@ -255,7 +298,9 @@ global___Scores = Scores
 
 @typing.final
 class Assessment(google.protobuf.message.Message):
-    """Empty if the site has fewer rows to score than its minimum group size."""
+    """The first three fields are about the site alone, and are empty if it keeps those or has too few
+    rows. In a masked run, `vectors` hold the confusion matrix and the sums behind the study's scores.
+    """
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
@@ -263,6 +308,7 @@ class Assessment(google.protobuf.message.Message):
     JOINT_FIELD_NUMBER: builtins.int
     LOCAL_FIELD_NUMBER: builtins.int
     CONFUSION_FIELD_NUMBER: builtins.int
+    VECTORS_FIELD_NUMBER: builtins.int
     rows: builtins.int
     @property
     def joint(self) -> global___Scores: ...
@@ -274,6 +320,8 @@ class Assessment(google.protobuf.message.Message):
     def confusion(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]:
         """True class by predicted class, row after row. A cell under the group size is sent as zero."""
 
+    @property
+    def vectors(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[arguendo_core.wire.v1.statistics_pb2.Vector]: ...
     def __init__(
         self,
         *,
@@ -281,9 +329,10 @@ class Assessment(google.protobuf.message.Message):
         joint: global___Scores | None = ...,
         local: global___Scores | None = ...,
         confusion: collections.abc.Iterable[builtins.int] | None = ...,
+        vectors: collections.abc.Iterable[arguendo_core.wire.v1.statistics_pb2.Vector] | None = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["joint", b"joint", "local", b"local"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["confusion", b"confusion", "joint", b"joint", "local", b"local", "rows", b"rows"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["confusion", b"confusion", "joint", b"joint", "local", b"local", "rows", b"rows", "vectors", b"vectors"]) -> None: ...
 
 global___Assessment = Assessment
 

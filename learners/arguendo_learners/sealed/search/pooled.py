@@ -59,7 +59,7 @@ class PooledLoss:
                 "the sites are too small to say anything: each has fewer rows than its minimum "
                 "group size. Add rows, join sites together, or lower --min-group (policy.min_group)"
             )
-        terms = agree(offers.proposed("terms"), self.rows, self.sites)
+        terms = agree(offers.proposed("terms"), self.rows, offers.parts)
         self.grid = CellGrid(schema, terms)
 
         weights = np.ones(classes)

@@ -1,0 +1,103 @@
+"""The first steps of every run: the sites agree their columns, their protection and their keys."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+
+from arguendo_coordinator.runs.exchange import Exchange
+from arguendo_coordinator.runs.federation import Federation
+from arguendo_core import text
+from arguendo_core.abilities import Build
+from arguendo_core.errors import PolicyError, ProtocolError
+from arguendo_core.formats.metrics import Progress
+from arguendo_core.messages.session import Begin, Begun, Headcount, Open, Ready
+from arguendo_core.messages.statistics import GroupSecret, Partnered, Partners, Protection, Sums
+from arguendo_core.reading import agree
+from arguendo_core.settings.spec import RunSpec
+from arguendo_core.statistics.residues import MAX_ROWS
+
+# A site that keeps its row count is believed when it says that a column looks like an identifier.
+_UNTOLD_ROWS = 100
+
+
+def open_run(
+    spec: RunSpec,
+    builds: Mapping[str, Build],
+    line: Exchange,
+    on_progress: Callable[[Progress], None],
+) -> Federation:
+    for site, build in builds.items():
+        build.check(spec, f"site {site}")
+    ready = line.ask(dict.fromkeys(spec.sites, Open(spec)), Ready)
+    _check_columns_allowed(ready)
+    profiles = {
+        s: replace(r.profile, rows=r.profile.rows or _UNTOLD_ROWS) for s, r in ready.items()
+    }
+    agreement = agree(profiles, spec.study, spec.sorts)
+    line.schema = agreement.schema
+    protection, notes = _protection(spec, builds, ready)
+    begin = Begin(agreement.schema, protection if protection.masked else None)
+    try:
+        begun = line.ask(dict.fromkeys(spec.sites, begin), Begun)
+    except PolicyError as error:  # the site cannot know who held the run back
+        raise PolicyError(" ".join([str(error), *notes * (not protection.masked)])) from error
+    federation = Federation(spec, agreement.schema, begun, builds, line, on_progress, protection)
+    federation.notes += [*agreement.notes, *notes]
+    federation.unlabelled = {site: reply.profile.unlabelled for site, reply in ready.items()}
+
+    counts = [(own.rows, own.held_out, federation.unlabelled[site]) for site, own in begun.items()]
+    totals = [sum(column) for column in zip(*counts, strict=True)]
+    if protection.masked:
+        told = all(own.rows for own in begun.values())
+        _agree_keys(federation, totals[0] + totals[1] if told else MAX_ROWS)
+        if not told:
+            totals = federation.total(Headcount(), Sums).whole("rows", 3).tolist()
+    federation.rows, federation.rows_held_out, federation.rows_unlabelled = totals
+    return federation
+
+
+def _protection(
+    spec: RunSpec, builds: Mapping[str, Build], ready: Mapping[str, Ready]
+) -> tuple[Protection, list[str]]:
+    """The most that all the sites can do and allow, with a note wherever that is a step down."""
+    if len(spec.sites) < 2 or not spec.one_model:
+        return Protection(), []
+    if old := [f"{s} ({build.version})" for s, build in builds.items() if not build.can("masks")]:
+        return Protection(), [
+            f"Some sites run a version that cannot mask: {', '.join(old)}. With them, sums are not "
+            "masked, and groups count at each site."
+        ]
+    if spec.traits.small_rules:
+        return Protection(masked=True), []
+    apart = [site for site, reply in ready.items() if not reply.study_groups]
+    note = (
+        "Groups were counted at each site, so rare findings may be missed and counts may be too "
+        f'low: policy.groups is "site" at {", ".join(apart)}.'
+    )
+    return Protection(masked=True, study_groups=not apart), [note] * bool(apart)
+
+
+def _agree_keys(federation: Federation, rows: int) -> None:
+    offers = []
+    for site, begun in federation.sites.items():
+        if begun.offer is None:
+            raise ProtocolError(f"site {site} offered no key.")
+        offers.append(begun.offer)
+    first, *_ = federation.ask_all(Partners(tuple(offers), rows), Partnered).values()
+    if federation.protection.study_groups:
+        federation.ask_all(GroupSecret(first.envelopes), Partnered)
+
+
+def _check_columns_allowed(ready: Mapping[str, Ready]) -> None:
+    offered = {
+        text.key(column.name): column.name
+        for reply in ready.values()
+        for column in reply.profile.columns
+        if not column.identifier
+    }
+    for site, reply in ready.items():
+        lacking = offered.keys() - {text.key(column.name) for column in reply.profile.columns}
+        if reply.restricts_columns and lacking and not reply.profile.nested:
+            raise PolicyError(
+                f"site {site}: policy.columns does not offer {offered[min(lacking)]!r}, which "
+                "other sites do. Ignore that column in the study schema, or have the site list it."
+            )
