@@ -26,6 +26,7 @@ from arguendo_core.data.site_data import SiteData
 from arguendo_core.data.study import StudySchema
 from arguendo_core.data.table import Examples
 from arguendo_core.errors import (
+    OUT_OF_MEMORY,
     DataError,
     InputError,
     LedgerError,
@@ -296,6 +297,8 @@ def refusal_for(error: BaseException) -> Refusal:
     """What the coordinator may be told of a failure. Another library's text could hold a cell."""
     if isinstance(error, DataError):
         return Refusal(Cause.INPUT, f"{error.public}. The site's own log has the details")
+    if isinstance(error, MemoryError):
+        return Refusal(Cause.FAILED, f"it {OUT_OF_MEMORY}")
     if isinstance(error, LedgerError):
         return Refusal(Cause.FAILED, error.public)
     if isinstance(error, PolicyError):

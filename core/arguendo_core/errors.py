@@ -1,5 +1,7 @@
 """The failures that a user is told about. Anything else is a bug."""
 
+OUT_OF_MEMORY = "ran out of memory. Use fewer rows, columns or classes, or give it more"
+
 
 class ArguendoError(Exception):
     """A failure whose message says what went wrong and what to do next."""

@@ -9,7 +9,7 @@ from importlib import import_module
 import click
 
 from arguendo_core import __version__
-from arguendo_core.errors import ArguendoError, InputError
+from arguendo_core.errors import OUT_OF_MEMORY, ArguendoError, InputError
 
 # Command name: its module here. A module imports its heavy libraries inside the command.
 _SECTIONS = {
@@ -86,4 +86,19 @@ def main() -> None:
     logging.basicConfig(format="Note: %(message)s", stream=sys.stderr)
     # A plain `kill` unwinds as Ctrl-C does, so that child processes and drafts are cleared away.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    cli()
+    if sys.stdout is None:  # it was closed, so writing a result has to fail
+        sys.stdout = os.fdopen(os.open(os.devnull, os.O_RDONLY), "w")
+    try:
+        cli()
+    except (OSError, MemoryError) as error:
+        click.echo(f"Error: {_fault_of_the_machine(error)}", err=True)
+        sys.stdout = None  # or Python would try to flush it again on leaving
+        sys.exit(1)
+
+
+def _fault_of_the_machine(error: OSError | MemoryError) -> str:
+    if isinstance(error, MemoryError):
+        return f"this machine {OUT_OF_MEMORY}."
+    if error.filename is not None:
+        return f"cannot use {error.filename}: {error.strerror}."
+    return f"cannot read the input or write the result: {error.strerror or error}."

@@ -8,7 +8,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from arguendo.results.output import check_writable
+from arguendo.results.output import check_folder
 from arguendo.results.summary import aligned
 from arguendo_agent.disclosure.ledger import FILE_NAME, Entry, Ledger, upkeep
 from arguendo_agent.disclosure.ledger.records import AcceptedLoss
@@ -149,7 +149,7 @@ def statement_of(
 
 def readiness(config: AgentConfig) -> str:
     """For preflight: what the budget has left, if the agent could record an entry now."""
-    check_writable(config.state)
+    check_folder(config.state)
     with _as_input_errors():
         copy = upkeep.snapshot(config.state, config.keys)
     try:

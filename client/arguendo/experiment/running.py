@@ -11,6 +11,7 @@ from arguendo.experiment import plot, tables
 from arguendo.experiment.plan import DataSet, Plan, Task
 from arguendo.experiment.results import Results
 from arguendo.experiment.workers import run_trials
+from arguendo.results import output
 from arguendo_core.errors import InputError
 from arguendo_core.host import files
 
@@ -29,7 +30,7 @@ def execute(plan: Plan, data: Mapping[str, DataSet], jobs: int, out: Path) -> st
         "accuracy-vs-rows.png": plot.png(results),
         "experiment.json": (plan.model_dump_json(indent=2) + "\n").encode(),
     }
-    files.write_files(out, contents)
+    output.replace(out, contents)
     return markdown
 
 

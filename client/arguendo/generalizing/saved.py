@@ -1,5 +1,6 @@
 """Merging model files, with no data and no sites."""
 
+import os
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -9,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from arguendo.launch.launcher import site_names
+from arguendo.results import output
 from arguendo_coordinator.merging import report
 from arguendo_coordinator.merging.group import check_groups
 from arguendo_coordinator.merging.process import commonest_class, generalize
@@ -19,7 +21,6 @@ from arguendo_core.data.study import StudySchema
 from arguendo_core.errors import InputError
 from arguendo_core.formats import model_file
 from arguendo_core.formats.generalization import GENERALIZATION_FILE, Generalization
-from arguendo_core.host.files import write_files
 from arguendo_core.model.model import Combination, Origin, RuleModel
 from arguendo_core.rules.patterns.pattern import Pattern
 from arguendo_core.rules.rule import Remainder, Rule
@@ -129,12 +130,10 @@ def save(folder: Path, files: Mapping[str, bytes], inputs: Sequence[Path]) -> No
     with suppress(OSError, ValueError):
         document = Generalization.model_validate_json((folder / GENERALIZATION_FILE).read_bytes())
         earlier = {Path(group.model).name for group in document.groups}
-    touched = {(folder / name).resolve() for name in (*files, *earlier)}
-    sources = {(path / "model.json" if path.is_dir() else path).resolve() for path in inputs}
+    touched = {os.path.realpath(folder / name) for name in (*files, *earlier)}
+    sources = {os.path.realpath(p / "model.json" if p.is_dir() else p) for p in inputs}
     if touched & sources or (folder / "metrics.json").exists():
         raise InputError(
             f"{folder} holds a run's results, or one of the models to merge. Choose another --out."
         )
-    write_files(folder, files)
-    for name in earlier - files.keys():
-        (folder / name).unlink(missing_ok=True)
+    output.replace(folder, files, earlier)

@@ -1,5 +1,6 @@
 """A run over files on this machine, each of which stands for one site."""
 
+import os
 from collections import Counter
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -7,13 +8,16 @@ from pathlib import Path
 from arguendo_core.data.study import StudySchema
 from arguendo_core.errors import InputError
 from arguendo_core.formats.metrics import Progress
+from arguendo_core.host.files import check_path
 from arguendo_core.settings.spec import COORDINATOR, DEFAULT_MIN_GROUP, RunSpec
 from arguendo_learners.registry import check_learner
 
 
 def site_names(files: Sequence[Path]) -> list[str]:
     """Each file's stem or, where two have one stem, what else tells them apart."""
-    for path, times in Counter(path.resolve() for path in files).items():
+    for file in files:
+        check_path(file)
+    for path, times in Counter(os.path.realpath(path) for path in files).items():
         if times > 1:
             raise InputError(f"{path} is given twice. Each site needs a file of its own.")
     namings: list[Callable[[Path], str]] = [

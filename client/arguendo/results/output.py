@@ -1,22 +1,72 @@
 """A run's output folder."""
 
+import json
 import os
-from collections.abc import Mapping
+import tempfile
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
 from arguendo_core.errors import InputError
 from arguendo_core.formats.metrics import Metrics
-from arguendo_core.host.files import write_files
+from arguendo_core.host.files import check_path, write_files
+
+_ALWAYS_WRITTEN = ("model.json", "metrics.json", "report.html")
+_REPORT_TITLE = " · Arguendo report</title>".encode()
 
 
-def check_writable(folder: Path) -> None:
-    """Before a run, so that no row is sent for results that could not be kept."""
+def check_folder(folder: Path) -> None:
+    """That a folder could be made, if need be, and written."""
+    check_path(folder)
     existing = next(p for p in (folder, *folder.absolute().parents) if os.path.lexists(p))
     if not existing.is_dir():
         raise InputError(f"cannot write to {folder}: {existing} is not a folder.")
     if not os.access(existing, os.W_OK | os.X_OK):
         raise InputError(f"cannot write to {folder}: no permission to write in {existing}.")
+
+
+def check_writable(folder: Path, names: Iterable[str] = _ALWAYS_WRITTEN) -> None:
+    """Before a run, so that no row is sent for results that could not be kept."""
+    check_folder(folder)
+    for name in _foreign(folder, names):
+        raise InputError(
+            f"{folder / name} was not written by Arguendo, and would be replaced. "
+            "Move it, or choose another folder."
+        )
+
+
+def _foreign(folder: Path, names: Iterable[str]) -> list[str]:
+    return [name for name in names if (folder / name).exists() and not _is_ours(folder / name)]
+
+
+def _is_ours(path: Path) -> bool:
+    """A plot or a table does not say who made it, so it is judged by the documents beside it."""
+    with suppress(OSError, ValueError, RecursionError):
+        if not path.is_file():
+            return False
+        if path.suffix == ".html":
+            return _REPORT_TITLE in path.read_bytes()
+        if path.suffix != ".json":
+            return any(map(_is_ours, path.parent.glob("*.json")))
+        document = json.loads(path.read_bytes())
+        return isinstance(document, dict) and str(document.get("format")).startswith("arguendo-")
+    return False
+
+
+def replace(folder: Path, files: Mapping[str, bytes], earlier: Iterable[str] = ()) -> None:
+    """Write results, and remove the `earlier` ones. Nobody else's file is touched."""
+    outdated = {Path(name).name for name in earlier} - files.keys()
+    outdated -= set(_foreign(folder, outdated))
+    if in_the_way := _foreign(folder, files):
+        aside = Path(tempfile.mkdtemp(prefix="results-", dir=folder))
+        write_files(aside, files)
+        raise InputError(
+            f"{folder / in_the_way[0]} was not written by Arguendo, so it is kept. "
+            f"The results are in {aside} instead."
+        )
+    write_files(folder, files)
+    for name in outdated:
+        (folder / name).unlink(missing_ok=True)
 
 
 def save(folder: Path, files: Mapping[str, bytes]) -> Metrics:
@@ -27,7 +77,5 @@ def save(folder: Path, files: Mapping[str, bytes]) -> Metrics:
     with suppress(OSError, ValueError):
         models = Metrics.model_validate_json((folder / "metrics.json").read_bytes()).models
         earlier = {*models.values(), "debate.json", "generalization.json", "generalization.png"}
-    write_files(folder, {**files, "report.html": render(files)})
-    for name in earlier - files.keys():
-        (folder / Path(name).name).unlink(missing_ok=True)
+    replace(folder, {**files, "report.html": render(files)}, earlier)
     return Metrics.model_validate_json(files["metrics.json"])

@@ -16,7 +16,7 @@ from arguendo_coordinator.service.connections import (
     SitesAwayError,
 )
 from arguendo_coordinator.service.store import Run, State, Store, StoreError, UnreadableRun, now
-from arguendo_core.errors import InputError, RunError, StateLostError
+from arguendo_core.errors import OUT_OF_MEMORY, InputError, RunError, StateLostError
 from arguendo_core.formats.metrics import Progress
 from arguendo_core.host.interrupt import Interrupted, interrupt
 from arguendo_core.settings.spec import MAX_RUNS, RunSpec
@@ -153,6 +153,8 @@ class Runs:
             self._end(active, "refused", str(error))
         except RunError as error:
             self._end(active, "failed", str(error))
+        except MemoryError:
+            self._end(active, "failed", f"the coordinator {OUT_OF_MEMORY}.")
         except Exception as error:
             log.exception("run crashed", extra={"run": active.run.id})
             detail = f"an internal error ({type(error).__name__}). See the coordinator's log."

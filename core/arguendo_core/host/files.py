@@ -12,9 +12,19 @@ from arguendo_core.errors import InputError
 
 _Settings = TypeVar("_Settings", bound=BaseModel)
 
+# Far more than any config or study schema needs.
+_MAX_DEPTH = 32
+
+
+def check_path(path: Path) -> None:
+    if "\0" in str(path):
+        raise InputError(f"{str(path)!r} is no path: it holds a NUL character.")
+
 
 def write_files(folder: Path, contents: Mapping[str, bytes]) -> None:
     """Write every file under a temporary name first, so a failure leaves no half-written one."""
+    for name in ("", *contents):
+        check_path(folder / name)
     drafts = {name: folder / f".{name}.{os.getpid()}.part" for name in contents}
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -31,6 +41,7 @@ def write_files(folder: Path, contents: Mapping[str, bytes]) -> None:
 
 
 def read_text(path: Path) -> str:
+    check_path(path)
     try:
         return path.read_text(encoding="utf-8-sig")
     except OSError as error:
@@ -41,9 +52,27 @@ def read_text(path: Path) -> str:
 
 def read_toml(path: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(read_text(path))
+        values = tomllib.loads(read_text(path))
+        _check_values(values, path)
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path} is not valid TOML: {error}") from error
+    except RecursionError:
+        raise InputError(f"{path} is nested more than {_MAX_DEPTH} deep.") from None
+    return values
+
+
+def _check_values(value: object, path: Path, keys: tuple[str, ...] = (), depth: int = 0) -> None:
+    """Whatever reads a setting may then recurse on it, or pass it to the system as a name."""
+    if depth > _MAX_DEPTH:
+        raise RecursionError
+    if isinstance(value, str) and "\0" in value:
+        raise InputError(f"{path}: {'.'.join(keys)} holds a NUL character.")
+    if isinstance(value, dict):
+        for key, item in value.items():
+            _check_values(item, path, (*keys, key), depth + 1)
+    elif isinstance(value, list):
+        for item in value:
+            _check_values(item, path, keys, depth + 1)
 
 
 def first_problem(error: ValidationError) -> str:
