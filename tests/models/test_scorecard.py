@@ -77,6 +77,30 @@ def test_a_slope_with_no_real_limits_is_read_over_the_range_of_its_column():
     assert ["5", "age, each 10 more", "raises × 1.30"] in cells(model)
 
 
+def test_the_reference_has_the_rows_that_the_other_lines_leave():
+    # Of 500 rows 100 are events, and the new drug's 200 rows have 20 of them.
+    assert ["drug is old", "reference", "300", "26.7%"] in cells(trial(rows=500))
+    noisy = trial(rows=500, origin=Origin(privacy=PrivacyBound(1, 1e-6)))
+    assert ["drug is old", "reference"] in cells(noisy)
+
+
+def test_a_broken_line_has_one_step_and_a_flat_band_keeps_its_interval():
+    linear = (
+        LinearTerm("age", 30, 45, 30, (0.0, log(2) / 10)),
+        LinearTerm("age", 45, 85, 45, (0.0, log(0.5) / 10)),
+    )
+    young = replace(rule("no", Interval("age", high=18), weights=(0.0, log(0.1))), errors=(0, 0))
+    old = rule("yes", Interval("age", 30), weights=(0.0, 1.0))
+    model = trial(rules=(young, old), linear=linear, summaries=(ColumnSummary("age", 25),))
+    assert [line[:4] for line in cells(model)[5:10]] == [
+        ["1", "age is at most 18", "lowers × 0.10", "0.10 to 0.10"],
+        ["age is over 18 but at most 30", "reference"],
+        ["2", "age is over 30", "× 2.72 down to 0.48", "8"],
+        ["3", "age, within those bands, each 10 more, from 30 to 45", "raises × 2.00"],
+        ["4", "age, within those bands, each 10 more, from 45 to 85", "lowers × 0.50"],
+    ]
+
+
 def test_a_rule_for_the_other_class_is_read_for_the_event():
     assert ["1", "drug is new", "lowers × 0.50", "0.34 to 0.74", "200", "10%"] in cells(trial())
 

@@ -7,9 +7,12 @@ import numpy as np
 from arguendo.models.effects import Scale, Z, figure
 from arguendo.models.scorecard import Scorecard
 from arguendo_core import text
+from arguendo_core.data.schema import Schema
+from arguendo_core.data.table import Table
 from arguendo_core.model.family import COVERAGE, OutcomeKind
 from arguendo_core.model.model import RuleModel
 from arguendo_core.model.training import PrivacyBound
+from arguendo_core.rules.wording import describe_cell
 
 BALANCED = (
     "The model was learned with --balance, so it picks a class as if all were equally common, and "
@@ -37,6 +40,11 @@ def _bound(privacy: PrivacyBound) -> str:
     return f"differential privacy (ε = {privacy.epsilon:g}, δ = {privacy.delta:g})"
 
 
+def stated(one: Table, name: str, schema: Schema) -> str:
+    """A cell of a table's only row."""
+    return f"{name} is {describe_cell(one.columns[name], 0, schema.by_name[name], schema)}"
+
+
 def history(model: RuleModel) -> Iterator[str]:
     if privacy := model.origin.privacy:
         yield f"Learned with {_bound(privacy)}, so its weights and counts (~) include noise."
@@ -62,10 +70,13 @@ def reference(card: Scorecard) -> str:
     sentences = f"{who} starts with {level}. Each line that fits a row {how}."
     if met := card.met_by_reference():
         numbers = ", ".join(str(line.numbers[0]) for line in met)
-        added = np.sum([model.rules[line.numbers[0] - 1].weights for line in met], axis=0)
+        rules = [model.rules[line.numbers[0] - 1] for line in met]
+        added = np.sum([rated.weights for rated in rules], axis=0)
+        tested = sorted({test.column for rated in rules for test in rated.rule.conditions()})
+        values = "; ".join(stated(card.typical_row, name, model.schema) for name in tested)
         sentences += (
-            f" A typical row also meets rule{'s' * (len(met) > 1)} {numbers}, and so has "
-            f"{scale.level(card.start + added)}."
+            f" A typical row ({values}) also meets rule{'s' * (len(met) > 1)} {numbers}, and "
+            f"so has {scale.level(card.start + added)}."
         )
     return sentences
 
@@ -76,7 +87,8 @@ def cautions(card: Scorecard) -> Iterator[str]:
     if model.optimistic and any(line.effect and line.effect.errors for line in card.lines):
         yield (
             "The intervals are optimistic: a search chose the terms on the same rows, so the real "
-            "uncertainty is greater."
+            "uncertainty is greater. It also shrank weak effects towards none, which predicts "
+            "better. To estimate one effect, name the predictors in --guidance."
         )
     if model.balanced:
         yield BALANCED
@@ -132,13 +144,9 @@ def legend(card: Scorecard) -> Iterator[str]:
         yield "A line names the classes that it moves most. The model file has them all."
     counted = [line.counted for line in lines if line.counted]
     if counted:
-        share = f", and the share of them that were {model.event}" if model.event else ""
-        yield (
-            f"Rows gives the training rows that a line fits{share}, where one rule counts them. "
-            "Unlike the effect, that does not allow for the other columns."
-            if model.event
-            else "Rows gives the training rows that a line fits, where one rule counts them."
-        )
+        yield "Rows counts the training rows that a line fits."
+    if counted and model.event:
+        yield f"Their share of {model.event} is crude, whereas the odds allow for the other terms."
     if any(rated.partial for rated in counted):
         yield "A count with + lacks the rows of sites that had too few to report."
     if any(not rated.support for rated in counted):

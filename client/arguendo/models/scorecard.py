@@ -2,237 +2,26 @@
 
 from __future__ import annotations
 
-import math
-import sys
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from itertools import pairwise, starmap
+from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
-from arguendo.models.effects import Effect, Scale
-from arguendo_core import text
-from arguendo_core.data.conditions import Interval
-from arguendo_core.data.schema import Column, Kind, Schema
+from arguendo.models.column_card import ColumnCard, Line, is_noisy
+from arguendo.models.effects import Scale
 from arguendo_core.data.table import Categories, Cells, Numbers, Table
 from arguendo_core.formats import model_file
 from arguendo_core.model.linear import LinearTerm
 from arguendo_core.model.model import RatedRule, RuleModel
-from arguendo_core.model.training import ColumnSummary
 from arguendo_core.rules import wording
 from arguendo_core.rules.rule import Conjunction
-
-# Stands for any category that the model does not name. No key has a space at its start.
-_OTHER = " "
-_EXAMPLES = 3
-_FAR_BEYOND = 10  # times the range of the rows
-_YEAR, _MONTH = 365.25, 30
 
 
 def reads_as_scorecard(model: RuleModel) -> bool:
     """A model of version 1 has no reference case, and is listed rule by rule."""
     return model.weighted and model_file.version_of(model) > 1
-
-
-@dataclass(frozen=True)
-class Line:
-    """A band, some categories, a slope or a rule. The reference has no `effect`.
-
-    `until` is the effect at the band's upper end, if a slope runs through it. `numbers` are the
-    terms that apply, and `counted` is the rule that covers just these rows, if one does.
-    """
-
-    label: str
-    effect: Effect | None = None
-    until: Effect | None = None
-    numbers: tuple[int, ...] = ()
-    counted: RatedRule | None = None
-    slope: bool = False
-
-
-def _step(term: LinearTerm, schema: Schema) -> tuple[str, float]:
-    """A change in the column that a reader can picture, in words and on the term's scale."""
-    column, span = schema.by_name[term.column], term.high - term.low
-    if term.shift is not None:
-        shifted = f" of the value {'+' if term.shift > 0 else '-'} {text.number(abs(term.shift))}"
-        return "each doubling" + shifted * bool(term.shift), math.log(2)
-    if wording.ordered_categories(column, schema):
-        return "each step up", 1
-    if column.kind is Kind.DATE:
-        steps = (("each year later", _YEAR), (f"each {_MONTH} days later", _MONTH))
-        return next((step for step in steps if span >= 2 * step[1]), ("each day later", 1))
-    power = math.floor(math.log10(span / 2))
-    if term.low % 1 == term.reference % 1 == term.high % 1 == 0:
-        power = max(power, 0)
-    return f"each {10.0**power:,.{max(-power, 0)}f} more", 10.0**power
-
-
-class ColumnCard:
-    """One column's own rules and linear terms, added up and set against its typical value.
-
-    `numbers` are those of the `part` model's rules, and then of its linear terms.
-    """
-
-    def __init__(self, column: Column, part: RuleModel, numbers: Sequence[int]) -> None:
-        self.column, self.part, self._numbers = column, part, numbers
-        self.scale = Scale(part)
-        self._summary = _summary(part, column.name)
-        bounds = (
-            bound
-            for rated in part.rules
-            for test in rated.rule.conditions()
-            if isinstance(test, Interval)
-            for bound in (test.low, test.high)
-        )
-        self.cuts = sorted(set(filter(math.isfinite, bounds)))
-        self.lines = list(self._categories() if column.kind is Kind.CATEGORY else self._bands())
-
-    def scores(self, cells: Cells) -> NDArray[np.float64]:
-        """What the column adds beyond what it does for the reference case: class × row."""
-        return self.part.scores(self._table(cells)) - self.base[:, None]
-
-    def at(self, values: ArrayLike) -> list[Effect]:
-        scores = self.scores(Numbers(np.asarray(values, np.float64)))
-        return [self.scale.effect(weights) for weights in scores.T]
-
-    def written(self, value: float) -> str:
-        return wording.describe_value(value, self.column, self.part.schema)
-
-    @property
-    def limits(self) -> tuple[float, float]:
-        """The range over which the slopes are shown."""
-        seen = list(map(self._seen, self.part.linear))
-        return min(term.low for term in seen), max(term.high for term in seen)
-
-    @property
-    def span(self) -> float:
-        """From the column's lowest effect to its highest."""
-        effects = [e for line in self.lines if not line.slope for e in (line.effect, line.until)]
-        effects += self.at(self.limits) if self.part.linear else ()
-        values = np.array([(0.0,) * len(self.scale.names), *(e.values for e in effects if e)])
-        return float(np.ptp(values, axis=0).max())
-
-    def _seen(self, term: LinearTerm) -> LinearTerm:
-        """A term whose limits are far beyond the training rows is shown over those rows' range."""
-        low, high = self._summary.low, self._summary.high
-        if low is None or high is None or not term.low <= low < high <= term.high:
-            return term
-        far = term.high - term.low > _FAR_BEYOND * (high - low)
-        return replace(term, low=low, high=high) if far else term
-
-    def _table(self, cells: Cells) -> Table:
-        size = len(cells.values if isinstance(cells, Numbers) else cells.codes)
-        return Table({self.column.name: cells}, size)
-
-    def _firing(self, cells: Cells) -> list[tuple[int, ...]]:
-        return list(map(tuple, self.part.predict(self._table(cells)).rules_by_row()))
-
-    def _refer_to(self, cells: Cells) -> None:
-        self.reference = cells
-        self.base: NDArray[np.float64] = self.part.scores(self._table(cells))[:, 0]
-        (self._usual,) = self._firing(cells)
-
-    def _line(self, label: str, fired: tuple[int, ...], groups: Sequence[tuple[int, ...]]) -> Line:
-        """The line for rows that meet just these rules, of the `groups` that the card lists."""
-        rules = self.part.rules
-        own = [rules[at] for at in fired if sum(at in group for group in groups) == 1]
-        numbers = tuple(self._numbers[at] for at in fired)
-        line = Line(label, numbers=numbers, counted=own[0] if own else None)
-        if not (changed := sorted(set(fired) ^ set(self._usual))):
-            return line
-        weights = sum(
-            (np.array(rules[at].weights) * (1 if at in fired else -1) for at in changed), 0.0
-        )
-        errors = () if changed[1:] else rules[changed[0]].errors
-        return replace(line, effect=self.scale.effect(weights, errors))
-
-    def _categories(self) -> Iterator[Line]:
-        known = self._summary.categories
-        named = self.part.named_categories().get(self.column.name, set())
-        keys = [*known, *sorted(named - set(known)), _OTHER, None]
-        cells = Categories.of(keys)
-        firing = self._firing(cells)
-        # With no word of the commonest category, it is taken to be one that no rule is about.
-        typical = 0 if known else min(range(len(keys) - 1), key=lambda at: len(firing[at]))
-        self._refer_to(cells.take(np.array([typical])))
-        groups: dict[tuple[int, ...], list[str | None]] = {self._usual: []}
-        for key, fired in zip(keys, firing, strict=True):
-            groups.setdefault(fired, []).append(key)
-        lines = [
-            self._line(self._listed(m, f == self._usual), f, list(groups))
-            for f, m in groups.items()
-        ]
-        yield from sorted(lines, key=lambda line: (1, *line.effect.values) if line.effect else (0,))
-
-    def _listed(self, keys: list[str | None], usual: bool) -> str:
-        names = [
-            wording.unmistakable(wording.spelling(key, self.column))
-            for key in keys
-            if key is not None and key != _OTHER
-        ]
-        if _OTHER in keys and not (usual and 0 < len(names) <= _EXAMPLES):
-            names = [*names[:_EXAMPLES], "any other"]
-        if None in keys and not usual:
-            names.append("missing")
-        return f"{', '.join(names[:-1])} or {names[-1]}" if names[1:] else names[0]
-
-    def _bands(self) -> Iterator[Line]:
-        name, schema, linear = self.column.name, self.part.schema, self.part.linear
-        bands = [Interval(name, *ends) for ends in pairwise([-math.inf, *self.cuts, math.inf])]
-        ends = [(math.nextafter(b.low, math.inf), min(b.high, sys.float_info.max)) for b in bands]
-        if places := range(1, len(wording.ordered_categories(self.column, schema)) + 1):
-            within = [[at for at in places if b.low < at <= b.high] for b in bands]
-            bands = [band for band, found in zip(bands, within, strict=True) if found]
-            ends = [(found[0], found[-1]) for found in within if found]
-        *firing, gap = self._firing(Numbers(np.array([*(last for _, last in ends), math.nan])))
-        typical = self._summary.typical
-        if len(linear) == 1 or (linear and typical is None):
-            typical = linear[0].reference
-        if typical is None:
-            typical = ends[min(range(len(ends)), key=lambda at: len(firing[at]))][1]
-        self._refer_to(Numbers(np.array([typical], np.float64)))
-        self.typical = typical
-
-        # A missing value shares the line of a band that it is treated like.
-        shared = firing.index(gap) if gap in firing and not linear else None
-        groups = firing if shared is not None else [*firing, gap]
-        if linear:
-            yield Line(self.written(typical))
-        for at, (band, fired) in enumerate(zip(bands, firing, strict=True)):
-            label = wording.describe_range(band, schema) if self.cuts else "known"
-            line = self._line(label, fired, groups)
-            if not linear:
-                yield (
-                    replace(line, label=f"{label}, or missing")
-                    if at == shared and line.effect
-                    else line
-                )
-            elif self.cuts:
-                first, last = self.at(np.clip(np.clip(ends[at], *self.limits), *ends[at]))
-                yield replace(line, effect=first, until=None if last == first else last)
-        slopes = zip(linear, self._numbers[len(self.part.rules) :], strict=True)
-        yield from starmap(self._slope, sorted(slopes, key=lambda pair: pair[0].low))
-        if shared is None:
-            line, (effect,) = self._line("missing", gap, groups), self.at([math.nan])
-            if not linear or (line.effect and np.allclose(line.effect.values, effect.values)):
-                yield line
-            elif effect.size:
-                yield replace(line, effect=effect)
-
-    def _slope(self, term: LinearTerm, number: int) -> Line:
-        seen = self._seen(term)
-        label, units = _step(seen, self.part.schema)
-        if seen is term:
-            label += f", from {self.written(term.low)} to {self.written(term.high)}"
-        label = "within those bands, " * bool(self.cuts) + label
-        effect = self.scale.effect(term.weights, term.errors, units)
-        return Line(label, effect, numbers=(number,), slope=True)
-
-
-def _summary(model: RuleModel, column: str) -> ColumnSummary:
-    return next((s for s in model.summaries if s.column == column), ColumnSummary(column))
 
 
 class Scorecard:
@@ -269,21 +58,25 @@ class Scorecard:
     def lines(self) -> list[Line]:
         return [*(line for card in self.cards for line in card.lines), *self.joint]
 
-    def met_by_reference(self) -> list[Line]:
-        """The joining rules that the typical values are known to meet."""
-        if self.model.schema.nested:
-            return []
+    @cached_property
+    def typical_row(self) -> Table:
+        """The columns whose typical value is known."""
         typical: dict[str, Cells] = {}
         for summary in self.model.summaries:
             if summary.categories:
                 typical[summary.column] = Categories.of(summary.categories[:1])
             elif summary.typical is not None:
                 typical[summary.column] = Numbers(np.array([summary.typical]))
-        case = Table(typical | {card.column.name: card.reference for card in self.cards}, 1)
+        return Table(typical | {card.column.name: card.reference for card in self.cards}, 1)
+
+    def met_by_reference(self) -> list[Line]:
+        """The joining rules that the typical values are known to meet."""
+        case = self.typical_row
         return [
             line
             for line in self.joint
             if (rated := line.counted)
+            and isinstance(rated.rule.body, Conjunction)
             and all(test.column in case.columns for test in rated.rule.conditions())
             and rated.rule.body.covers(case)
         ]
@@ -305,5 +98,4 @@ class Scorecard:
 def rows_of(model: RuleModel, rated: RatedRule) -> str:
     if not rated.support:
         return "withheld"
-    noisy = model.origin.privacy or any(refit.privacy for refit in model.origin.refits)
-    return f"{'~' if noisy else ''}{rated.support:,}{'+' * rated.partial}"
+    return f"{'~' if is_noisy(model) else ''}{rated.support:,}{'+' * rated.partial}"

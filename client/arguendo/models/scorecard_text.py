@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 
 from arguendo.models import notes
+from arguendo.models.column_card import Line
 from arguendo.models.effects import percent
 from arguendo.models.lines import labelled, wrapped
-from arguendo.models.scorecard import Line, Scorecard
+from arguendo.models.scorecard import Scorecard
 from arguendo_core.data.table import Table
 from arguendo_core.model.family import COVERAGE
-from arguendo_core.rules.wording import describe_cell
 
 
 def scorecard_lines(card: Scorecard, width: int | None) -> Iterator[str]:
@@ -64,7 +64,7 @@ def contributions(card: Scorecard, one: Table, width: int | None) -> Iterator[st
         return
 
     def value(name: str) -> str:
-        return f"{name} is {describe_cell(one.columns[name], 0, schema.by_name[name], schema)}"
+        return notes.stated(one, name, schema)
 
     steps = [
         ("", value(c.column.name), scale.effect(c.scores(one.columns[c.column.name])[:, 0]))

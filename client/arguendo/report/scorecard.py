@@ -8,8 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from arguendo.models import notes
+from arguendo.models.column_card import ColumnCard, Line
 from arguendo.models.effects import figure
-from arguendo.models.scorecard import ColumnCard, Line, Scorecard
+from arguendo.models.scorecard import Scorecard
 from arguendo.models.terms import coefficients
 from arguendo_core.model.model import RuleModel
 

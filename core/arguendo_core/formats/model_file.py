@@ -110,6 +110,7 @@ class _File(_Record, _Header):
     intercept_errors: tuple[float, ...] = ()
     optimistic: bool = False
     family: Family | None = None
+    rows: int = Field(0, ge=0, lt=2**63)
     shares: tuple[float, ...] = ()
     balanced: bool = False
     site_effects: SiteEffects | None = None
@@ -254,6 +255,7 @@ def dumps(model: RuleModel) -> bytes:
         intercept_errors=model.intercept_errors,
         optimistic=model.optimistic,
         family=model.family,
+        rows=model.rows,
         shares=model.shares,
         balanced=model.balanced,
         site_effects=model.site_effects,
@@ -309,6 +311,7 @@ def loads(content: str | bytes, origin: object = "the model") -> RuleModel:
             linear=file.linear,
             intercept_errors=file.intercept_errors,
             optimistic=file.optimistic,
+            rows=file.rows,
             shares=file.shares,
             balanced=file.balanced,
             site_effects=file.site_effects,

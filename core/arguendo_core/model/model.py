@@ -103,7 +103,7 @@ class RuleModel:
     class, and has one score: its schema's only class, which every rule names, stands for that.
 
     The standard errors are `optimistic` if a search chose the terms on the same rows. `shares` are
-    the classes' shares of the training rows, and a `balanced` model picks a class as if they were
+    the classes' shares of the training `rows`, and a `balanced` model picks a class as if they were
     equal, though its probabilities are true ones. The typical values in `summaries` make the
     reference case.
     """
@@ -122,6 +122,7 @@ class RuleModel:
     site_effects: SiteEffects | None = None
     summaries: tuple[ColumnSummary, ...] = ()
     family: Family | None = None
+    rows: int = 0
 
     @classmethod
     def ranked(cls, schema: Schema, rules: Iterable[RatedRule], default: str) -> RuleModel:

@@ -725,12 +725,15 @@ class Model(google.protobuf.message.Message):
     SITE_EFFECTS_FIELD_NUMBER: builtins.int
     SUMMARIES_FIELD_NUMBER: builtins.int
     FAMILY_FIELD_NUMBER: builtins.int
+    ROWS_FIELD_NUMBER: builtins.int
     default: builtins.str
     combination: builtins.str
     """"most_confident" or "weighted"."""
     optimistic: builtins.bool
     """A search chose the terms on the rows that the standard errors come from."""
     balanced: builtins.bool
+    rows: builtins.int
+    """The training rows, or 0 if their number is not known."""
     @property
     def schema(self) -> global___Schema: ...
     @property
@@ -774,8 +777,9 @@ class Model(google.protobuf.message.Message):
         site_effects: global___SiteEffects | None = ...,
         summaries: collections.abc.Iterable[global___ColumnSummary] | None = ...,
         family: global___Family | None = ...,
+        rows: builtins.int = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["family", b"family", "origin", b"origin", "schema", b"schema", "site_effects", b"site_effects"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["balanced", b"balanced", "combination", b"combination", "default", b"default", "family", b"family", "intercept_errors", b"intercept_errors", "intercepts", b"intercepts", "linear", b"linear", "optimistic", b"optimistic", "origin", b"origin", "rules", b"rules", "schema", b"schema", "shares", b"shares", "site_effects", b"site_effects", "summaries", b"summaries"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["balanced", b"balanced", "combination", b"combination", "default", b"default", "family", b"family", "intercept_errors", b"intercept_errors", "intercepts", b"intercepts", "linear", b"linear", "optimistic", b"optimistic", "origin", b"origin", "rows", b"rows", "rules", b"rules", "schema", b"schema", "shares", b"shares", "site_effects", b"site_effects", "summaries", b"summaries"]) -> None: ...
 
 global___Model = Model
