@@ -1,7 +1,7 @@
 """A unit of the second paper: it learns its base models and scores the generalised ones."""
 
 from collections.abc import Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import combinations
 from statistics import fmean
 
@@ -24,6 +24,7 @@ from arguendo_core.model import scoring
 from arguendo_core.model.model import RatedRule, RuleModel
 from arguendo_core.settings.merge import FOLDS
 from arguendo_core.statistics.statistic import Draft, OwnFigure, RowSets
+from arguendo_learners.pooling import induce_pooled
 
 
 def deal_folds(examples: Examples, rng: np.random.Generator) -> NDArray[np.intp]:
@@ -63,7 +64,7 @@ class UnitRole(Role):
     def _train(self, examples: Examples) -> RuleModel:
         site = self.site
         learner = site.new_learner(site.allowance.min_group, site.spec.merge.base_rules)
-        rules = site.induce(learner, examples) if examples.size else ()
+        rules = induce_pooled(partial(site.induce, learner), examples) if examples.size else ()
         return RuleModel.local(site.schema, rules, examples)
 
     def _base_rules(self, examples: Examples) -> BaseRules:
