@@ -14,7 +14,7 @@ import pandas as pd
 
 from arguendo.launch.launcher import site_names
 from arguendo.launch.local import run_in_process
-from arguendo.public_model import FilePath, Model, Rows, Study, source_of, study_of
+from arguendo.public_model import FilePath, Model, Rows, Study, is_frame, source_of, study_of
 from arguendo.results import output
 from arguendo_agent.disclosure.policy import Policy
 from arguendo_core import reading, text
@@ -74,7 +74,7 @@ class Result:
 
 
 def _named(sites: Iterable[Rows] | Mapping[Any, Rows]) -> dict[str, pd.DataFrame | Path]:
-    if isinstance(sites, str | os.PathLike | pd.DataFrame) or not isinstance(sites, Iterable):
+    if isinstance(sites, str | os.PathLike) or is_frame(sites) or not isinstance(sites, Iterable):
         raise InputError(
             "sites is a list of tables, one for each site, or a mapping from names to tables. "
             'To divide a DataFrame by a column, pass dict(list(frame.groupby("hospital"))).'

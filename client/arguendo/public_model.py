@@ -8,7 +8,7 @@ import re
 from collections.abc import Mapping, Sequence
 from itertools import repeat
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 import pandas as pd
@@ -47,12 +47,21 @@ def study_of(schema: Study) -> StudySchema:
     return files.validated(StudySchema, schema or {}, "schema")
 
 
+def is_frame(table: object) -> bool:
+    """From pandas, or from any library with the Arrow or the interchange protocol."""
+    protocols = ("__arrow_c_stream__", "__dataframe__")
+    column = hasattr(table, "dtype") and not isinstance(table, pd.DataFrame)
+    return not column and any(hasattr(table, protocol) for protocol in protocols)
+
+
 def source_of(table: object) -> pd.DataFrame | Path:
-    if isinstance(table, pd.DataFrame):
-        return table
+    if is_frame(table):
+        return cast(pd.DataFrame, table)
     if isinstance(table, str | os.PathLike):
         return Path(table)
-    raise InputError(f"a table is a pandas DataFrame or a path, not {type(table).__name__}.")
+    raise InputError(
+        f"a table is a DataFrame (pandas, polars or Arrow) or a path, not {type(table).__name__}."
+    )
 
 
 def _typed(classes: Sequence[str]) -> pd.Index[Any]:

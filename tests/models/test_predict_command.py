@@ -173,7 +173,7 @@ def test_an_explanation_of_a_weighted_model_gives_weights_and_probabilities():
 
 
 def test_a_closed_pipe_ends_the_command_in_silence(tmp_path):
-    files = save(tmp_path, MODEL, ["x", "sign"], [[6, "+"]] * 70_000)
+    files = save(tmp_path, MODEL, ["x", "sign"], [[6, "+"], [0, "-"]] * 35_000)
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     with subprocess.Popen([*COMMAND, "predict", *files], **pipes) as process:
         assert process.stdout.readline() == b"prediction,confidence,rules\n"

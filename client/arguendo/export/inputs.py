@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import re
 import unicodedata
 from bisect import bisect_right
@@ -11,16 +10,20 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cache, cached_property
+from itertools import groupby
+from operator import itemgetter
 
 from arguendo_core import text
-from arguendo_core.data.conditions import Values
 from arguendo_core.data.schema import Column, Kind
+from arguendo_core.data.study import StudySchema
 from arguendo_core.model.model import RuleModel
-from arguendo_core.reading import notation, vocabulary
+from arguendo_core.reading import notation
+from arguendo_core.reading.familiar import reading_schema
+from arguendo_core.reading.vocabulary import Vocabulary
 
 _EPOCH = datetime(1970, 1, 1)
 _TICK = timedelta(microseconds=1)
-_DECIMAL = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]*[1-9])?")
+_DECIMAL = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?")
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +32,8 @@ class Input:
 
     A cell is replaced if it is among the `aliases`. Otherwise it may be one of the `missing`.
     `categories` are those that rules name. `codes` are numbers that stand for a missing one.
+    `numerals` may also be written with more zeros after a decimal mark. If the column is `ordered`,
+    the aliases give each category's place, and no other cell can be read.
     """
 
     column: Column
@@ -36,6 +41,8 @@ class Input:
     aliases: Mapping[str, str]
     missing: tuple[str, ...]
     codes: tuple[float, ...]
+    numerals: list[str]
+    ordered: bool
     decimal_comma: bool
     date_order: str | None
 
@@ -48,11 +55,10 @@ class Input:
     def spaced(self) -> bool:
         return any(" " in word for word in self.words)
 
-    @property
-    def numerals(self) -> list[str]:
-        """The words that may also be written with zeros after a decimal mark."""
-        words = self.words if self.column.kind is Kind.CATEGORY else sorted(self.aliases)
-        return [word for word in words if _DECIMAL.fullmatch(word)]
+    def meanings(self) -> dict[str, list[str]]:
+        """The aliases, by what they stand for."""
+        pairs = sorted((meaning, cell) for cell, meaning in self.aliases.items())
+        return {name: [cell for _, cell in group] for name, group in groupby(pairs, itemgetter(0))}
 
     def spellings(self, values: Collection[str]) -> list[str]:
         """The cells that stand for any of the values."""
@@ -87,41 +93,43 @@ def _capitals() -> dict[str, list[str]]:
     return capitals
 
 
-def _key(cell: str, decimal: str = ",") -> str:
-    return text.key(notation.canonical(notation.cleaned(cell), decimal))
-
-
 def inputs_of(model: RuleModel) -> list[Input]:
-    named: dict[str, set[str]] = {column: set() for column in model.tested_columns()}
-    for rated in model.rules:
-        for test in rated.rule.conditions():
-            named[test.column].update(test.values if isinstance(test, Values) else ())
-    study = model.schema.study
-    inputs = []
-    for column in (column for column in model.schema.columns if column.name in named):
-        settings = study.column(column.name)[1]
-        aliases = {
-            _key(spelling): _key(category, study.read.decimal or ".")
-            for category, spellings in settings.aliases.items()
-            for spelling in (category, *spellings)
-        }
-        declared = set(map(_key, (*study.missing, *settings.missing)))
-        missing = declared | vocabulary.MISSING
-        if column.kind is not Kind.CATEGORY:
-            missing |= vocabulary.PLACEHOLDERS
-        codes = {min(notation.number(code, "."), notation.number(code, ",")) for code in declared}
-        inputs.append(
-            Input(
-                column,
-                frozenset(named[column.name]),
-                aliases,
-                tuple(sorted(missing - set(aliases))),
-                tuple(sorted(filter(math.isfinite, codes))) if column.kind is Kind.NUMBER else (),
-                study.read.decimal == ",",
-                study.read.date_order,
-            )
-        )
-    return inputs
+    schema, named, tested = reading_schema(model), model.named_categories(), model.tested_columns()
+    return [
+        _input(c, schema.study, named.get(c.name, ())) for c in schema.columns if c.name in tested
+    ]
+
+
+def _input(column: Column, study: StudySchema, named: Collection[str]) -> Input:
+    settings = study.column(column.name)[1]
+    words, decimal = Vocabulary(study, settings), study.read.decimal or "."
+
+    def key(category: str) -> str:
+        return text.key(notation.canonical(notation.cleaned(category), decimal, words.codes))
+
+    aliases = {spelling: key(category) for spelling, category in words.aliases.items()}
+    numerals = {*aliases, *words.declared, *named} if column.kind is Kind.CATEGORY else {*aliases}
+    if words.codes:  # their last zeros count, as in Vocabulary.value and notation.canonical
+        numerals = {word for word in aliases if "." not in word} | words.declared
+        meanings = {word: word for word in named} | aliases
+        for word in filter(_DECIMAL.fullmatch, meanings.keys() - numerals):
+            written = word if "." in word else f"{word}.0"
+            aliases |= dict.fromkeys({written, written.replace(".", decimal)}, meanings[word])
+    places = {key(name): str(place) for place, name in enumerate(settings.categories, 1)}
+    if settings.ordered:
+        aliases = {spelling: places[category] for spelling, category in aliases.items()}
+    missing = words.missing | (words.placeholders if column.kind is not Kind.CATEGORY else set())
+    return Input(
+        column,
+        frozenset(named),
+        aliases,
+        tuple(sorted(missing)),
+        words.missing_numbers if column.kind is Kind.NUMBER and not settings.ordered else (),
+        sorted(filter(_DECIMAL.fullmatch, numerals)),
+        settings.ordered,
+        decimal == ",",
+        study.read.date_order,
+    )
 
 
 def last_moment(threshold: float) -> str:

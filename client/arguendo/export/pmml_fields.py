@@ -9,6 +9,7 @@ from arguendo.export.inputs import Input, last_moment
 from arguendo_core import text
 from arguendo_core.data.conditions import Condition, Values
 from arguendo_core.data.schema import Kind, Schema
+from arguendo_core.reading.vocabulary import BOOLEANS
 from arguendo_core.rules.wording import describe_condition
 
 _USUAL_SPELLINGS = (str.lower, str.upper, str.title, lambda word: word.replace("nan", "NaN"))
@@ -41,7 +42,10 @@ def _every(tests: list[Element]) -> Element:
 
 
 def _read_as_text(source: Input) -> bool:
-    return source.column.kind is not Kind.NUMBER or bool(source.aliases or source.decimal_comma)
+    """A column of numbers stays one for the scorer, though words for yes and no are lost by it."""
+    aliased = source.aliases.keys() - {word for pair in BOOLEANS for word in pair}
+    plain = source.column.kind is Kind.NUMBER and not source.ordered
+    return not plain or bool(aliased or source.decimal_comma)
 
 
 def data_field(source: Input) -> Element:
@@ -97,11 +101,17 @@ class Fields:
         cell = self._derive(f"{name} (value)", cell, known)
         if kind is Kind.CATEGORY:
             return [cell]
-        for count, meant in enumerate(sorted(set(source.aliases.values())), 1):
-            renamed = apply("if", _among(cell, source.spellings([meant])), meant, cell)
+        written = cell
+        if source.ordered:  # no scorer takes this for a number
+            cell = self._derive(f"{name} (unlisted)", written, constant("unlisted"))
+        for count, (meant, spellings) in enumerate(source.meanings().items(), 1):
+            renamed = apply("if", _among(written, spellings), meant, cell)
             cell = self._derive(f"{name} (alias {count})", cell, renamed)
         if kind is Kind.NUMBER:
-            digits = apply("replace", cell, ",", ".") if source.decimal_comma else cell
+            digits = cell
+            if source.decimal_comma:
+                digits = apply("replace", cell, r"(\d)\.(?=\d{3}(?:\.|,|$))", "$1")
+                digits = apply("replace", digits, ",", ".")
             return [self._derive(f"{name} (number)", cell, digits, "double")]
         moment = cell
         if source.date_order:
@@ -127,10 +137,16 @@ class Fields:
                 cell = self._derive(f"{name} (text {count})", raw, cell)
         if source.numerals:
             mark = r"(?:\.|,)" if source.decimal_comma else r"\."
-            whole = rf"^(-?(?:0|(?!0)\d+)){mark}"
-            cell = apply("replace", cell, rf"{whole}0+$", "$1")
-            cell = apply("replace", cell, rf"{whole}(\d+?)0*$", "$1.$2")
+            wholes = "|".join(_escaped(word) for word in source.numerals if "." not in word)
+            parts = "|".join(_escaped(word) for word in source.numerals if "." in word)
+            cell = apply("replace", cell, rf"^(-?\d+){mark}(\d+)$", "$1.$2")
+            cell = apply("replace", cell, rf"^({wholes or 'x^'})\.0+$", "$1")
+            cell = apply("replace", cell, rf"^({parts or 'x^'})0+$", "$1")
         return self._derive(f"{name} (text)", raw, cell)
+
+    def value(self, column: str) -> list[Element]:
+        """A number's field, or a date's two: `yyyymmdd` and `hhmmss.f`."""
+        return self._cells[column]
 
     def test(self, condition: Condition) -> str:
         """The name of a field that is 1 where the condition holds, 0 elsewhere, never missing."""

@@ -44,7 +44,7 @@ def _digits(packed: Element) -> tuple[Element, Element, Element]:
 
 def value(column: str, schema: Schema, fields: Fields) -> Element:
     """A known cell as a number: a date in days since 1970."""
-    cell, *clock = fields._cells[column]
+    cell, *clock = fields.value(column)
     if schema.by_name[column].kind is not Kind.DATE:
         return cell
     (year, month, day), (hours, minutes, seconds) = _digits(cell), _digits(clock[0])

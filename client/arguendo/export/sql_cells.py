@@ -4,6 +4,7 @@ Everything here means the same in SQLite and in PostgreSQL.
 """
 
 import math
+import unicodedata
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from fractions import Fraction
@@ -19,6 +20,8 @@ BLANKS = {"tab": "\t", "lf": "\n", "nbsp": "\xa0"}
 _IN_SQLITE = "CAST(0.9 AS INTEGER) = 0"  # PostgreSQL rounds
 _NESTED_CALLS = 10  # SQLite's parser has a stack of 100 entries, and a call takes three
 _DIGITS = "0123456789"
+_ASCII = _DIGITS + "abcdefghijklmnopqrstuvwxyz +-*/<>=~#_,."
+_DASHES = {"–", "—"}
 
 
 def string(value: str) -> str:
@@ -58,7 +61,7 @@ def reading(source: Input, cell: str) -> Reading:
     if source.column.kind is Kind.NUMBER:
         return _number(source, column, cell, steps)
     if source.column.kind is Kind.DATE:
-        return _date(source, cell, steps)
+        return _date(source, column, cell, steps)
     return Reading(steps, cell)
 
 
@@ -71,13 +74,18 @@ def _key_steps(source: Input, column: str, cell: str) -> Iterator[str]:
         spaced = (
             f"replace(replace(replace({spaced}, ' ', tab || lf), lf || tab, ''), tab || lf, ' ')"
         )
-    if foldings := source.foldings():
+    # A LATIN1 database refuses a query with any other letter, so none is brought in needlessly.
+    latin = all(max(word, default="") <= "ÿ" for word in set(source.words) - _DASHES)
+    if foldings := [pair for pair in source.foldings() if not latin or pair[0] <= "ÿ"]:
         yield f"trim({spaced})"
         yield from _replacing(cell, foldings)
         yield f"lower({cell})"
     else:
         yield f"lower(trim({spaced}))"
-    yield from _replacing(cell, source.compositions())
+    if not latin:
+        yield from _replacing(cell, source.compositions())
+    elif accented := [w for w in source.words if not unicodedata.is_normalized("NFD", w)]:
+        yield f"CASE {' '.join(_decomposed(cell, word) for word in accented)} ELSE {cell} END"
     if source.numerals:
         digits = f"replace({cell}, ',', '.')" if source.decimal_comma else cell
         stems = strings(word if "." in word else f"{word}." for word in source.numerals)
@@ -95,43 +103,108 @@ def _replacing(cell: str, pairs: list[tuple[str, str]]) -> Iterator[str]:
         yield step
 
 
+def _decomposed(cell: str, word: str) -> str:
+    """The word's letters, each accent as a character of its own after its letter."""
+    letters = unicodedata.normalize("NFD", word)
+    tests = [
+        f"ltrim(substr({cell}, {n}, 1), {string(_ASCII)}) <> ''"
+        if unicodedata.combining(letter)
+        else f"substr({cell}, {n}, 1) = {string(letter)}"
+        for n, letter in enumerate(letters, 1)
+    ]
+    return f"WHEN length({cell}) = {len(letters)} AND {' AND '.join(tests)} THEN {string(word)}"
+
+
 def _meaning(source: Input, cell: str) -> str:
     aliases = "".join(
-        f" WHEN {cell} = {string(alias)} THEN {string(name)}"
-        for alias, name in sorted(source.aliases.items())
-        if alias != name
+        f" WHEN {cell} IN {strings(spellings)} THEN {string(name)}"
+        for name, spellings in source.meanings().items()
     )
-    return f"CASE{aliases} WHEN {cell} IN {strings(source.missing)} THEN NULL ELSE {cell} END"
+    dashes = _DASHES.intersection(source.missing if source.column.kind != "category" else ())
+    missing = f"{cell} IN {strings(word for word in source.missing if word not in dashes)}"
+    if dashes:  # they are beyond LATIN1
+        missing += f" OR (length({cell}) = 1 AND ltrim({cell}, {string(_ASCII)}) <> '')"
+    other = "'unlisted'" if source.ordered else cell
+    return f"CASE{aliases} WHEN {missing} THEN NULL ELSE {other} END"
+
+
+def _as_typed(column: str, literal: str) -> str:
+    """PostgreSQL gives the literal the column's type, so its text shows what that is."""
+    return f"CAST(coalesce(nullif({column}, {column}), '{literal}') AS TEXT)"
 
 
 def _number(source: Input, column: str, cell: str, steps: list[str]) -> Reading:
-    if source.decimal_comma:
-        steps.append(f"replace({cell}, ',', '.')")
+    if source.decimal_comma and not source.ordered:
+        # A point in text separates thousands. In SQLite every number is less than any text.
+        is_text = (
+            f"CASE WHEN {_IN_SQLITE} THEN coalesce({column}, {column}) > '\t0'"
+            f" ELSE {_as_typed(column, ' 0')} = ' 0' END"
+        )
+        steps.append(
+            f"CASE WHEN NOT {is_text} OR CAST({column} AS TEXT) NOT LIKE '%.%'"
+            f" THEN replace({cell}, ',', '.') WHEN {cell} || ',' LIKE '%_.___,%'"
+            f" THEN replace(replace({cell}, '.', ''), ',', '.') ELSE {cell} || '?' END"
+        )
+    # PostgreSQL writes an interval in the session's style, and a time of day in one style.
+    start = "CAST('2000-01-01' AS DATE)"
+    end = f"{start} + CAST(upper({cell}) AS INTERVAL)"
+    time = f"CAST(CAST({end} AS TIME) AS TEXT)"
+    steps.append(
+        f"CASE WHEN {cell} LIKE '%_:__' AND {cell} NOT LIKE '%:%:%' THEN {cell} || ':00'"
+        f" WHEN {_IN_SQLITE} OR ltrim({cell}, '{_DIGITS}:. @ptdayhoursminec') <> '' THEN {cell}"
+        f" WHEN {cell} LIKE '@ %' OR {cell} LIKE '% day%' OR {cell} LIKE '% %:__:__'"
+        f" OR ({cell} LIKE 'p__%' AND ltrim({cell}, '{_DIGITS}.ptdhms') = '')"
+        f" THEN CAST(24 * (CAST({end} AS DATE) - {start}) + CAST(substr({time}, 1, 2) AS INTEGER)"
+        f" AS TEXT) || substr({time}, 3) ELSE {cell} END"
+    )
+    timed = f"{cell} LIKE '%_:__:__' AND ltrim(replace({cell}, ':', ''), '{_DIGITS}') = ''"
+    hours, minutes, seconds = (
+        f"CAST(substr({cell}, {part}) AS {DOUBLE})".replace("#", f"length({cell})")
+        for part in ("1, # - 6", "# - 4, 2", "# - 1")
+    )
     # SQLite drops digits when it writes a double as text. PostgreSQL does not, and there the text
     # makes a 4-byte 2.3 the same as any other 2.3.
+    # SQLite ignores the case of a quoted name, so PostgreSQL never has to cast the column itself.
+    own = f'(SELECT "V" FROM (SELECT {column} AS v, {cell} AS "V") AS pair)'
+    codes = f"CAST({cell} AS {DOUBLE}) IN ({', '.join(map(number, source.codes))})"
     value = (
-        f"CASE WHEN {_IN_SQLITE} AND {cell} = CAST({column} AS TEXT)"
-        f" THEN CAST({column} AS {DOUBLE}) ELSE CAST({cell} AS {DOUBLE}) END"
+        f"CASE WHEN {cell} LIKE '%:%' THEN (3600 * {hours} + 60 * {minutes} + {seconds}) / 3600"
+        + (f" WHEN {codes} THEN NULL" if source.codes else "")
+        + f" WHEN {_IN_SQLITE} AND {cell} = CAST({column} AS TEXT)"
+        f" THEN CAST({own} AS {DOUBLE}) ELSE CAST({cell} AS {DOUBLE}) END"
     )
-    if source.codes:
-        codes = ", ".join(map(number, source.codes))
-        value = f"CASE WHEN CAST({cell} AS {DOUBLE}) IN ({codes}) THEN NULL ELSE {value} END"
     # SQLite would read any text as a number: 0 for a word, and 1 for 1,5.
     unsigned = f"ltrim(replace(replace({cell}, 'e-', ''), 'e+', ''), '+-')"
     readable = f"ltrim({unsigned}, '{_DIGITS}.e') = '' AND ltrim({cell}, '+-.e') <> ''"
-    return Reading(steps, value, readable)
+    return Reading(steps, value, f"{readable} OR {timed}")
 
 
-def _date(source: Input, cell: str, steps: list[str]) -> Reading:
+def _date(source: Input, column: str, cell: str, steps: list[str]) -> Reading:
     """A date becomes `YYYY-MM-DD hh:mm:ss.ffffff`, which sorts as time does."""
-    if source.date_order:
-        first, second = f"substr({cell}, 1, 2)", f"substr({cell}, 4, 2)"
-        day, month = (first, second) if source.date_order == "dmy" else (second, first)
-        steps.append(
-            f"CASE WHEN replace(replace({cell}, '.', '-'), '/', '-') LIKE '__-__-____%'"
-            f" THEN substr({cell}, 7, 4) || '-' || {month} || '-' || {day} || substr({cell}, 11)"
-            f" ELSE {cell} END"
-        )
+    # PostgreSQL writes a typed date in the session's style and zone, and reads that text back.
+    probe, zoned = _as_typed(column, "20010203"), "CAST(CAST('20010203' AS TIMESTAMPTZ) AS TEXT)"
+    written = f"CAST({column} AS TEXT)"
+    moment = (
+        f"CASE WHEN {probe} = {zoned} THEN CAST('2000-01-01' AS TIMESTAMP) + (CAST({written} AS"
+        f" TIMESTAMPTZ) - CAST('2000-01-01 00:00+00' AS TIMESTAMPTZ)) ELSE CAST({written} AS"
+        " TIMESTAMP) END"
+    )
+    typed = f"{probe} NOT LIKE '20010203%'"
+    day, time = (f"CAST(CAST({moment} AS {part}) AS TEXT)" for part in ("DATE", "TIME"))
+    steps.append(
+        f"CASE WHEN {typed} AND {cell} NOT LIKE '%infinity' THEN {day} || ' ' || {time}"
+        f" ELSE {cell} END"
+    )
+    day_first = "CAST(CAST('20010203' AS DATE) AS TEXT) LIKE '03%'"
+    first, second = f"substr({cell}, 1, 2)", f"substr({cell}, 4, 2)"
+    own = {"dmy": "1 = 1", "mdy": "1 = 0"}.get(source.date_order or "", "CAST(NULL AS BOOLEAN)")
+    steps.append(
+        f"CASE WHEN replace(replace({cell}, '.', '-'), '/', '-') NOT LIKE '__-__-____%' THEN {cell}"
+        f" ELSE substr({cell}, 7, 4) || '-'"
+        f" || CASE CASE WHEN {typed} THEN {day_first} ELSE {own} END"
+        f" WHEN 1 = 1 THEN {second} || '-' || {first} WHEN 1 = 0 THEN {first} || '-' || {second}"
+        f" ELSE '?' END || substr({cell}, 11) END"
+    )
     steps.append(f"replace(replace(replace(rtrim({cell}, 'z'), '+00:00', ''), 't', ' '), '/', '-')")
     steps.append(
         f"CASE WHEN {cell} LIKE '%+00' THEN substr({cell}, 1, length({cell}) - 3) ELSE {cell} END"

@@ -13,6 +13,7 @@ from arguendo_core import reading, text
 from arguendo_core.data.study import StudySchema
 from arguendo_core.data.table import Categories, Cells, Numbers, Table
 from arguendo_core.model.model import Predictions, RuleModel
+from arguendo_core.reading import familiar
 from arguendo_core.reading.flat import FlatSheet
 from arguendo_core.reading.grid import Grid, Row, cells_of, collect
 
@@ -29,11 +30,18 @@ def open_rows(
     model: RuleModel, source: Path | str | pd.DataFrame, study: StudySchema | None = None
 ) -> tuple[reading.Sheet, Table]:
     """Read rows as the training rows were read. Only the columns that rules test must be there."""
-    study = (study or StudySchema()).over(model.schema.study)
+    schema = familiar.reading_schema(model)
+    study = (study or StudySchema()).over(schema.study)
     sheet = reading.read(source, study)
     if isinstance(sheet, FlatSheet) and sheet.grid.empty_rows:
         sheet = FlatSheet(_with_empty_rows(sheet.grid), study)
-    return sheet, sheet.table(model.schema, model.tested_columns())
+    table = sheet.table(schema, model.tested_columns())
+    if isinstance(sheet, FlatSheet):
+        for column, rows, doubt in familiar.doubts(model, table):
+            share = f"{rows.sum():,} of {text.count(table.size, 'row')}"
+            advice = "Check its coding and units before you rely on the predictions."
+            sheet.field(column).warn(f"{doubt}, in {share}. {advice}", rows)
+    return sheet, table
 
 
 def _with_empty_rows(grid: Grid) -> Grid:
