@@ -205,7 +205,7 @@ class Session:
             raise PolicyError(f"{spec.strategy} needs a port for peers, and `listen` is not set")
         check_learner(spec.learners.get(agent.name, agent.learner))
         self.spec, self._data = spec, agent.open_data(spec.study)
-        profile = self._data.profile(spec.target)
+        profile = self._data.profile(spec.target, spec.response)
         self._unlabelled, policy = profile.unlabelled, agent.policy
         shape = replace(profile, rows=0, unlabelled=0)
         ready = Ready(shape, policy.columns is not None, policy.groups == "study")
@@ -218,7 +218,8 @@ class Session:
         protection = request.protection or Protection()
         policy.check_protection(protection, spec)
         rng = np.random.default_rng(spec.seed)
-        examples, self._held_out = reporting.hold_out(data.examples(schema), spec.holdout, rng)
+        labelled = data.examples(schema, spec.response)
+        examples, self._held_out = reporting.hold_out(labelled, spec.holdout, rng)
         digest = data.digest()
         if policy.row_budget is not None and spec.traits.small_rules:
             with self._while_open():

@@ -1,12 +1,16 @@
 """Every loss against finite differences. A new loss needs one entry in CASES."""
 
+from functools import partial
 from itertools import permutations
 
 import numpy as np
 import pytest
+from sklearn.metrics import mean_poisson_deviance
 
 from arguendo_core.losses.classes import ClassLoss
 from arguendo_core.losses.loss import Loss
+from arguendo_core.losses.rates import HazardLoss, PoissonLoss, RateLoss
+from arguendo_core.losses.squared import SquaredLoss
 
 ROWS, STEP = 2000, 1e-5
 RNG = np.random.default_rng(0)
@@ -14,6 +18,17 @@ RNG = np.random.default_rng(0)
 CASES = {
     "two classes": (ClassLoss(2), (RNG.random(ROWS) < 0.2).astype(int), np.array([-1, 2])),
     "five classes": (ClassLoss(5), RNG.integers(0, 5, ROWS), np.array([-1, 5])),
+    "number": (SquaredLoss(50, 10, 0.3), RNG.normal(55, 10, (1, ROWS)), np.array([[np.inf]])),
+    "count": (
+        PoissonLoss(0.5, 3),
+        np.array([RNG.poisson(2, ROWS), RNG.uniform(1, 5, ROWS)]),
+        np.array([[-1, 0.5, 1], [1, 1, 0]]),
+    ),
+    "time": (
+        HazardLoss((1, 2, 4), (0.1, 0.5, 0.2)),
+        np.array([RNG.exponential(3, ROWS).round(), RNG.random(ROWS) < 0.4]),
+        np.array([[-1, 1], [1, 2]]),
+    ),
 }
 every_loss = pytest.mark.parametrize(("loss", "targets", "invalid"), CASES.values(), ids=CASES)
 
@@ -29,7 +44,8 @@ def slopes(function, scores):
 
 
 def test_every_loss_has_a_case():
-    assert {type(loss) for loss, _, _ in CASES.values()} >= set(Loss.__subclasses__())
+    losses = {*Loss.__subclasses__(), *RateLoss.__subclasses__()} - {RateLoss}
+    assert {type(loss) for loss, _, _ in CASES.values()} >= losses
 
 
 @every_loss
@@ -68,3 +84,23 @@ def test_several_models_are_scored_at_once_and_extreme_scores_stay_finite(loss, 
 def test_valid_targets_are_told_from_invalid_ones(loss, targets, invalid):
     assert loss.valid(targets).all()
     assert not loss.valid(invalid).any()
+
+
+def test_a_wild_number_pulls_no_harder_than_one_at_the_limit():
+    loss, scores = SquaredLoss(variance=2, limit=3, reach=50), np.zeros((1, 4))
+    targets = np.array([[1, 3, -10, 1e300]])
+    assert loss.gradient(targets, scores).tolist() == [[-0.5, -1.5, 1.5, -1.5]]
+    assert np.allclose(loss.gradient(targets, scores), slopes(partial(loss.loss, targets), scores))
+    assert loss.loss(targets, scores)[-1] == 3 * (50 - 1.5) / 2
+
+
+def test_the_loss_of_a_count_is_half_its_scaled_deviance():
+    loss, targets, _ = CASES["count"]
+    scores = some_scores(loss)
+    deviance = mean_poisson_deviance(targets[0], 0.5 * targets[1] * np.exp(scores[0]))
+    assert loss.loss(targets, scores).mean() == pytest.approx(deviance / 2 / 3)
+
+
+def test_the_last_hazard_goes_on():
+    loss, *_ = CASES["time"]
+    assert np.allclose(loss.expected(np.array([[0, 1.5, 9], [1, 1, 0]])), [0, 0.35, 2])

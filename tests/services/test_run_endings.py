@@ -84,7 +84,7 @@ def test_a_step_that_outlives_its_run_neither_holds_the_budget_nor_writes_the_le
     reading, ended = threading.Event(), threading.Event()
 
     class Slow(type(DATA)):
-        def examples(self, schema):
+        def examples(self, schema, response=None):
             reading.set()
             ended.wait()
             return self.rows

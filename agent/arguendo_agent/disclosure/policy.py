@@ -19,7 +19,7 @@ class Policy(BaseModel):
     strategies: tuple[str, ...] | None = None
     # As the site's own table names them, the target included.
     columns: tuple[str, ...] | None = None
-    # The columns that a run may predict. A run discloses the names of its target's classes.
+    # The columns that a run may take as its target, event or exposure. It discloses class names.
     targets: tuple[str, ...] | None = None
     # The sites that may be sent rows.
     recipients: tuple[str, ...] | None = None
@@ -63,14 +63,19 @@ class Policy(BaseModel):
             if self.recipients is not None and recipient not in self.recipients:
                 raise PolicyError(f"policy.recipients does not list {recipient}")
         self._check_company(site, spec)
+        for column in spec.outcome_columns:
+            self._check_target(column, spec)
+
+    def _check_target(self, column: str, spec: RunSpec) -> None:
         # The study may give the target other names, and any of them could be a column here.
-        name, settings = spec.study.column(spec.target)
+        name, settings = spec.study.column(column)
         names = (name, *settings.names)
         for other in names:
             if not _lists(self.targets, other):
                 raise PolicyError(f"policy.targets does not list {other!r}")
         if not any(_lists(self.columns, other) for other in names):
-            raise PolicyError(f"policy.columns does not list the target {spec.target!r}")
+            part = "target" if column == spec.target else "event" if spec.event else "exposure"
+            raise PolicyError(f"policy.columns does not list the {part} {column!r}")
 
     def _check_company(self, site: str, spec: RunSpec) -> None:
         others = [other for other in spec.sites if other != site]

@@ -32,7 +32,7 @@ def open_run(
     profiles = {
         s: replace(r.profile, rows=r.profile.rows or _UNTOLD_ROWS) for s, r in ready.items()
     }
-    agreement = agree(profiles, spec.study, spec.sorts)
+    agreement = agree(profiles, spec.study, spec.sorts, spec.response)
     line.schema = agreement.schema
     protection, notes = _protection(spec, builds, ready)
     begin = Begin(agreement.schema, protection if protection.masked else None)

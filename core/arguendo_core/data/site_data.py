@@ -6,15 +6,16 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from arguendo_core.data.profile import ColumnProfile, Profile
+from arguendo_core.data.response import Response
 from arguendo_core.data.schema import Schema
 from arguendo_core.data.table import Examples, Numbers
 
 
 class SiteData(Protocol):
-    def profile(self, target: str) -> Profile:
-        """Raises `DataError` if the target is unknown, empty or continuous."""
+    def profile(self, target: str, response: Response | None = None) -> Profile:
+        """Raises `DataError` if the target is unknown, or is not of its kind of outcome."""
 
-    def examples(self, schema: Schema) -> Examples:
+    def examples(self, schema: Schema, response: Response | None = None) -> Examples:
         """The labelled rows in the agreed schema. `ids` are their row numbers in the source."""
 
     def spellings(self, column: str) -> Mapping[str, str]:
@@ -31,11 +32,11 @@ class Prepared:
     schema: Schema
     rows: Examples
 
-    def profile(self, target: str) -> Profile:
+    def profile(self, target: str, response: Response | None = None) -> Profile:
         columns = tuple(ColumnProfile(column.name, column.kind) for column in self.schema.columns)
         return Profile(target, self.schema.classes, columns, self.rows.size, 0, self.schema.nested)
 
-    def examples(self, schema: Schema) -> Examples:
+    def examples(self, schema: Schema, response: Response | None = None) -> Examples:
         return self.rows
 
     def spellings(self, column: str) -> Mapping[str, str]:

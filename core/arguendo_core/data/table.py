@@ -137,12 +137,14 @@ class Examples:
 
     `labels` has no missing value and uses the schema's spelling of each class. `ids` are the rows'
     stable numbers at the site that owns them. `weights`, where given, count a row that many times.
+    For a number, a count or a time there is one class, and `outcomes` are as `Response` says.
     """
 
     table: Table
     labels: Categories
     ids: NDArray[np.int64]
     weights: NDArray[np.float64] | None = None
+    outcomes: NDArray[np.float64] | None = None
 
     @classmethod
     def of(
@@ -165,7 +167,9 @@ class Examples:
 
     def take(self, rows: Indices) -> Examples:
         weights = None if self.weights is None else self.weights[rows]
-        return Examples(self.table.take(rows), self.labels.take(rows), self.ids[rows], weights)
+        outcomes = None if self.outcomes is None else self.outcomes[:, rows]
+        table, labels = self.table.take(rows), self.labels.take(rows)
+        return Examples(table, labels, self.ids[rows], weights, outcomes)
 
     @classmethod
     def concat(cls, parts: Sequence[Examples]) -> Examples:

@@ -13,7 +13,10 @@ class ClassLoss(Loss):
     """Log loss under a softmax, with one score for each class. A target is a class's position."""
 
     def __init__(self, classes: int) -> None:
-        self.outputs = classes
+        self.outputs = self.strata = classes
+
+    def stratum(self, targets: Targets) -> Indices:
+        return targets
 
     def valid(self, targets: Targets) -> Mask:
         return np.isin(targets, np.arange(self.outputs))

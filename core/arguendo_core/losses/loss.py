@@ -22,6 +22,10 @@ class Loss(ABC):
     """
 
     outputs = 1
+    strata = 1  # the kinds of row, of which a sample should keep the rare ones whole
+
+    def stratum(self, targets: Targets) -> Indices:
+        return np.zeros(targets.shape[-1], dtype=np.intp)
 
     @abstractmethod
     def valid(self, targets: Targets) -> Mask: ...

@@ -1,22 +1,18 @@
 """What a score means in a model of a number, a count or a time to an event."""
 
 from dataclasses import dataclass
-from enum import StrEnum
 
 import numpy as np
 from numpy.typing import NDArray
+
+from arguendo_core.data.response import OutcomeKind as OutcomeKind
+from arguendo_core.data.response import Response
+from arguendo_core.losses.rates import cumulative_hazard
 
 # Of a number's prediction interval, and of a term's confidence interval.
 COVERAGE = 0.95
 # A logarithm beyond this counts as this, so that no product overflows, here or in a database.
 FAR = 300
-
-
-class OutcomeKind(StrEnum):
-    CLASS = "class"
-    NUMBER = "number"
-    COUNT = "count"
-    TIME = "time"
 
 
 @dataclass(frozen=True)
@@ -40,16 +36,17 @@ class Family:
     times: tuple[float, ...] = ()
     hazards: tuple[float, ...] = ()
 
+    @property
+    def response(self) -> Response:
+        return Response(self.outcome, self.event, self.exposure)
+
     def expected(self, scores: NDArray[np.float64]) -> NDArray[np.float64]:
         """The number, the count for one unit of exposure, or the hazard ratio."""
         return scores if self.outcome is OutcomeKind.NUMBER else np.exp(scores.clip(-FAR, FAR))
 
     def cumulative_hazard(self, time: float | NDArray[np.float64]) -> NDArray[np.float64]:
         """The baseline's."""
-        ends = np.array([0.0, *self.times])
-        totals = np.concatenate([[0.0], np.cumsum(np.diff(ends) * self.hazards)])
-        beyond = np.maximum(time - ends[-1], 0) * self.hazards[-1]
-        return np.asarray(np.interp(time, ends, totals) + beyond)
+        return cumulative_hazard(self.times, self.hazards, time)
 
     def risk(self, hazard_ratios: NDArray[np.float64], time: float) -> NDArray[np.float64]:
         """The chance of the event by a time."""

@@ -6,9 +6,11 @@ from dataclasses import dataclass
 
 from arguendo_core import text
 from arguendo_core.data.profile import ColumnProfile, Profile
+from arguendo_core.data.response import Response
 from arguendo_core.data.schema import Column, Kind, Schema
 from arguendo_core.data.study import StudySchema
 from arguendo_core.errors import InputError
+from arguendo_core.reading.follow_up import follow_up_warnings
 from arguendo_core.reading.identifiers import is_identifier
 
 _NOUNS = {Kind.NUMBER: "numbers", Kind.DATE: "dates", Kind.CATEGORY: "text"}
@@ -23,7 +25,10 @@ class Agreement:
 
 
 def agree(
-    profiles: Mapping[str, Profile], study: StudySchema, sorts: Mapping[str, str]
+    profiles: Mapping[str, Profile],
+    study: StudySchema,
+    sorts: Mapping[str, str],
+    response: Response | None = None,
 ) -> Agreement:
     """Raises `InputError`, naming the site and the column, where the sites' tables do not match."""
     profiles = dict(sorted(profiles.items()))
@@ -40,13 +45,17 @@ def agree(
             notes.append("The sorts are unused, since every table is flat.")
             sorts = {}
     target = text.usual_spelling(profile.target for profile in profiles.values())
-    classes = _classes(profiles, notes)
+    classes = (target,) if response else _classes(profiles, notes)
     if unlabelled := {site: p.unlabelled for site, p in profiles.items() if p.unlabelled}:
         where = _listed(f"{rows:,} at {site}" for site, rows in unlabelled.items())
         rows = text.count(sum(unlabelled.values()), "unlabelled row")
-        notes.append(f"Left out {rows}, with no value for {target!r}: {where}.")
+        needed = [target, response.event, response.exposure] if response else [target]
+        names = " or ".join(map(repr, filter(None, needed)))
+        notes.append(f"Left out {rows}, with no value for {names}: {where}.")
     schema = Schema(target, classes, columns, nested, dict(sorts), study.shared())
-    return Agreement(schema, tuple(notes))
+    if response and not response.predictors(schema).columns:
+        raise InputError("there is no column to learn from besides the target and the exposure.")
+    return Agreement(schema, (*notes, *follow_up_warnings(schema)))
 
 
 def _listed(items: Iterable[str]) -> str:

@@ -11,11 +11,12 @@ import numpy as np
 
 from arguendo_core import text
 from arguendo_core.data.profile import Profile
+from arguendo_core.data.response import Response
 from arguendo_core.data.schema import Column, Kind, Schema
 from arguendo_core.data.study import StudySchema
 from arguendo_core.data.table import Categories, Cells, Examples, Numbers, Table
 from arguendo_core.errors import DataError
-from arguendo_core.reading import meaning, notation
+from arguendo_core.reading import meaning, notation, outcomes
 from arguendo_core.reading import target as targets
 from arguendo_core.reading.field import Context, Field
 from arguendo_core.reading.grid import Grid, cells_of, collect, unsettled
@@ -137,20 +138,22 @@ class FlatSheet:
     def size(self) -> int:
         return len(self.grid.rows)
 
-    def profile(self, target: str) -> Profile:
+    def profile(self, target: str, response: Response | None = None) -> Profile:
         labels = self.field(target)
         if not self.size:
             raise DataError(
                 f"{self.grid.origin} has a header but no rows. Export the table again.",
                 "its table has no rows",
             )
-        self._check_headings()
-        classes = targets.classes_of(labels)
+        self._check_headings([labels] if response else [])
+        classes = () if response else targets.classes_of(labels)
         for name in self._study.columns if len(self.fields) > 1 else ():
             if text.key(name) not in self.fields:
                 self._warn(f"{self.grid.origin} has no column {name!r}, which the study describes.")
         fields = sorted(self.used(), key=lambda field: text.key(field.name))
         columns = tuple(meaning.describe(field) for field in fields if field is not labels)
+        if response:
+            return outcomes.profile(self.field, target, response, columns)
         cells = targets.labels_of(labels, classes)
         rows = int((cells.codes >= 0).sum())
         if rows < self.size:
@@ -197,7 +200,10 @@ class FlatSheet:
         self._adopt(schema)
         return targets.labels_of(self.field(schema.target), schema.classes)
 
-    def examples(self, schema: Schema) -> Examples:
+    def examples(self, schema: Schema, response: Response | None = None) -> Examples:
+        if response:
+            table = self.table(schema)
+            return outcomes.examples(self.field, schema, response, table, self.grid.rows)
         examples = Examples(self.table(schema), self.labels(schema), self.grid.rows)
         labelled = examples.labels.codes >= 0
         return examples if labelled.all() else examples.take(np.flatnonzero(labelled))

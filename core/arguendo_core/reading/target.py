@@ -9,6 +9,7 @@ from arguendo_core.reading.field import Field, Floats
 from arguendo_core.reading.meaning import FEW, SMALL_CODES
 
 MAX_CLASSES = 1_000
+_OUTCOMES = "Add --outcome number, --outcome count, or --outcome time with --event COLUMN"
 
 
 def _class_codes(distinct: Floats, rows: int) -> bool:
@@ -25,7 +26,6 @@ def classes_of(field: Field) -> tuple[str, ...]:
         raise field.error("the study schema ignores the target.", "is ignored by the study")
     cells = field.categories() if field.listed else field.keyed[0]
     classes, rows = len(cells.names), int((cells.codes >= 0).sum())
-    advice = "Arguendo predicts classes: add a column that groups the values, or choose another."
     if not rows:
         raise field.error("the target has no values. Fill it in.", "has no values")
     if field.listed:
@@ -39,14 +39,15 @@ def classes_of(field: Field) -> tuple[str, ...]:
             continuous = 2 * len(distinct) >= classes and not _class_codes(distinct, rows)
         if continuous:
             raise field.error(
-                f'the target is continuous. {advice} If these are classes, set type = "category" '
-                "for the column.",
-                "is continuous, so it cannot be the target",
+                f"the target is continuous. {_OUTCOMES}. If these are classes, set "
+                'type = "category" for the column.',
+                f"is continuous, so it cannot be the target as it is. {_OUTCOMES}",
             )
     named = identifiers.named(field.name) and not field.words.codes
     if classes > MAX_CLASSES or (2 * classes > rows and (classes > SMALL_CODES or named)):
         raise field.error(
-            f"the target has {classes:,} different values in {text.count(rows, 'row')}. {advice}",
+            f"the target has {classes:,} different values in {text.count(rows, 'row')}. Add "
+            "a column that groups the values, or choose another.",
             "has too many different values to be the target",
         )
     meaning.warn_of_lookalikes(field)

@@ -4,6 +4,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
+from arguendo_core import text
+from arguendo_core.data.response import OutcomeKind, Response
 from arguendo_core.data.study import StudySchema
 from arguendo_core.settings.merge import MergeSettings
 from arguendo_core.settings.strategies import DEFAULT_STRATEGY, STRATEGIES, Traits
@@ -36,6 +38,10 @@ class RunSpec(BaseModel):
     target: str = Field(min_length=1)
     sites: Annotated[tuple[Name, ...], AfterValidator(lambda names: tuple(sorted(names)))]
     strategy: str = DEFAULT_STRATEGY
+    outcome: Literal["class", "number", "count", "time"] = "class"
+    # The column that says whether a time ended in the event, and the one that a count grows with.
+    event: str | None = Field(None, min_length=1)
+    exposure: str | None = Field(None, min_length=1)
     # By site. A site that is not named uses the learner of its own config.
     learners: dict[str, str] = {}
     seed: int = Field(0, ge=0, lt=2**32)
@@ -56,6 +62,17 @@ class RunSpec(BaseModel):
     @property
     def traits(self) -> Traits:
         return STRATEGIES[self.strategy]
+
+    @property
+    def response(self) -> Response | None:
+        """None for a target of classes."""
+        if self.outcome == "class":
+            return None
+        return Response(OutcomeKind(self.outcome), self.event or "", self.exposure or "")
+
+    @property
+    def outcome_columns(self) -> list[str]:
+        return [name for name in (self.target, self.event, self.exposure) if name]
 
     @property
     def one_model(self) -> bool:
@@ -95,6 +112,29 @@ class RunSpec(BaseModel):
                 raise ValueError(f"{name!r} is not one of the sites: {', '.join(self.sites)}")
         if self.quorum is not None and self.quorum > len(self.sites):
             raise ValueError(f"the quorum is more than the {len(self.sites)} sites")
+        return self
+
+    @model_validator(mode="after")
+    def _coherent_outcome(self) -> Self:
+        if self.outcome == "time" and not self.event:
+            raise ValueError(
+                "--outcome time needs --event COLUMN: the column that is 1 where the time ended in "
+                "the event, and 0 where the row was censored"
+            )
+        if self.event and self.outcome != "time":
+            raise ValueError("--event goes with --outcome time, with the time as the target")
+        if self.exposure and self.outcome != "count":
+            raise ValueError("--exposure goes with --outcome count")
+        names = [text.key(self.study.column(name)[0]) for name in self.outcome_columns]
+        if len(set(names)) < len(names):
+            raise ValueError(f"--{'event' if self.event else 'exposure'} cannot be the target too")
+        if self.response and self.traits.uses_learner:
+            raise ValueError(
+                f"{self.strategy} learns only classes. --outcome {self.outcome} needs the sealed "
+                "strategy"
+            )
+        if self.response and self.balance:
+            raise ValueError(f"--balance weighs classes, and --outcome {self.outcome} has none")
         return self
 
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from arguendo_core.data.feature_term import Term
 from arguendo_core.data.profile import Profile
+from arguendo_core.data.response import Response
 from arguendo_core.data.schema import Schema
 from arguendo_core.data.sorts import load_sorts
 from arguendo_core.data.study import Layout, StudySchema
@@ -49,7 +50,8 @@ class NestedSheet:
     def digest(self) -> str:
         return self._digest
 
-    def profile(self, target: str) -> Profile:
+    def profile(self, target: str, response: Response | None = None) -> Profile:
+        self._refuse(response)
         profile = self._label_sheet(target, self._study).profile(target)
         spellings: dict[str, str | None] = {key(profile.target): None}
         parser = TermParser(self._study, {}, lambda path: spellings.setdefault(key(path), path))
@@ -72,7 +74,8 @@ class NestedSheet:
     def labels(self, schema: Schema) -> Categories:
         return self._label_sheet(schema.target, self._study.over(schema.study)).labels(schema)
 
-    def examples(self, schema: Schema) -> Examples:
+    def examples(self, schema: Schema, response: Response | None = None) -> Examples:
+        self._refuse(response)
         labels = self.labels(schema)
         rows = Examples(self.table(schema), labels, np.array(self._lines, dtype=np.int64))
         return rows.take(np.flatnonzero(labels.codes >= 0))
@@ -88,6 +91,14 @@ class NestedSheet:
     def spellings(self, column: str) -> Mapping[str, str]:
         """Symbols are shown as they are held, in small letters."""
         return {}
+
+    def _refuse(self, response: Response | None) -> None:
+        if response:
+            raise DataError(
+                f"{self._origin} has nested rows, and --outcome {response.outcome} needs a flat "
+                "table. Export one column for each predictor.",
+                f"its rows are nested, and --outcome {response.outcome} needs a flat table",
+            )
 
     def _terms(self, parser: TermParser) -> list[Term]:
         return [

@@ -1,0 +1,37 @@
+"""The kinds of outcome, and the columns that make up one that is not a class."""
+
+from dataclasses import dataclass, replace
+from enum import StrEnum
+
+from arguendo_core import text
+from arguendo_core.data.schema import Column, Schema
+
+
+class OutcomeKind(StrEnum):
+    CLASS = "class"
+    NUMBER = "number"
+    COUNT = "count"
+    TIME = "time"
+
+
+@dataclass(frozen=True)
+class Response:
+    """How to read a target of numbers, counts or times into `Examples.outcomes`.
+
+    That has a line for the target. A count has a second line for its exposure, which is 1 if no
+    column gives it, and a time has one that is 1 for an event and 0 for a censored row.
+    """
+
+    outcome: OutcomeKind
+    event: str = ""
+    exposure: str = ""
+
+    def exposure_in(self, schema: Schema) -> Column | None:
+        """It stays among the schema's columns, since a prediction needs it."""
+        wanted = self.exposure and text.key(schema.study.column(self.exposure)[0])
+        return next((c for c in schema.columns if text.key(c.name) == wanted), None)
+
+    def predictors(self, schema: Schema) -> Schema:
+        """With only the columns that terms may use."""
+        exposure = self.exposure_in(schema)
+        return replace(schema, columns=tuple(c for c in schema.columns if c is not exposure))
