@@ -64,6 +64,15 @@ def test_the_operators_commands_work_across_versions(study, release, tmp_path):
     assert (tmp_path / "report.html").exists()
 
 
+def test_an_operator_of_the_release_can_fetch_a_run_with_withheld_cells(study, release, tmp_path):
+    with study.control() as control:
+        run = control.submit(study.spec(strategy="merge", sites=NEW, holdout=0.1))
+        metrics = json.loads(control.wait(run)["metrics.json"])
+    assert metrics["version"] == 1 + is_new(study)
+    release.arguendo("fetch", run, "--out", tmp_path, "--config", study.folder / "operator.toml")
+    assert json.loads((tmp_path / "metrics.json").read_text())["version"] == 1
+
+
 def test_sites_shows_the_versions_that_the_coordinator_knows(study):
     done = drive(study, "sites")
     rows = {row[0]: row[3] for row in map(str.split, done.stdout.splitlines()) if row[3:]}

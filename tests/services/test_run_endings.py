@@ -8,13 +8,16 @@ from dataclasses import replace
 
 import pytest
 
-from arguendo.launch.local import local_agent
+from arguendo.launch.local import MemoryNetwork, local_agent
+from arguendo.report import render
+from arguendo.results.summary import summary
 from arguendo_agent.disclosure.ledger import Ledger
 from arguendo_agent.disclosure.policy import Policy
 from arguendo_agent.service.config import AgentConfig
 from arguendo_agent.service.process import AgentService
 from arguendo_agent.service.worker import Worker
 from arguendo_agent.session import Session
+from arguendo_coordinator.runs.run import execute
 from arguendo_core.messages.session import Begin, Cause, Open
 from arguendo_core.net import links
 from arguendo_core.net.settings import LinkSettings
@@ -69,6 +72,18 @@ def test_a_site_that_cannot_write_its_ledger_says_so_and_nothing_else(agent, tmp
             refusal = asker.reply()
     assert refusal.cause is Cause.FAILED
     assert "cannot write its ledger" in refusal.text
+
+
+@pytest.mark.parametrize(("strategy", "certain"), [("radi", False), ("union", True)])
+def test_no_row_is_said_to_have_stayed_if_a_site_that_was_left_out_could_send_rows(
+    agent, strategy, certain, tmp_path
+):
+    spec = SPEC.model_copy(update={"strategy": strategy})
+    outputs = execute(spec, MemoryNetwork({"north": agent}), absent=("south",))
+    assert outputs.metrics.rows_shared == 0
+    for shown in (summary(outputs.metrics, tmp_path), render(outputs.files()).decode()):
+        assert ("No row left its site" in shown) is certain
+        assert ("left out may have" in " ".join(shown.split())) is not certain
 
 
 def test_a_library_that_exits_or_panics_fails_the_step(agent):

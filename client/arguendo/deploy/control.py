@@ -8,6 +8,7 @@ from typing import Self
 
 import grpc
 
+from arguendo_core import __version__
 from arguendo_core.abilities import Build
 from arguendo_core.errors import InputError, RunError
 from arguendo_core.formats.metrics import Progress, SiteProgress
@@ -82,7 +83,7 @@ class Control:
         """Start a run, and give its id."""
         self.coordinator().check(spec, "the coordinator")
         settings = spec.model_dump_json(exclude_defaults=True)
-        request = pb.SubmitRequest(run=secrets.token_hex(6), spec=settings)
+        request = pb.SubmitRequest(run=secrets.token_hex(6), spec=settings, version=__version__)
         with self._calling():
             return self._stub.Submit(request, timeout=_CALL_SECONDS).run
 
@@ -115,7 +116,8 @@ class Control:
         """A finished run's files, by name."""
         files, assembler = {}, parts.Assembler()
         with self._calling():
-            for part in self._stub.Fetch(pb.RunRequest(run=run), timeout=_FETCH_SECONDS):
+            request = pb.RunRequest(run=run, version=__version__)
+            for part in self._stub.Fetch(request, timeout=_FETCH_SECONDS):
                 if file := assembler.add(part):
                     if set(file.kind) & set("/\\") or not file.kind.endswith(".json"):
                         raise RunError("the coordinator sent a file with an unsafe name.")

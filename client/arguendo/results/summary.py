@@ -77,6 +77,10 @@ def _findings(metrics: Metrics) -> list[str]:
             f"{metrics.rows_shared:,} of {text.count(metrics.rows_total, 'row')} ({share:.1%}) "
             "went to another site. None went to the coordinator."
         )
+    elif metrics.omits_rows:
+        findings.append(
+            "The sites in the model sent no row, but a site that was left out may have."
+        )
     else:
         findings.append("No row left its site.")
     privacy = metrics.privacy

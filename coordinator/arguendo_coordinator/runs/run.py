@@ -16,7 +16,7 @@ from arguendo_core import text
 from arguendo_core.data.conditions import Values
 from arguendo_core.data.schema import Column, Kind, Schema
 from arguendo_core.formats import model_file
-from arguendo_core.formats.metrics import Debate, DebateEntry, Metrics, Progress
+from arguendo_core.formats.metrics import LEFT_OUT, Debate, DebateEntry, Metrics, Progress
 from arguendo_core.messages.session import (
     Account,
     Assess,
@@ -80,7 +80,7 @@ def execute(
     usage = federation.ask_all(Account(), Usage)
     if absent:
         federation.notes.append(
-            f"Left out under the quorum, and not in the model: {', '.join(absent)}. These figures "
+            f"{LEFT_OUT}, and not in the model: {', '.join(absent)}. These figures "
             "omit whatever such a site had sent by then, rows included: see its own ledger."
         )
     metrics = accounting.metrics(federation, line, outcome, usage, assessments, seconds)

@@ -16,6 +16,7 @@ from arguendo_coordinator.service.scheduler import Runs
 from arguendo_coordinator.service.store import Run, Store, StoreError, UnreadableRun
 from arguendo_core.abilities import THIS_BUILD
 from arguendo_core.errors import InputError
+from arguendo_core.formats.metrics import Metrics
 from arguendo_core.host import files
 from arguendo_core.net import links, parts
 from arguendo_core.net.callers import CallerCertificate
@@ -63,6 +64,13 @@ def _site_status(name: str, connection: Connection | None, warning: str) -> pb.S
         version=connection.build.version,
         abilities=sorted(connection.build.abilities),
     )
+
+
+def _as_version_1(content: bytes) -> bytes:
+    metrics = Metrics.model_validate_json(content)
+    if metrics.version == 1:
+        return content
+    return (metrics.as_version_1().model_dump_json(indent=2) + "\n").encode()
 
 
 class ControlService(ControlServicer):
@@ -164,4 +172,6 @@ class ControlService(ControlServicer):
             if run.state != "done":
                 raise InputError(f"run {run.id} has no results: its state is {run.state}.")
             for name, content in self._store.files(run.id).items():
+                if name == "metrics.json" and not request.version:
+                    content = _as_version_1(content)
                 yield from parts.split(Packet(name, content), run.id)

@@ -17,7 +17,7 @@ from arguendo_coordinator.service.connections import (
 )
 from arguendo_coordinator.service.store import Run, State, Store, StoreError, UnreadableRun, now
 from arguendo_core.errors import OUT_OF_MEMORY, InputError, RunError, StateLostError
-from arguendo_core.formats.metrics import Progress
+from arguendo_core.formats.metrics import LEFT_OUT, Progress
 from arguendo_core.host.interrupt import Interrupted, interrupt
 from arguendo_core.settings.spec import MAX_RUNS, RunSpec
 from arguendo_core.wire.v1.transport_pb2 import Join
@@ -146,7 +146,9 @@ class Runs:
 
     def _drive(self, active: _Active) -> None:
         try:
-            self._end(active, "done", files=self._attempt_until_done(active))
+            files = self._attempt_until_done(active)
+            absent = ", ".join(active.run.absent)
+            self._end(active, "done", f"{LEFT_OUT}: {absent}." if absent else "", files)
         except (InterruptedRunError, Interrupted):
             pass
         except InputError as error:
@@ -215,8 +217,9 @@ class Runs:
             try:
                 self._store.save(run, files)
             except StoreError as error:
-                run.state = "failed" if state == "done" else state
-                run.detail = detail or str(error)
+                if state == "done":
+                    run.state, run.detail = "failed", ""
+                run.detail = run.detail or str(error)
                 self._unsaved[run.id] = run
                 with suppress(StoreError):
                     self._store.mark_ended(run)

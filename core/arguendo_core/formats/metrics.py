@@ -6,6 +6,10 @@ from typing import Literal, Self
 from pydantic import BaseModel, JsonValue, model_validator
 
 from arguendo_core.model.scoring import Scores
+from arguendo_core.settings.strategies import STRATEGIES
+
+# Every version begins its note on a quorum with these words.
+LEFT_OUT = "Left out under the quorum"
 
 
 class Costs(BaseModel):
@@ -146,6 +150,12 @@ class Metrics(Costs):
         if None in chain(cells, (site.rows_total for site in self.sites.values())):
             self.version = 2
         return self
+
+    @property
+    def omits_rows(self) -> bool:
+        """Whether a site that these figures leave out may have sent rows."""
+        left_out = any(note.startswith(LEFT_OUT) for note in self.notes)
+        return left_out and STRATEGIES[self.strategy].sends_rows
 
     def as_version_1(self) -> Self:
         """For a reader of the first release."""

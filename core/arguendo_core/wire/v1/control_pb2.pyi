@@ -86,17 +86,21 @@ class SubmitRequest(google.protobuf.message.Message):
 
     RUN_FIELD_NUMBER: builtins.int
     SPEC_FIELD_NUMBER: builtins.int
+    VERSION_FIELD_NUMBER: builtins.int
     run: builtins.str
     """Chosen by the caller: 8 to 64 small letters, digits and hyphens."""
     spec: builtins.str
     """The run's settings, as JSON. Leave out those at their defaults: an unknown one is refused."""
+    version: builtins.str
+    """The caller's. With none it is taken for 0.1.0, and sealed learns a model that 0.1.0 can read."""
     def __init__(
         self,
         *,
         run: builtins.str = ...,
         spec: builtins.str = ...,
+        version: builtins.str = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["run", b"run", "spec", b"spec"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["run", b"run", "spec", b"spec", "version", b"version"]) -> None: ...
 
 global___SubmitRequest = SubmitRequest
 
@@ -105,13 +109,17 @@ class RunRequest(google.protobuf.message.Message):
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
     RUN_FIELD_NUMBER: builtins.int
+    VERSION_FIELD_NUMBER: builtins.int
     run: builtins.str
+    version: builtins.str
+    """The caller's. With none, Fetch gives metrics.json in version 1."""
     def __init__(
         self,
         *,
         run: builtins.str = ...,
+        version: builtins.str = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["run", b"run"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["run", b"run", "version", b"version"]) -> None: ...
 
 global___RunRequest = RunRequest
 
