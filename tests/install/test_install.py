@@ -9,6 +9,18 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
+# Commands import their libraries late, so the demo alone would miss a floor that is too low.
+EVERY_COMMAND = """
+import importlib, pkgutil
+from arguendo.cli import cli
+
+for package in "arguendo arguendo_agent arguendo_coordinator arguendo_learners".split():
+    for module in pkgutil.walk_packages(importlib.import_module(package).__path__, f"{package}."):
+        if not module.name.endswith("__main__"):
+            importlib.import_module(module.name)
+for command in [[], *([name] for name in cli.list_commands(None))]:
+    assert cli([*command, "--help"], standalone_mode=False) == 0
+"""
 
 
 def uv(*arguments):
@@ -34,6 +46,7 @@ def test_the_demo_runs_when_installed_from(source, tmp_path, unavailable):
     else:
         unavailable("this is not a git checkout")
 
+    subprocess.run([python, "-c", EVERY_COMMAND], cwd=tmp_path, check=True, capture_output=True)
     demo = [python.with_name("arguendo"), "demo"]
     done = subprocess.run(demo, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr

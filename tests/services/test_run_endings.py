@@ -137,7 +137,7 @@ def test_a_run_whose_link_dropped_is_not_kept_in_memory_after_its_end(tmp_path, 
     monkeypatch.setattr("gc.set_threshold", lambda _: None)
     server = links.new_server(LinkSettings(), 4)
     add_DispatchServicer_to_server(Coordinator(), server)
-    address = links.bind(server, LinkSettings(), "127.0.0.1:0")
+    address = links.bind(server, LinkSettings(), "127.0.0.1:0", None)
     server.start()
     config = AgentConfig(name="north", data={"path": "unread"}, state=tmp_path, coordinator=address)
     service = AgentService(config)

@@ -15,7 +15,7 @@ _Command = TypeVar("_Command", bound=Callable[..., Any])
 
 
 def _list_option(
-    flag: str, name: str, kind: click.ParamType[Any], **settings: Any
+    flag: str, name: str, kind: "click.ParamType[Any]", **settings: Any
 ) -> Callable[[_Command], _Command]:
     """An option whose values come with commas between them, or by repeating it."""
 
