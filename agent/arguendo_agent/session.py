@@ -9,8 +9,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from arguendo_agent.disclosure import budget
 from arguendo_agent.disclosure.allowance import Allowance
-from arguendo_agent.disclosure.derivation import derive
+from arguendo_agent.disclosure.derivation import derive, words
 from arguendo_agent.disclosure.exit import Holdings
 from arguendo_agent.disclosure.gate import Gate
 from arguendo_agent.disclosure.keys import Credentials, Keys
@@ -21,7 +22,8 @@ from arguendo_agent.roles import make_role, reporting
 from arguendo_agent.roles.base import Role, Site, Step, out_of_turn
 from arguendo_core import bits, text
 from arguendo_core.abilities import THIS_BUILD, Build
-from arguendo_core.data.schema import Schema
+from arguendo_core.data import declared
+from arguendo_core.data.schema import Kind, Schema
 from arguendo_core.data.site_data import SiteData
 from arguendo_core.data.study import StudySchema
 from arguendo_core.data.table import Examples
@@ -54,7 +56,8 @@ from arguendo_core.messages.session import (
 from arguendo_core.messages.statistics import GroupSecret, Partners, Pooled, Protection
 from arguendo_core.model.consistency import check_model
 from arguendo_core.model.scoring import Scores
-from arguendo_core.settings.spec import COORDINATOR, RunSpec
+from arguendo_core.settings.spec import COORDINATOR, DEFAULT_DELTA, RunSpec
+from arguendo_core.statistics.accounting import rho_for
 from arguendo_core.statistics.statistic import Draft, OwnFigure
 from arguendo_core.wire.codec import Packet, decode, encode
 from arguendo_learners.registry import DEFAULT_LEARNER, check_learner
@@ -126,7 +129,9 @@ class Session:
         instruction = decode(request, self._role.site.schema if self._role else None)
         # Strategies with a learner at each site may put different questions to different sites.
         common = self._role is None or not self._role.site.spec.traits.uses_learner
-        self.gate.exit.hear(step, request.kind, request.data, common)
+        self.gate.exit.hear(
+            step, request.kind, request.data, common, getattr(instruction, "rho", 0)
+        )
         if isinstance(instruction, Pooled):
             with self._while_open():
                 packets = self.gate.resume(step, instruction)
@@ -204,9 +209,19 @@ class Session:
         if not agent.takes_mail and any(agent.name in spec.recipients_of(s) for s in spec.sites):
             raise PolicyError(f"{spec.strategy} needs a port for peers, and `listen` is not set")
         check_learner(spec.learners.get(agent.name, agent.learner))
+        policy = agent.policy
+        if spec.epsilon:
+            self.gate.exit.noisy_study = spec.study
+            cost = rho_for(spec.epsilon, spec.delta or DEFAULT_DELTA)
+            with self._while_open():
+                self.gate.caps = budget.reserve(agent.ledger, policy, self._run, cost)
         self.spec, self._data = spec, agent.open_data(spec.study)
-        profile = self._data.profile(spec.target, spec.response)
-        self._unlabelled, policy = profile.unlabelled, agent.policy
+        profile = (
+            policy.public_profile(spec)
+            if policy.require_noise
+            else self._data.profile(spec.target, spec.response)
+        )
+        self._unlabelled = profile.unlabelled
         shape = replace(profile, rows=0, unlabelled=0)
         ready = Ready(shape, policy.columns is not None, policy.groups == "study")
         counts = {"profile.rows": profile.rows, "profile.unlabelled": profile.unlabelled}
@@ -218,9 +233,18 @@ class Session:
         protection = request.protection or Protection()
         policy.check_protection(protection, spec)
         rng = np.random.default_rng(spec.seed)
-        labelled = data.examples(schema, spec.response)
-        examples, self._held_out = reporting.hold_out(labelled, spec.holdout, rng)
-        digest = data.digest()
+        policy.check_schema(schema, spec)
+        examples, digest, context = (
+            data.examples(schema, spec.response),
+            data.digest(),
+            self.gate.exit.context,
+        )
+        seed = derive(agent.ledger.secret(), context, digest, policy.model_dump_json())
+        if spec.epsilon:
+            coins = words(derive(seed, "held out"), examples.size)
+            examples, self._held_out = reporting.hold_out_each(examples, spec.holdout, coins)
+        else:
+            examples, self._held_out = reporting.hold_out(examples, spec.holdout, rng)
         if policy.row_budget is not None and spec.traits.small_rules:
             with self._while_open():
                 agent.ledger.reserve(self._run)
@@ -243,17 +267,22 @@ class Session:
         role = make_role(Site(agent.name, spec, schema, examples, allowance, learner, rng))
         if spec.traits.uses_learner:
             role.site.new_learner()  # its import is start-up, not learning
-        context, keys = self.gate.exit.context, None
-        seed = derive(agent.ledger.secret(), context, digest, policy.model_dump_json())
+        keys = None
         if protection.masked:
             keys = Keys(agent.name, spec.sites, seed, context, agent.credentials())
-        proposals = Proposals(examples.table, data.spellings, allowance, policy.own_figures)
-        holdings = Holdings(protection, allowance, proposals, keys)
+        closed = [
+            column.name
+            for column in schema.columns
+            if spec.epsilon
+            and (column.kind is not Kind.CATEGORY or declared.kind_of(spec.study, column.name))
+        ]
+        proposals = Proposals(examples.table, data.spellings, allowance, policy.own_figures, closed)
+        holdings = Holdings(protection, allowance, proposals, keys, seed)
         self.gate.guard(examples, digest, spec, agent.name, holdings)
         self._role = role
         held_out = 0 if self._held_out is None else self._held_out.size
         counts = {"rows": OwnFigure(examples.size), "held_out": OwnFigure(held_out)}
-        offer = keys.offer(policy.min_group, 1) if keys else None
+        offer = keys.offer(policy.min_group, policy.colluders) if keys else None
         return Draft(Begun(0, 0, policy.min_group, learner, offer), counts)
 
     def _assess(self, role: Role, request: Assess) -> Draft:

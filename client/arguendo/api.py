@@ -115,6 +115,8 @@ def learn(
     max_conditions: int = DEFAULTS.max_conditions,
     min_group: int = DEFAULT_MIN_GROUP,
     balance: bool = DEFAULTS.balance,
+    epsilon: float | None = DEFAULTS.epsilon,
+    delta: float | None = DEFAULTS.delta,
     schema: Study = None,
     sorts: FilePath | None = None,
 ) -> Result:
@@ -134,6 +136,8 @@ def learn(
         max_conditions: The most conditions in a rule of a `sealed` model.
         min_group: The fewest rows about which a site gives a rule or a figure.
         balance: Under `sealed`, let every class count alike, however rare.
+        epsilon: Add noise, so that the result is (ε, δ)-differentially private for each row.
+        delta: With `epsilon`: by default 1e-6, or a tenth of 1/rows if that is less.
         schema: A study schema: the path of its TOML file, or the same settings as a dict.
         sorts: The sorts file of nested rows.
 

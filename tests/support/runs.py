@@ -47,7 +47,7 @@ class Run:
     def __init__(self, data, strategy, policies=None, network=MemoryNetwork, **settings):
         self.spec = RunSpec(target="class", sites=tuple(data), strategy=strategy, **settings)
         self.packets = []
-        policies = dict.fromkeys(data, Policy.granting(strategy)) | (policies or {})
+        policies = dict.fromkeys(data, Policy.granting(strategy, spec=self.spec)) | (policies or {})
         agents = {site: local_agent(site, data[site], policies[site]) for site in data}
         self.result = execute(self.spec, network(agents, observer=self._observe))
         self.metrics = self.result.metrics

@@ -1,11 +1,13 @@
-"""The one exit for figures: the group rule, and then the masks."""
+"""The one exit for figures: the group rule or the noise, and then the masks."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from arguendo_agent.disclosure import noise
 from arguendo_agent.disclosure.allowance import Allowance
 from arguendo_agent.disclosure.derivation import derive
 from arguendo_agent.disclosure.keys import Keys
@@ -14,6 +16,7 @@ from arguendo_agent.disclosure.policy import Policy
 from arguendo_agent.disclosure.proposals import Proposals
 from arguendo_agent.disclosure.study_groups import Pooling, StudyGroups
 from arguendo_core.bits import Bits, Mask
+from arguendo_core.data.study import StudySchema
 from arguendo_core.errors import InputError, ProtocolError
 from arguendo_core.messages import Message
 from arguendo_core.messages.statistics import (
@@ -25,7 +28,9 @@ from arguendo_core.messages.statistics import (
     Vector,
 )
 from arguendo_core.statistics import residues
-from arguendo_core.statistics.statistic import Draft, OwnFigure, RowSets, Statistic, is_small
+from arguendo_core.statistics.statistic import Draft, RowSets, Statistic, is_small
+
+_DEVIATIONS = 16  # of noise that a masked total has room for
 
 
 @dataclass(frozen=True)
@@ -34,6 +39,7 @@ class Cleared:
 
     message: Message
     exposed: Bits = 0
+    rho: float = 0
 
 
 @dataclass(frozen=True)
@@ -44,6 +50,8 @@ class Holdings:
     allowance: Allowance
     proposals: Proposals
     keys: Keys | None
+    # Secret, and bound to the run, the table and the policy.
+    seed: bytes = b""
 
 
 class Exit:
@@ -52,7 +60,10 @@ class Exit:
     def __init__(self, run: str, policy: Policy) -> None:
         self.context = self._settled = derive(b"arguendo run", run)
         self.holdings: Holdings | None = None
+        # Set as soon as a run with noise is opened.
+        self.noisy_study: StudySchema | None = None
         self._policy = policy
+        self._rho, self._honest = 0.0, 1
         self._rows, self._min_group = residues.MAX_ROWS, policy.min_group
         self._groups: StudyGroups | None = None
 
@@ -62,12 +73,15 @@ class Exit:
         if self.holdings is None:
             return ""
         chosen = self.holdings.protection
-        groups = "study-wide groups" if chosen.study_groups else "own groups"
-        return f"{'masked' if chosen.masked else 'unmasked'}, {groups}"
+        guard = "study-wide groups" if chosen.study_groups else "own groups"
+        return (
+            f"{'masked' if chosen.masked else 'unmasked'}, {'noise' if self.noisy_study else guard}"
+        )
 
-    def hear(self, step: int, kind: str, question: bytes, common: bool) -> None:
+    def hear(self, step: int, kind: str, question: bytes, common: bool, rho: float) -> None:
         """A question that need not be `common` to the sites counts only if its answer is masked."""
         self.context = derive(self._settled, str(step), kind, question)
+        self._rho = rho
         if common:
             self._settled = self.context
 
@@ -78,7 +92,10 @@ class Exit:
         study = self.holdings.protection.study_groups
         if isinstance(request, Partners):
             keys.agree(request.offers)
-            self._rows = min(request.rows, residues.MAX_ROWS)
+            if not self.noisy_study:  # under noise, no width or refusal may depend on the rows
+                self._rows = min(request.rows, residues.MAX_ROWS)
+            colluders = max(offer.colluders for offer in request.offers)
+            self._honest = max(len(request.offers) - colluders, 1)
             self._min_group = max(offer.min_group for offer in request.offers)
             return Partnered(keys.envelopes() if study and keys.leads else ())
         if self._groups or not (study and keys.pairwise):
@@ -96,14 +113,13 @@ class Exit:
         reply = draft.reply
         if self.holdings:
             reply = yield from self.holdings.proposals.cleared(reply, self._groups, self._rows)
+        if self.noisy_study:
+            reply = noise.public_part(reply, self.noisy_study)
         statistics = {}
         for path, figure in draft.figures.items():
-            own = isinstance(figure, OwnFigure) or figure.own
-            if own and not self._policy.own_figures:
-                continue
             if isinstance(figure, Statistic):
                 statistics[path] = figure
-            elif not self._small(figure.about).any():
+            elif self._gives_own_figures and not self._small(figure.about).any():
                 reply = _with(reply, path, figure.value)
         if not statistics:
             return Cleared(reply)
@@ -114,22 +130,48 @@ class Exit:
             keys and not (self._groups if held.protection.study_groups else keys.pairwise)
         ):
             raise ProtocolError("sums were asked for before the keys were agreed")
-        told, exposed = yield from self._grouped(statistics, held.allowance)
+        if self.noisy_study:
+            key = derive(held.seed, "noise", self._bound_context())
+            told = noise.noisy(statistics, self._rho, key, self._honest)
+            cleared = Cleared(reply, rho=self._rho)
+        else:
+            values, exposed = yield from self._grouped(statistics, held.allowance)
+            told = {
+                n: Vector(n, s.steps, values[n].ravel(), own=s.own) for n, s in statistics.items()
+            }
+            cleared = Cleared(reply, exposed)
+        return replace(cleared, message=self._written(reply, statistics, told, keys))
+
+    @property
+    def _gives_own_figures(self) -> bool:
+        """Only a statistic can be given noise."""
+        return self._policy.own_figures and not self.noisy_study
+
+    def _written(
+        self,
+        reply: Message,
+        statistics: Mapping[str, Statistic],
+        told: Mapping[str, Vector],
+        keys: Keys | None,
+    ) -> Any:
         vectors, hidden = [], {}
-        for name, statistic in statistics.items():
-            vector, values = Vector(name, statistic.steps, own=statistic.own), told[name].ravel()
-            if self._is_locked(statistic) and self._groups:
-                vectors.append(self._groups.locked(name, values))
-            elif keys and not statistic.own:
-                hidden[vector] = values, self._bits(statistic, values, len(keys.pairwise) + 1)
-            elif hasattr(reply, name) and not statistic.own:
-                reply = _with(reply, name, values)
+        for name, vector in told.items():
+            statistic = statistics[name]
+            if vector.own:
+                vectors += [vector] * self._policy.own_figures
+            elif self._is_locked(statistic) and self._groups:
+                vectors.append(self._groups.locked(name, vector.values))
+            elif keys:
+                bits = self._bits(statistic, vector, len(keys.pairwise) + 1)
+                hidden[replace(vector, values=vector.values[:0])] = vector.values, bits
+            elif hasattr(reply, name) and not vector.variance:  # as the first release reads it
+                reply = _with(reply, name, vector.values)
             else:
-                vectors.append(replace(vector, values=values))
+                vectors.append(vector)
         if keys and hidden:
             shares = masked(keys, self._bound_context(), list(hidden.values()))
             vectors += map(residues.packed, shares, (bits for _, bits in hidden.values()), hidden)
-        return Cleared(_with(reply, "vectors", tuple(vectors)), exposed)
+        return _with(reply, "vectors", tuple(vectors))
 
     def _small(self, about: tuple[RowSets, ...]) -> Mask:
         return _any([is_small(sets.sizes, self._policy.min_group) for sets in about])
@@ -167,10 +209,16 @@ class Exit:
                 told[name] = np.where(withheld, 0, statistic.values)
         return told, exposed
 
-    def _bits(self, statistic: Statistic, values: Integers, sites: int) -> int:
+    def _bits(self, statistic: Statistic, vector: Vector, sites: int) -> int:
         """Enough for the total of the whole study. Each site's sums may be rounded by a step."""
-        most = 2**63 - 1 if statistic.bound is None else statistic.bound * self._rows + sites
-        own = int(np.abs(values).max(initial=0)) * (sites if statistic.bound is None else 1)
+        if vector.variance and statistic.sensitivity is not None:
+            own, spread = 0, math.sqrt(sites * vector.variance)
+            most = statistic.sensitivity * self._rows + _DEVIATIONS * spread
+        else:
+            most = 2**63 - 1 if statistic.bound is None else statistic.bound * self._rows + sites
+            own = int(np.abs(vector.values).max(initial=0)) * (
+                sites if statistic.bound is None else 1
+            )
         if own > most or most >= 2**63:
             raise InputError("a sum is too large to be masked. Use smaller units, or fewer rows")
         return residues.bits_for(most)

@@ -19,7 +19,8 @@ class Nature(Enum):
     PROPOSAL = "rules, thresholds or category names, which the gate holds to the group size"
     ROWS = "whole rows, which the gate charges to the budget"
     DEBATE = "the course of a debate, under a strategy that needs policy.allow_rows"
-    COST = "the ledger's totals, and the work that the site did"
+    COST = "the ledger's totals, which follow from what has left"
+    WORK = "what the site did on its rows, which a run with noise does not tell"
     PARTS = "a record whose own fields are listed"
 
 
@@ -44,8 +45,9 @@ _FIELDS = {
         Verdict.contested Verdict.counterexamples Verdict.objected Proposed.pending
         Proposed.accepted Rebutted.rows_shared Standing.arguments Needed.rules
         Hypothesis.contested Hypothesis.contradictions Transcript.total""",
-    Nature.COST: """Usage.transfers Usage.rows_shared Usage.rows_exposed Usage.rules_withheld
-        Usage.budget_spent Usage.induction_calls Usage.retransmitted_bytes Usage.cpu_seconds""",
+    Nature.COST: """Usage.transfers Usage.rows_shared Usage.rows_exposed Usage.budget_spent
+        Usage.retransmitted_bytes""",
+    Nature.WORK: "Usage.rules_withheld Usage.induction_calls Usage.cpu_seconds",
     Nature.PARTS: "Ready.profile Profile.columns",
 }
 NATURES = {name: nature for nature, names in _FIELDS.items() for name in names.split()}

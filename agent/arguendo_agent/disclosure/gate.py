@@ -8,11 +8,10 @@ import numpy as np
 from arguendo_agent.disclosure import fields
 from arguendo_agent.disclosure.allowance import exposed_by
 from arguendo_agent.disclosure.exit import Cleared, Exit, Holdings
-from arguendo_agent.disclosure.ledger import Entry, Ledger
+from arguendo_agent.disclosure.ledger import Entry, Ledger, RhoCaps
 from arguendo_agent.disclosure.policy import Policy
 from arguendo_agent.disclosure.study_groups import Pooling
 from arguendo_core import bits
-from arguendo_core.bits import Bits
 from arguendo_core.data.table import Examples
 from arguendo_core.errors import PolicyError, ProtocolError, RunError
 from arguendo_core.messages import Message
@@ -28,6 +27,7 @@ class Gate:
 
     def __init__(self, run: str, policy: Policy, ledger: Ledger) -> None:
         self.retransmitted_bytes = 0
+        self.caps = RhoCaps(run=0)  # until a run with noise has reserved its cost
         self._run, self._policy, self._ledger = run, policy, ledger
         self._examples: Examples | None = None
         self._data = ""
@@ -81,14 +81,14 @@ class Gate:
             encoded = encodings[id(cleared)]
             packets[recipient] = encoded.packet
             if not isinstance(cleared.message, Usage):  # it reports the ledger, so cannot be in it
-                entries.append(self._admit(step, recipient, encoded, cleared.exposed))
+                entries.append(self._admit(step, recipient, encoded, cleared))
         sent = (entry for entry in entries if entry.kind != Refusal.__name__)
         if any(self._ledger.contradicts(entry, self._sites) for entry in sent):
             raise RunError(
                 "the resumed run asks what it did not ask before, as it may if a party was "
                 "upgraded meanwhile. A second answer would disclose more. Submit a new run"
             )
-        fresh = self._ledger.append(entries, self._data, self._policy.row_budget)
+        fresh = self._ledger.append(entries, self._data, self._policy.row_budget, self.caps)
         self.retransmitted_bytes += sum(
             entry.bytes for entry, new in zip(entries, fresh, strict=True) if not new
         )
@@ -98,7 +98,8 @@ class Gate:
         held = self.exit.holdings
         return bool(self._policy.allow_rows and held and held.allowance.allow_rows)
 
-    def _admit(self, step: int, recipient: str, encoded: Encoded, exposed: Bits) -> Entry:
+    def _admit(self, step: int, recipient: str, encoded: Encoded, cleared: Cleared) -> Entry:
+        exposed = cleared.exposed
         if recipient != COORDINATOR and recipient not in self._recipients:
             raise PolicyError(f"{recipient} is not a recipient in this run")
         if encoded.row_ids and recipient == COORDINATOR:
@@ -128,4 +129,5 @@ class Gate:
             encoded.row_ids,
             exposed_ids,
             protection=self.exit.protection,
+            rho=cleared.rho,
         )

@@ -1,14 +1,21 @@
 """What a site's owner allows. It lives in the site's own config, and no message can change it."""
 
-from typing import Literal
+from dataclasses import replace
+from pathlib import Path
+from typing import Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from arguendo_core import text
+from arguendo_core.data import declared
+from arguendo_core.data.profile import Profile
+from arguendo_core.data.schema import Schema
+from arguendo_core.data.study import StudySchema
 from arguendo_core.errors import PolicyError, ProtocolError
 from arguendo_core.messages.statistics import Protection
-from arguendo_core.settings.spec import DEFAULT_MIN_GROUP, RunSpec
-from arguendo_core.settings.strategies import STRATEGIES
+from arguendo_core.reading import load_study
+from arguendo_core.settings.spec import DEFAULT_DELTA, DEFAULT_MIN_GROUP, RunSpec
+from arguendo_core.settings.strategies import MAX_SITES, STRATEGIES
 
 
 class Policy(BaseModel):
@@ -37,6 +44,35 @@ class Policy(BaseModel):
     own_figures: bool = True
     # Whether rows may pass through the coordinator, encrypted from site to site.
     relay: bool = False
+    # Noise takes the place of the group rule, so a site with neither cap takes part in no such run.
+    max_epsilon: float | None = Field(None, gt=0, le=10**6)
+    # For all the noisy runs in the ledger together.
+    epsilon_budget: float | None = Field(None, gt=0, le=10**6)
+    # At which both caps are measured.
+    delta: float = Field(DEFAULT_DELTA, ge=1e-30, le=0.1)
+    require_noise: bool = False
+    # How many sites may give their noise away to the coordinator, with the bound still whole.
+    colluders: int = Field(1, ge=0, le=MAX_SITES)
+    # The only study schema that a run may use. A config gives the path of its file.
+    study_schema: StudySchema | None = None
+
+    @field_validator("study_schema", mode="before")
+    @classmethod
+    def _read(cls, schema: object) -> object:
+        return load_study(Path(schema)) if isinstance(schema, str | Path) else schema
+
+    @model_validator(mode="after")
+    def _noise_is_bounded(self) -> Self:
+        if self.require_noise and not self.allows_noise:
+            raise ValueError("require_noise needs max_epsilon or epsilon_budget")
+        # Else a run could learn about the rows from whether they can be read under its schema.
+        if self.require_noise and self.study_schema is None:
+            raise ValueError("require_noise needs study_schema, the study's agreed schema file")
+        return self
+
+    @property
+    def allows_noise(self) -> bool:
+        return bool(self.max_epsilon or self.epsilon_budget)
 
     @field_validator("strategies")
     @classmethod
@@ -47,9 +83,17 @@ class Policy(BaseModel):
         return names
 
     @classmethod
-    def granting(cls, strategy: str, min_group: int = DEFAULT_MIN_GROUP) -> "Policy":
-        """What someone who holds all the files allows by naming a strategy."""
-        return cls(min_group=min_group, allow_rows=STRATEGIES[strategy].small_rules, groups="study")
+    def granting(
+        cls, strategy: str, min_group: int = DEFAULT_MIN_GROUP, spec: RunSpec | None = None
+    ) -> "Policy":
+        """What someone who holds all the files allows by naming a strategy, and an epsilon."""
+        return cls(
+            min_group=min_group,
+            allow_rows=STRATEGIES[strategy].small_rules,
+            groups="study",
+            max_epsilon=spec.epsilon if spec else None,
+            delta=(spec.delta if spec else None) or DEFAULT_DELTA,
+        )
 
     def check(self, site: str, spec: RunSpec) -> None:
         if self.strategies is not None and spec.strategy not in self.strategies:
@@ -63,6 +107,7 @@ class Policy(BaseModel):
             if self.recipients is not None and recipient not in self.recipients:
                 raise PolicyError(f"policy.recipients does not list {recipient}")
         self._check_company(site, spec)
+        self._check_noise(spec)
         for column in spec.outcome_columns:
             self._check_target(column, spec)
 
@@ -76,6 +121,43 @@ class Policy(BaseModel):
         if not any(_lists(self.columns, other) for other in names):
             part = "target" if column == spec.target else "event" if spec.event else "exposure"
             raise PolicyError(f"policy.columns does not list the {part} {column!r}")
+
+    def _check_noise(self, spec: RunSpec) -> None:
+        if spec.epsilon and not self.allows_noise:
+            raise PolicyError(
+                "noise takes the place of policy.min_group, and needs the site's leave: set "
+                "policy.max_epsilon or policy.epsilon_budget"
+            )
+        if self.require_noise and not spec.epsilon:
+            raise PolicyError("policy.require_noise is true. Run sealed with --epsilon")
+        if self.study_schema and self.study_schema.shared() != spec.study:
+            raise PolicyError("the run's --schema is not the one in policy.study_schema")
+        if self.require_noise and not declared.classes_of(spec.study, spec.target):
+            raise PolicyError(
+                f"policy.require_noise is true, and the study schema does not list the categories "
+                f"of the target {spec.target!r}"
+            )
+
+    def public_profile(self, spec: RunSpec) -> Profile:
+        """For a site that demands noise: the declared columns that it offers."""
+        profile = declared.profile_of(spec.study, spec.target)
+        names = {c: (c.name, *spec.study.column(c.name)[1].names) for c in profile.columns}
+        offered = (c for c, own in names.items() if any(_lists(self.columns, n) for n in own))
+        return replace(profile, columns=tuple(offered))
+
+    def check_schema(self, schema: Schema, spec: RunSpec) -> None:
+        if not self.require_noise:
+            return
+        profile = self.public_profile(spec)
+        offered = {(text.key(column.name), column.kind) for column in profile.columns}
+        for column in schema.columns:
+            if (text.key(column.name), column.kind) not in offered:
+                raise PolicyError(
+                    f"policy.require_noise is true, and the study schema does not declare "
+                    f"{column.name!r} as a {column.kind} column"
+                )
+        if schema.nested or schema.classes != profile.classes:
+            raise ProtocolError("the schema does not match the study's")
 
     def _check_company(self, site: str, spec: RunSpec) -> None:
         others = [other for other in spec.sites if other != site]
@@ -103,7 +185,9 @@ class Policy(BaseModel):
     def check_protection(self, protection: Protection, spec: RunSpec) -> None:
         if protection.masked and len(spec.sites) < 2:
             raise ProtocolError("masks need two sites")
-        if protection.study_groups and (not protection.masked or spec.traits.small_rules):
+        if protection.study_groups and (
+            not protection.masked or spec.traits.small_rules or spec.epsilon
+        ):
             raise ProtocolError("this run cannot count groups over the study")
         if protection.study_groups and self.groups != "study":
             raise PolicyError('policy.groups is "site", so groups may not count over the study')

@@ -1,6 +1,6 @@
 """Thresholds, category names and counter-rules: no figures, but each shows rows behind it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -20,7 +20,10 @@ from arguendo_core.statistics.statistic import is_small
 
 
 class Proposals:
-    """`table` holds the training rows. Unless `own`, nothing leaves that is this site's alone."""
+    """`table` holds the training rows. Unless `own`, nothing leaves that is this site's alone.
+
+    No term of the `closed` columns leaves either.
+    """
 
     def __init__(
         self,
@@ -28,8 +31,10 @@ class Proposals:
         spellings: Callable[[str], Mapping[str, str]],
         allowance: Allowance,
         own: bool,
+        closed: Collection[str] = (),
     ) -> None:
         self._table, self._spellings, self._allowance, self._own = table, spellings, allowance, own
+        self._closed = set(closed if own else table.columns)
         self._study_spellings: dict[str, dict[str, str]] = {}
 
     def cleared(self, reply: Message, groups: StudyGroups | None, rows: int) -> Pooling[Message]:
@@ -53,7 +58,7 @@ class Proposals:
         return Terms(column, categories=tuple(sorted(found)))
 
     def _checked(self, terms: Terms) -> Terms:
-        if not self._own:
+        if terms.column in self._closed:
             return Terms(terms.column)
         if isinstance(cells := self._table.columns[terms.column], Numbers):
             known = np.sort(cells.values[~np.isnan(cells.values)])
@@ -67,8 +72,9 @@ class Proposals:
     def _spelled(self, column: Column) -> Column:
         """A spelling shows that the site has the category, so none is given for a rare one."""
         study = self._study_spellings.get(column.name, {})
-        keys = {text.key(spelling): spelling for spelling in column.spellings}
-        own = (s for key, s in keys.items() if self._own and self._may_name(column.name, key))
+        written = () if column.name in self._closed else column.spellings
+        keys = {text.key(spelling): spelling for spelling in written}
+        own = (s for key, s in keys.items() if self._may_name(column.name, key))
         # The study's are the same at every site, and were found for groups of its rows.
         return replace(column, spellings=(*own, *(s for key, s in study.items() if s != key)))
 

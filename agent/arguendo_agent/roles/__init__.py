@@ -16,9 +16,12 @@ _ROLES = {
     "union": "baselines:Loner",
     "individual": "baselines:Loner",
 }
+_NOISY = {"sealed": "private:NoisyRole"}
 
 
 def make_role(site: Site) -> Role:
-    module, _, name = _ROLES[site.spec.strategy].partition(":")
+    spec = site.spec
+    entry = (spec.epsilon and _NOISY.get(spec.strategy)) or _ROLES[spec.strategy]
+    module, _, name = entry.partition(":")
     role: Role = getattr(import_module(f"{__name__}.{module}"), name)(site)
     return role

@@ -13,6 +13,7 @@ from arguendo_core.messages.statistics import Sums
 from arguendo_core.model import scoring
 from arguendo_core.model.model import RuleModel
 from arguendo_core.model.scoring import Scores
+from arguendo_core.statistics.residues import Words
 from arguendo_core.statistics.statistic import (
     Draft,
     OwnFigure,
@@ -37,6 +38,16 @@ def hold_out(
     count = min(round(share * examples.size), examples.size - 1)
     held = np.zeros(examples.size, dtype=np.bool_)
     held[by_class[((np.arange(count) + 0.5) * examples.size / max(count, 1)).astype(int)]] = True
+    return examples.take(np.flatnonzero(~held)), examples.take(np.flatnonzero(held))
+
+
+def hold_out_each(
+    examples: Examples, share: float, coins: Words
+) -> tuple[Examples, Examples | None]:
+    """Under noise: each row by a secret coin of its own, so that no row moves another."""
+    if not share:
+        return examples, None
+    held = coins < np.uint64(min(share * 2**64, 2**64 - 1))
     return examples.take(np.flatnonzero(~held)), examples.take(np.flatnonzero(held))
 
 
@@ -88,6 +99,8 @@ def assess(role: Role, held_out: Examples | None, model: RuleModel, masked: bool
     cells = scoring.confusion(truth, predictions.labels.codes, len(site.schema.classes))
     about = all_rows(examples.size, "scored")
     figures: dict[str, Statistic | OwnFigure] = {"confusion": outcome_counts(cells)}
+    if site.spec.epsilon:
+        return Draft(Assessment(), figures)
     joint = local = Scores(0, 0, 0)
     if examples.size:
         joint = scoring.score_predictions(predictions, truth)

@@ -86,9 +86,11 @@ def sites(**link: Any) -> None:
 @sites_option
 @click.option("--quorum", type=int, metavar="N", help="Go on while N sites remain.")
 @click.option("--out", type=options.PATH, metavar="DIR", help="Wait, and fetch the results.")
+@click.option("--dry-run", is_flag=True, help="Show what the run would cost, and do not start it.")
 @options.operator_options
 def submit(
     sites: str | None,
+    dry_run: bool,
     out: Path | None,
     coordinator: str | None,
     config: Path | None,
@@ -103,11 +105,15 @@ def submit(
       arguendo submit --target outcome --strategy radi --sites north,south
     """
     from arguendo.results.output import check_writable
+    from arguendo.results.protection import cost
 
     if out:
         check_writable(out)
     with options.connect(coordinator, config, insecure_plaintext) as control:
         spec, _ = options.build_spec(chosen_sites(control, sites), **settings)
+        if dry_run:
+            click.echo(cost(spec))
+            return
         run = control.submit(spec)
         click.echo(f"Run {run} has started." if out else run, err=bool(out))
         if out:

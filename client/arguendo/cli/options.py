@@ -109,6 +109,17 @@ strategy_options = together(
     ),
     setting("max_conditions", "The most conditions in a sealed rule."),
     setting("balance", "sealed: give rare classes equal weight."),
+    setting(
+        "epsilon",
+        "Add noise, so that all that leaves the sites is differentially private for each row. "
+        "1 is strong; more is weaker, and more accurate.",
+        metavar="E",
+    ),
+    setting(
+        "delta",
+        "With --epsilon: the chance that the bound fails.  [default: 1e-6, or a tenth of 1/rows]",
+        metavar="D",
+    ),
     setting("hub", "centralized, dagger: the site that receives the rows.", metavar="SITE"),
     click.option("--sorts", type=PATH, metavar="FILE", help="The sort hierarchy of nested rows."),
 )

@@ -89,13 +89,14 @@ def ledger(
     """
     from arguendo.deploy import disclosures
     from arguendo_agent.disclosure.ledger import upkeep
+    from arguendo_agent.disclosure.policy import Policy
     from arguendo_agent.service.config import AgentConfig
     from arguendo_core.net.settings import load_config
 
-    limit = keys = None
+    policy, keys = Policy(), None
     if config:
         settings = load_config(AgentConfig, config, {"state": state})
-        state, keys, limit = settings.state, settings.keys, settings.policy.row_budget
+        state, keys, policy = settings.state, settings.keys, settings.policy
     if state is None:
         raise click.UsageError("Give --config or --state.")
     if accept_loss is not None:
@@ -112,7 +113,7 @@ def ledger(
         copy = disclosures.verified_copy(backup, None)
         click.echo(f"The copy is in {backup}.", err=True)
     brief = (verify or extends or backup) and not (run or as_json)
-    statement = disclosures.statement_of(copy, state, limit, "" if brief else run or None)
+    statement = disclosures.statement_of(copy, state, policy, "" if brief else run or None)
     if as_json:
         click.echo(statement.model_dump_json().encode())
     elif brief:

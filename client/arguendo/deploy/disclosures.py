@@ -10,13 +10,16 @@ from pydantic import BaseModel
 
 from arguendo.results.output import check_folder
 from arguendo.results.summary import aligned
+from arguendo_agent.disclosure.budget import caps_of
 from arguendo_agent.disclosure.ledger import FILE_NAME, Entry, Ledger, upkeep
 from arguendo_agent.disclosure.ledger.records import AcceptedLoss
+from arguendo_agent.disclosure.policy import Policy
 from arguendo_agent.service.config import AgentConfig
 from arguendo_core import text
 from arguendo_core.errors import InputError, LedgerError
 from arguendo_core.host import state as host
 from arguendo_core.rules.wording import visible
+from arguendo_core.statistics.accounting import epsilon_for
 
 
 class Budget(BaseModel):
@@ -28,6 +31,11 @@ class Budget(BaseModel):
     spent: int
     limit: int | None
     rho_spent: float
+    # The same as ε at `delta`; the policy's lifetime cap; and the ε of the largest run that fits.
+    epsilon_spent: float
+    delta: float
+    epsilon_limit: float | None
+    epsilon_left: float | None
 
 
 class Sent(BaseModel):
@@ -63,6 +71,7 @@ class RunRecord(Sent):
     strategy: str | None
     started: str
     rho: float
+    protection: str | None
     recipients: dict[str, Sent]
     entries: list[Disclosure]
 
@@ -116,13 +125,26 @@ def verified_copy(state: Path, keys: Path | None) -> upkeep.Snapshot:
     return copy
 
 
+def _budget(ledger: Ledger, policy: Policy) -> Budget:
+    lifetime, delta = caps_of(policy).lifetime, policy.delta
+    return Budget(
+        spent=ledger.spent(),
+        limit=policy.row_budget,
+        rho_spent=ledger.rho_spent(),
+        epsilon_spent=epsilon_for(ledger.rho_spent(), delta),
+        delta=delta,
+        epsilon_limit=policy.epsilon_budget,
+        epsilon_left=None if lifetime is None else epsilon_for(ledger.rho_left(lifetime), delta),
+    )
+
+
 def statement_of(
-    copy: upkeep.Snapshot, state: Path, limit: int | None, run: str | None = None
+    copy: upkeep.Snapshot, state: Path, policy: Policy, run: str | None = None
 ) -> Statement:
     """All the runs, or one, or none for an empty name. This uses the copy up."""
     with closing(Ledger(copy.db)) as ledger:
         entries, head, losses = ledger.entries(run), ledger.head(), ledger.losses()
-        budget = Budget(spent=ledger.spent(), limit=limit, rho_spent=ledger.rho_spent())
+        budget = _budget(ledger, policy)
         strategies = {name: strategy for name, strategy, _ in ledger.runs()}
     records = [
         RunRecord(
@@ -131,6 +153,7 @@ def statement_of(
             strategy=strategies.get(name),
             started=own[0].time,
             rho=sum(entry.rho for entry in own),
+            protection=next((e.protection for e in reversed(own) if e.protection), None),
             recipients={to: _sent(got) for to, got in sorted(_grouped(own, "recipient").items())},
             entries=[Disclosure.model_validate(entry, from_attributes=True) for entry in own],
         )
@@ -159,7 +182,7 @@ def readiness(config: AgentConfig) -> str:
         raise InputError(f"cannot write the ledger in {config.state}: {error.strerror}.") from error
     if copy is None:
         return f"none yet: the agent will start one in {config.state}"
-    return spending(statement_of(copy, config.state, config.policy.row_budget, run="").budget)
+    return spending(statement_of(copy, config.state, config.policy, run="").budget)
 
 
 def accept_loss(state: Path, keys: Path | None, reason: str) -> str:
@@ -177,10 +200,19 @@ def accept_loss(state: Path, keys: Path | None, reason: str) -> str:
 
 def spending(budget: Budget) -> str:
     spent = f"{text.count(budget.spent, 'distinct row')} sent or exposed in all runs"
-    if budget.limit is None:
-        return spent
-    left = max(budget.limit - budget.spent, 0)
-    return f"{spent}, which leaves {left:,} of a budget of {budget.limit:,}"
+    if budget.limit is not None:
+        left = max(budget.limit - budget.spent, 0)
+        spent += f", which leaves {left:,} of a budget of {budget.limit:,}"
+    if budget.rho_spent or budget.epsilon_limit:
+        spent += (
+            f".\nRuns with noise have spent ε = {budget.epsilon_spent:.3g} at δ = {budget.delta:g}"
+        )
+    if budget.epsilon_left is not None:
+        spent += (
+            f". The budget of {budget.epsilon_limit:g} has room for one more of "
+            f"ε = {budget.epsilon_left:.3g}"
+        )
+    return spent
 
 
 def _clock(time: str) -> str:
@@ -192,13 +224,16 @@ def overview(statement: Statement) -> str:
         return [f"{getattr(sent, name):,}" for name in Sent.model_fields]
 
     heads = ["Messages", "Rows sent", "Rows exposed", "Rules", "Bytes"]
-    rows = [["Run", "Strategy", "Started (UTC)", *heads]]
+    rows = [["Run", "Strategy", "Started (UTC)", "Protection", *heads]]
     for record in statement.runs:
         run = [record.run, record.strategy or "not begun", _clock(record.started)]
+        run.append(record.protection or "-")
         rows.append([*run, *figures(record)])
-        rows += [[f"  to {to}", "", "", *figures(sent)] for to, sent in record.recipients.items()]
+        rows += [
+            [f"  to {to}", "", "", "", *figures(sent)] for to, sent in record.recipients.items()
+        ]
     nothing = "Nothing has left this site." if statement.whole else "This ledger lists no run."
-    table = aligned(rows, left=3) if statement.runs else nothing
+    table = aligned(rows, left=4) if statement.runs else nothing
     return f"{table}\n\n{spending(statement.budget)}.\n{verdict(statement)}"
 
 

@@ -9,6 +9,7 @@ import grpc
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 from arguendo.deploy import disclosures
+from arguendo_agent.disclosure.policy import Policy
 from arguendo_agent.service.config import AgentConfig
 from arguendo_core import text
 from arguendo_core.data.study import StudySchema
@@ -48,11 +49,33 @@ class _WarningError(Exception):
     """The check passes today, but will not for long."""
 
 
+def _protections(policy: Policy, signed: bool) -> Iterator[str]:
+    demanded = policy.require_masks or not policy.own_figures
+    yield "demands masks" if demanded else "masks its sums whenever all the sites can"
+    if not signed:
+        yield "without [tls] the keys are unsigned, and a coordinator could take the masks off"
+    if policy.partners is not None or policy.min_partners:
+        names = "any" if policy.partners is None else ", ".join(policy.partners) or "none"
+        yield f"takes part with at least {policy.min_partners} of these other sites: {names}"
+    if not policy.require_noise:
+        yield f"groups count {'over the study' if policy.groups == 'study' else 'at this site'}"
+    if not policy.own_figures:
+        yield "gives no figure that is about this site alone"
+    if policy.allows_noise:
+        most = f", up to ε = {policy.max_epsilon:g} a run" if policy.max_epsilon else ""
+        colluders = text.count(policy.colluders, "site")
+        stance = "demands" if policy.require_noise else "allows"
+        yield f"{stance} noise{most}; {colluders} may collude"
+    if not policy.require_noise:
+        yield "allows runs without noise, whose sums can give each row's outcome away"
+
+
 class Preflight:
     def __init__(
         self, config: AgentConfig, study: StudySchema, target: str | None, strategy: str | None
     ) -> None:
         self._config, self._target, self._strategy = config, target, strategy
+        study = config.policy.study_schema or study
         self._study = study.shared()  # as in a run, only the site says how its file is laid out
         self._sheet: Sheet | None = None
         self._can_dial = False
@@ -116,13 +139,19 @@ class Preflight:
         if policy.allow_rows:
             peers = "any site" if policy.recipients is None else ", ".join(policy.recipients)
             rows = f"rows may go to {peers or 'no site'}"
-        return f"allows {', '.join(allowed)}\n{rows}, and a group is {policy.min_group} or more"
+        lines = [
+            f"allows {', '.join(allowed)}",
+            f"{rows}, and a group is {policy.min_group} or more",
+        ]
+        return "\n".join([*lines, *_protections(policy, signed=config.tls is not None)])
 
     def _refusal(self, strategy: str) -> PolicyError | None:
         """A run's other sites are not known here, so the recipients go unchecked."""
         config, policy = self._config, self._config.policy
         if self._target is None:
             policy = policy.model_copy(update={"targets": None, "columns": None})
+        alone = {"min_partners": 0, "require_noise": policy.require_noise and strategy != "sealed"}
+        policy = policy.model_copy(update=alone | {"study_schema": None})
         spec = RunSpec(target=self._target or "any", sites=(config.name,), strategy=strategy)
         try:
             policy.check(config.name, spec)

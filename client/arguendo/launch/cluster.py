@@ -154,7 +154,7 @@ def run_on_processes(
     on_progress: Callable[[Progress], None],
 ) -> dict[str, bytes]:
     with local_cluster() as cluster:
-        policy = Policy.granting(spec.strategy, min_group)
+        policy = Policy.granting(spec.strategy, min_group, spec)
         control = cluster.start(sources, policy, listen=spec.traits.sends_rows)
 
         def site_events() -> list[dict[str, Any]]:

@@ -61,7 +61,7 @@ def run_in_process(
     observer: Observer | None = None,
 ) -> RunOutputs:
     """Each site allows what the strategy needs, as under `arguendo run`."""
-    policy = Policy.granting(spec.strategy, min_group)
+    policy = Policy.granting(spec.strategy, min_group, spec)
     agents = {name: local_agent(name, data[name], policy) for name in spec.sites}
     try:
         return execute(spec, MemoryNetwork(agents, observer=observer), on_progress)

@@ -3,6 +3,8 @@
 import math
 
 from arguendo_core.formats.metrics import Privacy
+from arguendo_core.settings.spec import DEFAULT_DELTA, RunSpec
+from arguendo_core.statistics.accounting import epsilon_for, rho_for
 
 
 def level(privacy: Privacy) -> str:
@@ -28,3 +30,19 @@ def meaning(privacy: Privacy) -> str:
 
 def _odds(epsilon: float) -> str:
     return f"{math.exp(epsilon):,.2f}" if epsilon < 10 else f"e^{epsilon:g}"
+
+
+def cost(spec: RunSpec) -> str:
+    """What a run would take from each site's budget."""
+    sites = f"Nothing was started. The run would ask {', '.join(spec.sites)}."
+    if spec.epsilon is None:
+        rows = "It sends rows, which count against policy.row_budget. " * spec.traits.sends_rows
+        return f"{sites}\n{rows}It adds no noise, so it has no privacy bound and spends no ε."
+    delta = spec.delta or DEFAULT_DELTA
+    rho = rho_for(spec.epsilon, delta)
+    two, ten = (epsilon_for(runs * rho, delta) for runs in (2, 10))
+    return (
+        f"{sites}\nEach would spend at most ε = {spec.epsilon:g} at δ = {delta:g}, or rho = "
+        f"{rho:.4g}.\nCosts add in rho: two such runs come to ε = {two:.3g}, and ten to {ten:.3g}."
+        "\nAt a site, `arguendo ledger` shows what is left."
+    )

@@ -85,6 +85,8 @@ def _findings(metrics: Metrics) -> list[str]:
         findings.append("No row left its site.")
     privacy = metrics.privacy
     findings.append(f"Protection: {protection.level(privacy)}. {protection.meaning(privacy)}")
+    if privacy.epsilon:
+        findings.append("Every count and score here is noisy, the number of rows too.")
     if metrics.rows_exposed:
         findings.append(
             f"Rules or figures about less than a minimum group describe "

@@ -20,6 +20,7 @@ from arguendo_core.formats.metrics import (
     StudyScores,
 )
 from arguendo_core.messages.session import Assessment, Usage
+from arguendo_core.messages.statistics import Integers
 from arguendo_core.statistics.totals import Totals
 
 # ADI can take thousands of rounds; a sample of them draws the same curve.
@@ -39,7 +40,7 @@ def metrics(
         for site in federation.sites
     }
     totals = {name: sum(getattr(s, name) for s in sites.values()) for name in Costs.model_fields}
-    protection, scored = federation.protection, Totals(assessments)
+    scored = Totals(assessments)
     rules = [rated for model in outcome.models.values() for rated in model.rules]
     links = [Link(sender=site, **asdict(t)) for site, u in usage.items() for t in u.transfers]
     stride = len(federation.history) // MAX_HISTORY + 1
@@ -48,10 +49,8 @@ def metrics(
         rows_total=federation.rows,
         rows_held_out=federation.rows_held_out,
         rows_unlabelled=federation.rows_unlabelled,
-        privacy=Privacy(
-            masked=protection.masked, groups="study" if protection.study_groups else "site"
-        ),
-        scores=_scores(federation, scored) if assessments and protection.masked else None,
+        privacy=_privacy(federation),
+        scores=_scores(federation, scored) if assessments else None,
         strategy=federation.spec.strategy,
         rules=len(rules),
         single_row_rules=sum(rated.support == 1 for rated in rules),
@@ -81,7 +80,7 @@ def _site(
     begun, scores = federation.sites[site], None
     if assessment is not None:
         scores = SiteScores(rows=assessment.rows, joint=assessment.joint, local=assessment.local)
-    told = begun.rows or not federation.protection.masked
+    told = begun.rows or not (federation.protection.masked or federation.privacy)
     return SiteMetrics(
         rows_total=begun.rows if told else None,
         rows_held_out=begun.held_out if told else None,
@@ -99,7 +98,32 @@ def _site(
     )
 
 
+def _privacy(federation: Federation) -> Privacy:
+    protection, bound = federation.protection, federation.privacy
+    if bound is None:
+        return Privacy(
+            masked=protection.masked, groups="study" if protection.study_groups else "site"
+        )
+    return Privacy(
+        masked=protection.masked, groups=None, **asdict(bound), unprotected=federation.unprotected
+    )
+
+
+def _noisy_cells(federation: Federation, scored: Totals) -> Integers:
+    classes = len(federation.schema.classes)
+    return scored.whole("confusion", classes, classes)
+
+
 def _scores(federation: Federation, scored: Totals) -> StudyScores | None:
+    if federation.privacy:
+        cells = _noisy_cells(federation, scored)
+        # With many classes, the many cells of mistakes would add up to more noise than count.
+        scored_rows = federation.rows_held_out if federation.spec.holdout else federation.rows
+        total = int(cells.clip(0).sum()) if len(cells) == 2 else scored_rows
+        right = float(np.clip(cells.trace(), 0, total))
+        return StudyScores(rows=total, accuracy=right / total) if total else None
+    if not federation.protection.masked:
+        return None
     rows, right, right_alone, loss = scored.real("sums", 4).tolist()
     if rows < 1:
         return None
@@ -115,6 +139,9 @@ def _confusion(
     federation: Federation, assessments: Mapping[str, Assessment], scored: Totals
 ) -> Confusion | None:
     classes, protection = federation.schema.classes, federation.protection
+    if federation.privacy and assessments:
+        cells = _noisy_cells(federation, scored).clip(0).tolist()
+        return Confusion(classes=classes, counts=cells, withheld=0, noise=scored.noise("confusion"))
     if protection.masked and assessments:
         rows = round(scored.real("sums", 4)[0])
     else:  # a site of the first release gives no cell at all if it has too few rows

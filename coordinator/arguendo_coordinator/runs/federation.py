@@ -14,6 +14,7 @@ from arguendo_core.messages.debate import Transcript
 from arguendo_core.messages.session import Begun
 from arguendo_core.messages.statistics import Protection
 from arguendo_core.model.model import RuleModel
+from arguendo_core.model.training import PrivacyBound
 from arguendo_core.settings.spec import RunSpec
 from arguendo_core.statistics.totals import Totals
 
@@ -48,6 +49,14 @@ class Federation:
     rows: int = 0
     rows_held_out: int = 0
     rows_unlabelled: int = 0
+    # Under noise: the bound; the budget of the strategy, of the confusion matrix and of the other
+    # scores; each column's public categories; and the columns that the schema does not declare.
+    privacy: PrivacyBound | None = None
+    rho: float = 0
+    confusion_rho: float = 0
+    scoring_rho: float = 0
+    categories: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    unprotected: list[str] = field(default_factory=list)
 
     def all_can(self, ability: str) -> bool:
         return all(build.can(ability) for build in self.builds.values())

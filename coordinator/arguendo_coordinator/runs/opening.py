@@ -3,10 +3,12 @@
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 
+from arguendo_coordinator.runs import noise
 from arguendo_coordinator.runs.exchange import Exchange
 from arguendo_coordinator.runs.federation import Federation
 from arguendo_core import text
 from arguendo_core.abilities import Build
+from arguendo_core.data import declared
 from arguendo_core.errors import PolicyError, ProtocolError
 from arguendo_core.formats.metrics import Progress
 from arguendo_core.messages.session import Begin, Begun, Headcount, Open, Ready
@@ -32,6 +34,8 @@ def open_run(
     profiles = {
         s: replace(r.profile, rows=r.profile.rows or _UNTOLD_ROWS) for s, r in ready.items()
     }
+    if spec.epsilon:
+        profiles = {site: declared.completed(told, spec.study) for site, told in profiles.items()}
     agreement = agree(profiles, spec.study, spec.sorts, spec.response)
     line.schema = agreement.schema
     protection, notes = _protection(spec, builds, ready)
@@ -49,10 +53,21 @@ def open_run(
     if protection.masked:
         told = all(own.rows for own in begun.values())
         _agree_keys(federation, totals[0] + totals[1] if told else MAX_ROWS)
-        if not told:
+        if not (told or spec.epsilon):
             totals = federation.total(Headcount(), Sums).whole("rows", 3).tolist()
     federation.rows, federation.rows_held_out, federation.rows_unlabelled = totals
+    if spec.epsilon:
+        federation.unprotected = _undeclared(spec, ready)
+        noise.prepare(federation, spec.epsilon)
     return federation
+
+
+def _undeclared(spec: RunSpec, ready: Mapping[str, Ready]) -> list[str]:
+    """The columns of which some site told more than the study schema does."""
+    profiles = [reply.profile for reply in ready.values()]
+    names = {text.key(c.name): c.name for p in profiles for c in p.columns}.values()
+    columns = sorted(name for name in names if not declared.kind_of(spec.study, name))
+    return [profiles[0].target] * any(profile.classes for profile in profiles) + columns
 
 
 def _protection(
@@ -66,7 +81,7 @@ def _protection(
             f"Some sites run a version that cannot mask: {', '.join(old)}. With them, sums are not "
             "masked, and groups count at each site."
         ]
-    if spec.traits.small_rules:
+    if spec.traits.small_rules or spec.epsilon:
         return Protection(masked=True), []
     apart = [site for site, reply in ready.items() if not reply.study_groups]
     note = (

@@ -68,12 +68,14 @@ def execute(
 
     schema = _spelled(federation, outcome) if spec.report else federation.schema
     models = {
-        name: replace(model, schema=schema, origin=_origin(spec, outcome, name, absent))
+        name: replace(model, schema=schema, origin=_origin(federation, outcome, name, absent))
         for name, model in outcome.models.items()
     }
     assessments = {}
     if spec.report or spec.holdout:
-        requests = {name: Assess(model) for name, model in outcome.models.items()}
+        requests = {
+            name: Assess(model, federation.confusion_rho) for name, model in outcome.models.items()
+        }
         assessments = federation.ask(
             {s: requests[outcome.assigned[s]] for s in spec.sites}, Assessment
         )
@@ -91,9 +93,10 @@ def execute(
     return RunOutputs(models, metrics, documents)
 
 
-def _origin(spec: RunSpec, outcome: Outcome, name: str, absent: tuple[str, ...]) -> Origin:
+def _origin(federation: Federation, outcome: Outcome, name: str, absent: tuple[str, ...]) -> Origin:
+    spec = federation.spec
     sites = tuple(site for site in spec.sites if outcome.assigned[site] == name)
-    return Origin(spec.strategy, sites, absent)
+    return Origin(spec.strategy, sites, absent, federation.privacy)
 
 
 def _spelled(federation: Federation, outcome: Outcome) -> Schema:
@@ -113,6 +116,9 @@ def _spelled(federation: Federation, outcome: Outcome) -> Schema:
             for spelling in column.spellings:
                 if text.key(spelling) in named[column.name]:
                     written[column.name][text.key(spelling)].append(spelling)
+    for name, keys in named.items():  # under noise, the sites spell none that the study lists
+        listed = federation.spec.study.column(name)[1].categories
+        written[name] |= {text.key(word): [word] for word in listed if text.key(word) in keys}
     columns = (
         replace(c, spellings=tuple(sorted(map(text.usual_spelling, written[c.name].values()))))
         for c in federation.schema.columns

@@ -17,12 +17,15 @@ _STRATEGIES = {
     "union": "baselines:union",
     "individual": "baselines:individual",
 }
+_NOISY = {"sealed": "private:private"}
 
 MODEL_FILE = "model.json"
 
 
 def learn(federation: Federation) -> Outcome:
-    module, _, name = _STRATEGIES[federation.spec.strategy].partition(":")
+    spec = federation.spec
+    entry = (spec.epsilon and _NOISY.get(spec.strategy)) or _STRATEGIES[spec.strategy]
+    module, _, name = entry.partition(":")
     result: RuleModel | Outcome = getattr(import_module(f"{__name__}.{module}"), name)(federation)
     if isinstance(result, Outcome):
         return result

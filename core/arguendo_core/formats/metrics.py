@@ -112,6 +112,8 @@ class Confusion(BaseModel):
     counts: list[list[int | None]]
     withheld: int
     partial: bool = False
+    # The standard deviation of the noise on each cell.
+    noise: float = 0
 
 
 class Metrics(Costs):

@@ -86,7 +86,7 @@ def load_config(kind: type[_Config], path: Path | None, flags: Mapping[str, Any]
     return files.validated(kind, values, path or "")
 
 
-_PATHS = {"ca", "cert", "key", "path", "state", "roster", "health_socket"}
+_PATHS = {"ca", "cert", "key", "path", "state", "roster", "health_socket", "study_schema"}
 
 
 def _anchored(values: Mapping[str, Any], folder: Path) -> dict[str, Any]:

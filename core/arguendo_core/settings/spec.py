@@ -15,6 +15,7 @@ MAX_RUNS = 16  # at once
 # Where a site's own config is silent.
 DEFAULT_MIN_GROUP = 5
 DEFAULT_LEARNER = "id3"
+DEFAULT_DELTA = 1e-6
 
 
 def check_name(name: str) -> str:
@@ -49,6 +50,9 @@ class RunSpec(BaseModel):
     max_rules: int = Field(30, ge=1, le=1000)
     max_conditions: int = Field(4, ge=1, le=16)
     balance: bool = False
+    # With these, all that leaves the sites is (ε, δ)-differentially private for each row.
+    epsilon: float | None = Field(None, ge=0.001, le=10**6)
+    delta: float | None = Field(None, ge=1e-30, le=0.1)
     # The site that receives the rows of `centralized` and `dagger`: by default the first.
     hub: str | None = None
     # The fewest sites with which the run may go on: by default all.
@@ -110,6 +114,12 @@ class RunSpec(BaseModel):
         for name in (*self.learners, self.hub_site):
             if name not in self.sites:
                 raise ValueError(f"{name!r} is not one of the sites: {', '.join(self.sites)}")
+        if self.delta and not self.epsilon:
+            raise ValueError("delta goes with epsilon")
+        if self.epsilon and self.traits.uses_learner:
+            raise ValueError(f"{self.strategy} cannot keep to an epsilon. Use the sealed strategy")
+        if self.epsilon and self.quorum:
+            raise ValueError("epsilon does not go with a quorum: a restart would spend it twice")
         if self.quorum is not None and self.quorum > len(self.sites):
             raise ValueError(f"the quorum is more than the {len(self.sites)} sites")
         return self

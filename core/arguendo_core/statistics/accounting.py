@@ -10,8 +10,6 @@ import math
 from collections.abc import Callable
 from fractions import Fraction
 
-from scipy.special import log_ndtr
-
 # A sum of discrete Gaussians is a continuous Gaussian, rounded at random to a whole number. The
 # rounding takes this much of the variance, which is therefore added on top and not counted.
 _ROUNDING_VARIANCE = 4
@@ -50,6 +48,8 @@ def epsilon_for(rho: float, delta: float) -> float:
 
 def _holds(rho: float, epsilon: float, delta: float) -> bool:
     """The Gaussian mechanism's exact condition (Balle and Wang 2018, theorem 8)."""
+    from scipy.special import log_ndtr  # slow to import, and most runs have no noise
+
     mu = math.sqrt(2 * rho)
     first = float(log_ndtr(mu / 2 - epsilon / mu))
     second = float(log_ndtr(-mu / 2 - epsilon / mu)) + epsilon

@@ -1,0 +1,193 @@
+"""The exit under noise: what leaves, how much noise it has, and what it costs."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from arguendo.launch.local import MemoryNetwork, local_agent
+from arguendo_agent.disclosure.policy import Policy
+from arguendo_agent.roles import reporting
+from arguendo_coordinator.runs.exchange import Exchange
+from arguendo_coordinator.runs.opening import open_run
+from arguendo_core.data.study import StudySchema
+from arguendo_core.errors import ArguendoError, PolicyError
+from arguendo_core.messages.sealed import ListCategories, Vocabulary
+from arguendo_core.messages.session import Begin, Headcount, Tallies, Tally
+from arguendo_core.messages.statistics import Sums
+from arguendo_core.settings.spec import RunSpec
+from arguendo_core.statistics.accounting import rho_for
+from arguendo_core.statistics.statistic import Draft, Statistic
+from arguendo_core.wire.codec import decode, encode
+from support.runs import deal, planted
+from support.tables import SCHEMA, examples_of
+
+STUDY = StudySchema(
+    columns={
+        "class": {"categories": list(SCHEMA.classes)},
+        "colour": {"categories": ["blue", "green", "red"]},
+        "x": {"type": "number"},
+        "y": {"type": "number"},
+    }
+)
+DATA = deal(examples_of(planted(200)), 4)
+ALLOWS = Policy(max_epsilon=1)
+DEMANDS = Policy(max_epsilon=1, require_noise=True, study_schema=STUDY)
+RHO = rho_for(1, 1e-6)
+
+
+def agents_of(policy=ALLOWS, data=DATA, **own):
+    return {site: local_agent(site, rows, own.get(site, policy)) for site, rows in data.items()}
+
+
+def opened(agents, run="run", network=MemoryNetwork, **settings):
+    """A run whose rows have been counted, and which is ready for questions."""
+    settings = {"epsilon": 1, "study": STUDY} | settings
+    spec, network = RunSpec(target="class", sites=tuple(agents), **settings), network(agents, run)
+    return open_run(spec, network.builds(spec.sites), Exchange(network), lambda _: None)
+
+
+@pytest.fixture
+def zeros(monkeypatch):
+    """Makes a `Headcount` ask for many zeros too, in a total and from each site."""
+    headcount, blank = reporting.headcount, np.zeros(1500, dtype=np.int64)
+    more = {
+        "total": Statistic(blank, (), 8, sensitivity=8, share=2),
+        "own": Statistic(blank, (), 8, sensitivity=8, own=True),
+    }
+    return lambda: monkeypatch.setattr(
+        reporting,
+        "headcount",
+        lambda *counts: Draft(Sums(), {**headcount(*counts).figures, **more}),
+    )
+
+
+@pytest.mark.parametrize(("colluders", "honest"), [(0, 4), (1, 3), (3, 1), (9, 1)])
+def test_the_honest_sites_alone_add_the_noise_that_the_cost_needs(zeros, colluders, honest):
+    cautious = Policy(max_epsilon=1, colluders=colluders, own_figures=False)
+    federation = opened(agents_of(Policy(max_epsilon=1, colluders=0), s02=cautious))
+    zeros()
+    totals = federation.total(Headcount(0.02), Sums)
+    # Half of the cost goes to the total, and a quarter to each site's own figure.
+    expected = math.sqrt(4 / honest / (2 * 0.01))
+    assert totals.noise("total") == pytest.approx(expected, rel=0.01)
+    assert totals.real("total", -1).std() == pytest.approx(expected, rel=0.12)
+    own = totals.by_site("own", -1)
+    assert set(own) == {"s00", "s01", "s03"}
+    assert own["s00"].std() == pytest.approx(math.sqrt(1 / (2 * 0.005)), rel=0.12)
+
+
+def test_a_replay_repeats_the_noise_for_nothing_and_another_run_draws_anew(zeros):
+    agents = agents_of()
+    zeros()
+
+    def draw(run):
+        return opened(agents, run).total(Headcount(0.01), Sums).whole("total", -1).tolist()
+
+    first, spent = draw("one"), agents["s00"].ledger.rho_spent()
+    assert spent == pytest.approx(0.01 + 0.01 * RHO)
+    assert (draw("one"), agents["s00"].ledger.rho_spent()) == (first, spent)
+    assert draw("two") != first
+
+
+def test_a_question_asked_twice_gets_new_noise_and_is_paid_twice(zeros):
+    federation = opened(agents := agents_of())
+    zeros()
+    first, second = (federation.total(Headcount(0.01), Sums).whole("total", -1) for _ in range(2))
+    assert abs(np.corrcoef(first, second)[0, 1]) < 0.15
+    assert agents["s01"].ledger.rho_spent() == pytest.approx(0.02 + 0.01 * RHO)
+
+
+def test_a_run_cannot_spend_more_than_it_said_even_if_the_policy_would_let_it():
+    federation = opened(agents := agents_of(Policy(max_epsilon=10)))
+    with pytest.raises(PolicyError, match="would be overdrawn"):
+        federation.total(Headcount(RHO), Sums)
+    assert agents["s00"].ledger.rho_spent() == pytest.approx(0.01 * RHO)
+
+
+def test_two_runs_at_once_cannot_overdraw_a_budget_and_an_ended_one_frees_the_rest():
+    agents = agents_of(Policy(epsilon_budget=1.2))
+    opened(agents, "one")
+    with pytest.raises(PolicyError, match=r"ε = 1 .*policy\.epsilon_budget has room for 0\.\d"):
+        opened(agents, "two")
+    for agent in agents.values():
+        agent.ledger.end("one")
+    assert opened(agents, "three").privacy.epsilon == 1
+
+
+@pytest.mark.parametrize(
+    ("policy", "settings", "complaint"),
+    [
+        (Policy(), {}, "set policy.max_epsilon"),
+        (ALLOWS, {"epsilon": 1.01}, "policy.max_epsilon allows 1"),
+        (ALLOWS, {"delta": 1e-3}, "policy.max_epsilon allows 1"),
+        (DEMANDS, {"epsilon": None}, "policy.require_noise is true"),
+        (DEMANDS, {"epsilon": None, "strategy": "merge"}, "policy.require_noise is true"),
+        (DEMANDS, {"study": StudySchema()}, "not the one in policy.study_schema"),
+    ],
+)
+def test_a_run_that_the_policy_does_not_cover_is_refused_before_any_figure(
+    policy, settings, complaint
+):
+    agents = agents_of(s00=policy)
+    with pytest.raises(PolicyError, match=f"site s00: .*{complaint}"):
+        opened(agents, **settings)
+    assert agents["s00"].ledger.entries() == []
+
+
+@pytest.mark.parametrize(
+    ("question", "reply"), [(Tally(()), Tallies), (Headcount(0), Sums), (Headcount(-1), Sums)]
+)
+def test_a_figure_with_no_bound_or_no_cost_is_refused(question, reply):
+    with pytest.raises(PolicyError, match="not covered by the privacy bound"):
+        opened(agents_of()).total(question, reply)
+
+
+def test_category_names_leave_only_if_the_schema_lacks_them_and_the_run_says_so():
+    declared = opened(agents_of())
+    asked = declared.total(ListCategories(("colour",)), Vocabulary).proposed("terms")
+    assert not any(terms.categories for terms in asked)
+    assert (declared.unprotected, declared.categories) == ([], {"colour": ("blue", "green", "red")})
+    bare = opened(agents_of(), study=StudySchema())
+    assert (bare.unprotected, bare.categories) == (
+        ["class", "colour", "x", "y"],
+        declared.categories,
+    )
+    assert any(note.startswith("Not protected") for note in bare.notes)
+
+
+def test_a_site_that_demands_noise_offers_the_declared_columns_and_no_other_reading_of_them():
+    partial = STUDY.model_copy(update={"columns": {c: STUDY.columns[c] for c in ("class", "x")}})
+    policy = DEMANDS.model_copy(update={"study_schema": partial})
+    federation = opened(agents_of(policy), study=partial)
+    assert [column.name for column in federation.schema.columns] == ["x"]
+
+    class Probing(MemoryNetwork):
+        def exchange(self, step, requests):
+            if step == 1:
+                begin = decode(requests["s00"])
+                wider = Begin(replace(begin.schema, columns=SCHEMA.columns), begin.protection)
+                requests = dict.fromkeys(requests, encode(wider).packet)
+            return super().exchange(step, requests)
+
+    with pytest.raises(ArguendoError, match="does not declare 'colour'"):
+        opened(agents_of(policy), network=Probing, study=partial)
+
+
+def test_delta_falls_on_a_large_table(monkeypatch):
+    headcount = reporting.headcount
+    assert opened(agents_of()).privacy.delta == 1e-6
+    monkeypatch.setattr(reporting, "headcount", lambda *_: headcount(250_000, 0, 0))
+    assert opened(agents_of()).privacy.delta == 1e-7
+
+
+def test_adding_a_row_moves_no_other_between_training_and_held_out():
+    rows, coins = (
+        DATA["s00"].rows,
+        np.random.default_rng(0).integers(2**64, size=50, dtype=np.uint64),
+    )
+    _, held = reporting.hold_out_each(rows, 0.3, coins)
+    _, fewer = reporting.hold_out_each(rows.take(np.arange(1, 50)), 0.3, coins[1:])
+    assert 5 < held.size < 25
+    assert set(held.ids) - set(fewer.ids) <= {rows.ids[0]} >= set(fewer.ids) - set(held.ids)
