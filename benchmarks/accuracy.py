@@ -95,10 +95,7 @@ def measure(fold: Fold) -> dict[str, float]:
     chances[:, boosted.classes_] = boosted.predict_proba(test)
 
     spec = RunSpec(target="class", sites=("alone",))
-    local = [
-        score(learn_alone(schema, site, spec.max_rules, spec.max_conditions, False, rng), fold.test)
-        for site in fold.sites
-    ]
+    local = [score(learn_alone(schema, site, spec), fold.test) for site in fold.sites]
     # Across the sites: within one, a shuffle would keep what its columns tell of its class mix.
     order = np.split(rng.permutation(len(labels)), np.cumsum([s.size for s in fold.sites])[:-1])
     shuffled = [

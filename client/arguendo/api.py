@@ -25,6 +25,7 @@ from arguendo_core.formats import model_file
 from arguendo_core.host import files
 from arguendo_core.reading.flat import FlatSheet
 from arguendo_core.reading.typed import read_frame
+from arguendo_core.settings.guidance import read_guidance
 from arguendo_core.settings.spec import DEFAULT_MIN_GROUP, DEFAULTS, RunSpec
 from arguendo_core.settings.strategies import ignored
 
@@ -117,6 +118,9 @@ def learn(
     balance: bool = DEFAULTS.balance,
     epsilon: float | None = DEFAULTS.epsilon,
     delta: float | None = DEFAULTS.delta,
+    rules_only: bool = DEFAULTS.rules_only,
+    site_effects: bool = DEFAULTS.site_effects,
+    guidance: FilePath | Mapping[str, Any] | None = None,
     schema: Study = None,
     sorts: FilePath | None = None,
 ) -> Result:
@@ -132,12 +136,16 @@ def learn(
         learner: `id3`, `cart`, `cn2` or `indie`, for all sites or by site. `sealed` uses none.
         holdout: The share of each site's rows to set aside for scoring.
         seed: The same seed on the same tables gives the same model.
-        max_rules: The most rules in a `sealed` or `merge` model.
+        max_rules: The most rules in a `sealed` or `merge` model, linear terms included.
         max_conditions: The most conditions in a rule of a `sealed` model.
         min_group: The fewest rows about which a site gives a rule or a figure.
         balance: Under `sealed`, let every class count alike, however rare.
         epsilon: Add noise, so that the result is (ε, δ)-differentially private for each row.
         delta: With `epsilon`: by default 1e-6, or a tenth of 1/rows if that is less.
+        rules_only: Under `sealed`, use no linear terms or weak effects.
+        site_effects: Under `sealed`, give each site its own baseline.
+        guidance: Under `sealed`, terms to include or exclude, and monotone columns: the path of a
+            TOML file, or the same settings as a dict.
         schema: A study schema: the path of its TOML file, or the same settings as a dict.
         sorts: The sorts file of nested rows.
 
@@ -160,6 +168,7 @@ def learn(
         "sites": tuple(tables),
         "learners": learners,
         "study": study.shared(),
+        "guidance": read_guidance(guidance),
         "sorts": load_sorts(Path(sorts)) if sorts else {},
     }
     spec = files.validated(RunSpec, settings)

@@ -14,6 +14,7 @@ from arguendo_core.settings.strategies import STRATEGIES
 # What this version can do that no strategy or setting names. One to a line.
 FEATURES: tuple[str, ...] = (
     "category lists",
+    "linear terms",  # and sites' own baselines
     "masks",  # and groups that count over the study
 )
 
@@ -36,9 +37,13 @@ class Build:
     def can(self, ability: str) -> bool:
         return ability in self.abilities
 
+    def readable(self, spec: RunSpec) -> RunSpec:
+        """A version with no linear terms learns rules only, and would refuse to be told so."""
+        return spec if self.can("linear terms") else spec.model_copy(update={"rules_only": False})
+
     def check(self, spec: RunSpec, party: str) -> None:
         """Refuse a run that needs more than this party, such as "site north", can do."""
-        if lacking := needed_by(spec) - self.abilities:
+        if lacking := needed_by(self.readable(spec)) - self.abilities:
             raise InputError(
                 f"{party} runs Arguendo {self.version}, which lacks {', '.join(sorted(lacking))}. "
                 f"Upgrade it to {__version__}, or run without that."

@@ -21,7 +21,7 @@ class Audit:
 
     def __init__(self, examples, k):
         self.breaches, self.silences, self.figures = [], Counter(), Counter()
-        self._table, self._k = examples.table, k
+        self._table, self._k, self._ramps = examples.table, k, []
 
     def read(self, questions, answers):
         for asked, answered in zip(questions, answers, strict=True):
@@ -38,7 +38,9 @@ class Audit:
     def _judge(self, what, counts, figures):
         """`figures` has the shape of `counts`, and then one axis more."""
         counts = np.asarray(counts)
-        small = self._small(counts) | self._small(self._table.size - counts)
+        self._rule_on(what, self._small(counts) | self._small(self._table.size - counts), figures)
+
+    def _rule_on(self, what, small, figures):
         given = np.asarray(figures).any(axis=-1)
         self.breaches += [what] * int((small & given).sum())
         self.silences[what] += int((small & ~given).sum())
@@ -59,6 +61,7 @@ class Audit:
 
     def _sample(self, question, _):
         self._cells, self._bins = [], []
+        self._columns = [self._table.columns[terms.column] for terms in question.terms]
         for terms in question.terms:
             column = self._table.columns[terms.column]
             if isinstance(column, Numbers):
@@ -75,17 +78,32 @@ class Audit:
             self._bins += [bins == number for number in range(size)]
         self._bins = np.array(self._bins, dtype=float)
 
+    def _heights(self, ramp):
+        values = np.append(self._columns[ramp.column].values, [ramp.low, ramp.high, ramp.reference])
+        values = values.clip(ramp.low, ramp.high)
+        values = values if ramp.shift is None else np.log(values + ramp.shift)
+        heights = np.nan_to_num(np.round(4096 * (values - values[-1]) / ramp.unit))
+        return heights[:-3], heights[-3:]
+
     def _covers(self, numbers):
+        masks = [rows for rows, _ in self._terms(numbers)]
+        return np.array(masks, dtype=float).reshape(-1, self._table.size)
+
+    def _terms(self, numbers):
+        """Each term's value in each row, and the levels at which most rows may share one."""
         numbers, masks = iter(numbers.tolist()), []
         for conditions in numbers:
+            if conditions >= 100:
+                masks.append(self._ramps[conditions - 100])
+                continue
             mask = np.ones(self._table.size, dtype=bool)
             for _ in range(conditions):
                 cells = self._cells[next(numbers)]
                 edges = [next(numbers) for _ in range(next(numbers))]
                 assert all(low < high for low, high in pairwise(edges))
                 mask &= sum(cells < edge for edge in edges) % 2 == 1
-            masks.append(mask)
-        return np.array(masks, dtype=float).reshape(-1, self._table.size)
+            masks.append((mask, (0, 1, 0)))
+        return masks
 
     def _objections(self, question, answer):
         parents, probes = self._covers(question.parents), self._covers(question.probes)
@@ -105,13 +123,19 @@ class Audit:
                     self._named("category", np.array(cells.tolist()) == name)
 
     def _moments(self, question, answer):
-        rules = self._covers(question.rules)
-        counts, (first, second) = rules.sum(axis=1), np.triu_indices(len(rules))
-        self._judge("support", counts, answer.support[:, None])
-        self._judge("gradient", counts, answer.gradient.reshape(len(rules), -1))
-        pairs = answer.curvature.reshape(-1, len(first)).T
-        for rows in ((rules @ rules.T)[first, second], counts[first], counts[second]):
-            self._judge("pair", rows, pairs)
+        self._ramps += map(self._heights, question.ramps)
+        terms = self._terms(question.rules)
+        # For each term, the rows in which it is not 0, not at its top, and not at its foot.
+        sizes = np.array([[(rows != level).sum() for level in levels] for rows, levels in terms])
+        small = self._small(sizes).any(axis=1)
+        covers = np.array([rows != 0 for rows, _ in terms], dtype=float)
+        first, second = np.triu_indices(len(terms))
+        signed = [vector.values for vector in answer.vectors if vector.name == "hessian"]
+        pairs = (signed[0] if signed else answer.curvature).reshape(-1, len(first)).T
+        shared = self._small((covers @ covers.T)[first, second])
+        self._rule_on("support", small, answer.support[:, None])
+        self._rule_on("gradient", small, answer.gradient.reshape(len(terms), -1))
+        self._rule_on("pair", shared | small[first] | small[second], pairs)
 
     def _losses(self, _, answer):
         self._judge("loss", [self._table.size], [answer.losses])

@@ -8,8 +8,10 @@ from arguendo_core import bits
 from arguendo_core.data.table import Examples
 from arguendo_core.errors import ProtocolError
 from arguendo_core.messages import sealed
+from arguendo_core.settings.spec import DEFAULTS
 from arguendo_learners.sealed.alone import total_of
-from arguendo_learners.sealed.search.pooled import Joint, PooledLoss
+from arguendo_learners.sealed.search.joint import Entry, Joint, Ridges
+from arguendo_learners.sealed.search.pooled import PooledLoss
 from arguendo_learners.sealed.search.quadratic import Quadratic
 from arguendo_learners.sealed.shared.bins import span
 from arguendo_learners.sealed.site.answers import SiteAnswers
@@ -22,6 +24,7 @@ CLAUSES = (
     ((1, span(5, 14)), (4, 0b1100)),
     ((2, span(0, 7)),),
 )
+ENTRIES = tuple(map(Entry, CLAUSES))
 RIDGE = 0.7
 
 
@@ -30,8 +33,8 @@ def convene(classes):
     frame["class"] = [f"c{age // 7 % classes}" for age in frame.age]
     schema, sites = deal(frame, 3)
     answers = [SiteAnswers(schema, rows, 1, 4, np.random.default_rng(0)) for rows in sites.values()]
-    pooled = PooledLoss(total_of(*answers), schema, False)
-    joint = Joint(CLAUSES[:3], np.random.default_rng(1).normal(0, 0.3, (3, classes - 1)))
+    pooled = PooledLoss(total_of(*answers), schema, DEFAULTS)
+    joint = Joint(ENTRIES[:3], np.random.default_rng(1).normal(0, 0.3, (3, classes - 1)))
     return pooled, joint, Examples.concat(list(sites.values())), answers[0]
 
 
@@ -47,7 +50,7 @@ def dense(pooled, joint, rows):
 def test_the_sites_sums_add_up_to_the_pooled_loss_and_gradient(classes):
     pooled, joint, rows, _ = convene(classes)
     design, chances, truth = dense(pooled, joint, rows)
-    evidence = pooled.weigh(joint, CLAUSES[3:])
+    evidence = pooled.weigh(joint, ENTRIES[3:])
     assert evidence.support.tolist() == design.sum(axis=0).tolist()
     gradient = design.T @ (chances - truth) @ pooled.layout.basis
     assert evidence.gradient == pytest.approx(gradient, abs=0.15)
@@ -72,7 +75,7 @@ def test_the_outlook_equals_refitting_the_quadratic_for_every_move(classes):
         places = [rule * free + i for rule in rules for i in range(free)]
         return target[places] @ np.linalg.solve(matrix[places][:, places], target[places]) / 2
 
-    quadratic = Quadratic(pooled.weigh(joint, CLAUSES[3:]), joint, pooled.layout, RIDGE)
+    quadratic = Quadratic(pooled.weigh(joint, ENTRIES[3:]), joint, pooled.layout, Ridges(RIDGE))
     outlook, now = quadratic.outlook([0, 1, 2], [3, 4]), saved(0, 1, 2)
     assert outlook.adding == pytest.approx([saved(0, 1, 2, j) - now for j in (3, 4)], abs=0.03)
     assert outlook.dropping[1:] == pytest.approx([saved(0, i) - now for i in (2, 1)], abs=0.03)

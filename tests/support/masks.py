@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from arguendo_coordinator.runs import opening
-from arguendo_core.messages.statistics import Protection
+from arguendo_core.messages.statistics import Protection, Vector
 from arguendo_core.statistics.totals import Totals
 from arguendo_core.wire.codec import decode, encode
 
@@ -26,6 +26,8 @@ def as_one_site(questions, answers):
             first, totals = replies[0], Totals(replies)
             names = (v.name for v in getattr(first, "vectors", ()) if hasattr(first, v.name))
             sums = {name: totals.whole(name, -1) for name in names if name != "confusion"}
+            if "hessian" in (vector.name for vector in getattr(first, "vectors", ())):
+                sums["vectors"] = (Vector("hessian", values=totals.whole("hessian", -1)),)
             sums |= {"counter_rules": ()} if hasattr(first, "counter_rules") else {}
             asked.append(question)
             told.append(encode(replace(first, **sums)).packet)

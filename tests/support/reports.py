@@ -51,7 +51,7 @@ def patients(rows, seed, noise=0.1):
 @cache
 def ordinary(strategy, holdout=0.25):
     frames = {name: patients(120, seed) for seed, name in enumerate(("east", "north", "south"))}
-    return run(frames, strategy=strategy, holdout=holdout)
+    return run(frames, strategy=strategy, holdout=holdout, rules_only=strategy == "sealed")
 
 
 @cache

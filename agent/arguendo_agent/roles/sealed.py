@@ -2,8 +2,6 @@
 
 from collections.abc import Mapping
 
-import numpy as np
-
 from arguendo_agent.roles.base import Role, Site, Step, out_of_turn
 from arguendo_core.messages import Message
 from arguendo_core.messages.sealed import Question, Survey
@@ -29,9 +27,5 @@ class Objector(Role):
             return Step(self._answers.answer(instruction))
 
     def local_model(self) -> RuleModel:
-        site, spec = self.site, self.site.spec
-        rng = np.random.default_rng(spec.seed)
         with one_thread():
-            return learn_alone(
-                site.schema, site.examples, spec.max_rules, spec.max_conditions, spec.balance, rng
-            )
+            return learn_alone(self.site.schema, self.site.examples, self.site.spec)

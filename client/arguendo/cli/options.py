@@ -11,6 +11,7 @@ from pydantic import BaseModel
 from arguendo_core.data.study import StudySchema
 from arguendo_core.errors import InputError
 from arguendo_core.host.files import validated
+from arguendo_core.settings.guidance import read_guidance
 from arguendo_core.settings.spec import DEFAULT_LEARNER, DEFAULT_MIN_GROUP, RunSpec
 from arguendo_core.settings.strategies import STRATEGIES, ignored
 
@@ -93,7 +94,7 @@ study_options = together(
         f"the sites in turn. Not used by sealed.  [default: {DEFAULT_LEARNER}]",
     ),
     setting("seed", "For every random choice."),
-    setting("max_rules", "The most rules in a sealed or merged model."),
+    setting("max_rules", "The most rules in a sealed or merged model, linear terms included."),
     click.option("--schema", type=PATH, metavar="FILE", help="A study schema (arguendo schema)."),
 )
 
@@ -119,6 +120,18 @@ strategy_options = together(
         "delta",
         "With --epsilon: the chance that the bound fails.  [default: 1e-6, or a tenth of 1/rows]",
         metavar="D",
+    ),
+    setting(
+        "rules_only", "sealed: no linear terms or weak effects, only rules that prove themselves."
+    ),
+    setting(
+        "site_effects", "sealed: give each site its own baseline, so that terms hold within sites."
+    ),
+    click.option(
+        "--guidance",
+        type=PATH,
+        metavar="FILE",
+        help="sealed: a TOML file of terms to include or exclude, and of monotone columns.",
     ),
     setting("hub", "centralized, dagger: the site that receives the rows.", metavar="SITE"),
     click.option("--sorts", type=PATH, metavar="FILE", help="The sort hierarchy of nested rows."),
@@ -176,6 +189,7 @@ def build_spec(
     learner: str | None = None,
     schema: Path | None = None,
     sorts: Path | None = None,
+    guidance: Path | None = None,
     **settings: Any,
 ) -> tuple[RunSpec, StudySchema]:
     """A run's settings, and the whole study schema, of which they hold the part that travels."""
@@ -190,6 +204,7 @@ def build_spec(
         "sites": sites,
         "learners": {s: learners[i % len(learners)] for i, s in enumerate(sites) if learners},
         "study": study.shared(),
+        "guidance": read_guidance(guidance),
         "sorts": load_sorts(sorts) if sorts else {},
     }
     spec = validated(RunSpec, settings)

@@ -81,8 +81,9 @@ class Control:
 
     def submit(self, spec: RunSpec) -> str:
         """Start a run, and give its id."""
-        self.coordinator().check(spec, "the coordinator")
-        settings = spec.model_dump_json(exclude_defaults=True)
+        build = self.coordinator()
+        build.check(spec, "the coordinator")
+        settings = build.readable(spec).model_dump_json(exclude_defaults=True)
         request = pb.SubmitRequest(run=secrets.token_hex(6), spec=settings, version=__version__)
         with self._calling():
             return self._stub.Submit(request, timeout=_CALL_SECONDS).run

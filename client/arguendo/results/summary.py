@@ -106,8 +106,11 @@ def _findings(metrics: Metrics) -> list[str]:
 
 
 def summary(metrics: Metrics, folder: Path) -> str:
+    # The first release's metrics count no terms.
+    terms = max(metrics.terms, metrics.rules)
+    learned = text.count(terms, "rule" if terms == metrics.rules else "term")
     opening = (
-        f"Learned {text.count(metrics.rules, 'rule')} from {text.count(metrics.rows_total, 'row')} "
+        f"Learned {learned} from {text.count(metrics.rows_total, 'row')} "
         f"at {text.count(len(metrics.sites), 'site')}, in {text.count(metrics.rounds, 'round')} "
         f"and {metrics.seconds:.1f} s.\n"
         f"Strategy {metrics.strategy}: {STRATEGIES[metrics.strategy].summary}."

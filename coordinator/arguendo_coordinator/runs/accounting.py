@@ -53,6 +53,7 @@ def metrics(
         scores=_scores(federation, scored) if assessments else None,
         strategy=federation.spec.strategy,
         rules=len(rules),
+        terms=sum(model.terms for model in outcome.models.values()),
         single_row_rules=sum(rated.support == 1 for rated in rules),
         contested_rules=sum(rated.contested for rated in rules),
         rounds=len(federation.history),

@@ -29,7 +29,7 @@ def open_run(
 ) -> Federation:
     for site, build in builds.items():
         build.check(spec, f"site {site}")
-    ready = line.ask(dict.fromkeys(spec.sites, Open(spec)), Ready)
+    ready = line.ask({site: Open(builds[site].readable(spec)) for site in spec.sites}, Ready)
     _check_columns_allowed(ready)
     profiles = {
         s: replace(r.profile, rows=r.profile.rows or _UNTOLD_ROWS) for s, r in ready.items()

@@ -96,17 +96,21 @@ def execute(
 def _origin(federation: Federation, outcome: Outcome, name: str, absent: tuple[str, ...]) -> Origin:
     spec = federation.spec
     sites = tuple(site for site in spec.sites if outcome.assigned[site] == name)
-    return Origin(spec.strategy, sites, absent, federation.privacy)
+    refits = outcome.models[name].origin.refits
+    return Origin(spec.strategy, sites, absent, federation.privacy, refits)
 
 
 def _spelled(federation: Federation, outcome: Outcome) -> Schema:
-    """The schema, with the sites' usual spelling of each category that a rule names."""
+    """The schema, with the sites' usual spelling of each category that a model names."""
     rules = [rated.rule for model in outcome.models.values() for rated in model.rules]
     rules += [episode.rule for told in federation.transcripts.values() for episode in told.episodes]
     named: dict[str, set[str]] = defaultdict(set)
     for condition in {condition for rule in rules for condition in rule.conditions()}:
         if isinstance(condition, Values):
             named[condition.column] |= condition.values
+    for model in outcome.models.values():
+        for name, keys in model.named_categories().items():
+            named[name] |= keys
     if not named:
         return federation.schema
     asked = tuple(Column(name, Kind.CATEGORY, tuple(sorted(named[name]))) for name in sorted(named))

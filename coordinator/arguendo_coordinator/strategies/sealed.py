@@ -1,11 +1,13 @@
 """The coordinator in `sealed`: it adds up the sites' sums, and tells the user how the run ended."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 from arguendo_coordinator.runs.federation import Federation
 from arguendo_core import text
 from arguendo_core.model.model import RuleModel
-from arguendo_learners.sealed.search.rounds import Fit, Stop, learn
+from arguendo_learners.sealed.search.learning import Fit, learn
+from arguendo_learners.sealed.search.rounds import Stop
 from arguendo_learners.sealed.shared.threads import one_thread
 
 # With fewer groups than this, a site is silent on most rules of more than one condition.
@@ -14,44 +16,72 @@ _FEW_GROUPS = 6
 
 def sealed(federation: Federation) -> RuleModel:
     spec = federation.spec
+    old = [site for site, build in federation.builds.items() if not build.can("linear terms")]
+    if old and not spec.rules_only:
+        spec = spec.model_copy(update={"rules_only": True})
+        federation.notes.append(
+            f"The model has rules only, as with --rules-only: the version at {', '.join(old)} has "
+            "no linear terms or weak effects. Upgrading may predict better."
+        )
     with one_thread():
         result = learn(
             federation.total,
             federation.schema,
-            spec.max_rules,
-            spec.max_conditions,
-            spec.balance,
-            lambda rules, loss: federation.end_round(rules, loss=loss),
+            spec,
+            lambda terms, loss: federation.end_round(terms, loss=loss),
         )
     study = federation.protection.study_groups
     sizes = [(federation.rows if study else s.rows, s.min_group) for s in federation.sites.values()]
     mute = all(0 < rows < 2 * min_group for rows, min_group in sizes)
-    if mute and not result.model.rules:
+    if mute and not result.model.terms:
         result = replace(result, stop=Stop.NOTHING_TO_TEST)
     federation.details["stopped"] = result.stop.value
     federation.notes += [
-        _why(result, len(federation.history)),
+        *_warnings(result),
+        _why(result, len(federation.history), "rule" if spec.rules_only else "term"),
         *(() if study else _small_sites(federation)),
     ]
     return result.model
 
 
-def _why(result: Fit, rounds: int) -> str:
-    rules = text.count(len(result.model.rules), "rule")
+def _why(result: Fit, rounds: int, noun: str) -> str:
+    terms = text.count(result.model.terms, noun)
     match result.stop:
         case Stop.NOTHING_TO_TEST:
             return (
-                "Stopped with no rules: the sites are too small to say anything. No column divides "
-                "a site's rows into two groups of the minimum size."
+                f"Stopped with no {noun}s: the sites are too small to say anything. No column "
+                "divides the rows into two groups of the minimum size."
             )
-        case Stop.CONVERGED if not result.model.rules:
-            return "Stopped with no rules: none predicts the class better than chance would."
+        case Stop.NO_SEARCH:
+            return f"Fitted the {terms} that were named, with no search."
+        case Stop.CONVERGED if not result.model.terms:
+            return f"Stopped with no {noun}s: none predicts the class better than chance would."
         case Stop.CONVERGED:
-            return f"Stopped at {rules}: no further rule helps more than chance would."
+            return f"Stopped at {terms}: no further {noun} helps more than chance would."
         case Stop.MAX_RULES:
-            return f"Stopped at the limit of {rules}. A higher --max-rules may predict better."
+            return f"Stopped at the limit of {terms}. A higher --max-rules may predict better."
         case Stop.MAX_ROUNDS:
-            return f"Stopped at {rules}, after the limit of {rounds} rounds."
+            return f"Stopped at {terms}, after the limit of {rounds} rounds."
+
+
+def _warnings(result: Fit) -> Iterator[str]:
+    if result.no_signal:
+        guesses = " Take the terms as guesses, and validate the model before you use it."
+        yield (
+            "Warning: no signal was established. Chance alone could give a fit as good as this."
+            + guesses * bool(result.model.terms)
+        )
+    if result.between_sites:
+        yield (
+            "Warning: mostly a difference between sites, which may not hold within any of them: "
+            f"{'; '.join(result.between_sites)}. Compare a run with --site-effects."
+        )
+    if result.undetermined:
+        yield (
+            f"Warning: the rows do not determine the weight of: {'; '.join(result.undetermined)}. "
+            "Such a term separates the classes, repeats others, or covers too few rows. Leave it "
+            "out, or set a penalty in the guidance."
+        )
 
 
 def _small_sites(federation: Federation) -> list[str]:

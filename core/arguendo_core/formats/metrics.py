@@ -126,6 +126,8 @@ class Metrics(Costs):
     rows_held_out: int
     rows_unlabelled: int
     rules: int
+    # Rules and linear terms together.
+    terms: int = 0
     single_row_rules: int
     contested_rules: int
     rounds: int

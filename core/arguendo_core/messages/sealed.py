@@ -11,6 +11,7 @@ from arguendo_core.rules.rule import Rule
 WEIGHT_STEPS = 1024
 SURVEY_STEPS = 32
 MOMENT_STEPS = 256
+ROW_STEPS = 65536
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,18 @@ class Terms:
     thresholds: tuple[float, ...] = ()
     coarse: tuple[float, ...] = ()
     categories: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Ramp:
+    """A linear term. `column` is a position in the agreed terms."""
+
+    column: int
+    low: float
+    high: float
+    reference: float
+    unit: float
+    shift: float | None = None
 
 
 @dataclass(frozen=True)
@@ -42,6 +55,7 @@ class ListCategories(Message):
 class Convene(Message):
     terms: tuple[Terms, ...]
     class_weights: tuple[float, ...]
+    signed: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +71,7 @@ class Survey(Message):
     parents: Integers
     probes: Integers
     objections: int
+    site_ridge: float = 0
 
 
 @dataclass(frozen=True)
@@ -77,6 +92,8 @@ class Weigh(Message):
     rules: Integers
     weights: Integers
     every_row: bool = False
+    ramps: tuple[Ramp, ...] = ()
+    site_ridge: float = 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,6 +109,8 @@ class Trial(Message):
     rules: Integers
     weights: Integers
     every_row: bool = False
+    site_ridge: float = 0
+    tell_baseline: bool = False
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,6 +7,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validat
 from arguendo_core import text
 from arguendo_core.data.response import OutcomeKind, Response
 from arguendo_core.data.study import StudySchema
+from arguendo_core.settings.guidance import Guidance
 from arguendo_core.settings.merge import MergeSettings
 from arguendo_core.settings.strategies import DEFAULT_STRATEGY, STRATEGIES, Traits
 
@@ -53,6 +54,9 @@ class RunSpec(BaseModel):
     # With these, all that leaves the sites is (ε, δ)-differentially private for each row.
     epsilon: float | None = Field(None, ge=0.001, le=10**6)
     delta: float | None = Field(None, ge=1e-30, le=0.1)
+    rules_only: bool = False
+    site_effects: bool = False
+    guidance: Guidance = Guidance()
     # The site that receives the rows of `centralized` and `dagger`: by default the first.
     hub: str | None = None
     # The fewest sites with which the run may go on: by default all.
@@ -120,6 +124,8 @@ class RunSpec(BaseModel):
             raise ValueError(f"{self.strategy} cannot keep to an epsilon. Use the sealed strategy")
         if self.epsilon and self.quorum:
             raise ValueError("epsilon does not go with a quorum: a restart would spend it twice")
+        if self.rules_only and self.site_effects:
+            raise ValueError("a model of rules only has no site effects: choose one of the two")
         if self.quorum is not None and self.quorum > len(self.sites):
             raise ValueError(f"the quorum is more than the {len(self.sites)} sites")
         return self

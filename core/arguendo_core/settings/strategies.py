@@ -37,7 +37,8 @@ _at_hub = partial(Traits, uses=("learner", "hub"), sends_rows=True, small_rules=
 
 STRATEGIES = {
     "sealed": Traits(
-        "rules and sums cross sites, never a row", ("max_rules", "max_conditions", "balance")
+        "rules and sums cross sites, never a row",
+        ("max_rules", "max_conditions", "balance", "rules_only", "site_effects", "guidance"),
     ),
     "adi": _debate("a debate, one rule and one counterexample at a time"),
     "radi": _debate("a debate, with few counterexamples to all the rules"),

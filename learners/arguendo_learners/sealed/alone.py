@@ -7,8 +7,10 @@ from arguendo_core.data.table import Examples
 from arguendo_core.messages import Message
 from arguendo_core.messages.sealed import Question
 from arguendo_core.model.model import RuleModel
+from arguendo_core.settings.guidance import Guidance
+from arguendo_core.settings.spec import RunSpec
 from arguendo_core.statistics.totals import Total, Totals
-from arguendo_learners.sealed.search.rounds import learn
+from arguendo_learners.sealed.search.learning import learn
 from arguendo_learners.sealed.site.answers import SiteAnswers
 
 
@@ -22,15 +24,12 @@ def total_of(*sites: SiteAnswers) -> Total:
     return total
 
 
-def learn_alone(
-    schema: Schema,
-    examples: Examples,
-    max_rules: int,
-    max_conditions: int,
-    balance: bool,
-    rng: np.random.Generator,
-) -> RuleModel:
-    """Nothing leaves the site, so no minimum group size holds this model back."""
-    answers = SiteAnswers(schema, examples, 1, max_conditions, rng)
+def learn_alone(schema: Schema, examples: Examples, spec: RunSpec) -> RuleModel:
+    """Nothing leaves the site, so no minimum group size holds this model back.
 
-    return learn(total_of(answers), schema, max_rules, max_conditions, balance).model
+    It follows no guidance, which one site's rows may be too few to meet.
+    """
+    rng = np.random.default_rng(spec.seed)
+    answers = SiteAnswers(schema, examples, 1, spec.max_conditions, rng)
+    alone = spec.model_copy(update={"guidance": Guidance(), "site_effects": False})
+    return learn(total_of(answers), schema, alone).model

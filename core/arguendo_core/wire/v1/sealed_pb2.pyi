@@ -13,13 +13,17 @@ last cell for all the others.
 
 Rule lists. The coordinator's questions hold rule bodies as plain numbers: for each body, its
 number of conditions; for each condition, its column's position in Convene.terms, a number of
-edges, and those edges. A cell passes if an odd number of the edges lie above it.
+edges, and those edges. A cell passes if an odd number of the edges lie above it. In place of a
+body, 100 + n stands for the run's Ramp number n, from 0. It covers the rows where it is not 0.
 
 Weights. For each rule, and each class but the first: its weight less the first class's, in
 1/1024. The first rule has no condition, and its weights are the intercepts.
 
 Channels. The log loss's gradient for each class, then its curvature p(1-p) for each class. With
 two classes, only the second one is given.
+
+Site effects. Given a site_ridge above 0, a site adds to the intercepts the baseline that fits
+its own rows best under that ridge, and answers for that model.
 """
 
 import arguendo_core.wire.v1.rules_pb2
@@ -63,6 +67,44 @@ class Terms(google.protobuf.message.Message):
     def ClearField(self, field_name: typing.Literal["categories", b"categories", "coarse", b"coarse", "column", b"column", "thresholds", b"thresholds"]) -> None: ...
 
 global___Terms = Terms
+
+@typing.final
+class Ramp(google.protobuf.message.Message):
+    """A linear term. A row's height is (f(value) - f(reference)) / unit, in 1/4096, with the value held
+    between low and high. f is ln(x + shift) if there is a shift, or else x. A missing value has 0.
+    A site is also silent on a ramp if 1 to k-1 rows lie off its top, or off its foot.
+    """
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    COLUMN_FIELD_NUMBER: builtins.int
+    LOW_FIELD_NUMBER: builtins.int
+    HIGH_FIELD_NUMBER: builtins.int
+    REFERENCE_FIELD_NUMBER: builtins.int
+    UNIT_FIELD_NUMBER: builtins.int
+    SHIFT_FIELD_NUMBER: builtins.int
+    column: builtins.int
+    """A position in Convene.terms."""
+    low: builtins.float
+    high: builtins.float
+    reference: builtins.float
+    unit: builtins.float
+    shift: builtins.float
+    def __init__(
+        self,
+        *,
+        column: builtins.int = ...,
+        low: builtins.float = ...,
+        high: builtins.float = ...,
+        reference: builtins.float = ...,
+        unit: builtins.float = ...,
+        shift: builtins.float | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["_shift", b"_shift", "shift", b"shift"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_shift", b"_shift", "column", b"column", "high", b"high", "low", b"low", "reference", b"reference", "shift", b"shift", "unit", b"unit"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["_shift", b"_shift"]) -> typing.Literal["shift"] | None: ...
+
+global___Ramp = Ramp
 
 @typing.final
 class Canvass(google.protobuf.message.Message):
@@ -130,6 +172,11 @@ class Convene(google.protobuf.message.Message):
 
     TERMS_FIELD_NUMBER: builtins.int
     CLASS_WEIGHTS_FIELD_NUMBER: builtins.int
+    SIGNED_FIELD_NUMBER: builtins.int
+    signed: builtins.bool
+    """The run may have ramps or site effects, under which a curvature can be below 0. Moments then
+    hold it as the vector "hessian", and answer every_row in 1/65536.
+    """
     @property
     def terms(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Terms]: ...
     @property
@@ -141,8 +188,9 @@ class Convene(google.protobuf.message.Message):
         *,
         terms: collections.abc.Iterable[global___Terms] | None = ...,
         class_weights: collections.abc.Iterable[builtins.float] | None = ...,
+        signed: builtins.bool = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["class_weights", b"class_weights", "terms", b"terms"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["class_weights", b"class_weights", "signed", b"signed", "terms", b"terms"]) -> None: ...
 
 global___Convene = Convene
 
@@ -179,8 +227,10 @@ class Survey(google.protobuf.message.Message):
     PARENTS_FIELD_NUMBER: builtins.int
     PROBES_FIELD_NUMBER: builtins.int
     OBJECTIONS_FIELD_NUMBER: builtins.int
+    SITE_RIDGE_FIELD_NUMBER: builtins.int
     objections: builtins.int
     """The most counter-rules that the site should send."""
+    site_ridge: builtins.float
     @property
     def model(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]:
         """The joint model."""
@@ -203,8 +253,9 @@ class Survey(google.protobuf.message.Message):
         parents: collections.abc.Iterable[builtins.int] | None = ...,
         probes: collections.abc.Iterable[builtins.int] | None = ...,
         objections: builtins.int = ...,
+        site_ridge: builtins.float = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["model", b"model", "objections", b"objections", "parents", b"parents", "probes", b"probes", "weights", b"weights"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["model", b"model", "objections", b"objections", "parents", b"parents", "probes", b"probes", "site_ridge", b"site_ridge", "weights", b"weights"]) -> None: ...
 
 global___Survey = Survey
 
@@ -275,8 +326,12 @@ class Weigh(google.protobuf.message.Message):
     RULES_FIELD_NUMBER: builtins.int
     WEIGHTS_FIELD_NUMBER: builtins.int
     EVERY_ROW_FIELD_NUMBER: builtins.int
+    RAMPS_FIELD_NUMBER: builtins.int
+    SITE_RIDGE_FIELD_NUMBER: builtins.int
     every_row: builtins.bool
     """A large site is to use all of its rows, and not its sample."""
+    site_ridge: builtins.float
+    """Also asks for the vector "baselines": the square of the site's baseline, and its freedom."""
     @property
     def rules(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]:
         """The joint model's rules, and then the candidates."""
@@ -285,14 +340,20 @@ class Weigh(google.protobuf.message.Message):
     def weights(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]:
         """The joint model's weights."""
 
+    @property
+    def ramps(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Ramp]:
+        """The ramps that no earlier question had. They take the next numbers."""
+
     def __init__(
         self,
         *,
         rules: collections.abc.Iterable[builtins.int] | None = ...,
         weights: collections.abc.Iterable[builtins.int] | None = ...,
         every_row: builtins.bool = ...,
+        ramps: collections.abc.Iterable[global___Ramp] | None = ...,
+        site_ridge: builtins.float = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["every_row", b"every_row", "rules", b"rules", "weights", b"weights"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["every_row", b"every_row", "ramps", b"ramps", "rules", b"rules", "site_ridge", b"site_ridge", "weights", b"weights"]) -> None: ...
 
 global___Weigh = Weigh
 
@@ -342,7 +403,12 @@ class Trial(google.protobuf.message.Message):
     RULES_FIELD_NUMBER: builtins.int
     WEIGHTS_FIELD_NUMBER: builtins.int
     EVERY_ROW_FIELD_NUMBER: builtins.int
+    SITE_RIDGE_FIELD_NUMBER: builtins.int
+    TELL_BASELINE_FIELD_NUMBER: builtins.int
     every_row: builtins.bool
+    site_ridge: builtins.float
+    tell_baseline: builtins.bool
+    """Also asks for the site's own baseline, as the vector "baseline". Its policy may refuse."""
     @property
     def rules(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]: ...
     @property
@@ -355,8 +421,10 @@ class Trial(google.protobuf.message.Message):
         rules: collections.abc.Iterable[builtins.int] | None = ...,
         weights: collections.abc.Iterable[builtins.int] | None = ...,
         every_row: builtins.bool = ...,
+        site_ridge: builtins.float = ...,
+        tell_baseline: builtins.bool = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["every_row", b"every_row", "rules", b"rules", "weights", b"weights"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["every_row", b"every_row", "rules", b"rules", "site_ridge", b"site_ridge", "tell_baseline", b"tell_baseline", "weights", b"weights"]) -> None: ...
 
 global___Trial = Trial
 

@@ -8,11 +8,25 @@ from collections.abc import Sequence
 import numpy as np
 
 from arguendo_core.losses.loss import Floats
-from arguendo_learners.sealed.search.amendments import Amendment, amendments, regrouped, saved_by
+from arguendo_core.messages.sealed import Ramp
+from arguendo_learners.sealed.search.amendments import (
+    Amendment,
+    amendments,
+    mergers,
+    opposite,
+    regrouped,
+    saved_by,
+)
+from arguendo_learners.sealed.search.bends import Bends
+from arguendo_learners.sealed.search.columns import NumberSpread, Spread
 from arguendo_learners.sealed.search.finds import Finds
-from arguendo_learners.sealed.search.pooled import Joint, PooledLoss
+from arguendo_learners.sealed.search.guide import Guide
+from arguendo_learners.sealed.search.joint import Joint
+from arguendo_learners.sealed.search.pooled import PooledLoss
 from arguendo_learners.sealed.shared.bins import Clause, without
 from arguendo_learners.sealed.shared.pricing import Prices
+from arguendo_learners.sealed.shared.ramps import Term, columns_of
+from arguendo_learners.sealed.shared.rounding import rounded
 from arguendo_learners.sealed.shared.splits import best_splits, gain
 
 # What one round has room for.
@@ -22,32 +36,47 @@ _PARENTS = (9, 42)
 _PIECES = 120
 _FRESH = 24
 _AMENDED = 14
+_RAMPS = 6
+_UNIONS = 4
+_FLIPS = 4
+_ALIKE = 0.2  # two weights that differ by less than a factor of 2
 _SOURCES = 3  # the objections take as many turns on the shortlist as this many columns do
 
 
 class CandidateSearch:
     """A round has room for only some questions, so those asked longest ago go first."""
 
-    def __init__(self, pooled: PooledLoss, prices: Prices, max_conditions: int) -> None:
+    def __init__(
+        self,
+        pooled: PooledLoss,
+        prices: Prices,
+        guide: Guide,
+        spreads: Sequence[Spread],
+        max_conditions: int,
+    ) -> None:
         self._pooled, self._grid, self._prices = pooled, pooled.grid, prices
-        self._max_conditions = max_conditions
+        self._guide, self._max_conditions = guide, max_conditions
+        numbers = (spread for spread in spreads if isinstance(spread, NumberSpread))
+        self._bends = [Bends(self._grid, spread) for spread in numbers if len(spread.points) > 2]
         self._room = int(np.clip(_BINS // self._grid.coarse.size, *_PARENTS))
         self._round = 0
         self._closed: set[int] = set()
         self._asked: dict[Clause | Amendment, int] = {}
-        self._model: tuple[Clause, ...] = ()
+        self._flipped: dict[Clause, int] = {}
+        self._model: list[Term] = []
+        self._rules: list[Clause] = []
         self._changed = 0  # the first round with the present rules
 
-    def shortlist(self, joint: Joint, ridge: float, leads: Sequence[Clause]) -> list[Clause]:
+    def shortlist(self, joint: Joint, ridge: float, leads: Sequence[Term]) -> list[Term]:
         """Two round trips. `leads` are the last round's runners-up."""
         self._round += 1
-        if joint.clauses != self._model:
-            self._model, self._changed = joint.clauses, self._round
+        if joint.terms != self._model:
+            self._model, self._rules, self._changed = joint.terms, list(joint.rules), self._round
         ridge = self._pooled.layout.on_log_odds(ridge)
 
         # First look into and around the model's own rules, and hear the sites' objections.
         parents = [(), *self._neighbours()[: self._room * 2 // 3]]
-        changes = [change for rule in joint.clauses for change in amendments(self._grid, rule)]
+        changes = [change for rule in self._rules for change in amendments(self._grid, rule)]
         changes = sorted(changes, key=self._last_asked)[:_PIECES]
         each = min(6, -(-_OBJECTIONS // self._pooled.sites))
         first = self._pooled.survey(joint, parents, [change.piece for change in changes], each)
@@ -55,7 +84,7 @@ class CandidateSearch:
         if self._round == 1:
             others = first.histograms[0][:, self._grid.coarse.starts[1:] - 1].any(axis=0)
             self._closed = set(np.flatnonzero(~(others | self._grid.numeric)).tolist())
-        finds = Finds(self._grid, self._prices, joint, self._max_conditions, self._closed)
+        finds = Finds(self._grid, self._prices, self._admits, self._closed)
         self._read(finds, joint, ridge, parents, first.histograms)
         odds = self._odds(joint)
         for change, sums in zip(changes, first.totals, strict=True):
@@ -64,7 +93,8 @@ class CandidateSearch:
                 finds.add_amended(change.rule, change.amended, saved)
 
         # Then put the objections and their parts to every site, and extend the best finds.
-        best = list(dict.fromkeys([*leads[:2], *finds.fresh()]))
+        rules = [lead for lead in leads if not isinstance(lead, Ramp)]
+        best = list(dict.fromkeys([*rules[:2], *finds.fresh()]))
         parents = [
             clause
             for clause in best
@@ -72,7 +102,7 @@ class CandidateSearch:
         ][: self._room - len(parents) + 1]
         parts = [without(c, column) for c in [*first.objections, *best[:6]] for column, _ in c]
         tidied = (self._grid.tidied(c, self._closed) for c in [*first.objections, *parts])
-        probes = list(filter(finds.admits, dict.fromkeys(tidied)))
+        probes = list(filter(self._admits, dict.fromkeys(tidied)))
         second = self._pooled.survey(joint, parents, probes, 0)
         self._asked |= dict.fromkeys(parents, self._round)
         self._read(finds, joint, ridge, parents, second.histograms)
@@ -81,7 +111,55 @@ class CandidateSearch:
         for turn, (probe, saved) in enumerate(zip(probes, gains.tolist(), strict=True)):
             finds.add_fresh(probe, saved, ("objection", turn % _SOURCES))
 
-        return list(dict.fromkeys([*finds.fresh()[:_FRESH], *finds.amended()[:_AMENDED], *leads]))
+        found = [*finds.fresh()[:_FRESH], *finds.amended()[:_AMENDED]]
+        return list(dict.fromkeys([*found, *self._ramps(first.histograms[0], ridge), *leads]))
+
+    def unions(self, joint: Joint) -> dict[Term, tuple[Clause, Clause]]:
+        """Rules that could each replace two of the model's, whose weights are most alike."""
+        rules = joint.rules
+
+        def gap(merger: tuple[Clause, Clause, Clause]) -> float:
+            first, second = rules[merger[0]], rules[merger[1]]
+            return rounded(
+                float(((first - second) ** 2).sum() / ((first**2 + second**2).sum() + 0.1))
+            )
+
+        alike = [merger for merger in mergers(self._grid, rules) if gap(merger) < _ALIKE]
+        nearest = sorted(alike, key=gap)[:_UNIONS]
+        return {self._grid.tidied(union, self._closed): (a, b) for a, b, union in nearest}
+
+    def flips(self, joint: Joint) -> list[Clause]:
+        """Joining rules with one condition reversed, which may say the same with smaller weights.
+
+        That is so where the model also has a rule on just the other columns.
+        """
+        grid, rules, found = self._grid, joint.rules, []
+        tested = {tuple(columns_of(rule)) for rule in rules if rule}
+        for rule in sorted(rules, key=lambda rule: -rounded(float((rules[rule] ** 2).sum()))):
+            for column, mask in rule:
+                other = opposite(grid, column, mask)
+                if other and tuple(columns_of(without(rule, column))) in tested:
+                    found.append(grid.tidied(grid.replaced(rule, column, other), self._closed))
+        found = sorted(filter(self._admits, found), key=lambda rule: self._flipped.get(rule, 0))
+        self._flipped |= dict.fromkeys(found[:_FLIPS], self._round)
+        return found[:_FLIPS]
+
+    def _admits(self, clause: Clause) -> bool:
+        fresh = len(clause) <= self._max_conditions and clause not in self._rules
+        return fresh and self._guide.entry(clause) is not None
+
+    def _ramps(self, histogram: Floats, ridge: float) -> list[Ramp]:
+        """The best two of each column, as far as there is room."""
+        held = [term for term in self._model if isinstance(term, Ramp)]
+        worth: dict[Ramp, float] = {}
+        for bends in self._bends:
+            rated = {
+                ramp: rounded(saved - self._prices.of(ramp))
+                for ramp, saved in bends.rated(histogram, held, ridge)
+                if ramp not in held and self._guide.entry(ramp)
+            }
+            worth |= {r: rated[r] for r in sorted(rated, key=lambda ramp: -rated[ramp])[:2]}
+        return sorted(worth, key=lambda ramp: -worth[ramp])[:_RAMPS]
 
     def exhausted(self) -> bool:
         """Whether every rule, whole and less a condition, was surveyed under the present rules."""
@@ -91,11 +169,11 @@ class CandidateSearch:
         return self._asked.get(question, 0)
 
     def _neighbours(self) -> list[Clause]:
-        shorter = [without(rule, column) for rule in self._model for column, _ in rule]
-        return sorted(filter(None, dict.fromkeys([*self._model, *shorter])), key=self._last_asked)
+        shorter = [without(rule, column) for rule in self._rules for column, _ in rule]
+        return sorted(filter(None, dict.fromkeys([*self._rules, *shorter])), key=self._last_asked)
 
     def _odds(self, joint: Joint) -> dict[Clause, Floats]:
-        return dict(zip(joint.clauses, self._pooled.layout.log_odds(joint.weights), strict=True))
+        return {rule: self._pooled.layout.log_odds(w) for rule, w in joint.rules.items()}
 
     def _read(
         self, finds: Finds, joint: Joint, ridge: float, parents: list[Clause], histograms: Floats
@@ -110,7 +188,7 @@ class CandidateSearch:
             if split.parent and split.parent in odds:
                 finds.add_amended(split.parent, split.clause, split.gain)
         surveyed = dict(zip(parents, histograms, strict=True))
-        for rule in joint.clauses:
+        for rule in self._rules:
             for column, _ in rule:
                 histogram = surveyed.get(without(rule, column))
                 if histogram is not None and not grid.numeric[column]:

@@ -1,9 +1,8 @@
 """One round's candidate rules, each with a rough estimate of its worth."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 
-from arguendo_learners.sealed.search.pooled import Joint
 from arguendo_learners.sealed.shared.bins import CellGrid, Clause
 from arguendo_learners.sealed.shared.pricing import Prices
 from arguendo_learners.sealed.shared.rounding import rounded
@@ -16,19 +15,15 @@ class Finds:
     """A fresh rule would join the model; an amended one would replace one of its rules."""
 
     def __init__(
-        self, grid: CellGrid, prices: Prices, joint: Joint, max_conditions: int, closed: set[int]
+        self, grid: CellGrid, prices: Prices, admits: Callable[[Clause], bool], closed: set[int]
     ) -> None:
-        self._grid, self._prices, self._max_conditions = grid, prices, max_conditions
-        self._model, self._closed = set(joint.clauses), closed
+        self._grid, self._prices, self._admits, self._closed = grid, prices, admits, closed
         self._fresh: dict[Clause, tuple[float, Hashable]] = {}
         self._amended: dict[Clause, tuple[float, Hashable]] = {}
 
-    def admits(self, clause: Clause) -> bool:
-        return len(clause) <= self._max_conditions and clause not in self._model
-
     def add_fresh(self, clause: Clause, saved: float, source: Hashable) -> None:
         clause = self._grid.tidied(clause, self._closed)
-        if rounded(saved) > 0 and self.admits(clause):
+        if rounded(saved) > 0 and self._admits(clause):
             worth = rounded(saved - self._prices.of(clause))
             if clause not in self._fresh or worth > self._fresh[clause][0]:
                 self._fresh[clause] = worth, source
@@ -36,7 +31,7 @@ class Finds:
     def add_amended(self, rule: Clause, clause: Clause, saved: float) -> None:
         clause = self._grid.tidied(clause, self._closed)
         worth = rounded(saved + self._prices.of(rule) - self._prices.of(clause))
-        if self.admits(clause) and worth > self._amended.get(clause, (_HOPELESS,))[0]:
+        if self._admits(clause) and worth > self._amended.get(clause, (_HOPELESS,))[0]:
             self._amended[clause] = worth, rule
 
     def fresh(self) -> list[Clause]:

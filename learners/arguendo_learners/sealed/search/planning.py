@@ -1,16 +1,21 @@
 """Plans a round's moves on the quadratic: add a rule, drop one, or swap one for another."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
+from arguendo_core.bits import Mask
 from arguendo_core.losses.loss import Floats
+from arguendo_core.messages.sealed import Ramp
+from arguendo_core.settings.spec import RunSpec
+from arguendo_learners.sealed.search.joint import Entry, Standing
 from arguendo_learners.sealed.search.pooled import Evidence
 from arguendo_learners.sealed.search.quadratic import Quadratic
 from arguendo_learners.sealed.shared.bins import Clause
 from arguendo_learners.sealed.shared.pricing import Prices
+from arguendo_learners.sealed.shared.ramps import Term
 from arguendo_learners.sealed.shared.rounding import rounded
 
 # Shares of the rows that either of two rules covers.
@@ -19,19 +24,24 @@ _KIN = 0.5
 
 _MOVES = 10  # in a round, for each 30 rules allowed
 _WORTHWHILE = 0.1
+_WORTHWHILE_IF_WEAK = 0.02
 _PATIENCE = 0.08
 
 
 @dataclass(frozen=True)
 class Move:
-    """Numbers are positions in the evidence. 0, the intercept's, stands for no rule."""
+    """Numbers are positions in the evidence. 0, the intercept's, stands for no rule.
+
+    A union of two rules replaces the `merged` one as well.
+    """
 
     added: int
     dropped: int
     expected: float
+    merged: int = 0
 
     def applied(self, members: tuple[int, ...]) -> tuple[int, ...]:
-        return 0, *(m for m in (*members, self.added) if m and m != self.dropped)
+        return 0, *(m for m in (*members, self.added) if m and m not in (self.dropped, self.merged))
 
 
 @dataclass
@@ -41,14 +51,14 @@ class Lessons:
     It cannot see a silent site's rows, and it underrates a rule that is nearly sure of its rows.
     """
 
-    overrated: defaultdict[Clause, float] = field(default_factory=lambda: defaultdict(float))
-    underrated: defaultdict[Clause, float] = field(default_factory=lambda: defaultdict(float))
-    bad_swaps: set[tuple[Clause, Clause]] = field(default_factory=set)
+    overrated: defaultdict[Entry, float] = field(default_factory=lambda: defaultdict(float))
+    underrated: defaultdict[Entry, float] = field(default_factory=lambda: defaultdict(float))
+    bad_swaps: set[tuple[Entry, Entry]] = field(default_factory=set)
 
     def fade(self) -> None:
         for errors in (self.overrated, self.underrated):
-            for clause in errors:
-                errors[clause] *= 0.9
+            for entry in errors:
+                errors[entry] *= 0.9
 
 
 class Planner:
@@ -58,44 +68,83 @@ class Planner:
         quadratic: Quadratic,
         prices: Prices,
         lessons: Lessons,
-        max_rules: int,
+        spec: RunSpec,
+        unions: Mapping[Term, tuple[Clause, Clause]],
+        opening: bool,
     ) -> None:
-        self._clauses, self._quadratic = evidence.clauses, quadratic
-        self._lessons, self._max_rules, self._credit = lessons, max_rules, prices.credit
-        self._price = np.array([prices.of(clause) for clause in evidence.clauses], dtype=float)
-        self._price += prices.of_freedom * quadratic.lone_freedom()
-        self._price += prices.of_majority * (2 * evidence.support > evidence.support[0])
+        """The `opening` plan may fill the whole model."""
+        self._entries, self._quadratic, self._opening = evidence.entries, quadratic, opening
+        self._lessons, self._max_rules, self._credit = lessons, spec.max_rules, prices.credit
+        self._unions = unions
+        self._proven, self._named = (
+            np.array([entry.standing is standing for entry in evidence.entries])
+            for standing in (Standing.PROVEN, Standing.NAMED)
+        )
+        terms, freedom = [entry.term for entry in evidence.entries], quadratic.lone_freedom()
+        rules = np.array([not isinstance(term, Ramp) for term in terms])
+        proof = np.array([prices.of(term) for term in terms]) + prices.of_freedom * freedom
+        proof += prices.of_majority * (rules & (2 * evidence.support > evidence.support[0]))
+        weak = [prices.of_weak(*pair) for pair in zip(terms, freedom.tolist(), strict=True)]
+        self._price = np.where(self._proven, proof, weak) * ~self._named
         self._overlap = _overlap(evidence)
+        if not spec.rules_only:
+            # A rule's mirror image is as good as the rule, and a ramp has no rows to share.
+            correlation = _correlation(evidence)
+            mirrored = np.maximum(self._overlap, correlation.clip(max=0) ** 2)
+            self._overlap = rounded(np.where(np.outer(rules, rules), mirrored, correlation**2))
+        self._overlap[_same(terms)] = 1
 
     def charge(self, members: Sequence[int]) -> float:
-        credit = sum(map(self._credit, range(len(members))))
-        return float(self._price[list(members[1:])].sum()) - credit
+        credit = sum(map(self._credit, range(self._proven[list(members)].sum() + 1)))
+        return float(self._price[list(members)].sum()) - credit
 
     def swaps_strangers(self, move: Move) -> bool:
         return bool(move.added and move.dropped and self._overlap[move.added, move.dropped] < _KIN)
 
     def plan(self, members: tuple[int, ...], candidates: Sequence[int]) -> list[Move]:
         moves: list[Move] = []
-        while len(moves) < _MOVES * max(self._max_rules / 30, 1):
-            move = self._best_move(members, [c for c in candidates if c not in members])
+        most = self._max_rules if self._opening else _MOVES * max(self._max_rules / 30, 1)
+        patience = 0 if self._opening else _PATIENCE
+        while sum(bool(move.added or self._proven[move.dropped]) for move in moves) < most:
+            outsiders = [c for c in candidates if c not in members]
+            move = self._merger(members, outsiders) or self._best_move(members, outsiders)
             if move is None:
                 break
             # Weak additions wait: next round's candidates, fitted to a better model, may beat them.
-            if moves and not move.dropped and move.expected < _PATIENCE * moves[0].expected:
+            if moves and not move.dropped and move.expected < patience * moves[0].expected:
                 break
             moves.append(move)
             members = move.applied(members)
         return moves
 
-    def runners_up(self, members: Sequence[int], candidates: Sequence[int]) -> list[Clause]:
-        outsiders = [candidate for candidate in candidates if candidate not in members]
+    def runners_up(self, members: Sequence[int], candidates: Sequence[int]) -> list[Term]:
+        taken = {self._entries[member].term for member in members}
+        outsiders = [
+            c for c in candidates if self._proven[c] and self._entries[c].term not in taken
+        ]
         worth = self._quadratic.outlook(members, outsiders).adding - self._price[outsiders]
         worth -= self._recall(self._lessons.overrated, outsiders)
         order = np.argsort(-rounded(worth), kind="stable")
-        return [self._clauses[outsiders[index]] for index in order]
+        return [self._entries[outsiders[index]].term for index in order]
 
-    def _recall(self, errors: dict[Clause, float], rules: Sequence[int]) -> Floats:
-        return np.array([errors.get(self._clauses[rule], 0.0) for rule in rules])
+    def _recall(self, errors: dict[Entry, float], rules: Sequence[int]) -> Floats:
+        return np.array([errors.get(self._entries[rule], 0.0) for rule in rules])
+
+    def _merger(self, members: tuple[int, ...], outsiders: list[int]) -> Move | None:
+        """One rule for two. Neither half of that move would pay by itself."""
+        held = {self._entries[member].term: member for member in members if not self._named[member]}
+        for union in outsiders:
+            pair = [held.get(term, 0) for term in self._unions.get(self._entries[union].term, ())]
+            if not pair or not all(pair):
+                continue
+            after = Move(union, pair[0], 0, pair[1]).applied(members)
+            worth = self._quadratic.saved(after) - self._quadratic.saved(members)
+            worth = rounded(worth + self.charge(members) - self.charge(after))
+            tried = (self._entries[union], self._entries[pair[0]]) in self._lessons.bad_swaps
+            copies = self._overlap[union, list(after[1:-1])] >= _NEAR_DUPLICATES
+            if worth >= _WORTHWHILE and not tried and not copies.any():
+                return Move(union, pair[0], worth, pair[1])
+        return None
 
     def _best_move(self, members: tuple[int, ...], outsiders: list[int]) -> Move | None:
         outlook = self._quadratic.outlook(members, outsiders)
@@ -105,10 +154,16 @@ class Planner:
         # Outsider × member. The last row adds nothing, and column 0 drops nothing.
         worth = np.empty((len(outsiders) + 1, len(members)))
         worth[:-1] = outlook.swapping - (underrated + overrated[:, None]) * (overlap < _KIN)
-        worth[-1] = outlook.dropping - underrated - self._credit(rules)
+        worth[-1] = outlook.dropping - underrated
         worth += self._price[list(members)]
-        worth[:-1, 0] = outlook.adding - overrated + self._credit(rules + 1)
+        worth[:-1, 0] = outlook.adding - overrated
         worth[:-1] -= self._price[outsiders, None]
+        proven = self._proven[list(members)]
+        change = np.append(self._proven[outsiders], 0)[:, None] - proven
+        worth += self._credit(proven.sum() + 1) * (change > 0) - self._credit(proven.sum()) * (
+            change < 0
+        )
+        worth[:, 1:][:, self._named[list(members[1:])]] = -np.inf
         worth[-1 if rules < self._max_rules else 0 :, 0] = -np.inf
         # A rule may join only in place of its near-duplicate.
         alike = overlap >= _NEAR_DUPLICATES
@@ -118,10 +173,12 @@ class Planner:
 
         for choice in np.argsort(-worth, axis=None, kind="stable").tolist():
             row, column = divmod(choice, len(members))
-            if worth[row, column] < _WORTHWHILE:
-                break
             added, dropped = [*outsiders, 0][row], members[column]
-            if (self._clauses[added], self._clauses[dropped]) not in self._lessons.bad_swaps:
+            if worth[row, column] < _WORTHWHILE_IF_WEAK:
+                break
+            if worth[row, column] < _WORTHWHILE and self._proven[[added, dropped]].any():
+                continue
+            if (self._entries[added], self._entries[dropped]) not in self._lessons.bad_swaps:
                 return Move(added, dropped, float(worth[row, column]))
         return None
 
@@ -134,3 +191,17 @@ def _overlap(evidence: Evidence) -> Floats:
     common = contained.clip(0, 1) * np.minimum.outer(support, support)
     overlap: Floats = common / np.maximum(np.add.outer(support, support) - common, 1)
     return overlap
+
+
+def _correlation(evidence: Evidence) -> Floats:
+    """Between two terms, with the rows weighted by their curvature."""
+    shared = evidence.curvature.sum(axis=0)
+    covariance = shared - np.outer(shared[0], shared[0]) / max(shared[0, 0], 1e-9)
+    deviations = np.sqrt(covariance.diagonal().clip(1e-3))
+    return np.asarray((covariance / np.outer(deviations, deviations)).clip(-1, 1))
+
+
+def _same(terms: Sequence[Term]) -> Mask:
+    first: dict[Term, int] = {}
+    numbers = np.array([first.setdefault(term, place) for place, term in enumerate(terms)])
+    return np.asarray(numbers[:, None] == numbers)

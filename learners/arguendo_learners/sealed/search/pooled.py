@@ -1,7 +1,7 @@
 """The sites as the search sees them: each question is a round trip, and it is shown only totals."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,21 +10,16 @@ from arguendo_core.errors import InputError
 from arguendo_core.losses.classes import ClassLoss
 from arguendo_core.losses.loss import Floats
 from arguendo_core.messages import sealed as messages
-from arguendo_core.messages.sealed import MOMENT_STEPS, SURVEY_STEPS
+from arguendo_core.messages.sealed import MOMENT_STEPS, ROW_STEPS, SURVEY_STEPS, Ramp, Terms
 from arguendo_core.messages.statistics import Integers
 from arguendo_core.rules.rule import Conjunction
+from arguendo_core.settings.spec import RunSpec
 from arguendo_core.statistics.totals import Total
 from arguendo_learners.sealed.search.agreement import agree
+from arguendo_learners.sealed.search.joint import Entry, Joint
 from arguendo_learners.sealed.shared.bins import CellGrid, Clause, pack
 from arguendo_learners.sealed.shared.layout import ScoreLayout
-
-
-@dataclass(frozen=True, eq=False)
-class Joint:
-    """The joint model. The first clause is the empty one, whose weights are the intercepts."""
-
-    clauses: tuple[Clause, ...]
-    weights: Floats
+from arguendo_learners.sealed.shared.ramps import Term
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,37 +31,56 @@ class Findings:
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
-    """The pooled loss to second order, around the joint model, in the weights of `clauses`."""
+    """The pooled loss to second order, around the joint model, in the weights of `entries`.
 
-    clauses: tuple[Clause, ...]
+    With site effects, `baselines` has the sums of the baselines' squares and of their freedom.
+    """
+
+    entries: tuple[Entry, ...]
     support: Integers
-    gradient: Floats  # clause × coordinate
-    curvature: Floats  # contrast × clause × clause
+    gradient: Floats  # entry × coordinate
+    curvature: Floats  # contrast × entry × entry
+    baselines: tuple[float, ...] = (0, 0)
 
 
 class PooledLoss:
-    """Making one takes two round trips, which agree the terms."""
+    """Making one takes two round trips, which agree the terms, as `amended`.
 
-    def __init__(self, total: Total, schema: Schema, balance: bool) -> None:
-        self._total = total
+    Given a `site_ridge`, each site fits a baseline of its own before it answers.
+    """
+
+    def __init__(
+        self,
+        total: Total,
+        schema: Schema,
+        spec: RunSpec,
+        amended: Callable[[Terms], Terms] = lambda terms: terms,
+    ) -> None:
+        self._total, self._signed = total, not spec.rules_only
+        self._ramps: dict[Ramp, int] = {}
+        self.site_ridge: float | None = None
         classes = len(schema.classes)
         self.layout = ScoreLayout(ClassLoss(classes))
         offers = total(messages.Canvass(), messages.Vocabulary)
-        counts = offers.whole("class_counts", classes)
+        self.class_counts = counts = offers.whole("class_counts", classes)
         self.sites, self.rows = offers.sites, int(counts.sum())
+        # Where each site has its own groups, a total may lack the rows of a silent one.
+        self.partial = offers.parts > 1 and not spec.rules_only
         if not self.rows:
             raise InputError(
                 "the sites are too small to say anything: each has fewer rows than its minimum "
                 "group size. Add rows, join sites together, or lower --min-group (policy.min_group)"
             )
         terms = agree(offers.proposed("terms"), self.rows, offers.parts)
+        terms = tuple(map(amended, terms))
         self.grid = CellGrid(schema, terms)
 
         weights = np.ones(classes)
-        if balance:
+        if spec.balance:
             weights = self.rows / np.count_nonzero(counts) / np.maximum(counts, 1)
         self.class_mass: Floats = counts * weights
-        samples = total(messages.Convene(terms, tuple(weights.tolist())), messages.Sample)
+        convene = messages.Convene(terms, tuple(weights.tolist()), self._signed)
+        samples = total(convene, messages.Sample)
         squares = samples.whole("squares", classes) / MOMENT_STEPS
         # Weighted rows hold less evidence than their sums suggest: this is the design effect.
         surprise = (1 - (self.class_mass + 1) / (self.rows + classes)) ** 2
@@ -78,13 +92,16 @@ class PooledLoss:
     def per_row(self, loss: float) -> float:
         return loss * self._dispersion / self.rows
 
+    def _sent(self, site_ridge: float | None) -> float:
+        """The sites' losses are not divided by the dispersion. 0 asks for no baseline."""
+        return float(f"{(site_ridge or 0) * self._dispersion:.4g}")
+
     def survey(
         self, joint: Joint, parents: Sequence[Clause], probes: Sequence[Clause], objections: int
     ) -> Findings:
         weights = self.layout.to_wire(joint.weights)
-        question = messages.Survey(
-            pack(joint.clauses), weights, pack(parents), pack(probes), objections
-        )
+        model, ridge = pack(joint.terms, self._ramps), self._sent(self.site_ridge)
+        question = messages.Survey(model, weights, pack(parents), pack(probes), objections, ridge)
         answers = self._total(question, messages.Objections)
         channels, scale = 2 * self.layout.channels, SURVEY_STEPS * self._dispersion
         raised = {
@@ -99,37 +116,62 @@ class PooledLoss:
         )
 
     def weigh(
-        self, joint: Joint, candidates: Sequence[Clause] = (), every_row: bool = False
+        self,
+        joint: Joint,
+        candidates: Sequence[Entry] = (),
+        every_row: bool = False,
+        site_ridge: float | None = None,
     ) -> Evidence:
-        clauses = (*joint.clauses, *candidates)
-        question = messages.Weigh(pack(clauses), self.layout.to_wire(joint.weights), every_row)
+        """A term that has several entries is asked about once."""
+        entries = (*joint.entries, *candidates)
+        place = _numbered(entry.term for entry in entries)
+        fresh = tuple(term for term in place if isinstance(term, Ramp) and term not in self._ramps)
+        self._ramps |= {ramp: number for number, ramp in enumerate(fresh, len(self._ramps))}
+        weights, ridge = (
+            self.layout.to_wire(joint.weights),
+            self._sent(site_ridge or self.site_ridge),
+        )
+        question = messages.Weigh(pack(place, self._ramps), weights, every_row, fresh, ridge)
         answers = self._total(question, messages.Moments)
-        size, contrasts = len(clauses), len(self.layout.contrasts)
+
+        size, contrasts = len(place), len(self.layout.contrasts)
         first, second = np.triu_indices(size)
-        pairs = answers.whole("curvature", contrasts, len(first))
+        pairs = answers.whole("hessian" if self._signed else "curvature", contrasts, len(first))
         curvature = np.zeros((contrasts, size, size))
         curvature[:, first, second] = curvature[:, second, first] = pairs
         gradient = answers.whole("gradient", size, self.layout.free)
-        scale = MOMENT_STEPS * self._dispersion
+        scale = (ROW_STEPS if self._signed and every_row else MOMENT_STEPS) * self._dispersion
+        places = [place[entry.term] for entry in entries]
         return Evidence(
-            clauses,
-            answers.whole("support", size),
-            self.layout.free_gradient(gradient / scale),
-            curvature / scale,
+            entries,
+            answers.whole("support", size)[places],
+            self.layout.free_gradient(gradient[places] / scale),
+            curvature[:, places][:, :, places] / scale,
+            tuple((answers.whole("baselines", 2) / ROW_STEPS).tolist()) if ridge else (0, 0),
         )
 
-    def losses(self, trials: Sequence[Joint], every_row: bool = False) -> Floats:
-        clauses = dict.fromkeys(clause for trial in trials for clause in trial.clauses)
-        place = {clause: index for index, clause in enumerate(clauses)}
+    def _trial(self, trials: Sequence[Joint], every_row: bool) -> messages.Trial:
+        place = _numbered(term for trial in trials for term in trial.terms)
         weights = np.zeros((len(trials), len(place), self.layout.free))
         for row, trial in zip(weights, trials, strict=True):
-            row[[place[clause] for clause in trial.clauses]] = trial.weights
-        question = messages.Trial(pack(clauses), self.layout.to_wire(weights), every_row)
-        answers = self._total(question, messages.Losses)
-        losses = answers.whole("losses", len(trials))
-        return losses / (MOMENT_STEPS * self._dispersion)
+            np.add.at(row, [place[term] for term in trial.terms], trial.weights)
+        terms, ridge = pack(place, self._ramps), self._sent(self.site_ridge)
+        return messages.Trial(terms, self.layout.to_wire(weights), every_row, ridge)
+
+    def losses(self, trials: Sequence[Joint], every_row: bool = False) -> Floats:
+        answers = self._total(self._trial(trials, every_row), messages.Losses)
+        return answers.whole("losses", len(trials)) / (MOMENT_STEPS * self._dispersion)
+
+    def baselines(self, joint: Joint) -> Mapping[str, Floats]:
+        """By site, from those whose policy allows it."""
+        question = replace(self._trial([joint], every_row=True), tell_baseline=True)
+        return self._total(question, messages.Losses).by_site("baseline", self.layout.free)
 
     def counts(self, clauses: Sequence[Clause]) -> Integers:
         """Clause × class."""
         answers = self._total(messages.Census(pack(clauses)), messages.Counts)
         return answers.whole("counts", len(clauses), self.layout.outputs)
+
+
+def _numbered(terms: Iterable[Term]) -> dict[Term, int]:
+    return {term: number for number, term in enumerate(dict.fromkeys(terms))}

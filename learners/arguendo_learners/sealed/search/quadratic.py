@@ -7,15 +7,12 @@ import numpy as np
 
 from arguendo_core.bits import Indices
 from arguendo_core.losses.loss import Floats
-from arguendo_learners.sealed.search.pooled import Evidence, Joint
+from arguendo_learners.sealed.search.joint import Joint, Ridges
+from arguendo_learners.sealed.search.pooled import Evidence
 from arguendo_learners.sealed.shared.layout import ScoreLayout
+from arguendo_learners.sealed.shared.rounding import rounded
 
-_INTERCEPT_RIDGE = 0.01
 _LONGEST_STEP = 4.0
-
-
-def shrinkage(weights: Floats, ridge: float) -> float:
-    return float(ridge * (weights[1:] ** 2).sum() + _INTERCEPT_RIDGE * (weights[0] ** 2).sum()) / 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,10 +25,17 @@ class Outlook:
 
 
 class Quadratic:
-    """Rules are named by their position in the evidence. Axis 0 runs over the Hessian's blocks."""
+    """Terms are named by their position in the evidence. Axis 0 runs over the Hessian's blocks.
 
-    def __init__(self, evidence: Evidence, joint: Joint, layout: ScoreLayout, ridge: float) -> None:
-        self._clauses, self._layout, self._ridge = evidence.clauses, layout, ridge
+    Only a model with one free coordinate has terms whose weight must have a certain sign.
+    """
+
+    def __init__(
+        self, evidence: Evidence, joint: Joint, layout: ScoreLayout, ridges: Ridges
+    ) -> None:
+        self._entries, self._layout = evidence.entries, layout
+        self._ridges = ridges.of(evidence.entries)
+        self._signs = np.array([entry.sign for entry in evidence.entries])
         # Silent entries can leave a sum of curvatures indefinite. Mirroring the negative
         # eigenvalues makes the steps cautious in just the directions that are in doubt.
         values, vectors = np.linalg.eigh(evidence.curvature)
@@ -39,10 +43,9 @@ class Quadratic:
         self._start = np.zeros(evidence.gradient.shape)
         self._start[: len(joint.weights)] = joint.weights
         start, gradient = layout.to_blocks(self._start), layout.to_blocks(evidence.gradient)
-        blocks, size, self._width = start.shape
+        blocks, _, self._width = start.shape
         self._target = hessians @ start.reshape(blocks, -1, 1) - gradient.reshape(blocks, -1, 1)
-        ridges = np.repeat([_INTERCEPT_RIDGE] + [ridge] * (size - 1), self._width)
-        self._matrix = hessians + np.diag(ridges)
+        self._matrix = hessians + np.diag(self._ridges.repeat(self._width))
 
     def _places(self, rules: Sequence[int]) -> Indices:
         first = np.array(rules, dtype=np.intp)[:, None] * self._width
@@ -59,27 +62,78 @@ class Quadratic:
 
     def fit(self, members: Sequence[int], paces: Sequence[float]) -> list[Joint]:
         """The models that lie at each of `paces` along a Newton step."""
-        places, start = self._places(members), self._start[list(members)]
-        solved = np.linalg.solve(self._part(places, places), self._target[:, places])
-        step = self._layout.from_blocks(solved.reshape(-1, len(members), self._width)) - start
+        start, signs = self._start[list(members)], self._signs[list(members), None]
+        step = self._solved(np.array(members)) - start
         # A rule that takes another's place must be able to reach that one's weight in one step.
         longest = max(_LONGEST_STEP, float(np.linalg.norm(self._start, axis=1).max()))
         step /= np.maximum(np.linalg.norm(step, axis=1, keepdims=True) / longest, 1)
-        clauses = tuple(self._clauses[member] for member in members)
-        return [Joint(clauses, start + pace * step) for pace in paces]
+        entries = tuple(self._entries[member] for member in members)
+        line = (start + pace * step for pace in paces)
+        return [Joint(entries, np.where(weights * signs < 0, 0, weights)) for weights in line]
+
+    def _solved(self, members: Indices) -> Floats:
+        """The best weights. Of those with the wrong sign, the worst is held at 0, and so on."""
+        free = np.ones(len(members), dtype=np.bool_)
+        while True:
+            places, weights = (
+                self._places(members[free].tolist()),
+                np.zeros_like(self._start[members]),
+            )
+            solved = np.linalg.solve(self._part(places, places), self._target[:, places])
+            weights[free] = self._layout.from_blocks(solved.reshape(len(solved), -1, self._width))
+            right = rounded(weights[:, 0] * self._signs[members])
+            if right.min() >= 0:
+                return weights
+            free[right.argmin()] = False
+
+    def saved(self, members: Sequence[int]) -> float:
+        """By the best weights for these terms, against weights of 0."""
+        places = self._places(members)
+        target = self._target[:, places]
+        return float((target * np.linalg.solve(self._part(places, places), target)).sum()) / 2
+
+    def _covariances(self, members: Sequence[int]) -> Floats:
+        places = self._places(members)
+        return self._own(np.linalg.inv(self._part(places, places)))
+
+    def variances(self, members: Sequence[int]) -> Floats:
+        """Of each member's weights, added over their coordinates."""
+        return np.asarray(self._covariances(members).trace(axis1=2, axis2=3).sum(axis=0))
+
+    def errors(self) -> Floats | None:
+        """Term × class: the standard errors of the effects, if the Hessian is exact."""
+        covariances, effects = self._covariances(range(len(self._entries))), self._layout.effects
+        if len(covariances) > 1:
+            return None
+        return np.asarray(np.sqrt(np.einsum("ca,iab,cb->ic", effects, covariances[0], effects)))
 
     def freedom(self, members: Sequence[int]) -> Floats:
         """How many of each member's coordinates the data, and not the ridge, decide."""
-        places = self._places(members)
-        return self._decided(self._own(np.linalg.inv(self._part(places, places))))
+        return self._decided(self._covariances(members), self._ridges[list(members)])
 
     def lone_freedom(self) -> Floats:
-        """The `freedom` of each clause if it were the only rule."""
-        return self._decided(np.linalg.inv(self._own(self._matrix)))
+        """The `freedom` of each term if it were the only one."""
+        return self._decided(np.linalg.inv(self._own(self._matrix)), self._ridges)
 
-    def _decided(self, variance: Floats) -> Floats:
-        decided: Floats = self._width - self._ridge * np.trace(variance, axis1=2, axis2=3)
+    def _decided(self, variance: Floats, ridges: Floats) -> Floats:
+        decided: Floats = self._width - ridges * np.trace(variance, axis1=2, axis2=3)
         return np.asarray(decided.sum(axis=0).clip(0))
+
+    def principal_axes(
+        self, members: Sequence[int], others: Sequence[int], units: Floats
+    ) -> tuple[Floats, Floats]:
+        """The curvature and the pull along each axis of the `others`, net of the members.
+
+        The others are divided by their `units`, and have no ridge.
+        """
+        inside, outside = self._places(members), self._places(others)
+        cross, scale = self._part(outside, inside), units.repeat(self._width)
+        explained = cross @ np.linalg.inv(self._part(inside, inside))
+        ridges = np.diag(self._ridges[list(others)].repeat(self._width))
+        net = self._part(outside, outside) - ridges - explained @ cross.mT
+        pull = self._target[:, outside] - explained @ self._target[:, inside]
+        values, vectors = np.linalg.eigh(net / np.outer(scale, scale))
+        return values.clip(0).ravel(), (vectors.mT @ (pull / scale[:, None])).ravel()
 
     def outlook(self, members: Sequence[int], outsiders: Sequence[int]) -> Outlook:
         inside, outside = self._places(members), self._places(outsiders)
@@ -99,9 +153,21 @@ class Quadratic:
         effect = effect.transpose(0, 1, 3, 4, 2)
         held_after = held[:, None] - effect @ joining[:, :, None]
         variance_after = variance[:, None] + effect @ spread[:, :, None] @ effect.mT
-        return Outlook(
-            adding, -_wald(held, variance), adding[:, None] - _wald(held_after, variance_after)
+        dropping, swapping = (
+            -_wald(held, variance),
+            adding[:, None] - _wald(held_after, variance_after),
         )
+        if self._signs.any():
+            signs, alone = self._signs[list(outsiders), None], joining[0, :, 0]
+            instead = (
+                alone + (spread[:, :, None] * effect * held_after / variance_after)[0, ..., 0, 0]
+            )
+            # A member with the wrong sign is held at 0, and so does nothing.
+            idle = rounded(self._signs[list(members)] * held[0, :, 0, 0]) < 0
+            dropping[idle], swapping[:, idle], instead[:, idle] = 0, adding[:, None], alone
+            swapping[rounded(signs * instead) < 0] = -np.inf
+            adding[rounded(signs * alone)[:, 0] < 0] = -np.inf
+        return Outlook(adding, dropping, swapping)
 
 
 def _wald(weights: Floats, variance: Floats) -> Floats:

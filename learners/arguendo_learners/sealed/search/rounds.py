@@ -1,30 +1,30 @@
-"""The rounds of `sealed`, from the agreed terms to the finished model."""
+"""The rounds of the search: each gathers candidates, weighs them, and tries a plan."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from enum import StrEnum
 
 import numpy as np
 
-from arguendo_core.data.schema import Schema
-from arguendo_core.losses.loss import Floats
-from arguendo_core.messages.statistics import Integers
-from arguendo_core.model.model import Combination, RatedRule, RuleModel
-from arguendo_core.rules.rule import Rule
-from arguendo_core.statistics.totals import Total
+from arguendo_core.settings.spec import RunSpec
+from arguendo_learners.sealed.search import weak
 from arguendo_learners.sealed.search.candidates import CandidateSearch
-from arguendo_learners.sealed.search.planning import Lessons
-from arguendo_learners.sealed.search.pooled import Joint, PooledLoss
-from arguendo_learners.sealed.search.quadratic import Quadratic, shrinkage
+from arguendo_learners.sealed.search.columns import Spread
+from arguendo_learners.sealed.search.fitting import Fitting
+from arguendo_learners.sealed.search.guide import Guide
+from arguendo_learners.sealed.search.joint import Entry, Joint, Standing
+from arguendo_learners.sealed.search.planning import Lessons, Planner
+from arguendo_learners.sealed.search.pooled import Evidence
 from arguendo_learners.sealed.search.selection import Choice, Selection
-from arguendo_learners.sealed.shared.bins import Clause
 from arguendo_learners.sealed.shared.pricing import Prices
+from arguendo_learners.sealed.shared.ramps import Term
 from arguendo_learners.sealed.shared.rounding import rounded
 
-_FIRST_RIDGE = 2.0
+_FIRST_SPREAD = 0.5  # of the proven weights, before there are any
 _RIDGES = (0.02, 50.0)
+# And one more for each 5 terms. From main effects there is less far to go than from no rules.
+_ROUNDS = {True: 12, False: 6}
 _IDLE_ROUNDS = 2  # a round asks only some of the questions, so one idle round proves little
-_LAST_STEPS = 4
 
 
 class Stop(StrEnum):
@@ -32,102 +32,101 @@ class Stop(StrEnum):
     CONVERGED = "converged"
     MAX_RULES = "max_rules"
     MAX_ROUNDS = "max_rounds"
+    NO_SEARCH = "no_search"
 
 
-@dataclass(frozen=True)
-class Fit:
-    model: RuleModel
-    stop: Stop
+class Rounds:
+    """Improves the model in `fitting`. With no `spreads` it finds proven rules alone.
 
-
-def learn(
-    total: Total,
-    schema: Schema,
-    max_rules: int,
-    max_conditions: int,
-    balance: bool = False,
-    on_round: Callable[[int, float], None] = lambda rules, loss: None,
-) -> Fit:
-    """`on_round` is told the number of rules and the mean training log loss."""
-    if len(schema.classes) == 1:
-        only = RuleModel(schema, (), schema.classes[0], Combination.WEIGHTED, (0.0,))
-        return Fit(only, Stop.CONVERGED)
-    pooled = PooledLoss(total, schema, balance)
-    joint = Joint(((),), pooled.layout.loss.baseline(pooled.class_mass)[None] @ pooled.layout.basis)
-    if not any(terms.thresholds or terms.categories for terms in pooled.grid.terms):
-        return Fit(_model(pooled, schema, joint), Stop.NOTHING_TO_TEST)
-
-    prices = Prices(pooled.grid, pooled.stake)
-    search, lessons = CandidateSearch(pooled, prices, max_conditions), Lessons()
-    ridge, idle = _FIRST_RIDGE, 0
-    leads: list[Clause] = []
-    # A round takes at most 7 round trips, so a run for 30 rules stays under 150.
-    for _ in range(12 + max(max_rules, 30) // 5):
-        evidence = pooled.weigh(joint, search.shortlist(joint, ridge, leads))
-        choice = Selection(pooled, joint, evidence, ridge, prices, lessons, max_rules).decide()
-        lessons.fade()
-        idle = idle + 1 if choice.joint.clauses == joint.clauses else 0
-        joint, leads, ridge = choice.joint, choice.leads, _ridge(choice, pooled)
-        prices.relent(pooled.stake - choice.loss, joint.clauses, choice.freedom)
-        if not choice.settled:
-            joint, _ = _refit(pooled, joint, ridge)
-        on_round(len(joint.clauses) - 1, pooled.per_row(choice.loss))
-        if idle >= _IDLE_ROUNDS and search.exhausted():
-            break
-    for _ in range(_LAST_STEPS):
-        joint, saved = _refit(pooled, joint, ridge, every_row=True)
-        if saved < 0.5:
-            break
-
-    stop = Stop.CONVERGED if idle else Stop.MAX_ROUNDS
-    full = len(joint.clauses) > max_rules
-    return Fit(_model(pooled, schema, joint), Stop.MAX_RULES if full else stop)
-
-
-def _ridge(choice: Choice, pooled: PooledLoss) -> float:
-    """MacKay's empirical Bayes update, made stronger the more of the loss is left unexplained.
-
-    A rule is chosen for its large weight in one direction, which on noisy data is partly luck.
+    `evidence` is the log of the best Bayes factor so far against a model with no terms.
     """
-    spread = float((choice.joint.weights[1:] ** 2).sum()) + 1 / _FIRST_RIDGE
-    unexplained = min(choice.loss / pooled.stake, 1)
-    caution = 0.55 + (0.55 + 1.5 * unexplained) / pooled.layout.free
-    return rounded(float(np.clip(caution * (choice.freedom + 1) / spread, *_RIDGES)))
 
+    def __init__(
+        self, fitting: Fitting, spec: RunSpec, guide: Guide, spreads: Sequence[Spread]
+    ) -> None:
+        self._fitting, self._spec, self._guide = fitting, spec, guide
+        self._pooled = pooled = fitting.pooled
+        self._prices, self._lessons = Prices(pooled.grid, pooled.stake, spec.rules_only), Lessons()
+        self._search = CandidateSearch(pooled, self._prices, guide, spreads, spec.max_conditions)
+        self._main_effects = weak.main_effects(spreads, guide, pooled.layout)
+        fitting.ridges = replace(fitting.ridges, variances=self._main_effects)
+        self._shrinkage = weak.Shrinkage()
+        self._reviewed: set[Entry] | None = None
+        self._leads: list[Term] = []
+        self._before, self.evidence = pooled.stake, 0.0
 
-def _refit(
-    pooled: PooledLoss, joint: Joint, ridge: float, every_row: bool = False
-) -> tuple[Joint, float]:
-    """A Newton step with a line search, in two round trips, and the loss that it saved."""
-    quadratic = Quadratic(pooled.weigh(joint, (), every_row), joint, pooled.layout, ridge)
-    trials = quadratic.fit(range(len(joint.clauses)), (0.0, 0.2, 0.5, 1.0, 1.6))
-    penalties = [shrinkage(trial.weights, ridge) for trial in trials]
-    cost = rounded(pooled.losses(trials, every_row) + penalties)
-    return trials[int(cost.argmin())], float(cost[0] - cost.min())
+    def run(self, on_round: Callable[[int, float], None]) -> Stop:
+        fitting, most, idle = self._fitting, self._spec.max_rules, 0
+        if self._guide.named or self._spec.site_effects:
+            # What these explain is no credit to the search.
+            fitting.settle()
+            self._before = float(self._pooled.losses([fitting.joint])[0])
+        if self._main_effects:
+            self._round([], opening=True)
+        for _ in range(_ROUNDS[self._spec.rules_only] + max(most, 30) // 5):
+            before = fitting.joint
+            choice = self._round(self._search.shortlist(before, fitting.ridges.proven, self._leads))
+            idle = idle + 1 if choice.joint.entries == before.entries else 0
+            on_round(len(fitting.joint.entries) - 1, self._pooled.per_row(choice.loss))
+            if idle >= _IDLE_ROUNDS and self._search.exhausted():
+                break
+        if len(fitting.joint.entries) > most:
+            return Stop.MAX_RULES
+        return Stop.CONVERGED if idle else Stop.MAX_ROUNDS
 
+    def _round(self, found: list[Term], opening: bool = False) -> Choice:
+        fitting, joint = self._fitting, self._fitting.joint
+        held = [i for i, entry in enumerate(joint.entries) if entry.standing is not Standing.WEAK]
+        # Weighing every main effect takes many sums, and matters only while there is room.
+        room = len(joint.entries) <= self._spec.max_rules
+        review = room and self._main_effects and self._reviewed != {*joint.only(held).entries}
+        unions = {} if self._spec.rules_only else self._search.unions(joint)
+        found = found if self._spec.rules_only else [*found, *unions, *self._search.flips(joint)]
+        evidence = fitting.weigh(self._candidates(joint, found, bool(review)))
+        if review:
+            self._review(evidence, held)
+        quadratic = fitting.quadratic(evidence)
+        planner = Planner(
+            evidence, quadratic, self._prices, self._lessons, self._spec, unions, opening
+        )
+        choice = Selection(fitting, evidence, quadratic, planner, self._lessons).decide()
+        self._lessons.fade()
+        fitting.joint, self._leads = choice.joint, choice.leads
+        self._learn_from(choice)
+        if not choice.settled:
+            fitting.refit()
+        return choice
 
-def _model(pooled: PooledLoss, schema: Schema, joint: Joint) -> RuleModel:
-    """The rules that touch the most rows most strongly come first."""
-    weights = (joint.weights @ pooled.layout.basis.T).round(3) + 0.0  # no negative zero
-    clauses, rules = joint.clauses[1:], []
-    for clause, vector, counts in zip(clauses, weights[1:], pooled.counts(clauses), strict=True):
-        label = _claimed(vector, counts)
-        rule = Rule(pooled.grid.body(clause), schema.classes[label])
-        rules.append(RatedRule(rule, int(counts.sum()), int(counts[label]), tuple(vector.tolist())))
+    def _candidates(self, joint: Joint, found: list[Term], review: bool) -> list[Entry]:
+        """A main effect may pass from weak to proven, and back."""
+        proven = [*found, *(term for term in joint.terms if term in self._main_effects)]
+        mains = self._main_effects if review else filter(self._main_effects.__contains__, proven)
+        entries = [self._guide.entry(term) for term in proven]
+        entries += [self._guide.entry(term, Standing.WEAK) for term in mains]
+        return [entry for entry in dict.fromkeys(entries) if entry and entry not in joint.entries]
 
-    def influence(rated: RatedRule) -> float:
-        return max(rated.weights) ** 2 * rated.support * (pooled.rows - rated.support)
+    def _review(self, evidence: Evidence, held: list[int]) -> None:
+        fitting = self._fitting
+        quadratic, entries = fitting.quadratic(evidence), evidence.entries
+        self._shrinkage = weak.likeliest(quadratic, entries, held, self._main_effects)
+        self._reviewed = {entries[place] for place in held}
+        fitting.ridges = replace(fitting.ridges, weak=self._shrinkage.ridge)
+        self.evidence = max(self.evidence, self._shrinkage.evidence)
 
-    rules.sort(key=lambda rated: (-influence(rated), rated.rule.sort_key()))
-    default = schema.classes[int(weights[0].argmax())]
-    return RuleModel(
-        schema, tuple(rules), default, Combination.WEIGHTED, tuple(weights[0].tolist())
-    )
-
-
-def _claimed(weights: Floats, counts: Integers) -> int:
-    """Of the classes that a rule favours, the one that owes it the largest share of its rows."""
-    shares = (counts + 0.5) / (counts + 0.5).sum()
-    without = shares * np.exp(weights.min() - weights)
-    owed = shares - without / without.sum()
-    return int(np.where(weights > 0, owed, -np.inf).argmax())
+    def _learn_from(self, choice: Choice) -> None:
+        """Set the proven terms' ridge, and lower the prices as far as the evidence allows."""
+        fitting, pooled, joint = self._fitting, self._pooled, choice.joint
+        places = joint.places(Standing.PROVEN)
+        proven, freedom = joint.only(places), float(choice.freedom[places].sum())
+        explained = self._before - choice.loss - self._shrinkage.cost
+        shrunk = joint.places(Standing.WEAK)
+        squares = (joint.weights[shrunk] ** 2).sum(axis=1)
+        explained -= float(fitting.ridges.of(joint.entries)[shrunk] @ squares) / 2
+        self.evidence = max(self.evidence, self._prices.relent(explained, proven.terms, freedom))
+        # MacKay's empirical Bayes update, made stronger the more of the loss is left unexplained:
+        # a rule is chosen for its large weight in one direction, which is partly luck.
+        spread = float((proven.weights**2).sum()) + _FIRST_SPREAD
+        unexplained = min(choice.loss / pooled.stake, 1)
+        caution = 0.55 + (0.55 + 1.5 * unexplained) / pooled.layout.free
+        ridge = rounded(float(np.clip(caution * (freedom + 1) / spread, *_RIDGES)))
+        fitting.ridges = replace(fitting.ridges, proven=ridge)

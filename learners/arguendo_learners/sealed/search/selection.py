@@ -5,11 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from arguendo_core.losses.loss import Floats
+from arguendo_learners.sealed.search.fitting import Fitting
+from arguendo_learners.sealed.search.joint import Joint
 from arguendo_learners.sealed.search.planning import Lessons, Move, Planner
-from arguendo_learners.sealed.search.pooled import Evidence, Joint, PooledLoss
-from arguendo_learners.sealed.search.quadratic import Quadratic, shrinkage
-from arguendo_learners.sealed.shared.bins import Clause
-from arguendo_learners.sealed.shared.pricing import Prices
+from arguendo_learners.sealed.search.pooled import Evidence
+from arguendo_learners.sealed.search.quadratic import Quadratic
+from arguendo_learners.sealed.shared.ramps import Term
 from arguendo_learners.sealed.shared.rounding import rounded
 
 _LEADS = 4
@@ -21,9 +23,9 @@ class Choice:
 
     joint: Joint
     loss: float
-    freedom: float
+    freedom: Floats
     settled: bool
-    leads: list[Clause]
+    leads: list[Term]
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,18 +43,15 @@ class Selection:
 
     def __init__(
         self,
-        pooled: PooledLoss,
-        joint: Joint,
+        fitting: Fitting,
         evidence: Evidence,
-        ridge: float,
-        prices: Prices,
+        quadratic: Quadratic,
+        planner: Planner,
         lessons: Lessons,
-        max_rules: int,
     ) -> None:
-        self._pooled, self._evidence, self._ridge, self._lessons = pooled, evidence, ridge, lessons
-        self._start = tuple(range(len(joint.clauses)))
-        self._quadratic = Quadratic(evidence, joint, pooled.layout, ridge)
-        self._planner = Planner(evidence, self._quadratic, prices, lessons, max_rules)
+        self._pooled, self._ridges, self._evidence = fitting.pooled, fitting.ridges, evidence
+        self._quadratic, self._planner, self._lessons = quadratic, planner, lessons
+        self._start = tuple(range(len(fitting.joint.entries)))
 
     def decide(self) -> Choice:
         """One round trip, or two if a move fails that good ones were planned on."""
@@ -63,7 +62,7 @@ class Selection:
             second = self._try(self._planner.plan(self._start, [move.added for move in good]))
             if second[0].cost < best.cost:
                 best, settled, _ = second
-        freedom = float(self._quadratic.freedom(best.members)[1:].sum())
+        freedom = self._quadratic.freedom(best.members)
         leads = self._planner.runners_up(best.members, heard)[:_LEADS]
         return Choice(best.joint, best.loss, freedom, settled, leads)
 
@@ -97,7 +96,7 @@ class Selection:
         for members, line in zip(sets, lines, strict=True):
             charge, tried = self._planner.charge(members), []
             for joint, loss in zip(line, losses, strict=False):
-                cost = rounded(loss + charge + shrinkage(joint.weights, self._ridge))
+                cost = rounded(loss + charge + self._ridges.penalty(joint))
                 tried.append(_Stage(joint, members, loss, cost))
             stages.append(min(tried, key=lambda stage: stage.cost))
         return stages
@@ -109,7 +108,7 @@ class Selection:
         return (0.4, 1.0) if members[: len(self._start)] == self._start else (1.0,)
 
     def _learn_from(self, move: Move, before: _Stage, half: _Stage | None, after: _Stage) -> None:
-        added, dropped = (self._evidence.clauses[rule] for rule in (move.added, move.dropped))
+        added, dropped = (self._evidence.entries[rule] for rule in (move.added, move.dropped))
         shortfall = move.expected + after.cost - before.cost
         if not move.dropped or (half and half.cost > before.cost):
             self._lessons.overrated[added] += shortfall

@@ -6,7 +6,7 @@ one with its named categories, and one last cell for all the others.
 
 import math
 from bisect import bisect_left
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from functools import cached_property, lru_cache
 from itertools import pairwise
 from typing import TypeAlias
@@ -18,7 +18,7 @@ from arguendo_core.data.conditions import Condition, Interval, Values
 from arguendo_core.data.schema import Kind, Schema
 from arguendo_core.data.table import Numbers, Table
 from arguendo_core.errors import ProtocolError
-from arguendo_core.messages.sealed import Terms
+from arguendo_core.messages.sealed import Ramp, Terms
 from arguendo_core.messages.statistics import Integers
 from arguendo_core.rules.rule import Conjunction
 
@@ -26,6 +26,7 @@ from arguendo_core.rules.rule import Conjunction
 Clause: TypeAlias = tuple[tuple[int, int], ...]
 
 MISSING = 1
+_FIRST_RAMP = 100  # in a packed list: no rule has so many conditions
 
 
 def span(start: int, stop: int) -> int:
@@ -158,10 +159,17 @@ class CellGrid:
         return column, mask | condition.missing
 
     def unpack(self, numbers: Integers) -> list[Clause]:
+        return [term for term in self.unpack_terms(numbers, ()) if not isinstance(term, Ramp)]
+
+    def unpack_terms(self, numbers: Integers, ramps: Sequence[Ramp]) -> list[Clause | Ramp]:
         """The inverse of `pack`."""
-        rest, clauses = iter(numbers.tolist()), []
+        rest = iter(numbers.tolist())
+        clauses: list[Clause | Ramp] = []
         try:
             for tests in rest:
+                if tests >= _FIRST_RAMP:
+                    clauses.append(ramps[tests - _FIRST_RAMP])
+                    continue
                 clause = []
                 for _ in range(tests):
                     column, mask = next(rest), 0
@@ -177,10 +185,16 @@ class CellGrid:
         return clauses
 
 
-def pack(clauses: Iterable[Clause]) -> Integers:
-    """Each clause as its length and, for each test, the column and the edges of its cells."""
+def pack(terms: Iterable[Clause | Ramp], ramps: Mapping[Ramp, int] | None = None) -> Integers:
+    """Each clause as its length and, for each test, the column and the edges of its cells.
+
+    A ramp goes by its number in `ramps`.
+    """
     numbers = []
-    for clause in clauses:
+    for clause in terms:
+        if isinstance(clause, Ramp):
+            numbers.append(_FIRST_RAMP + (ramps or {})[clause])
+            continue
         numbers.append(len(clause))
         for column, mask in clause:
             edges = _edges(mask)

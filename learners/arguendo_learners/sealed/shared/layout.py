@@ -20,18 +20,26 @@ class ScoreLayout:
 
     def __init__(self, loss: Loss) -> None:
         self.loss, classes = loss, loss.outputs
-        self.outputs, self.free = classes, classes - 1
+        self.outputs, self.free = classes, max(classes - 1, 1)
         # With two classes, the first one's sums mirror the second's.
         self.reported = slice(1 if classes == 2 else 0, classes)
         self.channels = 1 if classes == 2 else classes
         steps = np.arange(1, classes)
-        helmert = np.triu(np.ones((classes, classes - 1))) - np.eye(classes, self.free, -1) * steps
-        self.basis: Floats = helmert / np.sqrt(steps * (steps + 1))
+        self.basis: Floats = np.ones((1, 1))  # a lone score is its own coordinate
+        if classes > 1:
+            helmert = (
+                np.triu(np.ones((classes, self.free))) - np.eye(classes, self.free, -1) * steps
+            )
+            self.basis = helmert / np.sqrt(steps * (steps + 1))
+        # Class × coordinate: each class's score less the others' mean.
+        self.effects = self.basis * classes / self.free
         self._pairs = None
         self.contrasts = self.basis
-        if classes <= _MOST_CLASSES_IN_PAIRS:
+        self.share_of_ridge = 1.0  # a ridge of 1 is this much curvature in every contrast
+        if 1 < classes <= _MOST_CLASSES_IN_PAIRS:
             self._pairs = np.array(list(combinations(range(classes), 2))).T
             self.contrasts = self.basis[self._pairs[0]] - self.basis[self._pairs[1]]
+            self.share_of_ridge = 1 / classes
 
     def hessians(self, curvature: Floats) -> Floats:
         """The Hessian in independent blocks: one if it is exact, else one for each class."""
@@ -68,6 +76,11 @@ class ScoreLayout:
         """Each class's weight less the first class's, in fixed point."""
         scores = weights @ self.basis.T
         return np.rint((scores[..., 1:] - scores[..., :1]) * WEIGHT_STEPS).astype(np.int64).ravel()
+
+    def as_sent(self, weights: Floats) -> Floats:
+        """The weights that the sites see, once they are in fixed point."""
+        later = self.to_wire(weights).reshape(weights.shape) / WEIGHT_STEPS
+        return later @ self.basis[1:]
 
     def free_gradient(self, later_classes: Floats) -> Floats:
         """The gradient in free coordinates, from that of every class but the first."""

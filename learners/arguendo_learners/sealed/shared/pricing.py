@@ -1,9 +1,12 @@
 """What a rule must earn, in log-likelihood, to be worth a place in the model."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from arguendo_learners.sealed.shared.bins import MISSING, CellGrid, Clause, bounds
+from arguendo_core.messages.sealed import Ramp
+from arguendo_learners.sealed.shared.bins import MISSING, CellGrid, bounds
+from arguendo_learners.sealed.shared.ramps import Term
 from arguendo_learners.sealed.shared.vocabulary import digits
 
 # Neighbouring thresholds, and similar sets, cover much the same rows: they count as fewer choices.
@@ -20,6 +23,7 @@ _STRICTNESS = (1.1, 0.75)
 _FREEDOM = (0.9, 0.3)  # the price of a weight that the data decides
 _CONVINCING = 20.0  # log-likelihood, net of prices
 _MOST_CREDIT = 8
+_WEAK = 0.08  # a weak effect that saves less is not worth a line
 
 
 class Prices:
@@ -29,25 +33,38 @@ class Prices:
     the rules so far show that there is: weak rules then do more good than harm.
     """
 
-    def __init__(self, grid: CellGrid, stake: float = 0.0) -> None:
+    def __init__(self, grid: CellGrid, stake: float = 0.0, rules_only: bool = True) -> None:
         self._grid, self._word = grid, _WORD * stake
         self._conviction = 0.0
+        # Where weak effects have their own way in, the credit is at most half a column's choice.
+        self._most_credit = (
+            _MOST_CREDIT if rules_only else min(_MOST_CREDIT, len(grid.sizes) ** 0.5)
+        )
         # On top, for a rule that covers most rows: a reader would rather be told the exception.
         self.of_majority = 0.3 + _MAJORITY * self._word
-        self._tests: dict[tuple[int, int], _Test] = {}
+        self._tests: dict[tuple[int, int] | Ramp, _Test] = {}
 
-    def relent(self, explained: float, model: tuple[Clause, ...], freedom: float) -> None:
-        """`explained` is the loss that the model's rules save, with so many free weights."""
-        choices = sum(self._test(test).choices for clause in model for test in clause)
+    def relent(self, explained: float, proven: Sequence[Term], freedom: float) -> float:
+        """`explained` is the loss that the terms save, with so many free weights.
+
+        Gives the evidence that there is a signal: the log of a Bayes factor.
+        """
+        choices = sum(test.choices for term in proven for test in self._parts(term))
         evidence = explained - choices - freedom / 2
         self._conviction = max(self._conviction, min(evidence / _CONVINCING, 1))
+        return evidence
 
     def _between(self, strict: float, lenient: float) -> float:
         return strict + (lenient - strict) * self._conviction
 
-    def of(self, clause: Clause) -> float:
-        strictness, tests = self._between(*_STRICTNESS), map(self._test, clause)
+    def of(self, term: Term) -> float:
+        strictness, tests = self._between(*_STRICTNESS), self._parts(term)
         return sum(strictness * test.choices + self._word * test.words for test in tests)
+
+    def of_weak(self, term: Term, freedom: float) -> float:
+        """No search chose a main effect, so it pays nothing for choices."""
+        words = sum(test.words for test in self._parts(term))
+        return _WEAK + min(_FREEDOM) * freedom + self._word * words
 
     @property
     def of_freedom(self) -> float:
@@ -55,11 +72,17 @@ class Prices:
 
     def credit(self, rules: int) -> float:
         """The discount on the last of so many rules, as in false discovery rate control."""
-        return self._conviction * math.log(min(max(rules, 1), _MOST_CREDIT))
+        return self._conviction * math.log(min(max(rules, 1), self._most_credit))
 
-    def _test(self, test: tuple[int, int]) -> "_Test":
+    def _parts(self, term: Term) -> list["_Test"]:
+        return [self._test(term)] if isinstance(term, Ramp) else list(map(self._test, term))
+
+    def _test(self, test: tuple[int, int] | Ramp) -> "_Test":
         if test not in self._tests:
-            self._tests[test] = _measure(self._grid, *test)
+            grid = self._grid
+            self._tests[test] = (
+                _ramp(grid, test) if isinstance(test, Ramp) else _measure(grid, *test)
+            )
         return self._tests[test]
 
 
@@ -83,3 +106,15 @@ def _measure(grid: CellGrid, column: int, mask: int) -> _Test:
         words = grid.named(column, mask).bit_count()
         choices += _SET_CHOICES * math.log(math.comb(terms, words))
     return _Test(choices + _MISSING_CHOICES * missing, 1 + words + missing)
+
+
+def _ramp(grid: CellGrid, ramp: Ramp) -> _Test:
+    """A limit within the column's range is a bend, and is chosen as a threshold is."""
+    thresholds = grid.terms[ramp.column].thresholds
+    bends = sum(
+        min(thresholds, default=0) < end < max(thresholds, default=0)
+        for end in (ramp.low, ramp.high)
+    )
+    choices = math.log(len(grid.sizes) + 1)
+    choices += bends * _THRESHOLD_CHOICES * math.log(len(thresholds) + 1)
+    return _Test(choices, 2 + bends + (ramp.shift is not None))

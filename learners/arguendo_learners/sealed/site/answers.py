@@ -1,16 +1,21 @@
 """One site's side of `sealed`: it answers each question from its own rows."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+
 import numpy as np
 
 from arguendo_core import bits
 from arguendo_core.data.schema import Schema
-from arguendo_core.data.table import Examples
+from arguendo_core.data.table import Examples, Numbers
 from arguendo_core.errors import ProtocolError
 from arguendo_core.losses.classes import ClassLoss
 from arguendo_core.losses.loss import Floats
 from arguendo_core.messages.sealed import (
     MOMENT_STEPS,
+    ROW_STEPS,
     SURVEY_STEPS,
+    WEIGHT_STEPS,
     Canvass,
     Census,
     Convene,
@@ -20,6 +25,7 @@ from arguendo_core.messages.sealed import (
     Moments,
     Objections,
     Question,
+    Ramp,
     Sample,
     Survey,
     Trial,
@@ -29,13 +35,15 @@ from arguendo_core.messages.sealed import (
 from arguendo_core.messages.statistics import Integers
 from arguendo_core.rules.rule import Rule
 from arguendo_core.statistics.statistic import Draft, RowSets, Statistic, all_rows, sides
-from arguendo_learners.sealed.shared.bins import CellGrid, Clause
+from arguendo_learners.sealed.shared.bins import CellGrid
 from arguendo_learners.sealed.shared.layout import ScoreLayout
+from arguendo_learners.sealed.shared.ramps import Term, ends
 from arguendo_learners.sealed.site.counter_rules import BeamSearch
 from arguendo_learners.sealed.site.offers import offer
-from arguendo_learners.sealed.site.rows import ROW_STEPS, Errors, Rows
+from arguendo_learners.sealed.site.rows import Errors, Rows
 
 SAMPLE_ROWS = 40_000
+_TALLEST = 4096  # a ramp's heights are exact in single precision up to this
 _NAME_BITS = 32  # two numbers make the name of a pair, or of a rule's bin
 
 
@@ -53,7 +61,9 @@ class SiteAnswers:
         self._layout = ScoreLayout(ClassLoss(len(schema.classes)))
         self._min_group, self._max_conditions, self._rng = min_group, max_conditions, rng
         self._everyone = all_rows(examples.size)
-        self._numbers: dict[Clause, int] = {}
+        self._numbers: dict[Term, int] = {}
+        self._ramps: list[Ramp] = []
+        self._signed = False
         self._heaviest = 1.0
         self._convened: tuple[Rows, Rows, BeamSearch] | None = None
         self._latest: tuple[object, Errors] | None = None
@@ -67,6 +77,8 @@ class SiteAnswers:
             return self._convene(question)
         if self._convened is None:
             raise ProtocolError("sums were asked for before the terms were agreed")
+        if getattr(question, "site_ridge", 0) < 0:
+            raise ProtocolError("the ridge on a site's baseline is below 0")
         sample, whole, beam = self._convened
         match question:
             case Survey():
@@ -79,17 +91,22 @@ class SiteAnswers:
                 return self._count(whole, question)
 
     def _convene(self, question: Convene) -> Draft:
+        if self._convened:
+            # The name of a set of rows must stand for the same rows all through the run.
+            raise ProtocolError("the terms were agreed already")
         grid, layout = CellGrid(self._schema, question.terms), self._layout
         if len(question.class_weights) != layout.outputs or min(question.class_weights) <= 0:
             raise ProtocolError("the class weights do not match the run's classes")
         weights = np.array(question.class_weights)[self._labels]
         cells = grid.cells(self._table)
-        whole = Rows(grid, layout, cells, self._labels, weights)
+        columns = enumerate(self._table.columns[terms.column] for terms in grid.terms)
+        numbers = {place: c.values for place, c in columns if isinstance(c, Numbers)}
+        whole = Rows(grid, layout, cells, numbers, self._labels, weights)
         sample = _sampled(whole, self._min_group, self._rng) if whole.size > SAMPLE_ROWS else whole
         self._convened = sample, whole, BeamSearch(sample, self._min_group, self._max_conditions)
         squares = np.bincount(sample.targets, sample.weights**2, layout.outputs)
-        self._heaviest = max(question.class_weights)
-        statistic = self._sums(squares * ROW_STEPS, self._everyone, MOMENT_STEPS, None)
+        self._heaviest, self._signed = max(question.class_weights), question.signed
+        statistic = self._sums(squares * float(ROW_STEPS), self._everyone, MOMENT_STEPS, None)
         return Draft(Sample(), {"squares": statistic})
 
     def _sums(
@@ -99,30 +116,35 @@ class SiteAnswers:
         values = np.asarray(np.rint(sums * (steps / ROW_STEPS)), dtype=np.int64)
         return Statistic(values, about, steps, most and most * steps * self._heaviest)
 
-    def _names(self, clauses: list[Clause]) -> Integers:
-        """Rules are numbered as they are first asked about, and so alike at every site."""
+    def _names(self, terms: Sequence[Term]) -> Integers:
+        """Terms are numbered as they are first asked about, and so alike at every site."""
         known = self._numbers
-        return np.array([known.setdefault(c, len(known)) for c in clauses], dtype=np.int64)
+        return np.array([known.setdefault(c, len(known)) for c in terms], dtype=np.int64)
 
     def _about(
-        self, rows: Rows, clauses: list[Clause], every_row: bool, *shape: int
-    ) -> tuple[RowSets, RowSets]:
-        sizes, names = rows.sizes(clauses).reshape(shape), self._names(clauses).reshape(shape)
-        return sides(sizes, rows.size, f"rules {every_row}", names)
+        self, rows: Rows, terms: Sequence[Term], every_row: bool, *shape: int
+    ) -> tuple[RowSets, ...]:
+        names, counts = self._names(terms).reshape(shape), rows.sides(terms)
+        ramps = any(isinstance(term, Ramp) for term in terms)
+        return tuple(
+            RowSets(sizes.reshape(shape), f"terms {side} {every_row}", names)
+            for side, sizes in enumerate(counts[: 2 + ramps])
+        )
 
-    def _errors(self, rows: Rows, model: list[Clause], weights: Integers) -> Errors:
+    def _errors(self, rows: Rows, model: list[Term], question: Survey | Weigh) -> Errors:
         """The questions of one round are all about the same model."""
+        weights, site_ridge = question.weights, question.site_ridge
         if not model or len(weights) != len(model) * rows.layout.free:
             raise ProtocolError("the weights do not match the joint model's rules")
-        key = rows, model, weights.tobytes()
+        key = rows, model, weights.tobytes(), site_ridge
         if self._latest is None or self._latest[0] != key:
-            self._latest = key, rows.errors(model, weights)
+            self._latest = key, rows.errors(model, weights, site_ridge)
         return self._latest[1]
 
     def _survey(self, rows: Rows, beam: BeamSearch, question: Survey) -> Draft:
         grid = rows.grid
-        model = grid.unpack(question.model)
-        errors = self._errors(rows, model, question.weights)
+        model = grid.unpack_terms(question.model, self._ramps)
+        errors = self._errors(rows, model, question)
         parents, probes = grid.unpack(question.parents), grid.unpack(question.probes)
         counts, histograms = rows.survey(parents, errors.channels)
         bins = self._names(parents)[:, None, None] << _NAME_BITS | np.arange(grid.coarse.size)
@@ -144,38 +166,47 @@ class SiteAnswers:
         return Draft(Objections(counter_rules=tuple(counter_rules)), figures)
 
     def _weigh(self, rows: Rows, question: Weigh) -> Draft:
-        clauses = rows.grid.unpack(question.rules)
-        model = clauses[: len(question.weights) // rows.layout.free]
-        errors = self._errors(rows, model, question.weights)
-        shared, gradient, curvature = rows.moments(clauses, errors)
-        every_row, names = question.every_row, self._names(clauses)
-        rules = self._about(rows, clauses, every_row, -1)
-        pairs = np.array(np.triu_indices(len(clauses)))
+        if not all(self._signed and _is_sound(ramp, rows) for ramp in question.ramps):
+            raise ProtocolError("a linear term does not fit the agreed columns")
+        self._ramps += question.ramps
+        terms = rows.grid.unpack_terms(question.rules, self._ramps)
+        errors = self._errors(rows, terms[: len(question.weights) // rows.layout.free], question)
+        shared, gradient, curvature = rows.moments(terms, errors, question.site_ridge)
+        every_row, names = question.every_row, self._names(terms)
+        singles = self._about(rows, terms, every_row, -1)
+        pairs = np.array(np.triu_indices(len(terms)))
         low, high = np.sort(names[pairs], axis=0)
         # What two rules share is what a third, their conjunction, covers. It leaves out at least
         # what each of them does, so its complement needs no count of its own.
         paired = (
             RowSets(shared, f"pairs {every_row}", low << _NAME_BITS | high),
-            *(RowSets(sets.sizes[end], sets.family, names[end]) for sets in rules for end in pairs),
+            *(RowSets(s.sizes[end], s.family, names[end]) for s in singles for end in pairs),
         )
+        each = tuple(RowSets(s.sizes[:, None], s.family, names[:, None]) for s in singles)
+        tallest = max([1, *(float(np.abs(ends(t)).max()) for t in terms if isinstance(t, Ramp))])
+        steps = ROW_STEPS if self._signed and every_row else MOMENT_STEPS
+        name = "hessian" if self._signed else "curvature"
         figures = {
-            "support": Statistic(rules[0].sizes, rules),
-            "gradient": self._sums(
-                gradient, self._about(rows, clauses, every_row, -1, 1), MOMENT_STEPS
-            ),
-            "curvature": self._sums(curvature, paired, MOMENT_STEPS, 0.25),
+            "support": Statistic(singles[0].sizes, singles),
+            "gradient": self._sums(gradient, each, steps, tallest),
+            name: self._sums(curvature, paired, steps, tallest**2 / 4),
         }
+        if baseline := errors.baseline:
+            sums = np.array([(baseline.offset**2).sum(), baseline.freedom]) * ROW_STEPS
+            figures["baselines"] = self._sums(sums, self._everyone, ROW_STEPS, None)
         return Draft(Moments(), figures)
 
     def _try(self, rows: Rows, question: Trial) -> Draft:
-        model = rows.grid.unpack(question.rules)
-        size = len(model) * rows.layout.free
-        if not size or not len(question.weights) or len(question.weights) % size:
+        model = rows.grid.unpack_terms(question.rules, self._ramps)
+        weights, size = question.weights, len(model) * rows.layout.free
+        if not size or not len(weights) or len(weights) % size:
             raise ProtocolError("the trial weights do not match the trial's rules")
-        losses = self._sums(
-            rows.losses(model, question.weights), self._everyone, MOMENT_STEPS, None
-        )
-        return Draft(Losses(), {"losses": losses})
+        losses = rows.losses(model, weights, question.site_ridge)
+        figures = {"losses": self._sums(losses, self._everyone, MOMENT_STEPS, None)}
+        if question.tell_baseline and (own := rows.fitted(model, weights, question.site_ridge)[1]):
+            offset = self._sums(own.offset * ROW_STEPS, self._everyone, WEIGHT_STEPS, None)
+            figures["baseline"] = replace(offset, own=True)
+        return Draft(Losses(), figures)
 
     def _count(self, rows: Rows, question: Census) -> Draft:
         classes = [bits.from_mask(rows.targets == label) for label in range(rows.layout.outputs)]
@@ -183,6 +214,17 @@ class SiteAnswers:
         counts = bits.counts(rows.covered(c) & labelled for c in clauses for labelled in classes)
         about = self._about(rows, clauses, True, -1, 1)
         return Draft(Counts(), {"counts": Statistic(counts.reshape(-1, len(classes)), about)})
+
+
+def _is_sound(ramp: Ramp, rows: Rows) -> bool:
+    ordered = ramp.low <= ramp.reference <= ramp.high and ramp.high - ramp.low < np.inf
+    positive = ramp.unit > 0 and (ramp.shift is None or ramp.low + ramp.shift > 0)
+    return (
+        ramp.column in rows.numbers
+        and ordered
+        and positive
+        and float(np.ptp(ends(ramp))) < _TALLEST
+    )
 
 
 def _sampled(whole: Rows, min_group: int, rng: np.random.Generator) -> Rows:
@@ -202,4 +244,5 @@ def _sampled(whole: Rows, min_group: int, rng: np.random.Generator) -> Rows:
             weights[chosen] *= len(rows) / share
             room -= share
     cells = np.ascontiguousarray(whole.cells[:, kept])
-    return Rows(whole.grid, whole.layout, cells, whole.targets[kept], weights[kept])
+    numbers = {column: values[kept] for column, values in whole.numbers.items()}
+    return Rows(whole.grid, whole.layout, cells, numbers, whole.targets[kept], weights[kept])

@@ -7,11 +7,13 @@ from itertools import islice
 import numpy as np
 
 from arguendo_core.losses.loss import Floats
+from arguendo_core.messages.sealed import ROW_STEPS
 from arguendo_core.statistics.statistic import is_group
 from arguendo_learners.sealed.shared.bins import MISSING, Clause, bounds, span
 from arguendo_learners.sealed.shared.pricing import Prices
+from arguendo_learners.sealed.shared.ramps import Term
 from arguendo_learners.sealed.shared.splits import best_splits, varied
-from arguendo_learners.sealed.site.rows import ROW_STEPS, Errors, Rows
+from arguendo_learners.sealed.site.rows import Errors, Rows
 
 _WIDEST_BEAM = 3
 _RIDGE = 1.0
@@ -27,7 +29,7 @@ class BeamSearch:
         self._categorical = np.repeat(~numeric, np.diff(rows.grid.fine.starts))
         self._discreet_tests: dict[tuple[int, int], bool] = {}
 
-    def object_to(self, errors: Errors, model: Sequence[Clause], most: int) -> list[Clause]:
+    def object_to(self, errors: Errors, model: Sequence[Term], most: int) -> list[Clause]:
         """Clauses that the site may disclose, the strongest first, each on its own columns."""
         if self._rows.size < 2 * self._min_group:
             return []

@@ -1,0 +1,78 @@
+"""The model while it is being learned, and the ridge that holds its weights back."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import Enum, auto
+
+import numpy as np
+
+from arguendo_core.losses.loss import Floats
+from arguendo_core.messages.sealed import Ramp
+from arguendo_learners.sealed.shared.bins import Clause
+from arguendo_learners.sealed.shared.ramps import Term
+
+
+class Standing(Enum):
+    """Why a term is in the model, which decides its price and its ridge."""
+
+    PROVEN = auto()  # it has paid the price of the search that found it
+    WEAK = auto()  # a main effect: no search chose it, so it costs little, but it is shrunk hard
+    NAMED = auto()  # the user asked for it
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A term in a model. A `sign` of 1 or −1 is the one that its weight must have."""
+
+    term: Term
+    standing: Standing = Standing.PROVEN
+    sign: int = 0
+
+
+INTERCEPT = Entry((), Standing.NAMED)
+
+
+@dataclass(frozen=True, eq=False)
+class Joint:
+    """The first entry is the intercept."""
+
+    entries: tuple[Entry, ...]
+    weights: Floats
+
+    @property
+    def terms(self) -> list[Term]:
+        return [entry.term for entry in self.entries]
+
+    @property
+    def rules(self) -> dict[Clause, Floats]:
+        """Each rule's weights, the intercept's first."""
+        pairs = zip(self.terms, self.weights, strict=True)
+        return {term: weights for term, weights in pairs if not isinstance(term, Ramp)}
+
+    def places(self, standing: Standing) -> list[int]:
+        return [place for place, entry in enumerate(self.entries) if entry.standing is standing]
+
+    def only(self, places: Sequence[int]) -> "Joint":
+        return Joint(tuple(self.entries[place] for place in places), self.weights[list(places)])
+
+
+@dataclass(frozen=True)
+class Ridges:
+    """The precision of each weight's prior. `weak` is for a term with a variance of 1."""
+
+    proven: float = 2.0
+    weak: float = 1.0
+    named: float = 1e-4  # keeps a weight finite if its term separates the classes
+    intercept: float = 0.01
+    variances: Mapping[Term, float] = field(default_factory=dict)
+
+    def of(self, entries: Sequence[Entry]) -> Floats:
+        return np.array([self.intercept, *map(self._of, entries[1:])])
+
+    def _of(self, entry: Entry) -> float:
+        if entry.standing is Standing.WEAK:
+            return self.weak * self.variances[entry.term]
+        return self.proven if entry.standing is Standing.PROVEN else self.named
+
+    def penalty(self, joint: Joint) -> float:
+        return float(self.of(joint.entries) @ (joint.weights**2).sum(axis=1)) / 2
