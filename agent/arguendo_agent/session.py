@@ -223,7 +223,8 @@ class Session:
         )
         self._unlabelled = profile.unlabelled
         shape = replace(profile, rows=0, unlabelled=0)
-        ready = Ready(shape, policy.columns is not None, policy.groups == "study")
+        study_groups = policy.groups == "study" and not spec.traits.small_rules
+        ready = Ready(shape, policy.columns is not None, study_groups)
         counts = {"profile.rows": profile.rows, "profile.unlabelled": profile.unlabelled}
         return Draft(ready, {path: OwnFigure(count) for path, count in counts.items()})
 
