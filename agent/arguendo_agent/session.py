@@ -181,7 +181,8 @@ class Session:
             raise out_of_turn(instruction)
         match instruction:
             case Partners() | GroupSecret():
-                return Step(self.gate.exit.partner(instruction))
+                held_out = 0 if self._held_out is None else self._held_out.size
+                return Step(self.gate.exit.partner(instruction, role.site.examples.size + held_out))
             case Headcount():
                 held_out = 0 if self._held_out is None else self._held_out.size
                 return Step(

@@ -9,7 +9,7 @@ from arguendo.launch.local import MemoryNetwork, local_agent
 from arguendo_agent.disclosure.policy import Policy
 from arguendo_coordinator.runs.run import execute
 from arguendo_core.abilities import FIRST_RELEASE, THIS_BUILD
-from arguendo_core.errors import ArguendoError, InputError, PolicyError, RunError
+from arguendo_core.errors import ArguendoError, PolicyError, RunError
 from arguendo_core.messages.sealed import Vocabulary
 from arguendo_core.messages.session import Begun, Tallies
 from arguendo_core.messages.statistics import Protection, Sums
@@ -238,5 +238,5 @@ def test_an_altered_common_secret_is_noticed():
 
 
 def test_a_modulus_that_is_too_small_for_a_sites_own_sums_is_refused():
-    with pytest.raises(InputError, match="too large to be masked"):
+    with pytest.raises(RunError, match="masks would be too narrow"):
         attempt(agents_of(Policy()), on("Partners", lambda m: replace(m, rows=3)))

@@ -85,15 +85,19 @@ class Exit:
         if common:
             self._settled = self.context
 
-    def partner(self, request: Partners | GroupSecret) -> Partnered:
+    def partner(self, request: Partners | GroupSecret, rows: int) -> Partnered:
+        """`rows` are the site's own, training and held out."""
         keys = self.holdings and self.holdings.keys
         if not (self.holdings and keys):
             raise ProtocolError("keys were sent for a run with no masks")
         study = self.holdings.protection.study_groups
         if isinstance(request, Partners):
             keys.agree(request.offers)
-            if not self.noisy_study:  # under noise, no width or refusal may depend on the rows
-                self._rows = min(request.rows, residues.MAX_ROWS)
+            # Checked now, against what the coordinator knows. Later, a refusal of a sum that did
+            # not fit would tell of that sum.
+            if request.rows < (rows if self._gives_own_figures else residues.MAX_ROWS):
+                raise ProtocolError("the masks would be too narrow for the study's sums")
+            self._rows = min(request.rows, residues.MAX_ROWS)
             colluders = max(offer.colluders for offer in request.offers)
             self._honest = max(len(request.offers) - colluders, 1)
             self._min_group = max(offer.min_group for offer in request.offers)
