@@ -57,7 +57,9 @@ def upgraded(release, stored, tmp_path_factory):
 def test_finished_runs_keep_their_status_and_files(upgraded):
     for run, files in upgraded.files.items():
         assert upgraded.control.fetch(run) == files
-        assert upgraded.control.status(run) == upgraded.statuses[run]
+        status = upgraded.control.status(run)
+        for field, value in upgraded.statuses[run].ListFields():
+            assert getattr(status, field.name) == value
 
 
 def test_the_ledger_opens_whole(upgraded):

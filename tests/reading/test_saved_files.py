@@ -45,7 +45,7 @@ FORMS = {
     "padded title": 'Heart study,,,,,,\n"Exported, by hand",2024,,,,,\n,,,,,,\n' + CLEAN,
     "group names": "Patient,,Findings,,,,Outcome\n" + CLEAN,
     "separator line": "sep=;\n" + as_csv(delimiter=";"),
-    "trailing separator": as_csv(lineterminator=",\n"),
+    "trailing separator": as_csv([[*row, ""] for row in ROWS], [*HEADER, ""]),
     "trailing separator below the header": "\n".join([LINES[0], *(f"{x}," for x in LINES[1:])]),
     "empty first column": "".join(f",{line}\n" for line in LINES),
     "pandas row numbers": as_csv([[n, *row] for n, row in enumerate(ROWS)], ["", *HEADER]),
@@ -150,7 +150,7 @@ REFUSED = {
     "cut short": (CLEAN[:-20], r"row 31 has 5 cells.*skip_rows = \[31\]"),
     "unquoted comma": (CLEAN.replace("très fort", "très, fort"), "row 4 has 8 cells"),
     "shifted into the margin": (
-        as_csv(lineterminator=",\n").replace("très fort", "très, fort", 1),
+        as_csv([[*row, ""] for row in ROWS], [*HEADER, ""]).replace("très fort", "très, fort", 1),
         "row 4, column 'column 8'.*no name",
     ),
     "unclosed quote": (CLEAN.replace("disease", '"disease', 1), "row 3: a quoted cell"),

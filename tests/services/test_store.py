@@ -13,7 +13,8 @@ from arguendo_coordinator.service.config import CoordinatorConfig
 from arguendo_coordinator.service.connections import Connection, Connections
 from arguendo_coordinator.service.scheduler import Runs
 from arguendo_coordinator.service.store import FILE_NAME, Run, Store, StoreError
-from arguendo_core.errors import InputError
+from arguendo_core.abilities import FIRST_RELEASE
+from arguendo_core.errors import InputError, StateLostError
 from arguendo_core.settings.spec import RunSpec
 from arguendo_core.wire.v1.transport_pb2 import Hello
 from support.state import full_disks, version_1
@@ -90,6 +91,22 @@ def test_a_run_whose_results_cannot_be_stored_fails_for_good_and_frees_its_sites
     with pytest.raises(StoreError, match="disk is full"):
         runs.submit("second", SPEC)
     assert start()[0].active_for("north") == []
+
+
+def test_a_replay_takes_no_notice_of_an_upgrade(start, monkeypatch):
+    seen, hellos = [], [Hello(site="north"), Hello(site="north", version="9", abilities=["masks"])]
+
+    def execute(spec, network, *_):
+        agents.connect(Connection(hellos[len(seen)]))
+        seen.append(network.builds(spec.sites)["north"])
+        raise StateLostError("restarted") if len(seen) == 1 else InputError("enough")
+
+    runs, store, agents = start()
+    monkeypatch.setattr(scheduler, "execute", execute)
+    runs.submit("first", SPEC)
+    assert runs.get("first", wait=60).detail == "enough"
+    assert [build.can("masks") for build in seen] == [False, False]
+    assert store.get("first").builds == {"north": FIRST_RELEASE}
 
 
 def test_version_1_migrates_whole_and_its_runs_can_be_pruned(start, tmp_path):

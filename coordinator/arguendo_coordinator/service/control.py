@@ -14,7 +14,7 @@ from arguendo_coordinator.service.connections import Connection, Connections
 from arguendo_coordinator.service.roster import RosterFile
 from arguendo_coordinator.service.scheduler import Runs
 from arguendo_coordinator.service.store import Run, Store, StoreError, UnreadableRun
-from arguendo_core.abilities import THIS_BUILD
+from arguendo_core.abilities import FIRST_RELEASE, THIS_BUILD, needed_by
 from arguendo_core.errors import InputError
 from arguendo_core.formats.metrics import Metrics
 from arguendo_core.host import files
@@ -133,6 +133,9 @@ class ControlService(ControlServicer):
                 spec = RunSpec.model_validate_json(request.spec)
             except ValidationError as error:
                 raise InputError(files.first_problem(error)) from error
+            is_old = not request.version and needed_by(spec) <= FIRST_RELEASE.abilities
+            if is_old and "rules_only" in spec.traits.uses:
+                spec = spec.model_copy(update={"rules_only": True})
             for site in spec.sites:
                 if not self._roster.has_site(site):
                     raise InputError(f"site {site} is not on the study's roster.")

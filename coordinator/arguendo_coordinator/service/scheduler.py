@@ -2,10 +2,11 @@
 
 import logging
 import threading
-from collections.abc import Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
+from functools import partial
 
 from arguendo_coordinator.runs.run import execute
 from arguendo_coordinator.service.config import CoordinatorConfig
@@ -16,10 +17,12 @@ from arguendo_coordinator.service.connections import (
     SitesAwayError,
 )
 from arguendo_coordinator.service.store import Run, State, Store, StoreError, UnreadableRun, now
+from arguendo_core.abilities import FIRST_RELEASE, THIS_BUILD, Build
 from arguendo_core.errors import OUT_OF_MEMORY, InputError, RunError, StateLostError
 from arguendo_core.formats.metrics import LEFT_OUT, Progress
 from arguendo_core.host.interrupt import Interrupted, interrupt
 from arguendo_core.settings.spec import MAX_RUNS, RunSpec
+from arguendo_core.wire.codec import Packet
 from arguendo_core.wire.v1.transport_pb2 import Join
 
 log = logging.getLogger("arguendo.coordinator")
@@ -34,6 +37,24 @@ class _Active:
     interrupted: threading.Event = field(default_factory=threading.Event)
     ended: threading.Event = field(default_factory=threading.Event)
     thread: threading.Thread | None = None
+
+
+def _common(first: Build, other: Build) -> Build:
+    """Named after `other` if that is the one that can do less."""
+    abilities = first.abilities & other.abilities
+    return Build((first if abilities == first.abilities else other).version, abilities)
+
+
+@dataclass(frozen=True)
+class _Replayable:
+    remote: RemoteNetwork
+    as_at_first: Callable[[Mapping[str, Build]], Mapping[str, Build]]
+
+    def builds(self, sites: Collection[str]) -> Mapping[str, Build]:
+        return self.as_at_first(self.remote.builds(sites))
+
+    def exchange(self, step: int, requests: Mapping[str, Packet]) -> Mapping[str, Packet]:
+        return self.remote.exchange(step, requests)
 
 
 class Runs:
@@ -86,7 +107,7 @@ class Runs:
                 return known
             if len(self._active) >= MAX_RUNS:
                 raise InputError(f"{MAX_RUNS} runs are in progress. Wait for one, or cancel one.")
-            active = _Active(Run(id=run_id, spec=spec, submitted_by=operator))
+            active = _Active(Run(id=run_id, spec=spec, submitted_by=operator, builds={}))
             self._store.save(active.run)
             self._active[run_id] = active
         log.info("run submitted", extra={"run": run_id, "operator": operator})
@@ -197,8 +218,21 @@ class Runs:
         # Longer than we take to give a frozen site up, so that its peers do not fail first.
         patience = self._config.site_timeout_seconds + 3 * self._config.keepalive_seconds
         join = Join(run=run.id, attempt=run.attempt, patience_seconds=patience)
-        network = RemoteNetwork(self._agents, self._config, join, active.interrupted, on_wait)
+        remote = RemoteNetwork(self._agents, self._config, join, active.interrupted, on_wait)
+        network = _Replayable(remote, partial(self._as_at_first, active))
         return execute(run.spec.without(run.absent), network, on_progress, run.absent).files()
+
+    def _as_at_first(self, active: _Active, builds: Mapping[str, Build]) -> dict[str, Build]:
+        """A replay must ask what was asked before, so an upgrade counts from the next run on."""
+        run = active.run
+        with self._lock:
+            if active.interrupted.is_set():
+                raise InterruptedRunError
+            if run.builds == {}:
+                run.builds = {site: _common(build, THIS_BUILD) for site, build in builds.items()}
+                self._store.save(run)
+        first = run.builds or dict.fromkeys(builds, FIRST_RELEASE)
+        return {site: _common(first[site], build) for site, build in builds.items()}
 
     def _end(
         self,

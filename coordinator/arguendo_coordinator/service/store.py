@@ -11,6 +11,7 @@ from typing import Literal, get_args
 
 from pydantic import BaseModel, Field, ValidationError
 
+from arguendo_core.abilities import Build
 from arguendo_core.errors import InputError, RunError
 from arguendo_core.formats.metrics import Progress
 from arguendo_core.host import database, state
@@ -54,6 +55,8 @@ class Run(BaseModel):
     attempt: int = 0
     absent: tuple[str, ...] = ()
     progress: Progress = Progress()
+    # What each site could do when the run first began. None in a record of the first release.
+    builds: dict[str, Build] | None = None
 
 
 @dataclass(frozen=True)
