@@ -3,7 +3,7 @@ BIN := .venv/bin
 PROTOC := .cache/protoc
 PROTO_OUT ?= core
 
-.PHONY: data demo compose test test-containers lint proto
+.PHONY: data demo compose test test-containers simulate lint proto
 
 demo: .venv/.installed
 	$(BIN)/arguendo demo
@@ -19,6 +19,9 @@ test: .venv/.dev $(PROTOC)/.installed
 
 test-containers: .venv/.dev
 	$(BIN)/pytest -m containers tests/containers
+
+simulate: .venv/.dev
+	ARGUENDO_SCHEDULES=0:1000 $(BIN)/pytest -s --timeout 0 tests/services/test_simulation.py
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
