@@ -23,6 +23,7 @@ from arguendo_agent.roles.base import Role, Site, Step, out_of_turn
 from arguendo_core import bits, text
 from arguendo_core.abilities import THIS_BUILD, Build
 from arguendo_core.data import declared
+from arguendo_core.data.response import with_outcome
 from arguendo_core.data.schema import Kind, Schema
 from arguendo_core.data.site_data import SiteData
 from arguendo_core.data.study import StudySchema
@@ -278,7 +279,8 @@ class Session:
             if spec.epsilon
             and (column.kind is not Kind.CATEGORY or declared.kind_of(spec.study, column.name))
         ]
-        proposals = Proposals(examples.table, data.spellings, allowance, policy.own_figures, closed)
+        table = with_outcome(schema, examples, spec.response)
+        proposals = Proposals(table, data.spellings, allowance, policy.own_figures, closed)
         holdings = Holdings(protection, allowance, proposals, keys, seed)
         self.gate.guard(examples, digest, spec, agent.name, holdings)
         self._role = role
@@ -323,6 +325,11 @@ def check_schema(schema: Schema, spec: RunSpec) -> None:
         raise ProtocolError("the schema does not match the run's settings")
     if not schema.classes or list(schema.classes) != sorted(set(schema.classes)):
         raise ProtocolError("the schema's classes are not sorted and distinct")
+    if spec.response and schema.classes != (schema.target,):
+        raise ProtocolError("the schema has classes, and the run's outcome has none")
+    outcome = {text.key(spec.study.column(name)[0]) for name in (spec.target, spec.event) if name}
+    if spec.response and outcome & {text.key(spec.study.column(n)[0]) for n in schema.by_name}:
+        raise ProtocolError("the schema has the target or the event among its columns")
 
 
 def refusal_for(error: BaseException) -> Refusal:

@@ -108,6 +108,9 @@ def learn(
     sites: Iterable[Rows] | Mapping[Any, Rows],
     target: str,
     *,
+    outcome: str = DEFAULTS.outcome,
+    event: str | None = DEFAULTS.event,
+    exposure: str | None = DEFAULTS.exposure,
     strategy: str = DEFAULTS.strategy,
     learner: str | Mapping[Any, str] | None = None,
     holdout: float = DEFAULTS.holdout,
@@ -132,6 +135,9 @@ def learn(
     Args:
         sites: One DataFrame or path for each site, in a list or by the site's name.
         target: The column to predict.
+        outcome: What the target holds: `class`, `number`, `count`, or the `time` to an event.
+        event: For a time, the column that is 1 if it ended in the event, and 0 if censored.
+        exposure: For a count, the column to which it is proportional, such as years at risk.
         strategy: What crosses sites. `sealed` sends rules and sums, and never a row.
         learner: `id3`, `cart`, `cn2` or `indie`, for all sites or by site. `sealed` uses none.
         holdout: The share of each site's rows to set aside for scoring.

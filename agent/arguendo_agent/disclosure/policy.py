@@ -132,7 +132,8 @@ class Policy(BaseModel):
             raise PolicyError("policy.require_noise is true. Run sealed with --epsilon")
         if self.study_schema and self.study_schema.shared() != spec.study:
             raise PolicyError("the run's --schema is not the one in policy.study_schema")
-        if self.require_noise and not declared.classes_of(spec.study, spec.target):
+        listed = spec.response or declared.classes_of(spec.study, spec.target)
+        if self.require_noise and not listed:
             raise PolicyError(
                 f"policy.require_noise is true, and the study schema does not list the categories "
                 f"of the target {spec.target!r}"
@@ -143,7 +144,8 @@ class Policy(BaseModel):
         profile = declared.profile_of(spec.study, spec.target)
         names = {c: (c.name, *spec.study.column(c.name)[1].names) for c in profile.columns}
         offered = (c for c, own in names.items() if any(_lists(self.columns, n) for n in own))
-        return replace(profile, columns=tuple(offered))
+        event = spec.event and spec.study.column(spec.event)[0]
+        return replace(profile, columns=tuple(c for c in offered if c.name != event))
 
     def check_schema(self, schema: Schema, spec: RunSpec) -> None:
         if not self.require_noise:
@@ -156,7 +158,8 @@ class Policy(BaseModel):
                     f"policy.require_noise is true, and the study schema does not declare "
                     f"{column.name!r} as a {column.kind} column"
                 )
-        if schema.nested or schema.classes != profile.classes:
+        classes = (profile.target,) if spec.response else profile.classes
+        if schema.nested or schema.classes != classes:
             raise ProtocolError("the schema does not match the study's")
 
     def _check_company(self, site: str, spec: RunSpec) -> None:

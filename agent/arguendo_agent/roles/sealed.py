@@ -14,8 +14,9 @@ from arguendo_learners.sealed.site.answers import SiteAnswers
 class Objector(Role):
     def __init__(self, site: Site) -> None:
         super().__init__(site)
+        min_group, spec = site.allowance.min_group, site.spec
         self._answers = SiteAnswers(
-            site.schema, site.examples, site.allowance.min_group, site.spec.max_conditions, site.rng
+            site.schema, site.examples, min_group, spec.max_conditions, site.rng, spec.response
         )
 
     def step(self, instruction: Message, inbox: Mapping[str, Message]) -> Step:

@@ -98,7 +98,14 @@ study_options = together(
     click.option("--schema", type=PATH, metavar="FILE", help="A study schema (arguendo schema)."),
 )
 
+outcome_options = together(
+    setting("outcome", "What the target holds. A time needs --event."),
+    setting("event", "The column that is 1 for an event, and 0 if censored.", metavar="COLUMN"),
+    setting("exposure", "The column, such as years at risk, behind a count.", metavar="COLUMN"),
+)
+
 strategy_options = together(
+    outcome_options,
     setting(
         "strategy", "What crosses sites: see below.", type=click.Choice(STRATEGIES), metavar="NAME"
     ),

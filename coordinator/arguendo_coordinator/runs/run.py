@@ -72,7 +72,7 @@ def execute(
         for name, model in outcome.models.items()
     }
     assessments = {}
-    if spec.report or spec.holdout:
+    if (spec.report or spec.holdout) and not spec.response:
         requests = {
             name: Assess(model, federation.confusion_rho) for name, model in outcome.models.items()
         }

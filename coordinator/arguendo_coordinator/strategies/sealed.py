@@ -55,7 +55,7 @@ def _why(result: Fit, rounds: int, noun: str) -> str:
         case Stop.NO_SEARCH:
             return f"Fitted the {terms} that were named, with no search."
         case Stop.CONVERGED if not result.model.terms:
-            return f"Stopped with no {noun}s: none predicts the class better than chance would."
+            return f"Stopped with no {noun}s: none predicts the target better than chance would."
         case Stop.CONVERGED:
             return f"Stopped at {terms}: no further {noun} helps more than chance would."
         case Stop.MAX_RULES:

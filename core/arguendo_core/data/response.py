@@ -3,8 +3,11 @@
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
+import numpy as np
+
 from arguendo_core import text
 from arguendo_core.data.schema import Column, Schema
+from arguendo_core.data.table import Examples, Numbers, Table
 
 
 class OutcomeKind(StrEnum):
@@ -35,3 +38,16 @@ class Response:
         """With only the columns that terms may use."""
         exposure = self.exposure_in(schema)
         return replace(schema, columns=tuple(c for c in schema.columns if c is not exposure))
+
+
+def with_outcome(schema: Schema, examples: Examples, response: Response | None) -> Table:
+    """What may be cut at thresholds: the predictors, and a number or the events' times."""
+    table, outcomes = examples.table, examples.outcomes
+    if response is None or outcomes is None:
+        return table
+    columns = {name: table.columns[name] for name in response.predictors(schema).by_name}
+    if response.outcome is OutcomeKind.NUMBER:
+        columns[schema.target] = Numbers(outcomes[0])
+    elif response.outcome is OutcomeKind.TIME:
+        columns[schema.target] = Numbers(np.where(outcomes[1] == 1, outcomes[0], np.nan))
+    return Table(columns, table.size)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from arguendo_core.messages import Message
+from arguendo_core.messages.outcomes import Gauge, SetLoss, SumResiduals
 from arguendo_core.messages.statistics import Integers, Vector, figure
 from arguendo_core.rules.rule import Rule
 
@@ -130,4 +131,6 @@ class Counts(Message):
     vectors: tuple[Vector, ...] = ()
 
 
-Question: TypeAlias = Canvass | Convene | Survey | Weigh | Trial | Census
+Question: TypeAlias = (
+    Canvass | Convene | Survey | Weigh | Trial | Census | Gauge | SetLoss | SumResiduals
+)

@@ -30,6 +30,6 @@ def learn_alone(schema: Schema, examples: Examples, spec: RunSpec) -> RuleModel:
     It follows no guidance, which one site's rows may be too few to meet.
     """
     rng = np.random.default_rng(spec.seed)
-    answers = SiteAnswers(schema, examples, 1, spec.max_conditions, rng)
+    answers = SiteAnswers(schema, examples, 1, spec.max_conditions, rng, spec.response)
     alone = spec.model_copy(update={"guidance": Guidance(), "site_effects": False})
     return learn(total_of(answers), schema, alone).model

@@ -24,7 +24,7 @@ def published(
 ) -> RuleModel:
     """One round trip. The rules that touch the most rows most strongly come first."""
     exact = joint.weights @ pooled.layout.basis.T
-    weights = exact.round(3) + 0.0  # no negative zero
+    weights = exact.round(_decimals(pooled)) + 0.0  # no negative zero
     errors = np.zeros((len(exact), 0)) if errors is None else errors
     counts = iter(pooled.counts(list(joint.rules)[1:]))
     rules, linear = [], []
@@ -78,6 +78,11 @@ def site_effects(pooled: PooledLoss, joint: Joint) -> SiteEffects:
         for site, offset in sorted(pooled.baselines(joint).items())
     )
     return SiteEffects(round(float(spread), 3), tuple(baselines))
+
+
+def _decimals(pooled: PooledLoss) -> int:
+    """A number's weights have yet to be multiplied by its unit."""
+    return 6 if pooled.tuner else 3
 
 
 def _digits(numbers: Floats) -> tuple[float, ...]:

@@ -13,6 +13,8 @@ from arguendo_learners.sealed.shared.rounding import rounded
 _PACES = (0.0, 0.2, 0.5, 1.0, 1.6)
 _MOST_STEPS = 12
 _SHORT_STEP = 0.05  # the quadratic is as good as exact within this of its centre
+_MOST_TUNINGS = 8
+_TUNED = 0.002  # a change in the loss, as a logarithm, that leaves the weights as they are
 
 
 class Fitting:
@@ -44,6 +46,15 @@ class Fitting:
         return float(cost[0] - cost.min())
 
     def settle(self) -> Quadratic:
+        """Fit the weights, in turn with the loss's dispersion or baseline if it has one."""
+        quadratic = self._converge()
+        for _ in range(_MOST_TUNINGS):
+            if not self.pooled.retune(self.joint, _TUNED):
+                break
+            quadratic = self._converge()
+        return quadratic
+
+    def _converge(self) -> Quadratic:
         """Fit on every row until a step is too short to need a trial. Gives the last quadratic."""
         for _ in range(_MOST_STEPS):
             entries, weights = self.joint.entries, self.pooled.layout.as_sent(self.joint.weights)

@@ -27,7 +27,7 @@ class Guide:
         self._wishes, self._grid, schema = wishes, pooled.grid, wishes.schema
         number = {terms.column: place for place, terms in enumerate(self._grid.terms)}
         self._banned = {number[name] for name in wishes.banned_columns}
-        event = event_class(schema.classes, pooled.class_counts.tolist())
+        event = 0 if pooled.tuner else event_class(schema.classes, pooled.class_counts.tolist())
         towards = 1 if pooled.layout.basis[event, 0] > 0 else -1
         self.signs = {number[name]: towards * way for name, way in wishes.directions.items()}
         named: dict[Term, Entry] = {}

@@ -21,6 +21,7 @@ from arguendo_learners.sealed.search.joint import INTERCEPT, Joint, Ridges, Stan
 from arguendo_learners.sealed.search.pooled import PooledLoss
 from arguendo_learners.sealed.search.rounds import Rounds, Stop
 from arguendo_learners.sealed.search.site_effects import FIRST_SITE_RIDGE, between_sites
+from arguendo_learners.sealed.search.units import in_own_units
 from arguendo_learners.sealed.search.wishes import Wishes
 
 _LAST_STEPS = 4
@@ -54,8 +55,10 @@ def learn(
 
     The `named` terms are in the model, as those are that the guidance includes.
     """
+    whole, response = schema, spec.response
+    schema = response.predictors(schema) if response else schema
     wishes = Wishes(schema, spec.guidance, named)
-    if len(schema.classes) == 1:
+    if len(schema.classes) == 1 and not response:
         only = RuleModel(schema, (), schema.classes[0], Combination.WEIGHTED, (0.0,))
         return Fit(only, Stop.CONVERGED)
     pooled = PooledLoss(total, schema, spec, wishes.amended)
@@ -83,6 +86,9 @@ def learn(
     model = replace(fit.model, balanced=spec.balance)
     if spec.balance or not spec.rules_only:
         model = finishing.described(model, pooled, fitting.joint, spreads)
+    if response and pooled.tuner:
+        ends = pooled.coverage(fitting.joint)
+        model = in_own_units(model, whole, pooled.tuner.loss, response, ends)
     return replace(fit, model=model, no_signal=no_signal)
 
 
@@ -129,7 +135,7 @@ def _start(pooled: PooledLoss, guide: Guide, spec: RunSpec) -> Fitting:
         pooled.site_ridge = FIRST_SITE_RIDGE
     layout, ridges = pooled.layout, Ridges()
     weights = np.zeros((1 + len(guide.named), layout.free))
-    weights[0] = layout.loss.baseline(pooled.class_mass) @ layout.basis
+    weights[0] = pooled.intercept
     named = max(spec.guidance.penalty * float((layout.effects[0] ** 2).sum()), ridges.named)
     intercept = ridges.intercept if spec.guidance.search else ridges.named
     joint = Joint((INTERCEPT, *guide.named), weights)

@@ -7,16 +7,18 @@ import numpy as np
 
 from arguendo_core.data.schema import Schema
 from arguendo_core.errors import InputError
-from arguendo_core.losses.classes import ClassLoss
+from arguendo_core.losses.choice import first_loss
 from arguendo_core.losses.loss import Floats
 from arguendo_core.messages import sealed as messages
+from arguendo_core.messages.outcomes import SumResiduals
 from arguendo_core.messages.sealed import MOMENT_STEPS, ROW_STEPS, SURVEY_STEPS, Ramp, Terms
 from arguendo_core.messages.statistics import Integers
 from arguendo_core.rules.rule import Conjunction
 from arguendo_core.settings.spec import RunSpec
 from arguendo_core.statistics.totals import Total
 from arguendo_learners.sealed.search.agreement import agree
-from arguendo_learners.sealed.search.joint import Entry, Joint
+from arguendo_learners.sealed.search.joint import INTERCEPT, Entry, Joint, Standing
+from arguendo_learners.sealed.search.outcomes import tuner_for
 from arguendo_learners.sealed.shared.bins import CellGrid, Clause, pack
 from arguendo_learners.sealed.shared.layout import ScoreLayout
 from arguendo_learners.sealed.shared.ramps import Term
@@ -46,7 +48,8 @@ class Evidence:
 class PooledLoss:
     """Making one takes two round trips, which agree the terms, as `amended`.
 
-    Given a `site_ridge`, each site fits a baseline of its own before it answers.
+    Given a `site_ridge`, each site fits a baseline of its own before it answers. An outcome other
+    than a class has a `tuner`, which takes a few more.
     """
 
     def __init__(
@@ -59,8 +62,8 @@ class PooledLoss:
         self._total, self._signed = total, not spec.rules_only
         self._ramps: dict[Ramp, int] = {}
         self.site_ridge: float | None = None
-        classes = len(schema.classes)
-        self.layout = ScoreLayout(ClassLoss(classes))
+        self.layout = ScoreLayout(first_loss(schema, spec.response))
+        self.tuner, classes = tuner_for(total, schema, spec), self.layout.loss.strata
         offers = total(messages.Canvass(), messages.Vocabulary)
         self.class_counts = counts = offers.whole("class_counts", classes)
         self.sites, self.rows = offers.sites, int(counts.sum())
@@ -72,7 +75,8 @@ class PooledLoss:
                 "group size. Add rows, join sites together, or lower --min-group (policy.min_group)"
             )
         terms = agree(offers.proposed("terms"), self.rows, offers.parts)
-        terms = tuple(map(amended, terms))
+        cuts = [cut for t in terms if t.column == schema.target for cut in t.thresholds]
+        terms = tuple(amended(t) for t in terms if t.column != schema.target)
         self.grid = CellGrid(schema, terms)
 
         weights = np.ones(classes)
@@ -83,14 +87,41 @@ class PooledLoss:
         samples = total(convene, messages.Sample)
         squares = samples.whole("squares", classes) / MOMENT_STEPS
         # Weighted rows hold less evidence than their sums suggest: this is the design effect.
-        surprise = (1 - (self.class_mass + 1) / (self.rows + classes)) ** 2
+        surprise = (1 - (self.class_mass + 1) / (self.rows + classes)) ** 2 + (classes == 1)
         self._dispersion = float((squares @ surprise + 1) / (self.class_mass @ surprise + 1))
-        shares = (self.class_mass + 0.5) / (self.class_mass + 0.5).sum()
-        # The loss of a model with no rules.
-        self.stake = float(-self.class_mass @ np.log(shares)) / self._dispersion
+        # The intercept and the loss of a model with no terms.
+        if self.tuner:
+            self.tuner.open(cuts, offers.parts)
+            self.intercept: Floats = np.zeros(1)
+            self.stake = self._stake()
+        else:
+            shares = (self.class_mass + 0.5) / (self.class_mass + 0.5).sum()
+            self.intercept = self.layout.loss.baseline(self.class_mass) @ self.layout.basis
+            self.stake = float(-self.class_mass @ np.log(shares)) / self._dispersion
 
     def per_row(self, loss: float) -> float:
-        return loss * self._dispersion / self.rows
+        return loss * self._dispersion * (self.tuner.dispersion if self.tuner else 1) / self.rows
+
+    def _stake(self) -> float:
+        return max(float(self.losses([Joint((INTERCEPT,), self.intercept[None])])[0]), 1)
+
+    def _residuals(self, joint: Joint, site_ridge: float | None) -> tuple[SumResiduals, int]:
+        """The question, and the weights that it has fitted. Choosing a term counts as two more."""
+        trial = self._trial([joint], every_row=True)
+        freedom = len(joint.entries) + 2 * len(joint.places(Standing.PROVEN))
+        return SumResiduals(trial.rules, trial.weights, self._sent(site_ridge)), freedom
+
+    def retune(self, joint: Joint, tolerance: float) -> bool:
+        """Suit the loss's dispersion or baseline to a model. If so, earlier losses are void."""
+        if not self.tuner:
+            return False
+        if changed := self.tuner.retune(*self._residuals(joint, self.site_ridge), tolerance):
+            self.stake = self._stake()
+        return changed
+
+    def coverage(self, joint: Joint) -> tuple[float, ...]:
+        """The ends of a prediction's interval, at a site whose own baseline is unknown."""
+        return self.tuner.coverage(*self._residuals(joint, None)) if self.tuner else ()
 
     def _sent(self, site_ridge: float | None) -> float:
         """The sites' losses are not divided by the dispersion. 0 asks for no baseline."""
@@ -170,7 +201,8 @@ class PooledLoss:
     def counts(self, clauses: Sequence[Clause]) -> Integers:
         """Clause × class."""
         answers = self._total(messages.Census(pack(clauses)), messages.Counts)
-        return answers.whole("counts", len(clauses), self.layout.outputs)
+        counts = answers.whole("counts", len(clauses), self.layout.loss.strata)
+        return counts.sum(axis=1, keepdims=True) if self.tuner else counts
 
 
 def _numbered(terms: Iterable[Term]) -> dict[Term, int]:

@@ -24,6 +24,7 @@ _FIRST_SPREAD = 0.5  # of the proven weights, before there are any
 _RIDGES = (0.02, 50.0)
 # And one more for each 5 terms. From main effects there is less far to go than from no rules.
 _ROUNDS = {True: 12, False: 6}
+_TUNED = 0.05  # a change in the loss, as a logarithm, that would change few choices
 _IDLE_ROUNDS = 2  # a round asks only some of the questions, so one idle round proves little
 
 
@@ -54,13 +55,15 @@ class Rounds:
         self._reviewed: set[Entry] | None = None
         self._leads: list[Term] = []
         self._before, self.evidence = pooled.stake, 0.0
+        self._given: Joint | None = None
 
     def run(self, on_round: Callable[[int, float], None]) -> Stop:
         fitting, most, idle = self._fitting, self._spec.max_rules, 0
         if self._guide.named or self._spec.site_effects:
             # What these explain is no credit to the search.
             fitting.settle()
-            self._before = float(self._pooled.losses([fitting.joint])[0])
+            self._given = fitting.joint
+            self._rebase()
         if self._main_effects:
             self._round([], opening=True)
         for _ in range(_ROUNDS[self._spec.rules_only] + max(most, 30) // 5):
@@ -73,6 +76,11 @@ class Rounds:
         if len(fitting.joint.entries) > most:
             return Stop.MAX_RULES
         return Stop.CONVERGED if idle else Stop.MAX_ROUNDS
+
+    def _rebase(self) -> None:
+        pooled = self._pooled
+        self._before = float(pooled.losses([self._given])[0]) if self._given else pooled.stake
+        self._prices.set_stake(pooled.stake)
 
     def _round(self, found: list[Term], opening: bool = False) -> Choice:
         fitting, joint = self._fitting, self._fitting.joint
@@ -95,6 +103,9 @@ class Rounds:
         self._learn_from(choice)
         if not choice.settled:
             fitting.refit()
+        if fitting.joint.entries != joint.entries and self._pooled.retune(fitting.joint, _TUNED):
+            self._rebase()
+            self._reviewed = None
         return choice
 
     def _candidates(self, joint: Joint, found: list[Term], review: bool) -> list[Entry]:
@@ -126,7 +137,7 @@ class Rounds:
         # MacKay's empirical Bayes update, made stronger the more of the loss is left unexplained:
         # a rule is chosen for its large weight in one direction, which is partly luck.
         spread = float((proven.weights**2).sum()) + _FIRST_SPREAD
-        unexplained = min(choice.loss / pooled.stake, 1)
+        unexplained = min(max(choice.loss / pooled.stake, 0), 1)
         caution = 0.55 + (0.55 + 1.5 * unexplained) / pooled.layout.free
         ridge = rounded(float(np.clip(caution * (freedom + 1) / spread, *_RIDGES)))
         fitting.ridges = replace(fitting.ridges, proven=ridge)

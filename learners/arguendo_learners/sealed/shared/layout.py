@@ -16,6 +16,7 @@ class ScoreLayout:
 
     The Hessian is a sum over `contrasts` v of (a sum over rows) · v vᵀ. One contrast for each pair
     of classes is exact. With many classes that is too much to send, and the diagonal stands in.
+    A loss with one output has that as its one coordinate.
     """
 
     def __init__(self, loss: Loss) -> None:
@@ -75,14 +76,18 @@ class ScoreLayout:
     def to_wire(self, weights: Floats) -> Integers:
         """Each class's weight less the first class's, in fixed point."""
         scores = weights @ self.basis.T
-        return np.rint((scores[..., 1:] - scores[..., :1]) * WEIGHT_STEPS).astype(np.int64).ravel()
+        if self.outputs > 1:
+            scores = scores[..., 1:] - scores[..., :1]
+        return np.rint(scores * WEIGHT_STEPS).astype(np.int64).ravel()
 
     def as_sent(self, weights: Floats) -> Floats:
         """The weights that the sites see, once they are in fixed point."""
         later = self.to_wire(weights).reshape(weights.shape) / WEIGHT_STEPS
-        return later @ self.basis[1:]
+        return later @ self.basis[-self.free :]
 
     def free_gradient(self, later_classes: Floats) -> Floats:
         """The gradient in free coordinates, from that of every class but the first."""
+        if self.outputs == 1:
+            return later_classes
         gradient: Floats = later_classes @ (self.basis[1:] - self.basis[0])
         return gradient

@@ -44,6 +44,11 @@ class Prices:
         self.of_majority = 0.3 + _MAJORITY * self._word
         self._tests: dict[tuple[int, int] | Ramp, _Test] = {}
 
+    def set_stake(self, stake: float) -> None:
+        """The loss of a model with no rules."""
+        self.of_majority += _MAJORITY * (_WORD * stake - self._word)
+        self._word = _WORD * stake
+
     def relent(self, explained: float, proven: Sequence[Term], freedom: float) -> float:
         """`explained` is the loss that the terms save, with so many free weights.
 

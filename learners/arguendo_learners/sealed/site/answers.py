@@ -6,11 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from arguendo_core import bits
+from arguendo_core.data.response import Response, with_outcome
 from arguendo_core.data.schema import Schema
 from arguendo_core.data.table import Examples, Numbers
 from arguendo_core.errors import ProtocolError
-from arguendo_core.losses.classes import ClassLoss
-from arguendo_core.losses.loss import Floats
+from arguendo_core.losses.choice import first_loss
+from arguendo_core.losses.loss import Floats, Targets
+from arguendo_core.messages.outcomes import Gauge, SetLoss, SumResiduals
 from arguendo_core.messages.sealed import (
     MOMENT_STEPS,
     ROW_STEPS,
@@ -32,12 +34,13 @@ from arguendo_core.messages.sealed import (
     Vocabulary,
     Weigh,
 )
-from arguendo_core.messages.statistics import Integers
+from arguendo_core.messages.statistics import Integers, Sums
 from arguendo_core.rules.rule import Rule
 from arguendo_core.statistics.statistic import Draft, RowSets, Statistic, all_rows, sides
 from arguendo_learners.sealed.shared.bins import CellGrid
 from arguendo_learners.sealed.shared.layout import ScoreLayout
 from arguendo_learners.sealed.shared.ramps import Term, ends
+from arguendo_learners.sealed.site import outcomes
 from arguendo_learners.sealed.site.counter_rules import BeamSearch
 from arguendo_learners.sealed.site.offers import offer
 from arguendo_learners.sealed.site.rows import Errors, Rows
@@ -55,10 +58,14 @@ class SiteAnswers:
         min_group: int,
         max_conditions: int,
         rng: np.random.Generator,
+        response: Response | None = None,
     ) -> None:
-        self._schema, self._table = schema, examples.table
-        self._labels = examples.labels.recoded(schema.classes)
-        self._layout = ScoreLayout(ClassLoss(len(schema.classes)))
+        self._schema, self._response = response.predictors(schema) if response else schema, response
+        self._table = with_outcome(schema, examples, response)
+        labels = examples.labels.recoded(schema.classes)
+        self._targets: Targets = labels if examples.outcomes is None else examples.outcomes
+        self._layout = ScoreLayout(first_loss(schema, response))
+        self._strata = self._layout.loss.stratum(self._targets)
         self._min_group, self._max_conditions, self._rng = min_group, max_conditions, rng
         self._everyone = all_rows(examples.size)
         self._numbers: dict[Term, int] = {}
@@ -70,11 +77,16 @@ class SiteAnswers:
 
     def answer(self, question: Question) -> Draft:
         if isinstance(question, Canvass):
-            counts = self._layout.loss.totals(self._labels).astype(np.int64)
+            counts = np.bincount(self._strata, minlength=self._layout.loss.strata)
             terms = offer(self._table, self._min_group)
             return Draft(Vocabulary(terms), {"class_counts": Statistic(counts, self._everyone)})
         if isinstance(question, Convene):
             return self._convene(question)
+        if isinstance(question, Gauge):
+            return outcomes.gauge(self._response, self._targets, question, self._min_group)
+        if isinstance(question, SetLoss):
+            self._layout.loss, self._latest = outcomes.checked(self._response, question), None
+            return Draft(Sums(), {})
         if self._convened is None:
             raise ProtocolError("sums were asked for before the terms were agreed")
         if getattr(question, "site_ridge", 0) < 0:
@@ -89,22 +101,26 @@ class SiteAnswers:
                 return self._try(whole if question.every_row else sample, question)
             case Census():
                 return self._count(whole, question)
+            case SumResiduals():
+                model = whole.grid.unpack_terms(question.rules, self._ramps)
+                predicted = self._errors(whole, model, question).predicted
+                return outcomes.residuals(self._layout.loss, self._targets, predicted[0])
 
     def _convene(self, question: Convene) -> Draft:
         if self._convened:
             # The name of a set of rows must stand for the same rows all through the run.
             raise ProtocolError("the terms were agreed already")
         grid, layout = CellGrid(self._schema, question.terms), self._layout
-        if len(question.class_weights) != layout.outputs or min(question.class_weights) <= 0:
+        if len(question.class_weights) != layout.loss.strata or min(question.class_weights) <= 0:
             raise ProtocolError("the class weights do not match the run's classes")
-        weights = np.array(question.class_weights)[self._labels]
+        weights = np.array(question.class_weights)[self._strata]
         cells = grid.cells(self._table)
         columns = enumerate(self._table.columns[terms.column] for terms in grid.terms)
         numbers = {place: c.values for place, c in columns if isinstance(c, Numbers)}
-        whole = Rows(grid, layout, cells, numbers, self._labels, weights)
+        whole = Rows(grid, layout, cells, numbers, self._targets, weights)
         sample = _sampled(whole, self._min_group, self._rng) if whole.size > SAMPLE_ROWS else whole
         self._convened = sample, whole, BeamSearch(sample, self._min_group, self._max_conditions)
-        squares = np.bincount(sample.targets, sample.weights**2, layout.outputs)
+        squares = np.bincount(sample.strata, sample.weights**2, layout.loss.strata)
         self._heaviest, self._signed = max(question.class_weights), question.signed
         statistic = self._sums(squares * float(ROW_STEPS), self._everyone, MOMENT_STEPS, None)
         return Draft(Sample(), {"squares": statistic})
@@ -114,6 +130,7 @@ class SiteAnswers:
     ) -> Statistic:
         """From sums in ROW_STEPS, to which a row of weight 1 adds `most`."""
         values = np.asarray(np.rint(sums * (steps / ROW_STEPS)), dtype=np.int64)
+        most = None if self._response else most  # only a class's derivatives have a bound
         return Statistic(values, about, steps, most and most * steps * self._heaviest)
 
     def _names(self, terms: Sequence[Term]) -> Integers:
@@ -131,7 +148,9 @@ class SiteAnswers:
             for side, sizes in enumerate(counts[: 2 + ramps])
         )
 
-    def _errors(self, rows: Rows, model: list[Term], question: Survey | Weigh) -> Errors:
+    def _errors(
+        self, rows: Rows, model: list[Term], question: Survey | Weigh | SumResiduals
+    ) -> Errors:
         """The questions of one round are all about the same model."""
         weights, site_ridge = question.weights, question.site_ridge
         if not model or len(weights) != len(model) * rows.layout.free:
@@ -209,7 +228,7 @@ class SiteAnswers:
         return Draft(Losses(), figures)
 
     def _count(self, rows: Rows, question: Census) -> Draft:
-        classes = [bits.from_mask(rows.targets == label) for label in range(rows.layout.outputs)]
+        classes = [bits.from_mask(rows.strata == label) for label in range(rows.layout.loss.strata)]
         clauses = rows.grid.unpack(question.rules)
         counts = bits.counts(rows.covered(c) & labelled for c in clauses for labelled in classes)
         about = self._about(rows, clauses, True, -1, 1)
@@ -234,7 +253,7 @@ def _sampled(whole: Rows, min_group: int, rng: np.random.Generator) -> Rows:
     kept = np.zeros(whole.size, dtype=np.bool_)
     for cells in whole.cells:
         kept |= (np.bincount(cells) < min_group).take(cells)
-    classes = [np.flatnonzero((whole.targets == c) & ~kept) for c in range(whole.layout.outputs)]
+    classes = [np.flatnonzero((whole.strata == c) & ~kept) for c in range(whole.layout.loss.strata)]
     weights, room = whole.weights.copy(), SAMPLE_ROWS
     for done, rows in enumerate(sorted(classes, key=len)):
         share = min(len(rows), room // (len(classes) - done))
@@ -245,4 +264,4 @@ def _sampled(whole: Rows, min_group: int, rng: np.random.Generator) -> Rows:
             room -= share
     cells = np.ascontiguousarray(whole.cells[:, kept])
     numbers = {column: values[kept] for column, values in whole.numbers.items()}
-    return Rows(whole.grid, whole.layout, cells, numbers, whole.targets[kept], weights[kept])
+    return Rows(whole.grid, whole.layout, cells, numbers, whole.targets[..., kept], weights[kept])

@@ -47,6 +47,7 @@ class Rows:
     ) -> None:
         self.grid, self.layout = grid, layout
         self.cells, self.targets, self.weights = cells, targets, weights
+        self.strata = layout.loss.stratum(targets)
         self.numbers, self.size = numbers, len(weights)
         self._everything = bits.everything(self.size)
         self._passing: dict[tuple[int, int], Bits] = {}
