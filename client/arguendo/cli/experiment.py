@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import click
 
 from arguendo.cli import options
-from arguendo_core.settings.spec import DEFAULT_LEARNER
+from arguendo_core.settings.spec import DEFAULT_LEARNER, RunSpec
 from arguendo_core.settings.strategies import MAX_SITES, STRATEGIES
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
@@ -63,6 +63,14 @@ def _list_option(
     metavar="N[,N...]",
     help="The numbers of sites to deal the training rows to.",
 )
+@_list_option(
+    "--epsilon",
+    "epsilons",
+    click.FLOAT,
+    metavar="E[,E...]",
+    help="Compare sealed at these privacy bounds, and with no noise, in place of strategies.",
+)
+@options.setting("delta", "With --epsilon: as for `run`.", metavar="D")
 @click.option(
     "--folds", type=click.IntRange(2), default=10, show_default=True, metavar="K", help="Folds."
 )
@@ -82,6 +90,8 @@ def experiment(
     out: Path,
     strategies: tuple[str, ...],
     learner: tuple[str, ...],
+    epsilons: tuple[float, ...],
+    delta: float | None,
     sorts: Path | None,
     study: Path | None,
     jobs: int,
@@ -92,21 +102,31 @@ def experiment(
     Each FILE is a whole data set, not a site. In each fold its training rows are dealt at random
     to simulated sites. Tables of accuracy and cost go to standard output. DIR also gets
     results.csv, with a line for each run, and a plot of accuracy against rows shared.
+    With --epsilon the plot is of AUC against ε. Use public or made-up data for that: an experiment
+    protects no row.
 
     \b
     Examples:
       arguendo experiment patients.csv --target outcome --out trial/
       arguendo experiment zoo.csv car.csv --target class --out grid/ \\
           --learner id3,cn2 --strategy centralized,radi,sealed --sites 2,8
+      arguendo experiment public.csv --target outcome --out noise/ --epsilon 0.5,1,2,4
     """
     # The workers inherit this: each has a core, and its CPU time is measured on one thread.
     os.environ.setdefault("OMP_NUM_THREADS", "1")
     from arguendo.experiment.plan import ADI_MAX_ROWS, Plan, read_data
     from arguendo_core.data.sorts import load_sorts
     from arguendo_core.data.study import StudySchema
+    from arguendo_core.host.files import validated
     from arguendo_core.reading import load_study
     from arguendo_learners.registry import check_learner
 
+    if epsilons and set(strategies) - {"sealed"}:
+        raise click.UsageError("Only sealed can keep to an --epsilon. Leave --strategy out.")
+    for epsilon in epsilons or [None]:
+        bound = {"epsilon": epsilon, "delta": delta}
+        validated(RunSpec, {"target": settings["target"], "sites": ("any",), **bound})
+    strategies = ("sealed",) if epsilons else strategies
     for name in learner:
         check_learner(name)
     data = read_data(
@@ -125,9 +145,12 @@ def experiment(
                 err=True,
             )
 
+    from arguendo.experiment.noise import NoisePlan
     from arguendo.experiment.running import execute
 
     options.warn_ignored(*strategies)
-    plan = Plan(data=tuple(data), learners=learner, strategies=strategies, **settings)
+    settings |= {"data": tuple(data), "learners": learner, "strategies": strategies}
+    plan = NoisePlan(epsilons=epsilons, delta=delta, **settings) if epsilons else Plan(**settings)
     click.echo(execute(plan, data, jobs, out).encode(), nl=False)
-    click.echo(f"Wrote results.csv, tables.md and accuracy-vs-rows.png in {out}.", err=True)
+    picture = "auc-vs-epsilon.png" if epsilons else "accuracy-vs-rows.png"
+    click.echo(f"Wrote results.csv, tables.md and {picture} in {out}.", err=True)

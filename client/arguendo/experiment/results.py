@@ -25,6 +25,11 @@ def differ(a: list[float], b: list[float]) -> bool:
     return bool(2 * stdtr(len(gaps) - 1, -abs(t)) < SIGNIFICANCE)
 
 
+def csv_of(lines: Iterable[Iterable[str]]) -> bytes:
+    safe = ((spreadsheet.quote(spreadsheet.guard(cell)) for cell in line) for line in lines)
+    return "".join(",".join(line) + "\n" for line in safe).encode(errors="replace")
+
+
 class Results:
     """A cell with any fold refused is `impossible`; the others are `measured`."""
 
@@ -68,5 +73,4 @@ class Results:
             else:
                 rest = [*[""] * len(figures), outcome.reason]
             lines.append([*map(str, cell), str(fold), *rest])
-        safe = ((spreadsheet.quote(spreadsheet.guard(cell)) for cell in line) for line in lines)
-        return "".join(",".join(line) + "\n" for line in safe).encode(errors="replace")
+        return csv_of(lines)

@@ -50,15 +50,15 @@ def _blocks(results: Results) -> Iterator[str]:
             f"For {' and '.join(hubs)}, rows shared are those of the sending sites, and the other "
             "costs are those of the site that receives them."
         )
-    notes += [f"{_IMPOSSIBLE}: {_plain(why)}" for why in dict.fromkeys(results.impossible.values())]
+    notes += [f"{_IMPOSSIBLE}: {plain(why)}" for why in dict.fromkeys(results.impossible.values())]
     yield "\n".join(f"- {note}" for note in notes)
 
 
 def _accuracy(results: Results, sites: int, figure: str) -> str:
     plan = results.plan
-    rows = [["learner", "strategy", *map(_plain, plan.data)]]
+    rows = [["learner", "strategy", *map(plain, plan.data)]]
     for learner in plan.learners:
-        block = [[_plain(learner), strategy] for strategy in plan.strategies]
+        block = [[plain(learner), strategy] for strategy in plan.strategies]
         for data in plan.data:
             cells = [Cell.of(data, learner, strategy, sites) for strategy in plan.strategies]
             best = results.best(cells, figure)
@@ -69,12 +69,12 @@ def _accuracy(results: Results, sites: int, figure: str) -> str:
                 else:
                     row.append(f"{_IMPOSSIBLE}  ")
         rows += block
-    return _table(rows)
+    return table(rows)
 
 
 def _costs(results: Results, sites: int) -> str:
     plan = results.plan
-    groups: dict[str, tuple[str, ...]] = {_plain(learner): (learner,) for learner in plan.learners}
+    groups: dict[str, tuple[str, ...]] = {plain(learner): (learner,) for learner in plan.learners}
     if len(groups) > 1:
         groups["(all)"] = plan.learners
     compared = "centralized" in plan.strategies
@@ -88,7 +88,7 @@ def _costs(results: Results, sites: int) -> str:
                 if compared:
                     row.append(_time_ratio(results, cells, learners))
             rows.append(row + [_IMPOSSIBLE] * (len(rows[0]) - len(row)))
-    return _table(rows)
+    return table(rows)
 
 
 def _time_ratio(results: Results, cells: list[Cell], learners: tuple[str, ...]) -> str:
@@ -104,13 +104,13 @@ def _time_ratio(results: Results, cells: list[Cell], learners: tuple[str, ...]) 
     return f"{results.mean(cells, figure) / base:,.1f}"
 
 
-def _plain(words: str) -> str:
+def plain(words: str) -> str:
     """Text that Markdown, and a terminal, show as it is."""
     printable = "".join(letter if letter.isprintable() else "?" for letter in words)
     return re.sub(r"[\\|*`<>\[\]&$~]|\b_|_\b", r"\\\g<0>", printable)
 
 
-def _table(rows: list[list[str]]) -> str:
+def table(rows: list[list[str]]) -> str:
     """Two columns of names, then numbers, padded so that it reads well as plain text too."""
     sides = ["left", "left", *["right"] * (len(rows[0]) - 2)]
     return tabulate(rows, "firstrow", "pipe", colalign=sides, **AS_WRITTEN)

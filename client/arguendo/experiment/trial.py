@@ -8,7 +8,9 @@ import numpy as np
 
 from arguendo.experiment.plan import DataSet, Plan, Task
 from arguendo.launch.local import run_in_process
+from arguendo_coordinator.runs.run import RunOutputs
 from arguendo_core.data.site_data import Prepared
+from arguendo_core.data.table import Examples
 from arguendo_core.errors import InputError, RunError
 from arguendo_core.host import files
 from arguendo_core.model.scoring import score
@@ -52,7 +54,10 @@ def run_trial(plan: Plan, data: DataSet, trial: Task) -> Figures | Impossible:
         raise RunError(f"{cell.strategy} on {cell.data}, fold {trial.fold}: {error}") from error
 
 
-def _measure(plan: Plan, data: DataSet, trial: Task) -> Figures:
+def run_fold(
+    plan: Plan, data: DataSet, trial: Task, **more: float | None
+) -> tuple[RunSpec, RunOutputs, Examples, Examples]:
+    """The run, its training rows and the test rows. `more` are further settings."""
     cell, schema, examples = trial.cell, data.schema, data.examples
     shares, test_rows = plan.rows(examples, trial)
     sites = {f"{n:03}": Prepared(schema, examples.take(rows)) for n, rows in enumerate(shares, 1)}
@@ -66,12 +71,15 @@ def _measure(plan: Plan, data: DataSet, trial: Task) -> Figures:
         "sorts": schema.sorts,
         "report": False,
     }
-    spec = files.validated(RunSpec, settings)
-    result = run_in_process(spec, sites)
+    spec = files.validated(RunSpec, settings | more)
+    training, test = examples.take(np.concatenate(shares)), examples.take(test_rows)
+    return spec, run_in_process(spec, sites), training, test
 
+
+def _measure(plan: Plan, data: DataSet, trial: Task) -> Figures:
+    spec, result, training, test = run_fold(plan, data, trial)
     # `individual` has a model for each site. As in the paper, each is scored on all the rows.
     models, metrics = result.models.values(), result.metrics
-    training, test = examples.take(np.concatenate(shares)), examples.take(test_rows)
     tested = [score(model, test) for model in models]
     # A hub stands for the paper's central learner: it does the work, and the others do the sending.
     others = dict(metrics.sites)

@@ -4,27 +4,39 @@ import multiprocessing
 import os
 import signal
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from concurrent.futures.process import BrokenProcessPool
+from typing import Protocol, TypeVar
 
-from arguendo.experiment.plan import DataSet, Plan, Task
-from arguendo.experiment.trial import Figures, Impossible, run_trial
+from arguendo.experiment.plan import Cell, DataSet
 from arguendo_core.errors import RunError
+
+
+class _OfCell(Protocol):
+    @property
+    def cell(self) -> Cell: ...
+
+
+AnyTask = TypeVar("AnyTask", bound=_OfCell)
+Measured = TypeVar("Measured")
 
 _data: dict[str, DataSet] = {}  # in a worker: sent once, not with every trial
 
 
 def run_trials(
-    plan: Plan, data: Mapping[str, DataSet], jobs: int, on_done: Callable[[Task], None]
-) -> dict[Task, Figures | Impossible]:
-    """In the plan's order, whatever the order in which they finish."""
-    trials = list(plan.trials())
+    trials: Sequence[AnyTask],
+    measure: Callable[[DataSet, AnyTask], Measured],
+    data: Mapping[str, DataSet],
+    jobs: int,
+    on_done: Callable[[AnyTask], None],
+) -> dict[AnyTask, Measured]:
+    """In the trials' order, whatever the order in which they finish."""
     strangers = set(multiprocessing.active_children())
     spawn = multiprocessing.get_context("spawn")
     with ProcessPoolExecutor(min(jobs, len(trials)), spawn, _start, (data,)) as pool:
         try:
-            futures = {pool.submit(_run, plan, trial): trial for trial in trials}
+            futures = {pool.submit(_run, measure, trial): trial for trial in trials}
             for future in as_completed(futures):
                 future.result()
                 on_done(futures[future])
@@ -52,5 +64,5 @@ def _end_with_parent() -> None:
         os._exit(1)
 
 
-def _run(plan: Plan, trial: Task) -> Figures | Impossible:
-    return run_trial(plan, _data[trial.cell.data], trial)
+def _run(measure: Callable[[DataSet, AnyTask], Measured], trial: AnyTask) -> Measured:
+    return measure(_data[trial.cell.data], trial)
