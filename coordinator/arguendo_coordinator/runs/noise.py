@@ -13,8 +13,6 @@ from arguendo_learners.sealed.search.agreement import agree
 
 # Shares of the budget. The strategy has the rest.
 _HEADCOUNT, _CONFUSION, _SCORES = 0.01, 0.015, 0.045
-# A column is told apart by about five bins, each with the sampling variance of its rows.
-_BINS = 5
 
 
 def prepare(federation: Federation, epsilon: float) -> None:
@@ -34,14 +32,6 @@ def prepare(federation: Federation, epsilon: float) -> None:
     federation.rho = rho - spent - federation.confusion_rho - federation.scoring_rho
     federation.privacy = PrivacyBound(epsilon, delta)
     _find_categories(federation)
-
-    enough = round(_BINS * len(federation.schema.columns) / (2 * rho))
-    if federation.rows < enough:
-        federation.notes.append(
-            f"The study is small for ε = {epsilon:g}: under about {enough:,} rows, the noise "
-            "outweighs chance, and the model may be much worse than one without it. Add rows, "
-            "ignore columns that matter little, or raise --epsilon."
-        )
 
 
 def _find_categories(federation: Federation) -> None:

@@ -122,6 +122,11 @@ class RunSpec(BaseModel):
             raise ValueError("delta goes with epsilon")
         if self.epsilon and self.traits.uses_learner:
             raise ValueError(f"{self.strategy} cannot keep to an epsilon. Use the sealed strategy")
+        if self.epsilon and self.site_effects:
+            raise ValueError(
+                "epsilon does not go with site effects: a site's own baseline would let one row "
+                "move the figures of all its others"
+            )
         if self.epsilon and self.quorum:
             raise ValueError("epsilon does not go with a quorum: a restart would spend it twice")
         if self.rules_only and self.site_effects:

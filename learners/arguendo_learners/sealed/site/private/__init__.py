@@ -1,0 +1,1 @@
+"""A site under noise: all that it works out from its rows."""
