@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, Self
 
@@ -15,7 +15,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from arguendo.api import learn
-from arguendo.public_model import Study, study_of
+from arguendo.public_model import FilePath, Study, study_of
 from arguendo_core import text
 from arguendo_core.data.study import ColumnSettings, StudySchema
 from arguendo_core.errors import InputError
@@ -76,7 +76,7 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     classes_ : ndarray
         The labels, sorted, in the type that `y` had.
     model_ : arguendo.Model
-        The rules.
+        The model.
     result_ : arguendo.Result
         The run, with its metrics.
     """
@@ -90,6 +90,11 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         max_conditions: int = DEFAULTS.max_conditions,
         min_group: int = DEFAULT_MIN_GROUP,
         balance: bool = DEFAULTS.balance,
+        rules_only: bool = DEFAULTS.rules_only,
+        site_effects: bool = DEFAULTS.site_effects,
+        guidance: FilePath | Mapping[str, Any] | None = None,
+        epsilon: float | None = DEFAULTS.epsilon,
+        delta: float | None = DEFAULTS.delta,
         schema: Study = None,
         random_state: int | np.random.RandomState | None = DEFAULTS.seed,
     ) -> None:
@@ -99,8 +104,17 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.max_conditions = max_conditions
         self.min_group = min_group
         self.balance = balance
+        self.rules_only = rules_only
+        self.site_effects = site_effects
+        self.guidance = guidance
+        self.epsilon = epsilon
+        self.delta = delta
         self.schema = schema
         self.random_state = random_state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """An earlier version's pickle lacks the parameters that came later."""
+        super().__setstate__(RuleClassifier().get_params() | state)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

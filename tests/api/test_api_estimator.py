@@ -32,6 +32,14 @@ def test_column_names_are_checked_as_scikit_learn_does():
     check_dataframe_column_names_consistency("RuleClassifier", RuleClassifier())
 
 
+def test_guidance_and_the_kind_of_model_are_parameters():
+    guidance = {"include": ["age", "smokes"], "search": False}
+    named = RuleClassifier(guidance=guidance, site_effects=True).fit(X, Y, sites=SITES).model_
+    assert sorted(named.terms["kind"]) == ["intercept", "linear", "rule"]
+    assert "its own baseline" in str(named)
+    assert " THEN " in str(RuleClassifier(rules_only=True).fit(X, Y).model_)
+
+
 def test_it_learns_what_learn_learns():
     fitted = RuleClassifier().fit(X, Y, sites=SITES)
     expected = arguendo.learn(dict(list(ROWS.groupby(SITES))), "outcome").model

@@ -101,6 +101,12 @@ def test_a_broken_line_has_one_step_and_a_flat_band_keeps_its_interval():
     ]
 
 
+def test_the_strongest_lines_move_the_most_rows_furthest():
+    # Standard deviations: 0.61 for dose, 0.39 for age, 0.34 for drug and 0.30 for sugar.
+    labels = [label for label, _ in Scorecard(trial(rows=500)).strongest(3)]
+    assert [label.split()[0] for label in labels] == ["dose,", "age,", "drug"]
+
+
 def test_a_rule_for_the_other_class_is_read_for_the_event():
     assert ["1", "drug is new", "lowers × 0.50", "0.34 to 0.74", "200", "10%"] in cells(trial())
 

@@ -33,16 +33,16 @@ def demo(out: Path) -> None:
 
     from arguendo.launch import launcher
     from arguendo.launch.demo import TARGET, write_tables
+    from arguendo.models.scorecard import Scorecard
     from arguendo.report.scores import overall
     from arguendo.results import output
     from arguendo.results.progress import live_progress
     from arguendo.results.summary import aligned
     from arguendo_core.formats import model_file
-    from arguendo_core.rules.wording import describe_rule
 
     files = write_tables(out / "data")
     click.echo(f"Three hospitals hold breast cancer biopsies, in {out / 'data'}.", err=True)
-    rows = ["", "Rows sent", "Rules", "Bytes sent", "Held-out accuracy", "  each site alone"]
+    rows = ["", "Rows sent", "Terms", "Bytes sent", "Held-out accuracy", "  each site alone"]
     columns = [rows]
     for strategy in ("radi", "sealed"):
         click.echo(f"Their agents are learning with {strategy}...", err=True)
@@ -55,17 +55,16 @@ def demo(out: Path) -> None:
         tested = overall(metrics)
         assert tested is not None
         scores = [f"{tested.joint:.1%}", f"{tested.local:.1%}"]
-        columns.append([strategy, sent, str(metrics.rules), decimal(metrics.bytes_sent), *scores])
+        columns.append([strategy, sent, str(metrics.terms), decimal(metrics.bytes_sent), *scores])
 
     model = model_file.load(out / "sealed")
-    strongest = sorted(model.rules, key=lambda rated: -abs(model.weight(rated)))[:3]
     click.echo(f"\n{aligned(list(zip(*columns, strict=True)))}\n")
     click.echo("radi argues with rows as counterexamples. sealed argues with rules and sums alone.")
-    click.echo("Its strongest rules:")
-    for rated in strongest:
-        click.echo(f"  {describe_rule(rated.rule, model.schema)}")
+    card = Scorecard(model)
+    click.echo(f"Its strongest terms, and what they do to the odds of {model.event}:")
+    click.echo(aligned([[f"  {label}", card.scale.words(e)] for label, e in card.strongest(3)], 2))
     steps = [
-        ["All the rules:", f"arguendo show {shlex.quote(str(out / 'sealed' / 'model.json'))}"],
+        ["The whole model:", f"arguendo show {shlex.quote(str(out / 'sealed' / 'model.json'))}"],
         ["The report:", str(out / "sealed" / "report.html")],
         ["Your own files:", "arguendo run a.csv b.csv --target COLUMN --out result/"],
     ]

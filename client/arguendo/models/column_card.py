@@ -93,6 +93,9 @@ class ColumnCard:
         scores = self.scores(Numbers(np.asarray(values, np.float64)))
         return [self.scale.effect(weights) for weights in scores.T]
 
+    def worded(self, line: Line) -> str:
+        return f"{self.column.name}{',' if line.slope else ' is'} {line.label}"
+
     def written(self, value: float) -> str:
         return wording.describe_value(value, self.column, self.part.schema)
 

@@ -86,9 +86,9 @@ def cautions(card: Scorecard) -> Iterator[str]:
     model, family = card.model, card.model.family
     if model.optimistic and any(line.effect and line.effect.errors for line in card.lines):
         yield (
-            "The intervals are optimistic: a search chose the terms on the same rows, so the real "
-            "uncertainty is greater. It also shrank weak effects towards none, which predicts "
-            "better. To estimate one effect, name the predictors in --guidance."
+            "The intervals are optimistic: they do not allow for the search that chose the terms. "
+            "Weak effects are also shrunk, which predicts better. To estimate an effect, name the "
+            "predictors in --guidance and turn the search off."
         )
     if model.balanced:
         yield BALANCED

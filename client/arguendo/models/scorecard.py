@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from numpy.typing import NDArray
 
 from arguendo.models.column_card import ColumnCard, Line, is_noisy
-from arguendo.models.effects import Scale
+from arguendo.models.effects import Effect, Scale
 from arguendo_core.data.table import Categories, Cells, Numbers, Table
 from arguendo_core.formats import model_file
 from arguendo_core.model.linear import LinearTerm
@@ -57,6 +58,26 @@ class Scorecard:
     @property
     def lines(self) -> list[Line]:
         return [*(line for card in self.cards for line in card.lines), *self.joint]
+
+    def strongest(self, most: int) -> list[tuple[str, Effect]]:
+        """The lines that move the scores most over all the rows, in words. One for each column."""
+        rows = self.model.rows or 2 * max((r.support for r in self.model.rules), default=0) or 1
+
+        def spread(line: Line, card: ColumnCard | None) -> float:
+            """About the standard deviation of what the line adds."""
+            if card and line.slope:
+                low, high = card.at(card.limits)
+                return max(abs(a - b) for a, b in zip(low.values, high.values, strict=True)) / 4
+            share = min(line.counted.support / rows, 1) if line.counted and not line.until else 0
+            return line.effect.size * math.sqrt(share * (1 - share)) if line.effect else 0
+
+        best = [(max(c.lines, key=partial(spread, card=c)), c) for c in self.cards]
+        ranked = sorted([*best, *((line, None) for line in self.joint)], key=lambda p: -spread(*p))
+        return [
+            (card.worded(line) if card else line.label, line.effect)
+            for line, card in ranked[:most]
+            if line.effect and spread(line, card)
+        ]
 
     @cached_property
     def typical_row(self) -> Table:

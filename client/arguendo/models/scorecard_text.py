@@ -36,13 +36,7 @@ def _rows(card: Scorecard) -> list[Sequence[str]]:
             "" if share is None else percent(share),
         ]
 
-    blocks = [
-        [
-            row(line, f"{c.column.name}{',' if line.slope else ' is'} {line.label}")
-            for line in c.lines
-        ]
-        for c in card.cards
-    ]
+    blocks = [[row(line, c.worded(line)) for line in c.lines] for c in card.cards]
     joint = [row(line, f"IF {line.label}") for line in card.joint]
     filled = [row for block in (*blocks, joint) for row in block]
     kept = [at for at in range(6) if at < 3 or any(row[at] for row in filled)]
