@@ -28,34 +28,40 @@ from planted import CATEGORIES, NUMBERS, Sample, sample
 from site_files import write_sites
 
 TEST_ROWS = 100_000
-# Above this many rows a run is made once, and nothing is pooled.
+# Above this many rows a run is made once.
 LARGE = 2_000_000
 
 COLUMNS = ("Learning, s", "Whole run, s", "CPU, s", "MB", "Trips", "Agent, MB", "Rules", "Accuracy")
 
 
-def run_planted(rows: int, sites: int) -> tuple[Run, int]:
+def write_planted(rows: int, sites: int, folder: str) -> list[Path]:
+    paths = [Path(folder) / f"site-{site:02}.csv" for site in range(sites)]
+    for site, path in enumerate(paths):
+        table = pa.Table.from_pandas(sample(rows // sites, 1 + site).frame)
+        csv.write_csv(table, path, csv.WriteOptions(quoting_style="none"))
+    return paths
+
+
+def run_planted(rows: int, paths: Sequence[Path]) -> tuple[Run, int]:
     """The typical run, and the agents' peak memory in the first."""
-    with TemporaryDirectory() as folder:
-        paths = [Path(folder) / f"site-{site:02}.csv" for site in range(sites)]
-        for site, path in enumerate(paths):
-            table = pa.Table.from_pandas(sample(rows // sites, 1 + site).frame)
-            csv.write_csv(table, path, csv.WriteOptions(quoting_style="none"))
-        runs = measure(paths, times=1 if rows > LARGE else 3)
+    runs = measure(paths, times=1 if rows > LARGE else 3)
     return typical(runs), runs[0].peak_bytes
 
 
-def pooled(rows: int, sites: int, test: Sample) -> tuple[float, float]:
-    """The median of three times to fit, and the accuracy."""
-    table, labels = coded(pd.concat(sample(rows // sites, 1 + n).frame for n in range(sites)))
+def pooled(rows: int, paths: Sequence[Path], test: Sample) -> tuple[float, float, float]:
+    """The time for pandas to read the sites' files, the median time to fit, and the accuracy."""
+    started = time.perf_counter()
+    kinds = {name: test.frame[name].dtype for name in CATEGORIES}
+    table, labels = coded(pd.concat(pd.read_csv(path, dtype=kinds) for path in paths))
+    reading = time.perf_counter() - started
     categorical = [name in CATEGORIES for name in NUMBERS + CATEGORIES]
     model = HistGradientBoostingClassifier(categorical_features=categorical, random_state=0)
     times = []
-    for _ in range(3):
+    for _ in range(1 if rows > LARGE else 3):
         started = time.perf_counter()
         model.fit(table, labels)
         times.append(time.perf_counter() - started)
-    return sorted(times)[1], model.score(*coded(test.frame))
+    return reading, sorted(times)[len(times) // 2], model.score(*coded(test.frame))
 
 
 def coded(frame: pd.DataFrame) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
@@ -79,11 +85,13 @@ def by_rows(sizes: Sequence[int]) -> None:
     test = sample(TEST_ROWS, 0)
     _, examples = load(test.frame, "class")
     print(f"The planted rules themselves score {(test.best == test.frame['class']).mean():.1%}.")
-    print_heading("Rows", *COLUMNS, "Pooled, s", "Pooled accuracy")
+    print_heading("Rows", *COLUMNS, "Pooled reading, s", "Pooled fit, s", "Pooled accuracy")
     ratios, first = [], None
     for rows in sizes:
-        run, peak = run_planted(rows, 4)
-        beside = ["", ""]
+        with TemporaryDirectory() as folder:
+            paths = write_planted(rows, 4, folder)
+            run, peak = run_planted(rows, paths)
+            reading, seconds, accuracy = pooled(rows, paths, test)
         if first:
             ratios.append(
                 f"{rows:,} rows against {sizes[0]:,}: "
@@ -91,13 +99,11 @@ def by_rows(sizes: Sequence[int]) -> None:
                 f"{run.seconds / first.seconds:.1f}× the whole run, "
                 f"{run.message_bytes / first.message_bytes:.2f}× the bytes"
             )
-        if rows <= LARGE:
-            seconds, accuracy = pooled(rows, 4, test)
-            beside = [f"{seconds:.1f}", f"{accuracy:.1%}"]
-            ratios.append(
-                f"{rows:,} rows against pooled boosting: {run.metrics.seconds / seconds:.1f}× "
-                f"for the learning, {run.seconds / seconds:.1f}× for the whole run"
-            )
+        beside = [f"{reading:.1f}", f"{seconds:.1f}", f"{accuracy:.1%}"]
+        ratios.append(
+            f"{rows:,} rows against pooled boosting: {run.metrics.seconds / seconds:.1f}× "
+            f"for the learning, {run.seconds / (reading + seconds):.1f}× for the whole run"
+        )
         print_row(f"{rows:,}", *cells(run, peak, score(run.model, examples).accuracy), *beside)
         first = first or run
     print("", *ratios, sep="\n")
@@ -107,7 +113,8 @@ def by_sites(counts: Sequence[int]) -> None:
     _, examples = load(sample(TEST_ROWS, 0).frame, "class")
     print_heading("Sites", *COLUMNS)
     for sites in counts:
-        run, peak = run_planted(100_000, sites)
+        with TemporaryDirectory() as folder:
+            run, peak = run_planted(100_000, write_planted(100_000, sites, folder))
         print_row(sites, *cells(run, peak, score(run.model, examples).accuracy))
 
 

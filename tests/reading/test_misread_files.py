@@ -221,6 +221,13 @@ def test_an_undeclared_code_for_a_missing_value_gets_a_note(tmp_path, caplog, co
     assert ("row 26, column 'x': this number lies far" in caplog.text) == noted
 
 
+def test_dates_that_lost_their_format_get_a_note(tmp_path, caplog):
+    column(tmp_path, range(20_000, 60_000, 2_000))
+    assert not caplog.text
+    column(tmp_path, range(45_292, 45_600, 11))
+    assert "may be a spreadsheet's dates" in caplog.text
+
+
 STAGE = {"categories": ["I", "II", "III", "IV"], "aliases": {"III": ["3"]}}
 
 

@@ -16,6 +16,7 @@ SMALL_CODES = 20
 
 # A blood pressure, a time, a value below a limit, a range.
 _MEASURED = r"[<>≤≥~]?=? ?[\d.,]{1,7}( ?[-–] ?[\d.,]{1,3}|([:/][\d.,]{1,6}){1,2})?"
+_SERIALS = 32_874, 51_136  # 1990 to 2040, as a spreadsheet counts days
 # What codebooks write for a missing number: 99, 998, -9999, 888 and the like.
 _SENTINELS = [-9, 99.9, 999.9] + [
     sign * int(digit * length + last)
@@ -90,6 +91,8 @@ def describe(field: Field) -> ColumnProfile:
             return ColumnProfile(name, Kind.NUMBER, identifier=True)
         field.numbers()
         _warn_of_sentinels(field, distinct)
+        if distinct[0] >= _SERIALS[0] and distinct[-1] <= _SERIALS[1] and not few:
+            field.warn('these may be a spreadsheet\'s dates. If they are, set type = "date".')
         if not field.typed and whole(distinct) and field.values.where(r"0\d+").any():
             field.warn('read as numbers despite leading zeros. For codes, set type = "category".')
         elif not field.typed and field.values.codes is not None:
