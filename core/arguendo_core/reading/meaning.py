@@ -65,6 +65,13 @@ def mostly_dates(field: Field) -> bool:
 
 def describe(field: Field) -> ColumnProfile:
     """Raises `DataError` for what no other site's rows could explain."""
+    column = _described(field)
+    if column.kind is not Kind.NUMBER:
+        vars(field).pop("as_numbers", None)  # it would take more room than the column itself
+    return column
+
+
+def _described(field: Field) -> ColumnProfile:
     name, settings = field.name, field.settings
     if settings.categories:
         field.categories()
