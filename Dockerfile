@@ -6,7 +6,7 @@ ARG BASE=python:3.12-slim
 # A stage of its own, so that only a change to the list installs the dependencies again.
 FROM ${BASE} AS listing
 LABEL arguendo.stage=build
-# "parquet", "postgres", or both with a comma between.
+# "postgres", to read such a database.
 ARG EXTRAS=""
 COPY pyproject.toml deploy/requirements.py /inputs/
 RUN cd /inputs && python3 requirements.py "${EXTRAS}" > requirements.txt

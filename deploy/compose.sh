@@ -54,12 +54,11 @@ quoted() {
 
 root=$(CDPATH='' cd -- "$(dirname -- "$0")/.." && pwd)
 image=${ARGUENDO_IMAGE:-arguendo}
-out=result study='' target='' schema='' sorts='' extras='' keep='' build=yes
+out=result study='' target='' schema='' sorts='' keep='' build=yes
 tables='' strategy='' prepare='' submit='' loss=''
 
 while [ $# -gt 0 ] && [ "${1#-}" = "$1" ]; do
     readable "$1"
-    case $1 in *.parquet | *.pq) extras=parquet ;; esac
     tables=$tables$(quoted "$(absolute "$1")")
     shift
 done
@@ -123,7 +122,7 @@ user=$owner
 
 if [ -n "$build" ]; then
     docker build --tag "$image" ${ARGUENDO_BASE:+--build-arg "BASE=$ARGUENDO_BASE"} \
-        --build-arg "EXTRAS=$extras" "$root" >&2
+        "$root" >&2
 fi
 
 hand_over() {
