@@ -6,7 +6,7 @@ ARG BASE=python:3.12-slim
 # A stage of its own, so that only a change to the list installs the dependencies again.
 FROM ${BASE} AS listing
 LABEL arguendo.stage=build
-# "postgres", to read such a database.
+# "postgres", to read a PostgreSQL database.
 ARG EXTRAS=""
 COPY pyproject.toml deploy/requirements.py /inputs/
 RUN cd /inputs && python3 requirements.py "${EXTRAS}" > requirements.txt
@@ -27,7 +27,7 @@ FROM installer AS dependencies
 COPY --from=listing /inputs/requirements.txt /inputs/
 RUN /opt/pip/bin/pip --python /opt/arguendo install --no-compile -r /inputs/requirements.txt \
     && cd /opt/arguendo/lib/python*/site-packages \
-    && find pandas scipy sklearn matplotlib -type d -name tests -prune -exec rm -r {} +
+    && find pandas pyarrow scipy sklearn matplotlib -type d -name tests -prune -exec rm -r {} +
 
 FROM installer AS code
 COPY . /source
@@ -44,6 +44,7 @@ COPY --from=code /opt/arguendo /opt/arguendo
 # start. A new volume takes the state folder's mode, which lets the container run as any user.
 RUN python -c "import arguendo.cli.site, arguendo.deploy.compose, arguendo.deploy.control, arguendo.launch.demo, \
 arguendo.deploy.preflight, arguendo.results.progress, arguendo.report, arguendo_agent.service.process, \
-arguendo_coordinator.service.monitoring, arguendo_coordinator.service.process, arguendo_learners.cart, pandas" \
+arguendo_coordinator.service.monitoring, arguendo_coordinator.service.process, arguendo_learners.cart, pandas, \
+pyarrow.compute, pyarrow.csv" \
     && mkdir -m 1777 /var/lib/arguendo
 USER 10001:10001

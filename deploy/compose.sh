@@ -121,8 +121,7 @@ user=$owner
 [ "$(id -u)" != 0 ] || user=10001:10001
 
 if [ -n "$build" ]; then
-    docker build --tag "$image" ${ARGUENDO_BASE:+--build-arg "BASE=$ARGUENDO_BASE"} \
-        "$root" >&2
+    docker build --tag "$image" ${ARGUENDO_BASE:+--build-arg "BASE=$ARGUENDO_BASE"} "$root" >&2
 fi
 
 hand_over() {
