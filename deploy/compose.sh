@@ -14,6 +14,8 @@ Options, after the files:
   --out DIR        For the results.  [default: result]
   --study DIR      For the keys, configs and Compose file of FILE...  [default: arguendo-study]
   --min-group K    Each site's minimum group size.  [default: 5]
+  --relay          Pass a debate through the coordinator, encrypted. No site then listens on a
+                   port, or has a route to another.
   --keep           Leave the containers running.
   --no-build       Use the image as it is.
   --accept-loss REASON
@@ -55,7 +57,7 @@ quoted() {
 root=$(CDPATH='' cd -- "$(dirname -- "$0")/.." && pwd)
 image=${ARGUENDO_IMAGE:-arguendo}
 out=result study='' target='' schema='' sorts='' keep='' build=yes
-tables='' strategy='' prepare='' submit='' loss=''
+tables='' strategy='' prepare='' submit='' loss='' relay=''
 
 while [ $# -gt 0 ] && [ "${1#-}" = "$1" ]; do
     readable "$1"
@@ -69,6 +71,7 @@ while [ $# -gt 0 ]; do
     case $option in
         -h | --help) usage && exit ;;
         --keep) keep=yes ;;
+        --relay) relay=--relay ;;
         --no-build) build='' ;;
         --out | --study | --target | --schema | --sorts | --strategy | --min-group | --accept-loss)
             [ $# -gt 0 ] || fail "$option needs a value."
@@ -139,7 +142,7 @@ if [ -n "$sorts" ]; then
     hand_over "$sorts" sorts.json
     submit="$submit --sorts /etc/arguendo/sorts.json"
 fi
-eval "set -- $tables $strategy $prepare"
+eval "set -- $tables $strategy $prepare $relay"
 docker run --rm --network none --user "$owner" --volume "$study:/study" --entrypoint python \
     "$image" -m arguendo.deploy.compose /study "$root/deploy/services.yml" "$@"
 [ "$user" = "$owner" ] || chown -R "$user" "$study/coordinator" "$study"/site-*
@@ -149,7 +152,14 @@ docker run --rm --network none --user "$owner" --volume "$study:/study" --entryp
 name=$(sed -n 's/^COMPOSE_PROJECT_NAME=//p' "$project/.env" 2>/dev/null | head -n 1)
 name=${name:-arguendo-$(cd "$study" && pwd -P | cksum | cut -d ' ' -f 1)}
 ours='^(COMPOSE_PROJECT_NAME|ARGUENDO_(IMAGE|USER|OWNER))='
-others=$(grep -Esv "$ours" "$project/.env" || :)
+others=$(grep -Esv -e "$ours" -e '^COMPOSE_FILE=.*relay-networks' "$project/.env" || :)
+if [ -n "$relay" ]; then
+    folder=${study#"$project"}
+    layers=docker-compose.yml:.$folder/relay-networks.yml
+    [ ! -f "$project/docker-compose.override.yml" ] || layers=$layers:docker-compose.override.yml
+    others="$others
+COMPOSE_FILE=$layers"
+fi
 cat >"$project/.env" <<END
 COMPOSE_PROJECT_NAME=$name
 ARGUENDO_IMAGE=$image

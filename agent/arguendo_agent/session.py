@@ -3,7 +3,7 @@
 import logging
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
@@ -76,6 +76,8 @@ class Agent:
     ledger: Ledger
     learner: str = DEFAULT_LEARNER
     takes_mail: bool = True
+    # In one run: the sites whose mail, to and from this one, passes through the coordinator.
+    relayed: frozenset[str] = frozenset()
     # Read for each run. Without TLS there are none, and keys go unsigned.
     credentials: Callable[[], Credentials | None] = lambda: None
 
@@ -208,8 +210,9 @@ class Session:
         agent.policy.check(agent.name, spec)
         if not self.coordinator.can("masks"):
             agent.policy.check_protection(Protection(), spec)
-        if not agent.takes_mail and any(agent.name in spec.recipients_of(s) for s in spec.sites):
-            raise PolicyError(f"{spec.strategy} needs a port for peers, and `listen` is not set")
+        direct = {s for s in spec.sites if agent.name in spec.recipients_of(s)} - agent.relayed
+        if direct and not agent.takes_mail:
+            raise no_route(spec.strategy, direct if agent.policy.relay else ())
         check_learner(spec.learners.get(agent.name, agent.learner))
         policy = agent.policy
         if spec.epsilon:
@@ -317,6 +320,15 @@ class Session:
             self.gate.retransmitted_bytes,
             self._cpu_seconds + self._mail_cpu_seconds,
         )
+
+
+def no_route(strategy: str, not_relaying: Iterable[str] = ()) -> PolicyError:
+    """For a site with no port. With no sites named, it is this one that does not relay."""
+    where = ", ".join(sorted(not_relaying)) or "every site"
+    return PolicyError(
+        f"{strategy} needs a port for peers, and `listen` is not set. To do without one, set "
+        f"policy.relay at {where}, and upgrade any party of version 0.1.0"
+    )
 
 
 def check_schema(schema: Schema, spec: RunSpec) -> None:

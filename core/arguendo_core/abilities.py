@@ -16,6 +16,7 @@ FEATURES: tuple[str, ...] = (
     "category lists",
     "linear terms",  # and sites' own baselines
     "masks",  # and groups that count over the study
+    "relay",
 )
 
 

@@ -33,6 +33,14 @@ def test_a_strategy_is_granted_what_it_needs_and_the_next_takes_that_back(tmp_pa
     assert (config.policy.allow_rows, config.listen) == (False, None)
 
 
+def test_relaying_is_granted_only_by_its_option(tmp_path):
+    prepare(tmp_path, "/t/a.csv", "--strategy", "radi", "--relay")
+    config = config_of(tmp_path, "site-a")
+    assert (config.policy.relay, config.listen) == (True, None)
+    prepare(tmp_path, "/t/a.csv", "--strategy", "radi")
+    assert not config_of(tmp_path, "site-a").policy.relay
+
+
 def test_preparing_again_keeps_keys_and_the_owners_policy_and_drops_a_site(tmp_path):
     prepare(tmp_path, "/t/a.csv", "/t/b.csv", "--min-group", "9")
     path, key = tmp_path / "site-a/config.toml", (tmp_path / "site-a/key.pem").read_bytes()

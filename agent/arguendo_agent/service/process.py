@@ -89,6 +89,7 @@ class AgentService:
             site=config.name,
             instance=secrets.token_hex(8),
             address=address,
+            relays=config.policy.relay,
             version=THIS_BUILD.version,
             abilities=sorted(THIS_BUILD.abilities),
         )
@@ -212,8 +213,11 @@ class AgentService:
                 part, worker = frame.part, self._workers.get(frame.part.run)
                 if worker is None or worker.join.attempt != part.attempt:
                     raise ProtocolError("a request for a run that was not joined")
-                if request := assembler.add(part):
-                    worker.ask(part.step, request)
+                packet = assembler.add(part)
+                if packet and part.peer:
+                    worker.keep_envelope(part.peer, packet.data)
+                elif packet:
+                    worker.ask(part.step, packet)
 
     def _join(self, join: Join) -> None:
         if worker := self._workers.get(join.run):

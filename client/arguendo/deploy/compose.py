@@ -7,7 +7,7 @@ keys, and every setting that is not made here.
 import hashlib
 import json
 import re
-from collections.abc import Mapping, MutableMapping, Sequence
+from collections.abc import Iterable, Mapping, MutableMapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -58,9 +58,11 @@ def prepare(
     strategy: str,
     min_group: int | None,
     study: StudySchema,
+    relay: bool = False,
 ) -> None:
     """As in `arguendo run`, naming a strategy grants what it needs and no more."""
     traits = STRATEGIES[strategy]
+    listens = traits.sends_rows and not relay
     if not (folder / "ca").exists():
         authority.create(folder / "ca", _CA_DAYS)
     settings = {"listen": "0.0.0.0:7300", "roster": authority.ROSTER}
@@ -73,10 +75,10 @@ def prepare(
             **_SERVICE,
             "name": site,
             "coordinator": _COORDINATOR,
-            "listen": f"0.0.0.0:{_PEER_PORT}" if traits.sends_rows else None,
-            "advertise": f"{service}:{_PEER_PORT}" if traits.sends_rows else None,
+            "listen": f"0.0.0.0:{_PEER_PORT}" if listens else None,
+            "advertise": f"{service}:{_PEER_PORT}" if listens else None,
             "data": {"path": str(_DATA / path.name), **layout},
-            "policy": {"allow_rows": traits.small_rules, "groups": "study"}
+            "policy": {"allow_rows": traits.small_rules, "groups": "study", "relay": relay or None}
             | ({"min_group": min_group} if min_group else {}),
         }
         _configure(folder, service, Identity("site", site), config)
@@ -143,6 +145,17 @@ def compose_file(tables: Mapping[str, Path], templates: Path) -> bytes:
     return json.dumps(document, indent=2, ensure_ascii=False).replace("$", "$$").encode()
 
 
+def relay_networks(sites: Iterable[str]) -> bytes:
+    """A further Compose file, which leaves each site alone on a network with the coordinator."""
+    names = [service_name(site) for site in sites]
+    services = {name: {"networks": [name]} for name in names}
+    document = {
+        "services": services | {"coordinator": {"networks": ["default", *names]}},
+        "networks": {name: {"internal": True} for name in names},
+    }
+    return json.dumps(document, indent=2).encode()
+
+
 @click.command()
 @click.argument("folder", type=options.PATH)
 @click.argument("templates", type=options.PATH)
@@ -150,6 +163,7 @@ def compose_file(tables: Mapping[str, Path], templates: Path) -> bytes:
 @click.option("--strategy", type=click.Choice(list(STRATEGIES)), default=DEFAULT_STRATEGY)
 @click.option("--min-group", type=click.IntRange(min=1))
 @click.option("--schema", type=options.PATH)
+@click.option("--relay", is_flag=True)
 def main(
     folder: Path,
     templates: Path,
@@ -157,6 +171,7 @@ def main(
     strategy: str,
     min_group: int | None,
     schema: Path | None,
+    relay: bool,
 ) -> None:
     """TEMPLATES and PATHS are on the host, and are not opened. With no PATHS, makes the demo."""
     try:
@@ -167,9 +182,10 @@ def main(
             from arguendo.launch.demo import write_tables
 
             tables = {path.stem: path for path in write_tables(folder / "data")}
-        prepare(
-            folder, tables, strategy, min_group, load_study(schema) if schema else StudySchema()
-        )
+        if relay:
+            files.write_files(folder, {"relay-networks.yml": relay_networks(tables)})
+        study = load_study(schema) if schema else StudySchema()
+        prepare(folder, tables, strategy, min_group, study, relay)
     except InputError as error:
         # The folder has another path on the host.
         click.echo(f"Error: {str(error).replace(f'{folder}/', '')}", err=True)

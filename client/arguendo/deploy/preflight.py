@@ -11,6 +11,7 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 from arguendo.deploy import disclosures
 from arguendo_agent.disclosure.policy import Policy
 from arguendo_agent.service.config import AgentConfig
+from arguendo_agent.session import no_route
 from arguendo_core import text
 from arguendo_core.data.study import StudySchema
 from arguendo_core.errors import ArguendoError, DataError, InputError, PolicyError, RunError
@@ -139,6 +140,7 @@ class Preflight:
         if policy.allow_rows:
             peers = "any site" if policy.recipients is None else ", ".join(policy.recipients)
             rows = f"rows may go to {peers or 'no site'}"
+            rows += ", encrypted through the coordinator" * policy.relay
         lines = [
             f"allows {', '.join(allowed)}",
             f"{rows}, and a group is {policy.min_group} or more",
@@ -157,8 +159,8 @@ class Preflight:
             policy.check(config.name, spec)
         except PolicyError as error:
             return error
-        if spec.traits.sends_rows and not spec.traits.has_hub and not config.listen:
-            return PolicyError(f"{strategy} needs a port for peers, and `listen` is not set")
+        if spec.traits.sends_rows and not (spec.traits.has_hub or config.listen or policy.relay):
+            return no_route(strategy)
         return None
 
     def _ledger(self) -> str:

@@ -36,6 +36,14 @@ class Connection:
         return Build.announced(self.hello.version, self.hello.abilities)
 
 
+@dataclass
+class Awaited:
+    """What has come in for one step. The envelopes are by recipient, and then by sender."""
+
+    envelopes: dict[str, dict[str, bytes]]
+    replies: dict[str, Packet] = field(default_factory=dict)
+
+
 class SitesAwayError(RunError):
     def __init__(self, sites: Collection[str], problem: str) -> None:
         names = f"site{'s' * (len(sites) > 1)} {', '.join(sorted(sites))}"
@@ -57,7 +65,7 @@ class Connections:
         self.why_away: dict[str, str] = {}
         # Of the certificate that each site last showed.
         self.expires: dict[str, datetime] = {}
-        self.awaited: dict[tuple[str, int, int], dict[str, Packet]] = {}
+        self.awaited: dict[tuple[str, int, int], Awaited] = {}
 
     def connect(self, connection: Connection) -> None:
         """The newer connection wins, since the older one may be dead and not yet noticed."""
@@ -97,10 +105,16 @@ class Connections:
     def reply(self, site: str, part: Part, packet: Packet) -> None:
         """A reply that nobody waits for, such as a repeat, is dropped."""
         with self.changed:
-            replies = self.awaited.get((part.run, part.attempt, part.step))
-            if replies is not None:
-                replies.setdefault(site, packet)
+            if awaited := self.awaited.get((part.run, part.attempt, part.step)):
+                awaited.replies.setdefault(site, packet)
                 self.changed.notify_all()
+
+    def keep_envelope(self, site: str, part: Part, packet: Packet) -> None:
+        """In memory, until its recipient has taken the next step."""
+        with self.changed:
+            awaited = self.awaited.get((part.run, part.attempt, part.step))
+            if awaited and {site, part.peer} <= awaited.envelopes.keys():
+                awaited.envelopes[part.peer][site] = packet.data
 
     def leave(self, run: str, sites: Collection[str]) -> None:
         with self.changed:
@@ -124,6 +138,7 @@ class RemoteNetwork:
         self._started = time.monotonic()
         self._joined: dict[str, Connection] = {}
         self._instances: dict[str, str] = {}
+        self._envelopes: dict[str, dict[str, bytes]] = {}  # those of the last step
 
     def builds(self, sites: Collection[str]) -> Mapping[str, Build]:
         agents = self._agents
@@ -134,15 +149,19 @@ class RemoteNetwork:
                 agents.changed.wait(0.25)
             # An agent that restarts from now on may come back as another version.
             self._instances = {site: agents.connections[site].hello.instance for site in sites}
-            return {site: agents.connections[site].build for site in sites}
+            builds = {site: agents.connections[site].build for site in sites}
+            if all(build.can("relay") for build in builds.values()):  # or they agree no keys
+                self._join.relaying[:] = [s for s in sites if agents.connections[s].hello.relays]
+            return builds
 
     def exchange(self, step: int, requests: Mapping[str, Packet]) -> Mapping[str, Packet]:
         agents, key = self._agents, (self._join.run, self._join.attempt, step)
         with agents.changed:
-            replies = agents.awaited[key] = {}
+            awaited = agents.awaited[key] = Awaited({site: {} for site in self._join.relaying})
             try:
-                return self._gather(step, requests, replies)
+                return self._gather(step, requests, awaited.replies)
             finally:
+                self._envelopes = awaited.envelopes
                 del agents.awaited[key]
 
     def _gather(
@@ -194,5 +213,7 @@ class RemoteNetwork:
             self._joined[site] = connection
             join.addresses.update({s: self._agents.connections[s].hello.address for s in requests})
             frames.append(ToAgent(join=join))
-        pieces = parts.split(requests[site], join.run, join.attempt, step)
+        envelopes = self._envelopes.get(site, {})
+        pieces = parts.split_envelopes(envelopes, join.run, join.attempt, step - 1)
+        pieces += parts.split(requests[site], join.run, join.attempt, step)
         connection.outbox.put([*frames, *(ToAgent(part=part) for part in pieces)])

@@ -127,7 +127,10 @@ class Dispatch(DispatchServicer):
                     break
                 if 0 < len(frame.ledger_head) <= _MAX_HEAD_LENGTH:
                     self._runs.ledger_heads[site] = frame.ledger_head
-                if packet := assembler.add(frame.part):
+                packet = assembler.add(frame.part)
+                if packet and frame.part.peer:
+                    self._agents.keep_envelope(site, frame.part, packet)
+                elif packet:
                     self._agents.reply(site, frame.part, packet)
         except ProtocolError as error:
             log.warning("site broke the protocol", extra={"site": site, "detail": str(error)})

@@ -1,5 +1,7 @@
 """Messages cut into parts that fit gRPC's frames, and put together again."""
 
+from collections.abc import Mapping
+
 from arguendo_core.errors import ProtocolError
 from arguendo_core.wire.codec import MAX_MESSAGE_BYTES, Packet
 from arguendo_core.wire.v1.transport_pb2 import Part
@@ -8,13 +10,14 @@ from arguendo_core.wire.v1.transport_pb2 import Part
 PART_BYTES = 2**16
 
 
-def split(packet: Packet, run: str, attempt: int = 0, step: int = 0) -> list[Part]:
+def split(packet: Packet, run: str, attempt: int = 0, step: int = 0, peer: str = "") -> list[Part]:
     size = len(packet.data)
     return [
         Part(
             run=run,
             attempt=attempt,
             step=step,
+            peer=peer,
             kind=packet.kind,
             data=packet.data[start : start + PART_BYTES],
             more=start + PART_BYTES < size,
@@ -23,16 +26,27 @@ def split(packet: Packet, run: str, attempt: int = 0, step: int = 0) -> list[Par
     ]
 
 
+def split_envelopes(
+    envelopes: Mapping[str, bytes], run: str, attempt: int, step: int
+) -> list[Part]:
+    """`envelopes` are by the other site."""
+    return [
+        part
+        for peer, envelope in envelopes.items()
+        for part in split(Packet("Envelope", envelope), run, attempt, step, peer)
+    ]
+
+
 class Assembler:
     """Takes the parts of one stream, in which a message's parts follow each other."""
 
     def __init__(self) -> None:
-        self._key: tuple[str, int, int, str] | None = None
+        self._key: tuple[str, int, int, str, str] | None = None
         self._data = bytearray()
 
     def add(self, part: Part) -> Packet | None:
         """The whole message, once its last part is in."""
-        key = part.run, part.attempt, part.step, part.kind
+        key = part.run, part.attempt, part.step, part.peer, part.kind
         if self._key not in (None, key):
             raise ProtocolError("a message was cut short")
         self._key = key

@@ -24,6 +24,7 @@ class Part(google.protobuf.message.Message):
     KIND_FIELD_NUMBER: builtins.int
     DATA_FIELD_NUMBER: builtins.int
     MORE_FIELD_NUMBER: builtins.int
+    PEER_FIELD_NUMBER: builtins.int
     run: builtins.str
     attempt: builtins.int
     """Rises each time the run is replayed from its first step."""
@@ -33,6 +34,11 @@ class Part(google.protobuf.message.Message):
     data: builtins.bytes
     more: builtins.bool
     """Further parts of the same message follow."""
+    peer: builtins.str
+    """Set if this is an "Envelope" for the coordinator to pass on: the other site, which is the
+    recipient on the way there and the sender on the way back. A step's envelopes come before its
+    reply, and are passed on before the next step's request. Only the two sites can read `data`.
+    """
     def __init__(
         self,
         *,
@@ -42,8 +48,9 @@ class Part(google.protobuf.message.Message):
         kind: builtins.str = ...,
         data: builtins.bytes = ...,
         more: builtins.bool = ...,
+        peer: builtins.str = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["attempt", b"attempt", "data", b"data", "kind", b"kind", "more", b"more", "run", b"run", "step", b"step"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["attempt", b"attempt", "data", b"data", "kind", b"kind", "more", b"more", "peer", b"peer", "run", b"run", "step", b"step"]) -> None: ...
 
 global___Part = Part
 
@@ -56,6 +63,7 @@ class Hello(google.protobuf.message.Message):
     ADDRESS_FIELD_NUMBER: builtins.int
     VERSION_FIELD_NUMBER: builtins.int
     ABILITIES_FIELD_NUMBER: builtins.int
+    RELAYS_FIELD_NUMBER: builtins.int
     site: builtins.str
     instance: builtins.str
     """New each time the agent's process starts."""
@@ -63,6 +71,8 @@ class Hello(google.protobuf.message.Message):
     """Where peers reach the site's Mailbox. Empty if it listens on no port."""
     version: builtins.str
     """The agent's version, and the names of all that it can do. Version 0.1.0 sends neither."""
+    relays: builtins.bool
+    """Whether the site's policy lets its mail pass through the coordinator."""
     @property
     def abilities(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]: ...
     def __init__(
@@ -73,8 +83,9 @@ class Hello(google.protobuf.message.Message):
         address: builtins.str = ...,
         version: builtins.str = ...,
         abilities: collections.abc.Iterable[builtins.str] | None = ...,
+        relays: builtins.bool = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["abilities", b"abilities", "address", b"address", "instance", b"instance", "site", b"site", "version", b"version"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["abilities", b"abilities", "address", b"address", "instance", b"instance", "relays", b"relays", "site", b"site", "version", b"version"]) -> None: ...
 
 global___Hello = Hello
 
@@ -160,6 +171,7 @@ class Join(google.protobuf.message.Message):
     ATTEMPT_FIELD_NUMBER: builtins.int
     ADDRESSES_FIELD_NUMBER: builtins.int
     PATIENCE_SECONDS_FIELD_NUMBER: builtins.int
+    RELAYING_FIELD_NUMBER: builtins.int
     run: builtins.str
     attempt: builtins.int
     patience_seconds: builtins.float
@@ -168,6 +180,10 @@ class Join(google.protobuf.message.Message):
     def addresses(self) -> google.protobuf.internal.containers.ScalarMap[builtins.str, builtins.str]:
         """Each site's Mailbox address."""
 
+    @property
+    def relaying(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """The sites whose mail to each other passes through the coordinator."""
+
     def __init__(
         self,
         *,
@@ -175,8 +191,9 @@ class Join(google.protobuf.message.Message):
         attempt: builtins.int = ...,
         addresses: collections.abc.Mapping[builtins.str, builtins.str] | None = ...,
         patience_seconds: builtins.float = ...,
+        relaying: collections.abc.Iterable[builtins.str] | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["addresses", b"addresses", "attempt", b"attempt", "patience_seconds", b"patience_seconds", "run", b"run"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["addresses", b"addresses", "attempt", b"attempt", "patience_seconds", b"patience_seconds", "relaying", b"relaying", "run", b"run"]) -> None: ...
 
 global___Join = Join
 
