@@ -84,6 +84,14 @@ def test_no_mail_leaves_before_there_are_keys():
 
 
 @pytest.fixture
+def files(files):
+    """Short ones, since adi takes two steps for each row that it sends."""
+    for path in files.values():
+        path.write_text("".join(path.read_text().splitlines(keepends=True)[:13]))
+    return files
+
+
+@pytest.fixture
 def start(tmp_path_factory, files):
     studies = []
 
@@ -158,7 +166,7 @@ def test_a_link_that_drops_with_mail_on_it_changes_nothing(tmp_path, files, capl
             undisturbed, cut = study.run(**settings), threading.Event()
 
             def cut_once(data):
-                if b"Envelope" in data and len(data) > 600 and not cut.is_set():
+                if b"Envelope" in data and len(data) > 300 and not cut.is_set():
                     cut.set()
                     link.cut()
 

@@ -26,6 +26,10 @@ DATA = deal(examples_of(planted(36, noise=0.05)), 3)
 STUDIES = {
     "masked": ({"max_rules": 1, "max_conditions": 1}, Policy(groups="study", min_group=3)),
     "radi": ({"strategy": "radi"}, Policy(allow_rows=True, min_group=1, row_budget=8)),
+    "relayed radi": (
+        {"strategy": "radi"},
+        Policy(allow_rows=True, relay=True, min_group=1, row_budget=8),
+    ),
     "merge": ({"strategy": "merge"}, Policy(min_group=3)),
 }
 NAMED = r"sites? s0\d.* (stayed away|cannot write its ledger|cannot reach)|coordinator cannot use"

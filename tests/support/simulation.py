@@ -200,6 +200,7 @@ class _Site:
     def dial(self):
         runs = self.world.runs
         hello = Hello(site=self.name, instance=str(self.starts), address="peer:1", **BUILD)
+        hello.relays = self.config.policy.relay
         self.link, self.down = Connection(hello), deque()
         self.service._outbox = queue.SimpleQueue()
         head = runs.ledger_heads.get(self.name, "")
@@ -229,7 +230,9 @@ class _Site:
         self.busy = False
 
     def reply(self):
-        (frame,) = message = self.service._outbox.get()
+        *envelopes, frame = message = self.service._outbox.get()
+        for part in (envelope.part for envelope in envelopes):
+            self.world.agents.keep_envelope(self.name, part, parts.Assembler().add(part))
         packet = parts.Assembler().add(frame.part)
         self.note(frame.part.step, COORDINATOR, packet)
         if frame.ledger_head:
