@@ -123,6 +123,7 @@ def test_a_run_can_always_spend_what_it_reserved_and_the_total_stays_under_the_c
 
 def test_a_full_disk_charges_nothing_and_forgets_no_end(tmp_path):
     with full_disks() as full, closing(Ledger(tmp_path)) as ledger:
+        ledger.reserve_rho("a", 1.0, ONE)
         spend(ledger, "a", 0, 0.25)
         full.add(tmp_path)
         with pytest.raises(LedgerError, match="disk is full"):
@@ -131,6 +132,7 @@ def test_a_full_disk_charges_nothing_and_forgets_no_end(tmp_path):
         full.clear()
         with pytest.raises(RunError, match="this run had ended"):
             spend(ledger, "a", 1, 0.25)
+        ledger.reserve_rho("b", 0.75, ONE)
         assert ledger.rho_spent() == 0.25
 
 

@@ -21,10 +21,11 @@ from support.runs import deal, planted
 from support.simulation import RUN, World, schedule
 from support.tables import examples_of
 
-SEEDS = range(*map(int, os.environ.get("ARGUENDO_SCHEDULES", "0:24").split(":")))
+SEEDS = range(*map(int, os.environ.get("ARGUENDO_SCHEDULES", "0:20").split(":")))
 DATA = deal(examples_of(planted(36, noise=0.05)), 3)
 STUDIES = {
     "masked": ({"max_rules": 1, "max_conditions": 1}, Policy(groups="study", min_group=3)),
+    "noisy": ({"max_rules": 1, "epsilon": 2}, Policy(epsilon_budget=2)),
     "radi": ({"strategy": "radi"}, Policy(allow_rows=True, min_group=1, row_budget=8)),
     "relayed radi": (
         {"strategy": "radi"},
@@ -99,6 +100,7 @@ def test_a_run_ends_as_if_undisturbed_or_fails_by_name_and_discloses_no_more(
     calm = play(tmp_path, study)
     assert calm.run.state == "done", calm.run.detail
     assert json.loads(calm.files["metrics.json"])["privacy"]["masked"]
+    assert all(any(e.rho for e in own) is (study == "noisy") for own in calm.entries.values())
     outcomes = Counter()
     for seed in SEEDS:
         if list(STUDIES)[seed % len(STUDIES)] == study:

@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+import threading
 from contextlib import ExitStack, closing
 from datetime import timedelta
 from types import SimpleNamespace
@@ -17,7 +18,8 @@ from arguendo_core.abilities import FIRST_RELEASE
 from arguendo_core.errors import InputError, StateLostError
 from arguendo_core.settings.spec import RunSpec
 from arguendo_core.wire.v1.transport_pb2 import Hello
-from support.state import full_disks, version_1
+from support.deployment import eventually
+from support.state import full_disks, spoil_page_with, version_1
 
 SPEC = RunSpec(target="class", sites=("north",), strategy="radi")
 
@@ -132,6 +134,26 @@ def test_a_record_of_a_newer_release_is_not_resumed_pruned_or_overwritten(start,
     assert (runs.active_for("north"), runs.prune(timedelta(0))) == ([], [])
     with pytest.raises(InputError, match="already a run"):
         runs.submit("newer", SPEC)
+
+
+def test_a_store_too_damaged_to_take_a_run_is_unwell(start, tmp_path):
+    start()[1].save(Run(id="first", spec=SPEC, state="done"))
+    spoil_page_with(tmp_path / FILE_NAME, b'"id":"first"')
+    assert "is damaged" in start()[0].trouble()
+
+
+def test_a_run_that_finishes_as_the_coordinator_stops_is_left_to_resume(start, monkeypatch):
+    def execute(*_):
+        threads.append(threading.current_thread())
+        runs.stop()
+        store.close()
+        return SimpleNamespace(files=dict)
+
+    (runs, store, _), threads = start(), []
+    monkeypatch.setattr(scheduler, "execute", execute)
+    runs.submit("first", SPEC)
+    eventually(lambda: threads)[0].join()
+    assert start()[0].active_for("north") == ["first"]
 
 
 def test_a_store_that_is_no_database_is_named_and_left_alone(tmp_path):

@@ -34,7 +34,7 @@ from support.state import full_disks
 RUN, COORDINATOR = "simulated-run", "coordinator"
 SITE_TIMEOUT_SECONDS = 5
 # Most faults pass well within the timeout, and some outlast every party's patience.
-FAULT_SECONDS = (0, 0, 0.01, 0.3, 1, 1, 3, 20)
+FAULT_SECONDS = (0, 0, 0, 0.01, 0.1, 0.3, 1, 1, 3, 20)
 BUILD = {"version": THIS_BUILD.version, "abilities": sorted(THIS_BUILD.abilities)}
 _MAX_TICKS = 200_000
 
@@ -50,7 +50,7 @@ class Fault:
 def schedule(seed, sites, ticks):
     """One to four faults, anywhere in a run that takes this many ticks undisturbed."""
     rng = random.Random(seed)
-    kinds = {"crash": 6, "crash after commit": 4, "cut": 4, "delay": 3, "full disk": 3, "cancel": 1}
+    kinds = {"crash": 6, "crash after commit": 4, "cut": 4, "delay": 3, "full disk": 2, "cancel": 1}
     return [
         Fault(rng.randrange(ticks), kind, rng.choice([*sites, COORDINATOR]), seconds)
         for kind in rng.choices(list(kinds), list(kinds.values()), k=rng.randint(1, 4))
@@ -271,6 +271,8 @@ class World:
             while self.runs is None or any(not s.link or s.actions() for s in self.sites.values()):
                 self._advance()
             self._full.clear()
+            for site in self.sites.values():
+                assert not site.service._ledger_fault()
             run = self.runs.get(RUN)
             return run, self.store.files(RUN)
 

@@ -67,6 +67,7 @@ class Runs:
         # Runs that have stopped, though their records could not be written yet.
         self._unsaved: dict[str, Run] = {}
         self._lock = threading.RLock()
+        self._stopped = False
         for run in store.unfinished():
             if state := store.marked_end(run.id):
                 run.state, run.ended = state, now()
@@ -82,8 +83,10 @@ class Runs:
 
     def stop(self) -> None:
         """Runs stay as they are in the store, so the next coordinator resumes them."""
-        for active in list(self._active.values()):
-            active.interrupted.set()
+        with self._lock:
+            self._stopped = True
+            for active in self._active.values():
+                active.interrupted.set()
 
     def active_for(self, site: str) -> list[str]:
         runs = [active.run for active in list(self._active.values())]
@@ -243,7 +246,7 @@ class Runs:
         cancelled_by: str = "",
     ) -> None:
         with self._lock:
-            if active.ended.is_set():
+            if active.ended.is_set() or self._stopped:
                 return
             active.interrupted.set()
             end = {"state": state, "detail": detail, "ended": now(), "cancelled_by": cancelled_by}

@@ -110,8 +110,12 @@ class Store:
             self._db.close()
 
     def check(self) -> None:
+        """Raises unless a run could be recorded now."""
         with self._access():
             state.check_room(self._folder)
+            with database.transaction(self._db) as db:
+                db.execute("INSERT INTO runs VALUES ('', '', '')")
+                db.rollback()
 
     def save(self, run: Run, files: Mapping[str, bytes] | None = None) -> None:
         """A run's state and its files change together or not at all."""

@@ -59,6 +59,8 @@ class Ledger:
 
     def check(self) -> None:
         """Raises unless an entry could be recorded now."""
+        if self._ended:
+            self._record_ends()
         with self._lock:
             self._storage.check()
 
@@ -86,6 +88,7 @@ class Ledger:
     def reserve_rho(self, run: str, rho: float, caps: RhoCaps) -> None:
         """Keep a run's whole cost from other runs, over restarts too, until it ends."""
         budgets.check_cost(rho)
+        self._record_ends()  # a run that ended on a full disk still holds its reservation
         with self._transaction() as db:
             self._check_not_ended(db, run)
             budgets.check_rho(db, run, rho, caps)
@@ -114,7 +117,7 @@ class Ledger:
                 ended = [run for (run,) in db.execute(query) if run not in running]
             self._record_ends(ended)
 
-    def _record_ends(self, runs: Collection[str]) -> None:
+    def _record_ends(self, runs: Collection[str] = ()) -> None:
         with self._lock, suppress(LedgerError):
             self._ended.update(runs)
             with self._storage.transaction() as db:
