@@ -20,6 +20,7 @@ from arguendo_agent.disclosure.policy import Policy
 from arguendo_agent.disclosure.proposals import Proposals
 from arguendo_agent.roles import make_role, reporting
 from arguendo_agent.roles.base import Role, Site, Step, out_of_turn
+from arguendo_agent.roles.inquiries import Inquiries, Inquiry
 from arguendo_core import bits, text
 from arguendo_core.abilities import THIS_BUILD, Build
 from arguendo_core.data import declared
@@ -55,6 +56,7 @@ from arguendo_core.messages.session import (
     Usage,
 )
 from arguendo_core.messages.statistics import GroupSecret, Partners, Pooled, Protection
+from arguendo_core.messages.validation import BeginFold
 from arguendo_core.model.consistency import check_model
 from arguendo_core.model.scoring import Scores
 from arguendo_core.settings.spec import COORDINATOR, DEFAULT_DELTA, RunSpec
@@ -92,6 +94,7 @@ class Session:
         self._agent, self._run = agent, run
         self._data: SiteData | None = None
         self._role: Role | None = None
+        self._inquiries: Inquiries | None = None
         self._held_out: Examples | None = None
         self._unlabelled = 0
         self._cpu_seconds = 0.0
@@ -180,8 +183,10 @@ class Session:
             return Step(self._open(instruction.spec))
         if self.spec and data and role is None and isinstance(instruction, Begin):
             return Step(self._begin(self.spec, data, instruction))
-        if role is None or data is None:
+        if role is None or data is None or self._inquiries is None:
             raise out_of_turn(instruction)
+        if isinstance(instruction, Inquiry):
+            return Step(self._inquiries.answer(instruction))
         match instruction:
             case Partners() | GroupSecret():
                 held_out = 0 if self._held_out is None else self._held_out.size
@@ -199,6 +204,8 @@ class Session:
                 return Step(reporting.spell(role.site, data, instruction))
             case Assess():
                 return Step(self._assess(role, instruction))
+            case BeginFold():
+                return Step(self._fold(role.site, data, self._inquiries.folds.begin(instruction)))
             case Account():
                 return Step(self._usage(role.site))
         return role.step(instruction, inbox)
@@ -286,11 +293,21 @@ class Session:
         proposals = Proposals(table, data.spellings, allowance, policy.own_figures, closed)
         holdings = Holdings(protection, allowance, proposals, keys, seed)
         self.gate.guard(examples, digest, spec, agent.name, holdings)
-        self._role = role
+        self._role, self._inquiries = role, Inquiries(role.site, self._held_out)
         held_out = 0 if self._held_out is None else self._held_out.size
         counts = {"rows": OwnFigure(examples.size), "held_out": OwnFigure(held_out)}
         offer = keys.offer(policy.min_group, policy.colluders) if keys else None
         return Draft(Begun(0, 0, policy.min_group, learner, offer), counts)
+
+    def _fold(self, site: Site, data: SiteData, examples: Examples) -> Draft:
+        """A new role, which has seen nothing of the rows that the fold leaves out."""
+        policy, rng = self._agent.policy, np.random.default_rng(site.spec.seed)
+        allowance = Allowance(examples.table, policy.min_group, allow_rows=False)
+        table = with_outcome(site.schema, examples, site.spec.response)
+        proposals = Proposals(table, data.spellings, allowance, policy.own_figures)
+        self.gate.narrow(examples, allowance, proposals)
+        self._role = make_role(replace(site, examples=examples, allowance=allowance, rng=rng))
+        return reporting.headcount(examples.size, 0, 0)
 
     def _assess(self, role: Role, request: Assess) -> Draft:
         model = replace(request.model, schema=role.site.schema)

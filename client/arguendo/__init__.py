@@ -11,12 +11,33 @@ from arguendo_core.errors import ArguendoError, InputError, RunError
 if TYPE_CHECKING:
     from arguendo.api import Result, learn
     from arguendo.estimator import RuleClassifier
+    from arguendo.jobs import describe, validate
     from arguendo.public_model import Model
+    from arguendo.sites import Deployment
 
-__all__ = ["ArguendoError", "InputError", "Model", "Result", "RuleClassifier", "RunError", "learn"]
+__all__ = [
+    "ArguendoError",
+    "Deployment",
+    "InputError",
+    "Model",
+    "Result",
+    "RuleClassifier",
+    "RunError",
+    "describe",
+    "learn",
+    "validate",
+]
 
 # Imported on first use: every command starts here, and most need neither pandas nor scikit-learn.
-_MODULES = {"Model": "public_model", "Result": "api", "RuleClassifier": "estimator", "learn": "api"}
+_MODULES = {
+    "Model": "public_model",
+    "Result": "api",
+    "RuleClassifier": "estimator",
+    "learn": "api",
+    "describe": "jobs",
+    "validate": "jobs",
+    "Deployment": "sites",
+}
 
 if not TYPE_CHECKING:  # or a type checker would accept any misspelt name
 

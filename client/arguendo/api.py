@@ -2,36 +2,32 @@
 
 from __future__ import annotations
 
+import html
 import json
-import os
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import pandas as pd
 
-from arguendo.launch.launcher import site_names
-from arguendo.launch.local import run_in_process
-from arguendo.public_model import FilePath, Model, Rows, Study, is_frame, source_of, study_of
+from arguendo.public_model import FilePath, Model, Study, study_of
 from arguendo.results import output
-from arguendo_agent.disclosure.policy import Policy
-from arguendo_core import reading, text
+from arguendo.results.documents import Documents
+from arguendo.sites import Sites, reach
+from arguendo_core import text
 from arguendo_core.data.sorts import load_sorts
-from arguendo_core.data.study import StudySchema
 from arguendo_core.errors import InputError
 from arguendo_core.formats import model_file
 from arguendo_core.host import files
-from arguendo_core.reading.flat import FlatSheet
-from arguendo_core.reading.typed import read_frame
 from arguendo_core.settings.guidance import read_guidance
 from arguendo_core.settings.spec import DEFAULT_MIN_GROUP, DEFAULTS, RunSpec
 from arguendo_core.settings.strategies import ignored
 
 
 class Result:
-    """What `arguendo.learn` returns: the model, and what it cost."""
+    """What `learn`, `validate` and `describe` return: the findings, and what they cost."""
 
     def __init__(self, outputs: Mapping[str, bytes]) -> None:
         self._outputs = dict(outputs)
@@ -40,6 +36,32 @@ class Result:
     def metrics(self) -> dict[str, Any]:
         """The contents of metrics.json."""
         return dict(json.loads(self._outputs["metrics.json"]))
+
+    @property
+    def validation(self) -> dict[str, Any] | None:
+        """The contents of validation.json: AUC, calibration and the rest, with their intervals."""
+        return self._document("validation.json")
+
+    @property
+    def description(self) -> dict[str, Any] | None:
+        """From `describe`, the contents of description.json."""
+        return self._document("description.json")
+
+    def _document(self, name: str) -> dict[str, Any] | None:
+        return dict(json.loads(self._outputs[name])) if name in self._outputs else None
+
+    @property
+    def warnings(self) -> list[str]:
+        """Likely faults in the study, such as sites that use different units."""
+        return list(self.metrics.get("warnings", ()))
+
+    @property
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """By name, the validation's or the description's tables, as the report prints them."""
+        return {
+            name: pd.DataFrame([*table.rows], columns=[*table.header]).set_index(table.header[0])
+            for name, table in Documents.of(self._outputs).tables.items()
+        }
 
     @cached_property
     def models(self) -> dict[str, Model]:
@@ -53,6 +75,8 @@ class Result:
     @property
     def model(self) -> Model:
         """The joint model."""
+        if not self.models:
+            raise InputError("describe learns no model. Use arguendo.learn.")
         model, *others = set(self.models.values())
         if others:
             raise InputError(
@@ -62,50 +86,31 @@ class Result:
         return model
 
     def save(self, folder: FilePath) -> None:
-        """Write what `arguendo run --out` writes: the model, metrics.json and report.html."""
+        """Write what `arguendo run --out` writes: the documents, the report and its tables."""
         output.save(Path(folder), self._outputs)
 
     def __repr__(self) -> str:
         metrics = self.metrics
+        if (job := metrics["strategy"]) in ("describe", "validate"):
+            sites, found = len(metrics["sites"]), text.count(len(self.warnings), "warning")
+            return f"<arguendo.Result: {job} at {text.count(sites, 'site')}, {found}>"
         return (
             f"<arguendo.Result: {text.count(metrics['rules'], 'rule')} by {metrics['strategy']} "
             f"at {text.count(len(metrics['sites']), 'site')}, "
             f"{metrics['rows_shared']:,} of {text.count(metrics['rows_total'], 'row')} shared>"
         )
 
+    def _repr_html_(self) -> str:
+        from arguendo.report import render
 
-def _named(sites: Iterable[Rows] | Mapping[Any, Rows]) -> dict[str, pd.DataFrame | Path]:
-    if isinstance(sites, str | os.PathLike) or is_frame(sites) or not isinstance(sites, Iterable):
-        raise InputError(
-            "sites is a list of tables, one for each site, or a mapping from names to tables. "
-            'To divide a DataFrame by a column, pass dict(list(frame.groupby("hospital"))).'
+        page = html.escape(render(self._outputs).decode())
+        return (
+            f'<iframe sandbox="allow-scripts" srcdoc="{page}" width="100%" height="600"></iframe>'
         )
-    if isinstance(sites, Mapping):
-        names, tables = list(map(str, sites)), list(map(source_of, sites.values()))
-    else:
-        tables = list(map(source_of, sites))
-        stems = iter(site_names([table for table in tables if isinstance(table, Path)]))
-        # With leading zeros, name order is list order: the first site is the default hub.
-        digits = len(str(len(tables)))
-        names = [
-            next(stems) if isinstance(table, Path) else f"site-{number:0{digits}}"
-            for number, table in enumerate(tables, 1)
-        ]
-    if not tables:
-        raise InputError("sites is empty. Give one table for each site.")
-    if len({name.casefold() for name in names}) < len(names):
-        raise InputError("two sites have the same name (letter case aside). Give each its own.")
-    return dict(zip(names, tables, strict=True))
-
-
-def _read(site: str, table: pd.DataFrame | Path, study: StudySchema) -> reading.Sheet:
-    if isinstance(table, Path):
-        return reading.read(study.for_file(table), study.shared())
-    return FlatSheet(read_frame(table, study.shared().read, f"the DataFrame for {site!r}"), study)
 
 
 def learn(
-    sites: Iterable[Rows] | Mapping[Any, Rows],
+    sites: Sites,
     target: str,
     *,
     outcome: str = DEFAULTS.outcome,
@@ -114,6 +119,7 @@ def learn(
     strategy: str = DEFAULTS.strategy,
     learner: str | Mapping[Any, str] | None = None,
     holdout: float = DEFAULTS.holdout,
+    validate: Literal["folds", "sites"] | None = None,
     seed: int = DEFAULTS.seed,
     max_rules: int = DEFAULTS.max_rules,
     max_conditions: int = DEFAULTS.max_conditions,
@@ -130,10 +136,11 @@ def learn(
     """Learn one model from the sites' tables, as `arguendo run --in-process` does.
 
     This process holds every table, so it keeps nothing from its caller. The messages and their
-    counts are those of a real run. For tables that must stay apart, run an agent at each site.
+    counts are those of a real run. For tables that must stay apart, pass a `Deployment`.
 
     Args:
-        sites: One DataFrame or path for each site, in a list or by the site's name.
+        sites: One DataFrame or path for each site, in a list or by the site's name. Or a
+            `Deployment`.
         target: The column to predict.
         outcome: What the target holds: `class`, `number`, `count`, or the `time` to an event.
         event: For a time, the column that is 1 if it ended in the event, and 0 if censored.
@@ -141,6 +148,7 @@ def learn(
         strategy: What crosses sites. `sealed` sends rules and sums, and never a row.
         learner: `id3`, `cart`, `cn2` or `indie`, for all sites or by site. `sealed` uses none.
         holdout: The share of each site's rows to set aside for scoring.
+        validate: Cross-validate `sealed`, in folds of each site's rows or by leaving sites out.
         seed: The same seed on the same tables gives the same model.
         max_rules: The most rules in a `sealed` or `merge` model, linear terms included.
         max_conditions: The most conditions in a rule of a `sealed` model.
@@ -164,23 +172,23 @@ def learn(
     """
     # A keyword that has the name of a setting goes to the run as it is.
     settings = {name: value for name, value in locals().items() if name in RunSpec.model_fields}
-    tables, study = _named(sites), study_of(schema)
+    study = study_of(schema)
+    names, run = reach(sites, study, min_group)
     if isinstance(learner, Mapping):
         learners = {str(site): name for site, name in learner.items()}
     else:
-        learners = dict.fromkeys(tables, learner) if learner else {}
+        learners = dict.fromkeys(names, learner) if learner else {}
     settings |= {
         "target": str(target),
-        "sites": tuple(tables),
+        "sites": names,
+        "validation": validate,
         "learners": learners,
         "study": study.shared(),
         "guidance": read_guidance(guidance),
         "sorts": load_sorts(Path(sorts)) if sorts else {},
     }
     spec = files.validated(RunSpec, settings)
-    policy = files.validated(Policy, {"min_group": min_group})
     changed = [*spec.model_dump(exclude_defaults=True), *["learner"] * bool(learners)]
     for name, warning in ignored(changed, strategy):
         warnings.warn(f"{name} {warning}", stacklevel=2)
-    data = {site: _read(site, tables[site], study) for site in spec.sites}
-    return Result(run_in_process(spec, data, policy.min_group).files())
+    return Result(run(spec))

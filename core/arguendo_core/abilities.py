@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from arguendo_core import __version__
 from arguendo_core.errors import InputError
 from arguendo_core.settings.spec import RunSpec
-from arguendo_core.settings.strategies import STRATEGIES
+from arguendo_core.settings.strategies import TRAITS
 
 # What this version can do that no strategy or setting names. One to a line.
 FEATURES: tuple[str, ...] = (
@@ -17,6 +17,7 @@ FEATURES: tuple[str, ...] = (
     "linear terms",  # and sites' own baselines
     "masks",  # and groups that count over the study
     "relay",
+    "review",  # a model's AUC and calibration, and the checks of the tables
 )
 
 
@@ -55,7 +56,7 @@ def _named(strategies: Iterable[str], settings: Iterable[str]) -> frozenset[str]
     return frozenset([*(f"strategy {s}" for s in strategies), *(f"setting {s}" for s in settings)])
 
 
-THIS_BUILD = Build(__version__, _named(STRATEGIES, RunSpec.model_fields).union(FEATURES))
+THIS_BUILD = Build(__version__, _named(TRAITS, RunSpec.model_fields).union(FEATURES))
 
 FIRST_RELEASE = Build(
     "0.1.0",

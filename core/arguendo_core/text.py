@@ -27,3 +27,14 @@ def count(amount: int, noun: str, plural: str = "") -> str:
     ('1 row', '1,200 rows')
     """
     return f"{amount:,} {noun if amount == 1 else plural or noun + 's'}"
+
+
+def listed(items: Iterable[str]) -> str:
+    """
+    >>> listed("abc"), listed("abcdefg")
+    ('a, b and c', 'a, b, c, d and 3 more')
+    """
+    names = list(items)
+    if len(names) > 5:
+        names[4:] = [f"{len(names) - 4} more"]
+    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))

@@ -54,10 +54,11 @@ def test_frames_and_paths_give_the_files_of_the_command(result, paths, tmp_path)
     assert invoke("run", *paths, *options, "--out", tmp_path / "command").exit_code == 0
     result.save(tmp_path / "frames")
     arguendo.learn(paths, "outcome", holdout=0.2).save(str(tmp_path / "paths"))
-    expected = (tmp_path / "command" / "model.json").read_bytes()
+    command = tmp_path / "command"
+    expected = (command / "model.json").read_bytes()
     for folder in (tmp_path / "frames", tmp_path / "paths"):
         assert (folder / "model.json").read_bytes() == expected
-        assert {f.name for f in folder.iterdir()} == {"model.json", "metrics.json", "report.html"}
+        assert {f.name for f in folder.iterdir()} == {f.name for f in command.iterdir()}
     assert json.loads((tmp_path / "frames" / "metrics.json").read_text()) == result.metrics
 
 

@@ -13,14 +13,14 @@ from arguendo_agent import roles
 from arguendo_agent.disclosure.policy import Policy
 from arguendo_coordinator import strategies
 from arguendo_core.settings.spec import RunSpec
-from arguendo_core.settings.strategies import STRATEGIES
+from arguendo_core.settings.strategies import STRATEGIES, TRAITS
 from support.cli import invoke
 
 TABLE = pd.DataFrame({"x": range(24), "y": ["low"] * 12 + ["high"] * 12})
 
 
 def test_both_sides_know_every_strategy():
-    assert list(roles._ROLES) == list(strategies._STRATEGIES) == list(STRATEGIES)
+    assert list(roles._ROLES) == list(strategies._STRATEGIES) == list(TRAITS)
 
 
 def test_a_strategy_uses_only_settings_that_exist():

@@ -143,7 +143,13 @@ def test_a_run_replaces_an_earlier_ones_files_and_no_others(files, tmp_path):
         settings = ["--target", "class", "--strategy", strategy, "--in-process"]
         assert invoke("run", *files.values(), *settings, "--out", out).exit_code == 0
     left = {path.name for path in out.iterdir()}
-    assert left == {"model.json", "metrics.json", "report.html", "model-notes.json"}
+    assert left == {
+        "model.json",
+        "metrics.json",
+        "report.html",
+        "validation.json",
+        "model-notes.json",
+    }
 
 
 def test_sites_are_named_after_what_tells_their_files_apart(tmp_path):

@@ -108,6 +108,13 @@ class Exit:
         self._groups = StudyGroups(keys, secret, self._min_group, self._bound_context)
         return Partnered()
 
+    def narrow(self, allowance: Allowance, proposals: Proposals) -> None:
+        """From now on the figures are about a fold's training rows."""
+        assert self.holdings is not None
+        self.holdings = replace(self.holdings, allowance=allowance, proposals=proposals)
+        if self._groups:
+            self._groups.forget()
+
     def _bound_context(self) -> bytes:
         self._settled = self.context
         return self.context

@@ -6,10 +6,11 @@ from collections.abc import Mapping
 import numpy as np
 
 from arguendo_agent.disclosure import fields
-from arguendo_agent.disclosure.allowance import exposed_by
+from arguendo_agent.disclosure.allowance import Allowance, exposed_by
 from arguendo_agent.disclosure.exit import Cleared, Exit, Holdings
 from arguendo_agent.disclosure.ledger import Entry, Ledger, RhoCaps
 from arguendo_agent.disclosure.policy import Policy
+from arguendo_agent.disclosure.proposals import Proposals
 from arguendo_agent.disclosure.study_groups import Pooling
 from arguendo_core import bits
 from arguendo_core.data.table import Examples
@@ -42,6 +43,11 @@ class Gate:
         """Name the training rows and the peers of the run. Until then no rule or row passes."""
         self._examples, self._data, self.exit.holdings = examples, data, holdings
         self._sites, self._recipients = spec.sites, spec.recipients_of(site)
+
+    def narrow(self, examples: Examples, allowance: Allowance, proposals: Proposals) -> None:
+        """A fold's training rows take the place of the run's."""
+        self._examples = examples
+        self.exit.narrow(allowance, proposals)
 
     def release(self, step: int, drafts: Mapping[str, Message | Draft]) -> dict[str, Packet]:
         """Packets by recipient. `Shares` may stand for the reply until `resume` is called."""

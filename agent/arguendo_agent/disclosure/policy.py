@@ -15,7 +15,7 @@ from arguendo_core.errors import PolicyError, ProtocolError
 from arguendo_core.messages.statistics import Protection
 from arguendo_core.reading import load_study
 from arguendo_core.settings.spec import DEFAULT_DELTA, DEFAULT_MIN_GROUP, RunSpec
-from arguendo_core.settings.strategies import MAX_SITES, STRATEGIES
+from arguendo_core.settings.strategies import MAX_SITES, TRAITS
 
 
 class Policy(BaseModel):
@@ -78,7 +78,7 @@ class Policy(BaseModel):
     @classmethod
     def _known(cls, names: tuple[str, ...] | None) -> tuple[str, ...] | None:
         for name in names or ():
-            if name not in STRATEGIES:
+            if name not in TRAITS:
                 raise ValueError(f"there is no strategy {name!r}")
         return names
 
@@ -89,7 +89,7 @@ class Policy(BaseModel):
         """What someone who holds all the files allows by naming a strategy, and an epsilon."""
         return cls(
             min_group=min_group,
-            allow_rows=STRATEGIES[strategy].small_rules,
+            allow_rows=TRAITS[strategy].small_rules,
             groups="study",
             max_epsilon=spec.epsilon if spec else None,
             delta=(spec.delta if spec else None) or DEFAULT_DELTA,
@@ -178,6 +178,11 @@ class Policy(BaseModel):
             raise PolicyError(
                 f"{spec.strategy} sends this site's own rules, and policy.own_figures is false. "
                 "The sealed strategy can do without them"
+            )
+        if spec.validation == "sites":
+            raise PolicyError(
+                "policy.own_figures is false, and the totals with and without this site would "
+                "show its own. Use --validate folds"
             )
         if (spec.quorum or len(spec.sites)) < len(spec.sites):
             raise PolicyError(

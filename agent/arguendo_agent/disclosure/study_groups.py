@@ -33,6 +33,10 @@ class StudyGroups:
     ) -> None:
         self._secret, self.min_group = secret, min_group
         self._keys, self._context = keys, context
+        self.forget()
+
+    def forget(self) -> None:
+        """For a new fold, in which the same names stand for other rows."""
         # By family: the names of the sets that have been counted, and of the small ones.
         self._counted: dict[str, Integers] = defaultdict(lambda: _NONE)
         self._small: dict[str, Integers] = defaultdict(lambda: _NONE)

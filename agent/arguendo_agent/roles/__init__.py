@@ -15,6 +15,8 @@ _ROLES = {
     "dagger": "baselines:DaggerContributor",
     "union": "baselines:Loner",
     "individual": "baselines:Loner",
+    "describe": "inquiries:Respondent",
+    "validate": "inquiries:Respondent",
 }
 _NOISY = {"sealed": "private:NoisyRole"}
 

@@ -15,6 +15,7 @@ from arguendo_core.errors import OUT_OF_MEMORY, ArguendoError, InputError
 _SECTIONS = {
     "Learn on this machine": {
         "demo": "demo",
+        "describe": "jobs",
         "run": "run",
         "experiment": "experiment",
         "generalize": "generalize",
@@ -23,6 +24,7 @@ _SECTIONS = {
         "show": "models",
         "predict": "models",
         "evaluate": "models",
+        "validate": "jobs",
         "export": "export",
     },
     "Prepare tables": {"split": "tables", "schema": "tables"},

@@ -104,19 +104,7 @@ outcome_options = together(
     setting("exposure", "The column, such as years at risk, behind a count.", metavar="COLUMN"),
 )
 
-strategy_options = together(
-    outcome_options,
-    setting(
-        "strategy", "What crosses sites: see below.", type=click.Choice(STRATEGIES), metavar="NAME"
-    ),
-    setting(
-        "holdout",
-        "Each site keeps back this share of its rows, such as 0.2, and scores the joint model and "
-        "its own on them.",
-        metavar="SHARE",
-    ),
-    setting("max_conditions", "The most conditions in a sealed rule."),
-    setting("balance", "sealed: give rare classes equal weight."),
+noise_options = together(
     setting(
         "epsilon",
         "Add noise, so that all that leaves the sites is differentially private for each row. "
@@ -128,6 +116,29 @@ strategy_options = together(
         "With --epsilon: the chance that the bound fails.  [default: 1e-6, or a tenth of 1/rows]",
         metavar="D",
     ),
+)
+
+strategy_options = together(
+    outcome_options,
+    setting(
+        "strategy", "What crosses sites: see below.", type=click.Choice(STRATEGIES), metavar="NAME"
+    ),
+    setting(
+        "holdout",
+        "Each site keeps back this share of its rows, such as 0.2, and scores the joint model and "
+        "its own on them.",
+        metavar="SHARE",
+    ),
+    click.option(
+        "--validate",
+        "validation",
+        type=click.Choice(["folds", "sites"]),
+        help="sealed: cross-validate in five folds of each site's rows, or by leaving out each "
+        "site in turn.",
+    ),
+    setting("max_conditions", "The most conditions in a sealed rule."),
+    setting("balance", "sealed: give rare classes equal weight."),
+    noise_options,
     setting(
         "rules_only", "sealed: no linear terms or weak effects, only rules that prove themselves."
     ),

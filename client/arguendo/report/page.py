@@ -7,11 +7,13 @@ from functools import cache
 from importlib import resources
 from operator import attrgetter
 
-from jinja2 import Environment, PackageLoader, StrictUndefined, Template
+from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from arguendo.report import charts, figures, rules, scores, traffic
-from arguendo.results import protection
+from arguendo.report import charts, figures, plots, rules, scores, traffic
+from arguendo.results import protection, validation_tables
+from arguendo.results.documents import Documents
+from arguendo.results.tables import INDENT
 from arguendo_core import text
 from arguendo_core.formats import model_file
 from arguendo_core.formats.generalization import GENERALIZATION_FILE, Generalization
@@ -24,7 +26,7 @@ def _asset(name: str) -> Markup:
 
 
 @cache
-def _template() -> Template:
+def _environment() -> Environment:
     environment = Environment(
         loader=PackageLoader("arguendo.report"),
         autoescape=True,
@@ -38,21 +40,37 @@ def _template() -> Template:
         percent=figures.percent,
         size=figures.size,
         signed=figures.signed,
+        number=validation_tables.number,
     )
     script = _asset("tables.js")
     environment.globals.update(
         coordinator=COORDINATOR,
+        indent=INDENT,
+        span=validation_tables.span,
         style=_asset("report.css"),
         script=script,
         # The page's content security policy lets this script run, and no other.
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
-    return environment.get_template("report.html")
+    return environment
 
 
 def render(files: Mapping[str, bytes]) -> bytes:
     """The report of the run that wrote these files, which are given by name."""
     metrics = Metrics.model_validate_json(files["metrics.json"])
+    documents = Documents.of(files)
+    common = {
+        "metrics": metrics,
+        "notes": [note for note in metrics.notes if note not in metrics.warnings],
+        "tables": documents.tables,
+        "protection": protection.level(metrics.privacy),
+        "protection_means": protection.meaning(metrics.privacy),
+        "traffic": traffic.of(metrics),
+    }
+    if documents.description:
+        template = _environment().get_template("description.html")
+        return template.render(common, description=documents.description).encode()
+    validation = documents.validation
     names = dict.fromkeys(metrics.models.values())
     models = {name: model_file.loads(files[name], name) for name in names}
     debate = generalization = None
@@ -61,18 +79,23 @@ def render(files: Mapping[str, bytes]) -> bytes:
     if GENERALIZATION_FILE in files:
         generalization = Generalization.model_validate_json(files[GENERALIZATION_FILE])
     turns = figures.in_turns(debate.entries if debate else (), attrgetter("round", "proposer"))
-    page = _template().render(
-        metrics=metrics,
-        models=list(models.values()),
-        schema=next(iter(models.values())).schema,
-        book=rules.rule_book(models, metrics),
-        protection=protection.level(metrics.privacy),
-        protection_means=protection.meaning(metrics.privacy),
-        overall=scores.overall(metrics),
-        traffic=traffic.of(metrics),
-        charts=charts.of(metrics.history),
-        debate=debate,
-        turns=sorted(turns, key=attrgetter("round")),
-        generalization=generalization,
+    page = (
+        _environment()
+        .get_template("report.html")
+        .render(
+            common,
+            validation=validation,
+            headline=validation and validation_tables.headline(validation),
+            rows_scored=validation and validation_tables.ROWS_SCORED[validation.scored_on],
+            plots=validation and plots.of(validation),
+            models=list(models.values()),
+            schema=next(iter(models.values())).schema,
+            book=rules.rule_book(models, metrics),
+            overall=scores.overall(metrics),
+            charts=charts.of(metrics.history),
+            debate=debate,
+            turns=sorted(turns, key=attrgetter("round")),
+            generalization=generalization,
+        )
     )
     return page.encode()

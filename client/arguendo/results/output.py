@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from arguendo.results.documents import NAMES, Documents
 from arguendo_core.errors import InputError
 from arguendo_core.formats.metrics import Metrics
 from arguendo_core.host.files import check_path, write_files
@@ -33,6 +34,17 @@ def check_writable(folder: Path, names: Iterable[str] = _ALWAYS_WRITTEN) -> None
             f"{folder / name} was not written by Arguendo, and would be replaced. "
             "Move it, or choose another folder."
         )
+
+
+def check_keeps_model(folder: Path, job: str) -> None:
+    """A job that learns nothing must not take the place of a run that did."""
+    if job not in ("describe", "validate") or not any(folder.glob("model*.json")):
+        return
+    with suppress(OSError, ValueError):
+        earlier = Metrics.model_validate_json((folder / "metrics.json").read_bytes())
+        if earlier.strategy == "validate":
+            return
+    raise InputError(f"{folder} holds a model, whose results {job} would replace. Choose another.")
 
 
 def _foreign(folder: Path, names: Iterable[str]) -> list[str]:
@@ -73,9 +85,13 @@ def save(folder: Path, files: Mapping[str, bytes]) -> Metrics:
     """Write a run's files and its report, in place of an earlier run's."""
     from arguendo.report import render
 
+    metrics = Metrics.model_validate_json(files["metrics.json"])
+    check_keeps_model(folder, metrics.strategy)
     earlier: set[str] = set()
     with suppress(OSError, ValueError):
         models = Metrics.model_validate_json((folder / "metrics.json").read_bytes()).models
         earlier = {*models.values(), "debate.json", "generalization.json", "generalization.png"}
-    replace(folder, {**files, "report.html": render(files)}, earlier)
-    return Metrics.model_validate_json(files["metrics.json"])
+        earlier |= {*NAMES, *Documents.saved_in(folder).for_a_manuscript()}
+    extras = Documents.of(files).for_a_manuscript()
+    replace(folder, {**files, **extras, "report.html": render(files)}, earlier)
+    return metrics

@@ -5,7 +5,7 @@ import shutil
 import textwrap
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from rich.filesize import decimal
 from tabulate import tabulate
@@ -15,8 +15,18 @@ from arguendo_core import text
 from arguendo_core.formats.metrics import Metrics, SiteMetrics
 from arguendo_core.model.scoring import Scores
 from arguendo_core.rules.wording import visible
-from arguendo_core.settings.strategies import STRATEGIES
+from arguendo_core.settings.strategies import TRAITS
 
+if TYPE_CHECKING:
+    from arguendo.results.documents import Documents
+    from arguendo.results.tables import ResultTable
+    from arguendo_core.formats.validation import Validation
+
+# Whether a validation is of the same rows as the run's accuracy.
+_OWN_ROWS = ("training", "held-out")
+# A longer table is left to the report.
+_MOST_LINES = 20
+_WIDTH = 100
 # Or tabulate would rewrite a class called 007, and drop an indent.
 AS_WRITTEN: dict[str, Any] = {"disable_numparse": True, "preserve_whitespace": True}
 
@@ -55,11 +65,11 @@ def _sites(metrics: Metrics) -> str:
     return aligned([header, *(_site_row(n, site, held_out) for n, site in metrics.sites.items())])
 
 
-def _findings(metrics: Metrics) -> list[str]:
+def _findings(metrics: Metrics, validation: "Validation | None") -> list[str]:
     from arguendo.report.scores import overall  # slow to import, and `aligned` needs none of it
 
     findings = []
-    if scores := overall(metrics):
+    if (scores := overall(metrics)) and (not validation or validation.scored_on in _OWN_ROWS):
         joint, alone = scores.joint, scores.local
         if alone is not None:
             findings.append(
@@ -69,7 +79,7 @@ def _findings(metrics: Metrics) -> list[str]:
         else:
             findings.append(
                 f"The model is {joint:.1%} accurate on the rows that it learned from. For a fair "
-                "test, and to see whether joining helped each site, add --holdout 0.2."
+                "test, add --validate folds (sealed only) or --holdout 0.2."
             )
     if metrics.rows_shared:
         share = metrics.rows_shared / metrics.rows_total
@@ -102,31 +112,81 @@ def _findings(metrics: Metrics) -> list[str]:
             f"The model has {text.count(metrics.contested_rules, 'contested rule')}: a site has "
             "rows against such a rule, and none that it may still send."
         )
-    return [*findings, *metrics.notes]
+    return [*findings, *(note for note in metrics.notes if note not in metrics.warnings)]
+
+
+def _opening(metrics: Metrics) -> str:
+    sites = text.count(len(metrics.sites), "site")
+    rows = f"{text.count(metrics.rows_total, 'row')} at {sites}"
+    if metrics.strategy == "describe":
+        return f"Described {rows}."
+    if metrics.strategy == "validate":
+        return f"Validated the model at {sites}."
+    terms = max(metrics.terms, metrics.rules)  # the first release's metrics count no terms
+    learned = text.count(terms, "rule" if terms == metrics.rules else "term")
+    return (
+        f"Learned {learned} from {rows}, in "
+        f"{text.count(metrics.rounds, 'round')} and {metrics.seconds:.1f} s.\n"
+        f"Strategy {metrics.strategy}: {TRAITS[metrics.strategy].summary}."
+    )
+
+
+def _table(table: "ResultTable") -> str:
+    """In as few parts as fit the terminal."""
+    for columns in range(len(table.header) - 1, 0, -1):
+        parts = [aligned([part.header, *part.rows]) for part in table.in_parts(columns)]
+        if max(len(part.partition("\n")[0]) for part in parts) <= _WIDTH:
+            break
+    return "\n\n".join(parts) + "\n* Some sites withheld their part." * ("* Some" in table.note)
+
+
+def _filled(sentences: Sequence[str], mark: str = "- ") -> str:
+    width = min(shutil.get_terminal_size((100, 24)).columns, _WIDTH)
+    wrapper = textwrap.TextWrapper(width, mark, "  " * bool(mark), break_on_hyphens=False)
+    return "\n".join(wrapper.fill(visible(sentence)) for sentence in sentences)
+
+
+def _figures(metrics: Metrics, documents: "Documents") -> list[str]:
+    """Discrimination and calibration or Table 1, as far as they suit a terminal."""
+    from arguendo.results.validation_tables import headline
+
+    tables, validation = documents.tables, documents.validation
+    if description := documents.description:
+        differences = _filled(description.differences)
+        return [_table(tables["by-outcome"]), differences and f"The sites differ:\n{differences}"]
+    if validation is None:
+        return [_sites(metrics)]
+    own_rows = validation.scored_on in _OWN_ROWS
+    names = ["performance", "thresholds", "classes", "subgroups"]
+    if not own_rows and len(metrics.sites) > 1:
+        names += ["sites", "between-sites"]
+    shown = [tables[name] for name in names if name in tables]
+    blocks = [_table(table) for table in shown if len(table.rows) <= _MOST_LINES]
+    if (folds := validation.cross_validation) and (terms := [t for t in folds.terms if t.in_model]):
+        always = sum(term.same == folds.folds for term in terms)
+        blocks.append(f"Of {text.count(len(terms), 'term')}, {always} recurred in every fold.")
+    return [_filled([headline(validation)], ""), *blocks, _sites(metrics) if own_rows else ""]
 
 
 def summary(metrics: Metrics, folder: Path) -> str:
-    # The first release's metrics count no terms.
-    terms = max(metrics.terms, metrics.rules)
-    learned = text.count(terms, "rule" if terms == metrics.rules else "term")
-    opening = (
-        f"Learned {learned} from {text.count(metrics.rows_total, 'row')} "
-        f"at {text.count(len(metrics.sites), 'site')}, in {text.count(metrics.rounds, 'round')} "
-        f"and {metrics.seconds:.1f} s.\n"
-        f"Strategy {metrics.strategy}: {STRATEGIES[metrics.strategy].summary}."
-    )
-    width = min(shutil.get_terminal_size((100, 24)).columns, 100)
-    findings = "\n".join(
-        textwrap.fill(
-            finding, width, initial_indent="- ", subsequent_indent="  ", break_on_hyphens=False
-        )
-        for finding in _findings(metrics)
-    )
-    models = sorted(set(metrics.models.values()))
-    others = f"   (one of {len(models)} models)" if len(models) > 1 else ""
-    where = [
-        ["Rules:", f"arguendo show {shlex.quote(str(folder / models[0]))}{others}"],
-        ["Report:", str(folder / "report.html")],
-        ["Metrics:", str(folder / "metrics.json")],
+    """`folder` is where the run's files have been saved."""
+    from arguendo.results.documents import Documents  # slow to import
+
+    documents = Documents.saved_in(folder)
+    where = [["Report:", str(folder / "report.html")]]
+    if metrics.models and metrics.strategy != "validate":
+        models = sorted(set(metrics.models.values()))
+        others = f"   (one of {len(models)} models)" if len(models) > 1 else ""
+        show = f"arguendo show {shlex.quote(str(folder / models[0]))}{others}"
+        where = [["Rules:", show], *where, ["Metrics:", str(folder / "metrics.json")]]
+    else:
+        name = "validation.json" if metrics.models else "description.json"
+        where.append(["Figures:", str(folder / name)])
+    blocks = [
+        _opening(metrics),
+        *_figures(metrics, documents),
+        _filled(_findings(metrics, documents.validation)),
+        _filled(metrics.warnings, "Warning: "),
+        aligned(where, left=2),
     ]
-    return "\n\n".join([opening, _sites(metrics), findings, aligned(where, left=2)])
+    return "\n\n".join(filter(None, blocks))

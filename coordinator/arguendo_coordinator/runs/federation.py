@@ -41,10 +41,15 @@ class Federation:
     on_progress: Callable[[Progress], None]
     protection: Protection = Protection()  # noqa: RUF009 - it is frozen
     notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
     details: dict[str, JsonValue] = field(default_factory=dict)
     history: list[Progress] = field(default_factory=list)
     transcripts: dict[str, Transcript] = field(default_factory=dict)
     unlabelled: dict[str, int] = field(default_factory=dict)
+    # Each site's classes, as it spells them.
+    classes: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    # The model that a job is about.
+    given: RuleModel | None = None
     # In the whole study.
     rows: int = 0
     rows_held_out: int = 0

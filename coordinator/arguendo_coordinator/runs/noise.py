@@ -13,6 +13,7 @@ from arguendo_learners.sealed.search.agreement import agree
 
 # Shares of the budget. The strategy has the rest.
 _HEADCOUNT, _CONFUSION, _SCORES = 0.01, 0.015, 0.045
+_CONFUSION_OF_A_JOB = 0.1
 
 
 def prepare(federation: Federation, epsilon: float) -> None:
@@ -30,6 +31,9 @@ def prepare(federation: Federation, epsilon: float) -> None:
     if spec.report or spec.holdout:
         federation.confusion_rho, federation.scoring_rho = _CONFUSION * rho, _SCORES * rho
     federation.rho = rho - spent - federation.confusion_rho - federation.scoring_rho
+    if spec.strategy == "validate":  # nothing is learned
+        federation.confusion_rho += _CONFUSION_OF_A_JOB * federation.rho
+        federation.scoring_rho = rho - spent - federation.confusion_rho
     federation.privacy = PrivacyBound(epsilon, delta)
     _find_categories(federation)
 

@@ -6,10 +6,12 @@ from dataclasses import replace
 from arguendo_coordinator.runs import noise
 from arguendo_coordinator.runs.exchange import Exchange
 from arguendo_coordinator.runs.federation import Federation
+from arguendo_coordinator.runs.given import fitted
 from arguendo_core import text
 from arguendo_core.abilities import Build
 from arguendo_core.data import declared
 from arguendo_core.errors import PolicyError, ProtocolError
+from arguendo_core.formats import model_file
 from arguendo_core.formats.metrics import Progress
 from arguendo_core.messages.session import Begin, Begun, Headcount, Open, Ready
 from arguendo_core.messages.statistics import GroupSecret, Partnered, Partners, Protection, Sums
@@ -29,14 +31,20 @@ def open_run(
 ) -> Federation:
     for site, build in builds.items():
         build.check(spec, f"site {site}")
-    ready = line.ask({site: Open(builds[site].readable(spec)) for site in spec.sites}, Ready)
-    _check_columns_allowed(ready)
+    given = model_file.loads(spec.model) if spec.model else None
+    told_spec = spec.model_copy(update={"model": None})
+    ready = line.ask({site: Open(builds[site].readable(told_spec)) for site in spec.sites}, Ready)
+    if given is None:
+        _check_columns_allowed(ready)
     profiles = {
         s: replace(r.profile, rows=r.profile.rows or _UNTOLD_ROWS) for s, r in ready.items()
     }
     if spec.epsilon:
         profiles = {site: declared.completed(told, spec.study) for site, told in profiles.items()}
-    agreement = agree(profiles, spec.study, spec.sorts, spec.response)
+    if given:
+        agreement = fitted(given, profiles, spec)
+    else:
+        agreement = agree(profiles, spec.study, spec.sorts, spec.response)
     line.schema = agreement.schema
     protection, notes = _protection(spec, builds, ready)
     begin = Begin(agreement.schema, protection if protection.masked else None)
@@ -46,6 +54,7 @@ def open_run(
         raise PolicyError(" ".join([str(error), *notes * (not protection.masked)])) from error
     federation = Federation(spec, agreement.schema, begun, builds, line, on_progress, protection)
     federation.notes += [*agreement.notes, *notes]
+    federation.given, federation.classes = given, {s: p.classes for s, p in profiles.items()}
     federation.unlabelled = {site: reply.profile.unlabelled for site, reply in ready.items()}
 
     counts = [(own.rows, own.held_out, federation.unlabelled[site]) for site, own in begun.items()]

@@ -12,17 +12,16 @@ from arguendo_coordinator.runs import accounting
 from arguendo_coordinator.runs.exchange import Exchange, Network
 from arguendo_coordinator.runs.federation import Federation, Outcome
 from arguendo_coordinator.runs.opening import open_run
-from arguendo_core import text
+from arguendo_coordinator.runs.spelling import spelled
+from arguendo_coordinator.validation.review import review
 from arguendo_core.data.conditions import Values
-from arguendo_core.data.schema import Column, Kind, Schema
+from arguendo_core.data.schema import Schema
 from arguendo_core.formats import model_file
 from arguendo_core.formats.metrics import LEFT_OUT, Debate, DebateEntry, Metrics, Progress
 from arguendo_core.messages.session import (
     Account,
     Assess,
     Assessment,
-    Spell,
-    Spellings,
     Usage,
 )
 from arguendo_core.model.model import Origin, RuleModel
@@ -66,19 +65,24 @@ def execute(
     outcome = strategies.learn(federation)
     seconds = time.perf_counter() - started
 
-    schema = _spelled(federation, outcome) if spec.report else federation.schema
+    unchanged = federation.given if spec.strategy == "validate" else None
+    schema = _spelled(federation, outcome) if spec.report and not unchanged else federation.schema
     models = {
-        name: replace(model, schema=schema, origin=_origin(federation, outcome, name, absent))
+        name: unchanged
+        or replace(model, schema=schema, origin=_origin(federation, outcome, name, absent))
         for name, model in outcome.models.items()
     }
     assessments = {}
-    if (spec.report or spec.holdout) and not spec.response:
+    if outcome.models and (spec.report or spec.holdout) and not spec.response:
         requests = {
             name: Assess(model, federation.confusion_rho) for name, model in outcome.models.items()
         }
         assessments = federation.ask(
             {s: requests[outcome.assigned[s]] for s in spec.sites}, Assessment
         )
+    documents = dict(outcome.documents)
+    if spec.report:
+        documents |= review(federation, [*outcome.models.values()], schema)
     usage = federation.ask_all(Account(), Usage)
     if absent:
         federation.notes.append(
@@ -86,7 +90,6 @@ def execute(
             "omit whatever such a site had sent by then, rows included: see its own ledger."
         )
     metrics = accounting.metrics(federation, line, outcome, usage, assessments, seconds)
-    documents = dict(outcome.documents)
     if federation.transcripts:
         documents["debate.json"] = _debate(federation, schema)
     models = {name: with_codes_noted(model) for name, model in models.items()}
@@ -111,23 +114,7 @@ def _spelled(federation: Federation, outcome: Outcome) -> Schema:
     for model in outcome.models.values():
         for name, keys in model.named_categories().items():
             named[name] |= keys
-    if not named:
-        return federation.schema
-    asked = tuple(Column(name, Kind.CATEGORY, tuple(sorted(named[name]))) for name in sorted(named))
-    written: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
-    for reply in federation.ask_all(Spell(asked), Spellings).values():
-        for column in reply.columns:
-            for spelling in column.spellings:
-                if text.key(spelling) in named[column.name]:
-                    written[column.name][text.key(spelling)].append(spelling)
-    for name, keys in named.items():  # under noise, the sites spell none that the study lists
-        listed = federation.spec.study.column(name)[1].categories
-        written[name] |= {text.key(word): [word] for word in listed if text.key(word) in keys}
-    columns = (
-        replace(c, spellings=tuple(sorted(map(text.usual_spelling, written[c.name].values()))))
-        for c in federation.schema.columns
-    )
-    return replace(federation.schema, columns=tuple(columns))
+    return spelled(federation, named)
 
 
 def _debate(federation: Federation, schema: Schema) -> Debate:

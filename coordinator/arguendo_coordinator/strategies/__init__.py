@@ -16,6 +16,8 @@ _STRATEGIES = {
     "dagger": "baselines:at_hub",
     "union": "baselines:union",
     "individual": "baselines:individual",
+    "describe": "jobs:describe",
+    "validate": "jobs:given",
 }
 _NOISY = {"sealed": "private:private"}
 

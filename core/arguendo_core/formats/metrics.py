@@ -140,6 +140,8 @@ class Metrics(Costs):
     scores: StudyScores | None = None
     confusion: Confusion | None
     notes: list[str]
+    # Those of the notes that point to a fault in the study.
+    warnings: list[str] = []
     # What is particular to the strategy.
     details: dict[str, JsonValue]
     # The file that holds each site's model.

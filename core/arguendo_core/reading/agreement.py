@@ -1,7 +1,7 @@
 """One schema from the sites' profiles. This runs at the coordinator, which sees no row."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from arguendo_core import text
@@ -47,7 +47,7 @@ def agree(
     target = text.usual_spelling(profile.target for profile in profiles.values())
     classes = (target,) if response else _classes(profiles, notes)
     if unlabelled := {site: p.unlabelled for site, p in profiles.items() if p.unlabelled}:
-        where = _listed(f"{rows:,} at {site}" for site, rows in unlabelled.items())
+        where = text.listed(f"{rows:,} at {site}" for site, rows in unlabelled.items())
         rows = text.count(sum(unlabelled.values()), "unlabelled row")
         needed = [target, response.event, response.exposure] if response else [target]
         names = " or ".join(map(repr, filter(None, needed)))
@@ -56,13 +56,6 @@ def agree(
     if response and not response.predictors(schema).columns:
         raise InputError("there is no column to learn from besides the target and the exposure.")
     return Agreement(schema, (*notes, *follow_up_warnings(schema)))
-
-
-def _listed(items: Iterable[str]) -> str:
-    names = list(items)
-    if len(names) > 5:
-        names[4:] = [f"{len(names) - 4} more"]
-    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
 
 def _classes(profiles: Mapping[str, Profile], notes: list[str]) -> tuple[str, ...]:
@@ -79,7 +72,7 @@ def _classes(profiles: Mapping[str, Profile], notes: list[str]) -> tuple[str, ..
     ]
     if apart and len(profiles) > 1:
         notes.append(
-            f"No other site has any of the classes of {_listed(apart)}. If the sites spell the "
+            f"No other site has any of the classes of {text.listed(apart)}. If the sites spell the "
             "same classes differently, list aliases for the target in a study schema."
         )
     if len(classes) == 1:
@@ -106,11 +99,13 @@ def _columns(profiles: Mapping[str, Profile], notes: list[str]) -> tuple[Column,
                 "type in a study schema."
             )
         elif absent := [site for site in profiles if site not in views]:
-            differing.append(f"column {name!r} is at {_listed(views)} but not at {_listed(absent)}")
+            differing.append(
+                f"column {name!r} is at {text.listed(views)} but not at {text.listed(absent)}"
+            )
         else:
             columns.append(Column(name, _kind(name, filled, notes)))
             if empty := [site for site in views if site not in filled]:
-                notes.append(f"Column {name!r} has no values at {_listed(empty)}.")
+                notes.append(f"Column {name!r} has no values at {text.listed(empty)}.")
     if differing:
         more = f"; {len(differing) - 4} more differ" if differing[4:] else ""
         raise InputError(
@@ -136,7 +131,9 @@ def _kind(name: str, views: Mapping[str, ColumnProfile], notes: list[str]) -> Ki
             # A measurement after all. Those sites will refuse their words, and can say where.
             return Kind.NUMBER
     if len(sites) > 1:
-        kinds = _listed(f"{_NOUNS[kind]} at {_listed(names)}" for kind, names in sites.items())
+        kinds = text.listed(
+            f"{_NOUNS[kind]} at {text.listed(names)}" for kind, names in sites.items()
+        )
         raise InputError(
             f"column {name!r} holds {kinds}. Correct the export, or give the column a type, "
             "missing codes or aliases in a study schema."

@@ -9,7 +9,7 @@ from arguendo_core.data.response import OutcomeKind, Response
 from arguendo_core.data.study import StudySchema
 from arguendo_core.settings.guidance import Guidance
 from arguendo_core.settings.merge import MergeSettings
-from arguendo_core.settings.strategies import DEFAULT_STRATEGY, STRATEGIES, Traits
+from arguendo_core.settings.strategies import DEFAULT_STRATEGY, STRATEGIES, TRAITS, Traits
 
 COORDINATOR = "coordinator"
 MAX_RUNS = 16  # at once
@@ -64,12 +64,20 @@ class RunSpec(BaseModel):
     study: StudySchema = StudySchema()
     sorts: dict[str, str] = {}
     merge: MergeSettings = MergeSettings()
+    # Cross-validation: of each site's rows in folds, or leaving out whole sites.
+    validation: Literal["folds", "sites"] | None = None
+    # For a job about a given model: the text of its file, which the sites are not sent.
+    model: str | None = Field(None, repr=False)
+    # For `validate`: risks at which to flag rows, a column, and the class whose risk is judged.
+    thresholds: tuple[Annotated[float, Field(gt=0, lt=1)], ...] = Field((), max_length=100)
+    subgroups: str | None = None
+    positive: str | None = None
     # Off, as in experiments, the run ends with the model: no scores, spellings or transcript.
     report: bool = True
 
     @property
     def traits(self) -> Traits:
-        return STRATEGIES[self.strategy]
+        return TRAITS[self.strategy]
 
     @property
     def response(self) -> Response | None:
@@ -106,7 +114,7 @@ class RunSpec(BaseModel):
 
     @model_validator(mode="after")
     def _coherent(self) -> Self:
-        if self.strategy not in STRATEGIES:
+        if self.strategy not in TRAITS:
             known = ", ".join(STRATEGIES)
             raise ValueError(f"there is no strategy {self.strategy!r}. Choose from {known}.")
         if len(set(self.sites)) != len(self.sites):
@@ -156,6 +164,25 @@ class RunSpec(BaseModel):
             )
         if self.response and self.balance:
             raise ValueError(f"--balance weighs classes, and --outcome {self.outcome} has none")
+        return self
+
+    @model_validator(mode="after")
+    def _can_be_validated(self) -> Self:
+        if self.subgroups and self.strategy != "validate":
+            raise ValueError("subgroups go with validate")
+        if not self.validation:
+            return self
+        if self.strategy != "sealed":
+            raise ValueError(f"{self.strategy} cannot be cross-validated. Use sealed, or a holdout")
+        if self.holdout:
+            raise ValueError("cross-validation takes the place of a holdout. Choose one of them")
+        if self.epsilon:
+            raise ValueError(
+                "cross-validation does not go with epsilon, which each fold would spend again. "
+                "Use a holdout, or validate the model at other sites"
+            )
+        if self.validation == "sites" and len(self.sites) < 2:
+            raise ValueError("leaving out a site needs two or more. Validate by folds")
         return self
 
 

@@ -50,6 +50,13 @@ STRATEGIES = {
     "individual": Traits("one model for each site", small_rules=True),
 }
 
+# What sites can be asked for besides learning. A policy lists these as it does strategies.
+JOBS = {
+    "describe": Traits("the study's Table 1, and checks of its tables", ()),
+    "validate": Traits("a saved model, scored at the sites", ()),
+}
+TRAITS = STRATEGIES | JOBS
+
 
 def ignored(settings: Iterable[str], *strategies: str) -> Iterator[tuple[str, str]]:
     """Each setting that none of the strategies uses, and the rest of a warning about it.

@@ -1,0 +1,1 @@
+"""A site's part in describing a study, and in checking it for faults."""

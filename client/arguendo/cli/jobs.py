@@ -1,0 +1,121 @@
+"""`describe` and `validate`: jobs that run on files or on a deployment."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+
+from arguendo.cli import drive, options
+from arguendo_core.errors import InputError
+from arguendo_core.settings.spec import RunSpec
+
+# Pass these on to `run_job`.
+job_options = options.together(
+    click.argument("files", nargs=-1, type=options.PATH, metavar="[FILE]..."),
+    options.out_option,
+    click.option("--schema", type=options.PATH, metavar="FILE", help="A study schema."),
+    options.noise_options,
+    options.local_options,
+    options.operator_options,
+    drive.sites_option,
+)
+
+
+def run_job(
+    files: Sequence[Path],
+    out: Path,
+    min_group: int,
+    in_process: bool,
+    sites: str | None,
+    coordinator: str | None,
+    config: Path | None,
+    insecure_plaintext: bool | None,
+    complete: Callable[[RunSpec], RunSpec] = lambda spec: spec,
+    **settings: Any,
+) -> None:
+    """On the files or, without any, on the deployment. Saves the results and sums them up."""
+    from arguendo.launch import launcher
+    from arguendo.results import output
+    from arguendo.results.progress import live_progress
+    from arguendo.results.summary import summary
+
+    if bool(files) == bool(config or coordinator):
+        raise InputError("give either a FILE for each site, or a deployment's --config.")
+    for name in ("sites",) if files else ("min_group", "in_process"):
+        if name in options.given():
+            goes_with = "--config" if files else "files: a deployed site has its own policy"
+            raise InputError(f"--{name.replace('_', '-')} goes with {goes_with}.")
+    output.check_writable(out)
+    output.check_keeps_model(out, settings["strategy"])
+    if files:
+        spec, study = options.build_spec(launcher.site_names(files), **settings)
+        with live_progress() as show:
+            results = launcher.run_files(
+                files,
+                complete(spec),
+                in_process=in_process,
+                min_group=min_group,
+                study=study,
+                on_progress=show,
+            )
+    else:
+        with options.connect(coordinator, config, insecure_plaintext) as control:
+            spec, _ = options.build_spec(drive.chosen_sites(control, sites), **settings)
+            run = control.submit(complete(spec))
+            click.echo(f"Run {run} has started.", err=True)
+            results = drive.follow(control, run)
+    click.echo(summary(output.save(out, results), out))
+
+
+@click.command()
+@options.target_option
+@job_options
+@click.option("--sorts", type=options.PATH, metavar="FILE", help="The sorts of nested rows.")
+def describe(**settings: Any) -> None:
+    """Make a study's Table 1, and check its tables for faults.
+
+    Gives each column by outcome and by site, the missing values, and the flow from rows read to
+    rows used. Warns of sites that differ in codings or units, of columns that name the site or
+    give the outcome away, and of repeated rows. Writes description.json, report.html and the
+    tables as CSV. No row leaves its site.
+
+    \b
+    Examples:
+      arguendo describe north.csv south.csv --target outcome --out study/
+      arguendo describe --config operator.toml --target outcome --out study/
+    """
+    run_job(strategy="describe", **settings)
+
+
+@click.command()
+@click.argument("model_path", type=options.PATH, metavar="MODEL")
+@job_options
+@click.option(
+    "--threshold",
+    "thresholds",
+    type=click.FloatRange(0, 1, min_open=True, max_open=True),
+    multiple=True,
+    metavar="P",
+    help="Give sensitivity, specificity and predictive values at this risk. May be repeated.",
+)
+@options.setting("subgroups", "Also score each part of this column.", metavar="COLUMN")
+@options.setting("positive", "Of two classes, the one whose risk is judged.", metavar="CLASS")
+def validate(model_path: Path, **settings: Any) -> None:
+    """Score a saved model at the sites, with 95% intervals.
+
+    Gives discrimination and calibration overall, at each site and between sites. Writes
+    validation.json, report.html, and the tables and plots for a manuscript. No row leaves its site.
+
+    \b
+    Examples:
+      arguendo validate result/model.json east.csv west.csv --out check/
+      arguendo validate result/ east.csv --threshold 0.1 --subgroups sex --out check/
+      arguendo validate result/ --config operator.toml --sites east --out check/
+    """
+    from arguendo.launch.given import about
+    from arguendo_core.formats import model_file
+
+    model = model_file.load(model_path)
+    target = model.schema.target
+    run_job(strategy="validate", target=target, complete=lambda s: about(model, s), **settings)

@@ -1,0 +1,84 @@
+"""`arguendo.describe` and `arguendo.validate`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+
+from arguendo.api import Result
+from arguendo.launch.given import about
+from arguendo.public_model import FilePath, Model, Study, study_of
+from arguendo.sites import Sites, reach
+from arguendo_core.data.sorts import load_sorts
+from arguendo_core.host.files import validated
+from arguendo_core.settings.spec import DEFAULT_MIN_GROUP, RunSpec
+
+
+def describe(
+    sites: Sites,
+    target: str,
+    *,
+    epsilon: float | None = None,
+    delta: float | None = None,
+    min_group: int = DEFAULT_MIN_GROUP,
+    schema: Study = None,
+    sorts: FilePath | None = None,
+) -> Result:
+    """Make the study's Table 1 and check its tables, as `arguendo describe` does.
+
+    The arguments are those of `learn`. See the result's `tables`, `warnings` and `description`.
+    """
+    study = study_of(schema)
+    names, run = reach(sites, study, min_group)
+    settings = {
+        "strategy": "describe",
+        "target": str(target),
+        "sites": names,
+        "epsilon": epsilon,
+        "delta": delta,
+        "study": study.shared(),
+        "sorts": load_sorts(Path(sorts)) if sorts else {},
+    }
+    return Result(run(validated(RunSpec, settings)))
+
+
+def validate(
+    model: Model | FilePath,
+    sites: Sites,
+    *,
+    thresholds: float | Iterable[float] = (),
+    subgroups: str | None = None,
+    positive: object = None,
+    epsilon: float | None = None,
+    delta: float | None = None,
+    min_group: int = DEFAULT_MIN_GROUP,
+    schema: Study = None,
+) -> Result:
+    """Score a model at the sites, as `arguendo validate` does.
+
+    See the result's `tables`, `warnings` and `validation`. The other arguments are `learn`'s.
+
+    Args:
+        model: A model, or the path of its file.
+        thresholds: Risks at which to give sensitivity, specificity and predictive values.
+        subgroups: A column, each part of which is also scored on its own.
+        positive: Of two classes, the one whose risk is judged. By default it is the one beside a
+            class such as `no`, or else the rarer.
+    """
+    given = (model if isinstance(model, Model) else Model.load(model))._model
+    study = study_of(schema)
+    names, run = reach(sites, study, min_group)
+    settings = {
+        "strategy": "validate",
+        "target": given.schema.target,
+        "sites": names,
+        "thresholds": [*thresholds] if np.iterable(thresholds) else [thresholds],
+        "subgroups": None if subgroups is None else str(subgroups),
+        "positive": None if positive is None else str(positive),
+        "epsilon": epsilon,
+        "delta": delta,
+        "study": study.shared(),
+    }
+    return Result(run(about(given, validated(RunSpec, settings))))

@@ -1,0 +1,37 @@
+"""A job about a model that is given."""
+
+from arguendo_core import text
+from arguendo_core.data.study import StudySchema
+from arguendo_core.errors import InputError
+from arguendo_core.formats import model_file
+from arguendo_core.model.model import RuleModel
+from arguendo_core.reading.familiar import reading_schema
+from arguendo_core.settings.spec import RunSpec
+
+
+def about(model: RuleModel, spec: RunSpec) -> RunSpec:
+    """The settings with the model in them, so that rows are read as its training rows were."""
+    classes = model.schema.classes
+    if spec.thresholds and not model.weighted:
+        raise InputError(
+            "a threshold needs risks, and this model gives classes alone. Leave the threshold out, "
+            "or learn with the sealed strategy."
+        )
+    if spec.positive is not None and len(classes) != 2:
+        raise InputError("the positive class is one of two. With more, each is judged in turn.")
+    if spec.positive is not None and text.key(spec.positive) not in map(text.key, classes):
+        raise InputError(
+            f"the model has no class {spec.positive!r}. It has {text.listed(map(repr, classes))}."
+        )
+    study = spec.study
+    # A site may hold runs to one study schema, so the model's own is left just as it is.
+    if study != model.schema.study or study == StudySchema():
+        known = model.schema if spec.epsilon else reading_schema(model)
+        study = study.over(known.study).shared()
+    return spec.model_copy(
+        update={
+            "model": model_file.dumps(model).decode(),
+            "study": study,
+            "sorts": model.schema.sorts,
+        }
+    )

@@ -1,0 +1,145 @@
+"""A study's description in tables."""
+
+import math
+from collections.abc import Iterator, Mapping
+
+from arguendo.results.tables import INDENT, NO_FIGURE, ResultTable, whole
+from arguendo_core.data.schema import Column, Kind
+from arguendo_core.formats.description import Cohort, ColumnFigures, Description
+from arguendo_core.rules.wording import describe_threshold
+
+# A column with more categories than this shows its commonest.
+_MOST_LEVELS = 12
+
+
+def of(description: Description) -> dict[str, ResultTable]:
+    """By name."""
+    everyone, sites = {"All": description.overall}, description.by_site
+    by_class = {f"{description.target} = {c}": own for c, own in description.by_class.items()}
+    tables = [_flow(description), _table_one("by-outcome", description, everyone | by_class)]
+    if len(sites) > 1:
+        tables.append(_table_one("by-site", description, sites))
+    tables.append(_missing(description, {"All sites": description.overall} | sites))
+    return {table.name: table for table in tables if table.rows}
+
+
+def _counted(count: int | None, rows: int | None, partial: bool = False) -> str:
+    if count is None or (partial and not count):
+        return NO_FIGURE
+    if partial:
+        return f"≥ {count:,}"
+    return f"{count:,} ({min(count / rows, 1):.1%})" if rows and count else f"{count:,}"
+
+
+def _note(description: Description) -> str:
+    if description.noisy:
+        return "Every figure is noisy, so counts need not add up. Numbers come from coarse bins."
+    note = (
+        f"{NO_FIGURE} marks a figure that is undefined, or withheld for being about too few rows."
+    )
+    cohorts = (description.overall, *description.by_class.values())
+    if any(column.partial for cohort in cohorts for column in cohort.columns.values()):
+        note += " ≥ and * mark figures that lack what some sites withheld."
+    return note
+
+
+def _flow(description: Description) -> ResultTable:
+    flows = {"All sites": description.flow} | description.flow_by_site
+    rows = [
+        [site, *map(whole, (flow.read, flow.unlabelled, flow.used, flow.complete))]
+        for site, flow in flows.items()
+    ]
+    header = ["Site", "Rows read", "Without an outcome", "Rows used", "Complete rows"]
+    note = "A row with missing values is still used. A complete one has none."
+    return ResultTable("flow", "From rows read to rows used", header, rows, note)
+
+
+def _table_one(name: str, description: Description, cohorts: Mapping[str, Cohort]) -> ResultTable:
+    each, blank = list(cohorts.values()), [""] * len(cohorts)
+    rows = [["Rows", *(whole(cohort.rows) for cohort in each)]]
+    if name == "by-site":
+        rows.append([description.target, *blank])
+        for label in description.by_class:
+            rows.append([INDENT + label, *(_counted(c.classes[label], c.rows) for c in each)])
+    for column, kind in description.kinds.items():
+        rows.append([column, *blank])
+        pooled = description.overall.columns.get(column, ColumnFigures())
+        figures = [cohort.columns.get(column, ColumnFigures(other=None)) for cohort in each]
+        rows += (
+            _levels(pooled, figures)
+            if pooled.levels
+            else _numbers(Column(column, kind), pooled, figures)
+        )
+        if pooled.missing != 0:
+            missing = (
+                _counted(f.missing, c.rows, f.partial) for f, c in zip(figures, each, strict=True)
+            )
+            rows.append([f"{INDENT}missing", *missing])
+    title = f"Table 1, {name.replace('-', ' ')}"
+    note = f"Percentages of a category are of the rows that have a value. {_note(description)}"
+    return ResultTable(name, title, ["", *cohorts], rows, note)
+
+
+def _levels(pooled: ColumnFigures, figures: list[ColumnFigures]) -> Iterator[list[str]]:
+    common = sorted(pooled.levels, key=lambda level: -(pooled.levels[level] or 0))[:_MOST_LEVELS]
+    for level in filter(common.__contains__, pooled.levels):
+        yield [
+            INDENT + level,
+            *(_counted(f.levels.get(level), _base(f), f.partial) for f in figures),
+        ]
+    if pooled.other != 0 or len(common) < len(pooled.levels):
+        rest = [
+            [f.other, *(n for level, n in f.levels.items() if level not in common)] for f in figures
+        ]
+        yield [
+            f"{INDENT}any other",
+            *(
+                _counted(sum(filter(None, counts)), _base(f), f.partial or None in counts)
+                for f, counts in zip(figures, rest, strict=True)
+            ),
+        ]
+
+
+def _base(figures: ColumnFigures) -> int | None:
+    """Where a few missing values are withheld, the rows that are accounted for."""
+    return figures.known or sum(filter(None, [figures.other, *figures.levels.values()]))
+
+
+def _numbers(
+    column: Column, pooled: ColumnFigures, figures: list[ColumnFigures]
+) -> Iterator[list[str]]:
+    if pooled.mean is None and not any(own.mean is not None for own in figures):
+        return
+    # Three digits of the deviation.
+    digits = max(2 - math.floor(math.log10(pooled.deviation or 10)), 0)
+
+    def plain(value: float) -> str:
+        return f"{value:z,.{digits}f}".replace("-", "−")
+
+    def written(value: float) -> str:
+        return (
+            describe_threshold(round(value), column) if column.kind is Kind.DATE else plain(value)
+        )
+
+    means, medians = (
+        [f"{INDENT}mean (SD{', in days' * (column.kind is Kind.DATE)})"],
+        [f"{INDENT}median (quartiles)"],
+    )
+    for own in figures:
+        if own.mean is None or own.quartiles is None:
+            means.append(NO_FIGURE)
+            medians.append(NO_FIGURE)
+        else:
+            (low, middle, high), mark = map(written, own.quartiles), "*" * own.partial
+            means.append(f"{written(own.mean)} ({plain(own.deviation or 0)}){mark}")
+            medians.append(f"{middle} ({low} to {high}){mark}")
+    yield from (means, medians)
+
+
+def _missing(description: Description, cohorts: Mapping[str, Cohort]) -> ResultTable:
+    rows = []
+    for name in description.kinds:
+        each = [(c.columns.get(name, ColumnFigures()), c.rows) for c in cohorts.values()]
+        if each[0][0].missing != 0:
+            rows.append([name, *(_counted(own.missing, size, own.partial) for own, size in each)])
+    return ResultTable("missing", "Missing values", ["Column", *cohorts], rows, _note(description))

@@ -1,0 +1,153 @@
+"""Warnings about faults in the sites' tables that would spoil a study without stopping it."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+
+from arguendo_coordinator.runs.federation import Federation
+from arguendo_core import text
+from arguendo_core.data.schema import Kind
+from arguendo_core.losses.loss import Floats
+from arguendo_core.messages.description import BUCKETS, CheckTable, CompareColumns
+from arguendo_core.messages.statistics import Sums
+from arguendo_core.model.training import ColumnSummary
+from arguendo_core.statistics.totals import Totals
+
+# A column is suspect from this AUC up, or if it leaves this share of the impurity at most.
+_SUSPECT_AUC, _SUSPECT_IMPURITY = 0.98, 0.1
+# The evidence that this needs: about so many rows outside the commonest class.
+_LEAST_EVENTS = 10
+# Repeats matter from this share of the rows up, if they are so many times what chance gives.
+_REPEATED_SHARE, _TIMES_CHANCE = 0.05, 3
+_IGNORE = 'set type = "ignore" for it in a study schema'
+
+
+def check(federation: Federation, trained_on: Sequence[ColumnSummary] = ()) -> list[str]:
+    """Two questions. `trained_on` are the columns as a given model was learned from them."""
+    schema = federation.schema
+    names = [schema.target, *(column.name for column in schema.columns)]
+    totals = federation.total(CheckTable(), Sums)
+    values = totals.whole("values", len(names), BUCKETS)
+    rows, sums, squares, within = totals.real("sizes", len(names), 4).T
+    means = sums / rows.clip(1)
+    measured = np.array([False, *(c.kind is Kind.NUMBER for c in schema.columns)]) & (rows > 0)
+    typical = {names[at]: means[at] for at in np.flatnonzero(measured)}
+    warnings = list(_against_training(typical, trained_on))
+    if len(federation.sites) > 1:
+        site_names = _site_names(totals, names, federation)
+        between = np.where(measured & (values[:, -1] > 0), squares - within, 0) / rows.clip(1)
+        summary = (np.round(x, 6) for x in (means, within / rows.clip(1), between))
+        compared = federation.total(CompareColumns(values.ravel(), *summary), Sums)
+        warnings += _unlike(compared, names, site_names, federation)
+        warnings += [
+            f"Column {name!r} has one value at each site, so it only names the site. A rule on it "
+            f"says nothing at a new site: {_IGNORE}."
+            for name in site_names
+        ]
+    return [*warnings, *_suspects(totals, names), *_repeats(totals, federation)]
+
+
+def classes_differ(target: str, classes: Mapping[str, Sequence[str]]) -> list[str]:
+    """Sites that each have two classes, but not the same two. It needs no question."""
+    camps: dict[tuple[str, ...], list[str]] = {}
+    for site, own in classes.items():
+        camps.setdefault(tuple(sorted(map(text.key, own))), []).append(site)
+    pairs = {own: sites for own, sites in camps.items() if len(own) > 1}
+    if len(pairs) < 2 or max(map(len, pairs)) > 2:
+        return []
+    codings = "; ".join(
+        f"{' and '.join(map(repr, classes[sites[0]]))} at {text.listed(sites)}"
+        for sites in list(pairs.values())[:4]
+    )
+    return [
+        f"The sites may code the target {target!r} differently: it is {codings}. If these are the "
+        "same outcomes, recode them at the sites, or give aliases in a study schema."
+    ]
+
+
+def _site_names(totals: Totals, names: Sequence[str], federation: Federation) -> list[str]:
+    if federation.rows < 3 * len(federation.sites):
+        return []
+    filled, varying, tags, squares = totals.whole("constant", len(names), 4).T
+    differ = (filled > 1) & (varying == 0) & (filled * squares != tags**2)
+    return [name for name, found in zip(names[1:], differ[1:], strict=True) if found]
+
+
+def _unlike(
+    totals: Totals, names: Sequence[str], known: Sequence[str], federation: Federation
+) -> Iterator[str]:
+    codings, verdicts = totals.whole("codings", -1, 3, BUCKETS), totals.whole("verdicts", -1, 3)
+    own = totals.by_site("own verdicts", len(names), 3)
+    target_known = bool(classes_differ(names[0], federation.classes))
+
+    def sites(column: int, verdict: int) -> str:
+        named = [site for site, said in own.items() if said[column, verdict]]
+        unnamed = int(verdicts[column, verdict]) - len(named)
+        return text.listed([*named, *[text.count(unnamed, "unnamed site")] * (unnamed > 0)])
+
+    def others(column: int, verdict: int) -> str:
+        rest = [site for site in federation.sites if site in own and not own[site][column, verdict]]
+        return text.listed(rest) if len(own) == len(federation.sites) and rest else "other sites"
+
+    for at, name in enumerate(names):
+        lacked, held, alone = codings[at] > 0
+        if name in known or (at == 0 and target_known):
+            continue
+        if verdicts[at, :2].any():
+            side = int(verdicts[at, 1] > 0)
+            rest = sites(at, 0) if verdicts[at, :2].all() else others(at, side)
+            yield (
+                f"Column {name!r} may be in different units: its values are far "
+                f"{('smaller', 'larger')[side]} at {sites(at, side)} than at {rest}. Convert it at "
+                "the sites, unless their cases really differ so much."
+            )
+        elif alone.any() or (lacked & held).sum() > 1:
+            where = f"{sites(at, 2)}, other values take the place of some that are common"
+            rest = others(at, 2).replace("other sites", "the other sites")
+            yield (
+                f"The sites may code {'column' if at else 'the target'} {name!r} differently: at "
+                f"{where} at {rest}. If they mean the same, recode them at the sites, or give "
+                "aliases in a study schema."
+            )
+
+
+def _against_training(
+    means: Mapping[str, float], trained: Sequence[ColumnSummary]
+) -> Iterator[str]:
+    for summary in trained:
+        low, high = summary.low, summary.high
+        if summary.column in means and low is not None and high is not None and low >= 0:
+            typical = math.exp(means[summary.column])
+            if not low / 1.4 <= typical <= max(high, 1) * 1.4:
+                yield (
+                    f"Column {summary.column!r} may be in other units than in training: it is "
+                    f"about {typical:.3g} here, and lay between {low:g} and {high:g} there."
+                )
+
+
+def _suspects(totals: Totals, names: Sequence[str]) -> Iterator[str]:
+    power: Floats = totals.real("power", len(names), 4)
+    suspects = [
+        repr(name)
+        for name, (left, chance, weight, ranking) in zip(names[1:], power[1:], strict=True)
+        if (chance >= _LEAST_EVENTS and left <= _SUSPECT_IMPURITY * chance)
+        or (weight >= _LEAST_EVENTS and max(ranking, weight - ranking) >= _SUSPECT_AUC * weight)
+    ]
+    if suspects:
+        subject = "Each of the columns" if suspects[1:] else "Column"
+        yield (
+            f"{subject} {text.listed(suspects)} predicts {names[0]!r} almost perfectly on its own, "
+            f"and may be the outcome in disguise. If it is not known beforehand, {_IGNORE}."
+        )
+
+
+def _repeats(totals: Totals, federation: Federation) -> Iterator[str]:
+    repeats, chance = totals.whole("repeats", 2).tolist()
+    rows = federation.rows + federation.rows_held_out
+    if repeats and repeats >= max(_REPEATED_SHARE * rows, _TIMES_CHANCE * chance):
+        yield (
+            f"{repeats:,} of {text.count(rows, 'row')} are repeated: they duplicate another row of "
+            "their site in every column. If such rows are the same case, held-out and "
+            "cross-validated scores flatter the model, and intervals are too narrow. Keep one each."
+        )

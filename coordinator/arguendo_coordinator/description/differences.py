@@ -1,0 +1,101 @@
+"""How the sites differ, beyond chance: findings to report, and no faults to mend."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping
+from typing import NamedTuple
+
+from arguendo_core.data.schema import Column
+from arguendo_core.formats.description import Description
+from arguendo_core.model.event import event_class
+from arguendo_core.rules.wording import describe_threshold
+
+# A site stands out if it is so many standard errors from the study. Many are compared.
+_ERRORS = 4
+# A column is named if its sites lie so many deviations apart, and only the first few are.
+_LEAST_GAP, _MOST_COLUMNS = 0.5, 8
+
+
+class _Gap(NamedTuple):
+    deviations: float
+    sentence: str
+
+
+def between_sites(description: Description) -> list[str]:
+    """The outcome first, and then the columns that differ most."""
+    overall, sites = description.overall, description.by_site
+    labels = list(overall.classes)
+    if len(labels) == 2:
+        labels = [labels[event_class(labels, [n or 0 for n in overall.classes.values()])]]
+    outcome = [
+        _shares(
+            f"The share of {description.target!r} that is {label!r}",
+            {site: (own.classes[label], own.rows) for site, own in sites.items()},
+        )
+        for label in labels
+    ]
+    columns = [max(_of_column(description, name), default=None) for name in description.kinds]
+    wide = sorted((gap for gap in columns if gap and gap.deviations >= _LEAST_GAP), reverse=True)
+    widest = sorted(filter(None, outcome))[-1:]
+    return [gap.sentence for gap in (*widest, *wide[:_MOST_COLUMNS])]
+
+
+def _of_column(description: Description, name: str) -> Iterator[_Gap]:
+    pooled, cohorts = description.overall.columns[name], description.by_site
+    sites = {site: own.columns[name] for site, own in cohorts.items()}
+    gaps = [
+        _shares(
+            f"The share of {name!r} that is {level!r}",
+            {site: (own.levels[level], own.known) for site, own in sites.items()},
+        )
+        for level in pooled.levels
+    ]
+    missing = {site: (own.missing, cohorts[site].rows) for site, own in sites.items()}
+    gaps.append(_shares(f"The share of {name!r} that is missing", missing))
+    if pooled.deviation and not pooled.levels:
+        column, digits = Column(name, description.kinds[name]), 1 - math.log10(pooled.deviation)
+        means = {
+            site: (own.mean, own.known or cohorts[site].rows or 0)
+            for site, own in sites.items()
+            if own.mean is not None
+        }
+        gaps.append(
+            _gap(
+                f"The mean of {name!r}",
+                means,
+                pooled.deviation,
+                lambda mean: describe_threshold(round(mean, max(math.ceil(digits), 0)), column),
+            )
+        )
+    return filter(None, gaps)
+
+
+def _shares(subject: str, counts: Mapping[str, tuple[int | None, int | None]]) -> _Gap | None:
+    shares = {s: (n / rows, rows) for s, (n, rows) in counts.items() if n is not None and rows}
+    mean = _mean(shares)
+    return _gap(subject, shares, math.sqrt(abs(mean * (1 - mean))), lambda share: f"{share:.0%}")
+
+
+def _mean(sites: Mapping[str, tuple[float, int]]) -> float:
+    return sum(value * rows for value, rows in sites.values()) / max(
+        sum(rows for _, rows in sites.values()), 1
+    )
+
+
+def _gap(
+    subject: str,
+    sites: Mapping[str, tuple[float, int]],
+    deviation: float,
+    written: Callable[[float], str],
+) -> _Gap | None:
+    """The two ends are the sites that are most surely low and high, and so not just tiny ones."""
+    if len(sites) < 2 or not deviation:
+        return None
+    mean = _mean(sites)
+    errors = {site: deviation / math.sqrt(max(rows, 1)) for site, (_, rows) in sites.items()}
+    if all(abs(value - mean) < _ERRORS * errors[site] for site, (value, _) in sites.items()):
+        return None
+    low = min(sites, key=lambda site: sites[site][0] + 2 * errors[site])
+    high = max(sites, key=lambda site: sites[site][0] - 2 * errors[site])
+    (least, _), (most, _) = sites[low], sites[high]
+    sentence = f"{subject} is {written(least)} at {low} and {written(most)} at {high}."
+    return _Gap((most - least) / deviation, sentence) if least < most else None

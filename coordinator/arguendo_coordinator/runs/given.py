@@ -1,0 +1,65 @@
+"""The schema of a job about a given model: the model's own, where the sites' tables fit it."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from arguendo_core import text
+from arguendo_core.data.profile import Profile
+from arguendo_core.errors import InputError
+from arguendo_core.model.model import RuleModel
+from arguendo_core.reading import Agreement, agree
+from arguendo_core.settings.spec import RunSpec
+
+
+def fitted(model: RuleModel, profiles: Mapping[str, Profile], spec: RunSpec) -> Agreement:
+    """It has only the columns that the model tests, and the one that makes the subgroups."""
+    schema, tested = model.schema, model.tested_columns()
+    columns = [column for column in schema.columns if column.name in tested]
+    known = {text.key(label) for label in schema.classes}
+    for site, profile in profiles.items():
+        if unknown := [repr(c) for c in profile.classes if text.key(c) not in known]:
+            raise InputError(
+                f"site {site}: the model has no class {text.listed(unknown)}. Its classes for "
+                f"{schema.target!r} are {text.listed(map(repr, schema.classes))}. If they are the "
+                "same, recode them or give aliases in a study schema."
+            )
+    needed = {text.key(column.name): column.name for column in columns}
+    if spec.subgroups:
+        extra = spec.study.column(spec.subgroups)[0]
+        if text.key(extra) == text.key(schema.target):
+            raise InputError("the target cannot make the subgroups. Name another column.")
+        if text.key(extra) not in needed:
+            _check_present({text.key(extra): extra}, profiles)
+            columns += agree(_only(extra, profiles), spec.study, spec.sorts).schema.columns
+    if not schema.nested:
+        _check_present(needed, profiles)
+    notes = [
+        f"Column {column.name!r}, which the model uses, has no values at {text.listed(sites)}."
+        for column in columns
+        if (sites := [s for s, p in _only(column.name, profiles).items() if _is_empty(p)])
+    ]
+    if unlabelled := sum(profile.unlabelled for profile in profiles.values()):
+        notes.append(f"Left out {text.count(unlabelled, 'row')} with no {schema.target!r}.")
+    ordered = tuple(sorted(columns, key=lambda column: text.key(column.name)))
+    return Agreement(replace(schema, columns=ordered, study=spec.study), tuple(notes))
+
+
+def _is_empty(profile: Profile) -> bool:
+    return any(column.kind is None for column in profile.columns)
+
+
+def _only(name: str, profiles: Mapping[str, Profile]) -> dict[str, Profile]:
+    return {
+        site: replace(p, columns=tuple(c for c in p.columns if text.key(c.name) == text.key(name)))
+        for site, p in profiles.items()
+    }
+
+
+def _check_present(needed: Mapping[str, str], profiles: Mapping[str, Profile]) -> None:
+    for site, profile in profiles.items():
+        if absent := needed.keys() - {text.key(column.name) for column in profile.columns}:
+            names = text.listed(repr(needed[key]) for key in sorted(absent))
+            raise InputError(
+                f"site {site} offers no column {names}. Add it to the site's table and to its "
+                "policy.columns, or give the column's other names in a study schema."
+            )

@@ -1,0 +1,31 @@
+"""How the sites write the categories that a run's results name."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import replace
+
+from arguendo_coordinator.runs.federation import Federation
+from arguendo_core import text
+from arguendo_core.data.schema import Column, Kind, Schema
+from arguendo_core.messages.session import Spell, Spellings
+
+
+def spelled(federation: Federation, named: Mapping[str, set[str]]) -> Schema:
+    """The schema, with the sites' usual spelling of these categories, which are by column."""
+    if not named:
+        return federation.schema
+    asked = tuple(Column(name, Kind.CATEGORY, tuple(sorted(named[name]))) for name in sorted(named))
+    written: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+    for reply in federation.ask_all(Spell(asked), Spellings).values():
+        for column in reply.columns:
+            for spelling in column.spellings:
+                if text.key(spelling) in named[column.name]:
+                    written[column.name][text.key(spelling)].append(spelling)
+    for name, keys in named.items():  # under noise, the sites spell none that the study lists
+        listed = federation.spec.study.column(name)[1].categories
+        written[name] |= {text.key(word): [word] for word in listed if text.key(word) in keys}
+    columns = (
+        replace(c, spellings=tuple(sorted(map(text.usual_spelling, written[c.name].values()))))
+        for c in federation.schema.columns
+    )
+    return replace(federation.schema, columns=tuple(columns))

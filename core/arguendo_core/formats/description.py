@@ -1,0 +1,57 @@
+"""description.json: the study's Table 1. A figure is null if it is withheld or undefined."""
+
+from typing import Literal
+
+from pydantic import BaseModel
+
+from arguendo_core.data.schema import Kind
+
+DESCRIPTION_FILE = "description.json"
+
+
+class ColumnFigures(BaseModel):
+    """Dates are days since 1970. `other` counts the categories that are too rare to name.
+
+    If `partial`, some sites kept small counts back, and those that are given may be too low.
+    """
+
+    known: int | None = None
+    missing: int | None = None
+    levels: dict[str, int | None] = {}
+    other: int | None = 0
+    mean: float | None = None
+    deviation: float | None = None
+    quartiles: tuple[float, float, float] | None = None
+    partial: bool = False
+
+
+class Cohort(BaseModel):
+    """A set of rows: all of them, those of one class, or those of one site."""
+
+    rows: int | None
+    classes: dict[str, int | None] = {}
+    columns: dict[str, ColumnFigures] = {}
+
+
+class RowFlow(BaseModel):
+    """From the rows read to the rows used. The `complete` ones have a value in every column."""
+
+    read: int
+    unlabelled: int
+    used: int
+    complete: int | None = None
+
+
+class Description(BaseModel):
+    format: Literal["arguendo-description"] = "arguendo-description"
+    version: Literal[1] = 1
+    target: str
+    noisy: bool = False
+    kinds: dict[str, Kind]
+    overall: Cohort
+    by_class: dict[str, Cohort]
+    by_site: dict[str, Cohort] = {}
+    flow: RowFlow
+    flow_by_site: dict[str, RowFlow] = {}
+    # Sentences on how the sites differ. Unlike the run's warnings, they suggest no fault.
+    differences: list[str] = []

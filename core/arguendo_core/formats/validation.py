@@ -1,0 +1,139 @@
+"""validation.json: how well a model discriminates, and how well it is calibrated.
+
+A figure is null if it is withheld or undefined. docs/validation.md has the methods.
+"""
+
+from typing import Literal
+
+from pydantic import BaseModel
+
+VALIDATION_FILE = "validation.json"
+
+
+class Estimate(BaseModel):
+    """With its 95% interval."""
+
+    value: float
+    low: float
+    high: float
+
+
+class Decision(BaseModel):
+    """Rows are flagged from a risk of `threshold` up, or where it is null, by the model's class.
+
+    If `partial`, some sites withheld their part, and the figures are about `rows` only.
+    """
+
+    threshold: float | None = None
+    rows: int | None = None
+    flagged: int | None = None
+    partial: bool = False
+    sensitivity: Estimate | None = None
+    specificity: Estimate | None = None
+    positive_predictive_value: Estimate | None = None
+    negative_predictive_value: Estimate | None = None
+
+
+class Figures(BaseModel):
+    """Of one set of rows. With three classes or more, `classes` has each against the rest."""
+
+    rows: int | None = None
+    # Whether sites with too few such rows kept them out.
+    partial: bool = False
+    events: int | None = None
+    expected: float | None = None
+    auc: Estimate | None = None
+    average_precision: Estimate | None = None
+    log_loss: Estimate | None = None
+    brier: Estimate | None = None
+    calibration_slope: Estimate | None = None
+    calibration_intercept: Estimate | None = None
+    observed_expected: Estimate | None = None
+    accuracy: Estimate | None = None
+    decisions: list[Decision] = []
+    classes: dict[str, "Figures"] = {}
+
+
+class Guessing(BaseModel):
+    """The scores of giving every row the commonest class, and each class's share as its risk."""
+
+    label: str
+    accuracy: float
+    auc: float = 0.5
+    average_precision: float
+    log_loss: float
+    brier: float
+
+
+class RiskGroup(BaseModel):
+    rows: int
+    risk: float
+    observed: Estimate
+
+
+class Cutoff(BaseModel):
+    """A point of the ROC curve and of the decision curve."""
+
+    risk: float
+    sensitivity: float
+    specificity: float
+    net_benefit: float
+
+
+class Curves(BaseModel):
+    share: float
+    cutoffs: list[Cutoff]
+    calibration: list[RiskGroup]
+
+
+class RandomEffects(BaseModel):
+    """The average site, and the 95% interval for a new one.
+
+    `spread` is the standard deviation between sites, on the `scale` on which they were pooled.
+    """
+
+    sites: list[str]
+    scale: Literal["logit", "log", "identity"]
+    mean: Estimate
+    spread: float
+    new_site: tuple[float, float] | None
+
+
+class Recurrence(BaseModel):
+    """The folds whose model has this very term, and those with any term on the same columns."""
+
+    term: str
+    in_model: bool
+    same: int
+    similar: int
+
+
+class CrossValidation(BaseModel):
+    folds: int
+    # The sites that each fold left out, if whole sites were.
+    left_out: list[tuple[str, ...]] = []
+    # The AUC of the final model on its own training rows.
+    apparent_auc: float | None = None
+    terms: list[Recurrence]
+
+
+# The rows that were scored. "given" rows were named by `arguendo validate`.
+Scored = Literal["training", "held-out", "folds", "sites", "given"]
+
+
+class Validation(BaseModel):
+    format: Literal["arguendo-validation"] = "arguendo-validation"
+    version: Literal[1] = 1
+    scored_on: Scored
+    # Of two classes, the one whose risk is judged.
+    event: str | None = None
+    # Whether the figures come from noisy counts. Their intervals allow for that.
+    noisy: bool = False
+    overall: Figures
+    guessing: Guessing | None = None
+    # By class.
+    curves: dict[str, Curves] = {}
+    sites: dict[str, Figures] = {}
+    between_sites: dict[str, RandomEffects] = {}
+    subgroups: dict[str, Figures] = {}
+    cross_validation: CrossValidation | None = None

@@ -1,0 +1,54 @@
+"""The questions that describe a study, and check it. docs/validation.md says what they disclose."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from arguendo_core.messages import Message
+from arguendo_core.messages.sealed import Terms
+from arguendo_core.messages.statistics import Integers
+
+# A column's values are counted in so many buckets. The last has the numbers that are no codes.
+BUCKETS = 32
+CHECK_STEPS = 2**8
+VALUE_STEPS = 2**20
+QUARTILES = (0.25, 0.5, 0.75)
+
+
+@dataclass(frozen=True)
+class ListTerms(Message):
+    columns: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Summarise(Message):
+    levels: tuple[Terms, ...]
+    numbers: tuple[Terms, ...] = ()
+    gather: bool = False
+    rho: float = 0
+
+
+@dataclass(frozen=True)
+class CheckTable(Message):
+    pass
+
+
+@dataclass(frozen=True, eq=False)
+class CompareColumns(Message):
+    values: Integers
+    means: NDArray[np.float64]
+    within: NDArray[np.float64]
+    between: NDArray[np.float64]
+
+
+def level_count(terms: Terms) -> int:
+    """Its bins or named categories, the other categories, and the missing values."""
+    return len(terms.thresholds) + len(terms.categories) + 2
+
+
+def centre_and_scale(terms: Terms) -> tuple[float, float]:
+    """Numbers are summed as multiples of the scale from the centre, so that any unit fits."""
+    cuts = terms.thresholds or (0.0,)
+    centre = cuts[len(cuts) // 2]
+    return centre, cuts[-1] - cuts[0] or max(abs(centre), 1)
