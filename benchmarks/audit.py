@@ -3,6 +3,7 @@
 Usage: python benchmarks/audit.py DATA_FOLDER
 
 1. Reconstruction. Knowing every other column of the heart data, solve the totals for the diagnoses.
+   reconstruction.py does the same to a run without noise.
 2. A planted row. Tell runs with it from runs without it, and turn the success into a bound on ε.
 """
 
@@ -29,14 +30,11 @@ from arguendo_core.data.study import StudySchema
 from arguendo_core.data.table import Categories, Examples, Numbers, Table
 from arguendo_core.messages import Message
 from arguendo_core.messages.private import NoisyQuestion
-from arguendo_core.messages.sealed import Convene, Survey
 from arguendo_core.model.model import RuleModel
 from arguendo_core.reading import load
 from arguendo_core.settings.spec import RunSpec
 from arguendo_core.statistics.accounting import epsilon_for
-from arguendo_core.statistics.statistic import Draft
 from arguendo_core.statistics.totals import Totals
-from arguendo_learners.sealed.site.answers import SiteAnswers
 from arguendo_learners.sealed.site.private.answers import BoundedAnswers
 
 DELTA = 1e-6
@@ -45,7 +43,7 @@ Transcript = list[tuple[Message, Totals]]
 
 
 def observed_run(
-    schema: Schema, examples: Examples, epsilon: float | None, sites: int = 4
+    schema: Schema, examples: Examples, epsilon: float, sites: int = 4
 ) -> tuple[RuleModel, Transcript]:
     """The model, and each question with the totals that the coordinator got for it."""
     transcript, total = [], Federation.total
@@ -77,47 +75,15 @@ def _in_noise_units(transcript: Transcript, schema: Schema, rows: Examples | Non
     return np.concatenate(parts)
 
 
-def _relabelled(examples: Examples, row: int, label: int, copies: int = 1) -> Examples:
-    codes = np.full(copies, label, dtype=np.int32)
-    return replace(
-        examples.take(np.full(copies, row)), labels=Categories(codes, examples.labels.names)
-    )
+def _relabelled(examples: Examples, row: int, label: int) -> Examples:
+    codes = np.full(1, label, dtype=np.int32)
+    return replace(examples.take(np.array([row])), labels=Categories(codes, examples.labels.names))
 
 
 def _columns(examples: Examples, adds: Callable[[int, int], Floats]) -> tuple[Floats, Floats]:
     """The sums if every row had the first class, and sum × row, what the second changes."""
     both = np.array([[adds(row, label) for row in range(examples.size)] for label in (0, 1)])
     return both[0].sum(axis=0), (both[1] - both[0]).T
-
-
-def reconstruct_without_noise(schema: Schema, examples: Examples, surveys: int = 4) -> float:
-    """The share of classes that least squares recovers from an ordinary run's first histograms."""
-    transcript = observed_run(schema, examples, None)[1]
-    convene = next(question for question, _ in transcript if isinstance(question, Convene))
-    # Linear terms are declared in earlier questions, so a survey is replayed with all before it.
-    asked = [pair for pair in transcript if hasattr(pair[0], "weights")]
-    last = [place for place, (q, _) in enumerate(asked) if isinstance(q, Survey)][:surveys][-1]
-    asked = [
-        (q, t) for q, t in asked[: last + 1] if isinstance(q, Survey) or getattr(q, "ramps", ())
-    ]
-    copies = 256  # so that rounding the sum costs a row's part nothing
-
-    def adds(row: int, label: int) -> Floats:
-        rows = _relabelled(examples, row, label, copies)
-        answers = SiteAnswers(schema, rows, 1, 1, np.random.default_rng(0))
-        answers.answer(convene)
-        drafts: list[Draft] = [
-            answers.answer(replace(q, objections=0) if isinstance(q, Survey) else q)
-            for q, _ in asked
-        ]
-        sums = [d.figures["histograms"].values.ravel() for d in drafts if "histograms" in d.figures]
-        return np.concatenate(sums) / copies
-
-    base, matrix = _columns(examples, adds)
-    seen = np.concatenate([t.whole("histograms", -1) for q, t in asked if isinstance(q, Survey)])
-    told = seen != 0  # a sum over too few rows is withheld
-    solved = np.linalg.lstsq(matrix[told], (seen - base - matrix.sum(axis=1) / 2)[told], 1e-4)[0]
-    return float(((solved > 0) == examples.labels.codes).mean())
 
 
 def reconstruct(schema: Schema, examples: Examples, epsilon: float) -> tuple[float, float, float]:
@@ -204,7 +170,6 @@ def main(folder: Path) -> None:
         pd.read_csv(p, dtype=str, keep_default_na=False) for p in sorted(folder.glob("heart-*"))
     ]
     schema, examples = load(pd.concat(parts, ignore_index=True), "class")
-    print(f"No noise: least squares recovers {reconstruct_without_noise(schema, examples, 8):.1%}")
     shares = np.mean([reconstruct(schema, examples, 1) for _ in range(5)], axis=0)
     print("ε = 1: least squares {:.1%}, with the model {:.1%}, the model {:.1%}".format(*shares))
     print("Planted row at ε = 1:", audit(1, 200), flush=True)

@@ -22,7 +22,7 @@ from arguendo_core.messages.private import (
     Regressor,
     Screen,
     Slope,
-    SumResiduals,
+    SumClipped,
 )
 from arguendo_core.rules.rule import Conjunction
 from arguendo_learners.sealed.shared.features import channel_count
@@ -92,7 +92,7 @@ def questions(draw, kind, channels):
     if kind in (CountBins, CountRules):
         return kind(1.0, draw(binnings if kind is CountBins else bodies))
     predictor = draw(predictors(channels))
-    if kind in (CountEvents, SumResiduals):
+    if kind in (CountEvents, SumClipped):
         return kind(1.0, predictor)
     if kind is Screen:
         return Screen(1.0, predictor, draw(binnings), draw(bodies), draw(st.booleans()))

@@ -93,11 +93,11 @@ class CountEvents(Message):
 
 
 @dataclass(frozen=True, eq=False)
-class SumResiduals(Message):
+class SumClipped(Message):
     rho: float
     predictor: Predictor
 
 
 NoisyQuestion: TypeAlias = (
-    CountBins | CountRules | CountEvents | SumResiduals | Screen | Differentiate
+    CountBins | CountRules | CountEvents | SumClipped | Screen | Differentiate
 )

@@ -253,7 +253,7 @@ class CountEvents(google.protobuf.message.Message):
 global___CountEvents = CountEvents
 
 @typing.final
-class SumResiduals(google.protobuf.message.Message):
+class SumClipped(google.protobuf.message.Message):
     """Asks for the sum of a number's or a count's clipped `gradient`, and for `squares`: the sum of the
     squares of each row's over the limit.
     """
@@ -278,7 +278,7 @@ class SumResiduals(google.protobuf.message.Message):
     def HasField(self, field_name: typing.Literal["predictor", b"predictor", "symbols", b"symbols"]) -> builtins.bool: ...
     def ClearField(self, field_name: typing.Literal["predictor", b"predictor", "rho", b"rho", "symbols", b"symbols"]) -> None: ...
 
-global___SumResiduals = SumResiduals
+global___SumClipped = SumClipped
 
 @typing.final
 class Screen(google.protobuf.message.Message):
@@ -320,7 +320,7 @@ global___Screen = Screen
 @typing.final
 class Differentiate(google.protobuf.message.Message):
     """Asks for `gradient`, feature x channel, and `curvature`, channel x pair of features (i <= j).
-    A number or a count also gives `squares`, as for SumResiduals.
+    A number or a count also gives `squares`, as for SumClipped.
     """
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor

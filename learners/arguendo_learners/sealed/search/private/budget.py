@@ -60,7 +60,8 @@ class Schedule:
 
     A `rough` start, as with terms that the user named, is mended by `first_steps`.
 
-    A round looks inside `parents` rules, and adds at most `entrants` terms.
+    A round looks inside `parents` rules, and adds at most `entrants` terms. Of the final terms,
+    the share `false_discoveries` may be noise.
     """
 
     first_steps: int
@@ -70,6 +71,7 @@ class Schedule:
     last_steps: int
     screen_share: float
     step_share: float
+    false_discoveries: float
 
     @classmethod
     def of(cls, size: float, share: float, search: bool, rough: bool) -> Self:
@@ -87,4 +89,6 @@ class Schedule:
             last_steps=last_steps,
             screen_share=screening / max(rounds, 1),
             step_share=(share - screening) / (first_steps + rounds + last_steps),
+            # A large study loses nothing by being strict. In a small one, true terms are doubtful.
+            false_discoveries=min(max(8 / size, 0.02), 0.2),
         )

@@ -50,6 +50,7 @@ class NumberMarginal:
         self._variances: Floats = np.zeros(len(cuts) + 1)
         self._missing: list[float] = []
         self._pieces: list[int] = []
+        self.complete = False  # whether it is known that no value is missing
 
     def plain_edges(self) -> Floats:
         """The cell just under 0 is there for 0 itself, so here it starts at 0 too."""
@@ -73,7 +74,7 @@ class NumberMarginal:
         return Binning(self.name, tuple(self.edges[1:-1].tolist()))
 
     def update(self, noisy: Floats, noise: float) -> None:
-        self._missing.append(noisy[0])
+        self._missing.append(0 if self.complete else noisy[0])
         passes, mean = len(self._missing), float(np.mean(self._missing))
         self.missing, self.noise = (mean if mean > 2 * noise / math.sqrt(passes) else 0), noise
         if passes > 1:
@@ -177,6 +178,7 @@ def count_outcome(budget: Budget, schema: Schema, name: str, rows: int) -> Numbe
     """All else rests on where the target lies, so it gets passes of its own."""
     marginal = NumberMarginal(name, False, _range(schema, name), rows)
     share = float(np.clip(budget.share_for(_PRECISION * rows / 2, 3), 0.01, 0.1))
+    marginal.complete = name == schema.target
     for _ in range(3):
         _count(budget, [marginal], share / 3)
     return marginal

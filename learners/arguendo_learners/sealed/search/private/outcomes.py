@@ -16,7 +16,7 @@ from arguendo_core.messages.private import (
     NullFit,
     Predictor,
     Regressor,
-    SumResiduals,
+    SumClipped,
 )
 from arguendo_core.model.family import COVERAGE, Family
 from arguendo_core.model.model import RuleModel
@@ -86,7 +86,7 @@ class _ClippedObjective(Objective):
     def _shortfall(self, predictor: Predictor, curvature: float) -> float:
         """What clipping took from the level, as tails are seldom even. Also mends the spread."""
         wide = replace(predictor, gradient_limit=_WIDER * predictor.gradient_limit)
-        totals = self._budget.ask(self.last_share, partial(SumResiduals, predictor=wide))
+        totals = self._budget.ask(self.last_share, partial(SumClipped, predictor=wide))
         self._measure_spread(totals, wide.gradient_limit)
         gain = 1 / (1 + (totals.noise("gradient") / curvature / 0.15) ** 2)
         return float(-gain * totals.real("gradient", 1)[0] / curvature)

@@ -24,8 +24,7 @@ from arguendo_learners.sealed.search.private.screening import Screening
 from arguendo_learners.sealed.search.private.steering import Steering
 from arguendo_learners.sealed.search.wishes import Wishes
 
-# The share of the final terms that may be noise. Before the end a term is given more time.
-_FALSE_DISCOVERIES, _LENIENT = 0.2, 1.5
+_LENIENT = 1.5  # a false discovery rate that gives a term more time to prove itself
 _SPARE_TERMS = 3  # a round may end over the limit, so that a newcomer can oust an older term
 _BIN_CURVATURE = 4  # in standard deviations of a screening's noise
 _FEWEST_ROWS = 10  # the noisy count of a tiny study may be anything
@@ -105,7 +104,7 @@ def learn_under_noise(
         step(spec.max_rules + _SPARE_TERMS, _LENIENT)
     # The last step but one drops terms too, so that the last measures the model without them.
     for left in reversed(range(schedule.last_steps)):
-        step(spec.max_rules, _FALSE_DISCOVERIES if left < 2 else _LENIENT)
+        step(spec.max_rules, schedule.false_discoveries if left < 2 else _LENIENT)
 
     model = publishing.weighted_model(schema, objective, fit, posterior.variances)
     model = publishing.with_supports(objective.finished(model, fit.predictor()), budget, rows)

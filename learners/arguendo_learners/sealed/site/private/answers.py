@@ -32,7 +32,7 @@ from arguendo_core.messages.private import (
     NoisyQuestion,
     Predictor,
     Screen,
-    SumResiduals,
+    SumClipped,
 )
 from arguendo_core.messages.statistics import Integers, Sums
 from arguendo_core.statistics.statistic import Draft, Statistic
@@ -98,8 +98,8 @@ class BoundedAnswers:
                 return Draft(Sums(), {"counts": self._count_rules(question)})
             case CountEvents():
                 return Draft(Sums(), self._count_events(question.predictor))
-            case SumResiduals():
-                return Draft(Sums(), self._sum_residuals(question.predictor))
+            case SumClipped():
+                return Draft(Sums(), self._sum_clipped(question.predictor))
             case Screen():
                 return Draft(Sums(), self._screen(question))
             case Differentiate():
@@ -140,7 +140,7 @@ class BoundedAnswers:
             "expected": _statistic(expected, steps, _ROW_STEPS),
         }
 
-    def _sum_residuals(self, predictor: Predictor) -> dict[str, Statistic]:
+    def _sum_clipped(self, predictor: Predictor) -> dict[str, Statistic]:
         sums = np.zeros((2, 1), dtype=np.int64)
         for block in self._blocks(predictor):
             for total, rows in zip(
@@ -224,7 +224,7 @@ class BoundedAnswers:
             "curvature": _statistic(triangles, unit, limit, share=_CURVATURE_SHARE),
         }
         if self._outcome in (OutcomeKind.NUMBER, OutcomeKind.COUNT):
-            spread = self._sum_residuals(question.predictor)["squares"]
+            spread = self._sum_clipped(question.predictor)["squares"]
             figures["squares"] = replace(spread, share=_SQUARES_SHARE)
         return figures
 

@@ -1,0 +1,176 @@
+"""What the search under noise finds in made-up studies, whose true model is known."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from noisy_cases import ill, learned, patients, study
+
+from arguendo_core.data.table import Numbers, Table
+from arguendo_core.errors import InputError
+from arguendo_core.formats import model_file
+from arguendo_core.statistics.accounting import rho_for
+from arguendo_learners.sealed.search.private.round_numbers import cuts_between
+
+FRAME, SCORE = patients(12_000)
+SCHEMA, ROWS = study(FRAME, ill(SCORE))
+
+
+def log_odds(model, table=ROWS.table):
+    scores = model.scores(table)
+    return scores[1] - scores[0]
+
+
+def error(model):
+    return np.sqrt(((log_odds(model) - SCORE) ** 2).mean())
+
+
+def test_it_finds_the_slope_the_rule_and_the_interaction_within_its_budget():
+    asked = []
+    model = learned(SCHEMA, ROWS, asked=asked).model
+    assert error(model) < 0.3 * SCORE.std()
+    assert "age" in {term.column for term in model.linear}
+    assert {"drug", "stage"} in [set(rated.rule.body.by_column) for rated in model.rules]
+    assert np.polyfit(log_odds(model), SCORE, 1)[0] == pytest.approx(1, abs=0.12)
+    assert 0.99 < sum(question.rho for question in asked) / rho_for(1, 1e-6) <= 1
+    assert model_file.loads(model_file.dumps(model)).terms == model.terms
+    for rated in model.rules:
+        assert abs(rated.support - rated.rule.body.covers(ROWS.table).bit_count()) < 1000
+
+
+def test_with_shuffled_classes_it_seldom_keeps_a_term():
+    frame, score = patients(1500)
+    terms = [
+        learned(*study(frame, ill(0 * score, seed)), epsilon, seed).model.terms
+        for seed, epsilon in enumerate([1, 4] * 10)
+    ]
+    assert terms.count(0) >= 16
+    assert max(terms) <= 2
+
+
+@pytest.mark.parametrize(("scale", "offset"), [(1e-6, 0), (1e9, 0), (-1, 0), (1, 1940), (1, -60)])
+def test_a_number_is_found_at_any_scale_with_no_range(scale, offset):
+    schema, rows = study(FRAME[["age"]] * scale + offset, ill(0.1 * (FRAME.age - 60)))
+    found = log_odds(learned(schema, rows).model, rows.table)
+    assert np.corrcoef(found, FRAME.age)[0, 1] > 0.95
+
+
+def test_dates_are_cut_at_the_start_of_a_month():
+    days = np.random.default_rng(0).integers(17_000, 19_000, 6000)
+    schema, rows = study(pd.DataFrame({"on": days}), ill(3.0 * (days > 18_262) - 2), dates=["on"])
+    model = learned(schema, rows, rules_only=True).model
+    (test,) = model.rules[0].rule.body.conditions
+    assert 18_262 in (test.low, test.high)  # 1 January 2020
+    assert cuts_between(18_262, 18_400, dates=True) == [18_293, 18_322, 18_353, 18_383]
+
+
+def test_a_declared_range_places_a_column_that_the_noise_would_hide():
+    frame, score = patients(150)
+    assert "age" in learned(*study(frame, ill(score)), 0.2).unplaced
+    assert "age" not in learned(*study(frame, ill(score), age={"range": (18, 99)}), 0.2).unplaced
+
+
+def test_a_missing_value_that_predicts_gets_a_term():
+    lacking = np.arange(len(FRAME)) % 4 == 0
+    schema, rows = study(FRAME[["height"]].mask(lacking[:, None]), ill(2.0 * lacking - 1))
+    found = log_odds(learned(schema, rows).model, rows.table)
+    assert found[lacking].mean() - found[~lacking].mean() == pytest.approx(2, abs=0.3)
+
+
+def test_five_classes():
+    labels = np.where(ill(SCORE - 1) == "yes", "a", FRAME.ward)
+    schema, rows = study(FRAME, labels)
+    guessed = learned(schema, rows).model.predict(rows.table).labels.codes
+    by_ward = (FRAME.ward == labels).mean()
+    assert (guessed == rows.labels.codes).mean() > by_ward - 0.01
+
+
+def test_the_limits_on_terms_and_conditions_hold():
+    model = learned(SCHEMA, ROWS, 8, max_rules=3, max_conditions=1, rules_only=True).model
+    assert (len(model.rules), model.linear, model_file.version_of(model)) == (3, (), 1)
+    assert all(len(rated.rule.body.conditions) == 1 for rated in model.rules)
+
+
+def test_balance_treats_the_classes_as_equally_common():
+    schema, rows = study(FRAME, ill(SCORE - 2))
+    model = learned(schema, rows, balance=True).model
+    chances, sick = 1 / (1 + np.exp(-log_odds(model))), rows.labels.codes == 1
+    assert model.balanced
+    assert (chances[sick].mean() + chances[~sick].mean()) / 2 == pytest.approx(0.5, abs=0.04)
+
+
+def test_guidance_is_kept():
+    guidance = {"include": ["height", "ward is a"], "exclude": ["smoker"], "decreasing": ["age"]}
+    model = learned(SCHEMA, ROWS, 4, guidance=guidance).model
+    assert {"height", "ward"} <= model.tested_columns()
+    assert "smoker" not in model.tested_columns()
+    older = {**ROWS.table.columns, "age": Numbers(FRAME.age.to_numpy() + 7)}
+    assert (log_odds(model, Table(older, ROWS.size)) <= log_odds(model)).all()
+
+
+def test_with_no_search_it_is_a_regression_whose_errors_allow_for_the_noise():
+    schema, rows = study(FRAME, ill(0.05 * (FRAME.age - 60) + (FRAME.smoker == "yes") - 1))
+    guidance, misses = {"include": ["age", "smoker"], "search": False}, []
+    for seed in range(6):
+        model = learned(schema, rows, 0.5, seed, guidance=guidance).model
+        assert (model.terms, model.optimistic) == (2, False)
+        (smoker,) = model.rules
+        misses.append((model.effects(smoker.weights)[1] - 1) / smoker.errors[1])
+        assert model.effects(model.linear[0].weights)[1] == pytest.approx(0.05, abs=0.012)
+    assert 0.3 < np.sqrt(np.mean(np.square(misses))) < 2
+
+
+def test_a_models_own_terms_can_be_fitted_again():
+    first = learned(SCHEMA, ROWS, 4).model
+    named = [*(rated.rule.body for rated in first.rules), *first.linear]
+    again = learned(SCHEMA, ROWS, 4, 1, named=named, guidance={"search": False}).model
+    assert again.terms == first.terms
+    assert error(again) < 0.25 * SCORE.std()
+
+
+@pytest.mark.parametrize("size", [1, 12, 60])
+@pytest.mark.parametrize("epsilon", [0.001, 1, 1e6])
+def test_a_tiny_study_still_gives_a_usable_model(size, epsilon):
+    rows = ROWS.take(np.arange(size))
+    model = model_file.loads(model_file.dumps(learned(SCHEMA, rows, epsilon).model))
+    assert np.isfinite(model.scores(ROWS.table)).all()
+
+
+def test_a_number_with_one_wild_value():
+    values = 500 + 100 * (SCORE + np.random.default_rng(5).normal(0, 0.5, len(SCORE)))
+    schema, rows = study(FRAME, outcomes=[[1e12, *values[1:]]])
+    model = learned(schema, rows, outcome="number").model
+    residuals = values - model.scores(rows.table)[0]
+    assert abs(residuals.mean()) < 4
+    assert residuals.std() < 58  # 50 is chance's
+    assert (abs(residuals) < model.family.residuals[1]).mean() == pytest.approx(0.95, abs=0.03)
+
+
+def test_a_count_with_its_exposure():
+    rng = np.random.default_rng(5)
+    years = rng.uniform(0.5, 4, len(SCORE))
+    counts = rng.poisson(years * np.exp(SCORE / 2) * rng.gamma(2, 0.5, len(SCORE)))
+    schema, rows = study(FRAME.assign(years=years), outcomes=[counts, years])
+    model = learned(schema, rows, outcome="count", exposure="years").model
+    found = model.scores(rows.table)[0]
+    assert "years" not in {term.column for term in model.linear}
+    assert np.sqrt(((found - SCORE / 2) ** 2).mean()) < 0.2
+    assert (years * np.exp(found)).sum() == pytest.approx(counts.sum(), rel=0.07)
+    assert model.family.dispersion > 1.3
+
+
+def test_a_time_to_an_event_whose_hazard_rises():
+    rng = np.random.default_rng(5)
+    times = 1000 * (rng.exponential(size=len(SCORE)) / np.exp(SCORE)) ** 0.5
+    ends = rng.uniform(0, 2500, len(SCORE))
+    schema, rows = study(FRAME, outcomes=[np.minimum(times, ends), times <= ends])
+    model = learned(schema, rows, outcome="time", event="died").model
+    risks = model.family.risk(np.exp(model.scores(rows.table)[0]), 700)
+    assert np.abs(risks + np.expm1(-0.49 * np.exp(SCORE))).mean() < 0.05
+
+
+def test_a_target_that_the_noise_hides_asks_for_a_range():
+    frame, score = patients(30)
+    with pytest.raises(InputError, match="`range` in the study schema"):
+        learned(*study(frame, outcomes=[score]), 0.05, outcome="number")
+    declared = study(frame, outcomes=[score], y={"range": (-5, 5)})
+    assert abs(learned(*declared, 0.05, outcome="number").model.intercepts[0]) < 6
