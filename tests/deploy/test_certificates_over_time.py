@@ -160,23 +160,24 @@ def test_a_revoked_certificate_is_shut_out_and_its_site_goes_on_under_its_name(s
     study.start_agent("south", tmp_path / "north.csv")
     lost = tls_in(shutil.copytree(tmp_path / "site-south", tmp_path / "lost"))
 
-    def mail_to_north(tls):
+    def mail_to(site, tls):
         letter = Letter(sender="south", part=Part(run="no-such-run"))
-        with channel_to(study.agents["north"].address, Identity("site", "north"), tls) as channel:
+        with channel_to(study.agents[site].address, Identity("site", site), tls) as channel:
             return outcome(lambda: MailboxStub(channel).Deliver(iter([letter]), timeout=60))
 
-    assert mail_to_north(lost)[0] is StatusCode.NOT_FOUND
+    assert mail_to("north", lost)[0] is StatusCode.NOT_FOUND
     study.authority.command("revoke", lost["cert"])
     eventually(lambda: "has been revoked" in study.sites()["south"].warning)
     assert not study.sites()["south"].connected
-    eventually(lambda: "has been revoked" in mail_to_north(lost)[1])
+    eventually(lambda: "has been revoked" in mail_to("north", lost)[1])
 
     (tmp_path / "site-south/key.pem").unlink()
     renewed = study.authority.enrol("site", "south")
     eventually(lambda: study.sites()["south"].connected)
     assert "model.json" in study.run()
-    assert mail_to_north(renewed)[0] is StatusCode.NOT_FOUND
-    assert mail_to_north(lost)[0] is StatusCode.UNAUTHENTICATED
+    assert mail_to("north", renewed)[0] is StatusCode.NOT_FOUND
+    study.start_agent("west", tmp_path / "north.csv", listen="127.0.0.1:0")
+    assert {mail_to(site, lost)[0] for site in ("north", "west")} == {StatusCode.UNAUTHENTICATED}
 
 
 def test_a_revoked_operator_is_told_so(start, tmp_path):

@@ -139,7 +139,7 @@ def test_a_removed_site_is_cut_off_at_once_and_kept_out(study):
     with attending(study, "leaver", tls) as stream:
         assert next(stream).HasField("welcome")
         study.authority.command("remove", "site", "leaver")
-        assert outcome(lambda: list(stream)) == refusal
+        assert outcome(lambda: next(stream)) == refusal
     assert attend(study, "leaver", tls) == refusal
     with study.control(tls=study.operator) as control, pytest.raises(InputError, match="roster"):
         control.submit(study.spec(sites=["north", "leaver"]))

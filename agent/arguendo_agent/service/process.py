@@ -193,6 +193,7 @@ class AgentService:
             case "welcome":
                 self._trouble = "none"
                 welcome, ledger = frame.welcome, self._agent.ledger
+                self._mailbox.revoked = frozenset(welcome.revoked)
                 ledger.hear(welcome.ledger_head)
                 self._ledger_fault()
                 self._health.set(True)

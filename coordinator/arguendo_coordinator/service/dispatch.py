@@ -49,7 +49,9 @@ class Dispatch(DispatchServicer):
             log.warning("site refused", extra={"detail": refusal.reason, "from": context.peer()})
             context.abort(refusal.code, refusal.reason)
         with self._agents.changed:  # no run may begin or end between the Welcome and the rest
+            revoked = self._roster.revoked()
             welcome = Welcome(
+                revoked=revoked,
                 runs=self._runs.active_for(hello.site),
                 version=THIS_BUILD.version,
                 abilities=sorted(THIS_BUILD.abilities),
@@ -66,7 +68,6 @@ class Dispatch(DispatchServicer):
         reader = threading.Thread(target=self._read, args=(request_iterator, connection))
         reader.daemon = True
         reader.start()
-        revoked: tuple[str, ...] | None = None
         try:
             while not isinstance(item := self._next(connection), Hangup):
                 yield from item

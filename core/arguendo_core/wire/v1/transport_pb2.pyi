@@ -122,6 +122,7 @@ class Welcome(google.protobuf.message.Message):
     RUNS_FIELD_NUMBER: builtins.int
     VERSION_FIELD_NUMBER: builtins.int
     ABILITIES_FIELD_NUMBER: builtins.int
+    REVOKED_FIELD_NUMBER: builtins.int
     LEDGER_HEAD_FIELD_NUMBER: builtins.int
     version: builtins.str
     """The coordinator's, as in Hello."""
@@ -133,15 +134,20 @@ class Welcome(google.protobuf.message.Message):
 
     @property
     def abilities(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]: ...
+    @property
+    def revoked(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """As in Revoked."""
+
     def __init__(
         self,
         *,
         runs: collections.abc.Iterable[builtins.str] | None = ...,
         version: builtins.str = ...,
         abilities: collections.abc.Iterable[builtins.str] | None = ...,
+        revoked: collections.abc.Iterable[builtins.str] | None = ...,
         ledger_head: builtins.str = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["abilities", b"abilities", "ledger_head", b"ledger_head", "runs", b"runs", "version", b"version"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["abilities", b"abilities", "ledger_head", b"ledger_head", "revoked", b"revoked", "runs", b"runs", "version", b"version"]) -> None: ...
 
 global___Welcome = Welcome
 
@@ -217,7 +223,7 @@ global___Leave = Leave
 @typing.final
 class Revoked(google.protobuf.message.Message):
     """The keys that the roster revokes, which the agent's Mailbox then refuses. Each is the SHA-256,
-    in hex, of a SubjectPublicKeyInfo. Sent whenever the list changes, and after a Welcome.
+    in hex, of a SubjectPublicKeyInfo. Sent whenever the list changes.
     """
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
