@@ -18,7 +18,7 @@ test: .venv/.dev $(PROTOC)/.installed
 	$(BIN)/pytest -n 2 --dist loadfile
 
 test-containers: .venv/.dev
-	$(BIN)/pytest -m containers tests/containers
+	$(BIN)/pytest -m containers --timeout 1200 tests/containers
 
 simulate: .venv/.dev
 	ARGUENDO_SCHEDULES=0:1000 $(BIN)/pytest -s --timeout 0 tests/services/test_simulation.py
