@@ -17,7 +17,7 @@ from arguendo_coordinator.service.config import CoordinatorConfig
 from arguendo_coordinator.service.monitoring import Monitor
 from arguendo_coordinator.service.process import CoordinatorService
 from arguendo_coordinator.service.store import FILE_NAME, Run, Store
-from arguendo_core.errors import InputError
+from arguendo_core.errors import InputError, RunError
 from arguendo_core.host import state
 from arguendo_core.settings.spec import RunSpec
 from support.cli import invoke
@@ -179,6 +179,23 @@ def test_a_step_that_would_never_end_stops_when_its_run_is_cancelled(
         assert "is cancelled" in services.operate("cancel", run).stdout
         eventually(lambda: not threads[0].is_alive())
         assert services.operate("status", run).stdout.splitlines()[1].split()[1] == "cancelled"
+
+
+@pytest.mark.parametrize(("classes", "warnings"), [(100, 1), (10, 0)])
+def test_the_cost_of_very_many_classes_is_told_before_the_first_round(
+    services, files, monkeypatch, caplog, classes, warnings
+):
+    def learn(_):
+        raise RunError("no round was needed")
+
+    rows = [[*((n * k) % 7 for k in range(1, 41)), f"c{n % classes}"] for n in range(1000)]
+    lines = [[*(f"x{k}" for k in range(40)), "class"], *rows]
+    files["north"].write_text("\n".join(",".join(map(str, line)) for line in lines))
+    monkeypatch.setattr("arguendo_coordinator.strategies.learn", learn)
+    with services.coordinator(), services.agent():
+        assert "no round" in services.operate("submit", "--target", "class", "--out", "o").stderr
+    told = [record.message for record in caplog.records if record.name == "arguendo.operator"]
+    assert [("100 classes" in line, "2 min" in line) for line in told] == [(True, True)] * warnings
 
 
 def test_a_launched_process_waits_on_no_pipe_until_its_imports_are_done(tmp_path, monkeypatch):

@@ -1,5 +1,6 @@
 """An operator's client for a running coordinator."""
 
+import logging
 import secrets
 import time
 from collections.abc import Callable, Iterator
@@ -15,9 +16,12 @@ from arguendo_core.formats.metrics import Progress, SiteProgress
 from arguendo_core.net import credentials, links, parts
 from arguendo_core.net.identity import THE_COORDINATOR
 from arguendo_core.net.settings import DEFAULT_COORDINATOR, Address, LinkSettings
+from arguendo_core.rules.wording import visible
 from arguendo_core.settings.spec import RunSpec
 from arguendo_core.wire.v1 import control_pb2 as pb
 from arguendo_core.wire.v1.control_pb2_grpc import ControlStub
+
+log = logging.getLogger("arguendo.operator")
 
 _CALL_SECONDS = 30
 _FETCH_SECONDS = 600
@@ -132,12 +136,15 @@ class Control:
         check: Callable[[], None] = lambda: None,
     ) -> dict[str, bytes]:
         """Follow a run to its end, and fetch its files. `check` may raise to stop waiting."""
-        last_heard = time.monotonic()
+        last_heard, warned = time.monotonic(), False
         while True:
             check()
             try:
                 status = self.status(run, _POLL_SECONDS)
                 last_heard = time.monotonic()
+                if status.warning and not warned:
+                    warned = True
+                    log.warning("%s", visible(status.warning))
                 on_progress(progress_of(status))
                 if status.state == "done":
                     return self.fetch(run)

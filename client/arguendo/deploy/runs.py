@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from arguendo.deploy.control import progress_of
 from arguendo.results.progress import headline
 from arguendo.results.summary import aligned
+from arguendo_core.rules.wording import visible
 from arguendo_core.wire.v1.control_pb2 import RunStatus
 
 
@@ -20,6 +21,8 @@ def table(runs: Sequence[RunStatus]) -> str:
 
 def details(run: RunStatus) -> str:
     parts = [table([run]), run.detail or headline(progress_of(run))]
+    if run.warning:
+        parts.append(visible(run.warning))
     if any(site.rules or site.rows_shared for site in run.sites):
         rows = [[s.name, f"{s.rules:,}", f"{s.rows_shared:,}"] for s in run.sites]
         parts.append(aligned([["Site", "Rules accepted", "Rows sent"], *rows]))

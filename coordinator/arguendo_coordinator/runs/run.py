@@ -1,5 +1,6 @@
 """A run from its first step to its files, on any network."""
 
+import logging
 import time
 from collections import defaultdict
 from collections.abc import Callable, Mapping
@@ -8,7 +9,7 @@ from dataclasses import dataclass, replace
 from pydantic import BaseModel
 
 from arguendo_coordinator import strategies
-from arguendo_coordinator.runs import accounting
+from arguendo_coordinator.runs import accounting, cost
 from arguendo_coordinator.runs.exchange import Exchange, Network
 from arguendo_coordinator.runs.federation import Federation, Outcome
 from arguendo_coordinator.runs.opening import open_run
@@ -28,6 +29,8 @@ from arguendo_core.model.model import Origin, RuleModel
 from arguendo_core.reading.familiar import with_codes_noted
 from arguendo_core.rules.wording import describe_rule
 from arguendo_core.settings.spec import RunSpec
+
+log = logging.getLogger("arguendo.coordinator")
 
 
 @dataclass(frozen=True)
@@ -60,6 +63,9 @@ def execute(
     """Nothing here depends on time or on the order of replies, so a replay repeats every step."""
     line = Exchange(network)
     federation = open_run(spec, network.builds(spec.sites), line, on_progress)
+    if warning := cost.warning(federation):
+        log.warning("%s", warning)
+        on_progress(Progress(warning=warning))
 
     started = time.perf_counter()
     outcome = strategies.learn(federation)

@@ -42,6 +42,7 @@ def _status(run: Run | UnreadableRun) -> pb.RunStatus:
         strategy=run.spec.strategy,
         state=run.state,
         detail=run.detail,
+        warning=run.warning,
         submitted=run.submitted,
         submitted_by=run.submitted_by,
         ended=run.ended,

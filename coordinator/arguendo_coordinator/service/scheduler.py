@@ -216,7 +216,7 @@ class Runs:
             run.detail = f"waiting for {', '.join(away)}" if away else ""
 
         def on_progress(progress: Progress) -> None:
-            run.progress = progress
+            run.progress, run.warning = progress, progress.warning or run.warning
 
         # Longer than we take to give a frozen site up, so that its peers do not fail first.
         patience = self._config.site_timeout_seconds + 3 * self._config.keepalive_seconds

@@ -52,6 +52,7 @@ class Run(BaseModel):
     cancelled_by: str = ""
     state: State = "running"
     detail: str = ""
+    warning: str = ""
     attempt: int = 0
     absent: tuple[str, ...] = ()
     progress: Progress = Progress()

@@ -3,7 +3,7 @@
 from itertools import chain
 from typing import Literal, Self
 
-from pydantic import BaseModel, JsonValue, model_validator
+from pydantic import BaseModel, Field, JsonValue, model_validator
 
 from arguendo_core.model.scoring import Scores
 from arguendo_core.settings.strategies import STRATEGIES
@@ -100,6 +100,8 @@ class Progress(BaseModel):
     rows_shared: int = 0
     loss: float | None = None
     sites: dict[str, SiteProgress] = {}
+    # For whoever is waiting, before the first round.
+    warning: str = Field("", exclude=True)
 
 
 class Confusion(BaseModel):

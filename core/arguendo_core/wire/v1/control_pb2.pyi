@@ -179,6 +179,7 @@ class RunStatus(google.protobuf.message.Message):
     SUBMITTED_BY_FIELD_NUMBER: builtins.int
     CANCELLED_BY_FIELD_NUMBER: builtins.int
     ENDED_FIELD_NUMBER: builtins.int
+    WARNING_FIELD_NUMBER: builtins.int
     run: builtins.str
     strategy: builtins.str
     state: builtins.str
@@ -198,6 +199,8 @@ class RunStatus(google.protobuf.message.Message):
     """Operators, as their certificates name them. Empty without TLS."""
     cancelled_by: builtins.str
     ended: builtins.str
+    warning: builtins.str
+    """The expected cost, once it is known, if it is high."""
     @property
     def sites(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___SiteProgress]: ...
     def __init__(
@@ -216,8 +219,9 @@ class RunStatus(google.protobuf.message.Message):
         submitted_by: builtins.str = ...,
         cancelled_by: builtins.str = ...,
         ended: builtins.str = ...,
+        warning: builtins.str = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["cancelled_by", b"cancelled_by", "detail", b"detail", "ended", b"ended", "round", b"round", "rules", b"rules", "run", b"run", "sites", b"sites", "spec", b"spec", "state", b"state", "strategy", b"strategy", "submitted", b"submitted", "submitted_by", b"submitted_by", "target", b"target"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["cancelled_by", b"cancelled_by", "detail", b"detail", "ended", b"ended", "round", b"round", "rules", b"rules", "run", b"run", "sites", b"sites", "spec", b"spec", "state", b"state", "strategy", b"strategy", "submitted", b"submitted", "submitted_by", b"submitted_by", "target", b"target", "warning", b"warning"]) -> None: ...
 
 global___RunStatus = RunStatus
 
