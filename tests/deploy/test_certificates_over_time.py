@@ -177,7 +177,8 @@ def test_a_revoked_certificate_is_shut_out_and_its_site_goes_on_under_its_name(s
     assert "model.json" in study.run()
     assert mail_to("north", renewed)[0] is StatusCode.NOT_FOUND
     study.start_agent("west", tmp_path / "north.csv", listen="127.0.0.1:0")
-    assert {mail_to(site, lost)[0] for site in ("north", "west")} == {StatusCode.UNAUTHENTICATED}
+    eventually(lambda: mail_to("west", lost)[0] is StatusCode.UNAUTHENTICATED)
+    assert mail_to("north", lost)[0] is StatusCode.UNAUTHENTICATED
 
 
 def test_a_revoked_operator_is_told_so(start, tmp_path):
