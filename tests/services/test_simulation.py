@@ -21,17 +21,17 @@ from support.runs import deal, planted
 from support.simulation import RUN, World, schedule
 from support.tables import examples_of
 
-SEEDS = range(*map(int, os.environ.get("ARGUENDO_SCHEDULES", "0:20").split(":")))
-DATA = deal(examples_of(planted(36, noise=0.05)), 3)
+SEEDS = range(*map(int, os.environ.get("ARGUENDO_SCHEDULES", "0:30").split(":")))
+ROWS = examples_of(planted(24, noise=0.05))
+SMALL = {"max_rules": 1, "max_conditions": 1, "rules_only": True, "report": False}
+DEBATE, DEBATING = {"strategy": "radi", "report": False}, {"allow_rows": True, "row_budget": 3}
+# The number of sites, the run's settings and the sites' policy.
 STUDIES = {
-    "masked": ({"max_rules": 1, "max_conditions": 1}, Policy(groups="study", min_group=3)),
-    "noisy": ({"max_rules": 1, "epsilon": 2}, Policy(epsilon_budget=2)),
-    "radi": ({"strategy": "radi"}, Policy(allow_rows=True, min_group=1, row_budget=8)),
-    "relayed radi": (
-        {"strategy": "radi"},
-        Policy(allow_rows=True, relay=True, min_group=1, row_budget=8),
-    ),
-    "merge": ({"strategy": "merge"}, Policy(min_group=3)),
+    "masked": (2, SMALL, Policy(groups="study", min_group=3)),
+    "noisy": (2, {"max_rules": 1, "epsilon": 2, "report": False}, Policy(epsilon_budget=2)),
+    "radi": (3, DEBATE, Policy(min_group=1, **DEBATING)),
+    "relayed radi": (2, DEBATE, Policy(min_group=1, relay=True, **DEBATING)),
+    "merge": (2, {"strategy": "merge", "report": False}, Policy(min_group=3)),
 }
 NAMED = r"sites? s0\d.* (stayed away|cannot write its ledger|cannot reach)|coordinator cannot use"
 
@@ -48,12 +48,13 @@ class Ending:
 
 def play(folder, study, seed=0, faults=()):
     """Each play starts from the same ledgers, whose secrets decide the masks and the noise."""
-    settings, policy = STUDIES[study]
+    sites, settings, policy = STUDIES[study]
+    data = deal(ROWS, sites)
     shutil.rmtree(folder / "play", ignore_errors=True)
-    world = World(shutil.copytree(folder / "start", folder / "play"), DATA, policy, seed, faults)
-    run, files = world.play(RunSpec(target="class", sites=tuple(DATA), **settings))
+    world = World(shutil.copytree(folder / "start", folder / "play"), data, policy, seed, faults)
+    run, files = world.play(RunSpec(target="class", sites=tuple(data), **settings))
     ending = Ending(world, run, files, {}, {})
-    for site in DATA:
+    for site in data:
         with closing(Ledger(upkeep.snapshot(world.folder / site, None).db)) as ledger:
             ending.entries[site] = ledger.entries(RUN)
             ending.rho_held[site] = 1e3 - ledger.rho_spent() - ledger.rho_left(1e3)
@@ -94,17 +95,18 @@ def test_a_run_ends_as_if_undisturbed_or_fails_by_name_and_discloses_no_more(
     study, tmp_path, caplog
 ):
     caplog.set_level(logging.CRITICAL, "arguendo")
-    for site in DATA:
+    for site in deal(ROWS, STUDIES[study][0]):
         with closing(Ledger(tmp_path / "start" / site)) as ledger:
             ledger.secret()
     calm = play(tmp_path, study)
     assert calm.run.state == "done", calm.run.detail
     assert json.loads(calm.files["metrics.json"])["privacy"]["masked"]
     assert all(any(e.rho for e in own) is (study == "noisy") for own in calm.entries.values())
+    assert all(any(e.rows for e in own) is ("radi" in study) for own in calm.entries.values())
     outcomes = Counter()
     for seed in SEEDS:
         if list(STUDIES)[seed % len(STUDIES)] == study:
-            faults = schedule(seed, DATA, calm.world.ticks)
+            faults = schedule(seed, calm.entries, calm.world.ticks)
             try:
                 check(ending := play(tmp_path, study, seed, faults), calm)
             except Exception as error:

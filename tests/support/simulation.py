@@ -26,7 +26,7 @@ from arguendo_coordinator.service.scheduler import Runs
 from arguendo_coordinator.service.store import Store, StoreError
 from arguendo_core.abilities import THIS_BUILD
 from arguendo_core.errors import RunError, StateLostError
-from arguendo_core.host import database
+from arguendo_core.host import database, state
 from arguendo_core.net import parts
 from arguendo_core.wire.v1.transport_pb2 import Hello, Letter, ToAgent, Welcome
 from support.state import full_disks
@@ -287,6 +287,7 @@ class World:
         threads = SimpleNamespace(**vars(worker.threading) | {"Thread": lambda **_: _NO_THREAD})
         for module, name, stand_in in [
             (database, "make_durable", unsynced),
+            (state, "check_room", lambda _: None),
             (connections, "time", SimpleNamespace(monotonic=lambda: self.now)),
             (worker, "threading", threads),
             (worker, "queue", SimpleNamespace(SimpleQueue=_Drained)),
