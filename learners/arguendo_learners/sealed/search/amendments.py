@@ -1,8 +1,7 @@
 """Small changes to a rule of the model, and the loss that each would save at the rule's weight."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import combinations
 
 from arguendo_core.losses.loss import Floats
 from arguendo_learners.sealed.shared.bins import MISSING, CellGrid, Clause, bounds, span
@@ -55,24 +54,6 @@ def regrouped(
         mask, total = mask ^ 1 << cell, total + saved
         if mask:
             yield grid.replaced(rule, column, mask), total
-
-
-def opposite(grid: CellGrid, column: int, mask: int) -> int:
-    """The values that a condition leaves out, or 0 if no one condition could name them."""
-    other = grid.full[column] & ~mask & ~MISSING
-    return other if not grid.numeric[column] or (other and other == span(*bounds(other))) else 0
-
-
-def mergers(grid: CellGrid, rules: Iterable[Clause]) -> Iterator[tuple[Clause, Clause, Clause]]:
-    """Pairs of rules that share no row and differ in one condition, each with their union."""
-    for first, second in combinations(filter(None, rules), 2):
-        differing = sorted(set(first) ^ set(second))
-        if len(differing) == 2 and differing[0][0] == differing[1][0]:
-            (column, one), (_, other) = differing
-            known = (one | other) & ~MISSING
-            whole = not grid.numeric[column] or known == span(*bounds(known))
-            if whole and not one & other and (union := grid.replaced(first, column, one | other)):
-                yield first, second, union
 
 
 def saved_by(shift: Floats, sums: Floats) -> float:

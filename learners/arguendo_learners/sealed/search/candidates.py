@@ -12,8 +12,6 @@ from arguendo_core.messages.sealed import Ramp
 from arguendo_learners.sealed.search.amendments import (
     Amendment,
     amendments,
-    mergers,
-    opposite,
     regrouped,
     saved_by,
 )
@@ -25,7 +23,7 @@ from arguendo_learners.sealed.search.joint import Joint
 from arguendo_learners.sealed.search.pooled import PooledLoss
 from arguendo_learners.sealed.shared.bins import Clause, without
 from arguendo_learners.sealed.shared.pricing import Prices
-from arguendo_learners.sealed.shared.ramps import Term, columns_of
+from arguendo_learners.sealed.shared.ramps import Term
 from arguendo_learners.sealed.shared.rounding import rounded
 from arguendo_learners.sealed.shared.splits import best_splits, gain
 
@@ -37,9 +35,6 @@ _PIECES = 120
 _FRESH = 24
 _AMENDED = 14
 _RAMPS = 6
-_UNIONS = 4
-_FLIPS = 4
-_ALIKE = 0.2  # two weights that differ by less than a factor of 2
 _SOURCES = 3  # the objections take as many turns on the shortlist as this many columns do
 
 
@@ -62,7 +57,6 @@ class CandidateSearch:
         self._round = 0
         self._closed: set[int] = set()
         self._asked: dict[Clause | Amendment, int] = {}
-        self._flipped: dict[Clause, int] = {}
         self._model: list[Term] = []
         self._rules: list[Clause] = []
         self._changed = 0  # the first round with the present rules
@@ -114,35 +108,10 @@ class CandidateSearch:
         found = [*finds.fresh()[:_FRESH], *finds.amended()[:_AMENDED]]
         return list(dict.fromkeys([*found, *self._ramps(first.histograms[0], ridge), *leads]))
 
-    def unions(self, joint: Joint) -> dict[Term, tuple[Clause, Clause]]:
-        """Rules that could each replace two of the model's, whose weights are most alike."""
-        rules = joint.rules
-
-        def gap(merger: tuple[Clause, Clause, Clause]) -> float:
-            first, second = rules[merger[0]], rules[merger[1]]
-            return rounded(
-                float(((first - second) ** 2).sum() / ((first**2 + second**2).sum() + 0.1))
-            )
-
-        alike = [merger for merger in mergers(self._grid, rules) if gap(merger) < _ALIKE]
-        nearest = sorted(alike, key=gap)[:_UNIONS]
-        return {self._grid.tidied(union, self._closed): (a, b) for a, b, union in nearest}
-
-    def flips(self, joint: Joint) -> list[Clause]:
-        """Joining rules with one condition reversed, which may say the same with smaller weights.
-
-        That is so where the model also has a rule on just the other columns.
-        """
-        grid, rules, found = self._grid, joint.rules, []
-        tested = {tuple(columns_of(rule)) for rule in rules if rule}
-        for rule in sorted(rules, key=lambda rule: -rounded(float((rules[rule] ** 2).sum()))):
-            for column, mask in rule:
-                other = opposite(grid, column, mask)
-                if other and tuple(columns_of(without(rule, column))) in tested:
-                    found.append(grid.tidied(grid.replaced(rule, column, other), self._closed))
-        found = sorted(filter(self._admits, found), key=lambda rule: self._flipped.get(rule, 0))
-        self._flipped |= dict.fromkeys(found[:_FLIPS], self._round)
-        return found[:_FLIPS]
+    def tidied(self, clause: Clause) -> Clause | None:
+        """In its simplest words, or None if it may not join the model."""
+        clause = self._grid.tidied(clause, self._closed)
+        return clause if self._admits(clause) else None
 
     def _admits(self, clause: Clause) -> bool:
         fresh = len(clause) <= self._max_conditions and clause not in self._rules

@@ -1,8 +1,8 @@
 """Plans a round's moves on the quadratic: add a rule, drop one, or swap one for another."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -10,10 +10,11 @@ from arguendo_core.bits import Mask
 from arguendo_core.losses.loss import Floats
 from arguendo_core.messages.sealed import Ramp
 from arguendo_core.settings.spec import RunSpec
+from arguendo_learners.sealed.search.cancelling import cancelled
 from arguendo_learners.sealed.search.joint import Entry, Standing
 from arguendo_learners.sealed.search.pooled import Evidence
 from arguendo_learners.sealed.search.quadratic import Quadratic
-from arguendo_learners.sealed.shared.bins import Clause
+from arguendo_learners.sealed.search.rewrites import Rewrite
 from arguendo_learners.sealed.shared.pricing import Prices
 from arguendo_learners.sealed.shared.ramps import Term
 from arguendo_learners.sealed.shared.rounding import rounded
@@ -32,16 +33,18 @@ _PATIENCE = 0.08
 class Move:
     """Numbers are positions in the evidence. 0, the intercept's, stands for no rule.
 
-    A union of two rules replaces the `merged` one as well.
+    A rewrite may add and drop one more each.
     """
 
     added: int
     dropped: int
     expected: float
-    merged: int = 0
+    also_added: int = 0
+    also_dropped: int = 0
 
     def applied(self, members: tuple[int, ...]) -> tuple[int, ...]:
-        return 0, *(m for m in (*members, self.added) if m and m not in (self.dropped, self.merged))
+        kept = (m for m in members if m not in (self.dropped, self.also_dropped))
+        return 0, *filter(None, (*kept, self.added, self.also_added))
 
 
 @dataclass
@@ -69,13 +72,13 @@ class Planner:
         prices: Prices,
         lessons: Lessons,
         spec: RunSpec,
-        unions: Mapping[Term, tuple[Clause, Clause]],
+        rewrites: Sequence[Rewrite],
         opening: bool,
     ) -> None:
         """The `opening` plan may fill the whole model."""
         self._entries, self._quadratic, self._opening = evidence.entries, quadratic, opening
         self._lessons, self._max_rules, self._credit = lessons, spec.max_rules, prices.credit
-        self._unions = unions
+        self._rewrites = rewrites
         self._proven, self._named = (
             np.array([entry.standing is standing for entry in evidence.entries])
             for standing in (Standing.PROVEN, Standing.NAMED)
@@ -88,6 +91,10 @@ class Planner:
         self._price = np.where(self._proven, proof, weak) * ~self._named
         self._overlap = _overlap(evidence)
         if not spec.rules_only:
+            members = quadratic.members
+            self._price += prices.of_cancelling * cancelled(
+                evidence, quadratic.prospects(), members
+            )
             # A rule's mirror image is as good as the rule, and a ramp has no rows to share.
             correlation = _correlation(evidence)
             mirrored = np.maximum(self._overlap, correlation.clip(max=0) ** 2)
@@ -107,7 +114,7 @@ class Planner:
         patience = 0 if self._opening else _PATIENCE
         while sum(bool(move.added or self._proven[move.dropped]) for move in moves) < most:
             outsiders = [c for c in candidates if c not in members]
-            move = self._merger(members, outsiders) or self._best_move(members, outsiders)
+            move = self._rewritten(members, outsiders) or self._best_move(members, outsiders)
             if move is None:
                 break
             # Weak additions wait: next round's candidates, fitted to a better model, may beat them.
@@ -130,20 +137,22 @@ class Planner:
     def _recall(self, errors: dict[Entry, float], rules: Sequence[int]) -> Floats:
         return np.array([errors.get(self._entries[rule], 0.0) for rule in rules])
 
-    def _merger(self, members: tuple[int, ...], outsiders: list[int]) -> Move | None:
-        """One rule for two. Neither half of that move would pay by itself."""
+    def _rewritten(self, members: tuple[int, ...], outsiders: list[int]) -> Move | None:
+        """A rewrite of two rules, no half of which would pay by itself."""
         held = {self._entries[member].term: member for member in members if not self._named[member]}
-        for union in outsiders:
-            pair = [held.get(term, 0) for term in self._unions.get(self._entries[union].term, ())]
-            if not pair or not all(pair):
+        ready = {self._entries[o].term: o for o in outsiders if self._proven[o]}
+        for rewrite in self._rewrites:
+            old, new = [held.get(r, 0) for r in rewrite.old], [ready.get(r, 0) for r in rewrite.new]
+            if len(old) < 2 or not all(old + new):
                 continue
-            after = Move(union, pair[0], 0, pair[1]).applied(members)
+            move = Move(new[0], old[0], 0, sum(new[1:]), old[1])
+            after = move.applied(members)
             worth = self._quadratic.saved(after) - self._quadratic.saved(members)
             worth = rounded(worth + self.charge(members) - self.charge(after))
-            tried = (self._entries[union], self._entries[pair[0]]) in self._lessons.bad_swaps
-            copies = self._overlap[union, list(after[1:-1])] >= _NEAR_DUPLICATES
-            if worth >= _WORTHWHILE and not tried and not copies.any():
-                return Move(union, pair[0], worth, pair[1])
+            tried = (self._entries[new[0]], self._entries[old[0]]) in self._lessons.bad_swaps
+            copies = (self._overlap[new][:, list(after[1:])] >= _NEAR_DUPLICATES).sum() - len(new)
+            if worth >= _WORTHWHILE and not tried and not copies:
+                return replace(move, expected=worth)
         return None
 
     def _best_move(self, members: tuple[int, ...], outsiders: list[int]) -> Move | None:

@@ -22,6 +22,7 @@ class Outlook:
     adding: Floats  # for each outsider
     dropping: Floats  # for each member
     swapping: Floats  # outsider × member
+    joining: Floats  # the weights that each outsider would get
 
 
 class Quadratic:
@@ -40,6 +41,7 @@ class Quadratic:
         # eigenvalues makes the steps cautious in just the directions that are in doubt.
         values, vectors = np.linalg.eigh(evidence.curvature)
         hessians = layout.hessians((vectors * np.abs(values)[:, None]) @ vectors.mT)
+        self.members = len(joint.entries)
         self._start = np.zeros(evidence.gradient.shape)
         self._start[: len(joint.weights)] = joint.weights
         start, gradient = layout.to_blocks(self._start), layout.to_blocks(evidence.gradient)
@@ -85,6 +87,14 @@ class Quadratic:
             if right.min() >= 0:
                 return weights
             free[right.argmin()] = False
+
+    def prospects(self) -> Floats:
+        """The weights that the model's terms have, and that each other would get on joining."""
+        inside, outsiders = range(self.members), range(self.members, len(self._entries))
+        weights = self._start.copy()
+        if outsiders:
+            weights[outsiders] = self.outlook(inside, outsiders).joining
+        return weights
 
     def saved(self, members: Sequence[int]) -> float:
         """By the best weights for these terms, against weights of 0."""
@@ -167,7 +177,7 @@ class Quadratic:
             dropping[idle], swapping[:, idle], instead[:, idle] = 0, adding[:, None], alone
             swapping[rounded(signs * instead) < 0] = -np.inf
             adding[rounded(signs * alone)[:, 0] < 0] = -np.inf
-        return Outlook(adding, dropping, swapping)
+        return Outlook(adding, dropping, swapping, self._layout.from_blocks(joining[..., 0]))
 
 
 def _wald(weights: Floats, variance: Floats) -> Floats:

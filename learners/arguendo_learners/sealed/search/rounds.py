@@ -8,6 +8,7 @@ import numpy as np
 
 from arguendo_core.settings.spec import RunSpec
 from arguendo_learners.sealed.search import weak
+from arguendo_learners.sealed.search.bands import banded
 from arguendo_learners.sealed.search.candidates import CandidateSearch
 from arguendo_learners.sealed.search.columns import Spread
 from arguendo_learners.sealed.search.fitting import Fitting
@@ -15,6 +16,7 @@ from arguendo_learners.sealed.search.guide import Guide
 from arguendo_learners.sealed.search.joint import Entry, Joint, Standing
 from arguendo_learners.sealed.search.planning import Lessons, Planner
 from arguendo_learners.sealed.search.pooled import Evidence
+from arguendo_learners.sealed.search.rewrites import Rewriter
 from arguendo_learners.sealed.search.selection import Choice, Selection
 from arguendo_learners.sealed.shared.pricing import Prices
 from arguendo_learners.sealed.shared.ramps import Term
@@ -25,6 +27,7 @@ _RIDGES = (0.02, 50.0)
 # And one more for each 5 terms. From main effects there is less far to go than from no rules.
 _ROUNDS = {True: 12, False: 6}
 _TUNED = 0.05  # a change in the loss, as a logarithm, that would change few choices
+_BAND_EVERY = 4  # rounds
 _IDLE_ROUNDS = 2  # a round asks only some of the questions, so one idle round proves little
 
 
@@ -45,12 +48,13 @@ class Rounds:
     def __init__(
         self, fitting: Fitting, spec: RunSpec, guide: Guide, spreads: Sequence[Spread]
     ) -> None:
-        self._fitting, self._spec, self._guide = fitting, spec, guide
+        self._fitting, self._spec, self._guide, self._spreads = fitting, spec, guide, spreads
         self._pooled = pooled = fitting.pooled
         self._prices, self._lessons = Prices(pooled.grid, pooled.stake, spec.rules_only), Lessons()
         self._search = CandidateSearch(pooled, self._prices, guide, spreads, spec.max_conditions)
         self._main_effects = weak.main_effects(spreads, guide, pooled.layout)
         fitting.ridges = replace(fitting.ridges, variances=self._main_effects)
+        self._rewriter = Rewriter(pooled.grid, self._search.tidied)
         self._shrinkage = weak.Shrinkage()
         self._reviewed: set[Entry] | None = None
         self._leads: list[Term] = []
@@ -66,7 +70,9 @@ class Rounds:
             self._rebase()
         if self._main_effects:
             self._round([], opening=True)
-        for _ in range(_ROUNDS[self._spec.rules_only] + max(most, 30) // 5):
+        for done in range(_ROUNDS[self._spec.rules_only] + max(most, 30) // 5):
+            if self._spreads and done % _BAND_EVERY == _BAND_EVERY - 1:
+                self._band()
             before = fitting.joint
             choice = self._round(self._search.shortlist(before, fitting.ridges.proven, self._leads))
             idle = idle + 1 if choice.joint.entries == before.entries else 0
@@ -82,20 +88,28 @@ class Rounds:
         self._before = float(pooled.losses([self._given])[0]) if self._given else pooled.stake
         self._prices.set_stake(pooled.stake)
 
+    def _band(self) -> None:
+        """The published model will be in bands, so the search had best go on from those."""
+        fitting, before = self._fitting, set(self._fitting.joint.terms)
+        fitting.joint = banded(fitting.joint, self._pooled.grid, self._spreads)
+        if set(fitting.joint.terms) != before:
+            fitting.cut_to(self._spec.max_rules)
+            fitting.refit()
+
     def _round(self, found: list[Term], opening: bool = False) -> Choice:
         fitting, joint = self._fitting, self._fitting.joint
         held = [i for i, entry in enumerate(joint.entries) if entry.standing is not Standing.WEAK]
         # Weighing every main effect takes many sums, and matters only while there is room.
         room = len(joint.entries) <= self._spec.max_rules
         review = room and self._main_effects and self._reviewed != {*joint.only(held).entries}
-        unions = {} if self._spec.rules_only else self._search.unions(joint)
-        found = found if self._spec.rules_only else [*found, *unions, *self._search.flips(joint)]
+        rewrites = [] if self._spec.rules_only else self._rewriter.proposed(joint)
+        found = [*found, *(rule for rewrite in rewrites for rule in rewrite.new)]
         evidence = fitting.weigh(self._candidates(joint, found, bool(review)))
         if review:
             self._review(evidence, held)
         quadratic = fitting.quadratic(evidence)
         planner = Planner(
-            evidence, quadratic, self._prices, self._lessons, self._spec, unions, opening
+            evidence, quadratic, self._prices, self._lessons, self._spec, rewrites, opening
         )
         choice = Selection(fitting, evidence, quadratic, planner, self._lessons).decide()
         self._lessons.fade()

@@ -59,7 +59,11 @@ class Selection:
         moves = self._planner.plan(self._start, heard)
         best, settled, good = self._try(moves)
         if good != moves[: len(good)]:
-            second = self._try(self._planner.plan(self._start, [move.added for move in good]))
+            second = self._try(
+                self._planner.plan(
+                    self._start, [rule for m in good for rule in (m.added, m.also_added)]
+                )
+            )
             if second[0].cost < best.cost:
                 best, settled, _ = second
         freedom = self._quadratic.freedom(best.members)

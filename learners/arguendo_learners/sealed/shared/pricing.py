@@ -16,6 +16,7 @@ _MISSING_CHOICES = 0.5
 # Each word that a reader must take in has to save this share of the loss of a model with no rules.
 _WORD = 1e-4
 _MAJORITY = 10  # words
+_CANCELLING = 15  # words
 _DIGIT = 0.25  # in words, for each digit of a threshold after the second
 
 # Before and after the model has proved that there is a signal.
@@ -42,6 +43,7 @@ class Prices:
         )
         # On top, for a rule that covers most rows: a reader would rather be told the exception.
         self.of_majority = 0.3 + _MAJORITY * self._word
+        self.of_cancelling = 1 + _CANCELLING * self._word  # for each unit of weight
         self._tests: dict[tuple[int, int] | Ramp, _Test] = {}
 
     def set_stake(self, stake: float) -> None:
