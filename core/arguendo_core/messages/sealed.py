@@ -37,7 +37,7 @@ class Ramp:
 
 @dataclass(frozen=True)
 class Canvass(Message):
-    pass
+    round_first: bool = False
 
 
 @dataclass(frozen=True, eq=False)

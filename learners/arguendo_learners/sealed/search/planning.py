@@ -15,6 +15,7 @@ from arguendo_learners.sealed.search.joint import Entry, Standing
 from arguendo_learners.sealed.search.pooled import Evidence
 from arguendo_learners.sealed.search.quadratic import Quadratic
 from arguendo_learners.sealed.search.rewrites import Rewrite
+from arguendo_learners.sealed.shared.bins import MISSING
 from arguendo_learners.sealed.shared.pricing import Prices
 from arguendo_learners.sealed.shared.ramps import Term
 from arguendo_learners.sealed.shared.rounding import rounded
@@ -88,7 +89,10 @@ class Planner:
         proof = np.array([prices.of(term) for term in terms]) + prices.of_freedom * freedom
         proof += prices.of_majority * (rules & (2 * evidence.support > evidence.support[0]))
         weak = [prices.of_weak(*pair) for pair in zip(terms, freedom.tolist(), strict=True)]
-        self._price = np.where(self._proven, proof, weak) * ~self._named
+        self._price = (
+            np.where(self._proven | _shaped(evidence, quadratic.members), proof, weak)
+            * ~self._named
+        )
         self._overlap = _overlap(evidence)
         if not spec.rules_only:
             members = quadratic.members
@@ -190,6 +194,16 @@ class Planner:
             if (self._entries[added], self._entries[dropped]) not in self._lessons.bad_swaps:
                 return Move(added, dropped, float(worth[row, column]))
         return None
+
+
+def _shaped(evidence: Evidence, members: int) -> Mask:
+    """The ramps of columns that a proven threshold has given a shape: they must add to that."""
+    proven = (e.term for e in evidence.entries[:members] if e.standing is Standing.PROVEN)
+    lone = (rule[0] for rule in proven if not isinstance(rule, Ramp) and len(rule) == 1)
+    columns = {column for column, mask in lone if mask != MISSING}
+    return np.array(
+        [isinstance(e.term, Ramp) and e.term.column in columns for e in evidence.entries]
+    )
 
 
 def _overlap(evidence: Evidence) -> Floats:

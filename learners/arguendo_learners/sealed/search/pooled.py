@@ -64,7 +64,7 @@ class PooledLoss:
         self.site_ridge: float | None = None
         self.layout = ScoreLayout(first_loss(schema, spec.response))
         self.tuner, classes = tuner_for(total, schema, spec), self.layout.loss.strata
-        offers = total(messages.Canvass(), messages.Vocabulary)
+        offers = total(messages.Canvass(not spec.rules_only), messages.Vocabulary)
         self.class_counts = counts = offers.whole("class_counts", classes)
         self.sites, self.rows = offers.sites, int(counts.sum())
         # Where each site has its own groups, a total may lack the rows of a silent one.

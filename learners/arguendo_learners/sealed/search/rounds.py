@@ -151,7 +151,7 @@ class Rounds:
         # MacKay's empirical Bayes update, made stronger the more of the loss is left unexplained:
         # a rule is chosen for its large weight in one direction, which is partly luck.
         spread = float((proven.weights**2).sum()) + _FIRST_SPREAD
-        unexplained = min(max(choice.loss / pooled.stake, 0), 1)
+        self._prices.unexplained = unexplained = min(max(choice.loss / pooled.stake, 0), 1)
         caution = 0.55 + (0.55 + 1.5 * unexplained) / pooled.layout.free
         ridge = rounded(float(np.clip(caution * (freedom + 1) / spread, *_RIDGES)))
         fitting.ridges = replace(fitting.ridges, proven=ridge)

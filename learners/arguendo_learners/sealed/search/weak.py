@@ -23,8 +23,10 @@ from arguendo_learners.sealed.shared.rounding import rounded
 _PAIRS = 12_000  # the most sums of curvature for the main effects among themselves
 _RAREST = 0.01  # the variance of a rule on 1% of the rows: a rarer one has to prove itself
 _LEAST_VARIANCE = 0.05  # a rare finding is not presumed to have a huge effect
-# At the least ridge, a standard deviation moves the log-odds by about 0.5. More is not weak.
-_RIDGES = 2.0 ** np.arange(16, 2.9, -0.25)
+_RIDGES = 2.0 ** np.arange(16, 0, -0.25)
+# Under this ridge, a standard deviation moves the log-odds by about 0.5. More is not weak, except
+# among many classes, where a term has so many weights that it can hardly prove itself.
+_LEAST_RIDGE = 8.0
 
 
 def main_effects(spreads: Sequence[Spread], guide: Guide, layout: ScoreLayout) -> dict[Term, float]:
@@ -71,6 +73,7 @@ def likeliest(
     curvature, pull = quadratic.principal_axes(held, weak, deviations)
     saved = (pull**2 / (curvature + _RIDGES[:, None])).sum(axis=1) / 2
     cost = np.log1p(curvature / _RIDGES[:, None]).sum(axis=1) / 2
-    best = int(rounded(saved - cost).argmax())
+    allowed = _RIDGES * (len(pull) // len(weak)) >= _LEAST_RIDGE
+    best = int(rounded(saved - cost)[allowed].argmax())
     ridge, evidence = float(_RIDGES[best]), float(saved[best] - cost[best])
     return Shrinkage(rounded(ridge), rounded(evidence), rounded(float(cost[best])))

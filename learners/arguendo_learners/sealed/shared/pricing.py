@@ -16,7 +16,7 @@ _MISSING_CHOICES = 0.5
 # Each word that a reader must take in has to save this share of the loss of a model with no rules.
 _WORD = 1e-4
 _MAJORITY = 10  # words
-_CANCELLING = 15  # words
+_CANCELLING = 30  # words
 _DIGIT = 0.25  # in words, for each digit of a threshold after the second
 
 # Before and after the model has proved that there is a signal.
@@ -43,7 +43,7 @@ class Prices:
         )
         # On top, for a rule that covers most rows: a reader would rather be told the exception.
         self.of_majority = 0.3 + _MAJORITY * self._word
-        self.of_cancelling = 1 + _CANCELLING * self._word  # for each unit of weight
+        self.unexplained = 1.0  # the share of the stake that the model leaves
         self._tests: dict[tuple[int, int] | Ramp, _Test] = {}
 
     def set_stake(self, stake: float) -> None:
@@ -72,6 +72,11 @@ class Prices:
         """No search chose a main effect, so it pays nothing for choices."""
         words = sum(test.words for test in self._parts(term))
         return _WEAK + min(_FREEDOM) * freedom + self._word * words
+
+    @property
+    def of_cancelling(self) -> float:
+        """For each unit of weight. In a model that is nearly exact, large weights are its logic."""
+        return (2 + _CANCELLING * self._word) * self.unexplained
 
     @property
     def of_freedom(self) -> float:

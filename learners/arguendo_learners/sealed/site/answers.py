@@ -78,7 +78,7 @@ class SiteAnswers:
     def answer(self, question: Question) -> Draft:
         if isinstance(question, Canvass):
             counts = np.bincount(self._strata, minlength=self._layout.loss.strata)
-            terms = offer(self._table, self._min_group)
+            terms = offer(self._table, self._min_group, question.round_first)
             return Draft(Vocabulary(terms), {"class_counts": Statistic(counts, self._everyone)})
         if isinstance(question, Convene):
             return self._convene(question)

@@ -1,20 +1,22 @@
 """The thresholds and category names that one site offers: those that single out no row."""
 
 import math
+from bisect import bisect
 from decimal import Decimal
+from itertools import pairwise
 
 import numpy as np
 
 from arguendo_core.data.table import Categories, Numbers, Table
 from arguendo_core.messages.sealed import Terms
 from arguendo_core.statistics.statistic import is_group
-from arguendo_learners.sealed.shared.vocabulary import MAX_TERMS
+from arguendo_learners.sealed.shared.vocabulary import MAX_TERMS, digits
 
 
-def offer(table: Table, min_group: int) -> tuple[Terms, ...]:
+def offer(table: Table, min_group: int, round_first: bool = False) -> tuple[Terms, ...]:
     """The terms that single out none of a site's rows."""
     return tuple(
-        Terms(name, _thresholds(cells, min_group))
+        Terms(name, _thresholds(cells, min_group, round_first))
         if isinstance(cells, Numbers)
         else _categories(name, cells, min_group)
         for name, cells in table.columns.items()
@@ -29,7 +31,7 @@ def _categories(column: str, cells: Categories, min_group: int) -> Terms:
     return Terms(column, categories=names)
 
 
-def _thresholds(cells: Numbers, min_group: int) -> tuple[float, ...]:
+def _thresholds(cells: Numbers, min_group: int, round_first: bool) -> tuple[float, ...]:
     """One round number from each run of sorted values, with a group of rows between any two."""
     values, counts = np.unique(cells.values[~np.isnan(cells.values)], return_counts=True)
     if not len(values):
@@ -56,14 +58,22 @@ def _thresholds(cells: Numbers, min_group: int) -> tuple[float, ...]:
             found.add(roundest(top, float(next_up)))
         start = end + 1
 
-    cuts, passed = [], 0
-    for cut in sorted(found):
+    order = sorted(found)
+    if round_first:
+        # Real cut-offs are round numbers, and a run may have held two of them.
+        rounder = (roundest(math.nextafter(low, high), high) for low, high in pairwise(order))
+        finest = max(map(digits, order), default=0)
+        order = sorted([*order, *(cut for cut in rounder if digits(cut) < finest)], key=digits)
+    cuts, taken = [], [0]
+    for cut in order:
         below = int(upto[np.searchsorted(values, cut, side="right") - 1])
+        place = bisect(taken, below)
+        apart = all(abs(below - other) >= min_group for other in taken[place - 1 : place + 1])
         others = (upto[-1] - below, len(cells.values) - below)
-        if below - passed >= min_group and not any(0 < rows < min_group for rows in others):
+        if apart and not any(0 < rows < min_group for rows in others):
             cuts.append(cut)
-            passed = below
-    return tuple(cuts)
+            taken.insert(place, below)
+    return tuple(sorted(cuts))
 
 
 def roundest(low: float, high: float) -> float:
