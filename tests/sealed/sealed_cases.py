@@ -7,6 +7,9 @@ from arguendo.launch.local import run_in_process
 from arguendo_core.data.site_data import Prepared
 from arguendo_core.reading import load
 from arguendo_core.settings.spec import RunSpec
+from arguendo_learners.sealed.alone import total_of
+from arguendo_learners.sealed.search.learning import learn
+from arguendo_learners.sealed.site.answers import SiteAnswers
 
 WARDS = ["east", "north", "south", "west", "annex"]
 
@@ -41,6 +44,20 @@ def run(schema, sites, min_group=5, observer=None, **settings):
     spec = RunSpec(target="class", sites=tuple(sites), **settings)
     result = run_in_process(spec, data, min_group, observer=observer)
     return result.models["model.json"], result.metrics
+
+
+def alone(frame, owners=1, **settings):
+    """The search on the sites' plain sums: far quicker than a run, and with no minimum group."""
+    schema, sites = deal(frame, owners)
+    spec = RunSpec(target="class", sites=tuple(sites), **settings)
+    answers = (SiteAnswers(schema, rows, 1, 4, np.random.default_rng(0)) for rows in sites.values())
+    return learn(total_of(*answers), schema, spec)
+
+
+def with_odds(frame, log_odds, seed=0):
+    """The frame, with a `class` that is "ill" at these log-odds."""
+    ill = np.random.default_rng([seed, 1]).logistic(size=len(frame)) < log_odds
+    return frame.assign(**{"class": np.where(ill, "ill", "well")})
 
 
 def examples_of(frame):

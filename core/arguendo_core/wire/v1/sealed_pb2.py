@@ -26,7 +26,7 @@ from arguendo_core.wire.v1 import rules_pb2 as arguendo__core_dot_wire_dot_v1_do
 from arguendo_core.wire.v1 import statistics_pb2 as arguendo__core_dot_wire_dot_v1_dot_statistics__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\"arguendo_core/wire/v1/sealed.proto\x12\x0b\x61rguendo.v1\x1a!arguendo_core/wire/v1/rules.proto\x1a&arguendo_core/wire/v1/statistics.proto\"O\n\x05Terms\x12\x0e\n\x06\x63olumn\x18\x01 \x01(\t\x12\x12\n\nthresholds\x18\x02 \x03(\x01\x12\x0e\n\x06\x63oarse\x18\x03 \x03(\x01\x12\x12\n\ncategories\x18\x04 \x03(\t\"p\n\x04Ramp\x12\x0e\n\x06\x63olumn\x18\x01 \x01(\r\x12\x0b\n\x03low\x18\x02 \x01(\x01\x12\x0c\n\x04high\x18\x03 \x01(\x01\x12\x11\n\treference\x18\x04 \x01(\x01\x12\x0c\n\x04unit\x18\x05 \x01(\x01\x12\x12\n\x05shift\x18\x06 \x01(\x01H\x00\x88\x01\x01\x42\x08\n\x06_shift\"\t\n\x07\x43\x61nvass\"k\n\nVocabulary\x12!\n\x05terms\x18\x01 \x03(\x0b\x32\x12.arguendo.v1.Terms\x12\x14\n\x0c\x63lass_counts\x18\x02 \x03(\x04\x12$\n\x07vectors\x18\x0e \x03(\x0b\x32\x13.arguendo.v1.Vector\"!\n\x0eListCategories\x12\x0f\n\x07\x63olumns\x18\x01 \x03(\t\"S\n\x07\x43onvene\x12!\n\x05terms\x18\x01 \x03(\x0b\x32\x12.arguendo.v1.Terms\x12\x15\n\rclass_weights\x18\x02 \x03(\x01\x12\x0e\n\x06signed\x18\x03 \x01(\x08\"?\n\x06Sample\x12\x0f\n\x07squares\x18\x01 \x03(\x04\x12$\n\x07vectors\x18\x0e \x03(\x0b\x32\x13.arguendo.v1.Vector\"q\n\x06Survey\x12\r\n\x05model\x18\x01 \x03(\r\x12\x0f\n\x07weights\x18\x02 \x03(\x12\x12\x0f\n\x07parents\x18\x03 \x03(\r\x12\x0e\n\x06probes\x18\x04 \x03(\r\x12\x12\n\nobjections\x18\x05 \x01(\r\x12\x12\n\nsite_ridge\x18\x06 \x01(\x01\".\n\x0b\x43ounterRule\x12\x1f\n\x04rule\x18\x01 \x01(\x0b\x32\x11.arguendo.v1.Rule\"\xae\x01\n\nObjections\x12\x12\n\nhistograms\x18\x01 \x03(\x12\x12\x0e\n\x06totals\x18\x02 \x03(\x12\x12/\n\rcounter_rules\x18\x03 \x03(\x0b\x32\x18.arguendo.v1.CounterRule\x12%\n\x07symbols\x18\x0f \x01(\x0b\x32\x14.arguendo.v1.Symbols\x12$\n\x07vectors\x18\x0e \x03(\x0b\x32\x13.arguendo.v1.Vector\"p\n\x05Weigh\x12\r\n\x05rules\x18\x01 \x03(\r\x12\x0f\n\x07weights\x18\x02 \x03(\x12\x12\x11\n\tevery_row\x18\x03 \x01(\x08\x12 \n\x05ramps\x18\x04 \x03(\x0b\x32\x11.arguendo.v1.Ramp\x12\x12\n\nsite_ridge\x18\x05 \x01(\x01\"e\n\x07Moments\x12\x0f\n\x07support\x18\x01 \x03(\x04\x12\x10\n\x08gradient\x18\x02 \x03(\x12\x12\x11\n\tcurvature\x18\x03 \x03(\x04\x12$\n\x07vectors\x18\x0e \x03(\x0b\x32\x13.arguendo.v1.Vector\"e\n\x05Trial\x12\r\n\x05rules\x18\x01 \x03(\r\x12\x0f\n\x07weights\x18\x02 \x03(\x12\x12\x11\n\tevery_row\x18\x03 \x01(\x08\x12\x12\n\nsite_ridge\x18\x04 \x01(\x01\x12\x15\n\rtell_baseline\x18\x05 \x01(\x08\">\n\x06Losses\x12\x0e\n\x06losses\x18\x01 \x03(\x04\x12$\n\x07vectors\x18\x0e \x03(\x0b\x32\x13.arguendo.v1.Vector\"\x17\n\x06\x43\x65nsus\x12\r\n\x05rules\x18\x01 \x03(\r\">\n\x06\x43ounts\x12\x0e\n\x06\x63ounts\x18\x01 \x03(\x04\x12$\n\x07vectors\x18\x0e \x03(\x0b\x32\x13.arguendo.v1.Vectorb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\"arguendo_core/wire/v1/sealed.proto\x12\x0b\x61rguendo.v1\x1a!arguendo_core/wire/v1/rules.proto\x1a&arguendo_core/wire/v1/statistics.proto\"O\n\x05Terms\x12\x0e\n\x06\x63olumn\x18\x01 \x01(\t\x12\x12\n\nthresholds\x18\x02 \x03(\x01\x12\x0e\n\x06\x63oarse\x18\x03 \x03(\x01\x12\x12\n\ncategories\x18\x04 \x03(\t\"p\n\x04Ramp\x12\x0e\n\x06\x63olumn\x18\x01 \x01(\r\x12\x0b\n\x03low\x18\x02 \x01(\x01\x12\x0c\n\x04high\x18\x03 \x01(\x01\x12\x11\n\treference\x18\x04 \x01(\x01\x12\x0c\n\x04unit\x18\x05 \x01(\x01\x12\x12\n\x05shift\x18\x06 \x01(\x01H\x00\x88\x01\x01\x42\x08\n\x06_shift\"\x1e\n\x07\x43\x61nvass\x12\x13\n\x0bround_first\x18\x01 \x01(\x08\"k\n\nVocabulary\x12!\n\x05terms\x18\x01 \x03(\x0b\x32\x12.arguendo.v1.Terms\x12\x14\n\x0c\x63lass_counts\x18\x02 \x03(\x04\x12$\n\x07vectors\x18\x0e \x03(\x0b\x32\x13.arguendo.v1.Vector\"!\n\x0eListCategories\x12\x0f\n\x07\x63olumns\x18\x01 \x03(\t\"S\n\x07\x43onvene\x12!\n\x05terms\x18\x01 \x03(\x0b\x32\x12.arguendo.v1.Terms\x12\x15\n\rclass_weights\x18\x02 \x03(\x01\x12\x0e\n\x06signed\x18\x03 \x01(\x08\"?\n\x06Sample\x12\x0f\n\x07squares\x18\x01 \x03(\x04\x12$\n\x07vectors\x18\x0e \x03(\x0b\x32\x13.arguendo.v1.Vector\"q\n\x06Survey\x12\r\n\x05model\x18\x01 \x03(\r\x12\x0f\n\x07weights\x18\x02 \x03(\x12\x12\x0f\n\x07parents\x18\x03 \x03(\r\x12\x0e\n\x06probes\x18\x04 \x03(\r\x12\x12\n\nobjections\x18\x05 \x01(\r\x12\x12\n\nsite_ridge\x18\x06 \x01(\x01\".\n\x0b\x43ounterRule\x12\x1f\n\x04rule\x18\x01 \x01(\x0b\x32\x11.arguendo.v1.Rule\"\xae\x01\n\nObjections\x12\x12\n\nhistograms\x18\x01 \x03(\x12\x12\x0e\n\x06totals\x18\x02 \x03(\x12\x12/\n\rcounter_rules\x18\x03 \x03(\x0b\x32\x18.arguendo.v1.CounterRule\x12%\n\x07symbols\x18\x0f \x01(\x0b\x32\x14.arguendo.v1.Symbols\x12$\n\x07vectors\x18\x0e \x03(\x0b\x32\x13.arguendo.v1.Vector\"p\n\x05Weigh\x12\r\n\x05rules\x18\x01 \x03(\r\x12\x0f\n\x07weights\x18\x02 \x03(\x12\x12\x11\n\tevery_row\x18\x03 \x01(\x08\x12 \n\x05ramps\x18\x04 \x03(\x0b\x32\x11.arguendo.v1.Ramp\x12\x12\n\nsite_ridge\x18\x05 \x01(\x01\"e\n\x07Moments\x12\x0f\n\x07support\x18\x01 \x03(\x04\x12\x10\n\x08gradient\x18\x02 \x03(\x12\x12\x11\n\tcurvature\x18\x03 \x03(\x04\x12$\n\x07vectors\x18\x0e \x03(\x0b\x32\x13.arguendo.v1.Vector\"e\n\x05Trial\x12\r\n\x05rules\x18\x01 \x03(\r\x12\x0f\n\x07weights\x18\x02 \x03(\x12\x12\x11\n\tevery_row\x18\x03 \x01(\x08\x12\x12\n\nsite_ridge\x18\x04 \x01(\x01\x12\x15\n\rtell_baseline\x18\x05 \x01(\x08\">\n\x06Losses\x12\x0e\n\x06losses\x18\x01 \x03(\x04\x12$\n\x07vectors\x18\x0e \x03(\x0b\x32\x13.arguendo.v1.Vector\"\x17\n\x06\x43\x65nsus\x12\r\n\x05rules\x18\x01 \x03(\r\">\n\x06\x43ounts\x12\x0e\n\x06\x63ounts\x18\x01 \x03(\x04\x12$\n\x07vectors\x18\x0e \x03(\x0b\x32\x13.arguendo.v1.Vectorb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -38,31 +38,31 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_RAMP']._serialized_start=207
   _globals['_RAMP']._serialized_end=319
   _globals['_CANVASS']._serialized_start=321
-  _globals['_CANVASS']._serialized_end=330
-  _globals['_VOCABULARY']._serialized_start=332
-  _globals['_VOCABULARY']._serialized_end=439
-  _globals['_LISTCATEGORIES']._serialized_start=441
-  _globals['_LISTCATEGORIES']._serialized_end=474
-  _globals['_CONVENE']._serialized_start=476
-  _globals['_CONVENE']._serialized_end=559
-  _globals['_SAMPLE']._serialized_start=561
-  _globals['_SAMPLE']._serialized_end=624
-  _globals['_SURVEY']._serialized_start=626
-  _globals['_SURVEY']._serialized_end=739
-  _globals['_COUNTERRULE']._serialized_start=741
-  _globals['_COUNTERRULE']._serialized_end=787
-  _globals['_OBJECTIONS']._serialized_start=790
-  _globals['_OBJECTIONS']._serialized_end=964
-  _globals['_WEIGH']._serialized_start=966
-  _globals['_WEIGH']._serialized_end=1078
-  _globals['_MOMENTS']._serialized_start=1080
-  _globals['_MOMENTS']._serialized_end=1181
-  _globals['_TRIAL']._serialized_start=1183
-  _globals['_TRIAL']._serialized_end=1284
-  _globals['_LOSSES']._serialized_start=1286
-  _globals['_LOSSES']._serialized_end=1348
-  _globals['_CENSUS']._serialized_start=1350
-  _globals['_CENSUS']._serialized_end=1373
-  _globals['_COUNTS']._serialized_start=1375
-  _globals['_COUNTS']._serialized_end=1437
+  _globals['_CANVASS']._serialized_end=351
+  _globals['_VOCABULARY']._serialized_start=353
+  _globals['_VOCABULARY']._serialized_end=460
+  _globals['_LISTCATEGORIES']._serialized_start=462
+  _globals['_LISTCATEGORIES']._serialized_end=495
+  _globals['_CONVENE']._serialized_start=497
+  _globals['_CONVENE']._serialized_end=580
+  _globals['_SAMPLE']._serialized_start=582
+  _globals['_SAMPLE']._serialized_end=645
+  _globals['_SURVEY']._serialized_start=647
+  _globals['_SURVEY']._serialized_end=760
+  _globals['_COUNTERRULE']._serialized_start=762
+  _globals['_COUNTERRULE']._serialized_end=808
+  _globals['_OBJECTIONS']._serialized_start=811
+  _globals['_OBJECTIONS']._serialized_end=985
+  _globals['_WEIGH']._serialized_start=987
+  _globals['_WEIGH']._serialized_end=1099
+  _globals['_MOMENTS']._serialized_start=1101
+  _globals['_MOMENTS']._serialized_end=1202
+  _globals['_TRIAL']._serialized_start=1204
+  _globals['_TRIAL']._serialized_end=1305
+  _globals['_LOSSES']._serialized_start=1307
+  _globals['_LOSSES']._serialized_end=1369
+  _globals['_CENSUS']._serialized_start=1371
+  _globals['_CENSUS']._serialized_end=1394
+  _globals['_COUNTS']._serialized_start=1396
+  _globals['_COUNTS']._serialized_end=1458
 # @@protoc_insertion_point(module_scope)

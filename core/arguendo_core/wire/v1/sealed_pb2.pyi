@@ -112,9 +112,15 @@ class Canvass(google.protobuf.message.Message):
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
+    ROUND_FIRST_FIELD_NUMBER: builtins.int
+    round_first: builtins.bool
+    """Of two thresholds with less than a group between them, offer the rounder, and not the lower."""
     def __init__(
         self,
+        *,
+        round_first: builtins.bool = ...,
     ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["round_first", b"round_first"]) -> None: ...
 
 global___Canvass = Canvass
 

@@ -13,6 +13,7 @@ from arguendo_learners.sealed.shared.rounding import rounded
 _PACES = (0.0, 0.2, 0.5, 1.0, 1.6)
 _MOST_STEPS = 12
 _SHORT_STEP = 0.05  # the quadratic is as good as exact within this of its centre
+_EXACT = 0.002  # a regression's standard errors come from the last curvature, so it goes on to this
 _MOST_TUNINGS = 8
 _TUNED = 0.002  # a change in the loss, as a logarithm, that leaves the weights as they are
 
@@ -61,10 +62,12 @@ class Fitting:
             self.joint = Joint(entries, weights)
             quadratic = self.quadratic(self.weigh((), every_row=True))
             (stepped,) = quadratic.fit(range(len(entries)), (1.0,))
-            if rounded(float(np.abs(stepped.weights - weights).max())) < _SHORT_STEP:
+            length = rounded(float(np.abs(stepped.weights - weights).max()))
+            if length < _SHORT_STEP:
                 self.joint = stepped
-                break
-            if not self._search_line(quadratic, every_row=True):
+                if length < _EXACT or len(self.joint.places(Standing.NAMED)) < len(entries):
+                    break
+            elif not self._search_line(quadratic, every_row=True):
                 break
         return quadratic
 

@@ -27,6 +27,7 @@ class Wishes:
     ) -> None:
         self.schema = schema
         self._names = {text.key(name): name for name in schema.by_name}
+        self._two_sided: set[str] = set()
         self.include = [*(self._read(words, "include") for words in guidance.include), *named]
         exclude = [self._read(words, "exclude") for words in guidance.exclude]
         self.banned_columns = {item for item in exclude if isinstance(item, str)}
@@ -69,12 +70,17 @@ class Wishes:
         """An excluded rule bans every rule that asks the same, so that no near copy replaces it."""
         tests = body.conditions
         return any(test.column in self.banned_columns for test in tests) or any(
-            all(any(_alike(banned, test) for test in tests) for banned in rule.conditions)
+            all(
+                any(self._alike(banned, test, len(rule.conditions) > 1) for test in tests)
+                for banned in rule.conditions
+            )
             for rule in self.banned_rules
         )
 
     def amended(self, terms: Terms) -> Terms:
         """A column's agreed terms: none if it is excluded, and with those of the included rules."""
+        if len(terms.categories) == 2:
+            self._two_sided.add(terms.column)
         if terms.column in self.banned_columns:
             terms = Terms(terms.column)
         rules = [item for item in self.include if isinstance(item, Conjunction)]
@@ -87,13 +93,14 @@ class Wishes:
             categories=tuple(sorted({*terms.categories, *names})),
         )
 
-
-def _alike(banned: Condition, test: Condition) -> bool:
-    """Whether a test asks the same of its column, or the opposite, whatever its threshold."""
-    if banned.column != test.column:
-        return False
-    if banned.no_value or banned.any_value:
-        return test.no_value or test.any_value or test.missing
-    if isinstance(banned, Values) and isinstance(test, Values):
-        return not banned.values.isdisjoint(test.values)
-    return not (test.no_value or test.any_value)
+    def _alike(self, banned: Condition, test: Condition, joining: bool) -> bool:
+        """Whether a test asks the same of its column, or the opposite, whatever its threshold."""
+        if banned.column != test.column:
+            return False
+        if banned.no_value or banned.any_value:
+            return test.no_value or test.any_value or test.missing
+        if test.no_value or test.any_value:
+            return False
+        if isinstance(banned, Values) and isinstance(test, Values) and not joining:
+            return banned.column in self._two_sided or not banned.values.isdisjoint(test.values)
+        return True
