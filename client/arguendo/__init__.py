@@ -11,7 +11,7 @@ from arguendo_core.errors import ArguendoError, InputError, RunError
 if TYPE_CHECKING:
     from arguendo.api import Result, learn
     from arguendo.estimator import RuleClassifier
-    from arguendo.jobs import describe, validate
+    from arguendo.jobs import describe, refit, validate
     from arguendo.public_model import Model
     from arguendo.sites import Deployment
 
@@ -25,6 +25,7 @@ __all__ = [
     "RunError",
     "describe",
     "learn",
+    "refit",
     "validate",
 ]
 
@@ -36,6 +37,7 @@ _MODULES = {
     "learn": "api",
     "describe": "jobs",
     "validate": "jobs",
+    "refit": "jobs",
     "Deployment": "sites",
 }
 

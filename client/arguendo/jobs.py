@@ -1,18 +1,21 @@
-"""`arguendo.describe` and `arguendo.validate`."""
+"""`arguendo.describe`, `arguendo.validate` and `arguendo.refit`."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from arguendo.api import Result
 from arguendo.launch.given import about
+from arguendo.launch.refitting import refitting
 from arguendo.public_model import FilePath, Model, Study, study_of
 from arguendo.sites import Sites, reach
 from arguendo_core.data.sorts import load_sorts
 from arguendo_core.host.files import validated
+from arguendo_core.settings.guidance import read_guidance
 from arguendo_core.settings.spec import DEFAULT_MIN_GROUP, RunSpec
 
 
@@ -82,3 +85,40 @@ def validate(
         "study": study.shared(),
     }
     return Result(run(about(given, validated(RunSpec, settings))))
+
+
+def refit(
+    model: Model | FilePath,
+    sites: Sites,
+    *,
+    guidance: FilePath | Mapping[str, Any] | None = None,
+    recalibrate: bool = False,
+    site_effects: bool = False,
+    holdout: float = 0,
+    epsilon: float | None = None,
+    delta: float | None = None,
+    min_group: int = DEFAULT_MIN_GROUP,
+    schema: Study = None,
+) -> Result:
+    """Fit a model's weights again, as `arguendo refit` does. The other arguments are `learn`'s.
+
+    Args:
+        model: A model, or the path of its file.
+        guidance: Terms to add (`include`) or to drop (`exclude`), and monotone columns.
+        recalibrate: Fit only the intercept, and one factor for all the other weights.
+    """
+    given = (model if isinstance(model, Model) else Model.load(model))._model
+    study = study_of(schema)
+    names, run = reach(sites, study, min_group)
+    settings = {
+        "target": given.schema.target,
+        "sites": names,
+        "guidance": read_guidance(guidance),
+        "recalibrate": recalibrate,
+        "site_effects": site_effects,
+        "holdout": holdout,
+        "epsilon": epsilon,
+        "delta": delta,
+        "study": study.shared(),
+    }
+    return Result(run(refitting(given, validated(RunSpec, settings))))

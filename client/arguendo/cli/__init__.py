@@ -25,6 +25,7 @@ _SECTIONS = {
         "predict": "models",
         "evaluate": "models",
         "validate": "jobs",
+        "refit": "refit",
         "export": "export",
     },
     "Prepare tables": {"split": "tables", "schema": "tables"},

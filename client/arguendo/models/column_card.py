@@ -255,7 +255,7 @@ def _with_the_rest(lines: list[Line], part: RuleModel) -> list[Line]:
 
 def is_noisy(model: RuleModel) -> bool:
     """Whether its counts are: those of a refitted model are the last fit's."""
-    return (model.origin.refits[-1] if model.origin.refits else model.origin).privacy is not None
+    return model.origin.fits[-1].privacy is not None
 
 
 def _summary(model: RuleModel, column: str) -> ColumnSummary:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from arguendo.models.column_card import is_noisy
 from arguendo.models.effects import Scale, Z, figure
 from arguendo.models.scorecard import Scorecard
 from arguendo_core import text
@@ -47,11 +48,16 @@ def stated(one: Table, name: str, schema: Schema) -> str:
 
 def history(model: RuleModel) -> Iterator[str]:
     if privacy := model.origin.privacy:
-        yield f"Learned with {_bound(privacy)}, so its weights and counts (~) include noise."
+        yield f"Learned with {_bound(privacy)}."
     for refit in model.origin.refits:
         verb = "Recalibrated" if refit.recalibrated else "Refitted"
         sites = f"{text.count(len(refit.sites), 'site')}: {', '.join(refit.sites)}"
         yield f"{verb}{f' with {_bound(refit.privacy)}' if refit.privacy else ''} at {sites}"
+    fits = model.origin.fits
+    if is_noisy(model):
+        yield "Its weights and counts (~) include noise."
+    if any(fit.privacy for fit in fits) and not all(fit.privacy for fit in fits):
+        yield "That bound does not cover the rows of a fit without noise."
 
 
 def reference(card: Scorecard) -> str:

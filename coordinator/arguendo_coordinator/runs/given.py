@@ -8,11 +8,15 @@ from arguendo_core.data.profile import Profile
 from arguendo_core.errors import InputError
 from arguendo_core.model.model import RuleModel
 from arguendo_core.reading import Agreement, agree
+from arguendo_core.settings.guidance import Guidance
 from arguendo_core.settings.spec import RunSpec
 
 
 def fitted(model: RuleModel, profiles: Mapping[str, Profile], spec: RunSpec) -> Agreement:
-    """It has only the columns that the model tests, and the one that makes the subgroups."""
+    """It has only the columns that the model tests, and the one that makes the subgroups.
+
+    A refit with guidance also gets those of the model's other columns that every site offers.
+    """
     schema, tested = model.schema, model.tested_columns()
     columns = [column for column in schema.columns if column.name in tested]
     known = {text.key(label) for label in schema.classes}
@@ -40,6 +44,13 @@ def fitted(model: RuleModel, profiles: Mapping[str, Profile], spec: RunSpec) -> 
     ]
     if unlabelled := sum(profile.unlabelled for profile in profiles.values()):
         notes.append(f"Left out {text.count(unlabelled, 'row')} with no {schema.target!r}.")
+    if (
+        spec.guidance != Guidance(search=False, penalty=spec.guidance.penalty)
+        and spec.strategy == "sealed"
+    ):
+        offered = [{text.key(column.name) for column in p.columns} for p in profiles.values()]
+        spare = set.intersection(*offered) - needed.keys()
+        columns += [column for column in schema.columns if text.key(column.name) in spare]
     ordered = tuple(sorted(columns, key=lambda column: text.key(column.name)))
     return Agreement(replace(schema, columns=ordered, study=spec.study), tuple(notes))
 

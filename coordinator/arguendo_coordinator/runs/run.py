@@ -103,10 +103,11 @@ def execute(
 
 
 def _origin(federation: Federation, outcome: Outcome, name: str, absent: tuple[str, ...]) -> Origin:
+    if federation.given:  # a refit has added itself to the given model's
+        return outcome.models[name].origin
     spec = federation.spec
     sites = tuple(site for site in spec.sites if outcome.assigned[site] == name)
-    refits = outcome.models[name].origin.refits
-    return Origin(spec.strategy, sites, absent, federation.privacy, refits)
+    return Origin(spec.strategy, sites, absent, federation.privacy)
 
 
 def _spelled(federation: Federation, outcome: Outcome) -> Schema:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from arguendo_coordinator.runs.federation import Federation
+from arguendo_coordinator.strategies.refit import given_terms, recorded
 from arguendo_core import text
 from arguendo_core.model.model import RuleModel
 from arguendo_learners.sealed.search.private.rounds import NoisyFit, PublicFacts, learn_under_noise
@@ -16,7 +17,8 @@ _TOO_SMALL = 20
 def private(federation: Federation) -> RuleModel:
     spec, schema = federation.spec, federation.schema
     facts = PublicFacts(schema, federation.categories, federation.rows)
-    wishes = Wishes(spec.response.predictors(schema) if spec.response else schema, spec.guidance)
+    predictors = spec.response.predictors(schema) if spec.response else schema
+    wishes = Wishes(predictors, spec.guidance, given_terms(federation))
     with one_thread():
         result = learn_under_noise(
             federation.total, facts, spec, federation.rho, wishes, federation.end_round
@@ -24,7 +26,7 @@ def private(federation: Federation) -> RuleModel:
     federation.details["stopped"] = "budget_spent"
     federation.details["too_small"] = result.size < _TOO_SMALL
     federation.notes += _notes(result, spec.guidance.search)
-    return result.model
+    return recorded(federation, result.model)
 
 
 def _notes(result: NoisyFit, searched: bool) -> Iterator[str]:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from arguendo_coordinator.runs.federation import Federation
+from arguendo_coordinator.strategies.refit import given_terms, recorded
 from arguendo_core import text
 from arguendo_core.model.model import RuleModel
 from arguendo_learners.sealed.search.learning import Fit, learn
@@ -29,6 +30,8 @@ def sealed(federation: Federation) -> RuleModel:
             federation.schema,
             spec,
             lambda terms, loss: federation.end_round(terms, loss=loss),
+            given_terms(federation),
+            federation.given if spec.recalibrate else None,
         )
     study = federation.protection.study_groups
     sizes = [(federation.rows if study else s.rows, s.min_group) for s in federation.sites.values()]
@@ -41,7 +44,7 @@ def sealed(federation: Federation) -> RuleModel:
         _why(result, len(federation.history), "rule" if spec.rules_only else "term"),
         *(() if study else _small_sites(federation)),
     ]
-    return result.model
+    return recorded(federation, result.model)
 
 
 def _why(result: Fit, rounds: int, noun: str) -> str:

@@ -49,7 +49,8 @@ def review(
 def _validated(federation: Federation, model: RuleModel, schema: Schema) -> Validation:
     spec, rho = federation.spec, federation.scoring_rho
     if spec.strategy == "validate":
-        if seen := [site for site in spec.sites if site in model.origin.sites]:
+        fits = model.origin.fits
+        if seen := [site for site in spec.sites if any(site in fit.sites for fit in fits)]:
             federation.notes.append(
                 f"The model was learned at {text.listed(seen)}. If these are the rows that it "
                 "learned from, the figures flatter it."

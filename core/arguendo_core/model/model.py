@@ -75,6 +75,11 @@ class Origin:
     privacy: PrivacyBound | None = None
     refits: tuple[Refit, ...] = ()
 
+    @property
+    def fits(self) -> tuple[Refit, ...]:
+        """The first fit, and then each later one."""
+        return Refit(self.sites, False, self.privacy), *self.refits
+
 
 @dataclass(frozen=True, eq=False)
 class Predictions:

@@ -68,6 +68,8 @@ class RunSpec(BaseModel):
     validation: Literal["folds", "sites"] | None = None
     # For a job about a given model: the text of its file, which the sites are not sent.
     model: str | None = Field(None, repr=False)
+    # For `sealed` with a given model: fit only its intercept, and one factor for its other weights.
+    recalibrate: bool = False
     # For `validate`: risks at which to flag rows, a column, and the class whose risk is judged.
     thresholds: tuple[Annotated[float, Field(gt=0, lt=1)], ...] = Field((), max_length=100)
     subgroups: str | None = None

@@ -19,6 +19,7 @@ from arguendo_learners.sealed.search.fitting import Fitting
 from arguendo_learners.sealed.search.guide import Guide
 from arguendo_learners.sealed.search.joint import INTERCEPT, Joint, Ridges, Standing
 from arguendo_learners.sealed.search.pooled import PooledLoss
+from arguendo_learners.sealed.search.recalibration import Recalibration
 from arguendo_learners.sealed.search.rounds import Rounds, Stop
 from arguendo_learners.sealed.search.site_effects import FIRST_SITE_RIDGE, between_sites
 from arguendo_learners.sealed.search.units import in_own_units
@@ -50,10 +51,12 @@ def learn(
     spec: RunSpec,
     on_round: Callable[[int, float], None] = lambda terms, loss: None,
     named: Sequence[Conjunction | LinearTerm] = (),
+    recalibrated: RuleModel | None = None,
 ) -> Fit:
     """`on_round` is told the number of terms and the mean training loss.
 
-    The `named` terms are in the model, as those are that the guidance includes.
+    The `named` terms are in the model, as those are that the guidance includes. If they are the
+    terms of a model to be `recalibrated`, their weights keep its proportions.
     """
     whole, response = schema, spec.response
     schema = response.predictors(schema) if response else schema
@@ -65,6 +68,8 @@ def learn(
     spreads = columns.spreads(pooled, schema) if wishes.include or not spec.rules_only else []
     guide = Guide(wishes, pooled, spreads)
     fitting = _start(pooled, guide, spec)
+    if recalibrated:
+        fitting = Recalibration(fitting, recalibrated)
     if spec.rules_only:
         spreads = []
 
@@ -109,7 +114,7 @@ def _scorecard(
     model, suspects = replace(model, optimistic=spec.guidance.search), []
     if spec.site_effects:
         model = replace(model, site_effects=finishing.site_effects(pooled, joint))
-    elif pooled.sites > 1 and model.terms:
+    elif pooled.sites > 1 and model.terms and not spec.recalibrate:
         suspects = between_sites(pooled, joint, fitting.ridges, quadratic)
     variances = quadratic.variances(range(len(joint.entries))) / pooled.layout.free
     named = joint.places(Standing.NAMED)[1:]

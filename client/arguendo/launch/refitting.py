@@ -1,0 +1,75 @@
+"""The settings of a refit: a run of `sealed` that is given a model's terms."""
+
+from dataclasses import replace
+
+from arguendo.launch.given import about
+from arguendo_core.data.conditions import Interval
+from arguendo_core.errors import InputError
+from arguendo_core.host.files import validated
+from arguendo_core.model.model import RatedRule, RuleModel
+from arguendo_core.rules.rule import Conjunction, Rule
+from arguendo_core.settings.guidance import Guidance
+from arguendo_core.settings.spec import RunSpec
+from arguendo_learners.sealed.search.wishes import Wishes
+
+# About the ridge that the search put on its rules. Without one, a pure rule's weight has no bound.
+_SEARCH_PENALTY = 1.0
+_MOST_TERMS = 1000
+
+
+def refitting(model: RuleModel, spec: RunSpec) -> RunSpec:
+    """`spec` has what the user asked for. The model says how its outcome is to be fitted."""
+    asked, family = spec.guidance, model.family
+    if not (model.weighted and all(isinstance(r.rule.body, Conjunction) for r in model.rules)):
+        raise InputError(
+            "only a model from the sealed strategy has weights to fit again. Learn a new one, and "
+            "name the rules that you want under include in --guidance."
+        )
+    if spec.recalibrate and (asked.model_fields_set or spec.epsilon):
+        raise InputError(
+            "recalibration keeps the model's weights in proportion, and goes with neither guidance "
+            "nor epsilon. Leave those out, or refit every weight."
+        )
+    search = asked.search and "search" in asked.model_fields_set
+    errors = [*(rated.errors for rated in model.rules), *(term.errors for term in model.linear)]
+    searched = model.optimistic or not any(errors)
+    model = replace(_terms_to_fit(model, asked), optimistic=searched)
+    if not (model.terms or asked.include or search):
+        raise InputError("the model has no term left to fit. Name some in --guidance, or run anew.")
+    guidance = {"search": search, "exclude": asked.exclude if search else ()}
+    if searched and not spec.recalibrate and "penalty" not in asked.model_fields_set:
+        guidance["penalty"] = _SEARCH_PENALTY
+    longest = max((len([*rated.rule.conditions()]) for rated in model.rules), default=0)
+    settings = {
+        "guidance": asked.model_copy(update=guidance),
+        "max_rules": max(spec.max_rules, model.terms) if search else _MOST_TERMS,
+        "max_conditions": max(spec.max_conditions, longest),
+        "balance": model.balanced,
+        "site_effects": spec.site_effects
+        or (model.site_effects is not None and len(spec.sites) > 1 and not spec.epsilon),
+        "outcome": model.outcome.value,
+        "event": (family and family.event) or None,
+        "exposure": (family and family.exposure) or None,
+    }
+    return about(model, validated(RunSpec, dict(spec) | settings))
+
+
+def _terms_to_fit(model: RuleModel, guidance: Guidance) -> RuleModel:
+    """Without what is excluded. What a linear term adds for a missing value becomes a rule."""
+    wishes = Wishes(model.schema, Guidance(exclude=guidance.exclude))
+    gaps = [
+        RatedRule(
+            Rule(Conjunction((Interval(t.column, 0, 0, True),)), model.default), weights=t.missing
+        )
+        for t in model.linear
+        if t.missing
+    ]
+    rules = (
+        rated
+        for rated in (*model.rules, *gaps)
+        if isinstance(body := rated.rule.body, Conjunction)
+        and body.conditions
+        and not wishes.bans(body)
+    )
+    linear = (replace(t, missing=()) for t in model.linear if t.column not in wishes.banned_columns)
+    return replace(model, rules=tuple(rules), linear=tuple(linear))

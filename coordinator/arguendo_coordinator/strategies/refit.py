@@ -1,0 +1,58 @@
+"""A refit: `sealed`, with a given model's terms named, and a record of it in the new model."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from arguendo_coordinator.runs.federation import Federation
+from arguendo_core import text
+from arguendo_core.errors import InputError
+from arguendo_core.model.linear import LinearTerm
+from arguendo_core.model.model import RuleModel
+from arguendo_core.model.training import Refit
+from arguendo_core.rules.rule import Conjunction
+
+
+def given_terms(federation: Federation) -> list[Conjunction | LinearTerm]:
+    """None, in a first fit."""
+    if (given := federation.given) is None:
+        return []
+    bodies = [rated.rule.body for rated in given.rules]
+    return [*(body for body in bodies if isinstance(body, Conjunction)), *given.linear]
+
+
+def recorded(federation: Federation, model: RuleModel) -> RuleModel:
+    """A refitted model keeps the given one's origin."""
+    given, spec = federation.given, federation.spec
+    if given is None:
+        return model
+    if spec.recalibrate:
+        federation.notes.append(_recalibrated(federation, given, model))
+    refit = Refit(spec.sites, spec.recalibrate, federation.privacy)
+    return replace(
+        model,
+        origin=replace(given.origin, refits=(*given.origin.refits, refit)),
+        optimistic=model.optimistic or given.optimistic,
+    )
+
+
+def _recalibrated(federation: Federation, given: RuleModel, model: RuleModel) -> str:
+    def by_term(of: RuleModel) -> dict[object, tuple[float, ...]]:
+        """What each term adds: a linear one, from limit to limit."""
+        added: dict[object, tuple[float, ...]] = {r.rule.body: r.weights for r in of.rules}
+        for term in of.linear:
+            low, high = term.scores(np.array([term.low, term.high])).T
+            added[term.column, term.low, term.high, term.shift] = tuple(high - low)
+        return {term: of.effects(weights) for term, weights in added.items()}
+
+    before, after = by_term(given), by_term(model)
+    old, new = (np.ravel([w[term] for term in before if term in after]) for w in (before, after))
+    factor = float(old @ new / (old @ old)) if old.any() else 1.0
+    if factor <= 0:
+        raise InputError(
+            f"the model cannot be recalibrated for {text.listed(federation.spec.sites)}: there its "
+            "higher scores do not go with the outcome. Refit every weight, or learn a new model."
+        )
+    return (
+        f"Recalibrated: the intercept is new, and every other weight is multiplied by {factor:.2f}."
+    )
