@@ -136,7 +136,7 @@ class Exit:
             return Cleared(reply)
 
         held = self.holdings
-        keys = held and held.keys
+        keys = held.keys if held else None
         if not held or (
             keys and not (self._groups if held.protection.study_groups else keys.pairwise)
         ):
