@@ -1,6 +1,7 @@
 """Proxies that are slow or refuse, and callers that say nothing."""
 
 import base64
+import os
 import queue
 import socket
 import time
@@ -18,6 +19,7 @@ from arguendo_core.net.settings import LinkSettings
 from arguendo_core.wire.codec import Packet
 from arguendo_core.wire.v1.transport_pb2 import Part
 from support.certificates import Authority, channel_to, outcome, tls_in
+from support.cli import execute
 from support.tap import Relay
 from support.threads import Threads
 
@@ -177,3 +179,12 @@ def test_a_certified_caller_that_owes_a_message_is_timed_out(served):
 
     with ThreadPoolExecutor(len(calls)) as pool:
         assert set(pool.map(stay_silent, *zip(*calls, strict=True))) == {grpc.StatusCode.CANCELLED}
+
+
+def test_a_health_probe_loads_no_heavy_library(tmp_path):
+    done = execute(
+        "health", tmp_path / "none.sock", env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}
+    )
+    loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "nothing answers" in done.stderr
+    assert loaded & {"grpc", "numpy", "pydantic", "cryptography"} == {"grpc"}

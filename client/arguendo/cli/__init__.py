@@ -33,7 +33,8 @@ _SECTIONS = {
         "agent": "serve",
         "coordinator": "serve",
         "ca": "ca",
-        **dict.fromkeys(("preflight", "ledger", "health"), "site"),
+        **dict.fromkeys(("preflight", "ledger"), "site"),
+        "health": "health",
     },
     "Drive a coordinator": dict.fromkeys(
         ("sites", "submit", "status", "cancel", "fetch", "prune"), "drive"

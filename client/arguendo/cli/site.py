@@ -1,15 +1,12 @@
-"""Commands for the people who look after a site: `preflight`, `ledger` and `health`."""
+"""Commands for the people who look after a site: `preflight` and `ledger`."""
 
 from pathlib import Path
-from typing import Any
 
 import click
 
 from arguendo.cli import options
 from arguendo_core.errors import InputError, RunError
 from arguendo_core.settings.strategies import STRATEGIES
-
-_HEALTH_SECONDS = 5
 
 
 @click.command()
@@ -122,41 +119,3 @@ def ledger(
         if run:
             click.echo(f"{disclosures.messages(statement.runs[0])}\n")
         click.echo(disclosures.overview(statement))
-
-
-@click.command()
-@click.argument("socket", type=options.PATH)
-@click.option("--alive", is_flag=True, help="Ask only whether it answers, for a liveness probe.")
-def health(socket: Path, alive: bool) -> None:
-    """Ask a running agent or coordinator whether it is well.
-
-    SOCKET is the health_socket of its config. A coordinator is well while it listens, and an
-    agent while it is connected to the coordinator, if they can write their state. The exit status
-    is then 0, and otherwise 1.
-
-    \b
-    Example:
-      arguendo health /tmp/health.sock
-    """
-    import grpc
-    from grpc_health.v1.health_pb2 import HealthCheckRequest, HealthCheckResponse
-    from grpc_health.v1.health_pb2_grpc import HealthStub
-
-    from arguendo_core.net.links import HEALTH_CAUSE
-
-    with grpc.insecure_channel(f"unix:{socket}", [("grpc.enable_http_proxy", 0)]) as channel:
-        stub: Any = HealthStub(channel)
-        try:
-            reply, call = stub.Check.with_call(HealthCheckRequest(), timeout=_HEALTH_SECONDS)
-        except grpc.RpcError:
-            raise RunError(
-                f"nothing answers at {socket}. Is the service running, with that health_socket?"
-            ) from None
-    if alive:
-        click.echo("alive")
-        return
-    if cause := dict(call.trailing_metadata()).get(HEALTH_CAUSE):
-        raise RunError(cause.decode(errors="replace"))
-    if reply.status != HealthCheckResponse.SERVING:
-        raise RunError("the service is running, but not ready or not connected. See its log.")
-    click.echo("serving")

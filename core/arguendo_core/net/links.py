@@ -11,7 +11,7 @@ import grpc
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 
 from arguendo_core.errors import InputError
-from arguendo_core.net import credentials, parts, proxy
+from arguendo_core.net import HEALTH_CAUSE, credentials, parts, proxy
 from arguendo_core.net.callers import SilenceLimit
 from arguendo_core.net.identity import Identity
 from arguendo_core.net.renewal import OwnCertificate
@@ -120,10 +120,6 @@ def is_caller(context: grpc.ServicerContext, settings: LinkSettings, claimed: Id
         return True
     names: Any = context.auth_context().get("x509_subject_alternative_name", ())
     return claimed.dns_name(settings.tls.domain).encode() in {name.lower() for name in names}
-
-
-# The trailer in which a health check over the Unix socket is told why the service is unwell.
-HEALTH_CAUSE = "arguendo-cause-bin"
 
 
 class _Probing(health.HealthServicer):
