@@ -63,7 +63,7 @@ class RuleBook:
     @property
     def strongest(self) -> list[RuleLine]:
         """The rules that do most for the most rows, with the best for each outcome first."""
-        if self.scorecard:  # which leads with its strongest columns, and claims no class for a rule
+        if self.scorecard:  # which has its own, and claims no class for a rule
             return []
 
         def strength(line: RuleLine) -> float:

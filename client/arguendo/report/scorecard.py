@@ -17,6 +17,7 @@ from arguendo_core.model.model import RuleModel
 # The plot area of a curve, inside a view box of 220 × 72.
 _LEFT, _RIGHT, _TOP, _BOTTOM = 44, 214, 6, 54
 _POINTS = 40
+_STRONGEST = 3
 # Labels nearer than these would run into each other.
 _APART_X, _APART_Y = 55, 11
 
@@ -71,6 +72,7 @@ class ScorecardView:
         self.reference = notes.reference(card)
         self.cautions = [*notes.history(model), *notes.cautions(card)]
         self.legend = list(notes.legend(card))
+        self.strongest = card.strongest(_STRONGEST) if model.terms > 2 * _STRONGEST else []
         self.coefficients = coefficients(model)
         drawn = [c for c in card.cards if c.part.linear and card.scale.single]
         self.curves = {c.column.name: _curve(c) for c in drawn}
