@@ -18,7 +18,7 @@ from arguendo.results.validation_tables import MEASURES
 from arguendo_core.formats.validation import Estimate, RandomEffects, Validation
 
 _NAME_LETTERS, _LETTER_WIDTH = 28, 6.4
-_WIDTH, _GAP, _TOP = 760, 30, 26
+_WIDTH, _GAP, _TOP = 760, 42, 26
 
 
 def forest(validation: Validation) -> Drawing | None:

@@ -36,7 +36,7 @@ def check(federation: Federation, trained_on: Sequence[ColumnSummary] = ()) -> l
     warnings = list(_against_training(typical, trained_on))
     if len(federation.sites) > 1:
         site_names = _site_names(totals, names, federation)
-        between = np.where(measured & (values[:, -1] > 0), squares - within, 0) / rows.clip(1)
+        between = ((squares - within) / rows.clip(1) - means**2) * measured * (values[:, -1] > 0)
         summary = (np.round(x, 6) for x in (means, within / rows.clip(1), between))
         compared = federation.total(CompareColumns(values.ravel(), *summary), Sums)
         warnings += _unlike(compared, names, site_names, federation)
@@ -45,7 +45,8 @@ def check(federation: Federation, trained_on: Sequence[ColumnSummary] = ()) -> l
             f"says nothing at a new site: {_IGNORE}."
             for name in site_names
         ]
-    return [*warnings, *_suspects(totals, names), *_repeats(totals, federation)]
+    repeats = list(_repeats(totals, federation))
+    return [*warnings, *_suspects(totals, names, bool(repeats)), *repeats]
 
 
 def classes_differ(target: str, classes: Mapping[str, Sequence[str]]) -> list[str]:
@@ -126,12 +127,13 @@ def _against_training(
                 )
 
 
-def _suspects(totals: Totals, names: Sequence[str]) -> Iterator[str]:
+def _suspects(totals: Totals, names: Sequence[str], repeated: bool) -> Iterator[str]:
+    """Where rows are `repeated`, any column that tells them apart leaves no impurity."""
     power: Floats = totals.real("power", len(names), 4)
     suspects = [
         repr(name)
         for name, (left, chance, weight, ranking) in zip(names[1:], power[1:], strict=True)
-        if (chance >= _LEAST_EVENTS and left <= _SUSPECT_IMPURITY * chance)
+        if (not repeated and chance >= _LEAST_EVENTS and left <= _SUSPECT_IMPURITY * chance)
         or (weight >= _LEAST_EVENTS and max(ranking, weight - ranking) >= _SUSPECT_AUC * weight)
     ]
     if suspects:
