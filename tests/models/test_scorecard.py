@@ -7,12 +7,13 @@ from math import exp, log
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from rich.cells import cell_len
 
 from arguendo import InputError, Model
 from arguendo.models.listing import explanation, listing
 from arguendo.models.scorecard import Scorecard
+from arguendo_core import bits
 from arguendo_core.data.conditions import Interval
 from arguendo_core.data.table import Numbers
 from arguendo_core.model.linear import LinearTerm
@@ -118,9 +119,14 @@ def test_bands_that_a_slope_runs_through_give_the_columns_whole_effect():
     assert ["1", "age is over 60", f"× 2.60 up to {2 * 1.3**3:.2f}", "8", "100%"] in shown
 
 
-def test_a_joining_rule_that_a_typical_row_meets_is_in_its_risk():
-    joint = rule("yes", Interval("age", 40), among("drug", "old"), weights=(0.0, log(8)))
-    assert "meets rule 1, and so has a risk of 50% for yes" in str(Model(trial(rules=(joint,))))
+def test_a_joining_rule_that_the_typical_row_meets_is_shown_in_its_columns():
+    joint = rule("no", Interval("sugar", high=200), among("drug", "old"), weights=(0.0, log(0.5)))
+    shown = cells(trial(rules=(joint,), linear=(), intercepts=(0.0, 0.0)))
+    assert "a risk of 33.3% for yes" in shown[2][0]
+    assert ["sugar is over 200, or missing", "raises × 2.00"] in shown
+    assert ["drug is new, any other or missing", "raises × 2.00"] in shown
+    both = "IF drug is not old (or missing) and sugar > 200 (or missing)"
+    assert ["1", both, "lowers × 0.50"] in shown
 
 
 def test_a_count_that_is_withheld_partial_or_noisy_never_passes_for_exact():
@@ -192,16 +198,38 @@ def test_each_of_several_classes_gets_a_ratio_whose_quotients_are_odds_ratios():
 
 @settings(max_examples=30)
 @given(random_scorecards)
+@example(
+    replace(
+        weighted(
+            tables.SCHEMA,
+            [
+                rule(
+                    "a",
+                    among("colour", "red"),
+                    Interval("x", 1, 3),
+                    Interval("y", 0, 2),
+                    weights=(1.0, 0.0, 0.5),
+                )
+            ],
+            (0.0,) * 3,
+        ),
+        summaries=(
+            ColumnSummary("colour", categories=("red",)),
+            ColumnSummary("x", 2),
+            ColumnSummary("y", 1),
+        ),
+    )
+)
 def test_a_scorecard_adds_up_to_the_model(model):
     card, table = Scorecard(model), tables.GRID
     total = card.start[:, None] + np.zeros(table.size)
     for own in card.cards:
         total += own.scores(table.columns[own.column.name])
         assert sum(line.effect is None for line in own.lines) >= 1
-    joint = replace(
-        model, rules=tuple(line.counted for line in card.joint), linear=(), intercepts=(0.0,) * 3
-    )
-    assert total + joint.scores(table) == pytest.approx(model.scores(table))
+    for line in card.joint:
+        weights = model.rules[line.numbers[0] - 1].weights
+        total += np.outer(weights, bits.to_mask(line.body.covers(table), table.size))
+    assert total == pytest.approx(model.scores(table))
     lines = [*listing(model, 60), *explanation(model, table, 300, "Row", 60)]
     assert max(map(cell_len, lines)) <= 60
 

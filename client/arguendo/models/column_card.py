@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise, starmap
 
@@ -20,7 +20,7 @@ from arguendo_core.model.linear import LinearTerm
 from arguendo_core.model.model import RatedRule, RuleModel
 from arguendo_core.model.training import ColumnSummary
 from arguendo_core.rules import wording
-from arguendo_core.rules.rule import Conjunction, Rule
+from arguendo_core.rules.rule import Body, Conjunction, Rule
 
 # Stands for any category that the model does not name. No key has a space at its start.
 _OTHER = " "
@@ -43,6 +43,7 @@ class Line:
     numbers: tuple[int, ...] = ()
     counted: RatedRule | None = None
     slope: bool = False
+    body: Body | None = None  # of a line that joins columns
 
 
 def _step(term: LinearTerm, span: float, schema: Schema) -> tuple[str, float]:
@@ -67,10 +68,14 @@ def _step(term: LinearTerm, span: float, schema: Schema) -> tuple[str, float]:
 class ColumnCard:
     """One column's own rules and linear terms, added up and set against its typical value.
 
-    `numbers` are those of the `part` model's rules, and then of its linear terms.
+    `numbers` are those of the `part` model's rules, and then of its linear terms. The `divided`
+    ones stand for one condition each of a rule that joins columns, so their counts are not theirs.
     """
 
-    def __init__(self, column: Column, part: RuleModel, numbers: Sequence[int]) -> None:
+    def __init__(
+        self, column: Column, part: RuleModel, numbers: Sequence[int], divided: Collection[int]
+    ) -> None:
+        self._divided = divided
         self.column, self.part, self._numbers = column, part, numbers
         self.scale = Scale(part)
         self._summary = _summary(part, column.name)
@@ -136,7 +141,8 @@ class ColumnCard:
     def _line(self, label: str, fired: tuple[int, ...], groups: Sequence[tuple[int, ...]]) -> Line:
         """The line for rows that meet just these rules, of the `groups` that the card lists."""
         rules = self.part.rules
-        own = [rules[at] for at in fired if sum(at in group for group in groups) == 1]
+        whole = (at for at in fired if self._numbers[at] not in self._divided)
+        own = [rules[at] for at in whole if sum(at in group for group in groups) == 1]
         numbers = tuple(self._numbers[at] for at in fired)
         line = Line(label, numbers=numbers, counted=own[0] if own else None)
         if not (changed := sorted(set(fired) ^ set(self._usual))):

@@ -8,12 +8,10 @@ from arguendo.models.column_card import is_noisy
 from arguendo.models.effects import Scale, Z, figure
 from arguendo.models.scorecard import Scorecard
 from arguendo_core import text
-from arguendo_core.data.schema import Schema
-from arguendo_core.data.table import Table
 from arguendo_core.model.family import COVERAGE, OutcomeKind
 from arguendo_core.model.model import RuleModel
 from arguendo_core.model.training import PrivacyBound
-from arguendo_core.rules.wording import describe_cell
+from arguendo_core.rules.wording import describe_body
 
 BALANCED = (
     "The model was learned with --balance, so it picks a class as if all were equally common, and "
@@ -39,11 +37,6 @@ def size_of(model: RuleModel) -> str:
 
 def _bound(privacy: PrivacyBound) -> str:
     return f"differential privacy (ε = {privacy.epsilon:g}, δ = {privacy.delta:g})"
-
-
-def stated(one: Table, name: str, schema: Schema) -> str:
-    """A cell of a table's only row."""
-    return f"{name} is {describe_cell(one.columns[name], 0, schema.by_name[name], schema)}"
 
 
 def history(model: RuleModel) -> Iterator[str]:
@@ -73,18 +66,7 @@ def reference(card: Scorecard) -> str:
     else:
         how = "multiplies these, which are then scaled to add up to 100%"
     who = "The reference case has each column's reference value, and" if card.cards else "A row"
-    sentences = f"{who} starts with {level}. Each line that fits a row {how}."
-    if met := card.met_by_reference():
-        numbers = ", ".join(str(line.numbers[0]) for line in met)
-        rules = [model.rules[line.numbers[0] - 1] for line in met]
-        added = np.sum([rated.weights for rated in rules], axis=0)
-        tested = sorted({test.column for rated in rules for test in rated.rule.conditions()})
-        values = "; ".join(stated(card.typical_row, name, model.schema) for name in tested)
-        sentences += (
-            f" A typical row ({values}) also meets rule{'s' * (len(met) > 1)} {numbers}, and "
-            f"so has {scale.level(card.start + added)}."
-        )
-    return sentences
+    return f"{who} starts with {level}. Each line that fits a row {how}."
 
 
 def cautions(card: Scorecard) -> Iterator[str]:
@@ -146,13 +128,18 @@ def legend(card: Scorecard) -> Iterator[str]:
             "Where a column has a slope and bands, the bands give its whole effect, slope "
             "included, from their lower end to their upper."
         )
+    for number in card.divided:
+        rule = describe_body(model.rules[number - 1].rule.body, model.schema)
+        yield (
+            f"The reference case meets rule {number} ({rule}), so its columns' lines include it. "
+            "Its joining line keeps a row that fails several conditions from counting it twice."
+        )
     if not card.scale.single:
         yield "A line names the classes that it moves most. The model file has them all."
     counted = [line.counted for line in lines if line.counted]
     if counted:
-        yield "Rows counts the training rows that a line fits."
-    if counted and model.event:
-        yield f"Their share of {model.event} is crude, whereas the odds allow for the other terms."
+        crude = f" Their share of {model.event} is crude: it allows for no other term."
+        yield "Rows counts the training rows that a line fits." + crude * bool(model.event)
     if any(rated.partial for rated in counted):
         yield "A count with + lacks the rows of sites that had too few to report."
     if any(not rated.support for rated in counted):

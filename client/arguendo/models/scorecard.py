@@ -4,20 +4,22 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
 from arguendo.models.column_card import ColumnCard, Line, is_noisy
 from arguendo.models.effects import Effect, Scale
+from arguendo_core.data.conditions import Condition, complement
 from arguendo_core.data.table import Categories, Cells, Numbers, Table
 from arguendo_core.formats import model_file
 from arguendo_core.model.linear import LinearTerm
 from arguendo_core.model.model import RatedRule, RuleModel
 from arguendo_core.rules import wording
-from arguendo_core.rules.rule import Conjunction
+from arguendo_core.rules.rule import Body, Conjunction, Remainder, Rule
 
 
 def reads_as_scorecard(model: RuleModel) -> bool:
@@ -25,26 +27,68 @@ def reads_as_scorecard(model: RuleModel) -> bool:
     return model.weighted and model_file.version_of(model) > 1
 
 
+def _typical_row(model: RuleModel) -> Table:
+    """The columns whose typical value is known."""
+    typical: dict[str, Cells] = {}
+    for summary in model.summaries:
+        if summary.categories:
+            typical[summary.column] = Categories.of(summary.categories[:1])
+        elif summary.typical is not None:
+            typical[summary.column] = Numbers(np.array([summary.typical]))
+    return Table(typical, 1)
+
+
+def _overlaps(tests: Sequence[Condition]) -> Iterator[Body]:
+    """For each test but the first, the rows that fail it and also fail an earlier one."""
+
+    def opposite(test: Condition) -> list[Conjunction]:
+        return [Conjunction((piece,)) for piece in complement(test)]
+
+    for at, test in enumerate(tests[1:], 1):
+        earlier, others = Conjunction(tuple(tests[:at])), opposite(tests[0]) if at == 1 else []
+        for piece in opposite(test):
+            yield piece & others[0] if len(others) == 1 else Remainder(piece, (earlier,))
+
+
 class Scorecard:
-    """`cards` come with the widest span first. `start` has the scores that their lines build on."""
+    """`cards` come with the widest span first. `start` has the scores that their lines build on.
+
+    A joining rule that the typical row meets acts whenever one of its columns changes alone, so it
+    is `divided` among those columns' cards. A row that fails several of its conditions would then
+    lose its weight several times over, and the rule's joining lines give that back.
+    """
 
     def __init__(self, model: RuleModel) -> None:
         self.model, self.scale = model, Scale(model)
         alone: dict[str, list[tuple[int, RatedRule | LinearTerm]]] = defaultdict(list)
+        typical, start = _typical_row(model), np.array(model.intercepts)
         self.joint: list[Line] = []
+        self.divided: list[int] = []
         for number, rated in enumerate(model.rules, 1):
             body = rated.rule.body
-            if isinstance(body, Conjunction) and len(body.conditions) == 1:
-                alone[body.conditions[0].column].append((number, rated))
+            tests = body.conditions if isinstance(body, Conjunction) else ()
+            if len(tests) == 1:
+                alone[tests[0].column].append((number, rated))
+            elif tests and all(t.column in typical.columns and typical.passing(t) for t in tests):
+                self.divided.append(number)
+                for test in tests:
+                    lone = replace(rated, rule=Rule(Conjunction((test,)), rated.rule.label))
+                    alone[test.column].append((number, lone))
+                start -= (len(tests) - 1) * np.array(rated.weights)
+                self.joint += [self._joining(number, part) for part in _overlaps(tests)]
             else:
-                label = wording.describe_body(body, model.schema)
-                effect = self.scale.effect(rated.weights, rated.errors)
-                self.joint.append(Line(label, effect, None, (number,), rated))
+                self.joint.append(replace(self._joining(number, body), counted=rated))
+        self.joint.sort(key=lambda line: line.counted is None)
         for number, term in enumerate(model.linear, len(model.rules) + 1):
             alone[term.column].append((number, term))
         cards = [self._card(name, terms) for name, terms in alone.items()]
         self.cards = sorted(cards, key=lambda card: -card.span)
-        self.start: NDArray[np.float64] = sum((c.base for c in cards), np.array(model.intercepts))
+        self.start: NDArray[np.float64] = sum((card.base for card in cards), start)
+
+    def _joining(self, number: int, body: Body) -> Line:
+        rated, label = self.model.rules[number - 1], wording.describe_body(body, self.model.schema)
+        effect = self.scale.effect(rated.weights, rated.errors)
+        return Line(label, effect, numbers=(number,), body=body)
 
     def _card(self, name: str, terms: list[tuple[int, RatedRule | LinearTerm]]) -> ColumnCard:
         part = replace(
@@ -53,7 +97,8 @@ class Scorecard:
             linear=tuple(term for _, term in terms if isinstance(term, LinearTerm)),
             intercepts=(0.0,) * len(self.model.intercepts),
         )
-        return ColumnCard(self.model.schema.by_name[name], part, [number for number, _ in terms])
+        numbers = [number for number, _ in terms]
+        return ColumnCard(self.model.schema.by_name[name], part, numbers, self.divided)
 
     @property
     def lines(self) -> list[Line]:
@@ -77,29 +122,6 @@ class Scorecard:
             (card.worded(line) if card else line.label, line.effect)
             for line, card in ranked[:most]
             if line.effect and spread(line, card)
-        ]
-
-    @cached_property
-    def typical_row(self) -> Table:
-        """The columns whose typical value is known."""
-        typical: dict[str, Cells] = {}
-        for summary in self.model.summaries:
-            if summary.categories:
-                typical[summary.column] = Categories.of(summary.categories[:1])
-            elif summary.typical is not None:
-                typical[summary.column] = Numbers(np.array([summary.typical]))
-        return Table(typical | {card.column.name: card.reference for card in self.cards}, 1)
-
-    def met_by_reference(self) -> list[Line]:
-        """The joining rules that the typical values are known to meet."""
-        case = self.typical_row
-        return [
-            line
-            for line in self.joint
-            if (rated := line.counted)
-            and isinstance(rated.rule.body, Conjunction)
-            and all(test.column in case.columns for test in rated.rule.conditions())
-            and rated.rule.body.covers(case)
         ]
 
     def rows(self, line: Line) -> str:

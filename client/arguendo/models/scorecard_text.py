@@ -9,6 +9,7 @@ from arguendo.models.lines import labelled, wrapped
 from arguendo.models.scorecard import Scorecard
 from arguendo_core.data.table import Table
 from arguendo_core.model.family import COVERAGE
+from arguendo_core.rules.wording import describe_cell
 
 
 def scorecard_lines(card: Scorecard, width: int | None) -> Iterator[str]:
@@ -58,7 +59,7 @@ def contributions(card: Scorecard, one: Table, width: int | None) -> Iterator[st
         return
 
     def value(name: str) -> str:
-        return notes.stated(one, name, schema)
+        return f"{name} is {describe_cell(one.columns[name], 0, schema.by_name[name], schema)}"
 
     steps = [
         ("", value(c.column.name), scale.effect(c.scores(one.columns[c.column.name])[:, 0]))
@@ -67,7 +68,7 @@ def contributions(card: Scorecard, one: Table, width: int | None) -> Iterator[st
     steps += [
         (str(line.numbers[0]), f"IF {line.label}", line.effect)
         for line in card.joint
-        if line.effect and line.counted and line.counted.rule.body.covers(one)
+        if line.effect and line.body and line.body.covers(one)
     ]
     steps.sort(key=lambda step: -step[2].size)
     scores = model.scores(one)[:, 0]
