@@ -70,7 +70,7 @@ def test_a_run_outlasts_a_frozen_coordinator_and_every_site_dying_and_once_over_
         for site in files:
             study.await_event(site, "not connected")
         study.processes["coordinator"].send_signal(signal.SIGCONT)
-        eventually(lambda: study.events("north")[-1]["event"] == "connected")
+        eventually(lambda: all(site.connected for site in control.sites()))
         assert control.status(run).state == "running"
 
         for site in files:

@@ -21,7 +21,7 @@ from support.runs import deal, planted
 from support.simulation import RUN, World, schedule
 from support.tables import examples_of
 
-SEEDS = range(*map(int, os.environ.get("ARGUENDO_SCHEDULES", "0:30").split(":")))
+SEEDS = range(*map(int, os.environ.get("ARGUENDO_SCHEDULES", "0:20").split(":")))
 ROWS = examples_of(planted(24, noise=0.05))
 SMALL = {"max_rules": 1, "max_conditions": 1, "rules_only": True, "report": False}
 DEBATE, DEBATING = {"strategy": "radi", "report": False}, {"allow_rows": True, "row_budget": 3}

@@ -242,7 +242,7 @@ def verdict(statement: Statement) -> str:
         unchained = "This ledger is of version 1, which has no chain to verify."
         return unchained + (
             f" It may not be whole: its newest entries could be in {FILE_NAME}-wal, which is not "
-            "beside it. Read the agent's own folder."
+            "beside it. If this is a copy, read the agent's own folder."
         ) * (not statement.whole)
     losses = (
         f"Entries were lost. On {_clock(loss.time)} UTC the owner accepted that: {loss.reason}"
