@@ -28,7 +28,7 @@ def connect(path: Path | None, mode: str = "rwc") -> sqlite3.Connection:
     """In memory if there is no path. The caller serialises its use."""
     target = ":memory:" if path is None else f"{path.absolute().as_uri()}?mode={mode}"
     return sqlite3.connect(
-        target, _BUSY_SECONDS, isolation_level=None, check_same_thread=False, uri=True
+        target, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False, uri=True
     )
 
 
