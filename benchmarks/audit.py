@@ -7,11 +7,10 @@ Usage: python benchmarks/audit.py DATA_FOLDER
 2. A planted row. Tell runs with it from runs without it, and turn the success into a bound on ε.
 """
 
-import math
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from unittest import mock
 
@@ -126,18 +125,11 @@ def planted_tables(rows: int = 300) -> tuple[Schema, Examples, Examples]:
     return schema, planted.take(np.arange(rows)), planted
 
 
-@dataclass(frozen=True)
-class Bounds:
-    """Lower bounds on ε: by the definition, and by the Gaussian curve that the proof claims."""
+def audit(epsilon: float, runs: int, doubt: float = 0.05, sites: int = 4) -> float:
+    """A lower bound on ε, which is too high with a chance of at most `doubt`.
 
-    plain: float
-    gaussian: float
-
-
-def audit(epsilon: float, runs: int, doubt: float = 0.05, sites: int = 4) -> Bounds:
-    """Each run is judged by the exact likelihood ratio of all its totals, which no test can beat.
-
-    Each bound is too high with a chance of at most `doubt`.
+    Each run is judged by the likelihood ratio of all its totals, which no test can beat. The two
+    error rates then bound the μ of the Gaussian curve that the proof claims.
     """
     schema, without, planted = planted_tables()
     errors = []
@@ -152,9 +144,8 @@ def audit(epsilon: float, runs: int, doubt: float = 0.05, sites: int = 4) -> Bou
             wrong += says_planted != (examples is planted)
         # Clopper and Pearson's upper limit.
         errors.append(betaincinv(wrong + 1, runs - wrong, 1 - doubt / 2) if wrong < runs else 1)
-    plain = max(math.log(max((1 - DELTA - a) / b, 1)) for a, b in (errors, errors[::-1]))
     distance = max(-float(ndtri(errors).sum()), 0)
-    return Bounds(plain, epsilon_for(distance**2 / 2, DELTA))
+    return epsilon_for(distance**2 / 2, DELTA)
 
 
 @contextmanager
@@ -171,10 +162,11 @@ def main(folder: Path) -> None:
     ]
     schema, examples = load(pd.concat(parts, ignore_index=True), "class")
     shares = np.mean([reconstruct(schema, examples, 1) for _ in range(5)], axis=0)
-    print("ε = 1: least squares {:.1%}, with the model {:.1%}, the model {:.1%}".format(*shares))
-    print("Planted row at ε = 1:", audit(1, 200), flush=True)
+    for way, share in zip(("Least squares", "With the model", "The model"), shares, strict=True):
+        print(f"{way}, at ε = 1: {share:.1%} right", flush=True)
+    print(f"A planted row at ε = 1 shows ε ≥ {audit(1, 100):.2f}", flush=True)
     with a_tenth_of_the_noise():
-        print("With a tenth of the noise:", audit(1, 200))
+        print(f"With a tenth of the noise, ε ≥ {audit(1, 100):.2f}")
 
 
 if __name__ == "__main__":

@@ -50,7 +50,7 @@ def test_the_demo_runs_when_installed_from(source, tmp_path, unavailable):
     demo = [python.with_name("arguendo"), "demo"]
     done = subprocess.run(demo, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
-    assert ["radi", "sealed"] in map(str.split, done.stdout.splitlines())
+    assert ["radi", "sealed", "private"] in map(str.split, done.stdout.splitlines())
     radi, sealed = (
         json.loads((tmp_path / "arguendo-demo" / strategy / "metrics.json").read_text())
         for strategy in ("radi", "sealed")

@@ -2,12 +2,20 @@
 
 import shlex
 from pathlib import Path
+from typing import Any
 
 import click
 
 from arguendo.cli import options
 
 _HOLDOUT = 0.25
+_EPSILON = 4  # the study is small
+# By the name of their folder.
+_RUNS: dict[str, dict[str, Any]] = {
+    "radi": {"strategy": "radi"},
+    "sealed": {},
+    "private": {"epsilon": _EPSILON},
+}
 
 
 @click.command()
@@ -20,10 +28,10 @@ _HOLDOUT = 0.25
     help="For the tables and the results.",
 )
 def demo(out: Path) -> None:
-    """See three sites learn together, with rows and without.
+    """See three sites learn together, with rows, without them, and with noise.
 
     Deals the Wisconsin breast cancer data, which comes with scikit-learn, to three sites. Each
-    runs in its own process. They learn once with radi and once with sealed.
+    runs in its own process. They learn with radi, with sealed, and with sealed under --epsilon.
 
     \b
     Example:
@@ -44,24 +52,28 @@ def demo(out: Path) -> None:
     click.echo(f"Three hospitals hold breast cancer biopsies, in {out / 'data'}.", err=True)
     rows = ["", "Rows sent", "Terms", "Bytes sent", "Held-out accuracy", "  each site alone"]
     columns = [rows]
-    for strategy in ("radi", "sealed"):
-        click.echo(f"Their agents are learning with {strategy}...", err=True)
+    for name, settings in _RUNS.items():
+        click.echo(f"Their agents are learning: {name}...", err=True)
         spec, _ = options.build_spec(
-            launcher.site_names(files), target=TARGET, strategy=strategy, holdout=_HOLDOUT
+            launcher.site_names(files), target=TARGET, holdout=_HOLDOUT, **settings
         )
         with live_progress() as show:
-            metrics = output.save(out / strategy, launcher.run_files(files, spec, on_progress=show))
-        sent = f"{metrics.rows_shared} of {metrics.rows_total}"
-        tested = overall(metrics)
-        assert tested is not None
-        scores = [f"{tested.joint:.1%}", f"{tested.local:.1%}"]
-        columns.append([strategy, sent, str(metrics.terms), decimal(metrics.bytes_sent), *scores])
+            metrics = output.save(out / name, launcher.run_files(files, spec, on_progress=show))
+        about, tested = "~" if spec.epsilon else "", overall(metrics)
+        sent = f"{metrics.rows_shared} of {about}{metrics.rows_total}"
+        shares = (tested.joint, tested.local) if tested else (None, None)
+        scores = ["withheld" if share is None else f"{about}{share:.1%}" for share in shares]
+        columns.append([name, sent, str(metrics.terms), decimal(metrics.bytes_sent), *scores])
 
     model = model_file.load(out / "sealed")
     click.echo(f"\n{aligned(list(zip(*columns, strict=True)))}\n")
     click.echo("radi argues with rows as counterexamples. sealed argues with rules and sums alone.")
+    click.echo(
+        f"private is sealed with --epsilon {_EPSILON}: noise bounds what anyone can learn about a "
+        "row,\nand its own figures (~) are noisy too."
+    )
     card = Scorecard(model)
-    click.echo(f"Its strongest terms, and what they do to the odds of {model.event}:")
+    click.echo(f"sealed's strongest terms, and what they do to the odds of {model.event}:")
     click.echo(aligned([[f"  {label}", card.scale.words(e)] for label, e in card.strongest(3)], 2))
     steps = [
         ["The whole model:", f"arguendo show {shlex.quote(str(out / 'sealed' / 'model.json'))}"],

@@ -84,6 +84,7 @@ class Differentiate(Message):
     centres: Integers
     scales: Integers
     radius: float
+    curvature_share: float = 0.3
 
 
 @dataclass(frozen=True, eq=False)

@@ -330,10 +330,13 @@ class Differentiate(google.protobuf.message.Message):
     CENTRES_FIELD_NUMBER: builtins.int
     SCALES_FIELD_NUMBER: builtins.int
     RADIUS_FIELD_NUMBER: builtins.int
+    CURVATURE_SHARE_FIELD_NUMBER: builtins.int
     SYMBOLS_FIELD_NUMBER: builtins.int
     rho: builtins.float
     radius: builtins.float
     """A row whose features are then longer than this counts for less."""
+    curvature_share: builtins.float
+    """The curvature's part of the cost, where the gradient's is 1."""
     @property
     def predictor(self) -> global___Predictor: ...
     @property
@@ -352,9 +355,10 @@ class Differentiate(google.protobuf.message.Message):
         centres: collections.abc.Iterable[builtins.int] | None = ...,
         scales: collections.abc.Iterable[builtins.int] | None = ...,
         radius: builtins.float = ...,
+        curvature_share: builtins.float = ...,
         symbols: arguendo_core.wire.v1.rules_pb2.Symbols | None = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["predictor", b"predictor", "symbols", b"symbols"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["centres", b"centres", "predictor", b"predictor", "radius", b"radius", "rho", b"rho", "scales", b"scales", "symbols", b"symbols"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["centres", b"centres", "curvature_share", b"curvature_share", "predictor", b"predictor", "radius", b"radius", "rho", b"rho", "scales", b"scales", "symbols", b"symbols"]) -> None: ...
 
 global___Differentiate = Differentiate

@@ -71,6 +71,7 @@ class Schedule:
     last_steps: int
     screen_share: float
     step_share: float
+    curvature_share: float
     false_discoveries: float
 
     @classmethod
@@ -89,6 +90,8 @@ class Schedule:
             last_steps=last_steps,
             screen_share=screening / max(rounds, 1),
             step_share=(share - screening) / (first_steps + rounds + last_steps),
+            # In a small study the Hessian would hardly show through the noise at any price.
+            curvature_share=min(max(size / 200, 0.1), 0.4),
             # A large study loses nothing by being strict. In a small one, true terms are doubtful.
             false_discoveries=min(max(8 / size, 0.02), 0.2),
         )

@@ -79,6 +79,8 @@ class NumberMarginal:
         self.missing, self.noise = (mean if mean > 2 * noise / math.sqrt(passes) else 0), noise
         if passes > 1:
             self._refine(noisy[1:], noise)
+            if self.declared and not self.counts.any():
+                self.counts = apportioned(self.counts, self.rows - self.missing)
             return
         self._variances += noise**2
         if self.declared:

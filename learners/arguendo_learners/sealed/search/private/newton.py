@@ -26,7 +26,7 @@ TYPICAL_WEIGHT = 0.7
 _LEAST_VARIANCE = 0.02
 # The prior on the correlation of two features: its mean, if both are new and point the same way,
 # and its standard deviation, if they test different columns or the same one.
-_ALIGNMENT, _APART, _SAME_COLUMN = 0.08, 0.15, 0.6
+_ALIGNMENT, _APART, _SAME_COLUMN = 0.13, 0.15, 0.6
 # The classes' own Hessians leave out how each pulls on the others, by a factor between 1 and 2.
 _COUPLING = 1.5
 _MOST_RADIUS = 12  # beyond it, the curvature of a huge study would not fit a masked total
@@ -118,7 +118,7 @@ class NoisyNewton:
         self._centres = np.append(self._centres, [entrant.mean for entrant in entrants])
         self.entrants += entrants
 
-    def measure(self, share: float) -> None:
+    def measure(self, share: float, curvature_share: float) -> None:
         """Ask for the derivatives, with every feature scaled so that the noise hits all alike."""
         variances = self.variances().clip(max=0.25)
         fixed_scales = _fixed(np.append(1, (variances[1:] + _LEAST_VARIANCE) ** -0.5))
@@ -130,6 +130,7 @@ class NoisyNewton:
             centres=_fixed(self._centres),
             scales=fixed_scales,
             radius=coarse(min(0.9 * typical, _MOST_RADIUS)),
+            curvature_share=coarse(curvature_share),
         )
         totals = self._budget.ask(share, question)
         gradient = totals.real("gradient", size, self.channels).T / scales

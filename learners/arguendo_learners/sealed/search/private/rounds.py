@@ -90,7 +90,7 @@ def learn_under_noise(
     posterior = Posterior(fit, steering.allows, guidance.penalty)
 
     def step(most: int, false_discoveries: float) -> None:
-        fit.measure(schedule.step_share)
+        fit.measure(schedule.step_share, schedule.curvature_share)
         posterior.step(most, false_discoveries)
         on_round(len(fit.entrants))
 

@@ -55,7 +55,7 @@ _MOST_ROW = 16
 _MOST_FEATURES = 2**10
 _MOST_WEIGHT = 2**20
 _MOST_ENTRIES = 2**21
-# The curvature only sets the length of a step, so it gets less of the budget than the gradient.
+# Parts of a question's cost, where the gradient's is 1.
 _CURVATURE_SHARE = 0.3
 _SQUARES_SHARE = 0.08
 # Clipping a row's curvature more than its gradient would lengthen the steps, so it has more room.
@@ -198,6 +198,7 @@ class BoundedAnswers:
         size = len(question.predictor.features)
         _require(len(question.centres) == len(question.scales) == size)
         _require(size**2 * self._channels <= _MOST_ENTRIES and 0.1 <= question.radius <= 100)
+        _require(0.01 <= question.curvature_share <= 100)
         centres, scales = (v[:, None] / QUESTION_STEPS for v in (question.centres, question.scales))
         radius = question.radius * _CODE_STEPS
         triangle_limit = _CURVATURE_ROOM * radius**2 * math.sqrt((1 + 1 / max(size, 1)) / 2)
@@ -221,7 +222,7 @@ class BoundedAnswers:
         triangles, limit = hessians[:, first, second], _ROW_STEPS * triangle_limit
         figures = {
             "gradient": _statistic(gradient, steps, _ROW_STEPS * radius),
-            "curvature": _statistic(triangles, unit, limit, share=_CURVATURE_SHARE),
+            "curvature": _statistic(triangles, unit, limit, share=question.curvature_share),
         }
         if self._outcome in (OutcomeKind.NUMBER, OutcomeKind.COUNT):
             spread = self._sum_clipped(question.predictor)["squares"]
