@@ -2,22 +2,30 @@
 
 Usage: python benchmarks/accuracy.py DATA_FOLDER [NAME...]
 
-Row i of a file is in test fold i mod 5, and the training rows are dealt in turn to 4 sites. Files
-under 2,000 rows average all five folds; larger ones use fold 0. The heart rows stay at their own
-hospitals.
+A NAME is a data set, `shuffled` or `admissions`. NAME/8 deals the rows to 8 sites, and NAME/COLUMN
+divides them by a column.
+
+Row i of a file is in test fold i mod 5. Rows stay at their real sites, and are otherwise dealt in
+turn to 4. The studies and files under 2,000 rows average all five folds; larger ones use fold 0.
 """
 
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from interpret.glassbox import ExplainableBoostingClassifier
 from numpy.typing import NDArray
 from sklearn.ensemble import HistGradientBoostingClassifier
-from sklearn.metrics import log_loss
-from sklearn.tree import DecisionTreeClassifier
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import log_loss, roc_auc_score
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 from arguendo.launch.local import run_in_process
 from arguendo_coordinator.runs.run import RunOutputs
@@ -26,16 +34,18 @@ from arguendo_core.data.site_data import Prepared
 from arguendo_core.data.table import Examples, Numbers
 from arguendo_core.model.scoring import score
 from arguendo_core.reading import load
-from arguendo_core.settings.spec import RunSpec
+from arguendo_core.settings.spec import DEFAULTS, RunSpec
 from arguendo_learners.sealed.alone import learn_alone
 
 HOSPITALS = ("cleveland", "hungarian", "switzerland", "va")
 MAIN = ("heart", "credit-g", "student-por", "car", "tic-tac-toe", "adult")
-OTHERS = ("adult/education", "adult/8", "zoo", "soybean", "mushroom")
+STUDIES = ("indomethacin", "lung-1-year", "birth-weight", "contraception", "churn", "lending")
+SHUFFLED = (*STUDIES[:3], "credit-g")
 FILES = {
     "heart": [f"heart-{hospital}" for hospital in HOSPITALS],
     "adult": ["adult-48842"],
     "soybean": ["soybean-307"],
+    **{name: [f"studies/{name}"] for name in (*STUDIES, "admissions")},
 }
 
 
@@ -53,12 +63,15 @@ def folds(folder: Path, name: str) -> Iterator[Fold]:
     paths = [folder / f"{file}.csv" for file in FILES.get(stem, [stem])]
     parts = [pd.read_csv(path, dtype=str, keep_default_na=False) for path in paths]
     frame = pd.concat(parts, ignore_index=True)
+    real = np.repeat(np.arange(len(parts)), [len(part) for part in parts])
+    if "site" in frame:
+        real = pd.factorize(frame.pop("site"))[0]
     schema, examples = load(frame, "class")
     rows = np.arange(examples.size)
-    for fold in range(5 if examples.size < 2000 else 1):
+    for fold in range(5 if examples.size < 2000 or stem in STUDIES else 1):
         train = rows[rows % 5 != fold]
-        if len(parts) > 1:
-            owner = np.repeat(np.arange(len(parts)), [len(part) for part in parts])[train]
+        if real.any() and not split:
+            owner = real[train]
         elif split in frame:
             owner = pd.factorize(frame[split])[0][train]
         else:
@@ -67,9 +80,9 @@ def folds(folder: Path, name: str) -> Iterator[Fold]:
         yield Fold(schema, sites, examples.take(train), examples.take(rows[rows % 5 == fold]))
 
 
-def sealed(schema: Schema, sites: list[Examples]) -> RunOutputs:
+def sealed(schema: Schema, sites: list[Examples], **settings: Any) -> RunOutputs:
     data = {f"site-{number:02}": Prepared(schema, rows) for number, rows in enumerate(sites)}
-    return run_in_process(RunSpec(target="class", sites=tuple(data)), data)
+    return run_in_process(RunSpec(target="class", sites=tuple(data), **settings), data)
 
 
 def one_hot(examples: Examples) -> NDArray[np.float64]:
@@ -82,65 +95,110 @@ def one_hot(examples: Examples) -> NDArray[np.float64]:
     return np.column_stack(columns).astype(np.float64)
 
 
-def measure(fold: Fold) -> dict[str, float]:
-    schema, rng = fold.schema, np.random.default_rng(0)
-    result = sealed(schema, fold.sites)
-    joint, metrics = score(result.models["model.json"], fold.test), result.metrics
+def pooled_chances(model: Any, fold: Fold) -> NDArray[np.float64]:
+    """Row × class, from a scikit-learn classifier that sees all the training rows."""
+    model.fit(one_hot(fold.train), fold.train.labels.recoded(fold.schema.classes))
+    chances = np.zeros((fold.test.size, len(fold.schema.classes)))
+    chances[:, model.classes_] = model.predict_proba(one_hot(fold.test))
+    return chances
 
-    train, test = one_hot(fold.train), one_hot(fold.test)
-    labels, truth = (rows.labels.recoded(schema.classes) for rows in (fold.train, fold.test))
-    cart = DecisionTreeClassifier(max_leaf_nodes=30, random_state=0).fit(train, labels)
-    boosted = HistGradientBoostingClassifier(random_state=0).fit(train, labels)
-    chances = np.zeros((len(truth), len(schema.classes)))
-    chances[:, boosted.classes_] = boosted.predict_proba(test)
 
-    spec = RunSpec(target="class", sites=("alone",))
-    local = [score(learn_alone(schema, site, spec), fold.test) for site in fold.sites]
-    # Across the sites: within one, a shuffle would keep what its columns tell of its class mix.
-    order = np.split(rng.permutation(len(labels)), np.cumsum([s.size for s in fold.sites])[:-1])
-    shuffled = [
-        Examples.of(site.table, fold.train.labels.take(rows))
-        for site, rows in zip(fold.sites, order, strict=True)
-    ]
+def rivals() -> dict[str, Any]:
+    ridge = GridSearchCV(
+        LogisticRegression(max_iter=1000),
+        {"C": np.logspace(-3, 1, 5)},
+        scoring="neg_log_loss",
+        cv=3,
+    )
+    filled = SimpleImputer(strategy="median", add_indicator=True)
     return {
-        "sealed": 100 * joint.accuracy,
-        "local only": 100 * float(np.mean([scores.accuracy for scores in local])),
-        "pooled CART": 100 * cart.score(test, truth),
-        "pooled boosting": 100 * boosted.score(test, truth),
-        "log loss": joint.log_loss or 0.0,
-        "local loss": float(np.mean([scores.log_loss or 0.0 for scores in local])),
-        "boosting loss": log_loss(truth, chances, labels=range(len(schema.classes))),
-        "rules": metrics.rules,
-        "shuffled": sealed(schema, shuffled).metrics.rules,
-        "trips": metrics.round_trips,
-        "MB": (metrics.bytes_sent + metrics.coordinator_bytes_sent) / 1e6,
-        "rows shared": metrics.rows_shared,
+        "ridge": make_pipeline(filled, StandardScaler(), ridge),
+        "boosting": HistGradientBoostingClassifier(random_state=0),
+        "EBM": ExplainableBoostingClassifier(
+            outer_bags=1, interactions=5, n_jobs=1, random_state=0
+        ),
     }
 
 
+def measure(fold: Fold, is_study: bool) -> dict[str, float]:
+    """AUC for a study, and otherwise accuracy; then log loss, and what the run took."""
+    result, schema = sealed(fold.schema, fold.sites), fold.schema
+    model, metrics = result.models["model.json"], result.metrics
+    chances = {"sealed": model.predict(fold.test.table).probabilities}
+    chances |= {name: pooled_chances(rival, fold) for name, rival in rivals().items()}
+    truth, classes = fold.test.labels.recoded(schema.classes), range(len(schema.classes))
+    if is_study:
+        figures = {name: roc_auc_score(truth, p[:, 1]) for name, p in chances.items()}
+    else:
+        figures = {name: 100 * np.mean(p.argmax(axis=1) == truth) for name, p in chances.items()}
+        local = [score(learn_alone(schema, site, DEFAULTS), fold.test) for site in fold.sites]
+        figures["local only"] = 100 * np.mean([scores.accuracy for scores in local])
+    figures |= {f"{name} loss": log_loss(truth, p, labels=classes) for name, p in chances.items()}
+    sent = metrics.bytes_sent + metrics.coordinator_bytes_sent
+    return figures | {"terms": model.terms, "trips": metrics.round_trips, "MB": sent / 1e6}
+
+
+def print_table(folder: Path, names: list[str], is_study: bool) -> None:
+    table: dict[str, pd.Series[float]] = {}
+    for name in names:
+        table[name] = pd.DataFrame(measure(f, is_study) for f in folds(folder, name)).mean()
+        if len(table) == 1:
+            print(f"\n| | {' | '.join(table[name].index)} |\n|---{'|---:' * len(table[name])}|")
+        print(line(name, table[name]), flush=True)
+        if tuple(name.partition("/")[0] for name in table) in (STUDIES, MAIN):
+            print(line("**mean**", pd.DataFrame(table).mean(axis=1)), flush=True)
+
+
 def line(name: str, figures: "pd.Series[float]") -> str:
-    places = {"MB": 2, "shuffled": 0, "trips": 0, "rows shared": 0}
+    places = {"MB": 1, "terms": 1, "trips": 0}
     cells = (
-        f"{value:.{3 if 'loss' in str(column) else places.get(str(column), 1)}f}"
+        f"{value:.{places.get(str(column), 1 if value > 10 else 3)}f}"
         for column, value in figures.items()
     )
     return f"| {name} | {' | '.join(cells)} |"
 
 
+def print_shuffled(folder: Path) -> None:
+    """Each fold of four small tables, with the classes of all its rows shuffled."""
+    rng, excess, warned = np.random.default_rng(0), [], []
+    for fold in (fold for name in SHUFFLED for fold in folds(folder, name)):
+        train, test = (
+            Examples.of(rows.table, rows.labels.take(rng.permutation(rows.size)))
+            for rows in (fold.train, fold.test)
+        )
+        result = sealed(fold.schema, [train])
+        shares = np.bincount(train.labels.recoded(fold.schema.classes)) / train.size
+        constant = -np.log(shares[test.labels.recoded(fold.schema.classes)]).mean()
+        excess.append(score(result.models["model.json"], test).log_loss - constant)
+        warned.append(any("no signal was established" in note for note in result.metrics.notes))
+    print(
+        f"\nShuffled: no signal in {sum(warned)} of {len(warned)} runs. Test log loss over a "
+        f"constant's: {np.mean(excess):.4f} on average, and at most {max(excess):.4f}."
+    )
+
+
+def print_admissions(folder: Path) -> None:
+    fold = next(folds(folder, "admissions"))
+    for site_effects in (False, True):
+        result = sealed(fold.schema, fold.sites, site_effects=site_effects)
+        risks = result.models["model.json"].predict(fold.test.table).probabilities[:, 1]
+        warned = any("difference between sites" in note for note in result.metrics.notes)
+        print(
+            f"\nAdmissions {'with' if site_effects else 'without'} site effects: the genders "
+            f"differ by {100 * np.ptp(risks):.1f} points, with {'a' if warned else 'no'} warning."
+        )
+
+
 def main(folder: Path, names: tuple[str, ...]) -> None:
-    table: dict[str, pd.Series[float]] = {}
-    for name in names:
-        measured = pd.DataFrame(map(measure, folds(folder, name)))
-        table[name] = measured.mean()
-        table[name]["shuffled"] = measured["shuffled"].max()
-        if len(table) == 1:
-            print(f"| | {' | '.join(measured.columns)} |\n|---{'|---:' * measured.shape[1]}|")
-        print(line(name, table[name]), flush=True)
-        if tuple(table) == MAIN:
-            print(line("**mean**", pd.DataFrame(table).mean(axis=1)), flush=True)
+    checks = {"shuffled": print_shuffled, "admissions": print_admissions}
+    studies = [name for name in names if name.partition("/")[0] in STUDIES]
+    print_table(folder, studies, is_study=True)
+    print_table(folder, [n for n in names if n not in (*studies, *checks)], is_study=False)
+    for name in filter(checks.__contains__, names):
+        checks[name](folder)
 
 
 if __name__ == "__main__":
     if len(sys.argv) < 2:
         sys.exit(__doc__)
-    main(Path(sys.argv[1]), tuple(sys.argv[2:]) or (*MAIN, *OTHERS))
+    main(Path(sys.argv[1]), tuple(sys.argv[2:]) or (*STUDIES, *MAIN, "shuffled", "admissions"))
