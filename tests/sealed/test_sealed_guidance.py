@@ -42,6 +42,20 @@ def test_named_predictors_give_the_coefficients_and_errors_of_statsmodels():
     assert metrics.details["stopped"] == "no_search"
 
 
+def test_a_regression_matches_statsmodels_though_rare_findings_share_less_than_a_group():
+    rng = np.random.default_rng(0)
+    flags = pd.DataFrame(rng.random((250, 5)) < [0.07, 0.1, 0.15, 0.2, 0.4], columns=[*"abcde"]) * 1
+    frame = with_odds(flags, flags @ [1.5, 1, 0, -0.5, 1] - 1)
+    assert np.isin(flags.T @ flags, [1, 2, 3, 4]).sum() >= 4
+    model, _ = run(*deal(frame, 1), guidance={"include": [*flags], "search": False})
+    ill = (frame["class"] == "ill") * 1
+    oracle = smf.logit("ill ~ a + b + c + d + e", flags.assign(ill=ill)).fit(disp=0)
+    slopes = [model.effects(term.weights)[0] for term in model.linear]
+    assert slopes == pytest.approx(oracle.params[1:].tolist(), abs=0.01)
+    errors = [term.errors[0] for term in model.linear]
+    assert errors == pytest.approx(oracle.bse[1:].tolist(), abs=0.01)
+
+
 def test_a_penalty_is_a_ridge_on_the_log_odds():
     def fitted(penalty):
         guidance = {"include": "smoker", "search": False, "penalty": penalty}

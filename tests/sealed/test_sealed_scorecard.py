@@ -97,6 +97,14 @@ def test_a_rule_with_a_large_exception_becomes_two_plain_rules():
     assert min(worded(model).values()) > -1
 
 
+def test_a_value_that_training_never_lacked_counts_as_typical_in_a_rule_on_most_rows():
+    frame = pd.DataFrame(np.random.default_rng(0).random((3000, 2)) < 0.2, columns=["a", "b"]) * 1
+    model = alone(with_odds(frame, 5 * (frame.a | frame.b) - 3)).model
+    cases = pd.DataFrame({"a": [0, np.nan, 1], "b": [0, 0, 1], "class": ["ill", "well", "ill"]})
+    typical, gap, _ = model.predict(examples_of(cases).table).probabilities[:, 0]
+    assert gap == typical < 0.1
+
+
 def test_rules_only_writes_the_first_version_of_the_file():
     frame = patients(600)[0]
     assert model_file.version_of(alone(frame, rules_only=True).model) == 1

@@ -4,8 +4,10 @@ Overlapping rules on one column need large weights that cancel. A band's one wei
 its rows differ from the typical case, which no band covers.
 """
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import groupby, pairwise
 
 import numpy as np
@@ -37,6 +39,26 @@ def banded(joint: Joint, grid: CellGrid, spreads: Sequence[Spread]) -> Joint:
             kept |= {Entry(t, standing.get(t, Standing.PROVEN)): w for t, w in new.items()}
             intercept = intercept + level
     return Joint(tuple(kept), np.array([intercept, *list(kept.values())[1:]]))
+
+
+def with_gaps_as_typical(joint: Joint, spreads: Sequence[Spread]) -> Joint:
+    """A joining rule that covers most rows must not let go of a new row for one missing value.
+
+    Only where the training rows had none, and so could not say what it means.
+    """
+
+    def widened(entry: Entry) -> Entry:
+        rule = entry.term
+        if isinstance(rule, Ramp) or len(rule) < 2 or entry.standing is Standing.NAMED:
+            return entry
+        if math.prod(spreads[column].passing(mask) for column, mask in rule) <= 0.5:
+            return entry
+        return replace(
+            entry, term=tuple((c, m | MISSING * (not spreads[c].missing)) for c, m in rule)
+        )
+
+    entries = tuple(map(widened, joint.entries))
+    return Joint(entries, joint.weights) if len(set(entries)) == len(entries) else joint
 
 
 def _bands(old: Joint, grid: CellGrid, spread: Spread) -> tuple[dict[Term, Floats], Floats]:

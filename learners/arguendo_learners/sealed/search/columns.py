@@ -36,6 +36,14 @@ class Spread:
     def typical_cell(self) -> int:
         raise NotImplementedError
 
+    @property
+    def cells(self) -> list[int]:
+        """The cell that each of the `shares` falls in."""
+        return list(range(1, len(self.shares) + 1))
+
+    def passing(self, mask: int) -> float:
+        return float(self.shares[[bool(mask >> cell & 1) for cell in self.cells]].sum())
+
     def main_effects(self) -> Iterator[tuple[Term, float]]:
         """Each with its variance."""
         if self.missing:
@@ -105,6 +113,10 @@ class NumberSpread(Spread):
     @property
     def typical_cell(self) -> int:
         return int(np.searchsorted(self.thresholds, self.typical)) + 1
+
+    @property
+    def cells(self) -> list[int]:
+        return [int(cell) + 1 for cell in np.searchsorted(self.thresholds, self.points)]
 
     def between(self, low: float, high: float) -> float:
         """The share of the rows that lie strictly between two numbers, or a little less."""

@@ -7,13 +7,15 @@ import numpy as np
 from arguendo_learners.sealed.search.joint import Entry, Joint, Ridges, Standing
 from arguendo_learners.sealed.search.pooled import Evidence, PooledLoss
 from arguendo_learners.sealed.search.quadratic import Quadratic
+from arguendo_learners.sealed.search.secants import Secants
 from arguendo_learners.sealed.search.site_effects import likeliest_site_ridge
 from arguendo_learners.sealed.shared.rounding import rounded
 
 _PACES = (0.0, 0.2, 0.5, 1.0, 1.6)
-_MOST_STEPS = 12
+_MOST_STEPS = 20
 _SHORT_STEP = 0.05  # the quadratic is as good as exact within this of its centre
 _EXACT = 0.002  # a regression's standard errors come from the last curvature, so it goes on to this
+_MOST_COMPLETED = 64  # terms, for the gaps can number half their square
 _MOST_TUNINGS = 8
 _TUNED = 0.002  # a change in the loss, as a logarithm, that leaves the weights as they are
 
@@ -48,19 +50,29 @@ class Fitting:
 
     def settle(self) -> Quadratic:
         """Fit the weights, in turn with the loss's dispersion or baseline if it has one."""
-        quadratic = self._converge()
+        layout, joint = self.pooled.layout, self.joint
+        regression = len(joint.places(Standing.NAMED)) == len(joint.entries) <= _MOST_COMPLETED
+        secants = None
+        if regression and layout.free == 1 and not self.pooled.site_ridge:
+            secants = Secants(float((layout.contrasts**2).sum()))
+        quadratic = self._converge(secants)
         for _ in range(_MOST_TUNINGS):
             if not self.pooled.retune(self.joint, _TUNED):
                 break
-            quadratic = self._converge()
+            quadratic = self._converge(secants)
         return quadratic
 
-    def _converge(self) -> Quadratic:
+    def _converge(self, secants: Secants | None) -> Quadratic:
         """Fit on every row until a step is too short to need a trial. Gives the last quadratic."""
+        if secants:
+            secants.interrupt()
         for _ in range(_MOST_STEPS):
             entries, weights = self.joint.entries, self.pooled.layout.as_sent(self.joint.weights)
             self.joint = Joint(entries, weights)
-            quadratic = self.quadratic(self.weigh((), every_row=True))
+            evidence = self.weigh((), every_row=True)
+            quadratic = self.quadratic(
+                secants.completed(weights, evidence) if secants else evidence
+            )
             (stepped,) = quadratic.fit(range(len(entries)), (1.0,))
             length = rounded(float(np.abs(stepped.weights - weights).max()))
             if length < _SHORT_STEP:

@@ -14,7 +14,7 @@ from arguendo_core.rules.rule import Conjunction
 from arguendo_core.settings.spec import RunSpec
 from arguendo_core.statistics.totals import Total
 from arguendo_learners.sealed.search import columns, finishing
-from arguendo_learners.sealed.search.bands import banded
+from arguendo_learners.sealed.search.bands import banded, with_gaps_as_typical
 from arguendo_learners.sealed.search.fitting import Fitting
 from arguendo_learners.sealed.search.guide import Guide
 from arguendo_learners.sealed.search.joint import INTERCEPT, Joint, Ridges, Standing
@@ -107,7 +107,7 @@ def _scorecard(
 ) -> Fit:
     """The last fit, on every row, with its standard errors and what a reader must be warned of."""
     pooled = fitting.pooled
-    fitting.joint = banded(fitting.joint, pooled.grid, spreads)
+    fitting.joint = with_gaps_as_typical(banded(fitting.joint, pooled.grid, spreads), spreads)
     fitting.cut_to(spec.max_rules)
     quadratic, joint = fitting.settle(), fitting.joint
     model = finishing.published(pooled, schema, joint, quadratic.errors())

@@ -89,10 +89,9 @@ class Planner:
         proof = np.array([prices.of(term) for term in terms]) + prices.of_freedom * freedom
         proof += prices.of_majority * (rules & (2 * evidence.support > evidence.support[0]))
         weak = [prices.of_weak(*pair) for pair in zip(terms, freedom.tolist(), strict=True)]
-        self._price = (
-            np.where(self._proven | _shaped(evidence, quadratic.members), proof, weak)
-            * ~self._named
-        )
+        shaped = _shaped(evidence, quadratic.members)
+        proof += prices.of_mixing * shaped
+        self._price = np.where(self._proven | shaped, proof, weak) * ~self._named
         self._overlap = _overlap(evidence)
         if not spec.rules_only:
             members = quadratic.members

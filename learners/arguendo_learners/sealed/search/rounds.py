@@ -27,6 +27,7 @@ _RIDGES = (0.02, 50.0)
 # And one more for each 5 terms. From main effects there is less far to go than from no rules.
 _ROUNDS = {True: 12, False: 6}
 _TUNED = 0.05  # a change in the loss, as a logarithm, that would change few choices
+_DISCOUNT = 0.5
 _BAND_EVERY = 4  # rounds
 _IDLE_ROUNDS = 2  # a round asks only some of the questions, so one idle round proves little
 
@@ -70,7 +71,12 @@ class Rounds:
             self._rebase()
         if self._main_effects:
             self._round([], opening=True)
-        for done in range(_ROUNDS[self._spec.rules_only] + max(most, 30) // 5):
+        rounds, dared = _ROUNDS[self._spec.rules_only] + max(most, 30) // 5, False
+        for done in range(rounds):
+            # Large main effects may be imitating rules that would pay only together. So let some
+            # in cheaply, once, while there are rounds left in which to drop them again.
+            dare = idle and self._shrinkage.strained and not dared and done < rounds // 2
+            self._prices.discount, dared = _DISCOUNT * bool(dare), dared or bool(dare)
             if self._spreads and done % _BAND_EVERY == _BAND_EVERY - 1:
                 self._band()
             before = fitting.joint

@@ -46,12 +46,14 @@ def main_effects(spreads: Sequence[Spread], guide: Guide, layout: ScoreLayout) -
 class Shrinkage:
     """`evidence` is the log of the Bayes factor for weak effects against none, at this `ridge`.
 
-    `cost` is the part of it that they pay for their freedom.
+    `cost` is the part of it that they pay for their freedom. They are `strained` if they would
+    rather be larger than weak effects may be.
     """
 
     ridge: float = float(_RIDGES[0])
     evidence: float = 0.0
     cost: float = 0.0
+    strained: bool = False
 
 
 def likeliest(
@@ -76,4 +78,6 @@ def likeliest(
     allowed = _RIDGES * (len(pull) // len(weak)) >= _LEAST_RIDGE
     best = int(rounded(saved - cost)[allowed].argmax())
     ridge, evidence = float(_RIDGES[best]), float(saved[best] - cost[best])
-    return Shrinkage(rounded(ridge), rounded(evidence), rounded(float(cost[best])))
+    return Shrinkage(
+        rounded(ridge), rounded(evidence), rounded(float(cost[best])), best + 1 == allowed.sum()
+    )

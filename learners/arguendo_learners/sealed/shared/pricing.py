@@ -43,6 +43,7 @@ class Prices:
         )
         # On top, for a rule that covers most rows: a reader would rather be told the exception.
         self.of_majority = 0.3 + _MAJORITY * self._word
+        self.discount = 0.0  # a share of the price of every choice
         self.unexplained = 1.0  # the share of the stake that the model leaves
         self._tests: dict[tuple[int, int] | Ramp, _Test] = {}
 
@@ -66,12 +67,18 @@ class Prices:
 
     def of(self, term: Term) -> float:
         strictness, tests = self._between(*_STRICTNESS), self._parts(term)
+        strictness *= 1 - self.discount
         return sum(strictness * test.choices + self._word * test.words for test in tests)
 
     def of_weak(self, term: Term, freedom: float) -> float:
         """No search chose a main effect, so it pays nothing for choices."""
         words = sum(test.words for test in self._parts(term))
         return _WEAK + min(_FREEDOM) * freedom + self._word * words
+
+    @property
+    def of_mixing(self) -> float:
+        """For a slope on a column that has bands: the two together are hard to read."""
+        return 2 + _MAJORITY * self._word
 
     @property
     def of_cancelling(self) -> float:
