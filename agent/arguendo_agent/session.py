@@ -135,9 +135,7 @@ class Session:
         instruction = decode(request, self._role.site.schema if self._role else None)
         # Strategies with a learner at each site may put different questions to different sites.
         common = self._role is None or not self._role.site.spec.traits.uses_learner
-        self.gate.exit.hear(
-            step, request.kind, request.data, common, getattr(instruction, "rho", 0)
-        )
+        self.gate.exit.hear(step, instruction, request.data, common)
         if isinstance(instruction, Pooled):
             with self._while_open():
                 packets = self.gate.resume(step, instruction)
@@ -254,6 +252,8 @@ class Session:
         )
         seed = derive(agent.ledger.secret(), context, digest, policy.model_dump_json())
         if spec.epsilon:
+            # A question that failed on a row of some other class would show that row.
+            examples = examples.take(np.flatnonzero(examples.labels.recoded(schema.classes) >= 0))
             coins = words(derive(seed, "held out"), examples.size)
             examples, self._held_out = reporting.hold_out_each(examples, spec.holdout, coins)
         else:

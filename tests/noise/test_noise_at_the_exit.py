@@ -7,15 +7,18 @@ import numpy as np
 import pytest
 
 from arguendo.launch.local import MemoryNetwork, local_agent
+from arguendo_agent.disclosure import noise
 from arguendo_agent.disclosure.policy import Policy
 from arguendo_agent.roles import reporting
 from arguendo_coordinator.runs.exchange import Exchange
 from arguendo_coordinator.runs.opening import open_run
 from arguendo_core.data.study import StudySchema
-from arguendo_core.errors import ArguendoError, PolicyError
+from arguendo_core.errors import ArguendoError, PolicyError, RunError
+from arguendo_core.messages.private import Binning, CountBins, CountRules
 from arguendo_core.messages.sealed import ListCategories, Vocabulary
 from arguendo_core.messages.session import Begin, Headcount, Tallies, Tally
 from arguendo_core.messages.statistics import Sums
+from arguendo_core.rules.rule import Conjunction
 from arguendo_core.settings.spec import RunSpec
 from arguendo_core.statistics.accounting import rho_for
 from arguendo_core.statistics.statistic import Draft, Statistic
@@ -191,3 +194,42 @@ def test_adding_a_row_moves_no_other_between_training_and_held_out():
     _, fewer = reporting.hold_out_each(rows.take(np.arange(1, 50)), 0.3, coins[1:])
     assert 5 < held.size < 25
     assert set(held.ids) - set(fewer.ids) <= {rows.ids[0]} >= set(fewer.ids) - set(held.ids)
+
+
+def test_a_replay_with_another_question_is_refused_even_if_its_noisy_answer_is_the_same(
+    monkeypatch,
+):
+    """Or being refused would tell, for nothing and again and again, how near that answer is."""
+    monkeypatch.setattr(noise, "discrete_gaussian", lambda key, variance, size: [0] * size)
+    agents = agents_of(data={"s00": DATA["s00"]})
+
+    def count(threshold):
+        return opened(agents).total(CountBins(0.01, (Binning("x", (threshold,)),)), Sums)
+
+    assert count(1e6).whole("counts", -1).tolist() == [0, 50, 0]
+    with pytest.raises(RunError, match="asks what it did not ask before"):
+        count(2e6)
+
+
+def test_a_question_with_no_cost_is_refused_before_it_meets_a_row(monkeypatch):
+    """How it failed on them would otherwise show in the refusal."""
+    federation = opened(agents_of())
+    monkeypatch.setattr(reporting, "tally", lambda *_: 1 / 0)
+    with pytest.raises(PolicyError, match="Tally is not covered by the privacy bound"):
+        federation.total(Tally(()), Tallies)
+
+
+def test_rows_of_a_class_that_the_coordinator_omits_are_left_out_and_cause_no_refusal():
+    kept, rows = SCHEMA.classes[:1], DATA["s00"].rows
+
+    class Omitting(MemoryNetwork):
+        def exchange(self, step, requests):
+            if step == 1:
+                narrower = Begin(replace(decode(requests["s00"]).schema, classes=kept))
+                requests = dict.fromkeys(requests, encode(narrower).packet)
+            return super().exchange(step, requests)
+
+    agents = agents_of(Policy(max_epsilon=1000), {"s00": DATA["s00"]})
+    federation = opened(agents, network=Omitting, epsilon=1000)
+    counts = federation.total(CountRules(100, (Conjunction(),)), Sums).whole("counts", 1)
+    assert counts[0] == pytest.approx(rows.labelled(*kept).bit_count(), abs=20)

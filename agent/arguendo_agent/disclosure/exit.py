@@ -78,12 +78,14 @@ class Exit:
             f"{'masked' if chosen.masked else 'unmasked'}, {'noise' if self.noisy_study else guard}"
         )
 
-    def hear(self, step: int, kind: str, question: bytes, common: bool, rho: float) -> None:
+    def hear(self, step: int, question: Message, data: bytes, common: bool) -> None:
         """A question that need not be `common` to the sites counts only if its answer is masked."""
-        self.context = derive(self._settled, str(step), kind, question)
-        self._rho = rho
+        self.context = derive(self._settled, str(step), type(question).__name__, data)
+        self._rho = getattr(question, "rho", 0)
         if common:
             self._settled = self.context
+        if self.noisy_study:
+            noise.check_question(question, self._rho)
 
     def partner(self, request: Partners | GroupSecret, rows: int) -> Partnered:
         """`rows` are the site's own, training and held out."""
@@ -143,7 +145,10 @@ class Exit:
             raise ProtocolError("sums were asked for before the keys were agreed")
         if self.noisy_study:
             key = derive(held.seed, "noise", self._bound_context())
-            told = noise.noisy(statistics, self._rho, key, self._honest)
+            noisy = noise.noisy(statistics, self._rho, key, self._honest)
+            # The ledger knows a replay by its bytes. If two questions could give the same ones,
+            # a replay that was let through would show, at no cost, that their answers are near.
+            told = {name: replace(v, questions=self.context) for name, v in noisy.items()}
             cleared = Cleared(reply, rho=self._rho)
         else:
             values, exposed = yield from self._grouped(statistics, held.allowance)

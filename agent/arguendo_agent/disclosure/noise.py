@@ -14,13 +14,22 @@ from arguendo_core.data import declared
 from arguendo_core.data.study import StudySchema
 from arguendo_core.errors import InputError, PolicyError
 from arguendo_core.messages import Message
-from arguendo_core.messages.sealed import Vocabulary
-from arguendo_core.messages.session import Ready, Refusal, Spellings, Usage
-from arguendo_core.messages.statistics import Vector
+from arguendo_core.messages.description import ListTerms
+from arguendo_core.messages.sealed import ListCategories, Vocabulary
+from arguendo_core.messages.session import Account, Begin, Ready, Refusal, Spell, Spellings, Usage
+from arguendo_core.messages.statistics import Partners, Vector
 from arguendo_core.statistics.accounting import site_variance
 from arguendo_core.statistics.statistic import Statistic
 
 _MOST_VARIANCE = 2**100  # the noise of all the sites then stays far inside 64 bits
+# Their replies hold only what `public_part` lets through.
+_FREE = (Begin, Partners, ListCategories, ListTerms, Spell, Account)
+
+
+def check_question(question: Message, rho: float) -> None:
+    """Before it meets a row: how it failed on the rows would show in the refusal."""
+    if not (rho > 0 or isinstance(question, _FREE)):
+        raise PolicyError(f"this {type(question).__name__} is not covered by the privacy bound")
 
 
 def noisy(

@@ -27,6 +27,7 @@ class Vector:
     locks: int = 0
     variance: float = 0
     own: bool = False
+    questions: bytes = b""
 
 
 @dataclass(frozen=True, eq=False)

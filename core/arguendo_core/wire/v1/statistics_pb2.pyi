@@ -29,6 +29,7 @@ class Vector(google.protobuf.message.Message):
     LOCKS_FIELD_NUMBER: builtins.int
     VARIANCE_FIELD_NUMBER: builtins.int
     OWN_FIELD_NUMBER: builtins.int
+    QUESTIONS_FIELD_NUMBER: builtins.int
     name: builtins.str
     steps: builtins.float
     """How many make 1.0."""
@@ -46,6 +47,10 @@ class Vector(google.protobuf.message.Message):
     """Of the noise that this site added to each entry, in steps squared."""
     own: builtins.bool
     """It is about this site alone, and is not masked."""
+    questions: builtins.bytes
+    """With noise: a hash of the run's questions so far. The answers to two questions then always
+    differ, so whether a site refuses a replay depends on the questions, and not on its rows.
+    """
     @property
     def values(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]:
         """The entries, if they are not masked."""
@@ -62,8 +67,9 @@ class Vector(google.protobuf.message.Message):
         locks: builtins.int = ...,
         variance: builtins.float = ...,
         own: builtins.bool = ...,
+        questions: builtins.bytes = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["bits", b"bits", "locks", b"locks", "masked", b"masked", "name", b"name", "own", b"own", "size", b"size", "steps", b"steps", "values", b"values", "variance", b"variance"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["bits", b"bits", "locks", b"locks", "masked", b"masked", "name", b"name", "own", b"own", "questions", b"questions", "size", b"size", "steps", b"steps", "values", b"values", "variance", b"variance"]) -> None: ...
 
 global___Vector = Vector
 
