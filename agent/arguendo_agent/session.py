@@ -99,7 +99,7 @@ class Session:
         self._unlabelled = 0
         self._cpu_seconds = 0.0
         self._mail_cpu_seconds = 0.0  # apart, because mail arrives on other threads
-        self._step = -1
+        self._step = self._finished = -1
         self._mail: dict[tuple[int, str], tuple[Packet, Message]] = {}
         self._mail_lock = threading.Lock()
         self._closed = False
@@ -125,7 +125,8 @@ class Session:
 
     def handle(self, step: int, request: Packet) -> dict[str, Packet]:
         """Take the next step, and give what to send, by recipient."""
-        if step != self._step + 1:
+        # A step that was refused may be half done, so none may follow it.
+        if step != self._step + 1 or self._finished != self._step:
             raise StateLostError("it does not hold the run's last step")
         with self._mail_lock:
             self._step = step
@@ -145,6 +146,7 @@ class Session:
                 packets = self.gate.release(step, {**result.mail, COORDINATOR: result.reply})
         if not isinstance(instruction, Open | Begin):
             self._cpu_seconds += time.thread_time() - started
+        self._finished = step
         return packets
 
     def refuse(self, step: int, refusal: Refusal) -> Packet:

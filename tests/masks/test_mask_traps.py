@@ -9,10 +9,10 @@ from arguendo.launch.local import MemoryNetwork, local_agent
 from arguendo_agent.disclosure.policy import Policy
 from arguendo_coordinator.runs.run import execute
 from arguendo_core.abilities import FIRST_RELEASE, THIS_BUILD
-from arguendo_core.errors import ArguendoError, PolicyError, RunError
+from arguendo_core.errors import ArguendoError, PolicyError, RunError, StateLostError
 from arguendo_core.messages.sealed import Vocabulary
 from arguendo_core.messages.session import Begun, Tallies
-from arguendo_core.messages.statistics import Protection, Sums
+from arguendo_core.messages.statistics import GroupSecret, Protection, Sums
 from arguendo_core.net import pki
 from arguendo_core.net.identity import Identity
 from arguendo_core.net.settings import DEFAULT_DOMAIN, Tls
@@ -240,3 +240,21 @@ def test_an_altered_common_secret_is_noticed():
 def test_a_modulus_that_is_too_small_for_a_sites_own_sums_is_refused():
     with pytest.raises(RunError, match="masks would be too narrow"):
         attempt(agents_of(Policy()), on("Partners", lambda m: replace(m, rows=3)))
+
+
+def test_a_site_that_has_refused_a_step_takes_no_further_one():
+    """It would be half done: here the keys are agreed, and the study's minimum group is not."""
+    networks = []
+
+    class Narrowing(MemoryNetwork):
+        def exchange(self, step, requests):
+            networks.append(self)
+            change = on("Partners", lambda m: replace(m, rows=3))
+            return super().exchange(
+                step, {s: encode(change(s, decode(p))).packet for s, p in requests.items()}
+            )
+
+    with pytest.raises(RunError, match="masks would be too narrow"):
+        execute(RunSpec(target="class", sites=tuple(DATA)), Narrowing(agents_of()))
+    with pytest.raises(StateLostError):
+        networks[0].sessions["s00"].handle(len(networks), encode(GroupSecret(())).packet)
