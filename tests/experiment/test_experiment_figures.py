@@ -13,7 +13,7 @@ from scipy.stats import ttest_rel
 from arguendo.experiment.plan import Cell, Plan, Task, read_data
 from arguendo.experiment.results import Results, differ
 from arguendo.experiment.tables import markdown
-from arguendo.experiment.trial import Figures, Impossible
+from arguendo.experiment.trial import Impossible, TrialFigures
 from arguendo_core.data.study import StudySchema
 from support.tables import examples_of, noisy_rows
 
@@ -59,10 +59,10 @@ def test_tables_mark_the_best_and_its_equals_and_show_impossible_cells():
     plan, outcomes = plan_of(strategies=tuple(accuracies)), {}
     for trial in plan.trials():
         accuracy = accuracies[trial.cell.strategy][trial.fold - 1]
-        figures = dict.fromkeys((field.name for field in fields(Figures)), 1)
+        figures = dict.fromkeys((field.name for field in fields(TrialFigures)), 1)
         figures["cpu_seconds_per_agent"] = 5 if trial.cell.strategy == "radi" else 2
         figures["test_accuracy"] = accuracy
-        outcomes[trial] = Figures(**figures) if accuracy else Impossible("no *way*")
+        outcomes[trial] = TrialFigures(**figures) if accuracy else Impossible("no *way*")
     lines = {" ".join(line.split()) for line in markdown(Results(plan, outcomes)).splitlines()}
     assert lines >= {
         "| id3 | centralized | **85.00** |",

@@ -22,7 +22,7 @@ from arguendo_core.rules.wording import visible
 from arguendo_core.statistics.accounting import epsilon_for
 
 
-class Budget(BaseModel):
+class Spending(BaseModel):
     """`spent` counts distinct rows, sent or exposed, over all runs.
 
     `rho_spent` is the cost of all runs under zero-concentrated differential privacy.
@@ -84,7 +84,7 @@ class Statement(BaseModel):
 
     format: Literal["arguendo-ledger"] = "arguendo-ledger"
     version: Literal[1] = 1
-    budget: Budget
+    budget: Spending
     runs: list[RunRecord]
     head: str | None
     whole: bool
@@ -125,9 +125,9 @@ def verified_copy(state: Path, keys: Path | None) -> upkeep.Snapshot:
     return copy
 
 
-def _budget(ledger: Ledger, policy: Policy) -> Budget:
+def _budget(ledger: Ledger, policy: Policy) -> Spending:
     lifetime, delta = caps_of(policy).lifetime, policy.delta
-    return Budget(
+    return Spending(
         spent=ledger.spent(),
         limit=policy.row_budget,
         rho_spent=ledger.rho_spent(),
@@ -198,7 +198,7 @@ def accept_loss(state: Path, keys: Path | None, reason: str) -> str:
     return f"The loss is recorded, and the site takes part in runs again.\n{spent}"
 
 
-def spending(budget: Budget) -> str:
+def spending(budget: Spending) -> str:
     spent = f"{text.count(budget.spent, 'distinct row')} sent or exposed in all runs"
     if budget.limit is not None:
         left = max(budget.limit - budget.spent, 0)

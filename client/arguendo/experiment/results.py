@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import stdtr
 
 from arguendo.experiment.plan import Cell, Plan, Task
-from arguendo.experiment.trial import Figures, Impossible
+from arguendo.experiment.trial import Impossible, TrialFigures
 from arguendo.models import spreadsheet
 
 SIGNIFICANCE = 0.05
@@ -33,7 +33,7 @@ def csv_of(lines: Iterable[Iterable[str]]) -> bytes:
 class Results:
     """A cell with any fold refused is `impossible`; the others are `measured`."""
 
-    def __init__(self, plan: Plan, outcomes: Mapping[Task, Figures | Impossible]) -> None:
+    def __init__(self, plan: Plan, outcomes: Mapping[Task, TrialFigures | Impossible]) -> None:
         self.plan, self._outcomes = plan, outcomes
         self.impossible = {
             trial.cell: outcome.reason
@@ -42,9 +42,9 @@ class Results:
         }
         measured = defaultdict(list)
         for trial, outcome in outcomes.items():
-            if isinstance(outcome, Figures) and trial.cell not in self.impossible:
+            if isinstance(outcome, TrialFigures) and trial.cell not in self.impossible:
                 measured[trial.cell].append(outcome)
-        self.measured: dict[Cell, list[Figures]] = dict(measured)
+        self.measured: dict[Cell, list[TrialFigures]] = dict(measured)
 
     def by_fold(self, cell: Cell, figure: str) -> list[float]:
         return [getattr(figures, figure) for figures in self.measured[cell]]
@@ -65,10 +65,10 @@ class Results:
 
     def csv(self) -> bytes:
         """One line for each trial."""
-        figures = [field.name for field in fields(Figures)]
+        figures = [field.name for field in fields(TrialFigures)]
         lines = [[*Cell._fields, "fold", *figures, "impossible"]]
         for (cell, fold), outcome in self._outcomes.items():
-            if isinstance(outcome, Figures):
+            if isinstance(outcome, TrialFigures):
                 rest = [*(f"{round(value, 6):.15g}" for value in astuple(outcome)), ""]
             else:
                 rest = [*[""] * len(figures), outcome.reason]

@@ -18,7 +18,7 @@ from arguendo_core.settings.spec import RunSpec
 
 
 @dataclass(frozen=True)
-class Figures:
+class TrialFigures:
     """The measured columns of results.csv, which docs/experiments.md defines."""
 
     train_accuracy: float
@@ -43,7 +43,7 @@ class Impossible:
     reason: str
 
 
-def run_trial(plan: Plan, data: DataSet, trial: Task) -> Figures | Impossible:
+def run_trial(plan: Plan, data: DataSet, trial: Task) -> TrialFigures | Impossible:
     try:
         return _measure(plan, data, trial)
     except InputError as error:
@@ -76,7 +76,7 @@ def run_fold(
     return spec, run_in_process(spec, sites), training, test
 
 
-def _measure(plan: Plan, data: DataSet, trial: Task) -> Figures:
+def _measure(plan: Plan, data: DataSet, trial: Task) -> TrialFigures:
     spec, result, training, test = run_fold(plan, data, trial)
     # `individual` has a model for each site. As in the paper, each is scored on all the rows.
     models, metrics = result.models.values(), result.metrics
@@ -84,7 +84,7 @@ def _measure(plan: Plan, data: DataSet, trial: Task) -> Figures:
     # A hub stands for the paper's central learner: it does the work, and the others do the sending.
     others = dict(metrics.sites)
     agents = [others.pop(spec.hub_site)] if spec.traits.has_hub else list(others.values())
-    return Figures(
+    return TrialFigures(
         train_accuracy=fmean(score(model, training).accuracy for model in models),
         test_accuracy=fmean(scores.accuracy for scores in tested),
         test_macro_f1=fmean(scores.macro_f1 for scores in tested),

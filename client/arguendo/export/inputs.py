@@ -19,7 +19,7 @@ from arguendo_core.data.study import StudySchema
 from arguendo_core.model.model import RuleModel
 from arguendo_core.reading import notation
 from arguendo_core.reading.familiar import reading_schema
-from arguendo_core.reading.vocabulary import Vocabulary
+from arguendo_core.reading.vocabulary import ColumnWords
 
 _EPOCH = datetime(1970, 1, 1)
 _TICK = timedelta(microseconds=1)
@@ -102,14 +102,14 @@ def inputs_of(model: RuleModel) -> list[Input]:
 
 def _input(column: Column, study: StudySchema, named: Collection[str]) -> Input:
     settings = study.column(column.name)[1]
-    words, decimal = Vocabulary(study, settings), study.read.decimal or "."
+    words, decimal = ColumnWords(study, settings), study.read.decimal or "."
 
     def key(category: str) -> str:
         return text.key(notation.canonical(notation.cleaned(category), decimal, words.codes))
 
     aliases = {spelling: key(category) for spelling, category in words.aliases.items()}
     numerals = {*aliases, *words.declared, *named} if column.kind is Kind.CATEGORY else {*aliases}
-    if words.codes:  # their last zeros count, as in Vocabulary.value and notation.canonical
+    if words.codes:  # their last zeros count, as in ColumnWords.value and notation.canonical
         numerals = {word for word in aliases if "." not in word} | words.declared
         meanings = {word: word for word in named} | aliases
         for word in filter(_DECIMAL.fullmatch, meanings.keys() - numerals):

@@ -21,7 +21,7 @@ from arguendo_core.statistics.totals import Totals
 Reply = TypeVar("Reply", bound=Message)
 
 
-class Line(Protocol):
+class Questioner(Protocol):
     def ask(self, requests: Mapping[str, Message], reply: type[Reply]) -> dict[str, Reply]:
         """One round trip: a request to every site, and their replies in name order."""
 
@@ -37,7 +37,7 @@ class Federation:
     schema: Schema
     sites: Mapping[str, Begun]
     builds: Mapping[str, Build]
-    line: Line
+    line: Questioner
     on_progress: Callable[[Progress], None]
     protection: Protection = Protection()  # noqa: RUF009 - it is frozen
     notes: list[str] = field(default_factory=list)

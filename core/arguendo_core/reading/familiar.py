@@ -58,7 +58,7 @@ def reading_schema(model: RuleModel) -> Schema:
         binary = ends in ([0], [0.5]) if summary is None else (summary.low, summary.high) == (0, 1)
         if column.kind is Kind.NUMBER and binary and not settings.ordered:
             known, complete = {"0", "1"}, False
-        words = vocabulary.Vocabulary(study, settings)
+        words = vocabulary.ColumnWords(study, settings)
         aliases = dict(settings.aliases)
         for word, others in vocabulary.booleans(known, complete).items():
             own = next(

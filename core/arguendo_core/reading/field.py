@@ -21,7 +21,7 @@ from arguendo_core.errors import DataError
 from arguendo_core.reading import notation
 from arguendo_core.reading.grid import Grid, Stored, texts_of, unsettled
 from arguendo_core.reading.texts import Arrow, Texts, cast
-from arguendo_core.reading.vocabulary import Vocabulary, pattern
+from arguendo_core.reading.vocabulary import ColumnWords, pattern
 
 MAX_CATEGORIES = 100_000
 
@@ -48,7 +48,7 @@ class Field:
     def __init__(self, name: str, cells: Stored, settings: ColumnSettings, context: Context):
         self.name, self.cells, self.settings, self.context = name, cells, settings, context
         self._layout = context.grid.layout
-        self.words = Vocabulary(context.study, settings)
+        self.words = ColumnWords(context.study, settings)
         self.typed = not isinstance(cells, Texts) and not self.words.aliases
 
     @cached_property

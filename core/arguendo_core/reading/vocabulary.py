@@ -44,7 +44,7 @@ def booleans(known: Collection[str], complete: bool) -> dict[str, tuple[str, ...
     }
 
 
-class Vocabulary:
+class ColumnWords:
     """One column's words under a study's settings. All that is looked up is a `key`.
 
     The study says that the column holds `codes` by giving it the type or the list of a category.

@@ -11,7 +11,7 @@ from arguendo_core.data.sorts import lineages
 from arguendo_core.data.study import StudySchema
 from arguendo_core.errors import DataError
 from arguendo_core.reading import notation
-from arguendo_core.reading.vocabulary import Vocabulary
+from arguendo_core.reading.vocabulary import ColumnWords
 
 SORT = "@sort"
 _ITEM = "item"  # the feature that holds the members of a list that is itself in a list
@@ -28,7 +28,7 @@ class _Slot:
     feature: str
     path: str
     kind: str | None
-    words: Vocabulary
+    words: ColumnWords
     listed: list[str]
     ordered: bool
     leaves: dict[str, Term | None] = field(default_factory=dict)
@@ -72,7 +72,7 @@ class TermParser:
         if path is None:
             return None
         feature = path.split(".", parent.count(".") + bool(parent))[-1]
-        words = Vocabulary(self._study, settings)
+        words = ColumnWords(self._study, settings)
         listed = [_key(category, code=True) for category in settings.categories]
         kind = "category" if listed else settings.type
         return _Slot(feature, joined(parent, feature), kind, words, listed, settings.ordered)
