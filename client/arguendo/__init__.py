@@ -10,7 +10,7 @@ from arguendo_core.errors import ArguendoError, InputError, RunError
 
 if TYPE_CHECKING:
     from arguendo.api import Result, learn
-    from arguendo.estimator import RuleClassifier
+    from arguendo.estimator import RuleClassifier, RuleRegressor
     from arguendo.jobs import describe, refit, validate
     from arguendo.public_model import Model
     from arguendo.sites import Deployment
@@ -22,6 +22,7 @@ __all__ = [
     "Model",
     "Result",
     "RuleClassifier",
+    "RuleRegressor",
     "RunError",
     "describe",
     "learn",
@@ -34,6 +35,7 @@ _MODULES = {
     "Model": "public_model",
     "Result": "api",
     "RuleClassifier": "estimator",
+    "RuleRegressor": "estimator",
     "learn": "api",
     "describe": "jobs",
     "validate": "jobs",

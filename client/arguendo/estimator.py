@@ -1,20 +1,20 @@
-"""`arguendo.RuleClassifier`: the same learning, behind scikit-learn's interface."""
+"""`RuleClassifier` and `RuleRegressor`: the same learning, behind scikit-learn's interface."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import Tags, assert_all_finite, check_consistent_length, column_or_1d
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.utils import Tags, assert_all_finite, check_array, check_consistent_length, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from arguendo.api import learn
+from arguendo.api import Result, learn
 from arguendo.public_model import FilePath, Study, study_of
 from arguendo_core import text
 from arguendo_core.data.study import ColumnSettings, StudySchema
@@ -65,7 +65,65 @@ def _site_names(sites: ArrayLike | None, rows: int) -> NDArray[np.str_]:
     return names.astype(str)
 
 
-class RuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+class _RuleEstimator(BaseEstimator):  # type: ignore[misc]
+    schema: Study
+    random_state: int | np.random.RandomState | None
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        tags.input_tags.string = True
+        return tags
+
+    def _learn(
+        self,
+        frame: pd.DataFrame,
+        values: pd.Series[Any],
+        kind: Literal["category", "number"],
+        sites: ArrayLike | None,
+        parameters: Iterable[str],
+    ) -> Result:
+        """`parameters` are not those of `get_params`, which would include a subclass's own."""
+        target = _distinct([*frame.columns, str(values.name)])[-1]
+        # The caller chose these features, so none is taken for a record number.
+        types = {
+            name: ColumnSettings(type="number")
+            for name, cells in frame.items()
+            if pd.api.types.infer_dtype(cells) in _NUMERIC
+        }
+        types[target] = ColumnSettings(type=kind)
+        labelled = pd.concat([frame, values.rename(target)], axis=1)
+        with _as_value_errors():
+            study = study_of(self.schema).over(StudySchema(columns=types))
+            tables = dict(iter(labelled.groupby(_site_names(sites, len(frame)))))
+            settings = {name: getattr(self, name) for name in parameters if name != "random_state"}
+            settings |= {"seed": self._seed(), "schema": study.model_dump()}
+            result = learn(tables, target, **settings)
+            self.model_ = result.model
+        return result
+
+    def _seed(self) -> int:
+        if isinstance(self.random_state, np.random.RandomState):
+            return int(self.random_state.randint(2**31))
+        return self.random_state or 0
+
+    def _frame(self, X: Any, y: object = "no_validation", reset: bool = False) -> pd.DataFrame:
+        """X under the names that the rules use. A DataFrame keeps the type of each column."""
+        if isinstance(X, pd.DataFrame) and not X.empty:
+            validate_data(self, X, y, reset=reset, skip_check_array=True)
+            frame = X
+        else:
+            if y is None:
+                validate_data(self, X, y)  # raises scikit-learn's own message
+            # In a list of mixed rows, numpy would turn the numbers and None into text.
+            dtype = object if isinstance(X, list) else None
+            array = validate_data(self, X, reset=reset, dtype=dtype, ensure_all_finite=False)
+            frame = pd.DataFrame(array).infer_objects()
+        names = getattr(self, "feature_names_in_", [f"x{n}" for n in range(frame.shape[1])])
+        return frame.set_axis(_distinct(names), axis="columns").reset_index(drop=True)
+
+
+class RuleClassifier(ClassifierMixin, _RuleEstimator):  # type: ignore[misc]
     """A rule model learned as if the rows of each site stayed there.
 
     X may hold numbers, text and missing values. The parameters are those of `arguendo.learn`,
@@ -116,12 +174,6 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """An earlier version's pickle lacks the parameters that came later."""
         super().__setstate__(RuleClassifier().get_params() | state)
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        tags.input_tags.string = True
-        return tags
-
     def fit(self, X: Any, y: ArrayLike, sites: ArrayLike | None = None) -> Self:
         """`sites` names the site of each row. Without it, one site holds them all."""
         frame = self._frame(X, y, reset=True)
@@ -134,25 +186,8 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         check_consistent_length(frame, labels)
         classes, codes = np.unique(labels, return_inverse=True)
         names = _class_names(classes)
-        target = _distinct([*frame.columns, str(getattr(y, "name", None) or "class")])[-1]
-
-        # The caller chose these features, so none is taken for a record number.
-        types = {
-            name: ColumnSettings(type="number")
-            for name, cells in frame.items()
-            if pd.api.types.infer_dtype(cells) in _NUMERIC
-        }
-        types[target] = ColumnSettings(type="category")
-        labelled = pd.concat([frame, pd.Series(np.array(names)[codes], name=target)], axis=1)
-        with _as_value_errors():
-            study = study_of(self.schema).over(StudySchema(columns=types))
-            tables = dict(iter(labelled.groupby(_site_names(sites, len(frame)))))
-            # Not `get_params`, which would include the parameters that a subclass adds.
-            settings = {n: getattr(self, n) for n in RuleClassifier._get_param_names()}
-            del settings["random_state"]
-            settings |= {"seed": self._seed(), "schema": study.model_dump()}
-            result = learn(tables, target, **settings)
-            self.model_ = result.model
+        values = pd.Series(np.array(names)[codes], name=getattr(y, "name", None) or "class")
+        result = self._learn(frame, values, "category", sites, RuleClassifier._get_param_names())
         learned = self.model_._model.schema.classes
         if sorted(learned) != sorted(names):
             raise ValueError("schema changes the classes. Make that change in y instead.")
@@ -174,22 +209,68 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             shares = self.model_.predict_proba(self._frame(X))
         return shares.reindex(columns=self._labels).to_numpy(copy=True)
 
-    def _seed(self) -> int:
-        if isinstance(self.random_state, np.random.RandomState):
-            return int(self.random_state.randint(2**31))
-        return self.random_state or 0
 
-    def _frame(self, X: Any, y: object = "no_validation", reset: bool = False) -> pd.DataFrame:
-        """X under the names that the rules use. A DataFrame keeps the type of each column."""
-        if isinstance(X, pd.DataFrame) and not X.empty:
-            validate_data(self, X, y, reset=reset, skip_check_array=True)
-            frame = X
-        else:
-            if y is None:
-                validate_data(self, X, y)  # raises scikit-learn's own message
-            # In a list of mixed rows, numpy would turn the numbers and None into text.
-            dtype = object if isinstance(X, list) else None
-            array = validate_data(self, X, reset=reset, dtype=dtype, ensure_all_finite=False)
-            frame = pd.DataFrame(array).infer_objects()
-        names = getattr(self, "feature_names_in_", [f"x{n}" for n in range(frame.shape[1])])
-        return frame.set_axis(_distinct(names), axis="columns").reset_index(drop=True)
+class RuleRegressor(RegressorMixin, _RuleEstimator):  # type: ignore[misc]
+    """A model of a number or a count, learned as if the rows of each site stayed there.
+
+    X may hold numbers, text and missing values. The parameters are those of `arguendo.learn`,
+    whose `seed` is `random_state` here. A count's `exposure` names a column of X.
+
+    Attributes
+    ----------
+    model_ : arguendo.Model
+        The model.
+    result_ : arguendo.Result
+        The run, with its metrics.
+    """
+
+    def __init__(
+        self,
+        outcome: Literal["number", "count"] = "number",
+        *,
+        exposure: str | None = DEFAULTS.exposure,
+        max_rules: int = DEFAULTS.max_rules,
+        max_conditions: int = DEFAULTS.max_conditions,
+        min_group: int = DEFAULT_MIN_GROUP,
+        rules_only: bool = DEFAULTS.rules_only,
+        site_effects: bool = DEFAULTS.site_effects,
+        guidance: FilePath | Mapping[str, Any] | None = None,
+        epsilon: float | None = DEFAULTS.epsilon,
+        delta: float | None = DEFAULTS.delta,
+        schema: Study = None,
+        random_state: int | np.random.RandomState | None = DEFAULTS.seed,
+    ) -> None:
+        self.outcome = outcome
+        self.exposure = exposure
+        self.max_rules = max_rules
+        self.max_conditions = max_conditions
+        self.min_group = min_group
+        self.rules_only = rules_only
+        self.site_effects = site_effects
+        self.guidance = guidance
+        self.epsilon = epsilon
+        self.delta = delta
+        self.schema = schema
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: ArrayLike, sites: ArrayLike | None = None) -> Self:
+        """`sites` names the site of each row. Without it, one site holds them all."""
+        if self.outcome not in ("number", "count"):
+            raise ValueError(
+                f"outcome is 'number' or 'count', not {self.outcome!r}. For classes use "
+                "RuleClassifier, and for a time to an event use arguendo.learn."
+            )
+        frame = self._frame(X, y, reset=True)
+        numbers = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
+        values = pd.Series(column_or_1d(numbers, warn=True), name=getattr(y, "name", None) or "y")
+        check_consistent_length(frame, values)
+        if len(frame) == 1:
+            raise ValueError("X has 1 sample, and nothing can be learned from that. Add rows.")
+        self.result_ = self._learn(frame, values, "number", sites, RuleRegressor._get_param_names())
+        return self
+
+    def predict(self, X: Any) -> NDArray[np.float64]:
+        """The expected number or count. `model_.predict_interval` gives its interval."""
+        check_is_fitted(self, "model_")
+        with _as_value_errors():
+            return self.model_.predict(self._frame(X)).to_numpy(np.float64, copy=True)

@@ -86,7 +86,7 @@ def test_a_risk_beyond_the_baseline_comes_with_a_warning(tmp_path, caplog):
         (lambda: Model(TIME).predict_interval(FRAME), "no prediction interval"),
         (lambda: Model(COUNT).predict_proba(FRAME), "has no classes"),
         (lambda: Model(COUNT).predict(FRAME.drop(columns="years")), "no column 'years'"),
-        (lambda: Model(COUNT).evaluate(FRAME.assign(y=-1)), "below 0"),
+        (lambda: Model(COUNT).evaluate(FRAME.assign(y=-1)), "cannot be negative"),
         (lambda: Model(TIME).evaluate(FRAME.assign(died=2)), "'died'"),
         (lambda: Model(NUMBER).evaluate(FRAME.assign(y=None)), "nothing to score"),
     ],

@@ -14,6 +14,7 @@ from arguendo_core.settings.strategies import STRATEGIES
     "--config", required=True, type=options.PATH, metavar="FILE", help="The agent's config."
 )
 @click.option("--target", metavar="COLUMN", help="The column that the study will predict.")
+@options.outcome_options
 @click.option("--schema", type=options.PATH, metavar="FILE", help="The study's schema.")
 @click.option(
     "--strategy",
@@ -21,7 +22,7 @@ from arguendo_core.settings.strategies import STRATEGIES
     metavar="NAME",
     help="A strategy that the policy must allow.",
 )
-def preflight(config: Path, target: str | None, schema: Path | None, strategy: str | None) -> None:
+def preflight(config: Path, target: str | None, schema: Path | None, strategy: str | None, **outcome: Any) -> None:
     """Check that a site is ready, disclosing nothing.
 
     Checks the data, the columns, the policy, the ledger, the certificate and the link to the
@@ -41,7 +42,7 @@ def preflight(config: Path, target: str | None, schema: Path | None, strategy: s
     settings = load_config(AgentConfig, config, {})
     study = load_study(schema) if schema else StudySchema()
     failed = []
-    for finding in Preflight(settings, study, target, strategy).findings():
+    for finding in Preflight(settings, study, target, strategy, **outcome).findings():
         head = f"{finding.verdict:9}{finding.check:13}"
         click.echo(head + finding.detail.replace("\n", "\n" + " " * len(head)))
         if finding.error:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import Any
 from datetime import UTC, datetime
 from typing import Any
 
@@ -17,6 +18,7 @@ from arguendo_core.data.study import StudySchema
 from arguendo_core.errors import ArguendoError, DataError, InputError, PolicyError, RunError
 from arguendo_core.net import credentials, links
 from arguendo_core.net.identity import THE_COORDINATOR, Identity
+from arguendo_core.host.files import validated
 from arguendo_core.reading import Sheet, agree, read
 from arguendo_core.settings.spec import RunSpec
 from arguendo_core.settings.strategies import STRATEGIES
@@ -73,8 +75,10 @@ def _protections(policy: Policy, signed: bool) -> Iterator[str]:
 
 class Preflight:
     def __init__(
-        self, config: AgentConfig, study: StudySchema, target: str | None, strategy: str | None
+        self, config: AgentConfig, study: StudySchema, target: str | None, strategy: str | None, **outcome: Any
     ) -> None:
+        """`outcome` has the settings of a target that is no class."""
+        self._spec = validated(RunSpec, {"target": target or "any", "sites": [config.name], **outcome})
         self._config, self._target, self._strategy = config, target, strategy
         study = config.policy.study_schema or study
         self._study = study.shared()  # as in a run, only the site says how its file is laid out
@@ -118,11 +122,14 @@ class Preflight:
             raise _LeftOutError("needs the data")
         if self._target is None:
             raise _LeftOutError("give --target to check the columns")
-        profile = self._sheet.profile(self._target)
-        agreement = agree({self._config.name: profile}, self._study, {})
-        self._sheet.examples(agreement.schema)
+        response = self._spec.response
+        profile = self._sheet.profile(self._target, response)
+        agreement = agree({self._config.name: profile}, self._study, {}, response)
+        self._sheet.examples(schema := agreement.schema, response)
         classes = text.count(len(profile.classes), "class", "classes")
-        columns = text.count(len(agreement.schema.columns), "column")
+        if response:
+            classes, schema = text.count(profile.rows, "value"), response.predictors(schema)
+        columns = text.count(len(schema.columns), "column")
         return "\n".join(
             [f"{classes} of {profile.target!r}, and {columns} to learn from", *agreement.notes]
         )
@@ -154,7 +161,9 @@ class Preflight:
             policy = policy.model_copy(update={"targets": None, "columns": None})
         alone = {"min_partners": 0, "require_noise": policy.require_noise and strategy != "sealed"}
         policy = policy.model_copy(update=alone | {"study_schema": None})
-        spec = RunSpec(target=self._target or "any", sites=(config.name,), strategy=strategy)
+        spec = self._spec.model_copy(update={"strategy": strategy})
+        if spec.response and spec.traits.uses_learner:
+            return PolicyError(f"{strategy} learns only classes")
         try:
             policy.check(config.name, spec)
         except PolicyError as error:

@@ -1,7 +1,6 @@
 """How well a model predicts a table's numbers, counts or times to an event."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,8 +11,7 @@ from arguendo.models import estimates
 from arguendo.models.effects import figure, percent
 from arguendo.results.summary import aligned
 from arguendo_core import text
-from arguendo_core.data.schema import Column, Kind
-from arguendo_core.data.table import Numbers, Table
+from arguendo_core.data.table import Table
 from arguendo_core.errors import InputError
 from arguendo_core.model.family import Family, OutcomeKind
 from arguendo_core.model.model import RuleModel
@@ -33,38 +31,25 @@ _NAMES = {
 }
 
 
-def _numbers(model: RuleModel, sheet: Sheet, name: str) -> _Values:
-    schema = replace(model.schema, columns=(Column(name, Kind.NUMBER),))
-    cells = sheet.table(schema).columns[name]
-    assert isinstance(cells, Numbers)
-    return cells.values
-
-
 def evaluate(
     model: RuleModel, sheet: Sheet, table: Table, origin: object = "the table"
 ) -> dict[str, Any]:
     """Scores over the rows that have an outcome. None stands for a score that is undefined."""
     family, target = model.family, model.schema.target
     assert family
-    truth, guess = _numbers(model, sheet, target), estimates.expected(model, table)
-    events = _numbers(model, sheet, family.event) if family.event else np.ones(table.size)
-    known = ~np.isnan(truth + guess + events)
-    truth, guess, events = truth[known], guess[known], events[known]
+    outcomes, guess = sheet.outcomes(model.schema, family.response), estimates.expected(model, table)
+    known = ~np.isnan(outcomes.sum(axis=0) + guess)
+    # The last line has a time's events, or a count's exposures.
+    truth, last, guess = outcomes[0, known], outcomes[-1, known], guess[known]
     if not known.any():
         raise InputError(
             f"{origin} has no row with a value for {target!r}, so there is nothing to score. "
             "Use predict for rows without one."
         )
-    if family.outcome is not OutcomeKind.NUMBER and truth.min() < 0:
-        raise InputError(f"{origin}, column {target!r}: a {family.outcome} cannot be below 0.")
-    if not np.isin(events, (0, 1)).all():
-        raise InputError(
-            f"{origin}, column {family.event!r}: write 1 for an event, and 0 for none."
-        )
     if family.outcome is OutcomeKind.TIME:
-        scores = _survival(family, truth, events == 1, guess)
+        scores = _survival(family, truth, last == 1, guess)
     else:
-        scores = _errors(family, truth, guess)
+        scores = _errors(family, truth, guess, last)
     counts = {"rows": len(truth), "unlabelled_rows": table.size - len(truth)}
     return {"version": VERSION, "outcome": family.outcome.value, **counts, **scores}
 
@@ -73,14 +58,14 @@ def _ratio(part: float, whole: float) -> float | None:
     return float(part / whole) if whole else None
 
 
-def _errors(family: Family, truth: _Values, guess: _Values) -> dict[str, float | None]:
-    varies = bool(np.ptp(truth))
+def _errors(family: Family, truth: _Values, guess: _Values, exposures: _Values) -> dict[str, float | None]:
     scores: dict[str, float | None]
     if family.outcome is OutcomeKind.NUMBER:
-        scores = {"r2": float(metrics.r2_score(truth, guess)) if varies else None}
+        scores = {"r2": float(metrics.r2_score(truth, guess)) if np.ptp(truth) else None}
     else:
-        positive = np.maximum(guess, 1e-15)  # an exposure of 0 gives a mean of 0
-        explained = float(metrics.d2_tweedie_score(truth, positive, power=1)) if varies else None
+        one_rate = exposures * truth.sum() / exposures.sum()
+        left, null = (metrics.mean_poisson_deviance(truth, m.clip(1e-300)) for m in (guess, one_rate))
+        explained = float(1 - left / null) if null > 1e-12 else None
         scores = {
             "deviance_explained": explained,
             "observed_expected": _ratio(truth.sum(), guess.sum()),

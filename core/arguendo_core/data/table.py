@@ -174,8 +174,10 @@ class Examples:
     @classmethod
     def concat(cls, parts: Sequence[Examples]) -> Examples:
         """Unweighted examples, one part after another."""
+        outcomes = [part.outcomes for part in parts if part.outcomes is not None]
         return cls(
             Table.concat([part.table for part in parts]),
             _joined([part.labels for part in parts]),
             np.concatenate([part.ids for part in parts]),
+            outcomes=np.hstack(outcomes) if outcomes else None,
         )

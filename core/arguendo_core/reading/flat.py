@@ -18,7 +18,7 @@ from arguendo_core.data.table import Categories, Cells, Examples, Numbers, Table
 from arguendo_core.errors import DataError
 from arguendo_core.reading import meaning, notation, outcomes
 from arguendo_core.reading import target as targets
-from arguendo_core.reading.field import Context, Field
+from arguendo_core.reading.field import Context, Field, Floats
 from arguendo_core.reading.grid import Grid, cells_of, collect, unsettled
 from arguendo_core.reading.header import NO_HEADER
 from arguendo_core.reading.sheet import Sheet
@@ -199,6 +199,10 @@ class FlatSheet:
     def labels(self, schema: Schema) -> Categories:
         self._adopt(schema)
         return targets.labels_of(self.field(schema.target), schema.classes)
+
+    def outcomes(self, schema: Schema, response: Response) -> Floats:
+        self._adopt(schema)
+        return outcomes.read(self.field, schema.target, response)
 
     def examples(self, schema: Schema, response: Response | None = None) -> Examples:
         if response:

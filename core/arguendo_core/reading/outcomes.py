@@ -28,7 +28,7 @@ def profile(
     columns: tuple[ColumnProfile, ...],
 ) -> Profile:
     """`columns` are all but the target."""
-    field, values = find(target), _read(find, target, response)
+    field, values = find(target), read(find, target, response)
     if np.isnan(values[0]).all():
         raise field.error("the target has no values. Fill it in.", "has no values")
     unknown = np.isnan(values.sum(axis=0))
@@ -55,7 +55,7 @@ def examples(
     ids: NDArray[np.int64],
 ) -> Examples:
     """The rows that have an outcome."""
-    values = _read(find, schema.target, response)
+    values = read(find, schema.target, response)
     labels = Categories(np.zeros(table.size, dtype=np.int32), schema.classes)
     known = np.flatnonzero(~np.isnan(values).any(axis=0))
     return Examples(table, labels, ids, outcomes=values).take(known)
@@ -65,7 +65,7 @@ def _second(find: Callable[[str], Field], response: Response) -> Field:
     return find(response.event or response.exposure)
 
 
-def _read(find: Callable[[str], Field], target: str, response: Response) -> Floats:
+def read(find: Callable[[str], Field], target: str, response: Response) -> Floats:
     """Part × row, with NaN for what is missing."""
     field = find(target)
     values = _numbers(field, f"--outcome {response.outcome}")

@@ -4,7 +4,7 @@ import json
 import logging
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -51,7 +51,8 @@ class NestedSheet:
         return self._digest
 
     def profile(self, target: str, response: Response | None = None) -> Profile:
-        self._refuse(response)
+        if response:
+            raise self._not_flat(response)
         profile = self._label_sheet(target, self._study).profile(target)
         spellings: dict[str, str | None] = {key(profile.target): None}
         parser = TermParser(self._study, {}, lambda path: spellings.setdefault(key(path), path))
@@ -74,8 +75,12 @@ class NestedSheet:
     def labels(self, schema: Schema) -> Categories:
         return self._label_sheet(schema.target, self._study.over(schema.study)).labels(schema)
 
+    def outcomes(self, schema: Schema, response: Response) -> NoReturn:
+        raise self._not_flat(response)
+
     def examples(self, schema: Schema, response: Response | None = None) -> Examples:
-        self._refuse(response)
+        if response:
+            raise self._not_flat(response)
         labels = self.labels(schema)
         rows = Examples(self.table(schema), labels, np.array(self._lines, dtype=np.int64))
         return rows.take(np.flatnonzero(labels.codes >= 0))
@@ -92,9 +97,8 @@ class NestedSheet:
         """Symbols are shown as they are held, in small letters."""
         return {}
 
-    def _refuse(self, response: Response | None) -> None:
-        if response:
-            raise DataError(
+    def _not_flat(self, response: Response) -> DataError:
+        return DataError(
                 f"{self._origin} has nested rows, and --outcome {response.outcome} needs a flat "
                 "table. Export one column for each predictor.",
                 f"its rows are nested, and --outcome {response.outcome} needs a flat table",

@@ -1,0 +1,153 @@
+"""What is refused or warned of, and what a site keeps to itself."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import arguendo
+from arguendo.launch.local import MemoryNetwork, local_agent
+from arguendo_agent.disclosure.policy import Policy
+from arguendo_coordinator.runs.run import execute
+from arguendo_core.data.schema import Column, Kind, Schema
+from arguendo_core.data.study import StudySchema
+from arguendo_core.errors import PolicyError
+from arguendo_core.losses.rates import HazardLoss
+from arguendo_core.reading.flat import FlatSheet
+from arguendo_core.reading.follow_up import follow_up_warnings
+from arguendo_core.reading.typed import read_frame
+from arguendo_core.settings.spec import RunSpec
+from arguendo_core.settings.strategies import STRATEGIES
+from arguendo_core.statistics.statistic import is_small
+from arguendo_learners.sealed.site.outcomes import residuals
+from support.cohorts import SETTINGS, cohort, dealt
+
+TIME, COUNT = SETTINGS["time"], SETTINGS["count"]
+
+
+def run(tables, policy, kinds=None, **settings):
+    study = StudySchema()
+    sheets = [FlatSheet(read_frame(table, study.read, "a table"), study) for table in tables]
+    agents = {f"s{n}": local_agent(f"s{n}", sheet, policy) for n, sheet in enumerate(sheets)}
+    seen = [] if kinds is None else kinds
+    network = MemoryNetwork(agents, observer=lambda sender, to, packet: seen.append(packet.kind))
+    try:
+        return execute(RunSpec(sites=tuple(agents), **settings), network)
+    finally:
+        for agent in agents.values():
+            agent.ledger.close()
+
+
+@pytest.mark.parametrize(
+    ("outcome", "column", "value", "message"),
+    [
+        ("time", "days", -1, "'days': a time cannot be negative"),
+        ("time", "died", 2, "'died': unknown event code"),
+        ("count", "visits", -3, "'visits': a count cannot be negative"),
+        ("count", "visits", 2.5, "a count is a whole number"),
+        ("count", "years", -1, "'years': an exposure cannot be negative"),
+        ("count", "years", 0, "the exposure is 0, and the count is not"),
+        ("number", "pressure", "high", "'pressure': not a number"),
+    ],
+)
+def test_a_bad_cell_is_named_before_anything_is_sent(outcome, column, value, message):
+    table, kinds = cohort(outcome, 60, shift=2).astype({column: object}), []
+    table.loc[20, column] = value
+    with pytest.raises(arguendo.InputError, match=rf"row 2\d, column .*{message}"):
+        run([table], Policy(), kinds, **SETTINGS[outcome])
+    assert kinds == ["Open"]
+
+
+@pytest.mark.parametrize(("outcome", "column"), [("time", "died"), ("count", "visits")])
+def test_a_study_with_no_events_ends_before_any_sum_about_a_predictor(outcome, column):
+    table, kinds = cohort(outcome, 60).assign(**{column: 0}), []
+    with pytest.raises(arguendo.InputError, match=f"no events: '{column}' is 0 in every"):
+        run(dealt(table, 2), Policy(), kinds, **SETTINGS[outcome])
+    assert "Vocabulary" not in kinds
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"target": "days"}, "continuous. Add --outcome number"),
+        ({"target": "days", "outcome": "time"}, "needs --event"),
+        ({"target": "days", "event": "died"}, "--event goes with --outcome time"),
+        (TIME | {"exposure": "age"}, "--exposure goes with --outcome count"),
+        (TIME | {"event": "Days"}, "cannot be the target too"),
+        (TIME | {"event": "dead"}, "no column 'dead'"),
+        (TIME | {"balance": True}, "--balance weighs classes"),
+        *((TIME | {"strategy": s}, f"{s} learns only classes") for s in STRATEGIES if s != "sealed"),
+    ],
+)
+def test_settings_that_do_not_fit_say_what_to_use(settings, message):
+    with pytest.raises(arguendo.InputError, match=message):
+        arguendo.learn([cohort("time", 60)], **settings)
+
+
+def test_events_may_be_words_or_translated_codes_and_rows_without_one_are_left_out():
+    table = cohort("time", 200)
+    plain = arguendo.learn([table[1:]], **TIME).model
+    words = table.assign(died=table.died.map({0: " No", 1: "TRUE"}).mask(table.index == 0))
+    result = arguendo.learn([words], **TIME)
+    assert result.model.predict(table).equals(plain.predict(table))
+    assert result.model.evaluate(words)["rows"] == 199
+    assert result.metrics["rows_unlabelled"] == 1
+    schema = {"columns": {"died": {"aliases": {"yes": ["2"], "no": ["1"]}}}}
+    coded = arguendo.learn([table.assign(died=table.died + 1)[1:]], **TIME, schema=schema).model
+    assert coded.predict(table).equals(plain.predict(table))
+
+
+def test_a_class_target_beside_a_follow_up_time_gets_a_warning():
+    notes = arguendo.learn([cohort("time", 100)], "died").metrics["notes"]
+    assert any("--outcome time --target 'days' --event 'died'" in note for note in notes)
+
+
+@pytest.mark.parametrize(
+    ("target", "warned", "spared"),
+    [
+        ("relapse", "time futime FollowUp_days OS_MONTHS days_to_death", "duration time_in_ward"),
+        ("status", "duration months rtime survival_time", "age times_pregnant hours_per_week"),
+    ],
+)
+def test_follow_up_times_are_told_from_other_columns(target, warned, spared):
+    def warns(name):
+        return any(follow_up_warnings(Schema(target, ("0", "1"), (Column(name, Kind.NUMBER),))))
+
+    assert [name for name in f"{warned} {spared}".split() if warns(name)] == warned.split()
+
+
+@pytest.mark.parametrize(("settings", "other"), [(TIME, "died"), (COUNT, "years")])
+@pytest.mark.parametrize("key", ["targets", "columns"])
+def test_a_policy_governs_the_event_and_the_exposure(settings, other, key):
+    policy = Policy(**{key: (settings["target"], "age")})
+    with pytest.raises(PolicyError, match=f"policy.{key} does not list .*'{other}'"):
+        run([cohort(settings["outcome"], 60)], policy, **settings)
+
+
+@pytest.mark.parametrize("groups", ["study", "site"])
+def test_each_interval_of_the_baseline_has_a_group_of_events(groups):
+    table = cohort("time", 500)
+    model = run(dealt(table, 4), Policy(groups=groups, min_group=8), **TIME).model_of("s0")
+    times, events = model.family.times, table.days[table.died == 1]
+    assert len(times) > 3
+    assert np.histogram(events, [0, *times, np.inf])[0].min() >= 8
+    assert not set(times) & set(events)
+    assert model.family.risk(np.exp(model.intercepts), 900) == pytest.approx(0.45, abs=0.15)
+
+
+def test_a_site_says_nothing_of_an_interval_that_is_cut_around_one_event():
+    times = np.array([*range(1, 7), 10.5, *range(20, 26), 30.5, *range(40, 46)])
+    outcomes = np.array([times, times != 30.5])
+    loss = HazardLoss((9, 11, 29, 31, 50), (1,) * 5)
+    figures = residuals(loss, outcomes, np.ones(len(times))).figures
+
+    def withheld(name):
+        return np.any([is_small(sets.sizes, 5) for sets in figures[name].about], axis=0).tolist()
+
+    assert withheld("events") == [False, True, False, False, False]
+    assert withheld("expected") == [False, True, False, True, False]
+
+
+def test_dates_are_no_times():
+    table = cohort("time", 60).assign(days=pd.date_range("2020-01-01", periods=60))
+    with pytest.raises(arguendo.InputError, match="these are dates"):
+        arguendo.learn([table], **TIME)
