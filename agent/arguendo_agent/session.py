@@ -24,7 +24,7 @@ from arguendo_agent.roles.inquiries import Inquiries, Inquiry
 from arguendo_core import bits, text
 from arguendo_core.abilities import THIS_BUILD, Build
 from arguendo_core.data import declared
-from arguendo_core.data.response import with_outcome
+from arguendo_core.data.response import tabulated, with_outcome
 from arguendo_core.data.schema import Kind, Schema
 from arguendo_core.data.site_data import SiteData
 from arguendo_core.data.study import StudySchema
@@ -292,6 +292,9 @@ class Session:
             and (column.kind is not Kind.CATEGORY or declared.kind_of(spec.study, column.name))
         ]
         table = with_outcome(schema, examples, spec.response)
+        if spec.strategy == "describe":
+            table = tabulated(schema, examples, spec.response).table
+        closed += [schema.target] * bool(spec.epsilon)
         proposals = Proposals(table, data.spellings, allowance, policy.own_figures, closed)
         holdings = Holdings(protection, allowance, proposals, keys, seed)
         self.gate.guard(examples, digest, spec, agent.name, holdings)

@@ -116,6 +116,7 @@ def learn(
     outcome: str = DEFAULTS.outcome,
     event: str | None = DEFAULTS.event,
     exposure: str | None = DEFAULTS.exposure,
+    at: float | None = DEFAULTS.at,
     strategy: str = DEFAULTS.strategy,
     learner: str | Mapping[Any, str] | None = None,
     holdout: float = DEFAULTS.holdout,
@@ -145,6 +146,7 @@ def learn(
         outcome: What the target holds: `class`, `number`, `count`, or the `time` to an event.
         event: For a time, the column that is 1 if it ended in the event, and 0 if censored.
         exposure: For a count, the column to which it is proportional, such as years at risk.
+        at: For a time, the one by which the model's risks are validated.
         strategy: What crosses sites. `sealed` sends rules and sums, and never a row.
         learner: `id3`, `cart`, `cn2` or `indie`, for all sites or by site. `sealed` uses none.
         holdout: The share of each site's rows to set aside for scoring.

@@ -16,13 +16,16 @@ from arguendo.sites import Sites, reach
 from arguendo_core.data.sorts import load_sorts
 from arguendo_core.host.files import validated
 from arguendo_core.settings.guidance import read_guidance
-from arguendo_core.settings.spec import DEFAULT_MIN_GROUP, RunSpec
+from arguendo_core.settings.spec import DEFAULT_MIN_GROUP, DEFAULTS, RunSpec
 
 
 def describe(
     sites: Sites,
     target: str,
     *,
+    outcome: str = DEFAULTS.outcome,
+    event: str | None = None,
+    exposure: str | None = None,
     epsilon: float | None = None,
     delta: float | None = None,
     min_group: int = DEFAULT_MIN_GROUP,
@@ -38,6 +41,9 @@ def describe(
     settings = {
         "strategy": "describe",
         "target": str(target),
+        "outcome": outcome,
+        "event": event,
+        "exposure": exposure,
         "sites": names,
         "epsilon": epsilon,
         "delta": delta,
@@ -54,6 +60,7 @@ def validate(
     thresholds: float | Iterable[float] = (),
     subgroups: str | None = None,
     positive: object = None,
+    at: float | None = None,
     epsilon: float | None = None,
     delta: float | None = None,
     min_group: int = DEFAULT_MIN_GROUP,
@@ -69,6 +76,7 @@ def validate(
         subgroups: A column, each part of which is also scored on its own.
         positive: Of two classes, the one whose risk is judged. By default it is the one beside a
             class such as `no`, or else the rarer.
+        at: For a model of a time, the one by which its risks are judged.
     """
     given = (model if isinstance(model, Model) else Model.load(model))._model
     study = study_of(schema)
@@ -79,6 +87,7 @@ def validate(
         "sites": names,
         "thresholds": [*thresholds] if np.iterable(thresholds) else [thresholds],
         "subgroups": None if subgroups is None else str(subgroups),
+        "at": at,
         "positive": None if positive is None else str(positive),
         "epsilon": epsilon,
         "delta": delta,

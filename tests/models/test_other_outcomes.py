@@ -122,7 +122,8 @@ def test_a_number_is_scored_by_its_errors(tmp_path):
 
 def test_a_count_is_scored_by_its_deviance():
     truth, means = np.array([2, 8, 11, 3]), np.array([3, 6, 12, 3])
-    deviance, null = ((truth * np.log(truth / m) - truth + m).sum() for m in (means, 6))
+    one_rate = FRAME.years.to_numpy() * truth.sum() / FRAME.years.sum()
+    deviance, null = ((truth * np.log(truth / m) - truth + m).sum() for m in (means, one_rate))
     scores = Model(COUNT).evaluate(FRAME.assign(y=truth))
     assert scores["deviance_explained"] == pytest.approx(1 - deviance / null)
     assert scores["observed_expected"] == pytest.approx(1)

@@ -90,7 +90,9 @@ def test_the_units_of_a_number_do_not_matter(scale, offset):
 def test_the_interval_of_a_skewed_number_covers_new_rows_and_its_mean_is_kept():
     def skewed(rows, seed):
         table = cohort("number", rows, seed)
-        return table.assign(pressure=table.age + 20 * np.random.default_rng(seed).lognormal(0, 1, rows))
+        return table.assign(
+            pressure=table.age + 20 * np.random.default_rng(seed).lognormal(0, 1, rows)
+        )
 
     table, test = skewed(3000, 5), skewed(5000, 6)
     model = learned("number", [table])

@@ -75,7 +75,11 @@ def test_a_study_with_no_events_ends_before_any_sum_about_a_predictor(outcome, c
         (TIME | {"event": "Days"}, "cannot be the target too"),
         (TIME | {"event": "dead"}, "no column 'dead'"),
         (TIME | {"balance": True}, "--balance weighs classes"),
-        *((TIME | {"strategy": s}, f"{s} learns only classes") for s in STRATEGIES if s != "sealed"),
+        *(
+            (TIME | {"strategy": s}, f"{s} learns only classes")
+            for s in STRATEGIES
+            if s != "sealed"
+        ),
     ],
 )
 def test_settings_that_do_not_fit_say_what_to_use(settings, message):

@@ -29,7 +29,10 @@ def cohort(outcome, rows, seed=0, shift=0.0):
         years = rng.uniform(0.5, 4, rows).round(2)
         means = 2 * years * np.exp(score)  # with three times the variance of a Poisson
         return table.assign(years=years, visits=rng.negative_binomial(means / 2, 1 / 3))
-    death, end = 900 * (rng.exponential(size=rows) / np.exp(score)) ** 0.7, rng.uniform(200, 2000, rows)
+    death, end = (
+        900 * (rng.exponential(size=rows) / np.exp(score)) ** 0.7,
+        rng.uniform(200, 2000, rows),
+    )
     return table.assign(days=np.minimum(death, end).round(2), died=(death <= end).astype(int))
 
 

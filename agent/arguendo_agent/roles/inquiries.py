@@ -9,16 +9,27 @@ from arguendo_agent.description.screening import screen
 from arguendo_agent.description.summaries import summarise
 from arguendo_agent.roles.base import Role, Site, Step, out_of_turn
 from arguendo_agent.validation.folds import Folds
+from arguendo_agent.validation.outcomes import OutcomeScorer
 from arguendo_agent.validation.scoring import Scorer
+from arguendo_core.data.response import tabulated, tabulated_schema, with_outcome
 from arguendo_core.data.table import Examples, Table
 from arguendo_core.messages import Message
 from arguendo_core.messages.description import CheckTable, CompareColumns, ListTerms, Summarise
+from arguendo_core.messages.outcome_scores import ListEventTimes, RankOutcomes, ScoreOutcomes
 from arguendo_core.messages.sealed import Vocabulary
 from arguendo_core.messages.validation import RankRisks, ScoreRisks, Scoring
 from arguendo_core.statistics.statistic import Draft
 from arguendo_learners.sealed.site.offers import offer
 
-Inquiry: TypeAlias = RankRisks | ScoreRisks | CheckTable | CompareColumns
+Inquiry: TypeAlias = (
+    RankRisks
+    | ScoreRisks
+    | CheckTable
+    | CompareColumns
+    | ListEventTimes
+    | RankOutcomes
+    | ScoreOutcomes
+)
 
 
 class Inquiries:
@@ -35,6 +46,12 @@ class Inquiries:
                 return self._scorer(question.scoring).ranks()
             case ScoreRisks():
                 return self._scorer(question.scoring).score(question)
+            case RankOutcomes():
+                return self._outcome_scorer(question).ranks(question)
+            case ScoreOutcomes():
+                return self._outcome_scorer(question).score(question)
+            case ListEventTimes():
+                return self._event_times(question)
             case CheckTable():
                 return screen(self._every_row)
             case CompareColumns():
@@ -42,8 +59,24 @@ class Inquiries:
 
     @cached_property
     def _every_row(self) -> Examples:
-        training = self.site.examples
-        return training if self._held_out is None else Examples.concat([training, self._held_out])
+        site, rows = self.site, self.site.examples
+        rows = rows if self._held_out is None else Examples.concat([rows, self._held_out])
+        return tabulated(site.schema, rows, site.spec.response)
+
+    def _event_times(self, question: ListEventTimes) -> Draft:
+        site, spec = self.site, self.site.spec
+        if spec.outcome != "time" or spec.epsilon or spec.strategy == "describe":
+            raise out_of_turn(question)
+        table, name = with_outcome(site.schema, site.examples, spec.response), site.schema.target
+        times = Table({name: table.columns[name]}, table.size)
+        return Draft(Vocabulary(offer(times, site.allowance.min_group)), {})
+
+    def _outcome_scorer(self, question: RankOutcomes | ScoreOutcomes) -> OutcomeScorer:
+        site, scoring = self.site, question.scoring
+        if scoring.subgroups and not site.spec.subgroups:
+            raise out_of_turn(question)
+        parts, least = self.parts(len(scoring.models)), site.allowance.min_group
+        return OutcomeScorer(site.name, site.schema, site.spec.response, scoring, parts, least)
 
     def parts(self, models: int) -> list[Examples]:
         """The rows that each of so many models is to score."""
@@ -67,10 +100,13 @@ class Respondent(Role):
 
     def step(self, instruction: Message, inbox: Mapping[str, Message]) -> Step:
         site, describing = self.site, self.site.spec.strategy == "describe"
-        table, min_group = site.examples.table, site.allowance.min_group
+        response = site.spec.response if describing else None
+        examples = tabulated(site.schema, site.examples, response)
+        table, min_group = examples.table, site.allowance.min_group
         if isinstance(instruction, ListTerms) and (describing or site.spec.subgroups):
             named = {n: cells for n, cells in table.columns.items() if n in instruction.columns}
             return Step(Vocabulary(offer(Table(named, table.size), min_group)))
         if isinstance(instruction, Summarise) and describing:
-            return Step(summarise(site.schema, site.examples, instruction, min_group))
+            schema = tabulated_schema(site.schema, response)
+            return Step(summarise(schema, examples, instruction, min_group))
         raise out_of_turn(instruction)

@@ -18,6 +18,7 @@ from arguendo_core.messages.statistics import Integers, Sums
 from arguendo_core.messages.validation import LOGIT_STEPS, SUM_STEPS, ScoreRisks, Scoring
 from arguendo_core.model.consistency import check_model
 from arguendo_core.model.model import RuleModel
+from arguendo_core.rules.rule import Conjunction
 from arguendo_core.statistics.bins import gathered
 from arguendo_core.statistics.statistic import Draft, RowSets, Statistic, is_small, sides
 from arguendo_core.validation import measures
@@ -37,15 +38,10 @@ class Scorer:
         models = [replace(model, schema=schema) for model in scoring.models]
         _check(scoring, models, schema, len(parts))
         self._scoring, self._min_group = scoring, min_group
-        self._pairs = [(_at(site, m), rows) for m, rows in zip(models, parts, strict=True)]
+        self._pairs = [(at_site(site, m), rows) for m, rows in zip(models, parts, strict=True)]
         self._truth = np.concatenate([rows.labels.recoded(schema.classes) for rows in parts])
         self._size = len(self._truth)
-        self._sets = [np.ones(self._size, dtype=np.bool_)]
-        free = self._sets[0].copy()
-        for body in scoring.subgroups:
-            fits = np.concatenate([bits.to_mask(body.covers(p.table), p.size) for p in parts])
-            self._sets.append(fits & free)
-            free &= ~fits
+        self._sets = row_sets(scoring.subgroups, parts)
 
     @cached_property
     def _scores(self) -> Floats:
@@ -228,7 +224,18 @@ def _stepped(values: ArrayLike, steps: int) -> Integers:
     return np.asarray(np.rint(np.multiply(values, steps)), dtype=np.int64)
 
 
-def _at(site: str, model: RuleModel) -> RuleModel:
+def row_sets(subgroups: Sequence[Conjunction], parts: Sequence[Examples]) -> list[Mask]:
+    """All the rows, and then each subgroup's. A row is in the first subgroup that it fits."""
+    sets = [np.ones(sum(part.size for part in parts), dtype=np.bool_)]
+    free = sets[0].copy()
+    for body in subgroups:
+        fits = np.concatenate([bits.to_mask(body.covers(p.table), p.size) for p in parts])
+        sets.append(fits & free)
+        free &= ~fits
+    return sets
+
+
+def at_site(site: str, model: RuleModel) -> RuleModel:
     """A site whose baseline the model holds is scored with it, and any other as the average one."""
     for baseline in model.site_effects.baselines if model.site_effects else ():
         if baseline.site == site:

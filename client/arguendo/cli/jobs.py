@@ -70,6 +70,7 @@ def run_job(
 
 @click.command()
 @options.target_option
+@options.outcome_options
 @job_options
 @click.option("--sorts", type=options.PATH, metavar="FILE", help="The sorts of nested rows.")
 def describe(**settings: Any) -> None:
@@ -101,6 +102,7 @@ def describe(**settings: Any) -> None:
 )
 @options.setting("subgroups", "Also score each part of this column.", metavar="COLUMN")
 @options.setting("positive", "Of two classes, the one whose risk is judged.", metavar="CLASS")
+@options.at_option
 def validate(model_path: Path, **settings: Any) -> None:
     """Score a saved model at the sites, with 95% intervals.
 

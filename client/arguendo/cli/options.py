@@ -118,8 +118,13 @@ noise_options = together(
     ),
 )
 
+at_option = setting(
+    "at", "For a time: judge the risks by this one.  [default: a late, round one]", metavar="TIME"
+)
+
 strategy_options = together(
     outcome_options,
+    at_option,
     setting(
         "strategy", "What crosses sites: see below.", type=click.Choice(STRATEGIES), metavar="NAME"
     ),

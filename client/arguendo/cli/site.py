@@ -22,7 +22,9 @@ from arguendo_core.settings.strategies import STRATEGIES
     metavar="NAME",
     help="A strategy that the policy must allow.",
 )
-def preflight(config: Path, target: str | None, schema: Path | None, strategy: str | None, **outcome: Any) -> None:
+def preflight(
+    config: Path, target: str | None, schema: Path | None, strategy: str | None, **outcome: Any
+) -> None:
     """Check that a site is ready, disclosing nothing.
 
     Checks the data, the columns, the policy, the ledger, the certificate and the link to the

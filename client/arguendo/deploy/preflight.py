@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any
 from datetime import UTC, datetime
 from typing import Any
 
@@ -16,9 +15,9 @@ from arguendo_agent.session import no_route
 from arguendo_core import text
 from arguendo_core.data.study import StudySchema
 from arguendo_core.errors import ArguendoError, DataError, InputError, PolicyError, RunError
+from arguendo_core.host.files import validated
 from arguendo_core.net import credentials, links
 from arguendo_core.net.identity import THE_COORDINATOR, Identity
-from arguendo_core.host.files import validated
 from arguendo_core.reading import Sheet, agree, read
 from arguendo_core.settings.spec import RunSpec
 from arguendo_core.settings.strategies import STRATEGIES
@@ -75,10 +74,17 @@ def _protections(policy: Policy, signed: bool) -> Iterator[str]:
 
 class Preflight:
     def __init__(
-        self, config: AgentConfig, study: StudySchema, target: str | None, strategy: str | None, **outcome: Any
+        self,
+        config: AgentConfig,
+        study: StudySchema,
+        target: str | None,
+        strategy: str | None,
+        **outcome: Any,
     ) -> None:
         """`outcome` has the settings of a target that is no class."""
-        self._spec = validated(RunSpec, {"target": target or "any", "sites": [config.name], **outcome})
+        self._spec = validated(
+            RunSpec, {"target": target or "any", "sites": [config.name], **outcome}
+        )
         self._config, self._target, self._strategy = config, target, strategy
         study = config.policy.study_schema or study
         self._study = study.shared()  # as in a run, only the site says how its file is laid out

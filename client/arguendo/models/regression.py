@@ -37,7 +37,10 @@ def evaluate(
     """Scores over the rows that have an outcome. None stands for a score that is undefined."""
     family, target = model.family, model.schema.target
     assert family
-    outcomes, guess = sheet.outcomes(model.schema, family.response), estimates.expected(model, table)
+    outcomes, guess = (
+        sheet.outcomes(model.schema, family.response),
+        estimates.expected(model, table),
+    )
     known = ~np.isnan(outcomes.sum(axis=0) + guess)
     # The last line has a time's events, or a count's exposures.
     truth, last, guess = outcomes[0, known], outcomes[-1, known], guess[known]
@@ -58,13 +61,17 @@ def _ratio(part: float, whole: float) -> float | None:
     return float(part / whole) if whole else None
 
 
-def _errors(family: Family, truth: _Values, guess: _Values, exposures: _Values) -> dict[str, float | None]:
+def _errors(
+    family: Family, truth: _Values, guess: _Values, exposures: _Values
+) -> dict[str, float | None]:
     scores: dict[str, float | None]
     if family.outcome is OutcomeKind.NUMBER:
         scores = {"r2": float(metrics.r2_score(truth, guess)) if np.ptp(truth) else None}
     else:
         one_rate = exposures * truth.sum() / exposures.sum()
-        left, null = (metrics.mean_poisson_deviance(truth, m.clip(1e-300)) for m in (guess, one_rate))
+        left, null = (
+            metrics.mean_poisson_deviance(truth, m.clip(1e-300)) for m in (guess, one_rate)
+        )
         explained = float(1 - left / null) if null > 1e-12 else None
         scores = {
             "deviance_explained": explained,

@@ -87,6 +87,7 @@ def render(files: Mapping[str, bytes]) -> bytes:
             validation=validation,
             headline=validation and validation_tables.headline(validation),
             rows_scored=validation and validation_tables.ROWS_SCORED[validation.scored_on],
+            leading=validation and validation_tables.cards(validation.overall),
             plots=validation and plots.of(validation),
             models=list(models.values()),
             schema=next(iter(models.values())).schema,

@@ -4,6 +4,7 @@ import base64
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from arguendo.report import outcome_plots
 from arguendo.report.drawing import COLOURS, QUIET, Axes, Drawing, shortened, ticks
 from arguendo.report.forest import forest
 from arguendo_core.formats.validation import Curves, Validation
@@ -57,6 +58,7 @@ def _drawn(validation: Validation) -> Iterator[tuple[str, str, str, Drawing]]:
             "events found per row, less false alarms at the threshold's odds.",
             _decision(curves[validation.event]),
         )
+    yield from outcome_plots.drawn(validation)
     if drawing := forest(validation):
         yield (
             "sites",

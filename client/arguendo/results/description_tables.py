@@ -57,7 +57,7 @@ def _flow(description: Description) -> ResultTable:
 def _table_one(name: str, description: Description, cohorts: Mapping[str, Cohort]) -> ResultTable:
     each, blank = list(cohorts.values()), [""] * len(cohorts)
     rows = [["Rows", *(whole(cohort.rows) for cohort in each)]]
-    if name == "by-site":
+    if name == "by-site" and description.by_class:
         rows.append([description.target, *blank])
         for label in description.by_class:
             rows.append([INDENT + label, *(_counted(c.classes[label], c.rows) for c in each)])
@@ -75,7 +75,8 @@ def _table_one(name: str, description: Description, cohorts: Mapping[str, Cohort
                 _counted(f.missing, c.rows, f.partial) for f, c in zip(figures, each, strict=True)
             )
             rows.append([f"{INDENT}missing", *missing])
-    title = f"Table 1, {name.replace('-', ' ')}"
+    divided = name == "by-site" or bool(description.by_class)
+    title = "Table 1" + f", {name.replace('-', ' ')}" * divided
     note = f"Percentages of a category are of the rows that have a value. {_note(description)}"
     return ResultTable(name, title, ["", *cohorts], rows, note)
 

@@ -6,9 +6,15 @@ from arguendo.results.tables import NO_FIGURE, ResultTable, whole
 from arguendo_core import text
 from arguendo_core.formats.validation import Decision, Estimate, Figures, Validation
 
+_OWN_UNITS = "own units"
 # By field of `Figures`: its label, and its format.
 MEASURES = {
     "auc": ("AUC", ".3f"),
+    "concordance": ("Concordance", ".3f"),
+    "r2": ("R²", ".3f"),
+    "deviance_explained": ("Deviance explained", ".3f"),
+    "rmse": ("RMSE", _OWN_UNITS),
+    "mae": ("MAE", _OWN_UNITS),
     "average_precision": ("Area under precision-recall", ".3f"),
     "calibration_slope": ("Calibration slope", ".2f"),
     "calibration_intercept": ("Calibration intercept", ".2f"),
@@ -16,9 +22,14 @@ MEASURES = {
     "log_loss": ("Log loss", ".3f"),
     "brier": ("Brier score", ".3f"),
     "accuracy": ("Accuracy", ".1%"),
+    "interval_coverage": ("Within the 95% prediction interval", ".1%"),
 }
 # The first three that a model has are shown for each site, subgroup and class.
-_LEADING = ("auc", "calibration_slope", "observed_expected", "log_loss", "brier", "accuracy")
+_LEADING = (
+    *("auc", "concordance", "r2", "deviance_explained", "rmse"),
+    *("calibration_slope", "observed_expected", "log_loss", "brier", "accuracy"),
+)
+_APPARENT = {"class": "AUC", "number": "R²", "count": "deviance explained", "time": "concordance"}
 _AT_A_THRESHOLD = {
     "sensitivity": "Sensitivity",
     "specificity": "Specificity",
@@ -36,6 +47,8 @@ _DASH = f"{NO_FIGURE} marks a figure that is undefined, or withheld for being ab
 
 
 def number(value: float, form: str) -> str:
+    if form == _OWN_UNITS:
+        form = ",.0f" if abs(value) >= 100 else "#.3g"
     return format(value, f"z{form}").replace("-", "−")
 
 
@@ -54,6 +67,7 @@ def of(validation: Validation) -> dict[str, ResultTable]:
     overall = validation.overall
     tables = (
         _performance(validation),
+        _risk_groups(validation),
         _decisions(validation),
         _classes(overall),
         _each("subgroups", "In subgroups", "Subgroup", validation.subgroups, overall),
@@ -77,7 +91,8 @@ def _performance(validation: Validation) -> ResultTable:
         notes.append(
             f"Always guessing gives every row the class {guessing.label!r}, and the same risks."
         )
-    if overall.calibration_slope:
+    notes += _outcome_notes(validation)
+    if overall.calibration_intercept:
         notes.append("Ideal calibration has a slope of 1, an intercept of 0 and a ratio of 1.")
     if overall.classes and overall.auc:
         notes.append("The two areas are means over the classes, each against the rest.")
@@ -87,7 +102,41 @@ def _performance(validation: Validation) -> ResultTable:
         notes.append("The figures come from noisy counts, and the intervals allow for that.")
     title = f"Performance on {ROWS_SCORED[validation.scored_on]}"
     header = ["Measure", "Model (95% interval)", "Always guessing"]
+    if validation.outcome != "class":
+        header, rows = header[:2], [row[:2] for row in rows]
     return ResultTable("performance", title, header, rows, " ".join(notes))
+
+
+def _outcome_notes(validation: Validation) -> Iterator[str]:
+    overall = validation.overall
+    if overall.r2 or overall.deviance_explained:
+        yield "One prediction for all the rows would explain 0."
+        yield f"Errors are in the units of {validation.target!r}."
+    if overall.concordance:
+        yield "Concordance is the chance that, of two rows, the earlier event had the higher risk."
+        if validation.coarse:
+            yield "It comes from wide bins here, and so tends to be a little too low."
+    if validation.horizon and overall.observed_expected:
+        yield f"Observed / expected is of the risk by {horizon(validation)}."
+    if validation.outcome != "class" and (overall.calibration_slope or overall.observed_expected):
+        yield "A calibration slope, or a ratio, of 1 is ideal."
+
+
+def horizon(validation: Validation) -> str:
+    return f"{validation.target} {text.number(validation.horizon or 0)}"
+
+
+def _risk_groups(validation: Validation) -> ResultTable:
+    """The figures behind the calibration plot of a number, a count or a time."""
+    form, by = (
+        (".1%", f" risk by {horizon(validation)}") if validation.horizon else (_OWN_UNITS, "")
+    )
+    rows = [
+        [str(at), whole(group.rows), number(group.risk, form), written(group.observed, form)]
+        for at, group in enumerate(validation.calibration, 1)
+    ]
+    header = ["Group", "Rows", f"Predicted{by or ' mean'}", "Observed (95% interval)"]
+    return ResultTable("calibration", "In groups by the prediction", header, rows)
 
 
 def _at(decision: Decision) -> list[str]:
@@ -118,12 +167,17 @@ def leading(overall: Figures) -> list[str]:
     return [name for name in _LEADING if getattr(overall, name)][:3]
 
 
+def cards(overall: Figures) -> list[tuple[str, str, Estimate]]:
+    """The leading measures, each with its label and format."""
+    return [(*MEASURES[name], getattr(overall, name)) for name in leading(overall)]
+
+
 def _measures(figures: Figures, names: list[str]) -> Iterator[str]:
     return (written(getattr(figures, name), MEASURES[name][1]) for name in names)
 
 
 def _classes(overall: Figures) -> ResultTable:
-    names = [n for n in _LEADING[:3] if any(getattr(f, n) for f in overall.classes.values())]
+    names = [n for n in _LEADING if any(getattr(f, n) for f in overall.classes.values())][:3]
     rows, partial = [], False
     for label, figures in overall.classes.items():
         own = figures.decisions[0] if figures.decisions else Decision()
@@ -160,7 +214,7 @@ def _between_sites(validation: Validation) -> ResultTable:
         rows.append([label, str(len(effects.sites)), written(effects.mean, form), new_site])
     header = ["Measure", "Sites", "Average site", "A new site (95%)"]
     note = (
-        "Random-effects summaries of the sites that have enough rows of each class. The interval "
+        "Random-effects summaries of the sites that have enough rows and events. The interval "
         "for a new site needs three of them, and is wide unless there are many."
     )
     return ResultTable("between-sites", "Between sites", header, rows, note)
@@ -186,10 +240,12 @@ def headline(validation: Validation) -> str:
     """What was scored."""
     overall, found = validation.overall, validation.cross_validation
     if not overall.rows:
-        return "Too few rows could be scored to give AUC or calibration."
+        return "Too few rows could be scored to give any figure."
     rows = "about " * validation.noisy + text.count(overall.rows, "row")
     if validation.event and overall.events is not None:
         rows += f", {overall.events:,} of them {validation.event!r}"
+    elif validation.horizon and overall.events is not None:
+        rows += f", with {text.count(overall.events, 'event')}"
     if found:
         how = f"in {found.folds} folds"
         if found.left_out:
@@ -199,10 +255,9 @@ def headline(validation: Validation) -> str:
                 else f"{found.folds} groups of sites"
             )
             how = f"leaving out {each} in turn"
-        apparent = f" On its own training rows its AUC is {found.apparent_auc or 0:.3f}."
-        return (
-            f"The model was cross-validated on {rows}, {how}.{apparent * bool(found.apparent_auc)}"
-        )
+        score, name = found.apparent_auc or found.apparent, _APPARENT[validation.outcome]
+        apparent = f" On its own training rows its {name} is {score or 0:.3f}."
+        return f"The model was cross-validated on {rows}, {how}.{apparent * bool(score)}"
     return {
         "training": f"Scored on the training rows, which flatter the model: {rows}.",
         "held-out": f"Scored on rows that took no part in learning: {rows}.",

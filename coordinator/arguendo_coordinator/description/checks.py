@@ -7,6 +7,7 @@ import numpy as np
 
 from arguendo_coordinator.runs.federation import Federation
 from arguendo_core import text
+from arguendo_core.data.response import tabulated_schema
 from arguendo_core.data.schema import Kind
 from arguendo_core.losses.loss import Floats
 from arguendo_core.messages.description import BUCKETS, CheckTable, CompareColumns
@@ -25,7 +26,7 @@ _IGNORE = 'set type = "ignore" for it in a study schema'
 
 def check(federation: Federation, trained_on: Sequence[ColumnSummary] = ()) -> list[str]:
     """Two questions. `trained_on` are the columns as a given model was learned from them."""
-    schema = federation.schema
+    schema = tabulated_schema(federation.schema, federation.spec.response)
     names = [schema.target, *(column.name for column in schema.columns)]
     totals = federation.total(CheckTable(), Sums)
     values = totals.whole("values", len(names), BUCKETS)
@@ -46,7 +47,8 @@ def check(federation: Federation, trained_on: Sequence[ColumnSummary] = ()) -> l
             for name in site_names
         ]
     repeats = list(_repeats(totals, federation))
-    return [*warnings, *_suspects(totals, names, bool(repeats)), *repeats]
+    suspects = _suspects(totals, names, federation.schema.target, bool(repeats))
+    return [*warnings, *suspects, *repeats]
 
 
 def classes_differ(target: str, classes: Mapping[str, Sequence[str]]) -> list[str]:
@@ -127,12 +129,16 @@ def _against_training(
                 )
 
 
-def _suspects(totals: Totals, names: Sequence[str], repeated: bool) -> Iterator[str]:
-    """Where rows are `repeated`, any column that tells them apart leaves no impurity."""
+def _suspects(totals: Totals, names: Sequence[str], target: str, repeated: bool) -> Iterator[str]:
+    """Where rows are `repeated`, any column that tells them apart leaves no impurity.
+
+    A `target` that is a time is among the columns, and is bound to tell of its event.
+    """
     power: Floats = totals.real("power", len(names), 4)
     suspects = [
         repr(name)
         for name, (left, chance, weight, ranking) in zip(names[1:], power[1:], strict=True)
+        if name != target
         if (not repeated and chance >= _LEAST_EVENTS and left <= _SUSPECT_IMPURITY * chance)
         or (weight >= _LEAST_EVENTS and max(ranking, weight - ranking) >= _SUSPECT_AUC * weight)
     ]

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from arguendo_coordinator.description import differences
 from arguendo_coordinator.description.terms import column_terms
 from arguendo_coordinator.runs.federation import Federation
 from arguendo_coordinator.runs.spelling import spelled
+from arguendo_core.data.response import tabulated_schema
 from arguendo_core.data.schema import Kind, Schema
 from arguendo_core.formats.description import (
     Cohort,
@@ -30,6 +31,8 @@ _MOST_CODES = 6
 
 
 def table_one(federation: Federation) -> Description:
+    response = federation.spec.response
+    federation = replace(federation, schema=tabulated_schema(federation.schema, response))
     terms = column_terms(federation, [column.name for column in federation.schema.columns])
     schema = spelled(federation, {t.column: set(t.categories) for t in terms if t.categories})
     ordered = {c.name for c in schema.columns if ordered_categories(c, schema)}
@@ -66,6 +69,10 @@ def table_one(federation: Federation) -> Description:
             description.flow_by_site[site] = own
             description.by_site[site] = table.own(site, own.used)
         description.differences = differences.between_sites(description)
+    if response and not response.event:
+        description.by_class = {}
+        for cohort in (description.overall, *description.by_site.values()):
+            cohort.classes = {}
     return description
 
 

@@ -50,6 +50,8 @@ class Federation:
     classes: dict[str, tuple[str, ...]] = field(default_factory=dict)
     # The model that a job is about.
     given: RuleModel | None = None
+    # Round times with a group of events between any two, once they have been asked for.
+    event_times: list[float] | None = None
     # In the whole study.
     rows: int = 0
     rows_held_out: int = 0

@@ -19,6 +19,8 @@ _SCALES: dict[Scale, tuple[Callable[[Any], Any], Callable[[Any], Any]]] = {
 }
 _POOLED_ON: dict[str, Scale] = {
     "auc": "logit",
+    "concordance": "logit",
+    "rmse": "log",
     "calibration_slope": "identity",
     "observed_expected": "log",
 }

@@ -6,12 +6,11 @@ from pydantic import BaseModel
 
 from arguendo_coordinator.description import checks
 from arguendo_coordinator.runs.federation import Federation
-from arguendo_coordinator.validation import folds
-from arguendo_coordinator.validation.scoring import validate
+from arguendo_coordinator.validation import folds, outcomes, scoring
 from arguendo_coordinator.validation.subgroups import subgroups
 from arguendo_core import text
 from arguendo_core.data.schema import Schema
-from arguendo_core.formats.validation import VALIDATION_FILE, CrossValidation, Validation
+from arguendo_core.formats.validation import VALIDATION_FILE, CrossValidation, Figures, Validation
 from arguendo_core.model.model import RuleModel
 
 
@@ -35,7 +34,7 @@ def review(
     elif spec.one_model:
         given = federation.given
         federation.warnings += checks.check(federation, given.summaries if given else ())
-    if not (models and spec.one_model) or len(schema.classes) < 2:
+    if not (models and spec.one_model) or (len(schema.classes) < 2 and not spec.response):
         return {}
     (model,) = models
     if federation.scoring_rho and not model.weighted:
@@ -48,6 +47,9 @@ def review(
 
 def _validated(federation: Federation, model: RuleModel, schema: Schema) -> Validation:
     spec, rho = federation.spec, federation.scoring_rho
+    validate = outcomes.validate if model.family else scoring.validate
+    if model.family:
+        rho += federation.confusion_rho  # there is no confusion matrix to spend it on
     if spec.strategy == "validate":
         fits = model.origin.fits
         if seen := [site for site in spec.sites if any(site in fit.sites for fit in fits)]:
@@ -66,9 +68,15 @@ def _validated(federation: Federation, model: RuleModel, schema: Schema) -> Vali
         folds=len(models),
         left_out=[sites for sites in left_out if sites],
         apparent_auc=apparent.overall.auc and apparent.overall.auc.value,
+        apparent=_leading(apparent.overall),
         terms=folds.recurrence(model, models, schema),
     )
     return validation
+
+
+def _leading(figures: Figures) -> float | None:
+    estimate = figures.r2 or figures.deviance_explained or figures.concordance
+    return estimate.value if estimate else None
 
 
 def _never_predicted(validation: Validation, classes: tuple[str, ...]) -> list[str]:

@@ -6,8 +6,10 @@ from enum import StrEnum
 import numpy as np
 
 from arguendo_core import text
-from arguendo_core.data.schema import Column, Schema
-from arguendo_core.data.table import Examples, Numbers, Table
+from arguendo_core.data.schema import Column, Kind, Schema
+from arguendo_core.data.table import Categories, Examples, Numbers, Table
+
+_ENDINGS = ("censored", "event")
 
 
 class OutcomeKind(StrEnum):
@@ -51,3 +53,22 @@ def with_outcome(schema: Schema, examples: Examples, response: Response | None) 
     elif response.outcome is OutcomeKind.TIME:
         columns[schema.target] = Numbers(np.where(outcomes[1] == 1, outcomes[0], np.nan))
     return Table(columns, table.size)
+
+
+def tabulated_schema(schema: Schema, response: Response | None) -> Schema:
+    """As a description has it: the target is the first column, and a time's class is its event."""
+    if response is None:
+        return schema
+    schema = replace(schema, columns=(Column(schema.target, Kind.NUMBER), *schema.columns))
+    return replace(schema, target=response.event, classes=_ENDINGS) if response.event else schema
+
+
+def tabulated(schema: Schema, examples: Examples, response: Response | None) -> Examples:
+    """The rows in the `tabulated_schema`."""
+    outcomes, labels = examples.outcomes, examples.labels
+    if response is None or outcomes is None:
+        return examples
+    if response.event:
+        labels = Categories(outcomes[1].astype(np.int32), _ENDINGS)
+    columns = {schema.target: Numbers(outcomes[0]), **examples.table.columns}
+    return Examples(Table(columns, examples.size), labels, examples.ids)

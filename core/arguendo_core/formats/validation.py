@@ -7,6 +7,8 @@ from typing import Literal
 
 from pydantic import BaseModel
 
+from arguendo_core.data.response import OutcomeKind
+
 VALIDATION_FILE = "validation.json"
 
 
@@ -50,6 +52,13 @@ class Figures(BaseModel):
     calibration_intercept: Estimate | None = None
     observed_expected: Estimate | None = None
     accuracy: Estimate | None = None
+    # Of a number, a count or a time.
+    r2: Estimate | None = None
+    deviance_explained: Estimate | None = None
+    concordance: Estimate | None = None
+    rmse: Estimate | None = None
+    mae: Estimate | None = None
+    interval_coverage: Estimate | None = None
     decisions: list[Decision] = []
     classes: dict[str, "Figures"] = {}
 
@@ -66,9 +75,24 @@ class Guessing(BaseModel):
 
 
 class RiskGroup(BaseModel):
+    """`risk` is the mean prediction: for a number or a count, of that."""
+
     rows: int
     risk: float
     observed: Estimate
+
+
+class SurvivalCurve(BaseModel):
+    """Kaplan–Meier's, for rows whose mean predicted risk at the horizon is `risk`.
+
+    `at_risk` are the rows that were followed into the interval that ends at each of the `times`.
+    """
+
+    rows: int
+    risk: float
+    times: list[float]
+    survival: list[float]
+    at_risk: list[int]
 
 
 class Cutoff(BaseModel):
@@ -114,6 +138,8 @@ class CrossValidation(BaseModel):
     left_out: list[tuple[str, ...]] = []
     # The AUC of the final model on its own training rows.
     apparent_auc: float | None = None
+    # Or its R², deviance explained or concordance there.
+    apparent: float | None = None
     terms: list[Recurrence]
 
 
@@ -125,6 +151,12 @@ class Validation(BaseModel):
     format: Literal["arguendo-validation"] = "arguendo-validation"
     version: Literal[1] = 1
     scored_on: Scored
+    outcome: OutcomeKind = OutcomeKind.CLASS
+    # Of any other outcome: its column, and for a time, the one by which risks are judged.
+    target: str | None = None
+    horizon: float | None = None
+    # Whether a time's figures come from bins so wide that its concordance tends to be too low.
+    coarse: bool = False
     # Of two classes, the one whose risk is judged.
     event: str | None = None
     # Whether the figures come from noisy counts. Their intervals allow for that.
@@ -133,6 +165,9 @@ class Validation(BaseModel):
     guessing: Guessing | None = None
     # By class.
     curves: dict[str, Curves] = {}
+    # Of the other outcomes, in rising order of the prediction.
+    calibration: list[RiskGroup] = []
+    survival: list[SurvivalCurve] = []
     sites: dict[str, Figures] = {}
     between_sites: dict[str, RandomEffects] = {}
     subgroups: dict[str, Figures] = {}

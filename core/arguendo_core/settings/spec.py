@@ -44,6 +44,8 @@ class RunSpec(BaseModel):
     # The column that says whether a time ended in the event, and the one that a count grows with.
     event: str | None = Field(None, min_length=1)
     exposure: str | None = Field(None, min_length=1)
+    # For a time: the one by which the model's risks are validated.
+    at: float | None = Field(None, gt=0)
     # By site. A site that is not named uses the learner of its own config.
     learners: dict[str, str] = {}
     seed: int = Field(0, ge=0, lt=2**32)
@@ -154,6 +156,8 @@ class RunSpec(BaseModel):
             )
         if self.event and self.outcome != "time":
             raise ValueError("--event goes with --outcome time, with the time as the target")
+        if self.at and self.outcome != "time" and self.strategy != "validate":
+            raise ValueError("--at goes with --outcome time")
         if self.exposure and self.outcome != "count":
             raise ValueError("--exposure goes with --outcome count")
         names = [text.key(self.study.column(name)[0]) for name in self.outcome_columns]

@@ -99,10 +99,10 @@ class NestedSheet:
 
     def _not_flat(self, response: Response) -> DataError:
         return DataError(
-                f"{self._origin} has nested rows, and --outcome {response.outcome} needs a flat "
-                "table. Export one column for each predictor.",
-                f"its rows are nested, and --outcome {response.outcome} needs a flat table",
-            )
+            f"{self._origin} has nested rows, and --outcome {response.outcome} needs a flat "
+            "table. Export one column for each predictor.",
+            f"its rows are nested, and --outcome {response.outcome} needs a flat table",
+        )
 
     def _terms(self, parser: TermParser) -> list[Term]:
         return [
