@@ -1,6 +1,7 @@
 """Commands for the people who look after a site: `preflight` and `ledger`."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
