@@ -60,7 +60,7 @@ def study(demo, demo_tables, plane, environment, tmp_path_factory, unavailable):
     operator = authority.enrol("operator", "ada")
     keys = {site: authority.enrol("site", site) for site in SITES}
     keys["hub"] = authority.enrol("coordinator")
-    values = {site: site_values(site, policy={"min_group": 5}) for site in SITES}
+    values = {site: site_values(site, policy={"groups": "study"}) for site in SITES}
     values["hub"] = {
         "role": "coordinator",
         "tls": {"secret": "hub"},
