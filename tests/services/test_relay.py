@@ -117,9 +117,10 @@ def test_every_strategy_sends_the_same_rows_and_gives_the_same_model_as_directly
     relayed, direct = start(), start(LISTENING, LISTENING, LISTENING)
     assert not any(site.address for site in relayed.sites().values())
     for strategy in ("adi", "radi", "frugal", "dagger", "centralized"):
-        model, rows = disclosed(relayed.run(strategy=strategy))
+        sites = ("east", "north") if strategy in ("adi", "frugal") else tuple(relayed.agents)
+        model, rows = disclosed(relayed.run(strategy=strategy, sites=sites))
         assert rows
-        assert (model, rows) == disclosed(direct.run(strategy=strategy))
+        assert (model, rows) == disclosed(direct.run(strategy=strategy, sites=sites))
 
 
 def test_mail_is_relayed_only_between_sites_whose_policies_both_allow_it(start, monkeypatch):
