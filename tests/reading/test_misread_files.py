@@ -151,6 +151,16 @@ def test_long_and_negative_durations_keep_their_order(tmp_path):
         assert contents(tmp_path / name)["x"] == [-1.5, 0, 24, 1000.25]
 
 
+def test_months_and_a_stopwatchs_minutes_are_never_read_in_another_unit(tmp_path):
+    days = [f"P{n}D" for n in range(1, 20)]
+    assert column(tmp_path, [*days, "PT6M"])["x"][-1] == 0.1
+    with pytest.raises(DataError, match="row 21, column 'x': not a time"):
+        column(tmp_path, [*days, "P6M"])
+    assert column(tmp_path, ["18:30", "1:00:00"])["x"] == [18.5, 1]
+    with pytest.raises(DataError, match=r"row 3, column 'x'.*minutes and seconds"):
+        column(tmp_path, ["1:00:10", "59:30"])
+
+
 def test_titres_are_not_times(tmp_path):
     assert column(tmp_path, ["1:20", "1:40", "1:160"] * 2)["x"][:3] == ["1:20", "1:40", "1:160"]
 

@@ -292,6 +292,12 @@ def test_a_nullable_float32_is_the_number_that_it_shows(kind):
     assert contents(table)["x"] == [2.3, None]
 
 
+def test_float32_categories_are_the_numbers_that_they_show():
+    doses = pd.Categorical(np.array([2.3, np.nan, 0.1], np.float32))
+    table = pd.DataFrame({"x": doses, "class": ["a", "b", "a"]})
+    assert contents(table)["x"] == contents(pa.table(table))["x"] == ["2.3", None, "0.1"]
+
+
 class Interchange:
     def __init__(self, table):
         self.__dataframe__ = table.__dataframe__

@@ -193,10 +193,22 @@ class Field:
                 self.name, bare, self.settings.model_copy(update={"type": None}), self.context
             ).numbers()
         if np.isinf(values).any() and self.as_hours is not None:
+            self._check_clocks(self.as_hours)
             return self._readable(self.as_hours, "time")
         self._readable(values, "number")
         self._check_decimal()
         return values
+
+    def _check_clocks(self, hours: Floats) -> None:
+        """A stopwatch writes 59:30 and then 1:00:10, which as hours would fall out of order."""
+        doubtful = self.values.where(r"\d+:\d\d") & np.isfinite(hours) & (hours >= 25)
+        if doubtful.any() and self.values.where(r"\d+:\d\d:.*").any():
+            raise self.error(
+                "this could be hours and minutes, or minutes and seconds. Write every duration "
+                "with all three, as in 0:59:30.",
+                "has durations whose unit is ambiguous",
+                doubtful,
+            )
 
     def _readable(self, values: Floats, noun: str) -> Floats:
         unreadable = np.isinf(values)
@@ -249,7 +261,11 @@ class Field:
                 differ,
             )
         if (short := ~self.blank & ~self.values.where(r"(?:.*[^.,\d+])?\d{4}.*|.*\.\d{4}")).any():
-            self.warn("read two-digit years as 1969 to 2068. Export four digits to be sure.", short)
+            self.warn(
+                "read two-digit years as 1969 to 2068, and as the last part of the date. Export "
+                "four digits to be sure.",
+                short,
+            )
         return values
 
     def _spelled(self, value: str) -> str:

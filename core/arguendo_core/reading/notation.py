@@ -213,7 +213,8 @@ def hours(cell: str) -> float:
     """
     match = _DURATIONS[0].fullmatch(cell) or _DURATIONS[1].fullmatch(cell)
     parts = {name: part for name, part in match.groupdict().items() if part} if match else {}
-    if not parts.keys() - {"sign"}:
+    months = re.match(r"(?i)-?P[^T]*M", cell)  # in ISO 8601, minutes come after a T
+    if months or not parts.keys() - {"sign"}:
         return UNREADABLE
     day, minute, second = (
         float(parts.get(name, "0").replace(",", ".")) for name in ("day", "minute", "second")

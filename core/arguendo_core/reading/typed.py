@@ -158,6 +158,8 @@ def _numeric(kind: Any) -> bool:
 
 
 def _from_pandas(cells: Any) -> Iterable[Any]:
+    if cells.dtype.name == "category" and cells.dtype.categories.dtype == np.float32:
+        cells = cells.astype(np.float32)  # one by one, they would come out as doubles
     kind = getattr(cells.dtype, "numpy_dtype", cells.dtype)
     if isinstance(kind, np.dtype) and kind.kind == "f":
         return np.array(cells.to_numpy(kind, na_value=np.nan))
@@ -167,6 +169,8 @@ def _from_pandas(cells: Any) -> Iterable[Any]:
 
 
 def _from_arrow(origin: str, name: str, cells: Arrow) -> Iterable[Any]:
+    if pa.types.is_dictionary(cells.type) and pa.types.is_float32(cells.type.value_type):
+        cells = cells.cast(pa.float32())
     if _numeric(cells.type) and (pa.types.is_floating(cells.type) or not cells.null_count):
         return np.array(cells.to_numpy())
     if not pa.types.is_temporal(cells.type):
