@@ -23,6 +23,7 @@ tls:
   key: key.pem
 
 # For a site: any volume source, mounted read-only at /data. A database needs none.
+# Give a claim `readOnly: true`, or the kubelet may hand its files to the group of `user`.
 data: {}
 
 # For the coordinator: the text of roster.toml, as by --set-file roster=ca/roster.toml.
@@ -31,7 +32,7 @@ roster: ""
 # The volume claim for the ledger, or for the coordinator's runs. It outlasts the release.
 state:
   size: 1Gi
-  # By default the cluster's. It must be a block volume: SQLite is not safe on NFS or SMB.
+  # By default the cluster's. A network volume must honour file locks and fsync, and is untested.
   storageClass: ""
   # A claim of your own, such as one restored from a backup, in place of a new one.
   existingClaim: ""
