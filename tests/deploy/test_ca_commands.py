@@ -1,9 +1,11 @@
 """`arguendo ca`, and a CA that is not ours."""
 
+import json
 import shutil
 import subprocess
 import tomllib
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import grpc
 import pytest
@@ -15,6 +17,7 @@ from arguendo_core.net.settings import Tls
 from support.certificates import channel_to, outcome, tls_in
 from support.cli import invoke
 from support.deployment import Deployment
+from support.threads import Threads
 
 
 @pytest.fixture
@@ -255,6 +258,25 @@ def test_a_key_is_refused_by_name_just_if_grpc_cannot_use_it(theirs, tmp_path, k
     else:
         with pytest.raises(InputError, match=f"a key of type {kind}, which gRPC cannot use"):
             check_own(Tls(**tls), Identity("site", "north"), listens=True)
+
+
+def test_a_chain_that_cannot_sign_keys_runs_unmasked_and_says_so(theirs, tmp_path, caplog):
+    odd = OpensslCa(tmp_path)
+    odd.run("req -newkey ed25519 -nodes -subj /CN=Issuing -keyout issuing.key -out issuing.csr")
+    odd.sign("issuing.csr", "root", "issuing.pem", _IS_CA)
+    (tmp_path / "roster.toml").write_text('sites = ["north", "south"]\noperators = ["ada"]')
+    authority = SimpleNamespace(
+        roster=tmp_path / "roster.toml", enrol=lambda *holder: odd.issue(".".join(holder[::-1]))
+    )
+    table = tmp_path / "table.csv"
+    table.write_text("x,class\n" + "a,yes\nb,no\n" * 20)
+    with Threads(tmp_path, authority) as there:
+        there.start_coordinator()
+        for site in ("north", "south"):
+            there.start_agent(site, table)
+        metrics = json.loads(there.run(max_rules=1, report=False)["metrics.json"])
+    assert not metrics["privacy"]["masked"]
+    assert "no masks or relaying" in caplog.text
 
 
 def test_the_ca_does_not_certify_a_key_that_grpc_cannot_use(theirs, ca):

@@ -25,7 +25,7 @@ from arguendo_core.host.state import sole_use
 from arguendo_core.net import credentials, links, parts
 from arguendo_core.net.identity import THE_COORDINATOR, Identity
 from arguendo_core.net.renewal import OwnCertificate
-from arguendo_core.net.signing import Signer
+from arguendo_core.net.signing import UNVERIFIABLE, Signer
 from arguendo_core.reading import read
 from arguendo_core.settings.spec import MAX_RUNS
 from arguendo_core.settings.strategies import MAX_SITES
@@ -38,6 +38,14 @@ log = logging.getLogger("arguendo.agent")
 _RETRY_SECONDS = 0.5
 
 
+def _abilities(config: AgentConfig) -> frozenset[str]:
+    """TLS takes some chains that a signed key cannot have. Such a site agrees no keys."""
+    if config.tls is None or Signer(config.tls).is_verifiable(config.name):
+        return THIS_BUILD.abilities
+    log.warning("no masks or relaying", extra={"detail": UNVERIFIABLE})
+    return THIS_BUILD.abilities - {"masks", "relay"}
+
+
 class AgentService:
     def __init__(self, config: AgentConfig, ledger: Ledger | None = None) -> None:
         """`ledger` stands in for that of the state folder."""
@@ -45,7 +53,7 @@ class AgentService:
         self._holder = Identity("site", config.name), bool(config.listen)
         self._own = OwnCertificate(config.tls, *self._holder) if config.tls else None
         check_learner(config.learner)
-        self._config = config
+        self._config, self._abilities = config, _abilities(config)
         self._held = ExitStack()
         self._held.enter_context(sole_use(config.state, "agent"))
         ledger = self._held.enter_context(closing(ledger or Ledger(config.state, config.keys)))
@@ -91,7 +99,7 @@ class AgentService:
             address=address,
             relays=config.policy.relay,
             version=THIS_BUILD.version,
-            abilities=sorted(THIS_BUILD.abilities),
+            abilities=sorted(self._abilities),
         )
         if self._own:
             self._own.watch(self._stopped, self._hang_up)  # so the coordinator sees the new one

@@ -16,7 +16,7 @@ from arguendo_core import text
 from arguendo_core.data.study import StudySchema
 from arguendo_core.errors import ArguendoError, DataError, InputError, PolicyError, RunError
 from arguendo_core.host.files import validated
-from arguendo_core.net import credentials, links
+from arguendo_core.net import credentials, links, signing
 from arguendo_core.net.identity import THE_COORDINATOR, Identity
 from arguendo_core.reading import Sheet, agree, read
 from arguendo_core.settings.spec import RunSpec
@@ -48,7 +48,7 @@ class _LeftOutError(Exception):
 
 
 class _WarningError(Exception):
-    """The check passes today, but will not for long."""
+    """The check passes, but not for long or not for every purpose."""
 
 
 def _protections(policy: Policy, signed: bool) -> Iterator[str]:
@@ -190,7 +190,10 @@ class Preflight:
         self._can_dial = True
         if expiry is None:
             raise _LeftOutError("there is no [tls] section, so the links are plaintext")
-        if warnings := credentials.warnings(config.tls):
+        warnings = credentials.warnings(config.tls)
+        if config.tls and not signing.Signer(config.tls).is_verifiable(config.name):
+            warnings.append(signing.UNVERIFIABLE)
+        if warnings:
             raise _WarningError("\n".join(warnings))
         days = text.count((expiry - datetime.now(UTC)).days, "more day")
         return f"for {site}, valid for {days}, until {expiry:%Y-%m-%d}"

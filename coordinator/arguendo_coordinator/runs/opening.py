@@ -87,8 +87,8 @@ def _protection(
         return Protection(), []
     if old := [f"{s} ({build.version})" for s, build in builds.items() if not build.can("masks")]:
         return Protection(), [
-            f"Some sites run a version that cannot mask: {', '.join(old)}. With them, sums are not "
-            "masked, and groups count at each site."
+            f"Some sites have a version or a certificate that cannot mask: {', '.join(old)}. With "
+            "them, sums are not masked, and groups count at each site."
         ]
     if spec.traits.small_rules or spec.epsilon:
         return Protection(masked=True), []

@@ -14,6 +14,11 @@ from arguendo_core.net.settings import Tls
 _ANY = verification.ExtensionPolicy.permit_all()
 _CA = _ANY.require_present(x509.BasicConstraints, verification.Criticality.AGNOSTIC, None)
 
+UNVERIFIABLE = (
+    "other sites cannot verify what this certificate signs, as when a CA's key is Ed25519, so this "
+    "site can neither mask nor relay. Use a certificate from `arguendo ca`, and restart the agent."
+)
+
 
 class Signer:
     """The files are read once for each run, since they may be renewed."""
@@ -35,6 +40,9 @@ class Signer:
             signature = self._key.sign(statement, algorithm)
         parts = [signature, *(c.public_bytes(serialization.Encoding.DER) for c in self._chain)]
         return b"".join(len(part).to_bytes(2) + part for part in parts)
+
+    def is_verifiable(self, site: str) -> bool:
+        return self.verifies(site, b"", self.prove(b""))
 
     def verifies(self, site: str, statement: bytes, proof: bytes) -> bool:
         """Whether that site signed it, under a certificate that the CA vouches for today."""
