@@ -133,7 +133,7 @@ def test_the_first_link_can_be_checked_as_the_manual_says(site):
     assert hmac.new(record[3].encode(), content, "sha256").hexdigest() == link
 
 
-def test_an_auditors_head_shows_a_ledger_that_was_put_back_with_all_its_witnesses(site):
+def test_an_auditors_head_shows_a_ledger_that_was_put_back_with_all_its_anchors(site):
     head, first = (read(f, "--verify").stdout.split()[-1] for f in (site.state, site.earlier))
     assert read(site.state, "--extends", first).exit_code == 0
     with closing(Ledger(site.earlier)) as forked:
@@ -185,7 +185,7 @@ def test_after_a_loss_nothing_leaves_until_the_owner_says_so_and_no_budget_retur
     assert len(list(site.state.glob("damaged-*.sqlite"))) == (problem in ("damaged", "empty"))
 
 
-def test_a_running_agent_is_the_witness_of_a_folder_that_is_deleted_under_it(tmp_path):
+def test_a_running_agent_is_the_anchor_of_a_folder_that_is_deleted_under_it(tmp_path):
     with closing(Ledger(tmp_path / "state")) as ledger:
         send(ledger, 1, 7)
         shutil.rmtree(tmp_path / "state")
@@ -210,7 +210,7 @@ def test_the_coordinators_word_stops_a_new_ledger_until_the_old_one_is_back(site
         assert send(ledger, 2, 8, 9) == [False]
 
 
-def test_one_word_of_the_owner_covers_every_witness_of_that_loss_and_no_later_loss(site, tmp_path):
+def test_one_word_of_the_owner_covers_every_anchor_of_that_loss_and_no_later_loss(site, tmp_path):
     coordinators = site.ledger.head()
     put_back_folder(site)
     site.command("--accept-loss", "restored")

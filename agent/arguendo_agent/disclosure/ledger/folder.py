@@ -7,8 +7,8 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from arguendo_agent.disclosure.ledger import chain
+from arguendo_agent.disclosure.ledger.anchors import COORDINATOR_NAME, Anchor
 from arguendo_agent.disclosure.ledger.tables import MIGRATIONS
-from arguendo_agent.disclosure.ledger.witnesses import COORDINATOR_NAME, Witness
 from arguendo_core.errors import LedgerError
 from arguendo_core.host import database, state
 
@@ -45,13 +45,13 @@ def naming_faults(path: Path) -> Iterator[None]:
         ) from error
 
 
-def exists(path: Path, witnesses: Mapping[Path, Witness]) -> bool:
+def exists(path: Path, anchors: Mapping[Path, Anchor]) -> bool:
     """False only before a first start. To SQLite, an empty file would be a new database."""
     try:
         size = path.stat().st_size
     except FileNotFoundError:
-        for place, witness in witnesses.items():
-            raise LostLedgerError(path, "missing", _testimony(place, witness)) from None
+        for place, anchor in anchors.items():
+            raise LostLedgerError(path, "missing", _testimony(place, anchor)) from None
         for name in (SECRET_NAME, *(FILE_NAME + suffix for suffix in COMPANIONS)):
             if path.with_name(name).exists():
                 raise LostLedgerError(path, "missing", f"{name} is there without it") from None
@@ -68,25 +68,25 @@ def check_version(db: sqlite3.Connection, path: Path) -> int:
     return version
 
 
-def unmet(db: sqlite3.Connection, witnesses: Mapping[Path, Witness]) -> dict[Path, Witness]:
+def unmet(db: sqlite3.Connection, anchors: Mapping[Path, Anchor]) -> dict[Path, Anchor]:
     return {
-        place: witness
-        for place, witness in witnesses.items()
-        if not chain.accounts_for(db, chain.Head.parse(witness.head))
+        place: anchor
+        for place, anchor in anchors.items()
+        if not chain.accounts_for(db, chain.Head.parse(anchor.head))
     }
 
 
-def check_witnesses(db: sqlite3.Connection, path: Path, witnesses: Mapping[Path, Witness]) -> None:
-    for place, witness in unmet(db, witnesses).items():
-        head, seen = chain.head(db), chain.Head.parse(witness.head)
+def check_anchors(db: sqlite3.Connection, path: Path, anchors: Mapping[Path, Anchor]) -> None:
+    for place, anchor in unmet(db, anchors).items():
+        head, seen = chain.head(db), chain.Head.parse(anchor.head)
         problem = "older than it was" if head.epoch == seen.epoch else "lost or replaced"
-        evidence = f"{_testimony(place, witness)} and this one, with {head.position:,}, lacks some"
+        evidence = f"{_testimony(place, anchor)} and this one, with {head.position:,}, lacks some"
         raise LostLedgerError(path, problem, evidence)
 
 
-def _testimony(place: Path, witness: Witness) -> str:
+def _testimony(place: Path, anchor: Anchor) -> str:
     who = "the coordinator" if place.name == COORDINATOR_NAME else place
-    return f"{who} knows of one with {chain.Head.parse(witness.head).position:,} records"
+    return f"{who} knows of one with {chain.Head.parse(anchor.head).position:,} records"
 
 
 def install(path: Path, fill: Callable[[sqlite3.Connection], None]) -> None:

@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from arguendo_agent.disclosure.ledger import budgets, chain
+from arguendo_agent.disclosure.ledger.anchors import Anchor
 from arguendo_agent.disclosure.ledger.records import (
     AcceptedLoss,
     Balance,
@@ -16,7 +17,6 @@ from arguendo_agent.disclosure.ledger.records import (
     RunTotals,
 )
 from arguendo_agent.disclosure.ledger.storage import InFolder, InMemory
-from arguendo_agent.disclosure.ledger.witnesses import Witness
 from arguendo_core.errors import LedgerError, PolicyError, RunError
 from arguendo_core.host import database
 from arguendo_core.messages.session import Refusal, Transfer
@@ -35,7 +35,7 @@ class Ledger:
     def __init__(self, where: Path | sqlite3.Connection | None, keys: Path | None = None) -> None:
         """`where` is a state folder, a snapshot, or None for a ledger that ends with this object.
 
-        `keys` is the folder of the site's key, where a witness is kept if it can be written.
+        `keys` is the folder of the site's key, where an anchor is kept if it can be written.
         """
         self._storage = (
             InFolder(where, keys)
@@ -76,7 +76,7 @@ class Ledger:
     def hear(self, head: str) -> None:
         """Take the coordinator's word for how far this ledger had come. It can only stop a site."""
         with self._lock, suppress(ValueError):
-            self._storage.hear(Witness(head=head))
+            self._storage.hear(Anchor(head=head))
 
     def reserve(self, run: str) -> None:
         """One run at a time spends rows, so that what it gets does not depend on timing."""

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from arguendo_agent.disclosure.ledger import chain, folder, witnesses
+from arguendo_agent.disclosure.ledger import anchors, chain, folder
+from arguendo_agent.disclosure.ledger.anchors import Anchor
 from arguendo_agent.disclosure.ledger.tables import MIGRATIONS
-from arguendo_agent.disclosure.ledger.witnesses import Witness
 from arguendo_core.errors import LedgerError
 from arguendo_core.host import database, state
 
@@ -29,7 +29,7 @@ class InMemory:
     def secret(self) -> bytes:
         return self._secret
 
-    def hear(self, witness: Witness) -> None:
+    def hear(self, anchor: Anchor) -> None:
         """Nobody knew this ledger before this process did."""
 
     def check(self) -> None:
@@ -48,11 +48,11 @@ class InFolder:
     def __init__(self, state_folder: Path, keys: Path | None) -> None:
         self._folder, self._keys = state_folder, keys
         self._path = state_folder / folder.FILE_NAME
-        self._places = witnesses.own_places(state_folder, keys)
+        self._places = anchors.own_places(state_folder, keys)
         self._db: sqlite3.Connection | None = None
         self._stamp: tuple[int, ...] = ()
         # What this process knows outlasts the folder.
-        self._known: dict[Path, Witness] = {}
+        self._known: dict[Path, Anchor] = {}
 
     @contextmanager
     def transaction(self) -> Iterator[sqlite3.Connection]:
@@ -62,13 +62,13 @@ class InFolder:
             try:
                 with database.transaction(db):
                     yield db
-                    witness = Witness.of(db) if db.total_changes != changes else None
+                    anchor = Anchor.of(db) if db.total_changes != changes else None
             except sqlite3.Error:
                 self.close()
                 raise
-            if witness is not None:
+            if anchor is not None:
                 opened, self._stamp = self._stamp, self._stamp_now()
-                self._publish(witness)
+                self._publish(anchor)
                 if self._stamp[:1] != opened[:1]:  # the commit went to a file that is gone
                     self.close()
                     self._current()
@@ -84,13 +84,13 @@ class InFolder:
                 Path(draft.name).replace(path)
             return path.read_bytes()
 
-    def hear(self, witness: Witness) -> None:
+    def hear(self, anchor: Anchor) -> None:
         """The coordinator's word is kept only if the ledger cannot bear it out."""
-        place = self._folder / witnesses.COORDINATOR_NAME
+        place = self._folder / anchors.COORDINATOR_NAME
         with suppress(LedgerError), self.transaction() as db:
-            if not folder.unmet(db, {place: witness}):
+            if not folder.unmet(db, {place: anchor}):
                 return
-        self._known[place] = witness
+        self._known[place] = anchor
         self.close()
         self._write_known()
 
@@ -123,7 +123,7 @@ class InFolder:
         return self._db
 
     def _open(self) -> sqlite3.Connection:
-        path, noted = self._path, witnesses.read_all(self._folder, self._keys)
+        path, noted = self._path, anchors.read_all(self._folder, self._keys)
         if not folder.exists(path, noted | self._known):
             folder.install(path, lambda new: database.migrate(new, path, MIGRATIONS))
         db = self._db = database.connect(path, "rw")
@@ -133,21 +133,21 @@ class InFolder:
         with database.transaction(db):
             self._stamp = self._stamp_now()
             chain.verify(db)
-            folder.check_witnesses(db, path, noted)
-            folder.check_witnesses(db, path, self._known)
+            folder.check_anchors(db, path, noted)
+            folder.check_anchors(db, path, self._known)
             # An unused ledger may be one that was started in place of a lost one.
             if db.execute("SELECT 1 FROM entries LIMIT 1").fetchall():
-                self._publish(Witness.of(db))
+                self._publish(Anchor.of(db))
         return db
 
-    def _publish(self, witness: Witness) -> None:
-        self._known[self._places[0]] = witness
+    def _publish(self, anchor: Anchor) -> None:
+        self._known[self._places[0]] = anchor
         for place in self._places:
-            witness.write(place)
+            anchor.write(place)
 
     def _write_known(self) -> None:
         """So that a restart does not lift the stop, and the owner's command can see its cause."""
         with suppress(OSError):
             self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        for place, witness in self._known.items():
-            witness.write(place)
+        for place, anchor in self._known.items():
+            anchor.write(place)

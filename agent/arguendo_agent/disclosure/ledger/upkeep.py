@@ -9,9 +9,9 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
-from arguendo_agent.disclosure.ledger import budgets, chain, folder, witnesses
+from arguendo_agent.disclosure.ledger import anchors, budgets, chain, folder
+from arguendo_agent.disclosure.ledger.anchors import Anchor
 from arguendo_agent.disclosure.ledger.tables import MIGRATIONS
-from arguendo_agent.disclosure.ledger.witnesses import Witness
 from arguendo_core.errors import InputError
 from arguendo_core.host import database, state
 
@@ -34,7 +34,7 @@ def snapshot(state_folder: Path, keys: Path | None) -> Snapshot | None:
     """None before a first start. Writes nothing, and holds the agent up only while it copies."""
     path = state_folder / folder.FILE_NAME
     with folder.naming_faults(path), ExitStack() as unless_sound:
-        noted = witnesses.read_all(state_folder, keys)  # first, so that none can be ahead
+        noted = anchors.read_all(state_folder, keys)  # first, so that none can be ahead
         if not folder.exists(path, noted):
             return None
         db = unless_sound.enter_context(closing(database.connect(None)))
@@ -42,7 +42,7 @@ def snapshot(state_folder: Path, keys: Path | None) -> Snapshot | None:
         version = folder.check_version(db, path)
         database.migrate(db, path, MIGRATIONS)
         chain.verify(db)
-        folder.check_witnesses(db, path, noted)
+        folder.check_anchors(db, path, noted)
         copy = Snapshot(db, version, version == 1 and _lacks_log(path))
         unless_sound.pop_all()
     return copy
@@ -80,7 +80,7 @@ def _copy(path: Path, into: sqlite3.Connection) -> None:
 def check_leads_to(copy: Snapshot, head: str) -> None:
     """For an auditor who noted a head at an earlier visit. An accepted loss is no excuse here."""
     try:
-        earlier = chain.Head.parse(Witness(head=head.strip()).head)
+        earlier = chain.Head.parse(Anchor(head=head.strip()).head)
     except ValueError:
         raise InputError(f"{head!r} is no head. Give one that `ledger --verify` printed.") from None
     if not chain.contains(copy.db, earlier):
@@ -109,11 +109,11 @@ def back_up(state_folder: Path, target: Path) -> None:
 
 
 def accept_loss(state_folder: Path, keys: Path | None, reason: str) -> bool:
-    """Let a site go on without its lost entries. Says whether a witness knew what they spent.
+    """Let a site go on without its lost entries. Says whether an anchor shows what they spent.
 
     An older ledger is continued. A damaged one is set aside, and never deleted.
     """
-    path, noted = state_folder / folder.FILE_NAME, witnesses.read_all(state_folder, keys)
+    path, noted = state_folder / folder.FILE_NAME, anchors.read_all(state_folder, keys)
     try:
         sound = snapshot(state_folder, keys)
     except folder.LostLedgerError:
@@ -129,7 +129,7 @@ def accept_loss(state_folder: Path, keys: Path | None, reason: str) -> bool:
                 return _record_loss(db, folder.unmet(db, noted).values(), reason)
         except folder.LostLedgerError:
             _start_anew(path, noted.values(), reason)
-    return any(witness.rows is not None for witness in noted.values())
+    return any(anchor.rows is not None for anchor in noted.values())
 
 
 def _open_sound(path: Path) -> sqlite3.Connection:
@@ -145,7 +145,7 @@ def _open_sound(path: Path) -> sqlite3.Connection:
     return db
 
 
-def _start_anew(path: Path, lost: Iterable[Witness], reason: str) -> None:
+def _start_anew(path: Path, lost: Iterable[Anchor], reason: str) -> None:
     def fill(db: sqlite3.Connection) -> None:
         database.migrate(db, path, MIGRATIONS)
         _record_loss(db, lost, reason)
@@ -160,11 +160,11 @@ def _start_anew(path: Path, lost: Iterable[Witness], reason: str) -> None:
     folder.install(path, fill)
 
 
-def _record_loss(db: sqlite3.Connection, lost: Iterable[Witness], reason: str) -> bool:
-    """What a witness saw spent stays spent, so accepting a loss wins no budget back."""
+def _record_loss(db: sqlite3.Connection, lost: Iterable[Anchor], reason: str) -> bool:
+    """What an anchor shows spent stays spent, so accepting a loss wins no budget back."""
     lost = list(lost)
     with database.transaction(db):
         rows = max([0, *((w.rows or 0) - budgets.rows_spent(db) for w in lost)])
         rho = max([0.0, *((w.rho or 0.0) - budgets.rho_spent(db) for w in lost)])
         chain.add_event(db, "loss accepted", " ".join(w.head for w in lost), reason, rows, rho)
-    return any(witness.rows is not None for witness in lost)
+    return any(anchor.rows is not None for anchor in lost)

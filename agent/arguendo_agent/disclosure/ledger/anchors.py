@@ -1,7 +1,7 @@
 """Notes of how far a ledger had come, kept apart from it.
 
-A chain shows that no record was changed. Only a witness shows that its end was not cut off. A
-witness is written after the commit that it tells of, so it may lag but never leads.
+A chain shows that no record was changed. Only an anchor shows that its end was not cut off. An
+anchor is written after the commit that it tells of, so it may lag but never leads.
 """
 
 import hashlib
@@ -21,7 +21,7 @@ COORDINATOR_NAME = "coordinator.head"
 _NOTE_BYTES = 256
 
 
-class Witness(BaseModel, frozen=True):
+class Anchor(BaseModel, frozen=True):
     """The coordinator is told no spending, so its `rows` and `rho` are None."""
 
     version: Literal[1] = 1
@@ -34,7 +34,7 @@ class Witness(BaseModel, frozen=True):
         return cls(head=str(chain.head(db)), rows=budgets.rows_spent(db), rho=budgets.rho_spent(db))
 
     def write(self, path: Path) -> None:
-        """A place that cannot be written, such as a read-only mount, is no witness."""
+        """A place that cannot be written, such as a read-only mount, is no anchor."""
         with (
             suppress(OSError),
             os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT, 0o644), "wb") as note,
@@ -48,10 +48,10 @@ def own_places(folder: Path, keys: Path | None) -> list[Path]:
     return [folder / OWN_NAME, *([keys / f"ledger-{mark}.head"] if keys else [])]
 
 
-def read_all(folder: Path, keys: Path | None) -> dict[Path, Witness]:
+def read_all(folder: Path, keys: Path | None) -> dict[Path, Anchor]:
     """A note that a power cut left unfinished says nothing."""
     found = {}
     for path in (*own_places(folder, keys), folder / COORDINATOR_NAME):
         with suppress(OSError, ValueError):
-            found[path] = Witness.model_validate_json(path.read_bytes())
+            found[path] = Anchor.model_validate_json(path.read_bytes())
     return found
