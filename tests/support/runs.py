@@ -51,7 +51,7 @@ class Run:
         agents = {site: local_agent(site, data[site], policies[site]) for site in data}
         self.result = execute(self.spec, network(agents, observer=self._observe))
         self.metrics = self.result.metrics
-        self.model = self.result.model_of(self.spec.sites[0])
+        self.model = self.result.model_of(self.spec.sites[0]) if self.result.models else None
         self.entries = {}
         for site, agent in agents.items():
             with closing(agent.ledger):

@@ -1,0 +1,139 @@
+"""Table 1, against pandas on the pooled rows, and the warnings about a study's tables."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import arguendo
+from arguendo_agent.disclosure.policy import Policy
+from support.risks import job
+
+
+def patients(size, seed, share=0.3):
+    rng = np.random.default_rng(seed)
+    return pd.DataFrame(
+        {
+            "weight": rng.normal(78, 14, size).round(1),
+            "smokes": rng.choice(["Never", "Former", "Current"], size),
+            "male": rng.integers(0, 2, size),
+            "marker": np.where(rng.random(size) < 0.2, np.nan, rng.lognormal(size=size).round(2)),
+            "class": np.where(rng.random(size) < share, "ill", "well"),
+        }
+    )
+
+
+SITES = {"east": patients(200, 1), "north": patients(200, 2), "south": patients(150, 3, 0.7)}
+POOLED = pd.concat(SITES.values())
+
+
+@pytest.fixture(scope="module")
+def result():
+    unlabelled = patients(7, 9).assign(**{"class": None})
+    return arguendo.describe(SITES | {"east": pd.concat([SITES["east"], unlabelled])}, "class")
+
+
+def assert_describes(cohort, frame):
+    assert cohort["rows"] == len(frame)
+    for name in ("weight", "marker"):
+        column, values = cohort["columns"][name], frame[name]
+        assert column["missing"] == values.isna().sum()
+        assert [column["mean"], column["deviation"]] == pytest.approx(
+            [values.mean(), values.std()], 1e-3
+        )
+        ranks = [(values.dropna() <= quartile).mean() for quartile in column["quartiles"]]
+        assert ranks == pytest.approx([0.25, 0.5, 0.75], abs=0.05)
+    assert cohort["columns"]["smokes"]["levels"] == frame.smokes.value_counts().to_dict()
+    assert cohort["columns"]["male"]["levels"] == frame.male.astype(str).value_counts().to_dict()
+
+
+def test_table_one_is_that_of_the_pooled_rows_by_outcome_and_by_site(result):
+    assert_describes(result.description["overall"], POOLED)
+    for label, frame in POOLED.groupby("class"):
+        assert_describes(result.description["by_class"][label], frame)
+    for site, frame in SITES.items():
+        assert_describes(result.description["by_site"][site], frame)
+
+
+def test_the_flow_goes_from_rows_read_to_rows_used(result):
+    complete = len(POOLED.dropna())
+    assert result.description["flow"] == {
+        "read": 557,
+        "unlabelled": 7,
+        "used": 550,
+        "complete": complete,
+    }
+    assert result.tables["flow"].loc["east", "Without an outcome"] == "7"
+
+
+def test_a_real_difference_in_the_outcome_is_a_difference_and_no_warning(result):
+    [difference] = result.description["differences"]
+    assert f"{(SITES['south']['class'] == 'ill').mean():.0%} at south" in difference
+    assert result.warnings == []
+
+
+@pytest.mark.parametrize("groups", ["site", "study"])
+def test_a_small_cell_is_withheld_and_never_shown_as_0(groups):
+    frame = patients(100, 4).assign(smokes="Never", **{"class": ["ill"] * 30 + ["well"] * 70})
+    frame.loc[28:45, "smokes"] = "Current"  # two of them are ill
+    sites = {"a": frame, "b": frame.assign(smokes="Never", weight=frame.weight + 1)}
+    run = job(sites, "describe", dict.fromkeys(sites, Policy(groups=groups)))
+    found = run.result.documents["description.json"].by_class
+    assert found["ill"].columns["smokes"].levels == {"Current": None, "Never": 58}
+    assert found["well"].columns["smokes"].levels == {"Current": 16, "Never": 124}
+
+
+def test_under_noise_declared_columns_are_described_from_one_histogram():
+    schema = {"columns": {"weight": {"type": "number", "range": [20, 140]}}}
+    found = arguendo.describe(SITES, "class", epsilon=50, schema=schema).description
+    assert (found["noisy"], found["by_site"]) == (True, {})
+    weight = found["overall"]["columns"]["weight"]
+    assert weight["mean"] == pytest.approx(POOLED.weight.mean(), abs=2)
+    assert found["overall"]["columns"]["marker"]["mean"] is None
+
+
+def at_north(**changes):
+    return SITES | {"north": SITES["north"].assign(**changes)}
+
+
+def everywhere(**changes):
+    return {site: frame.assign(**changes) for site, frame in SITES.items()}
+
+
+FAULTS = {
+    "pounds": (at_north(weight=lambda f: f.weight * 2.2), "'weight' may be in different units", "larger at north"),
+    "words": (at_north(smokes=lambda f: f.smokes.str[0]), "code column 'smokes' differently", "at north,"),
+    "codes": (at_north(male=lambda f: f.male + 1), "code column 'male' differently", "at north,"),
+    "target": (at_north(**{"class": lambda f: f["class"].replace("ill", "sick")}), "code the target 'class'", "'well' at north"),
+    "site": ({s: f.assign(beds=100 + 7 * n) for n, (s, f) in enumerate(SITES.items())}, "'beds' has one value", "names the site"),
+    "leak": (everywhere(days=lambda f: (f["class"] == "ill") * 60 + f.weight.clip(60, 100)), "'days' predicts", "in disguise"),
+    "gaps": (everywhere(dose=lambda f: f.weight.where(f["class"] == "ill")), "'dose' predicts", "in disguise"),
+    "repeats": ({s: pd.concat([f, f[:50]]) for s, f in SITES.items()}, "150 of 700 rows", "flatter"),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_a_fault_gets_one_warning_that_names_it(fault):
+    sites, *phrases = FAULTS[fault]
+    [warning] = arguendo.describe(sites, "class").warnings
+    assert [phrase for phrase in phrases if phrase not in warning] == []
+
+
+def test_a_site_that_keeps_its_own_figures_is_found_out_but_not_named():
+    shy = {"north": Policy(groups="study", own_figures=False)}
+    [warning] = job(FAULTS["pounds"][0], "describe", shy).metrics.warnings
+    assert "'weight' may be in different units" in warning
+    assert "north" not in warning
+
+
+def test_a_run_warns_too_and_shows_up_a_model_that_never_finds_the_rare_class():
+    sites = {"a": patients(300, 5, 0.04), "b": patients(300, 6, 0.04)}
+    sites["b"]["weight"] *= 1000
+    result = arguendo.learn(sites, "class", holdout=0.3, max_rules=2)
+    units, never = result.warnings
+    assert ("'weight' may be in different units" in units, "never predicts 'ill'" in never) == (
+        True,
+        True,
+    )
+    overall = result.validation["overall"]
+    assert overall["decisions"][0]["sensitivity"]["value"] == 0
+    assert overall["accuracy"]["value"] == result.validation["guessing"]["accuracy"] > 0.9
