@@ -100,15 +100,47 @@ def everywhere(**changes):
 
 
 FAULTS = {
-    "pounds": (at_north(weight=lambda f: f.weight * 2.2), "'weight' may be in different units", "larger at north"),
-    "words": (at_north(smokes=lambda f: f.smokes.str[0]), "code column 'smokes' differently", "at north,"),
-    "codes": (at_north(male=lambda f: f.male + 1), "code column 'male' differently", "at north,"),
-    "target": (at_north(**{"class": lambda f: f["class"].replace("ill", "sick")}), "code the target 'class'", "'well' at north"),
-    "site": ({s: f.assign(beds=100 + 7 * n) for n, (s, f) in enumerate(SITES.items())}, "'beds' has one value", "names the site"),
-    "leak": (everywhere(days=lambda f: (f["class"] == "ill") * 60 + f.weight.clip(60, 100)), "'days' predicts", "in disguise"),
-    "gaps": (everywhere(dose=lambda f: f.weight.where(f["class"] == "ill")), "'dose' predicts", "in disguise"),
-    "repeats": ({s: pd.concat([f, f[:50]]) for s, f in SITES.items()}, "150 of 700 rows", "flatter"),
-}  # fmt: skip
+    "pounds": (
+        at_north(weight=lambda f: f.weight * 2.2),
+        "'weight' may be in different units",
+        "larger at north",
+    ),
+    "words": (
+        at_north(smokes=lambda f: f.smokes.str[0]),
+        "code column 'smokes' differently",
+        "at north than at east and south",
+    ),
+    "codes": (
+        at_north(male=lambda f: f.male + 1),
+        "code column 'male' differently",
+        "at north than at east and south",
+    ),
+    "target": (
+        at_north(**{"class": lambda f: f["class"].replace("ill", "sick")}),
+        "code the target 'class'",
+        "'well' at north",
+    ),
+    "site": (
+        {s: f.assign(beds=100 + 7 * n) for n, (s, f) in enumerate(SITES.items())},
+        "'beds' has one value",
+        "names the site",
+    ),
+    "leak": (
+        everywhere(days=lambda f: (f["class"] == "ill") * 60 + f.weight.clip(60, 100)),
+        "'days' predicts",
+        "in disguise",
+    ),
+    "gaps": (
+        everywhere(dose=lambda f: f.weight.where(f["class"] == "ill")),
+        "'dose' predicts",
+        "in disguise",
+    ),
+    "repeats": (
+        {s: pd.concat([f, f[:50]]) for s, f in SITES.items()},
+        "150 of 700 rows",
+        "flatter",
+    ),
+}
 
 
 @pytest.mark.parametrize("fault", FAULTS)

@@ -73,7 +73,8 @@ def study(rng, size=ROWS):
 
 
 @pytest.mark.filterwarnings("ignore:Perfect separation")
-def test_each_measures_interval_covers_the_truth():
+def test_each_measures_interval_covers_the_truth(monkeypatch):
+    monkeypatch.setattr(Scorer, "_own", lambda *_: {})  # it would only repeat the work
     rng, expected, covered = np.random.default_rng(0), truth(), Counter()
     for _ in range(STUDIES):
         overall = validate(study(rng), MODEL, "given").overall
@@ -81,7 +82,6 @@ def test_each_measures_interval_covers_the_truth():
             found = getattr(overall, name, None) or getattr(overall.decisions[0], name)
             covered[name] += found.low <= value <= found.high
     shares = {name: covered[name] / STUDIES for name in expected}
-    print(shares)
     assert all(0.92 <= share <= 0.98 for share in shares.values()), shares
 
 
@@ -97,6 +97,5 @@ def test_the_intervals_between_sites_cover_the_mean_and_a_new_site():
         found = random_effects(estimates, "logit")
         mean += found.mean.low <= 0.8 <= found.mean.high
         new += found.new_site[0] <= expit(rng.normal(logit(0.8), 0.4)) <= found.new_site[1]
-    print(mean / STUDIES, new / STUDIES)
     assert 0.92 <= mean / STUDIES <= 0.98
     assert 0.92 <= new / STUDIES <= 0.98

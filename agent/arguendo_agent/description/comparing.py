@@ -1,7 +1,6 @@
 """A site compares its columns with the study's, and says only whether each is far from it."""
 
 import math
-from dataclasses import replace
 
 import numpy as np
 
@@ -34,11 +33,13 @@ def compare(examples: Examples, study: CompareColumns, min_group: int) -> Draft:
     ]
     about = all_rows(examples.size, "screened")
     flags = Statistic(np.array(codings, dtype=np.int64), about)
-    lacking = flags.values[:, 0].any(axis=1)
-    verdicts = Statistic(np.column_stack([units, lacking]).astype(np.int64), about)
+    lacks = flags.values[:, 0]
+    verdicts = Statistic(np.column_stack([units, lacks.any(axis=1)]).astype(np.int64), about)
+    # Sites that code alike lack the same first bucket.
+    own = np.column_stack([units, (lacks.argmax(axis=1) + 1) * lacks.any(axis=1)]).astype(np.int64)
     return Draft(
         Sums(),
-        {"codings": flags, "verdicts": verdicts, "own verdicts": replace(verdicts, own=True)},
+        {"codings": flags, "verdicts": verdicts, "own verdicts": Statistic(own, about, own=True)},
     )
 
 

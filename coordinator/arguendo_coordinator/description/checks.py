@@ -89,7 +89,7 @@ def _unlike(
         unnamed = int(verdicts[column, verdict]) - len(named)
         return text.listed([*named, *[text.count(unnamed, "unnamed site")] * (unnamed > 0)])
 
-    def others(column: int, verdict: int) -> str:
+    def rest_of(column: int, verdict: int) -> str:
         rest = [site for site in federation.sites if site in own and not own[site][column, verdict]]
         return text.listed(rest) if len(own) == len(federation.sites) and rest else "other sites"
 
@@ -99,19 +99,21 @@ def _unlike(
             continue
         if verdicts[at, :2].any():
             side = int(verdicts[at, 1] > 0)
-            rest = sites(at, 0) if verdicts[at, :2].all() else others(at, side)
+            rest = sites(at, 0) if verdicts[at, :2].all() else rest_of(at, side)
             yield (
                 f"Column {name!r} may be in different units: its values are far "
                 f"{('smaller', 'larger')[side]} at {sites(at, side)} than at {rest}. Convert it at "
                 "the sites, unless their cases really differ so much."
             )
         elif alone.any() or (lacked & held).sum() > 1:
-            where = f"{sites(at, 2)}, other values take the place of some that are common"
-            rest = others(at, 2).replace("other sites", "the other sites")
+            camps = [[s for s in own if own[s][at, 2] == tag] for tag in range(1, BUCKETS + 1)]
+            fewest = min(filter(None, camps), key=len, default=[])
+            others = [site for site in federation.sites if site not in fewest]
+            between = f"{text.listed(fewest)} than at {text.listed(others)}" if fewest else ""
             yield (
-                f"The sites may code {'column' if at else 'the target'} {name!r} differently: at "
-                f"{where} at {rest}. If they mean the same, recode them at the sites, or give "
-                "aliases in a study schema."
+                f"The sites may code {'column' if at else 'the target'} {name!r} differently: it "
+                f"has other values at {between or 'some than at the rest'}. If they mean the same, "
+                "recode them at the sites, or give aliases in a study schema."
             )
 
 

@@ -85,5 +85,8 @@ def _between(values: Floats, variances: Floats) -> float:
     for _ in range(200):
         weights = 1 / (variances + spread)
         excess = (values - weights @ values / weights.sum()) ** 2 - variances
+        last = spread
         spread = max(float(weights**2 @ excess / (weights**2).sum() + 1 / weights.sum()), 0)
+        if abs(spread - last) < 1e-9:
+            break
     return spread
