@@ -25,6 +25,7 @@ def screen(examples: Examples) -> Draft:
     columns = [examples.labels, *examples.table.columns.values()]
     everyone = all_rows(examples.size, "screened")
     values = np.array([buckets(cells) for cells in columns])
+    known = (RowSets(values.sum(axis=1, keepdims=True)),)
     logs = [log_sizes(cells) for cells in columns]
     sizes = np.array([(len(x), x.sum(), x @ x, x.var() * len(x) if len(x) else 0) for x in logs])
     sample = np.arange(0, examples.size, examples.size // _SAMPLE_ROWS + 1)
@@ -42,7 +43,7 @@ def screen(examples: Examples) -> Draft:
                 CHECK_STEPS,
                 _FARTHEST**2 * CHECK_STEPS,
             ),
-            "constant": Statistic(np.array([*map(_constant, columns)]), everyone, bound=_TAGS**2),
+            "constant": Statistic(np.array([*map(_constant, columns)]), known, bound=_TAGS**2),
             "power": Statistic(_stepped(np.array(power)), everyone, CHECK_STEPS, CHECK_STEPS),
             "repeats": Statistic(np.array([repeats, round(chance)]), (RowSets(np.array(repeats)),)),
         },

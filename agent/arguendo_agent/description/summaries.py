@@ -64,7 +64,8 @@ def summarise(schema: Schema, examples: Examples, question: Summarise, min_group
 def _levels(table: Table, terms: Terms) -> Integers:
     cells, last = table.columns.get(terms.column), level_count(terms) - 1
     if isinstance(cells, Numbers) and not terms.categories:
-        bins = np.searchsorted(terms.thresholds, cells.values)
+        # Among unsorted thresholds, the bin that NumPy finds for a row depends on the row before.
+        bins = np.searchsorted(np.sort(terms.thresholds), cells.values)
         return np.where(np.isnan(cells.values), last, bins)
     if isinstance(cells, Categories) and not terms.thresholds:
         named = cells.recoded(terms.categories).astype(np.int64)

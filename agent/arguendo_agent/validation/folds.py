@@ -23,7 +23,9 @@ class Folds:
         spec, examples = self._spec, self._examples
         if spec.validation is None or fold.number != len(self.left_out):
             raise ProtocolError("the coordinator sent a BeginFold out of turn")
-        if spec.validation == "sites":
+        # Rows that were left out k times would pass for a group.
+        again = self._site in fold.left_out and any(part.size for part in self.left_out)
+        if spec.validation == "sites" and not again:
             out = np.full(examples.size, self._site in fold.left_out)
         elif fold.number < FOLDS and not fold.left_out:
             out = self._dealt() == fold.number

@@ -147,7 +147,7 @@ class Scorer:
         counts, places = [], []
         for view, cells, size in self._binned(question):
             ends = closed(view.edges)
-            place = 2 * (view.logits - ends[cells]) / np.diff(ends)[cells] - 1
+            place = np.nan_to_num(2 * (view.logits - ends[cells]) / np.diff(ends)[cells] - 1)
             counts.append(view.counts(cells, size))
             places.append(np.bincount(cells, np.rint(place.clip(-1, 1) * LOGIT_STEPS), size))
         most = float(np.sqrt(len(self._views) * min(len(self._sets), 2)))

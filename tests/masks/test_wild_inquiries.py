@@ -1,0 +1,63 @@
+"""Whatever is asked about a table or a model, the bounds and the groups hold."""
+
+import numpy as np
+import pytest
+
+from arguendo_agent.description.screening import screen
+from arguendo_agent.description.summaries import summarise
+from arguendo_agent.validation.folds import Folds
+from arguendo_agent.validation.scoring import Scorer
+from arguendo_core.data.conditions import Interval
+from arguendo_core.errors import ProtocolError
+from arguendo_core.messages.description import Summarise
+from arguendo_core.messages.sealed import Terms
+from arguendo_core.messages.validation import BeginFold, ScoreRisks, Scoring
+from arguendo_core.model.model import Combination, RatedRule, RuleModel
+from arguendo_core.rules.rule import Conjunction, Rule
+from arguendo_core.settings.spec import RunSpec
+from arguendo_core.statistics.statistic import is_small
+from support.tables import SCHEMA, examples_of
+
+
+def rows_at(places):
+    return examples_of([("red", x, 0, "a") for x in places])
+
+
+def assert_bounded(answer, places):
+    """With and without the first row."""
+    more, fewer = (answer(rows_at(some)).figures for some in (places, places[1:]))
+    for name, figure in more.items():
+        assert np.linalg.norm(figure.values * 1.0 - fewer[name].values) <= figure.sensitivity
+
+
+def test_unsorted_thresholds_let_no_row_move_another():
+    rng = np.random.default_rng(0)
+    for _ in range(100):
+        question = Summarise((Terms("x", tuple(rng.permutation(8) * 1.0)),), rho=1)
+        places = [rng.uniform(-1, 8), *np.sort(rng.uniform(-1, 8, 30))]
+        assert_bounded(lambda rows, asked=question: summarise(SCHEMA, rows, asked, 5), places)
+
+
+@np.errstate(all="ignore")
+def test_a_row_whose_scores_overflow_adds_no_more_than_any_other():
+    rule = Rule(Conjunction.of([Interval("x", 5, np.inf, False)]), "a")
+    rated = RatedRule(rule, weights=(1e308,) * 3)
+    model = RuleModel(SCHEMA, (rated, rated), "a", Combination.WEIGHTED, (0.0,) * 3)
+    question = ScoreRisks(Scoring((model,), (0,), (0.0,), 4), rho=1)
+    assert_bounded(
+        lambda rows: Scorer("north", SCHEMA, question.scoring, [rows], 5).score(question), [9, 1, 2]
+    )
+
+
+def test_a_site_is_left_out_of_one_fold_only():
+    spec = RunSpec(target="class", sites=("north", "south"), validation="sites")
+    folds = Folds("north", spec, rows_at([1]))
+    assert folds.begin(BeginFold(0, ("north",))).size == 0
+    assert folds.begin(BeginFold(1, ("south",))).size == 1
+    with pytest.raises(ProtocolError, match="malformed BeginFold"):
+        folds.begin(BeginFold(2, ("north",)))
+
+
+def test_the_tag_of_a_value_that_one_row_has_is_about_that_row():
+    (sets,) = screen(rows_at([7, *[None] * 9])).figures["constant"].about
+    assert is_small(sets.sizes, 5).ravel().tolist() == [False, False, True, False]
