@@ -1,5 +1,6 @@
 """The commands and Python examples of the README and the docs, run in order as a reader would."""
 
+import json
 import os
 import re
 import shutil
@@ -110,7 +111,13 @@ def test_the_python_page_runs(study):
 
 def test_the_tutorial_runs_and_leaves_the_files_that_it_names(study):
     run_commands("docs/tutorial.md", study)
-    for name in ("result/report.html", "debate/report.html", "model.sql", "model.pmml"):
+    # Learned at three hospitals, and validated at the fourth by processes with mutual TLS.
+    checked = json.loads((study / "check/metrics.json").read_text())
+    assert (list(checked["sites"]), checked["rows_shared"]) == (["va"], 0)
+    overall = json.loads((study / "check/validation.json").read_text())["overall"]
+    assert (overall["rows"], overall["auc"]["low"] > 0.5) == (200, True)
+    reports = [f"{name}/report.html" for name in ("study", "result", "check", "debate")]
+    for name in (*reports, "check/figure-roc.svg", "model.sql", "model.pmml"):
         assert (study / name).stat().st_size > 1000
     assert len(pd.read_csv(study / "predictions.csv")) == 200
 

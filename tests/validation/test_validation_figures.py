@@ -105,6 +105,16 @@ def test_a_site_with_fewer_events_than_a_group_does_not_rank_them():
     assert (own["rows"], own["events"], own["auc"], own["decisions"]) == (100, None, None, [])
 
 
+def test_a_sites_own_sensitivity_is_withheld_if_it_would_show_a_small_cell():
+    frame = rows(100, 5).sort_values("x").assign(**{"class": ["no"] * 60 + ["yes"] * 40})
+    threshold = float(expit(frame.x.iloc[61:63].mean() - 1))  # it misses two events
+    found = arguendo.validate(
+        PUBLIC, {"a": SITES["a"], "b": frame}, thresholds=threshold
+    ).validation
+    assert found["sites"]["b"]["decisions"][1]["sensitivity"] is None
+    assert found["sites"]["a"]["decisions"][1]["sensitivity"] is not None
+
+
 @pytest.mark.parametrize("strategy", ["validate", "describe"])
 def test_a_policy_that_lists_strategies_permits_no_job_that_it_does_not_list(strategy):
     with pytest.raises(PolicyError, match=f"site a: policy.strategies does not list {strategy}"):
