@@ -52,8 +52,10 @@ class Result:
 
     @property
     def warnings(self) -> list[str]:
-        """Likely faults in the study, such as sites that use different units."""
-        return list(self.metrics.get("warnings", ()))
+        """Likely faults in the study, such as other units at one site, or no signal at all."""
+        metrics, mark = self.metrics, "Warning: "
+        noted = (n.removeprefix(mark) for n in metrics.get("notes", ()) if n.startswith(mark))
+        return [*metrics.get("warnings", ()), *noted]
 
     @property
     def tables(self) -> dict[str, pd.DataFrame]:
