@@ -150,6 +150,10 @@ def test_a_count_that_is_withheld_partial_or_noisy_never_passes_for_exact():
             {"site_effects": SiteEffects(1, (SiteBaseline("east", (0, log(3))),))},
             "east raises × 3.00",
         ),
+        (
+            {"site_effects": SiteEffects(0.1), "origin": Origin("sealed", ("east",))},
+            "cannot say how much sites differ",
+        ),
         ({"origin": Origin(refits=(Refit(("west",), True),))}, "Recalibrated at 1 site: west"),
     ],
 )

@@ -96,6 +96,9 @@ def cautions(card: Scorecard) -> Iterator[str]:
 
 def _sites(model: RuleModel, scale: Scale) -> Iterator[str]:
     assert model.site_effects
+    if len(model.origin.fits[-1].sites) == 1:
+        yield "The model was fitted at one site, so it cannot say how much sites differ."
+        return
     spread = scale.effect(
         np.zeros(len(model.intercepts)), [model.site_effects.spread] * len(model.intercepts)
     ).errors[0]
