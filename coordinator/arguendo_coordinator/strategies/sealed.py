@@ -56,7 +56,7 @@ def _why(result: Fit, rounds: int, noun: str) -> str:
                 "divides the rows into two groups of the minimum size."
             )
         case Stop.NO_SEARCH:
-            return f"Fitted the {terms} that were named, with no search."
+            return f"Fitted the {terms} named, with no search."
         case Stop.CONVERGED if not result.model.terms:
             return f"Stopped with no {noun}s: none predicts the target better than chance would."
         case Stop.CONVERGED:

@@ -184,6 +184,11 @@ class Rows:
             level = curvature[:, :1].copy()
             stiffness = level[:, :, :1] + site_ridge * layout.share_of_ridge * ROW_STEPS
             curvature -= level.mT * level / stiffness
+            if errors.baseline and layout.outputs == 1:
+                # What rounding left of the baseline's own gradient would, in a close fit of a
+                # number, outweigh the ridge that centres the baselines.
+                left = gradient[0] + site_ridge * errors.baseline.offset * ROW_STEPS
+                gradient -= (level / stiffness)[0].T * left
         first, second = np.triu_indices(size)
         return shared[first, second], gradient, curvature[:, first, second]
 
