@@ -181,7 +181,7 @@ class Scorer:
         general, moments = np.split(sums, [len(self._losses)])
         flags = self._flags(self._views)
         # They are a confusion matrix, so one small cell withholds all four.
-        cells = [RowSets(flags.values[:, :, a, b, None, None]) for a in (0, 1) for b in (0, 1)]
+        four = [RowSets(flags.values[:, :, a, b, None, None]) for a in (0, 1) for b in (0, 1)]
         everyone = (RowSets(np.array(self._size)),)
         return {
             "own sums": Statistic(general, everyone, SUM_STEPS, own=True),
@@ -189,7 +189,7 @@ class Scorer:
                 moments.reshape(len(classes), -1), about(1), SUM_STEPS, own=True
             ),
             "own fits": Statistic(_stepped(fits, SUM_STEPS), about(1, 1), SUM_STEPS, own=True),
-            "own flags": Statistic(flags.values, (*flags.about, *cells, *about(1, 1, 1)), own=True),
+            "own flags": Statistic(flags.values, (*flags.about, *four, *about(1, 1, 1)), own=True),
         }
 
 
