@@ -62,14 +62,14 @@ def observed_run(
 
 def _in_noise_units(transcript: Transcript, schema: Schema, rows: Examples | None) -> Floats:
     """What `rows` add to every noisy total or, given none, the totals themselves."""
-    parts = []
-    answers = rows and BoundedAnswers(schema, rows, OutcomeKind.CLASS)
+    parts, answers = [], rows and BoundedAnswers(schema, rows, OutcomeKind.CLASS)
     for question, totals in transcript:
         if not isinstance(question, NoisyQuestion):
             continue
+        figures = answers.answer(question).figures if answers else {}
         for name in ("counts", "gradient", "curvature"):
             if deviation := totals.noise(name):
-                own = answers and answers.answer(question).figures[name]
+                own = figures.get(name)
                 parts.append((own.values / own.steps if own else totals.real(name, -1)) / deviation)
     return np.concatenate(parts)
 

@@ -9,6 +9,7 @@ from arguendo_core.data.table import Numbers, Table
 from arguendo_core.errors import InputError
 from arguendo_core.formats import model_file
 from arguendo_core.statistics.accounting import rho_for
+from arguendo_core.wire.codec import encode
 from arguendo_learners.sealed.search.private.round_numbers import cuts_between
 
 FRAME, SCORE = patients(12_000)
@@ -105,6 +106,32 @@ def test_guidance_is_kept():
     assert "smoker" not in model.tested_columns()
     older = {**ROWS.table.columns, "age": Numbers(FRAME.age.to_numpy() + 7)}
     assert (log_odds(model, Table(older, ROWS.size)) <= log_odds(model)).all()
+
+
+def test_an_included_term_that_cannot_stay_is_named():
+    guidance = {"include": ["age", "ward"], "decreasing": ["age"], "search": False}
+    assert learned(SCHEMA, ROWS, guidance=guidance).dropped == ("age",)
+    with pytest.raises(InputError, match="makes 5 terms"):
+        learned(SCHEMA, ROWS, guidance=guidance, max_rules=4)
+
+
+def test_the_last_bits_of_a_float_change_no_question(monkeypatch):
+    """A coordinator that resumes on another processor must ask just what it asked before."""
+
+    def transcript():
+        asked = []
+        model = learned(SCHEMA, ROWS.take(np.arange(5000)), 4, asked=asked).model
+        return [encode(question).packet for question in asked], model_file.dumps(model)
+
+    exact, rng = transcript(), np.random.default_rng(0)
+    for name in ("inv", "solve", "pinv"):
+
+        def jittered(*arguments, original=getattr(np.linalg, name), **options):  # noqa: B008
+            result = original(*arguments, **options)
+            return result * (1 + 1e-14 * rng.normal(size=result.shape))
+
+        monkeypatch.setattr(np.linalg, name, jittered)
+    assert transcript() == exact
 
 
 def test_with_no_search_it_is_a_regression_whose_errors_allow_for_the_noise():

@@ -40,6 +40,11 @@ def _notes(result: NoisyFit, searched: bool) -> Iterator[str]:
             f"Left out, as the noise hid where their values lie: {', '.join(result.unplaced)}. "
             "A `range` in the study schema would place a numeric column."
         )
+    if result.dropped:
+        yield (
+            f"An included term on {', '.join(result.dropped)} is not in the model: its weight went "
+            "against increasing or decreasing, or --max-rules left no room for it."
+        )
     if searched and not result.model.terms:
         yield "No signal was established: no term predicts better than noise and chance would."
     elif searched:

@@ -23,6 +23,7 @@ from arguendo_learners.sealed.search.private.posterior import Posterior
 from arguendo_learners.sealed.search.private.screening import Screening
 from arguendo_learners.sealed.search.private.steering import Steering
 from arguendo_learners.sealed.search.wishes import Wishes
+from arguendo_learners.sealed.shared.features import columns_tested
 
 _LENIENT = 1.5  # a false discovery rate that gives a term more time to prove itself
 _SPARE_TERMS = 3  # a round may end over the limit, so that a newcomer can oust an older term
@@ -41,11 +42,15 @@ class PublicFacts:
 
 @dataclass(frozen=True)
 class NoisyFit:
-    """`size` is the study's, as `Schedule` measures it. The noise hid the `unplaced` columns."""
+    """`size` is the study's, as `Schedule` measures it.
+
+    The noise hid the `unplaced` columns, and the `dropped` ones lost a term that was to be in.
+    """
 
     model: RuleModel
     size: float = float("inf")
     unplaced: tuple[str, ...] = ()
+    dropped: tuple[str, ...] = ()
 
 
 def learn_under_noise(
@@ -60,8 +65,7 @@ def learn_under_noise(
     schema, rows, guidance = facts.schema, max(facts.rows, _FEWEST_ROWS), spec.guidance
     if len(schema.classes) == 1 and spec.response is None:
         return NoisyFit(RuleModel(schema, (), schema.classes[0], Combination.WEIGHTED, (0.0,)))
-    if len(wishes.include) > spec.max_rules:
-        raise InputError(f"guidance: include lists more than --max-rules ({spec.max_rules}) terms.")
+    _check_room(wishes, facts, spec.max_rules)
 
     budget = Budget(total, rho)
     objective: Objective
@@ -85,7 +89,8 @@ def learn_under_noise(
 
     steering = Steering(wishes, columns, objective.towards, spec.rules_only)
     fit = NoisyNewton(budget, objective)
-    fit.add(steering.required(fit.channels)[: spec.max_rules])
+    required = steering.required(fit.channels)
+    fit.add(required[: spec.max_rules])
     screening = Screening(budget, list(columns.values()), fit, steering.admits)
     posterior = Posterior(fit, steering.allows, guidance.penalty)
 
@@ -115,7 +120,19 @@ def learn_under_noise(
             publishing.with_summaries(model, columns), optimistic=guidance.search, rows=rows
         )
     hidden = {marginal.name for marginal in marginals} - set(columns) | set(steering.unplaced())
-    return NoisyFit(model, size, tuple(sorted(hidden)))
+    dropped = {n for e in required if e not in fit.entrants for n in columns_tested(e.feature)}
+    return NoisyFit(model, size, tuple(sorted(hidden)), tuple(sorted(dropped)))
+
+
+def _check_room(wishes: Wishes, facts: PublicFacts, max_rules: int) -> None:
+    """From the public lists, so that the refusal comes before the search spends anything."""
+    levels = (facts.categories.get(item, ()) for item in wishes.include if isinstance(item, str))
+    terms = len(wishes.include) + sum(max(len(names) - 2, 0) for names in levels)
+    if terms > max_rules:
+        raise InputError(
+            f"guidance: include makes {terms} terms, counting each category, but --max-rules is "
+            f"{max_rules}. Raise it, or include fewer."
+        )
 
 
 def _named(wishes: Wishes) -> set[str]:
