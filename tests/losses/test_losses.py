@@ -101,6 +101,6 @@ def test_the_loss_of_a_count_is_half_its_scaled_deviance():
     assert loss.loss(targets, scores).mean() == pytest.approx(deviance / 2 / 3)
 
 
-def test_the_last_hazard_goes_on():
+def test_the_last_hazard_goes_on_for_half_as_long_again():
     loss, *_ = CASES["time"]
-    assert np.allclose(loss.expected(np.array([[0, 1.5, 9], [1, 1, 0]])), [0, 0.35, 2])
+    assert np.allclose(loss.expected(np.array([[0, 1.5, 5, 99], [1] * 4])), [0, 0.35, 1.2, 1.4])

@@ -123,7 +123,7 @@ def _outcome_notes(validation: Validation) -> Iterator[str]:
 
 
 def horizon(validation: Validation) -> str:
-    return f"{validation.target} {text.number(validation.horizon or 0)}"
+    return f"{text.number(validation.horizon or 0)} ({validation.target})"
 
 
 def _risk_groups(validation: Validation) -> ResultTable:

@@ -20,7 +20,6 @@ _SCALES: dict[Scale, tuple[Callable[[Any], Any], Callable[[Any], Any]]] = {
 _POOLED_ON: dict[str, Scale] = {
     "auc": "logit",
     "concordance": "logit",
-    "rmse": "log",
     "calibration_slope": "identity",
     "observed_expected": "log",
 }

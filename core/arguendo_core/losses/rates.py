@@ -13,6 +13,7 @@ from arguendo_core.losses.loss import Floats, Loss, Targets
 # A search may try absurd weights. With these limits their sums over rows still fit in 64 bits.
 _HIGHEST_SCORE = 30.0
 _MOST_LOSS = 1e8
+_LONGEST = 1.5  # the longest time, in those of the baseline's last
 
 
 def cumulative_hazard(
@@ -107,4 +108,8 @@ class HazardLoss(RateLoss):
         return np.asarray(targets[1])
 
     def expected(self, targets: Targets) -> Floats:
-        return cumulative_hazard(self.times, self.hazards, targets[0])
+        return cumulative_hazard(self.times, self.hazards, self.followed(targets))
+
+    def followed(self, targets: Targets) -> Floats:
+        """Only the order of times counts for Cox, so a wild one must not weigh more."""
+        return np.asarray(np.minimum(targets[0], _LONGEST * self.times[-1]))

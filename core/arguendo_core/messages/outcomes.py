@@ -12,7 +12,7 @@ from arguendo_core.messages.statistics import Integers
 # The edges of the bands in which residuals are counted, in standard deviations.
 _SIZES = np.array([2**power * factor / 2 for power in range(8) for factor in (1, 1.5)])
 BAND_EDGES = np.concatenate([-_SIZES[::-1], [0], _SIZES])
-MAX_INTERVALS = 24
+MAX_INTERVALS = 32
 
 
 @dataclass(frozen=True)

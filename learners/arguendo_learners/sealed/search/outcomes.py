@@ -37,7 +37,8 @@ _LEAST_LIMIT = 4  # standard deviations
 # Of the target's variance. Under the first, rounding the weights would cost more than a term does.
 _LEAST_VARIANCE, _LEAST_NAMED_VARIANCE = 1e-3, 1e-6
 _TAIL_ROWS = 20  # with fewer beyond each end of the prediction interval, a normal curve sets it
-_INTERVAL_EVENTS = 10
+# The events for each interval. Where groups count at each site, the average site needs more.
+_INTERVAL_EVENTS, _SITE_INTERVAL_EVENTS = 5, 10
 
 
 def _kept(number: float, digits: int = 6) -> float:
@@ -122,7 +123,7 @@ class NumberTuner(Tuner[SquaredLoss]):
             unit = _kept(deviation * unit, 2)
         if not self._search:
             # A regression on named predictors is least squares, unless a value is wild indeed.
-            self._least_limit = self.loss.limit
+            self._least_limit = _kept(_WILD * spread / unit)
 
     def _limit(self, totals: Totals, variance: float) -> float:
         """Huber's limit follows the residuals' own tail, so that a skewed target keeps its mean."""
@@ -214,7 +215,8 @@ class TimeTuner(_RateTuner[HazardLoss]):
 
     def open(self, cuts: Sequence[float], parts: int) -> None:
         cuts = [cut for cut in cuts if cut > 0] or [_kept(2 * self._size, 2)]
-        count = min(max(self._events // (_INTERVAL_EVENTS * parts), 1), MAX_INTERVALS, len(cuts))
+        each = _INTERVAL_EVENTS if parts == 1 else _SITE_INTERVAL_EVENTS * parts
+        count = min(max(self._events // each, 1), MAX_INTERVALS, len(cuts))
         # The last cut ends no interval: it says from where on the baseline is an extrapolation.
         times = tuple(cuts[end * len(cuts) // count - 1] for end in range(1, count + 1))
         self._set(HazardLoss(times, (_kept(self._events / self._rows / self._size),) * count))

@@ -93,7 +93,7 @@ def _by_interval(loss: HazardLoss, targets: Targets, ratios: Floats) -> dict[str
     Whatever intervals it is asked about, the site says nothing of one with a few events, nor of one
     in which a few rows' times end: the expected events would give away their mean time.
     """
-    (times, events), size = targets, len(loss.times)
+    times, events, size = loss.followed(targets), targets[1], len(loss.times)
     starts, stops = (0, *loss.times[:-1]), (*loss.times[:-1], math.inf)
     last = np.searchsorted(loss.times[:-1], times)
     counts = np.bincount(last[events == 1], minlength=size)
