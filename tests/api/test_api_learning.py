@@ -141,12 +141,13 @@ def test_the_rules_are_a_frame():
 def test_a_notebook_gets_a_table_in_which_text_stays_text():
     names = {"smokes": HOSTILE["column"], "outcome": HOSTILE["target"]}
     frame = SITES["north"].rename(columns=names).replace("ill", HOSTILE["value"])
-    model = arguendo.learn([frame], HOSTILE["target"]).model
+    model = arguendo.learn([frame], HOSTILE["target"], rules_only=True).model
     page = model._repr_html_()
     assert page.split("<tbody>")[1].count("<tr>") == len(model.rules) > 0
     assert "<th>weight</th>" in page
-    assert "&lt;script&gt;" in page
-    assert [tag for tag in ("<script", "<svg", "<img") if tag in page] == []
+    for shown in (page, arguendo.learn([frame], HOSTILE["target"]).model._repr_html_()):
+        assert "&lt;script&gt;" in shown
+        assert [tag for tag in ("<script", "<svg", "<img") if tag in shown] == []
 
 
 def test_a_schema_can_be_a_dict_and_travels_with_the_model():

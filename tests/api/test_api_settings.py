@@ -30,9 +30,10 @@ def test_a_strategy_uses_only_settings_that_exist():
 
 @pytest.mark.parametrize("function", [arguendo.learn, arguendo.RuleClassifier])
 def test_python_has_the_defaults_of_the_settings(function):
-    fields = RunSpec.model_fields | Policy.model_fields
+    fields = Policy.model_fields | RunSpec.model_fields
     keywords = inspect.signature(function).parameters
-    shared = keywords.keys() & fields.keys() - {"sites", "target", "sorts"}
+    # The last two are given as files, and None is no file.
+    shared = keywords.keys() & fields.keys() - {"sites", "target", "sorts", "guidance"}
     assert {"strategy", "max_rules", "min_group"} <= shared
     assert {n: keywords[n].default for n in shared} == {n: fields[n].default for n in shared}
 
