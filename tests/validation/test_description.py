@@ -82,6 +82,35 @@ def test_a_small_cell_is_withheld_and_never_shown_as_0(groups):
     assert found["well"].columns["smokes"].levels == {"Current": 16, "Never": 124}
 
 
+@pytest.mark.parametrize("size", [4, 100])
+def test_large_numbers_with_few_thresholds_are_described_as_they_are(size):
+    frame = pd.DataFrame({"loan": [0, 25000] * size, "class": ["ill"] * size + ["well"] * size})
+    frame["income"] = 50000 + 100 * np.arange(2 * size)
+    found = arguendo.describe([frame[:size], frame[size:]], "class").description["overall"]
+    for name in ("loan", "income"):
+        column, values = found["columns"][name], frame[name]
+        assert [column["mean"], column["deviation"]] == pytest.approx(
+            [values.mean(), values.std()], 1e-4
+        )
+    assert set(found["columns"]["loan"]["levels"]) <= {"0", "25000"}
+
+
+def test_a_stray_value_at_one_site_gives_no_false_figure_at_another():
+    stray = SITES["north"].assign(weight=[1e12, *SITES["north"].weight[1:]])
+    found = arguendo.describe(SITES | {"north": stray}, "class").description["by_site"]
+    assert found["north"]["columns"]["weight"]["mean"] == pytest.approx(stray.weight.mean(), 1e-4)
+    east = found["east"]["columns"]["weight"]
+    assert (east["mean"], east["deviation"]) == (None, None)
+
+
+@pytest.mark.parametrize(("elsewhere", "shown"), [("Never", "36 (90.0%)"), (None, "36")])
+def test_a_withheld_category_does_not_swell_the_others_percentages(elsewhere, shown):
+    few = patients(40, 5).assign(smokes=["Never"] * 36 + ["Current"] * 4)
+    many = patients(60, 6).assign(smokes=["Never", "Current", elsewhere] * 20)
+    table = arguendo.describe({"few": few, "many": many}, "class").tables["by-site"]
+    assert table.loc["  Never", "few"] == shown
+
+
 def test_under_noise_declared_columns_are_described_from_one_histogram():
     schema = {"columns": {"weight": {"type": "number", "range": [20, 140]}}}
     found = arguendo.describe(SITES, "class", epsilon=50, schema=schema).description

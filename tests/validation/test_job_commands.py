@@ -50,6 +50,14 @@ def test_a_job_does_not_replace_a_runs_model(files, tmp_path):
     assert (tmp_path / "model.json").read_bytes() == before
 
 
+def test_a_users_table_beside_earlier_results_is_kept(tmp_path):
+    arguendo.describe(SITES, "class").save(tmp_path)
+    (tmp_path / "table-sites.csv").write_text("mine")
+    with pytest.raises(arguendo.InputError, match="not written by Arguendo"):
+        arguendo.validate(PUBLIC, SITES).save(tmp_path)
+    assert (tmp_path / "table-sites.csv").read_text() == "mine"
+
+
 def test_files_and_a_deployment_do_not_go_together(files, tmp_path):
     for where in ([], [*files, "--config", "operator.toml"]):
         done = invoke("describe", *where, "--target", "class", "--out", tmp_path / "out")

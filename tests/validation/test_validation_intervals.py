@@ -9,6 +9,7 @@ from scipy.special import expit, logit
 from sklearn import metrics
 from statsmodels.api import GLM, add_constant, families
 
+from arguendo.results.validation_tables import span
 from arguendo_agent.validation.scoring import Scorer
 from arguendo_coordinator.validation import intervals
 from arguendo_coordinator.validation.between_sites import random_effects
@@ -83,6 +84,10 @@ def test_each_measures_interval_covers_the_truth(monkeypatch):
             covered[name] += found.low <= value <= found.high
     shares = {name: covered[name] / STUDIES for name in expected}
     assert all(0.92 <= share <= 0.98 for share in shares.values()), shares
+
+
+def test_a_limit_that_nothing_bounds_is_not_given_in_digits():
+    assert span(0, 485165195.41, ".2f") == "0.00 to over 1,000"
 
 
 def test_the_intervals_between_sites_cover_the_mean_and_a_new_site():

@@ -9,8 +9,10 @@ from arguendo_core.data.table import Categories, Examples, Numbers, Table
 from arguendo_core.errors import ProtocolError
 from arguendo_core.losses.loss import Floats
 from arguendo_core.messages.description import (
+    MOST_WIDENINGS,
     QUARTILES,
     VALUE_STEPS,
+    CheckScales,
     Summarise,
     centre_and_scale,
     level_count,
@@ -29,6 +31,26 @@ from arguendo_core.statistics.statistic import (
 
 # In scales from the centre. A wilder value counts as this far, so that no sum overflows.
 _WILD = 500
+
+
+def check_scales(table: Table, question: CheckScales) -> Draft:
+    """For each number and each width of its scale, whether some value would be wild."""
+    wild, rows = [], []
+    for terms in question.numbers:
+        values = _values(table, terms)
+        values = values[~np.isnan(values)]
+        widths = (centre_and_scale(terms, widenings) for widenings in range(MOST_WIDENINGS))
+        wild.append([(np.abs(values - centre) > _WILD * scale).any() for centre, scale in widths])
+        rows.append([len(values)])
+    about = (RowSets(np.array(rows, dtype=np.int64)),)
+    return Draft(Sums(), {"wild": Statistic(np.array(wild, dtype=np.int64), about)})
+
+
+def _values(table: Table, terms: Terms) -> Floats:
+    cells = table.columns.get(terms.column)
+    if not isinstance(cells, Numbers):
+        raise ProtocolError("a question asks for the mean of what is not a number")
+    return cells.values
 
 
 def summarise(schema: Schema, examples: Examples, question: Summarise, min_group: int) -> Draft:
@@ -77,13 +99,13 @@ def _numbers(
     table: Table, labels: Integers, classes: int, question: Summarise, min_group: int
 ) -> dict[str, Statistic]:
     moments, counts, sums, quartiles = [], [], [], []
-    for terms in question.numbers:
-        cells = table.columns.get(terms.column)
-        if not isinstance(cells, Numbers):
-            raise ProtocolError("a Summarise asks for the mean of what is not a number")
-        known = ~np.isnan(cells.values)
-        (centre, scale), size = centre_and_scale(terms), len(terms.thresholds) + 1
-        values, label = ((cells.values[known] - centre) / scale).clip(-_WILD, _WILD), labels[known]
+    if len(question.widenings) != len(question.numbers) or max(question.widenings) > MOST_WIDENINGS:
+        raise ProtocolError("a malformed Summarise")
+    for terms, widenings in zip(question.numbers, question.widenings, strict=True):
+        cells = _values(table, terms)
+        known = ~np.isnan(cells)
+        (centre, scale), size = centre_and_scale(terms, widenings), len(terms.thresholds) + 1
+        values, label = ((cells[known] - centre) / scale).clip(-_WILD, _WILD), labels[known]
         each = np.array([np.bincount(label, values**power, classes) for power in range(3)]).T
         moments.append(np.vstack([each.sum(axis=0), each]))
         bins = _levels(table, terms)[known]

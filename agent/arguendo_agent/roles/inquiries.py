@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 from arguendo_agent.description.comparing import compare
 from arguendo_agent.description.screening import screen
-from arguendo_agent.description.summaries import summarise
+from arguendo_agent.description.summaries import check_scales, summarise
 from arguendo_agent.roles.base import Role, Site, Step, out_of_turn
 from arguendo_agent.validation.folds import Folds
 from arguendo_agent.validation.outcomes import OutcomeScorer
@@ -14,7 +14,13 @@ from arguendo_agent.validation.scoring import Scorer
 from arguendo_core.data.response import tabulated, tabulated_schema, with_outcome
 from arguendo_core.data.table import Examples, Table
 from arguendo_core.messages import Message
-from arguendo_core.messages.description import CheckTable, CompareColumns, ListTerms, Summarise
+from arguendo_core.messages.description import (
+    CheckScales,
+    CheckTable,
+    CompareColumns,
+    ListTerms,
+    Summarise,
+)
 from arguendo_core.messages.outcome_scores import ListEventTimes, RankOutcomes, ScoreOutcomes
 from arguendo_core.messages.sealed import Vocabulary
 from arguendo_core.messages.validation import RankRisks, ScoreRisks, Scoring
@@ -106,6 +112,8 @@ class Respondent(Role):
         if isinstance(instruction, ListTerms) and (describing or site.spec.subgroups):
             named = {n: cells for n, cells in table.columns.items() if n in instruction.columns}
             return Step(Vocabulary(offer(Table(named, table.size), min_group)))
+        if isinstance(instruction, CheckScales) and describing and not site.spec.epsilon:
+            return Step(check_scales(table, instruction))
         if isinstance(instruction, Summarise) and describing:
             schema = tabulated_schema(site.schema, response)
             return Step(summarise(schema, examples, instruction, min_group))

@@ -66,7 +66,7 @@ def _table_one(name: str, description: Description, cohorts: Mapping[str, Cohort
         pooled = description.overall.columns.get(column, ColumnFigures())
         figures = [cohort.columns.get(column, ColumnFigures(other=None)) for cohort in each]
         rows += (
-            _levels(pooled, figures)
+            _levels(pooled, figures, [cohort.rows for cohort in each])
             if pooled.levels
             else _numbers(Column(column, kind), pooled, figures)
         )
@@ -77,16 +77,22 @@ def _table_one(name: str, description: Description, cohorts: Mapping[str, Cohort
             rows.append([f"{INDENT}missing", *missing])
     divided = name == "by-site" or bool(description.by_class)
     title = "Table 1" + f", {name.replace('-', ' ')}" * divided
-    note = f"Percentages of a category are of the rows that have a value. {_note(description)}"
+    note = (
+        "Percentages of a category are of the rows that have a value, where their number is known. "
+        f"A median or a quartile is the mean of a group of rows around it. {_note(description)}"
+    )
     return ResultTable(name, title, ["", *cohorts], rows, note)
 
 
-def _levels(pooled: ColumnFigures, figures: list[ColumnFigures]) -> Iterator[list[str]]:
+def _levels(
+    pooled: ColumnFigures, figures: list[ColumnFigures], sizes: list[int | None]
+) -> Iterator[list[str]]:
+    bases = [(f, _base(pooled, f, rows)) for f, rows in zip(figures, sizes, strict=True)]
     common = sorted(pooled.levels, key=lambda level: -(pooled.levels[level] or 0))[:_MOST_LEVELS]
     for level in filter(common.__contains__, pooled.levels):
         yield [
             INDENT + level,
-            *(_counted(f.levels.get(level), _base(f), f.partial) for f in figures),
+            *(_counted(f.levels.get(level), base, f.partial) for f, base in bases),
         ]
     if pooled.other != 0 or len(common) < len(pooled.levels):
         rest = [
@@ -95,15 +101,18 @@ def _levels(pooled: ColumnFigures, figures: list[ColumnFigures]) -> Iterator[lis
         yield [
             f"{INDENT}any other",
             *(
-                _counted(sum(filter(None, counts)), _base(f), f.partial or None in counts)
-                for f, counts in zip(figures, rest, strict=True)
+                _counted(sum(filter(None, counts)), base, f.partial or None in counts)
+                for (f, base), counts in zip(bases, rest, strict=True)
             ),
         ]
 
 
-def _base(figures: ColumnFigures) -> int | None:
-    """Where a few missing values are withheld, the rows that are accounted for."""
-    return figures.known or sum(filter(None, [figures.other, *figures.levels.values()]))
+def _base(pooled: ColumnFigures, own: ColumnFigures, rows: int | None) -> int | None:
+    """The rows that have a value. None if those that are withheld may or may not have one."""
+    if own.known or pooled.missing == 0:
+        return own.known or rows
+    counts = [*own.levels.values(), *[own.other] * (pooled.other != 0)]
+    return None if None in counts else sum(filter(None, counts))
 
 
 def _numbers(
@@ -132,7 +141,8 @@ def _numbers(
             medians.append(NO_FIGURE)
         else:
             (low, middle, high), mark = map(written, own.quartiles), "*" * own.partial
-            means.append(f"{written(own.mean)} ({plain(own.deviation or 0)}){mark}")
+            deviation = NO_FIGURE if own.deviation is None else plain(own.deviation)
+            means.append(f"{written(own.mean)} ({deviation}){mark}")
             medians.append(f"{middle} ({low} to {high}){mark}")
     yield from (means, medians)
 

@@ -58,6 +58,8 @@ def _is_ours(path: Path) -> bool:
             return False
         if path.suffix == ".html":
             return _REPORT_TITLE in path.read_bytes()
+        if path.suffix in (".csv", ".svg"):
+            return path.name in Documents.saved_in(path.parent).for_a_manuscript()
         if path.suffix != ".json":
             return any(map(_is_ours, path.parent.glob("*.json")))
         document = json.loads(path.read_bytes())

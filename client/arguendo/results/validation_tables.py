@@ -53,7 +53,9 @@ def number(value: float, form: str) -> str:
 
 
 def span(low: float, high: float, form: str) -> str:
-    return f"{number(low, form)} to {number(high, form)}"
+    """A limit of a ratio that few rows or sites bound has no digits worth giving."""
+    top = "over 1,000" if form == ".2f" and low < 1000 < high else number(high, form)
+    return f"{number(low, form)} to {top}"
 
 
 def written(estimate: Estimate | None, form: str) -> str:

@@ -1,7 +1,7 @@
 """`describe`: the study's Table 1, by outcome and by site."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -19,7 +19,15 @@ from arguendo_core.formats.description import (
     RowFlow,
 )
 from arguendo_core.losses.loss import Floats
-from arguendo_core.messages.description import QUARTILES, Summarise, centre_and_scale, level_count
+from arguendo_core.messages.description import (
+    MOST_WIDENINGS,
+    QUARTILES,
+    VALUE_STEPS,
+    CheckScales,
+    Summarise,
+    centre_and_scale,
+    level_count,
+)
 from arguendo_core.messages.sealed import Terms
 from arguendo_core.messages.statistics import Sums
 from arguendo_core.rules.wording import describe_threshold, ordered_categories, spelling
@@ -48,8 +56,10 @@ def table_one(federation: Federation) -> Description:
     ]
     at_sites = len(federation.sites) > 1 and not federation.protection.study_groups
     gather = not federation.protection.study_groups
-    question = Summarise(tuple(levels), () if noisy else tuple(numbers), gather, federation.rho)
-    table = _Table(schema, levels, numbers, federation.total(question, Sums), at_sites)
+    summed = () if noisy else tuple(numbers)
+    widenings = _widenings(federation, summed)
+    question = Summarise(tuple(levels), summed, gather, federation.rho, (*widenings.values(),))
+    table = _Table(schema, levels, numbers, widenings, federation.total(question, Sums), at_sites)
     least = max(site.min_group for site in federation.sites.values())
     overall, *by_class = table.noisy() if noisy else table.pooled(federation.rows, least)
     flow = _flow(federation.rows, federation.rows_unlabelled)
@@ -76,6 +86,14 @@ def table_one(federation: Federation) -> Description:
     return description
 
 
+def _widenings(federation: Federation, numbers: tuple[Terms, ...]) -> dict[str, int]:
+    """By column. Thresholds give no scale if there are few, or if some values lie far beyond."""
+    if not numbers:
+        return {}
+    wild = federation.total(CheckScales(numbers), Sums).whole("wild", len(numbers), MOST_WIDENINGS)
+    return {t.column: int(np.count_nonzero(sites)) for t, sites in zip(numbers, wild, strict=True)}
+
+
 def _flow(rows: int, unlabelled: int) -> RowFlow:
     return RowFlow(read=rows + unlabelled, unlabelled=unlabelled, used=rows)
 
@@ -96,6 +114,7 @@ class _Table:
     schema: Schema
     levels: Sequence[Terms]
     numbers: Sequence[Terms]
+    widenings: Mapping[str, int]
     totals: Totals
     at_sites: bool
 
@@ -125,7 +144,7 @@ class _Table:
         for cohort, lot in zip(cohorts, figures, strict=True):
             for terms, (moments, quartiles) in zip(self.numbers, lot, strict=True):
                 if column := cohort.columns.get(terms.column):
-                    _fill(column, terms, moments, quartiles)
+                    _fill(column, terms, moments, quartiles, self.widenings[terms.column])
                     column.partial |= self.at_sites and 0 < moments[0] < (column.known or 0)
         each = zip(self.schema.classes, cohorts[1:], strict=True)
         cohorts[0].classes = {label: cohort.rows for label, cohort in each}
@@ -152,7 +171,7 @@ class _Table:
         column = self.schema.by_name[terms.column]
         varies = moments[2] - counts @ means**2 > 1e-4 * max(moments[0], 1) / _MOST_CODES**2
         if terms in self.levels and column.kind is Kind.NUMBER and moments[0] and not varies:
-            centre, scale = centre_and_scale(terms)
+            centre, scale = centre_and_scale(terms, self.widenings[terms.column])
             values = (_tidy(centre + scale * mean, scale) for mean in means)
             self._labels[terms.column] = [
                 describe_threshold(value, column) if count else ""
@@ -167,7 +186,8 @@ class _Table:
         if self.numbers:
             summaries = self.totals.by_site("own numbers", len(self.numbers), 6)[site]
             for terms, summary in zip(self.numbers, summaries, strict=True):
-                _fill(cohort.columns[terms.column], terms, summary[:3], summary[3:])
+                column, widenings = cohort.columns[terms.column], self.widenings[terms.column]
+                _fill(column, terms, summary[:3], summary[3:], widenings)
         return cohort
 
     def _cohort(
@@ -214,14 +234,20 @@ def _quartile_bins(counts: Floats) -> np.typing.NDArray[np.int64]:
     return np.asarray(np.searchsorted(upto, np.multiply(QUARTILES, upto[-1])))
 
 
-def _fill(column: ColumnFigures, terms: Terms, moments: Floats, quartiles: Floats) -> None:
+def _fill(
+    column: ColumnFigures, terms: Terms, moments: Floats, quartiles: Floats, widenings: int = 0
+) -> None:
     rows, total, squares = moments.tolist()
     if rows < 1:
         return
-    centre, scale = centre_and_scale(terms)
+    centre, scale = centre_and_scale(terms, widenings)
+    # A scale that fits a stray value elsewhere can be too coarse to show these rows at all.
+    if widenings and squares * VALUE_STEPS < 100:
+        return
     column.mean = _tidy(centre + scale * total / rows, scale)
     variance = max(squares - total**2 / rows, 0) / max(rows - 1, 1)
-    column.deviation = _tidy(scale * math.sqrt(variance), scale)
+    if not widenings or variance * rows * VALUE_STEPS > 100:
+        column.deviation = _tidy(scale * math.sqrt(variance), scale)
     low, middle, high = (_tidy(centre + scale * value, scale) for value in quartiles.tolist())
     column.quartiles = low, middle, high
 

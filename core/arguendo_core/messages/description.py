@@ -14,6 +14,7 @@ BUCKETS = 32
 CHECK_STEPS = 2**8
 VALUE_STEPS = 2**20
 QUARTILES = (0.25, 0.5, 0.75)
+MOST_WIDENINGS = 16
 
 
 @dataclass(frozen=True)
@@ -22,11 +23,17 @@ class ListTerms(Message):
 
 
 @dataclass(frozen=True)
+class CheckScales(Message):
+    numbers: tuple[Terms, ...]
+
+
+@dataclass(frozen=True)
 class Summarise(Message):
     levels: tuple[Terms, ...]
     numbers: tuple[Terms, ...] = ()
     gather: bool = False
     rho: float = 0
+    widenings: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -47,8 +54,8 @@ def level_count(terms: Terms) -> int:
     return len(terms.thresholds) + len(terms.categories) + 2
 
 
-def centre_and_scale(terms: Terms) -> tuple[float, float]:
+def centre_and_scale(terms: Terms, widenings: int = 0) -> tuple[float, float]:
     """Numbers are summed as multiples of the scale from the centre, so that any unit fits."""
     cuts = terms.thresholds or (0.0,)
     centre = cuts[len(cuts) // 2]
-    return centre, cuts[-1] - cuts[0] or max(abs(centre), 1)
+    return centre, (cuts[-1] - cuts[0] or max(abs(centre), 1)) * 8.0**widenings

@@ -32,6 +32,24 @@ class ListTerms(google.protobuf.message.Message):
 global___ListTerms = ListTerms
 
 @typing.final
+class CheckScales(google.protobuf.message.Message):
+    """Asks for Sums that say how far each number's scale must widen for every value to fit it."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    NUMBERS_FIELD_NUMBER: builtins.int
+    @property
+    def numbers(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[arguendo_core.wire.v1.sealed_pb2.Terms]: ...
+    def __init__(
+        self,
+        *,
+        numbers: collections.abc.Iterable[arguendo_core.wire.v1.sealed_pb2.Terms] | None = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["numbers", b"numbers"]) -> None: ...
+
+global___CheckScales = CheckScales
+
+@typing.final
 class Summarise(google.protobuf.message.Message):
     """Asks for the Sums behind Table 1. Only `describe` may ask it."""
 
@@ -41,6 +59,7 @@ class Summarise(google.protobuf.message.Message):
     NUMBERS_FIELD_NUMBER: builtins.int
     GATHER_FIELD_NUMBER: builtins.int
     RHO_FIELD_NUMBER: builtins.int
+    WIDENINGS_FIELD_NUMBER: builtins.int
     gather: builtins.bool
     """A site joins the bins of `numbers` until each holds a group of its own rows."""
     rho: builtins.float
@@ -53,6 +72,10 @@ class Summarise(google.protobuf.message.Message):
     def numbers(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[arguendo_core.wire.v1.sealed_pb2.Terms]:
         """Means, deviations and quartiles are wanted of these."""
 
+    @property
+    def widenings(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]:
+        """For each of `numbers`, how many times its scale is widened."""
+
     def __init__(
         self,
         *,
@@ -60,8 +83,9 @@ class Summarise(google.protobuf.message.Message):
         numbers: collections.abc.Iterable[arguendo_core.wire.v1.sealed_pb2.Terms] | None = ...,
         gather: builtins.bool = ...,
         rho: builtins.float = ...,
+        widenings: collections.abc.Iterable[builtins.int] | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["gather", b"gather", "levels", b"levels", "numbers", b"numbers", "rho", b"rho"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["gather", b"gather", "levels", b"levels", "numbers", b"numbers", "rho", b"rho", "widenings", b"widenings"]) -> None: ...
 
 global___Summarise = Summarise
 
