@@ -25,6 +25,7 @@ from arguendo_core.statistics.statistic import (
     RowSets,
     Statistic,
     all_rows,
+    noisy_counts,
     outcome_counts,
     sides,
 )
@@ -64,7 +65,7 @@ def summarise(schema: Schema, examples: Examples, question: Summarise, min_group
     levels = [by_class(_levels(table, terms), level_count(terms)) for terms in question.levels]
     counts = np.hstack([sizes, *levels])
     if question.rho:
-        noisy = Statistic(counts, (), sensitivity=math.sqrt(1 + len(levels)))
+        noisy = noisy_counts(counts, math.sqrt(1 + len(levels)))
         return Draft(Sums(), {"counts": noisy})
     complete = np.ones(table.size, dtype=np.bool_)
     for terms in question.levels:

@@ -20,7 +20,14 @@ from arguendo_core.model.consistency import check_model
 from arguendo_core.model.model import RuleModel
 from arguendo_core.rules.rule import Conjunction
 from arguendo_core.statistics.bins import gathered
-from arguendo_core.statistics.statistic import Draft, RowSets, Statistic, is_small, sides
+from arguendo_core.statistics.statistic import (
+    Draft,
+    RowSets,
+    Statistic,
+    is_small,
+    noisy_counts,
+    sides,
+)
 from arguendo_core.validation import measures
 from arguendo_core.validation.risks import FAR, MOST_BINS, against_the_rest, closed, expit
 
@@ -152,7 +159,7 @@ class Scorer:
             places.append(np.bincount(cells, np.rint(place.clip(-1, 1) * LOGIT_STEPS), size))
         most = float(np.sqrt(len(self._views) * min(len(self._sets), 2)))
         return {
-            "counts": Statistic(np.vstack(counts).T, (), sensitivity=most, share=_COUNTS_SHARE),
+            "counts": noisy_counts(np.vstack(counts).T, most, _COUNTS_SHARE),
             "places": Statistic(
                 np.hstack(places).astype(np.int64),
                 (),

@@ -73,6 +73,12 @@ class Statistic:
     payable: Sequence[Bits] | None = None
 
 
+def noisy_counts(counts: Integers, sensitivity: float, share: float = 1) -> Statistic:
+    """In fine steps: a site adds at least four steps of noise, however large the budget."""
+    steps = 64
+    return Statistic(counts * steps, (), steps, steps, sensitivity * steps, share)
+
+
 def outcome_counts(cells: Integers, own: bool = False, share: float = 1) -> Statistic:
     """Counts of rows by their outcome, and by anything else. A row is in one cell at most."""
     return Statistic(cells, (RowSets(cells),), sensitivity=1, share=share, own=own, by_outcome=True)
