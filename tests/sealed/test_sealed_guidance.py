@@ -56,6 +56,13 @@ def test_a_regression_matches_statsmodels_though_rare_findings_share_less_than_a
     assert errors == pytest.approx(oracle.bse[1:].tolist(), abs=0.01)
 
 
+def test_one_wild_value_does_not_stop_a_regression_early():
+    frame = with_odds(FRAME[["age"]], 0.05 * (FRAME.age - 55))
+    frame.loc[0] = 99_999, "ill"
+    model, _ = run(*deal(frame, 1), guidance={"include": "age", "search": False})
+    assert model.effects(model.linear[0].weights)[0] == pytest.approx(0.05, abs=0.008)
+
+
 def test_a_penalty_is_a_ridge_on_the_log_odds():
     def fitted(penalty):
         guidance = {"include": "smoker", "search": False, "penalty": penalty}

@@ -10,7 +10,7 @@ from arguendo_core.errors import ProtocolError
 from arguendo_core.messages import sealed
 from arguendo_core.settings.spec import DEFAULTS
 from arguendo_learners.sealed.alone import total_of
-from arguendo_learners.sealed.search.joint import Entry, Joint, Ridges
+from arguendo_learners.sealed.search.joint import Joint, JointTerm, Ridges
 from arguendo_learners.sealed.search.pooled import PooledLoss
 from arguendo_learners.sealed.search.quadratic import Quadratic
 from arguendo_learners.sealed.shared.bins import span
@@ -24,7 +24,7 @@ CLAUSES = (
     ((1, span(5, 14)), (4, 0b1100)),
     ((2, span(0, 7)),),
 )
-ENTRIES = tuple(map(Entry, CLAUSES))
+ENTRIES = tuple(map(JointTerm, CLAUSES))
 RIDGE = 0.7
 
 

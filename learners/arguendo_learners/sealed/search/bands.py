@@ -15,7 +15,7 @@ import numpy as np
 from arguendo_core.losses.loss import Floats
 from arguendo_core.messages.sealed import Ramp
 from arguendo_learners.sealed.search.columns import CategorySpread, NumberSpread, Spread
-from arguendo_learners.sealed.search.joint import Entry, Joint, Standing
+from arguendo_learners.sealed.search.joint import Admission, Joint, JointTerm
 from arguendo_learners.sealed.shared.bins import MISSING, CellGrid
 from arguendo_learners.sealed.shared.ramps import Term, columns_of, ends, heights, ramp_over
 
@@ -30,13 +30,13 @@ def banded(joint: Joint, grid: CellGrid, spreads: Sequence[Spread]) -> Joint:
     for (column, linear), places in lots.items():
         old, spread = joint.only(places), spreads[column]
         # The user's terms stay as they were given, and only a one-sided term can hold a sign.
-        if any(entry.sign or entry.standing is Standing.NAMED for entry in old.entries):
+        if any(entry.sign or entry.admission is Admission.NAMED for entry in old.entries):
             continue
         new, level = _segments(old, spread) if linear else _bands(old, grid, spread)
         if new:
             kept = {entry: weights for entry, weights in kept.items() if entry not in old.entries}
-            standing = {entry.term: entry.standing for entry in old.entries}
-            kept |= {Entry(t, standing.get(t, Standing.PROVEN)): w for t, w in new.items()}
+            admission = {entry.term: entry.admission for entry in old.entries}
+            kept |= {JointTerm(t, admission.get(t, Admission.PROVEN)): w for t, w in new.items()}
             intercept = intercept + level
     return Joint(tuple(kept), np.array([intercept, *list(kept.values())[1:]]))
 
@@ -47,9 +47,9 @@ def with_gaps_as_typical(joint: Joint, spreads: Sequence[Spread]) -> Joint:
     Only where the training rows had none, and so could not say what it means.
     """
 
-    def widened(entry: Entry) -> Entry:
+    def widened(entry: JointTerm) -> JointTerm:
         rule = entry.term
-        if isinstance(rule, Ramp) or len(rule) < 2 or entry.standing is Standing.NAMED:
+        if isinstance(rule, Ramp) or len(rule) < 2 or entry.admission is Admission.NAMED:
             return entry
         if math.prod(spreads[column].passing(mask) for column, mask in rule) <= 0.5:
             return entry

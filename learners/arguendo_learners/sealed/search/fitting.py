@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from arguendo_learners.sealed.search.joint import Entry, Joint, Ridges, Standing
+from arguendo_learners.sealed.search.joint import Admission, Joint, JointTerm, Ridges
 from arguendo_learners.sealed.search.pooled import Evidence, PooledLoss
 from arguendo_learners.sealed.search.quadratic import Quadratic
 from arguendo_learners.sealed.search.secants import Secants
@@ -12,7 +12,7 @@ from arguendo_learners.sealed.search.site_effects import likeliest_site_ridge
 from arguendo_learners.sealed.shared.rounding import rounded
 
 _PACES = (0.0, 0.2, 0.5, 1.0, 1.6)
-_MOST_STEPS = 20
+_MOST_STEPS = 25
 _SHORT_STEP = 0.05  # the quadratic is as good as exact within this of its centre
 _EXACT = 0.002  # a regression's standard errors come from the last curvature, so it goes on to this
 _MOST_COMPLETED = 64  # terms, for the gaps can number half their square
@@ -27,7 +27,7 @@ class Fitting:
         self.pooled, self.joint, self.ridges = pooled, joint, ridges
         self._latest: Evidence | None = None
 
-    def weigh(self, candidates: Sequence[Entry] = (), every_row: bool = False) -> Evidence:
+    def weigh(self, candidates: Sequence[JointTerm] = (), every_row: bool = False) -> Evidence:
         pooled = self.pooled
         if pooled.site_ridge and self._latest:
             pooled.site_ridge = likeliest_site_ridge(self._latest, pooled.layout.free)
@@ -51,7 +51,7 @@ class Fitting:
     def settle(self) -> Quadratic:
         """Fit the weights, in turn with the loss's dispersion or baseline if it has one."""
         layout, joint = self.pooled.layout, self.joint
-        regression = len(joint.places(Standing.NAMED)) == len(joint.entries) <= _MOST_COMPLETED
+        regression = len(joint.places(Admission.NAMED)) == len(joint.entries) <= _MOST_COMPLETED
         secants = None
         if regression and layout.free == 1 and not self.pooled.site_ridge:
             secants = Secants(float((layout.contrasts**2).sum()))
@@ -77,7 +77,12 @@ class Fitting:
             length = rounded(float(np.abs(stepped.weights - weights).max()))
             if length < _SHORT_STEP:
                 self.joint = stepped
-                if length < _EXACT or len(self.joint.places(Standing.NAMED)) < len(entries):
+                # Beside one wild value, a short step can still save much.
+                saved = rounded(float((evidence.gradient * (weights - stepped.weights)).sum()))
+                exact = max(length, saved) < _EXACT or np.array_equal(
+                    self.pooled.layout.as_sent(stepped.weights), weights
+                )
+                if exact or len(self.joint.places(Admission.NAMED)) < len(entries):
                     break
             elif not self._search_line(quadratic, every_row=True):
                 break
@@ -90,6 +95,6 @@ class Fitting:
             quadratic = self.quadratic(self.weigh())
             while len(members) > terms + 1:
                 worth = rounded(quadratic.outlook(members, []).dropping)
-                worth[self.joint.only(members).places(Standing.NAMED)] = -np.inf
+                worth[self.joint.only(members).places(Admission.NAMED)] = -np.inf
                 del members[int(worth.argmax())]
             self.joint = quadratic.fit(members, (1.0,))[0]

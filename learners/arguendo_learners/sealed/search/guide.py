@@ -10,7 +10,7 @@ from arguendo_core.model.event import event_class
 from arguendo_core.model.linear import LinearTerm
 from arguendo_core.rules.wording import describe_body
 from arguendo_learners.sealed.search.columns import CategorySpread, NumberSpread, Spread
-from arguendo_learners.sealed.search.joint import Entry, Standing
+from arguendo_learners.sealed.search.joint import Admission, JointTerm
 from arguendo_learners.sealed.search.pooled import PooledLoss
 from arguendo_learners.sealed.search.wishes import Wishes
 from arguendo_learners.sealed.shared.bins import MISSING, bounds
@@ -30,7 +30,7 @@ class Guide:
         event = 0 if pooled.tuner else event_class(schema.classes, pooled.class_counts.tolist())
         towards = 1 if pooled.layout.basis[event, 0] > 0 else -1
         self.signs = {number[name]: towards * way for name, way in wishes.directions.items()}
-        named: dict[Term, Entry] = {}
+        named: dict[Term, JointTerm] = {}
         for item in wishes.include:
             if isinstance(item, str):
                 terms = list(self._whole(item, spreads[number[item]]))
@@ -58,24 +58,24 @@ class Guide:
         if spread.missing:
             yield ((spread.column, MISSING),)
 
-    def _named(self, term: Term) -> Entry:
+    def _named(self, term: Term) -> JointTerm:
         sign = self._sign(term)
         if sign is None or not self._banned.isdisjoint(columns_of(term)):
             cause = "an excluded column" if sign is not None else "increasing or decreasing"
             raise InputError(f"guidance: {self.worded(term)!r} is included, against {cause}.")
-        return Entry(term, Standing.NAMED, sign)
+        return JointTerm(term, Admission.NAMED, sign)
 
     def worded(self, term: Term) -> str:
         if isinstance(term, Ramp):
             return self._grid.terms[term.column].column
         return describe_body(self._grid.body(term), self._wishes.schema)
 
-    def entry(self, term: Term, standing: Standing = Standing.PROVEN) -> Entry | None:
+    def entry(self, term: Term, admission: Admission = Admission.PROVEN) -> JointTerm | None:
         """None if the search may not add the term."""
         sign = self._sign(term)
         if sign is None or term in self._named_terms or self._is_banned(term):
             return None
-        return Entry(term, standing, sign)
+        return JointTerm(term, admission, sign)
 
     def _is_banned(self, term: Term) -> bool:
         if not self._banned.isdisjoint(columns_of(term)):

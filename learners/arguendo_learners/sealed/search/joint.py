@@ -12,7 +12,7 @@ from arguendo_learners.sealed.shared.bins import Clause
 from arguendo_learners.sealed.shared.ramps import Term
 
 
-class Standing(Enum):
+class Admission(Enum):
     """Why a term is in the model, which decides its price and its ridge."""
 
     PROVEN = auto()  # it has paid the price of the search that found it
@@ -21,22 +21,22 @@ class Standing(Enum):
 
 
 @dataclass(frozen=True)
-class Entry:
+class JointTerm:
     """A term in a model. A `sign` of 1 or −1 is the one that its weight must have."""
 
     term: Term
-    standing: Standing = Standing.PROVEN
+    admission: Admission = Admission.PROVEN
     sign: int = 0
 
 
-INTERCEPT = Entry((), Standing.NAMED)
+INTERCEPT = JointTerm((), Admission.NAMED)
 
 
 @dataclass(frozen=True, eq=False)
 class Joint:
     """The first entry is the intercept."""
 
-    entries: tuple[Entry, ...]
+    entries: tuple[JointTerm, ...]
     weights: Floats
 
     @property
@@ -49,8 +49,8 @@ class Joint:
         pairs = zip(self.terms, self.weights, strict=True)
         return {term: weights for term, weights in pairs if not isinstance(term, Ramp)}
 
-    def places(self, standing: Standing) -> list[int]:
-        return [place for place, entry in enumerate(self.entries) if entry.standing is standing]
+    def places(self, admission: Admission) -> list[int]:
+        return [place for place, entry in enumerate(self.entries) if entry.admission is admission]
 
     def only(self, places: Sequence[int]) -> "Joint":
         return Joint(tuple(self.entries[place] for place in places), self.weights[list(places)])
@@ -66,13 +66,13 @@ class Ridges:
     intercept: float = 0.01
     variances: Mapping[Term, float] = field(default_factory=dict)
 
-    def of(self, entries: Sequence[Entry]) -> Floats:
+    def of(self, entries: Sequence[JointTerm]) -> Floats:
         return np.array([self.intercept, *map(self._of, entries[1:])])
 
-    def _of(self, entry: Entry) -> float:
-        if entry.standing is Standing.WEAK:
+    def _of(self, entry: JointTerm) -> float:
+        if entry.admission is Admission.WEAK:
             return self.weak * self.variances[entry.term]
-        return self.proven if entry.standing is Standing.PROVEN else self.named
+        return self.proven if entry.admission is Admission.PROVEN else self.named
 
     def penalty(self, joint: Joint) -> float:
         return float(self.of(joint.entries) @ (joint.weights**2).sum(axis=1)) / 2

@@ -17,7 +17,7 @@ from arguendo_learners.sealed.search import columns, finishing
 from arguendo_learners.sealed.search.bands import banded, with_gaps_as_typical
 from arguendo_learners.sealed.search.fitting import Fitting
 from arguendo_learners.sealed.search.guide import Guide
-from arguendo_learners.sealed.search.joint import INTERCEPT, Joint, Ridges, Standing
+from arguendo_learners.sealed.search.joint import INTERCEPT, Admission, Joint, Ridges
 from arguendo_learners.sealed.search.pooled import PooledLoss
 from arguendo_learners.sealed.search.recalibration import Recalibration
 from arguendo_learners.sealed.search.rounds import Rounds, Stop
@@ -117,7 +117,7 @@ def _scorecard(
     elif pooled.sites > 1 and model.terms and not spec.recalibrate:
         suspects = between_sites(pooled, joint, fitting.ridges, quadratic)
     variances = quadratic.variances(range(len(joint.entries))) / pooled.layout.free
-    named = joint.places(Standing.NAMED)[1:]
+    named = joint.places(Admission.NAMED)[1:]
     loose = [joint.terms[place] for place in named if variances[place] > _UNDETERMINED]
     between, undetermined = (tuple(dict.fromkeys(map(guide.worded, t))) for t in (suspects, loose))
     return Fit(model, stop, False, between, undetermined)

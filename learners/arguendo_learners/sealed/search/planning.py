@@ -11,7 +11,7 @@ from arguendo_core.losses.loss import Floats
 from arguendo_core.messages.sealed import Ramp
 from arguendo_core.settings.spec import RunSpec
 from arguendo_learners.sealed.search.cancelling import cancelled
-from arguendo_learners.sealed.search.joint import Entry, Standing
+from arguendo_learners.sealed.search.joint import Admission, JointTerm
 from arguendo_learners.sealed.search.pooled import Evidence
 from arguendo_learners.sealed.search.quadratic import Quadratic
 from arguendo_learners.sealed.search.rewrites import Rewrite
@@ -55,9 +55,9 @@ class Lessons:
     It cannot see a silent site's rows, and it underrates a rule that is nearly sure of its rows.
     """
 
-    overrated: defaultdict[Entry, float] = field(default_factory=lambda: defaultdict(float))
-    underrated: defaultdict[Entry, float] = field(default_factory=lambda: defaultdict(float))
-    bad_swaps: set[tuple[Entry, Entry]] = field(default_factory=set)
+    overrated: defaultdict[JointTerm, float] = field(default_factory=lambda: defaultdict(float))
+    underrated: defaultdict[JointTerm, float] = field(default_factory=lambda: defaultdict(float))
+    bad_swaps: set[tuple[JointTerm, JointTerm]] = field(default_factory=set)
 
     def fade(self) -> None:
         for errors in (self.overrated, self.underrated):
@@ -81,8 +81,8 @@ class Planner:
         self._lessons, self._max_rules, self._credit = lessons, spec.max_rules, prices.credit
         self._rewrites = rewrites
         self._proven, self._named = (
-            np.array([entry.standing is standing for entry in evidence.entries])
-            for standing in (Standing.PROVEN, Standing.NAMED)
+            np.array([entry.admission is admission for entry in evidence.entries])
+            for admission in (Admission.PROVEN, Admission.NAMED)
         )
         terms, freedom = [entry.term for entry in evidence.entries], quadratic.lone_freedom()
         rules = np.array([not isinstance(term, Ramp) for term in terms])
@@ -137,7 +137,7 @@ class Planner:
         order = np.argsort(-rounded(worth), kind="stable")
         return [self._entries[outsiders[index]].term for index in order]
 
-    def _recall(self, errors: dict[Entry, float], rules: Sequence[int]) -> Floats:
+    def _recall(self, errors: dict[JointTerm, float], rules: Sequence[int]) -> Floats:
         return np.array([errors.get(self._entries[rule], 0.0) for rule in rules])
 
     def _rewritten(self, members: tuple[int, ...], outsiders: list[int]) -> Move | None:
@@ -197,7 +197,7 @@ class Planner:
 
 def _shaped(evidence: Evidence, members: int) -> Mask:
     """The ramps of columns that a proven threshold has given a shape: they must add to that."""
-    proven = (e.term for e in evidence.entries[:members] if e.standing is Standing.PROVEN)
+    proven = (e.term for e in evidence.entries[:members] if e.admission is Admission.PROVEN)
     lone = (rule[0] for rule in proven if not isinstance(rule, Ramp) and len(rule) == 1)
     columns = {column for column, mask in lone if mask != MISSING}
     return np.array(

@@ -17,7 +17,7 @@ from arguendo_core.rules.rule import Conjunction
 from arguendo_core.settings.spec import RunSpec
 from arguendo_core.statistics.totals import Total
 from arguendo_learners.sealed.search.agreement import agree
-from arguendo_learners.sealed.search.joint import INTERCEPT, Entry, Joint, Standing
+from arguendo_learners.sealed.search.joint import INTERCEPT, Admission, Joint, JointTerm
 from arguendo_learners.sealed.search.outcomes import tuner_for
 from arguendo_learners.sealed.shared.bins import CellGrid, Clause, pack
 from arguendo_learners.sealed.shared.layout import ScoreLayout
@@ -38,7 +38,7 @@ class Evidence:
     With site effects, `baselines` has the sums of the baselines' squares and of their freedom.
     """
 
-    entries: tuple[Entry, ...]
+    entries: tuple[JointTerm, ...]
     support: Integers
     gradient: Floats  # entry × coordinate
     curvature: Floats  # contrast × entry × entry
@@ -62,6 +62,7 @@ class PooledLoss:
         self._total, self._signed = total, not spec.rules_only
         self._ramps: dict[Ramp, int] = {}
         self.site_ridge: float | None = None
+        self.asked = 0  # the questions that bear on the terms or their weights
         self.layout = ScoreLayout(first_loss(schema, spec.response))
         self.tuner, classes = tuner_for(total, schema, spec), self.layout.loss.strata
         offers = total(messages.Canvass(not spec.rules_only), messages.Vocabulary)
@@ -108,7 +109,7 @@ class PooledLoss:
     def _residuals(self, joint: Joint, site_ridge: float | None) -> tuple[SumResiduals, int]:
         """The question, and the weights that it has fitted. Choosing a term counts as two more."""
         trial = self._trial([joint], every_row=True)
-        freedom = len(joint.entries) + 2 * len(joint.places(Standing.PROVEN))
+        freedom = len(joint.entries) + 2 * len(joint.places(Admission.PROVEN))
         return SumResiduals(trial.rules, trial.weights, self._sent(site_ridge)), freedom
 
     def retune(self, joint: Joint, tolerance: float) -> bool:
@@ -133,6 +134,7 @@ class PooledLoss:
         weights = self.layout.to_wire(joint.weights)
         model, ridge = pack(joint.terms, self._ramps), self._sent(self.site_ridge)
         question = messages.Survey(model, weights, pack(parents), pack(probes), objections, ridge)
+        self.asked += 1
         answers = self._total(question, messages.Objections)
         channels, scale = 2 * self.layout.channels, SURVEY_STEPS * self._dispersion
         raised = {
@@ -149,7 +151,7 @@ class PooledLoss:
     def weigh(
         self,
         joint: Joint,
-        candidates: Sequence[Entry] = (),
+        candidates: Sequence[JointTerm] = (),
         every_row: bool = False,
         site_ridge: float | None = None,
     ) -> Evidence:
@@ -163,6 +165,7 @@ class PooledLoss:
             self._sent(site_ridge or self.site_ridge),
         )
         question = messages.Weigh(pack(place, self._ramps), weights, every_row, fresh, ridge)
+        self.asked += 1
         answers = self._total(question, messages.Moments)
 
         size, contrasts = len(place), len(self.layout.contrasts)
@@ -190,6 +193,7 @@ class PooledLoss:
         return messages.Trial(terms, self.layout.to_wire(weights), every_row, ridge)
 
     def losses(self, trials: Sequence[Joint], every_row: bool = False) -> Floats:
+        self.asked += len(trials) > 1
         answers = self._total(self._trial(trials, every_row), messages.Losses)
         return answers.whole("losses", len(trials)) / (MOMENT_STEPS * self._dispersion)
 

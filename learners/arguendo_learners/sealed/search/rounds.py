@@ -6,6 +6,7 @@ from enum import StrEnum
 
 import numpy as np
 
+from arguendo_core.messages.sealed import Ramp
 from arguendo_core.settings.spec import RunSpec
 from arguendo_learners.sealed.search import weak
 from arguendo_learners.sealed.search.bands import banded
@@ -13,7 +14,7 @@ from arguendo_learners.sealed.search.candidates import CandidateSearch
 from arguendo_learners.sealed.search.columns import Spread
 from arguendo_learners.sealed.search.fitting import Fitting
 from arguendo_learners.sealed.search.guide import Guide
-from arguendo_learners.sealed.search.joint import Entry, Joint, Standing
+from arguendo_learners.sealed.search.joint import Admission, Joint, JointTerm
 from arguendo_learners.sealed.search.planning import Lessons, Planner
 from arguendo_learners.sealed.search.pooled import Evidence
 from arguendo_learners.sealed.search.rewrites import Rewriter
@@ -27,6 +28,9 @@ _RIDGES = (0.02, 50.0)
 # And one more for each 5 terms. From main effects there is less far to go than from no rules.
 _ROUNDS = {True: 12, False: 6}
 _TUNED = 0.05  # a change in the loss, as a logarithm, that would change few choices
+# In a round, on average: a run for 30 terms then stays under 150 round trips. A loss that is
+# tuned as the model grows needs all its rounds.
+_QUESTIONS = 5
 _DISCOUNT = 0.5
 _BAND_EVERY = 4  # rounds
 _IDLE_ROUNDS = 2  # a round asks only some of the questions, so one idle round proves little
@@ -57,7 +61,7 @@ class Rounds:
         fitting.ridges = replace(fitting.ridges, variances=self._main_effects)
         self._rewriter = Rewriter(pooled.grid, self._search.tidied)
         self._shrinkage = weak.Shrinkage()
-        self._reviewed: set[Entry] | None = None
+        self._reviewed: set[JointTerm] | None = None
         self._leads: list[Term] = []
         self._before, self.evidence = pooled.stake, 0.0
         self._given: Joint | None = None
@@ -85,6 +89,12 @@ class Rounds:
             on_round(len(fitting.joint.entries) - 1, self._pooled.per_row(choice.loss))
             if idle >= _IDLE_ROUNDS and self._search.exhausted():
                 break
+            if (
+                self._spreads
+                and not self._pooled.tuner
+                and self._pooled.asked >= _QUESTIONS * rounds
+            ):
+                break
         if len(fitting.joint.entries) > most:
             return Stop.MAX_RULES
         return Stop.CONVERGED if idle else Stop.MAX_ROUNDS
@@ -98,13 +108,13 @@ class Rounds:
         """The published model will be in bands, so the search had best go on from those."""
         fitting, before = self._fitting, set(self._fitting.joint.terms)
         fitting.joint = banded(fitting.joint, self._pooled.grid, self._spreads)
-        if set(fitting.joint.terms) != before:
-            fitting.cut_to(self._spec.max_rules)
-            fitting.refit()
+        fitting.cut_to(self._spec.max_rules)
+        if any(isinstance(term, Ramp) for term in set(fitting.joint.terms) - before):
+            fitting.refit()  # the sites learn of a ramp by weighing it
 
     def _round(self, found: list[Term], opening: bool = False) -> Choice:
         fitting, joint = self._fitting, self._fitting.joint
-        held = [i for i, entry in enumerate(joint.entries) if entry.standing is not Standing.WEAK]
+        held = [i for i, entry in enumerate(joint.entries) if entry.admission is not Admission.WEAK]
         # Weighing every main effect takes many sums, and matters only while there is room.
         room = len(joint.entries) <= self._spec.max_rules
         review = room and self._main_effects and self._reviewed != {*joint.only(held).entries}
@@ -128,12 +138,12 @@ class Rounds:
             self._reviewed = None
         return choice
 
-    def _candidates(self, joint: Joint, found: list[Term], review: bool) -> list[Entry]:
+    def _candidates(self, joint: Joint, found: list[Term], review: bool) -> list[JointTerm]:
         """A main effect may pass from weak to proven, and back."""
         proven = [*found, *(term for term in joint.terms if term in self._main_effects)]
         mains = self._main_effects if review else filter(self._main_effects.__contains__, proven)
         entries = [self._guide.entry(term) for term in proven]
-        entries += [self._guide.entry(term, Standing.WEAK) for term in mains]
+        entries += [self._guide.entry(term, Admission.WEAK) for term in mains]
         return [entry for entry in dict.fromkeys(entries) if entry and entry not in joint.entries]
 
     def _review(self, evidence: Evidence, held: list[int]) -> None:
@@ -147,10 +157,10 @@ class Rounds:
     def _learn_from(self, choice: Choice) -> None:
         """Set the proven terms' ridge, and lower the prices as far as the evidence allows."""
         fitting, pooled, joint = self._fitting, self._pooled, choice.joint
-        places = joint.places(Standing.PROVEN)
+        places = joint.places(Admission.PROVEN)
         proven, freedom = joint.only(places), float(choice.freedom[places].sum())
         explained = self._before - choice.loss - self._shrinkage.cost
-        shrunk = joint.places(Standing.WEAK)
+        shrunk = joint.places(Admission.WEAK)
         squares = (joint.weights[shrunk] ** 2).sum(axis=1)
         explained -= float(fitting.ridges.of(joint.entries)[shrunk] @ squares) / 2
         self.evidence = max(self.evidence, self._prices.relent(explained, proven.terms, freedom))

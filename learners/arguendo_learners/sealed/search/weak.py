@@ -14,7 +14,7 @@ import numpy as np
 from arguendo_core.messages.sealed import Ramp
 from arguendo_learners.sealed.search.columns import Spread
 from arguendo_learners.sealed.search.guide import Guide
-from arguendo_learners.sealed.search.joint import Entry, Standing
+from arguendo_learners.sealed.search.joint import Admission, JointTerm
 from arguendo_learners.sealed.search.quadratic import Quadratic
 from arguendo_learners.sealed.shared.layout import ScoreLayout
 from arguendo_learners.sealed.shared.ramps import Term
@@ -35,7 +35,7 @@ def main_effects(spreads: Sequence[Spread], guide: Guide, layout: ScoreLayout) -
         (term, variance)
         for spread in spreads
         for term, variance in spread.main_effects()
-        if variance >= _RAREST and guide.entry(term, Standing.WEAK)
+        if variance >= _RAREST and guide.entry(term, Admission.WEAK)
     ]
     found.sort(key=lambda item: 0 if isinstance(item[0], Ramp) else 1 - item[1])
     room = math.isqrt(2 * _PAIRS // len(layout.contrasts))
@@ -58,7 +58,7 @@ class Shrinkage:
 
 def likeliest(
     quadratic: Quadratic,
-    entries: Sequence[Entry],
+    entries: Sequence[JointTerm],
     held: Sequence[int],
     variances: dict[Term, float],
 ) -> Shrinkage:
@@ -67,7 +67,7 @@ def likeliest(
     weak = [
         place
         for place, entry in enumerate(entries)
-        if entry.standing is Standing.WEAK and entry.term not in taken
+        if entry.admission is Admission.WEAK and entry.term not in taken
     ]
     if not weak:
         return Shrinkage()
