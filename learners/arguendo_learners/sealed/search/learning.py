@@ -27,6 +27,8 @@ from arguendo_learners.sealed.search.wishes import Wishes
 
 _LAST_STEPS = 4
 _UNDETERMINED = 25.0  # a variance of a weight that leaves any odds ratio plausible
+# Terms that may all be chance are shrunk this much harder, and those that a search chose twice over.
+_DOUBT = 3.0
 _SIGNAL = 3.0  # the logarithm of a Bayes factor of 20
 
 
@@ -80,6 +82,9 @@ def learn(
         rounds = Rounds(fitting, spec, guide, spreads)
         stop = rounds.run(on_round)
         no_signal = rounds.evidence < _SIGNAL and not guide.named
+        if no_signal and not spec.rules_only:
+            weak, proven = _DOUBT * fitting.ridges.weak, _DOUBT**2 * fitting.ridges.proven
+            fitting.ridges = replace(fitting.ridges, weak=weak, proven=proven)
 
     if spec.rules_only:
         for _ in range(_LAST_STEPS * (stop is not Stop.NOTHING_TO_TEST)):
