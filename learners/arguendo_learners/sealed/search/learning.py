@@ -27,7 +27,7 @@ from arguendo_learners.sealed.search.wishes import Wishes
 
 _LAST_STEPS = 4
 _UNDETERMINED = 25.0  # a variance of a weight that leaves any odds ratio plausible
-# Terms that may all be chance are shrunk this much harder, and those that a search chose twice over.
+# Terms that may all be chance are shrunk this much harder: twice over if a search chose them.
 _DOUBT = 3.0
 _SIGNAL = 3.0  # the logarithm of a Bayes factor of 20
 
