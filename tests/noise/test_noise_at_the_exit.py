@@ -4,6 +4,7 @@ import math
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from arguendo.launch.local import MemoryNetwork, local_agent
@@ -18,6 +19,7 @@ from arguendo_core.messages.private import Binning, CountBins, CountRules
 from arguendo_core.messages.sealed import ListCategories, Vocabulary
 from arguendo_core.messages.session import Begin, Headcount, Tallies, Tally
 from arguendo_core.messages.statistics import Sums
+from arguendo_core.reading import load
 from arguendo_core.rules.rule import Conjunction
 from arguendo_core.settings.spec import RunSpec
 from arguendo_core.statistics.accounting import rho_for
@@ -233,3 +235,13 @@ def test_rows_of_a_class_that_the_coordinator_omits_are_left_out_and_cause_no_re
     federation = opened(agents, network=Omitting, epsilon=1000)
     counts = federation.total(CountRules(100, (Conjunction(),)), Sums).whole("counts", 1)
     assert counts[0] == pytest.approx(rows.labelled(*kept).bit_count(), abs=20)
+
+
+def test_a_listed_category_has_the_key_that_the_reader_gives_its_cells():
+    listed = STUDY.columns["colour"].model_copy(update={"categories": ("1.0", "2.50", "Red ")})
+    study = STUDY.model_copy(update={"columns": STUDY.columns | {"colour": listed}})
+    frame = pd.DataFrame({"colour": ["1", "2.50", "RED"], "class": ["a", "b", "a"]})
+    _, rows = load(frame, "class", study)
+    assert (
+        opened(agents_of(), study=study).categories["colour"] == rows.table.columns["colour"].names
+    )

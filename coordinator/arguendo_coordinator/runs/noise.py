@@ -7,6 +7,7 @@ from arguendo_core.messages.sealed import ListCategories, Vocabulary
 from arguendo_core.messages.session import Headcount
 from arguendo_core.messages.statistics import Sums
 from arguendo_core.model.training import PrivacyBound
+from arguendo_core.reading import notation
 from arguendo_core.settings.spec import DEFAULT_DELTA
 from arguendo_core.statistics.accounting import rho_for
 from arguendo_learners.sealed.search.agreement import agree
@@ -43,7 +44,8 @@ def _find_categories(federation: Federation) -> None:
     unlisted = []
     for column in schema.columns:
         if listed := study.column(column.name)[1].categories:
-            keys = tuple(sorted(map(text.key, listed)))
+            names = (notation.canonical(notation.cleaned(name), ".", code=True) for name in listed)
+            keys = tuple(sorted({text.key(name) for name in names}))
             federation.categories |= {column.name: keys} if column.kind is Kind.CATEGORY else {}
         elif column.kind is Kind.CATEGORY:
             unlisted.append(column.name)
@@ -51,8 +53,8 @@ def _find_categories(federation: Federation) -> None:
         offers = federation.total(ListCategories(tuple(unlisted)), Vocabulary).proposed("terms")
         agreed = {terms.column: terms.categories for terms in agree(offers, federation.rows, 1)}
         federation.categories |= {name: agreed.get(name, ()) for name in unlisted}
-    if names := federation.unprotected:
-        some = ", ".join(names[:5]) + f" and {len(names) - 5} more" * (len(names) > 5)
+    if bare := federation.unprotected:
+        some = ", ".join(bare[:5]) + f" and {len(bare) - 5} more" * (len(bare) > 5)
         federation.notes.append(
             f"Not protected: the names, types and category lists of {some}. They were taken from "
             "the sites' files, without noise. To protect them too, declare them in a study schema."
