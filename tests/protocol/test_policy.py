@@ -176,7 +176,10 @@ class Study:
 
 @pytest.mark.parametrize("steps", [1, 3, 6])
 @pytest.mark.parametrize("budget", [None, 30])
-def test_a_replay_gives_the_same_model_and_adds_nothing_to_the_ledger(tmp_path, steps, budget):
+def test_a_replay_gives_the_same_model_and_adds_nothing_to_the_ledger(
+    tmp_path, monkeypatch, steps, budget
+):
+    monkeypatch.setattr(Ledger, "secret", lambda _: bytes(32))  # the same masks in both studies
     calm, stormy = (Study(tmp_path / name, row_budget=budget) for name in ("calm", "stormy"))
     expected = calm.attempt("run")
     with pytest.raises(InterruptedError):
@@ -186,11 +189,7 @@ def test_a_replay_gives_the_same_model_and_adds_nothing_to_the_ledger(tmp_path, 
         assert result.files()["model.json"] == expected.files()["model.json"]
         assert result.metrics.links == expected.metrics.links
         assert result.metrics.overhead.retransmitted_bytes > 0
-        for site in DATA:  # each ledger has a secret of its own, and so masks of its own
-            pairs = zip(stormy.entries(site), calm.entries(site), strict=True)
-            for one, other in pairs:
-                keyed = one.kind in ("Begun", "Tallies", "Assessment")
-                assert one == (replace(other, sha256=one.sha256) if keyed else other)
+        assert all(stormy.entries(site) == calm.entries(site) for site in DATA)
 
 
 def test_a_resumed_run_may_ask_only_what_it_asked_before(tmp_path):
