@@ -63,7 +63,7 @@ def test_the_last_zeros_of_a_code_count_except_in_a_version_1_file(exported, tmp
 
 
 def test_times_are_hours(database, tmp_path):
-    cells = {"6:30": "above 0", "18:30:00": "above 1", "18:30:01": "above 2", "100:00": "above 2"}
+    cells = {"6:30": "above 0", "18:30:00": "above 1", "18:30:01": "above 2", "24:30": "above 2"}
     check_cells(database, tmp_path, stairs("number", [6.5, 18.5]), cells)
 
 
