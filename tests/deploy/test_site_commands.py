@@ -162,7 +162,7 @@ def test_the_ledger_lists_each_message_and_counts_a_row_once(tmp_path):
     ledger.close()
     whole = invoke("ledger", "--state", tmp_path).stdout
     lines = [line.split() for line in whole.splitlines()]
-    assert lines[1][:2] + lines[1][4:] == ["run-1", "radi", "3", "2", "2", "2", "1,110"]
+    assert lines[1][:2] + lines[1][4:] == ["run-1", "radi", "-", "3", "2", "2", "2", "1,110"]
     assert lines[3] == ["to", "west", "2", "1", "2", "2", "1,010"]
     assert lines[4][:3] == [r"\x1b[2J", "not", "begun"]
     assert "3 distinct rows" in whole

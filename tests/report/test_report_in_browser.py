@@ -142,7 +142,8 @@ def test_without_scripts_every_rule_is_there(visit):
 @pytest.mark.parametrize("strategy", ["radi", "sealed"])
 def test_hostile_text_stays_text(visit, strategy):
     page = visit(reports.hostile(strategy))
-    sort_by(page, "rule-table", "If")
+    page.evaluate("document.querySelectorAll('details').forEach(part => part.open = true)")
+    sort_by(page, *{"radi": ("rule-table", "If"), "sealed": ("term-table", "Term")}[strategy])
     shown = page.locator("body").inner_text()
     names = dict(reports.HOSTILE)
     # A rule on a column of two values need name only one.
