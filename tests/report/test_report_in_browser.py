@@ -152,7 +152,8 @@ def test_hostile_text_stays_text(visit, strategy):
     assert reports.HOSTILE["target"] in page.title()
     assert page.evaluate("window.pwned") is None
     assert page.locator("script").count() == 1
-    assert page.locator("img, u, [onload], [onclick], [onerror], [onmouseover]").count() == 0
+    assert page.locator("img:not([src^='data:image/svg+xml'])").count() == 0  # but for the plots
+    assert page.locator("u, [onload], [onclick], [onerror], [onmouseover]").count() == 0
 
 
 def test_32_sites_and_19_classes_fit_a_desktop_and_a_sheet_of_paper(visit):

@@ -190,11 +190,9 @@ def test_a_run_warns_too_and_shows_up_a_model_that_never_finds_the_rare_class():
     sites = {"a": patients(300, 5, 0.04), "b": patients(300, 6, 0.04)}
     sites["b"]["weight"] *= 1000
     result = arguendo.learn(sites, "class", holdout=0.3, max_rules=2)
-    units, never = result.warnings
-    assert ("'weight' may be in different units" in units, "never predicts 'ill'" in never) == (
-        True,
-        True,
-    )
+    expected = ("'weight' may be in different units", "never predicts 'ill'", "signal")
+    assert len(result.warnings) == 3
+    assert all(any(words in warning for warning in result.warnings) for words in expected)
     overall = result.validation["overall"]
     assert overall["decisions"][0]["sensitivity"]["value"] == 0
     assert overall["accuracy"]["value"] == result.validation["guessing"]["accuracy"] > 0.9
