@@ -143,3 +143,8 @@ class Audit:
     def _counts(self, question, answer):
         if len(rules := self._covers(question.rules)):
             self._judge("count", rules.sum(axis=1), answer.counts.reshape(len(rules), -1))
+
+    def _sums(self, _, answer):
+        """The checks and scores that close a run. tests/validation holds their bins to groups."""
+        for vector in answer.vectors:
+            self._judge("score", [self._table.size], [vector.values])
