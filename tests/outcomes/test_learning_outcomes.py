@@ -1,15 +1,15 @@
-"""Models of numbers, counts and times, against statsmodels, lifelines and the known truth."""
+"""Models of numbers, counts and times, against statsmodels and the known truth."""
 
 import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
-from lifelines import CoxPHFitter, KaplanMeierFitter
 from sklearn.metrics import r2_score
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import arguendo
 from support.cohorts import PREDICTORS, SETTINGS, cohort, dealt
+from support.survival import cox, cox_risks, kaplan_meier
 
 NAMED = {"include": PREDICTORS, "search": False}
 every_outcome = pytest.mark.parametrize("outcome", SETTINGS)
@@ -52,18 +52,18 @@ def test_named_predictors_of_a_count_give_the_quasi_poisson_fit():
 def test_named_predictors_of_a_time_give_coxs_ratios_and_risks():
     table = cohort("time", 600)
     table.loc[0, ["days", "died"]] = 99_999, 0  # to Cox, this is just the longest time
-    exact = CoxPHFitter().fit(design(table).join(table[["days", "died"]]), "days", "died")
+    exact = cox(table, design(table))
     model = learned("time", dealt(table, 3), guidance=NAMED)
     weights, errors = effects(model)
-    assert weights == pytest.approx(exact.params_, rel=0.03)
-    assert errors == pytest.approx(exact.standard_errors_, rel=0.1)
-    risks = 1 - exact.predict_survival_function(design(table), [700]).to_numpy()[0]
+    assert weights == pytest.approx(exact.params, rel=0.03)
+    assert errors == pytest.approx(exact.bse, rel=0.1)
+    risks = cox_risks(table, design(table), exact.params, 700)
     assert model.predict_risk(table, 700).to_numpy().ravel() == pytest.approx(risks, abs=0.03)
 
 
 def test_censored_rows_count_for_as_long_as_they_were_followed():
     table = cohort("time", 900)
-    survival = KaplanMeierFitter().fit(table.days, table.died).predict(1200)
+    survival = kaplan_meier(table, 1200)
     risks = learned("time", dealt(table, 2)).predict_risk(table, 1200)
     assert risks.to_numpy().mean() == pytest.approx(1 - survival, abs=0.02)
 

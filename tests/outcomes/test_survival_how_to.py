@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from lifelines.utils import concordance_index
 
 from support.cli import invoke
+from support.survival import concordance
 
 PAGE = (Path(__file__).parents[2] / "docs/outcomes.md").read_text("utf-8")
 
@@ -27,7 +27,7 @@ def test_the_how_to_takes_a_survival_study_from_files_to_report(tmp_path, monkey
     east, risks = pd.read_csv("east.csv"), pd.read_csv("risks.csv")
     assert (risks.risk_at_365 < risks.risk_at_1825).all()
     found = json.loads(Path("check/validation.json").read_text("utf-8"))["overall"]
-    exact = concordance_index(east.days, -risks.prediction, east.died)
+    exact = concordance(east, risks.prediction)
     assert exact > 0.65
     assert found["concordance"]["value"] == pytest.approx(exact, abs=0.01)
     assert found["observed_expected"]["low"] < 1 < found["observed_expected"]["high"]

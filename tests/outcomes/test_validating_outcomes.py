@@ -5,8 +5,6 @@ from functools import cache
 import numpy as np
 import pandas as pd
 import pytest
-from lifelines import CoxPHFitter, KaplanMeierFitter
-from lifelines.utils import concordance_index
 from sklearn import metrics
 
 import arguendo
@@ -21,6 +19,7 @@ from arguendo_core.reading.flat import FlatSheet
 from arguendo_core.reading.typed import read_frame
 from arguendo_core.validation import errors, survival
 from support.cohorts import PREDICTORS, SETTINGS, cohort, dealt
+from support.survival import concordance, cox, kaplan_meier
 
 NAMED = {"include": PREDICTORS, "search": False}
 LEADING = {"number": "r2", "count": "deviance_explained", "time": "concordance"}
@@ -75,24 +74,22 @@ def test_concordance_and_calibration_from_bins_are_close_to_the_exact_ones(round
     table["days"] = np.ceil(table.days / rounding) * rounding
     found = arguendo.validate(model, dealt(table, 4), at=730).validation
     told, ratios = values(found["overall"]), model.predict(table)
-    exact = concordance_index(table.days, -ratios, table.died)
+    exact = concordance(table, ratios)
     assert told["concordance"] == pytest.approx(exact, abs=0.005)
-    own = concordance_index(table.days[::4], -ratios[::4], table.died[::4])
+    own = concordance(table[::4], ratios[::4])
     assert values(found["sites"]["site-1"])["concordance"] == pytest.approx(own, abs=1e-4)
-    observed = 1 - KaplanMeierFitter().fit(table.days, table.died).predict(730)
+    observed = 1 - kaplan_meier(table, 730)
     expected = model.predict_risk(table, 730).to_numpy().mean()
     assert told["observed_expected"] == pytest.approx(observed / expected, abs=0.01)
     if rounding < 1:
-        cox = CoxPHFitter().fit(
-            table[["days", "died"]].assign(score=np.log(ratios)), "days", "died"
-        )
-        assert told["calibration_slope"] == pytest.approx(cox.params_.iloc[0], abs=0.02)
+        (slope,) = cox(table, np.log(ratios)).params
+        assert told["calibration_slope"] == pytest.approx(slope, abs=0.02)
 
     lowest, *_, highest = found["survival"]
     assert sum(curve["rows"] for curve in found["survival"]) == 500
     rows = table.loc[ratios.nlargest(highest["rows"]).index]
-    curve = KaplanMeierFitter().fit(rows.days, rows.died).predict(highest["times"])
-    assert highest["survival"] == pytest.approx(curve.to_numpy(), abs=0.02)
+    curve = kaplan_meier(rows, highest["times"])
+    assert highest["survival"] == pytest.approx(curve, abs=0.02)
     assert lowest["risk"] < highest["risk"]
     if rounding < 1:
         assert np.histogram(table.days[table.died == 1], [0, *lowest["times"]])[0].min() >= 5

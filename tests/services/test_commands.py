@@ -107,7 +107,7 @@ CONTINUOUS = "colour,x,y,class\n" + "".join(f"red,1,2,{i * 1.37:.2f}\n" for i in
         ("colour,x,y,klass\nred,1,2,a\n", [], "has no column 'class'"),
         ("colour,x,class\nred,1,a\n", [], "'y'"),
         (CONTINUOUS, [], "north.csv"),
-        (..., ["--learner", "oracle"], "there is no learner 'oracle'"),
+        (..., ["--strategy", "radi", "--learner", "oracle"], "there is no learner 'oracle'"),
         (..., ["--holdout", "1.5"], "holdout"),
         (..., ["--strategy", "dagger", "--hub", "west"], "'west' is not one of the sites"),
     ],

@@ -47,10 +47,11 @@ def setting(
     )
     if get_origin(kind) is Literal:
         kind = click.Choice(get_args(kind))
-    elif kind in (int, float):
-        span = click.IntRange if kind is int else click.FloatRange
+    elif kind is float:  # the setting's own check gives one line, where click adds its usage
+        more = {"metavar": "N"} | more
+    elif kind is int:
         low, high = gt if ge is None else ge, lt if le is None else le
-        kind = span(low, high, min_open=gt is not None, max_open=lt is not None)
+        kind = click.IntRange(low, high, min_open=gt is not None, max_open=lt is not None)
         more = {"metavar": "N"} | more
     form = {"type": kind, "is_flag": kind is bool, "default": field.default, "show_default": True}
     return click.option(_flag(name), help=help, **form | more)
