@@ -162,6 +162,10 @@ class _Site:
     def is_reachable(self):
         return self.service is not None and self.world.now >= self.dials_at
 
+    def is_settled(self):
+        """A site that is stalled has no action due, but may have a Welcome still to read."""
+        return self.link and self.world.now >= self.stalled_until and not self.actions()
+
     def actions(self):
         now = self.world.now
         if self.service is None:
@@ -268,7 +272,7 @@ class World:
                 self._advance()
             self._strike(Fault(0, "crash", COORDINATOR, 0))
             self.faults.clear()
-            while self.runs is None or any(not s.link or s.actions() for s in self.sites.values()):
+            while self.runs is None or not all(site.is_settled() for site in self.sites.values()):
                 self._advance()
             self._full.clear()
             for site in self.sites.values():
