@@ -55,7 +55,7 @@ def test_quoted_text_is_kept_whole_at_any_depth(tmp_path_factory, rows, padding,
 @given(st.text('ab ,,""\n\r', max_size=12))
 def test_arrow_takes_only_lines_that_the_csv_module_reads_alike(content):
     lines = list(io.StringIO(f"1,2\n{content}", newline=""))
-    if columns := delimited._regular_columns(lines, ["a", "b"], ","):
+    if columns := delimited._regular_columns("".join(lines), ["a", "b"], ","):
         rows = [list(row) for row in zip(*(c.to_pylist() for c in columns), strict=True)]
         assert rows == list(csv.reader(lines, skipinitialspace=True, strict=True))
         assert ["a", "b"] not in rows
@@ -133,6 +133,12 @@ def test_row_names_without_a_heading(tmp_path):
         ["0 days 06:30:00", "0 days 18:45:00"],
         ["PT6H30M", "P0DT18H45M"],
         ["6h 30m", "1125 min"],
+        ["6h30", "18h45"],
+        ["6.30am", "6.45 PM"],
+        ["06:30:00+01", "18:45:00-05:00"],
+        ["T06:30Z", "18:45 Uhr"],
+        ["0.06:30:00", "+0 18:45:00"],
+        ["6 hours and 30 minutes", "18 hours, 44 minutes and 60 seconds"],
         [time(6, 30), time(18, 45)],
         pd.to_timedelta([6.5, 18.75], unit="h"),
     ],
@@ -161,8 +167,30 @@ def test_months_and_a_stopwatchs_minutes_are_never_read_in_another_unit(tmp_path
         column(tmp_path, ["1:00:10", "59:30"])
 
 
-def test_titres_are_not_times(tmp_path):
-    assert column(tmp_path, ["1:20", "1:40", "1:160"] * 2)["x"][:3] == ["1:20", "1:40", "1:160"]
+def test_weeks_and_a_sign_over_days_and_hours(tmp_path):
+    cells = ["P2W", "1w3d", "-1.06:00:00", "-1 06:00:00", "-1 day, 06:00:00"]
+    assert column(tmp_path, cells)["x"] == [336, 240, -30, -30, -18]
+
+
+@pytest.mark.parametrize(
+    "cells", [["1:20", "1:40", "1:160"], ["08:00-12:00", "08:00-16:00"], ["1H24", "2H24"]], ids=str
+)
+def test_titres_shifts_and_half_years_are_not_times(tmp_path, cells):
+    assert column(tmp_path, cells * 2)["x"] == [cell.lower() for cell in cells * 2]
+
+
+@pytest.mark.parametrize("mark", "-/.")
+def test_a_short_year_that_comes_first_is_not_taken_for_a_day(tmp_path, mark):
+    days = [date(2023, 1, 1) + timedelta(11 * n) for n in range(60)]
+    with pytest.raises(DataError, match=r"row 2, column 'x': the year seems to come first"):
+        column(tmp_path, [f"{day:%y{mark}%m{mark}%d}" for day in days])
+    usual = column(tmp_path, [f"{day:%d{mark}%m{mark}%y}" for day in days])
+    assert usual["x"] == [(day - date(1970, 1, 1)).days for day in days]
+
+
+@pytest.mark.parametrize("cell", ["Feb 1970", "02/1970", "1970-02", "19700201000000"])
+def test_months_and_packed_times_are_dates_where_the_study_says_so(tmp_path, cell):
+    assert column(tmp_path, [cell] * 2, columns={"x": {"type": "date"}})["x"] == [31, 31]
 
 
 @pytest.mark.parametrize(
@@ -178,6 +206,19 @@ def test_titres_are_not_times(tmp_path):
         "%A, %B %d, %Y at %I:%M %p",
         "%Y-%m-%dT%H:%M:%S.%fZ",
         "%Y%m%dT%H%M%S",
+        "%Y%m%d %H:%M:%S",
+        "%Y-%m-%dT%H",
+        "%Y-%m-%d %H:%M:%S CET",
+        "%Y-%m-%d %H:%M America/New_York",
+        "%Y-%m-%dT19:00+01:00[Europe/Paris]",
+        "%a %b %d %H:%M:%S EST %Y",
+        "%a %b %d %Y 20:00:00 GMT+0200 (Eastern European Time)",
+        "%d-%b-%y %I.%M.%S.%f000 %p",
+        "%Y-%m-%d-%H.%M.%S.%f",
+        "%d/%m/%Y %Hh%M",
+        "%d/%m/%Y - %I %p",
+        "%Y. %m. %d. %H:%M",
+        "%Y年%m月%d日 %H:%M",
     ],
 )
 def test_other_programs_date_times(tmp_path, form):

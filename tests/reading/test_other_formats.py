@@ -2,7 +2,9 @@
 
 import gzip
 import json
+import shutil
 import sqlite3
+import subprocess
 import sys
 from contextlib import closing
 from datetime import date, datetime
@@ -325,6 +327,15 @@ def test_a_statistics_package_s_file(tmp_path, suffix):
     table = pd.DataFrame(TYPED, columns=HEADER).replace("très fort", "strong")
     write(table.rename(columns={"class": "CLASS"}), tmp_path / f"site.{suffix}")
     assert contents(tmp_path / f"site.{suffix}") == contents(table)
+
+
+def test_a_sas_data_set(tmp_path, unavailable):
+    if not shutil.which("readstat"):
+        unavailable("only the readstat command can write a .sas7bdat file")
+    table = pd.DataFrame(TYPED, columns=HEADER).astype({"seen": str})
+    pyreadstat.write_sav(table, tmp_path / "site.sav")
+    subprocess.run(["readstat", "site.sav", "site.sas7bdat"], cwd=tmp_path, check=True)
+    assert contents(tmp_path / "site.sas7bdat") == EXPECTED
 
 
 @pytest.mark.parametrize("suffix", ["dta", "sav"])

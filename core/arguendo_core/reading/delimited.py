@@ -2,13 +2,16 @@
 
 import csv
 import gzip
+import io
 import re
 import zlib
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
 from itertools import chain, count, groupby, islice
 from math import inf
 from pathlib import Path
+from typing import Any, TextIO
 
 import numpy as np
 import pyarrow as pa
@@ -21,40 +24,44 @@ from arguendo_core.reading.grid import Grid, Row, too_long, unsettled
 from arguendo_core.reading.header import SAMPLE_ROWS, Body
 from arguendo_core.reading.texts import Arrow, matching, strings
 
-_BLOCK = 4_000_000  # characters that are read at a time
-_UNDECODED = re.compile("[\udc80-\udcff]")
+_BLOCK = 1_000_000  # characters read at a time for each 100 columns: so few stay in the cache
+_BOM = "\ufeff"
 
 
-def lines_of(path: Path, layout: Layout) -> Iterator[str]:
-    """The lines of a text file, with their line ends."""
-    encoding = layout.encoding or "utf-8"
-    advice = (
-        f"is not {encoding.upper()} text. Save it as UTF-8, or set encoding: Excel on Windows "
-        'writes "cp1252" for CSV in western Europe and the Americas, and "utf-16" for Unicode text.'
-    )
+@contextmanager
+def opened(path: Path, layout: Layout) -> Iterator[TextIO]:
     opener = gzip.open if path.suffix.lower() == ".gz" else open
+    encoding = layout.encoding or "utf-8"
+    text = partial(opener, path, "rt", encoding=encoding, newline="")
     try:
-        # Bytes that do not decode are kept only so that the message can say where they are.
-        with opener(path, "rt", encoding=encoding, errors="surrogateescape", newline="") as file:
-            for number, line in enumerate(file, 1):
-                if not line.isascii():
-                    if bad := _UNDECODED.search(line):
-                        raise unsettled(
-                            path, f"{path}, row {number}{_column(line, bad.start())} {advice}"
-                        )
-                    line = line.removeprefix("\ufeff")
-                if number == 1 and line.count("\0") * 3 > len(line):
-                    raise unsettled(path, f"{path} {advice}")
-                yield line
+        with text() as file:
+            yield file
     except UnicodeError:
-        raise unsettled(path, f"{path} {advice}") from None
+        # The file is read again only to say where. A pipe cannot be.
+        place = _first_undecoded(text(errors="replace")) if path.is_file() else ""
+        raise unsettled(
+            path,
+            f"{path}{place} is not {encoding.upper()} text. Save it as UTF-8, or set encoding: "
+            'Excel on Windows writes "cp1252" for CSV in western Europe and the Americas, and '
+            '"utf-16" for Unicode text.',
+        ) from None
     except (gzip.BadGzipFile, EOFError, zlib.error):
         raise DataError(f"{path} is not a gzip file, or is cut short. Copy it again.") from None
 
 
-def _column(line: str, offset: int) -> str:
-    before = re.sub(r'"[^"]*("|$)', "", line[:offset])
-    return "" if "{" in line[:1] else f", column {before.count(_delimiter([line])) + 1}"
+def _first_undecoded(file: TextIO) -> str:
+    with file, suppress(UnicodeError, OSError, EOFError, zlib.error):
+        for row, line in enumerate(file, 1):
+            if "\ufffd" in line:
+                before = re.sub(r'"[^"]*("|$)', "", line.partition("\ufffd")[0])
+                column = before.count(_delimiter([line])) + 1
+                return f", row {row}" + f", column {column}" * (line[0] != "{")
+    return ""
+
+
+def lines_of(file: Iterable[str]) -> Iterator[str]:
+    """Files that were joined may have a byte-order mark on any line."""
+    return (line.removeprefix(_BOM) for line in file)
 
 
 def _delimiter(lines: list[str]) -> str:
@@ -75,7 +82,7 @@ def _delimiter(lines: list[str]) -> str:
 
 
 def _rows(
-    origin: str, lines: Iterator[str], delimiter: str, numbers: Iterator[int], until: float = inf
+    origin: str, lines: Iterator[str], numbers: Iterator[int], delimiter: str, until: float = inf
 ) -> Iterator[Row]:
     """Rows however they are laid out, up to the one that takes line `until`."""
     # Only the strict reader notices a quote that is never closed, but it allows no space after one.
@@ -104,27 +111,29 @@ def _rows(
         ) from None
 
 
-def _regular_columns(lines: list[str], headers: list[str], delimiter: str) -> list[Arrow] | None:
-    """The cells, if each line is a whole row of data. Arrow reads a faulty quote in silence."""
-    text, mark = "".join(lines), rf"\x{ord(delimiter):02x}"
+def _regular_columns(text: str, headers: list[str], delimiter: str) -> list[Arrow] | None:
+    """The cells, if every row is a whole row of data. Arrow reads a faulty quote in silence."""
+    mark = rf"\x{ord(delimiter):02x}"
     block = strings([text])
     cell = rf'(?:"(?:(?:[^" ]|"")(?:[^"]|"")*)?"| *(?:[^" \r\n{mark}][^\r\n{mark}]*)?)'
+    if delimiter == " " or _BOM in text:
+        return None
     if '"' in text and not matching(block, rf"{cell}(?:[\r\n{mark}]{cell})*")[0].as_py():
         return None
     names = list(map(str, range(len(headers))))
+    types = dict.fromkeys(names, pa.string())
+    parsing: Any = {"delimiter": delimiter, "newlines_in_values": True, "ignore_empty_lines": False}
     try:
         table = arrow_csv.read_csv(
             pa.BufferReader(block.buffers()[2]),  # type: ignore[arg-type]
             arrow_csv.ReadOptions(use_threads=False, block_size=block.nbytes, column_names=names),
-            arrow_csv.ParseOptions(delimiter=delimiter, newlines_in_values=True),
-            arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+            arrow_csv.ParseOptions(**parsing),
+            arrow_csv.ConvertOptions(column_types=types, check_utf8=False),
         )
     except pa.ArrowInvalid:  # a row of another width
         return None
-    if table.num_rows != len(lines) or delimiter == " ":
-        return None
     columns = [pa.concat_arrays(column.chunks) for column in table.columns]
-    if f"{delimiter} " in text or pc.any(pc.starts_with(columns[0], " ")).as_py():
+    if " " in text and (f"{delimiter} " in text or pc.any(pc.starts_with(columns[0], " ")).as_py()):
         columns = [pc.ascii_ltrim(column, " ") for column in columns]
     # A row that is empty, or repeats the header, is rarely so for more than its first cells.
     odd = None
@@ -137,20 +146,22 @@ def _regular_columns(lines: list[str], headers: list[str], delimiter: str) -> li
 
 def read_delimited(path: Path, layout: Layout) -> Grid:
     """Arrow reads the bulk. The csv module reads the top, and any block with an irregular row."""
-    lines = lines_of(path, layout)
-    above = (layout.header_row or 1) - 1
-    sample = list(islice(lines, above + SAMPLE_ROWS))
-    delimiter = layout.delimiter or _delimiter(sample[above:])
-    layout = layout.model_copy(update={"delimiter": delimiter})
-    lines, numbers = chain(sample, lines), count(1)
-    body = Body(str(path), layout, _rows(str(path), lines, delimiter, numbers))
-    while block := list(islice(lines, 1 + _BLOCK * len(sample) // sum(map(len, sample)))):
-        rows = range(first := next(numbers), first + len(block))
-        skips = any(row in rows for row in layout.skip_rows or ())
-        if not skips and (columns := _regular_columns(block, body.headers, delimiter)):
-            body.add_columns(np.arange(rows.start, rows.stop), columns)
-            numbers = count(rows.stop)
-        else:
-            numbers = count(first)
-            body.add_rows(_rows(str(path), chain(block, lines), delimiter, numbers, len(block)))
+    with opened(path, layout) as file:
+        above = (layout.header_row or 1) - 1
+        sample = list(islice(lines_of(file), above + SAMPLE_ROWS))
+        if sample and sample[0].count("\0") * 3 > len(sample[0]):
+            raise UnicodeError  # as in UTF-16 with no byte-order mark
+        delimiter = layout.delimiter or _delimiter(sample[above:])
+        layout = layout.model_copy(update={"delimiter": delimiter})
+        rows_of, numbers = partial(_rows, str(path), delimiter=delimiter), count(1)
+        body = Body(str(path), layout, rows_of(chain(sample, lines_of(file)), numbers))
+        while block := file.read(_BLOCK * (1 + len(body.headers) // 100)) + file.readline():
+            columns = _regular_columns(block, body.headers, delimiter)
+            rows = range(first := next(numbers), first + len(columns[0] if columns else ()))
+            if columns and not any(row in rows for row in layout.skip_rows or ()):
+                body.add_columns(np.arange(rows.start, rows.stop), columns)
+                numbers = count(rows.stop)
+            else:  # a quoted cell may run on past the block
+                lines, numbers = list(io.StringIO(block, newline="")), count(first)
+                body.add_rows(rows_of(lines_of(chain(lines, file)), numbers, until=len(lines)))
     return body.grid()

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
+from operator import itemgetter
 
 import numpy as np
 import pyarrow as pa
@@ -49,6 +50,7 @@ class Field:
         self.name, self.cells, self.settings, self.context = name, cells, settings, context
         self._layout = context.grid.layout
         self.words = ColumnWords(context.study, settings)
+        self._blanks = pattern(self.words.missing | self.words.placeholders)
         self.typed = not isinstance(cells, Texts) and not self.words.aliases
 
     @cached_property
@@ -64,7 +66,7 @@ class Field:
         """The rows whose cell is missing, or would be among numbers."""
         if self.typed:
             return np.isnan(self.as_numbers)
-        return self.values.where(pattern(self.words.missing | self.words.placeholders))
+        return self.values.where(self._blanks)
 
     def mostly(self, rows: Mask) -> bool:
         """Whether these rows hold more than half of the column's different values."""
@@ -88,12 +90,9 @@ class Field:
 
     def _finished(self, values: Floats, parser: Callable[[str], float], like: str) -> Floats:
         """Python parses those of the cells that Arrow left which are `like` the kind."""
-        if (left := np.isinf(values)).any():
-            values[left & self.blank] = np.nan
-            if (left := left & ~self.blank).any() and (
-                left := left & self.values.where(like)
-            ).any():
-                values[left] = self.values.map(parser, np.float64, left)
+        values[self.values.where(self._blanks, np.isinf(values))] = np.nan
+        if (left := self.values.where(like, np.isinf(values))).any():
+            values[left] = self.values.map(parser, np.float64, left)
         return values
 
     @cached_property
@@ -261,12 +260,29 @@ class Field:
                 differ,
             )
         if (short := ~self.blank & ~self.values.where(r"(?:.*[^.,\d+])?\d{4}.*|.*\.\d{4}")).any():
+            self._check_year_is_last(short)
             self.warn(
                 "read two-digit years as 1969 to 2068, and as the last part of the date. Export "
                 "four digits to be sure.",
                 short,
             )
         return values
+
+    def _check_year_is_last(self, rows: Mask) -> None:
+        """Days vary more than years do, and so 24-01-31 shows itself among its like."""
+        either = self.values.where(r"\d\d\D(?:0\d|1[0-2])\D(?:[0-2]\d|3[01])(?:\D.*)?")
+        if self._layout.date_order or (rows & ~either).any():
+            return
+        first, last = (
+            set(self.values.map(itemgetter(slice(at, at + 2)), object, rows)) for at in (0, 6)
+        )
+        if len(last) > max(len(first), 12):
+            raise self._ambiguous(
+                "the year seems to come first, in two digits. Export it in four. If it comes last, "
+                'set date_order = "dmy" or "mdy".',
+                "has dates whose year could come first or last",
+                rows,
+            )
 
     def _spelled(self, value: str) -> str:
         # The file's layout decides, not its other rows, so a row reads the same in any batch.

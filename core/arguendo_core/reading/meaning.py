@@ -187,7 +187,7 @@ def heading_weight(field: Field, row: int, measured: bool) -> float:
     cell like those below it settles that the row is data.
     """
     if field.typed or not np.isinf(field.as_numbers[row]):
-        return 0 if field.blank[row] else -np.inf
+        return 0 if np.isnan(field.as_numbers[row]) else -np.inf
     cell = field.values.at(row)
     known = vocabulary.key(cell) in field.words.aliases or notation.date_parts(cell)
     if known or re.match(r"[-+<>$]?[.,]?\d", cell):

@@ -105,54 +105,58 @@ _MONTHS = {
     for month, name in enumerate(_MONTH_NAMES.split(), 1)
     for spelling in (name, name[:3], name[:4])
 }
-_CLOCK = (
-    r"(?P<hour>\d+):(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d(?:[.,]\d+)?))?"
-    r" ?(?:(?P<half>[ap])\.?m\.?)?"
+_SECOND = r"(?P<second>[0-5]\d(?:[.,]\d+)?)"
+_HALF = r" ?(?:(?P<half>[ap])\.?m\b\.?)?"
+# Only an offset counts. A name such as CST stands for several zones.
+_ZONE = (
+    r" ?(?:z|utc|[a-z]{2,4}t|[a-z]+/[a-z_/]+|h|uhr)?"
+    r"(?:(?P<ahead>[+-])(?P<hours>\d\d?):?(?P<minutes>\d\d)?)?(?: ?[(\[][a-z _/]+[)\]])?"
 )
 _TIME = (
-    rf"(?:(?:,? |[T:_]| at ){_CLOCK}"
-    r" ?(?:z|utc|gmt)?(?:(?P<sign>[+-])(?P<hours>\d\d):?(?P<minutes>\d\d)?)?)?"
+    r"(?:(?:,? (?:at |- )?|T|[:_-](?=\d\d?[:.]\d\d))(?P<hour>\d\d?)"
+    rf"(?:[:.h]?(?P<minute>[0-5]\d)(?:[:.]?{_SECOND})?)?{_HALF}{_ZONE})?"
 )
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
 _PACKED = r"(?P<year>\d{4})(?P<month>\d\d)(?P<day>\d\d)"
 _YEAR = r"(?P<year>\d{4}|\d\d)"
 _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?"
 _DATES = [
-    re.compile(_WEEKDAY + form + _TIME, re.IGNORECASE)
+    re.compile(_WEEKDAY + form + _TIME * (_TIME not in form), re.IGNORECASE)
     for form in (
-        r"(?P<year>\d{4})(?P<mark>[-/.])(?P<month>\d\d?)(?P=mark)(?P<day>\d\d?)",
-        r"(?P<first>\d\d?)(?P<mark>[-/]|\. ?)(?P<next>\d\d?)(?P=mark)(?P<year>\d{4})",
+        r"(?P<year>\d{4})(?P<mark>[-/]|\. ?)(?P<month>\d\d?)(?P=mark)(?P<day>\d\d?)\.?",
+        r"(?P<first>\d\d?)(?P<mark>[-/]|\. ?)(?P<next>\d\d?)(?P=mark)(?P<year>\d{4})\.?",
         r"(?P<first>\d\d?)/(?P<next>\d\d?)/(?P<year>\d\d)",
         r"(?P<first>\d\d)(?P<mark>[-.])(?P<next>\d\d)(?P=mark)(?P<year>\d\d)",
         rf"{_DAY}\.?[- /]?(?P<month>[a-z]{{3,9}})[.,]?[- /]?{_YEAR}",
         rf"(?P<month>[a-z]{{3,9}})\.?[- /]{_DAY},?[- /]{_YEAR}",
-        r"(?P<year>\d{4})[- /](?P<month>[a-z]{3,9})[- /](?P<day>\d\d?)",
+        r"(?P<year>\d{4})[- /年](?P<month>[a-z]{3,9}|\d\d?(?=月))[- /月](?P<day>\d\d?)日?",
+        rf"(?P<month>[a-z]{{3}}) {_DAY}{_TIME} (?P<year>\d{{4}})",
+        rf"{_PACKED}(?=T| \d\d:)",
     )
-]
-_DATES += [
-    re.compile(rf"(?i){_WEEKDAY}(?P<month>[a-z]{{3}}) {_DAY}{_TIME} (?P<year>\d{{4}})"),
-    re.compile(rf"{_PACKED}T(?P<hour>\d\d)(?P<minute>\d\d)(?P<second>[0-5]\d)?Z?"),
 ]
 # These could as well be numbers or codes, so they are dates only where the study says so.
 _DECLARED_DATES = [
     *_DATES,
-    re.compile(_PACKED),
+    re.compile(rf"{_PACKED}(?:(?P<hour>\d\d)(?P<minute>\d\d){_SECOND}?)?"),
     re.compile(r"(?P<year>\d{4})-(?P<month>\d\d)"),
+    re.compile(r"(?i)(?P<month>\d\d?(?=/)|[a-z]{3,9})[-/ ](?P<year>\d{4})"),
 ]
 # Every date matches this, in RE2 too, and most other text does not.
 _MONTH = "|".join(name[:3] for name in _MONTH_NAMES.split())
-LIKE_DATE = rf"(?i:(?:\D+ )?(?:\d+[-/.] ?\d+[-/.]|\d{{8}}T|\d*\D{{0,4}}(?:{_MONTH})\D*\d).*)"
+LIKE_DATE = rf"(?i:(?:\D+ )?(?:\d+[-/.年] ?\d+[-/.月]|\d{{8}}[T ]|\d*\D{{0,4}}(?:{_MONTH})\D*\d).*)"
 _SERIAL = re.compile(r"\d{5}([.,]\d+)?")  # a spreadsheet's date that has lost its format
 _SERIAL_EPOCH = 25_569
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _ONE_DAY = timedelta(days=1)
 
 
-def date_parts(cell: str, declared: bool = False) -> dict[str, str] | None:
-    for form in _DECLARED_DATES if declared else _DATES:
-        if match := form.fullmatch(cell):
-            return {name: part for name, part in match.groupdict().items() if part}
-    return None
+def _parts(cell: str, forms: list[re.Pattern[str]]) -> dict[str, str]:
+    match = next(filter(None, (form.fullmatch(cell) for form in forms)), None)
+    return {name: part for name, part in match.groupdict().items() if part} if match else {}
+
+
+def date_parts(cell: str, declared: bool = False) -> dict[str, str]:
+    return _parts(cell, _DECLARED_DATES if declared else _DATES)
 
 
 def _hour(parts: dict[str, str]) -> float:
@@ -172,7 +176,7 @@ def days(cell: str, order: str, declared: bool = False) -> float:
     if declared and _SERIAL.fullmatch(cell):
         return float(cell.replace(",", ".")) - _SERIAL_EPOCH
     parts = date_parts(cell, declared)
-    if parts is None:
+    if not parts:
         return UNREADABLE
     if "first" in parts:
         names = ("day", "month") if order == "dmy" else ("month", "day")
@@ -188,21 +192,31 @@ def days(cell: str, order: str, declared: bool = False) -> float:
         elapsed = datetime(year, month, day, int(hour), minute, tzinfo=UTC) - _EPOCH + seconds
     except (ValueError, OverflowError):
         return UNREADABLE
-    return (elapsed + zone if parts.get("sign") == "-" else elapsed - zone) / _ONE_DAY
+    return (elapsed + zone if parts.get("ahead") == "-" else elapsed - zone) / _ONE_DAY
 
 
-_AMOUNT = r"\d+(?:\.\d+)?"
-_DAYS = rf"(?:(?P<day>{_AMOUNT}) ?d(?:ays?)?,? ?)?"
+_UNITS = {"week": "|wks?", "day": "", "hour": "|hrs?", "minute": "|mins?", "second": "|secs?"}
+_WEEKS, _DAYS, *_SHORTER = (
+    rf"(?:(?P<{unit}>\d+(?:\.\d+)?) ?(?:{unit[0]}|{unit}s?{more}),? ?(?:and )?)?"
+    for unit, more in _UNITS.items()
+)
+_CLOCK = (
+    r"(?P<hour>\d+)(?:(?-i:[:h]|\.(?=\d\d ?[apAP]))(?P<minute>[0-5]\d)|(?= ?[ap]))"
+    rf"(?::{_SECOND})?{_HALF}(?(second){_ZONE}|(?:z| ?h| uhr)?)"  # 08:00-16:00 has no zone
+)
 _DURATIONS = [
-    re.compile(form, re.IGNORECASE)
+    re.compile(f"(?P<sign>-)?{form}", re.IGNORECASE)
     for form in (
-        rf"(?P<sign>-)?{_DAYS}\+?{_CLOCK}",
-        rf"(?P<sign>-)?P?{_DAYS}T?(?:(?P<hour>{_AMOUNT}) ?h(?:rs?|ours?)? ?)?"
-        rf"(?:(?P<minute>{_AMOUNT}) ?m(?:ins?|inutes?)? ?)?(?:(?P<second>{_AMOUNT}) ?s(?:ecs?)?)?",
+        rf"{_DAYS}[+T]?{_CLOCK}",
+        rf"\+?(?P<day>\d+)[. ](?=\d+:\d\d:){_CLOCK}",  # as .NET and SQL write them
+        rf"P?{_WEEKS}{_DAYS}T?{''.join(_SHORTER)}",
     )
 ]
 # Alone, "5 m" or "3 days" is a number with a unit. Beside one of these it is a duration.
-LIKE_DURATION = r"(?i:-?(?:(?:\d+ ?d\D+)?\d+:\d\d|P(?:T\d|\d+D)|\d+ ?[dhm][a-z]*,? ?\d+ ?[hms]).*)"
+LIKE_DURATION = (
+    r"(?i:[-+T]?(?:(?:\d+(?: ?d\D+|[. ]))?\d+(?-i:[:h])\d\d|P(?:T\d|\d+[DW])"
+    r"|\d+ ?[wdhm][a-z]*,? ?(?:and )?\d+ ?[dhms]).*|[\d.]{1,5} ?[ap]\.?m\.?)"
+)
 
 
 def hours(cell: str) -> float:
@@ -211,14 +225,12 @@ def hours(cell: str) -> float:
     >>> hours("6:30 pm"), hours("1 day, 2:15:00"), hours("PT1H30M"), hours("1h 30m")
     (18.5, 26.25, 1.5, 1.5)
     """
-    match = _DURATIONS[0].fullmatch(cell) or _DURATIONS[1].fullmatch(cell)
-    parts = {name: part for name, part in match.groupdict().items() if part} if match else {}
+    parts = _parts(cell, _DURATIONS)
     months = re.match(r"(?i)-?P[^T]*M", cell)  # in ISO 8601, minutes come after a T
     if months or not parts.keys() - {"sign"}:
         return UNREADABLE
-    day, minute, second = (
-        float(parts.get(name, "0").replace(",", ".")) for name in ("day", "minute", "second")
-    )
+    week, day, _, minute, second = (float(parts.get(u, "0").replace(",", ".")) for u in _UNITS)
     clock, sign = 3600 * _hour(parts) + 60 * minute + second, -1 if "sign" in parts else 1
     # Python and pandas write minus one hour as "-1 day, 23:00:00".
-    return (sign * 86400 * day + (clock if day and ":" in cell else sign * clock)) / 3600
+    forward = re.search("(?i)d.*:", cell)
+    return (sign * 86400 * (7 * week + day) + (clock if forward else sign * clock)) / 3600

@@ -3,13 +3,14 @@
 import hashlib
 import json
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from arguendo_core import text
 from arguendo_core.data.study import Layout, StudySchema
 from arguendo_core.errors import DataError
-from arguendo_core.reading.delimited import lines_of
+from arguendo_core.reading.delimited import lines_of, opened
 from arguendo_core.reading.grid import Grid, Row, check_size, collect, empty
 from arguendo_core.reading.nested.sheet import NestedSheet
 from arguendo_core.reading.notation import written
@@ -18,21 +19,23 @@ from arguendo_core.reading.notation import written
 def records_of(path: Path, layout: Layout) -> Iterator[tuple[int, str, dict[str, Any]]]:
     """Each record, after the number and the text of its line."""
     skipped = frozenset(layout.skip_rows or ())
-    for number, line in enumerate(lines_of(path, layout), 1):
-        if line.isspace() or not line or number in skipped:
-            continue
-        try:
-            record = json.loads(line)
-            if "\\ud" in line or "\\uD" in line:  # half of a surrogate pair is not text
-                json.dumps(record, ensure_ascii=False).encode()
-        except (ValueError, RecursionError):
-            record = None
-        if not isinstance(record, dict):
-            raise DataError(
-                f"{path}, row {number} is not a JSON object. JSON Lines has one whole object on "
-                "each line, with no array around them and no comma between them."
-            )
-        yield number, line, record
+    with opened(path, layout) as file:
+        for number, line in enumerate(lines_of(file), 1):
+            if line.strip() and number not in skipped:
+                yield number, line, _record(line, f"{path}, row {number}")
+
+
+def _record(line: str, place: str) -> dict[str, Any]:
+    with suppress(ValueError, RecursionError):
+        record = json.loads(line)
+        if "\\ud" in line or "\\uD" in line:  # half of a surrogate pair is not text
+            json.dumps(record, ensure_ascii=False).encode()
+        if isinstance(record, dict):
+            return record
+    raise DataError(
+        f"{place} is not a JSON object. JSON Lines has one whole object on each line, with no "
+        "array around them and no comma between them."
+    )
 
 
 def read_flat_records(path: Path, layout: Layout) -> Grid | None:

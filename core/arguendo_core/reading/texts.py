@@ -37,6 +37,15 @@ def cast(array: Arrow, *kinds: str) -> NDArray[Any]:
     return np.from_dlpack(array)
 
 
+def _mask(flags: Arrow) -> Mask:
+    return cast(flags, "uint8").view(np.bool_)
+
+
+def _filtered(texts: Arrow, kept: Mask) -> Arrow:
+    bitmap: Any = [None, pa.py_buffer(np.packbits(kept, bitorder="little").data)]
+    return texts.filter(pa.Array.from_buffers(pa.bool_(), len(kept), bitmap))
+
+
 def matching(texts: Arrow, pattern: str) -> Arrow:
     """Patterns are written in what RE2 and Python share."""
     return pc.match_substring_regex(texts, f"^(?:{pattern})$")
@@ -66,7 +75,7 @@ class Texts:
         return cls(texts, cast(whole.indices).astype(np.min_scalar_type(len(texts))))  # type: ignore[attr-defined]
 
     def _spread(self, results: NDArray[Any]) -> NDArray[Any]:
-        return results if self.codes is None else results[self.codes]
+        return results if self.codes is None else results.take(self.codes)
 
     @cached_property
     def distinct(self) -> tuple[Arrow, NDArray[np.integer[Any]]]:
@@ -94,14 +103,20 @@ class Texts:
         """There is no blank, and nothing beyond ASCII."""
         return bool(self._bytes.min(initial=127) > ord(" "))
 
-    def where(self, pattern: str) -> Mask:
-        return self._spread(cast(matching(self.texts, pattern), "uint8").view(np.bool_))
+    def where(self, pattern: str, rows: Mask | None = None) -> Mask:
+        """The rows that match. Only those among `rows` are looked at."""
+        if rows is not None and self.codes is None:
+            found = rows.copy()
+            found[rows] = Texts(_filtered(self.texts, rows)).where(pattern)
+            return found
+        found = self._spread(_mask(matching(self.texts, pattern)))
+        return found if rows is None else found & rows
 
     def convert(self, pattern: str, function: Callable[[Arrow], NDArray[Any]]) -> NDArray[Any]:
         """The function's number for the texts that match, all at once, and infinity elsewhere."""
         matches = matching(self.texts, pattern)
         results = np.full(len(matches), np.inf)
-        results[cast(matches, "uint8").view(np.bool_)] = function(self.texts.filter(matches))
+        results[_mask(matches)] = function(self.texts.filter(matches))
         return self._spread(results)
 
     def map(
@@ -111,9 +126,7 @@ class Texts:
         texts, codes = self.distinct
         used = np.bincount(codes[rows], minlength=len(texts)) > 0
         results = np.zeros(len(texts), dtype)
-        bitmap: Any = [None, pa.py_buffer(np.packbits(used, bitorder="little").data)]
-        wanted = texts.filter(pa.Array.from_buffers(pa.bool_(), len(used), bitmap))
-        results[used] = list(map(function, wanted.to_pylist()))
+        results[used] = list(map(function, _filtered(texts, used).to_pylist()))
         return np.asarray(results[codes[rows]])
 
     def rewritten(self, pattern: str, function: Callable[[str], str]) -> Texts:

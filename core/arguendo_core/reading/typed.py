@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from arguendo_core.data.study import Layout
 from arguendo_core.errors import DataError
-from arguendo_core.reading.delimited import lines_of
+from arguendo_core.reading.delimited import lines_of, opened
 from arguendo_core.reading.grid import Collector, Grid, Stored, check_size, empty, unsettled
 from arguendo_core.reading.header import Body
 from arguendo_core.reading.notation import written
@@ -124,7 +124,8 @@ def read_arff(path: Path, layout: Layout) -> Grid:
     # The library knows no dates, and ours are told from text in any case.
     dated = re.compile(r"""(?i)^(\s*@attribute\s+(?:'[^']*'|"[^"]*"|\S+)\s+)date\b.*""")
     try:
-        content = arff.load(dated.sub(r"\1string", line) for line in lines_of(path, layout))
+        with opened(path, layout) as file:
+            content = arff.load(dated.sub(r"\1string", line) for line in lines_of(file))
     except (arff.ArffException, ValueError) as error:  # its message would quote the cell
         raise _damaged(path, "an ARFF file", f", or see row {getattr(error, 'line', 1)}") from None
     names, kinds = zip(*content["attributes"], strict=True)
