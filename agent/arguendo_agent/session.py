@@ -3,38 +3,33 @@
 import logging
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
+from arguendo_agent.admission import Agent, check_models, check_run, check_schema
 from arguendo_agent.disclosure import budget
 from arguendo_agent.disclosure.allowance import Allowance
 from arguendo_agent.disclosure.derivation import derive, words
 from arguendo_agent.disclosure.exit import Holdings
 from arguendo_agent.disclosure.gate import Gate
-from arguendo_agent.disclosure.keys import Credentials, Keys
-from arguendo_agent.disclosure.ledger import Ledger
-from arguendo_agent.disclosure.policy import Policy
+from arguendo_agent.disclosure.keys import Keys
 from arguendo_agent.disclosure.proposals import Proposals
+from arguendo_agent.disclosure.refusals import refusal_for
 from arguendo_agent.roles import make_role, reporting
 from arguendo_agent.roles.base import Role, Site, Step, out_of_turn
 from arguendo_agent.roles.inquiries import Inquiries, Inquiry
-from arguendo_core import bits, text
+from arguendo_core import bits
 from arguendo_core.abilities import THIS_BUILD, Build
 from arguendo_core.data import declared
 from arguendo_core.data.response import tabulated, with_outcome
-from arguendo_core.data.schema import Kind, Schema
+from arguendo_core.data.schema import Kind
 from arguendo_core.data.site_data import SiteData
-from arguendo_core.data.study import StudySchema
 from arguendo_core.data.table import Examples
 from arguendo_core.errors import (
-    OUT_OF_MEMORY,
-    DataError,
-    InputError,
     LedgerError,
-    PolicyError,
     ProtocolError,
     RunError,
     StateLostError,
@@ -46,7 +41,6 @@ from arguendo_core.messages.session import (
     Assess,
     Begin,
     Begun,
-    Cause,
     Headcount,
     Open,
     Ready,
@@ -57,31 +51,13 @@ from arguendo_core.messages.session import (
 )
 from arguendo_core.messages.statistics import GroupSecret, Partners, Pooled, Protection
 from arguendo_core.messages.validation import BeginFold
-from arguendo_core.model.consistency import check_model
 from arguendo_core.model.scoring import Scores
 from arguendo_core.settings.spec import COORDINATOR, DEFAULT_DELTA, RunSpec
 from arguendo_core.statistics.accounting import rho_for
 from arguendo_core.statistics.statistic import Draft, OwnFigure
 from arguendo_core.wire.codec import Packet, decode, encode
-from arguendo_learners.registry import DEFAULT_LEARNER, check_learner
 
 log = logging.getLogger("arguendo.agent")
-
-
-@dataclass(frozen=True)
-class Agent:
-    """What a site brings to every run. `open_data` reads only the columns that the policy lists."""
-
-    name: str
-    open_data: Callable[[StudySchema], SiteData]
-    policy: Policy
-    ledger: Ledger
-    learner: str = DEFAULT_LEARNER
-    takes_mail: bool = True
-    # In one run: the sites whose mail, to and from this one, passes through the coordinator.
-    relayed: frozenset[str] = frozenset()
-    # Read for each run. Without TLS there are none, and keys go unsigned.
-    credentials: Callable[[], Credentials | None] = lambda: None
 
 
 class Session:
@@ -212,15 +188,7 @@ class Session:
 
     def _open(self, spec: RunSpec) -> Draft:
         agent = self._agent
-        if agent.name not in spec.sites:
-            raise ProtocolError("the run does not name this site")
-        agent.policy.check(agent.name, spec)
-        if not self.coordinator.can("masks"):
-            agent.policy.check_protection(Protection(), spec)
-        direct = {s for s in spec.sites if agent.name in spec.recipients_of(s)} - agent.relayed
-        if direct and not agent.takes_mail:
-            raise no_route(spec.strategy, direct if agent.policy.relay else ())
-        check_learner(spec.learners.get(agent.name, agent.learner))
+        check_run(agent, spec, self.coordinator)
         policy = agent.policy
         if spec.epsilon:
             self.gate.exit.noisy_study = spec.study
@@ -316,10 +284,7 @@ class Session:
 
     def _assess(self, role: Role, request: Assess) -> Draft:
         model = replace(request.model, schema=role.site.schema)
-        try:
-            check_model(model)
-        except ValueError as error:
-            raise ProtocolError("a malformed Assess") from error
+        check_models([model])
         assessment = reporting.assess(role, self._held_out, model, bool(self.pairwise))
         scores = {
             name: figure.value.accuracy
@@ -342,44 +307,3 @@ class Session:
             self.gate.retransmitted_bytes,
             self._cpu_seconds + self._mail_cpu_seconds,
         )
-
-
-def no_route(strategy: str, not_relaying: Iterable[str] = ()) -> PolicyError:
-    """For a site with no port. With no sites named, it is this one that does not relay."""
-    where = ", ".join(sorted(not_relaying)) or "every site"
-    return PolicyError(
-        f"{strategy} needs a port for peers, and `listen` is not set. To do without one, set "
-        f"policy.relay at {where}, and upgrade any party of version 0.1.0"
-    )
-
-
-def check_schema(schema: Schema, spec: RunSpec) -> None:
-    """The policy was checked against the spec, so the schema may not stray from it."""
-    if text.key(schema.target) != text.key(spec.target) or schema.study != spec.study:
-        raise ProtocolError("the schema does not match the run's settings")
-    if not schema.classes or list(schema.classes) != sorted(set(schema.classes)):
-        raise ProtocolError("the schema's classes are not sorted and distinct")
-    if spec.response and schema.classes != (schema.target,):
-        raise ProtocolError("the schema has classes, and the run's outcome has none")
-    outcome = {text.key(spec.study.column(name)[0]) for name in (spec.target, spec.event) if name}
-    if spec.response and outcome & {text.key(spec.study.column(n)[0]) for n in schema.by_name}:
-        raise ProtocolError("the schema has the target or the event among its columns")
-
-
-def refusal_for(error: BaseException) -> Refusal:
-    """What the coordinator may be told of a failure. Another library's text could hold a cell."""
-    if isinstance(error, DataError):
-        return Refusal(Cause.INPUT, f"{error.public}. The site's own log has the details")
-    if isinstance(error, MemoryError):
-        return Refusal(Cause.FAILED, f"it {OUT_OF_MEMORY}")
-    if isinstance(error, LedgerError):
-        return Refusal(Cause.FAILED, error.public)
-    if isinstance(error, PolicyError):
-        return Refusal(Cause.POLICY, str(error))
-    if isinstance(error, InputError):
-        return Refusal(Cause.INPUT, str(error))
-    if isinstance(error, StateLostError):
-        return Refusal(Cause.LOST, str(error))
-    if isinstance(error, RunError):
-        return Refusal(Cause.FAILED, str(error))
-    return Refusal(Cause.FAILED, f"an internal error ({type(error).__name__}). See the site's log")

@@ -7,7 +7,7 @@ import pytest
 import arguendo
 from arguendo import cli
 from arguendo.results import output
-from arguendo_agent.session import refusal_for
+from arguendo_agent.disclosure.refusals import refusal_for
 from arguendo_core.errors import InputError
 from support.cli import COMMAND, invoke
 

@@ -11,12 +11,12 @@ from contextlib import ExitStack, closing, suppress
 
 import grpc
 
+from arguendo_agent.admission import Agent
 from arguendo_agent.disclosure.ledger import Ledger
 from arguendo_agent.service.config import AgentConfig
 from arguendo_agent.service.mailbox import Mailbox
 from arguendo_agent.service.mounts import MountedFile
 from arguendo_agent.service.worker import Worker
-from arguendo_agent.session import Agent
 from arguendo_core.abilities import FIRST_RELEASE, THIS_BUILD, Build
 from arguendo_core.data.site_data import SiteData
 from arguendo_core.data.study import StudySchema

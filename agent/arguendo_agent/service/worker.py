@@ -6,9 +6,11 @@ import threading
 from collections.abc import Callable
 from dataclasses import replace
 
+from arguendo_agent.admission import Agent
+from arguendo_agent.disclosure.refusals import refusal_for
 from arguendo_agent.service.courier import Courier
 from arguendo_agent.service.relay import Relay
-from arguendo_agent.session import Agent, Session, refusal_for
+from arguendo_agent.session import Session
 from arguendo_core.abilities import THIS_BUILD, Build
 from arguendo_core.errors import ArguendoError, DataError
 from arguendo_core.host.interrupt import interrupt

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from arguendo_agent.admission import check_models
 from arguendo_agent.validation.scoring import at_site, row_sets
 from arguendo_core.bits import Indices
 from arguendo_core.data.response import OutcomeKind, Response
@@ -16,7 +17,6 @@ from arguendo_core.losses.loss import Floats
 from arguendo_core.messages.outcome_scores import LIMB, OutcomeScoring, RankOutcomes, ScoreOutcomes
 from arguendo_core.messages.statistics import Integers, Sums
 from arguendo_core.messages.validation import SUM_STEPS
-from arguendo_core.model.consistency import check_model
 from arguendo_core.model.model import RuleModel
 from arguendo_core.statistics.bins import gathered
 from arguendo_core.statistics.statistic import Draft, RowSets, Statistic, outcome_counts, sides
@@ -245,11 +245,7 @@ def _wide(sums: Floats, about: tuple[RowSets, ...]) -> Statistic:
 def _checked(
     scoring: OutcomeScoring, models: Sequence[RuleModel], response: Response | None, parts: int
 ) -> OutcomeKind:
-    try:
-        for model in models:
-            check_model(model)
-    except ValueError as error:
-        raise ProtocolError("a malformed model to score") from error
+    check_models(models)
     if (
         response is None
         or [model.outcome for model in models] != [response.outcome] * parts

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
+from arguendo_agent.admission import check_models
 from arguendo_core import bits
 from arguendo_core.bits import Mask
 from arguendo_core.data.schema import Schema
@@ -16,7 +17,6 @@ from arguendo_core.losses.classes import ClassLoss
 from arguendo_core.losses.loss import Floats
 from arguendo_core.messages.statistics import Integers, Sums
 from arguendo_core.messages.validation import LOGIT_STEPS, SUM_STEPS, ScoreRisks, Scoring
-from arguendo_core.model.consistency import check_model
 from arguendo_core.model.model import RuleModel
 from arguendo_core.rules.rule import Conjunction
 from arguendo_core.statistics.bins import gathered
@@ -254,11 +254,7 @@ def at_site(site: str, model: RuleModel) -> RuleModel:
 
 def _check(scoring: Scoring, models: Sequence[RuleModel], schema: Schema, parts: int) -> None:
     views = len(scoring.classes) * (1 + len(scoring.subgroups))
-    try:
-        for model in models:
-            check_model(model)
-    except ValueError as error:
-        raise ProtocolError("a malformed model to score") from error
+    check_models(models)
     if (
         len(models) != parts
         or not 0 < len(set(scoring.classes)) == len(scoring.classes) == len(scoring.centres)

@@ -9,9 +9,9 @@ import grpc
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 from arguendo.deploy import disclosures
+from arguendo_agent.admission import no_route
 from arguendo_agent.disclosure.policy import Policy
 from arguendo_agent.service.config import AgentConfig
-from arguendo_agent.session import no_route
 from arguendo_core import text
 from arguendo_core.data.study import StudySchema
 from arguendo_core.errors import ArguendoError, DataError, InputError, PolicyError, RunError

@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Collection, Mapping
 
+from arguendo_agent.admission import Agent
 from arguendo_agent.disclosure.ledger import Ledger
 from arguendo_agent.disclosure.policy import Policy
-from arguendo_agent.session import Agent, Session, refusal_for
+from arguendo_agent.disclosure.refusals import refusal_for
+from arguendo_agent.session import Session
 from arguendo_coordinator.runs.exchange import site_error
 from arguendo_coordinator.runs.run import RunOutputs, execute
 from arguendo_core.abilities import THIS_BUILD, Build

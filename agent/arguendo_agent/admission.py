@@ -1,0 +1,78 @@
+"""What a site brings to a run, and what it checks before it takes part."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+from arguendo_agent.disclosure.keys import Credentials
+from arguendo_agent.disclosure.ledger import Ledger
+from arguendo_agent.disclosure.policy import Policy
+from arguendo_core import text
+from arguendo_core.abilities import Build
+from arguendo_core.data.schema import Schema
+from arguendo_core.data.site_data import SiteData
+from arguendo_core.data.study import StudySchema
+from arguendo_core.errors import PolicyError, ProtocolError
+from arguendo_core.messages.statistics import Protection
+from arguendo_core.model.consistency import check_model
+from arguendo_core.model.model import RuleModel
+from arguendo_core.settings.spec import RunSpec
+from arguendo_learners.registry import DEFAULT_LEARNER, check_learner
+
+
+@dataclass(frozen=True)
+class Agent:
+    """What a site brings to every run. `open_data` reads only the columns that the policy lists."""
+
+    name: str
+    open_data: Callable[[StudySchema], SiteData]
+    policy: Policy
+    ledger: Ledger
+    learner: str = DEFAULT_LEARNER
+    takes_mail: bool = True
+    # In one run: the sites whose mail, to and from this one, passes through the coordinator.
+    relayed: frozenset[str] = frozenset()
+    # Read for each run. Without TLS there are none, and keys go unsigned.
+    credentials: Callable[[], Credentials | None] = lambda: None
+
+
+def check_run(agent: Agent, spec: RunSpec, coordinator: Build) -> None:
+    if agent.name not in spec.sites:
+        raise ProtocolError("the run does not name this site")
+    agent.policy.check(agent.name, spec)
+    if not coordinator.can("masks"):
+        agent.policy.check_protection(Protection(), spec)
+    direct = {s for s in spec.sites if agent.name in spec.recipients_of(s)} - agent.relayed
+    if direct and not agent.takes_mail:
+        raise no_route(spec.strategy, direct if agent.policy.relay else ())
+    check_learner(spec.learners.get(agent.name, agent.learner))
+
+
+def no_route(strategy: str, not_relaying: Iterable[str] = ()) -> PolicyError:
+    """For a site with no port. With no sites named, it is this one that does not relay."""
+    where = ", ".join(sorted(not_relaying)) or "every site"
+    return PolicyError(
+        f"{strategy} needs a port for peers, and `listen` is not set. To do without one, set "
+        f"policy.relay at {where}, and upgrade any party of version 0.1.0"
+    )
+
+
+def check_schema(schema: Schema, spec: RunSpec) -> None:
+    """The policy was checked against the spec, so the schema may not stray from it."""
+    if text.key(schema.target) != text.key(spec.target) or schema.study != spec.study:
+        raise ProtocolError("the schema does not match the run's settings")
+    if not schema.classes or list(schema.classes) != sorted(set(schema.classes)):
+        raise ProtocolError("the schema's classes are not sorted and distinct")
+    if spec.response and schema.classes != (schema.target,):
+        raise ProtocolError("the schema has classes, and the run's outcome has none")
+    outcome = {text.key(spec.study.column(name)[0]) for name in (spec.target, spec.event) if name}
+    if spec.response and outcome & {text.key(spec.study.column(n)[0]) for n in schema.by_name}:
+        raise ProtocolError("the schema has the target or the event among its columns")
+
+
+def check_models(models: Iterable[RuleModel]) -> None:
+    """Models that the coordinator sends to be scored."""
+    try:
+        for model in models:
+            check_model(model)
+    except ValueError as error:
+        raise ProtocolError("a malformed model to score") from error
