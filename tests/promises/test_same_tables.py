@@ -54,7 +54,12 @@ def test_generated_files_read_as_they_did(release, tmp_path):
     (folder := tmp_path / "tables").mkdir()
     for seed in range(50):
         write(folder, seed)
+    # The digest changes its form where a column passes 2,000 values, and a column where they stop
+    # repeating.
+    rows = pd.RangeIndex(110_000)
+    late = {"x": rows // 30, "y": rows.where(rows > 60_000, 0) * 3, "z": rows % 7, "class": "a"}
+    pd.DataFrame(late).to_csv(folder / "long.csv", index=False)
     release.run(Path(__file__).with_name("read_tables.py"), folder, tmp_path / "then.json")
     then = {name: r for name, r in json.loads((tmp_path / "then.json").read_text()).items() if r}
-    assert len(then) >= 40 and "0.csv" in then
+    assert len(then) >= 40 and then.keys() >= {"0.csv", "long.csv"}
     assert [name for name in then if reading_of(folder / name) != then[name]] == []

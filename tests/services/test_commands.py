@@ -72,7 +72,8 @@ def test_an_interrupted_run_leaves_no_process_and_no_output(files, signals, tmp_
         # A test run in the background has SIGINT ignored, and would pass that on.
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as launcher:
-        eventually((signals / "paused").exists)
+        eventually(lambda: (signals / "paused").exists() or launcher.poll() is not None)
+        assert launcher.poll() is None, launcher.stderr.read()
         children = psutil.Process(launcher.pid).children()
         if fault == "dead agent":
             next(child for child in children if "south" in child.cmdline()).kill()

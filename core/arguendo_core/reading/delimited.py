@@ -5,7 +5,7 @@ import gzip
 import io
 import re
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import chain, count, groupby, islice
@@ -22,7 +22,7 @@ from arguendo_core.data.study import Layout
 from arguendo_core.errors import DataError
 from arguendo_core.reading.grid import Grid, Row, too_long, unsettled
 from arguendo_core.reading.header import SAMPLE_ROWS, Body
-from arguendo_core.reading.texts import Arrow, matching, strings
+from arguendo_core.reading.texts import Arrow, Texts, matching, strings
 
 _BLOCK = 1_000_000  # characters read at a time for each 100 columns: so few stay in the cache
 _BOM = "\ufeff"
@@ -30,7 +30,7 @@ _BOM = "\ufeff"
 
 @contextmanager
 def opened(path: Path, layout: Layout) -> Iterator[TextIO]:
-    opener = gzip.open if path.suffix.lower() == ".gz" else open
+    opener: Callable[..., Any] = gzip.open if path.suffix.lower() == ".gz" else open
     encoding = layout.encoding or "utf-8"
     text = partial(opener, path, "rt", encoding=encoding, newline="")
     try:
@@ -121,7 +121,7 @@ def _regular_columns(text: str, headers: list[str], delimiter: str) -> list[Arro
     if '"' in text and not matching(block, rf"{cell}(?:[\r\n{mark}]{cell})*")[0].as_py():
         return None
     names = list(map(str, range(len(headers))))
-    types = dict.fromkeys(names, pa.string())
+    types = dict.fromkeys(names, pa.large_string())
     parsing: Any = {"delimiter": delimiter, "newlines_in_values": True, "ignore_empty_lines": False}
     try:
         table = arrow_csv.read_csv(
@@ -132,9 +132,8 @@ def _regular_columns(text: str, headers: list[str], delimiter: str) -> list[Arro
         )
     except pa.ArrowInvalid:  # a row of another width
         return None
-    columns = [pa.concat_arrays(column.chunks) for column in table.columns]
-    if " " in text and (f"{delimiter} " in text or pc.any(pc.starts_with(columns[0], " ")).as_py()):
-        columns = [pc.ascii_ltrim(column, " ") for column in columns]
+    columns = [column.chunk(0) for column in table.columns]
+    columns = [pc.ascii_ltrim(c, " ") if Texts(c).holds(" ") else c for c in columns]
     # A row that is empty, or repeats the header, is rarely so for more than its first cells.
     odd = None
     for header, column in zip(headers, columns, strict=True):

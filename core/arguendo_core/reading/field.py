@@ -21,12 +21,13 @@ from arguendo_core.data.table import Categories
 from arguendo_core.errors import DataError
 from arguendo_core.reading import notation
 from arguendo_core.reading.grid import Grid, Stored, texts_of, unsettled
-from arguendo_core.reading.texts import Arrow, Texts, cast
+from arguendo_core.reading.texts import Arrow, Texts, cast, filtered
 from arguendo_core.reading.vocabulary import ColumnWords, pattern
 
 MAX_CATEGORIES = 100_000
 
 Floats = NDArray[np.float64]
+_Plain = tuple[str, Callable[[Arrow], Floats]]  # a pattern, and what converts its matches
 
 _UNTIDY = r"(?s: .*|.* |.*(?:[^ -~]|  ).*)"  # text that Arrow's patterns could see otherwise
 _ISO = r"[1-9]\d{3}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::[0-5]\d(?:\.\d{1,6})?)?Z?)?"
@@ -88,11 +89,19 @@ class Field:
         error = self.error(message, public, rows)
         return unsettled(self.context.grid.origin, str(error), error.public)
 
-    def _finished(self, values: Floats, parser: Callable[[str], float], like: str) -> Floats:
-        """Python parses those of the cells that Arrow left which are `like` the kind."""
-        values[self.values.where(self._blanks, np.isinf(values))] = np.nan
-        if (left := self.values.where(like, np.isinf(values))).any():
-            values[left] = self.values.map(parser, np.float64, left)
+    def _parsed(self, parser: Callable[[str], float], like: str, plain: _Plain | None) -> Floats:
+        """A value for each text. Arrow converts the `plain` ones, and Python those `like` them."""
+        texts = self.values.texts
+        values = np.full(len(texts), np.inf)
+        if plain:
+            with suppress(pa.ArrowInvalid):  # there is no such day, and Python will find the row
+                found = Texts(texts).where(plain[0])
+                values[found] = plain[1](filtered(texts, found))
+        rest = Texts(filtered(texts, left := np.isinf(values)))
+        others = np.where(blank := rest.where(self._blanks), np.nan, np.inf)
+        if (wanted := rest.where(like) & ~blank).any():
+            others[wanted] = rest.map(parser, np.float64, wanted)
+        values[left] = others
         return values
 
     @cached_property
@@ -152,6 +161,14 @@ class Field:
     @cached_property
     def as_numbers(self) -> Floats:
         """NaN where a value is missing, and infinite where it is not a number."""
+        return self._numbers if self.typed else self.values.spread(self._numbers)
+
+    @cached_property
+    def distinct_numbers(self) -> Floats:
+        return np.unique(self._numbers[np.isfinite(self._numbers)])
+
+    @cached_property
+    def _numbers(self) -> Floats:
         if self.typed and not isinstance(self.cells, Texts):
             # A float32 2.3 means the 2.3 of another site's file, not 2.2999999523.
             short = self.cells.dtype.kind == "f" and self.cells.dtype.itemsize < 8
@@ -162,8 +179,11 @@ class Field:
             def plain(texts: Arrow) -> Floats:
                 return cast(pc.replace_substring(texts, ",", ".") if mark == "," else texts, "f8")
 
-            values = self.values.convert(rf"-?\d+(?:[{mark}]\d*)?(?:[eE][+-]?\d+)?", plain)
-            self._finished(values, partial(notation.number, decimal=mark), "[^A-DF-Za-df-z:/]*")
+            values = self._parsed(
+                partial(notation.number, decimal=mark),
+                "[^A-DF-Za-df-z:/]*",
+                (rf"-?\d+(?:[{mark}]\d*)?(?:[eE][+-]?\d+)?", plain),
+            )
         values[np.isin(values, self.words.missing_numbers)] = np.nan
         values += 0.0  # no negative zero
         return values
@@ -171,9 +191,9 @@ class Field:
     @cached_property
     def as_hours(self) -> Floats | None:
         """None unless the column holds times of day or durations."""
-        if self.typed or not self.values.where(notation.LIKE_DURATION).any():
+        if self.typed or not self.values.has(notation.LIKE_DURATION):
             return None
-        values = self._finished(np.full(len(self.blank), np.inf), notation.hours, r".*\d.*")
+        values = self.values.spread(self._parsed(notation.hours, r".*\d.*", None))
         return values if self.mostly(np.isfinite(values)) else None
 
     def numbers(self) -> Floats:
@@ -201,7 +221,7 @@ class Field:
     def _check_clocks(self, hours: Floats) -> None:
         """A stopwatch writes 59:30 and then 1:00:10, which as hours would fall out of order."""
         doubtful = self.values.where(r"\d+:\d\d") & np.isfinite(hours) & (hours >= 25)
-        if doubtful.any() and self.values.where(r"\d+:\d\d:.*").any():
+        if doubtful.any() and self.values.has(r"\d+:\d\d:.*"):
             raise self.error(
                 "this could be hours and minutes, or minutes and seconds. Write every duration "
                 "with all three, as in 0:59:30.",
@@ -234,19 +254,18 @@ class Field:
     @cached_property
     def as_dates(self) -> list[Floats]:
         """One reading for each order of day and month that is still open, the best first."""
-        declared, iso = self.settings.type == "date", np.full(len(self.blank), np.inf)
+        declared = self.settings.type == "date"
 
         def days(texts: Arrow) -> Floats:
             return np.asarray(cast(pc.ascii_rtrim(texts, "Z"), "timestamp[us]", "i8") / 86_400e6)
 
-        with suppress(pa.ArrowInvalid):  # there is no such day, and Python will find the row
-            iso = self.values.convert(_ISO, days)
         order, like = self._layout.date_order, ".*" if declared else notation.LIKE_DATE
-        open_ = not order and self.values.where(r"\D*\d\d?[-/.] ?\d.*").any()
+        open_ = not order and self.values.has(r"\D*\d\d?[-/.] ?\d.*")
         readings = [
-            self._finished(iso.copy(), partial(notation.days, order=o, declared=declared), like)
+            self._parsed(partial(notation.days, order=o, declared=declared), like, (_ISO, days))
             for o in (["dmy", "mdy"] if open_ else [order or ""])
         ]
+        readings = list(map(self.values.spread, readings))
         if self.words.missing_numbers:
             readings = [np.where(np.isnan(self.as_numbers), np.nan, days) for days in readings]
         return sorted(readings, key=lambda days: int(np.isinf(days).sum()))

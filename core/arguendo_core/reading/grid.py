@@ -19,7 +19,7 @@ from arguendo_core import text
 from arguendo_core.data.study import Layout
 from arguendo_core.errors import DataError
 from arguendo_core.reading.notation import written
-from arguendo_core.reading.texts import Arrow, Texts, cast, packed, strings
+from arguendo_core.reading.texts import Arrow, Gatherer, Texts, cast, strings
 
 MAX_ROWS = 20_000_000
 MAX_COLUMNS = 20_000
@@ -76,17 +76,23 @@ class Grid:
 
 def _chunks(column: Texts, ends: list[int]) -> Iterator[bytes]:
     """Batches as codes until one brings the texts past 2,000, and the later ones as text."""
-    texts, codes = Texts(column.texts, column.codes).distinct  # a copy, so that it is not kept
-    past = int((codes >= 2_000).argmax()) if len(texts) > 2_000 else len(codes)
-    coded = min((end for end in ends if end > past), default=len(codes))
-    yield "\0".join(texts[: int(codes[:coded].max(initial=0)) + 1].to_pylist()).encode()
+    for size in (50_000, ends[-1]):  # where values rarely repeat, the first rows tell
+        texts, codes = column[:size].distinct
+        past = int((codes >= 2_000).argmax()) if codes.max(initial=0) >= 2_000 else ends[-1]
+        if (coded := min((end for end in ends if end > past), default=ends[-1])) <= size:
+            break
+    yield _joined(texts[: int(codes[:coded].max(initial=0)) + 1])
     yield b""
-    listed = np.array(texts.to_pylist(), object)
     for start, end in pairwise(ends):
-        batch = codes[start:end]
-        yield (
-            batch.astype(np.uint16).tobytes() if end <= coded else "\0".join(listed[batch]).encode()
-        )
+        if end <= coded:
+            yield codes[start:end].astype(np.uint16).tobytes()
+        else:
+            yield _joined(column[start:end].cells())
+
+
+def _joined(cells: Arrow) -> bytes:
+    marked = pc.binary_replace_slice(cells, 0, 0, "\0")
+    return Texts(marked).bytes[1 : cast(pc.binary_length(marked)).sum()].tobytes()
 
 
 def unsettled(origin: object, message: str, public: str = "its data cannot be read") -> DataError:
@@ -126,7 +132,7 @@ class Collector:
         check_size(origin, 0, len(headers))
         self.origin, self.layout, self.headers = origin, layout, headers
         self._first_batch = batch_rows(len(headers))
-        self._columns: list[list[Arrow]] = [[] for _ in headers]
+        self._columns = [Gatherer(len(headers)) for _ in headers]
         self._rows = [np.empty(0, np.int64)]
         self._size = 0
 
@@ -142,24 +148,21 @@ class Collector:
     def add_columns(self, numbers: ArrayLike, columns: Sequence[Arrow]) -> None:
         rows = np.asarray(numbers, np.int64)
         check_size(self.origin, self._size + len(rows), len(columns))
-        self._columns += [
-            [packed(strings([""] * self._size))] for _ in columns[len(self._columns) :]
-        ]
-        for header, batches, cells in zip(self.headers, self._columns, columns, strict=True):
-            if cast(pc.binary_length(cells)).max(initial=0) > MAX_CELL_LENGTH:
-                lengths = cast(pc.utf8_length(cells))
-                if lengths.max() > MAX_CELL_LENGTH:
-                    raise too_long(
-                        f"{self.origin}, row {rows[lengths.argmax()]}, column {header!r}"
-                    )
-            batches.append(packed(cells, batches))
+        while len(self._columns) < len(columns):
+            self._columns.append(Gatherer(len(columns)))
+            self._columns[-1].add(strings([""] * self._size))
+        for header, column, cells in zip(self.headers, self._columns, columns, strict=True):
+            lengths = pc.utf8_length(cells) if cells.nbytes > MAX_CELL_LENGTH else None
+            if lengths and (long := cast(lengths) > MAX_CELL_LENGTH).any():
+                raise too_long(f"{self.origin}, row {rows[long.argmax()]}, column {header!r}")
+            column.add(cells)
         self._rows.append(rows)
         self._size += len(rows)
 
     def grid(self) -> Grid:
         columns = []
         while self._columns:  # one at a time, so that the table is never held twice
-            columns.append(Texts.of(self._columns.pop(0)))
+            columns.append(self._columns.pop(0).texts())
         pa.default_memory_pool().release_unused()
         headers, rows = tuple(self.headers), np.concatenate(self._rows)
         batches = self._first_batch, batch_rows(len(headers))

@@ -34,10 +34,11 @@ def small_codes(distinct: Floats) -> bool:
     return whole(distinct) and bool((np.abs(distinct) <= SMALL_CODES).all())
 
 
-def _record_numbers(field: Field, numbers: Floats, distinct: Floats) -> bool:
+def _record_numbers(field: Field, filled: int, distinct: Floats) -> bool:
     """Being unique is not enough, for an income is too: it takes the name, or counting the rows."""
-    if len(distinct) < 0.9 * len(numbers) or not whole(distinct):
+    if len(distinct) < 0.9 * filled or not whole(distinct):
         return False
+    numbers = field.as_numbers[np.isfinite(field.as_numbers)]
     if identifiers.named(field.name):
         return True
     if identifiers.MADE_UP.fullmatch(field.name) and field.cells is field.context.grid.columns[0]:
@@ -90,8 +91,7 @@ def _described(field: Field) -> ColumnProfile:
         return ColumnProfile(name, Kind(settings.type))
 
     is_word = np.isinf(field.as_numbers)
-    numbers = field.as_numbers[np.isfinite(field.as_numbers)]
-    distinct = np.unique(numbers)
+    numbers, distinct = int(np.count_nonzero(np.isfinite(field.as_numbers))), field.distinct_numbers
     few = len(distinct) <= FEW
     if not is_word.any():
         if _record_numbers(field, numbers, distinct):
@@ -100,7 +100,7 @@ def _described(field: Field) -> ColumnProfile:
         _warn_of_sentinels(field, distinct)
         if distinct[0] >= _SERIALS[0] and distinct[-1] <= _SERIALS[1] and not few:
             field.warn('these may be a spreadsheet\'s dates. If they are, set type = "date".')
-        if not field.typed and whole(distinct) and field.values.where(r"0\d+").any():
+        if not field.typed and whole(distinct) and field.values.has(r"0\d+"):
             field.warn('read as numbers despite leading zeros. For codes, set type = "category".')
         elif not field.typed and field.values.codes is not None:
             _warn_of_last_zeros(field)
@@ -126,12 +126,12 @@ def _described(field: Field) -> ColumnProfile:
             "has numbers with a unit",
             is_word,
         )
-    like_codes = few and (small_codes(distinct) or 2 * len(distinct) <= len(numbers))
+    like_codes = few and (small_codes(distinct) or 2 * len(distinct) <= numbers)
     recurs = like_codes and repeats.max() > 1
     if recurs or len(repeats) > len(distinct) or len(repeats) == len(distinct) < repeats.sum():
         field.categories()
         warn_of_lookalikes(field)
-        return ColumnProfile(name, Kind.CATEGORY, mixed=bool(recurs and len(numbers) > 1))
+        return ColumnProfile(name, Kind.CATEGORY, mixed=bool(recurs and numbers > 1))
     if not few:
         field.numbers()
     # The word may recur at another site. If it does not, reading the examples will refuse it.
@@ -153,10 +153,10 @@ def _warn_of_sentinels(field: Field, distinct: Floats) -> None:
 
 
 def _warn_of_last_zeros(field: Field) -> None:
+    if field.words.codes or not field.values.has(r"\d+[.,]\d*0"):
+        return
     rows = field.values.where(r"\d+[.,]\d+") & np.isfinite(field.as_numbers)
-    if not field.words.codes and field.values.variety(rows) > len(
-        np.unique(field.as_numbers[rows])
-    ):
+    if field.values.variety(rows) > len(np.unique(field.as_numbers[rows])):
         field.warn(
             "took values that differ only in their last zeros for the same. If they are codes, set "
             'type = "category" to keep them apart.'

@@ -121,7 +121,7 @@ _PACKED = r"(?P<year>\d{4})(?P<month>\d\d)(?P<day>\d\d)"
 _YEAR = r"(?P<year>\d{4}|\d\d)"
 _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?"
 _DATES = [
-    re.compile(_WEEKDAY + form + _TIME * (_TIME not in form), re.IGNORECASE)
+    _WEEKDAY + form + _TIME * (_TIME not in form)
     for form in (
         r"(?P<year>\d{4})(?P<mark>[-/]|\. ?)(?P<month>\d\d?)(?P=mark)(?P<day>\d\d?)\.?",
         r"(?P<first>\d\d?)(?P<mark>[-/]|\. ?)(?P<next>\d\d?)(?P=mark)(?P<year>\d{4})\.?",
@@ -137,9 +137,9 @@ _DATES = [
 # These could as well be numbers or codes, so they are dates only where the study says so.
 _DECLARED_DATES = [
     *_DATES,
-    re.compile(rf"{_PACKED}(?:(?P<hour>\d\d)(?P<minute>\d\d){_SECOND}?)?"),
-    re.compile(r"(?P<year>\d{4})-(?P<month>\d\d)"),
-    re.compile(r"(?i)(?P<month>\d\d?(?=/)|[a-z]{3,9})[-/ ](?P<year>\d{4})"),
+    rf"{_PACKED}(?:(?P<hour>\d\d)(?P<minute>\d\d){_SECOND}?)?",
+    r"(?P<year>\d{4})-(?P<month>\d\d)",
+    r"(?P<month>\d\d?(?=/)|[a-z]{3,9})[-/ ](?P<year>\d{4})",
 ]
 # Every date matches this, in RE2 too, and most other text does not.
 _MONTH = "|".join(name[:3] for name in _MONTH_NAMES.split())
@@ -150,8 +150,8 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _ONE_DAY = timedelta(days=1)
 
 
-def _parts(cell: str, forms: list[re.Pattern[str]]) -> dict[str, str]:
-    match = next(filter(None, (form.fullmatch(cell) for form in forms)), None)
+def _parts(cell: str, forms: list[str]) -> dict[str, str]:
+    match = next(filter(None, (re.fullmatch(form, cell, re.I) for form in forms)), None)
     return {name: part for name, part in match.groupdict().items() if part} if match else {}
 
 
@@ -205,12 +205,9 @@ _CLOCK = (
     rf"(?::{_SECOND})?{_HALF}(?(second){_ZONE}|(?:z| ?h| uhr)?)"  # 08:00-16:00 has no zone
 )
 _DURATIONS = [
-    re.compile(f"(?P<sign>-)?{form}", re.IGNORECASE)
-    for form in (
-        rf"{_DAYS}[+T]?{_CLOCK}",
-        rf"\+?(?P<day>\d+)[. ](?=\d+:\d\d:){_CLOCK}",  # as .NET and SQL write them
-        rf"P?{_WEEKS}{_DAYS}T?{''.join(_SHORTER)}",
-    )
+    rf"(?P<sign>-)?{_DAYS}[+T]?{_CLOCK}",
+    rf"(?:(?P<sign>-)|\+)?(?P<day>\d+)[. ](?=\d+:\d\d:){_CLOCK}",  # as .NET and SQL write them
+    rf"(?P<sign>-)?P?{_WEEKS}{_DAYS}T?{''.join(_SHORTER)}",
 ]
 # Alone, "5 m" or "3 days" is a number with a unit. Beside one of these it is a duration.
 LIKE_DURATION = (

@@ -6,7 +6,7 @@ time to start. So arrays pass to and from NumPy as buffers.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeAlias
@@ -20,14 +20,14 @@ from arguendo_core.bits import Mask
 
 Arrow: TypeAlias = Any  # an array, or a chunked one
 
-_FEW = 2_000  # so many texts are cheap to look up, whether they repeat or not
+_BATCH = 50_000  # rows, enough to tell whether they repeat
 
 
 def strings(cells: Iterable[str]) -> Arrow:
     encoded = [cell.encode(errors="backslashreplace") for cell in cells]
     offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int64)
     buffers: Any = [None, pa.py_buffer(offsets.data), pa.py_buffer(b"".join(encoded))]
-    return pa.Array.from_buffers(pa.large_string(), len(encoded), buffers).cast(pa.string())
+    return pa.Array.from_buffers(pa.large_string(), len(encoded), buffers)
 
 
 def cast(array: Arrow, *kinds: str) -> NDArray[Any]:
@@ -37,11 +37,7 @@ def cast(array: Arrow, *kinds: str) -> NDArray[Any]:
     return np.from_dlpack(array)
 
 
-def _mask(flags: Arrow) -> Mask:
-    return cast(flags, "uint8").view(np.bool_)
-
-
-def _filtered(texts: Arrow, kept: Mask) -> Arrow:
+def filtered(texts: Arrow, kept: Mask) -> Arrow:
     bitmap: Any = [None, pa.py_buffer(np.packbits(kept, bitorder="little").data)]
     return texts.filter(pa.Array.from_buffers(pa.bool_(), len(kept), bitmap))
 
@@ -51,14 +47,6 @@ def matching(texts: Arrow, pattern: str) -> Arrow:
     return pc.match_substring_regex(texts, f"^(?:{pattern})$")
 
 
-def packed(batch: Arrow, before: Sequence[Arrow] = ()) -> Arrow:
-    """A batch of a column, with each text once for as long as the batches repeat theirs."""
-    if before and not pa.types.is_dictionary(before[-1].type):
-        return batch
-    coded = batch.dictionary_encode()
-    return coded if len(coded.dictionary) <= max(_FEW, len(batch) // 2) else batch
-
-
 @dataclass(frozen=True, eq=False)
 class Texts:
     """Row i holds `texts[codes[i]]`. With no `codes` it holds `texts[i]`, as measurements do."""
@@ -66,15 +54,7 @@ class Texts:
     texts: Arrow
     codes: NDArray[np.integer[Any]] | None = None
 
-    @classmethod
-    def of(cls, batches: Sequence[Arrow]) -> Texts:
-        if not batches or not pa.types.is_dictionary(batches[-1].type):
-            return cls(pa.concat_arrays([strings([]), *(b.cast(pa.string()) for b in batches)]))
-        whole = pa.concat_arrays(pa.chunked_array(batches).unify_dictionaries().chunks)
-        texts = whole.dictionary  # type: ignore[attr-defined]
-        return cls(texts, cast(whole.indices).astype(np.min_scalar_type(len(texts))))  # type: ignore[attr-defined]
-
-    def _spread(self, results: NDArray[Any]) -> NDArray[Any]:
+    def spread(self, results: NDArray[Any]) -> NDArray[Any]:
         return results if self.codes is None else results.take(self.codes)
 
     @cached_property
@@ -82,42 +62,42 @@ class Texts:
         """Each text once, in the order of the rows, and each row's position among them."""
         coded = self.texts.dictionary_encode()
         positions = cast(coded.indices).astype(np.min_scalar_type(len(coded.dictionary)))
-        return coded.dictionary, self._spread(positions)
+        return coded.dictionary, self.spread(positions)
 
     def variety(self, rows: Mask) -> int:
         """How many different texts some rows hold."""
         return int(np.count_nonzero(np.bincount(self.distinct[1][rows]))) if rows.any() else 0
 
+    def __getitem__(self, rows: slice) -> Texts:
+        codes = self.codes
+        return Texts(self.texts[rows]) if codes is None else Texts(self.texts, codes[rows])
+
+    def cells(self) -> Arrow:
+        if self.codes is None:
+            return self.texts
+        buffers: Any = [None, pa.py_buffer(self.codes.astype(np.int32).data)]
+        return self.texts.take(pa.Array.from_buffers(pa.int32(), len(self.codes), buffers))
+
     def at(self, row: int) -> str:
         return str(self.texts[row if self.codes is None else int(self.codes[row])].as_py())
 
     @property
-    def _bytes(self) -> NDArray[np.int8]:
+    def bytes(self) -> NDArray[np.int8]:
         return np.frombuffer(self.texts.buffers()[2] or b"", np.int8)
 
     def holds(self, letter: str) -> bool:
-        return bool((self._bytes == ord(letter)).any())
+        return bool((self.bytes == ord(letter)).any())
 
     @property
     def plain(self) -> bool:
         """There is no blank, and nothing beyond ASCII."""
-        return bool(self._bytes.min(initial=127) > ord(" "))
+        return bool(self.bytes.min(initial=127) > ord(" "))
 
-    def where(self, pattern: str, rows: Mask | None = None) -> Mask:
-        """The rows that match. Only those among `rows` are looked at."""
-        if rows is not None and self.codes is None:
-            found = rows.copy()
-            found[rows] = Texts(_filtered(self.texts, rows)).where(pattern)
-            return found
-        found = self._spread(_mask(matching(self.texts, pattern)))
-        return found if rows is None else found & rows
+    def where(self, pattern: str) -> Mask:
+        return self.spread(cast(matching(self.texts, pattern), "uint8").view(np.bool_))
 
-    def convert(self, pattern: str, function: Callable[[Arrow], NDArray[Any]]) -> NDArray[Any]:
-        """The function's number for the texts that match, all at once, and infinity elsewhere."""
-        matches = matching(self.texts, pattern)
-        results = np.full(len(matches), np.inf)
-        results[_mask(matches)] = function(self.texts.filter(matches))
-        return self._spread(results)
+    def has(self, pattern: str) -> bool:
+        return bool(pc.any(matching(self.texts, pattern)).as_py())
 
     def map(
         self, function: Callable[[str], Any], dtype: DTypeLike, rows: Any = ...
@@ -126,7 +106,7 @@ class Texts:
         texts, codes = self.distinct
         used = np.bincount(codes[rows], minlength=len(texts)) > 0
         results = np.zeros(len(texts), dtype)
-        results[used] = list(map(function, _filtered(texts, used).to_pylist()))
+        results[used] = list(map(function, filtered(texts, used).to_pylist()))
         return np.asarray(results[codes[rows]])
 
     def rewritten(self, pattern: str, function: Callable[[str], str]) -> Texts:
@@ -137,4 +117,36 @@ class Texts:
         return Texts(pc.replace_with_mask(self.texts, matches, new), self.codes)
 
     def tolist(self) -> list[str]:
-        return list(self._spread(np.array(self.texts.to_pylist(), object)))
+        return list(self.spread(np.array(self.texts.to_pylist(), object)))
+
+
+class Gatherer:
+    """Builds a column, with each text once for as long as its batches repeat theirs."""
+
+    def __init__(self, columns: int) -> None:
+        self._batch = _BATCH // (1 + columns // 100)  # a wide table's would take much room
+        self._batches: list[Texts] = []
+        self._fresh: list[Arrow] = []
+        self._rows, self._repeats = 0, True
+
+    def add(self, cells: Arrow) -> None:
+        self._fresh.append(cells)
+        self._rows += len(cells)
+        if self._rows >= self._batch:
+            self._pack()
+
+    def _pack(self) -> None:
+        batch = Texts(pa.concat_arrays([strings([]), *self._fresh]))
+        if self._repeats:
+            self._repeats = len(batch.distinct[0]) <= max(self._rows, _BATCH) // 2
+        self._batches.append(Texts(*batch.distinct) if self._repeats else Texts(batch.texts))
+        self._fresh, self._rows = [], 0
+
+    def texts(self) -> Texts:
+        self._pack()
+        batches = self._batches
+        if not self._repeats:
+            return Texts(pa.concat_arrays([batch.cells() for batch in batches]))
+        texts, positions = Texts(pa.concat_arrays([batch.texts for batch in batches])).distinct
+        parts = np.split(positions, np.cumsum([len(batch.texts) for batch in batches]))
+        return Texts(texts, np.concatenate(list(map(Texts.spread, batches, parts))))
