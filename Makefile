@@ -3,7 +3,7 @@ BIN := .venv/bin
 PROTOC := .cache/protoc
 PROTO_OUT ?= core
 
-.PHONY: data demo compose test test-containers simulate lint proto
+.PHONY: data demo compose test test-containers test-slow simulate lint proto
 
 demo: .venv/.installed
 	$(BIN)/arguendo demo
@@ -18,7 +18,10 @@ test: .venv/.dev $(PROTOC)/.installed
 	$(BIN)/pytest -n 2 --dist loadfile
 
 test-containers: .venv/.dev
-	$(BIN)/pytest -m containers --timeout 1200 tests/containers
+	$(BIN)/pytest -m 'containers and not slow' --timeout 1200 tests/containers
+
+test-slow: .venv/.dev
+	$(BIN)/pytest -m slow --timeout 1200
 
 simulate: .venv/.dev
 	ARGUENDO_SCHEDULES=0:1000 $(BIN)/pytest -s --timeout 0 tests/services/test_simulation.py

@@ -28,3 +28,5 @@ jobs:
       - run: make data
       # As root, because the script installs the system packages that it lacks.
       - run: sudo --preserve-env env "PATH=$PATH" .ci/run
+      - if: github.event_name == 'push'
+        run: sudo --preserve-env env "PATH=$PATH" make test-slow

@@ -12,7 +12,7 @@ from support.cli import execute
 from support.composed import Composed, assert_ledger_matches
 from support.images import call
 
-pytestmark = pytest.mark.containers
+pytestmark = [pytest.mark.containers, pytest.mark.slow]
 
 SITES = ("east", "north", "south")
 RADI = ("--target", TARGET, "--strategy", "radi")

@@ -120,6 +120,7 @@ def own_study(demo, environment, tmp_path):
         yield study
 
 
+@pytest.mark.slow
 def test_radi_on_four_files_of_a_user_writes_the_model_that_run_writes(
     own_study, demo_tables, tmp_path
 ):
@@ -141,6 +142,7 @@ def test_radi_on_four_files_of_a_user_writes_the_model_that_run_writes(
     assert json.loads((tmp_path / "my results/metrics.json").read_text())["rows_shared"] > 0
 
 
+@pytest.mark.slow
 def test_a_study_outlasts_a_new_table_and_a_new_folder_and_stops_at_a_lost_ledger(
     own_study, tmp_path
 ):

@@ -231,7 +231,9 @@ def learned(data, tmp_path_factory):
     return learn
 
 
-@pytest.mark.parametrize("run", ["heart radi", "heart sealed", "adult sealed"])
+@pytest.mark.parametrize(
+    "run", ["heart radi", "heart sealed", pytest.param("adult sealed", marks=pytest.mark.slow)]
+)
 def test_a_learned_model_matches_predict_on_every_row(exported, learned, run):
     model, header, rows, expected = learned(*run.split())
     assert exported(model, header, rows) == expected

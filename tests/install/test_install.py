@@ -30,7 +30,10 @@ def uv(*arguments):
     subprocess.run(command, check=True, env=environment)
 
 
-@pytest.mark.parametrize("source", ["a wheel, on the lowest versions", "git, on the newest"])
+@pytest.mark.parametrize(
+    "source",
+    ["a wheel, on the lowest versions", pytest.param("git, on the newest", marks=pytest.mark.slow)],
+)
 def test_the_demo_runs_when_installed_from(source, tmp_path, unavailable):
     python = tmp_path / "venv/bin/python"
     uv("venv", "--python", sys.executable, tmp_path / "venv")

@@ -122,13 +122,16 @@ def test_opposite_labels_at_two_sites_are_reported_as_a_contradiction(strategy):
     assert any("contradicts itself" in note for note in metrics.notes)
 
 
-@pytest.mark.parametrize("strategy", DEBATES)
+@pytest.mark.parametrize(
+    "strategy",
+    ["radi", *(pytest.param(name, marks=pytest.mark.slow) for name in ("adi", "frugal"))],
+)
 def test_thirty_two_sites_agree(strategy):
     data = deal(examples_of([row for row in planted(200) if row[1] + row[2] >= 9][:64]), 32)
     assert score(Run(data, strategy).model, pooled(data)).accuracy == 1
 
 
-@pytest.mark.parametrize("sites", [2, 5])
+@pytest.mark.parametrize("sites", [2, pytest.param(5, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("name", PAPER_SETS)
 @pytest.mark.parametrize(
     ("strategy", "learners"),

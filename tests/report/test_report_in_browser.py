@@ -116,6 +116,7 @@ def test_a_site_without_a_score_sorts_last_either_way(visit):
         assert column(page, "score-table", "Site")[-1] == "Tiny"
 
 
+@pytest.mark.slow
 def test_11000_rules_are_sorted_and_searched_as_a_whole_but_shown_a_page_at_a_time(visit):
     page = visit(reports.many_rules())
     table = page.locator("#rule-table")

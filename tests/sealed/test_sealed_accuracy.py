@@ -42,6 +42,7 @@ def accuracy(data):
     return {name: measure(data, name)[0] for name in SETS}
 
 
+@pytest.mark.slow
 def test_it_beats_a_pooled_tree_of_as_many_leaves(accuracy):
     assert np.mean(list(accuracy.values())) >= 88.2
     assert accuracy["adult"] >= 86.5
@@ -49,6 +50,7 @@ def test_it_beats_a_pooled_tree_of_as_many_leaves(accuracy):
     assert all(accuracy[name] >= tree - 1 for name, (_, tree) in SETS.items())
 
 
+@pytest.mark.slow
 def test_splitting_adult_by_education_costs_at_most_half_a_point(data, accuracy):
     assert measure(data, "adult", by="education")[0] >= accuracy["adult"] - 0.5
 

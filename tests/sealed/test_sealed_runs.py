@@ -88,6 +88,7 @@ def test_sites_that_each_hold_one_class_learn_what_none_could_alone():
     assert risk_error(run(*deal(frame, frame["class"]))[0]) < 0.04
 
 
+@pytest.mark.slow
 def test_thirty_two_sites_of_very_unequal_size_learn_the_rules(monkeypatch):
     masks.switch_off(monkeypatch)
     owners = np.repeat(np.arange(32), [2000, 3, 8, *range(15, 44)])

@@ -24,6 +24,7 @@ def test_help_answers_without_the_heavy_libraries():
     assert not imported & {"sklearn", "pandas", "matplotlib", "grpc"}
 
 
+@pytest.mark.slow
 def test_the_four_hospitals_argue_to_one_model(data, tmp_path):
     names = ["cleveland", "hungarian", "switzerland", "va"]
     paths = [data(f"heart-{name}.csv") for name in names]
@@ -50,11 +51,12 @@ def test_the_hash_seed_the_file_order_and_the_network_leave_the_model_file_as_it
     assert len(models) == 1
 
 
-def test_twenty_runs_from_a_process_that_has_a_channel_leave_nothing_behind(files):
+@pytest.mark.parametrize("runs", [3, pytest.param(20, marks=pytest.mark.slow)])
+def test_runs_from_a_process_that_has_a_channel_leave_nothing_behind(files, runs):
     spec = RunSpec(target="class", sites=["north"], strategy="union")
     before = psutil.Process().children(recursive=True)
     with grpc.insecure_channel("127.0.0.1:1"):
-        models = {run_files([files["north"]], spec)["model.json"] for _ in range(20)}
+        models = {run_files([files["north"]], spec)["model.json"] for _ in range(runs)}
     assert len(models) == 1
     assert psutil.Process().children(recursive=True) == before
 
