@@ -17,7 +17,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from interpret.glassbox import ExplainableBoostingClassifier
 from numpy.typing import NDArray
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.impute import SimpleImputer
@@ -104,6 +103,9 @@ def pooled_chances(model: Any, fold: Fold) -> NDArray[np.float64]:
 
 
 def rivals() -> dict[str, Any]:
+    # Late, so that the benchmarks which only borrow the folds do not need it.
+    from interpret.glassbox import ExplainableBoostingClassifier
+
     ridge = GridSearchCV(
         LogisticRegression(max_iter=1000),
         {"C": np.logspace(-3, 1, 5)},

@@ -3,6 +3,7 @@
 Usage: python benchmarks/scale.py rows [ROWS...]     `sealed` on planted rules, at 4 sites
        python benchmarks/scale.py sites [SITES...]   the same, on 100,000 rows in all
        python benchmarks/scale.py radi DATA_FOLDER   `radi` with `cart` on adult, at 2 sites
+       python benchmarks/scale.py uneven DATA_FOLDER `radi` with one large site and two of 30 rows
 
 The generated files lie in the temporary folder while they are used: 150 MB for a million rows.
 The pooled model takes every core unless OMP_NUM_THREADS is set, and crawls on a busy machine.
@@ -11,6 +12,7 @@ The pooled model takes every core unless OMP_NUM_THREADS is set, and crawls on a
 import sys
 import time
 from collections.abc import Sequence
+from itertools import pairwise, product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -127,6 +129,22 @@ def radi(data: Path) -> None:
     print_row(f"{shared:.0%}", *cells(run, run.peak_bytes, score(run.model, fold.test).accuracy))
 
 
+def uneven(data: Path) -> None:
+    """On real rows, and on the worst for a tree: one number that says nothing of the class."""
+    generator = np.random.default_rng(0)
+    noise = {"x": generator.normal(size=10_060), "class": generator.choice(["a", "b"], 10_060)}
+    tables = {"adult": pd.read_csv(data / "adult-48842.csv"), "noise": pd.DataFrame(noise)}
+    print_heading("Data", "Rows at the large site", "Learning, s", "Trips", "Rows shared")
+    for (name, table), rows in product(tables.items(), (3_000, 10_000)):
+        with TemporaryDirectory() as folder:
+            paths = [Path(folder) / f"site-{site}.csv" for site in range(3)]
+            for path, (start, end) in zip(paths, pairwise((0, 30, 60, 60 + rows)), strict=True):
+                table[start:end].to_csv(path, index=False)
+            metrics = measure(paths, "radi")[0].metrics
+        share = f"{metrics.rows_shared / metrics.rows_total:.0%}"
+        print_row(name, f"{rows:,}", f"{metrics.seconds:.1f}", metrics.round_trips, share)
+
+
 if __name__ == "__main__":
     print(machine())
     match sys.argv[1:]:
@@ -136,5 +154,7 @@ if __name__ == "__main__":
             by_sites([*map(int, counts)] or [2, 4, 8, 16, 32])
         case ["radi", data]:
             radi(Path(data))
+        case ["uneven", data]:
+            uneven(Path(data))
         case _:
             sys.exit(__doc__)
