@@ -15,6 +15,7 @@ from arguendo.launch.local import run_in_process
 from arguendo_core import reading
 from arguendo_core.data.conditions import Interval, Values
 from arguendo_core.model.model import RatedRule, RuleModel
+from arguendo_core.model.training import ColumnSummary
 from arguendo_core.rules.rule import Conjunction, Remainder, Rule
 from arguendo_core.settings.spec import RunSpec
 from arguendo_core.text import key
@@ -123,8 +124,20 @@ def test_numbers_follow_the_studys_aliases_and_decimal_comma(exported, tmp_path)
 def test_a_number_or_date_that_cannot_be_read_gives_no_prediction(database):
     numbers = [["abc"], ["1,5"], ["<5"], ["72 kg"], ["1-2"]]
     assert database(stairs("number", [1]), ["x"], numbers) == [None] * 5
-    dates = [["soon"], ["03/04/2020"], ["2020-03-04 10:00:00+02"], ["2020-03-04 10:00:00.5-05"]]
-    assert database(stairs("date", [1]), ["x"], dates) == [None] * 4
+    dates = [
+        ["2020-03-04 2"],
+        ["soon"],
+        ["03/04/2020"],
+        ["2020-03-04 10:00:00+02"],
+        ["2020-03-04 10:00:00.5-05"],
+    ]
+    assert database(stairs("date", [1]), ["x"], dates) == [None] * 5
+
+
+def test_a_point_that_may_separate_thousands_gives_no_prediction(database):
+    model = replace(stairs("number", [3000]), summaries=(ColumnSummary("x", low=900, high=9000),))
+    rows = [["4.268"], ["4268"], ["4.5"], ["950.125"], ["abc"]]
+    assert database(model, ["x"], rows) == [None, "above 1", "above 0", "above 0", None]
 
 
 def test_case_spacing_and_accents_do_not_change_a_category(exported, tmp_path):

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import tomllib
 from datetime import date, datetime, time, timedelta
 
 import numpy as np
@@ -13,6 +14,7 @@ from hypothesis import strategies as st
 from arguendo_core.data.study import StudySchema
 from arguendo_core.errors import DataError
 from arguendo_core.reading import delimited, load, read
+from arguendo_core.reading.drafting import draft
 from support.saved import EXPECTED, HEADER, ROWS, as_csv, contents, frame, save, together
 
 
@@ -173,9 +175,25 @@ def test_weeks_and_a_sign_over_days_and_hours(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "cells", [["1:20", "1:40", "1:160"], ["08:00-12:00", "08:00-16:00"], ["1H24", "2H24"]], ids=str
+    "cells",
+    [
+        ["1:20", "1:40", "1:160"],
+        ["08:00-12:00", "08:00-16:00"],
+        ["1H24", "2H24"],
+        ["6m", "2w 3d", "5d"],
+        ["3W 2D", "1W 4D"],
+        ["P1D", "P2D", "P3S"],
+        ["2024-01-31 10-12", "2024-01-31 14-16"],
+        ["2024-01-31 1:00 left", "2024-01-31 1:00 RIGHT"],
+        ["2024-01-31 101", "2024-01-31 2015"],
+        ["20240131T1", "20240131T2"],
+        ["1/31/2024 3:00 (AM)", "1/31/2024 3:00 (PM)"],
+        ["2024-01-31-05:00", "2024-02-01-05:00"],
+        ["Jan 31 10:15:00", "13 Feb 09:05:10"],
+    ],
+    ids=str,
 )
-def test_titres_shifts_and_half_years_are_not_times(tmp_path, cells):
+def test_labels_that_only_look_like_times_stay_labels(tmp_path, cells):
     assert column(tmp_path, cells * 2)["x"] == [cell.lower() for cell in cells * 2]
 
 
@@ -186,6 +204,27 @@ def test_a_short_year_that_comes_first_is_not_taken_for_a_day(tmp_path, mark):
         column(tmp_path, [f"{day:%y{mark}%m{mark}%d}" for day in days])
     usual = column(tmp_path, [f"{day:%d{mark}%m{mark}%y}" for day in days])
     assert usual["x"] == [(day - date(1970, 1, 1)).days for day in days]
+
+
+@pytest.mark.parametrize("form", ["%y-%b-%d", "%y-%m-%d 10:00:00-0500"])
+def test_a_short_year_comes_first_in_other_forms(tmp_path, form):
+    with pytest.raises(DataError, match="the year seems to come first"):
+        column(tmp_path, [f"{date(2024, 1, day):{form}}" for day in range(1, 29)])
+
+
+def test_one_day_of_each_year_keeps_its_year_last(tmp_path):
+    days = [date(year, 6, 15) for year in range(2001, 2026)]
+    expected = [(day - date(1970, 1, 1)).days for day in days]
+    assert column(tmp_path, [f"{day:%d.%m.%y}" for day in days])["x"] == expected
+
+
+def test_a_time_has_one_meaning_under_the_type_that_drops_units(tmp_path):
+    typed = {"columns": {"x": {"type": "number"}}}
+    assert column(tmp_path, ["6 pm", "9 pm"], **typed)["x"] == [18, 21]
+    assert column(tmp_path, ["45m", "30m"], **typed)["x"] == [45, 30]
+    with pytest.raises(DataError, match=r"row 2, column 'x'.*Give the column no type"):
+        column(tmp_path, ["45m", "1h 5m"], **typed)
+    assert tomllib.loads(draft(tmp_path / "site.csv", "class"))["columns"]["x"] == {}
 
 
 @pytest.mark.parametrize("cell", ["Feb 1970", "02/1970", "1970-02", "19700201000000"])
@@ -208,6 +247,9 @@ def test_months_and_packed_times_are_dates_where_the_study_says_so(tmp_path, cel
         "%Y%m%dT%H%M%S",
         "%Y%m%d %H:%M:%S",
         "%Y-%m-%dT%H",
+        "%Y-%m-%dT%I:%M%pZ",
+        "%Y-%m-%d %I:%M:%S%pEST",
+        "%d/%b/%Y:%H:%M:%S +0000",
         "%Y-%m-%d %H:%M:%S CET",
         "%Y-%m-%d %H:%M America/New_York",
         "%Y-%m-%dT19:00+01:00[Europe/Paris]",

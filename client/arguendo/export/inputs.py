@@ -33,7 +33,8 @@ class Input:
     A cell is replaced if it is among the `aliases`. Otherwise it may be one of the `missing`.
     `categories` are those that rules name. `codes` are numbers that stand for a missing one.
     `numerals` may also be written with more zeros after a decimal mark. If the column is `ordered`,
-    the aliases give each category's place, and no other cell can be read.
+    the aliases give each category's place, and no other cell can be read. A number with three
+    decimals under `grouped_below` may be a thousand times as large, with a point for thousands.
     """
 
     column: Column
@@ -45,6 +46,7 @@ class Input:
     ordered: bool
     decimal_comma: bool
     date_order: str | None
+    grouped_below: float
 
     @cached_property
     def words(self) -> list[str]:
@@ -95,12 +97,15 @@ def _capitals() -> dict[str, list[str]]:
 
 def inputs_of(model: RuleModel) -> list[Input]:
     schema, named, tested = reading_schema(model), model.named_categories(), model.tested_columns()
+    lows = {s.column: s.low or 0 for s in model.summaries if (s.high or 0) >= 1000}
     return [
-        _input(c, schema.study, named.get(c.name, ())) for c in schema.columns if c.name in tested
+        _input(c, schema.study, named.get(c.name, ()), lows.get(c.name, 0))
+        for c in schema.columns
+        if c.name in tested
     ]
 
 
-def _input(column: Column, study: StudySchema, named: Collection[str]) -> Input:
+def _input(column: Column, study: StudySchema, named: Collection[str], low: float) -> Input:
     settings = study.column(column.name)[1]
     words, decimal = ColumnWords(study, settings), study.read.decimal or "."
 
@@ -129,6 +134,7 @@ def _input(column: Column, study: StudySchema, named: Collection[str]) -> Input:
         settings.ordered,
         decimal == ",",
         study.read.date_order,
+        0 if study.read.decimal else max(low, 0) / 1000**0.5,  # nearer the range with no point
     )
 
 

@@ -176,6 +176,9 @@ def _number(source: Input, column: str, cell: str, steps: list[str]) -> Reading:
     # SQLite would read any text as a number: 0 for a word, and 1 for 1,5.
     unsigned = f"ltrim(replace(replace({cell}, 'e-', ''), 'e+', ''), '+-')"
     readable = f"ltrim({unsigned}, '{_DIGITS}.e') = '' AND ltrim({cell}, '+-.e') <> ''"
+    if source.grouped_below:
+        small = f"CAST({cell} AS {DOUBLE}) < {number(source.grouped_below)}"
+        readable = f"CASE WHEN {readable} THEN NOT ({cell} LIKE '%_.___' AND {small}) END"
     return Reading(steps, value, f"{readable} OR {timed}")
 
 
@@ -211,7 +214,8 @@ def _date(source: Input, column: str, cell: str, steps: list[str]) -> Reading:
     )
     value = f"{cell} || substr('0000-00-00 00:00:00.000000', length({cell}) + 1)"
     readable = (
-        f"length({cell}) >= 10 AND {value} LIKE '____-__-__ __:__:__.______'"
+        f"length({cell}) >= 10 AND length({cell}) <> 12"
+        f" AND {value} LIKE '____-__-__ __:__:__.______'"
         f" AND ltrim({cell}, '{_DIGITS}-: .') = '' AND ltrim(substr({cell}, 21), '{_DIGITS}') = ''"
     )
     return Reading(steps, value, readable)

@@ -60,6 +60,8 @@ def _guess(field: Field) -> tuple[dict[str, Any], str]:
         return {}, f"To settle: {error.public.removeprefix('its ')}."
     if column.kind is None:
         return {}, "No values in this file."
+    if column.kind == "number" and field.as_hours is not None:
+        return {}, "Times or durations, which are read as hours with no type."
     rows = len(field.context.grid.rows)
     if column.identifier and identifiers.is_identifier(field.name, [rows], [rows]):
         return {"type": "ignore"}, f'Likely an identifier. To use it, set type = "{column.kind}".'

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import math
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
-from operator import itemgetter
 
 import numpy as np
 import pyarrow as pa
@@ -137,7 +138,10 @@ class Field:
         if not (doubtful := self.values.where(f".*[{marks}].*") & ~np.isnan(self.as_numbers)).any():
             return
         if not self.mark and (others == {"."} or (others == {","} and semicolons)):
-            self.warn(f"took {self.decimal!r} as the decimal mark, as in the other columns.")
+            self.warn(
+                f"took {self.decimal!r} as the decimal mark, as in the other columns. Set decimal "
+                "under [read] in a study schema, so that the model's exports do the same."
+            )
             return
         raise self._ambiguous(
             "a comma or point here could be the decimal mark, or could separate thousands or a "
@@ -193,6 +197,9 @@ class Field:
         """None unless the column holds times of day or durations."""
         if self.typed or not self.values.has(notation.LIKE_DURATION):
             return None
+        has = self.values.has
+        if has(r"\d+ ?m") and has(r".*\d ?[wd].*") and not has(r".*\d(?::| ?[hs]).*"):
+            return None  # among days and weeks, as in infants' ages, these are months
         values = self.values.spread(self._parsed(notation.hours, r".*\d.*", None))
         return values if self.mostly(np.isfinite(values)) else None
 
@@ -201,6 +208,9 @@ class Field:
             places = self.categories().recoded(list(self.listed)) + 1.0
             return np.where(places > 0, places, np.nan)
         values = self.as_numbers
+        if np.isinf(values).any() and self.as_hours is not None:
+            self._check_clocks(self.as_hours)
+            return self._readable(self.as_hours, "time")
         if np.isinf(values).any() and self.settings.type == "number" and self.unit:
 
             def digits(value: str) -> str:
@@ -211,15 +221,19 @@ class Field:
             return Field(
                 self.name, bare, self.settings.model_copy(update={"type": None}), self.context
             ).numbers()
-        if np.isinf(values).any() and self.as_hours is not None:
-            self._check_clocks(self.as_hours)
-            return self._readable(self.as_hours, "time")
         self._readable(values, "number")
         self._check_decimal()
         return values
 
     def _check_clocks(self, hours: Floats) -> None:
-        """A stopwatch writes 59:30 and then 1:00:10, which as hours would fall out of order."""
+        if self.settings.type and (spelt := self.values.where(r"(?i:[\d.]+ ?[wdhms][^:]*)")).any():
+            raise self.error(
+                'type = "number" drops a unit, so 45m would be 45 in one table and 0.75 hours in '
+                "another. Give the column no type, or write every duration as in 0:45:00.",
+                "has durations in several units",
+                spelt,
+            )
+        # A stopwatch writes 59:30 and then 1:00:10, which as hours would fall out of order.
         doubtful = self.values.where(r"\d+:\d\d") & np.isfinite(hours) & (hours >= 25)
         if doubtful.any() and self.values.has(r"\d+:\d\d:.*"):
             raise self.error(
@@ -243,6 +257,8 @@ class Field:
             )
         elif noun == "number" and not np.isfinite(values).any() and self.unit:
             advice += 'set type = "number" for the column to drop the unit'
+            if math.isfinite(notation.hours(f"1{self.unit}")):
+                advice += ". If the column was read as hours before, write it as in 0:45:00"
         else:
             advice += "list it under missing or aliases for the column"
             advice += "" if self.settings.type else ', or set type = "category"'
@@ -278,7 +294,10 @@ class Field:
                 "has dates whose day and month order is ambiguous",
                 differ,
             )
-        if (short := ~self.blank & ~self.values.where(r"(?:.*[^.,\d+])?\d{4}.*|.*\.\d{4}")).any():
+        short = ~self.blank & ~self.values.where(r"(?:\d\d?\D+\d\d?[-/.] ?)?\d{4}.*")
+        if short.any():
+            short[short] = self.values.map(notation.has_short_year, np.bool_, short)
+        if short.any():
             self._check_year_is_last(short)
             self.warn(
                 "read two-digit years as 1969 to 2068, and as the last part of the date. Export "
@@ -288,14 +307,13 @@ class Field:
         return values
 
     def _check_year_is_last(self, rows: Mask) -> None:
-        """Days vary more than years do, and so 24-01-31 shows itself among its like."""
-        either = self.values.where(r"\d\d\D(?:0\d|1[0-2])\D(?:[0-2]\d|3[01])(?:\D.*)?")
-        if self._layout.date_order or (rows & ~either).any():
+        """Days vary more than years do, and reach 28. So 24-01-31 shows itself among its like."""
+        either = r"(\d\d)\D(?:0\d|1[0-2]|[A-Za-z]{3})\D([0-2]\d|3[01])(?:\D.*)?"
+        if self._layout.date_order or (rows & ~self.values.where(either)).any():
             return
-        first, last = (
-            set(self.values.map(itemgetter(slice(at, at + 2)), object, rows)) for at in (0, 6)
-        )
-        if len(last) > max(len(first), 12):
+        cells = set(self.values.map(str, object, rows))
+        first, last = map(set, zip(*(re.findall(either, cell)[0] for cell in cells), strict=True))
+        if len(last) > max(len(first), 12) and max(last) >= "28":
             raise self._ambiguous(
                 "the year seems to come first, in two digits. Export it in four. If it comes last, "
                 'set date_order = "dmy" or "mdy".',

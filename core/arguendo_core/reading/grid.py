@@ -87,7 +87,7 @@ def _chunks(column: Texts, ends: list[int]) -> Iterator[bytes]:
         if end <= coded:
             yield codes[start:end].astype(np.uint16).tobytes()
         else:
-            yield _joined(column[start:end].cells())
+            yield _joined(pc.replace_substring(column[start:end].cells(), "\0", ""))
 
 
 def _joined(cells: Arrow) -> bytes:

@@ -106,15 +106,17 @@ _MONTHS = {
     for spelling in (name, name[:3], name[:4])
 }
 _SECOND = r"(?P<second>[0-5]\d(?:[.,]\d+)?)"
-_HALF = r" ?(?:(?P<half>[ap])\.?m\b\.?)?"
+_HALF = r" ?(?:(?P<half>[ap])\.?m\.?(?![a-z]*/))?"  # which America/Lima is not
 # Only an offset counts. A name such as CST stands for several zones.
 _ZONE = (
-    r" ?(?:z|utc|[a-z]{2,4}t|[a-z]+/[a-z_/]+|h|uhr)?"
-    r"(?:(?P<ahead>[+-])(?P<hours>\d\d?):?(?P<minutes>\d\d)?)?(?: ?[(\[][a-z _/]+[)\]])?"
+    r" ?(?:z|utc|gmt|(?-i:[A-Z]{1,2}[SD]?T|[A-Z][a-z]+/[A-Z][\w/]+)|h|uhr)?"
+    r"(?:(?P<ahead>[+-])(?P<hours>\d\d?):?(?P<minutes>\d\d)?(?: ?[(\[][a-z _/]+[)\]])?)?"
 )
+# An hour needs minutes, am or pm, or two digits after a T. Else it may be a room or a number.
 _TIME = (
-    r"(?:(?:,? (?:at |- )?|T|[:_-](?=\d\d?[:.]\d\d))(?P<hour>\d\d?)"
-    rf"(?:[:.h]?(?P<minute>[0-5]\d)(?:[:.]?{_SECOND})?)?{_HALF}{_ZONE})?"
+    r"(?:(?:(?:,? (?:at |- )?|[T_]|(?:(?<=\d{4})|(?<=[a-z]\d\d)):|-(?=\d\d\.\d\d\.))"
+    r"(?=\d\d?(?:[:.h]\d\d| ?[ap]))|T(?=(?:\d\d)+(?!\d)))"
+    rf"(?P<hour>\d\d?)(?:[:.h]?(?P<minute>[0-5]\d)(?:[:.]?{_SECOND})?)?{_HALF}{_ZONE})?"
 )
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
 _PACKED = r"(?P<year>\d{4})(?P<month>\d\d)(?P<day>\d\d)"
@@ -157,6 +159,10 @@ def _parts(cell: str, forms: list[str]) -> dict[str, str]:
 
 def date_parts(cell: str, declared: bool = False) -> dict[str, str]:
     return _parts(cell, _DECLARED_DATES if declared else _DATES)
+
+
+def has_short_year(cell: str) -> bool:
+    return len(date_parts(cell).get("year", "")) == 2
 
 
 def _hour(parts: dict[str, str]) -> float:
@@ -212,7 +218,7 @@ _DURATIONS = [
 # Alone, "5 m" or "3 days" is a number with a unit. Beside one of these it is a duration.
 LIKE_DURATION = (
     r"(?i:[-+T]?(?:(?:\d+(?: ?d\D+|[. ]))?\d+(?-i:[:h])\d\d|P(?:T\d|\d+[DW])"
-    r"|\d+ ?[wdhm][a-z]*,? ?(?:and )?\d+ ?[dhms]).*|[\d.]{1,5} ?[ap]\.?m\.?)"
+    r"|\d+ ?(?:[dhm]|w[ek]|(?-i:w))[a-z]*,? ?(?:and )?\d+ ?[dhms]).*|[\d.]{1,5} ?[ap]\.?m\.?)"
 )
 
 
@@ -223,7 +229,7 @@ def hours(cell: str) -> float:
     (18.5, 26.25, 1.5, 1.5)
     """
     parts = _parts(cell, _DURATIONS)
-    months = re.match(r"(?i)-?P[^T]*M", cell)  # in ISO 8601, minutes come after a T
+    months = re.match(r"(?i)-?P[^T]*[HMS]", cell)  # in ISO 8601, only a T brings in the time
     if months or not parts.keys() - {"sign"}:
         return UNREADABLE
     week, day, _, minute, second = (float(parts.get(u, "0").replace(",", ".")) for u in _UNITS)
