@@ -56,10 +56,12 @@ def site(tmp_path):
         )
 
 
-def test_commits_are_synced_to_the_drive_and_use_no_shared_memory(tmp_path):
-    with closing(database.connect(tmp_path / FILE_NAME)) as db:
-        database.make_durable(db)
-        names = "synchronous", "fullfsync", "journal_mode"
+def test_commits_are_synced_to_the_drive_and_use_no_shared_memory(tmp_path, monkeypatch):
+    opened, connect = [], database.connect
+    monkeypatch.setattr(database, "connect", lambda *a: opened.append(connect(*a)) or opened[-1])
+    with closing(Ledger(tmp_path)) as ledger:
+        send(ledger, 1, 7)
+        db, names = opened[-1], ("synchronous", "fullfsync", "journal_mode")
         assert [db.execute(f"PRAGMA {name}").fetchone()[0] for name in names] == [2, 1, "persist"]
 
 
@@ -227,6 +229,22 @@ def test_a_site_that_lost_entries_is_never_said_to_have_sent_nothing(site, tmp_p
         ledger.hear(site.ledger.head())
     assert "is not known" in read(tmp_path / "new", "--accept-loss", "a new host").stdout
     assert "Nothing has left" not in read(tmp_path / "new").stdout
+
+
+@pytest.mark.parametrize("restored", [True, False])
+def test_an_anchor_from_a_backup_is_not_said_to_show_all_that_was_spent(site, tmp_path, restored):
+    shutil.copytree(site.keys, tmp_path / "old keys")
+    send(site.ledger, 3, 1, 2)
+    head = site.ledger.head()
+    site.ledger.close()
+    shutil.copytree(tmp_path / "old keys", site.keys, dirs_exist_ok=True)
+    put_back_folder(site) if restored else shutil.rmtree(site.state)
+    with closing(Ledger(site.state, site.keys)) as ledger:
+        ledger.hear(head)
+    assert "the coordinator knows of one with 5 records" in site.command().stderr
+    assert "not all of it" in site.command("--accept-loss", "the host failed").stdout
+    assert rows_in(site.state) == 3
+    assert "count only what an anchor" in site.command().stdout
 
 
 def test_a_sound_ledger_has_no_loss_to_accept_and_a_key_may_serve_a_second_folder(site, tmp_path):

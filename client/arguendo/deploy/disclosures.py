@@ -118,6 +118,8 @@ def _as_input_errors() -> Iterator[None]:
 
 def verified_copy(state: Path, keys: Path | None) -> upkeep.Snapshot:
     """A mistyped folder must not pass for a site that sent nothing."""
+    if state.is_file():
+        raise InputError(f"{state} is a file. Give the folder that holds {FILE_NAME}.")
     with _as_input_errors():
         copy = upkeep.snapshot(state, keys)
     if copy is None:
@@ -193,7 +195,8 @@ def accept_loss(state: Path, keys: Path | None, reason: str) -> str:
     spent = (
         "What the lost entries are known to have spent still counts."
         if known
-        else "What the lost entries spent is not known: lower the policy's budgets by that much."
+        else "What the lost entries spent is not known, or not all of it. Compare `arguendo "
+        "ledger` with your records, and lower the policy's budgets by what it lacks."
     )
     return f"The loss is recorded, and the site takes part in runs again.\n{spent}"
 
@@ -244,10 +247,12 @@ def verdict(statement: Statement) -> str:
             f" It may not be whole: its newest entries could be in {FILE_NAME}-wal, which is not "
             "beside it. If this is a copy, read the agent's own folder."
         ) * (not statement.whole)
-    losses = (
+    losses = [
         f"Entries were lost. On {_clock(loss.time)} UTC the owner accepted that: {loss.reason}"
         for loss in statement.losses
-    )
+    ]
+    caveat = ["Of lost entries, the budgets count only what an anchor at the site showed."]
+    losses += caveat if losses else []
     return "\n".join([*losses, f"The chain is unbroken up to its head, {statement.head}"])
 
 

@@ -7,6 +7,7 @@ anchor is written after the commit that it tells of, so it may lag but never lea
 import hashlib
 import os
 import sqlite3
+from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 from typing import Literal, Self
@@ -49,9 +50,19 @@ def own_places(folder: Path, keys: Path | None) -> list[Path]:
 
 
 def read_all(folder: Path, keys: Path | None) -> dict[Path, Anchor]:
-    """A note that a power cut left unfinished says nothing."""
+    """The furthest first. A note that a power cut left unfinished says nothing."""
     found = {}
     for path in (*own_places(folder, keys), folder / COORDINATOR_NAME):
         with suppress(OSError, ValueError):
             found[path] = Anchor.model_validate_json(path.read_bytes())
-    return found
+    return dict(sorted(found.items(), key=lambda note: -chain.Head.parse(note[1].head).position))
+
+
+def show_spending(lost: Collection[Anchor]) -> bool:
+    """Whether the site's own anchors reach as far as the coordinator's. A restored one may not."""
+    own = [chain.Head.parse(anchor.head) for anchor in lost if anchor.rows is not None]
+    told = [chain.Head.parse(anchor.head) for anchor in lost if anchor.rows is None]
+    return bool(own) and all(
+        any(head.epoch == seen.epoch and head.position >= seen.position for head in own)
+        for seen in told
+    )

@@ -109,7 +109,7 @@ def back_up(state_folder: Path, target: Path) -> None:
 
 
 def accept_loss(state_folder: Path, keys: Path | None, reason: str) -> bool:
-    """Let a site go on without its lost entries. Says whether an anchor shows what they spent.
+    """Let a site go on without its lost entries. Says whether the anchors show all they spent.
 
     An older ledger is continued. A damaged one is set aside, and never deleted.
     """
@@ -129,7 +129,7 @@ def accept_loss(state_folder: Path, keys: Path | None, reason: str) -> bool:
                 return _record_loss(db, folder.unmet(db, noted).values(), reason)
         except folder.LostLedgerError:
             _start_anew(path, noted.values(), reason)
-    return any(anchor.rows is not None for anchor in noted.values())
+    return anchors.show_spending(noted.values())
 
 
 def _open_sound(path: Path) -> sqlite3.Connection:
@@ -167,4 +167,4 @@ def _record_loss(db: sqlite3.Connection, lost: Iterable[Anchor], reason: str) ->
         rows = max([0, *((w.rows or 0) - budgets.rows_spent(db) for w in lost)])
         rho = max([0.0, *((w.rho or 0.0) - budgets.rho_spent(db) for w in lost)])
         chain.add_event(db, "loss accepted", " ".join(w.head for w in lost), reason, rows, rho)
-    return any(anchor.rows is not None for anchor in lost)
+    return anchors.show_spending(lost)
