@@ -92,6 +92,16 @@ operators = ["ada"]  # the statistician
     assert len(roster(tmp_path)["revoked"]) == 1
 
 
+@pytest.mark.parametrize("where", ["ca/roster.toml", "live.toml"])
+def test_a_revocation_reaches_the_cas_roster_and_any_other_that_is_written(ca, tmp_path, where):
+    ca("enrol", "site", "north", "--out", "north")
+    (tmp_path / "live.toml").write_text((tmp_path / "ca/roster.toml").read_text())
+    ca("revoke", "north/cert.pem", "--roster", where)
+    ca("enrol", "site", "south", "--out", "south", "--roster", "live.toml")
+    (key,) = roster(tmp_path)["revoked"]
+    assert key in (tmp_path / "live.toml").read_text()
+
+
 def test_a_revoked_key_is_not_certified_again_but_its_site_is(ca, tmp_path):
     ca("enrol", "site", "north", "--out", "north")
     (copy,) = (tmp_path / "ca/issued").glob("north.site.*.pem")

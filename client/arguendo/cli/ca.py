@@ -220,5 +220,5 @@ def revoke(certificate: Path, ca_folder: Path, roster: Path | None) -> None:
     from arguendo.deploy import authority
 
     roster = roster or ca_folder / authority.ROSTER
-    name = authority.revoke(certificate, roster)
+    name = authority.revoke(certificate, ca_folder, roster)
     click.echo(f"Revoked that key of {name}, in {roster}. Enrol the party again with a new key.")

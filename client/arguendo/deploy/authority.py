@@ -76,6 +76,8 @@ def enrol(
     """
     ca, ca_key = _authority_in(ca_folder)
     members = load_roster(roster) if roster.exists() else Roster()
+    if (ca_folder / ROSTER).exists():
+        members = _revoking(members, *load_roster(ca_folder / ROSTER).revoked)
     _check_owner(out, who, domain)
     if request_file is None:
         asked = _request_for(out / KEY, who, domain)
@@ -107,9 +109,10 @@ def enrol(
     ]
 
 
-def revoke(certificate_file: Path, roster: Path) -> str:
-    """Gives the name in the certificate."""
-    members = load_roster(roster)
+def revoke(certificate_file: Path, ca_folder: Path, roster: Path) -> str:
+    """Gives the name in the certificate. The CA's own roster may be copied over the other later."""
+    paths = {roster, *filter(Path.exists, [ca_folder / ROSTER])}
+    rosters = {path: load_roster(path) for path in paths}
     try:
         certificate = x509.load_pem_x509_certificate(_pem(certificate_file))
     except ValueError as error:
@@ -120,9 +123,13 @@ def revoke(certificate_file: Path, roster: Path) -> str:
             f"{certificate_file} is not the certificate of a site or an operator. If the "
             "coordinator's key or the CA's is lost, make a new CA."
         )
-    revoked = tuple(dict.fromkeys([*members.revoked, chain.key_id(certificate)]))
-    save_roster(roster, members.model_copy(update={"revoked": revoked}))
+    for path, members in rosters.items():
+        save_roster(path, _revoking(members, chain.key_id(certificate)))
     return ", ".join(names)
+
+
+def _revoking(members: Roster, *keys: str) -> Roster:
+    return members.model_copy(update={"revoked": tuple(dict.fromkeys([*members.revoked, *keys]))})
 
 
 def remove(who: Identity, roster: Path) -> None:

@@ -42,7 +42,9 @@ class RosterFile:
             stamp = "absent"
         if stamp != self._seen[0]:
             try:
-                self._seen = stamp, load_roster(self._path)
+                before, self._seen = self._seen[1], (stamp, now := load_roster(self._path))
+                for key in set(before.revoked if before else ()) - set(now.revoked):
+                    log.warning("key no longer revoked", extra={"key": key})
             except InputError as error:
                 log.error("roster unreadable", extra={"detail": str(error)})
                 self._seen = stamp, Roster(revoked=self._seen[1].revoked if self._seen[1] else ())
