@@ -34,6 +34,7 @@ from arguendo_core.errors import (
     RunError,
     StateLostError,
 )
+from arguendo_core.host.interrupt import interruptible
 from arguendo_core.messages import Message
 from arguendo_core.messages.sealed import ListCategories
 from arguendo_core.messages.session import (
@@ -117,7 +118,8 @@ class Session:
             with self._while_open():
                 packets = self.gate.resume(step, instruction)
         else:
-            result = self._act(instruction, inbox)
+            with interruptible(not isinstance(instruction, Open | Begin | Account)):  # the ledger
+                result = self._act(instruction, inbox)
             with self._while_open():
                 packets = self.gate.release(step, {**result.mail, COORDINATOR: result.reply})
         if not isinstance(instruction, Open | Begin):
@@ -195,12 +197,13 @@ class Session:
             cost = rho_for(spec.epsilon, spec.delta or DEFAULT_DELTA)
             with self._while_open():
                 self.gate.caps = budget.reserve(agent.ledger, policy, self._run, cost)
-        self.spec, self._data = spec, agent.open_data(spec.study)
-        profile = (
-            policy.public_profile(spec)
-            if policy.require_noise
-            else self._data.profile(spec.target, spec.response)
-        )
+        with interruptible():
+            self.spec, self._data = spec, agent.open_data(spec.study)
+            profile = (
+                policy.public_profile(spec)
+                if policy.require_noise
+                else self._data.profile(spec.target, spec.response)
+            )
         self._unlabelled = profile.unlabelled
         shape = replace(profile, rows=0, unlabelled=0)
         study_groups = policy.groups == "study" and not spec.traits.small_rules

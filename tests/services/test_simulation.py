@@ -114,3 +114,5 @@ def test_a_run_ends_as_if_undisturbed_or_fails_by_name_and_discloses_no_more(
                 raise
             outcomes[ending.run.state + " after a replay" * (ending.run.attempt > 1)] += 1
     print(f"\n{study}, {calm.world.ticks} ticks undisturbed: {dict(sorted(outcomes.items()))}")
+    # Failing by name is allowed, but not as the answer to every fault.
+    assert SEEDS.start or outcomes["done after a replay"] >= outcomes.total() // 4

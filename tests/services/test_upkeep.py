@@ -5,21 +5,25 @@ import json
 import shutil
 import sys
 import threading
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from types import SimpleNamespace
 
 import pytest
 
 from arguendo.launch import child
+from arguendo_agent.service import mounts
 from arguendo_agent.service.config import AgentConfig
 from arguendo_agent.service.process import AgentService
 from arguendo_coordinator.service.config import CoordinatorConfig
+from arguendo_coordinator.service.connections import Connection, Connections
 from arguendo_coordinator.service.monitoring import Monitor
 from arguendo_coordinator.service.process import CoordinatorService
 from arguendo_coordinator.service.store import FILE_NAME, Run, Store
 from arguendo_core.errors import InputError, RunError
 from arguendo_core.host import state
+from arguendo_core.host.interrupt import Interrupted, interrupt, interruptible
 from arguendo_core.settings.spec import RunSpec
+from arguendo_core.wire.v1.transport_pb2 import Hello
 from support.cli import invoke
 from support.deployment import eventually, toml
 from support.state import full_disks, rewrite, spoil_page_with
@@ -157,28 +161,78 @@ def test_unreadable_records_are_named_and_all_the_others_listed_counted_and_prun
 
 
 @pytest.mark.parametrize(
-    ("package", "module", "name"),
+    "function",
     [
-        ("arguendo_agent.roles", "arguendo_agent.roles.base.Site", "induce"),
-        ("arguendo_coordinator.strategies", "arguendo_coordinator.strategies", "learn"),
+        "arguendo_agent.service.process.read",
+        "arguendo_agent.roles.base.Site.induce",
+        "arguendo_agent.roles.inquiries.Inquiries.answer",
+        "arguendo_coordinator.strategies.learn",
+        "arguendo_coordinator.runs.run.review",
     ],
 )
 def test_a_step_that_would_never_end_stops_when_its_run_is_cancelled(
-    services, monkeypatch, package, module, name
+    services, monkeypatch, function
 ):
+    def endless(*_):
+        threads.append(threading.current_thread())
+        while True:
+            sum(range(99))
+
     threads = []
-    scope = {
-        "__name__": f"{package}.endless",
-        "note": lambda: threads.append(threading.current_thread()),
-    }
-    exec("def endless(*_):\n    note()\n    while True:\n        sum(range(99))", scope)
-    monkeypatch.setattr(f"{module}.{name}", scope["endless"])
+    monkeypatch.setattr(function, endless)
     with services.coordinator(), services.agent():
         run = services.operate("submit", *UNION).stdout.strip()
         eventually(lambda: threads)
         assert "is cancelled" in services.operate("cancel", run).stdout
         eventually(lambda: not threads[0].is_alive())
         assert services.operate("status", run).stdout.splitlines()[1].split()[1] == "cancelled"
+
+
+def test_an_interruption_never_lands_in_a_shielded_call():
+    def work():
+        with suppress(Interrupted), interruptible():
+            while True:
+                sum(range(500))
+                with interruptible(False):
+                    open_calls.append(1)
+                    for _ in range(50):
+                        sum(range(9))
+                    open_calls.pop()
+
+    open_calls, usual = [], sys.getswitchinterval()
+    sys.setswitchinterval(1e-5)
+    try:
+        for _ in range(40):
+            (thread := threading.Thread(target=work, daemon=True)).start()
+            interrupt(thread)
+            thread.join()
+    finally:
+        sys.setswitchinterval(usual)
+    assert open_calls == []
+
+
+def test_an_agents_own_stale_connection_does_not_evict_it():
+    connections = Connections()
+    first, stale, other = (Connection(Hello(site="n", instance=name)) for name in "aab")
+    for connection in (first, stale, other):
+        connections.connect(connection)
+    assert [c.outbox.get().code.name for c in (first, stale)] == ["UNAVAILABLE", "ALREADY_EXISTS"]
+
+
+def test_a_table_that_is_renamed_over_its_mount_is_noticed(tmp_path, monkeypatch):
+    def mount(source):
+        target = str(table).replace(" ", r"\040")
+        info.write_text(
+            f"1 0 8:1 / / rw - ext4 sda rw\n2 1 8:1 {source} {target} ro - ext4 sda rw\n"
+        )
+
+    table, info = tmp_path.resolve() / "my table.csv", tmp_path / "mountinfo"
+    monkeypatch.setattr(mounts, "_MOUNTS", info)
+    mount("/srv/north.csv")
+    mounted, plain = mounts.MountedFile(table), mounts.MountedFile(info)
+    for source, replaced in {"/moved/north.csv": False, "/srv/north.csv//deleted": True}.items():
+        mount(source)
+        assert (mounted.is_replaced(), plain.is_replaced()) == (replaced, False)
 
 
 @pytest.mark.parametrize(("classes", "warnings"), [(100, 1), (10, 0)])

@@ -75,7 +75,7 @@ class AgentService:
         self._trouble = self._logged_fault = ""
         self._ledger_fault()
         self._coordinator = FIRST_RELEASE  # until its Welcome says otherwise
-        self._health = links.Health(config, config.health_socket, self._ledger_fault)
+        self._health = links.Health(config, config.health_socket, self._fault)
         self._server: grpc.Server | None = None
         self._mailbox = Mailbox(config, self._workers.get)
         self.address = ""
@@ -259,6 +259,10 @@ class AgentService:
             with suppress(LedgerError):  # the coordinator keeps the head that it knows
                 frames[-1].ledger_head = self._agent.ledger.head()
             outbox.put(frames)
+
+    def _fault(self) -> str:
+        away = self._trouble not in ("", "none")
+        return self._ledger_fault() or f"not connected: {self._trouble}" * away
 
     def _ledger_fault(self) -> str:
         fault = ""

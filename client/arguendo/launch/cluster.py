@@ -83,7 +83,10 @@ class Cluster:
         for who, child in self._children.items():
             if (status := child.poll()) is not None:
                 how = f"was killed by signal {-status}" if status < 0 else f"exited with {status}"
-                raise RunError(f"the process of {who} {how}, so the run cannot finish.")
+                # Its log goes with the folder. A line that is no event is what Python said last.
+                *_, last = "", *(self._home(who) / "log").read_text(errors="replace").splitlines()
+                said = f" It said: {last}" if status > 0 and last[:1] not in "{" else ""
+                raise RunError(f"the process of {who} {how}, so the run cannot finish.{said}")
 
     def events(self, who: Identity) -> list[dict[str, Any]]:
         lines = (self._home(who) / "log").read_bytes().splitlines(keepends=True)

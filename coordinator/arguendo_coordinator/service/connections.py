@@ -71,7 +71,10 @@ class Connections:
         """The newer connection wins, since the older one may be dead and not yet noticed."""
         with self.changed:
             if older := self.connections.get(connection.hello.site):
-                older.outbox.put(Hangup(grpc.StatusCode.ALREADY_EXISTS, "connected anew"))
+                # An agent's own stale Hello can come in after its new one, and must not stop it.
+                same = older.hello.instance == connection.hello.instance
+                code = grpc.StatusCode.UNAVAILABLE if same else grpc.StatusCode.ALREADY_EXISTS
+                older.outbox.put(Hangup(code, "connected anew"))
             self.connections[connection.hello.site] = connection
             self.why_away.pop(connection.hello.site, None)
             if connection.certificate:

@@ -20,7 +20,7 @@ from arguendo_coordinator.service.store import Run, State, Store, StoreError, Un
 from arguendo_core.abilities import FIRST_RELEASE, THIS_BUILD, Build
 from arguendo_core.errors import OUT_OF_MEMORY, InputError, RunError, StateLostError
 from arguendo_core.formats.metrics import LEFT_OUT, Progress
-from arguendo_core.host.interrupt import Interrupted, interrupt
+from arguendo_core.host.interrupt import Interrupted, interrupt, interruptible
 from arguendo_core.settings.spec import MAX_RUNS, RunSpec
 from arguendo_core.wire.codec import Packet
 from arguendo_core.wire.v1.transport_pb2 import Join
@@ -51,10 +51,12 @@ class _Replayable:
     as_at_first: Callable[[Mapping[str, Build]], Mapping[str, Build]]
 
     def builds(self, sites: Collection[str]) -> Mapping[str, Build]:
-        return self.as_at_first(self.remote.builds(sites))
+        with interruptible(False):
+            return self.as_at_first(self.remote.builds(sites))
 
     def exchange(self, step: int, requests: Mapping[str, Packet]) -> Mapping[str, Packet]:
-        return self.remote.exchange(step, requests)
+        with interruptible(False):
+            return self.remote.exchange(step, requests)
 
 
 class Runs:
@@ -223,7 +225,8 @@ class Runs:
         join = Join(run=run.id, attempt=run.attempt, patience_seconds=patience)
         remote = RemoteNetwork(self._agents, self._config, join, active.interrupted, on_wait)
         network = _Replayable(remote, partial(self._as_at_first, active))
-        return execute(run.spec.without(run.absent), network, on_progress, run.absent).files()
+        with interruptible():
+            return execute(run.spec.without(run.absent), network, on_progress, run.absent).files()
 
     def _as_at_first(self, active: _Active, builds: Mapping[str, Build]) -> dict[str, Build]:
         """A replay must ask what was asked before, so an upgrade counts from the next run on."""
