@@ -2,12 +2,14 @@
 
 Usage: python benchmarks/reading.py [ROWS]
 
-Each reader runs in a process of its own. The time leaves out imports, and the memory does not.
+Each reader runs three times, in turn, in a process of its own, and its best time counts. The
+time leaves out imports, and the memory does not.
 """
 
 import subprocess
 import sys
 import tempfile
+from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
@@ -30,7 +32,7 @@ path, started = sys.argv[1], time.process_time()
 {}
 seconds = time.process_time() - started
 peak = int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
-print(f"{{seconds:.1f}} s, peak {{peak / 1024:,.0f}} MB")
+print(seconds, peak / 1024)
 """
 
 
@@ -60,9 +62,14 @@ def main(rows: int = 1_000_000) -> None:
         path = Path(folder) / "table.csv"
         write(path, rows)
         print(f"{rows:,} rows, {path.stat().st_size / 2**20:.0f} MB")
-        for name, code in READERS.items():
-            print(f"{name}: ", end="", flush=True)
-            subprocess.run([sys.executable, "-c", MEASURE.format(*code), path], check=True)
+        runs: dict[str, list[tuple[float, ...]]] = {name: [] for name in READERS}
+        for name, code in [*READERS.items()] * 3:
+            command = [sys.executable, "-c", MEASURE.format(*code), path]
+            printed = subprocess.run(command, check=True, capture_output=True).stdout
+            runs[name].append(tuple(map(float, printed.split())))
+    print(f"pandas {version('pandas')}")
+    for name, own in runs.items():
+        print("{}: {:.1f} s, peak {:,.0f} MB".format(name, *min(own)))
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """A file gives the table that the release gave, and the digest by which a ledger knows it."""
 
 import csv
+import io
 import json
 import random
 from datetime import datetime, timedelta
@@ -46,8 +47,11 @@ def write(folder, seed):
         with (folder / f"{seed}.csv").open("w", newline="", encoding="utf-8") as file:
             file.write(rng.choice(["", "", "\ufeff", "A title\n\n"]))
             ending, quoting = rng.choice(["\n", "\r\n", delimiter + "\n"]), rng.choice([0, 0, 1])
-            writer = csv.writer(file, delimiter=delimiter, quoting=quoting, lineterminator=ending)
-            writer.writerows([table.columns, *table.to_numpy()])
+            for row in (table.columns, *table.to_numpy()):
+                csv.writer(line := io.StringIO(), delimiter=delimiter, quoting=quoting).writerow(
+                    row
+                )
+                file.write(line.getvalue().removesuffix("\r\n") + ending)
 
 
 def test_generated_files_read_as_they_did(release, tmp_path):

@@ -211,6 +211,14 @@ def test_an_interruption_never_lands_in_a_shielded_call():
     assert open_calls == []
 
 
+def test_health_says_why_a_site_is_not_connected(services):
+    with ExitStack() as hub:
+        hub.enter_context(services.coordinator())
+        with services.agent():
+            hub.close()
+            eventually(lambda: "connected: cannot reach" in invoke("health", "north.sock").stderr)
+
+
 def test_an_agents_own_stale_connection_does_not_evict_it():
     connections = Connections()
     first, stale, other = (Connection(Hello(site="n", instance=name)) for name in "aab")

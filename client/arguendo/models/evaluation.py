@@ -88,7 +88,7 @@ def evaluate(
     matrix = scoring.confusion(truth, guess, len(names))
 
     shares = metrics.precision_recall_fscore_support(
-        truth, guess, labels=range(len(names)), zero_division=np.nan
+        truth, guess, labels=range(len(names)), average=None, zero_division=np.nan
     )
     classes = {}
     for code, (name, *figures, support) in enumerate(zip(names, *shares, strict=True)):

@@ -83,11 +83,13 @@ def _chunks(column: Texts, ends: list[int]) -> Iterator[bytes]:
             break
     yield _joined(texts[: int(codes[:coded].max(initial=0)) + 1])
     yield b""
+    if column.holds("\0"):
+        column = Texts(pc.replace_substring(column.texts, "\0", ""), column.codes)
     for start, end in pairwise(ends):
         if end <= coded:
             yield codes[start:end].astype(np.uint16).tobytes()
         else:
-            yield _joined(pc.replace_substring(column[start:end].cells(), "\0", ""))
+            yield _joined(column[start:end].cells())
 
 
 def _joined(cells: Arrow) -> bytes:
