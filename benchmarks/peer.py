@@ -109,7 +109,7 @@ def main(data: Path) -> None:
         ours = Entrant("`sealed`", metrics.seconds, run.loopback_bytes, accuracy, metrics.rules)
         peers = [xgboost.timed(settings) for settings in (DEFAULTS, *xgboost.cut_down(accuracy))]
     ratios = "Time ÷ ours", "Bytes ÷ ours"
-    print_heading("", "Learning, s", "MB", "Accuracy", "Rules or leaves", *ratios)
+    print_heading("", "Learning, s", "MB", "Accuracy", "Terms or leaves", *ratios)
     for entrant in (ours, *peers):
         print_row(
             entrant.name,
