@@ -218,11 +218,9 @@ class Session:
         policy.check_protection(protection, spec)
         rng = np.random.default_rng(spec.seed)
         policy.check_schema(schema, spec)
-        examples, digest, context = (
-            data.examples(schema, spec.response),
-            data.digest(),
-            self.gate.exit.context,
-        )
+        with interruptible():
+            examples, digest = data.examples(schema, spec.response), data.digest()
+        context = self.gate.exit.context
         seed = derive(agent.ledger.secret(), context, digest, policy.model_dump_json())
         if spec.epsilon:
             # A question that failed on a row of some other class would show that row.
@@ -295,7 +293,8 @@ class Session:
             if isinstance(figure, OwnFigure) and isinstance(figure.value, Scores)
         }
         if "local" in scores:
-            log.info("held-out accuracy", extra={"run": self._run, **scores})
+            with interruptible(False):
+                log.info("held-out accuracy", extra={"run": self._run, **scores})
         return assessment
 
     def _usage(self, site: Site) -> Usage:

@@ -100,6 +100,8 @@ def test_a_revocation_reaches_the_cas_roster_and_any_other_that_is_written(ca, t
     ca("enrol", "site", "south", "--out", "south", "--roster", "live.toml")
     (key,) = roster(tmp_path)["revoked"]
     assert key in (tmp_path / "live.toml").read_text()
+    ca("remove", "site", "north", "--roster", where)
+    assert roster(tmp_path)["sites"] == []
 
 
 def test_a_revoked_key_is_not_certified_again_but_its_site_is(ca, tmp_path):

@@ -138,6 +138,7 @@ def test_a_point_that_may_separate_thousands_gives_no_prediction(database):
     model = replace(stairs("number", [3000]), summaries=(ColumnSummary("x", low=900, high=9000),))
     rows = [["4.268"], ["4268"], ["4.5"], ["950.125"], ["abc"]]
     assert database(model, ["x"], rows) == [None, "above 1", "above 0", "above 0", None]
+    assert database(model, ["x"], [[4.268]], [DOUBLE]) == ["above 0"]
 
 
 def test_case_spacing_and_accents_do_not_change_a_category(exported, tmp_path):

@@ -180,7 +180,9 @@ def test_weeks_and_a_sign_over_days_and_hours(tmp_path):
         ["1:20", "1:40", "1:160"],
         ["08:00-12:00", "08:00-16:00"],
         ["1H24", "2H24"],
-        ["6m", "2w 3d", "5d"],
+        ["6M", "2w 3d", "5d", "12h"],
+        ["6m", "5d", "1d 2d"],
+        ["2024-01-31 10:00 LT", "2024-01-31 12 PT", "2024-01-31 10:00 OUT"],
         ["3W 2D", "1W 4D"],
         ["P1D", "P2D", "P3S"],
         ["2024-01-31 10-12", "2024-01-31 14-16"],
@@ -221,6 +223,8 @@ def test_one_day_of_each_year_keeps_its_year_last(tmp_path):
 def test_a_time_has_one_meaning_under_the_type_that_drops_units(tmp_path):
     typed = {"columns": {"x": {"type": "number"}}}
     assert column(tmp_path, ["6 pm", "9 pm"], **typed)["x"] == [18, 21]
+    assert column(tmp_path, ["18h30", "09h15"], **typed)["x"] == [18.5, 9.25]
+    assert column(tmp_path, ["45m", "1d 30m"])["x"] == [0.75, 24.5]
     assert column(tmp_path, ["45m", "30m"], **typed)["x"] == [45, 30]
     with pytest.raises(DataError, match=r"row 2, column 'x'.*Give the column no type"):
         column(tmp_path, ["45m", "1h 5m"], **typed)
@@ -247,6 +251,8 @@ def test_months_and_packed_times_are_dates_where_the_study_says_so(tmp_path, cel
         "%Y%m%dT%H%M%S",
         "%Y%m%d %H:%M:%S",
         "%Y-%m-%dT%H",
+        "%Y-%m-%dT%H:%M:%SZ[UTC]",
+        "%Y-%m-%d %H:%M US/Eastern",
         "%Y-%m-%dT%I:%M%pZ",
         "%Y-%m-%d %I:%M:%S%pEST",
         "%d/%b/%Y:%H:%M:%S +0000",

@@ -198,7 +198,7 @@ def remove(role: str, name: str, ca_folder: Path, roster: Path | None) -> None:
     from arguendo.deploy import authority
 
     who, roster = _identity(role, name), roster or ca_folder / authority.ROSTER
-    authority.remove(who, roster)
+    authority.remove(who, ca_folder, roster)
     click.echo(f"Removed {who} from {roster}.")
 
 

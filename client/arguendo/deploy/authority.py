@@ -110,9 +110,7 @@ def enrol(
 
 
 def revoke(certificate_file: Path, ca_folder: Path, roster: Path) -> str:
-    """Gives the name in the certificate. The CA's own roster may be copied over the other later."""
-    paths = {roster, *filter(Path.exists, [ca_folder / ROSTER])}
-    rosters = {path: load_roster(path) for path in paths}
+    """Gives the name in the certificate."""
     try:
         certificate = x509.load_pem_x509_certificate(_pem(certificate_file))
     except ValueError as error:
@@ -123,21 +121,27 @@ def revoke(certificate_file: Path, ca_folder: Path, roster: Path) -> str:
             f"{certificate_file} is not the certificate of a site or an operator. If the "
             "coordinator's key or the CA's is lost, make a new CA."
         )
-    for path, members in rosters.items():
-        save_roster(path, _revoking(members, chain.key_id(certificate)))
+    for path in _with_own(roster, ca_folder):
+        save_roster(path, _revoking(load_roster(path), chain.key_id(certificate)))
     return ", ".join(names)
+
+
+def _with_own(roster: Path, ca_folder: Path) -> list[Path]:
+    """Whoever is shut out leaves the CA's own roster too, which may be copied over the other."""
+    return [roster, *filter(Path.exists, [ca_folder / ROSTER])]
 
 
 def _revoking(members: Roster, *keys: str) -> Roster:
     return members.model_copy(update={"revoked": tuple(dict.fromkeys([*members.revoked, *keys]))})
 
 
-def remove(who: Identity, roster: Path) -> None:
-    members = load_roster(roster)
-    names = _listed(members, who)
+def remove(who: Identity, ca_folder: Path, roster: Path) -> None:
+    names = _listed(load_roster(roster), who)
     if who.name not in names:
         raise InputError(f"{roster} does not list {who}. It lists: {', '.join(names) or 'none'}.")
-    save_roster(roster, _listing(members, who, {*names} - {who.name}))
+    for path in _with_own(roster, ca_folder):
+        members = load_roster(path)
+        save_roster(path, _listing(members, who, {*_listed(members, who)} - {who.name}))
 
 
 def save_roster(path: Path, members: Roster) -> None:

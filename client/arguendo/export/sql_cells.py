@@ -134,12 +134,11 @@ def _as_typed(column: str, literal: str) -> str:
 
 
 def _number(source: Input, column: str, cell: str, steps: list[str]) -> Reading:
-    if source.decimal_comma and not source.ordered:
-        # A point in text separates thousands. In SQLite every number is less than any text.
-        is_text = (
-            f"CASE WHEN {_IN_SQLITE} THEN coalesce({column}, {column}) > '\t0'"
-            f" ELSE {_as_typed(column, ' 0')} = ' 0' END"
-        )
+    is_text = (  # in SQLite every number is less than any text
+        f"CASE WHEN {_IN_SQLITE} THEN coalesce({column}, {column}) > '\t0'"
+        f" ELSE {_as_typed(column, ' 0')} = ' 0' END"
+    )
+    if source.decimal_comma and not source.ordered:  # a point in text separates thousands
         steps.append(
             f"CASE WHEN NOT {is_text} OR CAST({column} AS TEXT) NOT LIKE '%.%'"
             f" THEN replace({cell}, ',', '.') WHEN {cell} || ',' LIKE '%_.___,%'"
@@ -177,8 +176,9 @@ def _number(source: Input, column: str, cell: str, steps: list[str]) -> Reading:
     unsigned = f"ltrim(replace(replace({cell}, 'e-', ''), 'e+', ''), '+-')"
     readable = f"ltrim({unsigned}, '{_DIGITS}.e') = '' AND ltrim({cell}, '+-.e') <> ''"
     if source.grouped_below:
-        small = f"CAST({cell} AS {DOUBLE}) < {number(source.grouped_below)}"
-        readable = f"CASE WHEN {readable} THEN NOT ({cell} LIKE '%_.___' AND {small}) END"
+        small = f"CAST({cell} AS {DOUBLE}) BETWEEN 1 AND {number(source.grouped_below)}"
+        grouped = f"{is_text} AND {cell} LIKE '%_.___' AND {small}"
+        readable = f"CASE WHEN {readable} THEN NOT ({grouped}) END"
     return Reading(steps, value, f"{readable} OR {timed}")
 
 

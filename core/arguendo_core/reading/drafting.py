@@ -12,6 +12,7 @@ from arguendo_core.errors import DataError, InputError
 from arguendo_core.reading import identifiers, meaning
 from arguendo_core.reading.field import Field
 from arguendo_core.reading.flat import FlatSheet
+from arguendo_core.reading.notation import WITH_LETTERS
 from arguendo_core.reading.opening import read
 from arguendo_core.reading.target import classes_of
 
@@ -60,8 +61,8 @@ def _guess(field: Field) -> tuple[dict[str, Any], str]:
         return {}, f"To settle: {error.public.removeprefix('its ')}."
     if column.kind is None:
         return {}, "No values in this file."
-    if column.kind == "number" and field.as_hours is not None:
-        return {}, "Times or durations, which are read as hours with no type."
+    if column.kind == "number" and field.as_hours is not None and field.values.has(WITH_LETTERS):
+        return {}, "Durations, which are read as hours with no type."
     rows = len(field.context.grid.rows)
     if column.identifier and identifiers.is_identifier(field.name, [rows], [rows]):
         return {"type": "ignore"}, f'Likely an identifier. To use it, set type = "{column.kind}".'

@@ -31,6 +31,7 @@ Floats = NDArray[np.float64]
 _Plain = tuple[str, Callable[[Arrow], Floats]]  # a pattern, and what converts its matches
 
 _UNTIDY = r"(?s: .*|.* |.*(?:[^ -~]|  ).*)"  # text that Arrow's patterns could see otherwise
+_SCALES = "w", "d", r"(?:[:hs]|d\D*\d+ ?m)"  # weeks, days, and what shows that minutes are meant
 _ISO = r"[1-9]\d{3}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::[0-5]\d(?:\.\d{1,6})?)?Z?)?"
 
 
@@ -197,8 +198,8 @@ class Field:
         """None unless the column holds times of day or durations."""
         if self.typed or not self.values.has(notation.LIKE_DURATION):
             return None
-        has = self.values.has
-        if has(r"\d+ ?m") and has(r".*\d ?[wd].*") and not has(r".*\d(?::| ?[hs]).*"):
+        weeks, days, clock = (self.values.has(rf"(?i:.*\d ?{unit}.*)") for unit in _SCALES)
+        if self.values.has(r"\d+ ?[mM]") and (weeks or (days and not clock)):
             return None  # among days and weeks, as in infants' ages, these are months
         values = self.values.spread(self._parsed(notation.hours, r".*\d.*", None))
         return values if self.mostly(np.isfinite(values)) else None
@@ -226,7 +227,7 @@ class Field:
         return values
 
     def _check_clocks(self, hours: Floats) -> None:
-        if self.settings.type and (spelt := self.values.where(r"(?i:[\d.]+ ?[wdhms][^:]*)")).any():
+        if self.settings.type and (spelt := self.values.where(notation.WITH_LETTERS)).any():
             raise self.error(
                 'type = "number" drops a unit, so 45m would be 45 in one table and 0.75 hours in '
                 "another. Give the column no type, or write every duration as in 0:45:00.",

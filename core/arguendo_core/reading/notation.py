@@ -109,13 +109,13 @@ _SECOND = r"(?P<second>[0-5]\d(?:[.,]\d+)?)"
 _HALF = r" ?(?:(?P<half>[ap])\.?m\.?(?![a-z]*/))?"  # which America/Lima is not
 # Only an offset counts. A name such as CST stands for several zones.
 _ZONE = (
-    r" ?(?:z|utc|gmt|(?-i:[A-Z]{1,2}[SD]?T|[A-Z][a-z]+/[A-Z][\w/]+)|h|uhr)?"
+    r" ?(?:z|utc|gmt|z? ?[(\[]utc[)\]]|(?-i:[A-Z]{1,2}[ADES]T|[A-Z][A-Za-z]+/[A-Z][\w/]+)|h|uhr)?"
     r"(?:(?P<ahead>[+-])(?P<hours>\d\d?):?(?P<minutes>\d\d)?(?: ?[(\[][a-z _/]+[)\]])?)?"
 )
 # An hour needs minutes, am or pm, or two digits after a T. Else it may be a room or a number.
 _TIME = (
     r"(?:(?:(?:,? (?:at |- )?|[T_]|(?:(?<=\d{4})|(?<=[a-z]\d\d)):|-(?=\d\d\.\d\d\.))"
-    r"(?=\d\d?(?:[:.h]\d\d| ?[ap]))|T(?=(?:\d\d)+(?!\d)))"
+    r"(?=\d\d?(?:[:.h]\d\d| ?[ap]\.?m))|T(?=(?:\d\d)+(?!\d)))"
     rf"(?P<hour>\d\d?)(?:[:.h]?(?P<minute>[0-5]\d)(?:[:.]?{_SECOND})?)?{_HALF}{_ZONE})?"
 )
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
@@ -215,6 +215,7 @@ _DURATIONS = [
     rf"(?:(?P<sign>-)|\+)?(?P<day>\d+)[. ](?=\d+:\d\d:){_CLOCK}",  # as .NET and SQL write them
     rf"(?P<sign>-)?P?{_WEEKS}{_DAYS}T?{''.join(_SHORTER)}",
 ]
+WITH_LETTERS = r"(?i:[\d.]+ ?(?:[wdms][^:]*|h(?:[^\d:][^:]*|\d+[a-z][^:]*)?))"  # 45m, but not 18h30
 # Alone, "5 m" or "3 days" is a number with a unit. Beside one of these it is a duration.
 LIKE_DURATION = (
     r"(?i:[-+T]?(?:(?:\d+(?: ?d\D+|[. ]))?\d+(?-i:[:h])\d\d|P(?:T\d|\d+[DW])"
