@@ -13,8 +13,9 @@ from hypothesis import strategies as st
 
 from arguendo_core.data.study import StudySchema
 from arguendo_core.errors import DataError
-from arguendo_core.reading import delimited, load, read
+from arguendo_core.reading import delimited, load, notation, read, vocabulary
 from arguendo_core.reading.drafting import draft
+from arguendo_core.reading.flat import column_sheet
 from support.saved import EXPECTED, HEADER, ROWS, as_csv, contents, frame, save, together
 
 
@@ -62,6 +63,16 @@ def test_arrow_takes_only_lines_that_the_csv_module_reads_alike(content):
         assert rows == list(csv.reader(lines, skipinitialspace=True, strict=True))
         assert ["a", "b"] not in rows
         assert all("".join(row).strip() for row in rows)
+
+
+@settings(max_examples=300, derandomize=True, deadline=None)
+@given(st.lists(st.text("0119..,-+e", max_size=5), min_size=1, max_size=3), st.sampled_from(".,"))
+def test_arrow_reads_a_number_as_python_does_whatever_stands_beside_it(cells, mark):
+    study = StudySchema(read={"decimal": mark})
+    field = column_sheet("t", "x", cells, range(len(cells)), study).field("x")
+    blank = vocabulary.MISSING | vocabulary.PLACEHOLDERS
+    expected = [np.nan if cell in blank else notation.number(cell, mark) for cell in cells]
+    np.testing.assert_array_equal(field.as_numbers, expected)
 
 
 @pytest.mark.parametrize(

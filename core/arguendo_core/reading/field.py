@@ -28,7 +28,7 @@ from arguendo_core.reading.vocabulary import ColumnWords, pattern
 MAX_CATEGORIES = 100_000
 
 Floats = NDArray[np.float64]
-_Plain = tuple[str, Callable[[Arrow], Floats]]  # a pattern, and what converts its matches
+_Plain = tuple[Callable[[Texts], Mask], Callable[[Arrow], Floats]]  # to find, and to convert
 
 _UNTIDY = r"(?s: .*|.* |.*(?:[^ -~]|  ).*)"  # text that Arrow's patterns could see otherwise
 _SCALES = "w", "d", r"(?:[:hs]|d\D*\d+ ?m)"  # weeks, days, and what shows that minutes are meant
@@ -91,14 +91,15 @@ class Field:
         error = self.error(message, public, rows)
         return unsettled(self.context.grid.origin, str(error), error.public)
 
-    def _parsed(self, parser: Callable[[str], float], like: str, plain: _Plain | None) -> Floats:
+    def _parsed(self, parser: Callable[[str], float], like: str, *plain: _Plain) -> Floats:
         """A value for each text. Arrow converts the `plain` ones, and Python those `like` them."""
         texts = self.values.texts
         values = np.full(len(texts), np.inf)
-        if plain:
-            with suppress(pa.ArrowInvalid):  # there is no such day, and Python will find the row
-                found = Texts(texts).where(plain[0])
-                values[found] = plain[1](filtered(texts, found))
+        for find, convert in plain:
+            with suppress(pa.ArrowInvalid):  # as for 31 February, whose row Python will find
+                found = find(Texts(texts))
+                values[found] = convert(filtered(texts, found))
+                break
         rest = Texts(filtered(texts, left := np.isinf(values)))
         others = np.where(blank := rest.where(self._blanks), np.nan, np.inf)
         if (wanted := rest.where(like) & ~blank).any():
@@ -187,7 +188,8 @@ class Field:
             values = self._parsed(
                 partial(notation.number, decimal=mark),
                 "[^A-DF-Za-df-z:/]*",
-                (rf"-?\d+(?:[{mark}]\d*)?(?:[eE][+-]?\d+)?", plain),
+                (lambda texts: texts.made_of(f"0123456789{mark}-+e"), plain),
+                (lambda texts: texts.where(rf"-?\d+(?:[{mark}]\d*)?(?:[eE][+-]?\d+)?"), plain),
             )
         values[np.isin(values, self.words.missing_numbers)] = np.nan
         values += 0.0  # no negative zero
@@ -201,7 +203,7 @@ class Field:
         weeks, days, clock = (self.values.has(rf"(?i:.*\d ?{unit}.*)") for unit in _SCALES)
         if self.values.has(r"\d+ ?[mM]") and (weeks or (days and not clock)):
             return None  # among days and weeks, as in infants' ages, these are months
-        values = self.values.spread(self._parsed(notation.hours, r".*\d.*", None))
+        values = self.values.spread(self._parsed(notation.hours, r".*\d.*"))
         return values if self.mostly(np.isfinite(values)) else None
 
     def numbers(self) -> Floats:
@@ -278,8 +280,9 @@ class Field:
 
         order, like = self._layout.date_order, ".*" if declared else notation.LIKE_DATE
         open_ = not order and self.values.has(r"\D*\d\d?[-/.] ?\d.*")
+        iso: _Plain = (lambda texts: texts.where(_ISO), days)
         readings = [
-            self._parsed(partial(notation.days, order=o, declared=declared), like, (_ISO, days))
+            self._parsed(partial(notation.days, order=o, declared=declared), like, iso)
             for o in (["dmy", "mdy"] if open_ else [order or ""])
         ]
         readings = list(map(self.values.spread, readings))

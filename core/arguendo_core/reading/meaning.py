@@ -18,12 +18,8 @@ SMALL_CODES = 20
 _MEASURED = r"[<>≤≥~]?=? ?[\d.,]{1,7}( ?[-–] ?[\d.,]{1,3}|([:/][\d.,]{1,6}){1,2})?"
 _SERIALS = 32_874, 51_136  # 1990 to 2040, as a spreadsheet counts days
 # What codebooks write for a missing number: 99, 998, -9999, 888 and the like.
-_SENTINELS = [-9, 99.9, 999.9] + [
-    sign * int(digit * length + last)
-    for sign in (1, -1)
-    for length in range(1, 9)
-    for digit, last in ("99", "98", "97", "88", "77")
-]
+_CODES = [int(a * n + b) for n in range(1, 9) for a, b in ("99", "98", "97", "88", "77")]
+_SENTINELS = np.array([-9, 99.9, 999.9, *_CODES, *(-code for code in _CODES)])
 
 
 def whole(numbers: Floats) -> bool:
@@ -139,9 +135,8 @@ def _described(field: Field) -> ColumnProfile:
 
 
 def _warn_of_sentinels(field: Field, distinct: Floats) -> None:
-    coded = np.isin(distinct, _SENTINELS)
-    codes, rest = distinct[coded], distinct[~coded & ~np.isnan(distinct)]
-    if len(codes) and len(rest) > 1:
+    codes = _SENTINELS[distinct.take(distinct.searchsorted(_SENTINELS), mode="clip") == _SENTINELS]
+    if len(codes) and len(rest := distinct[~np.isin(distinct, codes) & ~np.isnan(distinct)]) > 1:
         low, high = rest[0], rest[-1]
         apart = (codes > 2 * high - low) | (codes < 2 * low - high) | ((codes < 0) & (low >= 0))
         if apart.any():

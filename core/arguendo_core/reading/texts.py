@@ -47,6 +47,10 @@ def matching(texts: Arrow, pattern: str) -> Arrow:
     return pc.match_substring_regex(texts, f"^(?:{pattern})$")
 
 
+def _decoded(coded: Arrow) -> tuple[Arrow, NDArray[np.integer[Any]]]:
+    return coded.dictionary, cast(coded.indices).astype(np.min_scalar_type(len(coded.dictionary)))
+
+
 @dataclass(frozen=True, eq=False)
 class Texts:
     """Row i holds `texts[codes[i]]`. With no `codes` it holds `texts[i]`, as measurements do."""
@@ -60,9 +64,8 @@ class Texts:
     @cached_property
     def distinct(self) -> tuple[Arrow, NDArray[np.integer[Any]]]:
         """Each text once, in the order of the rows, and each row's position among them."""
-        coded = self.texts.dictionary_encode()
-        positions = cast(coded.indices).astype(np.min_scalar_type(len(coded.dictionary)))
-        return coded.dictionary, self.spread(positions)
+        texts, positions = _decoded(self.texts.dictionary_encode())
+        return texts, self.spread(positions)
 
     def variety(self, rows: Mask) -> int:
         """How many different texts some rows hold."""
@@ -96,6 +99,11 @@ class Texts:
     def where(self, pattern: str) -> Mask:
         return self.spread(cast(matching(self.texts, pattern), "uint8").view(np.bool_))
 
+    def made_of(self, letters: str) -> Mask:
+        """As `where` with one or more of the letters, in a quarter of the time."""
+        rest = cast(pc.binary_length(pc.ascii_ltrim(self.texts, letters)))
+        return self.spread((rest == 0) & (cast(pc.binary_length(self.texts)) > 0))
+
     def has(self, pattern: str) -> bool:
         return bool(pc.any(matching(self.texts, pattern)).as_py())
 
@@ -125,28 +133,29 @@ class Gatherer:
 
     def __init__(self, columns: int) -> None:
         self._batch = _BATCH // (1 + columns // 100)  # a wide table's would take much room
-        self._batches: list[Texts] = []
+        self._batches = [Texts(strings([]))]
         self._fresh: list[Arrow] = []
         self._rows, self._repeats = 0, True
 
     def add(self, cells: Arrow) -> None:
         self._fresh.append(cells)
         self._rows += len(cells)
-        if self._rows >= self._batch:
+        if self._repeats and self._rows >= self._batch:
             self._pack()
 
     def _pack(self) -> None:
-        batch = Texts(pa.concat_arrays([strings([]), *self._fresh]))
+        coded: Arrow = pa.chunked_array(self._fresh).dictionary_encode().combine_chunks()
+        self._repeats = len(coded.dictionary) <= max(self._rows, _BATCH) // 2
         if self._repeats:
-            self._repeats = len(batch.distinct[0]) <= max(self._rows, _BATCH) // 2
-        self._batches.append(Texts(*batch.distinct) if self._repeats else Texts(batch.texts))
-        self._fresh, self._rows = [], 0
+            self._batches.append(Texts(*_decoded(coded)))
+            self._fresh, self._rows = [], 0
 
     def texts(self) -> Texts:
-        self._pack()
+        if self._repeats and self._rows:
+            self._pack()
         batches = self._batches
         if not self._repeats:
-            return Texts(pa.concat_arrays([batch.cells() for batch in batches]))
+            return Texts(pa.concat_arrays([*map(Texts.cells, batches), *self._fresh]))
         texts, positions = Texts(pa.concat_arrays([batch.texts for batch in batches])).distinct
         parts = np.split(positions, np.cumsum([len(batch.texts) for batch in batches]))
         return Texts(texts, np.concatenate(list(map(Texts.spread, batches, parts))))
