@@ -7,7 +7,7 @@ import shutil
 import sqlite3
 import subprocess
 import sys
-from contextlib import closing
+from contextlib import closing, nullcontext
 from types import SimpleNamespace
 
 import pytest
@@ -210,6 +210,28 @@ def test_the_coordinators_word_stops_a_new_ledger_until_the_old_one_is_back(site
             send(ledger, 3, 1)
         shutil.copy(site.file, state)
         assert send(ledger, 2, 8, 9) == [False]
+
+
+@pytest.mark.parametrize("restart", [True, False])
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_coordinator_that_is_restored_too_does_not_lift_the_stop(site, restart, order):
+    with closing(Ledger(site.earlier)) as ledger:
+        first, second = [site.ledger.head(), ledger.head()][::order]
+        ledger.hear(first)
+        with closing(Ledger(site.earlier)) if restart else nullcontext(ledger) as later:
+            later.hear(second)
+            with pytest.raises(LedgerError, match="the coordinator knows of one with 4 records"):
+                send(later, 2, 1)
+
+
+def test_what_the_coordinator_knew_at_one_loss_does_not_cloud_the_next(site, tmp_path):
+    state = tmp_path / "new"
+    with closing(Ledger(state)) as ledger:
+        ledger.hear(site.ledger.head())
+        assert "not known" in read(state, "--accept-loss", "a new host").stdout
+        send(ledger, 1, 7)
+    (state / FILE_NAME).write_bytes(b"")
+    assert "still counts" in read(state, "--accept-loss", "the disk failed").stdout
 
 
 def test_one_word_of_the_owner_covers_every_anchor_of_that_loss_and_no_later_loss(site, tmp_path):

@@ -34,6 +34,10 @@ class Anchor(BaseModel, frozen=True):
     def of(cls, db: sqlite3.Connection) -> Self:
         return cls(head=str(chain.head(db)), rows=budgets.rows_spent(db), rho=budgets.rho_spent(db))
 
+    @property
+    def position(self) -> int:
+        return chain.Head.parse(self.head).position
+
     def write(self, path: Path) -> None:
         """A place that cannot be written, such as a read-only mount, is no anchor."""
         with (
@@ -55,7 +59,7 @@ def read_all(folder: Path, keys: Path | None) -> dict[Path, Anchor]:
     for path in (*own_places(folder, keys), folder / COORDINATOR_NAME):
         with suppress(OSError, ValueError):
             found[path] = Anchor.model_validate_json(path.read_bytes())
-    return dict(sorted(found.items(), key=lambda note: -chain.Head.parse(note[1].head).position))
+    return dict(sorted(found.items(), key=lambda note: -note[1].position))
 
 
 def show_spending(lost: Collection[Anchor]) -> bool:

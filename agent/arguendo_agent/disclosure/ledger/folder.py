@@ -86,7 +86,7 @@ def check_anchors(db: sqlite3.Connection, path: Path, anchors: Mapping[Path, Anc
 
 def _testimony(place: Path, anchor: Anchor) -> str:
     who = "the coordinator" if place.name == COORDINATOR_NAME else place
-    return f"{who} knows of one with {chain.Head.parse(anchor.head).position:,} records"
+    return f"{who} knows of one with {anchor.position:,} records"
 
 
 def install(path: Path, fill: Callable[[sqlite3.Connection], None]) -> None:

@@ -49,6 +49,7 @@ class InFolder:
         self._folder, self._keys = state_folder, keys
         self._path = state_folder / folder.FILE_NAME
         self._places = anchors.own_places(state_folder, keys)
+        self._told = state_folder / anchors.COORDINATOR_NAME
         self._db: sqlite3.Connection | None = None
         self._stamp: tuple[int, ...] = ()
         # What this process knows outlasts the folder.
@@ -85,12 +86,13 @@ class InFolder:
             return path.read_bytes()
 
     def hear(self, anchor: Anchor) -> None:
-        """The coordinator's word is kept only if the ledger cannot bear it out."""
-        place = self._folder / anchors.COORDINATOR_NAME
+        """The coordinator's word is kept until the ledger bears it out. It cannot take it back."""
         with suppress(LedgerError), self.transaction() as db:
-            if not folder.unmet(db, {place: anchor}):
+            if not folder.unmet(db, {self._told: anchor}):
                 return
-        self._known[place] = anchor
+            self._forget_told()
+        kept = (anchors.read_all(self._folder, self._keys) | self._known).get(self._told)
+        self._known[self._told] = kept if kept and kept.position >= anchor.position else anchor
         self.close()
         self._write_known()
 
@@ -144,6 +146,13 @@ class InFolder:
         self._known[self._places[0]] = anchor
         for place in self._places:
             anchor.write(place)
+        self._forget_told()
+
+    def _forget_told(self) -> None:
+        """For a ledger that has borne it out. At a later loss it would pass for news."""
+        self._known.pop(self._told, None)
+        with suppress(OSError):
+            self._told.unlink()
 
     def _write_known(self) -> None:
         """So that a restart does not lift the stop, and the owner's command can see its cause."""
