@@ -270,7 +270,8 @@ class Session:
         self._role, self._inquiries = role, Inquiries(role.site, self._held_out)
         held_out = 0 if self._held_out is None else self._held_out.size
         counts = {"rows": OwnFigure(examples.size), "held_out": OwnFigure(held_out)}
-        offer = keys.offer(policy.min_group, policy.colluders) if keys else None
+        terms = policy.min_group, policy.colluders
+        offer = keys.offer(*terms, agent.ledger.first_proof) if keys else None
         return Draft(Begun(0, 0, policy.min_group, learner, offer), counts)
 
     def _fold(self, site: Site, data: SiteData, examples: Examples) -> Draft:

@@ -96,6 +96,15 @@ def test_signed_keys_give_the_model_and_the_bytes_of_unsigned_ones(signers):
     assert (signed.models, signed.metrics.links) == (plain.models, plain.metrics.links)
 
 
+def test_a_run_is_replayed_byte_for_byte_after_a_certificate_is_renewed(ca, signers):
+    agents = certified(agents_of(), signers)
+    first = attempt(agents, max_rules=2)
+    sent = agents["s01"].ledger.entries()
+    signers["s01"] = ca.signer("site", "s01", days=2)
+    assert attempt(certified(agents, signers), max_rules=2).models == first.models
+    assert agents["s01"].ledger.entries() == sent
+
+
 @pytest.mark.parametrize("field", ["key", "min_group", "colluders", "proof"])
 def test_a_swapped_key_or_term_is_refused(signers, field):
     def swap(request):

@@ -21,7 +21,7 @@ from arguendo_core.statistics.totals import Totals
 def agreed(count):
     names = [f"s{number:03}" for number in range(count)]
     sites = [Keys(name, names, derive(b"secret", name), b"run", None) for name in names]
-    offers = [keys.offer(5, 1) for keys in sites]
+    offers = [keys.offer(5, 1, None) for keys in sites]
     for keys in sites:
         keys.agree(offers)
     return sites

@@ -1,6 +1,6 @@
 """The keys that a site shares with each other site of a run, agreed through the coordinator."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Protocol
 
@@ -43,10 +43,12 @@ class Keys:
         self._offer: KeyOffer | None = None
         self._agreed = b""
 
-    def offer(self, min_group: int, colluders: int) -> KeyOffer:
+    def offer(
+        self, min_group: int, colluders: int, first_proof: Callable[[bytes, bytes], bytes]
+    ) -> KeyOffer:
         offer = KeyOffer(self._private.public_key().public_bytes_raw(), min_group, colluders)
-        signer = self._credentials
-        proof = signer.prove(self._statement(self.site, offer)) if signer else b""
+        signer, statement = self._credentials, self._statement(self.site, offer)
+        proof = first_proof(statement, signer.prove(statement)) if signer else b""
         self._offer = replace(offer, proof=proof.ljust(_PROOF_BYTES, b"\0"))
         return self._offer
 

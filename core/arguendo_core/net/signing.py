@@ -31,7 +31,7 @@ class Signer:
         self._store = verification.Store(x509.load_pem_x509_certificates(trusted))
 
     def prove(self, statement: bytes) -> bytes:
-        """A signature and our certificates. It is deterministic, so a replay repeats every byte."""
+        """A signature and our certificates."""
         if isinstance(self._key, rsa.RSAPrivateKey):
             signature = self._key.sign(statement, padding.PKCS1v15(), hashes.SHA256())
         else:

@@ -159,6 +159,15 @@ class Ledger:
             spent = len(charges) + budgets.rows_lost(db)
         return Balance(spent, [row for table, row in charges if table == data])
 
+    def first_proof(self, statement: bytes, proof: bytes) -> bytes:
+        """A replay must repeat every byte, though the certificate may have been renewed since."""
+        query = "SELECT note FROM events WHERE kind = 'key signed' AND subject = ?"
+        with self._transaction() as db:
+            for (first,) in db.execute(query, (statement.hex(),)).fetchall():
+                return bytes.fromhex(first)
+            chain.add_event(db, "key signed", statement.hex(), proof.hex())
+        return proof
+
     def contradicts(self, entry: Entry, sites: Sequence[str]) -> bool:
         """Whether an earlier attempt, with these sites, sent something else at this step."""
         query = (

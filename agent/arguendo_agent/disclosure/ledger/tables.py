@@ -37,7 +37,7 @@ def _version_2(db: sqlite3.Connection) -> None:
     db.execute("ALTER TABLE entries ADD COLUMN rho REAL NOT NULL DEFAULT 0.0")
     db.execute("CREATE INDEX costs ON entries (run, rho) WHERE rho > 0")
     db.execute("CREATE INDEX charges_by_entry ON charges (entry)")
-    # `subject` is the chain's key, the run that ended, or the heads whose loss was accepted.
+    # `subject` is the chain's key, what was signed, the run that ended, or the lost heads.
     db.execute(
         "CREATE TABLE events (id INTEGER PRIMARY KEY, time TEXT, kind TEXT, subject TEXT, "
         "note TEXT, rows INTEGER, rho REAL)"
