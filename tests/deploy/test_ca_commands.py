@@ -100,8 +100,26 @@ def test_a_revocation_reaches_the_cas_roster_and_any_other_that_is_written(ca, t
     ca("enrol", "site", "south", "--out", "south", "--roster", "live.toml")
     (key,) = roster(tmp_path)["revoked"]
     assert key in (tmp_path / "live.toml").read_text()
-    ca("remove", "site", "north", "--roster", where)
-    assert roster(tmp_path)["sites"] == []
+
+
+def test_another_studys_roster_is_left_alone(ca, tmp_path):
+    ca("create", "--ca", "other")
+    ca("enrol", "site", "north", "--out", "north")
+    ca("enrol", "site", "north", "--out", "theirs", "--ca", "other")
+    before, theirs = contents(tmp_path / "ca"), ("--roster", "other/roster.toml")
+    refused = ca("revoke", "theirs/cert.pem")
+    assert (refused.exit_code, "is not from the CA in ca" in refused.stderr) == (2, True)
+    assert "in other/roster.toml. Enrol" in ca("revoke", "theirs/cert.pem", *theirs).stdout
+    assert "ca/roster.toml still lists site north" in ca("remove", "site", "north", *theirs).stderr
+    assert contents(tmp_path / "ca") == before
+
+
+def test_revoking_in_a_roster_that_lacks_the_party_is_warned_of(ca):
+    ca("enrol", "site", "south", "--out", "south")
+    ca("enrol", "site", "St. Mary", "--out", "mary", "--roster", "live.toml")
+    assert "the key still works" in ca("revoke", "mary/cert.pem").stderr
+    done = ca("revoke", "mary/cert.pem", "--roster", "live.toml")
+    assert ("in live.toml and ca/roster.toml" in done.stdout, done.stderr) == (True, "")
 
 
 def test_a_revoked_key_is_not_certified_again_but_its_site_is(ca, tmp_path):

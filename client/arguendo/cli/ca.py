@@ -1,12 +1,14 @@
 """`arguendo ca`: a study's certificates and roster."""
 
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from arguendo.cli import options
+from arguendo_core.errors import InputError
 
 if TYPE_CHECKING:
     from arguendo_core.net.identity import Identity
@@ -198,8 +200,12 @@ def remove(role: str, name: str, ca_folder: Path, roster: Path | None) -> None:
     from arguendo.deploy import authority
 
     who, roster = _identity(role, name), roster or ca_folder / authority.ROSTER
-    authority.remove(who, ca_folder, roster)
+    authority.remove(who, roster)
     click.echo(f"Removed {who} from {roster}.")
+    with suppress(InputError):
+        if authority.lists(own := ca_folder / authority.ROSTER, who):
+            warning = f"{own} still lists {who}. If it is this study's, remove {name} there too."
+            click.echo(f"Warning: {warning}", err=True)
 
 
 @ca.command()
@@ -220,5 +226,9 @@ def revoke(certificate: Path, ca_folder: Path, roster: Path | None) -> None:
     from arguendo.deploy import authority
 
     roster = roster or ca_folder / authority.ROSTER
-    name = authority.revoke(certificate, ca_folder, roster)
-    click.echo(f"Revoked that key of {name}, in {roster}. Enrol the party again with a new key.")
+    name, rosters = authority.revoke(certificate, ca_folder, roster)
+    where = " and ".join(map(str, rosters))
+    click.echo(f"Revoked that key of {name}, in {where}. Enrol the party again with a new key.")
+    if not authority.lists_holder(roster, certificate):
+        warning = f"{roster} does not list that party. If the coordinator reads another roster"
+        click.echo(f"Warning: {warning}, the key still works: give that one as --roster.", err=True)

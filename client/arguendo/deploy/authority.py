@@ -109,10 +109,13 @@ def enrol(
     ]
 
 
-def revoke(certificate_file: Path, ca_folder: Path, roster: Path) -> str:
-    """Gives the name in the certificate."""
+def revoke(certificate_file: Path, ca_folder: Path, roster: Path) -> tuple[str, list[Path]]:
+    """Gives the name in the certificate, and the rosters that now refuse its key.
+
+    The roster of the CA that issued it is one of them, since it may be copied over the other.
+    """
     try:
-        certificate = x509.load_pem_x509_certificate(_pem(certificate_file))
+        certificate, *above = x509.load_pem_x509_certificates(_pem(certificate_file))
     except ValueError as error:
         raise InputError(f"{certificate_file} is not a PEM certificate.") from error
     names = pki.names_in(_pem(certificate_file))
@@ -121,27 +124,46 @@ def revoke(certificate_file: Path, ca_folder: Path, roster: Path) -> str:
             f"{certificate_file} is not the certificate of a site or an operator. If the "
             "coordinator's key or the CA's is lost, make a new CA."
         )
-    for path in _with_own(roster, ca_folder):
+    rosters, own = [roster], ca_folder / ROSTER
+    if own.exists() and (ca_folder / CA).exists():
+        try:
+            trusted = x509.load_pem_x509_certificates(_pem(ca_folder / CA))
+        except ValueError as error:
+            raise InputError(f"{ca_folder / CA} is not a PEM certificate.") from error
+        issued = chain.path_up(certificate, [*above, *trusted])[-1] in trusted
+        if own.resolve() != roster.resolve():
+            rosters += [own] * issued
+        elif not issued:
+            raise InputError(
+                f"{certificate_file} is not from the CA in {ca_folder}. Give its own study's --ca "
+                "or --roster."
+            )
+    for path in rosters:
         save_roster(path, _revoking(load_roster(path), chain.key_id(certificate)))
-    return ", ".join(names)
-
-
-def _with_own(roster: Path, ca_folder: Path) -> list[Path]:
-    """Whoever is shut out leaves the CA's own roster too, which may be copied over the other."""
-    return [roster, *filter(Path.exists, [ca_folder / ROSTER])]
+    return ", ".join(names), rosters
 
 
 def _revoking(members: Roster, *keys: str) -> Roster:
     return members.model_copy(update={"revoked": tuple(dict.fromkeys([*members.revoked, *keys]))})
 
 
-def remove(who: Identity, ca_folder: Path, roster: Path) -> None:
-    names = _listed(load_roster(roster), who)
-    if who.name not in names:
+def remove(who: Identity, roster: Path) -> None:
+    members = load_roster(roster)
+    if who.name not in (names := _listed(members, who)):
         raise InputError(f"{roster} does not list {who}. It lists: {', '.join(names) or 'none'}.")
-    for path in _with_own(roster, ca_folder):
-        members = load_roster(path)
-        save_roster(path, _listing(members, who, {*_listed(members, who)} - {who.name}))
+    save_roster(roster, _listing(members, who, {*names} - {who.name}))
+
+
+def lists(roster: Path, who: Identity) -> bool:
+    return roster.exists() and who.name in _listed(load_roster(roster), who)
+
+
+def lists_holder(roster: Path, certificate_file: Path) -> bool:
+    members = load_roster(roster)
+    parties = [Identity("site", name) for name in members.sites]
+    parties += [Identity("operator", name) for name in members.operators]
+    starts = tuple(who.dns_name("") for who in parties)
+    return any(name.startswith(starts) for name in pki.names_in(_pem(certificate_file)))
 
 
 def save_roster(path: Path, members: Roster) -> None:
