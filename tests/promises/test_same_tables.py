@@ -63,7 +63,11 @@ def test_generated_files_read_as_they_did(release, tmp_path):
     rows = pd.RangeIndex(110_000)
     late = {"x": rows // 30, "y": rows.where(rows > 60_000, 0) * 3, "z": rows % 7, "class": "a"}
     pd.DataFrame(late).to_csv(folder / "long.csv", index=False)
+    # It depends on where a key first appears, too.
+    keys = {"class": 0, "a": 0, "b": 3, "c": 10_000, "d": 17_600, "e": 17_601}
+    records = ({k: n % (3 + at) for k, at in keys.items() if n >= at} for n in range(30_000))
+    (folder / "late.jsonl").write_text("\n".join(map(json.dumps, records)))
     release.run(Path(__file__).with_name("read_tables.py"), folder, tmp_path / "then.json")
     then = {name: r for name, r in json.loads((tmp_path / "then.json").read_text()).items() if r}
-    assert len(then) >= 40 and then.keys() >= {"0.csv", "long.csv"}
+    assert len(then) >= 40 and then.keys() >= {"0.csv", "long.csv", "late.jsonl"}
     assert [name for name in then if reading_of(folder / name) != then[name]] == []

@@ -125,7 +125,23 @@ def test_a_rare_case_may_come_first(tmp_path):
 
 @pytest.mark.parametrize(
     "name",
-    ["rownames", "row.names", "Row Labels", "...1", "X", "V1", "_n", "Obs", "level_0", "_c0", ""],
+    [
+        "rownames",
+        "row.names",
+        "Row Labels",
+        "...1",
+        "X",
+        "V1",
+        "_n",
+        "Obs",
+        "level_0",
+        "_c0",
+        "",
+        "Unnamed..0",
+        "Spalte1",
+        "VAR1",
+        "_OBS_",
+    ],
 )
 def test_row_labels_are_kept_out(name):
     labels = np.random.default_rng(0).permutation(200)[:60] + 1
@@ -268,6 +284,10 @@ def test_months_and_packed_times_are_dates_where_the_study_says_so(tmp_path, cel
         "%Y-%m-%d %I:%M:%S%pEST",
         "%d/%b/%Y:%H:%M:%S +0000",
         "%Y-%m-%d %H:%M:%S CET",
+        "%Y-%m-%d %H:%M:%S SGT",
+        "%Y-%m-%d %H:%M:%S +0000 UTC",
+        "%d/%m/%Y %I:%M:%S p. m.",
+        "%b %d %Y %I:%M:%S:000%p",
         "%Y-%m-%d %H:%M America/New_York",
         "%Y-%m-%dT19:00+01:00[Europe/Paris]",
         "%a %b %d %H:%M:%S EST %Y",
@@ -283,6 +303,46 @@ def test_months_and_packed_times_are_dates_where_the_study_says_so(tmp_path, cel
 def test_other_programs_date_times(tmp_path, form):
     cells = [f"{datetime(1970, 1, 1, 18) + timedelta(days=n * 20):{form}}" for n in range(20)]
     assert column(tmp_path, cells)["x"] == [0.75 + 20 * n for n in range(20)]
+
+
+@pytest.mark.parametrize(
+    ("form", "noted"),
+    [
+        ("{}-janv.-2022", True),
+        ("{} de enero de 2022", True),
+        ("{}. März 2022", True),
+        ("{}:25.4", True),
+        ("2:04:24:{}", True),
+        ("20{}-03", True),
+        ("2024-01-{} 1830", True),
+        ("1:{}0", False),
+        ("555-1{}-4567", False),
+        ("{} Main Street", False),
+    ],
+)
+def test_dates_and_times_that_stay_categories_get_a_note(tmp_path, caplog, form, noted):
+    assert isinstance(column(tmp_path, [form.format(n) for n in range(10, 28)] * 3)["x"][0], str)
+    assert ("look like dates or times" in caplog.text) == noted
+
+
+@pytest.mark.parametrize(
+    ("cells", "note"),
+    [
+        (["900000000000207008", "900000000000207009"], "only 15 or 16 of these digits"),
+        (["008.45", "38.9"], "despite leading zeros"),
+    ],
+)
+def test_codes_that_a_number_cannot_hold_get_a_note(tmp_path, caplog, cells, note):
+    column(tmp_path, cells * 2)
+    assert note in caplog.text
+    assert column(tmp_path, cells, columns={"x": {"type": "category"}})["x"] == cells
+
+
+def test_a_decimal_comma_before_a_unit(tmp_path):
+    typed = {"columns": {"x": {"type": "number"}}}
+    assert column(tmp_path, ["0,5%", "12%"], delimiter=";", **typed)["x"] == [0.5, 12]
+    with pytest.raises(DataError, match="set decimal"):
+        column(tmp_path, ["0,5%", "12%"], **typed)
 
 
 @pytest.mark.parametrize("day", ["", "2024-01-31 "])
@@ -310,6 +370,10 @@ def test_a_file_with_no_header_takes_column_names(tmp_path, copies):
         contents(path)
     expected = {name: cells * copies for name, cells in EXPECTED.items()}
     assert contents(path, files={"site.csv": {"column_names": HEADER}}) == expected
+    with pytest.raises(DataError, match="set header_row = 1"):
+        contents(
+            save(tmp_path, as_csv(), "headed.csv"), read={"column_names": [*"abcdef", "class"]}
+        )
     with pytest.raises(DataError, match="row 1 has 7 cells, but column_names has 6"):
         contents(path, read={"column_names": HEADER[1:]})
 

@@ -43,6 +43,28 @@ def test_a_table_unlike_the_training_rows_gets_a_warning(model, changes, doubt, 
     assert (doubt or "") in caplog.text
 
 
+@pytest.mark.parametrize("strategy", ["sealed", "centralized"])
+@pytest.mark.parametrize(
+    ("trained", "new"), [(("yes", "no"), ("Sí", "No")), ((1, 0), (-1, 0)), ((1, 0), (1, 0))]
+)
+def test_an_unknown_spelling_of_a_rare_yes_gets_a_warning(strategy, trained, new, caplog):
+    def table(yes, no):
+        return pd.DataFrame({"smoker": [no, no, no, yes] * 20, "class": [0, 0, 0, 1] * 20})
+
+    model = arguendo.learn([table(*trained)], "class", strategy=strategy).model
+    caplog.clear()
+    right = model.predict(table(*new)).tolist() == [0, 0, 0, 1] * 20
+    assert right != ("row 4, column 'smoker'" in caplog.text)
+
+
+@pytest.mark.parametrize(
+    ("wards", "noted"), [(["west"] * 9 + ["E"] * 3, True), (["west", "east"] * 5 + [*"xy"], False)]
+)
+def test_a_value_that_outnumbers_a_known_category_gets_a_warning(wards, noted, caplog):
+    open_rows(SUMMARISED, pd.DataFrame(LIKE | {"ward": wards}))
+    assert ("row 10, column 'ward'" in caplog.text, len(caplog.records)) == (noted, noted)
+
+
 def test_one_stray_number_is_named(caplog):
     open_rows(SUMMARISED, pd.DataFrame(LIKE | {"age": [*LIKE["age"][1:], -999]}))
     assert "row 12, column 'age': a value far" in caplog.text

@@ -329,6 +329,62 @@ def test_a_statistics_package_s_file(tmp_path, suffix):
     assert contents(tmp_path / f"site.{suffix}") == contents(table)
 
 
+def package_file(tmp_path, suffix, values, display):
+    write = getattr(pyreadstat, f"write_{suffix.replace('xpt', 'xport')}")
+    table = pd.DataFrame({"x": [*values, None], "CLASS": "a"}).astype({"x": float})
+    write(table, tmp_path / f"site.{suffix}", variable_format={"x": display})
+    return tmp_path / f"site.{suffix}"
+
+
+@pytest.mark.parametrize(
+    ("suffix", "display"),
+    [("sav", "TIME8"), ("sav", "DTIME11"), ("xpt", "TIME8."), ("xpt", "HHMM5.")],
+)
+def test_a_package_s_durations_do_not_wrap_at_a_day(tmp_path, suffix, display):
+    path = package_file(tmp_path, suffix, [30.5 * 3600, -1800], display)
+    assert contents(path)["x"] == [30.5, -0.5, None]
+
+
+@pytest.mark.parametrize(
+    ("suffix", "display", "count", "expected"),
+    [
+        ("dta", "%tdDD/NN/CCYY", 3654, 1),
+        ("dta", "%dM_d,_CY", 3654, 1),
+        ("dta", "%tcDDmonCCYY_HH:MM", 3654.5 * 86_400_000, 1.5),
+        ("dta", "%tcHH:MM", 3654.5 * 86_400_000, 12),
+        ("dta", "%tw", 522, 14),
+        ("dta", "%tm", 121, 31),
+        ("dta", "%tq", 41, 90),
+        ("dta", "%th", 21, 181),
+        ("dta", "%ty", 1970, 1970),
+        ("xpt", "MONYY7.", 3654, 1),
+        ("xpt", "E8601DA10.", 3654, 1),
+        ("xpt", "DATEAMPM.", 3654.5 * 86_400, 1.5),
+        ("xpt", "DATETIME20.", 3654.5 * 86_400, 1.5),
+        ("xpt", "BEST12.", 3654, 3654),
+        ("sav", "MOYR8", 141_459 * 86_400, 31),
+        ("sav", "EDATE10", 141_459 * 86_400, 31),
+    ],
+)
+def test_a_display_format_says_what_a_package_counts(tmp_path, suffix, display, count, expected):
+    assert contents(package_file(tmp_path, suffix, [count], display))["x"] == [expected, None]
+
+
+@pytest.mark.parametrize(
+    ("display", "counts", "message"),
+    [("%9.0g", [22_650], "row 1.*no date format"), ("%td", [1, 2, 1e12], "row 3.*not a date")],
+)
+def test_a_count_that_names_no_day_is_refused(tmp_path, display, counts, message):
+    with pytest.raises(DataError, match=message):
+        contents(package_file(tmp_path, "dta", counts, display), columns={"x": {"type": "date"}})
+
+
+def test_stata_s_float_is_the_number_that_it_shows(tmp_path):
+    table = pd.DataFrame({"x": np.array([2.3, np.nan], np.float32), "CLASS": ["a", "b"]})
+    table.to_stata(tmp_path / "site.dta", write_index=False)
+    assert contents(tmp_path / "site.dta")["x"] == [2.3, None]
+
+
 def test_a_sas_data_set(tmp_path, unavailable):
     if not shutil.which("readstat"):
         unavailable("only the readstat command can write a .sas7bdat file")
@@ -358,20 +414,20 @@ def test_value_labels_and_declared_missing_values(tmp_path, suffix, caplog):
 
 ARFF = """% A comment
 @relation 'heart study'
-@attribute 'the age' numeric
+@attribute 'the age' integer
 @attribute grade {1, 2}
 @attribute pain {none, 'très, fort'}
 @attribute seen date "yyyy-MM-dd"
 @attribute class {a, b}
 @data
-63,1,none,1970-01-02,a
+63.5,1,none,1970-01-02,a
 ?,2,'très, fort',?,b
 """
 
 
 def test_arff(tmp_path):
     assert contents(save(tmp_path, ARFF, "site.arff")) == {
-        "the age": [63, None],
+        "the age": [63.5, None],
         "grade": ["1", "2"],
         "pain": ["none", "très, fort"],
         "seen": [1, None],

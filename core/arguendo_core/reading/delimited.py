@@ -107,7 +107,7 @@ def _rows(
             raise too_long(place) from None
         raise DataError(
             f"{place}: a quoted cell is not closed, or text follows its closing quote. Inside "
-            'quotes, write a quote twice ("").'
+            'quotes, write a quote twice (""). If spaces part the cells, set delimiter = " ".'
         ) from None
 
 

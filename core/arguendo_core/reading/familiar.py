@@ -1,7 +1,7 @@
 """New rows beside what a model knows of the rows that it was trained on."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -41,6 +41,12 @@ def _landmarks(conditions: list[Condition]) -> list[float]:
     return sorted(set(filter(np.isfinite, ends)))
 
 
+def _is_binary(summary: ColumnSummary | None, conditions: list[Condition]) -> bool:
+    if summary is None:
+        return _landmarks(conditions) in ([0], [0.5])
+    return (summary.low, summary.high) == (0, 1)
+
+
 def reading_schema(model: RuleModel) -> Schema:
     """The model's schema, with aliases for every way to write its columns of yes and no."""
     study, named, conditions = model.schema.study, model.named_categories(), _conditions(model)
@@ -54,8 +60,7 @@ def reading_schema(model: RuleModel) -> Schema:
         settings = columns.get(name) or study.column(name)[1]
         known = {*named.get(column.name, ()), *map(vocabulary.key, settings.categories)}
         complete = bool(settings.categories or (summary and summary.categories))
-        ends = _landmarks(conditions[column.name])
-        binary = ends in ([0], [0.5]) if summary is None else (summary.low, summary.high) == (0, 1)
+        binary = _is_binary(summary, conditions[column.name])
         if column.kind is Kind.NUMBER and binary and not settings.ordered:
             known, complete = {"0", "1"}, False
         words = vocabulary.ColumnWords(study, settings)
@@ -92,20 +97,35 @@ def doubts(model: RuleModel, table: Table) -> Iterator[tuple[str, Mask, str]]:
                 "no value" + ("" if summary.missing is None else ", unlike in training"),
             )
         elif isinstance(cells, Categories) and name in named:
-            known = {*named[name], *vocabulary.booleans(named[name], False)}
-            unknown = (cells.recoded(sorted(known)) < 0) & ~gaps
-            # Rules name only some of the categories, and a summary all but the rare ones.
-            if (
-                unknown.sum() > (~gaps).sum() * 0.5
-                if summary.categories
-                else (unknown | gaps).all()
-            ):
+            if (unknown := _unknown(cells, named[name], summary)).any():
                 listed = ", ".join(map(repr, sorted(named[name])[:5]))
                 yield name, unknown, f"a value that the model does not know (it knows {listed})"
         elif isinstance(cells, Numbers) and not gaps.all():
             far = _far(cells.values, summary, _landmarks(conditions[name]))
             if far.any():
                 yield name, far, "a value far from those that the model was trained on"
+            elif _is_binary(summaries.get(name), conditions[name]):
+                # Access writes yes as -1, and codebooks often have 1 and 2.
+                codes = set(np.unique(cells.values[~gaps])[:3].tolist())
+                odd = np.isin(cells.values, [-1, 2])
+                if odd.any() and (codes <= {-1, 0} or (codes <= {1, 2} and name in summaries)):
+                    yield name, odd, "a code other than the 0 and 1 that the model knows"
+
+
+def _unknown(cells: Categories, named: Collection[str], summary: ColumnSummary) -> Mask:
+    """The rows with a category that the model does not know, unless training had their like.
+
+    Rules name only some of the categories, and a summary all but the rare ones.
+    """
+    yes_and_no, filled = vocabulary.booleans(named, False), cells.codes >= 0
+    unknown = (cells.recoded(sorted({*named, *yes_and_no})) < 0) & filled
+    commonest = np.bincount(cells.codes[unknown]).max(initial=0)
+    rarest = np.bincount(cells.recoded(sorted(named)) + 1, minlength=len(named) + 1)[1:].min()
+    if summary.categories:
+        # A common value may be another spelling of a category that it outnumbers.
+        respelt = commonest > max(rarest, filled.sum() / 20)
+        return unknown & bool(yes_and_no or respelt or 2 * unknown.sum() > filled.sum())
+    return unknown & bool((unknown == filled).all() or (yes_and_no and not rarest))
 
 
 def _far(values: np.ndarray, summary: ColumnSummary, thresholds: list[float]) -> Mask:

@@ -125,7 +125,7 @@ class Field:
     @cached_property
     def decimal(self) -> str:
         """The column's likeliest decimal mark. `numbers` refuses it if it is only a guess."""
-        if self._layout.decimal or not (marks := self.context.marks()):
+        if self._layout.decimal or (marks := self.context.marks()) is None:
             return self._layout.decimal or "."
         return self.mark or ("," if marks == {","} else ".")
 
@@ -265,8 +265,12 @@ class Field:
         else:
             advice += "list it under missing or aliases for the column"
             advice += "" if self.settings.type else ', or set type = "category"'
+        if noun == "date" and self.values.has(notation.LIKE_DURATION):
+            advice += ". In a workbook, durations of over 24 hours need the format [h]:mm"
         if self._layout.header_row and not others and (unreadable[0] or unreadable[-1]):
             advice += f". If the row holds units or totals, set skip_rows = [{row}]"
+        elif self._layout.header_row == 0 and unreadable[0]:
+            advice += f". If the row is a header, set header_row = {row}"
         public = f"has values that are not {noun}s"
         raise self.error(f"not a {noun}{also}. {advice}.", public, unreadable)
 
@@ -291,6 +295,14 @@ class Field:
         return sorted(readings, key=lambda days: int(np.isinf(days).sum()))
 
     def dates(self) -> Floats:
+        counts_days = self._layout.format in ("stata", "sas", "spss")
+        if counts_days and (counts := self.values.where(notation.SERIAL) & ~self.blank).any():
+            raise self.error(
+                "a number with no date format, whose days could count from 1960 or from Excel's "
+                "1900. Give the variable a date format, and save the file again.",
+                "has numbers with no date format",
+                counts,
+            )
         values, other = self._readable(self.as_dates[0], "date"), self.as_dates[-1]
         if (differ := (values != other) & ~np.isnan(values)).any() and not np.isinf(other).any():
             raise self._ambiguous(

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import hashlib
 import json
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from itertools import islice, pairwise
 from pathlib import PurePath
 from typing import Any, TypeAlias
@@ -51,7 +51,8 @@ class Grid:
 
     `categorical` holds the positions of columns that the source itself marks as categories.
     `empty_rows` numbers the rows under the header that were left out because every cell was empty.
-    `batches` are the sizes of the first and the later batches of rows in the digest.
+    The digest takes rows in batches up to each of the `ends`, and a column that came `late` takes
+    its first, empty rows in one.
     """
 
     origin: str
@@ -61,14 +62,15 @@ class Grid:
     rows: NDArray[np.int64]
     categorical: frozenset[int] = frozenset()
     empty_rows: tuple[int, ...] = ()
-    batches: tuple[int, int] = (batch_rows(1), batch_rows(1))
+    ends: Sequence[int] = range(0, MAX_ROWS, batch_rows(1))
+    late: Mapping[str, int] = field(default_factory=dict)
 
     def digest(self) -> str:
         """Ledgers know a table by this, so a change to it would charge the same rows again."""
         digest = hashlib.sha256(ascii(self.headers).encode() + self.rows.tobytes())
-        first, later = self.batches
-        ends = sorted({0, *range(first, len(self.rows), later), len(self.rows)})
-        for column in self.columns:
+        for header, column in zip(self.headers, self.columns, strict=True):
+            first, last = self.late.get(header, 0), len(self.rows)
+            ends = sorted({first, *(end for end in self.ends if first < end < last), last})
             for chunk in _chunks(column, ends) if isinstance(column, Texts) else [column.tobytes()]:
                 digest.update(len(chunk).to_bytes(8) + chunk)
         return digest.hexdigest()
@@ -82,10 +84,9 @@ def _chunks(column: Texts, ends: list[int]) -> Iterator[bytes]:
         if (coded := min((end for end in ends if end > past), default=ends[-1])) <= size:
             break
     yield _joined(texts[: int(codes[:coded].max(initial=0)) + 1])
-    yield b""
     if column.holds("\0"):
         column = Texts(pc.replace_substring(column.texts, "\0", ""), column.codes)
-    for start, end in pairwise(ends):
+    for start, end in pairwise([0, *ends]):
         if end <= coded:
             yield codes[start:end].astype(np.uint16).tobytes()
         else:
@@ -137,6 +138,7 @@ class Collector:
         self._columns = [Gatherer(len(headers)) for _ in headers]
         self._rows = [np.empty(0, np.int64)]
         self._size = 0
+        self._late: dict[str, int] = {}
 
     def add_rows(self, rows: Iterable[Row]) -> None:
         remaining = iter(rows)
@@ -151,6 +153,7 @@ class Collector:
         rows = np.asarray(numbers, np.int64)
         check_size(self.origin, self._size + len(rows), len(columns))
         while len(self._columns) < len(columns):
+            self._late[self.headers[len(self._columns)]] = self._size
             self._columns.append(Gatherer(len(columns)))
             self._columns[-1].add(strings([""] * self._size))
         for header, column, cells in zip(self.headers, self._columns, columns, strict=True):
@@ -167,8 +170,10 @@ class Collector:
             columns.append(self._columns.pop(0).texts())
         pa.default_memory_pool().release_unused()
         headers, rows = tuple(self.headers), np.concatenate(self._rows)
-        batches = self._first_batch, batch_rows(len(headers))
-        return Grid(self.origin, self.layout, headers, tuple(columns), rows, batches=batches)
+        ends, late = [self._first_batch], self._late
+        while (end := ends[-1]) < len(rows):
+            ends.append(end + batch_rows(len(headers) - sum(row >= end for row in late.values())))
+        return Grid(self.origin, self.layout, headers, tuple(columns), rows, ends=ends, late=late)
 
 
 def collect(origin: str, layout: Layout, headers: list[str], rows: Iterable[Row]) -> Grid:

@@ -16,8 +16,8 @@ _PREFIXES = (
 )
 # What R, pandas, Spark, Stata, SAS, SPSS and spreadsheets call their row labels.
 _ROW_LABELS = (
-    r"_?row[\W_]?(names?|labels?)_?|(column ?|unnamed: |\.\.\.|_c|level_|__index_level_)[\d._]+"
-    r"|_n_?|obs|\$casenum|_?rowid_?"
+    r"_?row[\W_]?(names?|labels?)_?|(\.\.\.|_c|level_|__index_level_|unnamed[\W_]*)[\d._]+"
+    r"|(columna?|colonn[ae]|coluna|spalte|kolom) ?[\d._]+|_n_?|_?obs_?|\$casenum|_?rowid_?"
 )
 _NUMBERED = re.compile(
     rf"(({_THINGS}|{_PREFIXES})[\W_]*)?(id|no|nr|num|number|key|index|idx|code|ref|#)\.?|{_THINGS}"
@@ -27,7 +27,7 @@ _NAMED = re.compile(
     r"(.*[\W_]|first|last|full|sur|user)?(name|e-?mail|(tele)?phone([\W_]?number)?|address)"
 )
 # Programs give these to a first column that has no header, but so do people to a measurement.
-MADE_UP = re.compile(r"X(\.?1)?|V1|Var1|F1|field1|rn|A")
+MADE_UP = re.compile(r"X(\.?1)?|[Vv]1|(?i:var0*1)|F1|field1|rn|A")
 
 
 def numbered(header: str) -> bool:

@@ -16,6 +16,11 @@ SMALL_CODES = 20
 
 # A blood pressure, a time, a value below a limit, a range.
 _MEASURED = r"[<>≤≥~]?=? ?[\d.,]{1,7}( ?[-–] ?[\d.,]{1,3}|([:/][\d.,]{1,6}){1,2})?"
+# A clock, a month's name in any language, or a year and a month. No reader need know the form.
+_LIKE_TIME = (
+    r".*\d:[0-5]\d(\D.*)?|\d\d?(\.|[ .-]*[^\d\s]{0,2})[-/ ]+\pL{3,10}\.?[-/ ]+(de )?\d\d(\d\d)?"
+    r"|(19|20)\d\d[-/](0[1-9]|1[0-2])(\D.*)?"
+)
 _SERIALS = 32_874, 51_136  # 1990 to 2040, as a spreadsheet counts days
 # What codebooks write for a missing number: 99, 998, -9999, 888 and the like.
 _CODES = [int(a * n + b) for n in range(1, 9) for a, b in ("99", "98", "97", "88", "77")]
@@ -60,6 +65,11 @@ def mostly_dates(field: Field) -> bool:
     return field.mostly(np.isfinite(field.as_dates[0]) | np.isfinite(field.as_dates[-1]))
 
 
+def _unread_times(field: Field) -> bool:
+    rows = field.values.where(_LIKE_TIME)
+    return field.mostly(rows) and field.values.variety(rows) > FEW
+
+
 def describe(field: Field) -> ColumnProfile:
     """Raises `DataError` for what no other site's rows could explain."""
     column = _described(field)
@@ -96,10 +106,7 @@ def _described(field: Field) -> ColumnProfile:
         _warn_of_sentinels(field, distinct)
         if distinct[0] >= _SERIALS[0] and distinct[-1] <= _SERIALS[1] and not few:
             field.warn('these may be a spreadsheet\'s dates. If they are, set type = "date".')
-        if not field.typed and whole(distinct) and field.values.has(r"0\d+"):
-            field.warn('read as numbers despite leading zeros. For codes, set type = "category".')
-        elif not field.typed and field.values.codes is not None:
-            _warn_of_last_zeros(field)
+        _warn_of_codes(field, distinct)
         return ColumnProfile(name, Kind.NUMBER, varied=not few)
     if not identifiers.numbered(name) and mostly_dates(field):
         field.dates()
@@ -110,6 +117,11 @@ def _described(field: Field) -> ColumnProfile:
             field.numbers()
             field.warn('read as hours, so 18:30 is 18.5. For labels, set type = "category".')
             return ColumnProfile(name, Kind.NUMBER, varied=times > FEW)
+    if not identifiers.numbered(name) and _unread_times(field):
+        field.warn(
+            "these look like dates or times, in a form that is not read as such. Export them as in "
+            '2024-01-31 18:30:00, or give the column type = "date" or "category".'
+        )
     if _unique_text(field):
         return ColumnProfile(name, Kind.CATEGORY, identifier=True)
 
@@ -145,6 +157,18 @@ def _warn_of_sentinels(field: Field, distinct: Floats) -> None:
                 "If it is one, list it under missing in the study schema.",
                 np.isin(field.numbers(), codes[apart]),
             )
+
+
+def _warn_of_codes(field: Field, distinct: Floats) -> None:
+    advice = 'For codes, set type = "category".'
+    if 2**53 <= distinct[-1] < 2**64 and whole(distinct):
+        field.warn(f"read as numbers, which keep only 15 or 16 of these digits. {advice}")
+    elif field.typed or not (field.values.codes is not None or whole(distinct)):
+        return
+    elif field.values.has(r"0\d+([.,]\d+)?"):
+        field.warn(f"read as numbers despite leading zeros. {advice}")
+    else:
+        _warn_of_last_zeros(field)
 
 
 def _warn_of_last_zeros(field: Field) -> None:

@@ -105,12 +105,18 @@ _MONTHS = {
     for month, name in enumerate(_MONTH_NAMES.split(), 1)
     for spelling in (name, name[:3], name[:4])
 }
-_SECOND = r"(?P<second>[0-5]\d(?:[.,]\d+)?)"
-_HALF = r" ?(?:(?P<half>[ap])\.?m\.?(?![a-z]*/))?"  # which America/Lima is not
+_SECOND = r"(?P<second>[0-5]\d(?:[.,]\d+|:\d{3})?)"
+_POINT = str.maketrans(",:", "..")
+_HALF = r" ?(?:(?P<half>[ap])(?:\. ?)?m\.?(?![a-z]*/))?"  # which America/Lima is not
 # Only an offset counts. A name such as CST stands for several zones.
+_NAME = (
+    r"[A-Z]{1,2}[ADES]T|[A-Z][A-Za-z]+/[A-Z][\w/]+"
+    r"|(?:AR|BO|BR|CL|CO|E|HK|IC|MY|NP|PH|PK|PY|SG|TR|UY|UZ)T|MS[DK]|WIB"
+)
 _ZONE = (
-    r" ?(?:z|utc|gmt|z? ?[(\[]utc[)\]]|(?-i:[A-Z]{1,2}[ADES]T|[A-Z][A-Za-z]+/[A-Z][\w/]+)|h|uhr)?"
-    r"(?:(?P<ahead>[+-])(?P<hours>\d\d?):?(?P<minutes>\d\d)?(?: ?[(\[][a-z _/]+[)\]])?)?"
+    rf" ?(?:z|utc|gmt|z? ?[(\[]utc[)\]]|(?-i:{_NAME})|h|uhr)?"
+    r"(?:(?P<ahead>[+-])(?P<hours>\d\d?):?(?P<minutes>\d\d)?"
+    rf"(?: ?[(\[][a-z _/]+[)\]]| (?:utc|gmt|(?-i:{_NAME})))?)?"
 )
 # An hour needs minutes, am or pm, or two digits after a T. Else it may be a room or a number.
 _TIME = (
@@ -146,7 +152,7 @@ _DECLARED_DATES = [
 # Every date matches this, in RE2 too, and most other text does not.
 _MONTH = "|".join(name[:3] for name in _MONTH_NAMES.split())
 LIKE_DATE = rf"(?i:(?:\D+ )?(?:\d+[-/.年] ?\d+[-/.月]|\d{{8}}[T ]|\d*\D{{0,4}}(?:{_MONTH})\D*\d).*)"
-_SERIAL = re.compile(r"\d{5}([.,]\d+)?")  # a spreadsheet's date that has lost its format
+SERIAL = r"\d{5}([.,]\d+)?"  # a spreadsheet's date that has lost its format
 _SERIAL_EPOCH = 25_569
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _ONE_DAY = timedelta(days=1)
@@ -179,7 +185,7 @@ def days(cell: str, order: str, declared: bool = False) -> float:
     >>> days("02/01/1970 12:00", "dmy"), days("02/01/1970", "mdy")
     (1.5, 31.0)
     """
-    if declared and _SERIAL.fullmatch(cell):
+    if declared and re.fullmatch(SERIAL, cell):
         return float(cell.replace(",", ".")) - _SERIAL_EPOCH
     parts = date_parts(cell, declared)
     if not parts:
@@ -191,7 +197,7 @@ def days(cell: str, order: str, declared: bool = False) -> float:
     if len(parts["year"]) == 2:
         year += 1900 if year >= 69 else 2000  # as POSIX has it
     zone = timedelta(hours=int(parts.get("hours", 0)), minutes=int(parts.get("minutes", 0)))
-    seconds = timedelta(seconds=float(parts.get("second", "0").replace(",", ".")))
+    seconds = timedelta(seconds=float(parts.get("second", "0").translate(_POINT)))
     try:
         month = _MONTHS.get(parts["month"].lower()) or int(parts["month"])
         day, minute = int(parts.get("day", 1)), int(parts.get("minute", 0))
@@ -233,7 +239,7 @@ def hours(cell: str) -> float:
     months = re.match(r"(?i)-?P[^T]*[HMS]", cell)  # in ISO 8601, only a T brings in the time
     if months or not parts.keys() - {"sign"}:
         return UNREADABLE
-    week, day, _, minute, second = (float(parts.get(u, "0").replace(",", ".")) for u in _UNITS)
+    week, day, _, minute, second = (float(parts.get(u, "0").translate(_POINT)) for u in _UNITS)
     clock, sign = 3600 * _hour(parts) + 60 * minute + second, -1 if "sign" in parts else 1
     # Python and pandas write minus one hour as "-1 day, 23:00:00".
     forward = re.search("(?i)d.*:", cell)

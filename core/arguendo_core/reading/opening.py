@@ -66,7 +66,7 @@ def read(
     `only` lists the headers (of nested rows, the top-level features) that a site's policy allows.
     The others are dropped before the study can rename or describe them.
     """
-    from arguendo_core.reading import database, delimited, records, typed
+    from arguendo_core.reading import database, delimited, packages, records, typed
     from arguendo_core.reading.flat import FlatSheet
 
     study = study or StudySchema()
@@ -83,8 +83,8 @@ def read(
         "jsonl": records.read_flat_records,
         "excel": typed.read_workbook,
         "parquet": typed.read_parquet,
-        "arff": typed.read_arff,
-    }.get(form, typed.read_statistics)
+        "arff": packages.read_arff,
+    }.get(form, packages.read_statistics)
     as_nested = partial(records.read_nested, source.path, source, study, only)
     try:
         grid = reader(source.path, source.model_copy(update={"format": form}))

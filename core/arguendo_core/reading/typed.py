@@ -1,9 +1,8 @@
-"""Sources whose cells have types: workbooks, Parquet, statistics packages' files, data frames."""
+"""Sources whose cells have types: workbooks, Parquet and data frames."""
 
 from __future__ import annotations
 
 import logging
-import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -13,7 +12,6 @@ import pyarrow as pa
 
 from arguendo_core.data.study import Layout
 from arguendo_core.errors import DataError
-from arguendo_core.reading.delimited import lines_of, opened
 from arguendo_core.reading.grid import Collector, Grid, Stored, check_size, empty, unsettled
 from arguendo_core.reading.header import Body
 from arguendo_core.reading.notation import written
@@ -22,7 +20,7 @@ from arguendo_core.reading.texts import Arrow, strings
 log = logging.getLogger("arguendo.reading")
 
 
-def _damaged(path: Path, kind: str, advice: str = "") -> DataError:
+def damaged(path: Path, kind: str, advice: str = "") -> DataError:
     return DataError(f"{path} is not {kind}, or is damaged. Export it again{advice}.")
 
 
@@ -41,7 +39,7 @@ def read_workbook(path: Path, layout: Layout) -> Grid:
             found = [book.get_sheet_by_name(name) for name in named]
     except CalamineError:
         advice = ', with no password or stray far cell, or set format = "csv" if it is text'
-        raise _damaged(path, "a workbook", advice) from None
+        raise damaged(path, "a workbook", advice) from None
     if not found and layout.sheet is None:
         raise empty(path)
     tables = [sheet for sheet in found if sheet.width > 1 and sheet.height > 1]
@@ -81,56 +79,10 @@ def read_parquet(path: Path, layout: Layout) -> Grid:
             check_size(str(path), file.metadata.num_rows, file.metadata.num_columns)
             table = file.read(use_threads=False)
         except (pa.ArrowException, OSError):
-            raise _damaged(path, "a Parquet file") from None
+            raise damaged(path, "a Parquet file") from None
     # pandas stores a shuffled frame's row numbers as a column of this name.
     table = table.drop_columns([n for n in table.column_names if n.startswith("__index_level_")])
     return read_frame(table, layout, str(path))
-
-
-def read_statistics(path: Path, layout: Layout) -> Grid:
-    """Stata, SAS and SPSS. The library gives their declared missing values as missing."""
-    import pyreadstat
-
-    kinds = {"stata": "dta", "sas": "sas7bdat", "spss": "sav", ".xpt": "xport"}
-    kind = kinds.get(path.suffix.lower()) or kinds[layout.format or ""]
-    catalogs = (path.with_suffix(".sas7bcat"), path.with_name("formats.sas7bcat"))
-    with path.open("rb") as file:
-        try:
-            reader = getattr(pyreadstat, f"read_{kind}")
-            columns, about = reader(file, encoding=layout.encoding, output_format="dict")
-            labels = about.value_labels
-            if layout.format == "sas" and (catalog := next(filter(Path.is_file, catalogs), None)):
-                labels = pyreadstat.read_sas7bcat(catalog, output_format="dict")[1].value_labels
-        except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, ValueError, OverflowError):
-            raise _damaged(path, f"a .{kind} file", ", or set encoding") from None
-    for name, values in columns.items():
-        names = labels.get(about.variable_to_label.get(name), {})
-        present = {value for value in values if written(value)}
-        if present <= names.keys():
-            columns[name] = [names.get(value) for value in values]
-        elif present & names.keys():
-            log.warning(
-                "%s, column %r: only some values have labels, so none is used. If those are codes "
-                "for a missing value, list them under missing.",
-                *(path, name),
-            )
-    return _grid(str(path), layout, columns.items())
-
-
-def read_arff(path: Path, layout: Layout) -> Grid:
-    # LIAC-ARFF, which has no wheel of its own. SciPy's reader refuses text and sparse files.
-    from sklearn.externals import _arff as arff
-
-    # The library knows no dates, and ours are told from text in any case.
-    dated = re.compile(r"""(?i)^(\s*@attribute\s+(?:'[^']*'|"[^"]*"|\S+)\s+)date\b.*""")
-    try:
-        with opened(path, layout) as file:
-            content = arff.load(dated.sub(r"\1string", line) for line in lines_of(file))
-    except (arff.ArffException, ValueError) as error:  # its message would quote the cell
-        raise _damaged(path, "an ARFF file", f", or see row {getattr(error, 'line', 1)}") from None
-    names, kinds = zip(*content["attributes"], strict=True)
-    columns = ((name, [row[n] for row in content["data"]]) for n, name in enumerate(names))
-    return _grid(str(path), layout, columns, [isinstance(kind, list) for kind in kinds])
 
 
 def read_frame(frame: Any, layout: Layout, origin: str = "the DataFrame") -> Grid:
@@ -142,7 +94,7 @@ def read_frame(frame: Any, layout: Layout, origin: str = "the DataFrame") -> Gri
         ]
         columns = ((str(name), _from_pandas(cells)) for name, cells in frame.items())
         # A mark on a text column says nothing new, and other sites' files could not show it.
-        return _grid(origin, layout, columns, [kind in "iuf" for kind in kinds])
+        return grid_of(origin, layout, columns, [kind in "iuf" for kind in kinds])
     if not hasattr(frame, "__arrow_c_stream__"):
         from pyarrow.interchange.from_dataframe import from_dataframe
 
@@ -151,7 +103,7 @@ def read_frame(frame: Any, layout: Layout, origin: str = "the DataFrame") -> Gri
     check_size(origin, *table.shape)
     marked = [pa.types.is_dictionary(t) and _numeric(t.value_type) for t in table.schema.types]
     pairs = zip(table.column_names, table.columns, strict=True)
-    return _grid(origin, layout, ((n, _from_arrow(origin, n, c)) for n, c in pairs), marked)
+    return grid_of(origin, layout, ((n, _from_arrow(origin, n, c)) for n, c in pairs), marked)
 
 
 def _numeric(kind: Any) -> bool:
@@ -185,7 +137,7 @@ def _from_arrow(origin: str, name: str, cells: Arrow) -> Iterable[Any]:
     return values
 
 
-def _grid(
+def grid_of(
     origin: str,
     layout: Layout,
     columns: Iterable[tuple[str, Iterable[Any]]],

@@ -17,7 +17,7 @@ PLACEHOLDERS = frozenset({"-", "--", "---", "–", "—", ".", "..", "nat"})
 
 _PAIRS = (
     "true/false yes/no t/f y/n 1/0 checked/unchecked on/off ja/nein oui/non si/no wahr/falsch "
-    "vrai/faux verdadero/falso"
+    "vrai/faux verdadero/falso verdadeiro/falso vero/falso waar/onwaar ja/nee ja/nej"
 )
 BOOLEANS = [pair.split("/") for pair in _PAIRS.split()]
 
