@@ -224,6 +224,28 @@ def test_a_coordinator_that_is_restored_too_does_not_lift_the_stop(site, restart
                 send(later, 2, 1)
 
 
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize("restored", ["backup", "state"])
+def test_a_head_from_before_an_accepted_loss_does_not_hide_a_later_one(
+    site, tmp_path, order, restored
+):
+    heads = [site.ledger.head()]
+    with closing(Ledger(tmp_path / "new")) as ledger:
+        ledger.hear(heads[0])
+        read(tmp_path / "new", "--accept-loss", "a new host")
+        read(tmp_path / "new", "--backup", tmp_path / "backup")
+        send(ledger, 1, 7)
+        heads.append(ledger.head())
+    with closing(Ledger(tmp_path / "third")) as ledger:
+        for head in heads[::order]:
+            ledger.hear(head)
+        shutil.copy(tmp_path / restored / FILE_NAME, tmp_path / "third")
+        with pytest.raises(LedgerError, match="the coordinator knows of one with 3 records"):
+            send(ledger, 5, 1)
+        read(tmp_path / "third", "--accept-loss", "restored")
+        assert send(ledger, 5, 1) == [True]
+
+
 def test_what_the_coordinator_knew_at_one_loss_does_not_cloud_the_next(site, tmp_path):
     state = tmp_path / "new"
     with closing(Ledger(state)) as ledger:

@@ -17,7 +17,7 @@ from pydantic import BaseModel, Field
 from arguendo_agent.disclosure.ledger import budgets, chain
 
 OWN_NAME = "ledger.head"
-COORDINATOR_NAME = "coordinator.head"
+_TOLD = "coordinator*.head"
 # Every note has one length, so that one write replaces it whole, and needs no room on the disk.
 _NOTE_BYTES = 256
 
@@ -53,10 +53,19 @@ def own_places(folder: Path, keys: Path | None) -> list[Path]:
     return [folder / OWN_NAME, *([keys / f"ledger-{mark}.head"] if keys else [])]
 
 
+def told_place(folder: Path, anchor: Anchor) -> Path:
+    """Each head has its own. After a restore, a further one need not lead through a nearer one."""
+    return folder / _TOLD.replace("*", f"-{anchor.head}")
+
+
+def is_told(place: Path) -> bool:
+    return place.match(_TOLD)
+
+
 def read_all(folder: Path, keys: Path | None) -> dict[Path, Anchor]:
     """The furthest first. A note that a power cut left unfinished says nothing."""
     found = {}
-    for path in (*own_places(folder, keys), folder / COORDINATOR_NAME):
+    for path in (*own_places(folder, keys), *sorted(folder.glob(_TOLD))):
         with suppress(OSError, ValueError):
             found[path] = Anchor.model_validate_json(path.read_bytes())
     return dict(sorted(found.items(), key=lambda note: -note[1].position))

@@ -7,7 +7,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from arguendo_agent.disclosure.ledger import chain
-from arguendo_agent.disclosure.ledger.anchors import COORDINATOR_NAME, Anchor
+from arguendo_agent.disclosure.ledger.anchors import Anchor, is_told
 from arguendo_agent.disclosure.ledger.tables import MIGRATIONS
 from arguendo_core.errors import LedgerError
 from arguendo_core.host import database, state
@@ -85,7 +85,7 @@ def check_anchors(db: sqlite3.Connection, path: Path, anchors: Mapping[Path, Anc
 
 
 def _testimony(place: Path, anchor: Anchor) -> str:
-    who = "the coordinator" if place.name == COORDINATOR_NAME else place
+    who = "the coordinator" if is_told(place) else place
     return f"{who} knows of one with {anchor.position:,} records"
 
 

@@ -49,7 +49,6 @@ class InFolder:
         self._folder, self._keys = state_folder, keys
         self._path = state_folder / folder.FILE_NAME
         self._places = anchors.own_places(state_folder, keys)
-        self._told = state_folder / anchors.COORDINATOR_NAME
         self._db: sqlite3.Connection | None = None
         self._stamp: tuple[int, ...] = ()
         # What this process knows outlasts the folder.
@@ -87,12 +86,11 @@ class InFolder:
 
     def hear(self, anchor: Anchor) -> None:
         """The coordinator's word is kept until the ledger bears it out. It cannot take it back."""
+        place = anchors.told_place(self._folder, anchor)
         with suppress(LedgerError), self.transaction() as db:
-            if not folder.unmet(db, {self._told: anchor}):
+            if not folder.unmet(db, {place: anchor}):
                 return
-            self._forget_told()
-        kept = (anchors.read_all(self._folder, self._keys) | self._known).get(self._told)
-        self._known[self._told] = kept if kept and kept.position >= anchor.position else anchor
+        self._known[place] = anchor
         self.close()
         self._write_known()
 
@@ -137,6 +135,7 @@ class InFolder:
             chain.verify(db)
             folder.check_anchors(db, path, noted)
             folder.check_anchors(db, path, self._known)
+            self._known |= {place: noted[place] for place in noted if anchors.is_told(place)}
             # An unused ledger may be one that was started in place of a lost one.
             if db.execute("SELECT 1 FROM entries LIMIT 1").fetchall():
                 self._publish(Anchor.of(db))
@@ -150,9 +149,10 @@ class InFolder:
 
     def _forget_told(self) -> None:
         """For a ledger that has borne it out. At a later loss it would pass for news."""
-        self._known.pop(self._told, None)
-        with suppress(OSError):
-            self._told.unlink()
+        for place in [place for place in self._known if anchors.is_told(place)]:
+            del self._known[place]
+            with suppress(OSError):
+                place.unlink()
 
     def _write_known(self) -> None:
         """So that a restart does not lift the stop, and the owner's command can see its cause."""
