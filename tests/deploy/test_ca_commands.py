@@ -320,3 +320,12 @@ def test_a_key_with_a_passphrase_is_named_and_not_asked_for(theirs):
     theirs.run("pkey -in east.site/key.pem -aes256 -passout pass:secret -out locked.pem")
     with pytest.raises(InputError, match="has a passphrase"):
         check_own(Tls(**tls), Identity("site", "east"))
+
+
+def test_a_certificate_is_revoked_by_a_chain_that_goes_past_the_ca(theirs, ca, tmp_path):
+    theirs.issue("lost.site")
+    (tmp_path / "ca/ca.pem").write_text(theirs.bundle("issuing.pem"))
+    (tmp_path / "ca/roster.toml").write_text('sites = ["lost"]')
+    (tmp_path / "whole.pem").write_text(theirs.bundle("lost.site/cert.pem", "root.pem"))
+    done = ca("revoke", "whole.pem")
+    assert (done.exit_code, done.stderr, len(roster(tmp_path)["revoked"])) == (0, "", 1)

@@ -130,13 +130,13 @@ def revoke(certificate_file: Path, ca_folder: Path, roster: Path) -> tuple[str, 
             trusted = x509.load_pem_x509_certificates(_pem(ca_folder / CA))
         except ValueError as error:
             raise InputError(f"{ca_folder / CA} is not a PEM certificate.") from error
-        issued = chain.path_up(certificate, [*above, *trusted])[-1] in trusted
+        issued = any(link in trusted for link in chain.path_up(certificate, [*trusted, *above]))
         if own.resolve() != roster.resolve():
             rosters += [own] * issued
         elif not issued:
             raise InputError(
                 f"{certificate_file} is not from the CA in {ca_folder}. Give its own study's --ca "
-                "or --roster."
+                "or --roster, or a file that has the certificate's whole chain."
             )
     for path in rosters:
         save_roster(path, _revoking(load_roster(path), chain.key_id(certificate)))
