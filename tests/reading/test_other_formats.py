@@ -20,9 +20,11 @@ import pyarrow.parquet as pq
 import pyreadstat
 import pytest
 
+from arguendo_core.data.study import StudySchema
 from arguendo_core.errors import DataError, InputError
 from arguendo_core.host.files import validated
 from arguendo_core.reading import Source, load, read
+from arguendo_core.reading.splitting import split
 from support.postgres import postgres_url  # noqa: F401
 from support.saved import EXPECTED, HEADER, ROWS, as_csv, contents, save
 
@@ -338,7 +340,7 @@ def package_file(tmp_path, suffix, values, display):
 
 @pytest.mark.parametrize(
     ("suffix", "display"),
-    [("sav", "TIME8"), ("sav", "DTIME11"), ("xpt", "TIME8."), ("xpt", "HHMM5.")],
+    [("sav", "TIME8"), ("sav", "DTIME11"), ("xpt", "TIME8."), ("xpt", "HHMM5."), ("xpt", "TOD8.")],
 )
 def test_a_package_s_durations_do_not_wrap_at_a_day(tmp_path, suffix, display):
     path = package_file(tmp_path, suffix, [30.5 * 3600, -1800], display)
@@ -352,6 +354,8 @@ def test_a_package_s_durations_do_not_wrap_at_a_day(tmp_path, suffix, display):
         ("dta", "%dM_d,_CY", 3654, 1),
         ("dta", "%tcDDmonCCYY_HH:MM", 3654.5 * 86_400_000, 1.5),
         ("dta", "%tcHH:MM", 3654.5 * 86_400_000, 12),
+        ("dta", "%tcHH!:MM", 30.5 * 3_600_000, 30.5),
+        ("dta", "%tcMM:SS", 90_000, 0.025),
         ("dta", "%tw", 522, 14),
         ("dta", "%tm", 121, 31),
         ("dta", "%tq", 41, 90),
@@ -380,9 +384,16 @@ def test_a_count_that_names_no_day_is_refused(tmp_path, display, counts, message
 
 
 def test_stata_s_float_is_the_number_that_it_shows(tmp_path):
-    table = pd.DataFrame({"x": np.array([2.3, np.nan], np.float32), "CLASS": ["a", "b"]})
+    table = pd.DataFrame({"x": np.array([2.3, np.nan, 1e6, 123456792], np.float32), "CLASS": "a"})
     table.to_stata(tmp_path / "site.dta", write_index=False)
-    assert contents(tmp_path / "site.dta")["x"] == [2.3, None]
+    assert read(tmp_path / "site.dta").text("x") == ["2.3", "", "1000000", "123456792"]
+
+
+def test_typed_numbers_are_split_with_the_studys_decimal_mark(tmp_path):
+    pd.DataFrame({"x": [1.234, 2.345], "class": "a"}).to_parquet(tmp_path / "site.parquet")
+    comma = {"read": {"decimal": ","}}
+    (part,) = split(tmp_path / "site.parquet", tmp_path / "out", 1, study=StudySchema(**comma))
+    assert contents(part.path, **comma)["x"] == [1.234, 2.345]
 
 
 def test_a_sas_data_set(tmp_path, unavailable):

@@ -108,7 +108,9 @@ def doubts(model: RuleModel, table: Table) -> Iterator[tuple[str, Mask, str]]:
                 # Access writes yes as -1, and codebooks often have 1 and 2.
                 codes = set(np.unique(cells.values[~gaps])[:3].tolist())
                 odd = np.isin(cells.values, [-1, 2])
-                if odd.any() and (codes <= {-1, 0} or (codes <= {1, 2} and name in summaries)):
+                # With no summary, training may have had these too, and a few rows show nothing.
+                sure = name in summaries or (-1 in codes and table.size >= _ENOUGH)
+                if odd.any() and sure and (codes <= {-1, 0} or codes <= {1, 2}):
                     yield name, odd, "a code other than the 0 and 1 that the model knows"
 
 

@@ -30,15 +30,15 @@ Row: TypeAlias = tuple[int, Sequence[str]]
 Stored: TypeAlias = Texts | NDArray[Any]  # numbers that the source has typed stay numbers
 
 
-def texts_of(column: Stored) -> Texts:
+def texts_of(column: Stored, decimal: str | None = None) -> Texts:
     if isinstance(column, Texts):
         return column
     distinct, codes = np.unique(column, return_inverse=True)
-    return Texts(strings(map(written, distinct)), codes)
+    return Texts(strings(written(value, decimal) for value in distinct), codes)
 
 
-def cells_of(column: Stored) -> list[str]:
-    return texts_of(column).tolist()
+def cells_of(column: Stored, decimal: str | None = None) -> list[str]:
+    return texts_of(column, decimal).tolist()
 
 
 def batch_rows(columns: int) -> int:

@@ -18,7 +18,8 @@ SMALL_CODES = 20
 _MEASURED = r"[<>≤≥~]?=? ?[\d.,]{1,7}( ?[-–] ?[\d.,]{1,3}|([:/][\d.,]{1,6}){1,2})?"
 # A clock, a month's name in any language, or a year and a month. No reader need know the form.
 _LIKE_TIME = (
-    r".*\d:[0-5]\d(\D.*)?|\d\d?(\.|[ .-]*[^\d\s]{0,2})[-/ ]+\pL{3,10}\.?[-/ ]+(de )?\d\d(\d\d)?"
+    r"(.*[ T])?-?\d+:[0-5]\d(\D.*)?"
+    r"|\d\d?(\.|[ .-]*[^\d\s]{0,2})[-/ ]+\pL{3,10}\.?[-/ ]+(de )?(19|20)?\d\d"
     r"|(19|20)\d\d[-/](0[1-9]|1[0-2])(\D.*)?"
 )
 _SERIALS = 32_874, 51_136  # 1990 to 2040, as a spreadsheet counts days

@@ -116,7 +116,7 @@ _NAME = (
 _ZONE = (
     rf" ?(?:z|utc|gmt|z? ?[(\[]utc[)\]]|(?-i:{_NAME})|h|uhr)?"
     r"(?:(?P<ahead>[+-])(?P<hours>\d\d?):?(?P<minutes>\d\d)?"
-    rf"(?: ?[(\[][a-z _/]+[)\]]| (?:utc|gmt|(?-i:{_NAME})))?)?"
+    rf"(?: ?[(\[][a-z _/]+[)\]]|(?<= [+-]\d{{4}}) (?:utc|gmt|(?-i:{_NAME})))?)?"
 )
 # An hour needs minutes, am or pm, or two digits after a T. Else it may be a room or a number.
 _TIME = (
@@ -197,6 +197,8 @@ def days(cell: str, order: str, declared: bool = False) -> float:
     if len(parts["year"]) == 2:
         year += 1900 if year >= 69 else 2000  # as POSIX has it
     zone = timedelta(hours=int(parts.get("hours", 0)), minutes=int(parts.get("minutes", 0)))
+    if zone > timedelta(hours=12 if parts.get("ahead") == "-" else 14):  # as in 14:00-16:00
+        return UNREADABLE
     seconds = timedelta(seconds=float(parts.get("second", "0").translate(_POINT)))
     try:
         month = _MONTHS.get(parts["month"].lower()) or int(parts["month"])

@@ -13,7 +13,7 @@ from arguendo_core.data.study import Layout
 from arguendo_core.reading.delimited import lines_of, opened
 from arguendo_core.reading.grid import Grid
 from arguendo_core.reading.notation import written
-from arguendo_core.reading.typed import damaged, grid_of
+from arguendo_core.reading.typed import damaged, grid_of, within_calendar
 
 log = logging.getLogger("arguendo.reading")
 
@@ -25,11 +25,16 @@ def _month(count: float) -> datetime:
     return datetime(1960 + years, month + 1, 1)
 
 
+def _clock(seconds: float) -> timedelta:
+    """A format that hides the day shows a duration, or else the time of a date after 1960."""
+    return timedelta(seconds=seconds if abs(seconds) < 366 * 86_400 else seconds % 86_400)
+
+
 # A date or a duration is a count, and only its display format says of what. The library knows few
 # of these formats, and would wrap a duration at 24 hours. The first pattern that matches holds.
 _COUNTS: dict[str, dict[str, Callable[[float], object]]] = {
     "stata": {
-        r"%-?t[cC][Hh][HhMSsAa:._]*m?": lambda n: timedelta(milliseconds=n % 86_400_000),
+        r"%-?t[cC][HhMSs][HhMmSsAa:._!+]*": lambda n: _clock(n / 1000),
         r"%-?t[cC].*": lambda n: _1960 + timedelta(milliseconds=n),
         r"%-?t?d.*": lambda n: _1960 + timedelta(days=n),
         r"%-?tw.*": lambda n: _month(n // 52 * 12) + timedelta(weeks=n % 52),
@@ -38,7 +43,7 @@ _COUNTS: dict[str, dict[str, Callable[[float], object]]] = {
         r"%-?th.*": lambda n: _month(6 * n),
     },
     "sas": {
-        r"TOD": lambda n: timedelta(seconds=n % 86_400),
+        r"TOD": _clock,
         r"TIME(AMPM)?|HHMM|HOUR|MMSS|NLTIM\w+|([BE]|IS)8601(T[MXZ]|LZ)": (
             lambda n: timedelta(seconds=n)
         ),
@@ -55,21 +60,14 @@ _COUNTS: dict[str, dict[str, Callable[[float], object]]] = {
 }
 
 
-def _counted(values: list[Any], package: str, display: str) -> list[Any] | None:
+def _converter(package: str, display: str) -> Callable[[float], object] | None:
     family = display if package == "stata" else display.upper().rstrip("0123456789.")
-    convert = next(
-        (to for form, to in _COUNTS[package].items() if re.fullmatch(form, family)), None
-    )
-    if convert is None:
-        return None
+    return next((to for form, to in _COUNTS[package].items() if re.fullmatch(form, family)), None)
 
-    def cell(value: Any) -> object:
-        try:
-            return convert(value)
-        except (TypeError, ValueError, OverflowError):  # missing, or to be refused with its row
-            return value
 
-    return list(map(cell, values))
+def _short(value: float) -> float:
+    """Stata's usual type has four bytes, and its 2.3 is another site's 2.3, not 2.2999999523."""
+    return value if value.is_integer() else float(str(np.float32(value)))
 
 
 def read_statistics(path: Path, layout: Layout) -> Grid:
@@ -105,10 +103,11 @@ def read_statistics(path: Path, layout: Layout) -> Grid:
                 "for a missing value, list them under missing.",
                 *(path, name),
             )
-        if times := _counted(values, package, about.original_variable_types[name] or ""):
-            return times
-        short = about.readstat_variable_types[name] == "float"
-        return np.array(values, np.float32) if short else values
+        short = _short if about.readstat_variable_types[name] == "float" else None
+        if convert := _converter(package, about.original_variable_types[name] or "") or short:
+            cells = (convert(v) if isinstance(v, int | float) and v == v else v for v in values)
+            return within_calendar(cells, str(path), name)
+        return values
 
     return grid_of(str(path), layout, ((name, meant(name, v)) for name, v in columns.items()))
 

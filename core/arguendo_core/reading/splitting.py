@@ -107,7 +107,7 @@ def _line_writer(lines: list[str]) -> Callable[[Indices], str]:
 
 
 def _csv_writer(grid: Grid) -> Callable[[Indices], str]:
-    columns = [np.array(cells_of(column), object) for column in grid.columns]
+    columns = [np.array(cells_of(column, grid.layout.decimal), object) for column in grid.columns]
     # The delimiter is kept because it tells how to read the numbers.
     delimiter = grid.layout.delimiter or ","
 

@@ -128,9 +128,14 @@ def _from_arrow(origin: str, name: str, cells: Arrow) -> Iterable[Any]:
         return np.array(cells.to_numpy())
     if not pa.types.is_temporal(cells.type):
         return list(cells.to_pylist())
+    return within_calendar((cell.as_py() for cell in cells), origin, name)
+
+
+def within_calendar(cells: Iterable[Any], origin: str, name: str) -> list[Any]:
+    """`cells` are converted as they are taken."""
     values: list[Any] = []
     try:
-        values.extend(cell.as_py() for cell in cells)
+        values.extend(cells)
     except (OverflowError, ValueError):
         place = f"{origin}, row {len(values) + 1}, column {name!r}"
         raise DataError(f"{place}: not a date of the years 1 to 9999. Correct the cell.") from None
