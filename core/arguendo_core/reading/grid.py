@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
+from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice, pairwise
@@ -68,9 +69,11 @@ class Grid:
     def digest(self) -> str:
         """Ledgers know a table by this, so a change to it would charge the same rows again."""
         digest = hashlib.sha256(ascii(self.headers).encode() + self.rows.tobytes())
+        size = len(self.rows)
+        every = [*(end for end in self.ends if end < size), size]
         for header, column in zip(self.headers, self.columns, strict=True):
-            first, last = self.late.get(header, 0), len(self.rows)
-            ends = sorted({first, *(end for end in self.ends if first < end < last), last})
+            first = self.late.get(header, 0)
+            ends = [first, *every[bisect_right(every, first) :]]
             for chunk in _chunks(column, ends) if isinstance(column, Texts) else [column.tobytes()]:
                 digest.update(len(chunk).to_bytes(8) + chunk)
         return digest.hexdigest()
