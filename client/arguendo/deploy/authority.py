@@ -114,10 +114,7 @@ def revoke(certificate_file: Path, ca_folder: Path, roster: Path) -> tuple[str, 
 
     The roster of the CA that issued it is one of them, since it may be copied over the other.
     """
-    try:
-        certificate, *above = x509.load_pem_x509_certificates(_pem(certificate_file))
-    except ValueError as error:
-        raise InputError(f"{certificate_file} is not a PEM certificate.") from error
+    certificate, *above = _certificates(certificate_file)
     names = pki.names_in(_pem(certificate_file))
     if not any({"site", "operator"} & set(name.split(".")[1:2]) for name in names):
         raise InputError(
@@ -126,14 +123,12 @@ def revoke(certificate_file: Path, ca_folder: Path, roster: Path) -> tuple[str, 
         )
     rosters, own = [roster], ca_folder / ROSTER
     if own.exists() and (ca_folder / CA).exists():
-        try:
-            trusted = x509.load_pem_x509_certificates(_pem(ca_folder / CA))
-        except ValueError as error:
-            raise InputError(f"{ca_folder / CA} is not a PEM certificate.") from error
+        trusted = _certificates(ca_folder / CA)
         issued = any(link in trusted for link in chain.path_up(certificate, [*trusted, *above]))
-        if own.resolve() != roster.resolve():
-            rosters += [own] * issued
-        elif not issued:
+        is_own = own.resolve() == roster.resolve()
+        if issued and not is_own:
+            rosters.append(own)
+        if is_own and not issued:
             raise InputError(
                 f"{certificate_file} is not from the CA in {ca_folder}. Give its own study's --ca "
                 "or --roster, or a file that has the certificate's whole chain."
@@ -194,6 +189,13 @@ def _listing(members: Roster, who: Identity, names: set[str]) -> Roster:
 
 def _pem(path: Path) -> bytes:
     return files.read_text(path).encode()
+
+
+def _certificates(path: Path) -> list[x509.Certificate]:
+    try:
+        return x509.load_pem_x509_certificates(_pem(path))
+    except ValueError as error:
+        raise InputError(f"{path} is not a PEM certificate.") from error
 
 
 def _own_key(path: Path) -> bytes:

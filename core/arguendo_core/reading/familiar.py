@@ -104,14 +104,22 @@ def doubts(model: RuleModel, table: Table) -> Iterator[tuple[str, Mask, str]]:
             far = _far(cells.values, summary, _landmarks(conditions[name]))
             if far.any():
                 yield name, far, "a value far from those that the model was trained on"
-            elif _is_binary(summaries.get(name), conditions[name]):
-                # Access writes yes as -1, and codebooks often have 1 and 2.
-                codes = set(np.unique(cells.values[~gaps])[:3].tolist())
-                odd = np.isin(cells.values, [-1, 2])
-                # With no summary, training may have had these too, and a few rows show nothing.
-                sure = name in summaries or (-1 in codes and table.size >= _ENOUGH)
-                if odd.any() and sure and (codes <= {-1, 0} or codes <= {1, 2}):
-                    yield name, odd, "a code other than the 0 and 1 that the model knows"
+            elif (odd := _other_codes(cells.values, summaries.get(name), conditions[name])).any():
+                yield name, odd, "a code other than the 0 and 1 that the model knows"
+
+
+def _other_codes(
+    values: np.ndarray, summary: ColumnSummary | None, conditions: list[Condition]
+) -> Mask:
+    """Where training had 0 and 1: Access writes yes as -1, and codebooks often have 1 and 2."""
+    if _is_binary(summary, conditions):
+        known = values[~np.isnan(values)]
+        # With no summary, training may have had these too, and a few rows show nothing.
+        if (summary or len(values) >= _ENOUGH) and np.isin(known, [-1, 0]).all():
+            return np.asarray(values == -1)
+        if summary and np.isin(known, [1, 2]).all():
+            return np.asarray(values == 2)
+    return np.zeros(len(values), np.bool_)
 
 
 def _unknown(cells: Categories, named: Collection[str], summary: ColumnSummary) -> Mask:
