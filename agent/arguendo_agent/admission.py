@@ -7,12 +7,10 @@ from arguendo_agent.disclosure.keys import Credentials
 from arguendo_agent.disclosure.ledger import Ledger
 from arguendo_agent.disclosure.policy import Policy
 from arguendo_core import text
-from arguendo_core.abilities import Build
 from arguendo_core.data.schema import Schema
 from arguendo_core.data.site_data import SiteData
 from arguendo_core.data.study import StudySchema
 from arguendo_core.errors import PolicyError, ProtocolError
-from arguendo_core.messages.statistics import Protection
 from arguendo_core.model.consistency import check_model
 from arguendo_core.model.model import RuleModel
 from arguendo_core.settings.spec import RunSpec
@@ -35,12 +33,10 @@ class Agent:
     credentials: Callable[[], Credentials | None] = lambda: None
 
 
-def check_run(agent: Agent, spec: RunSpec, coordinator: Build) -> None:
+def check_run(agent: Agent, spec: RunSpec) -> None:
     if agent.name not in spec.sites:
         raise ProtocolError("the run does not name this site")
     agent.policy.check(agent.name, spec)
-    if not coordinator.can("masks"):
-        agent.policy.check_protection(Protection(), spec)
     direct = {s for s in spec.sites if agent.name in spec.recipients_of(s)} - agent.relayed
     if direct and not agent.takes_mail:
         raise no_route(spec.strategy, direct if agent.policy.relay else ())
@@ -52,7 +48,7 @@ def no_route(strategy: str, not_relaying: Iterable[str] = ()) -> PolicyError:
     where = ", ".join(sorted(not_relaying)) or "every site"
     return PolicyError(
         f"{strategy} needs a port for peers, and `listen` is not set. To do without one, set "
-        f"policy.relay at {where}, and upgrade any party of version 0.1.0"
+        f"policy.relay at {where}"
     )
 
 

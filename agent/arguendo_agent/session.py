@@ -22,7 +22,6 @@ from arguendo_agent.roles import make_role, reporting
 from arguendo_agent.roles.base import Role, Site, Step, out_of_turn
 from arguendo_agent.roles.inquiries import Inquiries, Inquiry
 from arguendo_core import bits
-from arguendo_core.abilities import THIS_BUILD, Build
 from arguendo_core.data import declared
 from arguendo_core.data.response import tabulated, with_outcome
 from arguendo_core.data.schema import Kind
@@ -64,8 +63,7 @@ log = logging.getLogger("arguendo.agent")
 class Session:
     """Rows received from peers live in this object alone, and go when it does."""
 
-    def __init__(self, agent: Agent, run: str, coordinator: Build = THIS_BUILD) -> None:
-        self.coordinator = coordinator
+    def __init__(self, agent: Agent, run: str) -> None:
         self.gate = Gate(run, agent.policy, agent.ledger)
         self.spec: RunSpec | None = None
         self._agent, self._run = agent, run
@@ -190,7 +188,7 @@ class Session:
 
     def _open(self, spec: RunSpec) -> Draft:
         agent = self._agent
-        check_run(agent, spec, self.coordinator)
+        check_run(agent, spec)
         policy = agent.policy
         if spec.epsilon:
             self.gate.exit.noisy_study = spec.study
@@ -206,7 +204,7 @@ class Session:
             )
         self._unlabelled = profile.unlabelled
         shape = replace(profile, rows=0, unlabelled=0)
-        study_groups = policy.groups == "study" and not spec.traits.small_rules
+        study_groups = not spec.traits.small_rules
         ready = Ready(shape, policy.columns is not None, study_groups)
         counts = {"profile.rows": profile.rows, "profile.unlabelled": profile.unlabelled}
         return Draft(ready, {path: OwnFigure(count) for path, count in counts.items()})
@@ -215,7 +213,6 @@ class Session:
         agent, policy, schema = self._agent, self._agent.policy, request.schema
         check_schema(schema, spec)
         protection = request.protection or Protection()
-        policy.check_protection(protection, spec)
         rng = np.random.default_rng(spec.seed)
         policy.check_schema(schema, spec)
         with interruptible():

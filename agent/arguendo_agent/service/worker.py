@@ -39,7 +39,7 @@ class Worker:
         relays = agent.policy.relay and agent.name in join.relaying
         relayed = frozenset(join.relaying if relays else ()) - {agent.name}
         self._agent = replace(agent, relayed=relayed)
-        self.session = Session(self._agent, join.run, coordinator)
+        self.session = Session(self._agent, join.run)
         self._relay = Relay(agent.name, ())  # until the first step says who the peers are
         self._envelopes: Envelopes = {}
         self._send = send

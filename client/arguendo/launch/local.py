@@ -9,7 +9,6 @@ from arguendo_agent.disclosure.refusals import refusal_for
 from arguendo_agent.session import Session
 from arguendo_coordinator.runs.exchange import site_error
 from arguendo_coordinator.runs.run import RunOutputs, execute
-from arguendo_core.abilities import THIS_BUILD, Build
 from arguendo_core.data.site_data import SiteData
 from arguendo_core.errors import ArguendoError, DataError
 from arguendo_core.formats.metrics import Progress
@@ -27,8 +26,8 @@ class MemoryNetwork:
         self.sessions = {name: Session(agent, run) for name, agent in agents.items()}
         self._observer = observer or (lambda sender, recipient, packet: None)
 
-    def builds(self, sites: Collection[str]) -> Mapping[str, Build]:
-        return dict.fromkeys(sites, THIS_BUILD)
+    def assemble(self, sites: Collection[str]) -> None:
+        """They are all here."""
 
     def exchange(self, step: int, requests: Mapping[str, Packet]) -> Mapping[str, Packet]:
         replies = {}

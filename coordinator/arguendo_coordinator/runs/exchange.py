@@ -5,7 +5,6 @@ from collections.abc import Collection, Mapping
 from typing import Protocol
 
 from arguendo_coordinator.runs.federation import Reply
-from arguendo_core.abilities import Build
 from arguendo_core.data.schema import Schema
 from arguendo_core.errors import (
     ArguendoError,
@@ -25,8 +24,8 @@ from arguendo_core.wire.codec import Packet, decode, encode
 
 
 class Network(Protocol):
-    def builds(self, sites: Collection[str]) -> Mapping[str, Build]:
-        """What each site runs. It holds for the whole attempt, and asking sends nothing."""
+    def assemble(self, sites: Collection[str]) -> None:
+        """Wait until every site is present. It sends nothing."""
 
     def exchange(self, step: int, requests: Mapping[str, Packet]) -> Mapping[str, Packet]:
         """Each site's reply, once it has delivered that step's mail to its peers.

@@ -6,7 +6,6 @@ from typing import Protocol, TypeVar
 
 from pydantic import BaseModel, JsonValue
 
-from arguendo_core.abilities import Build
 from arguendo_core.data.schema import Schema
 from arguendo_core.formats.metrics import Progress, SiteProgress
 from arguendo_core.messages import Message
@@ -36,7 +35,6 @@ class Federation:
     spec: RunSpec
     schema: Schema
     sites: Mapping[str, Begun]
-    builds: Mapping[str, Build]
     line: Questioner
     on_progress: Callable[[Progress], None]
     protection: Protection = Protection()  # noqa: RUF009 - it is frozen
@@ -64,9 +62,6 @@ class Federation:
     scoring_rho: float = 0
     categories: dict[str, tuple[str, ...]] = field(default_factory=dict)
     unprotected: list[str] = field(default_factory=list)
-
-    def all_can(self, ability: str) -> bool:
-        return all(build.can(ability) for build in self.builds.values())
 
     def ask(self, requests: Mapping[str, Message], reply: type[Reply]) -> dict[str, Reply]:
         """One round trip. Every site must be sent something."""

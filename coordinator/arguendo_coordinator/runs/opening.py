@@ -8,7 +8,6 @@ from arguendo_coordinator.runs.exchange import Exchange
 from arguendo_coordinator.runs.federation import Federation
 from arguendo_coordinator.runs.given import fitted
 from arguendo_core import text
-from arguendo_core.abilities import Build
 from arguendo_core.data import declared
 from arguendo_core.errors import PolicyError, ProtocolError
 from arguendo_core.formats import model_file
@@ -25,15 +24,12 @@ _UNTOLD_ROWS = 100
 
 def open_run(
     spec: RunSpec,
-    builds: Mapping[str, Build],
     line: Exchange,
     on_progress: Callable[[Progress], None],
 ) -> Federation:
-    for site, build in builds.items():
-        build.check(spec, f"site {site}")
     given = model_file.loads(spec.model) if spec.model else None
     told_spec = spec.model_copy(update={"model": None})
-    ready = line.ask({site: Open(builds[site].readable(told_spec)) for site in spec.sites}, Ready)
+    ready = line.ask(dict.fromkeys(spec.sites, Open(told_spec)), Ready)
     if given is None:
         _check_columns_allowed(ready)
     profiles = {
@@ -46,13 +42,13 @@ def open_run(
     else:
         agreement = agree(profiles, spec.study, spec.sorts, spec.response)
     line.schema = agreement.schema
-    protection, notes = _protection(spec, builds, ready)
+    protection, notes = _protection(spec, ready)
     begin = Begin(agreement.schema, protection if protection.masked else None)
     try:
         begun = line.ask(dict.fromkeys(spec.sites, begin), Begun)
     except PolicyError as error:  # the site cannot know who held the run back
         raise PolicyError(" ".join([str(error), *notes * (not protection.masked)])) from error
-    federation = Federation(spec, agreement.schema, begun, builds, line, on_progress, protection)
+    federation = Federation(spec, agreement.schema, begun, line, on_progress, protection)
     federation.notes += [*agreement.notes, *notes]
     federation.given, federation.classes = given, {s: p.classes for s, p in profiles.items()}
     federation.unlabelled = {site: reply.profile.unlabelled for site, reply in ready.items()}
@@ -79,17 +75,10 @@ def _undeclared(spec: RunSpec, ready: Mapping[str, Ready]) -> list[str]:
     return [profiles[0].target] * any(profile.classes for profile in profiles) + columns
 
 
-def _protection(
-    spec: RunSpec, builds: Mapping[str, Build], ready: Mapping[str, Ready]
-) -> tuple[Protection, list[str]]:
+def _protection(spec: RunSpec, ready: Mapping[str, Ready]) -> tuple[Protection, list[str]]:
     """The most that all the sites can do and allow, with a note wherever that is a step down."""
     if len(spec.sites) < 2 or not spec.one_model:
         return Protection(), []
-    if old := [f"{s} ({build.version})" for s, build in builds.items() if not build.can("masks")]:
-        return Protection(), [
-            f"Some sites have a version or a certificate that cannot mask: {', '.join(old)}. With "
-            "them, sums are not masked, and groups count at each site."
-        ]
     if spec.traits.small_rules or spec.epsilon:
         return Protection(masked=True), []
     apart = [site for site, reply in ready.items() if not reply.study_groups]

@@ -62,7 +62,8 @@ def execute(
 ) -> RunOutputs:
     """Nothing here depends on time or on the order of replies, so a replay repeats every step."""
     line = Exchange(network)
-    federation = open_run(spec, network.builds(spec.sites), line, on_progress)
+    network.assemble(spec.sites)
+    federation = open_run(spec, line, on_progress)
     if warning := cost.warning(federation):
         log.warning("%s", warning)
         on_progress(Progress(warning=warning))

@@ -50,9 +50,9 @@ class _Replayable:
     remote: RemoteNetwork
     as_at_first: Callable[[Mapping[str, Build]], Mapping[str, Build]]
 
-    def builds(self, sites: Collection[str]) -> Mapping[str, Build]:
+    def assemble(self, sites: Collection[str]) -> None:
         with interruptible(False):
-            return self.as_at_first(self.remote.builds(sites))
+            self.as_at_first(self.remote.builds(sites))
 
     def exchange(self, step: int, requests: Mapping[str, Packet]) -> Mapping[str, Packet]:
         with interruptible(False):

@@ -17,13 +17,6 @@ _FEW_GROUPS = 6
 
 def sealed(federation: Federation) -> RuleModel:
     spec = federation.spec
-    old = [site for site, build in federation.builds.items() if not build.can("linear terms")]
-    if old and not spec.rules_only:
-        spec = spec.model_copy(update={"rules_only": True})
-        federation.notes.append(
-            f"The model has rules only, as with --rules-only: the version at {', '.join(old)} has "
-            "no linear terms or weak effects. Upgrading may predict better."
-        )
     with one_thread():
         result = learn(
             federation.total,

@@ -20,12 +20,6 @@ def review(
     """The documents, by file name. `schema` has the spellings. Warnings go to the federation."""
     spec, notes = federation.spec, federation.notes
     federation.warnings += checks.classes_differ(schema.target, federation.classes)
-    if old := [site for site, build in federation.builds.items() if not build.can("review")]:
-        notes.append(
-            "AUC, calibration and the checks of the tables were skipped, because the version at "
-            f"{text.listed(old)} cannot give them."
-        )
-        return {}
     if federation.scoring_rho:
         notes.append(
             "The checks for codings, units, repeated rows and suspect columns cannot be made "

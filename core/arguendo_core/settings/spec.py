@@ -101,6 +101,11 @@ class RunSpec(BaseModel):
         return self.strategy != "individual" and not grouped
 
     @property
+    def masked(self) -> bool:
+        """Whether the sites mask their sums, so that only the totals can be read."""
+        return self.one_model and len(self.sites) > 1
+
+    @property
     def hub_site(self) -> str:
         return self.hub or self.sites[0]
 
