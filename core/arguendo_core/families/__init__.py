@@ -1,0 +1,39 @@
+"""The kinds of outcome. Each is a `Family`, in a module of its own, with a line in `FAMILIES`."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from arguendo_core.data.response import Response
+from arguendo_core.families.base import Family
+from arguendo_core.families.classes import Classes
+from arguendo_core.families.count import Count
+from arguendo_core.families.number import Number
+from arguendo_core.families.survival import Survival
+
+FAMILIES: dict[str, type[Family]] = {
+    "class": Classes,
+    "number": Number,
+    "count": Count,
+    "time": Survival,
+}
+
+
+def family_of(response: Response | None) -> Family:
+    """The family of a run's outcome, before anything is fitted."""
+    if response is None:
+        return Classes()
+    return FAMILIES[response.outcome](event=response.event, exposure=response.exposure)
+
+
+def dumped(family: Family) -> dict[str, Any]:
+    """A family as JSON holds it, in a model file or a message."""
+    return {"outcome": family.name, **family.model_dump(mode="json", exclude_defaults=True)}
+
+
+def loaded(record: object) -> Family:
+    """The inverse of `dumped`. Raises `ValueError`."""
+    fields = dict(record) if isinstance(record, Mapping) else {}
+    name = fields.pop("outcome", None)
+    if not isinstance(name, str) or name not in FAMILIES:
+        raise ValueError(f"the outcome is none of {', '.join(FAMILIES)}")
+    return FAMILIES[name].model_validate(fields)

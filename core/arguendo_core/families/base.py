@@ -1,0 +1,193 @@
+"""What every kind of outcome must say about itself. Callers ask it, and never test its kind."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Iterator
+from typing import Any, ClassVar, Literal, NamedTuple, Self, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel, ConfigDict
+
+from arguendo_core.arrays import Floats
+from arguendo_core.bits import Indices, Mask
+from arguendo_core.data.response import Response
+from arguendo_core.data.schema import Schema
+from arguendo_core.families.fitting import Limits, NullFit, ResidualSums, Study
+from arguendo_core.statistics.statistic import Statistic
+
+# The last axis runs over the rows. An outcome with two parts, such as a count and its exposure,
+# has one line for each.
+Targets: TypeAlias = NDArray[Any]
+
+# Of a prediction interval, and of a term's confidence interval.
+COVERAGE = 0.95
+# A logarithm beyond this counts as this, so that no product overflows, here or in a database.
+FAR = 300
+
+
+class Invalid(NamedTuple):
+    """The rows whose target a family cannot take, in words for the site and for the coordinator."""
+
+    rows: Mask
+    advice: str
+    public: str
+
+
+class Family(BaseModel):
+    """A kind of outcome, with its parameters other than the weights.
+
+    Its loss is a negative log-likelihood that adds over rows. Scores, predictions and derivatives
+    are output × row, with one output for each of the schema's classes. The derivatives are by the
+    scores, but take the predictions, so that those are worked out once.
+
+    `event` and `exposure` name the columns that go with the target, if it has any. `residuals` are
+    the two offsets from a prediction that bound `COVERAGE` of rows, where one pair serves all.
+    """
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    name: ClassVar[str]
+    link: ClassVar[Literal["identity", "log", "softmax"]]
+    # What a term multiplies, such as "odds". Empty if it adds to the target.
+    quantity: ClassVar[str] = ""
+    # Those of a run's settings that only some outcomes take.
+    options: ClassVar[tuple[str, ...]] = ()
+    # The parameters that only a fit needs: `published` moves them into the weights.
+    working: ClassVar[frozenset[str]] = frozenset()
+    # Under noise, residuals are clipped at so many standard deviations. 0 if `bounded` needs none.
+    clip: ClassVar[float] = 0
+
+    event: str = ""
+    exposure: str = ""
+    residuals: tuple[float, ...] = ()
+
+    @property
+    def has_classes(self) -> bool:
+        return self.link == "softmax"
+
+    @property
+    def response(self) -> Response | None:
+        """How to read the target. None for labels."""
+        return None if self.has_classes else Response(self.name, self.event, self.exposure)
+
+    def replace(self, **parameters: object) -> Self:
+        return self.model_copy(update=parameters)
+
+    # The target.
+
+    def invalid(self, values: Floats) -> Iterator[Invalid]:
+        """Each way in which a target's numbers may be wrong. NaN is a missing value."""
+        return iter(())
+
+    def check(self) -> None:
+        """Raise `ValueError` unless the parameters, which came from outside, make a loss."""
+        if len(self.residuals) not in (0, 2) or sorted(self.residuals) != list(self.residuals):
+            raise ValueError("the residuals need a lower and an upper bound")
+        for column in ("event", "exposure"):
+            if getattr(self, column) and column not in self.options:
+                raise ValueError(f"a {self.name} has no {column}")
+
+    def strata(self, targets: Targets, outputs: int) -> tuple[Indices, int]:
+        """Each row's kind, and the number of kinds. A sample keeps the rare ones whole."""
+        return np.zeros(targets.shape[-1], dtype=np.intp), 1
+
+    # The loss.
+
+    @abstractmethod
+    def predicted(self, scores: Floats) -> Floats:
+        """The inverse of the link."""
+
+    @abstractmethod
+    def loss(self, targets: Targets, scores: Floats) -> Floats:
+        """Each row's loss. Leading axes of `scores` hold several models."""
+
+    @abstractmethod
+    def gradient(self, targets: Targets, predicted: Floats) -> Floats: ...
+
+    @abstractmethod
+    def curvature(self, targets: Targets, predicted: Floats) -> Floats:
+        """The diagonal of each row's Hessian."""
+
+    @property
+    def scale(self) -> float:
+        """The dispersion by which the loss is divided."""
+        return 1.0
+
+    # The bounds for one row, which noise needs.
+
+    @abstractmethod
+    def bounded(self, targets: Targets, scores: Floats, limit: float) -> tuple[Floats, Floats]:
+        """The gradient and the curvature, weighted so that clipping at `limit` loses little.
+
+        They may be of any size, or NaN: the site clips them.
+        """
+
+    @abstractmethod
+    def limits(self, curvature: float, spread: float) -> Limits:
+        """Where to clip, given the mean of the `bounded` curvature and the residuals' spread."""
+
+    def rescaled(self, shift: float, spread: float) -> Self:
+        """With a `clip`: the family whose scores are all higher by `shift`, with that spread."""
+        return self
+
+    # The parameters other than the weights.
+
+    @abstractmethod
+    def null_fit(self, study: Study) -> NullFit:
+        """The fit with no terms."""
+
+    def sums(self, targets: Targets, scores: Floats, limit: float | None) -> dict[str, Statistic]:
+        """A site's part of the sums that `refitted` reads. Without a `clip`, noise may ask for
+        them too, and then gives the `limit` of a row's curvature."""
+        return {}
+
+    def refitted(self, residuals: Callable[[], ResidualSums]) -> tuple[Self, float]:
+        """The family that suits a model's residuals, and how far, in logarithms, that is."""
+        return self, 0.0
+
+    def finished(self, residuals: Callable[[], ResidualSums]) -> Self:
+        """With what only a finished model needs, from its residuals at a new site."""
+        return self
+
+    @property
+    def unit(self) -> float:
+        """What a fit's weights are multiplied by when they are published."""
+        return 1.0
+
+    def published(self, intercept: float) -> tuple[Self, float | None]:
+        """The family and the intercept of a saved model. None if the family has absorbed it."""
+        return self, intercept
+
+    # A saved model's predictions.
+
+    def expected(self, scores: NDArray[np.float64]) -> NDArray[np.float64]:
+        """What one score predicts: the mean for one unit of any exposure, or a ratio."""
+        return scores if self.link == "identity" else np.exp(scores.clip(-FAR, FAR))
+
+    def interval(self, means: NDArray[np.float64]) -> tuple[NDArray[np.float64], ...]:
+        """The two ends between which `COVERAGE` of such rows' targets lie. Empty if unknown."""
+        return tuple(means + end for end in self.residuals)
+
+    @property
+    def baseline_times(self) -> tuple[float, ...]:
+        """The times up to which it gives a risk. Empty unless it gives risks by a time."""
+        return ()
+
+    def cumulative_hazard(self, time: float | Floats) -> NDArray[np.float64]:
+        """With `baseline_times`: that of a row whose score is 0."""
+        raise NotImplementedError
+
+    def risk(self, hazard_ratios: NDArray[np.float64], time: float) -> NDArray[np.float64]:
+        """With `baseline_times`: the chance of the event by a time."""
+        return -np.expm1(-self.cumulative_hazard(time) * hazard_ratios)
+
+    # Its words.
+
+    def described(self, schema: Schema) -> str:
+        """What a model predicts, as in "a count"."""
+        exposure = f", for an exposure of {self.exposure}" if self.exposure else ""
+        return f"a {self.name}{exposure}"
+
+    def cautions(self) -> Iterator[str]:
+        """What a reader must know of the family's assumptions."""
+        return iter(())

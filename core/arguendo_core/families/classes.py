@@ -1,0 +1,83 @@
+"""Classes: multinomial logistic regression, with one score for each class."""
+
+import math
+from functools import reduce
+from typing import ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from arguendo_core.arrays import Floats
+from arguendo_core.bits import Indices
+from arguendo_core.data.schema import Schema
+from arguendo_core.families.base import Family, Targets
+from arguendo_core.families.fitting import Limits, NullFit, Study
+
+
+def softmax(scores: Floats) -> NDArray[np.float64]:
+    """Class × row probabilities, from scores of that shape."""
+    odds: Floats = np.exp(scores - scores.max(axis=0))
+    # numpy would add a lone row's odds in another order than those of a batch.
+    return np.asarray(odds / reduce(np.add, odds))
+
+
+def _longest_gradient(predicted: Floats) -> Floats:
+    """The longest gradient that any class would give each row. Two classes have one channel."""
+    if len(predicted) == 2:
+        return np.asarray(predicted.max(axis=0))
+    return np.asarray(np.sqrt(reduce(np.add, predicted**2) + 1 - 2 * predicted.min(axis=0)))
+
+
+class Classes(Family):
+    """Log loss under a softmax. A target is a class's position."""
+
+    name = "class"
+    link = "softmax"
+    quantity = "odds"
+    options: ClassVar[tuple[str, ...]] = ("balance",)
+
+    def strata(self, targets: Targets, outputs: int) -> tuple[Indices, int]:
+        return targets, outputs
+
+    def predicted(self, scores: Floats) -> Floats:
+        return softmax(scores)
+
+    def loss(self, targets: Targets, scores: Floats) -> Floats:
+        scores = scores - scores.max(axis=-2, keepdims=True)
+        own = scores[..., targets, np.arange(len(targets))]
+        return np.asarray(np.log(np.exp(scores).sum(axis=-2)) - own)
+
+    def gradient(self, targets: Targets, predicted: Floats) -> Floats:
+        return np.asarray(predicted - (targets == np.arange(len(predicted))[:, None]))
+
+    def curvature(self, targets: Targets, predicted: Floats) -> Floats:
+        return predicted * (1 - predicted)
+
+    def bounded(self, targets: Targets, scores: Floats, limit: float) -> tuple[Floats, Floats]:
+        """Each row is divided by the longest gradient that any class would give it.
+
+        Every row can then use the whole of the limit, and unlike clipping, that biases no estimate.
+        """
+        predicted = softmax(scores)
+        longest = _longest_gradient(predicted)
+        gradient, curvature = self.gradient(targets, predicted), self.curvature(targets, predicted)
+        return gradient / longest, curvature / longest
+
+    def limits(self, curvature: float, spread: float) -> Limits:
+        return Limits(1, min(2.5 * curvature, 0.5))
+
+    def null_fit(self, study: Study) -> NullFit:
+        counts, noise = study.class_counts()
+        shares = (counts + 0.5) / (counts + 0.5).sum()  # half a row keeps an absent class finite
+        longest = float(_longest_gradient(shares[:, None])[0])
+        return NullFit(
+            self,
+            curvature=(shares * (1 - shares))[1 if len(shares) == 2 else 0 :] / longest,
+            scores=np.log(shares),
+            loss=float(-counts @ np.log(shares)),
+            dispersion=1 / longest,
+            error=noise / longest / math.sqrt(2),
+        )
+
+    def described(self, schema: Schema) -> str:
+        return ", ".join(schema.classes)

@@ -1,0 +1,46 @@
+"""A count: Poisson regression, with a dispersion and an optional exposure."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from arguendo_core.arrays import Floats
+from arguendo_core.families.base import COVERAGE, Invalid
+from arguendo_core.families.log_linear import LogLinear
+
+
+class Count(LogLinear):
+    name = "count"
+    quantity = "rate"
+    least_dispersion = 1  # under 1 it is more often luck than counts that vary less
+
+    def invalid(self, values: Floats) -> Iterator[Invalid]:
+        yield from super().invalid(values)
+        yield Invalid(
+            values % 1 > 0,
+            "a count is a whole number. For a measurement use --outcome number. For a rate, give "
+            "the count as the target, and what it is divided by as --exposure.",
+            "has counts that are not whole numbers",
+        )
+
+    def variance(self, means: Floats) -> Floats:
+        return means
+
+    def deviance(self, observed: Floats, means: Floats) -> Floats:
+        surprise = observed * np.log(np.where(observed > 0, observed, 1) / means)
+        return np.asarray(2 * (surprise - observed + means))
+
+    def interval(self, means: NDArray[np.float64]) -> tuple[NDArray[np.float64], ...]:
+        """That of the negative binomial with this mean and variance."""
+        from scipy import stats  # slow to import
+
+        levels, level = np.unique(means, return_inverse=True)
+        law = stats.poisson(levels)
+        if self.scale > 1:
+            law = stats.nbinom(levels / (self.scale - 1), 1 / self.scale)
+        return tuple(np.where(levels == 0, 0, end)[level] for end in law.interval(COVERAGE))
+
+    def cautions(self) -> Iterator[str]:
+        if self.dispersion is not None:
+            yield f"A count's variance is {self.dispersion:,.3g} times its mean."

@@ -1,0 +1,95 @@
+"""What a family is given while it is fitted, and what it gives back."""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Protocol
+
+import numpy as np
+
+from arguendo_core.arrays import Floats, Integers
+from arguendo_core.statistics.distribution import Distribution
+
+if TYPE_CHECKING:
+    from arguendo_core.families.base import Family
+
+# The steps that make 1.0 in one row's part of an exact sum.
+ROW_STEPS = 2**16
+# The most times that a null fit is improved before the search starts from it.
+NULL_PASSES = 4
+
+
+def summed(values: Floats) -> Integers:
+    """The sums along the last axis, in steps. Each row is rounded first, so order is no matter."""
+    return np.asarray(np.rint(values * ROW_STEPS).sum(axis=-1), dtype=np.int64)
+
+
+@dataclass(frozen=True)
+class Limits:
+    """The longest that one row's gradient and curvature may be."""
+
+    gradient: float
+    curvature: float
+
+
+class Sums(Protocol):
+    def real(self, name: str, *shape: int) -> Floats:
+        """A statistic's total over the sites."""
+
+    def noise(self, name: str) -> float:
+        """The standard deviation of the noise on each of its entries, which may be 0."""
+
+
+@dataclass(frozen=True)
+class ResidualSums:
+    """The totals of a family's `sums` over the `rows`, for a model with `freedom` fitted weights.
+
+    `searched` says that a search chooses the terms.
+    """
+
+    totals: Sums
+    rows: int
+    freedom: float
+    min_group: int
+    searched: bool
+
+    @property
+    def left(self) -> float:
+        """The residuals' degrees of freedom."""
+        return max(self.rows - self.freedom, self.rows / 10, 1)
+
+
+class Study(Protocol):
+    """The sites, as a family sees them while it looks for its null fit."""
+
+    target: str
+    rows: int
+    exact: bool
+
+    def class_counts(self) -> tuple[Floats, float]:
+        """The rows of each class, as they are weighted, and the noise on each."""
+
+    def distribution(self, column: str, least: float = 0) -> Distribution:
+        """Of the target, the exposure or, under the event's name, the events' times.
+
+        Under noise, about `least` times the noise of `residuals` lies between two thresholds.
+        """
+
+    def residuals(self, family: "Family", limits: Limits | None = None) -> ResidualSums:
+        """The family's `sums` where every score is 0. Noise needs the `limits`."""
+
+
+@dataclass(frozen=True, eq=False)
+class NullFit:
+    """The fit with no terms: the `family`, under which every row has these `scores`.
+
+    `loss` is its total, if that is known already. The rest says how the `bounded` derivatives
+    behave there: a row's mean `curvature` in each channel, the gradient's variance over that, the
+    residuals' `spread`, and how far the gradient's total may be from 0.
+    """
+
+    family: "Family"
+    curvature: Floats
+    scores: Floats = field(default_factory=lambda: np.zeros(1))
+    loss: float | None = None
+    dispersion: float = 1.0
+    spread: float = 1.0
+    error: float = 0.0

@@ -1,0 +1,177 @@
+"""A time to an event: proportional hazards, over a baseline that is constant within intervals."""
+
+import math
+from collections.abc import Callable, Iterator
+from itertools import pairwise
+from typing import ClassVar, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from arguendo_core.arrays import Floats, significant
+from arguendo_core.bits import Indices
+from arguendo_core.data.schema import Schema
+from arguendo_core.errors import InputError
+from arguendo_core.families.base import Family, Invalid, Targets
+from arguendo_core.families.fitting import ROW_STEPS, Limits, NullFit, ResidualSums, Study
+from arguendo_core.families.log_linear import MOST_LOSS, levelled, negatives, no_events, ratios
+from arguendo_core.statistics.statistic import Statistic
+
+_MOST_INTERVALS = 32
+_LONGEST = 1.5  # the longest time that counts, in those of the baseline's last
+_INTERVAL_EVENTS = 5
+# Under noise an interval needs so many times the noise in rows, as only some have an event.
+_INTERVAL_NOISES = 12
+
+
+class Survival(Family):
+    """A row's hazard is exp(score) × `hazards[i]` up to `times[i]`. The last one goes on.
+
+    Cox's risk sets would span the sites. This likelihood adds over rows, and comes to his as the
+    intervals get finer. It leaves out the events' log baseline hazards, which no score changes.
+    """
+
+    name = "time"
+    link = "log"
+    quantity = "hazard"
+    options: ClassVar[tuple[str, ...]] = ("event", "at")
+
+    times: tuple[float, ...] = ()
+    hazards: tuple[float, ...] = ()
+
+    def invalid(self, values: Floats) -> Iterator[Invalid]:
+        yield negatives(values, "a time")
+
+    def check(self) -> None:
+        super().check()
+        if not self.times:
+            raise ValueError("a time to an event has a baseline hazard")
+        if len(self.hazards) != len(self.times) or min(self.hazards) < 0:
+            raise ValueError("each of the baseline's times needs a hazard of 0 or more")
+        if any(start >= end for start, end in pairwise((0.0, *self.times))):
+            raise ValueError("the baseline's times must rise from above 0")
+
+    def strata(self, targets: Targets, outputs: int) -> tuple[Indices, int]:
+        return np.asarray(targets[1], dtype=np.intp), 2
+
+    def _followed(self, targets: Targets) -> Floats:
+        """Only the order of times counts for Cox, so a wild one must not weigh more."""
+        return np.asarray(np.minimum(targets[0], _LONGEST * self.times[-1]))
+
+    def predicted(self, scores: Floats) -> Floats:
+        return ratios(scores)
+
+    def loss(self, targets: Targets, scores: Floats) -> Floats:
+        predicted = ratios(scores[..., 0, :]).clip(1e-300)
+        loss = self.curvature(targets, predicted) - targets[1] * np.log(predicted)
+        return np.asarray(np.minimum(loss, MOST_LOSS))
+
+    def gradient(self, targets: Targets, predicted: Floats) -> Floats:
+        return np.asarray(self.curvature(targets, predicted) - targets[1])
+
+    def curvature(self, targets: Targets, predicted: Floats) -> Floats:
+        """The events that a row is expected to have."""
+        return self.cumulative_hazard(self._followed(targets)) * predicted
+
+    def bounded(self, targets: Targets, scores: Floats, limit: float) -> tuple[Floats, Floats]:
+        """A row is censored once its expected events reach the limit.
+
+        That depends on nothing in its future, so unlike clipping it biases no estimate.
+        """
+        expected = self.curvature(targets, ratios(scores))
+        followed = np.minimum(expected, limit)
+        return followed - targets[1] * (expected <= limit), followed
+
+    def limits(self, curvature: float, spread: float) -> Limits:
+        return Limits(1, min(4 * curvature, 1))
+
+    def null_fit(self, study: Study) -> NullFit:
+        if study.exact:
+            return NullFit(levelled(self._by_events(study), study), np.ones(1))
+        # The events alone may be too few to show through noise, so all the times set the intervals.
+        target = study.distribution(study.target, _INTERVAL_NOISES)
+        longest = max(float(target.values[target.counts > 0].max()), 1e-9)
+        cuts = [cut for cut in target.thresholds if 0 < cut < longest]
+        hazard = 0.5 / max(*target.winsorised(), longest / 100)
+        guess = self._level((*cuts, significant(longest, 3)), hazard)
+        sums = study.residuals(guess, Limits(1, 1.5))
+        noise = sums.totals.noise("events")
+        events = max(float(sums.totals.real("events", len(guess.times)).sum()), noise)
+        return NullFit(
+            guess.refitted(lambda: sums)[0],
+            np.array([min(events / study.rows, 1)]),
+            error=noise * math.sqrt(len(guess.times)),
+        )
+
+    def _level(self, times: tuple[float, ...], hazard: float) -> Self:
+        times = tuple(sorted(set(times)))
+        return self.replace(times=times, hazards=(significant(hazard, 3),) * len(times))
+
+    def _by_events(self, study: Study) -> Self:
+        """A level hazard, over intervals that each hold a group of events."""
+        ended, size = (
+            study.distribution(self.event),
+            study.distribution(study.target).distance_from(),
+        )
+        if not (events := int(ended.counts.sum())):
+            raise no_events(self.event)
+        if not size:
+            raise InputError(f"{study.target!r} is 0 in nearly every row. Give follow-up times.")
+        cuts = [cut for cut in ended.thresholds if cut > 0] or [significant(2 * size, 1)]
+        count = min(max(events // _INTERVAL_EVENTS, 1), _MOST_INTERVALS, len(cuts))
+        # The last cut ends no interval: it says from where on the baseline is an extrapolation.
+        times = tuple(cuts[end * len(cuts) // count - 1] for end in range(1, count + 1))
+        return self._level(times, events / study.rows / size)
+
+    def sums(self, targets: Targets, scores: Floats, limit: float | None) -> dict[str, Statistic]:
+        """The events in each interval, and those expected. A row is censored at the `limit`."""
+        times, predicted, most = self._followed(targets), ratios(scores[0]), limit or math.inf
+        so_far, totals = np.zeros(len(times)), [0]
+        for (start, end), hazard in zip(
+            pairwise((0, *self.times[:-1], math.inf)), self.hazards, strict=True
+        ):
+            so_far += np.nan_to_num(hazard * predicted * (times.clip(start, end) - start))
+            # A row's running total is rounded, so that its parts add up to no more than the limit.
+            steps = np.rint(np.minimum(so_far, min(most, MOST_LOSS)) * ROW_STEPS)
+            totals.append(int(steps.astype(np.int64).sum()))
+        seen = times[(targets[1] == 1) & (so_far <= most)]
+        events = np.bincount(np.searchsorted(self.times[:-1], seen), minlength=len(self.times))
+        bound = limit and math.ceil(limit * ROW_STEPS)
+        return {
+            "events": Statistic(events, sensitivity=1),
+            "expected": Statistic(np.diff(totals), steps=ROW_STEPS, bound=bound, sensitivity=bound),
+        }
+
+    def refitted(self, residuals: Callable[[], ResidualSums]) -> tuple[Self, float]:
+        """Breslow's estimate. Noise draws each interval's change towards that of them all."""
+        totals, size = residuals().totals, len(self.times)
+        events, expected = totals.real("events", size), totals.real("expected", size)
+        noise, weight = (max(totals.noise(name), 1e-3) for name in ("events", "expected"))
+        level = max(events.sum(), noise) / max(expected.sum(), noise)
+        factors = (events.clip(0) + 2 * weight * level) / (expected.clip(0) + 2 * weight)
+        hazards = tuple(map(significant, (factors * self.hazards).tolist()))
+        return self.replace(hazards=hazards), float(np.abs(np.log(factors)).mean())
+
+    def published(self, intercept: float) -> tuple[Self, float | None]:
+        """The baseline is the hazard of a row to which no term applies."""
+        level = math.exp(intercept)
+        return self.replace(hazards=tuple(significant(level * h, 5) for h in self.hazards)), None
+
+    @property
+    def baseline_times(self) -> tuple[float, ...]:
+        return self.times
+
+    def cumulative_hazard(self, time: float | Floats) -> NDArray[np.float64]:
+        ends = np.array([0.0, *self.times])
+        totals = np.concatenate([[0.0], np.cumsum(np.diff(ends) * self.hazards)])
+        beyond = np.maximum(time - ends[-1], 0) * self.hazards[-1]
+        return np.asarray(np.interp(time, ends, totals) + beyond)
+
+    def described(self, schema: Schema) -> str:
+        return f"the time to an event ({self.event})" if self.event else "the time to an event"
+
+    def cautions(self) -> Iterator[str]:
+        yield (
+            "Hazard ratios are taken to be the same at all times. Competing risks, and columns "
+            "that change with time, are not handled."
+        )
