@@ -16,6 +16,8 @@ from unittest import mock
 
 import numpy as np
 import pandas as pd
+from arguendo_core.messages.private import NoisyQuestion
+from arguendo_learners.sealed.site.private.answers import BoundedAnswers
 from numpy.typing import NDArray
 from scipy.special import betaincinv, ndtri
 
@@ -28,13 +30,11 @@ from arguendo_core.data.site_data import Prepared
 from arguendo_core.data.study import StudySchema
 from arguendo_core.data.table import Categories, Examples, Numbers, Table
 from arguendo_core.messages import Message
-from arguendo_core.messages.private import NoisyQuestion
 from arguendo_core.model.model import RuleModel
 from arguendo_core.reading import load
 from arguendo_core.settings.spec import RunSpec
 from arguendo_core.statistics.accounting import epsilon_for
 from arguendo_core.statistics.totals import Totals
-from arguendo_learners.sealed.site.private.answers import BoundedAnswers
 
 DELTA = 1e-6
 Floats = NDArray[np.float64]

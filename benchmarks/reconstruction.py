@@ -22,7 +22,7 @@ from arguendo_core.data.schema import Schema
 from arguendo_core.data.site_data import Prepared
 from arguendo_core.data.table import Categories, Examples, Table
 from arguendo_core.messages import Message
-from arguendo_core.messages.sealed import Convene, Question, Survey
+from arguendo_core.messages.queries import Convene, Question, Survey
 from arguendo_core.reading import load
 from arguendo_core.settings.spec import COORDINATOR, RunSpec
 from arguendo_core.statistics.totals import Totals

@@ -120,7 +120,7 @@ class Model:
     @property
     def classes(self) -> list[Any]:
         """The classes, sorted: integers or booleans if all are written so, and otherwise text."""
-        return [] if self._model.family else sorted(self._labels)
+        return sorted(self._labels) if self._model.family.has_classes else []
 
     @property
     def _labels(self) -> pd.Index[Any]:
@@ -147,7 +147,7 @@ class Model:
             rules.insert(2, "weight", np.array([model.weight(rated) for rated in model.rules]))
         if not rules["support"].all():
             rules["support"] = rules["support"].astype("Int64").mask(rules["support"] == 0)
-        if model.family:
+        if not model.family.has_classes:
             rules["prediction"], rules["precision"] = None, np.nan
         return rules
 
@@ -176,7 +176,7 @@ class Model:
         for name, way in (("effect", 0), ("low", -Z), ("high", Z)):
             values = terms["coefficient"] + (way * terms["standard_error"] if way else 0)
             terms[name] = np.exp(values) if scale.ratios else values
-        return terms.drop(columns="class") if model.family else terms
+        return terms if model.family.has_classes else terms.drop(columns="class")
 
     def predict(
         self, table: Rows, *, schema: Study = None, threshold: Asked = None
@@ -184,7 +184,7 @@ class Model:
         """Each row's class, expected number or count, or hazard ratio, under the table's index."""
         chosen = Threshold.of(self._model, threshold)
         rows, index = self._rows(table, schema)
-        if self._model.family:
+        if not self._model.family.has_classes:
             return pd.Series(estimates.expected(self._model, rows), index=index, name="prediction")
         codes = [block.labels.codes for block in predict_blocks(self._model, rows, chosen)]
         return pd.Series(self._labels[np.concatenate(codes)], index=index, name="prediction")
@@ -194,9 +194,9 @@ class Model:
 
         Any other gives the predicted class its rule's confidence, and shares the rest equally.
         """
-        if self._model.family:
+        if not self._model.family.has_classes:
             raise InputError(
-                f"this model predicts a {self._model.outcome}, and has no classes. Use predict, "
+                f"this model predicts a {self._model.family.name}, and has no classes. Use predict, "
                 "with predict_interval for a number or count, or predict_risk for a time."
             )
         rows, index = self._rows(table, schema)
@@ -207,9 +207,11 @@ class Model:
         """The 95% prediction interval of a number or count: `prediction_low`, `prediction_high`."""
         rows, index = self._rows(table, schema)
         family = self._model.family
-        bounds = family and estimates.interval(family, estimates.expected(self._model, rows))
-        if not bounds:
-            raise InputError(f"this model of a {self._model.outcome} has no prediction interval.")
+        means = None if family.has_classes else estimates.expected(self._model, rows)
+        if means is None or not (bounds := estimates.interval(family, means)):
+            raise InputError(
+                f"this model of a {self._model.family.name} has no prediction interval."
+            )
         return pd.DataFrame(bounds, index=index)
 
     def predict_risk(
@@ -230,7 +232,7 @@ class Model:
 
         model, chosen = self._model, Threshold.of(self._model, threshold)
         sheet, rows = open_rows(model, source_of(table), study_of(schema))
-        if model.family:
+        if not model.family.has_classes:
             return regression.evaluate(model, sheet, rows)
         labels = sheet.labels(model.schema)
         return evaluation.evaluate(model, rows, labels, threshold=chosen).as_json()

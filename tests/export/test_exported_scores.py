@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from arguendo.models.threshold import Threshold
 from arguendo_core.data.conditions import Interval
-from arguendo_core.model.family import Family, OutcomeKind
+from arguendo_core.families.base import Family
 from arguendo_core.model.linear import LinearTerm
 from support import tables
 from support.cli import invoke

@@ -5,12 +5,10 @@ from itertools import permutations
 
 import numpy as np
 import pytest
-from sklearn.metrics import mean_poisson_deviance
-
 from arguendo_core.losses.classes import ClassLoss
-from arguendo_core.losses.loss import Loss
 from arguendo_core.losses.rates import HazardLoss, PoissonLoss, RateLoss
 from arguendo_core.losses.squared import SquaredLoss
+from sklearn.metrics import mean_poisson_deviance
 
 ROWS, STEP = 2000, 1e-5
 RNG = np.random.default_rng(0)

@@ -10,9 +10,9 @@ from arguendo_agent.disclosure.policy import Policy
 from arguendo_coordinator.runs.run import execute
 from arguendo_core.abilities import FIRST_RELEASE, THIS_BUILD
 from arguendo_core.errors import ArguendoError, PolicyError, RunError, StateLostError
-from arguendo_core.messages.sealed import Vocabulary
+from arguendo_core.messages.queries import Vocabulary
 from arguendo_core.messages.session import Begun, Tallies
-from arguendo_core.messages.statistics import GroupSecret, Protection, Sums
+from arguendo_core.messages.statistics import Sums
 from arguendo_core.net import pki
 from arguendo_core.net.identity import Identity
 from arguendo_core.net.settings import DEFAULT_DOMAIN, Tls

@@ -4,13 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from arguendo_agent.disclosure.study_groups import StudyGroups
 from hypothesis import given
 from hypothesis import strategies as st
 
 from arguendo_agent.disclosure.derivation import derive
 from arguendo_agent.disclosure.keys import Keys
 from arguendo_agent.disclosure.masks import masked
-from arguendo_agent.disclosure.study_groups import StudyGroups
 from arguendo_core.errors import ProtocolError
 from arguendo_core.messages.statistics import Sums, Vector
 from arguendo_core.settings.strategies import MAX_SITES

@@ -13,7 +13,7 @@ import arguendo
 from arguendo_agent.disclosure.policy import Policy
 from arguendo_core.data.study import StudySchema
 from arguendo_core.formats.metrics import Metrics
-from arguendo_core.messages.sealed import Objections, Vocabulary
+from arguendo_core.messages.queries import Objections, Vocabulary
 from arguendo_core.messages.session import Assessment, Begun, Ready
 from arguendo_core.reading import load
 from support import masks

@@ -10,7 +10,7 @@ from arguendo_agent.validation.scoring import Scorer
 from arguendo_core.data.conditions import Interval
 from arguendo_core.errors import ProtocolError
 from arguendo_core.messages.description import Summarise
-from arguendo_core.messages.sealed import Terms
+from arguendo_core.messages.queries import Terms
 from arguendo_core.messages.validation import BeginFold, ScoreRisks, Scoring
 from arguendo_core.model.model import Combination, RatedRule, RuleModel
 from arguendo_core.rules.rule import Conjunction, Rule

@@ -4,6 +4,8 @@ import math
 
 import numpy as np
 import pandas as pd
+from arguendo_learners.sealed.search.noisy.rounds import PublicFacts, learn_under_noise
+from arguendo_learners.sealed.site.private.answers import BoundedAnswers
 
 from arguendo_core.data.response import OutcomeKind
 from arguendo_core.data.schema import Column, Kind, Schema
@@ -13,9 +15,7 @@ from arguendo_core.messages.statistics import Sums, Vector
 from arguendo_core.settings.spec import RunSpec
 from arguendo_core.statistics.accounting import rho_for
 from arguendo_core.statistics.totals import Totals
-from arguendo_learners.sealed.search.private.rounds import PublicFacts, learn_under_noise
-from arguendo_learners.sealed.search.wishes import Wishes
-from arguendo_learners.sealed.site.private.answers import BoundedAnswers
+from arguendo_learners.sealed.search.constraints import Wishes
 
 
 def patients(size, seed=0):

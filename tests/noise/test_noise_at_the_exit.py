@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from arguendo_core.messages.private import Binning, CountBins, CountRules
 
 from arguendo.launch.local import MemoryNetwork, local_agent
 from arguendo_agent.disclosure import noise
@@ -15,15 +16,15 @@ from arguendo_coordinator.runs.exchange import Exchange
 from arguendo_coordinator.runs.opening import open_run
 from arguendo_core.data.study import StudySchema
 from arguendo_core.errors import ArguendoError, PolicyError, RunError
-from arguendo_core.messages.private import Binning, CountBins, CountRules
-from arguendo_core.messages.sealed import ListCategories, Vocabulary
+from arguendo_core.messages.queries import ListCategories, Vocabulary
 from arguendo_core.messages.session import Begin, Headcount, Tallies, Tally
 from arguendo_core.messages.statistics import Sums
 from arguendo_core.reading import load
 from arguendo_core.rules.rule import Conjunction
 from arguendo_core.settings.spec import RunSpec
 from arguendo_core.statistics.accounting import rho_for
-from arguendo_core.statistics.statistic import Draft, Statistic
+from arguendo_core.statistics.draft import Draft
+from arguendo_core.statistics.statistic import Statistic
 from arguendo_core.wire.codec import decode, encode
 from support.runs import deal, planted
 from support.tables import SCHEMA, examples_of

@@ -10,7 +10,7 @@ from arguendo_core.errors import InputError
 from arguendo_core.formats import model_file
 from arguendo_core.statistics.accounting import rho_for
 from arguendo_core.wire.codec import encode
-from arguendo_learners.sealed.search.private.round_numbers import cuts_between
+from arguendo_learners.sealed.search.noisy.round_numbers import cuts_between
 
 FRAME, SCORE = patients(12_000)
 SCHEMA, ROWS = study(FRAME, ill(SCORE))

@@ -4,12 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
-
-from arguendo_core.data.response import OutcomeKind
-from arguendo_core.data.table import Categories, Examples
-from arguendo_core.errors import ProtocolError
 from arguendo_core.messages.private import (
     Binning,
     CountBins,
@@ -24,9 +18,15 @@ from arguendo_core.messages.private import (
     Slope,
     SumClipped,
 )
-from arguendo_core.rules.rule import Conjunction
 from arguendo_learners.sealed.shared.features import channel_count
 from arguendo_learners.sealed.site.private import answers
+from hypothesis import given
+from hypothesis import strategies as st
+
+from arguendo_core.data.response import OutcomeKind
+from arguendo_core.data.table import Categories, Examples
+from arguendo_core.errors import ProtocolError
+from arguendo_core.rules.rule import Conjunction
 from support.tables import COLOURS, SCHEMA, conjunctions, table_of
 
 numbers = st.sampled_from([0.0, 1.0, 2.5, 4.0, 5e-324, 1.7e308, -1.7e308]) | st.floats(-9, 9)

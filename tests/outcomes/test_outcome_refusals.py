@@ -3,6 +3,8 @@
 import numpy as np
 import pandas as pd
 import pytest
+from arguendo_core.losses.rates import HazardLoss
+from arguendo_learners.sealed.site.outcomes import residuals
 
 import arguendo
 from arguendo.launch.local import MemoryNetwork, local_agent
@@ -11,14 +13,12 @@ from arguendo_coordinator.runs.run import execute
 from arguendo_core.data.schema import Column, Kind, Schema
 from arguendo_core.data.study import StudySchema
 from arguendo_core.errors import PolicyError
-from arguendo_core.losses.rates import HazardLoss
 from arguendo_core.reading.flat import FlatSheet
 from arguendo_core.reading.follow_up import follow_up_warnings
 from arguendo_core.reading.typed import read_frame
 from arguendo_core.settings.spec import RunSpec
 from arguendo_core.settings.strategies import STRATEGIES
 from arguendo_core.statistics.statistic import is_small
-from arguendo_learners.sealed.site.outcomes import residuals
 from support.cohorts import SETTINGS, cohort, dealt
 
 TIME, COUNT = SETTINGS["time"], SETTINGS["count"]

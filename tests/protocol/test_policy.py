@@ -25,14 +25,13 @@ from arguendo_core.data.profile import Profile
 from arguendo_core.data.study import StudySchema
 from arguendo_core.errors import InputError, PolicyError, RunError
 from arguendo_core.messages.debate import Contribution, Hypothesis, Proposal, Verdict
-from arguendo_core.messages.sealed import Moments, Terms, Vocabulary
+from arguendo_core.messages.queries import Moments, Terms, Vocabulary
 from arguendo_core.messages.session import Assessment, Ready, Tallies, Tally
-from arguendo_core.messages.statistics import Protection
 from arguendo_core.model.scoring import Scores, score
 from arguendo_core.rules.rule import Conjunction, Remainder, Rule
 from arguendo_core.settings.spec import RunSpec
 from arguendo_core.settings.strategies import STRATEGIES
-from arguendo_core.statistics.statistic import Draft, OwnFigure
+from arguendo_core.statistics.draft import Draft, OwnFigure
 from arguendo_core.wire.codec import decode
 from support import masks
 from support.runs import Run, deal, planted

@@ -11,8 +11,8 @@ from arguendo_core.messages import sealed
 from arguendo_core.settings.spec import DEFAULTS
 from arguendo_learners.sealed.alone import total_of
 from arguendo_learners.sealed.search.joint import Joint, JointTerm, Ridges
-from arguendo_learners.sealed.search.pooled import PooledLoss
 from arguendo_learners.sealed.search.quadratic import Quadratic
+from arguendo_learners.sealed.search.sites import PooledLoss
 from arguendo_learners.sealed.shared.bins import span
 from arguendo_learners.sealed.site.answers import SiteAnswers
 

@@ -4,6 +4,8 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
+from arguendo_learners.sealed.search.agreement import agree
+from arguendo_learners.sealed.site.offers import offer, roundest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -11,12 +13,10 @@ from arguendo_core import bits
 from arguendo_core.data.conditions import Interval
 from arguendo_core.data.table import Categories, Numbers, Table
 from arguendo_core.errors import ProtocolError
-from arguendo_core.messages.sealed import Terms
+from arguendo_core.messages.queries import Terms
 from arguendo_core.rules.rule import Conjunction
-from arguendo_learners.sealed.search.agreement import agree
 from arguendo_learners.sealed.shared.bins import CellGrid, pack
-from arguendo_learners.sealed.shared.vocabulary import MAX_TERMS
-from arguendo_learners.sealed.site.offers import offer, roundest
+from arguendo_learners.sealed.shared.cuts import MAX_TERMS
 from support.tables import COLOURS, GRID, SCHEMA, conjunctions
 
 CUTS = (0.0, 1.0, 2.0, 3.0, 4.0)

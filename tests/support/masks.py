@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from arguendo_coordinator.runs import opening
-from arguendo_core.messages.statistics import Protection, Vector
+from arguendo_core.messages.statistics import Vector
 from arguendo_core.statistics.totals import Totals
 from arguendo_core.wire.codec import decode, encode
 

@@ -7,7 +7,7 @@ from math import log
 from hypothesis import strategies as st
 
 from arguendo_core.data.conditions import Interval, Values
-from arguendo_core.model.family import Family, OutcomeKind
+from arguendo_core.families.base import Family
 from arguendo_core.model.linear import LinearTerm
 from arguendo_core.model.model import RatedRule
 from arguendo_core.model.training import ColumnSummary

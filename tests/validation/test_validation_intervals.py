@@ -15,7 +15,6 @@ from arguendo_coordinator.validation import intervals
 from arguendo_coordinator.validation.between_sites import random_effects
 from arguendo_coordinator.validation.scoring import validate
 from arguendo_core.data.table import Categories, Examples, Numbers, Table
-from arguendo_core.messages.statistics import Protection
 from arguendo_core.settings.spec import RunSpec
 from arguendo_core.statistics.totals import Totals
 from arguendo_core.validation.measures import Measured

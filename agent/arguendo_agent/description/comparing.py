@@ -5,12 +5,13 @@ import math
 import numpy as np
 
 from arguendo_agent.description.screening import buckets, log_sizes
+from arguendo_core.arrays import Floats, Integers
 from arguendo_core.data.table import Examples
 from arguendo_core.errors import ProtocolError
-from arguendo_core.losses.loss import Floats
 from arguendo_core.messages.description import BUCKETS, CompareColumns
-from arguendo_core.messages.statistics import Integers, Sums
-from arguendo_core.statistics.statistic import Draft, Statistic, all_rows
+from arguendo_core.messages.statistics import Sums
+from arguendo_core.statistics.draft import Draft
+from arguendo_core.statistics.statistic import Statistic
 
 # A value is lacking if the other sites' share of it would put so many rows here.
 _EXPECTED_ROWS = 15
@@ -31,7 +32,7 @@ def compare(examples: Examples, study: CompareColumns, min_group: int) -> Draft:
         _units(log_sizes(cells), study.means[at], study.within[at], study.between[at], min_group)
         for at, cells in enumerate(columns)
     ]
-    about = all_rows(examples.size, "screened")
+    about = (examples.size,)
     flags = Statistic(np.array(codings, dtype=np.int64), about)
     lacks = flags.values[:, 0]
     verdicts = Statistic(np.column_stack([units, lacks.any(axis=1)]).astype(np.int64), about)

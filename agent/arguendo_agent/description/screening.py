@@ -5,11 +5,12 @@ import zlib
 
 import numpy as np
 
+from arguendo_core.arrays import Floats, Integers
 from arguendo_core.data.table import Categories, Cells, Examples, Numbers
-from arguendo_core.losses.loss import Floats
 from arguendo_core.messages.description import BUCKETS, CHECK_STEPS
-from arguendo_core.messages.statistics import Integers, Sums
-from arguendo_core.statistics.statistic import Draft, RowSets, Statistic, all_rows
+from arguendo_core.messages.statistics import Sums
+from arguendo_core.statistics.draft import Draft
+from arguendo_core.statistics.statistic import Statistic
 from arguendo_core.validation.measures import auc
 
 # How well a column predicts is judged on so many rows, in so many bins.
@@ -23,9 +24,9 @@ _TAGS = 1021
 def screen(examples: Examples) -> Draft:
     """Each statistic has the target first, and then the columns."""
     columns = [examples.labels, *examples.table.columns.values()]
-    everyone = all_rows(examples.size, "screened")
+    everyone = (examples.size,)
     values = np.array([buckets(cells) for cells in columns])
-    known = (RowSets(values.sum(axis=1, keepdims=True)),)
+    known = ((values.sum(axis=1, keepdims=True)),)
     logs = [log_sizes(cells) for cells in columns]
     sizes = np.array([(len(x), x.sum(), x @ x, x.var() * len(x) if len(x) else 0) for x in logs])
     sample = np.arange(0, examples.size, examples.size // _SAMPLE_ROWS + 1)
@@ -36,16 +37,16 @@ def screen(examples: Examples) -> Draft:
     return Draft(
         Sums(),
         {
-            "values": Statistic(values, (RowSets(values),)),
+            "values": Statistic(values, ((values),)),
             "sizes": Statistic(
                 _stepped(sizes),
-                (RowSets(sizes[:, :1].astype(np.int64)),),
+                ((sizes[:, :1].astype(np.int64)),),
                 CHECK_STEPS,
                 _FARTHEST**2 * CHECK_STEPS,
             ),
             "constant": Statistic(np.array([*map(_constant, columns)]), known, bound=_TAGS**2),
             "power": Statistic(_stepped(np.array(power)), everyone, CHECK_STEPS, CHECK_STEPS),
-            "repeats": Statistic(np.array([repeats, round(chance)]), (RowSets(np.array(repeats)),)),
+            "repeats": Statistic(np.array([repeats, round(chance)]), ((np.array(repeats)),)),
         },
     )
 

@@ -1,13 +1,11 @@
 """The statistics behind Table 1."""
 
-import math
-
 import numpy as np
 
+from arguendo_core.arrays import Floats, Integers
 from arguendo_core.data.schema import Schema
 from arguendo_core.data.table import Categories, Examples, Numbers, Table
 from arguendo_core.errors import ProtocolError
-from arguendo_core.losses.loss import Floats
 from arguendo_core.messages.description import (
     MOST_WIDENINGS,
     QUARTILES,
@@ -17,18 +15,11 @@ from arguendo_core.messages.description import (
     centre_and_scale,
     level_count,
 )
-from arguendo_core.messages.sealed import Terms
-from arguendo_core.messages.statistics import Integers, Sums
+from arguendo_core.messages.queries import Binning
+from arguendo_core.messages.statistics import Sums
 from arguendo_core.statistics.bins import gathered
-from arguendo_core.statistics.statistic import (
-    Draft,
-    RowSets,
-    Statistic,
-    all_rows,
-    noisy_counts,
-    outcome_counts,
-    sides,
-)
+from arguendo_core.statistics.draft import Draft
+from arguendo_core.statistics.statistic import Statistic, counted, sides
 
 # In scales from the centre. A wilder value counts as this far, so that no sum overflows.
 _WILD = 500
@@ -43,11 +34,11 @@ def check_scales(table: Table, question: CheckScales) -> Draft:
         widths = (centre_and_scale(terms, widenings) for widenings in range(MOST_WIDENINGS))
         wild.append([(np.abs(values - centre) > _WILD * scale).any() for centre, scale in widths])
         rows.append([len(values)])
-    about = (RowSets(np.array(rows, dtype=np.int64)),)
+    about = ((np.array(rows, dtype=np.int64)),)
     return Draft(Sums(), {"wild": Statistic(np.array(wild, dtype=np.int64), about)})
 
 
-def _values(table: Table, terms: Terms) -> Floats:
+def _values(table: Table, terms: Binning) -> Floats:
     cells = table.columns.get(terms.column)
     if not isinstance(cells, Numbers):
         raise ProtocolError("a question asks for the mean of what is not a number")
@@ -65,18 +56,18 @@ def summarise(schema: Schema, examples: Examples, question: Summarise, min_group
     levels = [by_class(_levels(table, terms), level_count(terms)) for terms in question.levels]
     counts = np.hstack([sizes, *levels])
     if question.rho:
-        noisy = noisy_counts(counts, math.sqrt(1 + len(levels)))
+        noisy = counted(counts, noisy=True, cells=1 + len(levels))
         return Draft(Sums(), {"counts": noisy})
     complete = np.ones(table.size, dtype=np.bool_)
     for terms in question.levels:
         complete &= _levels(table, terms) < level_count(terms) - 1
     parted = np.array([complete.sum(), (~complete).sum()])
     figures = {
-        "classes": Statistic(sizes.ravel(), all_rows(table.size, "described")),
-        "counts": outcome_counts(np.vstack([counts.sum(axis=0), counts])[:, 1:]),
+        "classes": Statistic(sizes.ravel(), (table.size,)),
+        "counts": Statistic(np.vstack([counts.sum(axis=0), counts])[:, 1:]),
         "complete": Statistic(parted, sides(parted, table.size)),
-        "own classes": outcome_counts(sizes.ravel(), own=True),
-        "own counts": outcome_counts(counts.sum(axis=0)[1:], own=True),
+        "own classes": Statistic(sizes.ravel(), (sizes.ravel(),), own=True),
+        "own counts": Statistic(counts.sum(axis=0)[1:], (counts.sum(axis=0)[1:],), own=True),
         "own complete": Statistic(parted, sides(parted, table.size), own=True),
     }
     if question.numbers:
@@ -84,7 +75,7 @@ def summarise(schema: Schema, examples: Examples, question: Summarise, min_group
     return Draft(Sums(), figures)
 
 
-def _levels(table: Table, terms: Terms) -> Integers:
+def _levels(table: Table, terms: Binning) -> Integers:
     cells, last = table.columns.get(terms.column), level_count(terms) - 1
     if isinstance(cells, Numbers) and not terms.categories:
         # Among unsorted thresholds, the bin that NumPy finds for a row depends on the row before.
@@ -116,8 +107,8 @@ def _numbers(
         sums.append(np.bincount(bins, values, size))
         quartiles.append(_quartiles(values, min_group))
     rows = np.array(moments)[:, :, :1].astype(np.int64)
-    parts = RowSets(rows), RowSets(rows[:, :1] - rows)
-    binned, own = (RowSets(np.hstack(counts).sum(axis=0)),), (RowSets(rows[:, 0]),)
+    parts = (rows), (rows[:, :1] - rows)
+    binned, own = ((np.hstack(counts).sum(axis=0)),), ((rows[:, 0]),)
     summary = np.hstack([np.array(moments)[:, 0], quartiles])
     return {
         "moments": Statistic(_stepped(np.array(moments)), parts, VALUE_STEPS, None),

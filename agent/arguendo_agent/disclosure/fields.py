@@ -16,7 +16,7 @@ class Nature(Enum):
     PUBLIC = "follows from the run's settings, its questions and the site's config"
     FIGURE = "a statistic or an own figure, which only the exit may fill"
     SHAPE = "the table's column names and types, and its class names"
-    PROPOSAL = "rules, thresholds or category names, which the gate holds to the group size"
+    PROPOSAL = "rules or category names, which the gate holds to the group size"
     ROWS = "whole rows, which the gate charges to the budget"
     DEBATE = "the course of a debate, under a strategy that needs policy.allow_rows"
     COST = "the ledger's totals, which follow from what has left"
@@ -25,20 +25,16 @@ class Nature(Enum):
 
 
 _FIELDS = {
-    Nature.PUBLIC: """Ready.restricts_columns Ready.study_groups Profile.target
-        Begun.min_group Begun.learner Begun.offer Partnered.envelopes""",
+    Nature.PUBLIC: """Ready.restricts_columns Profile.target
+        Begun.min_group Begun.learner Begun.offer""",
     Nature.FIGURE: """Profile.rows Profile.unlabelled Begun.rows Begun.held_out
-        Tallies.support Tallies.correct Tallies.classes
-        Assessment.rows Assessment.joint Assessment.local Assessment.confusion
-        Vocabulary.class_counts Sample.squares Objections.histograms Objections.totals
-        Moments.support Moments.gradient Moments.curvature Losses.losses Counts.counts
+        Assessment.rows Assessment.joint Assessment.local Assessment.vectors
         BaseModels.whole BaseModels.folds FoldScores.mean FoldScores.folds
-        Tallies.vectors Assessment.vectors Vocabulary.vectors Sample.vectors Objections.vectors
-        Moments.vectors Losses.vectors Counts.vectors Sums.vectors Shares.vectors""",
+        Objections.vectors Sums.vectors""",
     Nature.SHAPE: """Profile.classes Profile.nested ColumnProfile.name ColumnProfile.kind
         ColumnProfile.identifier ColumnProfile.mixed ColumnProfile.varied
         Refusal.cause Refusal.text""",
-    Nature.PROPOSAL: """Vocabulary.terms Objections.counter_rules Spellings.columns
+    Nature.PROPOSAL: """CategoryLists.binnings Objections.counter_rules Spellings.columns
         Hypothesis.rules Proposal.arguments Transcript.episodes""",
     Nature.ROWS: "Verdict.examples Contribution.examples",
     Nature.DEBATE: """Proposal.round Proposal.soundings Verdict.round Verdict.accepted

@@ -11,15 +11,13 @@ from arguendo_agent.disclosure.exit import Cleared, Exit, Holdings
 from arguendo_agent.disclosure.ledger import Entry, Ledger, RhoCaps
 from arguendo_agent.disclosure.policy import Policy
 from arguendo_agent.disclosure.proposals import Proposals
-from arguendo_agent.disclosure.study_groups import Pooling
 from arguendo_core import bits
 from arguendo_core.data.table import Examples
-from arguendo_core.errors import PolicyError, ProtocolError, RunError
+from arguendo_core.errors import PolicyError, RunError
 from arguendo_core.messages import Message
 from arguendo_core.messages.session import Refusal, Usage
-from arguendo_core.messages.statistics import Pooled
 from arguendo_core.settings.spec import COORDINATOR, RunSpec
-from arguendo_core.statistics.statistic import Draft
+from arguendo_core.statistics.draft import Draft
 from arguendo_core.wire.codec import Encoded, Packet, encode
 
 
@@ -33,7 +31,6 @@ class Gate:
         self._examples: Examples | None = None
         self._data = ""
         self.exit = Exit(run, policy)
-        self._waiting: Pooling[Cleared] | None = None
         self._sites: tuple[str, ...] = ()
         self._recipients: tuple[str, ...] = ()
 
@@ -50,33 +47,17 @@ class Gate:
         self.exit.narrow(allowance, proposals)
 
     def release(self, step: int, drafts: Mapping[str, Message | Draft]) -> dict[str, Packet]:
-        """Packets by recipient. `Shares` may stand for the reply until `resume` is called."""
-        self._waiting = None
+        """Clear, check and record a step's messages. Gives the packets, by recipient."""
         distinct = {id(draft): draft for draft in drafts.values()}  # one often goes to several
-        cleared = {key: self._advance(self._clear(draft), None) for key, draft in distinct.items()}
+        cleared = {key: self._clear(draft) for key, draft in distinct.items()}
         return self._send(step, {to: cleared[id(draft)] for to, draft in drafts.items()})
 
-    def resume(self, step: int, pooled: Pooled) -> dict[str, Packet]:
-        waiting, self._waiting = self._waiting, None
-        if waiting is None:
-            raise ProtocolError("the coordinator sent a Pooled out of turn")
-        return self._send(step, {COORDINATOR: self._advance(waiting, pooled)})
-
-    def _clear(self, message: Message | Draft) -> Pooling[Cleared]:
+    def _clear(self, message: Message | Draft) -> Cleared:
         draft = message if isinstance(message, Draft) else Draft(message, {})
         for path, nature in fields.filled(draft.reply):
             if nature is fields.Nature.FIGURE:
                 raise PolicyError(f"the figure {path} has not passed the exit")
         return self.exit.clear(draft)
-
-    def _advance(self, clearing: Pooling[Cleared], pooled: Pooled | None) -> Cleared:
-        try:
-            shares = next(clearing) if pooled is None else clearing.send(pooled)
-        except StopIteration as stop:
-            cleared: Cleared = stop.value
-            return cleared
-        self._waiting = clearing
-        return Cleared(shares)
 
     def _send(self, step: int, messages: Mapping[str, Cleared]) -> dict[str, Packet]:
         encodings: dict[int, Encoded] = {}

@@ -4,9 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Protocol
 
-from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey, X25519PublicKey
-from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 from arguendo_agent.disclosure.derivation import derive
 from arguendo_core.errors import PolicyError, ProtocolError
@@ -14,7 +12,6 @@ from arguendo_core.messages.statistics import KeyOffer
 
 # Proofs are filled up to one size, so that a run's byte counts do not depend on its certificates.
 _PROOF_BYTES = 768
-_NONCE = bytes(12)  # each key seals one secret, and the same one on a replay
 
 
 class Credentials(Protocol):
@@ -36,12 +33,11 @@ class Keys:
         run: bytes,
         credentials: Credentials | None,
     ) -> None:
-        self.site, self.leads = site, site == sites[0]
+        self.site = site
         self.pairwise: dict[str, bytes] = {}
-        self._sites, self._seed, self._run, self._credentials = sites, seed, run, credentials
+        self._sites, self._run, self._credentials = sites, run, credentials
         self._private = X25519PrivateKey.from_private_bytes(derive(seed, "key"))
         self._offer: KeyOffer | None = None
-        self._agreed = b""
 
     def offer(
         self, min_group: int, colluders: int, first_proof: Callable[[bytes, bytes], bytes]
@@ -62,7 +58,7 @@ class Keys:
             raise ProtocolError("the keys are not those of the run's sites")
         statements = {site: self._statement(site, offer) for site, offer in offered.items()}
         # Every key then depends on every site's table and policy, as that site's offer does.
-        self._agreed, pairwise = derive(self._run, *statements.values()), {}
+        agreed, pairwise = derive(self._run, *statements.values()), {}
         del offered[self.site]
         for site, offer in offered.items():
             if self._credentials and not self._credentials.verifies(
@@ -76,22 +72,5 @@ class Keys:
                 shared = self._private.exchange(X25519PublicKey.from_public_bytes(offer.key))
             except ValueError:
                 raise ProtocolError(f"the key of site {site} is unusable") from None
-            pairwise[site] = derive(shared, self._agreed)
+            pairwise[site] = derive(shared, agreed)
         self.pairwise = pairwise
-
-    def envelopes(self) -> tuple[bytes, ...]:
-        """The first site's: the secret that all the sites share, sealed for each of the others."""
-        secret = self.common(())
-        return tuple(self._cipher(site).encrypt(_NONCE, secret, None) for site in self._sites[1:])
-
-    def common(self, envelopes: Sequence[bytes]) -> bytes:
-        if self.leads:
-            return derive(self._seed, "common", self._agreed)
-        try:
-            envelope = envelopes[self._sites.index(self.site) - 1]
-            return self._cipher(self._sites[0]).decrypt(_NONCE, envelope, None)
-        except (IndexError, InvalidTag):
-            raise ProtocolError("the sites' common secret was altered on its way") from None
-
-    def _cipher(self, site: str) -> AESGCM:
-        return AESGCM(derive(self.pairwise[site], "envelope"))

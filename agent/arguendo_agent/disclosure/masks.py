@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from arguendo_agent.disclosure.derivation import derive, stream, words
+from arguendo_agent.disclosure.derivation import derive, stream
 from arguendo_agent.disclosure.keys import Keys
-from arguendo_core.messages.statistics import Integers
-from arguendo_core.statistics.residues import PRIME, Words
+from arguendo_core.arrays import Integers
+from arguendo_core.statistics.residues import Words
 
 
 def masked(keys: Keys, context: bytes, parts: Sequence[tuple[Integers, int]]) -> list[Words]:
@@ -38,11 +38,3 @@ def masked(keys: Keys, context: bytes, parts: Sequence[tuple[Integers, int]]) ->
         mask, sums[width] = np.split(sums[width], [values.size])
         hidden.append(values.ravel().astype(np.uint64) + mask)
     return hidden
-
-
-def masked_modulo_prime(keys: Keys, context: bytes, name: str, values: Integers) -> Words:
-    total = values.copy()
-    for partner, key in keys.pairwise.items():
-        mask = (words(derive(key, context, name), len(total)) % np.uint64(PRIME)).astype(np.int64)
-        total += mask if partner < keys.site else -mask
-    return (total % PRIME).astype(np.uint64)

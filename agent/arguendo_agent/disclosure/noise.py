@@ -14,8 +14,7 @@ from arguendo_core.data import declared
 from arguendo_core.data.study import StudySchema
 from arguendo_core.errors import InputError, PolicyError
 from arguendo_core.messages import Message
-from arguendo_core.messages.description import ListTerms
-from arguendo_core.messages.sealed import ListCategories, Vocabulary
+from arguendo_core.messages.queries import CategoryLists, ListCategories, SetBins
 from arguendo_core.messages.session import Account, Begin, Ready, Refusal, Spell, Spellings, Usage
 from arguendo_core.messages.statistics import Partners, Vector
 from arguendo_core.statistics.accounting import site_variance
@@ -23,7 +22,7 @@ from arguendo_core.statistics.statistic import Statistic
 
 _MOST_VARIANCE = 2**100  # the noise of all the sites then stays far inside 64 bits
 # Their replies hold only what `public_part` lets through.
-_FREE = (Begin, Partners, ListCategories, ListTerms, Spell, Account)
+_FREE = (Begin, Partners, ListCategories, SetBins, Spell, Account)
 
 
 def check_question(question: Message, rho: float) -> None:
@@ -68,7 +67,7 @@ def public_part(reply: Message, study: StudySchema) -> Message:
         return replace(reply, profile=declared.stripped(reply.profile, study))
     if isinstance(reply, Usage):
         return replace(reply, rules_withheld=0, induction_calls=0, cpu_seconds=0)
-    if not isinstance(reply, Vocabulary | Spellings | Refusal):
+    if not isinstance(reply, CategoryLists | Spellings | Refusal):
         for path, nature in fields.filled(reply):
             if nature is not Nature.PUBLIC:
                 raise PolicyError(f"{path} is not covered by the privacy bound")

@@ -12,7 +12,6 @@ from arguendo_core.data.profile import Profile
 from arguendo_core.data.schema import Schema
 from arguendo_core.data.study import StudySchema
 from arguendo_core.errors import PolicyError, ProtocolError
-from arguendo_core.messages.statistics import Protection
 from arguendo_core.reading import load_study
 from arguendo_core.settings.spec import DEFAULT_DELTA, DEFAULT_MIN_GROUP, RunSpec
 from arguendo_core.settings.strategies import MAX_SITES, TRAITS
@@ -188,22 +187,6 @@ class Policy(BaseModel):
             raise PolicyError(
                 "policy.own_figures is false, and under a quorum the totals with and without this "
                 "site would show its own. Run without --quorum"
-            )
-
-    def check_protection(self, protection: Protection, spec: RunSpec) -> None:
-        if protection.masked and len(spec.sites) < 2:
-            raise ProtocolError("masks need two sites")
-        if protection.study_groups and (
-            not protection.masked or spec.traits.small_rules or spec.epsilon
-        ):
-            raise ProtocolError("this run cannot count groups over the study")
-        if protection.study_groups and self.groups != "study":
-            raise PolicyError('policy.groups is "site", so groups may not count over the study')
-        demands = {"require_masks": self.require_masks, "own_figures": not self.own_figures}
-        for name in filter(demands.get, () if protection.masked else demands):
-            raise PolicyError(
-                f"policy.{name} demands masks, and this run has none. Masks need two or more sites "
-                "that learn one model, with Arguendo 0.2 or later at each and at the coordinator"
             )
 
 

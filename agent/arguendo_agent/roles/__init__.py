@@ -18,12 +18,9 @@ _ROLES = {
     "describe": "inquiries:Respondent",
     "validate": "inquiries:Respondent",
 }
-_NOISY = {"sealed": "private:NoisyRole"}
 
 
 def make_role(site: Site) -> Role:
-    spec = site.spec
-    entry = (spec.epsilon and _NOISY.get(spec.strategy)) or _ROLES[spec.strategy]
-    module, _, name = entry.partition(":")
+    module, _, name = _ROLES[site.spec.strategy].partition(":")
     role: Role = getattr(import_module(f"{__name__}.{module}"), name)(site)
     return role

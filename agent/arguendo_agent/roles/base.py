@@ -1,7 +1,7 @@
 """What a role is given, and what it gives back."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import ClassVar, TypeVar
@@ -16,7 +16,7 @@ from arguendo_core.messages import Message
 from arguendo_core.model.model import RuleModel
 from arguendo_core.rules.rule import Rule
 from arguendo_core.settings.spec import RunSpec
-from arguendo_core.statistics.statistic import Draft
+from arguendo_core.statistics.draft import Draft
 from arguendo_learners.base import IncrementalLearner, Learner, LearnerSettings
 from arguendo_learners.registry import make_learner
 
@@ -34,6 +34,8 @@ class Site:
     allowance: Allowance
     learner_name: str
     rng: np.random.Generator
+    # For a column, how the site writes each category's key.
+    spellings: Callable[[str], Mapping[str, str]] = lambda column: {}
     induction_calls: int = 0
 
     @cached_property

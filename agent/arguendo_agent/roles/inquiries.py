@@ -11,30 +11,24 @@ from arguendo_agent.roles.base import Role, Site, Step, out_of_turn
 from arguendo_agent.validation.folds import Folds
 from arguendo_agent.validation.outcomes import OutcomeScorer
 from arguendo_agent.validation.scoring import Scorer
-from arguendo_core.data.response import tabulated, tabulated_schema, with_outcome
+from arguendo_core import text
+from arguendo_core.data.response import countable, tabulated, tabulated_schema
 from arguendo_core.data.table import Examples, Table
 from arguendo_core.messages import Message
 from arguendo_core.messages.description import (
     CheckScales,
     CheckTable,
     CompareColumns,
-    ListTerms,
     Summarise,
 )
-from arguendo_core.messages.outcome_scores import ListEventTimes, RankOutcomes, ScoreOutcomes
-from arguendo_core.messages.sealed import Vocabulary
+from arguendo_core.messages.outcome_scores import RankOutcomes, ScoreOutcomes
+from arguendo_core.messages.queries import Histogram
 from arguendo_core.messages.validation import RankRisks, ScoreRisks, Scoring
-from arguendo_core.statistics.statistic import Draft
-from arguendo_learners.sealed.site.offers import offer
+from arguendo_core.statistics.draft import Draft
+from arguendo_learners.sealed.site.histograms import Histograms
 
 Inquiry: TypeAlias = (
-    RankRisks
-    | ScoreRisks
-    | CheckTable
-    | CompareColumns
-    | ListEventTimes
-    | RankOutcomes
-    | ScoreOutcomes
+    RankRisks | ScoreRisks | CheckTable | CompareColumns | RankOutcomes | ScoreOutcomes
 )
 
 
@@ -56,8 +50,6 @@ class Inquiries:
                 return self._outcome_scorer(question).ranks(question)
             case ScoreOutcomes():
                 return self._outcome_scorer(question).score(question)
-            case ListEventTimes():
-                return self._event_times(question)
             case CheckTable():
                 return screen(self._every_row)
             case CompareColumns():
@@ -68,14 +60,6 @@ class Inquiries:
         site, rows = self.site, self.site.examples
         rows = rows if self._held_out is None else Examples.concat([rows, self._held_out])
         return tabulated(site.schema, rows, site.spec.response)
-
-    def _event_times(self, question: ListEventTimes) -> Draft:
-        site, spec = self.site, self.site.spec
-        if spec.outcome != "time" or spec.epsilon or spec.strategy == "describe":
-            raise out_of_turn(question)
-        table, name = with_outcome(site.schema, site.examples, spec.response), site.schema.target
-        times = Table({name: table.columns[name]}, table.size)
-        return Draft(Vocabulary(offer(times, site.allowance.min_group)), {})
 
     def _outcome_scorer(self, question: RankOutcomes | ScoreOutcomes) -> OutcomeScorer:
         site, scoring = self.site, question.scoring
@@ -104,14 +88,28 @@ class Inquiries:
 class Respondent(Role):
     """A site in `describe` or `validate`, where nothing is learned."""
 
+    @cached_property
+    def _histograms(self) -> Histograms:
+        """A policy that lists `validate` alone permits no survey of the other columns."""
+        site, spec = self.site, self.site.spec
+        table = countable(site.schema, site.examples, spec.response)
+        if spec.strategy != "describe":
+            named = {text.key(spec.study.column(n)[0]) for n in (spec.subgroups, spec.event) if n}
+            kept = {
+                name: cells
+                for name, cells in table.columns.items()
+                if text.key(spec.study.column(name)[0]) in named
+            }
+            table = Table(kept, table.size)
+        return Histograms(table, site.spellings)
+
     def step(self, instruction: Message, inbox: Mapping[str, Message]) -> Step:
         site, describing = self.site, self.site.spec.strategy == "describe"
         response = site.spec.response if describing else None
         examples = tabulated(site.schema, site.examples, response)
         table, min_group = examples.table, site.allowance.min_group
-        if isinstance(instruction, ListTerms) and (describing or site.spec.subgroups):
-            named = {n: cells for n, cells in table.columns.items() if n in instruction.columns}
-            return Step(Vocabulary(offer(Table(named, table.size), min_group)))
+        if isinstance(instruction, Histogram) and not site.spec.epsilon:
+            return Step(self._histograms.answer(instruction))
         if isinstance(instruction, CheckScales) and describing and not site.spec.epsilon:
             return Step(check_scales(table, instruction))
         if isinstance(instruction, Summarise) and describing:

@@ -6,7 +6,7 @@ from itertools import combinations
 from statistics import fmean
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from arguendo_agent.roles.base import Role, Step, out_of_turn
 from arguendo_core.data.table import Examples
@@ -23,7 +23,7 @@ from arguendo_core.messages.merge import (
 from arguendo_core.model import scoring
 from arguendo_core.model.model import RatedRule, RuleModel
 from arguendo_core.settings.merge import FOLDS
-from arguendo_core.statistics.statistic import Draft, OwnFigure, RowSets
+from arguendo_core.statistics.draft import Draft, OwnFigure
 from arguendo_learners.pooling import induce_pooled
 
 
@@ -83,10 +83,10 @@ class UnitRole(Role):
                 allowance.withheld.add(body)
         return BaseRules(tuple(rules), tuple(counts))
 
-    def _covered(self, models: list[BaseRules]) -> tuple[RowSets]:
+    def _covered(self, models: list[BaseRules]) -> tuple[ArrayLike]:
         counts, width = [n for model in models for n in model.counts], len(self.site.schema.classes)
         rows = [sum(counts[at : at + width]) for at in range(0, len(counts), width)]
-        return (RowSets(np.array(rows, dtype=np.int64)),)
+        return ((np.array(rows, dtype=np.int64)),)
 
     def _compare(self, request: ScoreFolds) -> Draft:
         """Section 3.4: each generalised model on fold λ, against η for that λ."""
@@ -106,9 +106,9 @@ class UnitRole(Role):
             for sent, test in zip(request.folds, tests, strict=True)
         ]
         eta = self._cross_validate(tests)
-        mean, learned = Comparison(fmean(eta), fmean(generalized)), RowSets(sizes[:-2].sum())
+        mean, learned = Comparison(fmean(eta), fmean(generalized)), (sizes[:-2].sum())
         # With the mean known, leaving out only the small folds would give their scores away.
-        folds = OwnFigure(tuple(map(Comparison, eta, generalized)), (RowSets(sizes),))
+        folds = OwnFigure(tuple(map(Comparison, eta, generalized)), ((sizes),))
         return Draft(FoldScores(), {"mean": OwnFigure(mean, (learned,)), "folds": folds})
 
     def _cross_validate(self, tests: list[Examples]) -> list[float]:

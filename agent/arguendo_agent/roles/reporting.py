@@ -5,24 +5,17 @@ import numpy as np
 from arguendo_agent.roles.base import Role, Site
 from arguendo_core import bits, text
 from arguendo_core.data.schema import Column, Kind
-from arguendo_core.data.site_data import SiteData
-from arguendo_core.data.table import Categories, Examples, Table
-from arguendo_core.messages.sealed import ListCategories, Vocabulary
-from arguendo_core.messages.session import Assessment, Spell, Spellings, Tallies, Tally
+from arguendo_core.data.table import Categories, Examples
+from arguendo_core.messages.queries import Binning, CategoryLists, ListCategories
+from arguendo_core.messages.session import Assessment, Spell, Spellings, Tally
 from arguendo_core.messages.statistics import Sums
 from arguendo_core.model import scoring
 from arguendo_core.model.model import RuleModel
 from arguendo_core.model.scoring import Scores
+from arguendo_core.statistics.draft import Draft, OwnFigure
 from arguendo_core.statistics.residues import Words
-from arguendo_core.statistics.statistic import (
-    Draft,
-    OwnFigure,
-    Statistic,
-    all_rows,
-    outcome_counts,
-    sides,
-)
-from arguendo_learners.sealed.site.offers import offer
+from arguendo_core.statistics.statistic import Statistic, is_group, sides
+from arguendo_learners.sealed.shared.cuts import MAX_CUTS
 
 SCORE_STEPS = 2**16
 _MOST_LOSS = 35  # of one row, whose probability is taken as 1e-15 at least
@@ -60,34 +53,38 @@ def tally(site: Site, request: Tally) -> Draft:
     figures = {
         "support": Statistic(bits.counts(covers), about, payable=covers),
         "correct": Statistic(bits.counts(right), about, payable=covers),
-        "classes": Statistic(classes[None], all_rows(examples.size), payable=[everything]),
+        "classes": Statistic(classes[None], (examples.size,), payable=[everything]),
     }
-    return Draft(Tallies(), figures)
+    return Draft(Sums(), figures)
 
 
-def spell(site: Site, data: SiteData, request: Spell) -> Spellings:
+def spell(site: Site, request: Spell) -> Spellings:
     columns = []
     for column in request.columns:
         known = site.schema.by_name.get(column.name)
         if known is None or known.kind is not Kind.CATEGORY:
             continue
-        written = data.spellings(column.name)
+        written = site.spellings(column.name)
         spellings = tuple(written[key] for key in map(text.key, column.spellings) if key in written)
         columns.append(Column(column.name, column.kind, spellings))
     return Spellings(tuple(columns))
 
 
 def headcount(rows: int, held_out: int, unlabelled: int) -> Draft:
-    counts, about = np.array([rows, held_out, unlabelled]), all_rows(rows + held_out, "labelled")
-    return Draft(Sums(), {"rows": Statistic(counts, about, sensitivity=1)})
+    return Draft(Sums(), {"rows": Statistic(np.array([rows, held_out, unlabelled]), sensitivity=1)})
 
 
-def list_categories(site: Site, request: ListCategories) -> Vocabulary:
-    table = site.examples.table
-    columns = {
-        n: c for n, c in table.columns.items() if n in request.columns and isinstance(c, Categories)
-    }
-    return Vocabulary(offer(Table(columns, table.size), site.allowance.min_group))
+def list_categories(site: Site, request: ListCategories) -> CategoryLists:
+    """The commonest names that each have a group of the site's own rows behind them."""
+    binnings = []
+    for column, cells in site.examples.table.columns.items():
+        if column in request.columns and isinstance(cells, Categories):
+            counts = np.bincount(cells.codes + 1, minlength=len(cells.names) + 1)[1:]
+            allowed = np.flatnonzero(is_group(counts, len(cells.codes), site.allowance.min_group))
+            common = allowed[np.argsort(-counts[allowed], kind="stable")[:MAX_CUTS]]
+            names = sorted(cells.names[code] for code in common.tolist())
+            binnings.append(Binning(column, categories=tuple(names)))
+    return CategoryLists(tuple(binnings))
 
 
 def assess(role: Role, held_out: Examples | None, model: RuleModel, masked: bool) -> Draft:
@@ -97,8 +94,10 @@ def assess(role: Role, held_out: Examples | None, model: RuleModel, masked: bool
     truth = examples.labels.recoded(site.schema.classes)
     predictions = model.predict(examples.table)
     cells = scoring.confusion(truth, predictions.labels.codes, len(site.schema.classes))
-    about = all_rows(examples.size, "scored")
-    figures: dict[str, Statistic | OwnFigure] = {"confusion": outcome_counts(cells)}
+    about = (examples.size,)
+    figures: dict[str, Statistic | OwnFigure] = {
+        "confusion": Statistic(cells, (cells,), sensitivity=1)
+    }
     if site.spec.epsilon:
         return Draft(Assessment(), figures)
     joint = local = Scores(0, 0, 0)

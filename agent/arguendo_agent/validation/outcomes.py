@@ -5,21 +5,23 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from arguendo_agent.admission import check_models
 from arguendo_agent.validation.scoring import at_site, row_sets
+from arguendo_core.arrays import Floats, Integers
 from arguendo_core.bits import Indices
-from arguendo_core.data.response import OutcomeKind, Response
+from arguendo_core.data.response import Response
 from arguendo_core.data.schema import Schema
 from arguendo_core.data.table import Examples
 from arguendo_core.errors import ProtocolError
-from arguendo_core.losses.loss import Floats
 from arguendo_core.messages.outcome_scores import LIMB, OutcomeScoring, RankOutcomes, ScoreOutcomes
-from arguendo_core.messages.statistics import Integers, Sums
+from arguendo_core.messages.statistics import Sums
 from arguendo_core.messages.validation import SUM_STEPS
 from arguendo_core.model.model import RuleModel
 from arguendo_core.statistics.bins import gathered
-from arguendo_core.statistics.statistic import Draft, RowSets, Statistic, outcome_counts, sides
+from arguendo_core.statistics.draft import Draft
+from arguendo_core.statistics.statistic import Statistic, sides
 from arguendo_core.validation import errors, survival
 from arguendo_core.validation.measures import Measured
 
@@ -63,11 +65,11 @@ class OutcomeScorer:
         family, outcomes, scoring = model.family, rows.outcomes, self._scoring
         assert family and outcomes is not None
         expected, centre = family.expected(model.scores(rows.table)[0]), scoring.centre
-        if family.outcome is OutcomeKind.TIME:
+        if family.name == "time":
             hazard = family.cumulative_hazard(scoring.horizon) * expected
             risk = -np.expm1(-hazard)
             return np.array([np.log(hazard) - centre, np.ones_like(risk), outcomes[1], risk])
-        if family.outcome is OutcomeKind.COUNT:
+        if family.name == "count":
             counts, exposures = outcomes
             values = np.array([counts, expected * exposures, np.exp(centre) * exposures])
             features = errors.of_counts(*(values / scoring.unit).clip(max=_FAR))
@@ -80,7 +82,7 @@ class OutcomeScorer:
     def ranks(self, question: RankOutcomes) -> Draft:
         size = self._scoring.cells
         counts = np.array([np.bincount(self._cells[rows], minlength=size) for rows in self._sets])
-        if question.rho and self._outcome is OutcomeKind.TIME:
+        if question.rho and self._outcome == "time":
             noisy = Statistic(counts, (), sensitivity=math.sqrt(self._memberships) * _SLACK)
             return Draft(Sums(), {"cells": noisy})
         if question.rho:
@@ -89,13 +91,13 @@ class OutcomeScorer:
         below = counts.cumsum(axis=1)
         both = np.array([below, below[:, -1:] - below])
         figures = {
-            "sides": Statistic(both, (RowSets(both[0]), RowSets(both[1]))),
+            "sides": Statistic(both, ((both[0]), (both[1]))),
             "sums": self._by_set([self._features[:, rows] for rows in self._sets]),
         }
-        if len(question.around) == 3 and self._outcome is OutcomeKind.TIME:
+        if len(question.around) == 3 and self._outcome == "time":
             times = self._outcomes[0, self._outcomes[1] == 1]
             places = np.searchsorted(np.sort(question.around), times)
-            figures["around"] = outcome_counts(np.bincount(places, minlength=4)[1:3])
+            figures["around"] = Statistic(np.bincount(places, minlength=4)[1:3])
         return Draft(Sums(), figures)
 
     def _by_set(self, values: Sequence[Floats]) -> Statistic:
@@ -104,7 +106,7 @@ class OutcomeScorer:
         return _wide(sums, sides(sizes, len(self._cells)))
 
     def score(self, question: ScoreOutcomes) -> Draft:
-        is_time, times = self._outcome is OutcomeKind.TIME, np.array(question.times)
+        is_time, times = self._outcome == "time", np.array(question.times)
         size = sum(len(chosen.kept) + 1 for chosen in question.sets)
         means = [len(chosen.means) for chosen in question.sets]
         if (
@@ -121,9 +123,9 @@ class OutcomeScorer:
         members, bins = self._binned(question)
         summed = *self._features[[0, 2]], self._places if is_time else self._features[1]
         sums = np.array([np.bincount(bins, np.rint(x[members] * SUM_STEPS), size) for x in summed])
-        figures = {"bins": _wide(sums * 1.0, (RowSets(np.bincount(bins, minlength=size)),))}
+        figures = {"bins": _wide(sums * 1.0, ((np.bincount(bins, minlength=size)),))}
         if is_time:
-            events = (RowSets(np.array(int(self._outcomes[1].sum()))),)
+            events = ((np.array(int(self._outcomes[1].sum()))),)
             ties = Statistic(survival.tied_pairs(self._outcomes, times), events, bound=None)
             figures |= {"table": self._life_table(question, members, bins, size), "ties": ties}
         else:
@@ -186,11 +188,11 @@ class OutcomeScorer:
         alike = np.array(
             [np.zeros(length, np.int64), np.bincount(places[happened], minlength=length)]
         )
-        return Statistic(table, (RowSets(table.sum(axis=(1, 2), keepdims=True)), RowSets(alike)))
+        return Statistic(table, ((table.sum(axis=(1, 2), keepdims=True)), (alike)))
 
     def _own(self) -> dict[str, Statistic]:
         """So many measures would give away the values of one group, so they need two."""
-        rows, is_time = len(self._cells), self._outcome is OutcomeKind.TIME
+        rows, is_time = len(self._cells), self._outcome == "time"
         events = int(self._outcomes[1].sum()) if is_time else rows
         names = survival.NAMES if is_time else errors.NAMES[self._outcome]
         fits = np.zeros((len(names) + 1, 3))
@@ -199,12 +201,10 @@ class OutcomeScorer:
                 fits[at] = (1, *found) if found else 0
             fits[-1] = 1, *self._features[1:3].sum(axis=1)
         values = np.rint(fits.clip(-1e12, 1e12) * SUM_STEPS).astype(np.int64)
-        everyone = (RowSets(np.array(rows)),)
+        everyone = ((np.array(rows)),)
         return {
             "own rows": Statistic(np.array([rows]), everyone, own=True),
-            "own fits": Statistic(
-                values, (*everyone, RowSets(np.array(events))), SUM_STEPS, own=True
-            ),
+            "own fits": Statistic(values, (*everyone, (np.array(events))), SUM_STEPS, own=True),
         }
 
     def _own_errors(self) -> list[Measured | None]:
@@ -235,7 +235,7 @@ def _spaced(values: Floats) -> Floats:
     return np.unique(np.sort(values)[ranks])
 
 
-def _wide(sums: Floats, about: tuple[RowSets, ...]) -> Statistic:
+def _wide(sums: Floats, about: tuple[ArrayLike, ...]) -> Statistic:
     """From sums in `SUM_STEPS`. The two limbs are on a new first axis."""
     high = np.trunc(sums / LIMB)
     limbs: Integers = np.array([high, sums - high * LIMB]).astype(np.int64)
@@ -244,11 +244,11 @@ def _wide(sums: Floats, about: tuple[RowSets, ...]) -> Statistic:
 
 def _checked(
     scoring: OutcomeScoring, models: Sequence[RuleModel], response: Response | None, parts: int
-) -> OutcomeKind:
+) -> str:
     check_models(models)
     if (
         response is None
-        or [model.outcome for model in models] != [response.outcome] * parts
+        or [model.family.name for model in models] != [response.outcome] * parts
         or not 2 < scoring.cells <= _MOST_CELLS // (1 + len(scoring.subgroups))
         or scoring.unit <= 0
     ):

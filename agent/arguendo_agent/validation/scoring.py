@@ -9,25 +9,19 @@ from numpy.typing import ArrayLike
 
 from arguendo_agent.admission import check_models
 from arguendo_core import bits
+from arguendo_core.arrays import Floats, Integers
 from arguendo_core.bits import Mask
 from arguendo_core.data.schema import Schema
 from arguendo_core.data.table import Examples
 from arguendo_core.errors import ProtocolError
-from arguendo_core.losses.classes import ClassLoss
-from arguendo_core.losses.loss import Floats
-from arguendo_core.messages.statistics import Integers, Sums
+from arguendo_core.families.classes import softmax
+from arguendo_core.messages.statistics import Sums
 from arguendo_core.messages.validation import LOGIT_STEPS, SUM_STEPS, ScoreRisks, Scoring
 from arguendo_core.model.model import RuleModel
 from arguendo_core.rules.rule import Conjunction
 from arguendo_core.statistics.bins import gathered
-from arguendo_core.statistics.statistic import (
-    Draft,
-    RowSets,
-    Statistic,
-    is_small,
-    noisy_counts,
-    sides,
-)
+from arguendo_core.statistics.draft import Draft
+from arguendo_core.statistics.statistic import Statistic, counted, is_small, sides
 from arguendo_core.validation import measures
 from arguendo_core.validation.risks import FAR, MOST_BINS, against_the_rest, closed, expit
 
@@ -82,7 +76,7 @@ class Scorer:
         upto = [np.cumsum(np.bincount(v.cells, minlength=len(v.edges) + 1)) for v in self._each()]
         below = np.concatenate(upto)
         above = np.concatenate([counts[-1] - counts for counts in upto])
-        return Draft(Sums(), {"below": Statistic(below, (RowSets(below), RowSets(above)))})
+        return Draft(Sums(), {"below": Statistic(below, ((below), (above)))})
 
     def score(self, question: ScoreRisks) -> Draft:
         if question.rho:
@@ -104,7 +98,7 @@ class Scorer:
         """For each row: 1, whether it is right, and its log loss and Brier score with squares."""
         loss = brier = np.zeros(self._size)
         if self._scoring.gives_risks:
-            risks = ClassLoss(len(self._scores)).predicted(self._scores)
+            risks = softmax(self._scores)
             loss = -np.log(risks[self._truth, np.arange(self._size)].clip(np.exp(-FAR)))
             brier = np.sum([(v.events - expit(v.logits)) ** 2 for v in self._views], axis=0)
         right = self._guess == self._truth
@@ -117,7 +111,7 @@ class Scorer:
         flagged = sizes[:, :, 1:]
         between = np.abs(np.diff(flagged, axis=1, prepend=flagged[:, :1]))
         between[:, :2] = 0  # the model's class is no threshold
-        return Statistic(counts, (RowSets(sizes[:, :, :1]), RowSets(flagged), RowSets(between)))
+        return Statistic(counts, ((sizes[:, :, :1]), (flagged), (between)))
 
     def _binned(self, question: ScoreRisks) -> Iterator[tuple["_View", Integers, int]]:
         """Each view, the bin of each of its rows, and the number of bins."""
@@ -139,7 +133,7 @@ class Scorer:
         binned = list(self._binned(question))
         counts = np.vstack([view.counts(cells, size) for view, cells, size in binned])
         logits = np.hstack([np.bincount(cells, view.logits, size) for view, cells, size in binned])
-        about = (RowSets(counts.sum(axis=1)),)
+        about = ((counts.sum(axis=1)),)
         return {
             "counts": Statistic(counts.T, about),
             "logits": Statistic(
@@ -159,7 +153,7 @@ class Scorer:
             places.append(np.bincount(cells, np.rint(place.clip(-1, 1) * LOGIT_STEPS), size))
         most = float(np.sqrt(len(self._views) * min(len(self._sets), 2)))
         return {
-            "counts": noisy_counts(np.vstack(counts).T, most, _COUNTS_SHARE),
+            "counts": counted(np.vstack(counts).T, True, round(most**2), _COUNTS_SHARE),
             "places": Statistic(
                 np.hstack(places).astype(np.int64),
                 (),
@@ -182,14 +176,14 @@ class Scorer:
             for which, found in enumerate(measures.of_bins(counts, logits)):
                 fits[at, which] = (1, *np.clip(found, -1e9, 1e9)) if found else 0
 
-        def about(*shape: int) -> tuple[RowSets, ...]:
-            return tuple(RowSets(side.reshape(-1, *shape)) for side in classes.T)
+        def about(*shape: int) -> tuple[ArrayLike, ...]:
+            return tuple((side.reshape(-1, *shape)) for side in classes.T)
 
         general, moments = np.split(sums, [len(self._losses)])
         flags = self._flags(self._views)
         # They are a confusion matrix, so one small cell withholds all four.
-        four = [RowSets(flags.values[:, :, a, b, None, None]) for a in (0, 1) for b in (0, 1)]
-        everyone = (RowSets(np.array(self._size)),)
+        four = [(flags.values[:, :, a, b, None, None]) for a in (0, 1) for b in (0, 1)]
+        everyone = ((np.array(self._size)),)
         return {
             "own sums": Statistic(general, everyone, SUM_STEPS, own=True),
             "own moments": Statistic(

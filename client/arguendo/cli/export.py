@@ -44,6 +44,6 @@ def export(
     model = model_file.load(model_path)
     written = export_model(model, form, threshold=threshold, probabilities=probabilities, at=at)
     tell_choice(model, Threshold.of(model, threshold))
-    if form == "sql" and model.weighted and not (model.family or probabilities):
+    if form == "sql" and model.weighted and model.family.has_classes and not probabilities:
         click.echo("The query gives the class alone. Add --probabilities for the risks.", err=True)
     emit([written])

@@ -200,7 +200,7 @@ def evaluate(
 
     model, sheet, table = _open(model_path, file, study)
     chosen = Threshold.of(model, threshold)
-    if model.family:
+    if not model.family.has_classes:
         scores = regression.evaluate(model, sheet, table, file)
         lines = regression.summary(scores)
     else:

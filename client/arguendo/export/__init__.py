@@ -31,7 +31,7 @@ def export_model(
             f"this model cannot be written as {form.upper()}: its rules test nested records, and "
             "the format reads one flat row at a time. Use arguendo predict."
         )
-    if probabilities and (model.family or not model.weighted):
+    if probabilities and not (model.family.has_classes and model.weighted):
         raise InputError(
             "only a model of classes from the sealed strategy has probabilities. Leave out "
             "--probabilities."

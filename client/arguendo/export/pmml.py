@@ -12,7 +12,6 @@ from arguendo.export.pmml_scores import exp, flags, known, scores_of, value
 from arguendo.models.estimates import BOUNDS
 from arguendo_core import text
 from arguendo_core.errors import InputError
-from arguendo_core.model.family import OutcomeKind
 from arguendo_core.model.model import RuleModel
 
 _NOT_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
@@ -25,10 +24,10 @@ _NUMERIC = {"optype": "continuous", "dataType": "double"}
 def to_pmml(model: RuleModel, asked: Outputs) -> str:
     schema, inputs = model.schema, inputs_of(model)
     fields = Fields(schema, inputs)
-    kind = _NUMERIC if model.family else _TEXT
+    kind = _TEXT if model.family.has_classes else _NUMERIC
     outputs = [_output(fields, "prediction", "predictedValue", kind)]
     tag, settings = "RegressionModel", {"functionName": "classification"}
-    if model.family:
+    if not model.family.has_classes:
         settings["functionName"] = "regression"
         content, more = _estimates(model, fields, asked)
     elif model.weighted:
@@ -37,7 +36,7 @@ def to_pmml(model: RuleModel, asked: Outputs) -> str:
     else:
         tag, content, more = "RuleSetModel", [_rule_set(model, fields)], []
 
-    classes = (node("Value", value=label) for label in schema.classes if not model.family)
+    classes = (node("Value", value=label) for label in schema.classes if model.family.has_classes)
     target = node("DataField", *classes, name=schema.target, **kind)
     mining = [node("MiningField", name=source.column.name) for source in inputs]
     document = node(
@@ -116,9 +115,8 @@ def _estimates(
 ) -> tuple[list[Element], list[Element]]:
     """The regression table, and the outputs that follow the prediction."""
     family = model.family
-    assert family
     (mean,) = scores_of(model, fields)
-    if family.outcome is not OutcomeKind.NUMBER:
+    if family.link == "log":
         mean = exp(mean)
     if family.exposure:
         exposure = value(family.exposure, model.schema, fields)

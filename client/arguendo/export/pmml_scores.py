@@ -6,7 +6,7 @@ from xml.etree.ElementTree import Element
 from arguendo.export.pmml_fields import Fields, apply, constant, node
 from arguendo_core.data.conditions import Interval
 from arguendo_core.data.schema import Kind, Schema
-from arguendo_core.model.family import FAR
+from arguendo_core.families.base import FAR
 from arguendo_core.model.linear import LinearTerm
 from arguendo_core.model.model import RuleModel
 from arguendo_core.rules.rule import Body, Conjunction, Remainder

@@ -64,7 +64,7 @@ def to_sql(model: RuleModel, asked: Outputs) -> str:
         _read(inputs, cells, steps)
     dates = {source.column.name for source in inputs if source.column.kind is Kind.DATE}
     bodies = [_body(rated.rule.body, cells, dates) for rated in model.rules]
-    if family := model.family:
+    if not (family := model.family).has_classes:
         (score,) = _scores(model, bodies, cells, dates, steps)
         exposure = cells[family.exposure] if family.exposure else None
         columns = sql_scores.estimate_columns(family, score, exposure, asked)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from arguendo.export.outputs import Outputs
 from arguendo.export.sql_cells import DOUBLE, number, string
 from arguendo.models.estimates import BOUNDS
-from arguendo_core.model.family import FAR, Family, OutcomeKind
+from arguendo_core.families.base import FAR, Family
 from arguendo_core.model.linear import LinearTerm
 from arguendo_core.model.model import RuleModel
 
@@ -85,7 +85,7 @@ def class_columns(model: RuleModel, scores: Sequence[str], asked: Outputs) -> di
 def estimate_columns(
     family: Family, score: str, exposure: str | None, asked: Outputs
 ) -> dict[str, str]:
-    mean = score if family.outcome is OutcomeKind.NUMBER else _exp(score)
+    mean = score if family.link == "identity" else _exp(score)
     if exposure:
         mean = f"CASE WHEN {exposure} >= 0 THEN {mean} * {exposure} END"
     columns = {"prediction": mean}

@@ -13,15 +13,15 @@ def about(model: RuleModel, spec: RunSpec) -> RunSpec:
     """The settings with the model in them, so that rows are read as its training rows were."""
     classes = model.schema.classes
     family = model.family
-    if family and (spec.thresholds or spec.positive):
+    if not family.has_classes and (spec.thresholds or spec.positive):
         raise InputError(
             f"a threshold or a positive class needs a model of classes, and this one predicts a "
-            f"{model.outcome}. Leave it out."
+            f"{family.name}. Leave it out."
         )
-    if family and family.exposure and text.key(spec.subgroups or "") == text.key(family.exposure):
+    if family.exposure and text.key(spec.subgroups or "") == text.key(family.exposure):
         raise InputError("the exposure cannot make the subgroups. Name another column.")
-    if spec.at and not (family and family.times):
-        raise InputError(f"--at needs a model of a time, and this one predicts a {model.outcome}.")
+    if spec.at and not family.baseline_times:
+        raise InputError(f"--at needs a model of a time, and this one predicts a {family.name}.")
     if spec.thresholds and not model.weighted:
         raise InputError(
             "a threshold needs risks, and this model gives classes alone. Leave the threshold out, "
@@ -41,9 +41,9 @@ def about(model: RuleModel, spec: RunSpec) -> RunSpec:
     return spec.model_copy(
         update={
             "model": model_file.dumps(model).decode(),
-            "outcome": model.outcome.value,
-            "event": (family.event or None) if family else None,
-            "exposure": (family.exposure or None) if family else None,
+            "outcome": family.name,
+            "event": family.event or None,
+            "exposure": family.exposure or None,
             "study": study,
             "sorts": model.schema.sorts,
         }

@@ -10,7 +10,7 @@ from arguendo_core.model.model import RatedRule, RuleModel
 from arguendo_core.rules.rule import Conjunction, Rule
 from arguendo_core.settings.guidance import Guidance
 from arguendo_core.settings.spec import RunSpec
-from arguendo_learners.sealed.search.wishes import Wishes
+from arguendo_learners.sealed.search.constraints import Constraints
 
 # About the ridge that the search put on its rules. Without one, a pure rule's weight has no bound.
 _SEARCH_PENALTY = 1.0
@@ -47,16 +47,16 @@ def refitting(model: RuleModel, spec: RunSpec) -> RunSpec:
         "balance": model.balanced,
         "site_effects": spec.site_effects
         or (model.site_effects is not None and len(spec.sites) > 1 and not spec.epsilon),
-        "outcome": model.outcome.value,
-        "event": (family and family.event) or None,
-        "exposure": (family and family.exposure) or None,
+        "outcome": family.name,
+        "event": family.event or None,
+        "exposure": family.exposure or None,
     }
     return about(model, validated(RunSpec, dict(spec) | settings))
 
 
 def _terms_to_fit(model: RuleModel, guidance: Guidance) -> RuleModel:
     """Without what is excluded. What a linear term adds for a missing value becomes a rule."""
-    wishes = Wishes(model.schema, Guidance(exclude=guidance.exclude))
+    constraints = Constraints(model.schema, Guidance(exclude=guidance.exclude))
     gaps = [
         RatedRule(
             Rule(Conjunction((Interval(t.column, 0, 0, True),)), model.default), weights=t.missing
@@ -69,7 +69,9 @@ def _terms_to_fit(model: RuleModel, guidance: Guidance) -> RuleModel:
         for rated in (*model.rules, *gaps)
         if isinstance(body := rated.rule.body, Conjunction)
         and body.conditions
-        and not wishes.bans(body)
+        and not constraints.bans(body)
     )
-    linear = (replace(t, missing=()) for t in model.linear if t.column not in wishes.banned_columns)
+    linear = (
+        replace(t, missing=()) for t in model.linear if t.column not in constraints.banned_columns
+    )
     return replace(model, rules=tuple(rules), linear=tuple(linear))

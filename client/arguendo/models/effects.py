@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from arguendo_core import text
-from arguendo_core.model.family import COVERAGE, FAR, OutcomeKind
+from arguendo_core.families.base import COVERAGE, FAR
 from arguendo_core.model.model import RuleModel
 
 Z = NormalDist().inv_cdf((1 + COVERAGE) / 2)
@@ -62,15 +62,10 @@ class Scale:
         event, classes = model.event, model.schema.classes
         self.names = classes if event is None else (event,)
         self.single = len(self.names) == 1
-        self.ratios = model.outcome is not OutcomeKind.NUMBER
+        self.ratios = model.family.link != "identity"
         self._codes = [classes.index(name) for name in self.names]
         self._factor = 1 if self.single else 1 - 1 / len(classes)
-        self.quantity = {
-            OutcomeKind.CLASS: "odds",
-            OutcomeKind.NUMBER: model.schema.target,
-            OutcomeKind.COUNT: "rate",
-            OutcomeKind.TIME: "hazard",
-        }[model.outcome]
+        self.quantity = model.family.quantity or model.schema.target
 
     @property
     def heading(self) -> str:
@@ -91,14 +86,14 @@ class Scale:
     def number(self, value: float) -> str:
         """The ratio or the difference."""
         if not self.ratios:
-            return "+" * (value > 0) + figure(value)
+            return f"+{figure(value)}" if value > 0 else figure(value)
         ratio = math.exp(min(max(value, -FAR), FAR))
         if not 0.095 <= ratio < 9.995:
             return figure(ratio, 2)
         return f"{ratio:.{3 if 0 < abs(value) < 0.0095 else 2}f}" if value else "1"
 
     def amount(self, value: float) -> str:
-        return "× " * self.ratios + self.number(value)
+        return f"× {self.number(value)}" if self.ratios else self.number(value)
 
     def words(self, effect: Effect, until: Effect | None = None) -> str:
         """`until` is the effect at the other end of a band that a slope runs through."""
@@ -132,7 +127,7 @@ class Scale:
         """What a row with these scores has, as in `a risk of 12% for yes`."""
         model, family = self._model, self._model.family
         totals = np.asarray(scores, np.float64) + model.risk_offsets
-        if family is None:
+        if family.has_classes:
             odds = np.exp(totals - totals.max())
             shares = dict(zip(model.schema.classes, (odds / odds.sum()).tolist(), strict=True))
             if model.event is not None:
@@ -140,8 +135,8 @@ class Scale:
             likeliest = sorted(shares, key=lambda name: -shares[name])[: 2 * _NAMED_CLASSES]
             return "chances of " + ", ".join(f"{percent(shares[n])} for {n}" for n in likeliest)
         expected = family.expected(totals)
-        if family.outcome is OutcomeKind.TIME:
-            times = family.times[:: -math.ceil(len(family.times) / _LISTED_TIMES)][::-1]
+        if times := family.baseline_times:
+            times = times[:: -math.ceil(len(times) / _LISTED_TIMES)][::-1]
             risks = (f"{percent(family.risk(expected, t)[0])} by {text.number(t)}" for t in times)
             return f"a risk of {', '.join(risks)} (in the units of {model.schema.target})"
         each = f" for each unit of {family.exposure}" if family.exposure else ""

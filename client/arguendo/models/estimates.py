@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from arguendo_core import text
 from arguendo_core.data.table import Numbers, Table
 from arguendo_core.errors import InputError
-from arguendo_core.model.family import COVERAGE, Family, OutcomeKind
+from arguendo_core.families.base import Family
 from arguendo_core.model.model import RuleModel
 
 log = logging.getLogger("arguendo.models.predicting")
@@ -22,12 +22,12 @@ def times_of(model: RuleModel, asked: Sequence[float]) -> dict[str, float]:
     """The times at which to give a risk, by the name of their column."""
     if not asked:
         return {}
-    if model.family is None or model.outcome is not OutcomeKind.TIME:
+    if not model.family.baseline_times:
         raise InputError(
             f"a risk by some time needs a model of a time to an event, and this one predicts a "
-            f"{model.outcome}. Leave out --at, or learn the model with --outcome time."
+            f"{model.family.name}. Leave out --at, or learn the model with --outcome time."
         )
-    target, last = model.schema.target, model.family.times[-1]
+    target, last = model.schema.target, model.family.baseline_times[-1]
     for time in asked:
         if not 0 <= time < math.inf:
             raise InputError(f"a time is 0 or more, in the units of {target!r}, not {time:g}.")
@@ -41,7 +41,6 @@ def times_of(model: RuleModel, asked: Sequence[float]) -> dict[str, float]:
 
 def expected(model: RuleModel, table: Table) -> NDArray[np.float64]:
     """The number, the count or the hazard ratio. NaN where an exposure is missing or below 0."""
-    assert model.family
     values = model.family.expected(model.scores(table)[0])
     if not model.family.exposure:
         return values
@@ -56,26 +55,14 @@ def expected(model: RuleModel, table: Table) -> NDArray[np.float64]:
 
 
 def interval(family: Family, means: NDArray[np.float64]) -> dict[str, NDArray[np.float64]]:
-    """Where `COVERAGE` of such rows' true values lie, by column name. Empty if it is not known."""
-    if family.residuals:
-        return {name: means + end for name, end in zip(BOUNDS, family.residuals, strict=True)}
-    if family.outcome is not OutcomeKind.COUNT:
-        return {}
-    from scipy import stats
-
-    levels, level = np.unique(means, return_inverse=True)
-    spread = family.dispersion or 1
-    # The negative binomial with this mean and variance.
-    law = stats.nbinom(levels / (spread - 1), 1 / spread) if spread > 1 else stats.poisson(levels)
-    ends = (np.where(levels == 0, 0, end)[level] for end in law.interval(COVERAGE))
-    return dict(zip(BOUNDS, ends, strict=True))
+    """The ends of each mean's prediction interval, by column name. Empty if it is not known."""
+    return dict(zip(BOUNDS, family.interval(means), strict=False))
 
 
 def estimates(
     model: RuleModel, table: Table, times: Mapping[str, float]
 ) -> dict[str, NDArray[np.float64]]:
     """The columns that `predict` writes, by name."""
-    assert model.family
     means = expected(model, table)
     risks = {name: model.family.risk(means, time) for name, time in times.items()}
     return {"prediction": means, **interval(model.family, means), **risks}

@@ -12,7 +12,7 @@ from arguendo.models.scorecard_text import contributions, scorecard_lines
 from arguendo.models.threshold import Threshold
 from arguendo_core import text
 from arguendo_core.data.table import Table
-from arguendo_core.model.family import COVERAGE, OutcomeKind
+from arguendo_core.families.base import COVERAGE
 from arguendo_core.model.model import RatedRule, RuleModel
 from arguendo_core.rules.wording import describe_cell, phrases, visible
 
@@ -116,7 +116,7 @@ def _estimate(model: RuleModel, one: Table, times: Mapping[str, float]) -> str:
     mean, *others = (values[0] for values in estimates.estimates(model, one, times).values())
     if np.isnan(mean):
         return "the model predicts no count, since the exposure is missing or below 0"
-    if model.outcome is OutcomeKind.TIME:
+    if model.family.baseline_times:
         pairs = zip(times.values(), others, strict=True)
         risks = "".join(f", a risk of {percent(p)} by {target} {text.number(t)}" for t, p in pairs)
         return f"the model gives a hazard ratio of {figure(mean)}{risks}"
@@ -136,7 +136,7 @@ def explanation(
 ) -> Iterator[str]:
     """Why the row at a position gets its prediction. `name` is what to call the row."""
     one = table.take(np.array([row]))
-    if model.family:
+    if not model.family.has_classes:
         yield from wrapped(f"{name}: {_estimate(model, one, times or {})}.", width)
         yield ""
         yield from contributions(Scorecard(model), one, width)

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from arguendo.models.column_card import is_noisy
-from arguendo.models.effects import Scale, Z, figure
+from arguendo.models.effects import Scale, Z
 from arguendo.models.scorecard import Scorecard
 from arguendo_core import text
-from arguendo_core.model.family import COVERAGE, OutcomeKind
+from arguendo_core.families.base import COVERAGE
 from arguendo_core.model.model import RuleModel
 from arguendo_core.model.training import PrivacyBound
 from arguendo_core.rules.wording import describe_body
@@ -20,11 +20,7 @@ BALANCED = (
 
 
 def outcome_of(model: RuleModel) -> str:
-    if (family := model.family) is None:
-        return ", ".join(model.schema.classes)
-    if family.outcome is OutcomeKind.TIME:
-        return "the time to an event" + f" ({family.event})" * bool(family.event)
-    return f"a {family.outcome}" + f", for an exposure of {family.exposure}" * bool(family.exposure)
+    return model.family.described(model.schema)
 
 
 def size_of(model: RuleModel) -> str:
@@ -82,16 +78,10 @@ def cautions(card: Scorecard) -> Iterator[str]:
         yield BALANCED
     if model.site_effects:
         yield from _sites(model, card.scale)
-    if family and family.residuals:
+    if family.residuals:
         low, high = map(card.scale.number, family.residuals)
         yield f"For {COVERAGE:.0%} of rows, the true value is {low} to {high} from the prediction."
-    if family and family.dispersion is not None:
-        yield f"A count's variance is {figure(family.dispersion)} times its mean."
-    if model.outcome is OutcomeKind.TIME:
-        yield (
-            "Hazard ratios are taken to be the same at all times. Competing risks, and columns "
-            "that change with time, are not handled."
-        )
+    yield from family.cautions()
 
 
 def _sites(model: RuleModel, scale: Scale) -> Iterator[str]:

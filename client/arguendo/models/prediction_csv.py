@@ -52,7 +52,7 @@ def csv_chunks(
         guarded |= safe != list(cells)
         return list(map(spreadsheet.quote, safe))
 
-    if numbers := estimates(model, table, times or {}) if model.family else {}:
+    if numbers := {} if model.family.has_classes else estimates(model, table, times or {}):
         header = [*numbers, "rules"]
     else:
         header = ["prediction", "confidence", "rules"]

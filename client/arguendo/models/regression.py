@@ -13,7 +13,7 @@ from arguendo.results.summary import aligned
 from arguendo_core import text
 from arguendo_core.data.table import Table
 from arguendo_core.errors import InputError
-from arguendo_core.model.family import Family, OutcomeKind
+from arguendo_core.families.base import Family
 from arguendo_core.model.model import RuleModel
 from arguendo_core.reading import Sheet
 
@@ -36,7 +36,7 @@ def evaluate(
 ) -> dict[str, Any]:
     """Scores over the rows that have an outcome. None stands for a score that is undefined."""
     family, target = model.family, model.schema.target
-    assert family
+    assert family.response
     outcomes, guess = (
         sheet.outcomes(model.schema, family.response),
         estimates.expected(model, table),
@@ -49,12 +49,12 @@ def evaluate(
             f"{origin} has no row with a value for {target!r}, so there is nothing to score. "
             "Use predict for rows without one."
         )
-    if family.outcome is OutcomeKind.TIME:
+    if family.baseline_times:
         scores = _survival(family, truth, last == 1, guess)
     else:
         scores = _errors(family, truth, guess, last)
     counts = {"rows": len(truth), "unlabelled_rows": table.size - len(truth)}
-    return {"version": VERSION, "outcome": family.outcome.value, **counts, **scores}
+    return {"version": VERSION, "outcome": family.name, **counts, **scores}
 
 
 def _ratio(part: float, whole: float) -> float | None:
@@ -65,7 +65,7 @@ def _errors(
     family: Family, truth: _Values, guess: _Values, exposures: _Values
 ) -> dict[str, float | None]:
     scores: dict[str, float | None]
-    if family.outcome is OutcomeKind.NUMBER:
+    if family.link == "identity":
         scores = {"r2": float(metrics.r2_score(truth, guess)) if np.ptp(truth) else None}
     else:
         one_rate = exposures * truth.sum() / exposures.sum()

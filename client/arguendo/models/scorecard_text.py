@@ -8,7 +8,7 @@ from arguendo.models.effects import percent
 from arguendo.models.lines import labelled, wrapped
 from arguendo.models.scorecard import Scorecard
 from arguendo_core.data.table import Table
-from arguendo_core.model.family import COVERAGE
+from arguendo_core.families.base import COVERAGE
 from arguendo_core.rules.wording import describe_cell
 
 

@@ -32,9 +32,9 @@ class Threshold:
         if asked is None:
             return None
         classes = model.schema.classes
-        if model.family:
+        if not model.family.has_classes:
             raise InputError(
-                f"a threshold chooses a class, and this model predicts a {model.outcome}. "
+                f"a threshold chooses a class, and this model predicts a {model.family.name}. "
                 "Leave it out."
             )
         if not model.weighted or len(classes) < 2:

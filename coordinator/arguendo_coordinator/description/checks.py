@@ -7,9 +7,9 @@ import numpy as np
 
 from arguendo_coordinator.runs.federation import Federation
 from arguendo_core import text
+from arguendo_core.arrays import Floats
 from arguendo_core.data.response import tabulated_schema
 from arguendo_core.data.schema import Kind
-from arguendo_core.losses.loss import Floats
 from arguendo_core.messages.description import BUCKETS, CheckTable, CompareColumns
 from arguendo_core.messages.statistics import Sums
 from arguendo_core.model.training import ColumnSummary

@@ -10,6 +10,7 @@ from arguendo_coordinator.description import differences
 from arguendo_coordinator.description.terms import column_terms
 from arguendo_coordinator.runs.federation import Federation
 from arguendo_coordinator.runs.spelling import spelled
+from arguendo_core.arrays import Floats
 from arguendo_core.data.response import tabulated_schema
 from arguendo_core.data.schema import Kind, Schema
 from arguendo_core.formats.description import (
@@ -18,7 +19,6 @@ from arguendo_core.formats.description import (
     Description,
     RowFlow,
 )
-from arguendo_core.losses.loss import Floats
 from arguendo_core.messages.description import (
     MOST_WIDENINGS,
     QUARTILES,
@@ -28,7 +28,7 @@ from arguendo_core.messages.description import (
     centre_and_scale,
     level_count,
 )
-from arguendo_core.messages.sealed import Terms
+from arguendo_core.messages.queries import Binning
 from arguendo_core.messages.statistics import Sums
 from arguendo_core.rules.wording import describe_threshold, ordered_categories, spelling
 from arguendo_core.statistics.statistic import is_small
@@ -49,16 +49,18 @@ def table_one(federation: Federation) -> Description:
         for t in terms
         if schema.by_name[t.column].kind is not Kind.CATEGORY and t.column not in ordered
     ]
-    noisy = bool(federation.rho)
+    noisy = not federation.mechanism.exact
     levels = [
-        Terms(t.column) if t in numbers and len(t.thresholds) >= _MOST_CODES and not noisy else t
+        Binning(t.column) if t in numbers and len(t.thresholds) >= _MOST_CODES and not noisy else t
         for t in terms
     ]
-    at_sites = len(federation.sites) > 1 and not federation.protection.study_groups
-    gather = not federation.protection.study_groups
+    at_sites = False
+    gather = False
     summed = () if noisy else tuple(numbers)
     widenings = _widenings(federation, summed)
-    question = Summarise(tuple(levels), summed, gather, federation.rho, (*widenings.values(),))
+    question = Summarise(
+        tuple(levels), summed, gather, federation.mechanism.spend(1), (*widenings.values(),)
+    )
     table = _Table(schema, levels, numbers, widenings, federation.total(question, Sums), at_sites)
     least = max(site.min_group for site in federation.sites.values())
     overall, *by_class = table.noisy() if noisy else table.pooled(federation.rows, least)
@@ -86,7 +88,7 @@ def table_one(federation: Federation) -> Description:
     return description
 
 
-def _widenings(federation: Federation, numbers: tuple[Terms, ...]) -> dict[str, int]:
+def _widenings(federation: Federation, numbers: tuple[Binning, ...]) -> dict[str, int]:
     """By column. Thresholds give no scale if there are few, or if some values lie far beyond."""
     if not numbers:
         return {}
@@ -112,8 +114,8 @@ class _Table:
     """`at_sites` if each site withheld its own small counts, so that a total may lack some."""
 
     schema: Schema
-    levels: Sequence[Terms]
-    numbers: Sequence[Terms]
+    levels: Sequence[Binning]
+    numbers: Sequence[Binning]
     widenings: Mapping[str, int]
     totals: Totals
     at_sites: bool
@@ -133,7 +135,8 @@ class _Table:
         classes = self.totals.whole("classes", len(self.schema.classes))
         sizes = [rows, *classes.tolist()]
         counts = self.totals.real("counts", len(sizes), self._ends[-1])
-        hidden = self.totals.withheld("counts", len(sizes), self._ends[-1])
+        hidden = is_small(counts, min_group)
+        counts[hidden] = 0
         figures = self._numbers(len(sizes))
         cohorts = [
             Cohort(rows=None)
@@ -166,7 +169,7 @@ class _Table:
             self._name_codes(terms, counts.sum(axis=0), means, powers[0])
         return found
 
-    def _name_codes(self, terms: Terms, counts: Floats, means: Floats, moments: Floats) -> None:
+    def _name_codes(self, terms: Binning, counts: Floats, means: Floats, moments: Floats) -> None:
         """Bins within which nothing varies are values, such as 0 and 1."""
         column = self.schema.by_name[terms.column]
         varies = moments[2] - counts @ means**2 > 1e-4 * max(moments[0], 1) / _MOST_CODES**2
@@ -235,7 +238,7 @@ def _quartile_bins(counts: Floats) -> np.typing.NDArray[np.int64]:
 
 
 def _fill(
-    column: ColumnFigures, terms: Terms, moments: Floats, quartiles: Floats, widenings: int = 0
+    column: ColumnFigures, terms: Binning, moments: Floats, quartiles: Floats, widenings: int = 0
 ) -> None:
     rows, total, squares = moments.tolist()
     if rows < 1:
@@ -252,7 +255,7 @@ def _fill(
     column.quartiles = low, middle, high
 
 
-def _fill_from_bins(column: ColumnFigures, terms: Terms, counts: Floats) -> None:
+def _fill_from_bins(column: ColumnFigures, terms: Binning, counts: Floats) -> None:
     """The bins are of equal width. A count below 0 stays so in the mean, which is then unbiased."""
     (centre, scale), cuts = centre_and_scale(terms), np.array(terms.thresholds)
     width = cuts[1] - cuts[0]

@@ -8,6 +8,7 @@ import numpy as np
 from arguendo_coordinator.runs.exchange import Exchange
 from arguendo_coordinator.runs.federation import Federation, Outcome
 from arguendo_core import text
+from arguendo_core.arrays import Integers
 from arguendo_core.formats.metrics import (
     Confusion,
     Costs,
@@ -20,7 +21,6 @@ from arguendo_core.formats.metrics import (
     StudyScores,
 )
 from arguendo_core.messages.session import Assessment, Usage
-from arguendo_core.messages.statistics import Integers
 from arguendo_core.statistics.totals import Totals
 
 # ADI can take thousands of rounds; a sample of them draws the same curve.
@@ -82,7 +82,7 @@ def _site(
     begun, scores = federation.sites[site], None
     if assessment is not None:
         scores = SiteScores(rows=assessment.rows, joint=assessment.joint, local=assessment.local)
-    told = begun.rows or not (federation.protection.masked or federation.privacy)
+    told = begun.rows or not (federation.spec.masked or federation.privacy)
     return SiteMetrics(
         rows_total=begun.rows if told else None,
         rows_held_out=begun.held_out if told else None,
@@ -101,14 +101,10 @@ def _site(
 
 
 def _privacy(federation: Federation) -> Privacy:
-    protection, bound = federation.protection, federation.privacy
+    masked, bound = federation.spec.masked, federation.privacy
     if bound is None:
-        return Privacy(
-            masked=protection.masked, groups="study" if protection.study_groups else "site"
-        )
-    return Privacy(
-        masked=protection.masked, groups=None, **asdict(bound), unprotected=federation.unprotected
-    )
+        return Privacy(masked=masked, groups="study")
+    return Privacy(masked=masked, groups=None, **asdict(bound), unprotected=federation.unprotected)
 
 
 def _noisy_cells(federation: Federation, scored: Totals) -> Integers:
@@ -124,7 +120,7 @@ def _scores(federation: Federation, scored: Totals) -> StudyScores | None:
         total = int(cells.clip(0).sum()) if len(cells) == 2 else scored_rows
         right = float(np.clip(cells.trace(), 0, total))
         return StudyScores(rows=total, accuracy=right / total) if total else None
-    if not federation.protection.masked:
+    if not federation.spec.masked:
         return None
     rows, right, right_alone, loss = scored.real("sums", 4).tolist()
     if rows < 1:
@@ -140,11 +136,11 @@ def _scores(federation: Federation, scored: Totals) -> StudyScores | None:
 def _confusion(
     federation: Federation, assessments: Mapping[str, Assessment], scored: Totals
 ) -> Confusion | None:
-    classes, protection = federation.schema.classes, federation.protection
+    classes = federation.schema.classes
     if federation.privacy and assessments:
         cells = _noisy_cells(federation, scored).clip(0).tolist()
         return Confusion(classes=classes, counts=cells, withheld=0, noise=scored.noise("confusion"))
-    if protection.masked and assessments:
+    if federation.spec.masked and assessments:
         rows = round(scored.real("sums", 4)[0])
     else:  # a site of the first release gives no cell at all if it has too few rows
         told = {site: assessment for site, assessment in assessments.items() if assessment.rows}
@@ -152,13 +148,14 @@ def _confusion(
     if not rows:
         return None
     counts = scored.whole("confusion", len(classes), len(classes))
+    counts = np.where(counts < federation.min_group, 0, counts)
     withheld = rows - int(counts.sum())
-    unknown = scored.withheld("confusion", len(classes), len(classes)) & bool(withheld)
+    unknown = (counts == 0) & bool(withheld)
     return Confusion(
         classes=classes,
         counts=np.where(unknown, np.array(None), counts).tolist(),
         withheld=withheld,
-        partial=bool(withheld) and not protection.study_groups and len(assessments) > 1,
+        partial=bool(withheld) and not federation.spec.masked and len(assessments) > 1,
     )
 
 

@@ -17,9 +17,7 @@ from arguendo_core.errors import (
 from arguendo_core.formats.metrics import Link
 from arguendo_core.messages import Message
 from arguendo_core.messages.session import Account, Cause, Refusal
-from arguendo_core.messages.statistics import Pooled, Shares
 from arguendo_core.settings.spec import COORDINATOR
-from arguendo_core.statistics import residues
 from arguendo_core.wire.codec import Packet, decode, encode
 
 
@@ -56,19 +54,7 @@ class Exchange:
         self._sent: dict[tuple[str, str], Counter[str]] = {}
 
     def ask(self, requests: Mapping[str, Message], reply: type[Reply]) -> dict[str, Reply]:
-        """Sites that need pooled counts first are sent the sum of their shares."""
-        while True:
-            replies = self._trip(requests, reply)
-            shares = [sent for sent in replies.values() if isinstance(sent, Shares)]
-            if not shares:
-                return {site: sent for site, sent in replies.items() if isinstance(sent, reply)}
-            if len(shares) < len(replies) or len({len(sent.vectors) for sent in shares}) > 1:
-                raise ProtocolError("the sites do not ask for the same pooled counts.")
-            lots = zip(*(sent.vectors for sent in shares), strict=True)
-            totals = (residues.packed(residues.added(lot), lot[0].bits) for lot in lots)
-            requests = dict.fromkeys(requests, Pooled(tuple(totals)))
-
-    def _trip(self, requests: Mapping[str, Message], reply: type[Message]) -> dict[str, Message]:
+        """One round trip: a request to every site, and their replies in name order."""
         distinct = {id(request): request for request in requests.values()}
         encoded = {key: encode(request) for key, request in distinct.items()}
         packets = {site: encoded[id(request)].packet for site, request in requests.items()}
@@ -91,12 +77,13 @@ class Exchange:
             for (site, kind), counts in sorted(self._sent.items())
         ]
 
-    def _read(self, site: str, packet: Packet, kind: type[Message]) -> Message:
+    def _read(self, site: str, packet: Packet, kind: type[Reply]) -> Reply:
         try:
             # No reply can hold a row, so none is ever parsed here.
-            message = decode(packet, self.schema, (kind, Shares, Refusal))
+            message = decode(packet, self.schema, (kind, Refusal))
         except ProtocolError as error:
             raise ProtocolError(f"site {site} sent {error}.") from error
         if isinstance(message, Refusal):
             raise site_error(site, message)
+        assert isinstance(message, kind)
         return message

@@ -1,21 +1,23 @@
 """The sites of one run, as a strategy sees them."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Protocol, TypeVar
 
 from pydantic import BaseModel, JsonValue
 
-from arguendo_core.data.schema import Schema
+from arguendo_core.data.schema import Kind, Schema
 from arguendo_core.formats.metrics import Progress, SiteProgress
 from arguendo_core.messages import Message
 from arguendo_core.messages.debate import Transcript
 from arguendo_core.messages.session import Begun
-from arguendo_core.messages.statistics import Protection
 from arguendo_core.model.model import RuleModel
 from arguendo_core.model.training import PrivacyBound
 from arguendo_core.settings.spec import RunSpec
+from arguendo_core.statistics.distribution import Marginal
+from arguendo_core.statistics.mechanism import Mechanism
 from arguendo_core.statistics.totals import Totals
+from arguendo_learners.sealed.search.exact.marginals import find_marginals
 
 Reply = TypeVar("Reply", bound=Message)
 
@@ -37,7 +39,6 @@ class Federation:
     sites: Mapping[str, Begun]
     line: Questioner
     on_progress: Callable[[Progress], None]
-    protection: Protection = Protection()  # noqa: RUF009 - it is frozen
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     details: dict[str, JsonValue] = field(default_factory=dict)
@@ -48,20 +49,33 @@ class Federation:
     classes: dict[str, tuple[str, ...]] = field(default_factory=dict)
     # The model that a job is about.
     given: RuleModel | None = None
-    # Round times with a group of events between any two, once they have been asked for.
-    event_times: list[float] | None = None
+    # With exact sums: how the columns are spread, as far as that has been asked.
+    marginals: dict[str, Marginal] = field(default_factory=dict)
     # In the whole study.
     rows: int = 0
     rows_held_out: int = 0
     rows_unlabelled: int = 0
-    # Under noise: the bound; the budget of the strategy, of the confusion matrix and of the other
-    # scores; each column's public categories; and the columns that the schema does not declare.
+    # What protects the strategy's totals, and those of the scores.
+    mechanism: Mechanism = field(default_factory=Mechanism)
+    scoring: Mechanism = field(default_factory=Mechanism)
+    # Under noise: the bound, each column's public categories, and the columns that the study
+    # schema does not declare.
     privacy: PrivacyBound | None = None
-    rho: float = 0
-    confusion_rho: float = 0
-    scoring_rho: float = 0
     categories: dict[str, tuple[str, ...]] = field(default_factory=dict)
     unprotected: list[str] = field(default_factory=list)
+
+    @property
+    def min_group(self) -> int:
+        """The fewest rows that anything published may be about: the greatest of the sites' own."""
+        return max(site.min_group for site in self.sites.values())
+
+    def distributions(self, names: Iterable[str]) -> dict[str, Marginal]:
+        """With exact sums: how these columns are spread. Any but a category column is numeric."""
+        names = list(names)
+        categorical = {c.name for c in self.schema.columns if c.kind is Kind.CATEGORY}
+        unknown = {name: name in categorical for name in names if name not in self.marginals}
+        self.marginals |= find_marginals(self.total, unknown, self.rows, self.min_group)
+        return {name: self.marginals[name] for name in names}
 
     def ask(self, requests: Mapping[str, Message], reply: type[Reply]) -> dict[str, Reply]:
         """One round trip. Every site must be sent something."""
@@ -71,7 +85,7 @@ class Federation:
         return self.ask(dict.fromkeys(self.sites, request), reply)
 
     def total(self, question: Message, reply: type[Message], /) -> Totals:
-        return Totals(self.ask_all(question, reply), self.protection.study_groups)
+        return Totals(self.ask_all(question, reply))
 
     def end_round(
         self, rules: int, sites: Mapping[str, SiteProgress] | None = None, loss: float | None = None

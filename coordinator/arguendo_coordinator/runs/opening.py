@@ -1,4 +1,4 @@
-"""The first steps of every run: the sites agree their columns, their protection and their keys."""
+"""The first steps of every run: the sites agree their columns and their keys."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -13,7 +13,7 @@ from arguendo_core.errors import PolicyError, ProtocolError
 from arguendo_core.formats import model_file
 from arguendo_core.formats.metrics import Progress
 from arguendo_core.messages.session import Begin, Begun, Headcount, Open, Ready
-from arguendo_core.messages.statistics import GroupSecret, Partnered, Partners, Protection, Sums
+from arguendo_core.messages.statistics import Partnered, Partners, Sums
 from arguendo_core.reading import agree
 from arguendo_core.settings.spec import RunSpec
 from arguendo_core.statistics.residues import MAX_ROWS
@@ -42,28 +42,24 @@ def open_run(
     else:
         agreement = agree(profiles, spec.study, spec.sorts, spec.response)
     line.schema = agreement.schema
-    protection, notes = _protection(spec, ready)
-    begin = Begin(agreement.schema, protection if protection.masked else None)
-    try:
-        begun = line.ask(dict.fromkeys(spec.sites, begin), Begun)
-    except PolicyError as error:  # the site cannot know who held the run back
-        raise PolicyError(" ".join([str(error), *notes * (not protection.masked)])) from error
-    federation = Federation(spec, agreement.schema, begun, line, on_progress, protection)
-    federation.notes += [*agreement.notes, *notes]
+    begun = line.ask(dict.fromkeys(spec.sites, Begin(agreement.schema)), Begun)
+    federation = Federation(spec, agreement.schema, begun, line, on_progress)
+    federation.notes += agreement.notes
     federation.given, federation.classes = given, {s: p.classes for s, p in profiles.items()}
     federation.unlabelled = {site: reply.profile.unlabelled for site, reply in ready.items()}
 
     counts = [(own.rows, own.held_out, federation.unlabelled[site]) for site, own in begun.items()]
     totals = [sum(column) for column in zip(*counts, strict=True)]
-    if protection.masked:
+    honest = len(spec.sites)
+    if spec.masked:
         told = all(own.rows for own in begun.values())
-        _agree_keys(federation, totals[0] + totals[1] if told else MAX_ROWS)
+        honest = _agree_keys(federation, totals[0] + totals[1] if told else MAX_ROWS)
         if not (told or spec.epsilon):
             totals = federation.total(Headcount(), Sums).whole("rows", 3).tolist()
     federation.rows, federation.rows_held_out, federation.rows_unlabelled = totals
     if spec.epsilon:
         federation.unprotected = _undeclared(spec, ready)
-        noise.prepare(federation, spec.epsilon)
+        noise.prepare(federation, spec.epsilon, len(spec.sites) / honest)
     return federation
 
 
@@ -75,29 +71,16 @@ def _undeclared(spec: RunSpec, ready: Mapping[str, Ready]) -> list[str]:
     return [profiles[0].target] * any(profile.classes for profile in profiles) + columns
 
 
-def _protection(spec: RunSpec, ready: Mapping[str, Ready]) -> tuple[Protection, list[str]]:
-    """The most that all the sites can do and allow, with a note wherever that is a step down."""
-    if len(spec.sites) < 2 or not spec.one_model:
-        return Protection(), []
-    if spec.traits.small_rules or spec.epsilon:
-        return Protection(masked=True), []
-    apart = [site for site, reply in ready.items() if not reply.study_groups]
-    note = (
-        "Groups were counted at each site, so rare findings may be missed and counts may be too "
-        f'low: policy.groups is "site" at {", ".join(apart)}.'
-    )
-    return Protection(masked=True, study_groups=not apart), [note] * bool(apart)
-
-
-def _agree_keys(federation: Federation, rows: int) -> None:
+def _agree_keys(federation: Federation, rows: int) -> int:
+    """Pass the sites' keys round. Gives the number of sites whose noise must suffice."""
     offers = []
     for site, begun in federation.sites.items():
         if begun.offer is None:
             raise ProtocolError(f"site {site} offered no key.")
         offers.append(begun.offer)
-    first, *_ = federation.ask_all(Partners(tuple(offers), rows), Partnered).values()
-    if federation.protection.study_groups:
-        federation.ask_all(GroupSecret(first.envelopes), Partnered)
+    partners = Partners(tuple(offers), rows)
+    federation.ask_all(partners, Partnered)
+    return partners.honest_sites
 
 
 def _check_columns_allowed(ready: Mapping[str, Ready]) -> None:

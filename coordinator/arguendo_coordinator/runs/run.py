@@ -81,9 +81,8 @@ def execute(
     }
     assessments = {}
     if outcome.models and (spec.report or spec.holdout) and not spec.response:
-        requests = {
-            name: Assess(model, federation.confusion_rho) for name, model in outcome.models.items()
-        }
+        rho = federation.scoring.spend(0.2)
+        requests = {name: Assess(model, rho) for name, model in outcome.models.items()}
         assessments = federation.ask(
             {s: requests[outcome.assigned[s]] for s in spec.sites}, Assessment
         )

@@ -8,19 +8,26 @@ from arguendo_coordinator.runs.federation import Federation
 from arguendo_core import text
 from arguendo_core.data.schema import Column, Kind, Schema
 from arguendo_core.messages.session import Spell, Spellings
+from arguendo_core.statistics.distribution import Frequencies
 
 
 def spelled(federation: Federation, named: Mapping[str, set[str]]) -> Schema:
     """The schema, with the sites' usual spelling of these categories, which are by column."""
     if not named:
         return federation.schema
-    asked = tuple(Column(name, Kind.CATEGORY, tuple(sorted(named[name]))) for name in sorted(named))
     written: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
-    for reply in federation.ask_all(Spell(asked), Spellings).values():
-        for column in reply.columns:
-            for spelling in column.spellings:
-                if text.key(spelling) in named[column.name]:
-                    written[column.name][text.key(spelling)].append(spelling)
+    for name, keys in named.items():
+        if isinstance(found := federation.marginals.get(name), Frequencies):
+            written[name] |= {key: [found.spellings[key]] for key in keys & found.spellings.keys()}
+    unsure = {name: keys - written[name].keys() for name, keys in sorted(named.items())}
+    if asked := [
+        Column(n, Kind.CATEGORY, tuple(sorted(keys))) for n, keys in unsure.items() if keys
+    ]:
+        for reply in federation.ask_all(Spell(tuple(asked)), Spellings).values():
+            for column in reply.columns:
+                for spelling in column.spellings:
+                    if text.key(spelling) in unsure.get(column.name, ()):
+                        written[column.name][text.key(spelling)].append(spelling)
     for name, keys in named.items():  # under noise, the sites spell none that the study lists
         listed = federation.spec.study.column(name)[1].categories
         written[name] |= {text.key(word): [word] for word in listed if text.key(word) in keys}

@@ -19,15 +19,12 @@ _STRATEGIES = {
     "describe": "jobs:describe",
     "validate": "jobs:given",
 }
-_NOISY = {"sealed": "private:private"}
 
 MODEL_FILE = "model.json"
 
 
 def learn(federation: Federation) -> Outcome:
-    spec = federation.spec
-    entry = (spec.epsilon and _NOISY.get(spec.strategy)) or _STRATEGIES[spec.strategy]
-    module, _, name = entry.partition(":")
+    module, _, name = _STRATEGIES[federation.spec.strategy].partition(":")
     result: RuleModel | Outcome = getattr(import_module(f"{__name__}.{module}"), name)(federation)
     if isinstance(result, Outcome):
         return result

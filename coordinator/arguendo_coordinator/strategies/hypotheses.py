@@ -7,7 +7,8 @@ from arguendo_core import text
 from arguendo_core.data.schema import Schema
 from arguendo_core.errors import ProtocolError
 from arguendo_core.messages.debate import Conclude, Hypothesis
-from arguendo_core.messages.session import Tallies, Tally
+from arguendo_core.messages.session import Tally
+from arguendo_core.messages.statistics import Sums
 from arguendo_core.model.model import RatedRule, RuleModel
 from arguendo_core.rules.relations import without_subsumed
 from arguendo_core.rules.rule import Rule
@@ -33,7 +34,7 @@ def tally(
     """For each group of sites, the counts of the rules that it is asked about."""
     requests = {sites: Tally(tuple(asked)) for sites, asked in rules.items()}
     asked = {site: requests[sites] for sites in rules for site in sites}
-    replies = federation.ask(dict(sorted(asked.items())), Tallies)
+    replies = federation.ask(dict(sorted(asked.items())), Sums)
     return {sites: Totals({site: replies[site] for site in sites}) for sites in rules}
 
 
@@ -47,7 +48,7 @@ def rate(
     support, correct = (tallies.whole(name, len(rules)).tolist() for name in ("support", "correct"))
     classes = tallies.whole("classes", len(schema.classes)).tolist()
     if not all(0 <= right <= rows for right, rows in zip(correct, support, strict=True)):
-        raise ProtocolError("the sites' Tallies have a rule right on more rows than it covers.")
+        raise ProtocolError("the sites' tallies have a rule right on more rows than it covers.")
     rated = (
         RatedRule(rule, support[index], correct[index], contested=rule in contested)
         for index, rule in enumerate(rules)

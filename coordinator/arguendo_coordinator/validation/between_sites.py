@@ -7,8 +7,8 @@ from typing import Any, Literal
 import numpy as np
 
 from arguendo_coordinator.validation import intervals
+from arguendo_core.arrays import Floats
 from arguendo_core.formats.validation import Estimate, Figures, RandomEffects
-from arguendo_core.losses.loss import Floats
 from arguendo_core.validation.risks import expit, logit
 
 Scale = Literal["logit", "log", "identity"]

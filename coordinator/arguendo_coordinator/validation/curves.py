@@ -6,8 +6,8 @@ from itertools import pairwise
 import numpy as np
 
 from arguendo_coordinator.validation import intervals
+from arguendo_core.arrays import Floats
 from arguendo_core.formats.validation import Curves, Cutoff, RiskGroup
-from arguendo_core.losses.loss import Floats
 from arguendo_core.statistics.bins import cuts
 from arguendo_core.validation.risks import expit
 

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from arguendo_coordinator.validation import intervals
+from arguendo_core.arrays import Floats
 from arguendo_core.formats.validation import Decision, Estimate, Figures, Guessing
-from arguendo_core.losses.loss import Floats
 from arguendo_core.validation.measures import Measured
 
 # How many entries of "sums" are about all the classes, and how many follow for each class.

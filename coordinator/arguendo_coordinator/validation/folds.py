@@ -35,7 +35,9 @@ def learn_each(federation: Federation, folds: Sequence[tuple[str, ...]]) -> list
     models = []
     for number, sites in enumerate(folds):
         rows, *_ = federation.total(BeginFold(number, sites), Sums).whole("rows", 3).tolist()
-        fold = replace(federation, rows=rows, notes=[], details={}, history=[], transcripts={})
+        fold = replace(
+            federation, rows=rows, notes=[], details={}, history=[], transcripts={}, marginals={}
+        )
         (model,) = strategies.learn(fold).models.values()
         models.append(model)
     return models

@@ -7,14 +7,12 @@ import numpy as np
 
 from arguendo_coordinator.runs.federation import Federation
 from arguendo_coordinator.validation import intervals
+from arguendo_core.arrays import Floats, Integers
 from arguendo_core.formats.validation import RiskGroup, SurvivalCurve, Validation
-from arguendo_core.losses.loss import Floats
-from arguendo_core.messages.outcome_scores import ListEventTimes
-from arguendo_core.messages.sealed import Vocabulary
-from arguendo_core.messages.statistics import Integers
 from arguendo_core.model.model import RuleModel
+from arguendo_core.statistics.distribution import Distribution
 from arguendo_core.validation import survival
-from arguendo_learners.sealed.shared.vocabulary import digits
+from arguendo_learners.sealed.shared.cuts import digits
 
 _MOST_TIMES, _NOISY_TIMES = 60, 4
 _CURVES, _MOST_POINTS = 4, 10
@@ -26,17 +24,17 @@ def horizon_and_times(
 ) -> tuple[float, tuple[float, ...]]:
     """The time by which risks are judged, and the intervals' ends. Under noise it is one."""
     assert model.family
-    if not noisy and federation.event_times is None:
-        offers = federation.total(ListEventTimes(), Vocabulary).proposed("terms")
-        federation.event_times = sorted({c for terms in offers for c in terms.thresholds if c > 0})
-    cuts = federation.event_times or list(model.family.times)
+    cuts = list(model.family.baseline_times)
+    if not noisy:
+        (ended,) = federation.distributions([model.family.event]).values()
+        assert isinstance(ended, Distribution)
+        cuts = [cut for cut in ended.thresholds if cut > 0] or cuts
     # The roundest of the times by which half to three quarters of the events have happened.
     late = cuts[len(cuts) // 2 : 3 * len(cuts) // 4 + 1]
     horizon = federation.spec.at or min(late, key=digits)
 
     # The cuts hold a group of the study's training events. Fewer rows need longer intervals.
-    parts = 1 if federation.protection.study_groups else len(federation.sites)
-    stride = parts * (1 if rows >= federation.rows else 2 * federation.rows / max(rows, 1))
+    stride = 1 if rows >= federation.rows else 2 * federation.rows / max(rows, 1)
     most = _NOISY_TIMES if noisy else min(_MOST_TIMES, round(len(cuts) / stride))
     count = min(max(most, 2), len(cuts))
     times = [cuts[end * len(cuts) // count - 1] for end in range(1, count + 1)]

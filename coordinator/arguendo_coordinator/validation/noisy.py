@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from arguendo_coordinator.validation import intervals
+from arguendo_core.arrays import Floats
 from arguendo_core.formats.validation import Decision, Estimate, Figures
-from arguendo_core.losses.loss import Floats
 from arguendo_core.validation import measures
 from arguendo_core.validation.risks import closed, expit
 

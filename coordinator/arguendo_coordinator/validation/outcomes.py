@@ -7,9 +7,8 @@ import numpy as np
 
 from arguendo_coordinator.runs.federation import Federation
 from arguendo_coordinator.validation import between_sites, follow_up, intervals
-from arguendo_core.data.response import OutcomeKind
+from arguendo_core.arrays import Floats, Integers
 from arguendo_core.formats.validation import Estimate, Figures, RiskGroup, Scored, Validation
-from arguendo_core.losses.loss import Floats
 from arguendo_core.messages.outcome_scores import (
     LIMB,
     OutcomeScoring,
@@ -17,7 +16,7 @@ from arguendo_core.messages.outcome_scores import (
     RankOutcomes,
     ScoreOutcomes,
 )
-from arguendo_core.messages.statistics import Integers, Sums
+from arguendo_core.messages.statistics import Sums
 from arguendo_core.model.model import RuleModel
 from arguendo_core.rules.rule import Conjunction
 from arguendo_core.statistics.bins import cuts
@@ -42,14 +41,14 @@ def validate(
     """With `folds`, each of those scores the rows that it left out, in place of the model."""
     rows = federation.rows_held_out if scored_on == "held-out" else federation.rows
     subgroups, horizon, times = subgroups or {}, 0.0, tuple[float, ...]()
-    if model.outcome is OutcomeKind.TIME:
+    if model.family.name == "time":
         horizon, times = follow_up.horizon_and_times(federation, model, rows, bool(rho))
     centre, unit = _scale(federation, model, horizon, bool(rho))
     models, cells = tuple(folds or [model]), _NOISY_CELLS if rho else _CELLS
     scoring = OutcomeScoring(models, tuple(subgroups.values()), centre, unit, horizon, cells)
     validation = Validation(
         scored_on=scored_on,
-        outcome=model.outcome,
+        outcome=model.family.name,
         target=model.schema.target,
         horizon=horizon or None,
         noisy=bool(rho),
@@ -75,15 +74,11 @@ def _scale(
     family, (centre,) = model.family, model.intercepts
     assert family
     declared = federation.spec.study.column(model.schema.target)[1].range if noisy else None
-    if family.outcome is OutcomeKind.TIME:
+    if family.name == "time":
         return round(centre + math.log(max(float(family.cumulative_hazard(horizon)), 1e-9)), 3), 1
-    if family.outcome is OutcomeKind.COUNT:
+    if family.name == "count":
         mean = math.exp(min(centre, 20))
-        most = (
-            declared[1]
-            if declared
-            else round(3 * mean + 6 * math.sqrt(mean * (family.dispersion or 1)))
-        )
+        most = declared[1] if declared else round(3 * mean + 6 * math.sqrt(mean * family.scale))
         return centre, max(most, 1) if noisy else 1
     if declared:
         return sum(declared) / 2, (declared[1] - declared[0]) / 2
@@ -124,7 +119,7 @@ class _Asking:
             1 + len(scoring.subgroups),
         )
         self._names = survival.NAMES if times else errors.NAMES[self._outcome]
-        self._gather = len(federation.sites) > 1 and not federation.protection.study_groups
+        self._gather = False
         self.least = max(site.min_group for site in federation.sites.values())
 
     def exact(self) -> list[Figures]:
@@ -231,7 +226,7 @@ class _Asking:
         if rows < 1:
             return Figures()
         figures = Figures(rows=rows)
-        if self._outcome is not OutcomeKind.NUMBER:
+        if self._outcome != "number":
             figures.events = max(round(sums[1] * unit), 0)
             figures.expected = None if self._validation.noisy else round(sums[2] * unit, 3)
         for name, found in zip(self._names, measured, strict=True):
@@ -242,7 +237,7 @@ class _Asking:
 
     def _calibration(self, by_bin: Floats, sums: Floats) -> None:
         """Every bin's interval comes from the errors of all the rows."""
-        scoring, is_number = self._scoring, self._outcome is OutcomeKind.NUMBER
+        scoring, is_number = self._scoring, self._outcome == "number"
         for rows, predicted, observed in by_bin.T[by_bin[0] > 0].tolist():
             variance = (
                 sums[4] / sums[0] if is_number else sums[4] / max(sums[2], 1e-9) * predicted / rows

@@ -20,7 +20,7 @@ def review(
     """The documents, by file name. `schema` has the spellings. Warnings go to the federation."""
     spec, notes = federation.spec, federation.notes
     federation.warnings += checks.classes_differ(schema.target, federation.classes)
-    if federation.scoring_rho:
+    if federation.privacy:
         notes.append(
             "The checks for codings, units, repeated rows and suspect columns cannot be made "
             "private, and were skipped. So were the figures of single sites."
@@ -31,7 +31,7 @@ def review(
     if not (models and spec.one_model) or (len(schema.classes) < 2 and not spec.response):
         return {}
     (model,) = models
-    if federation.scoring_rho and not model.weighted:
+    if federation.privacy and not model.weighted:
         notes.append("Under noise, only a model that gives risks is scored beyond its accuracy.")
         return {}
     validation = _validated(federation, model, schema)
@@ -40,10 +40,8 @@ def review(
 
 
 def _validated(federation: Federation, model: RuleModel, schema: Schema) -> Validation:
-    spec, rho = federation.spec, federation.scoring_rho
-    validate = outcomes.validate if model.family else scoring.validate
-    if model.family:
-        rho += federation.confusion_rho  # there is no confusion matrix to spend it on
+    spec, rho = federation.spec, federation.scoring.spend(1)
+    validate = scoring.validate if model.family.has_classes else outcomes.validate
     if spec.strategy == "validate":
         fits = model.origin.fits
         if seen := [site for site in spec.sites if any(site in fit.sites for fit in fits)]:

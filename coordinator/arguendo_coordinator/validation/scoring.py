@@ -10,8 +10,8 @@ from arguendo_coordinator.validation import between_sites, figures, noisy
 from arguendo_coordinator.validation.curves import curves
 from arguendo_coordinator.validation.figures import GENERAL, MOMENTS
 from arguendo_core import text
+from arguendo_core.arrays import Floats
 from arguendo_core.formats.validation import Curves, Figures, Scored, Validation
-from arguendo_core.losses.loss import Floats
 from arguendo_core.messages.statistics import Sums
 from arguendo_core.messages.validation import RankRisks, RiskBins, ScoreRisks, Scoring
 from arguendo_core.model.model import RuleModel
@@ -91,7 +91,7 @@ class _Reading:
 
     @property
     def counts_at_sites(self) -> bool:
-        return len(self.federation.sites) > 1 and not self.federation.protection.study_groups
+        return False
 
     @property
     def _sets(self) -> int:
@@ -104,7 +104,7 @@ class _Reading:
     def _binnings(self) -> tuple[RiskBins, ...]:
         """Where groups count over the study, the finest bins that each hold one."""
         federation, scoring = self.federation, self.scoring
-        if not (federation.protection.study_groups and scoring.gives_risks):
+        if not scoring.gives_risks:
             return ()
         edges = self._edges()
         ends = np.cumsum([len(lot) + 1 for lot in edges])

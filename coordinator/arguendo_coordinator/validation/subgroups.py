@@ -36,7 +36,7 @@ def subgroups(federation: Federation) -> dict[str, Conjunction]:
         advice = "Under noise it needs a range or a list of categories in the study schema"
         raise InputError(
             f"column {name!r} does not divide the rows into groups. "
-            f"{advice if federation.rho else 'Choose another column for the subgroups'}."
+            f"{advice if federation.privacy else 'Choose another column for the subgroups'}."
         )
     parts: list[Condition]
     if column.kind is Kind.CATEGORY:

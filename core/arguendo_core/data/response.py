@@ -1,7 +1,6 @@
-"""The kinds of outcome, and the columns that make up one that is not a class."""
+"""The columns that make up an outcome that is not a class."""
 
 from dataclasses import dataclass, replace
-from enum import StrEnum
 
 import numpy as np
 
@@ -12,13 +11,6 @@ from arguendo_core.data.table import Categories, Examples, Numbers, Table
 _ENDINGS = ("censored", "event")
 
 
-class OutcomeKind(StrEnum):
-    CLASS = "class"
-    NUMBER = "number"
-    COUNT = "count"
-    TIME = "time"
-
-
 @dataclass(frozen=True)
 class Response:
     """How to read a target of numbers, counts or times into `Examples.outcomes`.
@@ -27,7 +19,7 @@ class Response:
     column gives it, and a time has one that is 1 for an event and 0 for a censored row.
     """
 
-    outcome: OutcomeKind
+    outcome: str
     event: str = ""
     exposure: str = ""
 
@@ -42,17 +34,13 @@ class Response:
         return replace(schema, columns=tuple(c for c in schema.columns if c is not exposure))
 
 
-def with_outcome(schema: Schema, examples: Examples, response: Response | None) -> Table:
-    """What may be cut at thresholds: the predictors, and a number or the events' times."""
-    table, outcomes = examples.table, examples.outcomes
-    if response is None or outcomes is None:
-        return table
-    columns = {name: table.columns[name] for name in response.predictors(schema).by_name}
-    if response.outcome is OutcomeKind.NUMBER:
-        columns[schema.target] = Numbers(outcomes[0])
-    elif response.outcome is OutcomeKind.TIME:
-        columns[schema.target] = Numbers(np.where(outcomes[1] == 1, outcomes[0], np.nan))
-    return Table(columns, table.size)
+def countable(schema: Schema, examples: Examples, response: Response | None) -> Table:
+    """What a histogram may count: the columns, the target, and the times of any events."""
+    columns, outcomes = dict(examples.table.columns), examples.outcomes
+    columns[schema.target] = examples.labels if outcomes is None else Numbers(outcomes[0])
+    if response and response.event and outcomes is not None:
+        columns[response.event] = Numbers(np.where(outcomes[1] == 1, outcomes[0], np.nan))
+    return Table(columns, examples.size)
 
 
 def tabulated_schema(schema: Schema, response: Response | None) -> Schema:

@@ -18,13 +18,6 @@ FAMILIES: dict[str, type[Family]] = {
 }
 
 
-def family_of(response: Response | None) -> Family:
-    """The family of a run's outcome, before anything is fitted."""
-    if response is None:
-        return Classes()
-    return FAMILIES[response.outcome](event=response.event, exposure=response.exposure)
-
-
 def dumped(family: Family) -> dict[str, Any]:
     """A family as JSON holds it, in a model file or a message."""
     return {"outcome": family.name, **family.model_dump(mode="json", exclude_defaults=True)}

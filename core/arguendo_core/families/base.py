@@ -87,9 +87,9 @@ class Family(BaseModel):
             if getattr(self, column) and column not in self.options:
                 raise ValueError(f"a {self.name} has no {column}")
 
-    def strata(self, targets: Targets, outputs: int) -> tuple[Indices, int]:
-        """Each row's kind, and the number of kinds. A sample keeps the rare ones whole."""
-        return np.zeros(targets.shape[-1], dtype=np.intp), 1
+    def strata(self, targets: Targets) -> Indices:
+        """Each row's kind. A large site's sample keeps the rare kinds whole."""
+        return np.zeros(targets.shape[-1], dtype=np.intp)
 
     # The loss.
 

@@ -36,8 +36,8 @@ class Classes(Family):
     quantity = "odds"
     options: ClassVar[tuple[str, ...]] = ("balance",)
 
-    def strata(self, targets: Targets, outputs: int) -> tuple[Indices, int]:
-        return targets, outputs
+    def strata(self, targets: Targets) -> Indices:
+        return targets
 
     def predicted(self, scores: Floats) -> Floats:
         return softmax(scores)

@@ -83,7 +83,8 @@ class NullFit:
 
     `loss` is its total, if that is known already. The rest says how the `bounded` derivatives
     behave there: a row's mean `curvature` in each channel, the gradient's variance over that, the
-    residuals' `spread`, and how far the gradient's total may be from 0.
+    residuals' `spread`, and how far the gradient's total may be from 0. A `rough` fit needs a
+    Newton step before a search can start from it.
     """
 
     family: "Family"
@@ -93,3 +94,4 @@ class NullFit:
     dispersion: float = 1.0
     spread: float = 1.0
     error: float = 0.0
+    rough: bool = False

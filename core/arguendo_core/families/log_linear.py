@@ -143,7 +143,8 @@ class LogLinear(Family):
             np.array([curvature]),
             dispersion=spread**2 / curvature,
             spread=spread,
-            error=curvature * study.rows / 2,  # a histogram gives only a rough mean
+            error=curvature * study.rows / 2,
+            rough=True,  # a histogram gives only a rough mean
         )
 
     def sums(self, targets: Targets, scores: Floats, limit: float | None) -> dict[str, Statistic]:

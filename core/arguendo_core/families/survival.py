@@ -15,7 +15,7 @@ from arguendo_core.errors import InputError
 from arguendo_core.families.base import Family, Invalid, Targets
 from arguendo_core.families.fitting import ROW_STEPS, Limits, NullFit, ResidualSums, Study
 from arguendo_core.families.log_linear import MOST_LOSS, levelled, negatives, no_events, ratios
-from arguendo_core.statistics.statistic import Statistic
+from arguendo_core.statistics.statistic import Statistic, counted
 
 _MOST_INTERVALS = 32
 _LONGEST = 1.5  # the longest time that counts, in those of the baseline's last
@@ -51,8 +51,8 @@ class Survival(Family):
         if any(start >= end for start, end in pairwise((0.0, *self.times))):
             raise ValueError("the baseline's times must rise from above 0")
 
-    def strata(self, targets: Targets, outputs: int) -> tuple[Indices, int]:
-        return np.asarray(targets[1], dtype=np.intp), 2
+    def strata(self, targets: Targets) -> Indices:
+        return np.asarray(targets[1], dtype=np.intp)
 
     def _followed(self, targets: Targets) -> Floats:
         """Only the order of times counts for Cox, so a wild one must not weigh more."""
@@ -138,7 +138,7 @@ class Survival(Family):
         events = np.bincount(np.searchsorted(self.times[:-1], seen), minlength=len(self.times))
         bound = limit and math.ceil(limit * ROW_STEPS)
         return {
-            "events": Statistic(events, sensitivity=1),
+            "events": counted(events, noisy=bool(limit)),
             "expected": Statistic(np.diff(totals), steps=ROW_STEPS, bound=bound, sensitivity=bound),
         }
 

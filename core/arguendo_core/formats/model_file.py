@@ -11,18 +11,18 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError
 
-from arguendo_core import text
+from arguendo_core import families, text
 from arguendo_core.data.conditions import Condition, Interval, Values
 from arguendo_core.data.feature_term import Term
 from arguendo_core.data.schema import Column, Kind, Schema
 from arguendo_core.data.sorts import lineages
 from arguendo_core.data.study import StudySchema
 from arguendo_core.errors import InputError
+from arguendo_core.families.classes import Classes
 from arguendo_core.host import files
 from arguendo_core.model.consistency import check_model
-from arguendo_core.model.family import Family
 from arguendo_core.model.linear import LinearTerm
 from arguendo_core.model.model import Combination, Origin, RatedRule, RuleModel
 from arguendo_core.model.training import ColumnSummary, PrivacyBound, Refit, SiteEffects
@@ -109,7 +109,7 @@ class _File(_Record, _Header):
     linear: tuple[LinearTerm, ...] = ()
     intercept_errors: tuple[float, ...] = ()
     optimistic: bool = False
-    family: Family | None = None
+    family: dict[str, JsonValue] | None = None
     rows: int = Field(0, ge=0, lt=2**63)
     shares: tuple[float, ...] = ()
     balanced: bool = False
@@ -254,7 +254,7 @@ def dumps(model: RuleModel) -> bytes:
         linear=model.linear,
         intercept_errors=model.intercept_errors,
         optimistic=model.optimistic,
-        family=model.family,
+        family=None if model.family.has_classes else families.dumped(model.family),
         rows=model.rows,
         shares=model.shares,
         balanced=model.balanced,
@@ -319,7 +319,7 @@ def loads(content: str | bytes, origin: object = "the model") -> RuleModel:
                 replace(summary, categories=tuple(map(text.key, summary.categories)))
                 for summary in file.summaries
             ),
-            family=file.family,
+            family=Classes() if file.family is None else families.loaded(file.family),
         )
         if version_of(model) > version:
             raise ValueError(f'it holds more than version {version} can: set "version" to 2')

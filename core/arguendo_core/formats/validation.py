@@ -7,8 +7,6 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from arguendo_core.data.response import OutcomeKind
-
 VALIDATION_FILE = "validation.json"
 
 
@@ -151,7 +149,7 @@ class Validation(BaseModel):
     format: Literal["arguendo-validation"] = "arguendo-validation"
     version: Literal[1] = 1
     scored_on: Scored
-    outcome: OutcomeKind = OutcomeKind.CLASS
+    outcome: str = "class"
     # Of any other outcome: its column, and for a time, the one by which risks are judged.
     target: str | None = None
     horizon: float | None = None

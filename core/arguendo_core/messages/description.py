@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from arguendo_core.arrays import Integers
 from arguendo_core.messages import Message
-from arguendo_core.messages.sealed import Terms
-from arguendo_core.messages.statistics import Integers
+from arguendo_core.messages.queries import Binning
 
 # A column's values are counted in so many buckets. The last has the numbers that are no codes.
 BUCKETS = 32
@@ -18,19 +18,14 @@ MOST_WIDENINGS = 16
 
 
 @dataclass(frozen=True)
-class ListTerms(Message):
-    columns: tuple[str, ...]
-
-
-@dataclass(frozen=True)
 class CheckScales(Message):
-    numbers: tuple[Terms, ...]
+    numbers: tuple[Binning, ...]
 
 
 @dataclass(frozen=True)
 class Summarise(Message):
-    levels: tuple[Terms, ...]
-    numbers: tuple[Terms, ...] = ()
+    levels: tuple[Binning, ...]
+    numbers: tuple[Binning, ...] = ()
     gather: bool = False
     rho: float = 0
     widenings: tuple[int, ...] = ()
@@ -49,12 +44,12 @@ class CompareColumns(Message):
     between: NDArray[np.float64]
 
 
-def level_count(terms: Terms) -> int:
+def level_count(terms: Binning) -> int:
     """Its bins or named categories, the other categories, and the missing values."""
     return len(terms.thresholds) + len(terms.categories) + 2
 
 
-def centre_and_scale(terms: Terms, widenings: int = 0) -> tuple[float, float]:
+def centre_and_scale(terms: Binning, widenings: int = 0) -> tuple[float, float]:
     """Numbers are summed as multiples of the scale from the centre, so that any unit fits."""
     cuts = terms.thresholds or (0.0,)
     centre = cuts[len(cuts) // 2]

@@ -4,9 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from arguendo_core.losses.loss import Floats
+from arguendo_core.arrays import Floats, Integers
 from arguendo_core.messages import Message
-from arguendo_core.messages.statistics import Integers
 from arguendo_core.model.model import RuleModel
 from arguendo_core.rules.rule import Conjunction
 
@@ -27,11 +26,6 @@ class OutcomeScoring:
     def edges(self) -> Floats:
         """Of the finest bins of a row's place: close together near 0, and out to ±50."""
         return (np.sinh(np.linspace(-6, 6, self.cells - 1)) / 4).round(5)
-
-
-@dataclass(frozen=True)
-class ListEventTimes(Message):
-    pass
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from enum import StrEnum
 from arguendo_core.data.profile import Profile
 from arguendo_core.data.schema import Column, Schema
 from arguendo_core.messages import Message
-from arguendo_core.messages.statistics import KeyOffer, Protection, Vector
+from arguendo_core.messages.statistics import KeyOffer, Vector
 from arguendo_core.model.model import RuleModel
 from arguendo_core.model.scoring import Scores
 from arguendo_core.rules.rule import Rule
@@ -22,7 +22,6 @@ class Open(Message):
 class Ready(Message):
     profile: Profile
     restricts_columns: bool = False
-    study_groups: bool = False
 
 
 class Cause(StrEnum):
@@ -41,7 +40,6 @@ class Refusal(Message):
 @dataclass(frozen=True)
 class Begin(Message):
     schema: Schema
-    protection: Protection | None = None
 
 
 @dataclass(frozen=True)
@@ -61,14 +59,6 @@ class Headcount(Message):
 @dataclass(frozen=True)
 class Tally(Message):
     rules: tuple[Rule, ...]
-
-
-@dataclass(frozen=True)
-class Tallies(Message):
-    support: tuple[int, ...] = ()
-    correct: tuple[int, ...] = ()
-    classes: tuple[int, ...] = ()
-    vectors: tuple[Vector, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -92,7 +82,6 @@ class Assessment(Message):
     rows: int = 0
     joint: Scores | None = None
     local: Scores | None = None
-    confusion: tuple[int, ...] = ()
     vectors: tuple[Vector, ...] = ()
 
 

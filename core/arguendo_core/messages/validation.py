@@ -4,9 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from arguendo_core.losses.loss import Floats
+from arguendo_core.arrays import Floats, Integers
 from arguendo_core.messages import Message
-from arguendo_core.messages.statistics import Integers
 from arguendo_core.model.model import RuleModel
 from arguendo_core.rules.rule import Conjunction
 from arguendo_core.validation.risks import grid

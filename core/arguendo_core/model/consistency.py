@@ -2,14 +2,13 @@
 
 import math
 from collections.abc import Iterable
-from itertools import pairwise
 
 import numpy as np
 
 from arguendo_core.data.conditions import Condition, Values
 from arguendo_core.data.schema import Column, Kind, Schema
 from arguendo_core.data.table import Categories, Examples
-from arguendo_core.model.family import Family, OutcomeKind
+from arguendo_core.families.base import Family
 from arguendo_core.model.linear import LinearTerm
 from arguendo_core.model.model import Combination, RatedRule, RuleModel
 from arguendo_core.rules.patterns.pattern import Pattern
@@ -70,14 +69,13 @@ def check_model(model: RuleModel) -> None:
         len(model.shares) != len(classes) or min(model.shares) < 0
     ):
         raise ValueError("every class needs a share, and none below 0")
-    if not width and (model.linear or model.family or model.site_effects):
+    if not width and (model.linear or model.site_effects or not model.family.has_classes):
         raise ValueError("only a weighted model has linear terms, site effects or a family")
     if any(summary.column not in model.schema.by_name for summary in model.summaries):
         raise ValueError("a summary is of a column that the schema lacks")
     for term in model.linear:
         _check_linear(term, model.schema)
-    if model.family:
-        _check_family(model.family, model.schema)
+    _check_family(model.family, model.schema)
 
 
 def _check_linear(term: LinearTerm, schema: Schema) -> None:
@@ -91,20 +89,10 @@ def _check_linear(term: LinearTerm, schema: Schema) -> None:
 
 
 def _check_family(family: Family, schema: Schema) -> None:
-    if family.outcome is OutcomeKind.CLASS or len(schema.classes) != 1:
-        raise ValueError("a family is for a number, a count or a time, which has one score")
-    if family.exposure and (
-        family.outcome is not OutcomeKind.COUNT
-        or Column(family.exposure, Kind.NUMBER) not in schema.columns
-    ):
-        raise ValueError("only a count has an exposure, which is one of the numeric columns")
-    if len(family.residuals) not in (0, 2) or sorted(family.residuals) != list(family.residuals):
-        raise ValueError("the residuals need a lower and an upper bound")
-    if family.dispersion is not None and family.dispersion <= 0:
-        raise ValueError("the dispersion must be above 0")
-    if (family.outcome is OutcomeKind.TIME) != bool(family.times):
-        raise ValueError("a time to an event has a baseline hazard, and no other outcome does")
-    if len(family.hazards) != len(family.times) or min(family.hazards, default=0) < 0:
-        raise ValueError("each of the baseline's times needs a hazard of 0 or more")
-    if any(a >= b for a, b in pairwise((0.0, *family.times))):
-        raise ValueError("the baseline's times must rise from above 0")
+    family.check()
+    if not family.has_classes and len(schema.classes) != 1:
+        raise ValueError(f"a model of a {family.name} has one score")
+    if family.exposure and Column(family.exposure, Kind.NUMBER) not in schema.columns:
+        raise ValueError("an exposure is one of the numeric columns")
+    if family.working & family.model_dump(exclude_defaults=True).keys():
+        raise ValueError("the family has a parameter that only a fit has")

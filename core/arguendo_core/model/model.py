@@ -15,9 +15,9 @@ from arguendo_core.bits import Bits, Mask
 from arguendo_core.data.conditions import Values
 from arguendo_core.data.schema import Schema
 from arguendo_core.data.table import Categories, Examples, Numbers, Table
-from arguendo_core.losses.classes import ClassLoss
+from arguendo_core.families.base import Family
+from arguendo_core.families.classes import Classes, softmax
 from arguendo_core.model.event import event_class
-from arguendo_core.model.family import Family, OutcomeKind
 from arguendo_core.model.linear import LinearTerm
 from arguendo_core.model.training import ColumnSummary, PrivacyBound, Refit, SiteEffects
 from arguendo_core.rules.rule import Rule
@@ -104,8 +104,8 @@ class Predictions:
 class RuleModel:
     """A row that no rule covers gets `default`: in a weighted model, the top intercept's class.
 
-    A weighted model's terms are its `rules` and its `linear` terms. With a `family` it predicts no
-    class, and has one score: its schema's only class, which every rule names, stands for that.
+    A weighted model's terms are its `rules` and its `linear` terms. If its `family` has no classes
+    it has one score: its schema's only class, which every rule names, stands for that.
 
     The standard errors are `optimistic` if a search chose the terms on the same rows. `shares` are
     the classes' shares of the training `rows`, and a `balanced` model picks a class as if they were
@@ -126,7 +126,7 @@ class RuleModel:
     balanced: bool = False
     site_effects: SiteEffects | None = None
     summaries: tuple[ColumnSummary, ...] = ()
-    family: Family | None = None
+    family: Family = Classes()
     rows: int = 0
 
     @classmethod
@@ -144,10 +144,6 @@ class RuleModel:
     @property
     def weighted(self) -> bool:
         return self.combination is Combination.WEIGHTED
-
-    @property
-    def outcome(self) -> OutcomeKind:
-        return self.family.outcome if self.family else OutcomeKind.CLASS
 
     @property
     def terms(self) -> int:
@@ -170,7 +166,7 @@ class RuleModel:
     def tested_columns(self) -> set[str]:
         """Those that a prediction needs."""
         tested = {test.column for rated in self.rules for test in rated.rule.conditions()}
-        if self.family and self.family.exposure:
+        if self.family.exposure:
             tested.add(self.family.exposure)
         return tested | {term.column for term in self.linear}
 
@@ -216,7 +212,7 @@ class RuleModel:
             codes = scores.argmax(axis=0).astype(np.int32)
             if self.balanced:
                 scores += np.array(self.risk_offsets)[:, None]
-            probabilities = ClassLoss(len(scores)).predicted(scores).T
+            probabilities = softmax(scores).T
             confidence = probabilities[np.arange(table.size), codes]
         else:
             codes, confidence = self._winners(fired, table)

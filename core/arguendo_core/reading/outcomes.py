@@ -7,9 +7,12 @@ from numpy.typing import NDArray
 
 from arguendo_core import text
 from arguendo_core.data.profile import ColumnProfile, Profile
-from arguendo_core.data.response import OutcomeKind, Response
+from arguendo_core.data.response import Response
 from arguendo_core.data.schema import Kind, Schema
 from arguendo_core.data.table import Categories, Examples, Table
+from arguendo_core.families import FAMILIES
+from arguendo_core.families.base import Invalid
+from arguendo_core.families.log_linear import negatives
 from arguendo_core.reading import meaning, vocabulary
 from arguendo_core.reading.field import Field, Floats
 
@@ -69,21 +72,14 @@ def read(find: Callable[[str], Field], target: str, response: Response) -> Float
     """Part × row, with NaN for what is missing."""
     field = find(target)
     values = _numbers(field, f"--outcome {response.outcome}")
-    if response.outcome is OutcomeKind.NUMBER:
-        return values[None]
-    _refuse_negative(field, values, f"a {response.outcome}")
-    if response.outcome is OutcomeKind.TIME:
+    family = FAMILIES[response.outcome]()
+    for invalid in family.invalid(values):
+        _refuse(field, invalid)
+    if response.event:
         return np.array([values, _events(find(response.event))])
-    if (broken := values % 1 > 0).any():
-        raise field.error(
-            "a count is a whole number. For a measurement use --outcome number. For a rate, give "
-            "the count as the target, and what it is divided by as --exposure.",
-            "has counts that are not whole numbers",
-            broken,
-        )
-    if not response.exposure:
-        return np.array([values, np.ones(len(values))])
-    return np.array([values, _exposures(find(response.exposure), values)])
+    if response.exposure:
+        return np.array([values, _exposures(find(response.exposure), values)])
+    return np.array([values, np.ones(len(values))] if "exposure" in family.options else [values])
 
 
 def _check_used(field: Field, option: str) -> None:
@@ -104,19 +100,14 @@ def _numbers(field: Field, option: str) -> Floats:
     return field.numbers()
 
 
-def _refuse_negative(field: Field, values: Floats, noun: str) -> None:
-    if (negative := values < 0).any():
-        raise field.error(
-            f"{noun} cannot be negative ({text.count(int(negative.sum()), 'row')} in all). Correct "
-            "the cell. If it stands for a missing value, list it under missing in a study schema.",
-            f"has negative values, which {noun} cannot have",
-            negative,
-        )
+def _refuse(field: Field, invalid: Invalid) -> None:
+    if invalid.rows.any():
+        raise field.error(invalid.advice, invalid.public, invalid.rows)
 
 
 def _exposures(field: Field, counts: Floats) -> Floats:
     values = _numbers(field, "--exposure")
-    _refuse_negative(field, values, "an exposure")
+    _refuse(field, negatives(values, "an exposure"))
     if (impossible := (values == 0) & (counts > 0)).any():
         raise field.error(
             "the exposure is 0, and the count is not. Correct one of them.",

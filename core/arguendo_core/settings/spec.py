@@ -5,8 +5,10 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
 from arguendo_core import text
-from arguendo_core.data.response import OutcomeKind, Response
+from arguendo_core.data.response import Response
 from arguendo_core.data.study import StudySchema
+from arguendo_core.families import FAMILIES
+from arguendo_core.families.base import Family
 from arguendo_core.settings.guidance import Guidance
 from arguendo_core.settings.merge import MergeSettings
 from arguendo_core.settings.strategies import DEFAULT_STRATEGY, STRATEGIES, TRAITS, Traits
@@ -40,7 +42,7 @@ class RunSpec(BaseModel):
     target: str = Field(min_length=1)
     sites: Annotated[tuple[Name, ...], AfterValidator(lambda names: tuple(sorted(names)))]
     strategy: str = DEFAULT_STRATEGY
-    outcome: Literal["class", "number", "count", "time"] = "class"
+    outcome: str = "class"
     # The column that says whether a time ended in the event, and the one that a count grows with.
     event: str | None = Field(None, min_length=1)
     exposure: str | None = Field(None, min_length=1)
@@ -86,9 +88,12 @@ class RunSpec(BaseModel):
     @property
     def response(self) -> Response | None:
         """None for a target of classes."""
-        if self.outcome == "class":
-            return None
-        return Response(OutcomeKind(self.outcome), self.event or "", self.exposure or "")
+        return self.family.response
+
+    @property
+    def family(self) -> Family:
+        """That of the outcome, before anything is fitted."""
+        return FAMILIES[self.outcome](event=self.event or "", exposure=self.exposure or "")
 
     @property
     def outcome_columns(self) -> list[str]:
@@ -146,25 +151,26 @@ class RunSpec(BaseModel):
             )
         if self.epsilon and self.quorum:
             raise ValueError("epsilon does not go with a quorum: a restart would spend it twice")
-        if self.rules_only and self.site_effects:
-            raise ValueError("a model of rules only has no site effects: choose one of the two")
         if self.quorum is not None and self.quorum > len(self.sites):
             raise ValueError(f"the quorum is more than the {len(self.sites)} sites")
         return self
 
     @model_validator(mode="after")
     def _coherent_outcome(self) -> Self:
-        if self.outcome == "time" and not self.event:
+        if self.outcome not in FAMILIES:
+            known = ", ".join(FAMILIES)
+            raise ValueError(f"there is no outcome {self.outcome!r}. Choose from {known}")
+        options = FAMILIES[self.outcome].options
+        if "event" in options and not self.event:
             raise ValueError(
-                "--outcome time needs --event COLUMN: the column that is 1 where the time ended in "
-                "the event, and 0 where the row was censored"
+                f"--outcome {self.outcome} needs --event COLUMN: the column that is 1 where the "
+                "time ended in the event, and 0 where the row was censored"
             )
-        if self.event and self.outcome != "time":
-            raise ValueError("--event goes with --outcome time, with the time as the target")
-        if self.at and self.outcome != "time" and self.strategy != "validate":
-            raise ValueError("--at goes with --outcome time")
-        if self.exposure and self.outcome != "count":
-            raise ValueError("--exposure goes with --outcome count")
+        # `validate` learns the outcome from its model, later.
+        for option in ("event", "exposure", *(() if self.strategy == "validate" else ("at",))):
+            if getattr(self, option) and option not in options:
+                takers = [name for name, family in FAMILIES.items() if option in family.options]
+                raise ValueError(f"--{option} goes with --outcome {' or '.join(takers)}")
         names = [text.key(self.study.column(name)[0]) for name in self.outcome_columns]
         if len(set(names)) < len(names):
             raise ValueError(f"--{'event' if self.event else 'exposure'} cannot be the target too")
@@ -173,7 +179,7 @@ class RunSpec(BaseModel):
                 f"{self.strategy} learns only classes. --outcome {self.outcome} needs the sealed "
                 "strategy"
             )
-        if self.response and self.balance:
+        if self.balance and "balance" not in options:
             raise ValueError(f"--balance weighs classes, and --outcome {self.outcome} has none")
         return self
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from arguendo_core.messages.statistics import Integers
+from arguendo_core.arrays import Integers
 
 
 def cuts(below: Integers, rows: int, least: int, wanted: Iterable[int] = ()) -> list[int]:

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
+from typing import TypeAlias
 
 import numpy as np
 
@@ -55,3 +56,7 @@ class Frequencies:
     other: float
     missing: float
     spellings: dict[str, str] = field(default_factory=dict)
+    noise: float = 0
+
+
+Marginal: TypeAlias = Distribution | Frequencies

@@ -38,7 +38,7 @@ class Mechanism:
 
     def part(self, share: float) -> "Mechanism":
         """A share of the budget, set aside as a budget of its own."""
-        return Mechanism(self.spend(share) or math.inf, excess=self.excess)
+        return self if self.exact else Mechanism(self.spend(share), excess=self.excess)
 
     def noise(self, share: float, cells: float = 1) -> float:
         """The standard deviation that `share` buys, on counts of which a row moves so many."""

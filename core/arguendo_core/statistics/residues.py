@@ -8,14 +8,14 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from arguendo_core.arrays import Integers
 from arguendo_core.errors import ProtocolError
-from arguendo_core.messages.statistics import Integers, Vector
+from arguendo_core.messages.statistics import Vector
 
 Words: TypeAlias = NDArray[np.uint64]
 
-# The modulus of locked counts, and the most rows that a masked study may have.
-PRIME = 2**31 - 1
-MAX_ROWS = PRIME - 1
+# The most rows that a masked study may have.
+MAX_ROWS = 2**31 - 2
 
 
 def bits_for(most: float) -> int:
@@ -40,18 +40,14 @@ def unpacked(vector: Vector) -> Words:
     return np.packbits(wide, bitorder="little").view("<u8")
 
 
-def reduced(words: Words, bits: int) -> Words:
-    return words & np.uint64(2**bits - 1)
-
-
 def added(vectors: Sequence[Vector]) -> Words:
     """The masks cancel only if these are all the sites' vectors, for one and the same question."""
-    if len({(vector.size, vector.bits, vector.locks) for vector in vectors}) != 1:
+    if len({(vector.size, vector.bits) for vector in vectors}) != 1:
         raise ProtocolError("the sites' masked vectors differ in shape")
     total = unpacked(vectors[0]).copy()
     for vector in vectors[1:]:
         total += unpacked(vector)
-    return total % np.uint64(PRIME) if vectors[0].locks else reduced(total, vectors[0].bits)
+    return total & np.uint64(2 ** vectors[0].bits - 1)
 
 
 def signed(words: Words, bits: int) -> Integers:

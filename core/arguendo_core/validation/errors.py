@@ -5,12 +5,11 @@ Its standard error is by the delta method, from each row's influence on it.
 
 import numpy as np
 
-from arguendo_core.data.response import OutcomeKind
-from arguendo_core.losses.loss import Floats
+from arguendo_core.arrays import Floats
 
 NAMES = {
-    OutcomeKind.NUMBER: ("r2", "rmse", "mae", "calibration_slope", "interval_coverage"),
-    OutcomeKind.COUNT: ("deviance_explained", "rmse", "mae", "observed_expected"),
+    "number": ("r2", "rmse", "mae", "calibration_slope", "interval_coverage"),
+    "count": ("deviance_explained", "rmse", "mae", "observed_expected"),
 }
 FEATURES = 8
 _NEGLIGIBLE = 1e-4  # a mean square that the rounding of the rows could make
@@ -36,13 +35,13 @@ def of_counts(observed: Floats, predicted: Floats, exposure: Floats) -> Floats:
     return np.array([*first, deviance, surprise(exposure), exposure])
 
 
-def _measures(outcome: OutcomeKind, means: np.typing.NDArray[np.complex128]) -> list[complex]:
+def _measures(outcome: str, means: np.typing.NDArray[np.complex128]) -> list[complex]:
     _, observed, predicted, absolute, square, *more = means
 
     def ratio(part: complex, whole: complex) -> complex:
         return part / whole if whole.real > _NEGLIGIBLE * abs(square.real) else np.nan
 
-    if outcome is OutcomeKind.NUMBER:
+    if outcome == "number":
         spread, own = more[0] - observed**2, more[1] - predicted**2
         shared = (spread + own - square + (observed - predicted) ** 2) / 2
         return [1 - ratio(square, spread), np.sqrt(square), absolute, ratio(shared, own), more[2]]
@@ -51,7 +50,7 @@ def _measures(outcome: OutcomeKind, means: np.typing.NDArray[np.complex128]) -> 
     return [explained, np.sqrt(square), absolute, observed / predicted]
 
 
-def measures(outcome: OutcomeKind, means: Floats) -> tuple[Floats, Floats]:
+def measures(outcome: str, means: Floats) -> tuple[Floats, Floats]:
     """Each of the outcome's `NAMES`, or NaN, and measure × feature: its slope by each mean."""
     step = 1e-30  # an imaginary step gives the derivative without any cancellation
     with np.errstate(all="ignore"):
@@ -62,7 +61,7 @@ def measures(outcome: OutcomeKind, means: Floats) -> tuple[Floats, Floats]:
     return np.where(defined, found[:, 0].real, np.nan), slopes
 
 
-def influences(outcome: OutcomeKind, features: Floats, means: Floats) -> Floats:
+def influences(outcome: str, features: Floats, means: Floats) -> Floats:
     """Measure × row. A measure's variance is the sum of their squares, over the rows squared."""
     _, slopes = measures(outcome, means)
     centred = features - means[:, None]

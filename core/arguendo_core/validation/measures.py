@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from arguendo_core.losses.loss import Floats
+from arguendo_core.arrays import Floats
 from arguendo_core.validation.risks import expit
 
 _NEWTON_STEPS = 50

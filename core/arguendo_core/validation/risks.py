@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from arguendo_core.losses.loss import Floats
+from arguendo_core.arrays import Floats
 
 # No risk counts as nearer to 0 or 1 than 1e-15.
 FAR = 34.5

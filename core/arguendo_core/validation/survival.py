@@ -9,9 +9,9 @@ import math
 
 import numpy as np
 
+from arguendo_core.arrays import Floats, Integers
 from arguendo_core.bits import Indices
-from arguendo_core.losses.loss import Floats, Targets
-from arguendo_core.messages.statistics import Integers
+from arguendo_core.families.base import Targets
 from arguendo_core.validation.measures import Measured
 
 NAMES = ("concordance", "calibration_slope", "observed_expected")

@@ -13,6 +13,7 @@ A dataclass maps to the protobuf message of its name, field by field:
 
 import dataclasses
 import importlib
+import json
 import math
 import types
 import typing
@@ -26,9 +27,11 @@ import numpy as np
 from google.protobuf.message import DecodeError
 from pydantic import BaseModel
 
+from arguendo_core import families
 from arguendo_core.data.schema import Schema
 from arguendo_core.data.table import Examples
 from arguendo_core.errors import ProtocolError
+from arguendo_core.families.base import Family
 from arguendo_core.messages import Message
 from arguendo_core.model import consistency
 from arguendo_core.rules.rule import Body, Conjunction, Rule
@@ -132,6 +135,11 @@ def _mapping(kind: Any) -> _Mapping:
         return _array((typing.get_args(arguments[-1]) or arguments)[0])
     if issubclass(kind, Enum):
         return _Mapping(lambda member, _: member.value, lambda value, _: kind(value))
+    if kind is Family:
+        return _Mapping(
+            lambda family, _: json.dumps(families.dumped(family), separators=(",", ":")),
+            lambda content, _: families.loaded(json.loads(content)),
+        )
     if issubclass(kind, BaseModel):
         return _Mapping(
             lambda settings, _: settings.model_dump_json(exclude_defaults=True),
@@ -179,7 +187,7 @@ def decode(
             consistency.check_rules(reader.rules + bare, schema)
             for examples in reader.rows:
                 consistency.check_examples(examples, schema)
-    except (DecodeError, ValueError, IndexError, OverflowError) as error:
+    except (DecodeError, ValueError, IndexError, OverflowError, RecursionError) as error:
         # The error's own text could quote the message, and so a cell.
         raise ProtocolError(f"a malformed {packet.kind}") from error
     return message

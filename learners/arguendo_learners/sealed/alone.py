@@ -5,12 +5,13 @@ import numpy as np
 from arguendo_core.data.schema import Schema
 from arguendo_core.data.table import Examples
 from arguendo_core.messages import Message
-from arguendo_core.messages.sealed import Question
+from arguendo_core.messages.queries import Query
 from arguendo_core.model.model import RuleModel
 from arguendo_core.settings.guidance import Guidance
 from arguendo_core.settings.spec import RunSpec
 from arguendo_core.statistics.totals import Total, Totals
 from arguendo_learners.sealed.search.learning import learn
+from arguendo_learners.sealed.search.sites import Opening
 from arguendo_learners.sealed.site.answers import SiteAnswers
 
 
@@ -18,18 +19,18 @@ def total_of(*sites: SiteAnswers) -> Total:
     """The sites' plain sums, with no exit between them and the search."""
 
     def total(question: Message, _: type[Message], /) -> Totals:
-        assert isinstance(question, Question)
+        assert isinstance(question, Query)
         return Totals.of_drafts([site.answer(question) for site in sites])
 
     return total
 
 
 def learn_alone(schema: Schema, examples: Examples, spec: RunSpec) -> RuleModel:
-    """Nothing leaves the site, so no minimum group size holds this model back.
+    """The site's own model. Nothing leaves, so no minimum group size holds it back.
 
     It follows no guidance, which one site's rows may be too few to meet.
     """
-    rng = np.random.default_rng(spec.seed)
-    answers = SiteAnswers(schema, examples, 1, spec.max_conditions, rng, spec.response)
-    alone = spec.model_copy(update={"guidance": Guidance(), "site_effects": False})
-    return learn(total_of(answers), schema, alone).model
+    settings = {"guidance": Guidance(), "site_effects": False, "epsilon": None, "sites": ("alone",)}
+    alone = spec.model_copy(update=settings)
+    answers = SiteAnswers(schema, examples, alone, 1, np.random.default_rng(spec.seed))
+    return learn(Opening(total_of(answers), schema, alone, examples.size, 1)).model

@@ -3,7 +3,7 @@
 isort:skip_file
 The questions that describe a study, and check it. docs/validation.md says what they disclose."""
 
-import arguendo_core.wire.v1.sealed_pb2
+import arguendo_core.wire.v1.queries_pb2
 import builtins
 import collections.abc
 import google.protobuf.descriptor
@@ -14,24 +14,6 @@ import typing
 DESCRIPTOR: google.protobuf.descriptor.FileDescriptor
 
 @typing.final
-class ListTerms(google.protobuf.message.Message):
-    """Asks for a Vocabulary of these columns."""
-
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
-
-    COLUMNS_FIELD_NUMBER: builtins.int
-    @property
-    def columns(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]: ...
-    def __init__(
-        self,
-        *,
-        columns: collections.abc.Iterable[builtins.str] | None = ...,
-    ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["columns", b"columns"]) -> None: ...
-
-global___ListTerms = ListTerms
-
-@typing.final
 class CheckScales(google.protobuf.message.Message):
     """Asks for Sums that say how far each number's scale must widen for every value to fit it."""
 
@@ -39,11 +21,11 @@ class CheckScales(google.protobuf.message.Message):
 
     NUMBERS_FIELD_NUMBER: builtins.int
     @property
-    def numbers(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[arguendo_core.wire.v1.sealed_pb2.Terms]: ...
+    def numbers(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[arguendo_core.wire.v1.queries_pb2.Binning]: ...
     def __init__(
         self,
         *,
-        numbers: collections.abc.Iterable[arguendo_core.wire.v1.sealed_pb2.Terms] | None = ...,
+        numbers: collections.abc.Iterable[arguendo_core.wire.v1.queries_pb2.Binning] | None = ...,
     ) -> None: ...
     def ClearField(self, field_name: typing.Literal["numbers", b"numbers"]) -> None: ...
 
@@ -65,11 +47,11 @@ class Summarise(google.protobuf.message.Message):
     rho: builtins.float
     """Under noise, what to spend on the levels. Nothing else is then given."""
     @property
-    def levels(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[arguendo_core.wire.v1.sealed_pb2.Terms]:
+    def levels(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[arguendo_core.wire.v1.queries_pb2.Binning]:
         """Rows are counted by these categories or bins."""
 
     @property
-    def numbers(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[arguendo_core.wire.v1.sealed_pb2.Terms]:
+    def numbers(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[arguendo_core.wire.v1.queries_pb2.Binning]:
         """Means, deviations and quartiles are wanted of these."""
 
     @property
@@ -79,8 +61,8 @@ class Summarise(google.protobuf.message.Message):
     def __init__(
         self,
         *,
-        levels: collections.abc.Iterable[arguendo_core.wire.v1.sealed_pb2.Terms] | None = ...,
-        numbers: collections.abc.Iterable[arguendo_core.wire.v1.sealed_pb2.Terms] | None = ...,
+        levels: collections.abc.Iterable[arguendo_core.wire.v1.queries_pb2.Binning] | None = ...,
+        numbers: collections.abc.Iterable[arguendo_core.wire.v1.queries_pb2.Binning] | None = ...,
         gather: builtins.bool = ...,
         rho: builtins.float = ...,
         widenings: collections.abc.Iterable[builtins.int] | None = ...,

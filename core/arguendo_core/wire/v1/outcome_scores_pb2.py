@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from arguendo_core.wire.v1 import rules_pb2 as arguendo__core_dot_wire_dot_v1_dot_rules__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n*arguendo_core/wire/v1/outcome_scores.proto\x12\x0b\x61rguendo.v1\x1a!arguendo_core/wire/v1/rules.proto\"\x9f\x01\n\x0eOutcomeScoring\x12\"\n\x06models\x18\x01 \x03(\x0b\x32\x12.arguendo.v1.Model\x12+\n\tsubgroups\x18\x02 \x03(\x0b\x32\x18.arguendo.v1.Conjunction\x12\x0e\n\x06\x63\x65ntre\x18\x03 \x01(\x01\x12\x0c\n\x04unit\x18\x04 \x01(\x01\x12\x0f\n\x07horizon\x18\x05 \x01(\x01\x12\r\n\x05\x63\x65lls\x18\x06 \x01(\r\"\x10\n\x0eListEventTimes\"\x80\x01\n\x0cRankOutcomes\x12%\n\x07symbols\x18\x01 \x01(\x0b\x32\x14.arguendo.v1.Symbols\x12,\n\x07scoring\x18\x02 \x01(\x0b\x32\x1b.arguendo.v1.OutcomeScoring\x12\x0b\n\x03rho\x18\x03 \x01(\x01\x12\x0e\n\x06\x61round\x18\x04 \x03(\x01\"(\n\tRankedSet\x12\x0c\n\x04kept\x18\x01 \x03(\r\x12\r\n\x05means\x18\x02 \x03(\x01\"\xb6\x01\n\rScoreOutcomes\x12%\n\x07symbols\x18\x01 \x01(\x0b\x32\x14.arguendo.v1.Symbols\x12,\n\x07scoring\x18\x02 \x01(\x0b\x32\x1b.arguendo.v1.OutcomeScoring\x12$\n\x04sets\x18\x03 \x03(\x0b\x32\x16.arguendo.v1.RankedSet\x12\r\n\x05times\x18\x04 \x03(\x01\x12\x0e\n\x06gather\x18\x05 \x01(\x08\x12\x0b\n\x03rho\x18\x06 \x01(\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n*arguendo_core/wire/v1/outcome_scores.proto\x12\x0b\x61rguendo.v1\x1a!arguendo_core/wire/v1/rules.proto\"\x9f\x01\n\x0eOutcomeScoring\x12\"\n\x06models\x18\x01 \x03(\x0b\x32\x12.arguendo.v1.Model\x12+\n\tsubgroups\x18\x02 \x03(\x0b\x32\x18.arguendo.v1.Conjunction\x12\x0e\n\x06\x63\x65ntre\x18\x03 \x01(\x01\x12\x0c\n\x04unit\x18\x04 \x01(\x01\x12\x0f\n\x07horizon\x18\x05 \x01(\x01\x12\r\n\x05\x63\x65lls\x18\x06 \x01(\r\"\x80\x01\n\x0cRankOutcomes\x12%\n\x07symbols\x18\x01 \x01(\x0b\x32\x14.arguendo.v1.Symbols\x12,\n\x07scoring\x18\x02 \x01(\x0b\x32\x1b.arguendo.v1.OutcomeScoring\x12\x0b\n\x03rho\x18\x03 \x01(\x01\x12\x0e\n\x06\x61round\x18\x04 \x03(\x01\"(\n\tRankedSet\x12\x0c\n\x04kept\x18\x01 \x03(\r\x12\r\n\x05means\x18\x02 \x03(\x01\"\xb6\x01\n\rScoreOutcomes\x12%\n\x07symbols\x18\x01 \x01(\x0b\x32\x14.arguendo.v1.Symbols\x12,\n\x07scoring\x18\x02 \x01(\x0b\x32\x1b.arguendo.v1.OutcomeScoring\x12$\n\x04sets\x18\x03 \x03(\x0b\x32\x16.arguendo.v1.RankedSet\x12\r\n\x05times\x18\x04 \x03(\x01\x12\x0e\n\x06gather\x18\x05 \x01(\x08\x12\x0b\n\x03rho\x18\x06 \x01(\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -34,12 +34,10 @@ if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_OUTCOMESCORING']._serialized_start=95
   _globals['_OUTCOMESCORING']._serialized_end=254
-  _globals['_LISTEVENTTIMES']._serialized_start=256
-  _globals['_LISTEVENTTIMES']._serialized_end=272
-  _globals['_RANKOUTCOMES']._serialized_start=275
-  _globals['_RANKOUTCOMES']._serialized_end=403
-  _globals['_RANKEDSET']._serialized_start=405
-  _globals['_RANKEDSET']._serialized_end=445
-  _globals['_SCOREOUTCOMES']._serialized_start=448
-  _globals['_SCOREOUTCOMES']._serialized_end=630
+  _globals['_RANKOUTCOMES']._serialized_start=257
+  _globals['_RANKOUTCOMES']._serialized_end=385
+  _globals['_RANKEDSET']._serialized_start=387
+  _globals['_RANKEDSET']._serialized_end=427
+  _globals['_SCOREOUTCOMES']._serialized_start=430
+  _globals['_SCOREOUTCOMES']._serialized_end=612
 # @@protoc_insertion_point(module_scope)

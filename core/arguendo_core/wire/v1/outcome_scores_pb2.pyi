@@ -54,18 +54,6 @@ class OutcomeScoring(google.protobuf.message.Message):
 global___OutcomeScoring = OutcomeScoring
 
 @typing.final
-class ListEventTimes(google.protobuf.message.Message):
-    """Answered by a Vocabulary: round times, with a group of events between any two."""
-
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
-
-    def __init__(
-        self,
-    ) -> None: ...
-
-global___ListEventTimes = ListEventTimes
-
-@typing.final
 class RankOutcomes(google.protobuf.message.Message):
     """Asks for each set's sums, and for how its places are spread."""
 

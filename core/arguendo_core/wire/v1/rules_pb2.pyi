@@ -502,51 +502,6 @@ class LinearTerm(google.protobuf.message.Message):
 global___LinearTerm = LinearTerm
 
 @typing.final
-class Family(google.protobuf.message.Message):
-    """How a model's one score becomes a number, a count or a hazard ratio."""
-
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
-
-    OUTCOME_FIELD_NUMBER: builtins.int
-    RESIDUALS_FIELD_NUMBER: builtins.int
-    EXPOSURE_FIELD_NUMBER: builtins.int
-    DISPERSION_FIELD_NUMBER: builtins.int
-    EVENT_FIELD_NUMBER: builtins.int
-    TIMES_FIELD_NUMBER: builtins.int
-    HAZARDS_FIELD_NUMBER: builtins.int
-    outcome: builtins.str
-    """"number", "count" or "time"."""
-    exposure: builtins.str
-    """A count's exposure column, and its variance over its mean."""
-    dispersion: builtins.float
-    event: builtins.str
-    """A time's event column, and the baseline hazard up to each of the times."""
-    @property
-    def residuals(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]:
-        """A number's 95% prediction interval, as two offsets."""
-
-    @property
-    def times(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]: ...
-    @property
-    def hazards(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]: ...
-    def __init__(
-        self,
-        *,
-        outcome: builtins.str = ...,
-        residuals: collections.abc.Iterable[builtins.float] | None = ...,
-        exposure: builtins.str = ...,
-        dispersion: builtins.float | None = ...,
-        event: builtins.str = ...,
-        times: collections.abc.Iterable[builtins.float] | None = ...,
-        hazards: collections.abc.Iterable[builtins.float] | None = ...,
-    ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_dispersion", b"_dispersion", "dispersion", b"dispersion"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_dispersion", b"_dispersion", "dispersion", b"dispersion", "event", b"event", "exposure", b"exposure", "hazards", b"hazards", "outcome", b"outcome", "residuals", b"residuals", "times", b"times"]) -> None: ...
-    def WhichOneof(self, oneof_group: typing.Literal["_dispersion", b"_dispersion"]) -> typing.Literal["dispersion"] | None: ...
-
-global___Family = Family
-
-@typing.final
 class SiteEffects(google.protobuf.message.Message):
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
@@ -732,6 +687,8 @@ class Model(google.protobuf.message.Message):
     optimistic: builtins.bool
     """A search chose the terms on the rows that the standard errors come from."""
     balanced: builtins.bool
+    family: builtins.str
+    """The kind of outcome and its parameters, as JSON."""
     rows: builtins.int
     """The training rows, or 0 if their number is not known."""
     @property
@@ -756,10 +713,6 @@ class Model(google.protobuf.message.Message):
     def site_effects(self) -> global___SiteEffects: ...
     @property
     def summaries(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___ColumnSummary]: ...
-    @property
-    def family(self) -> global___Family:
-        """Absent in a model of classes."""
-
     def __init__(
         self,
         *,
@@ -776,10 +729,10 @@ class Model(google.protobuf.message.Message):
         balanced: builtins.bool = ...,
         site_effects: global___SiteEffects | None = ...,
         summaries: collections.abc.Iterable[global___ColumnSummary] | None = ...,
-        family: global___Family | None = ...,
+        family: builtins.str = ...,
         rows: builtins.int = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["family", b"family", "origin", b"origin", "schema", b"schema", "site_effects", b"site_effects"]) -> builtins.bool: ...
+    def HasField(self, field_name: typing.Literal["origin", b"origin", "schema", b"schema", "site_effects", b"site_effects"]) -> builtins.bool: ...
     def ClearField(self, field_name: typing.Literal["balanced", b"balanced", "combination", b"combination", "default", b"default", "family", b"family", "intercept_errors", b"intercept_errors", "intercepts", b"intercepts", "linear", b"linear", "optimistic", b"optimistic", "origin", b"origin", "rows", b"rows", "rules", b"rules", "schema", b"schema", "shares", b"shares", "site_effects", b"site_effects", "summaries", b"summaries"]) -> None: ...
 
 global___Model = Model

@@ -43,11 +43,8 @@ class Ready(google.protobuf.message.Message):
 
     PROFILE_FIELD_NUMBER: builtins.int
     RESTRICTS_COLUMNS_FIELD_NUMBER: builtins.int
-    STUDY_GROUPS_FIELD_NUMBER: builtins.int
     restricts_columns: builtins.bool
     """The policy lists the columns that may be used."""
-    study_groups: builtins.bool
-    """The policy lets the minimum group size count over the study."""
     @property
     def profile(self) -> arguendo_core.wire.v1.profile_pb2.Profile: ...
     def __init__(
@@ -55,10 +52,9 @@ class Ready(google.protobuf.message.Message):
         *,
         profile: arguendo_core.wire.v1.profile_pb2.Profile | None = ...,
         restricts_columns: builtins.bool = ...,
-        study_groups: builtins.bool = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["profile", b"profile"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["profile", b"profile", "restricts_columns", b"restricts_columns", "study_groups", b"study_groups"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["profile", b"profile", "restricts_columns", b"restricts_columns"]) -> None: ...
 
 global___Ready = Ready
 
@@ -90,21 +86,15 @@ class Begin(google.protobuf.message.Message):
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
     SCHEMA_FIELD_NUMBER: builtins.int
-    PROTECTION_FIELD_NUMBER: builtins.int
     @property
     def schema(self) -> arguendo_core.wire.v1.rules_pb2.Schema: ...
-    @property
-    def protection(self) -> arguendo_core.wire.v1.statistics_pb2.Protection:
-        """Absent, the sums are not masked and groups count at each site."""
-
     def __init__(
         self,
         *,
         schema: arguendo_core.wire.v1.rules_pb2.Schema | None = ...,
-        protection: arguendo_core.wire.v1.statistics_pb2.Protection | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["protection", b"protection", "schema", b"schema"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["protection", b"protection", "schema", b"schema"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["schema", b"schema"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["schema", b"schema"]) -> None: ...
 
 global___Begin = Begin
 
@@ -160,7 +150,9 @@ global___Headcount = Headcount
 
 @typing.final
 class Tally(google.protobuf.message.Message):
-    """Asks how many rows each rule covers."""
+    """Asks for Sums with each rule's `support` and the rows on which it is `correct`, and with the rows
+    in each of the `classes`. A figure that the site withholds is 0.
+    """
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
@@ -180,38 +172,6 @@ class Tally(google.protobuf.message.Message):
     def ClearField(self, field_name: typing.Literal["rules", b"rules", "symbols", b"symbols"]) -> None: ...
 
 global___Tally = Tally
-
-@typing.final
-class Tallies(google.protobuf.message.Message):
-    """A figure that the policy withholds is sent as zero."""
-
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
-
-    SUPPORT_FIELD_NUMBER: builtins.int
-    CORRECT_FIELD_NUMBER: builtins.int
-    CLASSES_FIELD_NUMBER: builtins.int
-    VECTORS_FIELD_NUMBER: builtins.int
-    @property
-    def support(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]: ...
-    @property
-    def correct(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]: ...
-    @property
-    def classes(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]:
-        """The site's rows in each class of the schema."""
-
-    @property
-    def vectors(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[arguendo_core.wire.v1.statistics_pb2.Vector]: ...
-    def __init__(
-        self,
-        *,
-        support: collections.abc.Iterable[builtins.int] | None = ...,
-        correct: collections.abc.Iterable[builtins.int] | None = ...,
-        classes: collections.abc.Iterable[builtins.int] | None = ...,
-        vectors: collections.abc.Iterable[arguendo_core.wire.v1.statistics_pb2.Vector] | None = ...,
-    ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["classes", b"classes", "correct", b"correct", "support", b"support", "vectors", b"vectors"]) -> None: ...
-
-global___Tallies = Tallies
 
 @typing.final
 class Spell(google.protobuf.message.Message):
@@ -307,7 +267,6 @@ class Assessment(google.protobuf.message.Message):
     ROWS_FIELD_NUMBER: builtins.int
     JOINT_FIELD_NUMBER: builtins.int
     LOCAL_FIELD_NUMBER: builtins.int
-    CONFUSION_FIELD_NUMBER: builtins.int
     VECTORS_FIELD_NUMBER: builtins.int
     rows: builtins.int
     @property
@@ -317,10 +276,6 @@ class Assessment(google.protobuf.message.Message):
         """The model that the site learns alone. Given for held-out rows only."""
 
     @property
-    def confusion(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]:
-        """True class by predicted class, row after row. A cell under the group size is sent as zero."""
-
-    @property
     def vectors(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[arguendo_core.wire.v1.statistics_pb2.Vector]: ...
     def __init__(
         self,
@@ -328,11 +283,10 @@ class Assessment(google.protobuf.message.Message):
         rows: builtins.int = ...,
         joint: global___Scores | None = ...,
         local: global___Scores | None = ...,
-        confusion: collections.abc.Iterable[builtins.int] | None = ...,
         vectors: collections.abc.Iterable[arguendo_core.wire.v1.statistics_pb2.Vector] | None = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["joint", b"joint", "local", b"local"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["confusion", b"confusion", "joint", b"joint", "local", b"local", "rows", b"rows", "vectors", b"vectors"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["joint", b"joint", "local", b"local", "rows", b"rows", "vectors", b"vectors"]) -> None: ...
 
 global___Assessment = Assessment
 

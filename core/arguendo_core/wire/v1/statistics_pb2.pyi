@@ -14,9 +14,7 @@ DESCRIPTOR: google.protobuf.descriptor.FileDescriptor
 
 @typing.final
 class Vector(google.protobuf.message.Message):
-    """One site's part of one statistic. A reply holds a statistic here, in its `vectors`, if the run is
-    masked or the reply has no field of that name.
-    """
+    """One site's part of one statistic."""
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
@@ -26,7 +24,6 @@ class Vector(google.protobuf.message.Message):
     MASKED_FIELD_NUMBER: builtins.int
     SIZE_FIELD_NUMBER: builtins.int
     BITS_FIELD_NUMBER: builtins.int
-    LOCKS_FIELD_NUMBER: builtins.int
     VARIANCE_FIELD_NUMBER: builtins.int
     OWN_FIELD_NUMBER: builtins.int
     QUESTIONS_FIELD_NUMBER: builtins.int
@@ -39,10 +36,6 @@ class Vector(google.protobuf.message.Message):
     """
     size: builtins.int
     bits: builtins.int
-    locks: builtins.int
-    """If not 0, the entries add modulo 2^31 - 1, and hold counts that can be read only if they are
-    not between 1 and `locks`. arguendo_core/statistics/locks.py has the layout.
-    """
     variance: builtins.float
     """Of the noise that this site added to each entry, in steps squared."""
     own: builtins.bool
@@ -64,12 +57,11 @@ class Vector(google.protobuf.message.Message):
         masked: builtins.bytes = ...,
         size: builtins.int = ...,
         bits: builtins.int = ...,
-        locks: builtins.int = ...,
         variance: builtins.float = ...,
         own: builtins.bool = ...,
         questions: builtins.bytes = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["bits", b"bits", "locks", b"locks", "masked", b"masked", "name", b"name", "own", b"own", "questions", b"questions", "size", b"size", "steps", b"steps", "values", b"values", "variance", b"variance"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["bits", b"bits", "masked", b"masked", "name", b"name", "own", b"own", "questions", b"questions", "size", b"size", "steps", b"steps", "values", b"values", "variance", b"variance"]) -> None: ...
 
 global___Vector = Vector
 
@@ -90,28 +82,6 @@ class Sums(google.protobuf.message.Message):
     def ClearField(self, field_name: typing.Literal["vectors", b"vectors"]) -> None: ...
 
 global___Sums = Sums
-
-@typing.final
-class Protection(google.protobuf.message.Message):
-    """What the coordinator proposes for a run. Each site checks it against its policy."""
-
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
-
-    MASKED_FIELD_NUMBER: builtins.int
-    STUDY_GROUPS_FIELD_NUMBER: builtins.int
-    masked: builtins.bool
-    """The sites agree a key for each pair of them, and mask their statistics."""
-    study_groups: builtins.bool
-    """The minimum group size counts over the study, and not at each site."""
-    def __init__(
-        self,
-        *,
-        masked: builtins.bool = ...,
-        study_groups: builtins.bool = ...,
-    ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["masked", b"masked", "study_groups", b"study_groups"]) -> None: ...
-
-global___Protection = Protection
 
 @typing.final
 class KeyOffer(google.protobuf.message.Message):
@@ -171,73 +141,8 @@ global___Partners = Partners
 class Partnered(google.protobuf.message.Message):
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
-    ENVELOPES_FIELD_NUMBER: builtins.int
-    @property
-    def envelopes(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.bytes]:
-        """Under study-wide groups, from the first site: one secret, encrypted for each other site."""
-
     def __init__(
         self,
-        *,
-        envelopes: collections.abc.Iterable[builtins.bytes] | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["envelopes", b"envelopes"]) -> None: ...
 
 global___Partnered = Partnered
-
-@typing.final
-class GroupSecret(google.protobuf.message.Message):
-    """The first site's envelopes. Asks for an empty Partnered."""
-
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
-
-    ENVELOPES_FIELD_NUMBER: builtins.int
-    @property
-    def envelopes(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.bytes]: ...
-    def __init__(
-        self,
-        *,
-        envelopes: collections.abc.Iterable[builtins.bytes] | None = ...,
-    ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["envelopes", b"envelopes"]) -> None: ...
-
-global___GroupSecret = GroupSecret
-
-@typing.final
-class Shares(google.protobuf.message.Message):
-    """May stand for a reply under study-wide groups: the site needs pooled counts before it answers.
-    The counts carry one more mask, which the sites share and the coordinator lacks. The last vector
-    is a check that shows the sites whether the total is the true one.
-    """
-
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
-
-    VECTORS_FIELD_NUMBER: builtins.int
-    @property
-    def vectors(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Vector]: ...
-    def __init__(
-        self,
-        *,
-        vectors: collections.abc.Iterable[global___Vector] | None = ...,
-    ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["vectors", b"vectors"]) -> None: ...
-
-global___Shares = Shares
-
-@typing.final
-class Pooled(google.protobuf.message.Message):
-    """The sum of the sites' Shares. Asks for the reply that they stood for, or for more Shares."""
-
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
-
-    VECTORS_FIELD_NUMBER: builtins.int
-    @property
-    def vectors(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Vector]: ...
-    def __init__(
-        self,
-        *,
-        vectors: collections.abc.Iterable[global___Vector] | None = ...,
-    ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["vectors", b"vectors"]) -> None: ...
-
-global___Pooled = Pooled

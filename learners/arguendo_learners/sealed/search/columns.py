@@ -1,69 +1,86 @@
-"""How each column's values are spread, and the terms in which it acts alone: its main effects.
+"""Each predictor as the search sees it: its bins, how its rows fill them, and its own terms."""
 
-All of it follows from the agreed terms and from counts of rules, and so obeys the group rule.
-"""
-
-from collections.abc import Iterator
-from dataclasses import dataclass
-from decimal import Decimal
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
-from arguendo_core.data.schema import Kind, Schema
-from arguendo_core.losses.loss import Floats
-from arguendo_core.messages.sealed import Ramp
+from arguendo_core.arrays import Floats
+from arguendo_core.data.schema import Kind
+from arguendo_core.messages.queries import Binning, Slope
 from arguendo_core.model.training import ColumnSummary
-from arguendo_learners.sealed.search.pooled import PooledLoss
-from arguendo_learners.sealed.shared.bins import MISSING, CellGrid, Clause, span
-from arguendo_learners.sealed.shared.ramps import Term, heights, ramp_over
-from arguendo_learners.sealed.shared.vocabulary import digits
+from arguendo_core.statistics.distribution import Distribution, Frequencies, Marginal
+from arguendo_learners.sealed.search.constraints import Constraints
+from arguendo_learners.sealed.shared.bins import MISSING, Clause, span
+from arguendo_learners.sealed.shared.cuts import MAX_CUTS
+from arguendo_learners.sealed.shared.slopes import Term, heights, slope_over
+from arguendo_learners.sealed.shared.tuning import TUNING
 
-_QUANTILES = 24  # the most thresholds of one column that are counted
-_TYPICAL = 0.1  # how far from the median, in shares of the rows, a rounder number may lie
-_SKEWED = 0.25  # a median in this first part of the range calls for a logarithm
-_FEW_VALUES = 6
+_FEW_VALUES = 6  # a column with fewer is never taken in the logarithm
+# A named column is fitted as it stands, so its limits lie this many ranges beyond its values.
+_REACH = 30
+
+
+def binning_of(name: str, marginal: Marginal, least: float) -> Binning:
+    """A column's bins. A category, the others, or the missing values need `least` rows for one."""
+    if isinstance(marginal, Distribution):
+        binning = Binning(name, marginal.thresholds, coarse=marginal.thresholds)
+        known, rare = float(marginal.counts.sum()), []
+    else:
+        counts = marginal.counts
+        order = sorted(counts, key=lambda key: -round(counts[key], 6))
+        common = order[: max(sum(count >= least for count in counts.values()), 1)][:MAX_CUTS]
+        # If just one is left over, "all the others" would be a roundabout name for it.
+        names = order if len(common) == len(order) - 1 and not marginal.other else common
+        binning = Binning(name, categories=tuple(sorted(names)))
+        known = marginal.other + sum(counts.values())
+        rare = [len(names) + 1] if known - sum(counts[key] for key in names) < least else []
+    gaps = [0] if min(marginal.missing, known) < least else []
+    return replace(binning, skipped=(*gaps, *rare))
 
 
 @dataclass(frozen=True, eq=False)
-class Spread:
-    """One column. `missing` is a share of all the rows, and `shares` are of those with a value."""
+class Column:
+    """One predictor. `missing` is a share of all the rows, and is 0 if too few are to have a bin.
 
-    column: int
+    `shares` are of the rows with a value, for each cell after the missing one.
+    """
+
+    place: int
+    binning: Binning
     missing: float
     shares: Floats
+    summary: ColumnSummary
 
     @property
     def typical_cell(self) -> int:
-        raise NotImplementedError
-
-    @property
-    def cells(self) -> list[int]:
-        """The cell that each of the `shares` falls in."""
-        return list(range(1, len(self.shares) + 1))
+        return int(self.shares.round(9).argmax()) + 1
 
     def passing(self, mask: int) -> float:
-        return float(self.shares[[bool(mask >> cell & 1) for cell in self.cells]].sum())
+        """The share of the rows with a value that lie in a mask's cells."""
+        return float(sum(share for cell, share in enumerate(self.shares, 1) if mask >> cell & 1))
+
+    def share(self, mask: int) -> float:
+        """The share of all the rows that lie in a mask's cells."""
+        return self.passing(mask) * (1 - self.missing) + self.missing * (mask & MISSING)
 
     def main_effects(self) -> Iterator[tuple[Term, float]]:
-        """Each with its variance."""
+        """The terms in which the column acts alone, each with its variance."""
         if self.missing:
-            yield self._rule(MISSING, self.missing)
+            yield self._rule(MISSING)
 
-    def summary(self, grid: CellGrid) -> ColumnSummary:
-        return ColumnSummary(grid.terms[self.column].column, missing=round(self.missing, 4))
+    def regressors(self) -> list[Term]:
+        """The terms of a plain regression, but for the missing values'. None if nothing varies."""
+        return []
 
-    def _rule(self, mask: int, share: float) -> tuple[Clause, float]:
-        return ((self.column, mask),), share * (1 - share)
+    def _rule(self, mask: int) -> tuple[Clause, float]:
+        return ((self.place, mask),), self.share(mask) * (1 - self.share(mask))
 
 
 @dataclass(frozen=True, eq=False)
-class CategorySpread(Spread):
-    """`shares` has an entry for each named category, and a last one for all the others."""
-
-    @property
-    def typical_cell(self) -> int:
-        return int(self.shares.argmax()) + 1
-
+class CategoryColumn(Column):
     def levels(self) -> list[int]:
         """The cells that hold rows."""
         return [int(cell) + 1 for cell in np.flatnonzero(self.shares)]
@@ -74,124 +91,141 @@ class CategorySpread(Spread):
         for cell in levels:
             # Of three or more, even the commonest may be the one that stands out.
             if cell < len(self.shares) and (len(levels) > 2 or cell != self.typical_cell):
-                yield self._rule(1 << cell, float(self.shares[cell - 1]) * (1 - self.missing))
+                yield self._rule(1 << cell)
 
-    def summary(self, grid: CellGrid) -> ColumnSummary:
-        terms = grid.terms[self.column]
-        order = np.argsort(-self.shares[:-1], kind="stable").tolist()
-        names = tuple(terms.categories[place] for place in order)
-        return ColumnSummary(terms.column, categories=names, missing=round(self.missing, 4))
+    def regressors(self) -> list[Term]:
+        """Each level, against the commonest."""
+        return [((self.place, 1 << cell),) for cell in self.levels() if cell != self.typical_cell]
 
 
 @dataclass(frozen=True, eq=False)
-class NumberSpread(Spread):
-    """`shares` are of the rows up to each of the `points`, and over the one before.
+class NumberColumn(Column):
+    """A column of numbers or dates. Nearly all its rows lie between `low` and `high`."""
 
-    The points are agreed thresholds, but for the last, which stands for the rows over them all.
-    """
-
-    points: Floats
-    thresholds: tuple[float, ...]
+    distribution: Distribution
+    low: float
+    high: float
+    typical: float
     is_date: bool
 
     @property
-    def low(self) -> float:
-        return float(self.points[0])
-
-    @property
-    def high(self) -> float:
-        return float(self.points[-1])
-
-    @property
-    def typical(self) -> float:
-        """A round number near the median."""
-        upto = self.shares.cumsum()
-        median = int(np.searchsorted(upto, upto[-1] / 2))
-        near = [median, *np.flatnonzero(np.abs(upto - 0.5) <= _TYPICAL).tolist()]
-        return min(map(float, self.points[near]), key=digits)
-
-    @property
     def typical_cell(self) -> int:
-        return int(np.searchsorted(self.thresholds, self.typical)) + 1
+        return int(np.searchsorted(self.binning.thresholds, self.typical)) + 1
 
-    @property
-    def cells(self) -> list[int]:
-        return [int(cell) + 1 for cell in np.searchsorted(self.thresholds, self.points)]
-
-    def between(self, low: float, high: float) -> float:
-        """The share of the rows that lie strictly between two numbers, or a little less."""
-        return float(self.shares[(low < self.points) & (self.points < high)].sum())
-
-    def shifts(self) -> list[float | None]:
+    def _shifts(self) -> list[float | None]:
         """The scales that suit the column, the likelier first. None is the plain one."""
-        if self.is_date or self.low < 0 or len(self.points) < _FEW_VALUES:
+        above = [cut for cut in self.distribution.thresholds if cut > self.low]
+        if self.is_date or self.low < 0 or len(above) + 2 < _FEW_VALUES:
             return [None]
-        shift = 0.0 if self.low else float(self.points[1])
-        if self.typical - self.low < _SKEWED * (self.high - self.low):
+        shift = 0.0 if self.low else above[0]
+        if self.typical - self.low < TUNING.skewed * (self.high - self.low):
             return [shift, None]
         return [None, shift] if self.high > 3 * self.low else [None]
 
-    def ramp(self, shift: float | None) -> Ramp:
-        return ramp_over(self.column, self.low, self.high, self.typical, shift)
+    def _slope(self, low: float, high: float, shift: float | None) -> Slope:
+        return slope_over(self.place, low, high, self.typical, shift)
+
+    def _between(self, low: float, high: float) -> float:
+        """The share of the rows that lie strictly between two numbers."""
+        values, counts = self.distribution.values, self.distribution.counts
+        return float(counts[(low < values) & (values < high)].sum() / counts.sum())
+
+    @cached_property
+    def slopes(self) -> list[Slope]:
+        """The candidates: the whole range on each scale that suits it, then each side of a bend.
+
+        On a column of two values a slope is a step, which reads better as a rule.
+        """
+        if self.low >= self.high or self._is_step:
+            return []
+        low, high, shifts = self.low, self.high, self._shifts()
+        bends = (side for cut in self.binning.coarse for side in ((low, cut), (cut, high)))
+        sides = (side for side in bends if low < side[0] < high or low < side[1] < high)
+        return [
+            *(self._slope(low, high, shift) for shift in shifts),
+            *(self._slope(*s, shifts[0]) for s in sides if self._between(*s) >= TUNING.least_slope),
+        ]
+
+    @property
+    def _is_step(self) -> bool:
+        if len(self.distribution.thresholds) > 1:
+            return False
+        means = self.bin_means(self._slope(self.low, self.high, None))[1:]
+        return not self.distribution.noise or float(np.ptp(means)) > 1.8
+
+    def bin_means(self, slope: Slope) -> Floats:
+        """A slope's mean height in each coarse bin, the missing one included."""
+        values, counts = self.distribution.values, self.distribution.counts
+        bins, size = np.searchsorted(self.binning.coarse, values) + 1, len(self.binning.coarse) + 2
+        sums = np.bincount(bins, counts * heights(slope, values), size)
+        return np.asarray(sums / np.bincount(bins, counts, size).clip(1e-9))
+
+    def moments(self, slope: Slope) -> tuple[float, float]:
+        """The mean and the variance of a slope's height, as if every row lay within the limits."""
+        values, counts = self.distribution.values, self.distribution.counts
+        height = heights(slope, values.clip(self.low, self.high))
+        shares = counts / counts.sum() * (1 - self.missing)
+        mean = float(shares @ height)
+        return mean, float(shares @ height**2) - mean**2
+
+    def _step(self) -> tuple[Clause, float]:
+        """The rule for the rarer side of the middle threshold."""
+        cuts = self.distribution.thresholds
+        cut = self.binning.thresholds.index(cuts[len(cuts) // 2]) + 2
+        below, above = span(1, cut), span(cut, self.binning.size)
+        return self._rule(above if self.passing(above) <= self.passing(below) else below)
 
     def main_effects(self) -> Iterator[tuple[Term, float]]:
         yield from super().main_effects()
-        if len(self.points) == 2:
-            cut, rare = self.thresholds.index(self.low) + 2, int(self.shares[1] <= self.shares[0])
-            mask = span(cut, len(self.thresholds) + 2) if rare else span(1, cut)
-            yield self._rule(mask, float(self.shares[rare]) * (1 - self.missing))
-        elif len(self.points) > 2:
-            ramp = self.ramp(self.shifts()[0])
-            values, shares = heights(ramp, self.points), self.shares * (1 - self.missing)
-            yield ramp, float((shares * values**2).sum() - (shares * values).sum() ** 2)
+        yield (self.slopes[0], self.moments(self.slopes[0])[1]) if self.slopes else self._step()
 
-    def summary(self, grid: CellGrid) -> ColumnSummary:
-        name, missing = grid.terms[self.column].column, round(self.missing, 4)
-        return ColumnSummary(name, self.typical, self.low, self.high, missing=missing)
+    def regressors(self) -> list[Term]:
+        """One slope."""
+        if self.low >= self.high:  # noise hid one of the limits
+            return [self._step()[0]]
+        reach = 10.0 ** math.ceil(math.log10(_REACH * (self.high - self.low)))
+        low, high = (reach * (round(self.typical / reach) + side) for side in (-2, 2))
+        return [replace(self._slope(self.low, self.high, None), low=low, high=high)]
 
 
-def spreads(pooled: PooledLoss, schema: Schema) -> list[Spread]:
-    """One for each column, in one round trip."""
-    grid = pooled.grid
-    masks = [_masks(grid, column) for column in range(len(grid.terms))]
-    counts = pooled.counts([((c, mask),) for c, lot in enumerate(masks) for mask in lot])
-    parts = np.split(counts.sum(axis=1), np.cumsum([*map(len, masks)]))
-    found: list[Spread] = []
-    for column, (terms, rows) in enumerate(zip(grid.terms, parts, strict=False)):
-        missing = float(rows[0]) / pooled.rows
-        if terms.thresholds:
-            is_date = schema.by_name[terms.column].kind is Kind.DATE
-            points, shares = _quantiles(terms.thresholds, *rows[1:].reshape(-1, 2).T)
-            found.append(NumberSpread(column, missing, shares, points, terms.thresholds, is_date))
-        else:
-            found.append(CategorySpread(column, missing, rows[1:] / max(rows[1:].sum(), 1)))
-    return found
+def binned(
+    constraints: Constraints, marginals: Mapping[str, Marginal], binnings: Mapping[str, Binning]
+) -> list[Column]:
+    """Every predictor, in the order of their names. One with no binning has no bins of its own."""
+    columns = []
+    for place, (name, column) in enumerate(sorted(constraints.schema.by_name.items())):
+        binning = constraints.amended(binnings.get(name, Binning(name, skipped=(0,))))
+        columns.append(_column(place, binning, marginals.get(name), column.kind))
+    return columns
 
 
-def _counted(thresholds: tuple[float, ...]) -> list[int]:
-    count = len(thresholds)
-    return [int(place) for place in np.linspace(0, count - 1, min(count, _QUANTILES)).round()]
-
-
-def _masks(grid: CellGrid, column: int) -> list[int]:
-    """The missing values; then each category, or both sides of some thresholds."""
-    size, thresholds = grid.sizes[column], grid.terms[column].thresholds
-    if not thresholds:
-        return [1 << cell for cell in range(size)]
-    cuts = [place + 2 for place in _counted(thresholds)]
-    return [MISSING, *(side for cut in cuts for side in (span(1, cut), span(cut, size)))]
-
-
-def _quantiles(
-    thresholds: tuple[float, ...], below: Floats, above: Floats
-) -> tuple[Floats, Floats]:
-    """The points and shares of a `NumberSpread`. A silent site's rows are on neither side."""
-    places = _counted(thresholds)
-    cuts = [Decimal(repr(thresholds[place])) for place in places]
-    upto = np.maximum.accumulate(below / np.maximum(below + above, 1))
-    if upto[-1] < 1:
-        # One step more: in a column of grades or counts, that is the top one.
-        last = places[-1]
-        step = cuts[-1] - Decimal(repr(thresholds[last - 1])) if last else 1
-        cuts, upto = [*cuts, cuts[-1] + step], np.append(upto, 1)
-    return np.array(cuts, dtype=np.float64), np.diff(upto, prepend=0)
+def _column(place: int, binning: Binning, marginal: Marginal | None, kind: Kind) -> Column:
+    """The predictor at a place in the binnings. Of one with no `marginal`, nothing is known."""
+    name, shares = binning.column, np.zeros(binning.size - 1)
+    if marginal is None:
+        return Column(place, binning, 0, shares, ColumnSummary(name))
+    if isinstance(marginal, Frequencies):
+        rows = marginal.other + sum(marginal.counts.values())
+        shares[:-1] = [marginal.counts.get(key, 0) for key in binning.categories]
+        shares[-1] = 0 if len(shares) in binning.skipped else rows - shares.sum()
+    else:
+        cells = np.searchsorted(binning.thresholds, marginal.values)
+        rows, shares[:] = marginal.counts.sum(), np.bincount(cells, marginal.counts, len(shares))
+    gaps = float(marginal.missing / max(rows + marginal.missing, 1e-9))
+    missing, shares = 0 if 0 in binning.skipped else gaps, shares / max(shares.sum(), 1e-9)
+    # An exact share of a few rows is not published. Under noise it tells of none.
+    summary = ColumnSummary(name, missing=round(gaps, 2) if marginal.noise else round(missing, 4))
+    if isinstance(marginal, Frequencies):
+        order = sorted(marginal.counts, key=lambda key: -round(marginal.counts[key], 6))
+        return CategoryColumn(
+            place, binning, missing, shares, replace(summary, categories=(*order,))
+        )
+    if not (marginal.thresholds and marginal.limits) or marginal.typical is None:
+        return Column(place, binning, missing, shares, summary)
+    (low, high), summary = marginal.limits, replace(summary, typical=marginal.typical)
+    if not marginal.noise:  # noisy limits cut off too many rows to stand as the range
+        summary = replace(summary, low=low, high=high)
+    limits = low, high, marginal.typical
+    return NumberColumn(
+        place, binning, missing, shares, summary, marginal, *limits, kind is Kind.DATE
+    )

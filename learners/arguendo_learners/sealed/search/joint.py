@@ -6,10 +6,10 @@ from enum import Enum, auto
 
 import numpy as np
 
-from arguendo_core.losses.loss import Floats
-from arguendo_core.messages.sealed import Ramp
+from arguendo_core.arrays import Floats, Integers
+from arguendo_core.messages.queries import Slope
 from arguendo_learners.sealed.shared.bins import Clause
-from arguendo_learners.sealed.shared.ramps import Term
+from arguendo_learners.sealed.shared.slopes import Term
 
 
 class Admission(Enum):
@@ -34,7 +34,7 @@ INTERCEPT = JointTerm((), Admission.NAMED)
 
 @dataclass(frozen=True, eq=False)
 class Joint:
-    """The first entry is the intercept."""
+    """The terms and their weights, entry × coordinate. The first entry is the intercept."""
 
     entries: tuple[JointTerm, ...]
     weights: Floats
@@ -47,7 +47,7 @@ class Joint:
     def rules(self) -> dict[Clause, Floats]:
         """Each rule's weights, the intercept's first."""
         pairs = zip(self.terms, self.weights, strict=True)
-        return {term: weights for term, weights in pairs if not isinstance(term, Ramp)}
+        return {term: weights for term, weights in pairs if not isinstance(term, Slope)}
 
     def places(self, admission: Admission) -> list[int]:
         return [place for place, entry in enumerate(self.entries) if entry.admission is admission]
@@ -56,11 +56,34 @@ class Joint:
         return Joint(tuple(self.entries[place] for place in places), self.weights[list(places)])
 
 
+def constant(weights: Floats) -> Joint:
+    """The model with no terms, whose intercept has these weights."""
+    return Joint((INTERCEPT,), weights[None])
+
+
+@dataclass(frozen=True, eq=False)
+class Derivatives:
+    """The pooled loss to second order, around a model, in the weights of `entries`.
+
+    With site effects, `baselines` has the sums of the baselines' squares and of their freedom.
+    Chance gives the gradient a covariance of `dispersion` × the curvature, to which any `noise`
+    adds, in the curvature's shape.
+    """
+
+    entries: tuple[JointTerm, ...]
+    support: Integers
+    gradient: Floats  # entry × coordinate
+    curvature: Floats  # contrast × entry × entry
+    baselines: tuple[float, ...] = (0, 0)
+    dispersion: float = 1.0
+    noise: Floats | None = None
+
+
 @dataclass(frozen=True)
 class Ridges:
     """The precision of each weight's prior. `weak` is for a term with a variance of 1."""
 
-    proven: float = 2.0
+    proven: float
     weak: float = 1.0
     named: float = 1e-4  # keeps a weight finite if its term separates the classes
     intercept: float = 0.01

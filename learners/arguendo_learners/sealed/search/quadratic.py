@@ -5,10 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from arguendo_core.arrays import Floats
 from arguendo_core.bits import Indices
-from arguendo_core.losses.loss import Floats
-from arguendo_learners.sealed.search.joint import Joint, Ridges
-from arguendo_learners.sealed.search.pooled import Evidence
+from arguendo_learners.sealed.search.joint import Derivatives, Joint
 from arguendo_learners.sealed.shared.layout import ScoreLayout
 from arguendo_learners.sealed.shared.rounding import rounded
 
@@ -26,28 +25,37 @@ class Outlook:
 
 
 class Quadratic:
-    """Terms are named by their position in the evidence. Axis 0 runs over the Hessian's blocks.
+    """The solver: Newton's equations under a ridge, for any subset of the derivatives' terms.
 
-    Only a model with one free coordinate has terms whose weight must have a certain sign.
+    Terms are named by their position. Axis 0 runs over the Hessian's blocks. Only a model with one
+    free coordinate has terms whose weight must have a certain sign.
     """
 
     def __init__(
-        self, evidence: Evidence, joint: Joint, layout: ScoreLayout, ridges: Ridges
+        self, derivatives: Derivatives, joint: Joint, layout: ScoreLayout, ridges: Floats
     ) -> None:
-        self._entries, self._layout = evidence.entries, layout
-        self._ridges = ridges.of(evidence.entries)
-        self._signs = np.array([entry.sign for entry in evidence.entries])
-        # Silent entries can leave a sum of curvatures indefinite. Mirroring the negative
-        # eigenvalues makes the steps cautious in just the directions that are in doubt.
-        values, vectors = np.linalg.eigh(evidence.curvature)
+        self._entries, self._layout = derivatives.entries, layout
+        self._signs = np.array([entry.sign for entry in derivatives.entries])
+        # Rounding can leave a sum of curvatures slightly indefinite where terms repeat others.
+        values, vectors = np.linalg.eigh(derivatives.curvature)
         hessians = layout.hessians((vectors * np.abs(values)[:, None]) @ vectors.mT)
         self.members = len(joint.entries)
-        self._start = np.zeros(evidence.gradient.shape)
+        self._start = np.zeros(derivatives.gradient.shape)
         self._start[: len(joint.weights)] = joint.weights
-        start, gradient = layout.to_blocks(self._start), layout.to_blocks(evidence.gradient)
+        start, gradient = layout.to_blocks(self._start), layout.to_blocks(derivatives.gradient)
         blocks, _, self._width = start.shape
         self._target = hessians @ start.reshape(blocks, -1, 1) - gradient.reshape(blocks, -1, 1)
-        self._matrix = hessians + np.diag(self._ridges.repeat(self._width))
+        self._information = hessians
+        if derivatives.noise is not None:
+            # The target is the Hessian times the true weights, plus an error of this covariance.
+            covariance = derivatives.dispersion * hessians + layout.hessians(derivatives.noise)
+            gain = np.linalg.solve(covariance, hessians).mT
+            self._information, self._target = gain @ hessians, gain @ self._target
+        self.set_ridges(ridges)
+
+    def set_ridges(self, ridges: Floats) -> None:
+        self._ridges = ridges
+        self._matrix = self._information + np.diag(ridges.repeat(self._width))
 
     def _places(self, rules: Sequence[int]) -> Indices:
         first = np.array(rules, dtype=np.intp)[:, None] * self._width
@@ -65,7 +73,7 @@ class Quadratic:
     def fit(self, members: Sequence[int], paces: Sequence[float]) -> list[Joint]:
         """The models that lie at each of `paces` along a Newton step."""
         start, signs = self._start[list(members)], self._signs[list(members), None]
-        step = self._solved(np.array(members)) - start
+        step = self.solved(np.array(members)) - start
         # A rule that takes another's place must be able to reach that one's weight in one step.
         longest = max(_LONGEST_STEP, float(np.linalg.norm(self._start, axis=1).max()))
         step /= np.maximum(np.linalg.norm(step, axis=1, keepdims=True) / longest, 1)
@@ -73,7 +81,7 @@ class Quadratic:
         line = (start + pace * step for pace in paces)
         return [Joint(entries, np.where(weights * signs < 0, 0, weights)) for weights in line]
 
-    def _solved(self, members: Indices) -> Floats:
+    def solved(self, members: Indices) -> Floats:
         """The best weights. Of those with the wrong sign, the worst is held at 0, and so on."""
         free = np.ones(len(members), dtype=np.bool_)
         while True:
@@ -97,7 +105,7 @@ class Quadratic:
         return weights
 
     def saved(self, members: Sequence[int]) -> float:
-        """By the best weights for these terms, against weights of 0."""
+        """The loss saved by the best weights for these terms, against weights of 0."""
         places = self._places(members)
         target = self._target[:, places]
         return float((target * np.linalg.solve(self._part(places, places), target)).sum()) / 2
@@ -106,13 +114,17 @@ class Quadratic:
         places = self._places(members)
         return self._own(np.linalg.inv(self._part(places, places)))
 
-    def variances(self, members: Sequence[int]) -> Floats:
-        """Of each member's weights, added over their coordinates."""
-        return np.asarray(self._covariances(members).trace(axis1=2, axis2=3).sum(axis=0))
+    def block_variances(self, members: Sequence[int]) -> Floats:
+        """Block × member: the variance of the weights, added over a block's coordinates."""
+        return np.asarray(self._covariances(members).trace(axis1=2, axis2=3))
 
-    def errors(self) -> Floats | None:
+    def variances(self, members: Sequence[int]) -> Floats:
+        """The variance of each member's weights, added over all their coordinates."""
+        return np.asarray(self.block_variances(members).sum(axis=0))
+
+    def errors(self, members: Sequence[int]) -> Floats | None:
         """Term × class: the standard errors of the effects, if the Hessian is exact."""
-        covariances, effects = self._covariances(range(len(self._entries))), self._layout.effects
+        covariances, effects = self._covariances(members), self._layout.effects
         if len(covariances) > 1:
             return None
         return np.asarray(np.sqrt(np.einsum("ca,iab,cb->ic", effects, covariances[0], effects)))

@@ -4,15 +4,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from arguendo_core.arrays import Floats
 from arguendo_core.bits import Indices
-from arguendo_core.losses.loss import Floats
-from arguendo_core.messages.sealed import Ramp
+from arguendo_core.messages.queries import Slope
 from arguendo_core.model.model import RuleModel
 from arguendo_core.rules.rule import Conjunction
 from arguendo_learners.sealed.search.fitting import Fitting
-from arguendo_learners.sealed.search.pooled import Evidence
+from arguendo_learners.sealed.search.joint import Derivatives
 from arguendo_learners.sealed.search.quadratic import Quadratic
-from arguendo_learners.sealed.shared.ramps import Term
+from arguendo_learners.sealed.shared.slopes import Term
 
 
 class _Confined(Quadratic):
@@ -20,14 +20,14 @@ class _Confined(Quadratic):
 
     directions: Floats
 
-    def _solved(self, members: Indices) -> Floats:
+    def solved(self, members: Indices) -> Floats:
         blocks = np.stack([self._layout.to_blocks(d) for d in self.directions], axis=-1)
         axes = blocks.reshape(len(blocks), -1, len(self.directions))
         matrix, target = (axes.mT @ self._matrix @ axes), (axes.mT @ self._target)
         factors = np.linalg.lstsq(matrix.sum(axis=0), target.sum(axis=0)[:, 0])[0]
         return np.tensordot(factors, self.directions, 1)
 
-    def errors(self) -> None:
+    def errors(self, members: Sequence[int]) -> None:
         """No term has a weight of its own to be in doubt."""
 
     def variances(self, members: Sequence[int]) -> Floats:
@@ -35,20 +35,26 @@ class _Confined(Quadratic):
 
 
 class Recalibration(Fitting):
-    """The `start` has the terms of the `given` model, and no others."""
+    """Fits the `given` model's level and scale. The `start` has its terms, and no others."""
 
     def __init__(self, start: Fitting, given: RuleModel) -> None:
-        super().__init__(start.pooled, start.joint, start.ridges)
-        basis, free = self.pooled.layout.basis, self.pooled.layout.free
+        super().__init__(start.sites, start.joint, start.ridges)
+        basis, free = self.sites.layout.basis, self.sites.layout.free
         self._directions = np.zeros((free + 1, len(self.joint.entries), free))
         self._directions[:free, 0] = np.eye(free)
         for place, term in enumerate(self.joint.terms[1:], 1):
             self._directions[free, place] = np.sum(self._weights(term, given), axis=0) @ basis
 
     def _weights(self, term: Term, given: RuleModel) -> list[Floats]:
-        grid = self.pooled.grid
-        if isinstance(term, Ramp):
-            shape = grid.terms[term.column].column, term.low, term.high, term.reference, term.shift
+        grid = self.sites.grid
+        if isinstance(term, Slope):
+            shape = (
+                grid.binnings[term.column].column,
+                term.low,
+                term.high,
+                term.reference,
+                term.shift,
+            )
             return [
                 np.array(t.weights) * term.unit
                 for t in given.linear
@@ -60,7 +66,9 @@ class Recalibration(Fitting):
             if isinstance(body := rated.rule.body, Conjunction) and grid.clause(body) == term
         ]
 
-    def quadratic(self, evidence: Evidence) -> Quadratic:
-        confined = _Confined(evidence, self.joint, self.pooled.layout, self.ridges)
+    def quadratic(self, derivatives: Derivatives) -> Quadratic:
+        confined = _Confined(
+            derivatives, self.joint, self.sites.layout, self.ridges.of(derivatives.entries)
+        )
         confined.directions = self._directions
         return confined

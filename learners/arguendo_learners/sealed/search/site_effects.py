@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from arguendo_learners.sealed.search.joint import Joint, Ridges
-from arguendo_learners.sealed.search.pooled import Evidence, PooledLoss
+from arguendo_learners.sealed.search.joint import Derivatives, Joint, Ridges
 from arguendo_learners.sealed.search.quadratic import Quadratic
-from arguendo_learners.sealed.shared.ramps import Term
+from arguendo_learners.sealed.search.sites import Sites
 from arguendo_learners.sealed.shared.rounding import rounded
+from arguendo_learners.sealed.shared.slopes import Term
 
 FIRST_SITE_RIDGE = 2.0
 _SITE_RIDGES = (0.02, 1000.0)
@@ -14,23 +14,24 @@ _CLEAR = 2.0  # log-likelihood: about two standard errors
 _LITTLE_WITHIN = 0.2  # of the information on a term's weight
 
 
-def likeliest_site_ridge(evidence: Evidence, free: int) -> float:
+def likeliest_site_ridge(derivatives: Derivatives, free: int) -> float:
     """MacKay's update. The intercept takes up one site's freedom."""
-    squares, freedom = evidence.baselines
+    squares, freedom = derivatives.baselines
     return rounded(
         float(np.clip(max(freedom - free, freedom / 2) / (squares + 1e-4), *_SITE_RIDGES))
     )
 
 
-def between_sites(
-    pooled: PooledLoss, joint: Joint, ridges: Ridges, across: Quadratic
-) -> list[Term]:
+def between_sites(sites: Sites, joint: Joint, ridges: Ridges, across: Quadratic) -> list[Term]:
     """The clear terms that hardly vary within sites, or lose most of their effect there.
 
     One round trip, in which every site has a free baseline. The second test is Hausman's.
     """
-    evidence = pooled.weigh(joint, every_row=True, site_ridge=_SITE_RIDGES[0])
-    within, members = Quadratic(evidence, joint, pooled.layout, ridges), range(len(joint.entries))
+    derivatives = sites.derivatives(joint, every_row=True, site_ridge=_SITE_RIDGES[0])
+    within, members = (
+        Quadratic(derivatives, joint, sites.layout, ridges.of(joint.entries)),
+        range(len(joint.entries)),
+    )
     inside = within.fit(members, (1.0,))[0].weights
     wide, narrow = within.variances(members), across.variances(members)
     size = (joint.weights**2).sum(axis=1)

@@ -1,4 +1,4 @@
-"""The agreed terms cut each column into cells. A rule's body is then a set of cells per column.
+"""The binnings cut each column into cells. A rule's body is then a set of cells per column.
 
 Cell 0 holds the missing values. A numeric column goes on with its intervals in order; a categorical
 one with its named categories, and one last cell for all the others.
@@ -14,19 +14,20 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from arguendo_core.arrays import Integers
+from arguendo_core.bits import Indices
 from arguendo_core.data.conditions import Condition, Interval, Values
 from arguendo_core.data.schema import Kind, Schema
 from arguendo_core.data.table import Numbers, Table
 from arguendo_core.errors import ProtocolError
-from arguendo_core.messages.sealed import Ramp, Terms
-from arguendo_core.messages.statistics import Integers
+from arguendo_core.messages.queries import Binning, Slope
 from arguendo_core.rules.rule import Conjunction
 
 # (column number, bit mask of the cells that pass), sorted by column. The empty clause covers all.
 Clause: TypeAlias = tuple[tuple[int, int], ...]
 
 MISSING = 1
-_FIRST_RAMP = 100  # in a packed list: no rule has so many conditions
+_FIRST_SLOPE = 100  # in a packed list: no rule has so many conditions
 
 
 def span(start: int, stop: int) -> int:
@@ -44,7 +45,7 @@ def without(clause: Clause, column: int) -> Clause:
     return tuple(test for test in clause if test[0] != column)
 
 
-class Bins:
+class Partition:
     """A partition of each column's cells, numbered through all the columns."""
 
     def __init__(self, edges: Sequence[Sequence[int]]) -> None:
@@ -61,42 +62,57 @@ class Bins:
 
 
 class CellGrid:
-    def __init__(self, schema: Schema, terms: Sequence[Terms]) -> None:
-        if [t.column for t in terms] != sorted(schema.by_name):
-            raise ProtocolError("the agreed terms do not match the run's columns")
-        self.terms = tuple(terms)
-        self.numeric = [schema.by_name[t.column].kind is not Kind.CATEGORY for t in terms]
-        self.sizes = [len(t.thresholds) + len(t.categories) + 2 for t in terms]
+    """The cells of every predictor, and the translation between clauses and rule bodies."""
+
+    def __init__(self, schema: Schema, binnings: Sequence[Binning]) -> None:
+        if [t.column for t in binnings] != sorted(schema.by_name):
+            raise ProtocolError("the binnings do not match the run's columns")
+        self.binnings = tuple(binnings)
+        self.numeric = [schema.by_name[t.column].kind is not Kind.CATEGORY for t in binnings]
+        self.sizes = [t.size for t in binnings]
+        if not all(map(_is_sound, binnings, self.numeric)):
+            raise ProtocolError("a binning does not fit its column")
         if max(self.sizes, default=0) > 256:
-            raise ProtocolError("the agreed terms cut a column into more than 256 cells")
+            raise ProtocolError("a binning cuts a column into more than 256 cells")
         self.full = [span(0, size) for size in self.sizes]
-        self._number = {t.column: number for number, t in enumerate(terms)}
+        self._number = {t.column: number for number, t in enumerate(binnings)}
 
     @cached_property
-    def fine(self) -> Bins:
-        return Bins([range(size + 1) for size in self.sizes])
+    def fine(self) -> Partition:
+        return Partition([range(size + 1) for size in self.sizes])
 
     @cached_property
-    def coarse(self) -> Bins:
-        return Bins(
+    def coarse(self) -> Partition:
+        return Partition(
             [
                 [0, 1, *(bisect_left(t.thresholds, cut) + 2 for cut in t.coarse), size]
                 if numeric
                 else range(size + 1)
-                for t, numeric, size in zip(self.terms, self.numeric, self.sizes, strict=True)
+                for t, numeric, size in zip(self.binnings, self.numeric, self.sizes, strict=True)
             ]
         )
 
+    @cached_property
+    def used(self) -> list[Indices]:
+        """For each column, the coarse bins that a gradient histogram has. One alone tells nothing."""
+        used = [
+            start + np.setdiff1d(np.arange(len(masks)), binning.skipped)
+            for binning, masks, start in zip(
+                self.binnings, self.coarse.masks, self.coarse.starts, strict=False
+            )
+        ]
+        return [bins.astype(np.intp) if len(bins) > 1 else np.zeros(0, np.intp) for bins in used]
+
     def cells(self, table: Table) -> NDArray[np.uint8]:
         """Column × row."""
-        cells = np.empty((len(self.terms), table.size), dtype=np.uint8)
-        for row, terms, size in zip(cells, self.terms, self.sizes, strict=True):
-            column = table.columns[terms.column]
+        cells = np.empty((len(self.binnings), table.size), dtype=np.uint8)
+        for row, binning, size in zip(cells, self.binnings, self.sizes, strict=True):
+            column = table.columns[binning.column]
             if isinstance(column, Numbers):
-                row[:] = np.searchsorted(terms.thresholds, column.values) + 1
+                row[:] = np.searchsorted(binning.thresholds, column.values) + 1
                 row[np.isnan(column.values)] = 0
             else:
-                row[:] = column.recoded(terms.categories) + 1
+                row[:] = column.recoded(binning.categories) + 1
                 row[(row == 0) & (column.codes >= 0)] = size - 1
         return cells
 
@@ -129,71 +145,81 @@ class CellGrid:
         return Conjunction.of(self._condition(*test) for test in clause)
 
     def _condition(self, column: int, mask: int) -> Condition:
-        terms, missing = self.terms[column], bool(mask & MISSING)
+        binning, missing = self.binnings[column], bool(mask & MISSING)
         if not self.numeric[column]:
             named = self.named(column, mask)
-            names = (name for cell, name in enumerate(terms.categories, 1) if named >> cell & 1)
-            return Values(terms.column, frozenset(names), self.is_negated(column, mask), missing)
+            names = (name for cell, name in enumerate(binning.categories, 1) if named >> cell & 1)
+            return Values(binning.column, frozenset(names), self.is_negated(column, mask), missing)
         if mask <= MISSING:
-            return Interval(terms.column, math.inf, -math.inf, missing)
-        cuts = (-math.inf, *terms.thresholds, math.inf)
+            return Interval(binning.column, math.inf, -math.inf, missing)
+        cuts = (-math.inf, *binning.thresholds, math.inf)
         start, stop = bounds(mask)
-        return Interval(terms.column, cuts[start - 1], cuts[stop - 1], missing)
+        return Interval(binning.column, cuts[start - 1], cuts[stop - 1], missing)
 
     def clause(self, body: Conjunction) -> Clause:
         """The inverse of `body`."""
         try:
             return tuple(sorted(map(self._test, body.conditions)))
         except (KeyError, ValueError):
-            raise ProtocolError("a counter-rule uses a term that was not agreed") from None
+            raise ProtocolError(
+                "a counter-rule uses a threshold or a name that the binnings lack"
+            ) from None
 
     def _test(self, condition: Condition) -> tuple[int, int]:
         column = self._number[condition.column]
-        terms, mask = self.terms[column], 0
+        binning, mask = self.binnings[column], 0
         if isinstance(condition, Values):
-            mask = sum(2 << terms.categories.index(name) for name in condition.values)
+            mask = sum(2 << binning.categories.index(name) for name in condition.values)
             mask ^= span(1, self.sizes[column]) * condition.negated
         elif not condition.no_value:
-            cuts = (-math.inf, *terms.thresholds, math.inf)
+            cuts = (-math.inf, *binning.thresholds, math.inf)
             mask = span(cuts.index(condition.low) + 1, cuts.index(condition.high) + 1)
         return column, mask | condition.missing
 
     def unpack(self, numbers: Integers) -> list[Clause]:
-        return [term for term in self.unpack_terms(numbers, ()) if not isinstance(term, Ramp)]
+        return [term for term in self.unpack_terms(numbers, ()) if not isinstance(term, Slope)]
 
-    def unpack_terms(self, numbers: Integers, ramps: Sequence[Ramp]) -> list[Clause | Ramp]:
+    def unpack_terms(self, numbers: Integers, slopes: Sequence[Slope]) -> list[Clause | Slope]:
         """The inverse of `pack`."""
         rest = iter(numbers.tolist())
-        clauses: list[Clause | Ramp] = []
+        clauses: list[Clause | Slope] = []
         try:
             for tests in rest:
-                if tests >= _FIRST_RAMP:
-                    clauses.append(ramps[tests - _FIRST_RAMP])
+                if tests >= _FIRST_SLOPE:
+                    clauses.append(slopes[tests - _FIRST_SLOPE])
                     continue
                 clause = []
                 for _ in range(tests):
                     column, mask = next(rest), 0
+                    size = self.sizes[column]
                     for _ in range(next(rest)):
                         edge = next(rest)
-                        if column < 0 or edge > self.sizes[column]:
+                        if edge > size:
                             raise ValueError
                         mask ^= (1 << edge) - 1
                     clause.append((column, mask))
                 clauses.append(tuple(clause))
         except (StopIteration, ValueError, IndexError):
-            raise ProtocolError("a list of rules does not fit the agreed terms") from None
+            raise ProtocolError("a list of rules does not fit the binnings") from None
         return clauses
 
 
-def pack(terms: Iterable[Clause | Ramp], ramps: Mapping[Ramp, int] | None = None) -> Integers:
+def _is_sound(binning: Binning, numeric: bool) -> bool:
+    rising = all(a < b for cuts in (binning.thresholds, binning.coarse) for a, b in pairwise(cuts))
+    fitting = not binning.categories if numeric else not binning.thresholds
+    nested = set(binning.coarse) <= set(binning.thresholds)
+    return rising and fitting and nested and not binning.points
+
+
+def pack(terms: Iterable[Clause | Slope], slopes: Mapping[Slope, int] | None = None) -> Integers:
     """Each clause as its length and, for each test, the column and the edges of its cells.
 
-    A ramp goes by its number in `ramps`.
+    A slope goes by its number in `slopes`.
     """
     numbers = []
     for clause in terms:
-        if isinstance(clause, Ramp):
-            numbers.append(_FIRST_RAMP + (ramps or {})[clause])
+        if isinstance(clause, Slope):
+            numbers.append(_FIRST_SLOPE + (slopes or {})[clause])
             continue
         numbers.append(len(clause))
         for column, mask in clause:

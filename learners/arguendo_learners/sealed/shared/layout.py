@@ -4,9 +4,9 @@ from itertools import combinations
 
 import numpy as np
 
-from arguendo_core.losses.loss import Floats, Loss, Targets
-from arguendo_core.messages.sealed import WEIGHT_STEPS
-from arguendo_core.messages.statistics import Integers
+from arguendo_core.arrays import Floats, Integers
+from arguendo_core.families.base import Family, Targets
+from arguendo_core.messages.queries import WEIGHT_STEPS
 
 _MOST_CLASSES_IN_PAIRS = 7
 
@@ -19,8 +19,8 @@ class ScoreLayout:
     A loss with one output has that as its one coordinate.
     """
 
-    def __init__(self, loss: Loss) -> None:
-        self.loss, classes = loss, loss.outputs
+    def __init__(self, classes: int, coupled: bool = True) -> None:
+        """Noise on every pair of classes would cost more than it tells, so it is not `coupled`."""
         self.outputs, self.free = classes, max(classes - 1, 1)
         # With two classes, the first one's sums mirror the second's.
         self.reported = slice(1 if classes == 2 else 0, classes)
@@ -37,7 +37,7 @@ class ScoreLayout:
         self._pairs = None
         self.contrasts = self.basis
         self.share_of_ridge = 1.0  # a ridge of 1 is this much curvature in every contrast
-        if 1 < classes <= _MOST_CLASSES_IN_PAIRS:
+        if 1 < classes <= (_MOST_CLASSES_IN_PAIRS if coupled else 2):
             self._pairs = np.array(list(combinations(range(classes), 2))).T
             self.contrasts = self.basis[self._pairs[0]] - self.basis[self._pairs[1]]
             self.share_of_ridge = 1 / classes
@@ -58,16 +58,20 @@ class ScoreLayout:
         weights: Floats = blocks[:, :, 0].T @ self.basis if self._pairs is None else blocks[0]
         return weights
 
-    def contrast_curvature(self, targets: Targets, predicted: Floats) -> Floats:
+    def contrast_curvature(self, family: Family, targets: Targets, predicted: Floats) -> Floats:
         """Contrast × row."""
         if self._pairs is None:
-            return self.loss.curvature(targets, predicted)
-        return self.loss.coupling(predicted, *self._pairs)
+            return family.curvature(targets, predicted)
+        return np.asarray(predicted[self._pairs[0]] * predicted[self._pairs[1]])
 
     def log_odds(self, weights: Floats) -> Floats:
         """What weights add to each reported class."""
         scores = weights @ self.basis.T
         return 2 * scores[..., 1:] if self.outputs == 2 else scores
+
+    def from_log_odds(self, added: Floats) -> Floats:
+        """The inverse of `log_odds`."""
+        return added @ (self.basis[1:] if self.outputs == 2 else self.basis)
 
     def on_log_odds(self, ridge: float) -> float:
         """The ridge that does to `log_odds` what this one does to the weights."""
@@ -85,9 +89,6 @@ class ScoreLayout:
         later = self.to_wire(weights).reshape(weights.shape) / WEIGHT_STEPS
         return later @ self.basis[-self.free :]
 
-    def free_gradient(self, later_classes: Floats) -> Floats:
-        """The gradient in free coordinates, from that of every class but the first."""
-        if self.outputs == 1:
-            return later_classes
-        gradient: Floats = later_classes @ (self.basis[1:] - self.basis[0])
-        return gradient
+    def free_gradient(self, channels: Floats) -> Floats:
+        """The gradient in free coordinates, from that by channel."""
+        return channels @ (2 * self.basis[1:] if self.outputs == 2 else self.basis)

@@ -7,7 +7,7 @@ it is compared, and a tie goes to whichever comes first.
 
 from typing import TypeVar
 
-from arguendo_core.losses.loss import Floats
+from arguendo_core.arrays import Floats
 
 Amount = TypeVar("Amount", float, Floats)
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from arguendo_core.arrays import Floats
 from arguendo_core.bits import Indices, Mask
-from arguendo_core.losses.loss import Floats
-from arguendo_learners.sealed.shared.bins import MISSING, Bins, CellGrid, Clause
+from arguendo_learners.sealed.shared.bins import MISSING, CellGrid, Clause, Partition
 from arguendo_learners.sealed.shared.rounding import rounded
 
 
@@ -31,7 +31,7 @@ class Split:
 
 def best_splits(
     grid: CellGrid,
-    bins: Bins,
+    bins: Partition,
     parents: Sequence[Clause],
     histograms: Floats,
     net: Sequence[bool],

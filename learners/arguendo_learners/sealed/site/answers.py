@@ -1,267 +1,227 @@
 """One site's side of `sealed`: it answers each question from its own rows."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from arguendo_core import bits
-from arguendo_core.data.response import Response, with_outcome
+from arguendo_core.arrays import Floats
+from arguendo_core.data.response import countable
 from arguendo_core.data.schema import Schema
 from arguendo_core.data.table import Examples, Numbers
 from arguendo_core.errors import ProtocolError
-from arguendo_core.losses.choice import first_loss
-from arguendo_core.losses.loss import Floats, Targets
-from arguendo_core.messages.outcomes import Gauge, SetLoss, SumResiduals
-from arguendo_core.messages.sealed import (
-    MOMENT_STEPS,
-    ROW_STEPS,
-    SURVEY_STEPS,
+from arguendo_core.families.base import Targets
+from arguendo_core.families.fitting import ROW_STEPS
+from arguendo_core.messages.queries import (
     WEIGHT_STEPS,
-    Canvass,
-    Census,
-    Convene,
-    CounterRule,
-    Counts,
+    Binning,
+    GradientAndHessian,
+    GradientHistogram,
+    Histogram,
     Losses,
-    Moments,
     Objections,
-    Question,
-    Ramp,
-    Sample,
-    Survey,
-    Trial,
-    Vocabulary,
-    Weigh,
+    Predictor,
+    Query,
+    Residuals,
+    RuleCounts,
+    SetBins,
+    Slope,
 )
-from arguendo_core.messages.statistics import Integers, Sums
+from arguendo_core.messages.statistics import Sums
 from arguendo_core.rules.rule import Rule
-from arguendo_core.statistics.statistic import Draft, RowSets, Statistic, all_rows, sides
+from arguendo_core.settings.spec import RunSpec
+from arguendo_core.statistics.draft import Draft
+from arguendo_core.statistics.statistic import Statistic, counted
 from arguendo_learners.sealed.shared.bins import CellGrid
 from arguendo_learners.sealed.shared.layout import ScoreLayout
-from arguendo_learners.sealed.shared.ramps import Term, ends
-from arguendo_learners.sealed.site import outcomes
+from arguendo_learners.sealed.shared.slopes import Term, ends
+from arguendo_learners.sealed.site.clipping import Clipped, require
 from arguendo_learners.sealed.site.counter_rules import BeamSearch
-from arguendo_learners.sealed.site.offers import offer
+from arguendo_learners.sealed.site.histograms import MOST_ENTRIES, Histograms
 from arguendo_learners.sealed.site.rows import Errors, Rows
 
-SAMPLE_ROWS = 40_000
-_TALLEST = 4096  # a ramp's heights are exact in single precision up to this
-_NAME_BITS = 32  # two numbers make the name of a pair, or of a rule's bin
+# The steps that make 1.0 in the exact sums that only steer the search. Fewer take fewer bytes.
+_HISTOGRAM_STEPS = 32
+_SEARCH_STEPS = 256
+_TALLEST = 4096  # a slope's heights are exact in single precision up to this
 
 
 class SiteAnswers:
+    """Holds the run's bins and slopes. Under noise, neither they nor a refusal depend on a row."""
+
     def __init__(
         self,
         schema: Schema,
         examples: Examples,
+        spec: RunSpec,
         min_group: int,
-        max_conditions: int,
         rng: np.random.Generator,
-        response: Response | None = None,
+        spellings: Callable[[str], Mapping[str, str]] = lambda column: {},
     ) -> None:
-        self._schema, self._response = response.predictors(schema) if response else schema, response
-        self._table = with_outcome(schema, examples, response)
-        labels = examples.labels.recoded(schema.classes)
-        self._targets: Targets = labels if examples.outcomes is None else examples.outcomes
-        self._layout = ScoreLayout(first_loss(schema, response))
-        self._strata = self._layout.loss.stratum(self._targets)
-        self._min_group, self._max_conditions, self._rng = min_group, max_conditions, rng
-        self._everyone = all_rows(examples.size)
-        self._numbers: dict[Term, int] = {}
-        self._ramps: list[Ramp] = []
-        self._signed = False
-        self._heaviest = 1.0
-        self._convened: tuple[Rows, Rows, BeamSearch] | None = None
+        self._schema = spec.response.predictors(schema) if spec.response else schema
+        self._spec, self._table, self._min_group, self._rng = spec, examples.table, min_group, rng
+        self._histograms = Histograms(countable(schema, examples, spec.response), spellings)
+        self._labels = examples.labels.recoded(schema.classes)
+        self._targets: Targets = self._labels if examples.outcomes is None else examples.outcomes
+        self._layout = ScoreLayout(len(schema.classes))
+        self._slopes: list[Slope] = []
         self._latest: tuple[object, Errors] | None = None
+        # A null fit comes before the bins, and needs none.
+        self._set_bins(SetBins(tuple(map(Binning, sorted(self._schema.by_name)))))
 
-    def answer(self, question: Question) -> Draft:
-        if isinstance(question, Canvass):
-            counts = np.bincount(self._strata, minlength=self._layout.loss.strata)
-            terms = offer(self._table, self._min_group, question.round_first)
-            return Draft(Vocabulary(terms), {"class_counts": Statistic(counts, self._everyone)})
-        if isinstance(question, Convene):
-            return self._convene(question)
-        if isinstance(question, Gauge):
-            return outcomes.gauge(self._response, self._targets, question, self._min_group)
-        if isinstance(question, SetLoss):
-            self._layout.loss, self._latest = outcomes.checked(self._response, question), None
-            return Draft(Sums(), {})
-        if self._convened is None:
-            raise ProtocolError("sums were asked for before the terms were agreed")
-        if getattr(question, "site_ridge", 0) < 0:
-            raise ProtocolError("the ridge on a site's baseline is below 0")
-        sample, whole, beam = self._convened
+    @np.errstate(all="ignore")  # a wild question or value may overflow, and is then clipped
+    def answer(self, question: Query) -> Draft:
         match question:
-            case Survey():
-                return self._survey(sample, beam, question)
-            case Weigh():
-                return self._weigh(whole if question.every_row else sample, question)
-            case Trial():
-                return self._try(whole if question.every_row else sample, question)
-            case Census():
-                return self._count(whole, question)
-            case SumResiduals():
-                model = whole.grid.unpack_terms(question.rules, self._ramps)
-                predicted = self._errors(whole, model, question).predicted
-                return outcomes.residuals(self._layout.loss, self._targets, predicted[0])
+            case Histogram():
+                return self._histograms.answer(question)
+            case SetBins():
+                return self._set_bins(question)
+            case RuleCounts():
+                return self._count(question)
+            case Losses():
+                return self._losses(question)
+        predictor = question.predictor
+        model, limits = self._model(predictor), predictor.limits
+        require(len(predictor.weights) == len(model) * self._layout.free)
+        require(bool(question.rho) == bool(limits))
+        if limits:
+            return self._clipped(question, model, Clipped(self._whole, model, predictor, limits))
+        rows = self._whole if predictor.every_row else self._sample
+        match question:
+            case GradientHistogram():
+                return self._gradient_histogram(question, model)
+            case GradientAndHessian():
+                return self._derivatives(question, model, rows)
+            case Residuals():
+                scores, _ = self._whole.fitted(model, predictor, predictor.weights)
+                return Draft(Sums(), predictor.family.sums(self._targets, scores, None))
 
-    def _convene(self, question: Convene) -> Draft:
-        if self._convened:
-            # The name of a set of rows must stand for the same rows all through the run.
-            raise ProtocolError("the terms were agreed already")
-        grid, layout = CellGrid(self._schema, question.terms), self._layout
-        if len(question.class_weights) != layout.loss.strata or min(question.class_weights) <= 0:
+    def _set_bins(self, question: SetBins) -> Draft:
+        require(not (question.class_weights and self._spec.epsilon))
+        grid = CellGrid(self._schema, question.binnings)
+        labels, count = self._labels, self._layout.outputs
+        weights = np.array(question.class_weights or [1.0] * count)
+        if len(weights) != count or weights.min() <= 0:
             raise ProtocolError("the class weights do not match the run's classes")
-        weights = np.array(question.class_weights)[self._strata]
-        cells = grid.cells(self._table)
-        columns = enumerate(self._table.columns[terms.column] for terms in grid.terms)
+        columns = enumerate(self._table.columns[binning.column] for binning in grid.binnings)
         numbers = {place: c.values for place, c in columns if isinstance(c, Numbers)}
-        whole = Rows(grid, layout, cells, numbers, self._targets, weights)
-        sample = _sampled(whole, self._min_group, self._rng) if whole.size > SAMPLE_ROWS else whole
-        self._convened = sample, whole, BeamSearch(sample, self._min_group, self._max_conditions)
-        squares = np.bincount(sample.strata, sample.weights**2, layout.loss.strata)
-        self._heaviest, self._signed = max(question.class_weights), question.signed
-        statistic = self._sums(squares * float(ROW_STEPS), self._everyone, MOMENT_STEPS, None)
-        return Draft(Sample(), {"squares": statistic})
+        cells, self._heaviest = grid.cells(self._table), float(weights.max())
+        self._whole = Rows(grid, self._layout, cells, numbers, self._targets, weights[labels])
+        self._sample, figures = self._whole, {}
+        if question.class_weights:
+            strata = self._spec.family.strata(self._targets)
+            self._sample, kept = self._whole.sampled(strata, self._min_group, self._rng)
+            squares = np.bincount(labels[kept], self._sample.weights**2, count) * float(ROW_STEPS)
+            figures["squares"] = self._sums(squares, _SEARCH_STEPS, None)
+        self._beam = BeamSearch(self._sample, self._min_group, self._spec.max_conditions)
+        return Draft(Sums(), figures)
 
-    def _sums(
-        self, sums: Floats, about: tuple[RowSets, ...], steps: int, most: float | None = 1
-    ) -> Statistic:
-        """From sums in ROW_STEPS, to which a row of weight 1 adds `most`."""
+    def _model(self, predictor: Predictor) -> list[Term]:
+        """The predictor's terms, once it is known to be sound."""
+        if not all(map(self._is_sound, predictor.slopes)):
+            raise ProtocolError("a linear term does not fit the run's columns")
+        self._slopes += predictor.slopes
+        family, own = predictor.family, self._spec.family
+        try:
+            family.check()
+        except ValueError:
+            raise ProtocolError("the coordinator sent a malformed family") from None
+        if family.name != own.name:
+            raise ProtocolError("the question does not fit the run's outcome")
+        model = self._whole.grid.unpack_terms(predictor.terms, self._slopes)
+        require(model and predictor.site_ridge >= 0)
+        return model
+
+    def _is_sound(self, slope: Slope) -> bool:
+        ordered = slope.low <= slope.reference <= slope.high and slope.high - slope.low < np.inf
+        positive = slope.unit > 0 and (slope.shift is None or slope.low + slope.shift > 0)
+        numeric = slope.column in self._whole.numbers
+        return numeric and ordered and positive and float(np.ptp(ends(slope))) < _TALLEST
+
+    def _clipped(
+        self,
+        question: GradientHistogram | GradientAndHessian | Residuals,
+        model: list[Term],
+        clipped: Clipped,
+    ) -> Draft:
+        match question:
+            case GradientHistogram():
+                parents = self._whole.grid.unpack(question.parents)
+                return Draft(Objections(), clipped.histograms(parents, question.curvature))
+            case GradientAndHessian(scaling=scaling) if scaling and not len(question.candidates):
+                return Draft(Sums(), clipped.derivatives(model, scaling))
+            case Residuals():
+                return Draft(Sums(), clipped.residuals())
+        raise ProtocolError("the coordinator sent a malformed question")
+
+    def _sums(self, sums: Floats, steps: int, most: float | None = 1) -> Statistic:
+        """A statistic from sums in ROW_STEPS, to which a row of weight 1 adds `most`."""
         values = np.asarray(np.rint(sums * (steps / ROW_STEPS)), dtype=np.int64)
-        most = None if self._response else most  # only a class's derivatives have a bound
-        return Statistic(values, about, steps, most and most * steps * self._heaviest)
+        if most is None or not self._spec.family.has_classes:  # only theirs have a bound
+            return Statistic(values, steps=steps, bound=None)
+        return Statistic(values, steps=steps, bound=most * steps * self._heaviest)
 
-    def _names(self, terms: Sequence[Term]) -> Integers:
-        """Terms are numbered as they are first asked about, and so alike at every site."""
-        known = self._numbers
-        return np.array([known.setdefault(c, len(known)) for c in terms], dtype=np.int64)
-
-    def _about(
-        self, rows: Rows, terms: Sequence[Term], every_row: bool, *shape: int
-    ) -> tuple[RowSets, ...]:
-        names, counts = self._names(terms).reshape(shape), rows.sides(terms)
-        ramps = any(isinstance(term, Ramp) for term in terms)
-        return tuple(
-            RowSets(sizes.reshape(shape), f"terms {side} {every_row}", names)
-            for side, sizes in enumerate(counts[: 2 + ramps])
-        )
-
-    def _errors(
-        self, rows: Rows, model: list[Term], question: Survey | Weigh | SumResiduals
-    ) -> Errors:
-        """The questions of one round are all about the same model."""
-        weights, site_ridge = question.weights, question.site_ridge
-        if not model or len(weights) != len(model) * rows.layout.free:
-            raise ProtocolError("the weights do not match the joint model's rules")
-        key = rows, model, weights.tobytes(), site_ridge
+    def _errors(self, rows: Rows, model: list[Term], predictor: Predictor) -> Errors:
+        """The model's derivatives, which are kept: a round's questions are all about one model."""
+        key = rows, model, predictor.weights.tobytes(), predictor.site_ridge, predictor.family
         if self._latest is None or self._latest[0] != key:
-            self._latest = key, rows.errors(model, weights, site_ridge)
+            self._latest = key, rows.errors(model, predictor)
         return self._latest[1]
 
-    def _survey(self, rows: Rows, beam: BeamSearch, question: Survey) -> Draft:
-        grid = rows.grid
-        model = grid.unpack_terms(question.model, self._ramps)
-        errors = self._errors(rows, model, question)
-        parents, probes = grid.unpack(question.parents), grid.unpack(question.probes)
-        counts, histograms = rows.survey(parents, errors.channels)
-        bins = self._names(parents)[:, None, None] << _NAME_BITS | np.arange(grid.coarse.size)
-        binned = (
-            *self._about(rows, parents, False, -1, 1, 1),
-            *sides(counts, rows.size, "bins", bins),
-        )
-        totals = rows.totals(probes, errors.channels)
+    def _gradient_histogram(self, question: GradientHistogram, model: list[Term]) -> Draft:
+        rows, grid = self._sample, self._sample.grid
+        errors = self._errors(rows, model, question.predictor)
+        sums = rows.histograms(grid.unpack(question.parents), errors.channels)
+        gradient, curvature = np.split(sums[..., np.concatenate(grid.used)], 2, axis=1)
+        probes = rows.totals(grid.unpack(question.probes), errors.channels)
         figures = {
-            "histograms": self._sums(histograms, binned, SURVEY_STEPS),
-            "totals": self._sums(totals, self._about(rows, probes, False, -1, 1), SURVEY_STEPS),
+            "gradient": self._sums(gradient, _HISTOGRAM_STEPS),
+            "curvature": self._sums(curvature, _HISTOGRAM_STEPS, 1 / 4),
+            "probes": self._sums(probes, _HISTOGRAM_STEPS),
         }
-        counter_rules = []
-        if question.objections > 0:
-            found = beam.object_to(errors, model, question.objections)
-            for clause, gradient in zip(found, rows.totals(found, errors.gradient), strict=True):
-                label = self._schema.classes[int(gradient.argmin())]
-                counter_rules.append(CounterRule(Rule(grid.body(clause), label)))
-        return Draft(Objections(counter_rules=tuple(counter_rules)), figures)
-
-    def _weigh(self, rows: Rows, question: Weigh) -> Draft:
-        if not all(self._signed and _is_sound(ramp, rows) for ramp in question.ramps):
-            raise ProtocolError("a linear term does not fit the agreed columns")
-        self._ramps += question.ramps
-        terms = rows.grid.unpack_terms(question.rules, self._ramps)
-        errors = self._errors(rows, terms[: len(question.weights) // rows.layout.free], question)
-        shared, gradient, curvature = rows.moments(terms, errors, question.site_ridge)
-        every_row, names = question.every_row, self._names(terms)
-        singles = self._about(rows, terms, every_row, -1)
-        pairs = np.array(np.triu_indices(len(terms)))
-        low, high = np.sort(names[pairs], axis=0)
-        # What two rules share is what a third, their conjunction, covers. It leaves out at least
-        # what each of them does, so its complement needs no count of its own.
-        paired = (
-            RowSets(shared, f"pairs {every_row}", low << _NAME_BITS | high),
-            *(RowSets(s.sizes[end], s.family, names[end]) for s in singles for end in pairs),
+        found = self._beam.object_to(errors, model, question.counter_rules)
+        labels = rows.totals(found, errors.gradient).argmin(axis=1).tolist()
+        counter_rules = (
+            Rule(grid.body(clause), self._schema.classes[label])
+            for clause, label in zip(found, labels, strict=True)
         )
-        each = tuple(RowSets(s.sizes[:, None], s.family, names[:, None]) for s in singles)
-        tallest = max([1, *(float(np.abs(ends(t)).max()) for t in terms if isinstance(t, Ramp))])
-        steps = ROW_STEPS if self._signed and every_row else MOMENT_STEPS
-        name = "hessian" if self._signed else "curvature"
+        return Draft(Objections(tuple(counter_rules)), figures)
+
+    def _derivatives(self, question: GradientAndHessian, model: list[Term], rows: Rows) -> Draft:
+        predictor = question.predictor
+        terms = [*model, *rows.grid.unpack_terms(question.candidates, self._slopes)]
+        errors = self._errors(rows, model, predictor)
+        gradient, hessian = rows.derivatives(terms, errors, predictor)
+        slopes: Sequence[Slope] = [term for term in terms if isinstance(term, Slope)]
+        tallest = max([1, *(float(np.abs(ends(slope)).max()) for slope in slopes)])
+        steps = ROW_STEPS if predictor.every_row else _SEARCH_STEPS
         figures = {
-            "support": Statistic(singles[0].sizes, singles),
-            "gradient": self._sums(gradient, each, steps, tallest),
-            name: self._sums(curvature, paired, steps, tallest**2 / 4),
+            "support": Statistic(rows.sizes(terms)),
+            "off limits": Statistic(rows.off_limits(slopes)),
+            "gradient": self._sums(gradient, steps, tallest),
+            "hessian": self._sums(hessian, steps, tallest**2 / 4),
         }
         if baseline := errors.baseline:
             sums = np.array([(baseline.offset**2).sum(), baseline.freedom]) * ROW_STEPS
-            figures["baselines"] = self._sums(sums, self._everyone, ROW_STEPS, None)
-        return Draft(Moments(), figures)
+            figures["baselines"] = self._sums(sums, ROW_STEPS, None)
+        return Draft(Sums(), figures)
 
-    def _try(self, rows: Rows, question: Trial) -> Draft:
-        model = rows.grid.unpack_terms(question.rules, self._ramps)
-        weights, size = question.weights, len(model) * rows.layout.free
-        if not size or not len(weights) or len(weights) % size:
-            raise ProtocolError("the trial weights do not match the trial's rules")
-        losses = rows.losses(model, weights, question.site_ridge)
-        figures = {"losses": self._sums(losses, self._everyone, MOMENT_STEPS, None)}
-        if question.tell_baseline and (own := rows.fitted(model, weights, question.site_ridge)[1]):
-            offset = self._sums(own.offset * ROW_STEPS, self._everyone, WEIGHT_STEPS, None)
-            figures["baseline"] = replace(offset, own=True)
-        return Draft(Losses(), figures)
+    def _losses(self, question: Losses) -> Draft:
+        predictor = question.predictor
+        model, weights = self._model(predictor), predictor.weights
+        require(len(weights) and not len(weights) % (len(model) * self._layout.free))
+        rows = self._whole if predictor.every_row else self._sample
+        figures = {"losses": self._sums(rows.losses(model, predictor), _SEARCH_STEPS, None)}
+        if question.tell_baseline and (own := rows.fitted(model, predictor, weights)[1]):
+            offset = self._sums(own.offset * ROW_STEPS, WEIGHT_STEPS, None)
+            figures["baseline"] = replace(offset, about=(rows.size,), own=True)
+        return Draft(Sums(), figures)
 
-    def _count(self, rows: Rows, question: Census) -> Draft:
-        classes = [bits.from_mask(rows.strata == label) for label in range(rows.layout.loss.strata)]
+    def _count(self, question: RuleCounts) -> Draft:
+        rows, outputs = self._whole, self._layout.outputs
         clauses = rows.grid.unpack(question.rules)
+        require(0 < len(clauses) * outputs <= MOST_ENTRIES)
+        classes = [bits.from_mask(self._labels == label) for label in range(outputs)]
         counts = bits.counts(rows.covered(c) & labelled for c in clauses for labelled in classes)
-        about = self._about(rows, clauses, True, -1, 1)
-        return Draft(Counts(), {"counts": Statistic(counts.reshape(-1, len(classes)), about)})
-
-
-def _is_sound(ramp: Ramp, rows: Rows) -> bool:
-    ordered = ramp.low <= ramp.reference <= ramp.high and ramp.high - ramp.low < np.inf
-    positive = ramp.unit > 0 and (ramp.shift is None or ramp.low + ramp.shift > 0)
-    return (
-        ramp.column in rows.numbers
-        and ordered
-        and positive
-        and float(np.ptp(ends(ramp))) < _TALLEST
-    )
-
-
-def _sampled(whole: Rows, min_group: int, rng: np.random.Generator) -> Rows:
-    """About SAMPLE_ROWS rows, weighted to stand for all. Rare classes are kept whole."""
-    # With the rows of every tiny cell in the sample, a rule that covers the whole sample cannot
-    # leave 1 to k − 1 rows of the site uncovered.
-    kept = np.zeros(whole.size, dtype=np.bool_)
-    for cells in whole.cells:
-        kept |= (np.bincount(cells) < min_group).take(cells)
-    classes = [np.flatnonzero((whole.strata == c) & ~kept) for c in range(whole.layout.loss.strata)]
-    weights, room = whole.weights.copy(), SAMPLE_ROWS
-    for done, rows in enumerate(sorted(classes, key=len)):
-        share = min(len(rows), room // (len(classes) - done))
-        if share:
-            chosen = rng.choice(rows, share, replace=False)
-            kept[chosen] = True
-            weights[chosen] *= len(rows) / share
-            room -= share
-    cells = np.ascontiguousarray(whole.cells[:, kept])
-    numbers = {column: values[kept] for column, values in whole.numbers.items()}
-    return Rows(whole.grid, whole.layout, cells, numbers, whole.targets[..., kept], weights[kept])
+        return Draft(Sums(), {"counts": counted(counts, bool(question.rho), len(clauses))})

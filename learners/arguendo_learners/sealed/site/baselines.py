@@ -7,7 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from arguendo_core.losses.loss import Floats, Targets
+from arguendo_core.arrays import Floats
+from arguendo_core.families.base import Family, Targets
 from arguendo_learners.sealed.shared.layout import ScoreLayout
 
 _STEPS = 2.0**16  # rounding to these drops the bits that vary by processor
@@ -24,14 +25,19 @@ class Baseline:
 
 
 def fit_baseline(
-    layout: ScoreLayout, targets: Targets, weights: Floats, scores: Floats, ridge: float
+    layout: ScoreLayout,
+    family: Family,
+    targets: Targets,
+    weights: Floats,
+    scores: Floats,
+    ridge: float,
 ) -> Baseline:
     """What, added to every row's scores, gives the least loss under a ridge."""
     offset, prior = np.zeros(layout.free), ridge * np.eye(layout.free)
     for _ in range(_NEWTON_STEPS):
-        predicted = layout.loss.predicted(scores + (layout.basis @ offset)[:, None])
-        gradient = layout.loss.gradient(targets, predicted) @ weights @ layout.basis
-        curvature = layout.contrast_curvature(targets, predicted) @ weights
+        predicted = family.predicted(scores + (layout.basis @ offset)[:, None])
+        gradient = family.gradient(targets, predicted) @ weights @ layout.basis
+        curvature = layout.contrast_curvature(family, targets, predicted) @ weights
         variance = np.linalg.inv((layout.contrasts.T * curvature) @ layout.contrasts + prior)
         step = variance @ (gradient + ridge * offset)
         length = float(np.linalg.norm(step))

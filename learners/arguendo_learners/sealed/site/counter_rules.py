@@ -6,20 +6,22 @@ from itertools import islice
 
 import numpy as np
 
-from arguendo_core.losses.loss import Floats
-from arguendo_core.messages.sealed import ROW_STEPS
+from arguendo_core.arrays import Floats
+from arguendo_core.families.fitting import ROW_STEPS
 from arguendo_core.statistics.statistic import is_group
 from arguendo_learners.sealed.shared.bins import MISSING, Clause, bounds, span
 from arguendo_learners.sealed.shared.pricing import Prices
-from arguendo_learners.sealed.shared.ramps import Term
+from arguendo_learners.sealed.shared.slopes import Term
 from arguendo_learners.sealed.shared.splits import best_splits, varied
+from arguendo_learners.sealed.shared.tuning import TUNING
 from arguendo_learners.sealed.site.rows import Errors, Rows
 
-_WIDEST_BEAM = 3
 _RIDGE = 1.0
 
 
 class BeamSearch:
+    """Finds counter-rules, and holds them to the site's own groups."""
+
     def __init__(self, rows: Rows, min_group: int, max_conditions: int) -> None:
         self._min_group = min_group
         self._rows, self._grid, self._max_conditions = rows, rows.grid, max_conditions
@@ -31,15 +33,18 @@ class BeamSearch:
 
     def object_to(self, errors: Errors, model: Sequence[Term], most: int) -> list[Clause]:
         """Clauses that the site may disclose, the strongest first, each on its own columns."""
-        if self._rows.size < 2 * self._min_group:
+        if not most or self._rows.size < 2 * self._min_group:
             return []
-        values, width = self._centred(errors), min(most, _WIDEST_BEAM)
+        values, width = (
+            np.vstack([self._centred(errors), np.ones(self._rows.size)]),
+            min(most, TUNING.beam),
+        )
         worth: dict[Clause, float] = {}
         beam: list[Clause] = [()]
         for _ in range(self._max_conditions):
             histograms = np.array([self._histogram(parent, values) for parent in beam])
             net = [not parent for parent in beam]
-            grid, each = self._grid, [2 * _WIDEST_BEAM] * len(beam)
+            grid, each = self._grid, [2 * TUNING.beam] * len(beam)
             splits = best_splits(grid, grid.fine, beam, histograms, net, _RIDGE, each)
             found = {
                 split.clause: split.gain - self._prices.of(split.clause)
@@ -59,10 +64,11 @@ class BeamSearch:
         return np.vstack([gradient - np.rint(curvature * mean[:, None]), curvature])
 
     def _histogram(self, parent: Clause, values: Floats) -> Floats:
-        counts, sums = self._rows.histogram(parent, self._grid.fine, values)
+        """The last of the `values` counts the rows."""
+        sums, (counts,) = np.split(self._rows.histogram(parent, self._grid.fine, values), [-1])
         # A category's place in a set would tell of the class of its few rows.
         sums[:, self._categorical & (counts < self._min_group)] = 0
-        return sums / self._unit
+        return np.asarray(sums / self._unit)
 
     def _best(self, worth: dict[Clause, float], most: int) -> list[Clause]:
         ranked = sorted(worth, key=lambda clause: -worth[clause])

@@ -11,15 +11,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from arguendo_core import bits
-from arguendo_core.bits import Bits
-from arguendo_core.losses.loss import Floats, Targets
-from arguendo_core.messages.sealed import ROW_STEPS, WEIGHT_STEPS, Ramp
-from arguendo_core.messages.statistics import Integers
-from arguendo_learners.sealed.shared.bins import Bins, CellGrid, Clause
+from arguendo_core.arrays import Floats, Integers
+from arguendo_core.bits import Bits, Indices, Mask
+from arguendo_core.families.base import Targets
+from arguendo_core.families.fitting import ROW_STEPS
+from arguendo_core.messages.queries import WEIGHT_STEPS, Predictor, Slope
+from arguendo_learners.sealed.shared.bins import CellGrid, Clause, Partition
 from arguendo_learners.sealed.shared.layout import ScoreLayout
-from arguendo_learners.sealed.shared.ramps import Term, ends, heights
+from arguendo_learners.sealed.shared.slopes import Term, ends, heights
 from arguendo_learners.sealed.site.baselines import Baseline, fit_baseline
 
+SAMPLE_ROWS = 40_000
 _BLOCK = 1 << 16  # rule × row entries at a time: they stay in the processor's cache
 _REMEMBERED_BITS = 1 << 28
 
@@ -36,6 +38,8 @@ class Errors:
 
 
 class Rows:
+    """A site's rows, or a sample of them: each one's cells, numbers, target and weight."""
+
     def __init__(
         self,
         grid: CellGrid,
@@ -47,25 +51,24 @@ class Rows:
     ) -> None:
         self.grid, self.layout = grid, layout
         self.cells, self.targets, self.weights = cells, targets, weights
-        self.strata = layout.loss.stratum(targets)
         self.numbers, self.size = numbers, len(weights)
         self._everything = bits.everything(self.size)
         self._passing: dict[tuple[int, int], Bits] = {}
-        self._ramps: dict[Ramp, tuple[NDArray[np.float32], Bits]] = {}
-        self._binned: dict[Bins, NDArray[np.unsignedinteger]] = {}
+        self._slopes: dict[Slope, tuple[NDArray[np.float32], Bits]] = {}
+        self._binned: dict[Partition, NDArray[np.unsignedinteger]] = {}
 
-    def _ramp(self, ramp: Ramp) -> tuple[NDArray[np.float32], Bits]:
+    def _slope(self, slope: Slope) -> tuple[NDArray[np.float32], Bits]:
         """Its height in each row, and the rows in which that is not 0."""
-        if ramp not in self._ramps:
-            if len(self._ramps) * self.size > _REMEMBERED_BITS // 8:
-                self._ramps.clear()
-            values = heights(ramp, self.numbers[ramp.column]).astype(np.float32)
-            self._ramps[ramp] = values, bits.from_mask(values != 0)
-        return self._ramps[ramp]
+        if slope not in self._slopes:
+            if len(self._slopes) * self.size > _REMEMBERED_BITS // 8:
+                self._slopes.clear()
+            values = heights(slope, self.numbers[slope.column]).astype(np.float32)
+            self._slopes[slope] = values, bits.from_mask(values != 0)
+        return self._slopes[slope]
 
     def covered(self, term: Term) -> Bits:
-        if isinstance(term, Ramp):
-            return self._ramp(term)[1]
+        if isinstance(term, Slope):
+            return self._slope(term)[1]
         rows = self._everything
         for test in term:
             if test not in self._passing:
@@ -79,103 +82,102 @@ class Rows:
     def sizes(self, terms: Sequence[Term]) -> Integers:
         return bits.counts(map(self.covered, terms))
 
-    def sides(self, terms: Sequence[Term]) -> Integers:
-        """The rows in which each term is not 0, those where it is not at its top, and at its foot.
+    def off_limits(self, slopes: Sequence[Slope]) -> Integers:
+        """Slope × limit: the rows in which it is not at its foot, and not at its top."""
+        sizes = [(self._slope(slope)[0] != ends(slope)[:, None]).sum(axis=1) for slope in slopes]
+        return np.array(sizes, dtype=np.int64).reshape(-1, 2)
 
-        Less a multiple of the site's total, a term's sum is about the rows of any one of these.
-        """
-        sizes = np.zeros((3, len(terms)), dtype=np.int64)
-        sizes[0] = self.sizes(terms)
-        sizes[1] = self.size - sizes[0]
-        for place, term in enumerate(terms):
-            if isinstance(term, Ramp):
-                sizes[1:, place] = (self._ramp(term)[0] != ends(term)[::-1, None]).sum(axis=1)
-        return sizes
-
-    def _blocks(self, terms: Sequence[Term]) -> Iterator[tuple[slice, NDArray[np.uint8], Floats]]:
-        """Term × row, some rows at a time: which are covered, and what their weights are times."""
+    def blocks(self, terms: Sequence[Term]) -> Iterator[tuple[slice, Floats]]:
+        """The design matrix, term × row, some rows at a time."""
         covers, width = [self.covered(term) for term in terms], (self.size + 7) // 8
         joined = b"".join(rows.to_bytes(width, "little") for rows in covers)
         packed = np.frombuffer(joined, dtype=np.uint8).reshape(len(covers), width)
-        ramps = {i: self._ramp(term)[0] for i, term in enumerate(terms) if isinstance(term, Ramp)}
+        slopes = {
+            i: self._slope(term)[0] for i, term in enumerate(terms) if isinstance(term, Slope)
+        }
         step = max(_BLOCK // max(len(covers), 8) // 8, 32)
         for start in range(0, width, step):
             rows = slice(8 * start, min(8 * (start + step), self.size))
             part, count = packed[:, start : start + step], rows.stop - rows.start
-            covered = np.unpackbits(part, axis=1, count=count, bitorder="little")
-            design = covered.astype(np.float64)
-            for place, values in ramps.items():
+            design = np.unpackbits(part, axis=1, count=count, bitorder="little").astype(np.float64)
+            for place, values in slopes.items():
                 design[place] = values[rows]
-            yield rows, covered, design
+            yield rows, design
 
     def _scores(self, model: Sequence[Term], weights: Integers) -> Iterator[tuple[slice, Floats]]:
-        """Set of weights × class × row."""
+        """Set of weights × class × row, some rows at a time."""
         sets = weights.reshape(-1, len(model), self.layout.free).transpose(0, 2, 1)
         matrix = sets.reshape(-1, len(model)) / WEIGHT_STEPS
-        for rows, _, design in self._blocks(model):
+        for rows, design in self.blocks(model):
             scores = np.zeros((len(sets), self.layout.outputs, design.shape[1]))
             scores[:, -self.layout.free :] = (matrix @ design).reshape(*sets.shape[:2], -1)
             yield rows, scores
 
-    def fitted(
-        self, model: Sequence[Term], weights: Integers, site_ridge: float
-    ) -> tuple[Floats, Baseline | None]:
-        """One model's scores, class × row. Given a ridge, they include the site's own baseline."""
+    def scores(self, model: Sequence[Term], weights: Integers) -> Floats:
+        """One model's scores, class × row."""
         scores = np.empty((self.layout.outputs, self.size))
         for rows, block in self._scores(model, weights):
             scores[:, rows] = block[0]
-        if not site_ridge:
+        return scores
+
+    def fitted(
+        self, model: Sequence[Term], predictor: Predictor, weights: Integers
+    ) -> tuple[Floats, Baseline | None]:
+        """The `scores` and, given a site ridge, the site's own baseline, which they then include."""
+        scores, ridge = self.scores(model, weights), predictor.site_ridge
+        if not ridge:
             return scores, None
-        baseline = fit_baseline(self.layout, self.targets, self.weights, scores, site_ridge)
+        baseline = fit_baseline(
+            self.layout, predictor.family, self.targets, self.weights, scores, ridge
+        )
         return scores + (self.layout.basis @ baseline.offset)[:, None], baseline
 
-    def errors(self, model: Sequence[Term], weights: Integers, site_ridge: float) -> Errors:
-        loss, reported, scale = self.layout.loss, self.layout.reported, self.weights * ROW_STEPS
-        scores, baseline = self.fitted(model, weights, site_ridge)
-        predicted = loss.predicted(scores)
-        gradient = np.rint(loss.gradient(self.targets, predicted) * scale)
-        curvature = np.rint(loss.curvature(self.targets, predicted)[reported] * scale)
+    def errors(self, model: Sequence[Term], predictor: Predictor) -> Errors:
+        family, reported, scale = predictor.family, self.layout.reported, self.weights * ROW_STEPS
+        scores, baseline = self.fitted(model, predictor, predictor.weights)
+        predicted = family.predicted(scores)
+        gradient = np.rint(family.gradient(self.targets, predicted) * scale)
+        curvature = np.rint(family.curvature(self.targets, predicted)[reported] * scale)
         return Errors(predicted, gradient, np.vstack([gradient[reported], curvature]), baseline)
 
-    def losses(self, model: Sequence[Term], weights: Integers, site_ridge: float) -> Floats:
-        """For each set of weights. With a baseline, its ridge counts too."""
-        sets = weights.reshape(-1, len(model) * self.layout.free)
+    def losses(self, model: Sequence[Term], predictor: Predictor) -> Floats:
+        """The total under each of the predictor's sets of weights, with any baseline's ridge."""
+        sets = predictor.weights.reshape(-1, len(model) * self.layout.free)
         totals = np.zeros(len(sets))
-        if not site_ridge:
-            for rows, scores in self._scores(model, weights):
-                totals += self._loss(rows, scores)
+
+        def total(rows: slice, scores: Floats) -> Floats:
+            loss = predictor.family.loss(self.targets[..., rows], scores)
+            return np.asarray(np.rint(loss * (self.weights[rows] * ROW_STEPS)).sum(axis=-1))
+
+        if not predictor.site_ridge:
+            for rows, scores in self._scores(model, predictor.weights):
+                totals += total(rows, scores)
             return totals
-        for index, one in enumerate(sets):
-            scores, baseline = self.fitted(model, one, site_ridge)
+        for index, weights in enumerate(sets):
+            scores, baseline = self.fitted(model, predictor, weights)
             assert baseline is not None
-            penalty = site_ridge * (baseline.offset**2).sum() / 2
-            totals[index] = self._loss(slice(None), scores) + np.rint(penalty * ROW_STEPS)
+            penalty = predictor.site_ridge * (baseline.offset**2).sum() / 2
+            totals[index] = total(slice(None), scores) + np.rint(penalty * ROW_STEPS)
         return totals
 
-    def _loss(self, rows: slice, scores: Floats) -> Floats:
-        loss = self.layout.loss.loss(self.targets[..., rows], scores)
-        return np.asarray(np.rint(loss * (self.weights[rows] * ROW_STEPS)).sum(axis=-1))
-
     def totals(self, clauses: Sequence[Clause], values: Floats) -> Floats:
-        """Clause × channel."""
+        """Clause × channel: the sums of `values` over the rows that each clause covers."""
         sums = np.zeros((len(clauses), len(values)))
-        for rows, _, design in self._blocks(clauses):
+        for rows, design in self.blocks(clauses) if clauses else ():
             sums += design @ values[:, rows].T
         return sums
 
-    def moments(
-        self, terms: Sequence[Term], errors: Errors, site_ridge: float
-    ) -> tuple[Integers, Floats, Floats]:
-        """The rows that each pair shares, term × class gradients, contrast × pair curvatures."""
-        size, layout = len(terms), self.layout
-        shared = np.zeros((size, size), dtype=np.int64)
-        gradient = np.zeros((size, layout.free))
+    def derivatives(
+        self, terms: Sequence[Term], errors: Errors, predictor: Predictor
+    ) -> tuple[Floats, Floats]:
+        """The gradient, term × channel, and the Hessian, contrast × pair of terms."""
+        size, layout, site_ridge = len(terms), self.layout, predictor.site_ridge
+        gradient = np.zeros((size, layout.channels))
         curvature = np.zeros((len(layout.contrasts), size, size))
-        for rows, covered, design in self._blocks(terms):
-            single = covered.astype(np.float32)
-            shared += (single @ single.T).astype(np.int64)
-            gradient += design @ errors.gradient[-layout.free :, rows].T
-            parts = layout.contrast_curvature(self.targets[..., rows], errors.predicted[:, rows])
+        for rows, design in self.blocks(terms):
+            gradient += design @ errors.channels[: layout.channels, rows].T
+            targets, predicted = self.targets[..., rows], errors.predicted[:, rows]
+            parts = layout.contrast_curvature(predictor.family, targets, predicted)
             parts = np.rint(parts * (self.weights[rows] * ROW_STEPS))
             for total, part in zip(curvature, parts, strict=True):
                 total += (design * part) @ design.T
@@ -190,10 +192,10 @@ class Rows:
                 left = gradient[0] + site_ridge * errors.baseline.offset * ROW_STEPS
                 gradient -= (level / stiffness)[0].T * left
         first, second = np.triu_indices(size)
-        return shared[first, second], gradient, curvature[:, first, second]
+        return gradient, curvature[:, first, second]
 
-    def histogram(self, clause: Clause, bins: Bins, values: Floats) -> tuple[Integers, Floats]:
-        """Each bin's row count within the clause, and channel × bin sums."""
+    def histogram(self, clause: Clause, bins: Partition, values: Floats) -> Floats:
+        """Channel × bin: the sums of `values` over the rows that the clause covers."""
         if bins not in self._binned:
             binned = np.empty(self.cells.shape[::-1], dtype=np.min_scalar_type(bins.size))
             for column, (of_cell, cells) in enumerate(zip(bins.of_cell, self.cells, strict=True)):
@@ -205,12 +207,36 @@ class Rows:
             np.bincount(places, channel.repeat(len(self.cells)), bins.size)
             for channel in values.take(rows, axis=1)
         ]
-        return np.bincount(places, minlength=bins.size), np.array(sums, dtype=np.float64)
+        return np.array(sums, dtype=np.float64)
 
-    def survey(self, parents: Sequence[Clause], values: Floats) -> tuple[Integers, Floats]:
-        """Row counts and sums, parent × channel × coarse bin."""
-        counts = np.zeros((len(parents), 1, self.grid.coarse.size), dtype=np.int64)
-        sums = np.zeros((len(parents), len(values), self.grid.coarse.size))
-        for index, parent in enumerate(parents):
-            counts[index], sums[index] = self.histogram(parent, self.grid.coarse, values)
-        return counts, sums
+    def histograms(self, parents: Sequence[Clause], values: Floats) -> Floats:
+        """Parent × channel × coarse bin."""
+        sums = [self.histogram(parent, self.grid.coarse, values) for parent in parents]
+        return np.reshape(sums, (len(parents), len(values), self.grid.coarse.size))
+
+    def sampled(
+        self, strata: Indices, min_group: int, rng: np.random.Generator
+    ) -> tuple["Rows", Mask | slice]:
+        """About SAMPLE_ROWS rows, weighted to stand for all, and which they are.
+
+        Rare strata are kept whole.
+        """
+        if self.size <= SAMPLE_ROWS:
+            return self, slice(None)
+        # With the rows of every tiny cell in the sample, a rule that covers the whole sample cannot
+        # leave 1 to k − 1 rows of the site uncovered.
+        kept = np.zeros(self.size, dtype=np.bool_)
+        for cells in self.cells:
+            kept |= (np.bincount(cells) < min_group).take(cells)
+        lots = [np.flatnonzero((strata == stratum) & ~kept) for stratum in np.unique(strata)]
+        weights, room = self.weights.copy(), SAMPLE_ROWS
+        for done, rows in enumerate(sorted(lots, key=len)):
+            if share := min(len(rows), room // (len(lots) - done)):
+                chosen = rng.choice(rows, share, replace=False)
+                kept[chosen] = True
+                weights[chosen] *= len(rows) / share
+                room -= share
+        cells = np.ascontiguousarray(self.cells[:, kept])
+        numbers = {column: values[kept] for column, values in self.numbers.items()}
+        targets = self.targets[..., kept]
+        return Rows(self.grid, self.layout, cells, numbers, targets, weights[kept]), kept

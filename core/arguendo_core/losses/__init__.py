@@ -1,1 +1,0 @@
-"""What a model is fitted to: one `Loss` for each kind of outcome."""

@@ -1,0 +1,148 @@
+"""The questions of `sealed`, with or without noise. All are answered by sums over a site's rows.
+
+A question's `rho` is what it spends of a privacy budget, and 0 where sums are exact.
+"""
+
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from arguendo_core.arrays import Integers
+from arguendo_core.families.base import Family
+from arguendo_core.families.fitting import Limits
+from arguendo_core.messages import Message
+from arguendo_core.messages.statistics import Vector
+from arguendo_core.rules.rule import Rule
+
+# The steps that make 1.0 in a question's weights, centres and scales.
+WEIGHT_STEPS = 1024
+
+
+@dataclass(frozen=True)
+class Binning:
+    """The cells of one column: its missing values, then its intervals, or its named categories
+    and all the others."""
+
+    column: str
+    thresholds: tuple[float, ...] = ()
+    categories: tuple[str, ...] = ()
+    coarse: tuple[float, ...] = ()
+    skipped: tuple[int, ...] = ()
+    points: bool = False
+
+    @property
+    def size(self) -> int:
+        return len(self.thresholds) * (2 if self.points else 1) + len(self.categories) + 2
+
+
+@dataclass(frozen=True)
+class NameSearch:
+    """A step in finding a column's category names, from the starts of their hashes."""
+
+    column: str
+    prefixes: tuple[str, ...]
+    lengths: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True)
+class Histogram(Message):
+    binnings: tuple[Binning, ...]
+    searches: tuple[NameSearch, ...] = ()
+    rho: float = 0
+
+
+@dataclass(frozen=True)
+class ListCategories(Message):
+    columns: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class CategoryLists(Message):
+    binnings: tuple[Binning, ...]
+
+
+@dataclass(frozen=True)
+class SetBins(Message):
+    binnings: tuple[Binning, ...]
+    class_weights: tuple[float, ...] = ()
+
+
+@dataclass(frozen=True)
+class Slope:
+    """A linear term. `column` is a position in the binnings that were set."""
+
+    column: int
+    low: float
+    high: float
+    reference: float
+    unit: float
+    shift: float | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Predictor:
+    """The model that a question is about, and how the site is to treat its rows."""
+
+    terms: Integers
+    weights: Integers
+    family: Family
+    slopes: tuple[Slope, ...] = ()
+    every_row: bool = False
+    site_ridge: float = 0
+    limits: Limits | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class GradientHistogram(Message):
+    predictor: Predictor
+    parents: Integers
+    probes: Integers
+    counter_rules: int = 0
+    curvature: bool = True
+    rho: float = 0
+
+
+@dataclass(frozen=True, eq=False)
+class Objections(Message):
+    counter_rules: tuple[Rule, ...] = ()
+    vectors: tuple[Vector, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Scaling:
+    """How the terms' values are standardised, and how long a row of them may be."""
+
+    centres: Integers
+    scales: Integers
+    radius: float
+    curvature_share: float
+
+
+@dataclass(frozen=True, eq=False)
+class GradientAndHessian(Message):
+    predictor: Predictor
+    candidates: Integers
+    scaling: Scaling | None = None
+    rho: float = 0
+
+
+@dataclass(frozen=True, eq=False)
+class Losses(Message):
+    predictor: Predictor
+    tell_baseline: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Residuals(Message):
+    predictor: Predictor
+    rho: float = 0
+
+
+@dataclass(frozen=True, eq=False)
+class RuleCounts(Message):
+    rules: Integers
+    rho: float = 0
+
+
+Query: TypeAlias = (
+    Histogram | SetBins | GradientHistogram | GradientAndHessian | Losses | Residuals | RuleCounts
+)

@@ -1,0 +1,1 @@
+"""The choice of terms where sums are exact: many rounds, with the sites' counter-rules."""

@@ -1,0 +1,197 @@
+"""How each column is spread, from exact counts: thresholds and names, each with a group behind it.
+
+The columns share the round trips, of which most tables need four or five.
+"""
+
+import math
+from bisect import bisect
+from collections.abc import Generator, Mapping, Sequence
+from dataclasses import replace
+from decimal import Decimal
+from itertools import islice, pairwise
+from typing import Any, TypeAlias, TypeVar
+
+import numpy as np
+
+from arguendo_core import text
+from arguendo_core.messages.queries import Binning, Histogram, NameSearch
+from arguendo_core.messages.statistics import Sums
+from arguendo_core.statistics.distribution import Distribution, Frequencies, Marginal
+from arguendo_core.statistics.totals import Total
+from arguendo_learners.sealed.shared.cuts import MAX_CUTS, digits, roundest
+from arguendo_learners.sealed.shared.names import DIGITS, hashed, letters, word
+
+_Found = TypeVar("_Found")
+# One column's search: it gives its part of a question, and is sent the totals for that part.
+_Search: TypeAlias = Generator[Binning | NameSearch, list[Any], _Found]
+_Span: TypeAlias = tuple[float, float]
+
+_PASSES = 8
+_POWERS = range(-15, 19)  # numbers beyond these powers of ten are not told apart
+_NEAR_MEDIAN = 0.1  # how far from it, in shares of the rows, a rounder typical value may lie
+
+
+def find_marginals(
+    total: Total,
+    categorical: Mapping[str, bool],
+    rows: int,
+    min_group: int,
+    listed: Sequence[Binning] = (),
+) -> dict[str, Marginal]:
+    """The columns, which are `categorical` or not, and those whose categories are `listed`."""
+    searches: dict[str, _Search[Marginal]] = {
+        name: _names(name, rows, min_group) if is_category else _numbers(name, min_group)
+        for name, is_category in sorted(categorical.items())
+    }
+    searches |= {binning.column: _listed(binning) for binning in listed}
+    found: dict[str, Marginal] = {}
+    answers: dict[str, Any] = dict.fromkeys(searches)
+    while True:
+        parts = []
+        for name, answer in answers.items():
+            try:
+                parts.append(searches[name].send(answer))
+            except StopIteration as stop:
+                found[name] = stop.value
+        if not parts:
+            return found
+        answers = _ask(total, parts)
+
+
+def _ask(total: Total, parts: list[Binning | NameSearch]) -> dict[str, list[Any]]:
+    """One round trip. Gives each column's totals."""
+    binnings = tuple(part for part in parts if isinstance(part, Binning))
+    searches = tuple(part for part in parts if isinstance(part, NameSearch))
+    totals = total(Histogram(binnings, searches), Sums)
+    answers: dict[str, list[Any]] = {}
+    for names, sizes in (
+        (["counts"], {b.column: b.size for b in binnings}),
+        (
+            ["names", "tags", "squares", "lengths"],
+            {s.column: len(DIGITS) * len(s.prefixes) for s in searches if not s.lengths},
+        ),
+        (
+            ["letters"],
+            {
+                s.column: 2 * sum(len(letters("", n)) for n in s.lengths)
+                for s in searches
+                if s.lengths
+            },
+        ),
+    ):
+        if sizes:
+            sums = np.array([totals.whole(name, sum(sizes.values())) for name in names])
+            entries = iter((sums.T if len(names) > 1 else sums[0]).tolist())
+            answers |= {column: list(islice(entries, size)) for column, size in sizes.items()}
+    return answers
+
+
+def _listed(binning: Binning) -> _Search[Frequencies]:
+    missing, *counts, other = yield binning
+    return Frequencies(dict(zip(binning.categories, counts, strict=True)), other, missing)
+
+
+def _numbers(column: str, min_group: int) -> _Search[Distribution]:
+    """Count by powers of ten, and then by further digits wherever there are rows for two bins."""
+    # The numbers between a·10^e and b·10^e, by (a, b, e). Round numbers are counted on their own.
+    spans = [(a, b, e) for e in _POWERS for a, b in ((1, 10), (-10, -1))]
+    counted: dict[_Span, int] = {}
+    for done in range(_PASSES):
+        gaps = [(_number(a, e), _number(b, e)) for a, b, e in spans]
+        ends = {end for gap in gaps for end in gap}
+        points = sorted(ends if done else {0.0, *ends})
+        missing, *counts = yield Binning(column, tuple(points), points=True)
+        edges = [-math.inf, *(point for point in points for _ in range(2)), math.inf]
+        cells = dict(zip(pairwise(edges), counts, strict=True))
+        counted |= (
+            {cell: cells[cell] for cell in (*gaps, *((p, p) for p in points))} if done else cells
+        )
+        # A value that most rows share, such as 0, must not use up the bins of the others.
+        heavy = max(sum(counted.values()) // MAX_CUTS, 1)
+        spread = sum(min(n, heavy) if low == high else n for (low, high), n in counted.items())
+        run = max(min_group, math.ceil(spread / MAX_CUTS))
+        full = [(s, gap) for s, gap in zip(spans, gaps, strict=True) if counted[gap] >= 2 * run]
+        if not full or done == _PASSES - 1:
+            break
+        spans = []
+        for (a, b, e), gap in full:
+            more = (b - a == 1) + (counted.pop(gap) >= 20 * run)
+            spans += [(digit, digit + 1, e - more) for digit in range(a * 10**more, b * 10**more)]
+    bins = sorted((span, n) for span, n in counted.items() if n)
+    values = [np.mean([end for end in span if math.isfinite(end)]) for span, _ in bins]
+    histogram = Distribution(np.array(values), np.array([float(n) for _, n in bins]), missing)
+    return cut_at(histogram, _cuts(bins, run))
+
+
+def _number(whole: int, exponent: int) -> float:
+    return float(f"{whole}e{exponent}")
+
+
+def _cuts(bins: list[tuple[_Span, int]], run: int) -> tuple[float, ...]:
+    """Thresholds with `run` rows between any two, and beyond the last. The roundest go first."""
+    below, choices = 0, []
+    for ((_, high), count), ((low, top), _) in pairwise(bins):
+        below += count
+        stop = low if low == top else math.nextafter(low, math.inf)
+        if high < stop:
+            cut = roundest(high, stop)
+            choices.append((digits(cut), not repr(cut).rstrip(".0").endswith("5"), cut, below))
+    taken, cuts = [0, sum(count for _, count in bins)], []
+    for *_, cut, below in sorted(choices):
+        place = bisect(taken, below)
+        if min(below - taken[place - 1], taken[place] - below) >= run:
+            taken.insert(place, below)
+            cuts.append(cut)
+    return tuple(sorted(cuts))
+
+
+def cut_at(histogram: Distribution, thresholds: tuple[float, ...]) -> Distribution:
+    """The distribution with these thresholds, and with limits and a typical value made of them."""
+    if not thresholds:
+        return histogram
+    # One step past the last: in a column of grades or counts, that is the top one.
+    last, before = Decimal(repr(thresholds[-1])), [Decimal(repr(t)) for t in thresholds[-2:-1]]
+    points = [*thresholds, float(last + (last - before[0] if before else 1))]
+    cells = np.searchsorted(thresholds, histogram.values)
+    upto = np.bincount(cells, histogram.counts, len(points)).cumsum() / histogram.counts.sum()
+    near = [int(np.searchsorted(upto, 0.5)), *np.flatnonzero(np.abs(upto - 0.5) <= _NEAR_MEDIAN)]
+    typical = min((points[place] for place in near), key=digits)
+    return replace(
+        histogram, thresholds=thresholds, limits=(points[0], points[-1]), typical=typical
+    )
+
+
+def _names(column: str, rows: int, min_group: int) -> _Search[Frequencies]:
+    """Count hashes in buckets, and divide each that holds several names and enough rows.
+
+    With c rows and a tag t for each name, a bucket holds one name only if Σc · Σct² = (Σct)².
+    Only the names that prove to be groups are then spelled out, again as sums over their rows.
+    """
+    groups: dict[str, tuple[int, int]] = {}  # by the start of the hash: rows, and bytes of the name
+    mixed, known = [""], 0
+    for depth in range(1, _PASSES):
+        totals, impure = (yield NameSearch(column, tuple(mixed))), {}
+        known += sum(size for size, *_ in totals) if depth == 1 else 0
+        buckets = (start + digit for start in mixed for digit in DIGITS)
+        for bucket, (size, first, second, length) in zip(buckets, totals, strict=True):
+            if size >= min_group and size * second == first * first:
+                groups[bucket] = size, length // size
+            elif size >= min_group:
+                impure[bucket] = size
+        groups = dict(sorted(groups.items(), key=lambda item: -item[1][0])[:MAX_CUTS])
+        least = min(groups.values())[0] if len(groups) == MAX_CUTS else 0
+        mixed = sorted((b for b in impure if impure[b] > least), key=lambda b: -impure[b])
+        if not (mixed := mixed[: 2 * MAX_CUTS]):
+            break
+    counts: dict[str, float] = {}
+    spellings: dict[str, str] = {}
+    if groups:
+        lengths = tuple(length for _, length in groups.values())
+        sums = iter((yield NameSearch(column, tuple(groups), lengths)))
+        for bucket, (size, length) in groups.items():
+            name, spelling = (word([next(sums) for _ in letters("", length)], size) for _ in "ab")
+            if hashed(name).startswith(bucket):
+                counts[name] = size
+                spellings |= {name: spelling} if text.key(spelling) == name else {}
+    other = known - sum(counts.values())
+    return Frequencies(dict(sorted(counts.items())), other, rows - known, spellings)

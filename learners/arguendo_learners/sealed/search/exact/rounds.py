@@ -1,0 +1,146 @@
+"""The rounds of the search: each gathers candidates, weighs them, and tries a plan."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from arguendo_learners.sealed.search.allowed import AllowedTerms
+from arguendo_learners.sealed.search.columns import Column
+from arguendo_learners.sealed.search.exact import weak
+from arguendo_learners.sealed.search.exact.bands import banded
+from arguendo_learners.sealed.search.exact.candidates import CandidateSearch
+from arguendo_learners.sealed.search.exact.planning import Lessons, Planner
+from arguendo_learners.sealed.search.exact.rewrites import Rewriter
+from arguendo_learners.sealed.search.exact.selection import Choice, Selection
+from arguendo_learners.sealed.search.fitting import Fitting
+from arguendo_learners.sealed.search.joint import Admission, Derivatives, Joint, JointTerm
+from arguendo_learners.sealed.search.result import Stop
+from arguendo_learners.sealed.shared.pricing import Prices
+from arguendo_learners.sealed.shared.rounding import rounded
+from arguendo_learners.sealed.shared.slopes import Term
+from arguendo_learners.sealed.shared.tuning import TUNING
+
+_FIRST_SQUARES = 0.5  # of the proven weights, before there are any
+_RIDGES = (0.02, 50.0)
+_SETTLED = 0.05  # a change in the family, as a logarithm, that would change few choices
+
+
+class Rounds:
+    """Improves the model in `fitting`.
+
+    `evidence` is the log of the best Bayes factor so far against a model with no terms.
+    """
+
+    def __init__(self, fitting: Fitting, allowed: AllowedTerms, columns: Sequence[Column]) -> None:
+        self._fitting, self._allowed, self._columns = fitting, allowed, columns
+        self._sites = sites = fitting.sites
+        self._spec = sites.spec
+        self._prices, self._lessons = Prices(sites.grid, sites.null_loss), Lessons()
+        self._search = CandidateSearch(sites, self._prices, allowed, columns)
+        self._main_effects = weak.main_effects(columns, allowed, sites.layout)
+        fitting.ridges = replace(fitting.ridges, variances=self._main_effects)
+        self._rewriter = Rewriter(sites.grid, self._search.tidied)
+        self._shrinkage = weak.Shrinkage()
+        self._reviewed: set[JointTerm] | None = None
+        self._leads: list[Term] = []
+        self._before, self.evidence = sites.null_loss, 0.0
+        self._given: Joint | None = None
+
+    def run(self, on_round: Callable[[int, float], None]) -> Stop:
+        fitting, sites, most, idle = self._fitting, self._sites, self._spec.max_rules, 0
+        if self._allowed.named or self._spec.site_effects:
+            # What these explain is no credit to the search.
+            family = sites.family
+            fitting.settle()
+            self._given = fitting.joint
+            self._rebase(sites.family != family)
+        if self._main_effects:
+            self._round([], opening=True)
+        rounds, dared = TUNING.rounds + max(most, 30) // 5, False
+        for done in range(rounds):
+            # Once, while there are rounds left in which to drop again what the discount lets in.
+            dare = bool(idle) and self._shrinkage.strained and not dared and done < rounds // 2
+            self._prices.discount, dared = TUNING.discount if dare else 0, dared or dare
+            if (done + 1) % TUNING.band_every == 0:
+                fitting.joint = banded(fitting.joint, sites.grid, self._columns)
+                fitting.cut_to(most)
+            before = fitting.joint
+            choice = self._round(self._search.shortlist(before, fitting.ridges.proven, self._leads))
+            idle = idle + 1 if choice.joint.entries == before.entries else 0
+            on_round(len(fitting.joint.entries) - 1, sites.per_row(choice.loss))
+            if idle >= TUNING.idle_rounds and self._search.exhausted():
+                break
+            if sites.family.has_classes and sites.asked >= TUNING.questions * rounds:
+                break
+        if len(fitting.joint.entries) > most:
+            return Stop.MAX_RULES
+        return Stop.CONVERGED if idle else Stop.MAX_ROUNDS
+
+    def _rebase(self, new_family: bool) -> None:
+        """Measure the losses against which the search's gains are judged."""
+        sites = self._sites
+        if new_family:
+            self._fitting.measure_null_loss()
+        self._before = float(sites.losses([self._given])[0]) if self._given else sites.null_loss
+        self._prices.null_loss = sites.null_loss
+
+    def _round(self, found: list[Term], opening: bool = False) -> Choice:
+        fitting, joint = self._fitting, self._fitting.joint
+        held = [i for i, entry in enumerate(joint.entries) if entry.admission is not Admission.WEAK]
+        # Weighing every main effect takes many sums, and matters only while there is room.
+        room = len(joint.entries) <= self._spec.max_rules
+        review = room and self._main_effects and self._reviewed != {*joint.only(held).entries}
+        rewrites = self._rewriter.proposed(joint)
+        found = [*found, *(rule for rewrite in rewrites for rule in rewrite.new)]
+        derivatives = fitting.derivatives(self._candidates(joint, found, bool(review)))
+        if review:
+            self._review(derivatives, held)
+        quadratic = fitting.quadratic(derivatives)
+        planner = Planner(
+            derivatives, quadratic, self._prices, self._lessons, self._spec, rewrites, opening
+        )
+        choice = Selection(fitting, derivatives, quadratic, planner, self._lessons).decide()
+        self._lessons.fade()
+        fitting.joint, self._leads = choice.joint, choice.leads
+        self._learn_from(choice)
+        if not choice.settled:
+            fitting.step()
+        if fitting.joint.entries != joint.entries and fitting.refit_family(_SETTLED):
+            self._rebase(new_family=True)
+            self._reviewed = None
+        return choice
+
+    def _candidates(self, joint: Joint, found: list[Term], review: bool) -> list[JointTerm]:
+        """The entries to weigh. A main effect may pass from weak to proven, and back."""
+        proven = [*found, *(term for term in joint.terms if term in self._main_effects)]
+        mains = self._main_effects if review else filter(self._main_effects.__contains__, proven)
+        entries = [self._allowed.entry(term) for term in proven]
+        entries += [self._allowed.entry(term, Admission.WEAK) for term in mains]
+        return [entry for entry in dict.fromkeys(entries) if entry and entry not in joint.entries]
+
+    def _review(self, derivatives: Derivatives, held: list[int]) -> None:
+        fitting = self._fitting
+        quadratic, entries = fitting.quadratic(derivatives), derivatives.entries
+        self._shrinkage = weak.likeliest(quadratic, entries, held, self._main_effects)
+        self._reviewed = {entries[place] for place in held}
+        fitting.ridges = replace(fitting.ridges, weak=self._shrinkage.ridge)
+        self.evidence = max(self.evidence, self._shrinkage.evidence)
+
+    def _learn_from(self, choice: Choice) -> None:
+        """Set the proven terms' ridge, and lower the prices as far as the evidence allows."""
+        fitting, sites, joint = self._fitting, self._sites, choice.joint
+        places = joint.places(Admission.PROVEN)
+        proven, freedom = joint.only(places), float(choice.freedom[places].sum())
+        explained = self._before - choice.loss - self._shrinkage.cost
+        shrunk = joint.places(Admission.WEAK)
+        squares = (joint.weights[shrunk] ** 2).sum(axis=1)
+        explained -= float(fitting.ridges.of(joint.entries)[shrunk] @ squares) / 2
+        self.evidence = max(self.evidence, self._prices.relent(explained, proven.terms, freedom))
+        # MacKay's empirical Bayes update, with caution. Luck works in one of the free directions.
+        scatter = float((proven.weights**2).sum()) + _FIRST_SQUARES
+        self._prices.unexplained = unexplained = min(max(choice.loss / sites.null_loss, 0), 1)
+        luck = TUNING.caution + TUNING.caution_if_unexplained * unexplained
+        caution = TUNING.caution + luck / sites.layout.free
+        ridge = rounded(float(np.clip(caution * (freedom + 1) / scatter, *_RIDGES)))
+        fitting.ridges = replace(fitting.ridges, proven=ridge)

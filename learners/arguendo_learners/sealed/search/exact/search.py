@@ -1,0 +1,158 @@
+"""The search with exact sums: the bins and the null fit, the rounds, and the last fit."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+
+from arguendo_core.data.schema import Kind
+from arguendo_core.errors import InputError
+from arguendo_core.families.fitting import NullFit
+from arguendo_core.messages.queries import Binning
+from arguendo_core.model.model import RuleModel
+from arguendo_core.statistics.distribution import Distribution
+from arguendo_learners.sealed.search.allowed import AllowedTerms
+from arguendo_learners.sealed.search.columns import Column, binned, binning_of
+from arguendo_learners.sealed.search.constraints import Constraints, too_many
+from arguendo_learners.sealed.search.exact.bands import banded, with_gaps_as_typical
+from arguendo_learners.sealed.search.exact.marginals import cut_at, find_marginals
+from arguendo_learners.sealed.search.exact.rounds import Rounds
+from arguendo_learners.sealed.search.fitting import Fitting
+from arguendo_learners.sealed.search.joint import INTERCEPT, Admission, Joint, Ridges
+from arguendo_learners.sealed.search.null import NullStudy
+from arguendo_learners.sealed.search.publishing import published
+from arguendo_learners.sealed.search.recalibration import Recalibration
+from arguendo_learners.sealed.search.result import Fit, Stop
+from arguendo_learners.sealed.search.site_effects import FIRST_SITE_RIDGE, between_sites
+from arguendo_learners.sealed.search.sites import Opening, Sites
+from arguendo_learners.sealed.shared.cuts import digits
+from arguendo_learners.sealed.shared.tuning import TUNING
+
+_UNDETERMINED = 25.0  # a variance of a weight that leaves any odds ratio plausible
+_SIGNAL = 3.0  # the logarithm of a Bayes factor of 20
+_LOWER_IT = "lower --min-group (policy.min_group)"
+
+
+def exact_search(
+    opening: Opening,
+    sites: Sites,
+    constraints: Constraints,
+    on_round: Callable[[int, float], None],
+    recalibrated: RuleModel | None,
+) -> Fit:
+    spec = opening.spec
+    if sites.rows < sites.min_group:
+        raise InputError(
+            "the sites are too small to say anything: together they have fewer rows than the "
+            f"minimum group size. Add rows, or {_LOWER_IT}"
+        )
+    columns = _columns(opening, sites, constraints)
+    null = _null_fit(opening, sites, columns)
+    allowed = AllowedTerms(constraints, sites, columns)
+    fitting = _start(sites, allowed, null)
+    if recalibrated:
+        fitting = Recalibration(fitting, recalibrated)
+    stop, no_signal = Stop.NO_SEARCH, False
+    if not (allowed.named or any(map(len, sites.grid.used))):
+        stop = Stop.NOTHING_TO_TEST
+    elif spec.guidance.search:
+        rounds = Rounds(fitting, allowed, columns)
+        stop = rounds.run(on_round)
+        if no_signal := rounds.evidence < _SIGNAL and not allowed.named:
+            factor, ridges = TUNING.shrinkage_without_signal, fitting.ridges
+            fitting.ridges = replace(
+                ridges, weak=factor * ridges.weak, proven=factor**2 * ridges.proven
+            )
+    fitting.joint = with_gaps_as_typical(banded(fitting.joint, sites.grid, columns), columns)
+    fitting.cut_to(spec.max_rules)
+    quadratic, joint = fitting.settle(), fitting.joint
+    members, suspects = range(len(joint.entries)), []
+    if len(spec.sites) > 1 and len(members) > 1 and not (spec.site_effects or spec.recalibrate):
+        suspects = between_sites(sites, joint, fitting.ridges, quadratic)
+    variances = quadratic.variances(members) / sites.layout.free
+    loose = [
+        joint.terms[p] for p in joint.places(Admission.NAMED)[1:] if variances[p] > _UNDETERMINED
+    ]
+    between, undetermined = (
+        tuple(dict.fromkeys(map(allowed.worded, t))) for t in (suspects, loose)
+    )
+    sites.family = sites.family.finished(lambda: sites.residuals(joint, at_new_site=True))
+    model = published(sites, opening.schema, columns, joint, quadratic.errors(members))
+    return Fit(model, stop, no_signal, between, undetermined)
+
+
+def _columns(opening: Opening, sites: Sites, constraints: Constraints) -> list[Column]:
+    """The predictors, with bins as fine as the rows can support. It also counts the outcome."""
+    schema, family = opening.schema, sites.family
+    names = constraints.columns(opening.spec.guidance.search)
+    wanted = {name: schema.by_name[name].kind is Kind.CATEGORY for name in names}
+    listed = [Binning(schema.target, categories=schema.classes)] if family.has_classes else []
+    if not family.has_classes:
+        wanted |= dict.fromkeys(filter(None, (schema.target, family.event, family.exposure)), False)
+    opening.marginals.update(
+        find_marginals(opening.total, wanted, sites.rows, sites.min_group, listed)
+    )
+    marginals, binnings = {name: opening.marginals[name] for name in names}, {}
+    for name, marginal in marginals.items():
+        if isinstance(marginal, Distribution):
+            fine = _thinned(marginal.thresholds, max(16, math.isqrt(sites.rows)))
+            marginals[name] = marginal = cut_at(marginal, fine)
+        binning = binning_of(name, marginal, sites.min_group)
+        coarse = {*_spaced(binning.thresholds, min(11, max(3, sites.rows // 30)))}
+        binnings[name] = replace(
+            binning, coarse=tuple(sorted(coarse | {0.0} & {*binning.thresholds}))
+        )
+    return binned(constraints, marginals, binnings)
+
+
+def _thinned(thresholds: tuple[float, ...], most: int) -> tuple[float, ...]:
+    """At most `most` of the thresholds, evenly spread, and the roundest of their neighbours."""
+    edges = np.linspace(0, len(thresholds), min(most, len(thresholds)) + 1).round().astype(int)
+    return tuple(
+        min(thresholds[start:stop], key=digits) for start, stop in pairwise(edges.tolist())
+    )
+
+
+def _spaced(thresholds: tuple[float, ...], most: int) -> tuple[float, ...]:
+    if len(thresholds) <= most + 1:
+        return thresholds
+    return tuple(thresholds[(i + 1) * len(thresholds) // (most + 1)] for i in range(most))
+
+
+def _null_fit(opening: Opening, sites: Sites, columns: Sequence[Column]) -> NullFit:
+    """Fit the model with no terms, and give the sites their bins and their rows' weights."""
+    study = NullStudy(opening, sites)
+    null = sites.family.null_fit(study)
+    sites.family, weights = null.family, study.class_weights
+    totals = sites.set_bins([column.binning for column in columns], weights.tolist())
+    squares, mass = totals.real("squares", len(weights)), sites.class_counts * weights
+    # The rows of a class tell the more, the rarer it is.
+    surprise = (1 - (mass + 1) / (sites.rows + len(mass))) ** 2 if len(mass) > 1 else np.ones(1)
+    sites.design_effect = float((squares @ surprise + 1) / (mass @ surprise + 1))
+    return null
+
+
+def _start(sites: Sites, allowed: AllowedTerms, null: NullFit) -> Fitting:
+    """The null fit, beside the terms that the user named."""
+    spec, layout = sites.spec, sites.layout
+    if allowed.unplaced:
+        raise InputError(
+            f"guidance: include names {allowed.unplaced[0]!r}, which does not divide the rows into "
+            f"two groups of the minimum size. Leave it out, or {_LOWER_IT}."
+        )
+    if len(allowed.named) > spec.max_rules:
+        raise too_many(len(allowed.named), spec.max_rules)
+    weights, ridges = np.zeros((1 + len(allowed.named), layout.free)), Ridges(TUNING.first_ridge)
+    weights[0] = null.scores @ layout.basis
+    named = max(spec.guidance.penalty * float((layout.effects[0] ** 2).sum()), ridges.named)
+    intercept = ridges.intercept if spec.guidance.search else ridges.named
+    ridges = replace(ridges, named=named, intercept=intercept)
+    fitting = Fitting(sites, Joint((INTERCEPT, *allowed.named), weights), ridges)
+    if null.loss is not None:
+        sites.null_loss = null.loss / sites.design_effect
+    elif spec.guidance.search:
+        fitting.measure_null_loss()
+    sites.site_ridge = FIRST_SITE_RIDGE if spec.site_effects else None
+    return fitting

@@ -1,0 +1,1 @@
+"""The choice of terms under noise: few questions, each of which spends a part of the budget."""

@@ -1,0 +1,251 @@
+"""How each column is spread over the study's rows, from noisy counts alone."""
+
+import math
+from collections.abc import Collection, Mapping, Sequence
+from itertools import pairwise
+from typing import TypeAlias
+
+import numpy as np
+
+from arguendo_core.arrays import Floats
+from arguendo_core.bits import Mask
+from arguendo_core.data.schema import Kind, Schema
+from arguendo_core.messages.queries import Binning, Histogram
+from arguendo_core.statistics.distribution import Distribution, Frequencies
+from arguendo_learners.sealed.search.noisy.round_numbers import cuts_between, first_cuts
+from arguendo_learners.sealed.search.sites import Sites
+from arguendo_learners.sealed.shared.tuning import TUNING
+
+# The search gains less from knowing a category's share than from knowing where the numbers lie.
+_CATEGORY_WEIGHT = 0.5
+_FINEST = 1 / 256  # a cell with less of the rows is not split
+_MOST_BINS = 24
+# A slope's limits leave this share of the rows on each side: more, the more noise there is.
+_TAILS = (0.01, 0.15)
+
+
+def tail_of(rows: float, noise: float) -> float:
+    """The share of a column's rows that noise may hide at each end."""
+    return float(np.clip(2 * noise / rows, *_TAILS))
+
+
+def apportioned(noisy: Floats, total: float) -> Floats:
+    """The nearest counts that are not negative and add up to `total`."""
+    total = max(total, 0)
+    if len(noisy) == 1:
+        return np.array([total])
+    level = ((np.cumsum(np.sort(noisy)[::-1]) - total) / np.arange(1, len(noisy) + 1)).max()
+    return np.asarray(np.maximum(noisy - level, 0))
+
+
+class NumberMarginal:
+    """A histogram that zooms in: each pass cuts the cells that hold many rows at round numbers.
+
+    The first pass covers the declared range or, without one, every power of ten. Cell i runs from
+    `edges[i]` to `edges[i + 1]`, and `depths` give the pass that made each edge.
+    """
+
+    def __init__(self, name: str, dates: bool, ends: tuple[float, float] | None, rows: int) -> None:
+        self.name, self.declared, self.rows, self._dates = name, ends is not None, rows, dates
+        low, high = ends or (-math.inf, math.inf)
+        cuts = cuts_between(low, high, dates) if ends else first_cuts(dates)
+        self.edges, self.depths = np.array([low, *cuts, high]), np.zeros(len(cuts) + 2, np.int64)
+        self.counts: Floats = np.zeros(len(cuts) + 1)
+        self.missing = self.noise = 0.0
+        self._variances: Floats = np.zeros(len(cuts) + 1)
+        self._missing: list[float] = []
+        self._pieces: list[int] = []
+        self.complete = False  # whether it is known that no value is missing
+
+    def plain_edges(self) -> Floats:
+        """The edges, but with the cell that is there for 0 itself starting at 0."""
+        return np.where((np.roll(self.edges, -1) == 0) & (not self.declared), 0.0, self.edges)
+
+    def middles(self) -> Floats:
+        edges = self.plain_edges()
+        return np.nan_to_num(edges[:-1] / 2 + edges[1:] / 2)
+
+    def binning(self, noise: float) -> Binning:
+        """The cells for the next pass."""
+        edges, depths, self._pieces = [self.edges[0]], [0], []
+        heavy = self.counts > max(2 * noise, _FINEST * self.rows)
+        for cell, (low, high) in enumerate(pairwise(self.edges.tolist())):
+            at_zero = high == 0 and not self.declared
+            cuts = cuts_between(low, high, self._dates) if heavy[cell] and not at_zero else []
+            edges += [*cuts, high]
+            depths += [*[len(self._missing)] * len(cuts), self.depths[cell + 1]]
+            self._pieces.append(len(cuts) + 1)
+        self.edges, self.depths = np.array(edges), np.array(depths)
+        return Binning(self.name, tuple(self.edges[1:-1].tolist()))
+
+    def update(self, noisy: Floats, noise: float) -> None:
+        self._missing.append(0 if self.complete else noisy[0])
+        passes, mean = len(self._missing), float(np.mean(self._missing))
+        self.missing, self.noise = (mean if mean > 2 * noise / math.sqrt(passes) else 0), noise
+        if passes > 1:
+            self._refine(noisy[1:], noise)
+            if self.declared and not self.counts.any():
+                self.counts = apportioned(self.counts, self.rows - self.missing)
+            return
+        self._variances += noise**2
+        if self.declared:
+            self.counts = apportioned(noisy[1:], self.rows - self.missing)
+        else:
+            self.counts = np.where(self._occupied(noisy[1:] / noise), noisy[1:], 0)
+
+    def _occupied(self, scores: Floats) -> Mask:
+        """The first pass's cells that stand well above the noise, as nearly all are empty.
+
+        Less is asked of the likely ones: 0, everyday sizes, the fullest, and those beside one.
+        """
+        tops = self.edges[1:]
+        needed = np.where((tops >= 1) & (tops <= 1e5), 3.0, 4.0)
+        needed[scores.argmax()] = 3
+        occupied = (scores > needed) & (tops != 0)
+        for _ in range(4):
+            occupied |= (scores > 1.5) & (np.roll(occupied, 1) | np.roll(occupied, -1))
+        occupied |= (scores > 2.5) & (tops == 0)
+        occupied[[0, -1]] = False
+        return np.asarray(occupied)
+
+    def _refine(self, noisy: Floats, noise: float) -> None:
+        """Each old cell's count is averaged with the sum of its pieces, and shared among them."""
+        pieces = np.array(self._pieces)
+        starts = np.cumsum(pieces) - pieces
+        gain = self._variances / (self._variances + pieces * noise**2)
+        totals = self.counts + gain * (np.add.reduceat(noisy, starts) - self.counts)
+        totals[(totals < 0) | (self.counts == 0) & (totals < 2 * noise)] = 0
+        self.counts = np.repeat(totals, pieces)
+        for start, size in zip(starts[pieces > 1], pieces[pieces > 1], strict=True):
+            part = slice(start, start + size)
+            # Beside a piece that is plainly full, one that noise would explain is taken as empty.
+            doubtful = (noisy[part] < 1.5 * noise) & (noisy[part].max() > 6 * noise)
+            shown = np.where(doubtful, -math.inf, noisy[part])
+            self.counts[part] = apportioned(shown, self.counts[start])
+        variances = np.where(pieces == 1, self._variances * (1 - gain), noise**2)
+        self._variances = np.repeat(variances, pieces)
+
+    def estimate(self, bin_rows: float) -> Distribution:
+        """The distribution, with about `bin_rows` between any two thresholds."""
+        edges, below = self.plain_edges(), _shares_below(self.counts)
+        tail = tail_of(self.counts.sum(), self.noise)
+        # Edges outside the tails, of which those that cut off at least half a tail are as good.
+        lower, upper = np.flatnonzero(below <= tail), np.flatnonzero(below >= 1 - tail)
+        lower = lower[(below[lower] >= tail / 2) | (lower == lower[-1])]
+        upper = upper[(below[upper] <= 1 - tail / 2) | (upper == upper[0])]
+        middle = np.flatnonzero(below >= 0.5)[0]
+        near = np.flatnonzero((np.abs(below - 0.5) <= tail) | (np.arange(len(below)) == middle))
+        low = float(edges[min(lower, key=lambda edge: (self.depths[edge], -edge))])
+        high = float(edges[min(upper, key=lambda edge: (self.depths[edge], edge))])
+        typical = float(edges[min(near, key=lambda edge: (self.depths[edge], abs(edge - middle)))])
+        thresholds = tuple(self.edges[self._cuts(bin_rows)].tolist())
+        return Distribution(
+            self.middles(), self.counts, self.missing, thresholds, (low, high), typical, self.noise
+        )
+
+    def _cuts(self, bin_rows: float) -> list[int]:
+        """The edges between bins of about equal size. A value that many rows share is one bin."""
+        capped = np.minimum(self.counts, max(bin_rows, self.counts.sum() / _MOST_BINS))
+        bins = int(np.clip(round(capped.sum() / bin_rows), 2, _MOST_BINS))
+        below = _shares_below(self.counts if bins == 2 else capped)
+        inner = np.where((below > 0) & (below < 1), below, math.inf)
+        if not np.isfinite(inner).any():
+            return []
+        found = (self._roundest_near(inner, n / bins, 0.2 / bins) for n in range(1, bins))
+        return sorted({below[edge]: edge for edge in found}.values())
+
+    def _roundest_near(self, below: Floats, share: float, slack: float) -> int:
+        distance, edges = np.abs(below - share).round(9), self.edges
+        near = np.flatnonzero(distance <= distance.min() + slack)
+        return int(
+            min(near, key=lambda e: (self.depths[e], edges[e] != 0, distance[e], abs(edges[e])))
+        )
+
+
+def _shares_below(counts: Floats) -> Floats:
+    return np.asarray((np.cumsum(np.append(0, counts)) / counts.sum()).round(9))
+
+
+class CategoryMarginal:
+    """`counts` are those of the public `categories`, drawn towards an even split by their noise."""
+
+    def __init__(self, name: str, categories: Sequence[str], rows: int) -> None:
+        self.name, self.categories, self.rows = name, tuple(categories), rows
+        self.counts: Floats = np.zeros(len(categories))
+        self.missing = self.noise = 0.0
+
+    def binning(self, noise: float) -> Binning:
+        return Binning(self.name, categories=self.categories)
+
+    def update(self, noisy: Floats, noise: float) -> None:
+        listed, self.noise = noisy[1:-1], noise
+        missing = noisy[0] + (self.rows - noisy[:-1].sum()) / (len(listed) + 1)
+        self.missing = min(missing, self.rows) if missing > 2 * noise else 0
+        known = self.rows - self.missing
+        even = known / len(listed)
+        spread = max(0.6 * even**2, listed.var() - noise**2)
+        shrunken = even + (listed - listed.mean()) * spread / (spread + noise**2)
+        self.counts = np.maximum(apportioned(shrunken, known), min(noise, even) / 3)
+
+    def estimate(self, bin_rows: float) -> Frequencies:
+        counts = dict(zip(self.categories, self.counts.tolist(), strict=True))
+        return Frequencies(counts, 0, self.missing, noise=self.noise)
+
+
+NoisyMarginal: TypeAlias = NumberMarginal | CategoryMarginal
+
+
+def count_columns(
+    sites: Sites,
+    names: Collection[str],
+    categories: Mapping[str, Sequence[str]],
+) -> list[NoisyMarginal]:
+    """One pass over the category columns, and two to four over the numeric ones."""
+    schema, rows, budget = sites.schema, sites.rows, sites.mechanism
+    columns = [column for column in schema.columns if column.name in names]
+    listed = [
+        CategoryMarginal(column.name, categories[column.name], rows)
+        for column in columns
+        if column.kind is Kind.CATEGORY and categories.get(column.name)
+    ]
+    numeric = [
+        NumberMarginal(column.name, column.kind is Kind.DATE, _range(schema, column.name), rows)
+        for column in columns
+        if column.kind is not Kind.CATEGORY
+    ]
+    passes = 3 + (rows > 2000 * budget.noise(1)) - all(marginal.declared for marginal in numeric)
+    load = passes * len(numeric) + _CATEGORY_WEIGHT * len(listed)
+    share = budget.share_for(TUNING.histogram_precision * rows, load)
+    share = min(max(share, TUNING.least_histogram_share), TUNING.most_histogram_share)
+    if listed:
+        _count(sites, listed, share * _CATEGORY_WEIGHT * len(listed) / load)
+    for _ in range(passes if numeric else 0):
+        _count(sites, numeric, share * len(numeric) / load)
+    found: list[NoisyMarginal] = [*listed, *numeric]
+    return sorted(found, key=lambda marginal: marginal.name)
+
+
+def count_outcome(sites: Sites, schema: Schema, name: str) -> NumberMarginal:
+    """Three passes over the target or the exposure alone, as all else rests on where they lie."""
+    rows, budget = sites.rows, sites.mechanism
+    marginal = NumberMarginal(name, False, _range(schema, name), rows)
+    share = float(np.clip(budget.share_for(TUNING.histogram_precision * rows / 2, 3), 0.01, 0.1))
+    marginal.complete = name == schema.target
+    for _ in range(3):
+        _count(sites, [marginal], share / 3)
+    return marginal
+
+
+def _range(schema: Schema, name: str) -> tuple[float, float] | None:
+    settings = schema.study.column(name)[1]
+    return (1, len(settings.categories)) if settings.ordered else settings.range
+
+
+def _count(sites: Sites, marginals: Sequence[NoisyMarginal], share: float) -> None:
+    expected = sites.mechanism.noise(share, len(marginals))
+    binnings = tuple(marginal.binning(expected) for marginal in marginals)
+    totals = sites.ask(Histogram(binnings, rho=sites.mechanism.spend(share)))
+    ends = np.cumsum([binning.size for binning in binnings])
+    counts = np.split(totals.real("counts", int(ends[-1])), ends[:-1])
+    for marginal, noisy in zip(marginals, counts, strict=True):
+        marginal.update(noisy, totals.noise("counts"))

@@ -1,0 +1,59 @@
+"""The study as a family sees it, while the family looks for its fit with no terms."""
+
+import numpy as np
+
+from arguendo_core.arrays import Floats
+from arguendo_core.errors import InputError
+from arguendo_core.families.base import Family
+from arguendo_core.families.fitting import Limits, ResidualSums
+from arguendo_core.statistics.distribution import Distribution, Frequencies
+from arguendo_learners.sealed.search.joint import constant
+from arguendo_learners.sealed.search.noisy.marginals import apportioned, count_outcome
+from arguendo_learners.sealed.search.sites import Opening, Sites
+from arguendo_learners.sealed.shared.tuning import TUNING
+
+_MOST_NOISY_BINS = 12
+
+
+class NullStudy:
+    """With exact sums it reads the opening's marginals. Under noise it pays for its own."""
+
+    def __init__(self, opening: Opening, sites: Sites) -> None:
+        self.target, self.rows, self.exact = (
+            opening.schema.target,
+            sites.rows,
+            sites.mechanism.exact,
+        )
+        self._opening, self._sites = opening, sites
+        # What a row of each class counts as.
+        self.class_weights: Floats = np.ones(1)
+
+    def class_counts(self) -> tuple[Floats, float]:
+        sites, noise = self._sites, 0.0
+        if isinstance(found := self._opening.marginals.get(self.target), Frequencies):
+            counts: Floats = np.array(
+                [found.counts[label] for label in sites.schema.classes], float
+            )
+        else:
+            noisy, noise = sites.counts([()], TUNING.class_share)
+            counts = np.maximum(apportioned(noisy[0], self.rows), noise / 2)
+        sites.class_counts, self.class_weights = counts, np.ones(len(counts))
+        if sites.spec.balance and self.exact:
+            self.class_weights = self.rows / np.count_nonzero(counts) / np.maximum(counts, 1)
+        return counts * self.class_weights, noise
+
+    def distribution(self, column: str, least: float = 0) -> Distribution:
+        if isinstance(found := self._opening.marginals.get(column), Distribution):
+            return found
+        rows = least * self._sites.mechanism.noise(TUNING.family_share)
+        marginal = count_outcome(self._sites, self._opening.schema, column)
+        if not marginal.counts.sum() > 0:
+            raise InputError(
+                f"the noise hid where the values of {column!r} lie. Give its least and greatest "
+                "likely value as `range` in the study schema, or raise --epsilon."
+            )
+        return marginal.estimate(max(rows, self.rows / _MOST_NOISY_BINS))
+
+    def residuals(self, family: Family, limits: Limits | None = None) -> ResidualSums:
+        self._sites.limits = limits
+        return self._sites.residuals(constant(np.zeros(1)), family, share=TUNING.family_share)

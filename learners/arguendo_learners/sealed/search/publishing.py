@@ -1,0 +1,118 @@
+"""From the joint model to the one that is published."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from arguendo_core.arrays import Floats, significant
+from arguendo_core.data.schema import Schema
+from arguendo_core.messages.queries import Slope
+from arguendo_core.model.linear import LinearTerm
+from arguendo_core.model.model import Combination, RatedRule, RuleModel
+from arguendo_core.model.training import SiteBaseline, SiteEffects
+from arguendo_core.rules.rule import Rule
+from arguendo_core.statistics.statistic import is_group
+from arguendo_learners.sealed.search.columns import Column
+from arguendo_learners.sealed.search.joint import Admission, Joint
+from arguendo_learners.sealed.search.noisy.marginals import apportioned
+from arguendo_learners.sealed.search.sites import Sites
+from arguendo_learners.sealed.shared.slopes import columns_of
+
+_LEGIBLE = 3  # a rule's count is withheld unless it is this many times its noise
+
+
+def published(
+    sites: Sites, schema: Schema, columns: Sequence[Column], joint: Joint, errors: Floats | None
+) -> RuleModel:
+    """The model in the target's own units. `errors` are term × class, if they are known.
+
+    It spends what is left of a budget on the rules' counts. The rules that touch the most rows most
+    strongly come first.
+    """
+    family, outputs = sites.family, sites.layout.outputs
+    weights = joint.weights @ sites.layout.basis.T
+    errors = np.zeros((len(weights), 0)) if errors is None else errors * family.unit
+    rules, linear = [], []
+    counts = _counts(sites, joint)
+    for place, entry in enumerate(joint.entries[1:], 1):
+        term, own = entry.term, weights[place] * family.unit
+        if isinstance(term, Slope):
+            name, limits = sites.grid.binnings[term.column].column, (term.low, term.high)
+            slopes, spread = _digits(own / term.unit), _digits(errors[place] / term.unit)
+            linear.append(LinearTerm(name, *limits, term.reference, slopes, term.shift, (), spread))
+            continue
+        rows, own = counts[place], own.round(3) if outputs > 1 else own
+        label = _claimed(own, rows)
+        rule = Rule(sites.grid.body(term), schema.classes[label])
+        rated = RatedRule(rule, round(rows.sum()), round(rows[label]), _digits(own))
+        # A rule that is no group has no weight, and is shown only if the user named it.
+        if rated.support or not sites.mechanism.exact or entry.admission is Admission.NAMED:
+            rules.append(replace(rated, errors=_digits(errors[place])))
+
+    def influence(rated: RatedRule) -> float:
+        return max(rated.weights) ** 2 * rated.support * (sites.rows - rated.support)
+
+    rules.sort(key=lambda rated: (-influence(rated), rated.rule.sort_key()))
+    intercepts, intercept_errors = tuple((weights[0].round(3) + 0.0).tolist()), _digits(errors[0])
+    if not family.has_classes:
+        family, level = family.published(float(weights[0, 0]))
+        intercepts, intercept_errors = (
+            ((0.0,), ()) if level is None else ((level,), intercept_errors)
+        )
+    used = {column for term in joint.terms for column in columns_of(term)}
+    shares = sites.class_counts / sites.class_counts.sum()
+    return RuleModel(
+        schema,
+        tuple(rules),
+        schema.classes[int(np.argmax(intercepts))],
+        Combination.WEIGHTED,
+        intercepts,
+        linear=tuple(sorted(linear, key=lambda term: (term.column, term.low, term.high))),
+        intercept_errors=intercept_errors,
+        optimistic=sites.spec.guidance.search,
+        shares=_digits(shares) if family.has_classes else (),
+        balanced=sites.spec.balance,
+        site_effects=_site_effects(sites, joint) if sites.site_ridge else None,
+        summaries=tuple(column.summary for column in columns if column.place in used),
+        family=family,
+        rows=sites.rows,
+    )
+
+
+def _counts(sites: Sites, joint: Joint) -> dict[int, Floats]:
+    """Each rule's rows by class, by its place. They are 0 unless they are a legible group."""
+    rules = {p: t for p, t in enumerate(joint.terms) if p and not isinstance(t, Slope)}
+    if not rules:
+        return {}
+    counts, noise = sites.counts(list(rules.values()), share=1)
+    sizes = counts.sum(axis=1).clip(0, sites.rows).round()
+    if noise:
+        told = sizes > _LEGIBLE * noise * np.sqrt(counts.shape[1])
+    else:
+        told = is_group(sizes, sites.rows, sites.min_group)
+    return dict(zip(rules, map(apportioned, counts, sizes * told), strict=True))
+
+
+def _site_effects(sites: Sites, joint: Joint) -> SiteEffects:
+    """The baselines' spread, and those of the sites that disclose theirs. One round trip."""
+    assert sites.site_ridge
+    layout, unit = sites.layout, sites.family.unit
+    spread = float(np.linalg.norm(layout.effects[0]) / np.sqrt(sites.site_ridge))
+    baselines = (
+        SiteBaseline(site, _digits((layout.basis @ offset).round(3) * unit))
+        for site, offset in sorted(sites.baselines(joint).items())
+    )
+    return SiteEffects(significant(round(spread, 3) * unit, 5), tuple(baselines))
+
+
+def _digits(numbers: Floats) -> tuple[float, ...]:
+    return tuple(significant(number, 5) for number in numbers.tolist())
+
+
+def _claimed(weights: Floats, counts: Floats) -> int:
+    """Of the classes that a rule favours, the one that owes it the largest share of its rows."""
+    shares = (counts + 0.5) / (counts + 0.5).sum()
+    without = shares * np.exp(weights.min() - weights)
+    owed = shares - without / without.sum()
+    return int(np.where(weights > 0, owed, -np.inf).argmax())

@@ -1,0 +1,250 @@
+"""The sites as the search sees them: each question is a round trip, and it is shown only totals."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from arguendo_core.arrays import Floats, Integers, significant
+from arguendo_core.data.schema import Schema
+from arguendo_core.families.base import Family
+from arguendo_core.families.fitting import Limits, ResidualSums
+from arguendo_core.messages import Message
+from arguendo_core.messages.queries import (
+    Binning,
+    GradientAndHessian,
+    GradientHistogram,
+    Losses,
+    Objections,
+    Predictor,
+    Residuals,
+    RuleCounts,
+    Scaling,
+    SetBins,
+    Slope,
+)
+from arguendo_core.messages.statistics import Sums
+from arguendo_core.rules.rule import Conjunction
+from arguendo_core.settings.spec import RunSpec
+from arguendo_core.statistics.distribution import Marginal
+from arguendo_core.statistics.mechanism import Mechanism
+from arguendo_core.statistics.statistic import is_group, is_small
+from arguendo_core.statistics.totals import Total, Totals
+from arguendo_learners.sealed.search.joint import Admission, Derivatives, Joint, JointTerm
+from arguendo_learners.sealed.shared.bins import CellGrid, Clause, pack
+from arguendo_learners.sealed.shared.layout import ScoreLayout
+from arguendo_learners.sealed.shared.slopes import Term
+
+
+@dataclass(frozen=True)
+class Opening:
+    """All that a search knows before its first question. Under noise, `rows` is noisy.
+
+    `categories` are those that are public under noise. The search adds to the exact `marginals`.
+    """
+
+    total: Total
+    schema: Schema
+    spec: RunSpec
+    rows: int
+    min_group: int
+    mechanism: Mechanism = field(default_factory=Mechanism)
+    categories: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    marginals: dict[str, Marginal] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, eq=False)
+class Histograms:
+    """Sums of the gradient, and then of the curvature, by channel. Each has its `noise`."""
+
+    bins: Floats  # parent × channel × coarse bin
+    noise: tuple[float, float]
+    probes: Floats  # probe × channel
+    counter_rules: list[Clause]
+
+
+class Sites:
+    """Puts the search's questions, about models of the present `family`.
+
+    Under noise each takes a `share` of the budget, and rows are held to the present `limits`.
+    Given a `site_ridge`, each site fits a baseline of its own before it answers.
+    """
+
+    def __init__(self, opening: Opening) -> None:
+        self.spec, self.mechanism, self._total = opening.spec, opening.mechanism, opening.total
+        self.rows, self.min_group = opening.rows, opening.min_group
+        schema, response, self.family = opening.schema, self.spec.response, self.spec.family
+        self.schema = response.predictors(schema) if response else schema
+        if exposure := response and response.exposure_in(schema):
+            self.family = self.family.replace(exposure=exposure.name)
+        self.layout = ScoreLayout(len(schema.classes), coupled=self.mechanism.exact)
+        self.grid = CellGrid(self.schema, [*map(Binning, sorted(self.schema.by_name))])
+        self.class_counts: Floats = np.array([float(self.rows)])
+        self.limits: Limits | None = None
+        self.site_ridge: float | None = None
+        self.null_loss = 1.0
+        self.asked = 0  # the questions that bear on the terms or their weights
+        # Weighted rows hold less evidence than their sums suggest, by this factor.
+        self.design_effect = 1.0
+        self._slopes: dict[Slope, int] = {}
+
+    def ask(self, question: Message) -> Totals:
+        return self._total(
+            question, Objections if isinstance(question, GradientHistogram) else Sums
+        )
+
+    def set_bins(self, binnings: Sequence[Binning], weights: Sequence[float] = ()) -> Totals:
+        self.grid = CellGrid(self.schema, binnings)
+        return self.ask(SetBins(tuple(binnings), tuple(weights)))
+
+    def per_row(self, loss: float) -> float:
+        return loss * self.design_effect * self.family.scale / self.rows
+
+    def _predictor(
+        self, joints: Sequence[Joint], every_row: bool = False, others: Iterable[Term] = ()
+    ) -> Predictor:
+        """The models, over all their terms. It also brings the new slopes among the `others`."""
+        place = _numbered(term for joint in joints for term in joint.terms)
+        weights = np.zeros((len(joints), len(place), self.layout.free))
+        for row, joint in zip(weights, joints, strict=True):
+            np.add.at(row, [place[term] for term in joint.terms], joint.weights)
+        slopes = (term for term in (*place, *others) if isinstance(term, Slope))
+        fresh = tuple(slope for slope in slopes if slope not in self._slopes)
+        self._slopes |= {slope: number for number, slope in enumerate(fresh, len(self._slopes))}
+        return Predictor(
+            pack(place, self._slopes),
+            self.layout.to_wire(weights),
+            self.family,
+            fresh,
+            every_row,
+            self._sent(self.site_ridge),
+            self.limits,
+        )
+
+    def _sent(self, site_ridge: float | None) -> float:
+        """A ridge for the sites, whose losses are not divided by the design effect. 0 is none."""
+        return significant((site_ridge or 0) * self.design_effect, 4)
+
+    def histograms(
+        self,
+        joint: Joint,
+        parents: Sequence[Clause],
+        probes: Sequence[Clause] = (),
+        counter_rules: int = 0,
+        curvature: bool = True,
+        share: float = 0,
+    ) -> Histograms:
+        """The derivatives by bin inside each parent, and in all under each probe."""
+        self.asked += 1
+        predictor, rho = self._predictor([joint]), self.mechanism.spend(share)
+        totals = self.ask(
+            GradientHistogram(predictor, pack(parents), pack(probes), counter_rules, curvature, rho)
+        )
+        used, channels = np.concatenate(self.grid.used), self.layout.channels
+        bins = np.zeros((len(parents), 2, channels, self.grid.coarse.size))
+        for part, name in enumerate(("gradient", "curvature") if curvature else ("gradient",)):
+            bins[:, part][..., used] = totals.real(name, len(parents), channels, len(used))
+        sums = (
+            totals.real("probes", len(probes), 2 * channels)
+            if probes
+            else np.zeros((0, 2 * channels))
+        )
+        proposed = totals.proposed("counter_rules")[: counter_rules * len(self.spec.sites)]
+        return Histograms(
+            bins.reshape(len(parents), 2 * channels, self.grid.coarse.size) / self.design_effect,
+            (totals.noise("gradient"), totals.noise("curvature")),
+            sums / self.design_effect,
+            sorted({self.grid.clause(r.body) for r in proposed if isinstance(r.body, Conjunction)}),
+        )
+
+    def _gradient_and_hessian(self, totals: Totals, size: int) -> tuple[Floats, Floats]:
+        """Term × channel, and contrast × term × term."""
+        hessian, (first, second) = (
+            np.zeros((len(self.layout.contrasts), size, size)),
+            np.triu_indices(size),
+        )
+        pairs = totals.real("hessian", len(hessian), len(first))
+        hessian[:, first, second] = hessian[:, second, first] = pairs
+        return totals.real("gradient", size, self.layout.channels), hessian
+
+    def scaled_derivatives(
+        self, joint: Joint, scaling: Scaling, share: float
+    ) -> tuple[Floats, Floats, Totals]:
+        """Under noise: the gradient and the Hessian by the scaled terms, and their totals."""
+        predictor, rho = self._predictor([joint]), self.mechanism.spend(share)
+        totals = self.ask(GradientAndHessian(predictor, pack([]), scaling, rho))
+        return *self._gradient_and_hessian(totals, len(joint.entries)), totals
+
+    def derivatives(
+        self,
+        joint: Joint,
+        candidates: Sequence[JointTerm] = (),
+        every_row: bool = False,
+        site_ridge: float | None = None,
+    ) -> Derivatives:
+        """With exact sums: the derivatives by the model's terms and the candidates.
+
+        A term whose rows are no group gets none, and so can have no weight to publish.
+        """
+        self.asked += 1
+        entries = (*joint.entries, *candidates)
+        place = _numbered(entry.term for entry in entries)
+        others = list(place)[len(set(joint.terms)) :]
+        predictor = self._predictor([joint], every_row, others)
+        predictor = replace(predictor, site_ridge=self._sent(site_ridge or self.site_ridge))
+        totals = self.ask(GradientAndHessian(predictor, pack(others, self._slopes)))
+        gradient, hessian = self._gradient_and_hessian(totals, len(place))
+        support = self._group_sizes(totals, list(place))
+        places = [place[entry.term] for entry in entries]
+        factor = (support[places] > 0)[:, None] / np.sqrt(self.design_effect)
+        return Derivatives(
+            entries,
+            support[places],
+            self.layout.free_gradient(gradient[places]) * factor**2,
+            hessian[:, places][:, :, places] * factor * factor.T,
+            tuple(totals.real("baselines", 2).tolist()) if predictor.site_ridge else (0, 0),
+        )
+
+    def _group_sizes(self, totals: Totals, terms: Sequence[Term]) -> Integers:
+        """The rows in which each term is not 0, or 0 if the term would set a few rows apart."""
+        support = totals.whole("support", len(terms))
+        slopes = np.array([isinstance(term, Slope) for term in terms])
+        told = is_group(support, support[0], self.min_group)
+        off_limits = totals.whole("off limits", int(slopes.sum()), 2)
+        told[slopes] = ~is_small(np.c_[support[slopes], off_limits], self.min_group).any(axis=1)
+        return np.where(told, support, 0)
+
+    def losses(self, joints: Sequence[Joint], every_row: bool = False) -> Floats:
+        """With exact sums: each model's total loss."""
+        self.asked += len(joints) > 1
+        totals = self.ask(Losses(self._predictor(joints, every_row)))
+        return totals.real("losses", len(joints)) / self.design_effect
+
+    def baselines(self, joint: Joint) -> Mapping[str, Floats]:
+        """The own baseline of each site whose policy allows it."""
+        totals = self.ask(Losses(self._predictor([joint], every_row=True), tell_baseline=True))
+        return totals.by_site("baseline", self.layout.free)
+
+    def residuals(
+        self,
+        joint: Joint,
+        family: Family | None = None,
+        at_new_site: bool = False,
+        share: float = 0,
+    ) -> ResidualSums:
+        """The sums behind a family's own parameters. Choosing a term counts as two more weights."""
+        predictor = replace(self._predictor([joint], every_row=True), family=family or self.family)
+        if at_new_site:
+            predictor = replace(predictor, site_ridge=0)
+        totals = self.ask(Residuals(predictor, self.mechanism.spend(share)))
+        freedom = len(joint.entries) + 2 * len(joint.places(Admission.PROVEN))
+        return ResidualSums(totals, self.rows, freedom, self.min_group, self.spec.guidance.search)
+
+    def counts(self, clauses: Sequence[Clause], share: float) -> tuple[Floats, float]:
+        """Clause × class, and the noise on each count."""
+        totals = self.ask(RuleCounts(pack(clauses), self.mechanism.spend(share)))
+        return totals.real("counts", len(clauses), self.layout.outputs), totals.noise("counts")
+
+
+def _numbered(terms: Iterable[Term]) -> dict[Term, int]:
+    return {term: number for number, term in enumerate(dict.fromkeys(terms))}

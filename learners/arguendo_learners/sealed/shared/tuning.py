@@ -1,0 +1,135 @@
+"""The search's tuned constants. `benchmarks/tuning.py` shows what each does to the results.
+
+Amounts of loss are in log-likelihood. A ridge is the precision of a weight's prior.
+"""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Tuning:
+    # Prices: what a term must earn.
+
+    # The price of a test, over the logarithm of the choices behind it. It starts strict, which keeps
+    # the model empty on noise, and turns lenient once there is a signal: weak rules then help.
+    strict: float = 1.1
+    lenient: float = 0.75
+    # The same two for each weight that the data decide.
+    strict_freedom: float = 0.9
+    lenient_freedom: float = 0.3
+    # The log Bayes factor at which prices are fully lenient.
+    convincing: float = 20.0
+    # Neighbouring thresholds, and similar sets, cover much the same rows, and so count as this share
+    # of their choices. Letting missing values in is one more small choice.
+    threshold_choices: float = 0.5
+    set_choices: float = 0.7
+    missing_choices: float = 0.5
+    # Each word that a reader must take in has to save this share of the null loss. More gives
+    # shorter models of large tables, and worse ones.
+    word: float = 1e-4
+    # What a threshold's digits after the second count as, in words: round ones are preferred.
+    digit: float = 0.25
+    # A rule on most rows, or a slope beside bands, is hard to read, and counts as so many words more.
+    awkward_words: float = 10
+    # So does each unit of weight that another term takes back, beyond the harmless first part.
+    cancelling_words: float = 30
+    harmless_cancelling: float = 0.7
+    # A weak effect that saves less is not worth a line.
+    weak_price: float = 0.08
+
+    # Ridges.
+
+    # On the terms that a search found, until there are some to estimate it from.
+    first_ridge: float = 2.0
+    # The estimate is then multiplied by `caution`, and by more the more of the loss is unexplained:
+    # a rule is chosen for its large weight, which is partly luck.
+    caution: float = 0.55
+    caution_if_unexplained: float = 1.5
+    # Terms that may all be chance are shrunk this much harder: twice over if a search chose them.
+    shrinkage_without_signal: float = 3.0
+    # Under this ridge on the weak effects, a standard deviation moves the log odds by about 0.5.
+    # More is not weak.
+    least_weak_ridge: float = 8.0
+    # A main effect with less variance, as on 1% of the rows, has to prove itself. One with less than
+    # the second is shrunk as if it had that, so that a rare finding is not presumed to be huge.
+    rarest_weak: float = 0.01
+    least_weak_variance: float = 0.05
+
+    # The room in a round, which trades bytes and time against what can be found.
+
+    # Counter-rules from all the sites together, and the width of each site's beam.
+    counter_rules: int = 16
+    beam: int = 3
+    # Bins in a round's gradient histograms, over all their parents.
+    histogram_bins: int = 2800
+    # Slices of rows that a moved threshold or a dropped condition would add or remove.
+    amendments: int = 120
+    # Candidates that are weighed exactly: new rules, amended ones, slopes, the last round's
+    # runners-up, and plainer ways to say what some rules say.
+    fresh_rules: int = 24
+    amended_rules: int = 14
+    slopes: int = 6
+    runners_up: int = 4
+    rewrites: int = 8
+    # Additions and swaps in one plan, for each 30 terms allowed.
+    moves: int = 10
+    # An addition that saves less than this share of the plan's first waits for the next round,
+    # whose candidates are fitted to a better model.
+    patience: float = 0.08
+
+    # The rounds.
+
+    # With one more for each 5 terms allowed.
+    rounds: int = 6
+    # Questions in the average round, which holds a run to 75 round trips. A family whose own
+    # parameters change as the model grows needs all its rounds.
+    questions: float = 4
+    # A round asks only some of the questions, so it takes so many idle ones to stop.
+    idle_rounds: int = 2
+    # Large main effects may imitate rules that pay only together. One round lets those in at this
+    # discount.
+    discount: float = 0.5
+    # The published model is in bands, so every so many rounds the search goes on from those.
+    band_every: int = 4
+
+    # The shapes of terms.
+
+    # Two terms that share this much of their rows are near-duplicates, and one can join only in the
+    # other's place. From the second share up they are kin, and a swap of them is trusted.
+    near_duplicates: float = 0.9
+    kin: float = 0.5
+    # With a smaller share of the rows between its limits, a slope is a step.
+    least_slope: float = 0.05
+    # A median in this first part of a column's range calls for a logarithm.
+    skewed: float = 0.25
+
+    # Under noise. A study's size is its loss's curvature over the noise of a screening that had the
+    # whole budget.
+
+    # Shares of the budget: for the classes' sizes; for each question about a family's own
+    # parameters; the least and most for the histograms; and, of what the rounds spend, for screening.
+    class_share: float = 0.01
+    family_share: float = 0.045
+    least_histogram_share: float = 0.06
+    most_histogram_share: float = 0.2
+    screening_share: float = 0.48
+    # The histograms get what brings their noise down to this part of the rows.
+    histogram_precision: float = 1 / 14
+    # Each doubling of the first size buys a round. From the second on a round also looks inside one
+    # rule, and at four times that, two.
+    size_for_a_round: float = 18
+    size_for_interactions: float = 50
+    # A bin holds so many times a screening's noise in curvature, so that it shows through.
+    bin_noises: float = 4
+    # The prior standard deviation of a rule's weight, in log odds.
+    typical_weight: float = 0.7
+    # Log prior odds against a rule inside another, and against a step where a slope would do.
+    interaction_cost: float = 1.5
+    step_cost: float = 0.5
+    # A term with these log odds gets a Newton step to prove itself, which measures it far better.
+    least_log_odds: float = -1.0
+    # A row of standardised terms is cut to this share of the typical row's length.
+    radius: float = 0.9
+
+
+TUNING = Tuning()

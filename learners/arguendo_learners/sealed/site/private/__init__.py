@@ -1,1 +1,0 @@
-"""A site under noise: all that it works out from its rows."""
