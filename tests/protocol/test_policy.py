@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 from arguendo.launch.local import MemoryNetwork, local_agent
 from arguendo_agent.disclosure.allowance import Allowance
+from arguendo_agent.disclosure.budget import reserve
 from arguendo_agent.disclosure.exit import Holdings
 from arguendo_agent.disclosure.gate import Gate
 from arguendo_agent.disclosure.ledger import FILE_NAME, Ledger
@@ -30,8 +31,9 @@ from arguendo_core.messages.session import Assessment, Ready, Tallies, Tally
 from arguendo_core.model.scoring import Scores, score
 from arguendo_core.rules.rule import Conjunction, Remainder, Rule
 from arguendo_core.settings.spec import RunSpec
-from arguendo_core.settings.strategies import STRATEGIES
-from arguendo_core.statistics.draft import Draft, OwnFigure
+from arguendo_core.settings.strategies import STRATEGIES, TRAITS
+from arguendo_core.statistics.accounting import rho_for
+from arguendo_core.statistics.statistic import Draft, OwnFigure
 from arguendo_core.wire.codec import decode
 from support import masks
 from support.runs import Run, deal, planted
@@ -47,7 +49,9 @@ def charged(entries):
 @pytest.mark.parametrize(
     ("policy", "strategy", "setting"),
     [
+        (Policy(), "sealed", "policy.allow_exact"),
         (Policy(), "radi", "policy.allow_rows"),
+        (Policy(allow_exact=True, require_masks=True), "individual", "policy.require_masks"),
         (Policy(), "centralized", "policy.allow_rows"),
         (Policy(strategies=["sealed"]), "union", "policy.strategies"),
         (
@@ -55,8 +59,8 @@ def charged(entries):
             "frugal",
             "policy.recipients does not list s02",
         ),
-        (Policy(targets=["other"]), "sealed", "policy.targets"),
-        (Policy(columns=["x"]), "sealed", "policy.columns"),
+        (Policy(allow_exact=True, targets=["other"]), "sealed", "policy.targets"),
+        (Policy(allow_exact=True, columns=["x"]), "sealed", "policy.columns"),
         (Policy(allow_rows=True, row_budget=49), "centralized", "policy.row_budget"),
     ],
 )
@@ -70,15 +74,64 @@ def test_a_forbidden_run_is_refused_before_any_rule_or_row_leaves(policy, strate
     assert {e.kind for a in agents.values() for e in a.ledger.entries()} <= {"Ready", "Begun"}
 
 
+SEND_ROWS = {"adi", "radi", "frugal", "centralized", "dagger"}
+NOISY = {"sealed", "describe", "validate"}
+
+
+@pytest.mark.parametrize(
+    ("policy", "without_noise"),
+    [
+        (Policy(), set()),
+        (Policy(epsilon_budget=1000, max_epsilon=1000), set()),
+        (Policy(allow_exact=True), NOISY | {"merge", "union", "individual"}),
+        (Policy(allow_rows=True), SEND_ROWS | {"union", "individual"}),
+        (Policy(allow_exact=True, allow_rows=True), set(TRAITS)),
+    ],
+)
+def test_each_level_of_trust_permits_its_own_runs_and_those_with_noise(policy, without_noise):
+    def spec(strategy, **noise):
+        return RunSpec(target="class", sites=("a", "b"), strategy=strategy, **noise)
+
+    for strategy in NOISY:
+        policy.check("a", spec(strategy, epsilon=4))
+    for strategy in without_noise:
+        policy.check("a", spec(strategy))
+    for strategy in TRAITS.keys() - without_noise:
+        key = "allow_rows" if strategy in SEND_ROWS else "allow_exact"
+        with pytest.raises(PolicyError, match=rf"policy\.{key} is false"):
+            policy.check("a", spec(strategy))
+
+
+@pytest.mark.parametrize("demand", [{"require_masks": True}, {"own_figures": False}])
+def test_a_site_that_demands_masks_does_not_run_alone(demand):
+    Policy(**demand).check("a", RunSpec(target="class", sites=("a", "b"), epsilon=4))
+    with pytest.raises(PolicyError, match=f"{next(iter(demand))} demands masks"):
+        Policy(**demand).check("a", RunSpec(target="class", sites=("a",), epsilon=4))
+
+
+def test_a_policy_cannot_both_demand_noise_and_allow_exact_sums():
+    with pytest.raises(ValueError, match="contradicts allow_exact"):
+        Policy(require_noise=True, allow_exact=True, study_schema=StudySchema())
+
+
+@pytest.mark.parametrize("epsilon", [0.001, 4, 10**6])
+def test_whoever_holds_the_files_grants_any_epsilon_and_then_no_exact_sums(epsilon):
+    spec = RunSpec(target="class", sites=("a",), epsilon=epsilon, delta=1e-9)
+    policy, rho = Policy.granting("sealed", spec=spec), rho_for(epsilon, 1e-9)
+    with closing(Ledger(None)) as ledger:
+        assert reserve(ledger, policy, "run", rho).run == rho
+    assert not policy.allow_exact
+
+
 def test_a_study_cannot_pass_another_column_off_as_an_allowed_target():
     study = StudySchema(columns={"class": {"names": ["colour"]}})
     with pytest.raises(PolicyError, match=r"policy\.targets does not list 'colour'"):
-        Run(DATA, "sealed", {"s01": Policy(targets=["class"])}, study=study)
+        Run(DATA, "sealed", {"s01": Policy(allow_exact=True, targets=["class"])}, study=study)
 
 
 def test_without_leave_to_send_rows_no_small_rule_or_figure_leaves(monkeypatch):
     masks.switch_off(monkeypatch)
-    run = Run(DATA, "union", dict.fromkeys(DATA, Policy(min_group=4)))
+    run = Run(DATA, "union", dict.fromkeys(DATA, Policy(allow_exact=True, min_group=4)))
     for site, _, hypothesis in run.sent(Hypothesis):
         assert min(r.body.covers(DATA[site].rows.table).bit_count() for r in hypothesis.rules) >= 4
     assert not {n for *_, tallies in run.sent(Tallies) for n in tallies.support} & {1, 2, 3}
@@ -109,7 +162,7 @@ def test_rows_under_small_rules_and_figures_are_charged_apart_from_rows_shared()
 
 @pytest.mark.parametrize("strategy", ["sealed", "merge"])
 def test_a_strategy_that_needs_no_rows_takes_none_from_a_policy_that_allows_them(strategy):
-    generous = Run(DATA, strategy, dict.fromkeys(DATA, Policy(allow_rows=True, groups="study")))
+    generous = Run(DATA, strategy, dict.fromkeys(DATA, Policy(allow_exact=True, allow_rows=True)))
     assert generous.model == Run(DATA, strategy).model
     assert not any(map(charged, generous.entries.values()))
 
@@ -146,7 +199,7 @@ class Study:
 
     def __init__(self, folder, **policy):
         self.folder, self.data = folder, dict(DATA)
-        self.policy = Policy(allow_rows=True, **policy)
+        self.policy = Policy(allow_exact=True, allow_rows=True, **policy)
 
     def attempt(self, run, steps=None, strategy="radi", **settings):
         agents = {

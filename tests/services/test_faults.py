@@ -156,7 +156,7 @@ def test_a_learner_that_is_busy_for_ten_keepalive_periods_loses_no_site(study, f
 
 
 def test_two_runs_at_once_do_not_mix_and_one_can_be_cancelled(study, files, signals):
-    study.start(files, rows=True, policy={"allow_rows": True, "groups": "study"})  # as `run` does
+    study.start(files, rows=True)
     with study.control() as control:
         halted = submit_and_pause(study, control, signals)
         specs = [study.spec(strategy=strategy, seed=1) for strategy in ("radi", "frugal", "sealed")]

@@ -27,11 +27,11 @@ SMALL = {"max_rules": 1, "max_conditions": 1, "rules_only": True, "report": Fals
 DEBATE, DEBATING = {"strategy": "radi", "report": False}, {"allow_rows": True, "row_budget": 3}
 # The number of sites, the run's settings and the sites' policy.
 STUDIES = {
-    "masked": (2, SMALL, Policy(groups="study", min_group=3)),
+    "masked": (2, SMALL, Policy(allow_exact=True, min_group=3)),
     "noisy": (2, {"max_rules": 1, "epsilon": 2, "report": False}, Policy(epsilon_budget=2)),
     "radi": (3, DEBATE, Policy(min_group=1, **DEBATING)),
     "relayed radi": (2, DEBATE, Policy(min_group=1, relay=True, **DEBATING)),
-    "merge": (2, {"strategy": "merge", "report": False}, Policy(min_group=3)),
+    "merge": (2, {"strategy": "merge", "report": False}, Policy(allow_exact=True, min_group=3)),
 }
 NAMED = r"sites? s0\d.* (stayed away|cannot write its ledger|cannot reach)|coordinator cannot use"
 

@@ -79,7 +79,11 @@ def test_a_marker_in_a_bad_cell_an_excluded_column_or_an_exception_goes_nowhere(
     header, *rows = files["east"].read_text().splitlines()
     secrets = [f"{row},Quetzal{index % 2}" for index, row in enumerate(rows)]
     files["east"].write_text("\n".join([f"{header},note", *secrets]))
-    study.start(files, rows=True, policy={"allow_rows": True, "columns": header.split(",")})
+    study.start(
+        files,
+        rows=True,
+        policy={"allow_exact": True, "allow_rows": True, "columns": header.split(",")},
+    )
     for strategy in ("sealed", "radi", "centralized"):
         assert "model.json" in study.run(strategy=strategy)
     with pytest.raises(InputError, match=r"no column 'note'|policy.columns"):
@@ -106,7 +110,9 @@ def test_a_marker_in_a_bad_cell_an_excluded_column_or_an_exception_goes_nowhere(
 
 def test_a_column_that_one_policy_keeps_back_is_named_with_the_setting(study, files):
     study.start_coordinator()
-    study.start_agent("east", files["east"], policy={"columns": ["colour", "x", "class"]})
+    study.start_agent(
+        "east", files["east"], policy={"allow_exact": True, "columns": ["colour", "x", "class"]}
+    )
     study.start_agent("north", files["north"])
     study.await_sites()
     with pytest.raises(InputError, match=r"site east: policy\.columns does not offer 'y'"):

@@ -16,6 +16,9 @@ from arguendo_core.settings.spec import RunSpec
 from support.cli import COMMAND
 from support.tap import Relay, in_mailbox, on_uplink
 
+# The policy of a site whose test gives none.
+EXACT = {"allow_exact": True}
+
 
 def toml(values):
     """Inline tables will do, and JSON writes strings, numbers and lists as TOML does."""
@@ -59,7 +62,7 @@ class Deployment:
         """A coordinator and an agent for each file. With `rows`, agents listen and allow rows."""
         self.start_coordinator()
         if rows:
-            settings = {"listen": "127.0.0.1:0", "policy": {"allow_rows": True}} | settings
+            settings = {"listen": "127.0.0.1:0", "policy": EXACT | {"allow_rows": True}} | settings
         for site, path in files.items():
             self.start_agent(site, path, **settings)
         self.await_sites()
@@ -71,6 +74,7 @@ class Deployment:
 
     def start_agent(self, site, path, **settings):
         config = {"name": site, "data": {"path": Path(path)}, "coordinator": self.address}
+        config["policy"] = EXACT
         if self.tap:
             self.uplinks[site] = Relay(self.address)
             config["coordinator"] = self.uplinks[site].address

@@ -9,7 +9,7 @@ from arguendo_agent.service.process import AgentService
 from arguendo_coordinator.service.config import CoordinatorConfig
 from arguendo_coordinator.service.process import CoordinatorService
 from arguendo_core.settings.spec import RunSpec
-from support.deployment import eventually, toml
+from support.deployment import EXACT, eventually, toml
 
 
 class Threads(ExitStack):
@@ -36,6 +36,7 @@ class Threads(ExitStack):
     def start_agent(self, site, path, **settings):
         state = self.folder / f"{site}-state"
         config = {"name": site, "data": {"path": path}, "state": state, "coordinator": self.address}
+        config["policy"] = EXACT
         if self.authority:
             config["tls"] = settings.get("tls") or self.authority.enrol("site", site)
         self.agents[site] = self._serve(AgentService(AgentConfig(**config | settings)))

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal, Self
+from typing import Self
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
@@ -16,9 +16,17 @@ from arguendo_core.reading import load_study
 from arguendo_core.settings.spec import DEFAULT_DELTA, DEFAULT_MIN_GROUP, RunSpec
 from arguendo_core.settings.strategies import MAX_SITES, TRAITS
 
+# Four runs at the operator's default of ε = 4.
+DEFAULT_EPSILON_BUDGET = 10.0
+
 
 class Policy(BaseModel):
-    """A list that is left out allows anything. By default no row may leave."""
+    """A site's level of trust, and its limits. A list that is left out allows anything.
+
+    By default only totals with noise leave, within `epsilon_budget`. `allow_exact` trusts the
+    coordinator's host with exact totals, and `allow_rows` trusts other sites with rows. Neither
+    implies the other.
+    """
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
@@ -30,11 +38,12 @@ class Policy(BaseModel):
     # The sites that may be sent rows.
     recipients: tuple[str, ...] | None = None
     min_group: int = Field(DEFAULT_MIN_GROUP, ge=1)
+    # Whether a run that sends no row may go without noise.
+    allow_exact: bool = False
+    # Whether the strategies that send rows, or rules about less than a group, may do so.
     allow_rows: bool = False
     # The most distinct rows that may ever leave, sent or exposed, over all runs.
     row_budget: int | None = Field(None, ge=0)
-    # Where `min_group` counts. Under "study", the site adds even one row to a masked total.
-    groups: Literal["site", "study"] = "site"
     require_masks: bool = False
     # The only other sites with which this one takes part, and the fewest of them.
     partners: tuple[str, ...] | None = None
@@ -43,12 +52,12 @@ class Policy(BaseModel):
     own_figures: bool = True
     # Whether rows may pass through the coordinator, encrypted from site to site.
     relay: bool = False
-    # Noise takes the place of the group rule, so a site with neither cap takes part in no such run.
+    # The most that one run with noise may cost, and that all those in the ledger may together.
     max_epsilon: float | None = Field(None, gt=0, le=10**6)
-    # For all the noisy runs in the ledger together.
-    epsilon_budget: float | None = Field(None, gt=0, le=10**6)
+    epsilon_budget: float = Field(DEFAULT_EPSILON_BUDGET, gt=0, le=10**6)
     # At which both caps are measured.
     delta: float = Field(DEFAULT_DELTA, ge=1e-30, le=0.1)
+    # Whether to tell nothing that the bound does not cover, names too. It overrules `allow_rows`.
     require_noise: bool = False
     # How many sites may give their noise away to the coordinator, with the bound still whole.
     colluders: int = Field(1, ge=0, le=MAX_SITES)
@@ -62,16 +71,12 @@ class Policy(BaseModel):
 
     @model_validator(mode="after")
     def _noise_is_bounded(self) -> Self:
-        if self.require_noise and not self.allows_noise:
-            raise ValueError("require_noise needs max_epsilon or epsilon_budget")
+        if self.require_noise and self.allow_exact:
+            raise ValueError("require_noise contradicts allow_exact. Take one of them out")
         # Else a run could learn about the rows from whether they can be read under its schema.
         if self.require_noise and self.study_schema is None:
             raise ValueError("require_noise needs study_schema, the study's agreed schema file")
         return self
-
-    @property
-    def allows_noise(self) -> bool:
-        return bool(self.max_epsilon or self.epsilon_budget)
 
     @field_validator("strategies")
     @classmethod
@@ -85,30 +90,57 @@ class Policy(BaseModel):
     def granting(
         cls, strategy: str, min_group: int = DEFAULT_MIN_GROUP, spec: RunSpec | None = None
     ) -> "Policy":
-        """What someone who holds all the files allows by naming a strategy, and an epsilon."""
-        return cls(
-            min_group=min_group,
-            allow_rows=TRAITS[strategy].small_rules,
-            groups="study",
-            max_epsilon=spec.epsilon if spec else None,
-            delta=(spec.delta if spec else None) or DEFAULT_DELTA,
-        )
+        """What someone who holds all the files allows: exact sums, or one run at its epsilon."""
+        if spec and spec.epsilon:
+            delta = spec.delta or DEFAULT_DELTA
+            return cls(min_group=min_group, epsilon_budget=spec.epsilon, delta=delta)
+        return cls(min_group=min_group, allow_exact=True, allow_rows=TRAITS[strategy].small_rules)
 
     def check(self, site: str, spec: RunSpec) -> None:
+        """Refuse a run that the policy forbids. The ledger holds it to the budgets."""
         if self.strategies is not None and spec.strategy not in self.strategies:
             raise PolicyError(f"policy.strategies does not list {spec.strategy}")
-        if spec.traits.sends_rows and not self.allow_rows:
-            raise PolicyError(
-                f"{spec.strategy} sends rows, and policy.allow_rows is false. "
-                "The sealed strategy sends none"
-            )
+        if spec.epsilon is None:
+            self._check_trust(spec)
         for recipient in spec.recipients_of(site):
             if self.recipients is not None and recipient not in self.recipients:
                 raise PolicyError(f"policy.recipients does not list {recipient}")
         self._check_company(site, spec)
-        self._check_noise(spec)
+        self._check_masks(spec)
+        self._check_study(spec)
         for column in spec.outcome_columns:
             self._check_target(column, spec)
+
+    def _check_trust(self, spec: RunSpec) -> None:
+        """A run without noise needs the level of trust that its strategy stands on."""
+        traits = spec.traits
+        if self.require_noise:
+            raise PolicyError("policy.require_noise is true. Run sealed, without --exact")
+        if traits.sends_rows and not self.allow_rows:
+            raise PolicyError(
+                f"{spec.strategy} sends rows, and policy.allow_rows is false. "
+                "The sealed strategy sends none"
+            )
+        if self.allow_exact or (self.allow_rows and traits.small_rules):
+            return
+        if traits.uses_learner:
+            raise PolicyError(
+                f"{spec.strategy} sends this site's own rules with no noise, and "
+                "policy.allow_exact is false. Run sealed, or ask the site's owner to set it"
+            )
+        raise PolicyError(
+            "the run asks for exact sums, and policy.allow_exact is false. Run without --exact, "
+            "or ask the site's owner to set it"
+        )
+
+    def _check_masks(self, spec: RunSpec) -> None:
+        if spec.masked or (self.own_figures and not self.require_masks):
+            return
+        name = "require_masks" if self.require_masks else "own_figures"
+        raise PolicyError(
+            f"policy.{name} demands masks, and this run has none. Masks need two or more sites "
+            "that learn one model"
+        )
 
     def _check_target(self, column: str, spec: RunSpec) -> None:
         # The study may give the target other names, and any of them could be a column here.
@@ -121,14 +153,7 @@ class Policy(BaseModel):
             part = "target" if column == spec.target else "event" if spec.event else "exposure"
             raise PolicyError(f"policy.columns does not list the {part} {column!r}")
 
-    def _check_noise(self, spec: RunSpec) -> None:
-        if spec.epsilon and not self.allows_noise:
-            raise PolicyError(
-                "noise takes the place of policy.min_group, and needs the site's leave: set "
-                "policy.max_epsilon or policy.epsilon_budget"
-            )
-        if self.require_noise and not spec.epsilon:
-            raise PolicyError("policy.require_noise is true. Run sealed with --epsilon")
+    def _check_study(self, spec: RunSpec) -> None:
         if self.study_schema and self.study_schema.shared() != spec.study:
             raise PolicyError("the run's --schema is not the one in policy.study_schema")
         listed = spec.response or declared.classes_of(spec.study, spec.target)
@@ -139,7 +164,7 @@ class Policy(BaseModel):
             )
 
     def public_profile(self, spec: RunSpec) -> Profile:
-        """For a site that demands noise: the declared columns that it offers."""
+        """The declared columns that a site offers if it demands noise."""
         profile = declared.profile_of(spec.study, spec.target)
         names = {c: (c.name, *spec.study.column(c.name)[1].names) for c in profile.columns}
         offered = (c for c, own in names.items() if any(_lists(self.columns, n) for n in own))
@@ -147,6 +172,7 @@ class Policy(BaseModel):
         return replace(profile, columns=tuple(c for c in offered if c.name != event))
 
     def check_schema(self, schema: Schema, spec: RunSpec) -> None:
+        """Hold a run's columns to the declared ones, for a site that demands noise."""
         if not self.require_noise:
             return
         profile = self.public_profile(spec)

@@ -15,7 +15,7 @@ from arguendo_learners.registry import DEFAULT_LEARNER
 class AgentConfig(LinkSettings):
     name: Name
     data: Source
-    # The folder that holds the ledger, and so the row budget.
+    # The folder that holds the ledger, and so what the budgets have spent.
     state: Path
     coordinator: Address = DEFAULT_COORDINATOR
     # Where to take arguments from peers, and the address that they dial if it is another.

@@ -10,6 +10,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from arguendo_core.errors import InputError
 from arguendo_core.host import files
+from arguendo_core.migrations.config import upgraded
 
 DEFAULT_COORDINATOR = "127.0.0.1:7300"
 DEFAULT_DOMAIN = "arguendo.internal"
@@ -56,7 +57,7 @@ class Tls(Settings):
 
 
 class LinkSettings(Settings):
-    version: Literal[1] = 1
+    version: Literal[2] = 2
     tls: Tls | None = None
     # Allows links with no TLS to and from other machines.
     insecure_plaintext: bool = False
@@ -78,7 +79,7 @@ _Config = TypeVar("_Config", bound=LinkSettings)
 
 def load_config(kind: type[_Config], path: Path | None, flags: Mapping[str, Any]) -> _Config:
     """A TOML file, whose paths are relative to it, under the flags that were given."""
-    values = {} if path is None else _anchored(files.read_toml(path), path.parent)
+    values = {} if path is None else _anchored(upgraded(files.read_toml(path)), path.parent)
     values = _overlaid(values, flags)
     for name, field in kind.model_fields.items():
         if field.is_required() and name in flags and name not in values:
