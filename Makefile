@@ -8,8 +8,9 @@ PROTO_OUT ?= core
 demo: .venv/.installed
 	$(BIN)/arguendo demo
 
+# For exact sums: make compose ARGS=--exact
 compose:
-	deploy/compose.sh
+	deploy/compose.sh $(ARGS)
 
 data: .venv/.installed
 	PYTHONPATH=tools $(BIN)/python -m public_data "$${ARGUENDO_DATA:-data}"

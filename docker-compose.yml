@@ -1,7 +1,8 @@
 # A coordinator and three sites on the demo data, with mutual TLS on every link.
 #
 # Start with `make compose`. It makes the tables, keys and configs in arguendo-demo/study, and
-# leaves a model in result/. After that, `docker compose up` starts the same study again.
+# leaves a model in result/, learned with noise. `make compose ARGS=--exact` uses exact sums.
+# After that, `docker compose up` starts the same study again.
 # For your own tables, see docs/deployment.md.
 
 services:

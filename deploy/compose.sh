@@ -1,5 +1,5 @@
 #!/bin/sh
-# `arguendo run`, with a container for each site. It needs only Docker and Compose.
+# A whole study, with a container for each site. It needs only Docker and Compose.
 set -eu
 
 usage() {
@@ -8,11 +8,13 @@ Usage: deploy/compose.sh [FILE...] [OPTIONS]
 
   Learn one model with a container for each FILE, or for each of the demo's three tables. Builds
   the image, makes the certificates, runs the study and stops it. The ledgers stay in volumes.
+  The run has noise, at epsilon 4. Each site's lifetime budget of 10 has room for four such runs.
 
 Options, after the files:
   --target COLUMN  The column to predict. Needed with FILE.
   --out DIR        For the results.  [default: result]
   --study DIR      For the keys, configs and Compose file of FILE...  [default: arguendo-study]
+  --exact          Have the sites allow exact sums, and write the model of `arguendo run`.
   --min-group K    Each site's minimum group size.  [default: 5]
   --relay          Pass a debate through the coordinator, encrypted. No site then listens on a
                    port, or has a route to another.
@@ -20,7 +22,7 @@ Options, after the files:
   --no-build       Use the image as it is.
   --accept-loss REASON
                    Go on although a site's ledger is gone. Its budget starts again.
-  Any other option goes to `arguendo submit`, such as --strategy, --schema or --holdout.
+  Any other option goes to `arguendo submit`, such as --epsilon, --schema or --strategy.
 
 Environment:
   ARGUENDO_IMAGE   The image's name.  [default: arguendo]
@@ -28,7 +30,7 @@ Environment:
   ARGUENDO_MEMORY  The most memory for each container.  [default: 4g]
 
 Examples:
-  deploy/compose.sh --strategy radi
+  deploy/compose.sh --exact
   deploy/compose.sh north.csv south.csv --target outcome --out result/
 END
 }
@@ -57,7 +59,7 @@ quoted() {
 root=$(CDPATH='' cd -- "$(dirname -- "$0")/.." && pwd)
 image=${ARGUENDO_IMAGE:-arguendo}
 out=result study='' target='' schema='' sorts='' keep='' build=yes
-tables='' strategy='' prepare='' submit='' loss='' relay=''
+tables='' strategy='' prepare='' submit='' loss='' relay='' exact='' epsilon=''
 
 while [ $# -gt 0 ] && [ "${1#-}" = "$1" ]; do
     readable "$1"
@@ -71,6 +73,7 @@ while [ $# -gt 0 ]; do
     case $option in
         -h | --help) usage && exit ;;
         --keep) keep=yes ;;
+        --exact) exact=--exact ;;
         --relay) relay=--relay ;;
         --no-build) build='' ;;
         --out | --study | --target | --schema | --sorts | --strategy | --min-group | --accept-loss)
@@ -89,11 +92,14 @@ while [ $# -gt 0 ]; do
             ;;
         *)
             [ ! -f "$option" ] || fail "the files come before the options, and $option does not."
+            [ "$option" != --epsilon ] || epsilon=yes
             submit=$submit$(quoted "$option")
             ;;
     esac
 done
 
+[ -z "$exact" ] || [ -z "$epsilon" ] ||
+    fail "--exact asks for no noise, and --epsilon for noise. Choose one."
 if [ -n "$tables" ]; then
     [ -n "$target" ] || fail "give the column to predict with --target."
     study=$(absolute "${study:-arguendo-study}")
@@ -142,7 +148,7 @@ if [ -n "$sorts" ]; then
     hand_over "$sorts" sorts.json
     submit="$submit --sorts /etc/arguendo/sorts.json"
 fi
-eval "set -- $tables $strategy $prepare $relay"
+eval "set -- $tables $strategy $prepare $relay $exact"
 docker run --rm --network none --user "$owner" --volume "$study:/study" --entrypoint python \
     "$image" -m arguendo.deploy.compose /study "$root/deploy/services.yml" "$@"
 [ "$user" = "$owner" ] || chown -R "$user" "$study/coordinator" "$study"/site-*
@@ -181,6 +187,12 @@ finish() {
     # The coordinator is not told what is wrong with a site's data. Here every site is yours.
     if [ "$status" != 0 ]; then
         compose logs --no-color 2>&1 | grep -E '"level": "error"|Error: ' | sort -u >&2
+        if compose logs --no-color coordinator 2>&1 | grep -q 'policy.epsilon_budget'; then
+            echo "The ledgers count every run of this study. To go on, raise" \
+                "policy.epsilon_budget in each $study/site-*/config.toml." >&2
+            [ -n "$tables" ] ||
+                echo "To start the demo afresh, run in $project: $tool down --volumes" >&2
+        fi
     fi
     [ -n "$keep" ] || compose down >&2
     exit "$status"
@@ -213,5 +225,5 @@ for service in $lost; do
 done
 
 # The results have one path on both sides, so that the summary names the right files.
-eval "set -- $(quoted --target "$target" --out "$out") $strategy $submit"
+eval "set -- $(quoted --target "$target" --out "$out") $strategy $exact $submit"
 compose run --rm -T --volume "$out:$out" operator submit "$@" </dev/null

@@ -12,17 +12,17 @@ from typing import Any, Literal
 
 import pandas as pd
 
+from arguendo.launch.settings import run_spec
 from arguendo.public_model import FilePath, Model, Study, study_of
 from arguendo.results import output
 from arguendo.results.documents import Documents
-from arguendo.sites import Sites, reach
+from arguendo.sites import Deployment, Sites, reach
 from arguendo_core import text
 from arguendo_core.data.sorts import load_sorts
 from arguendo_core.errors import InputError
 from arguendo_core.formats import model_file
-from arguendo_core.host import files
 from arguendo_core.settings.guidance import read_guidance
-from arguendo_core.settings.spec import DEFAULT_MIN_GROUP, DEFAULTS, RunSpec
+from arguendo_core.settings.spec import DEFAULT_MIN_GROUP, DEFAULTS
 from arguendo_core.settings.strategies import ignored
 
 
@@ -93,13 +93,16 @@ class Result:
 
     def __repr__(self) -> str:
         metrics = self.metrics
+        epsilon = metrics.get("privacy", {}).get("epsilon")
+        noise = f", with noise at ε = {epsilon:g}" if epsilon else ""
         if (job := metrics["strategy"]) in ("describe", "validate"):
             sites, found = len(metrics["sites"]), text.count(len(self.warnings), "warning")
-            return f"<arguendo.Result: {job} at {text.count(sites, 'site')}, {found}>"
+            return f"<arguendo.Result: {job} at {text.count(sites, 'site')}, {found}{noise}>"
         return (
             f"<arguendo.Result: {text.count(metrics['rules'], 'rule')} by {metrics['strategy']} "
             f"at {text.count(len(metrics['sites']), 'site')}, "
-            f"{metrics['rows_shared']:,} of {text.count(metrics['rows_total'], 'row')} shared>"
+            f"{metrics['rows_shared']:,} of {text.count(metrics['rows_total'], 'row')} shared"
+            f"{noise}>"
         )
 
     def _repr_html_(self) -> str:
@@ -128,6 +131,7 @@ def learn(
     max_conditions: int = DEFAULTS.max_conditions,
     min_group: int = DEFAULT_MIN_GROUP,
     balance: bool = DEFAULTS.balance,
+    exact: bool = False,
     epsilon: float | None = DEFAULTS.epsilon,
     delta: float | None = DEFAULTS.delta,
     rules_only: bool = DEFAULTS.rules_only,
@@ -139,7 +143,8 @@ def learn(
     """Learn one model from the sites' tables, as `arguendo run --in-process` does.
 
     This process holds every table, so it keeps nothing from its caller. The messages and their
-    counts are those of a real run. For tables that must stay apart, pass a `Deployment`.
+    counts are those of a real run. For tables that must stay apart, pass a `Deployment`. A run
+    there has noise, and spends a part of each site's privacy budget, unless it is `exact`.
 
     Args:
         sites: One DataFrame or path for each site, in a list or by the site's name. Or a
@@ -158,8 +163,11 @@ def learn(
         max_conditions: The most conditions in a rule of a `sealed` model.
         min_group: The fewest rows about which a site gives a rule or a figure.
         balance: Under `sealed`, let every class count alike, however rare.
-        epsilon: Add noise, so that the result is (ε, δ)-differentially private for each row.
-        delta: With `epsilon`: by default 1e-6, or a tenth of 1/rows if that is less.
+        exact: Ask a `Deployment` for exact sums, which each site must allow. Tables give them
+            by default.
+        epsilon: Add noise, so that the result is (ε, δ)-differentially private for each row. By
+            default 4 on a `Deployment`, and no noise on tables.
+        delta: With noise: by default 1e-6, or a tenth of 1/rows if that is less.
         rules_only: Under `sealed`, use no linear terms or weak effects.
         site_effects: Under `sealed`, give each site its own baseline.
         guidance: Under `sealed`, terms to include or exclude, and monotone columns: the path of a
@@ -174,25 +182,39 @@ def learn(
         InputError: A table or a setting cannot be used.
         RunError: The run started and could not finish.
     """
-    # A keyword that has the name of a setting goes to the run as it is.
-    settings = {name: value for name, value in locals().items() if name in RunSpec.model_fields}
     study = study_of(schema)
     names, run = reach(sites, study, min_group)
     if isinstance(learner, Mapping):
         learners = {str(site): name for site, name in learner.items()}
     else:
         learners = dict.fromkeys(names, learner) if learner else {}
-    settings |= {
+    settings = {
         "target": str(target),
         "sites": names,
+        "outcome": outcome,
+        "event": event,
+        "exposure": exposure,
+        "at": at,
+        "strategy": strategy,
+        "holdout": holdout,
         "validation": validate,
+        "seed": seed,
+        "max_rules": max_rules,
+        "max_conditions": max_conditions,
+        "balance": balance,
+        "epsilon": epsilon,
+        "delta": delta,
+        "rules_only": rules_only,
+        "site_effects": site_effects,
         "learners": learners,
         "study": study.shared(),
         "guidance": read_guidance(guidance),
         "sorts": load_sorts(Path(sorts)) if sorts else {},
     }
-    spec = files.validated(RunSpec, settings)
-    changed = [*spec.model_dump(exclude_defaults=True), *["learner"] * bool(learners)]
+    spec = run_spec(settings, deployed=isinstance(sites, Deployment), exact=exact)
+    changed = list(spec.model_dump(exclude_defaults=True))
+    if learners:
+        changed.append("learner")
     for name, warning in ignored(changed, strategy):
         warnings.warn(f"{name} {warning}", stacklevel=2)
     return Result(run(spec))

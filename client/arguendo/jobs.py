@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,12 +12,27 @@ import numpy as np
 from arguendo.api import Result
 from arguendo.launch.given import about
 from arguendo.launch.refitting import refitting
+from arguendo.launch.settings import Completion, run_spec, unchanged
 from arguendo.public_model import FilePath, Model, Study, study_of
-from arguendo.sites import Sites, reach
+from arguendo.sites import Deployment, Sites, reach
 from arguendo_core.data.sorts import load_sorts
-from arguendo_core.host.files import validated
 from arguendo_core.settings.guidance import read_guidance
-from arguendo_core.settings.spec import DEFAULT_MIN_GROUP, DEFAULTS, RunSpec
+from arguendo_core.settings.spec import DEFAULT_MIN_GROUP, DEFAULTS
+
+
+def _run(
+    sites: Sites,
+    settings: Mapping[str, Any],
+    schema: Study,
+    min_group: int,
+    exact: bool,
+    complete: Completion = unchanged,
+) -> Result:
+    study = study_of(schema)
+    names, run = reach(sites, study, min_group)
+    settings = {**settings, "sites": names, "study": study.shared()}
+    deployed = isinstance(sites, Deployment)
+    return Result(run(run_spec(settings, deployed=deployed, exact=exact, complete=complete)))
 
 
 def describe(
@@ -26,6 +42,7 @@ def describe(
     outcome: str = DEFAULTS.outcome,
     event: str | None = None,
     exposure: str | None = None,
+    exact: bool = False,
     epsilon: float | None = None,
     delta: float | None = None,
     min_group: int = DEFAULT_MIN_GROUP,
@@ -36,21 +53,17 @@ def describe(
 
     The arguments are those of `learn`. See the result's `tables`, `warnings` and `description`.
     """
-    study = study_of(schema)
-    names, run = reach(sites, study, min_group)
     settings = {
         "strategy": "describe",
         "target": str(target),
         "outcome": outcome,
         "event": event,
         "exposure": exposure,
-        "sites": names,
         "epsilon": epsilon,
         "delta": delta,
-        "study": study.shared(),
         "sorts": load_sorts(Path(sorts)) if sorts else {},
     }
-    return Result(run(validated(RunSpec, settings)))
+    return _run(sites, settings, schema, min_group, exact)
 
 
 def validate(
@@ -61,6 +74,7 @@ def validate(
     subgroups: str | None = None,
     positive: object = None,
     at: float | None = None,
+    exact: bool = False,
     epsilon: float | None = None,
     delta: float | None = None,
     min_group: int = DEFAULT_MIN_GROUP,
@@ -79,21 +93,17 @@ def validate(
         at: For a model of a time, the one by which its risks are judged.
     """
     given = (model if isinstance(model, Model) else Model.load(model))._model
-    study = study_of(schema)
-    names, run = reach(sites, study, min_group)
     settings = {
         "strategy": "validate",
         "target": given.schema.target,
-        "sites": names,
         "thresholds": [*thresholds] if np.iterable(thresholds) else [thresholds],
         "subgroups": None if subgroups is None else str(subgroups),
         "at": at,
         "positive": None if positive is None else str(positive),
         "epsilon": epsilon,
         "delta": delta,
-        "study": study.shared(),
     }
-    return Result(run(about(given, validated(RunSpec, settings))))
+    return _run(sites, settings, schema, min_group, exact, partial(about, given))
 
 
 def refit(
@@ -104,6 +114,7 @@ def refit(
     recalibrate: bool = False,
     site_effects: bool = False,
     holdout: float = 0,
+    exact: bool = False,
     epsilon: float | None = None,
     delta: float | None = None,
     min_group: int = DEFAULT_MIN_GROUP,
@@ -117,17 +128,13 @@ def refit(
         recalibrate: Fit only the intercept, and one factor for all the other weights.
     """
     given = (model if isinstance(model, Model) else Model.load(model))._model
-    study = study_of(schema)
-    names, run = reach(sites, study, min_group)
     settings = {
         "target": given.schema.target,
-        "sites": names,
         "guidance": read_guidance(guidance),
         "recalibrate": recalibrate,
         "site_effects": site_effects,
         "holdout": holdout,
         "epsilon": epsilon,
         "delta": delta,
-        "study": study.shared(),
     }
-    return Result(run(refitting(given, validated(RunSpec, settings))))
+    return _run(sites, settings, schema, min_group, exact, partial(refitting, given))

@@ -28,6 +28,9 @@ if TYPE_CHECKING:
 class Deployment:
     """A running coordinator and its sites. Pass it wherever the sites' tables would go.
 
+    A run on it has noise, at ε = 4 unless you give an `epsilon`, and spends a part of each site's
+    privacy budget. Pass `exact=True` beside it for exact sums, which each site must allow.
+
     Args:
         config: The path of an operator's config, as for `arguendo submit --config`.
         sites: The sites to ask. By default, all that the coordinator knows.
@@ -54,7 +57,7 @@ class Deployment:
         return Control(self._config)
 
     def _run(self, spec: RunSpec) -> dict[str, bytes]:
-        """An interrupted notebook cannot fetch the results, so the run is cancelled."""
+        """A run's files. An interrupted notebook cannot fetch them, so its run is cancelled."""
         with self._control() as control:
             run = control.submit(spec)
             try:

@@ -50,14 +50,14 @@ def new_clone(environment, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def demo(new_clone, environment):
-    """A clone after `make compose`, which builds the image that the other tests use."""
+    """A clone after an exact `make compose`, which builds the image that the other tests use."""
     with ThreadPoolExecutor() as pool:
         base = pool.submit(lambda: images.has_base() or images.make_base())
         clone = new_clone()
         shutil.copytree(images.wheels(), clone / "wheels")
         base.result()
     with Composed(clone, environment) as study:
-        study.printed = call("make", "compose", cwd=clone, env=environment)
+        study.printed = call("make", "compose", "ARGS=--exact", cwd=clone, env=environment)
         yield study
 
 

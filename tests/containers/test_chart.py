@@ -60,7 +60,8 @@ def study(demo, demo_tables, plane, environment, tmp_path_factory, unavailable):
     operator = authority.enrol("operator", "ada")
     keys = {site: authority.enrol("site", site) for site in SITES}
     keys["hub"] = authority.enrol("coordinator")
-    values = {site: site_values(site, policy={"groups": "study"}) for site in SITES}
+    policy = {"groups": "study", "allow_exact": True}  # stored values, after the upgrade step
+    values = {site: site_values(site, policy=policy) for site in SITES}
     values["hub"] = {
         "role": "coordinator",
         "tls": {"secret": "hub"},
@@ -96,7 +97,7 @@ def study(demo, demo_tables, plane, environment, tmp_path_factory, unavailable):
             assert done.exit_code == 0, done.stderr
             return done.stdout
 
-        operate("submit", "--target", TARGET, "--out", folder / "result")
+        operate("submit", "--target", TARGET, "--exact", "--out", folder / "result")
         yield SimpleNamespace(
             node=node, authority=authority, values=values, operate=operate, result=folder / "result"
         )

@@ -31,7 +31,7 @@ def assert_same_files(out, local):
         assert (out / name).read_bytes() == (local / name).read_bytes()
 
 
-def test_make_compose_writes_the_sealed_model_that_run_writes(demo, sealed_by_run):
+def test_make_compose_with_exact_sums_writes_the_sealed_model_that_run_writes(demo, sealed_by_run):
     result = demo.project / "result"
     assert_same_files(result, sealed_by_run)
     assert str(result / "model.json") in demo.printed
@@ -177,6 +177,17 @@ def test_a_study_outlasts_a_new_table_and_a_new_folder_and_stops_at_a_lost_ledge
     assert "site-north" not in own_study.containers()
     done = own_study.command(*again, "--accept-loss", "The disk failed")
     assert done.returncode == 0, done.stderr
+
+
+def test_a_study_has_noise_by_default_and_is_told_when_its_budget_is_spent(own_study, tmp_path):
+    lines = (f"{n % 20},{n % 20 > 9}\n" for n in range(200))
+    (tmp_path / "north.csv").write_text("age,outcome\n" + "".join(lines))
+    done = own_study.command("north.csv", "--target", "outcome")
+    assert done.returncode == 0, done.stderr
+    assert json.loads((tmp_path / "result/metrics.json").read_text())["privacy"]["epsilon"] == 4
+    done = own_study.command("north.csv", "--target", "outcome", "--epsilon", "10")
+    assert done.returncode == 2
+    assert "To go on, raise policy.epsilon_budget in each" in done.stderr
 
 
 def test_a_site_that_cannot_start_ends_the_command_with_its_own_message(own_study, tmp_path):

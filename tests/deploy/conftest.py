@@ -13,7 +13,7 @@ def write_table(path, offset):
 
 @pytest.fixture(scope="session")
 def study(tmp_path_factory):
-    """Real processes with mutual TLS. North and south allow rows, and east has no policy."""
+    """Real processes with mutual TLS. North and south allow rows, and east exact sums."""
     folder = tmp_path_factory.mktemp("study")
     with Deployment(folder) as study:
         study.authority = authority = Authority(folder)

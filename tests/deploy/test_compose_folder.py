@@ -33,6 +33,15 @@ def test_a_strategy_is_granted_what_it_needs_and_the_next_takes_that_back(tmp_pa
     assert (config.policy.allow_rows, config.listen) == (False, None)
 
 
+@pytest.mark.parametrize("asked", ["--exact", "--strategy=merge"])
+def test_exact_sums_are_granted_only_to_a_run_that_asks_for_them(tmp_path, asked):
+    prepare(tmp_path, "/t/a.csv", asked)
+    policy = config_of(tmp_path, "site-a").policy
+    assert (policy.allow_exact, policy.allow_rows) == (True, False)
+    prepare(tmp_path, "/t/a.csv")
+    assert not config_of(tmp_path, "site-a").policy.allow_exact
+
+
 def test_relaying_is_granted_only_by_its_option(tmp_path):
     prepare(tmp_path, "/t/a.csv", "--strategy", "radi", "--relay")
     config = config_of(tmp_path, "site-a")
@@ -98,6 +107,7 @@ def test_a_site_mounts_only_what_is_its_own():
         ("a.csv", "with --target"),
         ("a.csv --target", "--target needs a value"),
         ("a.csv --target class --study .", "holds other files"),
+        ("a.csv --target class --exact --epsilon=1", "Choose one"),
         ("--target class a.csv", "come before the options"),
     ],
 )

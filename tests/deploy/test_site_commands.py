@@ -47,6 +47,9 @@ def test_preflight_creates_nothing_and_says_what_it_left_out(site_config, tmp_pa
     [
         ({"data": {"path": "absent.csv"}}, "", "data", "absent.csv"),
         ({}, "--target clas", "schema", "Did you mean 'class'?"),
+        ({}, "--exact", "policy", "policy.allow_exact"),
+        ({}, "--strategy merge", "policy", "policy.allow_exact"),
+        ({"policy": {"allow_rows": True}}, "--exact", "policy", "policy.allow_exact"),
         ({}, "--strategy radi", "policy", "policy.allow_rows"),
         ({"policy": {"allow_rows": True}}, "--strategy radi", "policy", "`listen` is not set"),
         ({"policy": {"strategies": ["radi"]}}, "", "policy", "policy.allow_rows"),
@@ -60,6 +63,29 @@ def test_preflight_names_the_one_check_that_fails(site_config, settings, flags, 
     done = invoke("preflight", "--config", site_config(**settings), *flags.split())
     assert (done.exit_code, failures(done)) == (2, [check])
     assert message in done.stdout
+
+
+@pytest.mark.parametrize(
+    ("policy", "said"),
+    [
+        ({}, ["allows sealed\n", "ε = 10 in all", "gives no exact sums\n", "no row may leave"]),
+        (
+            {"allow_exact": True},
+            ["allows sealed, merge, union, individual\n", "trusts the coordinator's host"],
+        ),
+        ({"allow_rows": True}, ["centralized, dagger, union", "rows may go to any site"]),
+        ({"allow_exact": True, "require_masks": True}, ["merge, union\n", "demands masks"]),
+        (
+            {"require_noise": True, "allow_rows": True, "study_schema": "study.toml"},
+            ["allows sealed\n", "demands noise", "no row may leave"],
+        ),
+    ],
+)
+def test_preflight_says_what_each_level_of_trust_lets_leave(site_config, tmp_path, policy, said):
+    (tmp_path / "study.toml").write_text('[columns.age]\ntype = "number"')
+    done = invoke("preflight", "--config", site_config(policy=policy))
+    assert done.exit_code == 0
+    assert [words for words in said if words not in done.stdout] == []
 
 
 def test_preflight_points_out_a_misspelt_column_in_the_policy(site_config):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -10,6 +11,7 @@ import grpc
 import psutil
 import pytest
 
+from arguendo.cli import cli
 from arguendo.launch.launcher import run_files, site_names
 from arguendo_core.settings.spec import RunSpec
 from support.cli import COMMAND, execute, invoke
@@ -22,6 +24,15 @@ def test_help_answers_without_the_heavy_libraries():
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "arguendo run north.csv" in done.stdout
     assert not imported & {"sklearn", "pandas", "matplotlib", "grpc"}
+
+
+@pytest.mark.parametrize("name", ["run", "submit", "describe", "validate", "refit", "generalize"])
+def test_help_by_task_lists_every_option_once(name):
+    text = invoke(name, "--help").stdout
+    flags = [p.opts[0] for p in cli.get_command(None, name).params if p.opts[0].startswith("--")]
+    listed = re.findall(r"^  (--[a-z-]+)", text.partition("Options:")[2], re.MULTILINE)
+    assert sorted(listed) == sorted(flags)
+    assert "radi" not in text.partition("Other strategies:")[0]
 
 
 @pytest.mark.slow
@@ -184,7 +195,7 @@ def test_an_operator_drives_a_coordinator_from_the_command_line(study, files, tm
         return invoke(*arguments, "--coordinator", study.address)
 
     assert drive("sites").stdout.count("connected") == 3
-    run = drive("submit", "--target", "class").stdout.strip()
+    run = drive("submit", "--target", "class", "--exact").stdout.strip()
     assert "No row left its site" in drive("fetch", run, "--out", tmp_path / "out").stdout
     assert drive("status").stdout.splitlines()[1].split()[:3] == [run, "done", "sealed"]
     assert "had ended" in drive("cancel", run).stdout

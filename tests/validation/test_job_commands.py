@@ -89,10 +89,10 @@ def test_a_notebook_and_the_command_drive_a_deployment_over_tls(files, tmp_path)
             study.start_agent(site, path)
         config = study.operator[1]
         assert arguendo.Deployment(config).sites == list(SITES)
-        described = arguendo.describe(arguendo.Deployment(config), "class")
+        described = arguendo.describe(arguendo.Deployment(config), "class", exact=True)
         two = arguendo.Deployment(config, ["east", "north"])
-        arguendo.learn(two, "class", max_rules=2).save(tmp_path / "result")
-        at_south = [*study.operator, "--sites", "south", "--out", tmp_path / "check"]
+        arguendo.learn(two, "class", max_rules=2, exact=True).save(tmp_path / "result")
+        at_south = [*study.operator, "--exact", "--sites", "south", "--out", tmp_path / "check"]
         assert invoke("validate", tmp_path / "result", *at_south).exit_code == 0
     assert described.description["overall"]["rows"] == 450
     found = json.loads((tmp_path / "check/validation.json").read_text())

@@ -13,32 +13,23 @@ from arguendo_core.errors import OUT_OF_MEMORY, ArguendoError, InputError
 
 # Command name: its module here. A module imports its heavy libraries inside the command.
 _SECTIONS = {
-    "Learn on this machine": {
-        "demo": "demo",
-        "describe": "jobs",
-        "run": "run",
-        "experiment": "experiment",
-        "generalize": "generalize",
-    },
-    "Use a model": {
-        "show": "models",
-        "predict": "models",
-        "evaluate": "models",
-        "validate": "jobs",
-        "refit": "refit",
-        "export": "export",
-    },
-    "Prepare tables": {"split": "tables", "schema": "tables"},
-    "Run a site or a coordinator": {
+    "Try it": {"demo": "demo"},
+    "Prepare tables": {"schema": "tables", "split": "tables", "describe": "jobs"},
+    "Learn a model": {"run": "run", "submit": "drive", "refit": "refit"},
+    "Check a model": {"show": "models", "evaluate": "models", "validate": "jobs"},
+    "Use a model": {"predict": "models", "export": "export"},
+    "Follow a deployment's runs": dict.fromkeys(
+        ("sites", "status", "fetch", "cancel", "prune"), "drive"
+    ),
+    "Look after a site or a coordinator": {
         "agent": "serve",
         "coordinator": "serve",
         "ca": "ca",
-        **dict.fromkeys(("preflight", "ledger"), "site"),
+        "preflight": "site",
+        "ledger": "site",
         "health": "health",
     },
-    "Drive a coordinator": dict.fromkeys(
-        ("sites", "submit", "status", "cancel", "fetch", "prune"), "drive"
-    ),
+    "Study other strategies": {"experiment": "experiment", "generalize": "generalize"},
 }
 _COMMANDS = {name: module for section in _SECTIONS.values() for name, module in section.items()}
 

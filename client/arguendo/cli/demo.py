@@ -7,14 +7,14 @@ from typing import Any
 import click
 
 from arguendo.cli import options
+from arguendo.launch.settings import DEFAULT_EPSILON
 
 _HOLDOUT = 0.25
-_EPSILON = 4  # the study is small
 # By the name of their folder.
 _RUNS: dict[str, dict[str, Any]] = {
     "radi": {"strategy": "radi"},
     "sealed": {},
-    "private": {"epsilon": _EPSILON},
+    "private": {"epsilon": DEFAULT_EPSILON},
 }
 
 
@@ -28,7 +28,7 @@ _RUNS: dict[str, dict[str, Any]] = {
     help="For the tables and the results.",
 )
 def demo(out: Path) -> None:
-    """See three sites learn together, with rows, without them, and with noise.
+    """See three sites learn together, in three ways.
 
     Deals the Wisconsin breast cancer data, which comes with scikit-learn, to three sites. Each
     runs in its own process. They learn with radi, with sealed, and with sealed under --epsilon.
@@ -69,8 +69,8 @@ def demo(out: Path) -> None:
     click.echo(f"\n{aligned(list(zip(*columns, strict=True)))}\n")
     click.echo("radi argues with rows as counterexamples. sealed argues with rules and sums alone.")
     click.echo(
-        f"private is sealed with --epsilon {_EPSILON}: noise bounds what anyone can learn about a "
-        "row,\nand its own figures (~) are noisy too."
+        f"private is sealed with --epsilon {DEFAULT_EPSILON:g}, a deployment's default: noise\n"
+        "bounds what anyone can learn about a row, and its own figures (~) are noisy too."
     )
     card = Scorecard(model)
     click.echo(f"sealed's strongest terms, and what they do to the odds of {model.event}:")

@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from arguendo.cli import options
+from arguendo.cli.sections import Sectioned
 from arguendo_core.errors import InputError
+from arguendo_core.settings.spec import RunSpec
 
 if TYPE_CHECKING:
     from arguendo.deploy.control import Control
@@ -18,14 +20,26 @@ sites_option = click.option(
 
 
 def chosen_sites(control: "Control", listed: str | None) -> list[str]:
-    """Sites that are away are chosen too: only a quorum may leave one out."""
+    """The sites to ask. Those that are away are chosen too: only a quorum may leave one out."""
     names = options.names_in(listed) if listed else [site.name for site in control.sites()]
     if not names:
         raise InputError("no site has connected to the coordinator. Start the agents first.")
     return names
 
 
+def start(control: "Control", spec: RunSpec) -> str:
+    """Submit a run, say what it costs the sites, and give its id."""
+    run = control.submit(spec)
+    if spec.epsilon:
+        click.echo(
+            f"This run has noise, and costs each site ε = {spec.epsilon:g} of its lifetime budget.",
+            err=True,
+        )
+    return run
+
+
 def follow(control: "Control", run: str) -> dict[str, bytes]:
+    """Show a run's progress until it ends, and give its files."""
     from arguendo.results.progress import live_progress
 
     try:
@@ -80,7 +94,7 @@ def sites(**link: Any) -> None:
     click.echo(f"\nThe coordinator runs {about}.", err=True)
 
 
-@click.command(epilog=options.STRATEGY_HELP)
+@click.command(cls=Sectioned)
 @options.study_options
 @options.strategy_options
 @sites_option
@@ -97,12 +111,17 @@ def submit(
     insecure_plaintext: bool | None,
     **settings: Any,
 ) -> None:
-    """Start a run, and print its id or wait for its results.
+    """Learn one model at the sites of a deployment.
+
+    Prints the run's id or, with --out, waits for its results. The run has noise, and spends a part
+    of each site's privacy budget, unless you ask for --exact or name another strategy. Either
+    needs the leave of every site.
 
     \b
     Examples:
-      arguendo submit --target outcome --out result/
-      arguendo submit --target outcome --strategy radi --sites north,south
+      arguendo submit --config operator.toml --target outcome --out result/
+      arguendo submit --config operator.toml --target outcome --dry-run
+      arguendo submit --target outcome --exact --sites north,south
     """
     from arguendo.results.output import check_writable
     from arguendo.results.protection import cost
@@ -110,11 +129,11 @@ def submit(
     if out:
         check_writable(out)
     with options.connect(coordinator, config, insecure_plaintext) as control:
-        spec, _ = options.build_spec(chosen_sites(control, sites), **settings)
+        spec, _ = options.build_spec(chosen_sites(control, sites), deployed=True, **settings)
         if dry_run:
             click.echo(cost(spec))
             return
-        run = control.submit(spec)
+        run = start(control, spec)
         click.echo(f"Run {run} has started." if out else run, err=bool(out))
         if out:
             _collect(control, run, out)

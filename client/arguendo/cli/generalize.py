@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 from arguendo.cli import drive, options
+from arguendo.cli.sections import Sectioned
 from arguendo_core.data.study import StudySchema
 from arguendo_core.errors import InputError
 from arguendo_core.settings.merge import MergeSettings
@@ -24,7 +25,7 @@ _UNUSED = {
 }
 
 
-@click.command()
+@click.command(cls=Sectioned)
 @click.argument("files", nargs=-1, type=options.PATH, metavar="[FILE...]")
 @options.out_option
 @options.study_options
@@ -55,8 +56,9 @@ def generalize(files: tuple[Path, ...], out: Path, **given: Any) -> None:
     """Merge the sites' models, and score who gains by it.
 
     Each FILE is one site's table, or each is a saved model. With no FILE, the sites of a running
-    coordinator take part. Only models and scores cross sites. Writes a model for each group,
-    generalization.json and a plot. Saved models need no --target, and cannot be scored.
+    coordinator take part, and each must set policy.allow_exact. Only models and scores cross sites,
+    with no noise. Writes a model for each group, generalization.json and a plot. Saved models need
+    no --target, and cannot be scored.
 
     \b
     Examples:

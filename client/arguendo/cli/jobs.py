@@ -1,14 +1,14 @@
 """`describe` and `validate`: jobs that run on files or on a deployment."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import click
 
 from arguendo.cli import drive, options
+from arguendo.cli.sections import Sectioned
 from arguendo_core.errors import InputError
-from arguendo_core.settings.spec import RunSpec
 
 # Pass these on to `run_job`.
 job_options = options.together(
@@ -31,10 +31,9 @@ def run_job(
     coordinator: str | None,
     config: Path | None,
     insecure_plaintext: bool | None,
-    complete: Callable[[RunSpec], RunSpec] = lambda spec: spec,
     **settings: Any,
 ) -> None:
-    """On the files or, without any, on the deployment. Saves the results and sums them up."""
+    """Run a job on the files or, without any, on the deployment. Save and sum up its results."""
     from arguendo.launch import launcher
     from arguendo.results import output
     from arguendo.results.progress import live_progress
@@ -53,7 +52,7 @@ def run_job(
         with live_progress() as show:
             results = launcher.run_files(
                 files,
-                complete(spec),
+                spec,
                 in_process=in_process,
                 min_group=min_group,
                 study=study,
@@ -61,14 +60,16 @@ def run_job(
             )
     else:
         with options.connect(coordinator, config, insecure_plaintext) as control:
-            spec, _ = options.build_spec(drive.chosen_sites(control, sites), **settings)
-            run = control.submit(complete(spec))
+            spec, _ = options.build_spec(
+                drive.chosen_sites(control, sites), deployed=True, **settings
+            )
+            run = drive.start(control, spec)
             click.echo(f"Run {run} has started.", err=True)
             results = drive.follow(control, run)
     click.echo(summary(output.save(out, results), out))
 
 
-@click.command()
+@click.command(cls=Sectioned)
 @options.target_option
 @options.outcome_options
 @job_options
@@ -79,7 +80,8 @@ def describe(**settings: Any) -> None:
     Gives each column by outcome and by site, the missing values, and the flow from rows read to
     rows used. Warns of sites that differ in codings or units, of columns that name the site or
     give the outcome away, and of repeated rows. Writes description.json, report.html and the
-    tables as CSV. No row leaves its site.
+    tables as CSV. No row leaves its site. On a deployment the figures have noise, unless you ask
+    for --exact.
 
     \b
     Examples:
@@ -89,7 +91,7 @@ def describe(**settings: Any) -> None:
     run_job(strategy="describe", **settings)
 
 
-@click.command()
+@click.command(cls=Sectioned)
 @click.argument("model_path", type=options.PATH, metavar="MODEL")
 @job_options
 @click.option(
@@ -108,6 +110,7 @@ def validate(model_path: Path, **settings: Any) -> None:
 
     Gives discrimination and calibration overall, at each site and between sites. Writes
     validation.json, report.html, and the tables and plots for a manuscript. No row leaves its site.
+    On a deployment the figures have noise, unless you ask for --exact.
 
     \b
     Examples:

@@ -8,9 +8,9 @@ import click
 from click.core import ParameterSource
 from pydantic import BaseModel
 
+from arguendo.launch.settings import DEFAULT_EPSILON, Completion, run_spec, unchanged
 from arguendo_core.data.study import StudySchema
 from arguendo_core.errors import InputError
-from arguendo_core.host.files import validated
 from arguendo_core.settings.guidance import read_guidance
 from arguendo_core.settings.spec import DEFAULT_LEARNER, DEFAULT_MIN_GROUP, RunSpec
 from arguendo_core.settings.strategies import STRATEGIES, ignored
@@ -25,6 +25,8 @@ FILE = click.Path(dir_okay=False, path_type=Path)
 
 
 def together(*options: Callable[[Any], Any]) -> Callable[[_Command], _Command]:
+    """Several options as one decorator."""
+
     def decorate(command: _Command) -> _Command:
         for option in reversed(options):
             command = option(command)
@@ -69,13 +71,10 @@ def given() -> list[str]:
 
 
 def warn_ignored(*strategies: str) -> None:
+    """Warn of each option that was typed, and that none of the strategies uses."""
     for name, warning in ignored(given(), *strategies):
         click.echo(f"Warning: {_flag(name)} {warning}", err=True)
 
-
-STRATEGY_HELP = "\b\nStrategies:\n" + "\n".join(
-    f"  {name:13}{traits.summary}" for name, traits in STRATEGIES.items()
-)
 
 target_option = click.option(
     "--target", required=True, metavar="COLUMN", help="The column to predict."
@@ -95,7 +94,7 @@ study_options = together(
         f"the sites in turn. Not used by sealed.  [default: {DEFAULT_LEARNER}]",
     ),
     setting("seed", "For every random choice."),
-    setting("max_rules", "The most rules in a sealed or merged model, linear terms included."),
+    setting("max_rules", "The most rules in the model, linear terms included."),
     click.option("--schema", type=PATH, metavar="FILE", help="A study schema (arguendo schema)."),
 )
 
@@ -105,16 +104,34 @@ outcome_options = together(
     setting("exposure", "The column, such as years at risk, behind a count.", metavar="COLUMN"),
 )
 
+
+def _not_with_exact(
+    context: click.Context, _: click.Parameter, epsilon: float | None
+) -> float | None:
+    if epsilon is not None and context.params["exact"]:
+        raise click.UsageError("--exact asks for no noise, and --epsilon for noise. Choose one.")
+    return epsilon
+
+
 noise_options = together(
+    click.option(
+        "--exact",
+        is_flag=True,
+        is_eager=True,  # read before --epsilon, which checks it
+        help="Ask for exact sums, with no noise. Each deployed site must allow that "
+        "(policy.allow_exact). On files it is the default.",
+    ),
     setting(
         "epsilon",
-        "Add noise, so that all that leaves the sites is differentially private for each row. "
-        "1 is strong; more is weaker, and more accurate.",
+        "The bound of the noise that makes all that leaves the sites differentially private for "
+        "each row. 1 is strong; more is weaker, and more accurate.  "
+        f"[default: {DEFAULT_EPSILON:g} on a deployment; on files, no noise]",
         metavar="E",
+        callback=_not_with_exact,
     ),
     setting(
         "delta",
-        "With --epsilon: the chance that the bound fails.  [default: 1e-6, or a tenth of 1/rows]",
+        "With noise: the chance that the bound fails.  [default: 1e-6, or a tenth of 1/rows]",
         metavar="D",
     ),
 )
@@ -127,7 +144,10 @@ strategy_options = together(
     outcome_options,
     at_option,
     setting(
-        "strategy", "What crosses sites: see below.", type=click.Choice(STRATEGIES), metavar="NAME"
+        "strategy",
+        "What crosses sites, of those below.",
+        type=click.Choice(STRATEGIES),
+        metavar="NAME",
     ),
     setting(
         "holdout",
@@ -139,25 +159,21 @@ strategy_options = together(
         "--validate",
         "validation",
         type=click.Choice(["folds", "sites"]),
-        help="sealed: cross-validate in five folds of each site's rows, or by leaving out each "
+        help="Cross-validate in five folds of each site's rows, or by leaving out each "
         "site in turn.",
     ),
-    setting("max_conditions", "The most conditions in a sealed rule."),
-    setting("balance", "sealed: give rare classes equal weight."),
+    setting("max_conditions", "The most conditions in a rule."),
+    setting("balance", "Give rare classes equal weight."),
     noise_options,
-    setting(
-        "rules_only", "sealed: no linear terms or weak effects, only rules that prove themselves."
-    ),
-    setting(
-        "site_effects", "sealed: give each site its own baseline, so that terms hold within sites."
-    ),
+    setting("rules_only", "No linear terms or weak effects, only rules that prove themselves."),
+    setting("site_effects", "Give each site its own baseline, so that terms hold within sites."),
     click.option(
         "--guidance",
         type=PATH,
         metavar="FILE",
-        help="sealed: a TOML file of terms to include or exclude, and of monotone columns.",
+        help="A TOML file of terms to include or exclude, and of monotone columns.",
     ),
-    setting("hub", "centralized, dagger: the site that receives the rows.", metavar="SITE"),
+    setting("hub", "For centralized and dagger: the site that receives the rows.", metavar="SITE"),
     click.option("--sorts", type=PATH, metavar="FILE", help="The sort hierarchy of nested rows."),
 )
 
@@ -210,6 +226,10 @@ def names_in(listed: str) -> list[str]:
 
 def build_spec(
     sites: Sequence[str],
+    *,
+    deployed: bool = False,
+    exact: bool = False,
+    complete: Completion = unchanged,
     learner: str | None = None,
     schema: Path | None = None,
     sorts: Path | None = None,
@@ -231,6 +251,6 @@ def build_spec(
         "guidance": read_guidance(guidance),
         "sorts": load_sorts(sorts) if sorts else {},
     }
-    spec = validated(RunSpec, settings)
+    spec = run_spec(settings, deployed=deployed, exact=exact, complete=complete)
     warn_ignored(spec.strategy)
     return spec, study

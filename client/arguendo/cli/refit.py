@@ -6,10 +6,11 @@ from typing import Any
 import click
 
 from arguendo.cli import jobs, options
+from arguendo.cli.sections import Sectioned
 from arguendo_core.errors import InputError
 
 
-@click.command()
+@click.command(cls=Sectioned)
 @click.argument("model_path", type=options.PATH, metavar="MODEL")
 @jobs.job_options
 @click.option(
@@ -25,7 +26,8 @@ def refit(model_path: Path, **settings: Any) -> None:
     """Fit a model's weights again, or recalibrate it for new sites.
 
     Keeps the model's terms, which you may have edited in its file, and searches for no others.
-    Writes what `run` does, and the new model records the refit. No row leaves its site.
+    Writes what `run` does, and the new model records the refit. No row leaves its site. On a
+    deployment the fit has noise, unless you ask for --exact.
 
     \b
     Examples:

@@ -6,9 +6,10 @@ from typing import Any
 import click
 
 from arguendo.cli import options
+from arguendo.cli.sections import Sectioned
 
 
-@click.command(epilog=options.STRATEGY_HELP)
+@click.command(cls=Sectioned)
 @click.argument("files", nargs=-1, required=True, type=options.PATH, metavar="FILE...")
 @options.out_option
 @options.study_options
@@ -21,13 +22,13 @@ def run(
 
     Starts a coordinator, and for each file an agent that alone opens it. Writes model.json,
     metrics.json and report.html. No row leaves its agent unless you name a strategy that sends
-    rows.
+    rows. The sums are exact, since you hold every file: --epsilon rehearses a deployment's noise.
 
     \b
     Examples:
       arguendo run north.csv south.csv --target outcome --out result/
       arguendo run *.csv --target outcome --holdout 0.2 --out result/
-      arguendo run a.csv b.csv --target class --strategy radi --learner id3,cart --out result/
+      arguendo run *.csv --target outcome --epsilon 4 --out result/
     """
     from arguendo.launch import launcher
     from arguendo.results import output

@@ -21,15 +21,23 @@ _state_option = click.option(
 @options.coordinator_option
 @click.option("--listen", metavar="HOST:PORT", help="Take arguments from peers here.")
 @click.option("--learner", metavar="NAME", help="For runs that name none.  [default: id3]")
+@click.option("--allow-exact", is_flag=True, default=None, help="Give exact sums, with no noise.")
 @click.option(
     "--allow-rows", is_flag=True, default=None, help="Let rows leave, as adi and radi need."
 )
 @options.plaintext_option
-def agent(config: Path | None, data: Path | None, allow_rows: bool | None, **flags: Any) -> None:
+def agent(
+    config: Path | None,
+    data: Path | None,
+    allow_exact: bool | None,
+    allow_rows: bool | None,
+    **flags: Any,
+) -> None:
     """Run one site's agent until it is stopped.
 
-    It dials the coordinator and waits for runs. It releases no row unless its owner allows that,
-    and listens on no port unless told to. Logs go to stderr as JSON lines.
+    It dials the coordinator and waits for runs. It gives only totals with noise, within a privacy
+    budget, unless its owner allows exact sums or rows. It listens on no port unless told to. Logs
+    go to stderr as JSON lines.
 
     \b
     Examples:
@@ -43,7 +51,10 @@ def agent(config: Path | None, data: Path | None, allow_rows: bool | None, **fla
     from arguendo_core.host.logs import log_as_json
     from arguendo_core.net.settings import load_config
 
-    flags |= {"data": {"path": data}, "policy": {"allow_rows": allow_rows}}
+    flags |= {
+        "data": {"path": data},
+        "policy": {"allow_exact": allow_exact, "allow_rows": allow_rows},
+    }
     settings = load_config(AgentConfig, config, flags)
     log_as_json()
     with suppress(KeyboardInterrupt):

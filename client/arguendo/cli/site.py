@@ -23,8 +23,14 @@ from arguendo_core.settings.strategies import STRATEGIES
     metavar="NAME",
     help="A strategy that the policy must allow.",
 )
+@click.option("--exact", is_flag=True, help="Check that the policy allows exact sums.")
 def preflight(
-    config: Path, target: str | None, schema: Path | None, strategy: str | None, **outcome: Any
+    config: Path,
+    target: str | None,
+    schema: Path | None,
+    strategy: str | None,
+    exact: bool,
+    **outcome: Any,
 ) -> None:
     """Check that a site is ready, disclosing nothing.
 
@@ -34,7 +40,7 @@ def preflight(
     \b
     Examples:
       arguendo preflight --config site.toml
-      arguendo preflight --config site.toml --target outcome --strategy radi
+      arguendo preflight --config site.toml --target outcome --exact
     """
     from arguendo.deploy.preflight import Preflight
     from arguendo_agent.service.config import AgentConfig
@@ -45,7 +51,7 @@ def preflight(
     settings = load_config(AgentConfig, config, {})
     study = load_study(schema) if schema else StudySchema()
     failed = []
-    for finding in Preflight(settings, study, target, strategy, **outcome).findings():
+    for finding in Preflight(settings, study, target, strategy, exact, **outcome).findings():
         head = f"{finding.verdict:9}{finding.check:13}"
         click.echo(head + finding.detail.replace("\n", "\n" + " " * len(head)))
         if finding.error:
@@ -90,11 +96,10 @@ def ledger(
     """
     from arguendo.deploy import disclosures
     from arguendo_agent.disclosure.ledger import upkeep
-    from arguendo_agent.disclosure.policy import Policy
     from arguendo_agent.service.config import AgentConfig
     from arguendo_core.net.settings import load_config
 
-    policy, keys = Policy(), None
+    policy, keys = None, None
     if config:
         settings = load_config(AgentConfig, config, {"state": state})
         state, keys, policy = settings.state, settings.keys, settings.policy

@@ -59,10 +59,19 @@ def prepare(
     min_group: int | None,
     study: StudySchema,
     relay: bool = False,
+    exact: bool = False,
 ) -> None:
-    """As in `arguendo run`, naming a strategy grants what it needs and no more."""
+    """Write each party's folder. The sites allow only what the strategy and `exact` need."""
     traits = STRATEGIES[strategy]
     listens = traits.sends_rows and not relay
+    policy: dict[str, Any] = {
+        "allow_exact": (exact or traits.uses_learner) and not traits.small_rules,
+        "allow_rows": traits.small_rules,
+        "relay": relay or None,
+        "groups": None,  # of a config of version 1
+    }
+    if min_group:
+        policy["min_group"] = min_group
     if not (folder / "ca").exists():
         authority.create(folder / "ca", _CA_DAYS)
     settings = {"listen": "0.0.0.0:7300", "roster": authority.ROSTER}
@@ -78,8 +87,7 @@ def prepare(
             "listen": f"0.0.0.0:{_PEER_PORT}" if listens else None,
             "advertise": f"{service}:{_PEER_PORT}" if listens else None,
             "data": {"path": str(_DATA / path.name), **layout},
-            "policy": {"allow_rows": traits.small_rules, "groups": "study", "relay": relay or None}
-            | ({"min_group": min_group} if min_group else {}),
+            "policy": policy,
         }
         _configure(folder, service, Identity("site", site), config)
     roster = folder / "coordinator" / authority.ROSTER
@@ -104,7 +112,7 @@ def _configure(folder: Path, service: str, who: Identity, settings: Mapping[str,
 
 
 def _update(table: MutableMapping[str, Any], settings: Mapping[str, Any]) -> None:
-    """None takes a setting out."""
+    """Write the settings into a TOML table. None takes one out."""
     for name, value in settings.items():
         if value is None:
             table.pop(name, None)
@@ -164,6 +172,7 @@ def relay_networks(sites: Iterable[str]) -> bytes:
 @click.option("--min-group", type=click.IntRange(min=1))
 @click.option("--schema", type=options.PATH)
 @click.option("--relay", is_flag=True)
+@click.option("--exact", is_flag=True)
 def main(
     folder: Path,
     templates: Path,
@@ -172,8 +181,9 @@ def main(
     min_group: int | None,
     schema: Path | None,
     relay: bool,
+    exact: bool,
 ) -> None:
-    """TEMPLATES and PATHS are on the host, and are not opened. With no PATHS, makes the demo."""
+    """Prepare FOLDER, for the demo if there are no PATHS. Those and TEMPLATES are on the host."""
     try:
         if paths:
             tables = dict(zip(site_names(paths), paths, strict=True))
@@ -185,7 +195,7 @@ def main(
         if relay:
             files.write_files(folder, {"relay-networks.yml": relay_networks(tables)})
         study = load_study(schema) if schema else StudySchema()
-        prepare(folder, tables, strategy, min_group, study, relay)
+        prepare(folder, tables, strategy, min_group, study, relay, exact)
     except InputError as error:
         # The folder has another path on the host.
         click.echo(f"Error: {str(error).replace(f'{folder}/', '')}", err=True)

@@ -1,4 +1,4 @@
-"""A site's ledger, for the people who answer for the site."""
+"""What a site allows and what has left it, for the people who answer for the site."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -10,7 +10,7 @@ from pydantic import BaseModel
 
 from arguendo.results.output import check_folder
 from arguendo.results.summary import aligned
-from arguendo_agent.disclosure.budget import caps_of
+from arguendo_agent.disclosure.budget import rounded_down
 from arguendo_agent.disclosure.ledger import FILE_NAME, Entry, Ledger, upkeep
 from arguendo_agent.disclosure.ledger.records import AcceptedLoss
 from arguendo_agent.disclosure.policy import Policy
@@ -19,13 +19,15 @@ from arguendo_core import text
 from arguendo_core.errors import InputError, LedgerError
 from arguendo_core.host import state as host
 from arguendo_core.rules.wording import visible
-from arguendo_core.statistics.accounting import epsilon_for
+from arguendo_core.settings.spec import DEFAULT_DELTA
+from arguendo_core.statistics.accounting import epsilon_for, rho_for
 
 
 class Spending(BaseModel):
-    """`spent` counts distinct rows, sent or exposed, over all runs.
+    """What all runs have spent. The limits are None where the policy has none, or is not known.
 
-    `rho_spent` is the cost of all runs under zero-concentrated differential privacy.
+    `spent` counts distinct rows, sent or exposed. `rho_spent` is the cost of the runs with noise,
+    under zero-concentrated differential privacy.
     """
 
     spent: int
@@ -39,7 +41,7 @@ class Spending(BaseModel):
 
 
 class Sent(BaseModel):
-    """Named as in metrics.json. A row that left twice counts once."""
+    """Totals of messages, named as in metrics.json. A row that left twice counts once."""
 
     messages: int
     rows_shared: int
@@ -65,7 +67,7 @@ class Disclosure(BaseModel):
 
 
 class RunRecord(Sent):
-    """`strategy` is None for a run that ended before learning began, such as a refused one."""
+    """One run. `strategy` is None if it ended before learning began, as a refused one does."""
 
     run: str
     strategy: str | None
@@ -77,9 +79,10 @@ class RunRecord(Sent):
 
 
 class Statement(BaseModel):
-    """`head` names the verified chain: None for version 1, which has none.
+    """A whole ledger, as `arguendo ledger --json` prints it.
 
-    `whole` is false if entries are known to be lost, or may be in a file that is not there.
+    `head` names the verified chain: None for version 1, which has none. `whole` is false if
+    entries are known to be lost, or may be in a file that is not there.
     """
 
     format: Literal["arguendo-ledger"] = "arguendo-ledger"
@@ -117,7 +120,7 @@ def _as_input_errors() -> Iterator[None]:
 
 
 def verified_copy(state: Path, keys: Path | None) -> upkeep.Snapshot:
-    """A mistyped folder must not pass for a site that sent nothing."""
+    """A checked copy of a ledger. A mistyped folder must not pass for a site that sent nothing."""
     if state.is_file():
         raise InputError(f"{state} is a file. Give the folder that holds {FILE_NAME}.")
     with _as_input_errors():
@@ -127,23 +130,66 @@ def verified_copy(state: Path, keys: Path | None) -> upkeep.Snapshot:
     return copy
 
 
-def _budget(ledger: Ledger, policy: Policy) -> Spending:
-    lifetime, delta = caps_of(policy).lifetime, policy.delta
+def _budget(ledger: Ledger, policy: Policy | None) -> Spending:
+    delta, left = DEFAULT_DELTA, None
+    if policy:
+        delta = policy.delta
+        left = epsilon_for(ledger.rho_left(rho_for(policy.epsilon_budget, delta)), delta)
     return Spending(
         spent=ledger.spent(),
-        limit=policy.row_budget,
+        limit=policy.row_budget if policy else None,
         rho_spent=ledger.rho_spent(),
         epsilon_spent=epsilon_for(ledger.rho_spent(), delta),
         delta=delta,
-        epsilon_limit=policy.epsilon_budget,
-        epsilon_left=None if lifetime is None else epsilon_for(ledger.rho_left(lifetime), delta),
+        epsilon_limit=policy.epsilon_budget if policy else None,
+        epsilon_left=left,
     )
 
 
+def permissions(policy: Policy) -> Iterator[str]:
+    """In plain words, what the policy lets leave at each level of trust."""
+    most = f", and ε = {policy.max_epsilon:g} a run" if policy.max_epsilon else ""
+    yield (
+        f"{'demands' if policy.require_noise else 'allows'} noise, up to "
+        f"ε = {policy.epsilon_budget:g} in all{most}; "
+        f"{text.count(policy.colluders, 'site')} may collude"
+    )
+    rows = policy.allow_rows and not policy.require_noise
+    if policy.allow_exact:
+        yield "allows exact sums, outside that bound, and so trusts the coordinator's host:"
+        yield "  even masked, the totals can give each row's outcome away"
+        yield (
+            f"  a group of {policy.min_group} or more stands behind what is published, every name, "
+            "and all that is\n  about this site alone, but not behind each total"
+        )
+    else:
+        yield (
+            "gives no exact sums, but for scores where rows may go"
+            if rows
+            else "gives no exact sums"
+        )
+    if rows:
+        peers = "any site" if policy.recipients is None else ", ".join(policy.recipients)
+        route = ", encrypted through the coordinator" if policy.relay else ""
+        yield f"rows may go to {peers or 'no site'}{route}"
+        yield f"  rules about fewer than {policy.min_group} rows may go to the coordinator too"
+    else:
+        yield "no row may leave"
+    if policy.require_masks or not policy.own_figures:
+        yield "demands masks"
+    else:
+        yield "masks its sums whenever two or more sites learn one model"
+    if policy.partners is not None or policy.min_partners:
+        names = "any" if policy.partners is None else ", ".join(policy.partners) or "none"
+        yield f"takes part with at least {policy.min_partners} of these other sites: {names}"
+    if not policy.own_figures:
+        yield "gives no figure that is about this site alone"
+
+
 def statement_of(
-    copy: upkeep.Snapshot, state: Path, policy: Policy, run: str | None = None
+    copy: upkeep.Snapshot, state: Path, policy: Policy | None, run: str | None = None
 ) -> Statement:
-    """All the runs, or one, or none for an empty name. This uses the copy up."""
+    """The statement of all the runs, or of one, or of none for an empty name. It closes `copy`."""
     with closing(Ledger(copy.db)) as ledger:
         entries, head, losses = ledger.entries(run), ledger.head(), ledger.losses()
         budget = _budget(ledger, policy)
@@ -172,8 +218,8 @@ def statement_of(
     )
 
 
-def readiness(config: AgentConfig) -> str:
-    """For preflight: what the budget has left, if the agent could record an entry now."""
+def readiness(config: AgentConfig) -> Spending | None:
+    """What is spent, or None with no ledger yet. Raises unless the agent could record an entry."""
     check_folder(config.state)
     with _as_input_errors():
         copy = upkeep.snapshot(config.state, config.keys)
@@ -183,8 +229,8 @@ def readiness(config: AgentConfig) -> str:
     except OSError as error:
         raise InputError(f"cannot write the ledger in {config.state}: {error.strerror}.") from error
     if copy is None:
-        return f"none yet: the agent will start one in {config.state}"
-    return spending(statement_of(copy, config.state, config.policy, run="").budget)
+        return None
+    return statement_of(copy, config.state, config.policy, run="").budget
 
 
 def accept_loss(state: Path, keys: Path | None, reason: str) -> str:
@@ -213,7 +259,7 @@ def spending(budget: Spending) -> str:
     if budget.epsilon_left is not None:
         spent += (
             f". The budget of {budget.epsilon_limit:g} has room for one more of "
-            f"ε = {budget.epsilon_left:.3g}"
+            f"ε = {rounded_down(budget.epsilon_left)}"
         )
     return spent
 
@@ -237,22 +283,27 @@ def overview(statement: Statement) -> str:
         ]
     nothing = "Nothing has left this site." if statement.whole else "This ledger lists no run."
     table = aligned(rows, left=4) if statement.runs else nothing
-    return f"{table}\n\n{spending(statement.budget)}.\n{verdict(statement)}"
+    lines = [table, "", f"{spending(statement.budget)}."]
+    if any(record.strategy and not record.rho for record in statement.runs):
+        lines.append("No ε bounds what left in a run without noise.")
+    return "\n".join([*lines, verdict(statement)])
 
 
 def verdict(statement: Statement) -> str:
     if statement.head is None:
         unchained = "This ledger is of version 1, which has no chain to verify."
-        return unchained + (
-            f" It may not be whole: its newest entries could be in {FILE_NAME}-wal, which is not "
-            "beside it. If this is a copy, read the agent's own folder."
-        ) * (not statement.whole)
+        if statement.whole:
+            return unchained
+        return (
+            f"{unchained} It may not be whole: its newest entries could be in {FILE_NAME}-wal, "
+            "which is not beside it. If this is a copy, read the agent's own folder."
+        )
     losses = [
         f"Entries were lost. On {_clock(loss.time)} UTC the owner accepted that: {loss.reason}"
         for loss in statement.losses
     ]
-    caveat = ["Of lost entries, the budgets count only what an anchor at the site showed."]
-    losses += caveat if losses else []
+    if losses:
+        losses.append("Of lost entries, the budgets count only what an anchor at the site showed.")
     return "\n".join([*losses, f"The chain is unbroken up to its head, {statement.head}"])
 
 

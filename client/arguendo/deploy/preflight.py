@@ -3,14 +3,14 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, Literal
 
 import grpc
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 from arguendo.deploy import disclosures
+from arguendo.launch.settings import DEFAULT_EPSILON
 from arguendo_agent.admission import no_route
-from arguendo_agent.disclosure.policy import Policy
 from arguendo_agent.service.config import AgentConfig
 from arguendo_core import text
 from arguendo_core.data.study import StudySchema
@@ -20,7 +20,7 @@ from arguendo_core.net import credentials, links, signing
 from arguendo_core.net.identity import THE_COORDINATOR, Identity
 from arguendo_core.reading import Sheet, agree, read
 from arguendo_core.settings.spec import RunSpec
-from arguendo_core.settings.strategies import STRATEGIES
+from arguendo_core.settings.strategies import DEFAULT_STRATEGY, STRATEGIES
 from arguendo_learners.registry import check_learner
 
 _CALL_SECONDS = 10
@@ -28,64 +28,40 @@ _CALL_SECONDS = 10
 
 @dataclass(frozen=True)
 class Finding:
-    """`error` is set for a check that failed, and `made` is false for one that was left out."""
+    """The result of one check. `error` is set if it failed."""
 
     check: str
+    verdict: Literal["ok", "warning", "skipped", "FAILED"]
     detail: str
     error: ArguendoError | None = None
-    made: bool = True
-    warns: bool = False
-
-    @property
-    def verdict(self) -> str:
-        if self.error:
-            return "FAILED"
-        return "warning" if self.warns else "ok" if self.made else "skipped"
 
 
 class _LeftOutError(Exception):
-    pass
+    """The check cannot be made, or does not apply."""
 
 
 class _WarningError(Exception):
     """The check passes, but not for long or not for every purpose."""
 
 
-def _protections(policy: Policy, signed: bool) -> Iterator[str]:
-    demanded = policy.require_masks or not policy.own_figures
-    yield "demands masks" if demanded else "masks its sums whenever all the sites can"
-    if not signed:
-        yield "without [tls] the keys are unsigned, and a coordinator could take the masks off"
-    if policy.partners is not None or policy.min_partners:
-        names = "any" if policy.partners is None else ", ".join(policy.partners) or "none"
-        yield f"takes part with at least {policy.min_partners} of these other sites: {names}"
-    if not policy.require_noise:
-        yield f"groups count {'over the study' if policy.groups == 'study' else 'at this site'}"
-    if not policy.own_figures:
-        yield "gives no figure that is about this site alone"
-    if policy.allows_noise:
-        most = f", up to ε = {policy.max_epsilon:g} a run" if policy.max_epsilon else ""
-        colluders = text.count(policy.colluders, "site")
-        stance = "demands" if policy.require_noise else "allows"
-        yield f"{stance} noise{most}; {colluders} may collude"
-    if not policy.require_noise:
-        yield "allows runs without noise, whose sums can give each row's outcome away"
-
-
 class Preflight:
+    """The checks of one site, for a run of `strategy` that has noise unless it is `exact`."""
+
     def __init__(
         self,
         config: AgentConfig,
         study: StudySchema,
         target: str | None,
         strategy: str | None,
+        exact: bool,
         **outcome: Any,
     ) -> None:
         """`outcome` has the settings of a target that is no class."""
         self._spec = validated(
             RunSpec, {"target": target or "any", "sites": [config.name], **outcome}
         )
-        self._config, self._target, self._strategy = config, target, strategy
+        self._config, self._target = config, target
+        self._strategy, self._exact = strategy, exact
         study = config.policy.study_schema or study
         self._study = study.shared()  # as in a run, only the site says how its file is laid out
         self._sheet: Sheet | None = None
@@ -102,13 +78,13 @@ class Preflight:
         }
         for name, check in checks.items():
             try:
-                yield Finding(name, check())
+                yield Finding(name, "ok", check())
             except ArguendoError as error:
-                yield Finding(name, str(error), error)
+                yield Finding(name, "FAILED", str(error), error)
             except _LeftOutError as reason:
-                yield Finding(name, str(reason), made=False)
+                yield Finding(name, "skipped", str(reason))
             except _WarningError as warning:
-                yield Finding(name, str(warning), warns=True)
+                yield Finding(name, "warning", str(warning))
 
     def _data(self) -> str:
         config = self._config
@@ -145,29 +121,37 @@ class Preflight:
         check_learner(config.learner)
         refusals = {name: self._refusal(name) for name in STRATEGIES}
         allowed = [name for name, refusal in refusals.items() if refusal is None]
-        if self._strategy or not allowed:
-            asked = self._strategy or next(iter(policy.strategies or STRATEGIES))
-            if refusal := refusals[asked]:
-                raise PolicyError(f"{refusal}.")
-        rows = "no row may leave"
-        if policy.allow_rows:
-            peers = "any site" if policy.recipients is None else ", ".join(policy.recipients)
-            rows = f"rows may go to {peers or 'no site'}"
-            rows += ", encrypted through the coordinator" * policy.relay
-        lines = [
-            f"allows {', '.join(allowed)}",
-            f"{rows}, and a group is {policy.min_group} or more",
-        ]
-        return "\n".join([*lines, *_protections(policy, signed=config.tls is not None)])
+        asked = self._strategy
+        if asked is None and (self._exact or not allowed):
+            listed = [name for name in policy.strategies or () if name in STRATEGIES]
+            asked = listed[0] if listed and not self._exact else DEFAULT_STRATEGY
+        if asked and (refusal := refusals[asked]):
+            raise PolicyError(f"{refusal}.")
+        lines = [f"allows {', '.join(allowed)}", *disclosures.permissions(policy)]
+        if config.tls is None:
+            lines.append(
+                "without [tls] the keys are unsigned, and a coordinator could take the masks off"
+            )
+        return "\n".join(lines)
 
     def _refusal(self, strategy: str) -> PolicyError | None:
-        """A run's other sites are not known here, so the recipients go unchecked."""
+        """Why the policy refuses a strategy, whatever the run's other sites and its schema are."""
         config, policy = self._config, self._config.policy
+        unknown: dict[str, Any] = dict.fromkeys(("recipients", "partners", "study_schema"))
         if self._target is None:
-            policy = policy.model_copy(update={"targets": None, "columns": None})
-        alone = {"min_partners": 0, "require_noise": policy.require_noise and strategy != "sealed"}
-        policy = policy.model_copy(update=alone | {"study_schema": None})
-        spec = self._spec.model_copy(update={"strategy": strategy})
+            unknown |= {"targets": None, "columns": None}
+        noisy = not (self._exact or STRATEGIES[strategy].uses_learner)
+        if noisy:
+            unknown["require_noise"] = False  # what it asks of the study schema
+        policy = policy.model_copy(update=unknown | {"min_partners": 0})
+        sites = (config.name, f"{config.name}'s partner")
+        spec = self._spec.model_copy(
+            update={
+                "strategy": strategy,
+                "sites": sites,
+                "epsilon": DEFAULT_EPSILON if noisy else None,
+            }
+        )
         if spec.response and spec.traits.uses_learner:
             return PolicyError(f"{strategy} learns only classes")
         try:
@@ -179,7 +163,16 @@ class Preflight:
         return None
 
     def _ledger(self) -> str:
-        return disclosures.readiness(self._config)
+        budget = disclosures.readiness(self._config)
+        if budget is None:
+            return f"none yet: the agent will start one in {self._config.state}"
+        left = budget.epsilon_left
+        if budget.rho_spent and left is not None and left < DEFAULT_EPSILON and not self._exact:
+            raise _WarningError(
+                f"{disclosures.spending(budget)}.\nA run at the default of "
+                f"ε = {DEFAULT_EPSILON:g} would be refused"
+            )
+        return disclosures.spending(budget)
 
     def _certificate(self) -> str:
         config = self._config

@@ -1,0 +1,42 @@
+"""A run's settings from what its operator asked for. On a deployment, noise is the default."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from arguendo_core.errors import InputError
+from arguendo_core.host.files import validated
+from arguendo_core.settings.spec import RunSpec
+
+# The least at which small studies keep most of their signal.
+DEFAULT_EPSILON = 4.0
+
+# Adds what follows from a job's given model.
+Completion = Callable[[RunSpec], RunSpec]
+
+
+def unchanged(spec: RunSpec) -> RunSpec:
+    return spec
+
+
+def run_spec(
+    settings: Mapping[str, Any], *, deployed: bool, exact: bool, complete: Completion = unchanged
+) -> RunSpec:
+    """The checked settings. Whoever holds the files gets noise only by giving an epsilon."""
+    epsilon = settings.get("epsilon")
+    if exact and epsilon is not None:
+        raise InputError("exact asks for no noise, and epsilon for noise. Choose one of them.")
+    if exact or not deployed:
+        return complete(validated(RunSpec, settings))
+    noiseless = complete(validated(RunSpec, {**settings, "epsilon": None, "delta": None}))
+    if noiseless.traits.uses_learner:  # no such strategy has a form with noise
+        return complete(validated(RunSpec, settings))
+    if epsilon is None:
+        # A refit keeps its model's site effects, and a default may not take them away in silence.
+        settings = {**settings, "epsilon": DEFAULT_EPSILON, "site_effects": noiseless.site_effects}
+    try:
+        return complete(validated(RunSpec, settings))
+    except InputError as error:
+        raise InputError(
+            f"{str(error).rstrip('.')}. A run on a deployment has noise, unless --exact "
+            "(exact=True in Python) asks for exact sums and every site allows them."
+        ) from error
