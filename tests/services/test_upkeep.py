@@ -25,7 +25,7 @@ from arguendo_core.host.interrupt import Interrupted, interrupt, interruptible
 from arguendo_core.settings.spec import RunSpec
 from arguendo_core.wire.v1.transport_pb2 import Hello
 from support.cli import invoke
-from support.deployment import eventually, toml
+from support.deployment import EXACT, eventually, toml
 from support.state import full_disks, rewrite, spoil_page_with
 
 UNION = ["--target", "class", "--strategy", "union"]
@@ -48,7 +48,7 @@ def services(tmp_path, files, monkeypatch):
     monkeypatch.chdir(tmp_path)  # a socket's path must be short
     hub = {"state": "hub", "listen": "127.0.0.1:0", "health_socket": "hub.sock"}
     site = {"name": "north", "data": {"path": files["north"]}, "state": "north"}
-    site["health_socket"] = "north.sock"
+    site |= {"health_socket": "north.sock", "policy": EXACT}
 
     @contextmanager
     def coordinator(**settings):
@@ -255,7 +255,8 @@ def test_the_cost_of_very_many_classes_is_told_before_the_first_round(
     files["north"].write_text("\n".join(",".join(map(str, line)) for line in lines))
     monkeypatch.setattr("arguendo_coordinator.strategies.learn", learn)
     with services.coordinator(), services.agent():
-        assert "no round" in services.operate("submit", "--target", "class", "--out", "o").stderr
+        done = services.operate("submit", "--target", "class", "--exact", "--out", "o")
+        assert "no round" in done.stderr
     told = [record.message for record in caplog.records if record.name == "arguendo.operator"]
     assert [("100 classes" in line, "2 min" in line) for line in told] == [(True, True)] * warnings
 

@@ -11,6 +11,7 @@ from pydantic import BaseModel
 from arguendo.launch.settings import DEFAULT_EPSILON, Completion, run_spec, unchanged
 from arguendo_core.data.study import StudySchema
 from arguendo_core.errors import InputError
+from arguendo_core.families import FAMILIES
 from arguendo_core.settings.guidance import read_guidance
 from arguendo_core.settings.spec import DEFAULT_LEARNER, DEFAULT_MIN_GROUP, RunSpec
 from arguendo_core.settings.strategies import STRATEGIES, ignored
@@ -98,9 +99,28 @@ study_options = together(
     click.option("--schema", type=PATH, metavar="FILE", help="A study schema (arguendo schema)."),
 )
 
+
+def _outcomes() -> str:
+    """Each kind of outcome, with the options that go with it alone."""
+    kinds = []
+    for name, family in FAMILIES.items():
+        flags = ", ".join(map(_flag, family.options))
+        kinds.append(f"{name} (takes {flags})" if flags else name)
+    return ", ".join(kinds)
+
+
 outcome_options = together(
-    setting("outcome", "What the target holds. A time needs --event."),
-    setting("event", "The column that is 1 for an event, and 0 if censored.", metavar="COLUMN"),
+    setting(
+        "outcome",
+        f"What the target holds: {_outcomes()}.",
+        type=click.Choice(FAMILIES),
+        metavar="KIND",
+    ),
+    setting(
+        "event",
+        "For a time: the column that is 1 for an event, and 0 if censored.",
+        metavar="COLUMN",
+    ),
     setting("exposure", "The column, such as years at risk, behind a count.", metavar="COLUMN"),
 )
 
