@@ -1,6 +1,5 @@
 """`arguendo ca`, and a CA that is not ours."""
 
-import json
 import shutil
 import subprocess
 import tomllib
@@ -290,7 +289,7 @@ def test_a_key_is_refused_by_name_just_if_grpc_cannot_use_it(theirs, tmp_path, k
             check_own(Tls(**tls), Identity("site", "north"), listens=True)
 
 
-def test_a_chain_that_cannot_sign_keys_runs_unmasked_and_says_so(theirs, tmp_path, caplog):
+def test_a_chain_that_cannot_sign_keys_is_refused_and_never_runs_unmasked(theirs, tmp_path, caplog):
     odd = OpensslCa(tmp_path)
     odd.run("req -newkey ed25519 -nodes -subj /CN=Issuing -keyout issuing.key -out issuing.csr")
     odd.sign("issuing.csr", "root", "issuing.pem", _IS_CA)
@@ -304,8 +303,8 @@ def test_a_chain_that_cannot_sign_keys_runs_unmasked_and_says_so(theirs, tmp_pat
         there.start_coordinator()
         for site in ("north", "south"):
             there.start_agent(site, table)
-        metrics = json.loads(there.run(max_rules=1, report=False)["metrics.json"])
-    assert not metrics["privacy"]["masked"]
+        with pytest.raises(InputError, match="site north"):
+            there.run(max_rules=1, report=False)
     assert "no masks or relaying" in caplog.text
 
 

@@ -71,7 +71,10 @@ def test_a_deployment_of_two_schools_writes_the_same_bytes_as_one_process(data, 
         invoke("generalize", *files, *QUICK, "--in-process", "--out", tmp_path / "a").exit_code == 0
     )
     with Deployment(tmp_path) as study:
-        study.start({file.stem: file for file in files}, policy={"strategies": ["merge"]})
+        study.start(
+            {file.stem: file for file in files},
+            policy={"strategies": ["merge"], "allow_exact": True},
+        )
         done = invoke("generalize", "--coordinator", study.address, *QUICK, "--out", tmp_path / "b")
     assert done.exit_code == 0, done.stderr
     for name in ("model.json", "generalization.json"):

@@ -24,7 +24,8 @@ class Sectioned(click.Command):
     """A command whose options are too many for one list."""
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        records = {p.name: r for p in self.get_params(ctx) if (r := p.get_help_record(ctx))}
+        options = [param for param in self.get_params(ctx) if isinstance(param, click.Option)]
+        records = {o.name: record for o in options if (record := o.get_help_record(ctx))}
         sections = {
             title: [records.pop(name) for name in names if name in records]
             for title, names in _SECTIONS.items()
@@ -33,7 +34,7 @@ class Sectioned(click.Command):
             if rows:
                 with formatter.section(title):
                     formatter.write_dl(rows, col_max=24)
-        if any(param.name == "strategy" for param in self.params):
+        if any(option.name == "strategy" for option in options):
             formatter.write_paragraph()
             with formatter.indentation(), formatter.indentation():
                 formatter.write_dl([(name, t.summary) for name, t in STRATEGIES.items()])

@@ -78,7 +78,9 @@ def _costs(results: Results, sites: int) -> str:
     if len(groups) > 1:
         groups["(all)"] = plan.learners
     compared = "centralized" in plan.strategies
-    rows = [["learner", "strategy", *_COSTS, *["× centralized"] * compared]]
+    rows = [["learner", "strategy", *_COSTS]]
+    if compared:
+        rows[0].append("× centralized")
     for name, learners in groups.items():
         for strategy in plan.strategies:
             row = [name, strategy]
