@@ -49,7 +49,7 @@ class Session:
         return held.keys.pairwise if held and held.keys else {}
 
     def close(self) -> None:
-        """End the run. A step that is under way can then neither reserve the budget nor spend it."""
+        """End the run. A step under way can then neither reserve the budget nor spend it."""
         with self._closing:
             self._closed = True
 

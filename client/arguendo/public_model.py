@@ -196,8 +196,8 @@ class Model:
         """
         if not self._model.family.has_classes:
             raise InputError(
-                f"this model predicts a {self._model.family.name}, and has no classes. Use predict, "
-                "with predict_interval for a number or count, or predict_risk for a time."
+                f"this model predicts a {self._model.family.name}, and has no classes. Use "
+                "predict, with predict_interval for a number or count, or predict_risk for a time."
             )
         rows, index = self._rows(table, schema)
         shares = np.concatenate(list(map(_probabilities, predict_blocks(self._model, rows))))

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from arguendo.models.threshold import Threshold
 from arguendo_core.data.conditions import Interval
-from arguendo_core.families.base import Family
+from arguendo_core.families.number import Number
 from arguendo_core.model.linear import LinearTerm
 from support import tables
 from support.cli import invoke
@@ -24,7 +24,7 @@ def slope_on(kind, low, high, **study):
     """A model that predicts `x` itself, and -1 where that is missing."""
     model = weighted(schema_of({"x": kind}, ["y"], "y", **study), [], [0.0])
     linear = (LinearTerm("x", low, high, 0, (1.0,), missing=(-1.0,)),)
-    return replace(model, linear=linear, family=Family(OutcomeKind.NUMBER))
+    return replace(model, linear=linear, family=Number())
 
 
 @settings(max_examples=15)

@@ -3,8 +3,6 @@
 import numpy as np
 import pandas as pd
 import pytest
-from arguendo_core.losses.rates import HazardLoss
-from arguendo_learners.sealed.site.outcomes import residuals
 
 import arguendo
 from arguendo.launch.local import MemoryNetwork, local_agent
@@ -18,7 +16,6 @@ from arguendo_core.reading.follow_up import follow_up_warnings
 from arguendo_core.reading.typed import read_frame
 from arguendo_core.settings.spec import RunSpec
 from arguendo_core.settings.strategies import STRATEGIES
-from arguendo_core.statistics.statistic import is_small
 from support.cohorts import SETTINGS, cohort, dealt
 
 TIME, COUNT = SETTINGS["time"], SETTINGS["count"]
@@ -53,16 +50,16 @@ def test_a_bad_cell_is_named_before_anything_is_sent(outcome, column, value, mes
     table, kinds = cohort(outcome, 60, shift=2).astype({column: object}), []
     table.loc[20, column] = value
     with pytest.raises(arguendo.InputError, match=rf"row 2\d, column .*{message}"):
-        run([table], Policy(), kinds, **SETTINGS[outcome])
+        run([table], Policy(allow_exact=True), kinds, **SETTINGS[outcome])
     assert kinds == ["Open"]
 
 
 @pytest.mark.parametrize(("outcome", "column"), [("time", "died"), ("count", "visits")])
-def test_a_study_with_no_events_ends_before_any_sum_about_a_predictor(outcome, column):
+def test_a_study_with_no_events_ends_before_the_search(outcome, column):
     table, kinds = cohort(outcome, 60).assign(**{column: 0}), []
     with pytest.raises(arguendo.InputError, match=f"no events: '{column}' is 0 in every"):
-        run(dealt(table, 2), Policy(), kinds, **SETTINGS[outcome])
-    assert "Vocabulary" not in kinds
+        run(dealt(table, 2), Policy(allow_exact=True), kinds, **SETTINGS[outcome])
+    assert "SetBins" not in kinds
 
 
 @pytest.mark.parametrize(
@@ -122,33 +119,19 @@ def test_follow_up_times_are_told_from_other_columns(target, warned, spared):
 @pytest.mark.parametrize(("settings", "other"), [(TIME, "died"), (COUNT, "years")])
 @pytest.mark.parametrize("key", ["targets", "columns"])
 def test_a_policy_governs_the_event_and_the_exposure(settings, other, key):
-    policy = Policy(**{key: (settings["target"], "age")})
+    policy = Policy(allow_exact=True, **{key: (settings["target"], "age")})
     with pytest.raises(PolicyError, match=f"policy.{key} does not list .*'{other}'"):
         run([cohort(settings["outcome"], 60)], policy, **settings)
 
 
-@pytest.mark.parametrize("groups", ["study", "site"])
-def test_each_interval_of_the_baseline_has_a_group_of_events(groups):
+def test_each_interval_of_the_baseline_has_a_group_of_events():
     table = cohort("time", 500)
-    model = run(dealt(table, 4), Policy(groups=groups, min_group=8), **TIME).model_of("s0")
+    model = run(dealt(table, 4), Policy(allow_exact=True, min_group=8), **TIME).model_of("s0")
     times, events = model.family.times, table.days[table.died == 1]
     assert len(times) > 3
     assert np.histogram(events, [0, *times, np.inf])[0].min() >= 8
     assert not set(times) & set(events)
     assert model.family.risk(np.exp(model.intercepts), 900) == pytest.approx(0.45, abs=0.15)
-
-
-def test_a_site_says_nothing_of_an_interval_that_is_cut_around_one_event():
-    times = np.array([*range(1, 7), 10.5, *range(20, 26), 30.5, *range(40, 46)])
-    outcomes = np.array([times, times != 30.5])
-    loss = HazardLoss((9, 11, 29, 31, 50), (1,) * 5)
-    figures = residuals(loss, outcomes, np.ones(len(times))).figures
-
-    def withheld(name):
-        return np.any([is_small(sets.sizes, 5) for sets in figures[name].about], axis=0).tolist()
-
-    assert withheld("events") == [False, True, False, False, False]
-    assert withheld("expected") == [False, True, False, True, False]
 
 
 def test_dates_are_no_times():

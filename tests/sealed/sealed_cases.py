@@ -9,6 +9,7 @@ from arguendo_core.reading import load
 from arguendo_core.settings.spec import RunSpec
 from arguendo_learners.sealed.alone import total_of
 from arguendo_learners.sealed.search.learning import learn
+from arguendo_learners.sealed.search.sites import Opening
 from arguendo_learners.sealed.site.answers import SiteAnswers
 
 WARDS = ["east", "north", "south", "west", "annex"]
@@ -50,8 +51,13 @@ def alone(frame, owners=1, **settings):
     """The search on the sites' plain sums: far quicker than a run, and with no minimum group."""
     schema, sites = deal(frame, owners)
     spec = RunSpec(target="class", sites=tuple(sites), **settings)
-    answers = (SiteAnswers(schema, rows, 1, 4, np.random.default_rng(0)) for rows in sites.values())
-    return learn(total_of(*answers), schema, spec)
+    return learn(opening(schema, sites, spec))
+
+
+def opening(schema, sites, spec, min_group=1):
+    rng, rows = np.random.default_rng(0), sum(rows.size for rows in sites.values())
+    answers = (SiteAnswers(schema, own, spec, min_group, rng) for own in sites.values())
+    return Opening(total_of(*answers), schema, spec, rows, min_group)
 
 
 def with_odds(frame, log_odds, seed=0):

@@ -49,6 +49,6 @@ def test_every_processor_asks_the_same_questions_and_writes_the_same_model():
         ).stdout.splitlines()
         for kernel, lacking in usable
     )
-    assert sum(line.startswith("Weigh") for line in first) > 5
+    assert sum(line.startswith("GradientAndHessian") for line in first) > 5
     for other in others:
         assert sorted(other) == sorted(first)

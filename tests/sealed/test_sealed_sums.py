@@ -1,20 +1,23 @@
 """The pooled sums and the quadratic, against plain calculations on the pooled rows."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
-from sealed_cases import deal, patients
+from sealed_cases import WARDS, deal, opening, patients
 
 from arguendo_core import bits
 from arguendo_core.data.table import Examples
 from arguendo_core.errors import ProtocolError
-from arguendo_core.messages import sealed
-from arguendo_core.settings.spec import DEFAULTS
-from arguendo_learners.sealed.alone import total_of
+from arguendo_core.families.classes import Classes
+from arguendo_core.families.number import Number
+from arguendo_core.messages import queries
+from arguendo_core.messages.queries import Binning, Predictor
+from arguendo_core.settings.spec import RunSpec
 from arguendo_learners.sealed.search.joint import Joint, JointTerm, Ridges
 from arguendo_learners.sealed.search.quadratic import Quadratic
-from arguendo_learners.sealed.search.sites import PooledLoss
+from arguendo_learners.sealed.search.sites import Sites
 from arguendo_learners.sealed.shared.bins import span
-from arguendo_learners.sealed.site.answers import SiteAnswers
 
 # The columns are age, dose, noise, smoker and ward.
 CLAUSES = (
@@ -32,10 +35,18 @@ def convene(classes):
     frame, _ = patients(600)
     frame["class"] = [f"c{age // 7 % classes}" for age in frame.age]
     schema, sites = deal(frame, 3)
-    answers = [SiteAnswers(schema, rows, 1, 4, np.random.default_rng(0)) for rows in sites.values()]
-    pooled = PooledLoss(total_of(*answers), schema, DEFAULTS)
+    spec = RunSpec(target="class", sites=tuple(sites))
+    pooled = Sites(opening(schema, sites, spec))
+    cuts = {
+        "age": np.arange(25, 90, 4.0),
+        "dose": np.arange(-8, 9) / 4,
+        "noise": np.arange(1, 9) / 9,
+    }
+    names = {"smoker": ("no", "yes"), "ward": tuple(sorted(WARDS))}
+    binnings = [Binning(column, tuple(own.tolist())) for column, own in cuts.items()]
+    pooled.set_bins([*binnings, *(Binning(column, (), own) for column, own in names.items())])
     joint = Joint(ENTRIES[:3], np.random.default_rng(1).normal(0, 0.3, (3, classes - 1)))
-    return pooled, joint, Examples.concat(list(sites.values())), answers[0]
+    return pooled, joint, Examples.concat(list(sites.values()))
 
 
 def dense(pooled, joint, rows):
@@ -48,19 +59,19 @@ def dense(pooled, joint, rows):
 
 @pytest.mark.parametrize("classes", [2, 3, 9])
 def test_the_sites_sums_add_up_to_the_pooled_loss_and_gradient(classes):
-    pooled, joint, rows, _ = convene(classes)
+    pooled, joint, rows = convene(classes)
     design, chances, truth = dense(pooled, joint, rows)
-    evidence = pooled.weigh(joint, ENTRIES[3:])
-    assert evidence.support.tolist() == design.sum(axis=0).tolist()
+    derivatives = pooled.derivatives(joint, ENTRIES[3:])
+    assert derivatives.support.tolist() == design.sum(axis=0).tolist()
     gradient = design.T @ (chances - truth) @ pooled.layout.basis
-    assert evidence.gradient == pytest.approx(gradient, abs=0.15)
+    assert derivatives.gradient == pytest.approx(gradient, abs=0.15)
     assert pooled.losses([joint])[0] == pytest.approx(-(truth * np.log(chances)).sum(), abs=0.3)
-    assert pooled.counts(CLAUSES).tolist() == (design.T @ truth).tolist()
+    assert pooled.counts(CLAUSES, 1)[0].tolist() == (design.T @ truth).tolist()
 
 
 @pytest.mark.parametrize("classes", [2, 4])
 def test_the_outlook_equals_refitting_the_quadratic_for_every_move(classes):
-    pooled, joint, rows, _ = convene(classes)
+    pooled, joint, rows = convene(classes)
     design, chances, truth = dense(pooled, joint, rows)
     basis, free = pooled.layout.basis, classes - 1
     hessian = sum(
@@ -75,7 +86,9 @@ def test_the_outlook_equals_refitting_the_quadratic_for_every_move(classes):
         places = [rule * free + i for rule in rules for i in range(free)]
         return target[places] @ np.linalg.solve(matrix[places][:, places], target[places]) / 2
 
-    quadratic = Quadratic(pooled.weigh(joint, ENTRIES[3:]), joint, pooled.layout, Ridges(RIDGE))
+    quadratic = Quadratic(
+        pooled.derivatives(joint, ENTRIES[3:]), joint, pooled.layout, Ridges(RIDGE).of(ENTRIES)
+    )
     outlook, now = quadratic.outlook([0, 1, 2], [3, 4]), saved(0, 1, 2)
     assert outlook.adding == pytest.approx([saved(0, 1, 2, j) - now for j in (3, 4)], abs=0.03)
     assert outlook.dropping[1:] == pytest.approx([saved(0, i) - now for i in (2, 1)], abs=0.03)
@@ -83,16 +96,30 @@ def test_the_outlook_equals_refitting_the_quadratic_for_every_move(classes):
     assert outlook.swapping[:, 1:] == pytest.approx(swaps, abs=0.03)
 
 
+def test_noise_in_the_gradient_widens_the_errors_as_generalised_least_squares_does():
+    pooled, joint, _ = convene(2)
+    exact, members = pooled.derivatives(joint), range(3)
+    noisy = replace(exact, noise=3 * exact.curvature)
+    free = Quadratic(exact, joint, pooled.layout, np.zeros(3))
+    through_noise = Quadratic(noisy, joint, pooled.layout, np.zeros(3))
+    assert through_noise.solved(np.arange(3)) == pytest.approx(free.solved(np.arange(3)))
+    assert through_noise.errors(members) == pytest.approx(2 * free.errors(members))
+
+
 def test_a_site_refuses_questions_that_do_not_add_up():
-    pooled, _, _, site = convene(2)
-    one_rule, three = np.array([0]), np.array([1, 2, 3])
+    pooled, _, _ = convene(2)
+    one_rule, three, binnings = np.array([0]), np.array([1, 2, 3]), pooled.grid.binnings
     for question in (
-        sealed.Weigh(one_rule, three),
-        sealed.Trial(np.array([0, 0]), three),
-        sealed.Survey(one_rule[:0], three[:0], one_rule, one_rule, 1),
-        sealed.Convene(pooled.grid.terms, (1.0,)),
-        sealed.Convene(pooled.grid.terms, (1.0, -1.0)),
-        sealed.Convene(pooled.grid.terms[1:], (1.0, 1.0)),
+        queries.GradientAndHessian(Predictor(one_rule, three, Classes()), one_rule),
+        queries.GradientAndHessian(Predictor(one_rule, three[:1], Number()), one_rule),
+        queries.Losses(Predictor(np.array([0, 0]), three, Classes())),
+        queries.GradientHistogram(
+            Predictor(one_rule[:0], three[:0], Classes()), one_rule, one_rule
+        ),
+        queries.SetBins(binnings, (1.0,)),
+        queries.SetBins(binnings, (1.0, -1.0)),
+        queries.SetBins(binnings[1:], (1.0, 1.0)),
+        queries.SetBins((Binning("age", (2.0, 1.0)), *binnings[1:])),
     ):
         with pytest.raises(ProtocolError):
-            site.answer(question)
+            pooled.ask(question)

@@ -1,11 +1,10 @@
 """Thresholds, category names, and rules as sets of cells."""
 
+from collections import Counter
 from itertools import pairwise
 
 import numpy as np
 import pytest
-from arguendo_learners.sealed.search.agreement import agree
-from arguendo_learners.sealed.site.offers import offer, roundest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -13,22 +12,36 @@ from arguendo_core import bits
 from arguendo_core.data.conditions import Interval
 from arguendo_core.data.table import Categories, Numbers, Table
 from arguendo_core.errors import ProtocolError
-from arguendo_core.messages.queries import Terms
+from arguendo_core.messages.queries import Binning
 from arguendo_core.rules.rule import Conjunction
+from arguendo_core.statistics.totals import Totals
+from arguendo_learners.sealed.search.exact.marginals import find_marginals
 from arguendo_learners.sealed.shared.bins import CellGrid, pack
-from arguendo_learners.sealed.shared.cuts import MAX_TERMS
+from arguendo_learners.sealed.shared.cuts import MAX_CUTS, roundest
+from arguendo_learners.sealed.site.histograms import Histograms
 from support.tables import COLOURS, GRID, SCHEMA, conjunctions
 
 CUTS = (0.0, 1.0, 2.0, 3.0, 4.0)
 CELLS = CellGrid(
-    SCHEMA, (Terms("colour", categories=tuple(COLOURS)), Terms("x", CUTS), Terms("y", CUTS))
+    SCHEMA, (Binning("colour", categories=tuple(COLOURS)), Binning("x", CUTS), Binning("y", CUTS))
 )
 finite = st.floats(allow_nan=False, allow_infinity=False)
 
 
+def marginal(cells, k=5, sites=3):
+    """What is found of a column whose rows are dealt to some sites."""
+    rows = len(cells.codes if isinstance(cells, Categories) else cells.values)
+    table = Table({"x": cells}, rows)
+    parts = [Histograms(table.take(np.arange(s, rows, sites)), lambda _: {}) for s in range(sites)]
+
+    def total(question, _):
+        return Totals.of_drafts([part.answer(question) for part in parts])
+
+    return find_marginals(total, {"x": isinstance(cells, Categories)}, rows, k)["x"]
+
+
 def thresholds(values, k=5):
-    column = Numbers(np.array(values, dtype=float))
-    return offer(Table({"x": column}, len(values)), k)[0].thresholds
+    return marginal(Numbers(np.array(values, dtype=float)), k).thresholds
 
 
 @pytest.mark.parametrize(
@@ -50,8 +63,7 @@ def test_thresholds_leave_no_small_group_between_or_beyond_them(values, k):
     numbers = np.array(values, dtype=float)
     cuts = (-np.inf, *thresholds(values, k), np.inf)
     groups = [((numbers > low) & (numbers <= high)).sum() for low, high in pairwise(cuts)]
-    assert len(cuts) == 2 or all(rows >= k for rows in groups[:-1])
-    assert len(cuts) == 2 or not 0 < groups[-1] < k
+    assert len(cuts) == 2 or min(groups) >= k
 
 
 def test_no_threshold_is_a_measured_value():
@@ -67,27 +79,23 @@ def test_a_value_that_most_rows_share_leaves_thresholds_for_the_rest():
     assert len(cuts) > 60
 
 
-def test_a_constant_column_offers_its_value():
-    assert thresholds([13] * 20) == (13,)
+def test_a_constant_column_has_no_threshold():
+    assert thresholds([13] * 20) == ()
 
 
-def test_a_category_is_named_only_if_it_and_the_rest_are_groups():
-    columns = {
-        "rare": Categories.of(["a"] * 8 + ["b"] * 8 + ["c"] * 4),
-        "nearly all": Categories.of(["a"] * 18 + ["b"] * 2),
-        "all": Categories.of(["a"] * 20),
-    }
-    assert [t.categories for t in offer(Table(columns, 20), 5)] == [("a", "b"), (), ("a",)]
+@given(
+    st.lists(st.none() | st.text("abé字 ", min_size=1, max_size=2), max_size=80), st.integers(1, 7)
+)
+def test_just_the_names_of_groups_are_found_wherever_their_rows_are(names, k):
+    found, counts = marginal(Categories.of(names), k), Counter(filter(None, names))
+    assert found.counts == {name: rows for name, rows in counts.items() if rows >= k}
+    assert found.other == sum(rows for rows in counts.values() if rows < k)
+    assert found.missing == names.count(None)
 
 
-def test_the_agreed_terms_fit_a_byte_and_prefer_what_most_sites_have():
-    offers = [
-        [Terms("x", categories=("shared", *(f"{site}-{n}" for n in range(100))))]
-        for site in range(4)
-    ]
-    (terms,) = agree([terms for site in offers for terms in site], 10_000, 4)
-    assert len(terms.categories) == MAX_TERMS
-    assert "shared" in terms.categories
+def test_the_names_fit_a_byte_and_are_the_commonest():
+    found = marginal(Categories.of([f"n{size}" for size in range(5, 205) for _ in range(size)]))
+    assert set(found.counts) == {f"n{size}" for size in range(205 - MAX_CUTS, 205)}
 
 
 @given(conjunctions.filter(lambda body: not body.impossible))
@@ -106,6 +114,6 @@ def test_a_malformed_rule_list_is_refused(numbers):
         CELLS.unpack(np.array(numbers))
 
 
-def test_a_counter_rule_with_a_threshold_that_was_not_agreed_is_refused():
+def test_a_counter_rule_with_a_threshold_that_is_not_in_the_bins_is_refused():
     with pytest.raises(ProtocolError):
         CELLS.clause(Conjunction.of([Interval("x", high=2.5)]))

@@ -7,7 +7,9 @@ from math import log
 from hypothesis import strategies as st
 
 from arguendo_core.data.conditions import Interval, Values
-from arguendo_core.families.base import Family
+from arguendo_core.families.count import Count
+from arguendo_core.families.number import Number
+from arguendo_core.families.survival import Survival
 from arguendo_core.model.linear import LinearTerm
 from arguendo_core.model.model import RatedRule
 from arguendo_core.model.training import ColumnSummary
@@ -64,12 +66,10 @@ def one_score(family, start, by_drug, by_year):
     return replace(model, linear=linear, summaries=summaries, family=family)
 
 
-NUMBER = one_score(Family(OutcomeKind.NUMBER, residuals=(-4.0, 6.0)), 100.0, -10.0, 0.5)
-COUNT = one_score(
-    Family(OutcomeKind.COUNT, exposure="years", dispersion=2.0), log(3), log(0.5), log(2) / 10
-)
+NUMBER = one_score(Number(residuals=(-4.0, 6.0)), 100.0, -10.0, 0.5)
+COUNT = one_score(Count(exposure="years", dispersion=2.0), log(3), log(0.5), log(2) / 10)
 TIME = one_score(
-    Family(OutcomeKind.TIME, event="died", times=(100.0, 400.0), hazards=(0.002, 0.001)),
+    Survival(event="died", times=(100.0, 400.0), hazards=(0.002, 0.001)),
     0.0,
     log(0.5),
     log(2) / 10,

@@ -17,7 +17,7 @@ from arguendo_core.messages.session import Spellings
 class Proposals:
     """Holds what a site proposes to its own groups. `table` has the training rows.
 
-    Unless `own`, nothing leaves that is this site's alone. No name in a `closed` column does either.
+    Unless `own`, nothing leaves that is this site's alone. Nor do `closed` columns' names.
     """
 
     def __init__(

@@ -32,7 +32,7 @@ class Distribution:
         values = self.values.clip(low, high)
         mean = float(np.average(values, weights=self.counts))
         deviation = math.sqrt(np.average((values - mean) ** 2, weights=self.counts))
-        # If nearly all rows share a value, the whole histogram, or at last that value, is the scale.
+        # If nearly all rows share a value, the whole histogram or else that value is the scale.
         width = high - low if self.limits else 0
         least = width / 8 or np.ptp(self.values[self.counts > 0]) / 8 or abs(mean) / 2 or 0.5
         return mean, max(deviation, float(least))

@@ -37,7 +37,7 @@ def sides(sizes: ArrayLike, rows: int) -> tuple[Integers, Integers]:
 class Statistic:
     """Whole numbers that add over the sites, in a shape that the question alone decides.
 
-    `steps` make 1.0, and `bound` is the most steps that one row adds to one entry, or takes from it.
+    `steps` make 1.0, and `bound` is the most steps by which one row moves one entry.
 
     Under noise a statistic needs a `sensitivity`: the most, in steps and in Euclidean length, that
     adding or removing a row can move all its values. It gets its `share` of what the question

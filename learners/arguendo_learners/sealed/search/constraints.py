@@ -78,7 +78,7 @@ class Constraints:
         return name
 
     def bans(self, body: Conjunction) -> bool:
-        """Whether a rule is excluded, or asks the same as one that is: no near copy may stand in."""
+        """Whether a rule is excluded, or asks the same as one that is, as a near copy would."""
         tests = body.conditions
         return any(test.column in self.banned_columns for test in tests) or any(
             all(
@@ -107,8 +107,8 @@ class Constraints:
             numeric = isinstance(name, str) and self.schema.by_name[name].kind is not Kind.CATEGORY
             if spec.rules_only and numeric:
                 raise InputError(
-                    f"guidance: including {name!r} needs a linear term, which --rules-only does not "
-                    "allow. Include a rule on that column instead."
+                    f"guidance: including {name!r} needs a linear term, which --rules-only does "
+                    "not allow. Include a rule on that column instead."
                 )
         if terms > spec.max_rules:
             raise too_many(terms, spec.max_rules)

@@ -58,7 +58,7 @@ class Fitting:
         return float(cost[0] - cost.min())
 
     def refit_family(self, tolerance: float) -> bool:
-        """Suit the family's own parameters to the model. If they change, earlier losses are void."""
+        """Suit the family's own parameters to the model. A change makes earlier losses void."""
         sites = self.sites
         family, change = sites.family.refitted(lambda: sites.residuals(self.joint))
         if changed := round(change, 6) > tolerance:

@@ -94,7 +94,7 @@ class CellGrid:
 
     @cached_property
     def used(self) -> list[Indices]:
-        """For each column, the coarse bins that a gradient histogram has. One alone tells nothing."""
+        """For each column, its coarse bins in a gradient histogram. One alone tells nothing."""
         used = [
             start + np.setdiff1d(np.arange(len(masks)), binning.skipped)
             for binning, masks, start in zip(

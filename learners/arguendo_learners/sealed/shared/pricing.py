@@ -39,7 +39,7 @@ class Prices:
         return 0.3 + TUNING.awkward_words * self._word
 
     def relent(self, explained: float, proven: Sequence[Term], freedom: float) -> float:
-        """Lower the prices as far as the evidence of a signal allows, and give its log Bayes factor.
+        """Lower the prices by the evidence of a signal, and give its log Bayes factor.
 
         `explained` is the loss that the terms save, with so many free weights.
         """

@@ -123,7 +123,7 @@ class Rows:
     def fitted(
         self, model: Sequence[Term], predictor: Predictor, weights: Integers
     ) -> tuple[Floats, Baseline | None]:
-        """The `scores` and, given a site ridge, the site's own baseline, which they then include."""
+        """The `scores` and, given a site ridge, the site's own baseline, which they include."""
         scores, ridge = self.scores(model, weights), predictor.site_ridge
         if not ridge:
             return scores, None

@@ -26,9 +26,9 @@ _WORTHWHILE_IF_WEAK = 0.02
 
 @dataclass(frozen=True)
 class Move:
-    """One change to the model. Numbers are positions in the derivatives. 0, the intercept's, stands for no rule.
+    """One change to the model. Numbers are positions in the derivatives.
 
-    A rewrite may add and drop one more each.
+    0, the intercept's, stands for no rule. A rewrite may add and drop one more each.
     """
 
     added: int
@@ -60,7 +60,7 @@ class Lessons:
 
 
 class Planner:
-    """Chooses moves among the derivatives' entries, by the loss that each saves net of its price."""
+    """Chooses moves among the entries, by the loss that each saves net of its price."""
 
     def __init__(
         self,
