@@ -19,7 +19,6 @@ jobs:
     steps:
       - uses: actions/checkout@v4
         with:
-          fetch-depth: 0 # tests/promises runs the released commit
           persist-credentials: false
       - uses: actions/setup-python@v5
         with:

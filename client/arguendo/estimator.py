@@ -176,10 +176,6 @@ class RuleClassifier(ClassifierMixin, _RuleEstimator):  # type: ignore[misc]
         self.schema = schema
         self.random_state = random_state
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        """An earlier version's pickle lacks the parameters that came later."""
-        super().__setstate__(RuleClassifier().get_params() | state)
-
     def fit(self, X: Any, y: ArrayLike, sites: ArrayLike | None = None) -> Self:
         """`sites` names the site of each row. Without it, one site holds them all."""
         frame = self._frame(X, y, reset=True)

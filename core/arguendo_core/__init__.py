@@ -1,3 +1,3 @@
 """Rules, tables, models and messages: what every other package shares."""
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"

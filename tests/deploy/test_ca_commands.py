@@ -4,11 +4,12 @@ import shutil
 import subprocess
 import tomllib
 from concurrent.futures import ThreadPoolExecutor
-from types import SimpleNamespace
 
 import grpc
 import pytest
 
+from arguendo_agent.service.config import AgentConfig
+from arguendo_agent.service.process import AgentService
 from arguendo_core.errors import InputError
 from arguendo_core.net.credentials import check_own, warnings
 from arguendo_core.net.identity import Identity
@@ -16,7 +17,6 @@ from arguendo_core.net.settings import Tls
 from support.certificates import channel_to, outcome, tls_in
 from support.cli import invoke
 from support.deployment import Deployment
-from support.threads import Threads
 
 
 @pytest.fixture
@@ -289,23 +289,13 @@ def test_a_key_is_refused_by_name_just_if_grpc_cannot_use_it(theirs, tmp_path, k
             check_own(Tls(**tls), Identity("site", "north"), listens=True)
 
 
-def test_a_chain_that_cannot_sign_keys_is_refused_and_never_runs_unmasked(theirs, tmp_path, caplog):
+def test_a_chain_that_cannot_sign_keys_is_refused_at_start_up(theirs, tmp_path):
     odd = OpensslCa(tmp_path)
     odd.run("req -newkey ed25519 -nodes -subj /CN=Issuing -keyout issuing.key -out issuing.csr")
     odd.sign("issuing.csr", "root", "issuing.pem", _IS_CA)
-    (tmp_path / "roster.toml").write_text('sites = ["north", "south"]\noperators = ["ada"]')
-    authority = SimpleNamespace(
-        roster=tmp_path / "roster.toml", enrol=lambda *holder: odd.issue(".".join(holder[::-1]))
-    )
-    table = tmp_path / "table.csv"
-    table.write_text("x,class\n" + "a,yes\nb,no\n" * 20)
-    with Threads(tmp_path, authority) as there:
-        there.start_coordinator()
-        for site in ("north", "south"):
-            there.start_agent(site, table)
-        with pytest.raises(InputError, match="site north"):
-            there.run(max_rules=1, report=False)
-    assert "no masks or relaying" in caplog.text
+    config = {"name": "north", "data": {"path": "unread"}, "state": tmp_path / "state"}
+    with pytest.raises(InputError, match=r"site north cannot sign the keys that mask .* Use a CA"):
+        AgentService(AgentConfig(**config, tls=odd.issue("north.site")))
 
 
 def test_the_ca_does_not_certify_a_key_that_grpc_cannot_use(theirs, ca):

@@ -13,6 +13,7 @@ from arguendo_agent.disclosure.policy import Policy
 from arguendo_core.data.study import Source
 from arguendo_core.errors import InputError
 from arguendo_core.net.identity import THE_COORDINATOR, Identity
+from arguendo_core.net.protocol import METADATA, PROTOCOL
 from arguendo_core.wire.v1 import control_pb2 as pb
 from arguendo_core.wire.v1.control_pb2_grpc import ControlStub
 from arguendo_core.wire.v1.transport_pb2 import FromAgent, Hello, Letter, Part
@@ -26,14 +27,20 @@ NORTH = Identity("site", "north")
 
 def list_sites(address, tls):
     with channel_to(address, THE_COORDINATOR, tls) as channel:
-        return outcome(lambda: ControlStub(channel).ListSites(pb.ListSitesRequest(), timeout=60))
+        return outcome(
+            lambda: ControlStub(channel).ListSites(
+                pb.ListSitesRequest(), timeout=60, metadata=METADATA
+            )
+        )
 
 
 @contextmanager
 def attending(study, site, tls):
     """The frames sent to a caller that says it is `site`, and answers nothing."""
     frames = queue.SimpleQueue()
-    frames.put(FromAgent(hello=Hello(site=site, instance="test", address="127.0.0.1:1")))
+    frames.put(
+        FromAgent(hello=Hello(site=site, instance="test", address="127.0.0.1:1", protocol=PROTOCOL))
+    )
     with channel_to(study.address, THE_COORDINATOR, tls) as channel:
         try:
             yield DispatchStub(channel).Attend(iter(frames.get, None), timeout=120)
@@ -86,7 +93,11 @@ def test_a_caller_without_a_valid_certificate_reaches_no_service(study, mailbox,
 
 def test_a_plaintext_caller_reaches_no_service(study):
     with grpc.insecure_channel(study.address, [("grpc.enable_http_proxy", 0)]) as channel:
-        code, _ = outcome(lambda: ControlStub(channel).ListSites(pb.ListSitesRequest(), timeout=60))
+        code, _ = outcome(
+            lambda: ControlStub(channel).ListSites(
+                pb.ListSitesRequest(), timeout=60, metadata=METADATA
+            )
+        )
     assert code is StatusCode.UNAVAILABLE
 
 

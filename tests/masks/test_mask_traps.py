@@ -8,7 +8,6 @@ import pytest
 from arguendo.launch.local import MemoryNetwork, local_agent
 from arguendo_agent.disclosure.policy import Policy
 from arguendo_coordinator.runs.run import execute
-from arguendo_core.abilities import FIRST_RELEASE, THIS_BUILD
 from arguendo_core.errors import ArguendoError, PolicyError, RunError, StateLostError
 from arguendo_core.messages.queries import Vocabulary
 from arguendo_core.messages.session import Begun, Tallies
@@ -21,7 +20,7 @@ from arguendo_core.settings.spec import RunSpec
 from arguendo_core.statistics import residues
 from arguendo_core.statistics.totals import Totals
 from arguendo_core.wire.codec import decode, encode
-from support.runs import Run, deal, planted
+from support.runs import deal, planted
 from support.tables import examples_of
 
 DATA = deal(examples_of(planted(120, noise=0.1)), 3)
@@ -164,19 +163,6 @@ def test_a_policy_names_its_company(policy, settings, complaint):
 def test_the_coordinator_cannot_choose_less_protection_than_a_policy(policy, protection, complaint):
     with pytest.raises(ArguendoError, match=complaint):
         attempt(agents_of(policy), on("Begin", lambda m: replace(m, protection=protection)))
-
-
-class WithTheRelease(MemoryNetwork):
-    def builds(self, sites):
-        return {site: FIRST_RELEASE if site == "s02" else THIS_BUILD for site in sites}
-
-
-def test_with_an_agent_of_the_release_a_run_falls_back_and_says_so_or_is_refused():
-    metrics = Run(DATA, "sealed", network=WithTheRelease, max_rules=2).metrics
-    assert (metrics.privacy.masked, metrics.privacy.groups) == (False, "site")
-    assert any("not masked" in note and "s02 (0.1.0)" in note for note in metrics.notes)
-    with pytest.raises(PolicyError, match=r"site s00: policy\.require_masks.*s02 \(0\.1\.0\)"):
-        Run(DATA, "sealed", {"s00": Policy(require_masks=True)}, network=WithTheRelease)
 
 
 def supports(replies):

@@ -1,7 +1,5 @@
 """What masks and study-wide groups change, and what they do not."""
 
-import json
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -12,7 +10,6 @@ from test_mask_traps import STUDY, agents_of, attempt
 import arguendo
 from arguendo_agent.disclosure.policy import Policy
 from arguendo_core.data.study import StudySchema
-from arguendo_core.formats.metrics import Metrics
 from arguendo_core.messages.queries import Objections, Vocabulary
 from arguendo_core.messages.session import Assessment, Begun, Ready
 from arguendo_core.reading import load
@@ -62,8 +59,6 @@ def test_the_confusion_matrix_counts_over_the_study_and_marks_what_it_withholds(
     assert metrics["privacy"].items() >= {"masked": True, "groups": "study"}.items()
     assert metrics["confusion"]["counts"] == [[460, 0], [None, 40]]
     assert (metrics["confusion"]["withheld"], metrics["version"]) == (2, 2)
-    old = json.loads(Metrics.model_validate(metrics).as_version_1().model_dump_json())
-    assert (old["confusion"]["counts"], old["version"]) == ([[460, 0], [0, 40]], 1)
 
 
 def test_one_site_that_counts_groups_alone_makes_all_do_so():

@@ -20,6 +20,7 @@ from arguendo_agent.session import Session
 from arguendo_coordinator.runs.run import execute
 from arguendo_core.messages.session import Begin, Cause, Open
 from arguendo_core.net import links
+from arguendo_core.net.protocol import PROTOCOL
 from arguendo_core.net.settings import LinkSettings
 from arguendo_core.settings.spec import RunSpec
 from arguendo_core.wire.codec import Packet, decode, encode
@@ -121,7 +122,7 @@ def test_a_run_whose_link_dropped_is_not_kept_in_memory_after_its_end(tmp_path, 
     class Coordinator(DispatchServicer):
         def Attend(self, frames, context):
             calls.append(context)
-            yield ToAgent(welcome=Welcome())  # the second time, this ends the run
+            yield ToAgent(welcome=Welcome(protocol=PROTOCOL))  # the second one ends the run
             if len(calls) == 1:
                 yield ToAgent(join=Join(run="dropped", patience_seconds=600))
             else:

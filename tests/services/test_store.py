@@ -14,12 +14,12 @@ from arguendo_coordinator.service.config import CoordinatorConfig
 from arguendo_coordinator.service.connections import Connection, Connections
 from arguendo_coordinator.service.scheduler import Runs
 from arguendo_coordinator.service.store import FILE_NAME, Run, Store, StoreError
-from arguendo_core.abilities import FIRST_RELEASE
-from arguendo_core.errors import InputError, StateLostError
+from arguendo_core.errors import InputError
+from arguendo_core.net.protocol import PROTOCOL
 from arguendo_core.settings.spec import RunSpec
 from arguendo_core.wire.v1.transport_pb2 import Hello
 from support.deployment import eventually
-from support.state import full_disks, spoil_page_with, version_1
+from support.state import full_disks, spoil_page_with
 
 SPEC = RunSpec(target="class", sites=("north",), strategy="radi")
 
@@ -46,7 +46,7 @@ def full():
 
 @pytest.mark.parametrize("room_at_restart", [True, False])
 def test_a_run_cancelled_on_a_full_disk_stays_cancelled(start, full, tmp_path, room_at_restart):
-    start()[1].save(Run(id="first", spec=SPEC))
+    start()[1].save(Run(id="first", spec=SPEC, protocol=PROTOCOL))
     runs, _, _ = start()
     full.add(tmp_path)
     assert runs.cancel("first").state == "cancelled"
@@ -65,7 +65,7 @@ def test_an_end_that_leaves_no_trace_on_the_disk_is_not_reported(
     def read_only(_):
         raise StoreError("Read-only file system")
 
-    start()[1].save(Run(id="first", spec=SPEC))
+    start()[1].save(Run(id="first", spec=SPEC, protocol=PROTOCOL))
     runs, store, _ = start()
     full.add(tmp_path)
     monkeypatch.setattr(store, "mark_ended", read_only)
@@ -93,36 +93,6 @@ def test_a_run_whose_results_cannot_be_stored_fails_for_good_and_frees_its_sites
     with pytest.raises(StoreError, match="disk is full"):
         runs.submit("second", SPEC)
     assert start()[0].active_for("north") == []
-
-
-def test_a_replay_takes_no_notice_of_an_upgrade(start, monkeypatch):
-    seen, hellos = [], [Hello(site="north"), Hello(site="north", version="9", abilities=["masks"])]
-
-    def execute(spec, network, *_):
-        agents.connect(Connection(hellos[len(seen)]))
-        seen.append(network.builds(spec.sites)["north"])
-        raise StateLostError("restarted") if len(seen) == 1 else InputError("enough")
-
-    runs, store, agents = start()
-    monkeypatch.setattr(scheduler, "execute", execute)
-    runs.submit("first", SPEC)
-    assert runs.get("first", wait=60).detail == "enough"
-    assert [build.can("masks") for build in seen] == [False, False]
-    assert store.get("first").builds == {"north": FIRST_RELEASE}
-
-
-def test_version_1_migrates_whole_and_its_runs_can_be_pruned(start, tmp_path):
-    with closing(version_1(tmp_path, "runs")) as db:
-        records = dict(db.execute("SELECT id, record FROM runs"))
-    runs, store, _ = start()
-    for run, record in records.items():
-        assert runs.get(run) == Run.model_validate_json(record)
-    assert runs.active_for("north") == ["running-run"]
-    assert store.files("finished-run") == {"model.json": b"{}"}
-    store.save(runs.get("finished-run").model_copy(update={"submitted": "2020-01-01T00:00:00Z"}))
-    assert runs.prune(timedelta(36500)) == []
-    assert runs.prune(timedelta(365)) == ["finished-run"]
-    assert (runs.ids(), store.files("finished-run")) == (["running-run"], {})
 
 
 def test_a_record_of_a_newer_release_is_not_resumed_pruned_or_overwritten(start, tmp_path):

@@ -8,6 +8,7 @@ import pytest
 
 from arguendo_core.errors import InputError, RunError
 from arguendo_core.messages.debate import Conclude, Verdict
+from arguendo_core.net.protocol import PROTOCOL
 from arguendo_core.wire.codec import encode
 from arguendo_core.wire.v1.transport_pb2 import FromAgent, Hello, Letter, Part
 from arguendo_core.wire.v1.transport_pb2_grpc import DispatchStub, MailboxStub
@@ -63,7 +64,7 @@ def test_bad_messages_are_refused_and_the_run_goes_on(study, files, signals):
             codes = [deliver.future(iter([bad]), timeout=60).code() for bad, _ in refusals]
         assert codes == [code for _, code in refusals]
 
-        hello = FromAgent(hello=Hello(site="intruder"))
+        hello = FromAgent(hello=Hello(site="intruder", protocol=PROTOCOL))
         with channel(study.address) as coordinator:
             for frames in ([FromAgent()], [FromAgent(hello=Hello(site="a/b"))], [hello, hello]):
                 with pytest.raises(grpc.RpcError) as refusal:

@@ -24,10 +24,10 @@ from arguendo_coordinator.service.config import CoordinatorConfig
 from arguendo_coordinator.service.connections import Connection, Connections
 from arguendo_coordinator.service.scheduler import Runs
 from arguendo_coordinator.service.store import Store, StoreError
-from arguendo_core.abilities import THIS_BUILD
 from arguendo_core.errors import RunError, StateLostError
 from arguendo_core.host import database, state
 from arguendo_core.net import parts
+from arguendo_core.net.protocol import PROTOCOL
 from arguendo_core.wire.v1.transport_pb2 import Hello, Letter, ToAgent, Welcome
 from support.state import full_disks
 
@@ -35,7 +35,6 @@ RUN, COORDINATOR = "simulated-run", "coordinator"
 SITE_TIMEOUT_SECONDS = 5
 # Most faults pass well within the timeout, and some outlast every party's patience.
 FAULT_SECONDS = (0, 0, 0, 0.01, 0.1, 0.3, 1, 1, 3, 20)
-BUILD = {"version": THIS_BUILD.version, "abilities": sorted(THIS_BUILD.abilities)}
 _MAX_TICKS = 200_000
 
 
@@ -203,12 +202,14 @@ class _Site:
 
     def dial(self):
         runs = self.world.runs
-        hello = Hello(site=self.name, instance=str(self.starts), address="peer:1", **BUILD)
+        hello = Hello(
+            site=self.name, instance=str(self.starts), address="peer:1", protocol=PROTOCOL
+        )
         hello.relays = self.config.policy.relay
         self.link, self.down = Connection(hello), deque()
         self.service._outbox = queue.SimpleQueue()
         head = runs.ledger_heads.get(self.name, "")
-        welcome = Welcome(runs=runs.active_for(self.name), ledger_head=head, **BUILD)
+        welcome = Welcome(runs=runs.active_for(self.name), ledger_head=head, protocol=PROTOCOL)
         self.link.outbox.put([ToAgent(welcome=welcome)])
         self.world.agents.connect(self.link)
 

@@ -1,4 +1,4 @@
-"""State folders as the release left them, and faults of their disks."""
+"""A ledger of version 1 with its write-ahead log, and faults of state folders' disks."""
 
 import sqlite3
 from contextlib import closing, contextmanager

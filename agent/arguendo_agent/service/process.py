@@ -17,19 +17,22 @@ from arguendo_agent.service.config import AgentConfig
 from arguendo_agent.service.mailbox import Mailbox
 from arguendo_agent.service.mounts import MountedFile
 from arguendo_agent.service.worker import Worker
-from arguendo_core.abilities import FIRST_RELEASE, THIS_BUILD, Build
+from arguendo_core import __version__
 from arguendo_core.data.site_data import SiteData
 from arguendo_core.data.study import StudySchema
 from arguendo_core.errors import InputError, LedgerError, ProtocolError, RunError
 from arguendo_core.host.state import sole_use
+from arguendo_core.messages.session import Cause, Refusal
 from arguendo_core.net import credentials, links, parts
 from arguendo_core.net.identity import THE_COORDINATOR, Identity
+from arguendo_core.net.protocol import PROTOCOL, Software
 from arguendo_core.net.renewal import OwnCertificate
-from arguendo_core.net.signing import UNVERIFIABLE, Signer
+from arguendo_core.net.signing import Signer
 from arguendo_core.reading import read
 from arguendo_core.settings.spec import MAX_RUNS
 from arguendo_core.settings.strategies import MAX_SITES
-from arguendo_core.wire.v1.transport_pb2 import FromAgent, Hello, Join, Part, ToAgent
+from arguendo_core.wire.codec import encode
+from arguendo_core.wire.v1.transport_pb2 import FromAgent, Hello, Join, Part, ToAgent, Welcome
 from arguendo_core.wire.v1.transport_pb2_grpc import DispatchStub, add_MailboxServicer_to_server
 from arguendo_learners.registry import check_learner
 
@@ -38,22 +41,16 @@ log = logging.getLogger("arguendo.agent")
 _RETRY_SECONDS = 0.5
 
 
-def _abilities(config: AgentConfig) -> frozenset[str]:
-    """TLS takes some chains that a signed key cannot have. Such a site agrees no keys."""
-    if config.tls is None or Signer(config.tls).is_verifiable(config.name):
-        return THIS_BUILD.abilities
-    log.warning("no masks or relaying", extra={"detail": UNVERIFIABLE})
-    return THIS_BUILD.abilities - {"masks", "relay"}
-
-
 class AgentService:
     def __init__(self, config: AgentConfig, ledger: Ledger | None = None) -> None:
         """`ledger` stands in for that of the state folder."""
         config.check_protected(config.coordinator)
         self._holder = Identity("site", config.name), bool(config.listen)
         self._own = OwnCertificate(config.tls, *self._holder) if config.tls else None
+        if config.tls:
+            Signer(config.tls).check(config.name)
         check_learner(config.learner)
-        self._config, self._abilities = config, _abilities(config)
+        self._config = config
         self._held = ExitStack()
         self._held.enter_context(sole_use(config.state, "agent"))
         ledger = self._held.enter_context(closing(ledger or Ledger(config.state, config.keys)))
@@ -74,7 +71,8 @@ class AgentService:
         self._attended = time.monotonic()
         self._trouble = self._logged_fault = ""
         self._ledger_fault()
-        self._coordinator = FIRST_RELEASE  # until its Welcome says otherwise
+        # Why the coordinator that last sent a Welcome is refused, if it is.
+        self._mismatch = ""
         self._health = links.Health(config, config.health_socket, self._fault)
         self._server: grpc.Server | None = None
         self._mailbox = Mailbox(config, self._workers.get)
@@ -98,8 +96,8 @@ class AgentService:
             instance=secrets.token_hex(8),
             address=address,
             relays=config.policy.relay,
-            version=THIS_BUILD.version,
-            abilities=sorted(self._abilities),
+            version=__version__,
+            protocol=PROTOCOL,
         )
         if self._own:
             self._own.watch(self._stopped, self._hang_up)  # so the coordinator sees the new one
@@ -199,18 +197,9 @@ class AgentService:
     def _receive(self, frame: ToAgent, assembler: parts.Assembler) -> None:
         match frame.WhichOneof("frame"):
             case "welcome":
-                self._trouble = "none"
-                welcome, ledger = frame.welcome, self._agent.ledger
-                self._mailbox.revoked = frozenset(welcome.revoked)
-                ledger.hear(welcome.ledger_head)
-                self._ledger_fault()
-                self._health.set(True)
-                self._coordinator = Build.announced(welcome.version, welcome.abilities)
-                address, version = self._config.coordinator, self._coordinator.version
-                log.info("connected", extra={"coordinator": address, "version": version})
-                for run in self._workers.keys() - set(welcome.runs):
-                    self._forget(run)
-                ledger.end_all_but(welcome.runs)
+                self._welcomed(frame.welcome)
+            case _ if self._mismatch:
+                self._turn_down(frame)
             case "join":
                 self._join(frame.join)
             case "leave":
@@ -228,6 +217,30 @@ class AgentService:
                 elif packet:
                     worker.ask(part.step, packet)
 
+    def _welcomed(self, welcome: Welcome) -> None:
+        config, ledger = self._config, self._agent.ledger
+        software = Software(welcome.version, welcome.protocol)
+        self._mismatch = software.mismatch("the coordinator", f"site {config.name}")
+        if self._mismatch:
+            self._report(self._mismatch)
+            return
+        self._trouble = "none"
+        self._mailbox.revoked = frozenset(welcome.revoked)
+        ledger.hear(welcome.ledger_head)
+        self._ledger_fault()
+        self._health.set(True)
+        log.info("connected", extra={"coordinator": config.coordinator, "version": software.name})
+        for run in self._workers.keys() - set(welcome.runs):
+            self._forget(run)
+        ledger.end_all_but(welcome.runs)
+
+    def _turn_down(self, frame: ToAgent) -> None:
+        """Answer a request, unread, with the mismatch: only so does its operator learn of it."""
+        if frame.HasField("part") and not frame.part.more and self._outbox:
+            refusal, asked = encode(Refusal(Cause.INPUT, self._mismatch)).packet, frame.part
+            reply = parts.split(refusal, asked.run, asked.attempt, asked.step)
+            self._outbox.put([FromAgent(part=part) for part in reply])
+
     def _join(self, join: Join) -> None:
         if worker := self._workers.get(join.run):
             if worker.join.attempt == join.attempt:
@@ -241,9 +254,7 @@ class AgentService:
                 f"{self._config.data} has been replaced, and its mount still holds the old file. "
                 "The agent stops, so that its container starts again with the new one."
             )
-        self._workers[join.run] = Worker(
-            self._agent, self._config, join, self._send, self._coordinator
-        )
+        self._workers[join.run] = Worker(self._agent, self._config, join, self._send)
         log.info("run joined", extra={"run": join.run, "attempt": join.attempt})
 
     def _forget(self, run: str) -> None:
@@ -261,8 +272,9 @@ class AgentService:
             outbox.put(frames)
 
     def _fault(self) -> str:
-        away = self._trouble not in ("", "none")
-        return self._ledger_fault() or f"not connected: {self._trouble}" * away
+        if fault := self._ledger_fault():
+            return fault
+        return "" if self._trouble in ("", "none") else f"not connected: {self._trouble}"
 
     def _ledger_fault(self) -> str:
         fault = ""

@@ -11,7 +11,6 @@ from arguendo_agent.disclosure.refusals import refusal_for
 from arguendo_agent.service.courier import Courier
 from arguendo_agent.service.relay import Relay
 from arguendo_agent.session import Session
-from arguendo_core.abilities import THIS_BUILD, Build
 from arguendo_core.errors import ArguendoError, DataError
 from arguendo_core.host.interrupt import interrupt
 from arguendo_core.net import parts
@@ -32,7 +31,6 @@ class Worker:
         settings: LinkSettings,
         join: Join,
         send: Callable[[list[Part]], None],
-        coordinator: Build = THIS_BUILD,
     ) -> None:
         self.join = join
         # The coordinator's list counts only as far as the site's own policy allows.

@@ -12,7 +12,6 @@ from arguendo_core.settings.spec import RunSpec
 
 if TYPE_CHECKING:
     from arguendo.deploy.control import Control
-    from arguendo_core.abilities import Build
 
 sites_option = click.option(
     "--sites", metavar="NAME,NAME...", help="The sites to ask.  [default: all that it knows]"
@@ -57,14 +56,6 @@ def _collect(control: "Control", run: str, out: Path) -> None:
     click.echo(summary(output.save(out, follow(control, run)), out))
 
 
-def _abilities(build: "Build") -> str:
-    """Measured against this command's own, which are all that it can ask for."""
-    from arguendo_core.abilities import THIS_BUILD
-
-    lacking = sorted(THIS_BUILD.abilities - build.abilities)
-    return f"all but {', '.join(lacking)}" if lacking else "all"
-
-
 @click.command()
 @options.operator_options
 def sites(**link: Any) -> None:
@@ -75,23 +66,19 @@ def sites(**link: Any) -> None:
       arguendo sites --config operator.toml
     """
     from arguendo.results.summary import aligned
-    from arguendo_core.abilities import Build
+    from arguendo_core.rules.wording import visible
 
     with options.connect(**link) as control:
-        coordinator, listed = control.coordinator(), control.sites()
-    rows = [["Site", "State", "Listens for peers on", "Version", "Abilities"]]
-    for site in listed:
-        build = Build.announced(site.version, site.abilities)
-        known = [build.version, _abilities(build)] if site.version else ["-", "-"]
-        rows.append(
-            [site.name, "connected" if site.connected else "away", site.address or "-", *known]
-        )
-    click.echo(aligned(rows, left=5))
-    about = f"version {coordinator.version}. Abilities: {_abilities(coordinator)}"
-    for site in listed:
+        listed = control.site_list()
+    rows = [["Site", "State", "Listens for peers on", "Version"]]
+    for site in listed.sites:
+        state = "connected" if site.connected else "away"
+        rows.append([site.name, state, site.address or "-", site.version or "-"])
+    click.echo(aligned(rows, left=4))
+    for site in listed.sites:
         if site.warning:
             click.echo(f"{site.name}: {site.warning}.")
-    click.echo(f"\nThe coordinator runs {about}.", err=True)
+    click.echo(f"\nThe coordinator runs version {visible(listed.version)}.", err=True)
 
 
 @click.command(cls=Sectioned)

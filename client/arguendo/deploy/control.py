@@ -5,16 +5,16 @@ import secrets
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from typing import Self
 
 import grpc
 
-from arguendo_core import __version__
-from arguendo_core.abilities import Build
 from arguendo_core.errors import InputError, RunError
 from arguendo_core.formats.metrics import Progress, SiteProgress
 from arguendo_core.net import credentials, links, parts
 from arguendo_core.net.identity import THE_COORDINATOR
+from arguendo_core.net.protocol import METADATA, Software
 from arguendo_core.net.settings import DEFAULT_COORDINATOR, Address, LinkSettings
 from arguendo_core.rules.wording import visible
 from arguendo_core.settings.spec import RunSpec
@@ -45,11 +45,12 @@ def progress_of(status: pb.RunStatus) -> Progress:
 
 
 class Control:
+    """An operator's calls. The first checks that the coordinator speaks the same protocol."""
+
     def __init__(self, config: OperatorConfig) -> None:
         credentials.check_own(config.tls, credentials.ANY_OPERATOR)
         self._config = config
         self._channel = links.dial(config, config.coordinator, THE_COORDINATOR)
-        self._stub = ControlStub(self._channel)
 
     def __enter__(self) -> Self:
         return self
@@ -67,30 +68,33 @@ class Control:
                 raise InputError(error.details()) from None
             if code is grpc.StatusCode.INTERNAL:
                 raise RunError(f"the coordinator reports {error.details()}") from None
-            if code is grpc.StatusCode.UNIMPLEMENTED:
-                raise InputError("the coordinator is too old for this. Upgrade it.") from None
             cause = links.why_unreachable(config, config.coordinator, THE_COORDINATOR)
             raise UnreachableError(f"{cause}.") from None
 
-    def _site_list(self) -> pb.SiteList:
+    @cached_property
+    def _stub(self) -> ControlStub:
+        stub = ControlStub(self._channel)
+        listed = stub.ListSites(pb.ListSitesRequest(), timeout=_CALL_SECONDS, metadata=METADATA)
+        software = Software(listed.version, listed.protocol)
+        if mismatch := software.mismatch("the coordinator", "the operator"):
+            raise InputError(f"{mismatch}.")
+        return stub
+
+    def site_list(self) -> pb.SiteList:
+        """The sites, with the coordinator's own version."""
+        request = pb.ListSitesRequest()
         with self._calling():
-            return self._stub.ListSites(pb.ListSitesRequest(), timeout=_CALL_SECONDS)
+            return self._stub.ListSites(request, timeout=_CALL_SECONDS, metadata=METADATA)
 
     def sites(self) -> list[pb.SiteStatus]:
-        return list(self._site_list().sites)
-
-    def coordinator(self) -> Build:
-        listed = self._site_list()
-        return Build.announced(listed.version, listed.abilities)
+        return list(self.site_list().sites)
 
     def submit(self, spec: RunSpec) -> str:
         """Start a run, and give its id."""
-        build = self.coordinator()
-        build.check(spec, "the coordinator")
-        settings = build.readable(spec).model_dump_json(exclude_defaults=True)
-        request = pb.SubmitRequest(run=secrets.token_hex(6), spec=settings, version=__version__)
+        settings = spec.model_dump_json(exclude_defaults=True)
+        request = pb.SubmitRequest(run=secrets.token_hex(6), spec=settings)
         with self._calling():
-            return self._stub.Submit(request, timeout=_CALL_SECONDS).run
+            return self._stub.Submit(request, timeout=_CALL_SECONDS, metadata=METADATA).run
 
     def runs(self, every: bool = False) -> list[pb.RunStatus]:
         """The newest first: a hundred of them, or every one."""
@@ -98,31 +102,33 @@ class Control:
         with self._calling():
             while True:
                 request = pb.ListRunsRequest(older_than=runs[-1].run if runs else "")
-                page = self._stub.ListRuns(request, timeout=_CALL_SECONDS)
+                page = self._stub.ListRuns(request, timeout=_CALL_SECONDS, metadata=METADATA)
                 runs += page.runs
                 if not (every and page.more):
                     return runs
 
     def prune(self, days: int) -> int:
         """Delete the runs that ended this many days ago or more, and say how many."""
+        request = pb.PruneRequest(days=days)
         with self._calling():
-            return self._stub.Prune(pb.PruneRequest(days=days), timeout=_FETCH_SECONDS).runs
+            return self._stub.Prune(request, timeout=_FETCH_SECONDS, metadata=METADATA).runs
 
     def status(self, run: str, wait: float = 0) -> pb.RunStatus:
         request = pb.StatusRequest(run=run, wait_seconds=wait)
         with self._calling():
-            return self._stub.GetStatus(request, timeout=_CALL_SECONDS)
+            return self._stub.GetStatus(request, timeout=_CALL_SECONDS, metadata=METADATA)
 
     def cancel(self, run: str) -> pb.RunStatus:
+        request = pb.RunRequest(run=run)
         with self._calling():
-            return self._stub.Cancel(pb.RunRequest(run=run), timeout=_CALL_SECONDS)
+            return self._stub.Cancel(request, timeout=_CALL_SECONDS, metadata=METADATA)
 
     def fetch(self, run: str) -> dict[str, bytes]:
         """A finished run's files, by name."""
         files, assembler = {}, parts.Assembler()
         with self._calling():
-            request = pb.RunRequest(run=run, version=__version__)
-            for part in self._stub.Fetch(request, timeout=_FETCH_SECONDS):
+            request = pb.RunRequest(run=run)
+            for part in self._stub.Fetch(request, timeout=_FETCH_SECONDS, metadata=METADATA):
                 if file := assembler.add(part):
                     if set(file.kind) & set("/\\") or not file.kind.endswith(".json"):
                         raise RunError("the coordinator sent a file with an unsafe name.")

@@ -212,7 +212,7 @@ def statement_of(
     return Statement(
         budget=budget,
         runs=records,
-        head=head if copy.version > 1 else None,
+        head=head if copy.chained else None,
         whole=not (losses or copy.lacks_log),
         losses=losses,
     )

@@ -183,10 +183,9 @@ class Preflight:
         self._can_dial = True
         if expiry is None:
             raise _LeftOutError("there is no [tls] section, so the links are plaintext")
-        warnings = credentials.warnings(config.tls)
-        if config.tls and not signing.Signer(config.tls).is_verifiable(config.name):
-            warnings.append(signing.UNVERIFIABLE)
-        if warnings:
+        if config.tls:
+            signing.Signer(config.tls).check(config.name)
+        if warnings := credentials.warnings(config.tls):
             raise _WarningError("\n".join(warnings))
         days = text.count((expiry - datetime.now(UTC)).days, "more day")
         return f"for {site}, valid for {days}, until {expiry:%Y-%m-%d}"

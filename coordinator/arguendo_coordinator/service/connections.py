@@ -10,11 +10,11 @@ from datetime import datetime
 import grpc
 
 from arguendo_coordinator.service.config import CoordinatorConfig
-from arguendo_core.abilities import Build
 from arguendo_core.errors import RunError, StateLostError
 from arguendo_core.messages.session import Refusal
 from arguendo_core.net import chain, parts
 from arguendo_core.net.callers import CallerCertificate
+from arguendo_core.net.protocol import Software
 from arguendo_core.wire.codec import Packet
 from arguendo_core.wire.v1.transport_pb2 import Hello, Join, Leave, Part, ToAgent
 
@@ -32,8 +32,8 @@ class Connection:
     outbox: queue.SimpleQueue[list[ToAgent] | Hangup] = field(default_factory=queue.SimpleQueue)
 
     @property
-    def build(self) -> Build:
-        return Build.announced(self.hello.version, self.hello.abilities)
+    def software(self) -> Software:
+        return Software(self.hello.version, self.hello.protocol)
 
 
 @dataclass
@@ -46,7 +46,7 @@ class Awaited:
 
 class SitesAwayError(RunError):
     def __init__(self, sites: Collection[str], problem: str) -> None:
-        names = f"site{'s' * (len(sites) > 1)} {', '.join(sorted(sites))}"
+        names = f"{'sites' if len(sites) > 1 else 'site'} {', '.join(sorted(sites))}"
         super().__init__(f"{names} {problem}. Check the agent there, then submit the run again.")
         self.sites = sites
 
@@ -63,6 +63,8 @@ class Connections:
         self.left_at: dict[str, float] = {}
         # For a site that is away because it was dropped or refused.
         self.why_away: dict[str, str] = {}
+        # Those of the reasons that are another protocol number, which no wait will mend.
+        self.mismatches: dict[str, str] = {}
         # Of the certificate that each site last showed.
         self.expires: dict[str, datetime] = {}
         self.awaited: dict[tuple[str, int, int], Awaited] = {}
@@ -77,6 +79,7 @@ class Connections:
                 older.outbox.put(Hangup(code, "connected anew"))
             self.connections[connection.hello.site] = connection
             self.why_away.pop(connection.hello.site, None)
+            self.mismatches.pop(connection.hello.site, None)
             if connection.certificate:
                 self.expires[connection.hello.site] = connection.certificate.expires
             self.changed.notify_all()
@@ -89,10 +92,17 @@ class Connections:
                 self.left_at[site] = time.monotonic()
                 self.changed.notify_all()
 
-    def turned_away(self, site: str, reason: str) -> None:
+    def turned_away(self, site: str, refusal: Hangup) -> None:
         with self.changed:
             if site not in self.connections:
-                self.why_away[site] = reason
+                self.why_away[site] = refusal.reason
+                if refusal.code is grpc.StatusCode.FAILED_PRECONDITION:
+                    self.mismatches[site] = refusal.reason
+
+    def known(self) -> set[str]:
+        """The sites that have dialled in, whether or not they are here."""
+        with self.changed:
+            return {*self.connections, *self.left_at, *self.why_away}
 
     def explained(self, site: str) -> str:
         """The site's name, with the reason for its absence if that is known."""
@@ -143,19 +153,16 @@ class RemoteNetwork:
         self._instances: dict[str, str] = {}
         self._envelopes: dict[str, dict[str, bytes]] = {}  # those of the last step
 
-    def builds(self, sites: Collection[str]) -> Mapping[str, Build]:
+    def assemble(self, sites: Collection[str]) -> None:
+        """Wait until all the sites are connected."""
         agents = self._agents
         with agents.changed:
             while not self._all_present(sites):
                 if self._interrupted.is_set():
                     raise InterruptedRunError
                 agents.changed.wait(0.25)
-            # An agent that restarts from now on may come back as another version.
             self._instances = {site: agents.connections[site].hello.instance for site in sites}
-            builds = {site: agents.connections[site].build for site in sites}
-            if all(build.can("relay") for build in builds.values()):  # or they agree no keys
-                self._join.relaying[:] = [s for s in sites if agents.connections[s].hello.relays]
-            return builds
+            self._join.relaying[:] = [s for s in sites if agents.connections[s].hello.relays]
 
     def exchange(self, step: int, requests: Mapping[str, Packet]) -> Mapping[str, Packet]:
         agents, key = self._agents, (self._join.run, self._join.attempt, step)

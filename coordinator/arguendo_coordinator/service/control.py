@@ -14,13 +14,13 @@ from arguendo_coordinator.service.connections import Connection, Connections
 from arguendo_coordinator.service.roster import RosterFile
 from arguendo_coordinator.service.scheduler import Runs
 from arguendo_coordinator.service.store import Run, Store, StoreError, UnreadableRun
-from arguendo_core.abilities import FIRST_RELEASE, THIS_BUILD, needed_by
+from arguendo_core import __version__
 from arguendo_core.errors import InputError
-from arguendo_core.formats.metrics import Metrics
 from arguendo_core.host import files
 from arguendo_core.net import links, parts
 from arguendo_core.net.callers import CallerCertificate
 from arguendo_core.net.identity import Identity
+from arguendo_core.net.protocol import PROTOCOL, Software
 from arguendo_core.settings.spec import RunSpec
 from arguendo_core.wire.codec import Packet
 from arguendo_core.wire.v1 import control_pb2 as pb
@@ -62,16 +62,8 @@ def _site_status(name: str, connection: Connection | None, warning: str) -> pb.S
         warning=warning,
         connected=True,
         address=connection.hello.address,
-        version=connection.build.version,
-        abilities=sorted(connection.build.abilities),
+        version=connection.software.name,
     )
-
-
-def _as_version_1(content: bytes) -> bytes:
-    metrics = Metrics.model_validate_json(content)
-    if metrics.version == 1:
-        return content
-    return (metrics.as_version_1().model_dump_json(indent=2) + "\n").encode()
 
 
 class ControlService(ControlServicer):
@@ -102,8 +94,15 @@ class ControlService(ControlServicer):
         if certificate and (fault := certificate.fault(self._roster.revoked())):
             log.warning("operator refused", extra={"from": context.peer(), "detail": fault})
             context.abort(grpc.StatusCode.PERMISSION_DENIED, f"the certificate {fault}.")
+        operator = callers[0] if callers else ""
+        software = Software.of_caller(dict(context.invocation_metadata()))
+        party = f"operator {operator}" if operator else "the operator"
+        if mismatch := software.mismatch(party, "the coordinator"):
+            log.warning("operator refused", extra={"from": context.peer(), "detail": mismatch})
+            # With this code, an operator of any version is shown the words.
+            context.abort(grpc.StatusCode.INVALID_ARGUMENT, f"{mismatch}.")
         try:
-            yield callers[0] if callers else ""
+            yield operator
         except InputError as error:
             context.abort(grpc.StatusCode.INVALID_ARGUMENT, str(error)[:600])
         except StoreError as error:
@@ -118,12 +117,12 @@ class ControlService(ControlServicer):
             roster = self._roster.current()
             with self._agents.changed:
                 connections = dict(self._agents.connections)
-                names = roster.sites if roster else {*connections, *self._agents.left_at}
+                names = roster.sites if roster else self._agents.known()
                 warnings = {name: self._agents.warning(name) for name in names}
             return pb.SiteList(
                 sites=[_site_status(n, connections.get(n), warnings[n]) for n in sorted(names)],
-                version=THIS_BUILD.version,
-                abilities=sorted(THIS_BUILD.abilities),
+                version=__version__,
+                protocol=PROTOCOL,
             )
 
     def Submit(self, request: pb.SubmitRequest, context: grpc.ServicerContext) -> pb.RunStatus:
@@ -134,9 +133,6 @@ class ControlService(ControlServicer):
                 spec = RunSpec.model_validate_json(request.spec)
             except ValidationError as error:
                 raise InputError(files.first_problem(error)) from error
-            is_old = not request.version and needed_by(spec) <= FIRST_RELEASE.abilities
-            if is_old and "rules_only" in spec.traits.uses:
-                spec = spec.model_copy(update={"rules_only": True})
             for site in spec.sites:
                 if not self._roster.has_site(site):
                     raise InputError(f"site {site} is not on the study's roster.")
@@ -176,6 +172,4 @@ class ControlService(ControlServicer):
             if run.state != "done":
                 raise InputError(f"run {run.id} has no results: its state is {run.state}.")
             for name, content in self._store.files(run.id).items():
-                if name == "metrics.json" and not request.version:
-                    content = _as_version_1(content)
                 yield from parts.split(Packet(name, content), run.id)

@@ -11,11 +11,12 @@ from arguendo_coordinator.service.config import CoordinatorConfig
 from arguendo_coordinator.service.connections import Connection, Connections, Hangup
 from arguendo_coordinator.service.roster import RosterFile
 from arguendo_coordinator.service.scheduler import Runs
-from arguendo_core.abilities import THIS_BUILD
+from arguendo_core import __version__
 from arguendo_core.errors import ProtocolError
 from arguendo_core.net import chain, links, parts
 from arguendo_core.net.callers import CallerCertificate
 from arguendo_core.net.identity import Identity
+from arguendo_core.net.protocol import PROTOCOL
 from arguendo_core.net.renewal import OwnCertificate
 from arguendo_core.net.settings import split_address
 from arguendo_core.settings.spec import check_name
@@ -53,13 +54,13 @@ class Dispatch(DispatchServicer):
             welcome = Welcome(
                 revoked=revoked,
                 runs=self._runs.active_for(hello.site),
-                version=THIS_BUILD.version,
-                abilities=sorted(THIS_BUILD.abilities),
+                version=__version__,
+                protocol=PROTOCOL,
                 ledger_head=self._runs.ledger_heads.get(hello.site, ""),
             )
             connection.outbox.put([ToAgent(welcome=welcome)])
             self._agents.connect(connection)
-        known = {"site": hello.site, "version": connection.build.version}
+        known = {"site": hello.site, "version": connection.software.name}
         if certificate := connection.certificate:
             known["key"] = certificate.key
         log.info("site connected", extra=known)
@@ -78,7 +79,7 @@ class Dispatch(DispatchServicer):
             log.info("site disconnected", extra={"site": hello.site})
         if item.code is grpc.StatusCode.PERMISSION_DENIED:
             log.warning("site dropped", extra={"site": hello.site, "detail": item.reason})
-            self._agents.turned_away(hello.site, item.reason)
+            self._agents.turned_away(hello.site, item)
         context.abort(item.code, item.reason)
 
     def _refusal(self, connection: Connection, context: grpc.ServicerContext) -> Hangup | None:
@@ -92,9 +93,13 @@ class Dispatch(DispatchServicer):
         if not links.is_caller(context, self._config, Identity("site", hello.site)):
             reason = f"the certificate is not that of site {hello.site}"
             return Hangup(grpc.StatusCode.PERMISSION_DENIED, reason)
-        if lapse := self._lapse(connection):
-            self._agents.turned_away(hello.site, lapse.reason)
-        return lapse
+        refusal = self._lapse(connection)
+        mismatch = connection.software.mismatch(f"site {hello.site}", "the coordinator")
+        if mismatch and not refusal:
+            refusal = Hangup(grpc.StatusCode.FAILED_PRECONDITION, mismatch)
+        if refusal:
+            self._agents.turned_away(hello.site, refusal)
+        return refusal
 
     def _lapse(self, connection: Connection) -> Hangup | None:
         """Why a site that has proved its name may not be here, or not any more."""

@@ -68,7 +68,7 @@ class Monitor(Collector):
         roster = self._roster.current()
         with self._agents.changed:
             connected = set(self._agents.connections)
-            sites = roster.sites if roster else {*connected, *self._agents.left_at}
+            sites = roster.sites if roster else self._agents.known()
         presence = {site: site in connected for site in sites}
         yield _gauge("site_connected", "1 while the site's agent is connected.", "site", presence)
         yield from self._expiries(sites)

@@ -2,11 +2,10 @@
 
 import logging
 import threading
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
-from functools import partial
 
 from arguendo_coordinator.runs.run import execute
 from arguendo_coordinator.service.config import CoordinatorConfig
@@ -17,10 +16,10 @@ from arguendo_coordinator.service.connections import (
     SitesAwayError,
 )
 from arguendo_coordinator.service.store import Run, State, Store, StoreError, UnreadableRun, now
-from arguendo_core.abilities import FIRST_RELEASE, THIS_BUILD, Build
 from arguendo_core.errors import OUT_OF_MEMORY, InputError, RunError, StateLostError
 from arguendo_core.formats.metrics import LEFT_OUT, Progress
 from arguendo_core.host.interrupt import Interrupted, interrupt, interruptible
+from arguendo_core.net.protocol import PROTOCOL
 from arguendo_core.settings.spec import MAX_RUNS, RunSpec
 from arguendo_core.wire.codec import Packet
 from arguendo_core.wire.v1.transport_pb2 import Join
@@ -29,6 +28,10 @@ log = logging.getLogger("arguendo.coordinator")
 
 # A step that kills an agent would kill it on every replay.
 MAX_ATTEMPTS = 20
+_OTHER_PROTOCOL = (
+    "it began under another version of Arguendo, whose questions this one cannot repeat. "
+    "What had left the sites stays in their ledgers. Submit it again."
+)
 
 
 @dataclass
@@ -39,28 +42,29 @@ class _Active:
     thread: threading.Thread | None = None
 
 
-def _common(first: Build, other: Build) -> Build:
-    """Named after `other` if that is the one that can do less."""
-    abilities = first.abilities & other.abilities
-    return Build((first if abilities == first.abilities else other).version, abilities)
-
-
 @dataclass(frozen=True)
-class _Replayable:
+class _Shielded:
+    """A network whose waits, which hold locks, are not interrupted from another thread."""
+
     remote: RemoteNetwork
-    as_at_first: Callable[[Mapping[str, Build]], Mapping[str, Build]]
 
     def assemble(self, sites: Collection[str]) -> None:
         with interruptible(False):
-            self.as_at_first(self.remote.builds(sites))
+            self.remote.assemble(sites)
 
     def exchange(self, step: int, requests: Mapping[str, Packet]) -> Mapping[str, Packet]:
         with interruptible(False):
             return self.remote.exchange(step, requests)
 
 
+def _is_quorate(spec: RunSpec, absent: Collection[str]) -> bool:
+    """Whether a run may go on without these sites."""
+    left = len(spec.sites) - len(absent)
+    return left >= (spec.quorum or len(spec.sites)) and spec.hub not in absent
+
+
 class Runs:
-    """A run is reported as ended only once no restart could take it up again."""
+    """Starts, replays and ends runs. An end is reported only once no restart could undo it."""
 
     def __init__(self, config: CoordinatorConfig, store: Store, agents: Connections) -> None:
         self._config, self._store, self._agents = config, store, agents
@@ -74,6 +78,10 @@ class Runs:
             if state := store.marked_end(run.id):
                 run.state, run.ended = state, now()
                 run.detail = "it ended while the coordinator could not write to its disk."
+                self._unsaved[run.id] = run
+            elif run.protocol != PROTOCOL:
+                run.state, run.ended, run.detail = "failed", now(), _OTHER_PROTOCOL
+                log.warning("run not resumed", extra={"run": run.id, "detail": run.detail})
                 self._unsaved[run.id] = run
             else:
                 self._active[run.id] = _Active(run)
@@ -112,12 +120,21 @@ class Runs:
                 return known
             if len(self._active) >= MAX_RUNS:
                 raise InputError(f"{MAX_RUNS} runs are in progress. Wait for one, or cancel one.")
-            active = _Active(Run(id=run_id, spec=spec, submitted_by=operator, builds={}))
+            self._check_protocols(spec)
+            active = _Active(Run(id=run_id, spec=spec, submitted_by=operator, protocol=PROTOCOL))
             self._store.save(active.run)
             self._active[run_id] = active
         log.info("run submitted", extra={"run": run_id, "operator": operator})
         self._start(active)
         return active.run
+
+    def _check_protocols(self, spec: RunSpec) -> None:
+        """Refuse a run at once if it cannot do without sites that speak another protocol."""
+        reasons = {s: why for s in spec.sites if (why := self._agents.mismatches.get(s))}
+        if not _is_quorate(spec, reasons):
+            first, *others = reasons
+            more = f" Check the versions of {', '.join(others)} too." if others else ""
+            raise InputError(f"{reasons[first]}.{more}")
 
     def find(self, run_id: str) -> Run | UnreadableRun | None:
         if active := self._active.get(run_id):
@@ -197,8 +214,7 @@ class Runs:
                 cause = str(error)
             except SitesAwayError as error:
                 absent = tuple(sorted({*run.absent, *error.sites}))
-                left = len(run.spec.sites) - len(absent)
-                if left < (run.spec.quorum or len(run.spec.sites)) or run.spec.hub in absent:
+                if not _is_quorate(run.spec, absent):
                     raise
                 run.absent, cause = absent, str(error)
                 self._agents.leave(run.id, absent)
@@ -224,21 +240,9 @@ class Runs:
         patience = self._config.site_timeout_seconds + 3 * self._config.keepalive_seconds
         join = Join(run=run.id, attempt=run.attempt, patience_seconds=patience)
         remote = RemoteNetwork(self._agents, self._config, join, active.interrupted, on_wait)
-        network = _Replayable(remote, partial(self._as_at_first, active))
+        network = _Shielded(remote)
         with interruptible():
             return execute(run.spec.without(run.absent), network, on_progress, run.absent).files()
-
-    def _as_at_first(self, active: _Active, builds: Mapping[str, Build]) -> dict[str, Build]:
-        """A replay must ask what was asked before, so an upgrade counts from the next run on."""
-        run = active.run
-        with self._lock:
-            if active.interrupted.is_set():
-                raise InterruptedRunError
-            if run.builds == {}:
-                run.builds = {site: _common(build, THIS_BUILD) for site, build in builds.items()}
-                self._store.save(run)
-        first = run.builds or dict.fromkeys(builds, FIRST_RELEASE)
-        return {site: _common(first[site], build) for site, build in builds.items()}
 
     def _end(
         self,

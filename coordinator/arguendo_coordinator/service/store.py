@@ -11,27 +11,15 @@ from typing import Literal, get_args
 
 from pydantic import BaseModel, Field, ValidationError
 
-from arguendo_core.abilities import Build
 from arguendo_core.errors import InputError, RunError
 from arguendo_core.formats.metrics import Progress
 from arguendo_core.host import database, state
+from arguendo_core.migrations.run_store import MIGRATIONS
 from arguendo_core.settings.spec import RunSpec
 
 FILE_NAME = "runs.sqlite"
 
 State = Literal["running", "done", "refused", "failed", "cancelled"]
-
-
-def _version_1(db: sqlite3.Connection) -> None:
-    db.execute("CREATE TABLE runs (id TEXT PRIMARY KEY, state TEXT, record TEXT)")
-    db.execute("CREATE TABLE files (run TEXT, name TEXT, content BLOB, PRIMARY KEY (run, name))")
-
-
-def _version_2(db: sqlite3.Connection) -> None:
-    db.execute("CREATE TABLE ledger_heads (site TEXT PRIMARY KEY, head TEXT)")
-
-
-MIGRATIONS = (_version_1, _version_2)
 
 
 def now() -> str:
@@ -56,8 +44,8 @@ class Run(BaseModel):
     attempt: int = 0
     absent: tuple[str, ...] = ()
     progress: Progress = Progress()
-    # What each site could do when the run first began. None in a record of the first release.
-    builds: dict[str, Build] | None = None
+    # The protocol under which it was submitted, which alone can replay it. 0 if none is recorded.
+    protocol: int = 0
 
 
 @dataclass(frozen=True)

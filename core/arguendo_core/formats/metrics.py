@@ -1,14 +1,14 @@
 """metrics.json and debate.json: what a run cost, and how it went."""
 
-from itertools import chain
-from typing import Literal, Self
+from typing import Any, Literal
 
 from pydantic import BaseModel, Field, JsonValue, model_validator
 
+from arguendo_core.migrations.metrics import upgraded
 from arguendo_core.model.scoring import Scores
 from arguendo_core.settings.strategies import STRATEGIES
 
-# Every version begins its note on a quorum with these words.
+# The words with which a note on a quorum begins, in stored files too.
 LEFT_OUT = "Left out under the quorum"
 
 
@@ -46,7 +46,7 @@ class StudyScores(BaseModel):
 
 
 class Privacy(BaseModel):
-    """The protection that a run had. The first release's runs had the defaults."""
+    """The protection that a run had. A file that does not say had the defaults."""
 
     masked: bool = False
     # Where the minimum group size counted. Under noise there is none.
@@ -119,9 +119,10 @@ class Confusion(BaseModel):
 
 
 class Metrics(Costs):
+    """metrics.json. A figure that was withheld is None."""
+
     format: Literal["arguendo-metrics"] = "arguendo-metrics"
-    # Version 2 may have null for a figure that was withheld. A file with none is of version 1.
-    version: Literal[1, 2] = 1
+    version: Literal[2] = 2
     strategy: str
     privacy: Privacy = Privacy()
     rows_total: int
@@ -152,28 +153,16 @@ class Metrics(Costs):
     links: list[Link]
     history: list[Progress]
 
-    @model_validator(mode="after")
-    def _versioned(self) -> Self:
-        cells = chain.from_iterable(self.confusion.counts if self.confusion else ())
-        if None in chain(cells, (site.rows_total for site in self.sites.values())):
-            self.version = 2
-        return self
+    @model_validator(mode="before")
+    @classmethod
+    def _upgraded(cls, values: Any) -> Any:
+        return upgraded(values)
 
     @property
     def omits_rows(self) -> bool:
         """Whether a site that these figures leave out may have sent rows."""
         left_out = any(note.startswith(LEFT_OUT) for note in self.notes)
         return left_out and STRATEGIES[self.strategy].sends_rows
-
-    def as_version_1(self) -> Self:
-        """For a reader of the first release."""
-        old = self.model_copy(update={"version": 1}, deep=True)
-        if old.confusion:
-            old.confusion.counts = [[cell or 0 for cell in row] for row in old.confusion.counts]
-        for site in old.sites.values():
-            if site.rows_total is None:
-                site.rows_total = site.rows_held_out = site.rows_unlabelled = 0
-        return old
 
 
 class DebateEntry(BaseModel):

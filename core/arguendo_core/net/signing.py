@@ -6,6 +6,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec, padding, rsa
 from cryptography.x509 import verification
 
+from arguendo_core.errors import InputError
 from arguendo_core.host import files
 from arguendo_core.net.identity import Identity
 from arguendo_core.net.settings import Tls
@@ -14,14 +15,9 @@ from arguendo_core.net.settings import Tls
 _ANY = verification.ExtensionPolicy.permit_all()
 _CA = _ANY.require_present(x509.BasicConstraints, verification.Criticality.AGNOSTIC, None)
 
-UNVERIFIABLE = (
-    "other sites cannot verify what this certificate signs, as when a CA's key is Ed25519, so this "
-    "site can neither mask nor relay. Use a certificate from `arguendo ca`, and restart the agent."
-)
-
 
 class Signer:
-    """The files are read once for each run, since they may be renewed."""
+    """Signs and verifies with a party's files. Make one for each run: they may be renewed."""
 
     def __init__(self, tls: Tls) -> None:
         self._domain = tls.domain
@@ -41,8 +37,14 @@ class Signer:
         parts = [signature, *(c.public_bytes(serialization.Encoding.DER) for c in self._chain)]
         return b"".join(len(part).to_bytes(2) + part for part in parts)
 
-    def is_verifiable(self, site: str) -> bool:
-        return self.verifies(site, b"", self.prove(b""))
+    def check(self, site: str) -> None:
+        """Refuse a chain that TLS accepts, but under which other sites could verify no mask key."""
+        if not self.verifies(site, b"", self.prove(b"")):
+            raise InputError(
+                f"the certificate of site {site} cannot sign the keys that mask its sums: other "
+                "sites could not verify its chain, as when a CA's key is Ed25519. Use a CA with "
+                "an RSA or elliptic-curve key, such as one from `arguendo ca`."
+            )
 
     def verifies(self, site: str, statement: bytes, proof: bytes) -> bool:
         """Whether that site signed it, under a certificate that the CA vouches for today."""

@@ -6,6 +6,7 @@ check them. Whoever holds only a head, as the coordinator does, cannot test gues
 
 import hmac
 import json
+import secrets
 import sqlite3
 from collections.abc import Iterator
 from datetime import UTC, datetime
@@ -49,6 +50,13 @@ class Head(NamedTuple):
 
 def now() -> str:
     return datetime.now(UTC).isoformat(timespec="milliseconds")
+
+
+def start(db: sqlite3.Connection) -> None:
+    """Draw the chain's key, and link the records that are there."""
+    add_event(db, "started", secrets.token_hex(32))
+    extend(db, "runs", 0)
+    extend(db, "entries", 0)
 
 
 def add_event(

@@ -8,10 +8,11 @@ from pathlib import Path
 
 from arguendo_agent.disclosure.ledger import chain
 from arguendo_agent.disclosure.ledger.anchors import Anchor, is_told
-from arguendo_agent.disclosure.ledger.tables import MIGRATIONS
 from arguendo_core.errors import LedgerError
 from arguendo_core.host import database, state
+from arguendo_core.migrations import ledger
 
+MIGRATIONS = ledger.steps(chain.start)
 FILE_NAME = "ledger.sqlite"
 SECRET_NAME = "ledger.secret"
 # What SQLite may keep beside a database.

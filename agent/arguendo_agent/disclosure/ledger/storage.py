@@ -9,7 +9,7 @@ from pathlib import Path
 
 from arguendo_agent.disclosure.ledger import anchors, chain, folder
 from arguendo_agent.disclosure.ledger.anchors import Anchor
-from arguendo_agent.disclosure.ledger.tables import MIGRATIONS
+from arguendo_agent.disclosure.ledger.folder import MIGRATIONS
 from arguendo_core.errors import LedgerError
 from arguendo_core.host import database, state
 

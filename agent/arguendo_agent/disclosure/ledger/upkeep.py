@@ -11,22 +11,24 @@ from typing import NamedTuple
 
 from arguendo_agent.disclosure.ledger import anchors, budgets, chain, folder
 from arguendo_agent.disclosure.ledger.anchors import Anchor
-from arguendo_agent.disclosure.ledger.tables import MIGRATIONS
+from arguendo_agent.disclosure.ledger.folder import MIGRATIONS
 from arguendo_core.errors import InputError
 from arguendo_core.host import database, state
+from arguendo_core.migrations.ledger import CHAINED
 
 # In SQLite's file header.
 _WRITE_VERSION_OFFSET, _WRITE_AHEAD = 18, 2
 
 
 class Snapshot(NamedTuple):
-    """A verified copy in memory, of the newest version. `version` is that of the file.
+    """A verified copy in memory, of the newest version.
 
-    `lacks_log` marks version 1 without its write-ahead log, which may have held more entries.
+    `chained` is false if the file had no chain of its own to verify. `lacks_log` marks such a file
+    without its write-ahead log, which may have held more entries.
     """
 
     db: sqlite3.Connection
-    version: int
+    chained: bool
     lacks_log: bool
 
 
@@ -39,11 +41,11 @@ def snapshot(state_folder: Path, keys: Path | None) -> Snapshot | None:
             return None
         db = unless_sound.enter_context(closing(database.connect(None)))
         _copy(path, db)
-        version = folder.check_version(db, path)
+        chained = folder.check_version(db, path) >= CHAINED
         database.migrate(db, path, MIGRATIONS)
         chain.verify(db)
         folder.check_anchors(db, path, noted)
-        copy = Snapshot(db, version, version == 1 and _lacks_log(path))
+        copy = Snapshot(db, chained, not chained and _lacks_log(path))
         unless_sound.pop_all()
     return copy
 

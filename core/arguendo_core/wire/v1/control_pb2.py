@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from arguendo_core.wire.v1 import transport_pb2 as arguendo__core_dot_wire_dot_v1_dot_transport__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n#arguendo_core/wire/v1/control.proto\x12\x0b\x61rguendo.v1\x1a%arguendo_core/wire/v1/transport.proto\"\x12\n\x10ListSitesRequest\"s\n\nSiteStatus\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x11\n\tconnected\x18\x02 \x01(\x08\x12\x0f\n\x07\x61\x64\x64ress\x18\x03 \x01(\t\x12\x0f\n\x07version\x18\x04 \x01(\t\x12\x11\n\tabilities\x18\x05 \x03(\t\x12\x0f\n\x07warning\x18\x06 \x01(\t\"V\n\x08SiteList\x12&\n\x05sites\x18\x01 \x03(\x0b\x32\x17.arguendo.v1.SiteStatus\x12\x0f\n\x07version\x18\x02 \x01(\t\x12\x11\n\tabilities\x18\x03 \x03(\t\";\n\rSubmitRequest\x12\x0b\n\x03run\x18\x01 \x01(\t\x12\x0c\n\x04spec\x18\x02 \x01(\t\x12\x0f\n\x07version\x18\x03 \x01(\t\"*\n\nRunRequest\x12\x0b\n\x03run\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\t\"2\n\rStatusRequest\x12\x0b\n\x03run\x18\x01 \x01(\t\x12\x14\n\x0cwait_seconds\x18\x02 \x01(\x01\"@\n\x0cSiteProgress\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05rules\x18\x02 \x01(\x04\x12\x13\n\x0brows_shared\x18\x03 \x01(\x04\"\x8e\x02\n\tRunStatus\x12\x0b\n\x03run\x18\x01 \x01(\t\x12\x10\n\x08strategy\x18\x02 \x01(\t\x12\r\n\x05state\x18\x03 \x01(\t\x12\x0e\n\x06\x64\x65tail\x18\x04 \x01(\t\x12\x11\n\tsubmitted\x18\x05 \x01(\t\x12\r\n\x05round\x18\x06 \x01(\r\x12\r\n\x05rules\x18\x07 \x01(\x04\x12(\n\x05sites\x18\x08 \x03(\x0b\x32\x19.arguendo.v1.SiteProgress\x12\x0e\n\x06target\x18\t \x01(\t\x12\x0c\n\x04spec\x18\n \x01(\t\x12\x14\n\x0csubmitted_by\x18\x0b \x01(\t\x12\x14\n\x0c\x63\x61ncelled_by\x18\x0c \x01(\t\x12\r\n\x05\x65nded\x18\r \x01(\t\x12\x0f\n\x07warning\x18\x0e \x01(\t\"%\n\x0fListRunsRequest\x12\x12\n\nolder_than\x18\x01 \x01(\t\"=\n\x07RunList\x12$\n\x04runs\x18\x01 \x03(\x0b\x32\x16.arguendo.v1.RunStatus\x12\x0c\n\x04more\x18\x02 \x01(\x08\"*\n\x0cPruneRequest\x12\x11\n\x04\x64\x61ys\x18\x01 \x01(\rH\x00\x88\x01\x01\x42\x07\n\x05_days\"\x16\n\x06Pruned\x12\x0c\n\x04runs\x18\x01 \x01(\x04\x32\xb6\x03\n\x07\x43ontrol\x12\x41\n\tListSites\x12\x1d.arguendo.v1.ListSitesRequest\x1a\x15.arguendo.v1.SiteList\x12<\n\x06Submit\x12\x1a.arguendo.v1.SubmitRequest\x1a\x16.arguendo.v1.RunStatus\x12>\n\x08ListRuns\x12\x1c.arguendo.v1.ListRunsRequest\x1a\x14.arguendo.v1.RunList\x12?\n\tGetStatus\x12\x1a.arguendo.v1.StatusRequest\x1a\x16.arguendo.v1.RunStatus\x12\x39\n\x06\x43\x61ncel\x12\x17.arguendo.v1.RunRequest\x1a\x16.arguendo.v1.RunStatus\x12\x37\n\x05Prune\x12\x19.arguendo.v1.PruneRequest\x1a\x13.arguendo.v1.Pruned\x12\x35\n\x05\x46\x65tch\x12\x17.arguendo.v1.RunRequest\x1a\x11.arguendo.v1.Part0\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n#arguendo_core/wire/v1/control.proto\x12\x0b\x61rguendo.v1\x1a%arguendo_core/wire/v1/transport.proto\"\x12\n\x10ListSitesRequest\"f\n\nSiteStatus\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x11\n\tconnected\x18\x02 \x01(\x08\x12\x0f\n\x07\x61\x64\x64ress\x18\x03 \x01(\t\x12\x0f\n\x07version\x18\x04 \x01(\t\x12\x0f\n\x07warning\x18\x06 \x01(\tJ\x04\x08\x05\x10\x06\"[\n\x08SiteList\x12&\n\x05sites\x18\x01 \x03(\x0b\x32\x17.arguendo.v1.SiteStatus\x12\x0f\n\x07version\x18\x02 \x01(\t\x12\x10\n\x08protocol\x18\x04 \x01(\rJ\x04\x08\x03\x10\x04\"0\n\rSubmitRequest\x12\x0b\n\x03run\x18\x01 \x01(\t\x12\x0c\n\x04spec\x18\x02 \x01(\tJ\x04\x08\x03\x10\x04\"\x1f\n\nRunRequest\x12\x0b\n\x03run\x18\x01 \x01(\tJ\x04\x08\x02\x10\x03\"2\n\rStatusRequest\x12\x0b\n\x03run\x18\x01 \x01(\t\x12\x14\n\x0cwait_seconds\x18\x02 \x01(\x01\"@\n\x0cSiteProgress\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05rules\x18\x02 \x01(\x04\x12\x13\n\x0brows_shared\x18\x03 \x01(\x04\"\x8e\x02\n\tRunStatus\x12\x0b\n\x03run\x18\x01 \x01(\t\x12\x10\n\x08strategy\x18\x02 \x01(\t\x12\r\n\x05state\x18\x03 \x01(\t\x12\x0e\n\x06\x64\x65tail\x18\x04 \x01(\t\x12\x11\n\tsubmitted\x18\x05 \x01(\t\x12\r\n\x05round\x18\x06 \x01(\r\x12\r\n\x05rules\x18\x07 \x01(\x04\x12(\n\x05sites\x18\x08 \x03(\x0b\x32\x19.arguendo.v1.SiteProgress\x12\x0e\n\x06target\x18\t \x01(\t\x12\x0c\n\x04spec\x18\n \x01(\t\x12\x14\n\x0csubmitted_by\x18\x0b \x01(\t\x12\x14\n\x0c\x63\x61ncelled_by\x18\x0c \x01(\t\x12\r\n\x05\x65nded\x18\r \x01(\t\x12\x0f\n\x07warning\x18\x0e \x01(\t\"%\n\x0fListRunsRequest\x12\x12\n\nolder_than\x18\x01 \x01(\t\"=\n\x07RunList\x12$\n\x04runs\x18\x01 \x03(\x0b\x32\x16.arguendo.v1.RunStatus\x12\x0c\n\x04more\x18\x02 \x01(\x08\"*\n\x0cPruneRequest\x12\x11\n\x04\x64\x61ys\x18\x01 \x01(\rH\x00\x88\x01\x01\x42\x07\n\x05_days\"\x16\n\x06Pruned\x12\x0c\n\x04runs\x18\x01 \x01(\x04\x32\xb6\x03\n\x07\x43ontrol\x12\x41\n\tListSites\x12\x1d.arguendo.v1.ListSitesRequest\x1a\x15.arguendo.v1.SiteList\x12<\n\x06Submit\x12\x1a.arguendo.v1.SubmitRequest\x1a\x16.arguendo.v1.RunStatus\x12>\n\x08ListRuns\x12\x1c.arguendo.v1.ListRunsRequest\x1a\x14.arguendo.v1.RunList\x12?\n\tGetStatus\x12\x1a.arguendo.v1.StatusRequest\x1a\x16.arguendo.v1.RunStatus\x12\x39\n\x06\x43\x61ncel\x12\x17.arguendo.v1.RunRequest\x1a\x16.arguendo.v1.RunStatus\x12\x37\n\x05Prune\x12\x19.arguendo.v1.PruneRequest\x1a\x13.arguendo.v1.Pruned\x12\x35\n\x05\x46\x65tch\x12\x17.arguendo.v1.RunRequest\x1a\x11.arguendo.v1.Part0\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -35,27 +35,27 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_LISTSITESREQUEST']._serialized_start=91
   _globals['_LISTSITESREQUEST']._serialized_end=109
   _globals['_SITESTATUS']._serialized_start=111
-  _globals['_SITESTATUS']._serialized_end=226
-  _globals['_SITELIST']._serialized_start=228
-  _globals['_SITELIST']._serialized_end=314
-  _globals['_SUBMITREQUEST']._serialized_start=316
-  _globals['_SUBMITREQUEST']._serialized_end=375
-  _globals['_RUNREQUEST']._serialized_start=377
-  _globals['_RUNREQUEST']._serialized_end=419
-  _globals['_STATUSREQUEST']._serialized_start=421
-  _globals['_STATUSREQUEST']._serialized_end=471
-  _globals['_SITEPROGRESS']._serialized_start=473
-  _globals['_SITEPROGRESS']._serialized_end=537
-  _globals['_RUNSTATUS']._serialized_start=540
-  _globals['_RUNSTATUS']._serialized_end=810
-  _globals['_LISTRUNSREQUEST']._serialized_start=812
-  _globals['_LISTRUNSREQUEST']._serialized_end=849
-  _globals['_RUNLIST']._serialized_start=851
-  _globals['_RUNLIST']._serialized_end=912
-  _globals['_PRUNEREQUEST']._serialized_start=914
-  _globals['_PRUNEREQUEST']._serialized_end=956
-  _globals['_PRUNED']._serialized_start=958
-  _globals['_PRUNED']._serialized_end=980
-  _globals['_CONTROL']._serialized_start=983
-  _globals['_CONTROL']._serialized_end=1421
+  _globals['_SITESTATUS']._serialized_end=213
+  _globals['_SITELIST']._serialized_start=215
+  _globals['_SITELIST']._serialized_end=306
+  _globals['_SUBMITREQUEST']._serialized_start=308
+  _globals['_SUBMITREQUEST']._serialized_end=356
+  _globals['_RUNREQUEST']._serialized_start=358
+  _globals['_RUNREQUEST']._serialized_end=389
+  _globals['_STATUSREQUEST']._serialized_start=391
+  _globals['_STATUSREQUEST']._serialized_end=441
+  _globals['_SITEPROGRESS']._serialized_start=443
+  _globals['_SITEPROGRESS']._serialized_end=507
+  _globals['_RUNSTATUS']._serialized_start=510
+  _globals['_RUNSTATUS']._serialized_end=780
+  _globals['_LISTRUNSREQUEST']._serialized_start=782
+  _globals['_LISTRUNSREQUEST']._serialized_end=819
+  _globals['_RUNLIST']._serialized_start=821
+  _globals['_RUNLIST']._serialized_end=882
+  _globals['_PRUNEREQUEST']._serialized_start=884
+  _globals['_PRUNEREQUEST']._serialized_end=926
+  _globals['_PRUNED']._serialized_start=928
+  _globals['_PRUNED']._serialized_end=950
+  _globals['_CONTROL']._serialized_start=953
+  _globals['_CONTROL']._serialized_end=1391
 # @@protoc_insertion_point(module_scope)

@@ -30,18 +30,15 @@ class SiteStatus(google.protobuf.message.Message):
     CONNECTED_FIELD_NUMBER: builtins.int
     ADDRESS_FIELD_NUMBER: builtins.int
     VERSION_FIELD_NUMBER: builtins.int
-    ABILITIES_FIELD_NUMBER: builtins.int
     WARNING_FIELD_NUMBER: builtins.int
     name: builtins.str
     connected: builtins.bool
     address: builtins.str
     """The site's Mailbox. Empty if it listens on no port."""
     version: builtins.str
-    """As in Hello. Empty if the site is away, or if the coordinator is of version 0.1.0."""
+    """As in Hello. Empty if the site is away."""
     warning: builtins.str
     """Why the site is away, if the coordinator knows, or that its certificate expires soon."""
-    @property
-    def abilities(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]: ...
     def __init__(
         self,
         *,
@@ -49,10 +46,9 @@ class SiteStatus(google.protobuf.message.Message):
         connected: builtins.bool = ...,
         address: builtins.str = ...,
         version: builtins.str = ...,
-        abilities: collections.abc.Iterable[builtins.str] | None = ...,
         warning: builtins.str = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["abilities", b"abilities", "address", b"address", "connected", b"connected", "name", b"name", "version", b"version", "warning", b"warning"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["address", b"address", "connected", b"connected", "name", b"name", "version", b"version", "warning", b"warning"]) -> None: ...
 
 global___SiteStatus = SiteStatus
 
@@ -62,21 +58,20 @@ class SiteList(google.protobuf.message.Message):
 
     SITES_FIELD_NUMBER: builtins.int
     VERSION_FIELD_NUMBER: builtins.int
-    ABILITIES_FIELD_NUMBER: builtins.int
+    PROTOCOL_FIELD_NUMBER: builtins.int
     version: builtins.str
     """The coordinator's, as in Welcome."""
+    protocol: builtins.int
     @property
     def sites(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___SiteStatus]: ...
-    @property
-    def abilities(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]: ...
     def __init__(
         self,
         *,
         sites: collections.abc.Iterable[global___SiteStatus] | None = ...,
         version: builtins.str = ...,
-        abilities: collections.abc.Iterable[builtins.str] | None = ...,
+        protocol: builtins.int = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["abilities", b"abilities", "sites", b"sites", "version", b"version"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["protocol", b"protocol", "sites", b"sites", "version", b"version"]) -> None: ...
 
 global___SiteList = SiteList
 
@@ -86,21 +81,17 @@ class SubmitRequest(google.protobuf.message.Message):
 
     RUN_FIELD_NUMBER: builtins.int
     SPEC_FIELD_NUMBER: builtins.int
-    VERSION_FIELD_NUMBER: builtins.int
     run: builtins.str
     """Chosen by the caller: 8 to 64 small letters, digits and hyphens."""
     spec: builtins.str
     """The run's settings, as JSON. Leave out those at their defaults: an unknown one is refused."""
-    version: builtins.str
-    """The caller's. With none it is taken for 0.1.0, and sealed learns a model that 0.1.0 can read."""
     def __init__(
         self,
         *,
         run: builtins.str = ...,
         spec: builtins.str = ...,
-        version: builtins.str = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["run", b"run", "spec", b"spec", "version", b"version"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["run", b"run", "spec", b"spec"]) -> None: ...
 
 global___SubmitRequest = SubmitRequest
 
@@ -109,17 +100,13 @@ class RunRequest(google.protobuf.message.Message):
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
     RUN_FIELD_NUMBER: builtins.int
-    VERSION_FIELD_NUMBER: builtins.int
     run: builtins.str
-    version: builtins.str
-    """The caller's. With none, Fetch gives metrics.json in version 1."""
     def __init__(
         self,
         *,
         run: builtins.str = ...,
-        version: builtins.str = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["run", b"run", "version", b"version"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["run", b"run"]) -> None: ...
 
 global___RunRequest = RunRequest
 

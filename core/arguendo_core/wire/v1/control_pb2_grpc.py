@@ -27,7 +27,9 @@ if _version_not_supported:
 
 
 class ControlStub(object):
-    """Missing associated documentation comment in .proto file."""
+    """Every call carries the metadata `arguendo-version` and `arguendo-protocol`, as in Hello. One with
+    another protocol number is refused.
+    """
 
     def __init__(self, channel):
         """Constructor.
@@ -73,7 +75,9 @@ class ControlStub(object):
 
 
 class ControlServicer(object):
-    """Missing associated documentation comment in .proto file."""
+    """Every call carries the metadata `arguendo-version` and `arguendo-protocol`, as in Hello. One with
+    another protocol number is refused.
+    """
 
     def ListSites(self, request, context):
         """Missing associated documentation comment in .proto file."""
@@ -168,7 +172,9 @@ def add_ControlServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class Control(object):
-    """Missing associated documentation comment in .proto file."""
+    """Every call carries the metadata `arguendo-version` and `arguendo-protocol`, as in Hello. One with
+    another protocol number is refused.
+    """
 
     @staticmethod
     def ListSites(request,

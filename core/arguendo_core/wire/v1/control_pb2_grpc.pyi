@@ -19,6 +19,10 @@ class _ServicerContext(grpc.ServicerContext, grpc.aio.ServicerContext):  # type:
     ...
 
 class ControlStub:
+    """Every call carries the metadata `arguendo-version` and `arguendo-protocol`, as in Hello. One with
+    another protocol number is refused.
+    """
+
     def __init__(self, channel: typing.Union[grpc.Channel, grpc.aio.Channel]) -> None: ...
     ListSites: grpc.UnaryUnaryMultiCallable[
         arguendo_core.wire.v1.control_pb2.ListSitesRequest,
@@ -60,6 +64,10 @@ class ControlStub:
     """A finished run's files, in parts whose `kind` is the file's name."""
 
 class ControlAsyncStub:
+    """Every call carries the metadata `arguendo-version` and `arguendo-protocol`, as in Hello. One with
+    another protocol number is refused.
+    """
+
     ListSites: grpc.aio.UnaryUnaryMultiCallable[
         arguendo_core.wire.v1.control_pb2.ListSitesRequest,
         arguendo_core.wire.v1.control_pb2.SiteList,
@@ -100,6 +108,10 @@ class ControlAsyncStub:
     """A finished run's files, in parts whose `kind` is the file's name."""
 
 class ControlServicer(metaclass=abc.ABCMeta):
+    """Every call carries the metadata `arguendo-version` and `arguendo-protocol`, as in Hello. One with
+    another protocol number is refused.
+    """
+
     @abc.abstractmethod
     def ListSites(
         self,

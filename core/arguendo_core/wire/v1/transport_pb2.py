@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n%arguendo_core/wire/v1/transport.proto\x12\x0b\x61rguendo.v1\"j\n\x04Part\x12\x0b\n\x03run\x18\x01 \x01(\t\x12\x0f\n\x07\x61ttempt\x18\x02 \x01(\r\x12\x0c\n\x04step\x18\x03 \x01(\r\x12\x0c\n\x04kind\x18\x04 \x01(\t\x12\x0c\n\x04\x64\x61ta\x18\x05 \x01(\x0c\x12\x0c\n\x04more\x18\x06 \x01(\x08\x12\x0c\n\x04peer\x18\x07 \x01(\t\"l\n\x05Hello\x12\x0c\n\x04site\x18\x01 \x01(\t\x12\x10\n\x08instance\x18\x02 \x01(\t\x12\x0f\n\x07\x61\x64\x64ress\x18\x03 \x01(\t\x12\x0f\n\x07version\x18\x04 \x01(\t\x12\x11\n\tabilities\x18\x05 \x03(\t\x12\x0e\n\x06relays\x18\x06 \x01(\x08\"q\n\tFromAgent\x12#\n\x05hello\x18\x01 \x01(\x0b\x32\x12.arguendo.v1.HelloH\x00\x12!\n\x04part\x18\x02 \x01(\x0b\x32\x11.arguendo.v1.PartH\x00\x12\x13\n\x0bledger_head\x18\x0f \x01(\tB\x07\n\x05\x66rame\"a\n\x07Welcome\x12\x0c\n\x04runs\x18\x01 \x03(\t\x12\x0f\n\x07version\x18\x02 \x01(\t\x12\x11\n\tabilities\x18\x03 \x03(\t\x12\x0f\n\x07revoked\x18\x04 \x03(\t\x12\x13\n\x0bledger_head\x18\x0f \x01(\t\"\xb7\x01\n\x04Join\x12\x0b\n\x03run\x18\x01 \x01(\t\x12\x0f\n\x07\x61ttempt\x18\x02 \x01(\r\x12\x33\n\taddresses\x18\x03 \x03(\x0b\x32 .arguendo.v1.Join.AddressesEntry\x12\x18\n\x10patience_seconds\x18\x04 \x01(\x01\x12\x10\n\x08relaying\x18\x05 \x03(\t\x1a\x30\n\x0e\x41\x64\x64ressesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\x14\n\x05Leave\x12\x0b\n\x03run\x18\x01 \x01(\t\"\x17\n\x07Revoked\x12\x0c\n\x04keys\x18\x01 \x03(\t\"\xcf\x01\n\x07ToAgent\x12\'\n\x07welcome\x18\x01 \x01(\x0b\x32\x14.arguendo.v1.WelcomeH\x00\x12!\n\x04join\x18\x02 \x01(\x0b\x32\x11.arguendo.v1.JoinH\x00\x12!\n\x04part\x18\x03 \x01(\x0b\x32\x11.arguendo.v1.PartH\x00\x12#\n\x05leave\x18\x04 \x01(\x0b\x32\x12.arguendo.v1.LeaveH\x00\x12\'\n\x07revoked\x18\x05 \x01(\x0b\x32\x14.arguendo.v1.RevokedH\x00\x42\x07\n\x05\x66rame\"9\n\x06Letter\x12\x0e\n\x06sender\x18\x01 \x01(\t\x12\x1f\n\x04part\x18\x02 \x01(\x0b\x32\x11.arguendo.v1.Part\"\t\n\x07Receipt2F\n\x08\x44ispatch\x12:\n\x06\x41ttend\x12\x16.arguendo.v1.FromAgent\x1a\x14.arguendo.v1.ToAgent(\x01\x30\x01\x32\x41\n\x07Mailbox\x12\x36\n\x07\x44\x65liver\x12\x13.arguendo.v1.Letter\x1a\x14.arguendo.v1.Receipt(\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n%arguendo_core/wire/v1/transport.proto\x12\x0b\x61rguendo.v1\"j\n\x04Part\x12\x0b\n\x03run\x18\x01 \x01(\t\x12\x0f\n\x07\x61ttempt\x18\x02 \x01(\r\x12\x0c\n\x04step\x18\x03 \x01(\r\x12\x0c\n\x04kind\x18\x04 \x01(\t\x12\x0c\n\x04\x64\x61ta\x18\x05 \x01(\x0c\x12\x0c\n\x04more\x18\x06 \x01(\x08\x12\x0c\n\x04peer\x18\x07 \x01(\t\"q\n\x05Hello\x12\x0c\n\x04site\x18\x01 \x01(\t\x12\x10\n\x08instance\x18\x02 \x01(\t\x12\x0f\n\x07\x61\x64\x64ress\x18\x03 \x01(\t\x12\x0f\n\x07version\x18\x04 \x01(\t\x12\x0e\n\x06relays\x18\x06 \x01(\x08\x12\x10\n\x08protocol\x18\x07 \x01(\rJ\x04\x08\x05\x10\x06\"q\n\tFromAgent\x12#\n\x05hello\x18\x01 \x01(\x0b\x32\x12.arguendo.v1.HelloH\x00\x12!\n\x04part\x18\x02 \x01(\x0b\x32\x11.arguendo.v1.PartH\x00\x12\x13\n\x0bledger_head\x18\x0f \x01(\tB\x07\n\x05\x66rame\"f\n\x07Welcome\x12\x0c\n\x04runs\x18\x01 \x03(\t\x12\x0f\n\x07version\x18\x02 \x01(\t\x12\x10\n\x08protocol\x18\x05 \x01(\r\x12\x0f\n\x07revoked\x18\x04 \x03(\t\x12\x13\n\x0bledger_head\x18\x0f \x01(\tJ\x04\x08\x03\x10\x04\"\xb7\x01\n\x04Join\x12\x0b\n\x03run\x18\x01 \x01(\t\x12\x0f\n\x07\x61ttempt\x18\x02 \x01(\r\x12\x33\n\taddresses\x18\x03 \x03(\x0b\x32 .arguendo.v1.Join.AddressesEntry\x12\x18\n\x10patience_seconds\x18\x04 \x01(\x01\x12\x10\n\x08relaying\x18\x05 \x03(\t\x1a\x30\n\x0e\x41\x64\x64ressesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\x14\n\x05Leave\x12\x0b\n\x03run\x18\x01 \x01(\t\"\x17\n\x07Revoked\x12\x0c\n\x04keys\x18\x01 \x03(\t\"\xcf\x01\n\x07ToAgent\x12\'\n\x07welcome\x18\x01 \x01(\x0b\x32\x14.arguendo.v1.WelcomeH\x00\x12!\n\x04join\x18\x02 \x01(\x0b\x32\x11.arguendo.v1.JoinH\x00\x12!\n\x04part\x18\x03 \x01(\x0b\x32\x11.arguendo.v1.PartH\x00\x12#\n\x05leave\x18\x04 \x01(\x0b\x32\x12.arguendo.v1.LeaveH\x00\x12\'\n\x07revoked\x18\x05 \x01(\x0b\x32\x14.arguendo.v1.RevokedH\x00\x42\x07\n\x05\x66rame\"9\n\x06Letter\x12\x0e\n\x06sender\x18\x01 \x01(\t\x12\x1f\n\x04part\x18\x02 \x01(\x0b\x32\x11.arguendo.v1.Part\"\t\n\x07Receipt2F\n\x08\x44ispatch\x12:\n\x06\x41ttend\x12\x16.arguendo.v1.FromAgent\x1a\x14.arguendo.v1.ToAgent(\x01\x30\x01\x32\x41\n\x07Mailbox\x12\x36\n\x07\x44\x65liver\x12\x13.arguendo.v1.Letter\x1a\x14.arguendo.v1.Receipt(\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -36,27 +36,27 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_PART']._serialized_start=54
   _globals['_PART']._serialized_end=160
   _globals['_HELLO']._serialized_start=162
-  _globals['_HELLO']._serialized_end=270
-  _globals['_FROMAGENT']._serialized_start=272
-  _globals['_FROMAGENT']._serialized_end=385
-  _globals['_WELCOME']._serialized_start=387
-  _globals['_WELCOME']._serialized_end=484
-  _globals['_JOIN']._serialized_start=487
-  _globals['_JOIN']._serialized_end=670
-  _globals['_JOIN_ADDRESSESENTRY']._serialized_start=622
-  _globals['_JOIN_ADDRESSESENTRY']._serialized_end=670
-  _globals['_LEAVE']._serialized_start=672
-  _globals['_LEAVE']._serialized_end=692
-  _globals['_REVOKED']._serialized_start=694
-  _globals['_REVOKED']._serialized_end=717
-  _globals['_TOAGENT']._serialized_start=720
-  _globals['_TOAGENT']._serialized_end=927
-  _globals['_LETTER']._serialized_start=929
-  _globals['_LETTER']._serialized_end=986
-  _globals['_RECEIPT']._serialized_start=988
-  _globals['_RECEIPT']._serialized_end=997
-  _globals['_DISPATCH']._serialized_start=999
-  _globals['_DISPATCH']._serialized_end=1069
-  _globals['_MAILBOX']._serialized_start=1071
-  _globals['_MAILBOX']._serialized_end=1136
+  _globals['_HELLO']._serialized_end=275
+  _globals['_FROMAGENT']._serialized_start=277
+  _globals['_FROMAGENT']._serialized_end=390
+  _globals['_WELCOME']._serialized_start=392
+  _globals['_WELCOME']._serialized_end=494
+  _globals['_JOIN']._serialized_start=497
+  _globals['_JOIN']._serialized_end=680
+  _globals['_JOIN_ADDRESSESENTRY']._serialized_start=632
+  _globals['_JOIN_ADDRESSESENTRY']._serialized_end=680
+  _globals['_LEAVE']._serialized_start=682
+  _globals['_LEAVE']._serialized_end=702
+  _globals['_REVOKED']._serialized_start=704
+  _globals['_REVOKED']._serialized_end=727
+  _globals['_TOAGENT']._serialized_start=730
+  _globals['_TOAGENT']._serialized_end=937
+  _globals['_LETTER']._serialized_start=939
+  _globals['_LETTER']._serialized_end=996
+  _globals['_RECEIPT']._serialized_start=998
+  _globals['_RECEIPT']._serialized_end=1007
+  _globals['_DISPATCH']._serialized_start=1009
+  _globals['_DISPATCH']._serialized_end=1079
+  _globals['_MAILBOX']._serialized_start=1081
+  _globals['_MAILBOX']._serialized_end=1146
 # @@protoc_insertion_point(module_scope)

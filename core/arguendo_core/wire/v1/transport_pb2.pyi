@@ -62,19 +62,21 @@ class Hello(google.protobuf.message.Message):
     INSTANCE_FIELD_NUMBER: builtins.int
     ADDRESS_FIELD_NUMBER: builtins.int
     VERSION_FIELD_NUMBER: builtins.int
-    ABILITIES_FIELD_NUMBER: builtins.int
     RELAYS_FIELD_NUMBER: builtins.int
+    PROTOCOL_FIELD_NUMBER: builtins.int
     site: builtins.str
     instance: builtins.str
     """New each time the agent's process starts."""
     address: builtins.str
     """Where peers reach the site's Mailbox. Empty if it listens on no port."""
     version: builtins.str
-    """The agent's version, and the names of all that it can do. Version 0.1.0 sends neither."""
+    """The agent's version, for people to read."""
     relays: builtins.bool
     """Whether the site's policy lets its mail pass through the coordinator."""
-    @property
-    def abilities(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]: ...
+    protocol: builtins.int
+    """Each end refuses the other unless their numbers are equal. So that any two versions can tell
+    each other that, `site`, `version` and `protocol` keep their field numbers for good.
+    """
     def __init__(
         self,
         *,
@@ -82,10 +84,10 @@ class Hello(google.protobuf.message.Message):
         instance: builtins.str = ...,
         address: builtins.str = ...,
         version: builtins.str = ...,
-        abilities: collections.abc.Iterable[builtins.str] | None = ...,
         relays: builtins.bool = ...,
+        protocol: builtins.int = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["abilities", b"abilities", "address", b"address", "instance", b"instance", "relays", b"relays", "site", b"site", "version", b"version"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["address", b"address", "instance", b"instance", "protocol", b"protocol", "relays", b"relays", "site", b"site", "version", b"version"]) -> None: ...
 
 global___Hello = Hello
 
@@ -121,19 +123,18 @@ class Welcome(google.protobuf.message.Message):
 
     RUNS_FIELD_NUMBER: builtins.int
     VERSION_FIELD_NUMBER: builtins.int
-    ABILITIES_FIELD_NUMBER: builtins.int
+    PROTOCOL_FIELD_NUMBER: builtins.int
     REVOKED_FIELD_NUMBER: builtins.int
     LEDGER_HEAD_FIELD_NUMBER: builtins.int
     version: builtins.str
     """The coordinator's, as in Hello."""
+    protocol: builtins.int
     ledger_head: builtins.str
     """The last that this site sent. An agent whose ledger does not lead up to it sends nothing."""
     @property
     def runs(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
         """The runs that have not ended. The agent forgets any other."""
 
-    @property
-    def abilities(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]: ...
     @property
     def revoked(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
         """As in Revoked."""
@@ -143,11 +144,11 @@ class Welcome(google.protobuf.message.Message):
         *,
         runs: collections.abc.Iterable[builtins.str] | None = ...,
         version: builtins.str = ...,
-        abilities: collections.abc.Iterable[builtins.str] | None = ...,
+        protocol: builtins.int = ...,
         revoked: collections.abc.Iterable[builtins.str] | None = ...,
         ledger_head: builtins.str = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["abilities", b"abilities", "ledger_head", b"ledger_head", "revoked", b"revoked", "runs", b"runs", "version", b"version"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["ledger_head", b"ledger_head", "protocol", b"protocol", "revoked", b"revoked", "runs", b"runs", "version", b"version"]) -> None: ...
 
 global___Welcome = Welcome
 

@@ -1,9 +1,12 @@
-"""The ledger's tables. A new ledger takes the same migrations as an old one."""
+"""The tables of a site's ledger. A new ledger takes the same steps as a stored one."""
 
-import secrets
 import sqlite3
+from functools import partial
 
-from arguendo_agent.disclosure.ledger import chain
+from arguendo_core.host.database import Migration
+
+# The first version with a hash chain. It is also the first to keep no write-ahead log.
+CHAINED = 2
 
 
 def _append_only(db: sqlite3.Connection, *tables: str) -> None:
@@ -32,7 +35,7 @@ def _version_1(db: sqlite3.Connection) -> None:
     _append_only(db, "runs", "entries", "charges")
 
 
-def _version_2(db: sqlite3.Connection) -> None:
+def _version_2(start_chain: Migration, db: sqlite3.Connection) -> None:
     db.execute("ALTER TABLE entries ADD COLUMN protection TEXT NOT NULL DEFAULT ''")
     db.execute("ALTER TABLE entries ADD COLUMN rho REAL NOT NULL DEFAULT 0.0")
     db.execute("CREATE INDEX costs ON entries (run, rho) WHERE rho > 0")
@@ -49,9 +52,9 @@ def _version_2(db: sqlite3.Connection) -> None:
     _append_only(db, "events", "chain")
     # Not a record of what left, so it is outside the chain and may change.
     db.execute("CREATE TABLE reservations (run TEXT PRIMARY KEY, rho REAL)")
-    chain.add_event(db, "started", secrets.token_hex(32))
-    chain.extend(db, "runs", 0)
-    chain.extend(db, "entries", 0)
+    start_chain(db)
 
 
-MIGRATIONS = (_version_1, _version_2)
+def steps(start_chain: Migration) -> tuple[Migration, ...]:
+    """The migrations, in order. `start_chain` links the records that a ledger already holds."""
+    return _version_1, partial(_version_2, start_chain)
