@@ -1,14 +1,19 @@
-"""A file gives the table that the release gave, and the digest by which a ledger knows it."""
+"""A file gives the table that the releases gave, and the digest by which a ledger knows it.
+
+Under another digest its rows would be charged again.
+"""
 
 import csv
+import hashlib
 import io
 import json
 import random
 from datetime import datetime, timedelta
-from pathlib import Path
 
 import pandas as pd
-from read_tables import reading_of
+
+from arguendo_core.reading import load, read
+from support.stored import STORED
 
 DATES = ["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%y", "%d %b %Y", "%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M+02"]
 WORDS = ["red", "Red", "très fort", "a,b", 'say "x"', "two\nlines", "None", "-", "5more", "3.0"]
@@ -20,8 +25,8 @@ def cells(rng, rows, decimal):
     cell = rng.choice(
         [
             lambda: str(rng.randrange(-5, 90)),
-            lambda: f"{rng.gauss(0, 50):.{digits}f}".translate(marks),
-            lambda: repr(rng.gauss(0, 1e-4)).translate(marks),
+            lambda: f"{rng.uniform(-99, 99):.{digits}f}".translate(marks),
+            lambda: repr(rng.uniform(-1e-4, 1e-4)).translate(marks),
             lambda: f"{rng.uniform(0, 1e7):,.2f}".translate(marks),
             lambda: f"{datetime(1990, 1, 1) + timedelta(rng.uniform(0, 12_000)):{form}}",
             lambda: rng.choice(words),
@@ -54,8 +59,7 @@ def write(folder, seed):
                 file.write(line.getvalue().removesuffix("\r\n") + ending)
 
 
-def test_generated_files_read_as_they_did(release, tmp_path):
-    (folder := tmp_path / "tables").mkdir()
+def write_all(folder):
     for seed in range(50):
         write(folder, seed)
     # The digest changes its form where a column passes 2,000 values, and a column where they stop
@@ -67,7 +71,22 @@ def test_generated_files_read_as_they_did(release, tmp_path):
     keys = {"class": 0, "a": 0, "b": 3, "c": 10_000, "d": 17_600, "e": 17_601}
     records = ({k: n % (3 + at) for k, at in keys.items() if n >= at} for n in range(30_000))
     (folder / "late.jsonl").write_text("\n".join(map(json.dumps, records)))
-    release.run(Path(__file__).with_name("read_tables.py"), folder, tmp_path / "then.json")
-    then = {name: r for name, r in json.loads((tmp_path / "then.json").read_text()).items() if r}
+
+
+def digests_of(path):
+    """The ledger's digest of a file, and one of the kinds, cells, labels and row numbers."""
+    schema, examples = load(path, "class")
+    columns = {
+        name: repr(cells.values.tolist() if hasattr(cells, "values") else cells.tolist())
+        for name, cells in examples.table.columns.items()
+    }
+    kinds = [column.kind.value for column in schema.columns]
+    table = json.dumps([kinds, columns, examples.labels.tolist(), examples.ids.tolist()])
+    return [read(path).digest(), hashlib.sha256(table.encode()).hexdigest()[:16]]
+
+
+def test_generated_files_read_as_they_did(tmp_path):
+    write_all(tmp_path)
+    then = json.loads((STORED / "digests.json").read_text())
     assert len(then) >= 40 and then.keys() >= {"0.csv", "long.csv", "late.jsonl"}
-    assert [name for name in then if reading_of(folder / name) != then[name]] == []
+    assert {name: digests_of(tmp_path / name) for name in then} == then

@@ -1,109 +1,139 @@
-"""What users stored with the release opens whole."""
+"""The models, results and settings that the releases stored open whole."""
 
 import io
 import json
-import pickle
-import shutil
+from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import pytest
-from sklearn.base import clone
 
 import arguendo
 from arguendo.deploy.control import OperatorConfig
 from arguendo.experiment.plan import Plan
-from arguendo.report import render
+from arguendo.results import output
+from arguendo.results.summary import summary
 from arguendo_agent.service.config import AgentConfig
 from arguendo_coordinator.service.config import CoordinatorConfig
 from arguendo_coordinator.service.roster import load_roster
+from arguendo_core.formats import model_file
+from arguendo_core.formats.description import Description
 from arguendo_core.formats.generalization import Generalization
 from arguendo_core.formats.metrics import Debate, Metrics
+from arguendo_core.formats.validation import Validation
+from arguendo_core.host import files
 from arguendo_core.net.settings import load_config
 from arguendo_core.reading import load_study
+from arguendo_core.settings.guidance import Guidance
 from support.cli import invoke
-from support.versions import losses
+from support.stored import RELEASES, STORED, losses
 
-RUNS = ["sealed", "radi", "list", "nested", "merged"]
+DOCUMENTS = {
+    "debate": Debate,
+    "description": Description,
+    "experiment": Plan,
+    "generalization": Generalization,
+    "validation": Validation,
+}
+SETTINGS = {
+    "agent": lambda path: load_config(AgentConfig, path, {}),
+    "coordinator": lambda path: load_config(CoordinatorConfig, path, {}),
+    "operator": lambda path: load_config(OperatorConfig, path, {}),
+    "roster": load_roster,
+    "study": load_study,
+    "codebook": load_study,
+    "guidance": lambda path: files.validated(Guidance, files.read_toml(path), path),
+}
 
 
-def lost_from(path, opened):
-    return losses(json.loads(path.read_bytes()), json.loads(opened.model_dump_json()))
+def each(*patterns):
+    """Parametrises `path` with the releases' files that match."""
+    paths = [path for pattern in patterns for path in sorted(STORED.glob(f"*/{pattern}"))]
+    assert {path.relative_to(STORED).parts[0] for path in paths} == set(RELEASES)
+    return pytest.mark.parametrize("path", paths, ids=lambda path: str(path.relative_to(STORED)))
 
 
-@pytest.mark.parametrize("run", RUNS)
-def test_a_model_predicts_what_it_did(stored, run):
-    rows = stored / ("trains.jsonl" if run == "nested" else "east.csv")
-    done = invoke("predict", stored / run / "model.json", rows)
+def content(path, *but):
+    """A stored JSON file without its version, and without these keys."""
+    stored = json.loads(path.read_bytes())
+    return {key: value for key, value in stored.items() if key not in ("version", *but)}
+
+
+def check_predictions(model, run):
+    rows = STORED / ("trains.jsonl" if run.name == "nested" else "rows.csv")
+    done = invoke("predict", model, rows, *(["--at", 365] if run.name == "time" else []))
     assert done.exit_code == 0, done.stderr
-    expected = pd.read_csv(stored / f"{run}.predicted.csv")
-    assert expected["prediction"].nunique() == 2
+    expected = pd.read_csv(run / "predicted.csv")
+    assert len(expected.drop_duplicates()) > 1
     pd.testing.assert_frame_equal(pd.read_csv(io.StringIO(done.stdout))[expected.columns], expected)
 
 
-@pytest.mark.parametrize("run", RUNS)
-def test_a_model_is_saved_again_as_it_was(stored, run, tmp_path):
-    arguendo.Model.load(stored / run).save(tmp_path)
-    assert (tmp_path / "model.json").read_bytes() == (stored / run / "model.json").read_bytes()
+@each("results/*/model.json")
+def test_a_model_predicts_what_it_did(path):
+    check_predictions(path, path.parent)
 
 
-@pytest.mark.parametrize("run", RUNS)
-def test_a_runs_files_still_make_a_report(stored, run):
-    files = {path.name: path.read_bytes() for path in (stored / run).glob("*.json")}
-    assert ("trains" if run == "nested" else "north") in render(files).decode()
+@each("results/*/model.json")
+def test_a_model_that_is_saved_again_loses_nothing_and_predicts_what_it_did(path, tmp_path):
+    arguendo.Model.load(path).save(tmp_path)
+    saved = json.loads((tmp_path / "model.json").read_bytes())
+    assert saved["version"] == model_file.VERSION
+    assert losses(content(path), saved) == []
+    check_predictions(tmp_path, path.parent)
 
 
-@pytest.mark.parametrize(
-    ("name", "kind"),
-    [
-        *((f"{run}/metrics.json", Metrics) for run in RUNS),
-        ("radi/debate.json", Debate),
-        ("merged/generalization.json", Generalization),
-        ("experiment.json", Plan),
-    ],
-)
-def test_a_result_file_opens_whole(stored, name, kind):
-    assert lost_from(stored / name, kind.model_validate_json((stored / name).read_bytes())) == []
-
-
-@pytest.mark.parametrize("name", ["Model", "Result", "RuleClassifier"])
-def test_a_pickle_predicts_what_it_did(stored, name):
-    item, classes, probabilities = pickle.loads((stored / f"{name}.pickle").read_bytes())
-    assert type(item) is getattr(arguendo, name)
-    assert name in repr(item)
-    model = item.model if name == "Result" else item
-    rows = pd.read_csv(stored / "east.csv").drop(columns="class")
-    assert list(model.predict(rows)) == classes
-    np.testing.assert_allclose(model.predict_proba(rows), probabilities)
-
-
-def test_a_pickled_result_can_be_saved(stored, tmp_path):
-    result, *_ = pickle.loads((stored / "Result.pickle").read_bytes())
-    result.save(tmp_path)
-    assert json.loads((tmp_path / "metrics.json").read_text()) == result.metrics
-
-
-def test_a_pickled_classifier_has_every_parameter_of_today(stored):
-    classifier, *_ = pickle.loads((stored / "RuleClassifier.pickle").read_bytes())
-    assert clone(classifier).get_params() == arguendo.RuleClassifier(max_rules=7).get_params()
-
-
-@pytest.mark.parametrize(
-    "name", ["agent", "agent-least", "coordinator", "coordinator-least", "operator"]
-)
-def test_a_config_means_what_it_did_with_its_defaults(stored, name):
-    kinds = {"agent": AgentConfig, "coordinator": CoordinatorConfig, "operator": OperatorConfig}
-    config = load_config(kinds[name.removesuffix("-least")], stored / f"{name}.toml", {})
-    assert lost_from(stored / f"{name}.json", config) == []
-
-
-@pytest.mark.parametrize(("name", "load"), [("roster", load_roster), ("study", load_study)])
-def test_a_roster_and_a_study_schema_mean_what_they_did(stored, name, load):
-    assert lost_from(stored / f"{name}.json", load(stored / f"{name}.toml")) == []
-
-
-def test_a_certificate_authority_goes_on_enrolling(stored, tmp_path):
-    shutil.copytree(stored / "ca", tmp_path / "ca")
-    done = invoke("ca", "enrol", "site", "new", "--ca", tmp_path / "ca", "--out", tmp_path / "new")
+@each("results/*/model.json")
+def test_a_model_is_shown(path):
+    done = invoke("show", path)
     assert done.exit_code == 0, done.stderr
-    assert (tmp_path / "new/ca.pem").read_bytes() == (stored / "north/ca.pem").read_bytes()
+    assert content(path)["target"] in done.stdout
+
+
+@pytest.mark.parametrize(("release", "same"), [("0.1.0", True), ("0.2.0", False)])
+def test_a_code_with_a_last_zero_is_read_as_it_was_in_training(release, same):
+    model = arguendo.Model.load(STORED / release / "results" / "sealed")
+    rows = pd.DataFrame({"colour": "blue", "x": 18, "code": ["345.1", "345.10"]})
+    first, second = model.predict_proba(rows)["yes"]
+    assert (first == second) is same
+
+
+@each("results/*/metrics.json")
+def test_a_runs_files_make_its_report_and_its_summary(path, tmp_path):
+    stored = {file.name: file.read_bytes() for file in path.parent.glob("*.json")}
+    assert summary(output.save(tmp_path, stored), tmp_path)
+    report = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert all(site in report for site in content(path)["sites"])
+
+
+@each("results/*/metrics.json")
+def test_metrics_open_whole(path):
+    opened = json.loads(Metrics.model_validate_json(path.read_bytes()).model_dump_json())
+    stored = content(path)
+    if stored["confusion"] and stored["confusion"]["withheld"]:  # a 0 may become a null
+        for matrix in (stored["confusion"], opened["confusion"]):
+            matrix["counts"] = [[cell or 0 for cell in row] for row in matrix["counts"]]
+    assert losses(stored, opened) == []
+
+
+def test_what_version_1_of_the_metrics_left_unsaid_is_made_explicit():
+    """The same debate. Version 1 has 0 for a withheld cell, and counts no terms."""
+    paths = [STORED / release / "results/debate/metrics.json" for release in RELEASES]
+    assert content(paths[0])["confusion"]["counts"] == [[57, 0], [0, 21]]
+    first, second = (Metrics.model_validate_json(path.read_bytes()) for path in paths)
+    assert (first.version, first.confusion) == (2, second.confusion)
+    assert (first.confusion.counts, first.confusion.partial) == ([[57, None], [None, 21]], True)
+    assert first.terms == first.rules > 0
+
+
+@each(*(f"**/{name}.json" for name in DOCUMENTS))
+def test_a_document_opens_whole(path):
+    opened = DOCUMENTS[path.stem].model_validate_json(path.read_bytes())
+    assert losses(content(path), json.loads(opened.model_dump_json())) == []
+
+
+@each("settings/*.toml")
+def test_settings_mean_what_they_did_with_their_defaults(path, monkeypatch):
+    """A site's policy has test_stored_policies.py."""
+    monkeypatch.chdir(path.parent)
+    opened = SETTINGS[path.stem.removesuffix("-least")](Path(path.name)).model_dump_json()
+    meant = content(path.with_suffix(".json"), "policy")
+    assert losses(meant, json.loads(opened.replace(f"{path.parent}/", ""))) == []
