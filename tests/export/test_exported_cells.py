@@ -7,8 +7,6 @@ import pytest
 from test_exported_predictions import check_cells, naming, stairs
 
 from arguendo.export import export_model
-from arguendo_core.formats import model_file
-from arguendo_core.reading.familiar import with_codes_noted
 
 
 @pytest.mark.parametrize("word", ["TRUE", "yes"])
@@ -54,12 +52,13 @@ def test_a_value_that_an_order_lacks_gives_no_prediction(database):
     assert database(model, ["x"], [["2"], ["V"]]) == [None, None]
 
 
-def test_the_last_zeros_of_a_code_count_except_in_a_version_1_file(exported, tmp_path):
-    first = naming("x", ["345.1", "250"], columns={"x": {"type": "category"}})
-    assert model_file.version_of(first) == 1
-    check_cells(exported, tmp_path, first, {"345.10": "is 0", "250.00": "is 1"})
+def test_the_last_zeros_of_a_code_count_unless_the_codes_are_numeric(exported, tmp_path):
+    def model(**settings):
+        return naming("x", ["345.1", "250"], columns={"x": {"type": "category", **settings}})
+
+    check_cells(exported, tmp_path, model(numeric_codes=True), {"345.10": "is 0", "250.00": "is 1"})
     cells = {"345.1": "is 0", "345.10": "other", "250.0": "is 1", "250.00": "other"}
-    check_cells(exported, tmp_path, with_codes_noted(first), cells)
+    check_cells(exported, tmp_path, model(), cells)
 
 
 def test_times_are_hours(database, tmp_path):

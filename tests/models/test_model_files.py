@@ -2,11 +2,10 @@
 
 import json
 import math
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from arguendo_core.data.conditions import Interval
@@ -42,16 +41,8 @@ def test_a_version_2_file_predicts_as_it_always_has_and_loses_nothing(kind):
     result = invoke("predict", path, path.with_name("rows.csv"), *["--at=365"] * (kind == "time"))
     assert result.stdout == path.with_suffix(".expected.csv").read_text()
     model = model_file.load(path)
-    assert json.loads(model_file.dumps(model)) == json.loads(path.read_text())
+    assert json.loads(model_file.dumps(model)) == json.loads(path.read_text()) | {"version": 3}
     assert decode(encode(Assess(model)).packet).model == model
-
-
-@settings(max_examples=20)
-@given(random_models)
-def test_a_model_that_needs_nothing_new_is_written_as_version_1(model):
-    partial = replace(model, rules=tuple(replace(rated, partial=True) for rated in model.rules))
-    assert json.loads(model_file.dumps(model))["version"] == 1
-    assert model_file.dumps(partial) == model_file.dumps(model)
 
 
 @given(random_models | random_scorecards)
@@ -98,7 +89,6 @@ DAMAGED = {
     "more correct than covered": edited("weighted", '"correct": 45', '"correct": 51'),
     "absurd support": edited("weighted", '"support": 50', f'"support": {10**400}'),
     "sorts in a cycle": edited("pattern", '"round": "any"', '"round": "oval"'),
-    "linear terms in version 1": spoiled("number", '"version": 2', '"version": 1'),
     "a slope on a category": spoiled("number", '"column": "age"', '"column": "drug"'),
     "limits the wrong way round": spoiled("number", '"low": 20.0', '"low": 90.0'),
     "a slope that overflows": spoiled("number", "[0.5]", "[1e308]"),
@@ -126,10 +116,10 @@ def test_a_damaged_file_gets_one_line_that_names_it(tmp_path, damage):
 
 
 def test_a_later_version_asks_for_an_upgrade(tmp_path):
-    (tmp_path / "model.json").write_text(json.dumps({"format": "arguendo-model", "version": 3}))
+    (tmp_path / "model.json").write_text(json.dumps({"format": "arguendo-model", "version": 4}))
     result = invoke("show", tmp_path)
     assert result.exit_code == 2
-    assert "version 3" in result.stderr
+    assert "version 4" in result.stderr
     assert "Upgrade" in result.stderr
 
 

@@ -15,7 +15,6 @@ from arguendo.models.column_card import ColumnCard, Line, is_noisy
 from arguendo.models.effects import Effect, Scale
 from arguendo_core.data.conditions import Condition, complement
 from arguendo_core.data.table import Categories, Cells, Numbers, Table
-from arguendo_core.formats import model_file
 from arguendo_core.model.linear import LinearTerm
 from arguendo_core.model.model import RatedRule, RuleModel
 from arguendo_core.rules import wording
@@ -23,8 +22,9 @@ from arguendo_core.rules.rule import Body, Conjunction, Remainder, Rule
 
 
 def reads_as_scorecard(model: RuleModel) -> bool:
-    """A model of version 1 has no reference case, and is listed rule by rule."""
-    return model.weighted and model_file.version_of(model) > 1
+    """Whether a model is weighted, and more than a list of rules: that has no reference case."""
+    described = model.summaries or model.rows or model.shares or model.origin.privacy
+    return model.weighted and bool(described or model.linear or not model.family.has_classes)
 
 
 def _typical_row(model: RuleModel) -> Table:

@@ -26,7 +26,6 @@ from arguendo_core.messages.session import (
     Usage,
 )
 from arguendo_core.model.model import Origin, RuleModel
-from arguendo_core.reading.familiar import with_codes_noted
 from arguendo_core.rules.wording import describe_rule
 from arguendo_core.settings.spec import RunSpec
 
@@ -98,7 +97,6 @@ def execute(
     metrics = accounting.metrics(federation, line, outcome, usage, assessments, seconds)
     if federation.transcripts:
         documents["debate.json"] = _debate(federation, schema)
-    models = {name: with_codes_noted(model) for name, model in models.items()}
     return RunOutputs(models, metrics, documents)
 
 

@@ -101,6 +101,8 @@ class ColumnSettings(_Settings):
     range: tuple[FiniteFloat, FiniteFloat] | None = None
     categories: tuple[str, ...] = ()
     ordered: bool = False
+    # Whether codes that are equal as numbers, such as 345.1 and 345.10, are one category.
+    numeric_codes: bool = False
 
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
@@ -158,11 +160,6 @@ class StudySchema(_Settings):
                 return name, settings
         return " ".join(header.split()), ColumnSettings()
 
-    @property
-    def lists_categories(self) -> bool:
-        """The first release knows no such lists, in a run or in a model file."""
-        return any(column.categories for column in self.columns.values())
-
     def for_file(self, path: Path | str) -> Source:
         """How to read a file: its entry in `files`, and `read` for what that leaves open."""
         own = self.files.get(Path(path).name, Layout())
@@ -195,6 +192,7 @@ class StudySchema(_Settings):
                 # A model's thresholds are places in its own list.
                 categories=theirs.categories or own.categories,
                 ordered=theirs.ordered if theirs.categories else own.ordered,
+                numeric_codes=own.numeric_codes if own.type else theirs.numeric_codes,
             )
         missing = tuple(dict.fromkeys(self.missing + base.missing))
         read = Layout(**base.read.settings() | self.read.settings())

@@ -22,6 +22,7 @@ from arguendo_core.data.study import StudySchema
 from arguendo_core.errors import InputError
 from arguendo_core.families.classes import Classes
 from arguendo_core.host import files
+from arguendo_core.migrations.model import upgraded_study
 from arguendo_core.model.consistency import check_model
 from arguendo_core.model.linear import LinearTerm
 from arguendo_core.model.model import Combination, Origin, RatedRule, RuleModel
@@ -30,7 +31,7 @@ from arguendo_core.rules.patterns.pattern import Pattern
 from arguendo_core.rules.rule import Body, Conjunction, Remainder, Rule
 from arguendo_core.rules.wording import spelled, spelling, visible
 
-VERSION = 2
+VERSION = 3
 
 
 class _Record(BaseModel):
@@ -105,7 +106,7 @@ class _File(_Record, _Header):
     default: str
     intercepts: tuple[float, ...] = ()
     rules: list[_Rule]
-    # Version 2. These dataclasses are written as they are, so their fields' names are the format.
+    # These dataclasses are written as they are, so their fields' names are the format.
     linear: tuple[LinearTerm, ...] = ()
     intercept_errors: tuple[float, ...] = ()
     optimistic: bool = False
@@ -221,23 +222,11 @@ def _summary_out(summary: ColumnSummary, schema: Schema) -> ColumnSummary:
     return replace(summary, categories=tuple(spelling(key, column) for key in summary.categories))
 
 
-def version_of(model: RuleModel) -> int:
-    """The oldest version that holds a model, so that as many releases as possible can read it."""
-    origin = Origin(model.origin.strategy, model.origin.sites, model.origin.absent)
-    plain = RuleModel(
-        model.schema, model.rules, model.default, model.combination, model.intercepts, origin
-    )
-    errors = any(rated.errors for rated in model.rules)
-    return 2 if model != plain or errors or model.schema.study.lists_categories else 1
-
-
 def dumps(model: RuleModel) -> bytes:
-    schema, version = model.schema, version_of(model)
-    # Version 1 never said that its counts were whole, and has no way to say that they are not.
-    rules = [replace(rated, partial=rated.partial and version > 1) for rated in model.rules]
+    schema = model.schema
     document = _File(
         format="arguendo-model",
-        version=version,
+        version=VERSION,
         strategy=model.origin.strategy,
         sites=model.origin.sites,
         absent_sites=model.origin.absent,
@@ -250,7 +239,7 @@ def dumps(model: RuleModel) -> bytes:
         combination=model.combination,
         default=model.default,
         intercepts=model.intercepts,
-        rules=[_rule_out(rated, schema) for rated in rules],
+        rules=[_rule_out(rated, schema) for rated in model.rules],
         linear=model.linear,
         intercept_errors=model.intercept_errors,
         optimistic=model.optimistic,
@@ -300,9 +289,9 @@ def loads(content: str | bytes, origin: object = "the model") -> RuleModel:
                 f"version {VERSION}. Upgrade arguendo."
             )
         file = _File.model_validate_json(content)
-        columns = _columns_in(file)
+        columns, study = _columns_in(file), upgraded_study(file.study, version, file.nested)
         model = RuleModel(
-            Schema(file.target, file.classes, columns, file.nested, file.sorts, file.study),
+            Schema(file.target, file.classes, columns, file.nested, file.sorts, study),
             tuple(map(_rule_in, file.rules)),
             file.default,
             file.combination,
@@ -321,8 +310,6 @@ def loads(content: str | bytes, origin: object = "the model") -> RuleModel:
             ),
             family=Classes() if file.family is None else families.loaded(file.family),
         )
-        if version_of(model) > version:
-            raise ValueError(f'it holds more than version {version} can: set "version" to 2')
         check_model(model)
         _check_usable(model)
     except ValueError as error:

@@ -10,23 +10,11 @@ from arguendo_core.bits import Mask
 from arguendo_core.data.conditions import Condition, Interval
 from arguendo_core.data.schema import Kind, Schema
 from arguendo_core.data.table import Categories, Numbers, Table
-from arguendo_core.formats.model_file import version_of
 from arguendo_core.model.model import RuleModel
 from arguendo_core.model.training import ColumnSummary
-from arguendo_core.reading import notation, vocabulary
+from arguendo_core.reading import vocabulary
 
 _ENOUGH = 10  # rows whose median says something of their population
-
-
-def with_codes_noted(model: RuleModel) -> RuleModel:
-    """In a version 1 file 345.1 stands for 345.10 too, so a model that parts them is not one."""
-    codes = [
-        ColumnSummary(name)
-        for name, keys in sorted(model.named_categories().items())
-        if model.schema.study.column(name)[1].type == "category"
-        and any("." in key and notation.is_number(key) for key in keys)
-    ]
-    return replace(model, summaries=tuple(codes)) if codes and version_of(model) == 1 else model
 
 
 def _conditions(model: RuleModel) -> dict[str, list[Condition]]:
@@ -51,10 +39,7 @@ def reading_schema(model: RuleModel) -> Schema:
     """The model's schema, with aliases for every way to write its columns of yes and no."""
     study, named, conditions = model.schema.study, model.named_categories(), _conditions(model)
     summaries = {summary.column: summary for summary in model.summaries}
-    columns, first = dict(study.columns), version_of(model) == 1
-    for name, settings in columns.items():
-        if first and settings.type == "category" and not model.schema.nested:
-            columns[name] = settings.model_copy(update={"type": None})
+    columns = dict(study.columns)
     for column in model.schema.columns if not model.schema.nested else ():
         name, summary = study.column(column.name)[0], summaries.get(column.name)
         settings = columns.get(name) or study.column(name)[1]

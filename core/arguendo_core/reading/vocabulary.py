@@ -47,11 +47,13 @@ def booleans(known: Collection[str], complete: bool) -> dict[str, tuple[str, ...
 class ColumnWords:
     """One column's words under a study's settings. All that is looked up is a `key`.
 
-    The study says that the column holds `codes` by giving it the type or the list of a category.
+    A column with the type or the list of a category holds `codes`, whose last zeros count, unless
+    the study calls them numeric.
     """
 
     def __init__(self, study: StudySchema, settings: ColumnSettings) -> None:
-        self.codes = settings.type == "category" or bool(settings.categories)
+        declared = settings.type == "category" or bool(settings.categories)
+        self.codes = declared and not settings.numeric_codes
         self.declared = frozenset(map(key, (*study.missing, *settings.missing)))
         # A category that the study names is a category, even if it is spelled NA.
         named = dict.fromkeys(settings.categories, ()) | settings.aliases

@@ -1,0 +1,17 @@
+"""model.json, from versions 1 and 2 to version 3.
+
+Version 2 only added keys to version 1, and version 3 adds a column's `numeric_codes`.
+"""
+
+from arguendo_core.data.study import StudySchema
+
+
+def upgraded_study(study: StudySchema, version: int, nested: bool) -> StudySchema:
+    """A model's study schema. The flat tables behind version 1 had 345.10 read as 345.1."""
+    if version > 1 or nested:
+        return study
+    columns = {
+        name: column.model_copy(update={"numeric_codes": column.type == "category"})
+        for name, column in study.columns.items()
+    }
+    return study.model_copy(update={"columns": columns})
