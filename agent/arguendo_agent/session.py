@@ -20,6 +20,24 @@ from arguendo_core.wire.codec import Packet, decode, encode
 log = logging.getLogger("arguendo.agent")
 
 
+class _Door:
+    """Once it is closed, a step under way can neither reserve the budget nor spend it."""
+
+    def __init__(self) -> None:
+        self._closed, self._lock = False, threading.Lock()
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed = True
+
+    @contextmanager
+    def while_open(self) -> Iterator[None]:
+        with self._lock:
+            if self._closed:
+                raise StateLostError("the run has ended")
+            yield
+
+
 class Session:
     """Keeps a run's steps and mail in order, and passes every reply through the gate.
 
@@ -28,15 +46,14 @@ class Session:
 
     def __init__(self, agent: Agent, run: str) -> None:
         self.gate = Gate(run, agent.policy, agent.ledger)
-        self._participant = Participant(agent, run, self.gate, self._while_open)
+        self._door = _Door()
+        self._participant = Participant(agent, run, self.gate, self._door.while_open)
         self._name, self._run = agent.name, run
         self._cpu_seconds = 0.0
         self._mail_cpu_seconds = 0.0  # apart, because mail arrives on other threads
         self._step = self._finished = -1
         self._mail: dict[tuple[int, str], tuple[Packet, Message]] = {}
         self._mail_lock = threading.Lock()
-        self._closed = False
-        self._closing = threading.Lock()
 
     @property
     def spec(self) -> RunSpec | None:
@@ -49,16 +66,7 @@ class Session:
         return held.keys.pairwise if held and held.keys else {}
 
     def close(self) -> None:
-        """End the run. A step under way can then neither reserve the budget nor spend it."""
-        with self._closing:
-            self._closed = True
-
-    @contextmanager
-    def _while_open(self) -> Iterator[None]:
-        with self._closing:
-            if self._closed:
-                raise StateLostError("the run has ended")
-            yield
+        self._door.close()
 
     def handle(self, step: int, request: Packet) -> dict[str, Packet]:
         """Take the next step, and give what to send, by recipient."""
@@ -77,7 +85,7 @@ class Session:
         with interruptible(not isinstance(instruction, Open | Begin | Account)):  # the ledger
             seconds = self._cpu_seconds + self._mail_cpu_seconds
             result = self._participant.act(instruction, inbox, seconds)
-        with self._while_open():
+        with self._door.while_open():
             packets = self.gate.release(step, {**result.mail, COORDINATOR: result.reply})
         if not isinstance(instruction, Open | Begin):
             self._cpu_seconds += time.thread_time() - started

@@ -12,7 +12,7 @@ from arguendo_core.formats import model_file
 from arguendo_core.model.scoring import score
 from arguendo_core.rules.wording import describe_body
 from arguendo_learners.sealed.site import answers as answers
-from support import masks
+from arguendo_learners.sealed.site import rows as site_rows
 
 NEW, RISK = patients(6000, seed=1)
 TEST = examples_of(NEW)
@@ -89,8 +89,7 @@ def test_sites_that_each_hold_one_class_learn_what_none_could_alone():
 
 
 @pytest.mark.slow
-def test_thirty_two_sites_of_very_unequal_size_learn_the_rules(monkeypatch):
-    masks.switch_off(monkeypatch)
+def test_thirty_two_sites_of_very_unequal_size_learn_the_rules():
     owners = np.repeat(np.arange(32), [2000, 3, 8, *range(15, 44)])
     model, metrics = run(*deal(patients(len(owners))[0], owners))
     assert risk_error(model) < 0.04
@@ -131,7 +130,7 @@ def test_balancing_finds_more_of_a_rare_class():
 
 
 def test_a_large_site_searches_on_a_sample_and_counts_every_row(monkeypatch):
-    monkeypatch.setattr(answers, "SAMPLE_ROWS", 1000)
+    monkeypatch.setattr(site_rows, "SAMPLE_ROWS", 1000)
     frame, _ = patients(12_000)
     model, _ = run(*deal(frame, 2))
     assert risk_error(model) < 0.025
@@ -139,18 +138,16 @@ def test_a_large_site_searches_on_a_sample_and_counts_every_row(monkeypatch):
     assert rule.support == rule.rule.body.covers(examples_of(frame).table).bit_count()
 
 
-def test_sites_with_no_two_groups_give_no_rules_and_say_why(monkeypatch):
-    masks.switch_off(monkeypatch)
-    model, metrics = run(*deal(patients(24)[0].drop(columns="noise"), 4))
+def test_a_study_with_no_two_groups_gives_no_rules_and_says_why():
+    model, metrics = run(*deal(patients(8)[0], 4))
     assert model.rules == ()
     assert metrics.details["stopped"] == "nothing_to_test"
     assert any("too small to say anything" in note for note in metrics.notes)
 
 
-def test_sites_below_the_minimum_group_end_the_run_with_the_reason(monkeypatch):
-    masks.switch_off(monkeypatch)
+def test_a_study_below_the_minimum_group_ends_the_run_with_the_reason():
     with pytest.raises(InputError, match=r"too small to say anything.*min_group"):
-        run(*deal(patients(16)[0], 4))
+        run(*deal(patients(4)[0], 2))
 
 
 def test_the_model_does_not_depend_on_the_order_of_rows():

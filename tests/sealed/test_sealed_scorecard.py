@@ -7,7 +7,6 @@ import pandas as pd
 import pytest
 from sealed_cases import alone, deal, examples_of, patients, run, with_odds
 
-from arguendo_core.formats import model_file
 from arguendo_core.model.scoring import score
 from arguendo_core.rules.wording import describe_body
 
@@ -105,10 +104,13 @@ def test_a_value_that_training_never_lacked_counts_as_typical_in_a_rule_on_most_
     assert gap == typical < 0.1
 
 
-def test_rules_only_writes_the_first_version_of_the_file():
-    frame = patients(600)[0]
-    assert model_file.version_of(alone(frame, rules_only=True).model) == 1
-    assert model_file.version_of(alone(frame).model) == 2
+def test_rules_only_keeps_slopes_out_of_the_candidates():
+    frame = patients(2000)[0]
+    frame = with_odds(frame, frame.dose)
+    assert alone(frame).model.linear
+    rules = alone(frame, rules_only=True).model
+    assert not rules.linear
+    assert rules.tested_columns() >= {"dose"}
 
 
 def test_a_balanced_model_says_so_and_keeps_the_true_shares():
