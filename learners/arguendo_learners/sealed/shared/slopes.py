@@ -1,5 +1,6 @@
 """Linear terms as the search sees them: level, then a straight or logarithmic rise, then level."""
 
+from functools import lru_cache
 from typing import TypeAlias
 
 import numpy as np
@@ -21,9 +22,10 @@ def heights(slope: Slope, values: Floats) -> Floats:
     """What the slope's weight is multiplied by: 0 at its reference, and for a missing value."""
     clipped = stretched(np.clip(values, slope.low, slope.high), slope.shift)
     distance = (clipped - stretched(np.array(slope.reference), slope.shift)) / slope.unit
-    return np.asarray(np.nan_to_num(np.rint(distance * _STEPS) / _STEPS))
+    return np.where(np.isnan(distance), 0, np.rint(distance * _STEPS) / _STEPS)
 
 
+@lru_cache(maxsize=4096)
 def ends(slope: Slope) -> Floats:
     """The least and the greatest of its `heights`."""
     return heights(slope, np.array([slope.low, slope.high]))

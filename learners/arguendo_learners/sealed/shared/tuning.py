@@ -30,9 +30,9 @@ class Tuning:
     # What a threshold's digits after the second count as, in words: round ones are preferred.
     digit: float = 0.25
     # A rule on most rows, or a slope beside bands, is hard to read, and counts as so many words more.
-    awkward_words: float = 10
+    awkward_words: float = 10.0
     # So does each unit of weight that another term takes back, beyond the harmless first part.
-    cancelling_words: float = 30
+    cancelling_words: float = 30.0
     harmless_cancelling: float = 0.7
     # A weak effect that saves less is not worth a line.
     weak_price: float = 0.08
@@ -83,7 +83,7 @@ class Tuning:
     rounds: int = 6
     # Questions in the average round, which holds a run to 75 round trips. A family whose own
     # parameters change as the model grows needs all its rounds.
-    questions: float = 4
+    questions: float = 4.0
     # A round asks only some of the questions, so it takes so many idle ones to stop.
     idle_rounds: int = 2
     # Large main effects may imitate rules that pay only together. One round lets those in at this
@@ -117,10 +117,10 @@ class Tuning:
     histogram_precision: float = 1 / 14
     # Each doubling of the first size buys a round. From the second on a round also looks inside one
     # rule, and at four times that, two.
-    size_for_a_round: float = 18
-    size_for_interactions: float = 50
+    size_for_a_round: float = 18.0
+    size_for_interactions: float = 50.0
     # A bin holds so many times a screening's noise in curvature, so that it shows through.
-    bin_noises: float = 4
+    bin_noises: float = 4.0
     # The prior standard deviation of a rule's weight, in log odds.
     typical_weight: float = 0.7
     # Log prior odds against a rule inside another, and against a step where a slope would do.
