@@ -168,7 +168,7 @@ def learn(
         epsilon: Add noise, so that the result is (ε, δ)-differentially private for each row. By
             default 4 on a `Deployment`, and no noise on tables.
         delta: With noise: by default 1e-6, or a tenth of 1/rows if that is less.
-        rules_only: Under `sealed`, use no linear terms or weak effects.
+        rules_only: Under `sealed`, use no linear terms.
         site_effects: Under `sealed`, give each site its own baseline.
         guidance: Under `sealed`, terms to include or exclude, and monotone columns: the path of a
             TOML file, or the same settings as a dict.

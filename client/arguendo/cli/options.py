@@ -185,7 +185,7 @@ strategy_options = together(
     setting("max_conditions", "The most conditions in a rule."),
     setting("balance", "Give rare classes equal weight."),
     noise_options,
-    setting("rules_only", "No linear terms or weak effects, only rules that prove themselves."),
+    setting("rules_only", "Use no linear terms, only rules."),
     setting("site_effects", "Give each site its own baseline, so that terms hold within sites."),
     click.option(
         "--guidance",

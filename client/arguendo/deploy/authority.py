@@ -166,7 +166,6 @@ def save_roster(path: Path, members: Roster) -> None:
     path = path.resolve()  # a link to the coordinator's copy must stay a link
     document = tomlkit.parse(files.read_text(path) if path.exists() else _NEW_ROSTER)
     for name, wanted in members.model_dump(exclude={"version"}).items():
-        # The first release knows no `revoked`, so it is written only once it is needed.
         if wanted and name not in document:
             document[name] = []
         listed = document.get(name, [])

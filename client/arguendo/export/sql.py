@@ -131,7 +131,9 @@ def _scores(
 ) -> list[str]:
     """Terms are added as doubles, one by one in order, so that near ties fall alike."""
     kept = {cell: cell for cell in cells.values()}
-    values = {t.column: cells[t.column] + "_days" * (t.column in dates) for t in model.linear}
+    values = {
+        t.column: cells[t.column] + ("_days" if t.column in dates else "") for t in model.linear
+    }
     if days := {values[name]: sql_scores.days(cells[name]) for name in values if name in dates}:
         steps.add("days", kept | days)
         kept |= {name: name for name in days}

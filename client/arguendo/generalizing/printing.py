@@ -36,14 +36,14 @@ def heading(group: Group, alone: bool) -> str:
 def _row(site: str, unit: Unit, scored: bool) -> list[str]:
     row = [site, f"{unit.rows:,}", f"{unit.rules:,}"]
     if unit.eta is None or unit.generalized is None or unit.delta is None:
-        return row + ["-", "-", "-", "no score"] * scored
+        return [*row, "-", "-", "-", "no score"] if scored else row
     scores = [f"{unit.eta:.3f}", f"{unit.generalized:.3f}", signed(unit.delta)]
     return [*row, *scores, verdict(unit.delta)]
 
 
 def _group(group: Group, document: Generalization, folder: Path) -> str:
     scored = document.metric is not None
-    header = ["Site", "Rows", "Rules", *["Own model", "Merged", "Gain", ""] * scored]
+    header = ["Site", "Rows", "Rules", *(["Own model", "Merged", "Gain", ""] if scored else [])]
     rows = [_row(site, unit, scored) for site, unit in by_gain(group, document)]
     return "\n".join(
         [

@@ -206,7 +206,8 @@ class ColumnCard:
         lines = []
         for at, (band, fired) in enumerate(zip(bands, firing, strict=True)):
             label = wording.describe_range(band, schema) if self.cuts else "known"
-            label += ", or missing" * (at == shared and fired != self._usual)
+            if at == shared and fired != self._usual:
+                label += ", or missing"
             line = self._line(label, fired, groups)
             values = np.clip(np.clip(ends[at], *self.limits), *ends[at]) if linear else ends[at]
             first, last = self.at(values)
@@ -214,7 +215,8 @@ class ColumnCard:
                 line = replace(line, effect=first, until=last)
             elif not (band.low < typical <= band.high or _alike(line.effect, first)):
                 line = replace(line, effect=first)
-            lines += [line] * bool(self.cuts or not linear)
+            if self.cuts or not linear:
+                lines.append(line)
         if all(line.effect for line in lines):
             yield Line(self.written(typical))
         yield from lines
@@ -232,7 +234,8 @@ class ColumnCard:
         label, units = _step(seen, self.limits[1] - self.limits[0], self.part.schema)
         if seen is term:
             label += f", from {self.written(term.low)} to {self.written(term.high)}"
-        label = "within those bands, " * bool(self.cuts) + label
+        if self.cuts:
+            label = f"within those bands, {label}"
         effect = self.scale.effect(term.weights, term.errors, units)
         return Line(label, effect, numbers=(number,), slope=True)
 

@@ -76,7 +76,7 @@ def contributions(card: Scorecard, one: Table, width: int | None) -> Iterator[st
     yield ""
     yield from labelled(
         [
-            ["No." * any(number for number, _, _ in steps), "In this row", scale.heading],
+            ["No." if any(number for number, _, _ in steps) else "", "In this row", scale.heading],
             *([number, label, scale.words(effect)] for number, label, effect in steps),
             ["", "All together", scale.words(scale.effect(scores - card.start))],
         ],

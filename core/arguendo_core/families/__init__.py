@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from typing import Any
 
-from arguendo_core.data.response import Response
 from arguendo_core.families.base import Family
 from arguendo_core.families.classes import Classes
 from arguendo_core.families.count import Count

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
 import numpy as np
@@ -126,7 +126,7 @@ class RuleModel:
     balanced: bool = False
     site_effects: SiteEffects | None = None
     summaries: tuple[ColumnSummary, ...] = ()
-    family: Family = Classes()
+    family: Family = field(default_factory=Classes)
     rows: int = 0
 
     @classmethod

@@ -55,7 +55,7 @@ def _first_undecoded(file: TextIO) -> str:
             if "\ufffd" in line:
                 before = re.sub(r'"[^"]*("|$)', "", line.partition("\ufffd")[0])
                 column = before.count(_delimiter([line])) + 1
-                return f", row {row}" + f", column {column}" * (line[0] != "{")
+                return f", row {row}" if line[0] == "{" else f", row {row}, column {column}"
     return ""
 
 

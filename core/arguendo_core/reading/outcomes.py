@@ -45,7 +45,7 @@ def profile(
     _warn_of_wild(field, values[0])
     if response.event or response.exposure:
         name = _second(find, response).name
-        kept = [ColumnProfile(name, Kind.NUMBER)] * bool(response.exposure)
+        kept = [ColumnProfile(name, Kind.NUMBER)] if response.exposure else []
         columns = (*(column for column in columns if column.name != name), *kept)
     return Profile(field.name, (), columns, len(unknown) - left_out, left_out)
 

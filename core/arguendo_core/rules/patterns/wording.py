@@ -56,8 +56,9 @@ class Wording:
         others = counts.pop(Term(), 0)
         if not counts:
             return f"at least {others} members"
-        parts = [f"{n} × " * (n > 1) + self._member(member) for member, n in counts.items()]
-        parts += [f"{others} more"] * bool(others)
+        parts = [(f"{n} × " if n > 1 else "") + self._member(part) for part, n in counts.items()]
+        if others:
+            parts.append(f"{others} more")
         return parts[0] if len(parts) == 1 else f"all of {{{', '.join(parts)}}}"
 
     def _member(self, term: Term) -> str:

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 class Tuning:
     # Prices: what a term must earn.
 
-    # The price of a test, over the logarithm of the choices behind it. It starts strict, which keeps
-    # the model empty on noise, and turns lenient once there is a signal: weak rules then help.
+    # The price of a test, over the logarithm of the choices behind it. It starts strict, which
+    # keeps the model empty on noise, and turns lenient with a signal: weak rules then help.
     strict: float = 1.1
     lenient: float = 0.75
     # The same two for each weight that the data decide.
@@ -19,8 +19,8 @@ class Tuning:
     lenient_freedom: float = 0.3
     # The log Bayes factor at which prices are fully lenient.
     convincing: float = 20.0
-    # Neighbouring thresholds, and similar sets, cover much the same rows, and so count as this share
-    # of their choices. Letting missing values in is one more small choice.
+    # Neighbouring thresholds, and similar sets, cover much the same rows, and so count as this
+    # share of their choices. Letting missing values in is one more small choice.
     threshold_choices: float = 0.5
     set_choices: float = 0.7
     missing_choices: float = 0.5
@@ -29,7 +29,7 @@ class Tuning:
     word: float = 1e-4
     # What a threshold's digits after the second count as, in words: round ones are preferred.
     digit: float = 0.25
-    # A rule on most rows, or a slope beside bands, is hard to read, and counts as so many words more.
+    # A rule on most rows, or a slope beside bands, is hard to read: it counts as so many words.
     awkward_words: float = 10.0
     # So does each unit of weight that another term takes back, beyond the harmless first part.
     cancelling_words: float = 30.0
@@ -50,8 +50,8 @@ class Tuning:
     # Under this ridge on the weak effects, a standard deviation moves the log odds by about 0.5.
     # More is not weak.
     least_weak_ridge: float = 8.0
-    # A main effect with less variance, as on 1% of the rows, has to prove itself. One with less than
-    # the second is shrunk as if it had that, so that a rare finding is not presumed to be huge.
+    # A main effect with less variance, as on 1% of the rows, has to prove itself. One with less
+    # than the second is shrunk as if it had that, so that a rare finding is not presumed huge.
     rarest_weak: float = 0.01
     least_weak_variance: float = 0.05
 
@@ -106,8 +106,8 @@ class Tuning:
     # Under noise. A study's size is its loss's curvature over the noise of a screening that had the
     # whole budget.
 
-    # Shares of the budget: for the classes' sizes; for each question about a family's own
-    # parameters; the least and most for the histograms; and, of what the rounds spend, for screening.
+    # Shares of the budget: for the classes' sizes; for each question about a family's parameters;
+    # the least and most for the histograms; and, of what the rounds spend, for screening.
     class_share: float = 0.01
     family_share: float = 0.045
     least_histogram_share: float = 0.06

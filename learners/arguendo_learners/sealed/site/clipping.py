@@ -51,7 +51,7 @@ class Clipped:
         self, rows: Rows, model: Sequence[Term], predictor: Predictor, limits: Limits
     ) -> None:
         require(len(model) <= _MOST_TERMS and not predictor.site_ridge)
-        require(1e-9 <= min(limits.gradient, limits.curvature))
+        require(min(limits.gradient, limits.curvature) >= 1e-9)
         require(max(limits.gradient, limits.curvature) <= 1e9)
         self._rows, self._family, self._limits = rows, predictor.family, limits
         self._scores = rows.scores(model, predictor.weights.clip(-_MOST_WEIGHT, _MOST_WEIGHT))

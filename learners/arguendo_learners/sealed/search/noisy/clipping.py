@@ -22,7 +22,7 @@ _WIDER_GRADIENT, _WIDER_CURVATURE = 3, 1.5
 
 
 class Clipping:
-    """Sets the sites' limits. Chance gives a gradient a variance of `dispersion` × the curvature."""
+    """Sets the sites' limits. By chance, a gradient's variance is `dispersion` × the curvature."""
 
     def __init__(self, sites: Sites, null: NullFit) -> None:
         self._sites, self._spread, self.dispersion = sites, null.spread, null.dispersion
