@@ -58,11 +58,6 @@ class Categories:
         lookup = np.array([*(position.get(name, -1) for name in self.names), -1], dtype=np.int32)
         return lookup[self.codes]
 
-    def compacted(self) -> Categories:
-        """The same cells, without the names that no row has."""
-        names = tuple(self.names[code] for code in np.unique(self.codes).tolist() if code >= 0)
-        return self if names == self.names else Categories(self.recoded(names), names)
-
     def passes(self, condition: Values) -> Mask:
         named = [(name in condition.values) != condition.negated for name in self.names]
         return np.array([*named, condition.missing])[self.codes]
