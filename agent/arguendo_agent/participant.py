@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from arguendo_agent.admission import Agent, check_models, check_run, check_schema
+from arguendo_agent.admission import Agent, check_run, check_schema
 from arguendo_agent.disclosure import budget
 from arguendo_agent.disclosure.allowance import Allowance
 from arguendo_agent.disclosure.derivation import derive, words
@@ -94,7 +94,7 @@ class Participant:
             case Spell():
                 return Step(reporting.spell(site, instruction))
             case Assess():
-                return Step(self._assess(role, instruction))
+                return Step(self._assess(role, self._inquiries, instruction))
             case BeginFold():
                 return Step(self._fold(site, self._inquiries.folds.begin(instruction)))
             case Account():
@@ -190,10 +190,8 @@ class Participant:
         self.role = make_role(replace(site, examples=examples, allowance=allowance, rng=rng))
         return reporting.headcount(examples.size, 0, 0)
 
-    def _assess(self, role: Role, request: Assess) -> Draft:
-        model = replace(request.model, schema=role.site.schema)
-        check_models([model])
-        assessment = reporting.assess(role, self._held_out, model, role.site.spec.masked)
+    def _assess(self, role: Role, inquiries: Inquiries, request: Assess) -> Draft:
+        assessment = inquiries.scorer.answer(request, role.local_model)
         scores = {
             name: figure.value.accuracy
             for name, figure in assessment.figures.items()

@@ -228,14 +228,11 @@ class Model:
         self, table: Rows, *, schema: Study = None, threshold: Asked = None
     ) -> dict[str, Any]:
         """Scores on a table that has the target column, as `arguendo evaluate --json` gives."""
-        from arguendo.models import evaluation, regression  # scikit-learn is slow to import
+        from arguendo.models import evaluation
 
         model, chosen = self._model, Threshold.of(self._model, threshold)
         sheet, rows = open_rows(model, source_of(table), study_of(schema))
-        if not model.family.has_classes:
-            return regression.evaluate(model, sheet, rows)
-        labels = sheet.labels(model.schema)
-        return evaluation.evaluate(model, rows, labels, threshold=chosen).as_json()
+        return evaluation.evaluate(model, sheet, rows, threshold=chosen)
 
     def _rows(self, table: Rows, schema: Study) -> tuple[Table, pd.Index[Any] | None]:
         _, rows = open_rows(self._model, source_of(table), study_of(schema))

@@ -6,14 +6,10 @@ import pytest
 from arguendo_agent.description.screening import screen
 from arguendo_agent.description.summaries import summarise
 from arguendo_agent.validation.folds import Folds
-from arguendo_agent.validation.scoring import Scorer
-from arguendo_core.data.conditions import Interval
 from arguendo_core.errors import ProtocolError
 from arguendo_core.messages.description import Summarise
-from arguendo_core.messages.queries import Terms
-from arguendo_core.messages.validation import BeginFold, ScoreRisks, Scoring
-from arguendo_core.model.model import Combination, RatedRule, RuleModel
-from arguendo_core.rules.rule import Conjunction, Rule
+from arguendo_core.messages.queries import Binning
+from arguendo_core.messages.validation import BeginFold
 from arguendo_core.settings.spec import RunSpec
 from arguendo_core.statistics.statistic import is_small
 from support.tables import SCHEMA, examples_of
@@ -33,20 +29,9 @@ def assert_bounded(answer, places):
 def test_unsorted_thresholds_let_no_row_move_another():
     rng = np.random.default_rng(0)
     for _ in range(100):
-        question = Summarise((Terms("x", tuple(rng.permutation(8) * 1.0)),), rho=1)
+        question = Summarise((Binning("x", tuple(rng.permutation(8) * 1.0)),), rho=1)
         places = [rng.uniform(-1, 8), *np.sort(rng.uniform(-1, 8, 30))]
         assert_bounded(lambda rows, asked=question: summarise(SCHEMA, rows, asked, 5), places)
-
-
-@np.errstate(all="ignore")
-def test_a_row_whose_scores_overflow_adds_no_more_than_any_other():
-    rule = Rule(Conjunction.of([Interval("x", 5, np.inf, False)]), "a")
-    rated = RatedRule(rule, weights=(1e308,) * 3)
-    model = RuleModel(SCHEMA, (rated, rated), "a", Combination.WEIGHTED, (0.0,) * 3)
-    question = ScoreRisks(Scoring((model,), (0,), (0.0,), 4), rho=1)
-    assert_bounded(
-        lambda rows: Scorer("north", SCHEMA, question.scoring, [rows], 5).score(question), [9, 1, 2]
-    )
 
 
 def test_a_site_is_left_out_of_one_fold_only():
@@ -59,5 +44,5 @@ def test_a_site_is_left_out_of_one_fold_only():
 
 
 def test_the_tag_of_a_value_that_one_row_has_is_about_that_row():
-    (sets,) = screen(rows_at([7, *[None] * 9])).figures["constant"].about
-    assert is_small(sets.sizes, 5).ravel().tolist() == [False, False, True, False]
+    (sizes,) = screen(rows_at([7, *[None] * 9])).figures["constant"].about
+    assert is_small(sizes, 5).ravel().tolist() == [False, False, True, False]

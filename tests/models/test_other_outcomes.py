@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from arguendo import InputError, Model
-from arguendo.models.regression import concordance
+from arguendo_core.validation.survival import concordance
 from support.cli import invoke
 from support.models import predicted, save
 from support.scorecards import COUNT, NUMBER, TIME

@@ -1,5 +1,6 @@
 """The scores and the description of numbers, counts and times, against those of the pooled rows."""
 
+import math
 from functools import cache
 
 import numpy as np
@@ -8,17 +9,8 @@ import pytest
 from sklearn import metrics
 
 import arguendo
-from arguendo_agent.validation.outcomes import OutcomeScorer
-from arguendo_core.messages.outcome_scores import (
-    OutcomeScoring,
-    RankedSet,
-    RankOutcomes,
-    ScoreOutcomes,
-)
-from arguendo_core.reading.flat import FlatSheet
-from arguendo_core.reading.typed import read_frame
-from arguendo_core.validation import errors, survival
 from support.cohorts import PREDICTORS, SETTINGS, cohort, dealt
+from support.scoring import examples_in, scores
 from support.survival import concordance, cox, kaplan_meier
 
 NAMED = {"include": PREDICTORS, "search": False}
@@ -95,27 +87,17 @@ def test_concordance_and_calibration_from_bins_are_close_to_the_exact_ones(round
         assert np.histogram(table.days[table.died == 1], [0, *lowest["times"]])[0].min() >= 5
 
 
-def test_the_standard_errors_are_the_spread_over_samples():
-    rng, found = np.random.default_rng(0), []
-    for _ in range(200):
-        score = rng.normal(size=200)
-        numbers = errors.of_numbers(score + rng.standard_t(8, 200), score, 0 * score)
-        counts = errors.of_counts(
-            rng.poisson(np.exp(score / 2)) * 1.0, np.exp(score / 2), 1 + 0 * score
-        )
-        for outcome, features in zip(errors.NAMES, (numbers, counts), strict=True):
-            means = features.mean(axis=1)
-            error = np.linalg.norm(errors.influences(outcome, features, means)[0]) / 200
-            found.append((errors.measures(outcome, means)[0][0], error))
-        times, edges = rng.exponential(np.exp(-score)), np.linspace(0.1, 2, 20)
-        outcomes = np.array([times.clip(max=2), times < 2])
-        bins = np.searchsorted(np.linspace(-2, 2, 19), score)
-        table = survival.life_table(
-            bins, outcomes[1], survival.intervals(outcomes, edges), (20, 21)
-        )
-        found.append(survival.concordance(table * 1.0, 1))
-    estimates, standard_errors = np.reshape(found, (200, 3, 2)).T
-    assert standard_errors.mean(axis=1) == pytest.approx(estimates.std(axis=1), rel=0.15)
+@every_outcome
+@pytest.mark.parametrize(("rho", "samples"), [(math.inf, 200), (0.3, 80)])
+def test_the_standard_errors_are_the_spread_over_samples(outcome, rho, samples):
+    model, rng, found = model_of(outcome)._model, np.random.default_rng(0), []
+    population, size = examples_in(model, cohort(outcome, 20_000, seed=3)), 80_000 // samples
+    for _ in range(samples):
+        rows = population.take(np.sort(rng.choice(20_000, size * (1 if rho > 1 else 4))))
+        estimate = getattr(scores(model, rows, rng, rho).validation.overall, LEADING[outcome])
+        found.append((estimate.value, (estimate.high - estimate.low) / 2 / 1.96))
+    estimates, standard_errors = np.transpose(found)
+    assert standard_errors.mean() == pytest.approx(estimates.std(), rel=3 / math.sqrt(2 * samples))
 
 
 @every_outcome
@@ -147,28 +129,6 @@ def test_under_noise_the_interval_holds_the_exact_measure(outcome):
     assert width < 0.3
     assert abs(estimate["value"] - exact) < 1.5 * width
     assert not found["sites"]
-
-
-@every_outcome
-@pytest.mark.parametrize("wild", [0, 1e9])
-def test_no_row_moves_a_noisy_score_by_more_than_its_sensitivity(outcome, wild):
-    model, table = model_of(outcome)._model, cohort(outcome, 30)
-    table.loc[0, ["age", SETTINGS[outcome]["target"]]] = wild
-    sheet = FlatSheet(read_frame(table, model.schema.study.read, "a table"), model.schema.study)
-    rows, response = sheet.examples(model.schema, model.family.response), model.family.response
-    scoring = OutcomeScoring((model,), (model.rules[0].rule.body,), 0.5, 0.01, 700, 10)
-    means = () if outcome == "time" else (1, 0.2, 0.2, 0.1, 0.02, 0.1, 0.08, 0.3)
-    sets = (RankedSet(np.array([3, 5]), means),) * 2
-
-    def figures(examples):
-        scorer = OutcomeScorer("north", model.schema, response, scoring, [examples], 5)
-        scored = scorer.score(ScoreOutcomes(scoring, sets, (300, 700), True, 0.1))
-        return {**scorer.ranks(RankOutcomes(scoring, 0.1)).figures, **scored.figures}
-
-    whole = figures(rows)
-    for row in range(4):
-        for name, less in figures(rows.take(np.delete(np.arange(30), row))).items():
-            assert np.linalg.norm(whole[name].values - less.values) <= less.sensitivity
 
 
 @every_outcome

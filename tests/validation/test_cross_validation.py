@@ -12,7 +12,8 @@ from arguendo_agent.disclosure.policy import Policy
 from arguendo_agent.validation.folds import Folds
 from arguendo_coordinator.validation.folds import left_out
 from arguendo_core.errors import InputError, PolicyError, ProtocolError
-from arguendo_core.messages.validation import BeginFold, ScoreRisks
+from arguendo_core.messages.session import Assess
+from arguendo_core.messages.validation import BeginFold
 from arguendo_core.reading import read
 from arguendo_core.settings.spec import RunSpec
 from support.risks import SCHEMA, job, rows
@@ -30,14 +31,14 @@ def clean(validation):
 
 
 def questions_of_fold(run, number):
-    """All that the search asks in a fold, its thresholds included. Pooled counts are masked."""
-    asked = [p for _, recipient, p in run.packets if recipient == "a" and p.kind != "Pooled"]
+    """All that the search asks in a fold, its thresholds included."""
+    asked = [p for _, recipient, p in run.packets if recipient == "a"]
     starts = [at for at, packet in enumerate(asked) if packet.kind == "BeginFold"]
     return asked[starts[number] : starts[number + 1]]
 
 
 def fold_models(run):
-    return run.sent(ScoreRisks)[-1][2].scoring.models
+    return run.sent(Assess)[-1][2].folds
 
 
 def folds_at(site, validation="folds"):
@@ -56,7 +57,7 @@ def test_rows_that_are_left_out_reach_neither_training_nor_its_thresholds(valida
     if validation == "sites":
         changed["class"] = changed["class"].to_numpy()[::-1]
     before, after = clean(validation), run_on(SITES | {"a": changed}, validation)
-    assert "Convene" in [packet.kind for packet in questions_of_fold(before, 0)]
+    assert "SetBins" in [packet.kind for packet in questions_of_fold(before, 0)]
     assert questions_of_fold(before, 0) == questions_of_fold(after, 0)
     assert fold_models(before)[0] == fold_models(after)[0]
     assert fold_models(before)[1] != fold_models(after)[1]
@@ -104,7 +105,7 @@ def test_many_sites_are_left_out_in_groups():
 
 def test_a_site_that_keeps_its_own_figures_is_not_left_out():
     with pytest.raises(PolicyError, match=r"site b: policy\.own_figures is false"):
-        job(SITES, "sealed", {"b": Policy(own_figures=False)}, validation="sites")
+        job(SITES, "sealed", {"b": Policy(allow_exact=True, own_figures=False)}, validation="sites")
 
 
 @pytest.mark.parametrize(

@@ -11,8 +11,7 @@ import arguendo
 from arguendo_agent.disclosure.policy import Policy
 from arguendo_core.errors import InputError, PolicyError
 from arguendo_core.formats import model_file
-from arguendo_core.messages.statistics import Sums
-from arguendo_core.statistics.totals import Totals
+from arguendo_core.messages.session import Assess
 from support.risks import MODEL, PUBLIC, job, rows
 
 SITES = {"a": rows(400, 1), "b": rows(300, 2, level=0), "c": rows(200, 3), "tiny": rows(3, 4)}
@@ -80,20 +79,15 @@ def test_guessing_is_scored_by_the_share_of_events(found):
     assert found["guessing"]["brier"] == pytest.approx(share * (1 - share), abs=1e-6)
 
 
-@pytest.mark.parametrize("groups", ["site", "study"])
-def test_no_bin_of_risks_holds_less_than_a_group(groups):
-    run = job(SITES, "validate", dict.fromkeys(SITES, Policy(groups=groups)), model=TEXT)
-    last = {site: reply for site, _, reply in run.sent(Sums)}
-    sizes = Totals(last).whole("counts", 2, -1).sum(axis=0)
-    assert sizes[sizes > 0].min() >= 5
-    overall = run.result.documents["validation.json"].overall
-    assert overall.partial == (groups == "site")
-    scored = [frame for frame in SITES.values() if groups == "study" or len(frame) >= 5]
-    assert_agrees(overall.model_dump(), pd.concat(scored))
+def test_one_question_gives_all_the_scores_of_a_run():
+    run = job(SITES, "sealed", holdout=0.3, max_rules=1)
+    assert len(run.sent(Assess)) == len(SITES)
+    assert run.metrics.scores.local_accuracy and run.metrics.sites["a"].scores.local
+    assert sum(map(sum, run.metrics.confusion.counts)) == run.metrics.rows_held_out
 
 
 def test_a_site_that_keeps_its_own_figures_still_counts_in_the_totals():
-    shy = {"b": Policy(groups="study", own_figures=False)}
+    shy = {"b": Policy(allow_exact=True, own_figures=False)}
     found = job(SITES, "validate", shy, model=TEXT).result.documents["validation.json"]
     assert "b" not in found.sites
     assert found.overall.rows == 903

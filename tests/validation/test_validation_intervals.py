@@ -1,7 +1,7 @@
 """In simulated studies, the 95% intervals cover the truth about 95% of the time."""
 
+import math
 from collections import Counter
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -10,15 +10,11 @@ from sklearn import metrics
 from statsmodels.api import GLM, add_constant, families
 
 from arguendo.results.validation_tables import span
-from arguendo_agent.validation.scoring import Scorer
-from arguendo_coordinator.validation import intervals
 from arguendo_coordinator.validation.between_sites import random_effects
-from arguendo_coordinator.validation.scoring import validate
 from arguendo_core.data.table import Categories, Examples, Numbers, Table
-from arguendo_core.settings.spec import RunSpec
-from arguendo_core.statistics.totals import Totals
-from arguendo_core.validation.measures import Measured
+from arguendo_core.validation.intervals import Measured, interval
 from support.risks import MODEL, SCHEMA
+from support.scoring import scores
 
 STUDIES, ROWS = 400, 500
 
@@ -51,38 +47,30 @@ def truth():
     }
 
 
-def study(rng, size=ROWS):
-    """One site's scorer and the coordinator's arithmetic, with no exit or wire between them."""
-    x = rng.normal(0, 1.5, size)
-    labels = Categories((rng.random(size) < true_risks(x)).astype(np.int32), SCHEMA.classes)
-    examples = Examples.of(Table({"x": Numbers(x)}, size), labels)
-
-    def total(question, _):
-        return Totals.of_drafts(
-            [Scorer("a", SCHEMA, question.scoring, [examples], 5).score(question)]
-        )
-
-    return SimpleNamespace(
-        spec=RunSpec(target="class", sites=("a",)),
-        schema=SCHEMA,
-        rows=size,
-        protection=Protection(),
-        sites={"a": SimpleNamespace(min_group=5)},
-        total=total,
-    )
-
-
-@pytest.mark.filterwarnings("ignore:Perfect separation")
-def test_each_measures_interval_covers_the_truth(monkeypatch):
-    monkeypatch.setattr(Scorer, "_own", lambda *_: {})  # it would only repeat the work
+def coverage(studies, size, rho=math.inf):
     rng, expected, covered = np.random.default_rng(0), truth(), Counter()
-    for _ in range(STUDIES):
-        overall = validate(study(rng), MODEL, "given").overall
+    for _ in range(studies):
+        x = rng.normal(0, 1.5, size)
+        labels = Categories((rng.random(size) < true_risks(x)).astype(np.int32), SCHEMA.classes)
+        examples = Examples.of(Table({"x": Numbers(x)}, size), labels)
+        overall = scores(MODEL, examples, rng, rho).validation.overall
         for name, value in expected.items():
             found = getattr(overall, name, None) or getattr(overall.decisions[0], name)
             covered[name] += found.low <= value <= found.high
-    shares = {name: covered[name] / STUDIES for name in expected}
+    return {name: covered[name] / studies for name in expected}
+
+
+@pytest.mark.filterwarnings("ignore:Perfect separation")
+def test_each_measures_interval_covers_the_truth():
+    shares = coverage(STUDIES, ROWS)
     assert all(0.92 <= share <= 0.98 for share in shares.values()), shares
+
+
+@pytest.mark.filterwarnings("ignore:Perfect separation")
+def test_the_intervals_allow_for_noise_that_outweighs_the_sampling_error():
+    shares = coverage(60, 2000, rho=0.01)
+    del shares["average_precision"]  # it is that of the coarse bins, which lose some of it
+    assert min(shares.values()) >= 0.85, shares
 
 
 def test_a_limit_that_nothing_bounds_is_not_given_in_digits():
@@ -95,7 +83,7 @@ def test_the_intervals_between_sites_cover_the_mean_and_a_new_site():
         errors = rng.uniform(0.1, 0.3, 12)
         aucs = expit(rng.normal(logit(0.8), np.hypot(0.4, errors)))
         estimates = {
-            str(site): intervals.on_logits(Measured(auc, error * auc * (1 - auc)), 100)
+            str(site): interval("auc", Measured(auc, error * auc * (1 - auc)))
             for site, (auc, error) in enumerate(zip(aucs, errors, strict=True))
         }
         found = random_effects(estimates, "logit")

@@ -11,7 +11,7 @@ from arguendo_core.messages.description import BUCKETS, CHECK_STEPS
 from arguendo_core.messages.statistics import Sums
 from arguendo_core.statistics.draft import Draft
 from arguendo_core.statistics.statistic import Statistic
-from arguendo_core.validation.measures import auc
+from arguendo_core.validation.binary import auc
 
 # How well a column predicts is judged on so many rows, in so many bins.
 _SAMPLE_ROWS, _BINS = 20_000, 64

@@ -28,7 +28,7 @@ _FIELDS = {
     Nature.PUBLIC: """Ready.restricts_columns Profile.target
         Begun.min_group Begun.learner Begun.offer""",
     Nature.FIGURE: """Profile.rows Profile.unlabelled Begun.rows Begun.held_out
-        Assessment.rows Assessment.joint Assessment.local Assessment.vectors
+        Assessment.rows Assessment.joint Assessment.local Assessment.figures Assessment.vectors
         BaseModels.whole BaseModels.folds FoldScores.mean FoldScores.folds
         Objections.vectors Sums.vectors""",
     Nature.SHAPE: """Profile.classes Profile.nested ColumnProfile.name ColumnProfile.kind

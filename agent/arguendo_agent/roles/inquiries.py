@@ -9,7 +9,6 @@ from arguendo_agent.description.screening import screen
 from arguendo_agent.description.summaries import check_scales, summarise
 from arguendo_agent.roles.base import Role, Site, Step, out_of_turn
 from arguendo_agent.validation.folds import Folds
-from arguendo_agent.validation.outcomes import OutcomeScorer
 from arguendo_agent.validation.scoring import Scorer
 from arguendo_core import text
 from arguendo_core.data.response import countable, tabulated, tabulated_schema
@@ -21,15 +20,11 @@ from arguendo_core.messages.description import (
     CompareColumns,
     Summarise,
 )
-from arguendo_core.messages.outcome_scores import RankOutcomes, ScoreOutcomes
 from arguendo_core.messages.queries import Histogram
-from arguendo_core.messages.validation import RankRisks, ScoreRisks, Scoring
 from arguendo_core.statistics.draft import Draft
 from arguendo_learners.sealed.site.histograms import Histograms
 
-Inquiry: TypeAlias = (
-    RankRisks | ScoreRisks | CheckTable | CompareColumns | RankOutcomes | ScoreOutcomes
-)
+Inquiry: TypeAlias = CheckTable | CompareColumns
 
 
 class Inquiries:
@@ -38,18 +33,10 @@ class Inquiries:
     def __init__(self, site: Site, held_out: Examples | None) -> None:
         self.site, self._held_out = site, held_out
         self.folds = Folds(site.name, site.spec, site.examples)
-        self._latest: tuple[Scoring, Scorer] | None = None
+        self.scorer = Scorer(site, held_out, self.folds.left_out)
 
     def answer(self, question: Inquiry) -> Draft:
         match question:
-            case RankRisks():
-                return self._scorer(question.scoring).ranks()
-            case ScoreRisks():
-                return self._scorer(question.scoring).score(question)
-            case RankOutcomes():
-                return self._outcome_scorer(question).ranks(question)
-            case ScoreOutcomes():
-                return self._outcome_scorer(question).score(question)
             case CheckTable():
                 return screen(self._every_row)
             case CompareColumns():
@@ -60,29 +47,6 @@ class Inquiries:
         site, rows = self.site, self.site.examples
         rows = rows if self._held_out is None else Examples.concat([rows, self._held_out])
         return tabulated(site.schema, rows, site.spec.response)
-
-    def _outcome_scorer(self, question: RankOutcomes | ScoreOutcomes) -> OutcomeScorer:
-        site, scoring = self.site, question.scoring
-        if scoring.subgroups and not site.spec.subgroups:
-            raise out_of_turn(question)
-        parts, least = self.parts(len(scoring.models)), site.allowance.min_group
-        return OutcomeScorer(site.name, site.schema, site.spec.response, scoring, parts, least)
-
-    def parts(self, models: int) -> list[Examples]:
-        """The rows that each of so many models is to score."""
-        scored = self.site.examples if self._held_out is None else self._held_out
-        return self.folds.left_out if models > 1 else [scored]
-
-    def _scorer(self, scoring: Scoring) -> Scorer:
-        site = self.site
-        # A policy that lists strategies permits subgroups only by listing validate.
-        if scoring.subgroups and not site.spec.subgroups:
-            raise out_of_turn(RankRisks(scoring))
-        if self._latest is None or self._latest[0] != scoring:
-            parts = self.parts(len(scoring.models))
-            scorer = Scorer(site.name, site.schema, scoring, parts, site.allowance.min_group)
-            self._latest = scoring, scorer
-        return self._latest[1]
 
 
 class Respondent(Role):

@@ -1,24 +1,18 @@
-"""The figures that a site gives about a finished model, whatever the strategy."""
+"""What a site counts and names, whatever the strategy, and the rows that it holds out."""
 
 import numpy as np
 
-from arguendo_agent.roles.base import Role, Site
+from arguendo_agent.roles.base import Site
 from arguendo_core import bits, text
 from arguendo_core.data.schema import Column, Kind
 from arguendo_core.data.table import Categories, Examples
 from arguendo_core.messages.queries import Binning, CategoryLists, ListCategories
-from arguendo_core.messages.session import Assessment, Spell, Spellings, Tally
+from arguendo_core.messages.session import Spell, Spellings, Tally
 from arguendo_core.messages.statistics import Sums
-from arguendo_core.model import scoring
-from arguendo_core.model.model import RuleModel
-from arguendo_core.model.scoring import Scores
-from arguendo_core.statistics.draft import Draft, OwnFigure
+from arguendo_core.statistics.draft import Draft
 from arguendo_core.statistics.residues import Words
 from arguendo_core.statistics.statistic import Statistic, is_group, sides
 from arguendo_learners.sealed.shared.cuts import MAX_CUTS
-
-SCORE_STEPS = 2**16
-_MOST_LOSS = 35  # of one row, whose probability is taken as 1e-15 at least
 
 
 def hold_out(
@@ -85,30 +79,3 @@ def list_categories(site: Site, request: ListCategories) -> CategoryLists:
             names = sorted(cells.names[code] for code in common.tolist())
             binnings.append(Binning(column, categories=tuple(names)))
     return CategoryLists(tuple(binnings))
-
-
-def assess(role: Role, held_out: Examples | None, model: RuleModel, masked: bool) -> Draft:
-    """The site's own scores and, if `masked`, the sums behind those of the whole study."""
-    site = role.site
-    examples = site.examples if held_out is None else held_out
-    truth = examples.labels.recoded(site.schema.classes)
-    predictions = model.predict(examples.table)
-    cells = scoring.confusion(truth, predictions.labels.codes, len(site.schema.classes))
-    about = (examples.size,)
-    figures: dict[str, Statistic | OwnFigure] = {
-        "confusion": Statistic(cells, (cells,), sensitivity=1)
-    }
-    if site.spec.epsilon:
-        return Draft(Assessment(), figures)
-    joint = local = Scores(0, 0, 0)
-    if examples.size:
-        joint = scoring.score_predictions(predictions, truth)
-        figures |= {"rows": OwnFigure(examples.size, about), "joint": OwnFigure(joint, about)}
-    if examples.size and held_out is not None:
-        local = scoring.score(role.local_model(), held_out)
-        figures["local"] = OwnFigure(local, about)
-    if masked:
-        means = np.array([1, joint.accuracy, local.accuracy, joint.log_loss or 0])
-        sums = np.rint(means * examples.size * SCORE_STEPS).astype(np.int64)
-        figures["sums"] = Statistic(sums, about, SCORE_STEPS, _MOST_LOSS * SCORE_STEPS)
-    return Draft(Assessment(), figures)

@@ -195,16 +195,12 @@ def evaluate(
       arguendo evaluate result/model.json test.csv
       arguendo evaluate result/model.json test.csv --json > scores.json
     """
-    from arguendo.models import evaluation, regression
+    from arguendo.models import evaluation
     from arguendo.models.threshold import Threshold
 
     model, sheet, table = _open(model_path, file, study)
     chosen = Threshold.of(model, threshold)
-    if not model.family.has_classes:
-        scores = regression.evaluate(model, sheet, table, file)
-        lines = regression.summary(scores)
-    else:
-        result = evaluation.evaluate(model, table, sheet.labels(model.schema), file, chosen)
-        scores, lines = result.as_json(), evaluation.summary(result, model.weighted, _width())
+    scores = evaluation.evaluate(model, sheet, table, file, chosen)
+    lines = evaluation.summary(scores, model.weighted, _width())
     tell_choice(model, chosen)
     emit([json.dumps(scores, indent=2, allow_nan=False)] if as_json else lines)

@@ -1,15 +1,16 @@
-"""The ROC curve, the calibration plot, the decision curve and the forest plot."""
+"""The ROC, decision and Kaplan–Meier curves, the calibration plot and the forest plot."""
 
 import base64
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from arguendo.report import outcome_plots
 from arguendo.report.drawing import COLOURS, QUIET, Axes, Drawing, shortened, ticks
 from arguendo.report.forest import forest
-from arguendo_core.formats.validation import Curves, Validation
+from arguendo.results.validation_tables import horizon
+from arguendo_core.formats.validation import Curves, RiskGroup, Validation
 
 _DASHED, _DOTTED = "5 4", "1.5 3"
+_GROUPS = {1: ["All"], 2: ["Lower", "Higher"], 3: ["Lowest", "Middle", "Highest"]}
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ def of(validation: Validation) -> dict[str, Plot]:
 def _drawn(validation: Validation) -> Iterator[tuple[str, str, str, Drawing]]:
     common = sorted(validation.curves, key=lambda label: -validation.curves[label].share)
     curves = {label: validation.curves[label] for label in sorted(common[: len(COLOURS)])}
-    some = f" These are the {len(curves)} commonest classes." * (len(common) > len(curves))
+    some = f" These are the {len(curves)} commonest classes." if len(common) > len(curves) else ""
     if curves:
         yield (
             "roc",
@@ -48,7 +49,7 @@ def _drawn(validation: Validation) -> Iterator[tuple[str, str, str, Drawing]]:
             "Calibration",
             "Rows in groups by their risk, with 95% intervals. Points above the line have more "
             f"events than the model expects.{some}",
-            _calibration(curves),
+            _calibration({n: c.calibration for n, c in curves.items()}, "risk", "share", "%"),
         )
     if validation.event in curves:
         yield (
@@ -58,7 +59,27 @@ def _drawn(validation: Validation) -> Iterator[tuple[str, str, str, Drawing]]:
             "events found per row, less false alarms at the threshold's odds.",
             _decision(curves[validation.event]),
         )
-    yield from outcome_plots.drawn(validation)
+    if any(curve.times for curve in validation.survival):
+        yield (
+            "survival",
+            "Kaplan–Meier curves by risk group",
+            "Rows in groups by their predicted risk. The further apart the curves, the better the "
+            "model ranks the rows. A curve is known only at the ends of intervals, which are "
+            "joined by lines, and stops where too few rows are left.",
+            _survival(validation),
+        )
+    if validation.calibration:
+        by, what, unit = "prediction", shortened(validation.target or "", 30), ""
+        if validation.horizon:
+            by = f"risk by {horizon(validation)}"
+            what, unit = shortened(by, 36), "%"
+        yield (
+            "calibration",
+            "Calibration",
+            f"Rows in groups by their {by}, with 95% intervals. For points above the line, the "
+            "model predicts too little.",
+            _calibration({"": validation.calibration}, what, what, unit),
+        )
     if drawing := forest(validation):
         yield (
             "sites",
@@ -88,22 +109,53 @@ def _roc(validation: Validation, curves: dict[str, Curves]) -> Drawing:
     return axes
 
 
-def _calibration(curves: dict[str, Curves]) -> Drawing:
-    groups = [group for lines in curves.values() for group in lines.calibration]
-    scale = ticks(0, max(max(group.risk, group.observed.high) for group in groups))
-    legend = [(shortened(label, 36), c, "") for label, c in zip(curves, COLOURS, strict=False)]
+def _calibration(
+    lines: dict[str, list[RiskGroup]], predicted: str, observed: str, unit: str
+) -> Drawing:
+    """The axes start at 0, unless the values lie far from it."""
+    ends = [
+        x
+        for line in lines.values()
+        for g in line
+        for x in (g.risk, g.observed.low, g.observed.high)
+    ]
+    low, high = min(ends), max(ends)
+    scale = ticks(0, high) if unit or 0 <= low < high / 2 else ticks(low, high, 4)
+    legend = [
+        (shortened(n, 36), colour, "") for n, colour in zip(lines, COLOURS, strict=False) if n
+    ]
     axes = Axes(
         "Calibration",
-        ("Predicted risk", scale, "%"),
-        ("Observed share", scale, "%"),
+        (f"Predicted {predicted}", scale, unit),
+        (f"Observed {observed}", scale, unit),
         [*legend, ("Ideal", QUIET, _DASHED)],
     )
-    axes.curve([(0, 0), (scale[-1], scale[-1])], QUIET, _DASHED)
-    for lines, colour in zip(curves.values(), COLOURS, strict=False):
-        for group in lines.calibration:
-            x, observed = axes.x(group.risk), group.observed
-            axes.line([(x, axes.y(observed.low)), (x, axes.y(observed.high))], colour)
-            axes.add("circle", cx=x, cy=axes.y(observed.value), r=3, fill=colour)
+    axes.curve([(scale[0], scale[0]), (scale[-1], scale[-1])], QUIET, _DASHED)
+    for line, colour in zip(lines.values(), COLOURS, strict=False):
+        for group in line:
+            x, found = axes.x(group.risk), group.observed
+            axes.line([(x, axes.y(found.low)), (x, axes.y(found.high))], colour)
+            axes.add("circle", cx=x, cy=axes.y(found.value), r=3, fill=colour)
+    return axes
+
+
+def _survival(validation: Validation) -> Drawing:
+    curves = validation.survival
+    names = _GROUPS.get(len(curves), ["Lowest", "Lower", "Higher", "Highest"])
+    legend = [
+        (f"{name} risk: {curve.rows:,} rows", colour, "")
+        for name, curve, colour in zip(names, curves, COLOURS, strict=False)
+    ]
+    across = ticks(0, max(time for curve in curves for time in curve.times))
+    lowest = min(share for curve in curves for share in curve.survival)
+    axes = Axes(
+        "Kaplan–Meier curves",
+        (shortened(validation.target or "", 40), across, ""),
+        ("Free of the event", ticks(min(lowest, 0.99), 1), "%"),
+        legend,
+    )
+    for curve, colour in zip(curves, COLOURS, strict=False):
+        axes.curve([(0, 1), *zip(curve.times, curve.survival, strict=True)], colour)
     return axes
 
 

@@ -1,11 +1,9 @@
 """The sites' scores, taken together."""
 
-import math
 from dataclasses import dataclass
 
 from arguendo_core.formats.metrics import Metrics
-
-_Z = 1.96  # a 95% interval
+from arguendo_core.validation.intervals import wilson
 
 
 @dataclass(frozen=True)
@@ -19,11 +17,8 @@ class Overall:
 
     @property
     def interval(self) -> tuple[float, float]:
-        """Wilson's interval for the joint accuracy. scipy.stats would slow every run's report."""
-        share, spread = self.joint, _Z**2 / self.rows
-        centre = share + spread / 2
-        margin = math.sqrt(spread * share * (1 - share) + spread**2 / 4)
-        return max((centre - margin) / (1 + spread), 0), min((centre + margin) / (1 + spread), 1)
+        """The joint accuracy's 95% interval."""
+        return wilson(self.joint, self.rows)
 
 
 def overall(metrics: Metrics) -> Overall | None:

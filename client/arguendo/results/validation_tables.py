@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from arguendo.results.tables import NO_FIGURE, ResultTable, whole
 from arguendo_core import text
-from arguendo_core.formats.validation import Decision, Estimate, Figures, Validation
+from arguendo_core.formats.validation import HEADLINE, Decision, Estimate, Figures, Validation
 
 _OWN_UNITS = "own units"
 # By field of `Figures`: its label, and its format.
@@ -29,7 +29,6 @@ _LEADING = (
     *("auc", "concordance", "r2", "deviance_explained", "rmse"),
     *("calibration_slope", "observed_expected", "log_loss", "brier", "accuracy"),
 )
-_APPARENT = {"class": "AUC", "number": "R²", "count": "deviance explained", "time": "concordance"}
 _AT_A_THRESHOLD = {
     "sensitivity": "Sensitivity",
     "specificity": "Specificity",
@@ -93,23 +92,15 @@ def _performance(validation: Validation) -> ResultTable:
         notes.append(
             f"Always guessing gives every row the class {guessing.label!r}, and the same risks."
         )
-    notes += _outcome_notes(validation)
-    if overall.calibration_intercept:
-        notes.append("Ideal calibration has a slope of 1, an intercept of 0 and a ratio of 1.")
-    if overall.classes and overall.auc:
-        notes.append("The two areas are means over the classes, each against the rest.")
-    if overall.partial:
-        notes.append("Sites with too few rows to score are not in these figures.")
-    if validation.noisy:
-        notes.append("The figures come from noisy counts, and the intervals allow for that.")
+    notes += _notes(validation)
     title = f"Performance on {ROWS_SCORED[validation.scored_on]}"
     header = ["Measure", "Model (95% interval)", "Always guessing"]
-    if validation.outcome != "class":
+    if not guessing:
         header, rows = header[:2], [row[:2] for row in rows]
     return ResultTable("performance", title, header, rows, " ".join(notes))
 
 
-def _outcome_notes(validation: Validation) -> Iterator[str]:
+def _notes(validation: Validation) -> Iterator[str]:
     overall = validation.overall
     if overall.r2 or overall.deviance_explained:
         yield "One prediction for all the rows would explain 0."
@@ -120,8 +111,16 @@ def _outcome_notes(validation: Validation) -> Iterator[str]:
             yield "It comes from wide bins here, and so tends to be a little too low."
     if validation.horizon and overall.observed_expected:
         yield f"Observed / expected is of the risk by {horizon(validation)}."
-    if validation.outcome != "class" and (overall.calibration_slope or overall.observed_expected):
+    if overall.calibration_intercept:
+        yield "Ideal calibration has a slope of 1, an intercept of 0 and a ratio of 1."
+    elif overall.calibration_slope or overall.observed_expected:
         yield "A calibration slope, or a ratio, of 1 is ideal."
+    if overall.classes and overall.auc:
+        yield "The two areas are means over the classes, each against the rest."
+    if overall.partial:
+        yield "Sites with too few rows to score are not in these figures."
+    if validation.noisy:
+        yield "The figures come from noisy counts, and the intervals allow for that."
 
 
 def horizon(validation: Validation) -> str:
@@ -141,28 +140,36 @@ def _risk_groups(validation: Validation) -> ResultTable:
     return ResultTable("calibration", "In groups by the prediction", header, rows)
 
 
+def _mark(record: Decision | Figures) -> str:
+    return "*" if record.partial else ""
+
+
 def _at(decision: Decision) -> list[str]:
-    mark = "*" * decision.partial
-    return [written(getattr(decision, name), ".1%") + mark for name in _AT_A_THRESHOLD]
+    return [written(getattr(decision, name), ".1%") + _mark(decision) for name in _AT_A_THRESHOLD]
 
 
-def _partial_note(partial: bool) -> str:
-    return " * Some sites withheld their part, so the figure is not about every row." * partial
+def _marked(
+    name: str, title: str, header: list[str], rows: list[list[str]], note: str
+) -> ResultTable:
+    """A stored run may have `partial` figures."""
+    if any(cell.endswith("*") for row in rows for cell in row[1:]):
+        note += " * Some sites withheld their part, so the figure is not about every row."
+    return ResultTable(name, title, header, rows, note)
 
 
 def _decisions(validation: Validation) -> ResultTable:
-    overall, rows, partial = validation.overall, [], False
+    overall, rows = validation.overall, []
     for label, figures in (overall.classes or {"": overall}).items():
         for decision in figures.decisions[bool(label) :]:
-            when = "The model's class"
+            when, risk = "The model's class", f"Risk of {label}" if label else "Risk"
             if decision.threshold is not None:
-                when = f"Risk {f'of {label} ' * bool(label)}≥ {100 * decision.threshold:g}%"
+                when = f"{risk} ≥ {100 * decision.threshold:g}%"
             rows.append([when, *_at(decision)])
-            partial |= decision.partial
     title = f"Finding {validation.event!r}" if validation.event else "At thresholds"
     note = "PPV and NPV are the shares of flagged and of other rows that the model has right."
-    header = ["Flagged by", *_AT_A_THRESHOLD.values()]
-    return ResultTable("thresholds", title, header, rows, note + _partial_note(partial))
+    if any(NO_FIGURE in row for row in rows):
+        note += f" {_DASH}"
+    return _marked("thresholds", title, ["Flagged by", *_AT_A_THRESHOLD.values()], rows, note)
 
 
 def leading(overall: Figures) -> list[str]:
@@ -180,32 +187,29 @@ def _measures(figures: Figures, names: list[str]) -> Iterator[str]:
 
 def _classes(overall: Figures) -> ResultTable:
     names = [n for n in _LEADING if any(getattr(f, n) for f in overall.classes.values())][:3]
-    rows, partial = [], False
+    rows = []
     for label, figures in overall.classes.items():
         own = figures.decisions[0] if figures.decisions else Decision()
         rows.append([label, whole(figures.events), _at(own)[0], *_measures(figures, names)])
-        partial |= own.partial
     header = ["Class", "Rows", "Sensitivity", *(MEASURES[name][0] for name in names)]
-    note = _DASH + _partial_note(partial)
-    return ResultTable("classes", "Each class against the rest", header, rows, note)
+    return _marked("classes", "Each class against the rest", header, rows, _DASH)
 
 
 def _each(
     name: str, title: str, noun: str, parts: Mapping[str, Figures], overall: Figures
 ) -> ResultTable:
-    names, events = leading(overall), overall.events is not None
+    names, counts = leading(overall), [] if overall.events is None else ["events"]
     rows = [
         [
             part,
-            whole(figures.rows) + "*" * figures.partial,
-            *[whole(figures.events)] * events,
+            whole(figures.rows) + _mark(figures),
+            *(whole(getattr(figures, count)) for count in counts),
             *_measures(figures, names),
         ]
         for part, figures in parts.items()
     ]
-    header = [noun, "Rows", *["Events"] * events, *(MEASURES[name][0] for name in names)]
-    note = _DASH + _partial_note(any(figures.partial for figures in parts.values()))
-    return ResultTable(name, title, header, rows, note)
+    header = [noun, "Rows", *map(str.title, counts), *(MEASURES[name][0] for name in names)]
+    return _marked(name, title, header, rows, _DASH)
 
 
 def _between_sites(validation: Validation) -> ResultTable:
@@ -226,7 +230,7 @@ def _recurrence(validation: Validation) -> ResultTable:
     found = validation.cross_validation
     rows = [
         [
-            term.term + " (not in the final model)" * (not term.in_model),
+            term.term if term.in_model else f"{term.term} (not in the final model)",
             f"{term.same} of {found.folds}",
             f"{term.similar} of {found.folds}",
         ]
@@ -243,7 +247,7 @@ def headline(validation: Validation) -> str:
     overall, found = validation.overall, validation.cross_validation
     if not overall.rows:
         return "Too few rows could be scored to give any figure."
-    rows = "about " * validation.noisy + text.count(overall.rows, "row")
+    rows = ("about " if validation.noisy else "") + text.count(overall.rows, "row")
     if validation.event and overall.events is not None:
         rows += f", {overall.events:,} of them {validation.event!r}"
     elif validation.horizon and overall.events is not None:
@@ -257,9 +261,11 @@ def headline(validation: Validation) -> str:
                 else f"{found.folds} groups of sites"
             )
             how = f"leaving out {each} in turn"
-        score, name = found.apparent_auc or found.apparent, _APPARENT[validation.outcome]
-        apparent = f" On its own training rows its {name} is {score or 0:.3f}."
-        return f"The model was cross-validated on {rows}, {how}.{apparent * bool(score)}"
+        told = f"The model was cross-validated on {rows}, {how}."
+        name = next((word for key, word in HEADLINE.items() if getattr(overall, key)), None)
+        if name and (score := found.apparent_auc or found.apparent):
+            told += f" On its own training rows its {name} is {score:.3f}."
+        return told
     return {
         "training": f"Scored on the training rows, which flatter the model: {rows}.",
         "held-out": f"Scored on rows that took no part in learning: {rows}.",

@@ -3,14 +3,11 @@
 from collections.abc import Mapping
 from dataclasses import asdict
 
-import numpy as np
-
 from arguendo_coordinator.runs.exchange import Exchange
 from arguendo_coordinator.runs.federation import Federation, Outcome
+from arguendo_coordinator.validation.scoring import Scores
 from arguendo_core import text
-from arguendo_core.arrays import Integers
 from arguendo_core.formats.metrics import (
-    Confusion,
     Costs,
     Link,
     Metrics,
@@ -18,10 +15,8 @@ from arguendo_core.formats.metrics import (
     Privacy,
     SiteMetrics,
     SiteScores,
-    StudyScores,
 )
-from arguendo_core.messages.session import Assessment, Usage
-from arguendo_core.statistics.totals import Totals
+from arguendo_core.messages.session import Usage
 
 # ADI can take thousands of rounds; a sample of them draws the same curve.
 MAX_HISTORY = 300
@@ -32,15 +27,14 @@ def metrics(
     line: Exchange,
     outcome: Outcome,
     usage: Mapping[str, Usage],
-    assessments: Mapping[str, Assessment],
+    scores: Scores,
     seconds: float,
 ) -> Metrics:
     sites = {
-        site: _site(federation, site, usage[site], assessments.get(site))
+        site: _site(federation, site, usage[site], scores.sites.get(site))
         for site in federation.sites
     }
     totals = {name: sum(getattr(s, name) for s in sites.values()) for name in Costs.model_fields}
-    scored = Totals(assessments)
     rules = [rated for model in outcome.models.values() for rated in model.rules]
     links = [Link(sender=site, **asdict(t)) for site, u in usage.items() for t in u.transfers]
     stride = len(federation.history) // MAX_HISTORY + 1
@@ -50,7 +44,7 @@ def metrics(
         rows_held_out=federation.rows_held_out,
         rows_unlabelled=federation.rows_unlabelled,
         privacy=_privacy(federation),
-        scores=_scores(federation, scored) if assessments else None,
+        scores=scores.study,
         strategy=federation.spec.strategy,
         rules=len(rules),
         terms=sum(model.terms for model in outcome.models.values()),
@@ -65,7 +59,7 @@ def metrics(
             metrics_report_bytes=line.metrics_report_bytes,
         ),
         scored_on="held-out" if federation.spec.holdout else "training",
-        confusion=_confusion(federation, assessments, scored),
+        confusion=scores.confusion,
         notes=[*federation.warnings, *federation.notes, *_policy_notes(usage)],
         warnings=federation.warnings,
         details=federation.details,
@@ -77,11 +71,9 @@ def metrics(
 
 
 def _site(
-    federation: Federation, site: str, usage: Usage, assessment: Assessment | None
+    federation: Federation, site: str, usage: Usage, scores: SiteScores | None
 ) -> SiteMetrics:
-    begun, scores = federation.sites[site], None
-    if assessment is not None:
-        scores = SiteScores(rows=assessment.rows, joint=assessment.joint, local=assessment.local)
+    begun = federation.sites[site]
     told = begun.rows or not (federation.spec.masked or federation.privacy)
     return SiteMetrics(
         rows_total=begun.rows if told else None,
@@ -105,58 +97,6 @@ def _privacy(federation: Federation) -> Privacy:
     if bound is None:
         return Privacy(masked=masked, groups="study")
     return Privacy(masked=masked, groups=None, **asdict(bound), unprotected=federation.unprotected)
-
-
-def _noisy_cells(federation: Federation, scored: Totals) -> Integers:
-    classes = len(federation.schema.classes)
-    return scored.whole("confusion", classes, classes)
-
-
-def _scores(federation: Federation, scored: Totals) -> StudyScores | None:
-    if federation.privacy:
-        cells = _noisy_cells(federation, scored)
-        # With many classes, the many cells of mistakes would add up to more noise than count.
-        scored_rows = federation.rows_held_out if federation.spec.holdout else federation.rows
-        total = int(cells.clip(0).sum()) if len(cells) == 2 else scored_rows
-        right = float(np.clip(cells.trace(), 0, total))
-        return StudyScores(rows=total, accuracy=right / total) if total else None
-    if not federation.spec.masked:
-        return None
-    rows, right, right_alone, loss = scored.real("sums", 4).tolist()
-    if rows < 1:
-        return None
-    return StudyScores(
-        rows=round(rows),
-        accuracy=right / rows,
-        local_accuracy=right_alone / rows if federation.spec.holdout else None,
-        log_loss=loss / rows or None,
-    )
-
-
-def _confusion(
-    federation: Federation, assessments: Mapping[str, Assessment], scored: Totals
-) -> Confusion | None:
-    classes = federation.schema.classes
-    if federation.privacy and assessments:
-        cells = _noisy_cells(federation, scored).clip(0).tolist()
-        return Confusion(classes=classes, counts=cells, withheld=0, noise=scored.noise("confusion"))
-    if federation.spec.masked and assessments:
-        rows = round(scored.real("sums", 4)[0])
-    else:  # a site of the first release gives no cell at all if it has too few rows
-        told = {site: assessment for site, assessment in assessments.items() if assessment.rows}
-        rows, scored = sum(assessment.rows for assessment in told.values()), Totals(told)
-    if not rows:
-        return None
-    counts = scored.whole("confusion", len(classes), len(classes))
-    counts = np.where(counts < federation.min_group, 0, counts)
-    withheld = rows - int(counts.sum())
-    unknown = (counts == 0) & bool(withheld)
-    return Confusion(
-        classes=classes,
-        counts=np.where(unknown, np.array(None), counts).tolist(),
-        withheld=withheld,
-        partial=bool(withheld) and not federation.spec.masked and len(assessments) > 1,
-    )
 
 
 def _policy_notes(usage: Mapping[str, Usage]) -> list[str]:

@@ -19,12 +19,8 @@ from arguendo_core.data.conditions import Values
 from arguendo_core.data.schema import Schema
 from arguendo_core.formats import model_file
 from arguendo_core.formats.metrics import LEFT_OUT, Debate, DebateEntry, Metrics, Progress
-from arguendo_core.messages.session import (
-    Account,
-    Assess,
-    Assessment,
-    Usage,
-)
+from arguendo_core.formats.validation import VALIDATION_FILE
+from arguendo_core.messages.session import Account, Usage
 from arguendo_core.model.model import Origin, RuleModel
 from arguendo_core.rules.wording import describe_rule
 from arguendo_core.settings.spec import RunSpec
@@ -78,23 +74,17 @@ def execute(
         or replace(model, schema=schema, origin=_origin(federation, outcome, name, absent))
         for name, model in outcome.models.items()
     }
-    assessments = {}
-    if outcome.models and (spec.report or spec.holdout) and not spec.response:
-        rho = federation.scoring.spend(0.2)
-        requests = {name: Assess(model, rho) for name, model in outcome.models.items()}
-        assessments = federation.ask(
-            {s: requests[outcome.assigned[s]] for s in spec.sites}, Assessment
-        )
     documents = dict(outcome.documents)
-    if spec.report:
-        documents |= review(federation, [*outcome.models.values()], schema)
+    scores = review(federation, outcome, schema)
+    if spec.report and scores.validation:
+        documents[VALIDATION_FILE] = scores.validation
     usage = federation.ask_all(Account(), Usage)
     if absent:
         federation.notes.append(
             f"{LEFT_OUT}, and not in the model: {', '.join(absent)}. These figures "
             "omit whatever such a site had sent by then, rows included: see its own ledger."
         )
-    metrics = accounting.metrics(federation, line, outcome, usage, assessments, seconds)
+    metrics = accounting.metrics(federation, line, outcome, usage, scores, seconds)
     if federation.transcripts:
         documents["debate.json"] = _debate(federation, schema)
     return RunOutputs(models, metrics, documents)

@@ -6,10 +6,10 @@ from typing import Any, Literal
 
 import numpy as np
 
-from arguendo_coordinator.validation import intervals
 from arguendo_core.arrays import Floats
 from arguendo_core.formats.validation import Estimate, Figures, RandomEffects
-from arguendo_core.validation.risks import expit, logit
+from arguendo_core.validation import intervals
+from arguendo_core.validation.intervals import expit, logit
 
 Scale = Literal["logit", "log", "identity"]
 _SCALES: dict[Scale, tuple[Callable[[Any], Any], Callable[[Any], Any]]] = {
@@ -74,8 +74,8 @@ def random_effects(estimates: Mapping[str, Estimate], scale: Scale) -> RandomEff
 
 def _half_an_event(ratio: Estimate) -> Estimate:
     """A ratio of 0 has no logarithm. Its upper limit is that of a Poisson count of 0."""
-    value = ratio.high / -math.log(0.025) / 2
-    return intervals.on_logs(value, value * math.sqrt(2))
+    value = ratio.high / intervals.NO_EVENTS / 2
+    return intervals.estimate(value, *intervals.on_logs(value, value * math.sqrt(2)))
 
 
 def _between(values: Floats, variances: Floats) -> float:

@@ -48,6 +48,8 @@ class Family(BaseModel):
 
     name: ClassVar[str]
     link: ClassVar[Literal["identity", "log", "softmax"]]
+    # How its models are scored: a key of `validation.registry.MEASURES`.
+    measures: ClassVar[str]
     # What a term multiplies, such as "odds". Empty if it adds to the target.
     quantity: ClassVar[str] = ""
     # Those of a run's settings that only some outcomes take.

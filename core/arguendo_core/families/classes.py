@@ -33,6 +33,7 @@ class Classes(Family):
 
     name = "class"
     link = "softmax"
+    measures = "risks"
     quantity = "odds"
     options: ClassVar[tuple[str, ...]] = ("balance",)
 

@@ -12,6 +12,7 @@ from arguendo_core.families.log_linear import LogLinear
 
 class Count(LogLinear):
     name = "count"
+    measures = "counts"
     quantity = "rate"
     least_dispersion = 1  # under 1 it is more often luck than counts that vary less
 

@@ -67,6 +67,7 @@ class LogLinear(Family):
     `dispersion` × a function of that mean. A subclass gives the function, and the deviance."""
 
     link = "log"
+    measures = "deviances"
     quantity = "mean"
     options: ClassVar[tuple[str, ...]] = ("exposure",)
     working: ClassVar[frozenset[str]] = frozenset(["rate"])

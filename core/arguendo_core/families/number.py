@@ -47,6 +47,7 @@ class Number(Family):
 
     name = "number"
     link = "identity"
+    measures = "squared errors"
     working: ClassVar[frozenset[str]] = frozenset(["centre", "width", "variance", "limit", "reach"])
     clip = 1
 

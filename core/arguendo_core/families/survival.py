@@ -33,6 +33,7 @@ class Survival(Family):
 
     name = "time"
     link = "log"
+    measures = "survival"
     quantity = "hazard"
     options: ClassVar[tuple[str, ...]] = ("event", "at")
 

@@ -5,13 +5,22 @@ A figure is null if it is withheld or undefined. docs/validation.md has the meth
 
 from typing import Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ConfigDict
 
 VALIDATION_FILE = "validation.json"
+# The measures that sum a model up, of which it has one at most, and their words.
+HEADLINE = {
+    "auc": "AUC",
+    "r2": "R²",
+    "deviance_explained": "deviance explained",
+    "concordance": "concordance",
+}
 
 
 class Estimate(BaseModel):
     """With its 95% interval."""
+
+    model_config = ConfigDict(allow_inf_nan=False)
 
     value: float
     low: float
@@ -21,7 +30,7 @@ class Estimate(BaseModel):
 class Decision(BaseModel):
     """Rows are flagged from a risk of `threshold` up, or where it is null, by the model's class.
 
-    If `partial`, some sites withheld their part, and the figures are about `rows` only.
+    Only a stored run can be `partial`: some sites withheld their part, and it is of `rows` only.
     """
 
     threshold: float | None = None
@@ -38,7 +47,7 @@ class Figures(BaseModel):
     """Of one set of rows. With three classes or more, `classes` has each against the rest."""
 
     rows: int | None = None
-    # Whether sites with too few such rows kept them out.
+    # Only in a stored run: whether sites with too few such rows kept them out.
     partial: bool = False
     events: int | None = None
     expected: float | None = None

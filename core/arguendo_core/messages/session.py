@@ -5,12 +5,14 @@ from enum import StrEnum
 
 from arguendo_core.data.profile import Profile
 from arguendo_core.data.schema import Column, Schema
+from arguendo_core.formats.validation import Figures
 from arguendo_core.messages import Message
 from arguendo_core.messages.statistics import KeyOffer, Vector
 from arguendo_core.model.model import RuleModel
 from arguendo_core.model.scoring import Scores
-from arguendo_core.rules.rule import Rule
+from arguendo_core.rules.rule import Conjunction, Rule
 from arguendo_core.settings.spec import RunSpec
+from arguendo_core.validation.plan import Pilot, Plan
 
 
 @dataclass(frozen=True)
@@ -74,6 +76,10 @@ class Spellings(Message):
 @dataclass(frozen=True)
 class Assess(Message):
     model: RuleModel
+    plan: Plan = Plan()  # noqa: RUF009 - it is frozen
+    subgroups: tuple[Conjunction, ...] = ()
+    folds: tuple[RuleModel, ...] = ()
+    pilots: tuple[Pilot, ...] = ()
     rho: float = 0
 
 
@@ -82,6 +88,7 @@ class Assessment(Message):
     rows: int = 0
     joint: Scores | None = None
     local: Scores | None = None
+    figures: Figures | None = None
     vectors: tuple[Vector, ...] = ()
 
 

@@ -1,1 +1,1 @@
-"""What the sites and the coordinator must work out alike to validate a model."""
+"""How a model is scored: what the sites, the coordinator and `evaluate` work out alike."""

@@ -1,94 +1,149 @@
-"""Discrimination and calibration from binned risks, each with its standard error.
-
-`counts` are bins × (other rows, events), in rising order of risk. A bin may be a single row.
-"""
+"""What is particular to an outcome in scoring a model. A family names its `Measures`."""
 
 import math
-from typing import NamedTuple
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from arguendo_core.arrays import Floats
-from arguendo_core.validation.risks import expit
+from arguendo_core.data.table import Table
+from arguendo_core.families.base import Targets
+from arguendo_core.formats.metrics import Confusion
+from arguendo_core.formats.validation import Figures, Validation
+from arguendo_core.model.model import RuleModel
+from arguendo_core.statistics.bins import cuts
+from arguendo_core.validation.histogram import Histogram
+from arguendo_core.validation.plan import Pilot, Plan
+from arguendo_core.validation.suppression import Claim
+from arguendo_core.validation.totals import SetTotals
 
-_NEWTON_STEPS = 50
-
-
-class Measured(NamedTuple):
-    value: float
-    error: float
-
-
-def auc(counts: Floats) -> Measured | None:
-    """Ties count half. The error is DeLong's."""
-    others, events = counts.T
-    if min(others.sum(), events.sum()) <= 0:
-        return None
-    beaten = (np.cumsum(others) - others / 2) / others.sum()
-    beating = 1 - (np.cumsum(events) - events / 2) / events.sum()
-    value = float(events @ beaten / events.sum())
-    variance = sum(
-        rows @ (places - value) ** 2 / (rows.sum() * max(rows.sum() - 1, 1))
-        for rows, places in ((events, beaten), (others, beating))
-    )
-    return Measured(value, math.sqrt(max(variance, 0)))
+# Every field of a set's figures, and those that tell more than its size.
+EVERYTHING = frozenset(Figures.model_fields)
+MEASURED = EVERYTHING - {"rows"}
 
 
-def average_precision(counts: Floats) -> Measured | None:
-    """The area under the precision-recall steps. The error is by the delta method."""
-    others, events = counts[counts.sum(axis=1) > 0][::-1].T
-    if min(others.sum(), events.sum()) <= 0:
-        return None
-    found, flagged = np.cumsum(events), np.cumsum(events + others)
-    precision = found / flagged
-    value = float(events @ precision / events.sum())
-    # What one more row in a bin does to the precision there, and in every bin after it.
-    lost = np.cumsum((events * precision / flagged)[::-1])[::-1]
-    gained = np.cumsum((events / flagged)[::-1])[::-1] - lost + precision - value
-    return Measured(value, math.sqrt(events @ gained**2 + others @ lost**2) / events.sum())
+@dataclass(frozen=True)
+class Setting:
+    """What a plan may depend on, besides the model. `rho` is infinite if the sums are exact."""
+
+    rows: int = 1
+    rho: float = math.inf
+    # Of two classes: the one to judge, unless each of them is.
+    positive: str = ""
+    every_class: bool = False
+    thresholds: Sequence[float] = ()
+    at: float | None = None
+    # The target's range in the study schema, and round times that divide the events.
+    declared: tuple[float, float] | None = None
+    event_times: Sequence[float] = ()
+
+    @property
+    def noisy(self) -> bool:
+        return self.rho < math.inf
 
 
-def calibration(
-    counts: Floats, logits: Floats, exact: Floats | None = None, slope: bool = True
-) -> Measured | None:
-    """The slope of the outcome on the logit, or else the intercept with the slope held at 1.
+class Measures(ABC):
+    """How the scores of one kind of outcome follow from histograms, which add over sites.
 
-    `exact` are Σ(y − p) and Σ(y − p)·logit over the rows, which restore what binning loses.
-    None if the risks do not vary, or separate the classes.
+    A site makes `scored` rows of its table, and histograms of each set of them, in up to two
+    passes. Under noise, a row's part in a histogram must depend on no other row.
     """
-    rows, events = counts.sum(axis=1), counts[:, 1]
-    if not 0 < events.sum() < rows.sum() or (slope and np.ptp(logits[rows > 0]) < 1e-4):
+
+    # The first pass's share of the budget. With none, there is no first pass.
+    pilot_share: ClassVar[float]
+    # The lines of `scored`.
+    lines: int
+
+    def __init__(self, model: RuleModel, plan: Plan, noisy: bool = False) -> None:
+        """Raises `ValueError` or `IndexError` if the plan does not suit the model."""
+        self.model, self.plan, self.noisy = model, plan, noisy
+        # The edges of the first pass's bins: close together near 0, and out to ±50.
+        self._grid: Floats = (np.sinh(np.linspace(-6, 6, plan.cells - 1)) / 4).round(5)
+
+    @classmethod
+    @abstractmethod
+    def planned(cls, model: RuleModel, setting: Setting) -> Plan: ...
+
+    # At a site.
+
+    @abstractmethod
+    def scored(self, model: RuleModel, table: Table, targets: Targets) -> Floats:
+        """Line × row: all that the histograms need. The model may be a fold's, or a site's."""
+
+    def first(self, rows: Floats) -> dict[str, Histogram]:
+        return {}
+
+    @abstractmethod
+    def second(self, rows: Floats, pilot: Pilot) -> dict[str, Histogram]: ...
+
+    def histograms(self, rows: Floats, pilot: Pilot | None) -> dict[str, Histogram]:
+        """Those of the first pass or, given what that found, of the second."""
+        with np.errstate(all="ignore"):
+            made = self.first(rows) if pilot is None else self.second(rows, pilot)
+        return {name: lot for name, lot in made.items() if lot.share or not self.noisy}
+
+    # From the totals.
+
+    def pilot(self, totals: SetTotals, least: int) -> Pilot:
+        """Each of its bins holds `least` rows."""
+        return Pilot()
+
+    def denoise(self, totals: SetTotals) -> None:  # noqa: B027
+        """Drop whatever is nothing but noise, before any figure is worked out."""
+
+    @abstractmethod
+    def figures(self, totals: SetTotals) -> Figures: ...
+
+    @abstractmethod
+    def claim(self, figures: Figures, totals: SetTotals, least: int) -> Claim:
+        """Which rows the figures tell of, in the same shape for every set."""
+
+    @abstractmethod
+    def complete(self, validation: Validation, totals: SetTotals, least: int) -> None:
+        """Add what only all the rows have, such as curves, whose points lie `least` rows apart."""
+
+    def confusion(self, totals: SetTotals, least: int) -> Confusion | None:
+        """The confusion matrix, if the model predicts classes."""
         return None
-    design = np.stack([np.ones_like(logits), logits][: 1 + slope])
-    observed = design @ events
-    if exact is not None:
-        observed = design @ (rows * expit(logits)) + exact[: len(design)]
-    offset = 0 if slope else logits
 
-    def likelihood(weights: Floats) -> float:
-        return float(weights @ observed - rows @ np.logaddexp(0, weights @ design + offset))
+    # For a party that holds the rows.
 
-    weights = np.zeros(len(design))
-    for _ in range(_NEWTON_STEPS):
-        risks = expit(weights @ design + offset)
-        information = (design * rows * risks * (1 - risks)) @ design.T
-        if np.linalg.cond(information) > 1e14:
-            return None
-        covariance = np.linalg.inv(information)
-        step = covariance @ (observed - design @ (rows * risks))
-        if np.abs(step).max() < 1e-6:
-            return Measured(float(weights[-1]), math.sqrt(covariance[-1, -1]))
-        while likelihood(weights + step) < likelihood(weights) and np.abs(step).max() > 1e-9:
-            step /= 2
-        weights += step
-    return None
+    def _finest(self, rows: Floats) -> Self:
+        """With bins that lose next to nothing of these rows."""
+        return self
+
+    def alone(self, rows: Floats) -> tuple[Self, SetTotals]:
+        """Both passes at one site: the totals, and the measures that can read them."""
+        measures, totals = self._finest(rows), SetTotals()
+        for name, histogram in measures.histograms(rows, None).items():
+            totals.add(name, histogram.total())
+        for name, histogram in measures.histograms(rows, measures.pilot(totals, 1)).items():
+            totals.add(name, histogram.total())
+        return measures, totals
+
+    @abstractmethod
+    def evaluated(self, rows: Floats) -> dict[str, Any]:
+        """What `evaluate` gives of some rows, unrounded. None stands for what is undefined."""
+
+    # Bins of equal size, for the outcomes that need a first pass to find them.
+
+    def _ranks(self, places: Floats, share: float) -> Histogram:
+        cells = np.searchsorted(self._grid, places, side="right")
+        return Histogram(cells[None], len(self._grid) + 1, share=share)
+
+    def _quantiles(self, counts: Floats, least: float, bins: int) -> tuple[float, ...]:
+        """The edges of about so many bins, of which none has less than `least` rows."""
+        *below, rows = np.rint(counts.cumsum()).astype(np.int64)
+        upto, bins = np.array(below), max(min(bins, int(rows // max(least, 1))), 1)
+        wanted = [int(np.abs(upto - rows * at / bins).argmin()) for at in range(1, bins)]
+        kept = cuts(upto, rows, round(max(least, 0.6 * rows / bins, 1)), wanted)
+        return tuple(self._grid[kept].tolist())
 
 
-def of_bins(counts: Floats, logits: Floats, exact: Floats | None = None) -> list[Measured | None]:
-    """AUC, average precision, calibration slope and calibration intercept."""
-    return [
-        auc(counts),
-        average_precision(counts),
-        calibration(counts, logits, exact),
-        calibration(counts, logits, exact, slope=False),
-    ]
+def two_groups(figures: Figures, rows: float, within: Sequence[Claim] = ()) -> Claim:
+    """So many sums of numbers would give away the values of one group, so they need two."""
+    half = max(rows // 2, min(rows, 1))
+    return Claim(figures, EVERYTHING, [rows], [Claim(figures, MEASURED, [half], within)])

@@ -1,43 +1,339 @@
-"""A model's risks on the logit scale, where they are binned."""
+"""How well classes are predicted: from the confusion matrix, and each class's binned risks."""
+
+import copy
+import math
+from functools import partial, reduce
+from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from arguendo_core.arrays import Floats
+from arguendo_core import text
+from arguendo_core.arrays import Floats, significant
+from arguendo_core.data.table import Table
+from arguendo_core.families.base import Targets
+from arguendo_core.formats.metrics import Confusion
+from arguendo_core.formats.validation import Decision, Estimate, Figures, Guessing, Validation
+from arguendo_core.model.model import Predictions, RuleModel
+from arguendo_core.validation import binary
+from arguendo_core.validation.curves import curves
+from arguendo_core.validation.histogram import Histogram
+from arguendo_core.validation.intervals import FAR, Measured, estimate, expit, logit, share
+from arguendo_core.validation.measures import EVERYTHING, MEASURED, Measures, Setting
+from arguendo_core.validation.plan import Pilot, Plan
+from arguendo_core.validation.suppression import Claim, hidden
+from arguendo_core.validation.totals import Found, Histograms, SetTotals, values
 
-# No risk counts as nearer to 0 or 1 than 1e-15.
-FAR = 34.5
+# The finest bins of one class, of which many classes share four times as many, and the most that
+# noise allows: a fit needs their counts raised to 0, which biases it where bins are sparse.
+_CELLS, _NOISY_CELLS = 800, 48
 # Logits are rounded to so many decimals, so that processors agree on a row's bin.
 _DECIMALS = 9
-# More bins than these would add bytes, and change no figure.
-MOST_BINS = 400
+_OF_A_CLASS = MEASURED - {"accuracy", "log_loss", "brier"}
+_OF_A_DECISION = frozenset(Decision.model_fields) - {"threshold"}
 
 
-def logit(share: ArrayLike) -> Floats:
-    with np.errstate(divide="ignore"):
-        return np.asarray(np.log(share) - np.log1p(np.negative(share))).clip(-FAR, FAR)
+class Risks(Measures):
+    """Each of the plan's classes is a view: that class against the rest.
+
+    A view's histograms count the other rows and the events in each bin of its logit, and sum where
+    in the bin they lie. A model without risks has only the confusion matrix.
+    """
+
+    pilot_share = 0
+
+    def __init__(self, model: RuleModel, plan: Plan, noisy: bool = False) -> None:
+        super().__init__(model, plan, noisy)
+        self.labels, self.lines = model.schema.classes, 2 + len(plan.centres)
+        self._views = [self.labels[code] for code in plan.classes]
+        if len(plan.centres) != (len(plan.classes) if model.weighted else 0):
+            raise ValueError("each class with a risk needs a centre")
+        self._cuts = logit(np.clip(plan.thresholds, 0, 1)).round(_DECIMALS)
+        spread = 2 * np.sinh(np.linspace(-2.7, 2.7, plan.cells))  # closest where most risks lie
+        self._bin(np.add.outer(plan.centres, spread).round(4))
+
+    def _bin(self, edges: Floats) -> None:
+        """View × edge. The first and last bins get outer ends, which bound a row's place."""
+        marks = np.tile([*self.plan.marks, *self._cuts], (len(edges), 1))
+        self._edges = edges = np.sort(np.hstack([edges, marks]))
+        self._ends = np.hstack([edges[:, :1] - 3, edges, edges[:, -1:] + 3])
+
+    @classmethod
+    def planned(cls, model: RuleModel, setting: Setting) -> Plan:
+        labels = model.schema.classes
+        event = next((c for c in labels if text.key(c) == text.key(setting.positive)), model.event)
+        codes = (labels.index(event),) if event and not setting.every_class else range(len(labels))
+        if not model.weighted:
+            return Plan(classes=tuple(codes))
+        shares = model.shares or [1 / len(labels)] * len(labels)
+        thresholds, marks = sorted(set(setting.thresholds)), [] if setting.noisy else [-FAR, FAR]
+        if len(codes) < len(labels):
+            (code,) = codes
+            marks.append(round(model.risk_offsets[code] - model.risk_offsets[1 - code], _DECIMALS))
+            if not thresholds and not model.balanced and 0.001 < shares[code] < 0.4:
+                thresholds = [significant(shares[code], 2)]  # where both errors weigh alike
+        # As many as leave most bins well above their noise.
+        cells = math.sqrt(max(setting.rows, 1) * math.sqrt(setting.rho / len(codes)))
+        most = _NOISY_CELLS if setting.noisy else min(_CELLS, 4 * _CELLS // len(codes))
+        return Plan(
+            cells=int(max(min(cells, most), 6)),
+            centres=tuple(round(float(logit(shares[code]).clip(-8, 8)), 2) for code in codes),
+            classes=tuple(codes),
+            thresholds=tuple(thresholds),
+            marks=tuple(marks),
+        )
+
+    def scored(self, model: RuleModel, table: Table, targets: Targets) -> Floats:
+        return self.of_predictions(model.predict(table), targets)
+
+    def of_predictions(self, predictions: Predictions, truth: Targets) -> Floats:
+        """The true class, the predicted one, and each view's logit."""
+        lines = [truth, predictions.labels.codes]
+        if predictions.probabilities is not None:
+            risks = predictions.probabilities.T
+            # 1 − p would lose the digits of a risk near 1.
+            rest = np.where(risks > 0.5, reduce(np.add, np.where(risks > 0.5, 0, risks)), 1 - risks)
+            with np.errstate(all="ignore"):
+                logits = np.log(risks / rest)[list(self.plan.classes)]
+            lines += [*np.nan_to_num(logits).clip(-FAR, FAR).round(_DECIMALS)]
+        return np.array(lines, dtype=np.float64)
+
+    def second(self, rows: Floats, pilot: Pilot) -> dict[str, Histogram]:
+        (truth, guess), logits, size = rows[:2].astype(np.intp), rows[2:], len(self.labels)
+        made = {
+            "headcount": Histogram(0 * truth[None], 1, share=0.02),
+            "confusion": Histogram((truth * size + guess)[None], size**2, share=0.2),
+        }
+        if not len(logits):
+            return made
+        events = truth == np.array(self.plan.classes)[:, None]
+        views = zip(self._edges, logits, strict=True)
+        bins = np.array([np.searchsorted(edges, line, side="right") for edges, line in views])
+        low, high = (np.take_along_axis(self._ends, bins + side, axis=1) for side in (0, 1))
+        cells, size = 2 * bins + events, 2 * (self._edges.shape[1] + 1)
+        briers = ((events - expit(logits)) ** 2).sum(axis=0, keepdims=True)
+        return made | {
+            "counts": Histogram(cells, size, share=0.63),
+            "places": Histogram(cells, size, 2 * (logits - low) / (high - low) - 1, share=0.15),
+            "squares": Histogram.sums(briers**2, 4, share=0),
+        }
+
+    def denoise(self, totals: SetTotals) -> None:
+        """Empty the outer bins that hold nothing but noise, and that would sway the slope."""
+        for view, counts in enumerate(totals.values.get("counts", ())):
+            filled = counts[::2] + counts[1::2] > 3 * math.sqrt(2) * totals.noise["counts"][view, 0]
+            if filled.any():
+                outer = np.repeat((filled.cumsum() == 0) | (filled[::-1].cumsum()[::-1] == 0), 2)
+                counts[outer] = totals.noise["counts"][view, outer] = 0
+
+    def _matrix(self, totals: SetTotals, drawn: Histograms) -> Floats:
+        """The confusion matrix, drawn towards the number of rows as far as that is less noisy."""
+        cells, noise = (
+            drawn["confusion"].reshape(len(self.labels), -1),
+            totals.noise_of("confusion"),
+        )
+        weight = (
+            noise**2 / (cells.size * noise**2 + totals.noise_of("headcount") ** 2) if noise else 0
+        )
+        return np.asarray(cells + weight * (drawn["headcount"].sum() - cells.sum()))
+
+    def _binned(self, totals: SetTotals, drawn: Histograms, view: int) -> tuple[Floats, ...]:
+        """Bin × (other rows, events): the counts and their logits. Then each whole bin's logit."""
+        counts, places = (drawn[name][view].reshape(-1, 2) for name in ("counts", "places"))
+        ends, noise = self._ends[view][:, None], totals.noise["places"][view, 0]
+
+        def logits(rows: Floats, sums: Floats) -> Floats:
+            """Rows that are few beside the noise are drawn towards their bin's middle."""
+            place = sums * rows.clip(0) / (rows**2 + 3 * noise**2 + 1e-300)
+            return np.asarray(ends[:-1] + np.diff(ends, axis=0) * (place.clip(-1, 1) + 1) / 2)
+
+        whole = logits(counts.sum(axis=1, keepdims=True), places.sum(axis=1, keepdims=True))
+        return counts, logits(counts, places), whole[:, 0]
+
+    def _firsts(self, view: int, logits: Floats) -> list[int]:
+        """The first bin that each of these logits flags."""
+        return [int(bin) for bin in np.searchsorted(self._edges[view], logits, side="right")]
+
+    def _flags(self, totals: SetTotals, drawn: Histograms, view: int) -> list[Floats]:
+        """By the model's class, then by each threshold: cleared, missed, false alarms and found."""
+        cells, code = self._matrix(totals, drawn), self.plan.classes[view]
+        found, events, flagged = cells[code, code], cells[code].sum(), cells[:, code].sum()
+        cleared = cells.sum() - events - flagged + found
+        flags = [np.array([cleared, events - found, flagged - found, found])]
+        for first in self._firsts(view, self._cuts) if self.model.weighted else ():
+            sides = np.split(drawn["counts"][view].reshape(-1, 2), [first])
+            flags.append(np.concatenate([side.sum(axis=0) for side in sides]))
+        return flags
+
+    def _of_view(self, totals: SetTotals, view: int, drawn: Histograms) -> Found:
+        """Counts below 0 stay so in sums, which are then unbiased. A fit needs them raised to 0."""
+        counts, logits, whole = self._binned(totals, drawn, view)
+        filled = counts.any(axis=1)
+        raised, whole = counts[filled].clip(0), whole[filled]
+        return {
+            "auc": binary.auc(counts),
+            "average_precision": binary.average_precision(raised),
+            "calibration_slope": binary.calibration(raised, whole),
+            "calibration_intercept": binary.calibration(raised, whole, slope=False),
+            "observed_expected": binary.observed_expected(counts, logits),
+        }
+
+    def _of_decision(self, totals: SetTotals, view: int, at: int, drawn: Histograms) -> Found:
+        cleared, missed, alarms, found = self._flags(totals, drawn, view)[at]
+        return {
+            "sensitivity": share(found, found + missed),
+            "specificity": share(cleared, cleared + alarms),
+            "positive_predictive_value": share(found, found + alarms),
+            "negative_predictive_value": share(cleared, cleared + missed),
+        }
+
+    def _of_all(self, totals: SetTotals, drawn: Histograms) -> Found:
+        cells = self._matrix(totals, drawn)
+        found = {"accuracy": share(cells.trace(), cells.sum())}
+        if not self.model.weighted:
+            return found
+        views = [self._binned(totals, drawn, view)[:2] for view in range(len(self._views))]
+        counts, logits = np.swapaxes(views, 0, 1)
+        losses, lone = (
+            np.logaddexp(0, logits * [1, -1]),
+            len(views) < len(self.model.schema.classes),
+        )
+        squares = np.expm1(-losses) ** 2
+        # A row's own class is an event in one view, unless a lone view stands for two classes.
+        own = counts * [lone, 1]
+        if (rows := own.sum()) < 1:
+            return found
+        # With more views, a row's Brier score is at most twice its own class's part.
+        bound = (own * squares**2).sum() * (1 if lone else 4)
+        for name, total, square in (
+            ("log_loss", (own * losses).sum(), (own * losses**2).sum()),
+            ("brier", (counts * squares).sum(), np.sum(drawn.get("squares", bound))),
+        ):
+            variance = max(square / rows - (total / rows) ** 2, 0) / max(rows - 1, 1)
+            found[name] = Measured(float(total / rows), math.sqrt(variance))
+        return found
+
+    def _class(self, totals: SetTotals, view: int) -> Figures:
+        flags = np.rint(self._flags(totals, totals.values, view)).astype(int).tolist()
+        rows, found = max(sum(flags[0]), 0), dict[str, Any]()
+        if self.model.weighted:
+            counts, logits, _ = self._binned(totals, totals.values, view)
+            found["expected"] = (
+                None if self.noisy else round(float((counts * expit(logits)).sum()), 2)
+            )
+            found |= totals.estimates(partial(self._of_view, totals, view))
+        found["decisions"] = [
+            {"threshold": threshold, "rows": rows, "flagged": min(max(sum(four[2:]), 0), rows)}
+            | totals.estimates(partial(self._of_decision, totals, view, at))
+            for at, (threshold, four) in enumerate(
+                zip((None, *self.plan.thresholds), flags, strict=False)
+            )
+        ]
+        events = min(max(sum(flags[0][1::2]), 0), rows)
+        return Figures.model_validate({"rows": rows, "events": events, **found})
+
+    def figures(self, totals: SetTotals) -> Figures:
+        """The one view's figures or, with more, the mean of their areas."""
+        classes = {label: self._class(totals, view) for view, label in enumerate(self._views)}
+        general, first = totals.estimates(partial(self._of_all, totals)), classes[self._views[0]]
+        if len(classes) == 1:
+            return first.model_copy(update=general) if first.rows else Figures()
+        areas = {
+            name: _mean([area for figures in classes.values() if (area := getattr(figures, name))])
+            for name in ("auc", "average_precision")
+        }
+        found = {"rows": first.rows, "classes": classes, **areas, **general}
+        return Figures.model_validate(found if first.rows else {})
+
+    def claim(self, figures: Figures, totals: SetTotals, least: int) -> Claim:
+        """An AUC would place a lone event among the rows, so each class must be a group."""
+        sizes, within = self._matrix(totals, totals.values).sum(axis=1), []
+        rare, covers = sizes[sizes < least].sum(), hidden(sizes[:, None], least)
+        for view, (code, label) in enumerate(zip(self.plan.classes, self._views, strict=True)):
+            own, flags = (
+                figures.classes.get(label, figures),
+                self._flags(totals, totals.values, view),
+            )
+            flagged, decisions = np.sum(flags, axis=1, where=[False, False, True, True]), []
+            for at, four in enumerate(flags):
+                decision = own.decisions[at] if own.decisions else Decision()
+                between = np.abs(flagged[:at] - flagged[at])
+                decisions.append(Claim(decision, _OF_A_DECISION, [*four, *between]))
+            # A class that is withheld to cover the rare ones counts as telling of them.
+            about = [sizes[code], sizes.sum() - sizes[code], rare if covers[code] else 0]
+            within.append(Claim(own, _OF_A_CLASS, about, decisions))
+        return Claim(figures, EVERYTHING, [sizes.sum()], within)
+
+    def complete(self, validation: Validation, totals: SetTotals, least: int) -> None:
+        overall, lone = validation.overall, len(self._views) == 1
+        validation.event = self._views[0] if lone else None
+        figures = [overall.classes.get(label, overall) for label in self._views]
+        for view, label in enumerate(self._views):
+            if figures[view].auc:
+                counts, _, logits = self._binned(totals, totals.values, view)
+                marks = self._firsts(view, np.array([*self.plan.marks[::-1], *self._cuts]))
+                noise, wanted = totals.noise["counts"][view, ::2], [bin - 1 for bin in marks]
+                if lines := curves(counts.clip(0), logits, noise, least, wanted):
+                    validation.curves[label] = lines
+        sizes = self._matrix(totals, totals.values).sum(axis=1).clip(0)
+        if all(lot.events is not None for lot in figures) and sizes.any():
+            shares = sizes / sizes.sum()
+            present = shares[shares > 0]
+            validation.guessing = Guessing(
+                label=self.labels[int(shares.argmax())],
+                accuracy=round(shares.max(), 6),
+                average_precision=round(
+                    shares[self.plan.classes[0]] if lone else present.mean(), 6
+                ),
+                log_loss=round(abs(present @ np.log(present)), 6),
+                brier=round(shares @ (1 - shares) / (2 if lone else 1), 6),
+            )
+
+    def confusion(self, totals: SetTotals, least: int) -> Confusion:
+        cells = np.rint(self._matrix(totals, totals.values)).clip(0)
+        # Each class's rows are published, and so is the number of all of them.
+        in_lines = np.concatenate([hidden(line[:, None], least) for line in cells])
+        hide = hidden(cells.reshape(-1, 1), least, in_lines).reshape(cells.shape)
+        return Confusion(
+            classes=self.labels,
+            counts=np.where(hide, np.array(None), cells.astype(int)).tolist(),
+            withheld=round(cells[hide].sum()),
+            noise=totals.noise_of("confusion"),
+        )
+
+    def _finest(self, rows: Floats) -> Self:
+        """Each different risk has a bin of its own."""
+        finest = copy.copy(self)
+        finest._bin(rows[2:])
+        return finest
+
+    def evaluated(self, rows: Floats) -> dict[str, Any]:
+        """`labels` may go on beyond the model's, for classes that it lacks."""
+        finest, totals = self.alone(rows)
+        cells, classes = self._matrix(totals, totals.values), dict[str, Any]()
+        found = finest._of_all(totals, totals.values)
+        for code, label in enumerate(self.labels):
+            right, support, flagged = cells[code, code], cells[code].sum(), cells[:, code].sum()
+            ranked = code < len(self.plan.centres)
+            measured = {
+                "precision": share(right, flagged),
+                "recall": share(right, support),
+                "f1": share(2 * right, support + flagged),
+                "auc": binary.auc(totals.values["counts"][code].reshape(-1, 2)) if ranked else None,
+            }
+            classes[label] = values(measured) | {"support": int(support)}
+        aucs = [scores["auc"] for scores in classes.values() if scores["auc"] is not None]
+        return values({name: found.get(name) for name in ("accuracy", "log_loss")}) | {
+            "macro_f1": float(np.mean([lot["f1"] for lot in classes.values() if lot["support"]])),
+            "auc": float(np.mean(aucs)) if aucs else None,
+            "classes": classes,
+            "confusion": {
+                label: dict(zip(self._views, line, strict=False))
+                for label, line in zip(self.labels, cells.astype(int).tolist(), strict=True)
+            },
+        }
 
 
-def expit(value: ArrayLike) -> Floats:
-    return np.asarray(1 / (1 + np.exp(-np.clip(value, -FAR, FAR))))
-
-
-def settled(logits: ArrayLike) -> Floats:
-    return np.asarray(np.round(np.clip(logits, -FAR, FAR), _DECIMALS))
-
-
-def against_the_rest(scores: Floats, code: int) -> Floats:
-    """One class's logit, from scores that are class × row."""
-    others = np.delete(scores, code, axis=0)
-    return settled(scores[code] - np.logaddexp.reduce(others, axis=0, initial=-np.inf))
-
-
-def grid(centre: float, cells: int, marks: ArrayLike) -> Floats:
-    """Edges that are closest around the centre, where most risks lie, with the marks among them."""
-    spread = np.round(centre + 2 * np.sinh(np.linspace(-2.7, 2.7, cells)), 4)
-    return np.union1d(spread, marks)
-
-
-def closed(edges: Floats) -> Floats:
-    """With outer ends for the first and last bins, which bound a row's part in a noisy sum."""
-    return np.concatenate([edges[:1] - 3, edges, edges[-1:] + 3])
+def _mean(estimates: list[Estimate]) -> Estimate | None:
+    """The limits are averaged too, which errs on the wide side."""
+    ends = [(lot.value, lot.low, lot.high) for lot in estimates]
+    return estimate(*np.mean(ends, axis=0)) if ends else None

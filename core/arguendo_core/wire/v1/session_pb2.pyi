@@ -209,27 +209,51 @@ global___Spellings = Spellings
 
 @typing.final
 class Assess(google.protobuf.message.Message):
-    """Asks how a model does on the held-out rows or, if there are none, on the training rows."""
+    """Asks how a model does on the held-out rows or, if there are none, on the training rows. The sets
+    of rows are those of the folds, if there are any, then all the rows, then each subgroup's.
+    """
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
     MODEL_FIELD_NUMBER: builtins.int
+    PLAN_FIELD_NUMBER: builtins.int
+    SUBGROUPS_FIELD_NUMBER: builtins.int
+    FOLDS_FIELD_NUMBER: builtins.int
+    PILOTS_FIELD_NUMBER: builtins.int
     RHO_FIELD_NUMBER: builtins.int
     SYMBOLS_FIELD_NUMBER: builtins.int
+    plan: builtins.str
+    """How to bin the predictions, as JSON."""
     rho: builtins.float
     @property
     def model(self) -> arguendo_core.wire.v1.rules_pb2.Model: ...
+    @property
+    def subgroups(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[arguendo_core.wire.v1.rules_pb2.Conjunction]:
+        """A row belongs to the first that it fits."""
+
+    @property
+    def folds(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[arguendo_core.wire.v1.rules_pb2.Model]:
+        """One for each BeginFold, which scores the rows that it left out."""
+
+    @property
+    def pilots(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """What the first pass found in each set, as JSON. With none, this is the first pass."""
+
     @property
     def symbols(self) -> arguendo_core.wire.v1.rules_pb2.Symbols: ...
     def __init__(
         self,
         *,
         model: arguendo_core.wire.v1.rules_pb2.Model | None = ...,
+        plan: builtins.str = ...,
+        subgroups: collections.abc.Iterable[arguendo_core.wire.v1.rules_pb2.Conjunction] | None = ...,
+        folds: collections.abc.Iterable[arguendo_core.wire.v1.rules_pb2.Model] | None = ...,
+        pilots: collections.abc.Iterable[builtins.str] | None = ...,
         rho: builtins.float = ...,
         symbols: arguendo_core.wire.v1.rules_pb2.Symbols | None = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["model", b"model", "symbols", b"symbols"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["model", b"model", "rho", b"rho", "symbols", b"symbols"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["folds", b"folds", "model", b"model", "pilots", b"pilots", "plan", b"plan", "rho", b"rho", "subgroups", b"subgroups", "symbols", b"symbols"]) -> None: ...
 
 global___Assess = Assess
 
@@ -258,8 +282,8 @@ global___Scores = Scores
 
 @typing.final
 class Assessment(google.protobuf.message.Message):
-    """The first three fields are about the site alone, and are empty if it keeps those or has too few
-    rows. In a masked run, `vectors` hold the confusion matrix and the sums behind the study's scores.
+    """`vectors` hold the histograms of every set. The other fields are about the site alone, and are
+    empty under noise, or if it keeps those or has too few rows.
     """
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
@@ -267,8 +291,11 @@ class Assessment(google.protobuf.message.Message):
     ROWS_FIELD_NUMBER: builtins.int
     JOINT_FIELD_NUMBER: builtins.int
     LOCAL_FIELD_NUMBER: builtins.int
+    FIGURES_FIELD_NUMBER: builtins.int
     VECTORS_FIELD_NUMBER: builtins.int
     rows: builtins.int
+    figures: builtins.str
+    """The first set's figures, as validation.json has them."""
     @property
     def joint(self) -> global___Scores: ...
     @property
@@ -283,10 +310,12 @@ class Assessment(google.protobuf.message.Message):
         rows: builtins.int = ...,
         joint: global___Scores | None = ...,
         local: global___Scores | None = ...,
+        figures: builtins.str | None = ...,
         vectors: collections.abc.Iterable[arguendo_core.wire.v1.statistics_pb2.Vector] | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["joint", b"joint", "local", b"local"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["joint", b"joint", "local", b"local", "rows", b"rows", "vectors", b"vectors"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_figures", b"_figures", "figures", b"figures", "joint", b"joint", "local", b"local"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_figures", b"_figures", "figures", b"figures", "joint", b"joint", "local", b"local", "rows", b"rows", "vectors", b"vectors"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["_figures", b"_figures"]) -> typing.Literal["figures"] | None: ...
 
 global___Assessment = Assessment
 

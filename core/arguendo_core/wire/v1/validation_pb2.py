@@ -22,24 +22,15 @@ _runtime_version.ValidateProtobufRuntimeVersion(
 _sym_db = _symbol_database.Default()
 
 
-from arguendo_core.wire.v1 import rules_pb2 as arguendo__core_dot_wire_dot_v1_dot_rules__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n&arguendo_core/wire/v1/validation.proto\x12\x0b\x61rguendo.v1\x1a!arguendo_core/wire/v1/rules.proto\"\xae\x01\n\x07Scoring\x12\"\n\x06models\x18\x01 \x03(\x0b\x32\x12.arguendo.v1.Model\x12\x0f\n\x07\x63lasses\x18\x02 \x03(\r\x12\x0f\n\x07\x63\x65ntres\x18\x03 \x03(\x01\x12\r\n\x05\x63\x65lls\x18\x04 \x01(\r\x12\r\n\x05marks\x18\x05 \x03(\x01\x12\x12\n\nthresholds\x18\x06 \x03(\x01\x12+\n\tsubgroups\x18\x07 \x03(\x0b\x32\x18.arguendo.v1.Conjunction\"Y\n\tRankRisks\x12%\n\x07scoring\x18\x01 \x01(\x0b\x32\x14.arguendo.v1.Scoring\x12%\n\x07symbols\x18\x0f \x01(\x0b\x32\x14.arguendo.v1.Symbols\"\x18\n\x08RiskBins\x12\x0c\n\x04kept\x18\x01 \x03(\r\"\x90\x01\n\nScoreRisks\x12%\n\x07scoring\x18\x01 \x01(\x0b\x32\x14.arguendo.v1.Scoring\x12\'\n\x08\x62innings\x18\x02 \x03(\x0b\x32\x15.arguendo.v1.RiskBins\x12\x0b\n\x03rho\x18\x03 \x01(\x01\x12%\n\x07symbols\x18\x0f \x01(\x0b\x32\x14.arguendo.v1.Symbols\"-\n\tBeginFold\x12\x0e\n\x06number\x18\x01 \x01(\r\x12\x10\n\x08left_out\x18\x02 \x03(\tb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n&arguendo_core/wire/v1/validation.proto\x12\x0b\x61rguendo.v1\"-\n\tBeginFold\x12\x0e\n\x06number\x18\x01 \x01(\r\x12\x10\n\x08left_out\x18\x02 \x03(\tb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'arguendo_core.wire.v1.validation_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_SCORING']._serialized_start=91
-  _globals['_SCORING']._serialized_end=265
-  _globals['_RANKRISKS']._serialized_start=267
-  _globals['_RANKRISKS']._serialized_end=356
-  _globals['_RISKBINS']._serialized_start=358
-  _globals['_RISKBINS']._serialized_end=382
-  _globals['_SCORERISKS']._serialized_start=385
-  _globals['_SCORERISKS']._serialized_end=529
-  _globals['_BEGINFOLD']._serialized_start=531
-  _globals['_BEGINFOLD']._serialized_end=576
+  _globals['_BEGINFOLD']._serialized_start=55
+  _globals['_BEGINFOLD']._serialized_end=100
 # @@protoc_insertion_point(module_scope)

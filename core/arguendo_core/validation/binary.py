@@ -1,0 +1,83 @@
+"""Discrimination and calibration from binned risks, each with its standard error.
+
+`counts` are bins × (other rows, events), in rising order of risk. A bin may be a single row.
+"""
+
+import math
+
+import numpy as np
+
+from arguendo_core.arrays import Floats
+from arguendo_core.validation.intervals import Measured, expit
+
+_NEWTON_STEPS = 50
+
+
+def auc(counts: Floats) -> Measured | None:
+    """Ties count half. The error is DeLong's."""
+    others, events = counts.T
+    if min(others.sum(), events.sum()) <= 0:
+        return None
+    beaten = (np.cumsum(others) - others / 2) / others.sum()
+    beating = 1 - (np.cumsum(events) - events / 2) / events.sum()
+    value = float(events @ beaten / events.sum())
+    variance = sum(
+        rows @ (places - value) ** 2 / (rows.sum() * max(rows.sum() - 1, 1))
+        for rows, places in ((events, beaten), (others, beating))
+    )
+    return Measured(value, math.sqrt(max(variance, 0)), min(others.sum(), events.sum()))
+
+
+def average_precision(counts: Floats) -> Measured | None:
+    """The area under the precision-recall steps. The error is by the delta method."""
+    others, events = counts[counts.sum(axis=1) > 0][::-1].T
+    if min(others.sum(), events.sum()) <= 0:
+        return None
+    found, flagged = np.cumsum(events), np.cumsum(events + others)
+    precision = found / flagged
+    value = float(events @ precision / events.sum())
+    # What one more row in a bin does to the precision there, and in every bin after it.
+    lost = np.cumsum((events * precision / flagged)[::-1])[::-1]
+    gained = np.cumsum((events / flagged)[::-1])[::-1] - lost + precision - value
+    spread = math.sqrt(events @ gained**2 + others @ lost**2)
+    return Measured(value, spread / events.sum(), events.sum())
+
+
+def calibration(counts: Floats, logits: Floats, slope: bool = True) -> Measured | None:
+    """The slope of the outcome on the logit, or else the intercept with the slope held at 1.
+
+    None if the risks do not vary, or separate the classes.
+    """
+    rows, events = counts.sum(axis=1), counts[:, 1]
+    if not 0 < events.sum() < rows.sum() or (slope and np.ptp(logits[rows > 0]) < 1e-4):
+        return None
+    design = np.stack([np.ones_like(logits), logits][: 1 + slope])
+    observed, offset = design @ events, 0 if slope else logits
+
+    def likelihood(weights: Floats) -> float:
+        return float(weights @ observed - rows @ np.logaddexp(0, weights @ design + offset))
+
+    weights = np.zeros(len(design))
+    for _ in range(_NEWTON_STEPS):
+        risks = expit(weights @ design + offset)
+        information = (design * rows * risks * (1 - risks)) @ design.T
+        if np.linalg.cond(information) > 1e14:
+            return None
+        covariance = np.linalg.inv(information)
+        step = covariance @ (observed - design @ (rows * risks))
+        if np.abs(step).max() < 1e-6:
+            return Measured(float(weights[-1]), math.sqrt(covariance[-1, -1]))
+        while likelihood(weights + step) < likelihood(weights) and np.abs(step).max() > 1e-9:
+            step /= 2
+        weights += step
+    return None
+
+
+def observed_expected(counts: Floats, logits: Floats) -> Measured | None:
+    """The events over the sum of the risks. `logits` are each cell's, in the shape of `counts`."""
+    risks, events = expit(logits), float(counts[:, 1].sum())
+    if (expected := float((counts * risks).sum())) <= 0:
+        return None
+    ratio = events / expected
+    squares = (counts.clip(0) * (np.arange(2) - ratio * risks) ** 2).sum() if events > 0 else 1
+    return Measured(ratio, math.sqrt(squares) / expected)

@@ -1,0 +1,81 @@
+"""The one kind of sum that scoring needs, and how it travels with a bound on what a row adds."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from arguendo_core.arrays import Floats
+from arguendo_core.bits import Indices
+from arguendo_core.statistics.statistic import SLACK, Statistic, counted
+
+_STEPS = 2**16
+# A value with no limit travels as digits in this base, which add up apart.
+_BASE = 2**24
+_PLACES = np.array([float(_BASE) ** power for power in range(-3, 6)])
+
+
+@dataclass(frozen=True, eq=False)
+class Histogram:
+    """On each line, a row adds 1, or its value, to one of `size` cells. Arrays are line × row.
+
+    A value counts as ±`limit` at most. The histogram gets its `share` of a question's budget, and
+    with a share of 0 it is given only where sums are exact.
+    """
+
+    cells: Indices
+    size: int
+    values: Floats | None = None
+    limit: float = 1
+    share: float = 1
+
+    @classmethod
+    def sums(cls, values: Floats, limit: float, share: float = 1) -> Self:
+        """With one cell on each line."""
+        return cls(np.zeros(values.shape, dtype=np.intp), 1, values, limit, share)
+
+    def total(self) -> Floats:
+        """Line × cell, for a party that holds the rows."""
+        return self._added(self._clipped())
+
+    def _clipped(self) -> Floats:
+        if self.values is None:
+            return np.ones(self.cells.shape)
+        most = min(self.limit, _PLACES[-1])
+        return np.asarray(np.nan_to_num(self.values).clip(-most, most))
+
+    def _added(self, values: Floats) -> Floats:
+        lines = zip(self.cells, values, strict=True)
+        return np.array([np.bincount(*line, self.size) for line in lines], dtype=np.float64)
+
+    def stepped(self) -> Floats:
+        """Its `entries`. Each row is rounded by itself, so that it moves no other row's part."""
+        values, steps = self._clipped(), 1 if self.values is None else _STEPS
+        if self.limit < math.inf:
+            return self._added(np.rint(values * steps)).ravel()
+        return np.ravel([self._added(np.fmod(np.trunc(values / p), _BASE)) for p in _PLACES])
+
+    @property
+    def entries(self) -> int:
+        return len(self.cells) * self.size * (1 if self.limit < math.inf else len(_PLACES))
+
+    def received(self, entries: Floats) -> Floats:
+        """Line × cell, from the sites' total of the entries of a histogram like this one."""
+        digits = entries.reshape(-1, len(self.cells), self.size)
+        places = _PLACES[:, None, None] if len(digits) > 1 else 1
+        return np.asarray((digits * places).sum(axis=0))
+
+
+def statistic(by_set: Sequence[Histogram], noisy: bool) -> Statistic:
+    """One histogram of each set of rows. A row is in the first set, and in one more at most."""
+    like = by_set[0]
+    values = np.concatenate([histogram.stepped() for histogram in by_set]).astype(np.int64)
+    cells = len(like.cells) * min(len(by_set), 2)
+    if like.values is None:
+        return counted(values, noisy, cells, like.share)
+    if like.limit == math.inf:
+        return Statistic(values, bound=_BASE)
+    bound = math.ceil(like.limit * _STEPS)
+    return Statistic(values, (), _STEPS, bound, bound * math.sqrt(cells) * SLACK, like.share)

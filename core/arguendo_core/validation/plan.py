@@ -1,0 +1,31 @@
+"""What the coordinator tells the sites, so that all of them put a row in the same cell."""
+
+from pydantic import BaseModel, ConfigDict, Field, PositiveFloat
+
+
+class Plan(BaseModel):
+    """Predictions are binned in about so many `cells` around each of the `centres`."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    cells: int = Field(3, ge=3, le=1000)
+    centres: tuple[float, ...] = ()
+    # Of the target. Under noise, no value counts as more than one unit from the centre.
+    unit: PositiveFloat = 1
+    # The positions of the classes to judge, each against the rest.
+    classes: tuple[int, ...] = ()
+    # Rising risks at which rows are flagged, and further logits at which a bin ends.
+    thresholds: tuple[float, ...] = ()
+    marks: tuple[float, ...] = ()
+    # The time by which risks are judged, and the ends of the life table's intervals.
+    horizon: float = 0
+    times: tuple[float, ...] = ()
+
+
+class Pilot(BaseModel):
+    """What the first pass found in one set of rows: its bins' edges, and its features' means."""
+
+    model_config = Plan.model_config
+
+    edges: tuple[float, ...] = ()
+    means: tuple[float, ...] = ()

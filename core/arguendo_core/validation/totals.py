@@ -1,0 +1,68 @@
+"""The totals over one set of rows, and the estimates that allow for their noise."""
+
+import zlib
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TypeAlias
+
+import numpy as np
+
+from arguendo_core.arrays import Floats
+from arguendo_core.formats.validation import Estimate
+from arguendo_core.validation.intervals import Measured, interval
+
+# By name, each line × cell.
+Histograms: TypeAlias = Mapping[str, Floats]
+# By measure. One that is undefined is None.
+Found: TypeAlias = Mapping[str, Measured | None]
+
+_DRAWS = 100
+
+
+def values(found: Found) -> dict[str, float | None]:
+    return {name: float(lot.value) if lot else None for name, lot in found.items()}
+
+
+@dataclass(frozen=True, eq=False)
+class SetTotals:
+    """`noise` is the standard deviation on each entry of each histogram, which may be 0."""
+
+    values: dict[str, Floats] = field(default_factory=dict)
+    noise: dict[str, Floats] = field(default_factory=dict)
+
+    def add(self, name: str, total: Floats, noise: float = 0) -> None:
+        self.values[name], self.noise[name] = total, np.full(total.shape, noise, dtype=np.float64)
+
+    def noise_of(self, name: str) -> float:
+        return float(self.noise[name].max())
+
+    @cached_property
+    def _draws(self) -> list[Histograms]:
+        """The totals with their noise drawn again. It only sizes intervals, and so is no secret.
+
+        The totals seed it, so that its own error is not the same in every study.
+        """
+        seed = zlib.crc32(b"".join(total.tobytes() for total in self.values.values()))
+        rng, noisy = np.random.default_rng(seed), any(map(self.noise_of, self.noise))
+        return [
+            {name: rng.normal(total, self.noise[name]) for name, total in self.values.items()}
+            for _ in range(_DRAWS if noisy else 0)
+        ]
+
+    def estimates(
+        self,
+        measure: Callable[[Histograms], Found],
+        drowned: Callable[[str, float, float], bool] = lambda *_: False,
+    ) -> dict[str, Estimate]:
+        """Those of the measures that are defined, whatever the noise.
+
+        `drowned` says, of a name, a value and its noise, that no interval would hold.
+        """
+        draws, estimates = [measure(draw) for draw in self._draws], {}
+        for name, found in measure(self.values).items():
+            again = [other.value for draw in draws if (other := draw.get(name))]
+            noise = float(np.std(again or [0]))
+            if found and 2 * len(again) >= len(draws) and not drowned(name, found.value, noise):
+                estimates[name] = interval(name, found, noise)
+        return estimates

@@ -1,0 +1,118 @@
+"""No published score is about 1 to k − 1 rows, and no subtraction of two gives one that is."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.special import expit
+
+import arguendo
+from arguendo_core.statistics.statistic import is_small
+from arguendo_core.validation.suppression import hidden
+from support.risks import PUBLIC, rows
+from support.scorecards import TIME
+
+K = 5
+
+
+def validated(frame, **settings):
+    return arguendo.validate(PUBLIC, [frame[::2], frame[1::2]], **settings)
+
+
+def frame_of(cleared, missed, alarms, found):
+    """With these cells by the model's class."""
+    x = [-2.0] * (cleared + missed) + [3.0] * (alarms + found)
+    labels = ["no"] * cleared + ["yes"] * missed + ["no"] * alarms + ["yes"] * found
+    return pd.DataFrame({"x": x, "class": labels})
+
+
+@given(st.lists(st.tuples(st.integers(0, 12), st.integers(0, 12)), min_size=1, max_size=6))
+def test_neither_a_published_part_nor_what_is_left_of_the_whole_is_small(parts):
+    sizes = np.array(parts)
+    hide = hidden(sizes, K)
+    assert not is_small(sizes[~hide], K).any()
+    assert not (is_small(sizes[hide].sum(axis=0), K) & ~is_small(sizes.sum(axis=0), K)).any()
+    assert hide.any() == is_small(sizes, K).any()
+
+
+def test_a_small_cell_is_withheld_with_the_cell_and_the_shares_that_would_show_it():
+    result = validated(frame_of(60, 2, 10, 40))
+    confusion, overall = result.metrics["confusion"], result.validation["overall"]
+    assert (confusion["counts"], confusion["withheld"]) == ([[60, 10], [None, None]], 42)
+    assert {value for value in overall["decisions"][0].values() if value} == set()
+    assert (overall["rows"], overall["events"]) == (112, 42)
+
+
+def test_cells_that_are_groups_or_empty_are_all_given():
+    result = validated(frame_of(60, 5, 0, 40))
+    assert result.metrics["confusion"]["counts"] == [[60, 0], [5, 40]]
+    sensitivity = result.validation["overall"]["decisions"][0]["sensitivity"]
+    assert sensitivity["value"] == pytest.approx(40 / 45, abs=1e-6)
+
+
+def test_fewer_rows_than_a_group_have_no_score():
+    result = validated(frame_of(1, 1, 1, 1))
+    assert (result.metrics["scores"], result.metrics["confusion"]) == (None, None)
+    assert not any(result.validation["overall"].values())
+    assert (result.validation["curves"], result.validation["guessing"]) == ({}, None)
+
+
+def test_a_few_events_are_neither_counted_nor_ranked():
+    found = validated(frame_of(50, 1, 50, 2)).validation
+    assert (found["overall"]["events"], found["overall"]["auc"]) == (None, None)
+    assert (found["curves"], found["guessing"]) == ({}, None)
+
+
+def test_a_threshold_that_flags_a_few_rows_fewer_than_another_is_withheld():
+    frame = rows(400, 1).sort_values("x")
+    risks = [float(expit(frame.x.iloc[at : at + 2].mean() - 1)) for at in (150, 152, 200)]
+    decisions = validated(frame, thresholds=risks).validation["overall"]["decisions"]
+    assert [decision["flagged"] for decision in decisions[1:]] == [249, None, 199]
+
+
+def test_a_subgroup_is_withheld_if_the_others_would_show_its_few_events():
+    frame = rows(600, 2).assign(sex=["F"] * 300 + ["M"] * 200 + ["X"] * 100)
+    frame.loc[500:, "class"] = ["yes"] * 2 + ["no"] * 98
+    parts = validated(frame, subgroups="sex").validation["subgroups"]
+    assert [(part["rows"], bool(part["events"])) for part in parts.values()] == [
+        (300, True),
+        (200, False),
+        (100, False),
+    ]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_points_of_the_curves_lie_a_group_apart(seed):
+    found = validated(rows(150, seed)).validation
+    size, events = found["overall"]["rows"], found["overall"]["events"]
+    lines = found["curves"]["yes"]
+    rates = np.array([(1 - c["specificity"], c["sensitivity"]) for c in lines["cutoffs"]])
+    flagged = np.rint(rates * [size - events, events])
+    assert len(flagged) > 10
+    assert not is_small([flagged, flagged[0] - flagged], K).any()
+    assert (-np.diff(flagged.sum(axis=1))).min() >= K
+    assert min(group["rows"] for group in lines["calibration"]) >= K
+
+
+def followed(longest):
+    rng = np.random.default_rng(0)
+    age, death = rng.uniform(40, 80, 600).round(), rng.exponential(800, 600)
+    times, died = np.minimum(death, longest).round(1), (death < longest).astype(int)
+    return pd.DataFrame({"age": age, "drug": "old", "years": 1, "y": times, "died": died})
+
+
+def test_each_step_of_a_survival_curve_is_a_group_of_events():
+    found = arguendo.validate(arguendo.Model(TIME), [followed(400)], at=300).validation
+    assert len(found["survival"]) > 1
+    for curve in found["survival"]:
+        alive = np.rint(np.array([1, *curve["survival"]]) * curve["rows"])
+        assert len(alive) > 3
+        assert (-np.diff(alive)).min() >= K
+
+
+def test_no_risk_is_given_for_a_time_to_which_nobody_was_followed():
+    overall = arguendo.validate(arguendo.Model(TIME), [followed(400)], at=1825).validation[
+        "overall"
+    ]
+    assert (overall["observed_expected"], bool(overall["concordance"])) == (None, True)

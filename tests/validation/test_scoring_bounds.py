@@ -1,0 +1,94 @@
+"""Under noise, no row moves a score's sums by more than their sensitivity, or has one refused."""
+
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import arguendo
+from arguendo_core.data.conditions import Interval
+from arguendo_core.data.table import Categories, Examples, Numbers, Table
+from arguendo_core.errors import ProtocolError
+from arguendo_core.model.linear import LinearTerm
+from arguendo_core.rules.rule import Conjunction
+from arguendo_core.validation.plan import Pilot
+from support.cohorts import SETTINGS, cohort
+from support.scoring import answer, examples_in, scores
+
+KINDS = ("two classes", "three classes", *SETTINGS)
+SUBGROUPS = {str(low): Conjunction.of([Interval("age", low, 70)]) for low in (60, 50)}
+ANY = st.floats(allow_infinity=False, allow_nan=False) | st.floats(-200, 200)
+ROW = st.tuples(ANY | st.just(np.nan), ANY, ANY.map(abs), st.integers(0, 5))
+
+
+@cache
+def questions(kind):
+    """Those that the coordinator asks about a model of age."""
+    frame = cohort(kind if kind in SETTINGS else "number", 300).drop(columns=["dose", "smoker"])
+    if kind not in SETTINGS:
+        cuts = [130] if kind == "two classes" else [127, 133]
+        frame["pressure"] = [f"c{n}" for n in np.searchsorted(cuts, frame.pressure)]
+    named = {"include": ["age"], "search": False}
+    model = arguendo.learn([frame], **SETTINGS.get(kind, {"target": "pressure"}), guidance=named)
+    model, asked, rng = model.model._model, [], np.random.default_rng(0)
+    scores(model, examples_in(model, frame), rng, 1, SUBGROUPS, asked, thresholds=[0.3])
+    return asked
+
+
+def examples_of(model, rows):
+    ages, values, sizes, codes = np.array(rows, dtype=np.float64).reshape(-1, 4).T
+    classes, columns = model.schema.classes, {"age": Numbers(ages), "years": Numbers(sizes)}
+    outcomes = {
+        "number": values[None],
+        "count": np.array([np.abs(values).round(), sizes]),
+        "time": np.array([sizes, codes % 2]),
+    }.get(model.family.name)
+    labels = Categories((codes % len(classes)).astype(np.int32), classes)
+    return Examples(Table(columns, len(rows)), labels, np.arange(len(rows)), outcomes=outcomes)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@settings(max_examples=60, deadline=None)
+@given(rows=st.lists(ROW, max_size=6), extra=ROW, at=st.integers(0, 6), weight=st.none() | ANY)
+def test_one_more_row_stays_within_every_sensitivity(kind, rows, extra, at, weight):
+    for question in questions(kind):
+        model = question.model
+        if weight is not None:
+            weights = (*[0.0] * (len(model.intercepts) - 1), weight)
+            model = replace(model, linear=(LinearTerm("age", -1e300, 1e300, 0, weights),))
+        fewer, more = (
+            answer(replace(question, model=model), examples_of(model, table)).figures
+            for table in (rows, [*rows[:at], extra, *rows[at:]])
+        )
+        assert more
+        assert more.keys() == fewer.keys()
+        for name, figure in more.items():
+            assert figure.sensitivity == fewer[name].sensitivity
+            assert np.linalg.norm(figure.values - fewer[name].values) <= figure.sensitivity
+
+
+@pytest.mark.parametrize(
+    ("kind", "change"),
+    [
+        ("two classes", {"classes": (7,)}),
+        ("three classes", {"centres": (0.0,)}),
+        ("number", {"centres": ()}),
+        ("time", {"horizon": 0.123}),
+    ],
+)
+@pytest.mark.parametrize("rows", [[], [(60, 1, 1, 1)]])
+def test_a_plan_that_does_not_suit_the_model_is_refused_whatever_the_rows(kind, change, rows):
+    for question in questions(kind):
+        wrong = replace(question, plan=question.plan.model_copy(update=change))
+        with pytest.raises(ProtocolError, match="malformed Assess"):
+            answer(wrong, examples_of(question.model, rows))
+
+
+@pytest.mark.parametrize("pilots", [(Pilot(),) * 3, (Pilot(means=(1.0,) * 8),)])
+def test_each_set_of_rows_needs_a_pilot_with_all_the_means(pilots):
+    question = replace(questions("number")[-1], pilots=pilots)
+    with pytest.raises(ProtocolError, match="malformed Assess"):
+        answer(question, examples_of(question.model, []))
