@@ -12,7 +12,7 @@ from sklearn.metrics import d2_tweedie_score
 
 import arguendo
 from arguendo_core.families import FAMILIES
-from support.cli import cli
+from support.cli import invoke
 
 COST = {"target": "cost", "outcome": "cost"}
 
@@ -68,15 +68,15 @@ def test_it_learns_and_is_scored_shown_and_saved(noise, tmp_path):
 
     result.save(tmp_path)
     assert json.loads((tmp_path / "model.json").read_text())["family"]["outcome"] == "cost"
-    assert arguendo.load(tmp_path / "model.json").predict(TEST).equals(predicted)
+    assert arguendo.Model.load(tmp_path / "model.json").predict(TEST).equals(predicted)
     assert "The outcome is a cost" in (tmp_path / "report.html").read_text()
-    shown = cli("show", tmp_path / "model.json").stdout
+    shown = invoke("show", tmp_path / "model.json").stdout
     assert "Mean cost ratio" in shown
     assert "surgery" in shown
 
-    query = cli("export", tmp_path / "model.json", "--format", "sql", "--table", "bills").stdout
+    query = invoke("export", tmp_path / "model.json", "--format", "sql").stdout
     with sqlite3.connect(":memory:") as database:
-        TEST.to_sql("bills", database)
+        TEST.to_sql("data", database)
         assert pd.read_sql(query, database).prediction.tolist() == pytest.approx(predicted.tolist())
 
 
