@@ -2,14 +2,15 @@
 
 Usage: python benchmarks/tuning.py DATA_FOLDER [CONSTANT[=VALUE]...]
 
-The split is that of accuracy.py, with two folds of each table at 4 sites. A line gives the models
-that changed, and the mean change in test log loss, in terms and in questions. Constants of the
-search under noise are tried at ε = 4, with the same draws for every value.
+The split is that of accuracy.py, with two folds of each table at 4 sites. Half of them are also
+tried with their classes shuffled. A line gives the models that changed, and the mean change in test
+log loss, in terms and in questions. Constants of the search under noise are tried at ε = 4, with
+the same draws for every value.
 """
 
 import logging
 import sys
-from dataclasses import fields
+from dataclasses import fields, replace
 from itertools import islice
 from pathlib import Path
 
@@ -90,6 +91,15 @@ def learned(fold: Fold, epsilon: float | None) -> tuple[RuleModel, int]:
     return learn(opening).model, len(asked)
 
 
+def shuffled(fold: Fold) -> Fold:
+    rng = np.random.default_rng(0)
+    test, *sites = (
+        replace(rows, labels=rows.labels.take(rng.permutation(rows.size)))
+        for rows in (fold.test, *fold.sites)
+    )
+    return replace(fold, sites=sites, test=test)
+
+
 def measured(every: list[Fold], epsilon: float | None) -> tuple[list[RuleModel], np.ndarray]:
     runs = [learned(fold, epsilon) for fold in every]
     figures = [
@@ -102,6 +112,7 @@ def measured(every: list[Fold], epsilon: float | None) -> tuple[list[RuleModel],
 def main(folder: Path, asked: list[str]) -> None:
     logging.disable(logging.WARNING)
     every, usual = [fold for name in TABLES for fold in islice(folds(folder, name), 2)], {}
+    every += map(shuffled, every[::2])
     print(
         "| Constant | Value | Models changed | Log loss | Terms | Questions |\n|---"
         + "|---:" * 5
