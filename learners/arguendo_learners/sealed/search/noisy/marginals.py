@@ -58,12 +58,15 @@ class NumberMarginal:
         self.complete = False  # whether it is known that no value is missing
 
     def plain_edges(self) -> Floats:
-        """The edges, but with the cell that is there for 0 itself starting at 0."""
-        return np.where((np.roll(self.edges, -1) == 0) & (not self.declared), 0.0, self.edges)
+        """The edges, but the cell for 0 itself starts at 0, and the endless ones are 1 wide."""
+        if self.declared:
+            return self.edges
+        edges = self.edges.clip(self.edges[1] - 1, self.edges[-2] + 1)
+        return np.where(np.roll(edges, -1) == 0, 0.0, edges)
 
     def middles(self) -> Floats:
         edges = self.plain_edges()
-        return np.nan_to_num(edges[:-1] / 2 + edges[1:] / 2)
+        return edges[:-1] / 2 + edges[1:] / 2
 
     def binning(self, noise: float) -> Binning:
         """The cells for the next pass."""
