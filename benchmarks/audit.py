@@ -16,25 +16,25 @@ from unittest import mock
 
 import numpy as np
 import pandas as pd
-from arguendo_core.messages.private import NoisyQuestion
-from arguendo_learners.sealed.site.private.answers import BoundedAnswers
 from numpy.typing import NDArray
 from scipy.special import betaincinv, ndtri
 
 from arguendo.launch.local import run_in_process
 from arguendo_agent.disclosure import noise
 from arguendo_coordinator.runs.federation import Federation
-from arguendo_core.data.response import OutcomeKind
 from arguendo_core.data.schema import Column, Kind, Schema
 from arguendo_core.data.site_data import Prepared
 from arguendo_core.data.study import StudySchema
 from arguendo_core.data.table import Categories, Examples, Numbers, Table
 from arguendo_core.messages import Message
+from arguendo_core.messages.queries import Query
 from arguendo_core.model.model import RuleModel
 from arguendo_core.reading import load
-from arguendo_core.settings.spec import RunSpec
+from arguendo_core.settings.spec import DEFAULT_MIN_GROUP, RunSpec
 from arguendo_core.statistics.accounting import epsilon_for
+from arguendo_core.statistics.statistic import Statistic
 from arguendo_core.statistics.totals import Totals
+from arguendo_learners.sealed.site.answers import SiteAnswers
 
 DELTA = 1e-6
 Floats = NDArray[np.float64]
@@ -62,12 +62,15 @@ def observed_run(
 
 def _in_noise_units(transcript: Transcript, schema: Schema, rows: Examples | None) -> Floats:
     """What `rows` add to every noisy total or, given none, the totals themselves."""
-    parts, answers = [], rows and BoundedAnswers(schema, rows, OutcomeKind.CLASS)
+    spec = RunSpec(target=schema.target, sites=("any",), epsilon=1)
+    answers = rows and SiteAnswers(schema, rows, spec, DEFAULT_MIN_GROUP, np.random.default_rng(0))
+    parts = []
     for question, totals in transcript:
-        if not isinstance(question, NoisyQuestion):
+        if not isinstance(question, Query):
             continue
-        figures = answers.answer(question).figures if answers else {}
-        for name in ("counts", "gradient", "curvature"):
+        drafted = answers.answer(question).figures if answers else {}
+        figures = {name: own for name, own in drafted.items() if isinstance(own, Statistic)}
+        for name in ("counts", "gradient", "curvature", "hessian"):
             if deviation := totals.noise(name):
                 own = figures.get(name)
                 parts.append((own.values / own.steps if own else totals.real(name, -1)) / deviation)
@@ -125,8 +128,8 @@ def planted_tables(rows: int = 300) -> tuple[Schema, Examples, Examples]:
     return schema, planted.take(np.arange(rows)), planted
 
 
-def audit(epsilon: float, runs: int, doubt: float = 0.05, sites: int = 4) -> float:
-    """A lower bound on ε, which is too high with a chance of at most `doubt`.
+def audit(epsilon: float, runs: int, alpha: float = 0.05, sites: int = 4) -> float:
+    """A lower bound on ε, which is too high with a chance of at most `alpha`.
 
     Each run is judged by the likelihood ratio of all its totals, which no test can beat. The two
     error rates then bound the μ of the Gaussian curve that the proof claims.
@@ -143,7 +146,7 @@ def audit(epsilon: float, runs: int, doubt: float = 0.05, sites: int = 4) -> flo
             says_planted = ((seen - present) ** 2).sum() < ((seen - absent) ** 2).sum()
             wrong += says_planted != (examples is planted)
         # Clopper and Pearson's upper limit.
-        errors.append(betaincinv(wrong + 1, runs - wrong, 1 - doubt / 2) if wrong < runs else 1)
+        errors.append(betaincinv(wrong + 1, runs - wrong, 1 - alpha / 2) if wrong < runs else 1)
     distance = max(-float(ndtri(errors).sum()), 0)
     return epsilon_for(distance**2 / 2, DELTA)
 

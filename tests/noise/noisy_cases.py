@@ -1,21 +1,23 @@
 """The search under noise, on pooled rows. Its noise is seeded, which the real noise never is."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from arguendo_learners.sealed.search.noisy.rounds import PublicFacts, learn_under_noise
-from arguendo_learners.sealed.site.private.answers import BoundedAnswers
 
-from arguendo_core.data.response import OutcomeKind
 from arguendo_core.data.schema import Column, Kind, Schema
 from arguendo_core.data.study import StudySchema
 from arguendo_core.data.table import Categories, Examples, Numbers, Table
-from arguendo_core.messages.statistics import Sums, Vector
-from arguendo_core.settings.spec import RunSpec
+from arguendo_core.messages.statistics import Vector
+from arguendo_core.settings.spec import DEFAULT_MIN_GROUP, RunSpec
 from arguendo_core.statistics.accounting import rho_for
+from arguendo_core.statistics.mechanism import Mechanism
 from arguendo_core.statistics.totals import Totals
-from arguendo_learners.sealed.search.constraints import Wishes
+from arguendo_core.wire.codec import decode, encode
+from arguendo_learners.sealed.search.learning import learn
+from arguendo_learners.sealed.search.sites import Opening
+from arguendo_learners.sealed.site.answers import SiteAnswers
 
 
 def patients(size, seed=0):
@@ -59,24 +61,24 @@ def study(frame, labels=None, outcomes=None, dates=(), **declared):
 def learned(schema, examples, epsilon=1, seed=0, asked=None, named=(), **settings):
     """`asked` collects the questions."""
     spec = RunSpec(target="y", sites=("a",), epsilon=epsilon, **settings)
-    site = BoundedAnswers(schema, examples, OutcomeKind(spec.outcome))
     rng, asked = np.random.default_rng(seed), [] if asked is None else asked
+    site = SiteAnswers(schema, examples, spec, DEFAULT_MIN_GROUP, rng)
 
     def total(question, _):
         asked.append(question)
-        figures, vectors = site.answer(question).figures, []
+        draft = site.answer(decode(encode(question).packet))
+        figures, vectors = draft.figures, []
         for name, statistic in figures.items():
             rho = question.rho * statistic.share / sum(s.share for s in figures.values())
             variance = statistic.sensitivity**2 / (2 * rho)
-            noise = rng.normal(0, math.sqrt(variance), statistic.values.shape).round().astype(int)
-            vectors.append(
-                Vector(name, statistic.steps, statistic.values + noise, variance=variance)
-            )
-        return Totals({"a": Sums(tuple(vectors))})
+            noise = rng.normal(0, math.sqrt(variance), statistic.values.size).round().astype(int)
+            values = statistic.values.ravel() + noise
+            vectors.append(Vector(name, statistic.steps, values, variance=variance))
+        return Totals({"a": replace(draft.reply, vectors=tuple(vectors))})
 
     listed = {n: c.names for n, c in examples.table.columns.items() if isinstance(c, Categories)}
-    wishes = Wishes(
-        spec.response.predictors(schema) if spec.response else schema, spec.guidance, named
+    mechanism = Mechanism(rho_for(epsilon, 1e-6))
+    opening = Opening(
+        total, schema, spec, max(examples.size, 1), DEFAULT_MIN_GROUP, mechanism, listed
     )
-    facts = PublicFacts(schema, listed, examples.size)
-    return learn_under_noise(total, facts, spec, rho_for(epsilon, 1e-6), wishes)
+    return learn(opening, named=named)

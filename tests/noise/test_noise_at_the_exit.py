@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from arguendo_core.messages.private import Binning, CountBins, CountRules
 
 from arguendo.launch.local import MemoryNetwork, local_agent
 from arguendo_agent.disclosure import noise
@@ -16,16 +15,32 @@ from arguendo_coordinator.runs.exchange import Exchange
 from arguendo_coordinator.runs.opening import open_run
 from arguendo_core.data.study import StudySchema
 from arguendo_core.errors import ArguendoError, PolicyError, RunError
-from arguendo_core.messages.queries import ListCategories, Vocabulary
-from arguendo_core.messages.session import Begin, Headcount, Tallies, Tally
+from arguendo_core.families.classes import Classes
+from arguendo_core.families.fitting import Limits
+from arguendo_core.messages.queries import (
+    Binning,
+    CategoryLists,
+    GradientAndHessian,
+    GradientHistogram,
+    Histogram,
+    ListCategories,
+    Losses,
+    NameSearch,
+    Objections,
+    Predictor,
+    Residuals,
+    RuleCounts,
+    SetBins,
+)
+from arguendo_core.messages.session import Begin, Headcount, Tally
 from arguendo_core.messages.statistics import Sums
 from arguendo_core.reading import load
-from arguendo_core.rules.rule import Conjunction
 from arguendo_core.settings.spec import RunSpec
 from arguendo_core.statistics.accounting import rho_for
 from arguendo_core.statistics.draft import Draft
 from arguendo_core.statistics.statistic import Statistic
 from arguendo_core.wire.codec import decode, encode
+from arguendo_learners.sealed.shared.bins import pack
 from support.runs import deal, planted
 from support.tables import SCHEMA, examples_of
 
@@ -51,7 +66,7 @@ def opened(agents, run="run", network=MemoryNetwork, **settings):
     """A run whose rows have been counted, and which is ready for questions."""
     settings = {"epsilon": 1, "study": STUDY} | settings
     spec, network = RunSpec(target="class", sites=tuple(agents), **settings), network(agents, run)
-    return open_run(spec, network.builds(spec.sites), Exchange(network), lambda _: None)
+    return open_run(spec, Exchange(network), lambda _: None)
 
 
 @pytest.fixture
@@ -125,7 +140,8 @@ def test_two_runs_at_once_cannot_overdraw_a_budget_and_an_ended_one_frees_the_re
 @pytest.mark.parametrize(
     ("policy", "settings", "complaint"),
     [
-        (Policy(), {}, "set policy.max_epsilon"),
+        (Policy(), {"epsilon": 10.1}, "policy.epsilon_budget has room for 10"),
+        (Policy(), {"epsilon": None}, "policy.allow_exact is false"),
         (ALLOWS, {"epsilon": 1.01}, "policy.max_epsilon allows 1"),
         (ALLOWS, {"delta": 1e-3}, "policy.max_epsilon allows 1"),
         (DEMANDS, {"epsilon": None}, "policy.require_noise is true"),
@@ -142,18 +158,62 @@ def test_a_run_that_the_policy_does_not_cover_is_refused_before_any_figure(
     assert agents["s00"].ledger.entries() == []
 
 
+NULL = Predictor(pack([()]), np.zeros(2, np.int64), Classes())
+CLIPPED = replace(NULL, limits=Limits(1, 1))
+BINS = tuple(Binning(name) for name in ("colour", "x", "y"))
+
+
 @pytest.mark.parametrize(
-    ("question", "reply"), [(Tally(()), Tallies), (Headcount(0), Sums), (Headcount(-1), Sums)]
+    "question",
+    [
+        Tally(()),
+        Headcount(0),
+        Headcount(-1),
+        Histogram(BINS),
+        RuleCounts(pack([()])),
+        GradientHistogram(CLIPPED, pack([()]), pack([])),
+        GradientAndHessian(NULL, pack([])),
+        Losses(NULL),
+        Losses(CLIPPED),
+        Residuals(NULL),
+    ],
 )
-def test_a_figure_with_no_bound_or_no_cost_is_refused(question, reply):
+def test_a_figure_with_no_bound_or_no_cost_is_refused(question):
     with pytest.raises(PolicyError, match="not covered by the privacy bound"):
-        opened(agents_of()).total(question, reply)
+        opened(agents_of()).total(question, Sums)
+
+
+@pytest.mark.parametrize(
+    "question",
+    [
+        Histogram(BINS, (NameSearch("colour", ("",)),), rho=0.01),
+        SetBins(BINS, class_weights=(1, 1, 1)),
+        GradientHistogram(NULL, pack([()]), pack([]), rho=0.01),
+        GradientAndHessian(NULL, pack([]), rho=0.01),
+        GradientAndHessian(CLIPPED, pack([]), rho=0.01),
+        Residuals(NULL, rho=0.01),
+        Residuals(replace(CLIPPED, site_ridge=1), rho=0.01),
+    ],
+)
+def test_a_question_of_the_exact_search_is_refused_even_if_it_pays(question):
+    with pytest.raises(RunError, match="malformed"):
+        opened(agents_of()).total(question, Sums)
+
+
+def test_no_counter_rule_and_no_probe_leaves_beside_a_noisy_histogram():
+    federation = opened(agents_of())
+    federation.total(SetBins((BINS[0], Binning("x", (9,), coarse=(9,)), BINS[2])), Sums)
+    question = GradientHistogram(CLIPPED, pack([()]), pack([()]), counter_rules=5, rho=0.01)
+    totals = federation.total(question, Objections)
+    assert totals.noise("gradient") > 0
+    assert totals.proposed("counter_rules") == []
+    assert {vector.name for vector in totals.proposed("vectors")} == {"gradient", "curvature"}
 
 
 def test_category_names_leave_only_if_the_schema_lacks_them_and_the_run_says_so():
     declared = opened(agents_of())
-    asked = declared.total(ListCategories(("colour",)), Vocabulary).proposed("terms")
-    assert not any(terms.categories for terms in asked)
+    asked = declared.total(ListCategories(("colour",)), CategoryLists).proposed("binnings")
+    assert not any(binning.categories for binning in asked)
     assert (declared.unprotected, declared.categories) == ([], {"colour": ("blue", "green", "red")})
     bare = opened(agents_of(), study=StudySchema())
     assert (bare.unprotected, bare.categories) == (
@@ -173,7 +233,7 @@ def test_a_site_that_demands_noise_offers_the_declared_columns_and_no_other_read
         def exchange(self, step, requests):
             if step == 1:
                 begin = decode(requests["s00"])
-                wider = Begin(replace(begin.schema, columns=SCHEMA.columns), begin.protection)
+                wider = Begin(replace(begin.schema, columns=SCHEMA.columns))
                 requests = dict.fromkeys(requests, encode(wider).packet)
             return super().exchange(step, requests)
 
@@ -207,9 +267,9 @@ def test_a_replay_with_another_question_is_refused_even_if_its_noisy_answer_is_t
     agents = agents_of(data={"s00": DATA["s00"]})
 
     def count(threshold):
-        return opened(agents).total(CountBins(0.01, (Binning("x", (threshold,)),)), Sums)
+        return opened(agents).total(Histogram((Binning("x", (threshold,)),), rho=0.01), Sums)
 
-    assert count(1e6).whole("counts", -1).tolist() == [0, 50, 0]
+    assert count(1e6).real("counts", -1).tolist() == [0, 50, 0]
     with pytest.raises(RunError, match="asks what it did not ask before"):
         count(2e6)
 
@@ -219,7 +279,7 @@ def test_a_question_with_no_cost_is_refused_before_it_meets_a_row(monkeypatch):
     federation = opened(agents_of())
     monkeypatch.setattr(reporting, "tally", lambda *_: 1 / 0)
     with pytest.raises(PolicyError, match="Tally is not covered by the privacy bound"):
-        federation.total(Tally(()), Tallies)
+        federation.total(Tally(()), Sums)
 
 
 def test_rows_of_a_class_that_the_coordinator_omits_are_left_out_and_cause_no_refusal():
@@ -232,10 +292,10 @@ def test_rows_of_a_class_that_the_coordinator_omits_are_left_out_and_cause_no_re
                 requests = dict.fromkeys(requests, encode(narrower).packet)
             return super().exchange(step, requests)
 
-    agents = agents_of(Policy(max_epsilon=1000), {"s00": DATA["s00"]})
+    agents = agents_of(Policy(epsilon_budget=1000), {"s00": DATA["s00"]})
     federation = opened(agents, network=Omitting, epsilon=1000)
-    counts = federation.total(CountRules(100, (Conjunction(),)), Sums).whole("counts", 1)
-    assert counts[0] == pytest.approx(rows.labelled(*kept).bit_count(), abs=20)
+    counts = federation.total(RuleCounts(pack([()]), 100), Sums).real("counts", 1)
+    assert counts[0] == pytest.approx(rows.labelled(*kept).bit_count(), abs=1)
 
 
 def test_a_listed_category_has_the_key_that_the_reader_gives_its_cells():

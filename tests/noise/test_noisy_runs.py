@@ -1,5 +1,6 @@
 """Whole runs with the real noise: what leaves a site, and what a coordinator can make of it."""
 
+import hashlib
 import json
 from contextlib import closing
 from dataclasses import replace
@@ -52,7 +53,7 @@ def test_every_field_that_leaves_is_noisy_or_public():
         for vector in getattr(message, "vectors", ()):
             assert vector.variance > 0
             assert vector.own or not vector.values.size  # masked
-    assert {"Sums.vectors", "Assessment.vectors"} <= seen
+    assert {"Sums.vectors", "Objections.vectors"} <= seen
 
 
 def test_a_replys_size_follows_from_its_question_whatever_the_rows():
@@ -67,10 +68,23 @@ def test_a_replys_size_follows_from_its_question_whatever_the_rows():
     assert sizes["s0"] == sizes["s1"] == sizes["s2"]
 
 
-def test_two_runs_with_one_seed_have_different_noise_and_spend_no_more_than_they_say():
-    first, second = noisy_run(PLANTED, seed=7), noisy_run(PLANTED, seed=7)
-    assert first.model.intercepts != second.model.intercepts
-    for entries in first.entries.values():
+def test_two_runs_with_one_seed_have_different_noise(real_secrets):
+    """A site alone has no masks, which would differ too."""
+    first, second = (
+        Run({"s": Prepared(SCHEMA, PLANTED)}, "sealed", epsilon=4, seed=7) for _ in range(2)
+    )
+    assert replies(first) != replies(second)
+
+
+def test_a_tests_own_secrets_decide_its_noise(request):
+    """Or any test of a run with noise could fail by chance."""
+    with closing(Ledger(None)) as first, closing(Ledger(None)) as second:
+        assert first.secret() == hashlib.sha256(f"{request.node.name} 0".encode()).digest()
+        assert second.secret() != first.secret()
+
+
+def test_a_run_spends_nearly_all_that_it_says_and_no_more():
+    for entries in noisy_run(PLANTED).entries.values():
         assert 0.9 < sum(entry.rho for entry in entries) / rho_for(4, 1e-6) <= 1
 
 
@@ -108,7 +122,7 @@ def test_killing_an_agent_and_then_the_coordinator_spends_nothing_twice(tmp_path
         path.write_text("\n".join(["colour,x,y,class", *lines, ""]))
     with Deployment(tmp_path, tap=True) as study:
         study.start(files, policy={"epsilon_budget": 4})
-        victims, killed = {b"Screen": "north", b"Differentiate": "coordinator"}, []
+        victims, killed = {b"GradientHistogram": "north", b"GradientAndHessian": "coordinator"}, []
 
         def kill_at_a_question(data):
             for kind in [kind for kind in victims if kind in data]:

@@ -7,7 +7,10 @@ from noisy_cases import ill, learned, patients, study
 
 from arguendo_core.data.table import Numbers, Table
 from arguendo_core.errors import InputError
+from arguendo_core.families import FAMILIES
 from arguendo_core.formats import model_file
+from arguendo_core.messages.queries import SetBins
+from arguendo_core.model.linear import LinearTerm
 from arguendo_core.statistics.accounting import rho_for
 from arguendo_core.wire.codec import encode
 from arguendo_learners.sealed.search.noisy.round_numbers import cuts_between
@@ -25,6 +28,10 @@ def error(model):
     return np.sqrt(((log_odds(model) - SCORE) ** 2).mean())
 
 
+def spent(asked, epsilon):
+    return sum(getattr(question, "rho", 0) for question in asked) / rho_for(epsilon, 1e-6)
+
+
 def test_it_finds_the_slope_the_rule_and_the_interaction_within_its_budget():
     asked = []
     model = learned(SCHEMA, ROWS, asked=asked).model
@@ -32,7 +39,7 @@ def test_it_finds_the_slope_the_rule_and_the_interaction_within_its_budget():
     assert "age" in {term.column for term in model.linear}
     assert {"drug", "stage"} in [set(rated.rule.body.by_column) for rated in model.rules]
     assert np.polyfit(log_odds(model), SCORE, 1)[0] == pytest.approx(1, abs=0.12)
-    assert 0.99 < sum(question.rho for question in asked) / rho_for(1, 1e-6) <= 1
+    assert 0.99 < spent(asked, 1) <= 1
     assert model_file.loads(model_file.dumps(model)).terms == model.terms
     for rated in model.rules:
         assert abs(rated.support - rated.rule.body.covers(ROWS.table).bit_count()) < 1000
@@ -40,10 +47,12 @@ def test_it_finds_the_slope_the_rule_and_the_interaction_within_its_budget():
 
 def test_with_shuffled_classes_it_seldom_keeps_a_term():
     frame, score = patients(1500)
-    terms = [
-        learned(*study(frame, ill(0 * score, seed)), epsilon, seed).model.terms
+    fits = [
+        learned(*study(frame, ill(0 * score, seed)), epsilon, seed)
         for seed, epsilon in enumerate([1, 4] * 10)
     ]
+    terms = [fit.model.terms for fit in fits]
+    assert all(fit.no_signal for fit in fits if not fit.model.terms)
     assert terms.count(0) >= 16
     assert max(terms) <= 2
 
@@ -80,14 +89,16 @@ def test_a_missing_value_that_predicts_gets_a_term():
 def test_five_classes():
     labels = np.where(ill(SCORE - 1) == "yes", "a", FRAME.ward)
     schema, rows = study(FRAME, labels)
-    guessed = learned(schema, rows).model.predict(rows.table).labels.codes
+    model = learned(schema, rows).model
+    guessed = model.predict(rows.table).labels.codes
+    assert not any(rated.errors for rated in model.rules)
     by_ward = (FRAME.ward == labels).mean()
     assert (guessed == rows.labels.codes).mean() > by_ward - 0.01
 
 
 def test_the_limits_on_terms_and_conditions_hold():
     model = learned(SCHEMA, ROWS, 8, max_rules=3, max_conditions=1, rules_only=True).model
-    assert (len(model.rules), model.linear, model_file.version_of(model)) == (3, (), 1)
+    assert (len(model.rules), model.linear) == (3, ())
     assert all(len(rated.rule.body.conditions) == 1 for rated in model.rules)
 
 
@@ -108,11 +119,47 @@ def test_guidance_is_kept():
     assert (log_odds(model, Table(older, ROWS.size)) <= log_odds(model)).all()
 
 
-def test_an_included_term_that_cannot_stay_is_named():
+def test_an_included_term_that_goes_against_its_columns_way_is_held_at_0():
     guidance = {"include": ["age", "ward"], "decreasing": ["age"], "search": False}
-    assert learned(SCHEMA, ROWS, guidance=guidance).dropped == ("age",)
+    model = learned(SCHEMA, ROWS, guidance=guidance).model
+    assert (model.terms, model.linear[0].column, model.linear[0].weights) == (5, "age", (0, 0))
+
+
+def test_too_many_included_terms_are_refused_before_anything_is_spent():
+    asked = []
     with pytest.raises(InputError, match="makes 5 terms"):
-        learned(SCHEMA, ROWS, guidance=guidance, max_rules=4)
+        learned(SCHEMA, ROWS, asked=asked, guidance={"include": ["age", "ward"]}, max_rules=4)
+    assert not asked
+
+
+def test_a_term_for_missing_values_never_takes_the_room_of_an_included_one():
+    gaps = FRAME.assign(age=FRAME.age.mask(FRAME.index % 3 == 0))
+    guidance = {"include": ["age", "smoker", "height is missing"], "search": False}
+    for most in (3, 4):
+        model = learned(*study(gaps, ill(SCORE)), guidance=guidance, max_rules=most).model
+        assert (model.terms, model.tested_columns()) == (most, {"age", "smoker", "height"})
+
+
+def test_an_included_number_is_a_plain_slope_beyond_the_rows_too():
+    guidance = {"include": ["age"], "search": False}
+    (slope,) = learned(SCHEMA, ROWS, guidance=guidance).model.linear
+    assert slope.shift is None
+    assert slope.low < -1000 < 1000 < slope.high
+
+
+def test_a_slope_with_limits_far_beyond_the_rows_can_be_fitted_again():
+    wide = LinearTerm("age", -1e6, 1e6, 60, (0, 0))
+    model = learned(SCHEMA, ROWS, 4, named=[wide], guidance={"search": False}).model
+    assert model.effects(model.linear[0].weights)[1] == pytest.approx(0.045, abs=0.012)
+
+
+@pytest.mark.parametrize("far", [1e18, -1e18])
+@pytest.mark.parametrize("guidance", [{}, {"include": ["age"]}])
+def test_many_values_beyond_all_that_are_looked_for_give_a_usable_model(far, guidance):
+    coded = FRAME.assign(age=FRAME.age.mask(FRAME.index % 3 == 0, far))
+    schema, rows = study(coded, ill(SCORE))
+    model = model_file.loads(model_file.dumps(learned(schema, rows, guidance=guidance).model))
+    assert np.corrcoef(log_odds(model, rows.table), SCORE)[0, 1] > 0.7
 
 
 def test_the_last_bits_of_a_float_change_no_question(monkeypatch):
@@ -160,6 +207,23 @@ def test_a_tiny_study_still_gives_a_usable_model(size, epsilon):
     rows = ROWS.take(np.arange(size))
     model = model_file.loads(model_file.dumps(learned(SCHEMA, rows, epsilon).model))
     assert np.isfinite(model.scores(ROWS.table)).all()
+
+
+@pytest.mark.parametrize("outcome", FAMILIES)
+@pytest.mark.parametrize(("size", "epsilon"), [(0, 1), (40, 0.001), (40, 4), (600, 1), (600, 1e6)])
+@pytest.mark.parametrize("guidance", [{}, {"include": ["age", "stage"], "search": False}])
+def test_every_outcome_is_learned_within_the_budget(outcome, size, epsilon, guidance):
+    counts = np.random.default_rng(0).poisson(np.exp(SCORE))
+    schema, rows = study(FRAME, outcomes=[counts, counts**0], y={"range": (0, 30)})
+    if outcome == "class":
+        schema, rows = SCHEMA, ROWS
+    asked, settings = [], {"outcome": outcome, "guidance": guidance}
+    if "event" in FAMILIES[outcome].options:
+        settings["event"] = "died"
+    fit = learned(schema, rows.take(np.arange(size)), epsilon, asked=asked, **settings)
+    assert np.isfinite(model_file.loads(model_file.dumps(fit.model)).scores(ROWS.table)).all()
+    assert all(question.rho > 0 for question in asked if not isinstance(question, SetBins))
+    assert 0.4 < spent(asked, epsilon) <= 1
 
 
 def test_a_number_with_one_wild_value():

@@ -4,75 +4,74 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from arguendo_core.messages.private import (
-    Binning,
-    CountBins,
-    CountEvents,
-    CountRules,
-    Differentiate,
-    NoisyQuestion,
-    NullFit,
-    Predictor,
-    Regressor,
-    Screen,
-    Slope,
-    SumClipped,
-)
-from arguendo_learners.sealed.shared.features import channel_count
-from arguendo_learners.sealed.site.private import answers
 from hypothesis import given
 from hypothesis import strategies as st
 
-from arguendo_core.data.response import OutcomeKind
 from arguendo_core.data.table import Categories, Examples
 from arguendo_core.errors import ProtocolError
-from arguendo_core.rules.rule import Conjunction
-from support.tables import COLOURS, SCHEMA, conjunctions, table_of
+from arguendo_core.families import FAMILIES
+from arguendo_core.families.classes import Classes
+from arguendo_core.families.count import Count
+from arguendo_core.families.fitting import Limits
+from arguendo_core.families.number import Number
+from arguendo_core.families.survival import Survival
+from arguendo_core.messages.queries import (
+    Binning,
+    GradientAndHessian,
+    GradientHistogram,
+    Histogram,
+    Predictor,
+    Residuals,
+    RuleCounts,
+    Scaling,
+    SetBins,
+    Slope,
+)
+from arguendo_core.settings.spec import RunSpec
+from arguendo_learners.sealed.shared.bins import pack
+from arguendo_learners.sealed.site import rows as site_rows
+from arguendo_learners.sealed.site.answers import SiteAnswers
+from support.tables import COLOURS, SCHEMA, table_of
 
 numbers = st.sampled_from([0.0, 1.0, 2.5, 4.0, 5e-324, 1.7e308, -1.7e308]) | st.floats(-9, 9)
+sizes = numbers.map(abs)
+positives = sizes.filter(bool)
 cells = st.tuples(st.sampled_from([None, "unseen", *COLOURS]), *[st.none() | numbers] * 2)
 whole = st.integers(-4000, 4000) | st.sampled_from([0, 2**63 - 1, -(2**63), 2**20, 10**5])
-skipped = st.lists(st.sampled_from([0, 1, 2, 99]), max_size=2).map(tuple)
-binnings = st.lists(
-    st.builds(
-        Binning,
-        st.sampled_from(["x", "y", "x", "class"]),
-        st.lists(numbers, max_size=5).map(tuple),
-        skipped=skipped,
-    )
-    | st.builds(
-        Binning,
-        st.just("colour"),
-        categories=st.lists(st.sampled_from(COLOURS), max_size=4).map(tuple),
-        skipped=skipped,
-    ),
-    min_size=1,
-    max_size=4,
-).map(tuple)
-bodies = st.lists(st.just(Conjunction()) | conjunctions, min_size=1, max_size=3).map(tuple)
-slopes = st.builds(
-    lambda column, ends, reference, shift: Slope(column, *sorted(ends), reference, shift),
-    st.sampled_from("xy"),
-    st.tuples(numbers, numbers),
-    numbers,
-    st.sampled_from([None, None, 10.0]),
-)
-regressors = st.builds(Regressor, conjunctions) | st.builds(Regressor, slope=slopes)
 limits = st.sampled_from([1e-9, 0.01, 0.5, 1.0, 1e9])
-times = st.lists(numbers.map(abs).filter(bool), min_size=1, max_size=3, unique=True).map(sorted)
-null_fits = st.builds(
-    lambda ends, hazards, *rest: NullFit(*rest, tuple(ends), hazards[: len(ends)]),
-    times,
-    st.tuples(numbers, numbers, numbers),
-    *[numbers] * 3,
-)
-# What a row's outcome can be: one of a number of classes, or its part of `Examples.outcomes`.
-OUTCOMES = {
-    2: st.integers(0, 1),
-    9: st.integers(0, 8),
-    OutcomeKind.NUMBER: st.tuples(numbers),
-    OutcomeKind.COUNT: st.tuples(numbers.map(abs), numbers.map(abs)),
-    OutcomeKind.TIME: st.tuples(numbers.map(abs), st.sampled_from([0.0, 1.0])),
+colours = st.lists(st.sampled_from(COLOURS), max_size=4).map(tuple)
+skipped = st.lists(st.sampled_from([0, 1, 2, 99]), max_size=2).map(tuple)
+
+# Each study's outcome, its number of classes, and what a row's target can be.
+STUDIES = {
+    "two classes": ("class", 2, st.integers(0, 1)),
+    "nine classes": ("class", 9, st.integers(0, 8)),
+    "number": ("number", 1, st.tuples(numbers)),
+    "count": ("count", 1, st.tuples(sizes, sizes)),
+    "time": ("time", 1, st.tuples(sizes, st.sampled_from([0.0, 1.0]))),
+}
+# Each outcome's family, with any parameters that the wire lets through.
+PARAMETERS = {
+    "class": st.just(Classes()),
+    "number": st.builds(
+        Number,
+        centre=numbers,
+        width=positives,
+        variance=positives,
+        limit=st.none() | positives,
+        reach=st.none() | positives,
+    ),
+    "count": st.builds(
+        Count,
+        exposure=st.sampled_from(["", "years"]),
+        rate=positives,
+        dispersion=st.none() | positives,
+    ),
+    "time": st.builds(
+        lambda times, hazards: Survival(times=sorted(times), hazards=hazards[: len(times)]),
+        st.lists(positives, min_size=1, max_size=3, unique=True),
+        st.tuples(sizes, sizes, sizes),
+    ),
 }
 
 
@@ -81,63 +80,123 @@ def vectors(size):
 
 
 @st.composite
-def predictors(draw, channels):
-    features = (Regressor(), *draw(st.lists(regressors, max_size=4)))
-    weights = draw(vectors(len(features) * channels))
-    return Predictor(features, weights, draw(limits), draw(limits), draw(null_fits))
+def bins(draw):
+    binnings = [Binning("colour", categories=draw(colours), skipped=draw(skipped))]
+    for column in "xy":
+        cuts = sorted(draw(st.sets(numbers, max_size=4)))
+        coarse = tuple(cut for cut in cuts if draw(st.booleans()))
+        binnings.append(Binning(column, tuple(cuts), coarse=coarse, skipped=draw(skipped)))
+    return SetBins(tuple(binnings))
+
+
+def clauses(set_bins):
+    """Any cells of any columns, even of one column twice."""
+    tests = [
+        st.tuples(st.just(place), st.integers(0, 2**binning.size - 1))
+        for place, binning in enumerate(set_bins.binnings)
+    ]
+    return st.lists(st.one_of(tests), max_size=3).map(tuple)
 
 
 @st.composite
-def questions(draw, kind, channels):
-    if kind in (CountBins, CountRules):
-        return kind(1.0, draw(binnings if kind is CountBins else bodies))
-    predictor = draw(predictors(channels))
-    if kind in (CountEvents, SumClipped):
-        return kind(1.0, predictor)
-    if kind is Screen:
-        return Screen(1.0, predictor, draw(binnings), draw(bodies), draw(st.booleans()))
-    centres, scales = (draw(vectors(len(predictor.features))) for _ in range(2))
-    return Differentiate(1.0, predictor, centres, scales, draw(st.floats(0.1, 100)))
+def slopes(draw):
+    low, reference, high = sorted(draw(st.tuples(numbers, numbers, numbers)))
+    # The tallest that a site takes, an everyday one, or any.
+    unit = draw(st.sampled_from([4000, 2]).map(lambda rise: (high - low) / rise) | positives)
+    shift = draw(st.sampled_from([None, None, 10.0, 1.7e308]))
+    return Slope(draw(st.integers(1, 2)), low, high, reference, min(unit or 1, 1.7e308), shift)
 
 
-def figures(question, rows, outcome):
-    """None for a refusal."""
-    classes = tuple(map(str, range(outcome if isinstance(outcome, int) else 1)))
-    targets, outcomes = [row[3] for row in rows], None
-    if isinstance(outcome, OutcomeKind):
-        lines = 1 if outcome is OutcomeKind.NUMBER else 2
-        targets, outcomes = [0] * len(rows), np.reshape(targets, (-1, lines)).T
-    examples = Examples.of(table_of(rows), Categories(np.array(targets, np.int32), classes))
-    site = answers.BoundedAnswers(
-        replace(SCHEMA, classes=classes),
+@st.composite
+def predictors(draw, set_bins, outcome, classes):
+    own = draw(st.lists(slopes(), max_size=2))
+    terms = [(), *own, *draw(st.lists(clauses(set_bins), max_size=3))]
+    packed = pack(terms, {slope: number for number, slope in enumerate(own)})
+    weights = draw(vectors(len(terms) * max(classes - 1, 1)))
+    family, every_row = draw(PARAMETERS[outcome]), draw(st.booleans())
+    clipping = Limits(draw(limits), draw(limits))
+    return Predictor(packed, weights, family, tuple(own), every_row, limits=clipping), len(terms)
+
+
+@st.composite
+def questions(draw, kind, set_bins, outcome, classes):
+    rules = st.lists(clauses(set_bins), min_size=1, max_size=3).map(pack)
+    if kind is RuleCounts:
+        return RuleCounts(draw(rules), 1.0)
+    if kind is Histogram:
+        columns = ["x", "y", *{"class": [], "time": ["class", "died"]}.get(outcome, ["class"])]
+        cuts = st.lists(numbers, max_size=5).map(tuple)
+        binnings = st.builds(Binning, st.sampled_from(columns), cuts, points=st.booleans())
+        binnings |= st.builds(Binning, st.just("colour"), categories=colours)
+        if outcome == "class":
+            binnings |= st.just(Binning("class", categories=("1", "1", "other")))
+        return Histogram(tuple(draw(st.lists(binnings, min_size=1, max_size=4))), rho=1.0)
+    predictor, terms = draw(predictors(set_bins, outcome, classes))
+    if kind is Residuals:
+        return Residuals(predictor, 1.0)
+    if kind is GradientHistogram:
+        return GradientHistogram(predictor, draw(rules), draw(rules), 3, draw(st.booleans()), 1.0)
+    scaling = Scaling(draw(vectors(terms)), draw(vectors(terms)), draw(st.floats(0.1, 100)), 0.3)
+    return GradientAndHessian(predictor, pack([]), scaling, 1.0)
+
+
+def figures(asked, rows, outcome="class", classes=2):
+    """The answer to the last of the questions, or the words of a refusal."""
+    names = tuple(map(str, range(classes)))
+    labels, outcomes = [row[3] for row in rows], None
+    if outcome != "class":
+        lines = 1 if outcome == "number" else 2
+        labels, outcomes = [0] * len(rows), np.reshape(labels, (-1, lines)).T
+    examples = Examples.of(table_of(rows), Categories(np.array(labels, np.int32), names))
+    event = "died" if outcome == "time" else None
+    site = SiteAnswers(
+        replace(SCHEMA, classes=names),
         replace(examples, outcomes=outcomes),
-        OutcomeKind.CLASS if outcomes is None else outcome,
+        RunSpec(target="class", sites=("a",), epsilon=1, outcome=outcome, event=event),
+        min_group=1,
+        rng=np.random.default_rng(0),
     )
     try:
-        return site.answer(question).figures
-    except ProtocolError:
-        return None
+        *earlier, draft = map(site.answer, asked)
+    except ProtocolError as refusal:
+        return str(refusal)
+    assert draft.reply.vectors == () == getattr(draft.reply, "counter_rules", ())
+    assert not any(other.figures for other in earlier)
+    return draft.figures
 
 
 def moved(one, other):
     return np.array((one.values - other.values).tolist(), dtype=object)
 
 
-@pytest.mark.parametrize("kind", NoisyQuestion.__args__)
+def test_every_family_is_tried():
+    assert {outcome for outcome, *_ in STUDIES.values()} == set(PARAMETERS) == set(FAMILIES)
+
+
+@pytest.mark.parametrize("study", STUDIES)
+@pytest.mark.parametrize(
+    "kind", [Histogram, RuleCounts, GradientHistogram, GradientAndHessian, Residuals]
+)
 @given(data=st.data())
-def test_one_row_moves_no_statistic_beyond_its_bound(kind, data):
-    outcome = OutcomeKind.TIME if kind is CountEvents else data.draw(st.sampled_from([*OUTCOMES]))
-    question = data.draw(questions(kind, channel_count(outcome) if outcome in (2, 9) else 1))
-    row = st.builds(lambda known, target: (*known, target), cells, OUTCOMES[outcome])
+def test_one_row_moves_no_statistic_beyond_its_bound(kind, study, data):
+    outcome, classes, targets = STUDIES[study]
+    asked = data.draw(st.lists(bins(), min_size=1, max_size=2))
+    asked.append(data.draw(questions(kind, asked[-1], outcome, classes)))
+    row = st.builds(lambda known, target: (*known, target), cells, targets)
     rows, extra = data.draw(st.lists(row, max_size=6)), data.draw(row)
     place = data.draw(st.integers(0, len(rows)))
-    without, alone = figures(question, rows, outcome), figures(question, [extra], outcome)
-    beside = figures(question, [*rows[:place], extra, *rows[place:]], outcome)
+    without, alone, beside = (
+        figures(asked, table, outcome, classes)
+        for table in (rows, [extra], [*rows[:place], extra, *rows[place:]])
+    )
 
-    assert (without is None) == (beside is None) == (alone is None)
-    for name, statistic in (beside or {}).items():
+    if any(isinstance(answer, str) for answer in (without, alone, beside)):
+        assert without == alone == beside
+        return
+    assert beside.keys() == without.keys()
+    for name, statistic in beside.items():
         other = without[name]
-        for declared in ("steps", "bound", "sensitivity", "share"):
+        for declared in ("steps", "bound", "sensitivity", "share", "own"):
             assert getattr(statistic, declared) == getattr(other, declared)
         change = moved(statistic, other)
         assert change.tolist() == alone[name].values.tolist()
@@ -145,52 +204,86 @@ def test_one_row_moves_no_statistic_beyond_its_bound(kind, data):
         assert abs(change).max() <= statistic.bound
 
 
-def test_a_wrongly_predicted_row_uses_nearly_all_of_the_bound():
+BINS = SetBins(
+    (
+        Binning("colour", categories=("red",), skipped=(0,)),
+        Binning("x", (0.5,), coarse=(0.5,)),
+        Binning("y", skipped=(0,)),
+    )
+)
+RISE = Slope(1, 0, 1, 0, 1)
+ALL, NONE = pack([()]), pack([])
+NULL = Predictor(ALL, np.zeros(1, np.int64), Classes(), limits=Limits(1, 0.5))
+UNSCALED = Scaling(np.zeros(1, np.int64), np.ones(1, np.int64), 1, 0.3)
+
+
+@pytest.mark.parametrize(
+    ("outcome", "family", "target"),
+    [
+        ("class", Classes(), 1),
+        ("number", Number(), (1.0,)),
+        ("count", Count(), (9.0, 1.0)),
+        ("time", Survival(times=(1,), hazards=(0.4,)), (1.0, 1.0)),
+    ],
+)
+def test_a_wrongly_predicted_row_uses_nearly_all_of_the_bound(outcome, family, target):
     """A bound that is far too loose would pass the test above, and waste the budget."""
-    features = (Regressor(), Regressor(slope=Slope("x", 0, 1, 0)))
-    predictor = Predictor(features, np.array([-2048, 0]), 1, 0.05)
-    columns = (Binning("x", (0.5,)), Binning("colour", categories=("red",), skipped=(0,)))
+    terms, weights = pack([(), RISE], {RISE: 0}), np.array([-2048, 0])
+    predictor = Predictor(terms, weights, family, (RISE,), limits=Limits(0.9, 0.01))
+    scaling = Scaling(np.array([0, 0]), np.array([4096, 4096]), 2.0, 0.3)
     for question in (
-        CountBins(1.0, columns),
-        CountRules(1.0, (Conjunction(),)),
-        Screen(1.0, predictor, columns, (Conjunction(),), True),
-        Differentiate(1.0, predictor, np.array([0, 0]), np.array([4096, 4096]), 2.0),
+        Histogram(BINS.binnings, rho=1.0),
+        RuleCounts(ALL, 1.0),
+        GradientHistogram(predictor, ALL, NONE, rho=1.0),
+        GradientAndHessian(predictor, NONE, scaling, 1.0),
     ):
-        for statistic in figures(question, [("red", 1.0, 0.0, 1)], 2).values():
+        row, classes = ("red", 1.0, 0.0, target), 2 if outcome == "class" else 1
+        for statistic in figures([BINS, question], [row], outcome, classes).values():
             assert np.linalg.norm(statistic.values) > 0.99 * statistic.sensitivity
 
 
 def test_the_answer_is_the_same_in_blocks_of_any_size(monkeypatch):
     rng = np.random.default_rng(0)
-    rows = [(COLOURS[i % 3], *rng.normal(size=2), i % 3) for i in range(200)]
-    features = (Regressor(), *(Regressor(slope=Slope(name, -2, 2, 0)) for name in "xy"))
-    predictor = Predictor(features, rng.integers(-2000, 2000, 9), 1, 0.3)
-    question = Differentiate(1.0, predictor, np.array([0, 512, 512]), np.full(3, 3000), 2.0)
-    at_once = figures(question, rows, 3)
-    monkeypatch.setattr(answers, "_BLOCK_ROWS", 7)
-    for name, statistic in figures(question, rows[::-1], 3).items():
+    rows = [(COLOURS[i % 3], *rng.normal(size=2), i % 3) for i in range(1000)]
+    own = {Slope(column, -2, 2, 0, 2): column - 1 for column in (1, 2)}
+    weights = rng.integers(-2000, 2000, 6)
+    predictor = Predictor(pack([(), *own], own), weights, Classes(), (*own,), limits=Limits(1, 0.3))
+    scaling = Scaling(np.array([0, 512, 512]), np.full(3, 3000), 2.0, 0.3)
+    asked = [GradientAndHessian(predictor, NONE, scaling, 1.0)]
+    at_once = figures(asked, rows, classes=3)
+    monkeypatch.setattr(site_rows, "_BLOCK", 1)
+    for name, statistic in figures(asked, rows[::-1], classes=3).items():
+        assert statistic.values.any()
         assert not moved(statistic, at_once[name]).any()
+
+
+def with_slope(slope):
+    return Residuals(replace(NULL, slopes=(slope,)), 1.0)
 
 
 @pytest.mark.parametrize(
     "question",
     [
-        CountBins(1.0, ()),
-        CountBins(1.0, (Binning("nowhere"),)),
-        CountBins(1.0, (Binning("colour", (1.0,)),)),
-        CountRules(1.0, ()),
-        Screen(
-            1.0, Predictor((), np.zeros(0, int), 1, 0.5), (Binning("x"),), (Conjunction(),), True
-        ),
-        Screen(1.0, Predictor((Regressor(),), np.zeros(1, int), 1, 0), (Binning("x"),), (), True),
-        Differentiate(
-            1.0, Predictor((Regressor(),), np.zeros(2, int), 1, 0.5), *np.ones((2, 1)), 1
-        ),
-        Differentiate(
-            1.0, Predictor((Regressor(),), np.zeros(1, int), 1, 0.5), *np.ones((2, 1)), 0
-        ),
+        Histogram((), rho=1.0),
+        Histogram((Binning("nowhere"),), rho=1.0),
+        Histogram((Binning("colour", (1.0,)),), rho=1.0),
+        SetBins(BINS.binnings[1:]),
+        RuleCounts(NONE, 1.0),
+        RuleCounts(pack([((7, 1),)]), 1.0),
+        GradientHistogram(replace(NULL, terms=NONE, weights=NONE), ALL, NONE, rho=1.0),
+        GradientHistogram(replace(NULL, limits=Limits(1, 0)), ALL, NONE, rho=1.0),
+        GradientHistogram(NULL, NONE, NONE, rho=1.0),
+        GradientAndHessian(replace(NULL, weights=np.zeros(2, np.int64)), NONE, UNSCALED, 1.0),
+        GradientAndHessian(NULL, NONE, replace(UNSCALED, radius=0), 1.0),
+        GradientAndHessian(NULL, ALL, UNSCALED, 1.0),
+        Residuals(replace(NULL, family=Number()), 1.0),
+        with_slope(replace(RISE, column=0)),
+        with_slope(replace(RISE, unit=1e-9)),
+        with_slope(replace(RISE, shift=0)),
+        with_slope(replace(RISE, reference=2)),
     ],
 )
 def test_a_malformed_question_is_refused_with_rows_and_without(question):
-    assert figures(question, [], 2) is None
-    assert figures(question, [("red", 1.0, 2.0, 1)], 2) is None
+    refusal = figures([BINS, question], [])
+    assert isinstance(refusal, str)
+    assert figures([BINS, question], [("red", 1.0, 2.0, 1)]) == refusal
