@@ -21,6 +21,7 @@ from arguendo_learners.sealed.shared.tuning import TUNING
 _FEW_VALUES = 6  # a column with fewer is never taken in the logarithm
 # A named column is fitted as it stands, so its limits lie this many ranges beyond its values.
 _REACH = 30
+_BLUR = 0.03  # of a column's range
 
 
 def binning_of(name: str, marginal: Marginal, least: float) -> Binning:
@@ -148,10 +149,12 @@ class NumberColumn(Column):
 
     @property
     def _is_step(self) -> bool:
-        if len(self.distribution.thresholds) > 1:
-            return False
-        means = self.bin_means(self._slope(self.low, self.high, None))[1:]
-        return not self.distribution.noise or float(np.ptp(means)) > 1.8
+        if not self.distribution.noise:
+            return len(self.distribution.thresholds) <= 1
+        # Noise leaves a few rows, and so thresholds, between two values, and blurs each a little.
+        blur = _BLUR * (self.high - self.low)
+        two_values = self._between(self.low + blur, self.high - blur) < TUNING.least_slope
+        return two_values and self._shifts()[0] is None
 
     def bin_means(self, slope: Slope) -> Floats:
         """A slope's mean height in each coarse bin, the missing one included."""
