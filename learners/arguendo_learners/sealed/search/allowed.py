@@ -13,7 +13,7 @@ from arguendo_learners.sealed.search.constraints import Constraints
 from arguendo_learners.sealed.search.joint import Admission, JointTerm
 from arguendo_learners.sealed.search.sites import Sites
 from arguendo_learners.sealed.shared.bins import MISSING, bounds
-from arguendo_learners.sealed.shared.slopes import Term, columns_of, slope_over
+from arguendo_learners.sealed.shared.slopes import TALLEST, Term, columns_of, slope_over
 
 
 class AllowedTerms:
@@ -91,5 +91,7 @@ def _as_named(slope: Slope, columns: Sequence[Column]) -> Slope:
     if isinstance(column, NumberColumn):
         low, high = max(slope.low, column.low), min(slope.high, column.high)
         if low < high:
-            return replace(slope, unit=slope_over(slope.column, low, high, low, slope.shift).unit)
+            unit = slope_over(slope.column, low, high, low, slope.shift).unit
+            # It rises by 2 of its present units, and a site takes no slope as tall as TALLEST.
+            return replace(slope, unit=max(unit, slope.unit * 4 / TALLEST))
     return slope

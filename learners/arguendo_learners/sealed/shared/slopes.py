@@ -12,6 +12,7 @@ from arguendo_learners.sealed.shared.bins import Clause
 Term: TypeAlias = Clause | Slope
 
 _STEPS = 4096  # a power of two, so that sums of a slope's values are exact
+TALLEST = 4096  # a slope's heights are exact in single precision up to this
 
 
 def stretched(values: Floats, shift: float | None) -> Floats:

@@ -35,7 +35,7 @@ from arguendo_core.statistics.draft import Draft
 from arguendo_core.statistics.statistic import Statistic, counted
 from arguendo_learners.sealed.shared.bins import CellGrid
 from arguendo_learners.sealed.shared.layout import ScoreLayout
-from arguendo_learners.sealed.shared.slopes import Term, ends
+from arguendo_learners.sealed.shared.slopes import TALLEST, Term, ends
 from arguendo_learners.sealed.site.clipping import Clipped, require
 from arguendo_learners.sealed.site.counter_rules import BeamSearch
 from arguendo_learners.sealed.site.histograms import MOST_ENTRIES, Histograms
@@ -44,7 +44,6 @@ from arguendo_learners.sealed.site.rows import Errors, Rows
 # The steps that make 1.0 in the exact sums that only steer the search. Fewer take fewer bytes.
 _HISTOGRAM_STEPS = 32
 _SEARCH_STEPS = 256
-_TALLEST = 4096  # a slope's heights are exact in single precision up to this
 
 
 class SiteAnswers:
@@ -137,7 +136,7 @@ class SiteAnswers:
         ordered = slope.low <= slope.reference <= slope.high and slope.high - slope.low < np.inf
         positive = slope.unit > 0 and (slope.shift is None or slope.low + slope.shift > 0)
         numeric = slope.column in self._whole.numbers
-        return numeric and ordered and positive and float(np.ptp(ends(slope))) < _TALLEST
+        return numeric and ordered and positive and float(np.abs(ends(slope)).max()) < TALLEST
 
     def _clipped(
         self,

@@ -62,7 +62,9 @@ class Rows:
         if slope not in self._slopes:
             if len(self._slopes) * self.size > _REMEMBERED_BITS // 8:
                 self._slopes.clear()
-            values = heights(slope, self.numbers[slope.column]).astype(np.float32)
+            # Only the ends were checked, and a logarithm's last bit need not rise between them.
+            within = heights(slope, self.numbers[slope.column]).clip(*ends(slope))
+            values = within.astype(np.float32)
             self._slopes[slope] = values, bits.from_mask(values != 0)
         return self._slopes[slope]
 
