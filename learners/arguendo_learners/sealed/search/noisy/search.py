@@ -1,4 +1,4 @@
-"""The search under noise: the null fit and the bins, a few rounds of screening, and the last fit."""
+"""The search under noise: the null fit, the bins, a few rounds of screening, and the last fit."""
 
 import math
 from collections import Counter
@@ -21,7 +21,7 @@ from arguendo_learners.sealed.search.null import NullStudy
 from arguendo_learners.sealed.search.publishing import published
 from arguendo_learners.sealed.search.result import Fit, Stop
 from arguendo_learners.sealed.search.sites import Opening, Sites
-from arguendo_learners.sealed.shared.bins import Clause
+from arguendo_learners.sealed.shared.bins import MISSING, CellGrid, Clause
 from arguendo_learners.sealed.shared.tuning import TUNING
 
 _LENIENT = 1.5  # a false discovery rate that gives a term more time to prove itself
@@ -61,9 +61,8 @@ def noisy_search(
     columns = binned(constraints, marginals, binnings)
     sites.set_bins([column.binning for column in columns])
     allowed = AllowedTerms(constraints, sites, columns)
-    tracker.add(
-        [_named(entry, columns, tracker.channels) for entry in allowed.named[: spec.max_rules]]
-    )
+    named = _with_room(allowed.named, constraints, sites.grid, spec.max_rules)
+    tracker.add([_named(entry, columns, tracker.channels) for entry in named])
     screening = Screening(sites, columns, tracker, allowed)
     posterior = Posterior(tracker, spec.guidance.penalty)
 
@@ -97,6 +96,22 @@ def noisy_search(
         too_small=size < _TOO_SMALL,
         unplaced=tuple(sorted(hidden)),
     )
+
+
+def _with_room(
+    named: Sequence[JointTerm], constraints: Constraints, grid: CellGrid, most: int
+) -> list[JointTerm]:
+    """The named terms that fit. Those for an included column's missing values give way.
+
+    They show only once some of the budget is spent, which a refusal would waste.
+    """
+
+    def gives_way(entry: JointTerm) -> bool:
+        if isinstance(term := entry.term, Slope) or grid.body(term) in constraints.include:
+            return False
+        return all(mask == MISSING for _, mask in term)
+
+    return sorted(named, key=gives_way)[:most]
 
 
 def _named(entry: JointTerm, columns: Sequence[Column], channels: int) -> Entrant:
