@@ -5,6 +5,7 @@ import json
 import pandas as pd
 import pytest
 
+from arguendo.experiment import running
 from support.cli import invoke
 from support.runs import planted
 
@@ -16,14 +17,27 @@ def table(tmp_path):
     return path
 
 
-def test_it_measures_auc_at_each_bound_and_with_no_noise(table, tmp_path):
-    out = tmp_path / "out"
+def experiment(table, out):
     options = ["--target", "class", "--epsilon", "20,0.02", "--folds", 2, "--jobs", 1]
     done = invoke("experiment", table, "--out", out, *options, "--max-rules", 6)
     assert done.exit_code == 0, done.output
-    results = pd.read_csv(out / "results.csv").fillna({"epsilon": 1e9})
+    return done
+
+
+def test_it_measures_auc_at_each_bound_and_with_no_noise(table, tmp_path, monkeypatch):
+    def in_this_process(trials, measure, data, *_):
+        """A worker would draw its own secrets."""
+        return {trial: measure(data[trial.cell.data], trial) for trial in trials}
+
+    monkeypatch.setattr(running, "run_trials", in_this_process)
+    experiment(table, tmp_path / "out")
+    results = pd.read_csv(tmp_path / "out/results.csv").fillna({"epsilon": 1e9})
     lost, private, plain = results.groupby("epsilon").test_auc.mean()
     assert lost < 0.7 < min(private, plain)
+
+
+def test_it_writes_a_table_a_plot_and_its_settings(table, tmp_path):
+    done = experiment(table, out := tmp_path / "out")
     assert "no noise" in done.stdout
     assert (out / "auc-vs-epsilon.png").read_bytes().startswith(b"\x89PNG")
     assert json.loads((out / "experiment.json").read_text())["epsilons"] == [20, 0.02]

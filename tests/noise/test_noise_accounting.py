@@ -1,6 +1,7 @@
 """The accountant against dp-accounting, OpenDP, and sums of discrete Gaussians, convolved."""
 
 import math
+from fractions import Fraction
 
 import numpy as np
 import opendp.prelude as dp
@@ -11,6 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from arguendo_core.statistics.accounting import epsilon_for, rho_for, site_variance
+from arguendo_core.statistics.mechanism import Mechanism
 
 
 @pytest.mark.parametrize("delta", [1e-3, 1e-6, 1e-10])
@@ -68,3 +70,12 @@ def test_nothing_spent_is_an_epsilon_of_zero():
 def test_a_budget_that_makes_no_sense_is_refused(arguments):
     with pytest.raises(ValueError, match="noise needs"):
         site_variance(*arguments)
+
+
+@given(st.floats(1e-9, 1e6), st.lists(st.floats(1e-4, 2), max_size=30))
+def test_no_shares_of_a_budget_add_up_to_more_than_it(rho, shares):
+    whole = Mechanism(rho)
+    aside = whole.part(0.06)
+    spent = [budget.spend(share) for budget in (whole, aside) for share in (*shares, 1)]
+    assert min(spent) >= 0
+    assert 0.99 * rho < sum(map(Fraction, spent)) <= rho

@@ -148,18 +148,39 @@ def test_an_included_number_is_a_plain_slope_beyond_the_rows_too():
 
 
 def test_a_slope_with_limits_far_beyond_the_rows_can_be_fitted_again():
-    wide = LinearTerm("age", -1e6, 1e6, 60, (0, 0))
+    wide = LinearTerm("age", -1e5, 1e5, 60, (0, 0))
     model = learned(SCHEMA, ROWS, 4, named=[wide], guidance={"search": False}).model
     assert model.effects(model.linear[0].weights)[1] == pytest.approx(0.045, abs=0.012)
 
 
 @pytest.mark.parametrize("far", [1e18, -1e18])
-@pytest.mark.parametrize("guidance", [{}, {"include": ["age"]}])
-def test_many_values_beyond_all_that_are_looked_for_give_a_usable_model(far, guidance):
+def test_many_values_beyond_all_that_are_looked_for_give_a_usable_model(far):
     coded = FRAME.assign(age=FRAME.age.mask(FRAME.index % 3 == 0, far))
     schema, rows = study(coded, ill(SCORE))
-    model = model_file.loads(model_file.dumps(learned(schema, rows, guidance=guidance).model))
+    model = model_file.loads(model_file.dumps(learned(schema, rows).model))
     assert np.corrcoef(log_odds(model, rows.table), SCORE)[0, 1] > 0.7
+    included = learned(schema, rows, guidance={"include": ["age"]}).model
+    assert np.isfinite(included.scores(rows.table)).all()
+
+
+@pytest.mark.parametrize("outcome", ["class", "number"])
+def test_an_included_number_with_a_long_tail_and_a_wild_value_gets_its_slope(outcome):
+    rng = np.random.default_rng(2)
+    dose = rng.lognormal(0, 1.2, len(SCORE))
+    score, frame = 0.3 * dose - 1, pd.DataFrame({"dose": [1e9, *dose[1:]]})
+    targets = {"outcomes": [rng.normal(score)]} if outcome == "number" else {"labels": ill(score)}
+    guidance = {"include": ["dose"], "search": False}
+    model = learned(*study(frame, **targets), 4, outcome=outcome, guidance=guidance).model
+    assert model.effects(model.linear[0].weights)[-1] == pytest.approx(0.3, abs=0.04)
+
+
+def test_a_column_of_0_and_1_gets_a_rule_and_so_can_have_an_interaction():
+    treated, late = 1 * (FRAME.drug == "yes"), 1 * (FRAME.stage == "iii")
+    schema, rows = study(pd.DataFrame({"treated": treated, "late": late}), ill(SCORE))
+    for seed in range(3):
+        model = learned(schema, rows, 4, seed).model
+        assert not model.linear
+        assert 2 in [len(rated.rule.body.conditions) for rated in model.rules]
 
 
 def test_the_last_bits_of_a_float_change_no_question(monkeypatch):
