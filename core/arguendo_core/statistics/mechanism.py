@@ -31,9 +31,9 @@ class Mechanism:
         """The `rho` of a question that takes this share of the budget: 0 asks for exact sums."""
         if self.exact:
             return 0.0
-        # Rounding up must not overdraw the budget.
+        # Neither rounding `rho` up, nor the floats' error in `left`, may overdraw the budget.
         rho = coarse(min(share, self.left) * self.rho * (1 - 2**-9))
-        self.left -= rho / self.rho
+        self.left -= rho / self.rho * (1 + 2**-20)
         return rho
 
     def part(self, share: float) -> "Mechanism":
