@@ -83,7 +83,7 @@ class Derivatives:
 class Ridges:
     """The precision of each weight's prior. `weak` is for a term with a variance of 1."""
 
-    proven: float
+    proven: float = 1.0
     weak: float = 1.0
     named: float = 1e-4  # keeps a weight finite if its term separates the classes
     intercept: float = 0.01

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 from arguendo_core.messages.queries import Slope
 from arguendo_learners.sealed.shared.bins import MISSING, CellGrid, bounds
-from arguendo_learners.sealed.shared.cuts import digits
 from arguendo_learners.sealed.shared.slopes import Term
 from arguendo_learners.sealed.shared.tuning import TUNING
 
@@ -103,10 +102,8 @@ def _measure(grid: CellGrid, column: int, mask: int) -> _Test:
     if mask in (MISSING, grid.full[column] - MISSING):
         return _Test(choices + 1, 2)
     if grid.numeric[column]:
-        thresholds = grid.binnings[column].thresholds
-        used = [thresholds[edge - 2] for edge in bounds(mask) if 2 <= edge < terms + 2]
-        choices += len(used) * TUNING.threshold_choices * math.log(terms + 1)
-        words = sum(1 + TUNING.digit * max(digits(threshold) - 2, 0) for threshold in used)
+        words = sum(2 <= edge < terms + 2 for edge in bounds(mask))
+        choices += words * TUNING.threshold_choices * math.log(terms + 1)
     else:
         words = grid.named(column, mask).bit_count()
         choices += TUNING.set_choices * math.log(math.comb(terms, words))

@@ -27,8 +27,6 @@ class Tuning:
     # Each word that a reader must take in has to save this share of the null loss. More gives
     # shorter models of large tables, and worse ones.
     word: float = 1e-4
-    # What a threshold's digits after the second count as, in words: round ones are preferred.
-    digit: float = 0.25
     # A rule on most rows, or a slope beside bands, is hard to read: it counts as so many words.
     awkward_words: float = 10.0
     # So does each unit of weight that another term takes back, beyond the harmless first part.
@@ -39,10 +37,8 @@ class Tuning:
 
     # Ridges.
 
-    # On the terms that a search found, until there are some to estimate it from.
-    first_ridge: float = 2.0
-    # The estimate is then multiplied by `caution`, and by more the more of the loss is unexplained:
-    # a rule is chosen for its large weight, which is partly luck.
+    # That on the terms which a search found is estimated, and multiplied by `caution`. The more of
+    # the loss is unexplained, the more is added: a rule is chosen for a weight that is partly luck.
     caution: float = 0.55
     caution_if_unexplained: float = 1.5
     # Terms that may all be chance are shrunk this much harder: twice over if a search chose them.

@@ -144,7 +144,7 @@ def _start(sites: Sites, allowed: AllowedTerms, null: NullFit) -> Fitting:
         )
     if len(allowed.named) > spec.max_rules:
         raise too_many(len(allowed.named), spec.max_rules)
-    weights, ridges = np.zeros((1 + len(allowed.named), layout.free)), Ridges(TUNING.first_ridge)
+    weights, ridges = np.zeros((1 + len(allowed.named), layout.free)), Ridges()
     weights[0] = null.scores @ layout.basis
     named = max(spec.guidance.penalty * float((layout.effects[0] ** 2).sum()), ridges.named)
     intercept = ridges.intercept if spec.guidance.search else ridges.named
