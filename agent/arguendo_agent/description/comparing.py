@@ -22,25 +22,30 @@ _LEAST_RATIO, _DEVIATIONS = 1.4, 2.5
 
 
 def compare(examples: Examples, study: CompareColumns, min_group: int) -> Draft:
+    """The site's verdicts on each column's coding and units. Each has a group of rows behind it."""
     columns = [examples.labels, *examples.table.columns.values()]
     lengths = {len(study.means), len(study.within), len(study.between), len(study.values) / BUCKETS}
     if lengths != {len(columns)}:
         raise ProtocolError("a malformed CompareColumns")
+    min_group = max(min_group, study.min_group)
     pooled = study.values.reshape(-1, BUCKETS)
     codings = [_coding(buckets(c), n, min_group) for c, n in zip(columns, pooled, strict=True)]
     units = [
         _units(log_sizes(cells), study.means[at], study.within[at], study.between[at], min_group)
         for at, cells in enumerate(columns)
     ]
-    about = (examples.size,)
-    flags = Statistic(np.array(codings, dtype=np.int64), about)
+    flags = Statistic(np.array(codings, dtype=np.int64))
     lacks = flags.values[:, 0]
-    verdicts = Statistic(np.column_stack([units, lacks.any(axis=1)]).astype(np.int64), about)
+    verdicts = Statistic(np.column_stack([units, lacks.any(axis=1)]).astype(np.int64))
     # Sites that code alike lack the same first bucket.
     own = np.column_stack([units, (lacks.argmax(axis=1) + 1) * lacks.any(axis=1)]).astype(np.int64)
     return Draft(
         Sums(),
-        {"codings": flags, "verdicts": verdicts, "own verdicts": Statistic(own, about, own=True)},
+        {
+            "codings": flags,
+            "verdicts": verdicts,
+            "own verdicts": Statistic(own, (examples.size,), own=True),
+        },
     )
 
 

@@ -24,9 +24,7 @@ _TAGS = 1021
 def screen(examples: Examples) -> Draft:
     """Each statistic has the target first, and then the columns."""
     columns = [examples.labels, *examples.table.columns.values()]
-    everyone = (examples.size,)
     values = np.array([buckets(cells) for cells in columns])
-    known = ((values.sum(axis=1, keepdims=True)),)
     logs = [log_sizes(cells) for cells in columns]
     sizes = np.array([(len(x), x.sum(), x @ x, x.var() * len(x) if len(x) else 0) for x in logs])
     sample = np.arange(0, examples.size, examples.size // _SAMPLE_ROWS + 1)
@@ -37,16 +35,11 @@ def screen(examples: Examples) -> Draft:
     return Draft(
         Sums(),
         {
-            "values": Statistic(values, ((values),)),
-            "sizes": Statistic(
-                _stepped(sizes),
-                ((sizes[:, :1].astype(np.int64)),),
-                CHECK_STEPS,
-                _FARTHEST**2 * CHECK_STEPS,
-            ),
-            "constant": Statistic(np.array([*map(_constant, columns)]), known, bound=_TAGS**2),
-            "power": Statistic(_stepped(np.array(power)), everyone, CHECK_STEPS, CHECK_STEPS),
-            "repeats": Statistic(np.array([repeats, round(chance)]), ((np.array(repeats)),)),
+            "values": Statistic(values),
+            "sizes": _stepped(sizes, _FARTHEST**2),
+            "constant": Statistic(np.array([*map(_constant, columns)]), bound=_TAGS**2),
+            "power": _stepped(np.array(power), 1),
+            "repeats": Statistic(np.array([repeats, round(chance)])),
         },
     )
 
@@ -143,5 +136,7 @@ def _repeats_by_chance(codes: list[Integers], rows: int) -> float:
     return rows * (1 + math.expm1(-twins) / twins) if twins > 1e-9 else 0
 
 
-def _stepped(values: Floats) -> Integers:
-    return np.asarray(np.rint(values * CHECK_STEPS), dtype=np.int64)
+def _stepped(sums: Floats, most: float) -> Statistic:
+    """A statistic from sums to which one row adds `most`."""
+    values = np.rint(sums * CHECK_STEPS).astype(np.int64)
+    return Statistic(values, steps=CHECK_STEPS, bound=most * CHECK_STEPS)

@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 from arguendo_agent.description.comparing import compare
 from arguendo_agent.description.screening import screen
-from arguendo_agent.description.summaries import check_scales, summarise
+from arguendo_agent.description.summaries import summarise
 from arguendo_agent.roles.base import Role, Site, Step, out_of_turn
 from arguendo_agent.validation.folds import Folds
 from arguendo_agent.validation.scoring import Scorer
@@ -15,7 +15,6 @@ from arguendo_core.data.response import countable, tabulated, tabulated_schema
 from arguendo_core.data.table import Examples, Table
 from arguendo_core.messages import Message
 from arguendo_core.messages.description import (
-    CheckScales,
     CheckTable,
     CompareColumns,
     Summarise,
@@ -71,11 +70,9 @@ class Respondent(Role):
         site, describing = self.site, self.site.spec.strategy == "describe"
         response = site.spec.response if describing else None
         examples = tabulated(site.schema, site.examples, response)
-        table, min_group = examples.table, site.allowance.min_group
+        min_group = site.allowance.min_group
         if isinstance(instruction, Histogram) and not site.spec.epsilon:
             return Step(self._histograms.answer(instruction))
-        if isinstance(instruction, CheckScales) and describing and not site.spec.epsilon:
-            return Step(check_scales(table, instruction))
         if isinstance(instruction, Summarise) and describing:
             schema = tabulated_schema(site.schema, response)
             return Step(summarise(schema, examples, instruction, min_group))

@@ -39,6 +39,7 @@ def hold_out_each(
 
 
 def tally(site: Site, request: Tally) -> Draft:
+    """Each rule's rows and those that it gets right, and whether small counts must be withheld."""
     examples, everything = site.examples, site.examples.table.all_rows
     covers = [rule.body.covers(examples.table) for rule in request.rules]
     right = [c & examples.labelled(r.label) for c, r in zip(covers, request.rules, strict=True)]
@@ -48,6 +49,7 @@ def tally(site: Site, request: Tally) -> Draft:
         "support": Statistic(bits.counts(covers), about, payable=covers),
         "correct": Statistic(bits.counts(right), about, payable=covers),
         "classes": Statistic(classes[None], (examples.size,), payable=[everything]),
+        "guarded": Statistic(np.array([int(not site.allowance.allow_rows)])),
     }
     return Draft(Sums(), figures)
 

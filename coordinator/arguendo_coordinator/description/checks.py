@@ -25,21 +25,33 @@ _IGNORE = 'set type = "ignore" for it in a study schema'
 
 
 def check(federation: Federation, trained_on: Sequence[ColumnSummary] = ()) -> list[str]:
-    """Two questions. `trained_on` are the columns as a given model was learned from them."""
+    """The warnings, from two questions. None is about fewer rows than a group.
+
+    `trained_on` are the columns as a given model was learned from them.
+    """
+    least = federation.min_group
+    if federation.rows + federation.rows_held_out < least:
+        return []
     schema = tabulated_schema(federation.schema, federation.spec.response)
     names = [schema.target, *(column.name for column in schema.columns)]
     totals = federation.total(CheckTable(), Sums)
-    values = totals.whole("values", len(names), BUCKETS)
-    rows, sums, squares, within = totals.real("sizes", len(names), 4).T
+    # The sites are shown these figures, so those of small groups go first.
+    values, sizes = totals.whole("values", len(names), BUCKETS), totals.real("sizes", len(names), 4)
+    values[values < least] = 0
+    sizes[sizes[:, 0] < least] = 0
+    rows, sums, squares, within = sizes.T
     means = sums / rows.clip(1)
     measured = np.array([False, *(c.kind is Kind.NUMBER for c in schema.columns)]) & (rows > 0)
     typical = {names[at]: means[at] for at in np.flatnonzero(measured)}
     warnings = list(_against_training(typical, trained_on))
     if len(federation.sites) > 1:
         site_names = _site_names(totals, names, federation)
-        between = ((squares - within) / rows.clip(1) - means**2) * measured * (values[:, -1] > 0)
-        summary = (np.round(x, 6) for x in (means, within / rows.clip(1), between))
-        compared = federation.total(CompareColumns(values.ravel(), *summary), Sums)
+        # A camp of sites speaks up against one of half its size, which must be a group too.
+        comparable = measured & (values[:, -1] > 0) & (rows >= 3 * least)
+        between = np.where(comparable, (squares - within) / rows.clip(1) - means**2, 0)
+        summary = np.round([means, within / rows.clip(1), between], 6)
+        question = CompareColumns(values.ravel(), summary[0], summary[1], summary[2], least)
+        compared = federation.total(question, Sums)
         warnings += _unlike(compared, names, site_names, federation)
         warnings += [
             f"Column {name!r} has one value at each site, so it only names the site. A rule on it "
@@ -73,7 +85,9 @@ def _site_names(totals: Totals, names: Sequence[str], federation: Federation) ->
     if federation.rows < 3 * len(federation.sites):
         return []
     filled, varying, tags, squares = totals.whole("constant", len(names), 4).T
+    known = totals.whole("values", len(names), BUCKETS).sum(axis=1)
     differ = (filled > 1) & (varying == 0) & (filled * squares != tags**2)
+    differ &= known >= federation.min_group
     return [name for name, found in zip(names[1:], differ[1:], strict=True) if found]
 
 
@@ -86,8 +100,9 @@ def _unlike(
 
     def sites(column: int, verdict: int) -> str:
         named = [site for site, said in own.items() if said[column, verdict]]
-        unnamed = int(verdicts[column, verdict]) - len(named)
-        return text.listed([*named, *[text.count(unnamed, "unnamed site")] * (unnamed > 0)])
+        if (unnamed := int(verdicts[column, verdict]) - len(named)) > 0:
+            named.append(text.count(unnamed, "unnamed site"))
+        return text.listed(named)
 
     def rest_of(column: int, verdict: int) -> str:
         rest = [site for site in federation.sites if site in own and not own[site][column, verdict]]
@@ -155,7 +170,7 @@ def _suspects(totals: Totals, names: Sequence[str], target: str, repeated: bool)
 def _repeats(totals: Totals, federation: Federation) -> Iterator[str]:
     repeats, chance = totals.whole("repeats", 2).tolist()
     rows = federation.rows + federation.rows_held_out
-    if repeats and repeats >= max(_REPEATED_SHARE * rows, _TIMES_CHANCE * chance):
+    if repeats >= max(federation.min_group, _REPEATED_SHARE * rows, _TIMES_CHANCE * chance):
         yield (
             f"{repeats:,} of {text.count(rows, 'row')} are repeated: they duplicate another row of "
             "their site in every column. If such rows are the same case, held-out and "

@@ -15,7 +15,7 @@ _NOISY_BINS = 12
 
 
 def column_terms(federation: Federation, columns: Sequence[str]) -> list[Binning]:
-    """Those that the sites offer or, under noise, that the study schema declares."""
+    """The study's own, each with a group behind it, or under noise the study schema's."""
     schema, noisy = federation.schema, not federation.mechanism.exact
     marginals = {} if noisy else federation.distributions(columns)
     found = []

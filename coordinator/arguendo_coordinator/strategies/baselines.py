@@ -15,7 +15,7 @@ def individual(federation: Federation) -> Outcome:
     federation.end_round(sum(map(len, rules.values())), sites)
     files = {site: f"model-{site}.json" for site in rules}
     return Outcome(
-        {files[site]: rate(federation.schema, own, tallies[site,]) for site, own in rules.items()},
+        {files[site]: rate(federation, own, tallies[site,]) for site, own in rules.items()},
         files,
     )
 

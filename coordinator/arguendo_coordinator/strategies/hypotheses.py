@@ -4,7 +4,6 @@ from collections.abc import Collection, Mapping, Sequence
 
 from arguendo_coordinator.runs.federation import Federation
 from arguendo_core import text
-from arguendo_core.data.schema import Schema
 from arguendo_core.errors import ProtocolError
 from arguendo_core.messages.debate import Conclude, Hypothesis
 from arguendo_core.messages.session import Tally
@@ -12,6 +11,7 @@ from arguendo_core.messages.statistics import Sums
 from arguendo_core.model.model import RatedRule, RuleModel
 from arguendo_core.rules.relations import without_subsumed
 from arguendo_core.rules.rule import Rule
+from arguendo_core.statistics.statistic import is_small, sides
 from arguendo_core.statistics.totals import Totals
 
 
@@ -39,16 +39,25 @@ def tally(
 
 
 def rate(
-    schema: Schema,
+    federation: Federation,
     rules: Sequence[Rule],
     tallies: Totals,
     contested: Collection[Rule] = (),
 ) -> RuleModel:
-    """The most confident rule wins, and the commonest class is the default."""
+    """The model in which the most confident rule wins, and the commonest class is the default.
+
+    Unless every site allows rows to leave, a rule's counts are withheld if it covers less than a
+    group, or all the rows but so few.
+    """
+    schema = federation.schema
     support, correct = (tallies.whole(name, len(rules)).tolist() for name in ("support", "correct"))
     classes = tallies.whole("classes", len(schema.classes)).tolist()
     if not all(0 <= right <= rows for right, rows in zip(correct, support, strict=True)):
         raise ProtocolError("the sites' tallies have a rule right on more rows than it covers.")
+    if tallies.whole("guarded", 1).any():
+        small = is_small(sides(support, sum(classes)), federation.min_group).any(axis=0)
+        for index in small.nonzero()[0]:
+            support[index] = correct[index] = 0
     rated = (
         RatedRule(rule, support[index], correct[index], contested=rule in contested)
         for index, rule in enumerate(rules)
@@ -61,4 +70,4 @@ def unite(federation: Federation, hypotheses: Collection[Hypothesis]) -> RuleMod
     rules = without_subsumed(rule for hypothesis in hypotheses for rule in hypothesis.rules)
     contested = {h.rules[i] for h in hypotheses for i in h.contested if i < len(h.rules)}
     (tallies,) = tally(federation, {tuple(federation.sites): rules}).values()
-    return rate(federation.schema, rules, tallies, contested)
+    return rate(federation, rules, tallies, contested)

@@ -54,7 +54,7 @@ def merge(federation: Federation) -> Outcome:
     tallies = tally(federation, {tuple(g.sites): g.rules for g in groups.values()})
     return Outcome(
         {
-            files[name]: rate(federation.schema, rules[name], tallies[tuple(group.sites)])
+            files[name]: rate(federation, rules[name], tallies[tuple(group.sites)])
             for name, group in groups.items()
         },
         {site: files[unit.group] for site, unit in units.items()},

@@ -12,7 +12,7 @@ DESCRIPTION_FILE = "description.json"
 class ColumnFigures(BaseModel):
     """Dates are days since 1970. `other` counts the categories that are too rare to name.
 
-    If `partial`, some sites kept small counts back, and those that are given may be too low.
+    Only a stored file can be `partial`: its sites kept small counts back, so its own may be low.
     """
 
     known: int | None = None

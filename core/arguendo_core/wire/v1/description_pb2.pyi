@@ -14,22 +14,29 @@ import typing
 DESCRIPTOR: google.protobuf.descriptor.FileDescriptor
 
 @typing.final
-class CheckScales(google.protobuf.message.Message):
-    """Asks for Sums that say how far each number's scale must widen for every value to fit it."""
+class Moments(google.protobuf.message.Message):
+    """A number's bins. Its values are summed as multiples of `scale` from `centre`, within ±1."""
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
-    NUMBERS_FIELD_NUMBER: builtins.int
+    BINNING_FIELD_NUMBER: builtins.int
+    CENTRE_FIELD_NUMBER: builtins.int
+    SCALE_FIELD_NUMBER: builtins.int
+    centre: builtins.float
+    scale: builtins.float
     @property
-    def numbers(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[arguendo_core.wire.v1.queries_pb2.Binning]: ...
+    def binning(self) -> arguendo_core.wire.v1.queries_pb2.Binning: ...
     def __init__(
         self,
         *,
-        numbers: collections.abc.Iterable[arguendo_core.wire.v1.queries_pb2.Binning] | None = ...,
+        binning: arguendo_core.wire.v1.queries_pb2.Binning | None = ...,
+        centre: builtins.float = ...,
+        scale: builtins.float = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["numbers", b"numbers"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["binning", b"binning"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["binning", b"binning", "centre", b"centre", "scale", b"scale"]) -> None: ...
 
-global___CheckScales = CheckScales
+global___Moments = Moments
 
 @typing.final
 class Summarise(google.protobuf.message.Message):
@@ -39,11 +46,10 @@ class Summarise(google.protobuf.message.Message):
 
     LEVELS_FIELD_NUMBER: builtins.int
     NUMBERS_FIELD_NUMBER: builtins.int
-    GATHER_FIELD_NUMBER: builtins.int
+    STEPS_FIELD_NUMBER: builtins.int
     RHO_FIELD_NUMBER: builtins.int
-    WIDENINGS_FIELD_NUMBER: builtins.int
-    gather: builtins.bool
-    """A site joins the bins of `numbers` until each holds a group of its own rows."""
+    steps: builtins.float
+    """The steps that make 1.0 in the sums of `numbers`."""
     rho: builtins.float
     """Under noise, what to spend on the levels. Nothing else is then given."""
     @property
@@ -51,23 +57,18 @@ class Summarise(google.protobuf.message.Message):
         """Rows are counted by these categories or bins."""
 
     @property
-    def numbers(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[arguendo_core.wire.v1.queries_pb2.Binning]:
+    def numbers(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Moments]:
         """Means, deviations and quartiles are wanted of these."""
-
-    @property
-    def widenings(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]:
-        """For each of `numbers`, how many times its scale is widened."""
 
     def __init__(
         self,
         *,
         levels: collections.abc.Iterable[arguendo_core.wire.v1.queries_pb2.Binning] | None = ...,
-        numbers: collections.abc.Iterable[arguendo_core.wire.v1.queries_pb2.Binning] | None = ...,
-        gather: builtins.bool = ...,
+        numbers: collections.abc.Iterable[global___Moments] | None = ...,
+        steps: builtins.float = ...,
         rho: builtins.float = ...,
-        widenings: collections.abc.Iterable[builtins.int] | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["gather", b"gather", "levels", b"levels", "numbers", b"numbers", "rho", b"rho", "widenings", b"widenings"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["levels", b"levels", "numbers", b"numbers", "rho", b"rho", "steps", b"steps"]) -> None: ...
 
 global___Summarise = Summarise
 
@@ -95,6 +96,9 @@ class CompareColumns(google.protobuf.message.Message):
     MEANS_FIELD_NUMBER: builtins.int
     WITHIN_FIELD_NUMBER: builtins.int
     BETWEEN_FIELD_NUMBER: builtins.int
+    MIN_GROUP_FIELD_NUMBER: builtins.int
+    min_group: builtins.int
+    """The study's. A site gives no verdict on fewer rows than this, or than its own minimum group."""
     @property
     def values(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]:
         """Column by bucket: the rows whose value falls in it."""
@@ -114,7 +118,8 @@ class CompareColumns(google.protobuf.message.Message):
         means: collections.abc.Iterable[builtins.float] | None = ...,
         within: collections.abc.Iterable[builtins.float] | None = ...,
         between: collections.abc.Iterable[builtins.float] | None = ...,
+        min_group: builtins.int = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["between", b"between", "means", b"means", "values", b"values", "within", b"within"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["between", b"between", "means", b"means", "min_group", b"min_group", "values", b"values", "within", b"within"]) -> None: ...
 
 global___CompareColumns = CompareColumns

@@ -1,0 +1,192 @@
+"""Table 1 from exact totals, with its small groups withheld."""
+
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
+
+import numpy as np
+
+from arguendo_coordinator.description.numbers import Number
+from arguendo_coordinator.description.suppression import Suppression
+from arguendo_coordinator.runs.federation import Federation
+from arguendo_core.arrays import Floats, Integers
+from arguendo_core.bits import Mask
+from arguendo_core.data.schema import Kind, Schema
+from arguendo_core.formats.description import Cohort, ColumnFigures
+from arguendo_core.messages.description import Summarise
+from arguendo_core.messages.queries import Binning
+from arguendo_core.messages.statistics import Sums
+from arguendo_core.rules.wording import describe_threshold
+from arguendo_core.statistics.distribution import Distribution
+from arguendo_core.statistics.statistic import is_small
+
+# A number with no more values than this is a code, and each value is counted.
+_MOST_CODES = 6
+
+
+class ExactTable:
+    """One question's answers. Every array has a line for the study, each class, and each site.
+
+    A column with no `labels` is a number.
+    """
+
+    def __init__(
+        self,
+        federation: Federation,
+        schema: Schema,
+        binnings: Sequence[Binning],
+        labels: Mapping[str, list[str]],
+    ) -> None:
+        self._schema, self._labels, self._least = schema, dict(labels), federation.min_group
+        # As fine as the 64 bits of a masked total allow.
+        steps = 2.0 ** (62 - (federation.rows * len(federation.sites)).bit_length())
+        rounding = len(federation.sites) * len(schema.classes) / steps
+        self._numbers = {
+            name: Number.of(name, histogram, self._least, rounding)
+            for name, histogram in federation.distributions(b.column for b in binnings).items()
+            if isinstance(histogram, Distribution) and name not in labels
+        }
+        self._levels = [
+            b if b.column in labels or len(b.thresholds) < _MOST_CODES else Binning(b.column)
+            for b in binnings
+        ]
+        numbers = tuple(number.asked for number in self._numbers.values())
+        self._totals = federation.total(Summarise(tuple(self._levels), numbers, steps), Sums)
+        self.sites = list(self._totals.by_site("own complete", 2))
+        site_rows = np.array([federation.sites[site].rows for site in self.sites], dtype=np.int64)
+        self._suppression = Suppression(self._least, site_rows)
+
+        width = sum(binning.size for binning in self._levels)
+        counts = _with_total(self._totals.whole("counts", len(schema.classes), 1 + width))
+        self._sizes, self._pooled = counts[:, 0], len(counts)
+        self._counts = np.vstack([counts[:, 1:], self._own("own counts", width)]).astype(np.int64)
+        # The study and the classes whose size is withheld, and with it all their figures.
+        self._hidden = self._suppression.line(self._sizes)
+
+    def cohorts(self) -> list[Cohort]:
+        """The study, each class, and each of the `sites`."""
+        rows = [*_shown(self._sizes, self._hidden), *self._suppression.site_rows.tolist()]
+        cohorts = [Cohort(rows=size) for size in rows]
+        classes = self._schema.classes
+        own = self._own("own classes", len(classes)).astype(np.int64)
+        withheld = self._suppression.by_site(self._sizes, self._hidden, own)
+        sizes = [rows[1 : self._pooled], *map(_shown, own, withheld)]
+        for cohort, shown in zip([cohorts[0], *cohorts[self._pooled :]], sizes, strict=True):
+            cohort.classes = dict(zip(classes, shown, strict=True))
+
+        summaries = self._summaries()
+        ends = np.cumsum([0, *(binning.size for binning in self._levels)])
+        for binning, (start, stop) in zip(self._levels, pairwise(ends), strict=True):
+            name = binning.column
+            columns = self._column(name, self._counts[:, start:stop], summaries.get(name))
+            for cohort, column in zip(cohorts, columns, strict=True):
+                if cohort.rows is not None:
+                    cohort.columns[name] = column
+        return cohorts
+
+    def complete(self) -> list[int | None]:
+        """The rows that have a value in every column: the study's, and each site's."""
+        pooled, own = self._totals.whole("complete", 2), self._own("own complete", 2)
+        study, own = np.append(pooled.sum(), pooled), own.astype(np.int64)
+        hidden = self._suppression.line(study)
+        withheld = self._suppression.by_site(study, hidden, own).any(axis=1)
+        return _shown(np.append(pooled[0], own[:, 0]), np.append(hidden.any(), withheld))
+
+    def _own(self, name: str, *shape: int) -> Floats:
+        told = self._totals.by_site(name, *shape)
+        return np.array([told[site] for site in self.sites]).reshape(len(self.sites), *shape)
+
+    def _summaries(self) -> dict[str, tuple[Floats, Integers, Floats, Floats]]:
+        """By number: every line's moments, the pooled bins, their moments, the sites' quartiles."""
+        if not self._numbers:
+            return {}
+        count, classes = len(self._numbers), len(self._schema.classes)
+        ends = np.cumsum([0, *(n.asked.binning.size - 1 for n in self._numbers.values())])
+        moments = self._totals.real("moments", count, classes, 4)
+        bins = _with_total(self._totals.whole("bins", classes, ends[-1]))
+        by_bin, own = (
+            self._totals.real("bin moments", 2, ends[-1]),
+            self._own("own numbers", count, 7),
+        )
+        return {
+            name: (
+                np.vstack([moments[at].sum(axis=0), moments[at], own[:, at, :4]]),
+                bins[:, start:stop],
+                by_bin[:, start:stop],
+                own[:, at, 4:],
+            )
+            for at, (name, (start, stop)) in enumerate(
+                zip(self._numbers, pairwise(ends), strict=True)
+            )
+        }
+
+    def _column(
+        self, name: str, counts: Integers, summary: tuple[Floats, Integers, Floats, Floats] | None
+    ) -> list[ColumnFigures]:
+        """One column's figures in every line."""
+        labels = self._labels[name] if summary is None else self._codes(name, counts, *summary[1:3])
+        if summary and not labels:
+            counts = np.column_stack([counts[:, :-1].sum(axis=1), counts[:, -1]])
+        pooled = np.column_stack([self._sizes, counts[: self._pooled]])
+        hidden = self._suppression.pooled(pooled, self._hidden)
+        by_site = self._suppression.by_site(pooled[0], hidden[0], counts[self._pooled :])
+        withheld = np.vstack([hidden[:, 1:], by_site])
+        rows = [*self._sizes.tolist(), *self._suppression.site_rows.tolist()]
+        is_category = self._schema.by_name[name].kind is Kind.CATEGORY
+        columns = [
+            ColumnFigures(
+                known=None if missing is None else size - missing,
+                missing=missing,
+                levels=dict(zip(labels, shown, strict=False)),
+                other=shown[-1] if is_category else 0,
+            )
+            for size, (*shown, missing) in zip(rows, map(_shown, counts, withheld), strict=True)
+        ]
+        if summary:
+            # The mean of a code would give its counts away.
+            self._summarise(name, columns, withheld.any(axis=1) & bool(labels), *summary)
+        return columns
+
+    def _codes(self, name: str, counts: Integers, bins: Integers, by_bin: Floats) -> list[str]:
+        """The values of a number that has one in each of its levels."""
+        column = self._schema.by_name[name]
+        codes = self._numbers[name].codes(bins[0], by_bin, self._least)
+        if column.kind is not Kind.NUMBER or len(codes) != counts.shape[1] - 1:
+            return []
+        return [describe_threshold(code, column) for code in codes]
+
+    def _summarise(
+        self,
+        name: str,
+        columns: Sequence[ColumnFigures],
+        hidden: Mask,
+        moments: Floats,
+        bins: Integers,
+        by_bin: Floats,
+        own_quartiles: Floats,
+    ) -> None:
+        """Fill in the means, deviations and quartiles that no subtraction turns into a few rows'."""
+        number, pooled, known = self._numbers[name], self._pooled, moments[:, 0].astype(np.int64)
+        # If a group shares one value, a mean is about the rest of the rows.
+        commonest = bins[:, number.ties].max(axis=1, initial=0)
+        lopsided = (commonest >= self._least) & is_small(known[:pooled] - commonest, self._least)
+        hidden[:pooled] |= self._hidden | lopsided
+        hidden[pooled:] |= (known[pooled:] == 0) & (known[pooled:].sum() < known[0])
+        hidden[:pooled] = self._suppression.line(known[:pooled], hidden[:pooled])
+        sites = [0, *range(pooled, len(known))]
+        hidden[sites] = self._suppression.line(known[sites], hidden[sites])
+        for at in np.flatnonzero(~hidden & (known > 0)).tolist():
+            column = columns[at]
+            column.mean, column.deviation = number.mean_and_deviation(moments[at])
+            if at < pooled:
+                column.quartiles = number.quartiles(bins[at], bins[0], by_bin, self._least)
+            elif column.mean is not None:
+                low, middle, high = map(number.value, own_quartiles[at - pooled])
+                column.quartiles = low, middle, high
+
+
+def _with_total(by_class: Integers) -> Integers:
+    return np.vstack([by_class.sum(axis=0), by_class])
+
+
+def _shown(counts: Integers, withheld: Mask) -> list[int | None]:
+    return [None if gone else int(count) for count, gone in zip(counts, withheld, strict=True)]
