@@ -22,7 +22,7 @@ from arguendo_core.data.schema import Schema
 from arguendo_core.data.site_data import Prepared
 from arguendo_core.data.table import Categories, Examples, Table
 from arguendo_core.messages import Message
-from arguendo_core.messages.queries import Convene, Question, Survey
+from arguendo_core.messages.queries import GradientHistogram, Query, SetBins
 from arguendo_core.reading import load
 from arguendo_core.settings.spec import COORDINATOR, RunSpec
 from arguendo_core.statistics.totals import Totals
@@ -40,8 +40,8 @@ def traffic(schema: Schema, sites: Mapping[str, Examples], k: int) -> list[tuple
     spec = RunSpec(target=schema.target, sites=tuple(sites))
     outputs = run_in_process(spec, data, k, observer=lambda *m: sent[m[:2]].append(m[2]))
     assert outputs.metrics.privacy.masked
-    questions = [decode(p) for p in sent[COORDINATOR, spec.sites[0]] if p.kind != "Pooled"]
-    answers = [[decode(p) for p in sent[site, COORDINATOR] if p.kind != "Shares"] for site in sites]
+    questions = [decode(p) for p in sent[COORDINATOR, spec.sites[0]]]
+    answers = [[decode(p) for p in sent[site, COORDINATOR]] for site in sites]
     totals = (Totals(dict(zip(sites, step, strict=True))) for step in zip(*answers, strict=True))
     return list(zip(questions, totals, strict=True))
 
@@ -51,28 +51,26 @@ def equations(
 ) -> Iterator[tuple[NDArray[np.float64], NDArray[np.float64]]]:
     """Sets of rows, and how many of each have the second class. No outcome is looked at."""
     all_first = Categories(np.zeros(table.size, np.int32), schema.classes)
-    twin = SiteAnswers(schema, Examples.of(table, all_first), 1, 4, np.random.default_rng(0))
+    spec = RunSpec(target=schema.target, sites=("twin",))
+    twin = SiteAnswers(schema, Examples.of(table, all_first), spec, 1, np.random.default_rng(0))
     for question, totals in seen:
-        if not isinstance(question, Question):
+        if not isinstance(question, Query):
             continue
-        if isinstance(question, Survey):
-            question = replace(question, objections=0)
+        if isinstance(question, GradientHistogram):
+            question = replace(question, counter_rules=0)
         expected = Totals.of_drafts([twin.answer(question)])
-        if isinstance(question, Convene):
-            grid = CellGrid(schema, question.terms)
+        if isinstance(question, SetBins):
+            grid = CellGrid(schema, question.binnings)
             bins = np.zeros((grid.coarse.size, table.size))
             for of_cell, cells in zip(grid.coarse.of_cell, grid.cells(table), strict=True):
                 bins[of_cell[cells], np.arange(table.size)] = 1
-        elif isinstance(question, Survey):
+            bins = bins[np.concatenate(grid.used)]
+        elif isinstance(question, GradientHistogram):
             parents = grid.unpack(question.parents)
-            shape = ("histograms", len(parents), 2, len(bins))
-            pairs = zip(parents, totals.real(*shape), expected.real(*shape), strict=True)
-            for parent, told, blank in pairs:
-                covered, given = (
-                    bits.to_mask(grid.body(parent).covers(table), table.size),
-                    told[1] > 0,
-                )
-                yield bins[given] * covered, (blank[0] - told[0])[given]
+            shape = (len(parents), len(bins))
+            counts = expected.real("gradient", *shape) - totals.real("gradient", *shape)
+            for parent, count in zip(parents, counts, strict=True):
+                yield bins * bits.to_mask(grid.body(parent).covers(table), table.size), count
 
 
 def recovered(schema: Schema, sites: Mapping[str, Examples], k: int = 5) -> tuple[int, float]:

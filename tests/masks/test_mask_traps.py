@@ -1,6 +1,7 @@
 """Each way in which a coordinator could undo the masks ends in a refusal, or in useless sums."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -9,29 +10,28 @@ from arguendo.launch.local import MemoryNetwork, local_agent
 from arguendo_agent.disclosure.policy import Policy
 from arguendo_coordinator.runs.run import execute
 from arguendo_core.errors import ArguendoError, PolicyError, RunError, StateLostError
-from arguendo_core.messages.queries import Vocabulary
-from arguendo_core.messages.session import Begun, Tallies
+from arguendo_core.messages.session import Begun, Headcount
 from arguendo_core.messages.statistics import Sums
 from arguendo_core.net import pki
 from arguendo_core.net.identity import Identity
 from arguendo_core.net.settings import DEFAULT_DOMAIN, Tls
 from arguendo_core.net.signing import Signer
 from arguendo_core.settings.spec import RunSpec
-from arguendo_core.statistics import residues
 from arguendo_core.statistics.totals import Totals
 from arguendo_core.wire.codec import decode, encode
 from support.runs import deal, planted
 from support.tables import examples_of
 
 DATA = deal(examples_of(planted(120, noise=0.1)), 3)
-STUDY = Policy(groups="study")
+exact = partial(Policy, allow_exact=True)
+EXACT = exact()
 
 
 class StopError(Exception):
     pass
 
 
-def agents_of(policy=STUDY, data=DATA, **own):
+def agents_of(policy=EXACT, data=DATA, **own):
     return {site: local_agent(site, rows, own.get(site, policy)) for site, rows in data.items()}
 
 
@@ -139,30 +139,16 @@ def test_a_key_from_another_run_is_refused(signers):
 @pytest.mark.parametrize(
     ("policy", "settings", "complaint"),
     [
-        (Policy(partners=["s00"]), {}, "policy.partners does not list s02"),
-        (Policy(min_partners=3), {}, "policy.min_partners is 3, and the run has 2 other sites"),
-        (Policy(require_masks=True), {"strategy": "individual"}, "policy.require_masks"),
-        (Policy(own_figures=False), {"strategy": "merge"}, "policy.own_figures is false"),
-        (Policy(own_figures=False), {"quorum": 2}, "under a quorum"),
+        (exact(partners=["s00"]), {}, "policy.partners does not list s02"),
+        (exact(min_partners=3), {}, "policy.min_partners is 3, and the run has 2 other sites"),
+        (exact(require_masks=True), {"strategy": "individual"}, "policy.require_masks"),
+        (exact(own_figures=False), {"strategy": "merge"}, "policy.own_figures is false"),
+        (exact(own_figures=False), {"quorum": 2}, "under a quorum"),
     ],
 )
 def test_a_policy_names_its_company(policy, settings, complaint):
     with pytest.raises(PolicyError, match=f"site s01: .*{complaint}"):
         attempt(agents_of(s01=policy), **settings)
-
-
-@pytest.mark.parametrize(
-    ("policy", "protection", "complaint"),
-    [
-        (Policy(require_masks=True), None, "policy.require_masks demands masks"),
-        (Policy(own_figures=False), None, "policy.own_figures demands masks"),
-        (Policy(), Protection(masked=True, study_groups=True), 'policy.groups is "site"'),
-        (STUDY, Protection(study_groups=True), "cannot count groups over the study"),
-    ],
-)
-def test_the_coordinator_cannot_choose_less_protection_than_a_policy(policy, protection, complaint):
-    with pytest.raises(ArguendoError, match=complaint):
-        attempt(agents_of(policy), on("Begin", lambda m: replace(m, protection=protection)))
 
 
 def supports(replies):
@@ -171,28 +157,22 @@ def supports(replies):
 
 def test_different_questions_to_different_sites_give_useless_sums():
     policy = Policy(allow_rows=True)
-    true = supports(attempt(agents_of(policy), until=Tallies, strategy="union"))
+    true = supports(attempt(agents_of(policy), until=Sums, strategy="union"))
     reverse = on("Tally", lambda m: replace(m, rules=m.rules[::-1]), "s01")
-    found = attempt(agents_of(policy), reverse, Tallies, strategy="union")
+    found = attempt(agents_of(policy), reverse, Sums, strategy="union")
     assert 0 <= true.min() <= true.max() <= 120
     assert np.mean((supports(found) < 0) | (supports(found) > 120)) > 0.3
     assert Totals(found).whole("classes", -1).sum() != 120  # though that part was asked alike
 
 
-def test_under_study_wide_groups_different_questions_are_refused():
-    reweigh = on("Convene", lambda m: replace(m, class_weights=(1.0, 1.0, 1.01)), "s01")
-    with pytest.raises(ArguendoError, match=r"fail their check|differ in shape"):
-        attempt(agents_of(), reweigh)
-
-
 def test_a_total_without_one_site_is_useless():
-    replies = attempt(agents_of(Policy(allow_rows=True)), until=Tallies, strategy="union")
+    replies = attempt(agents_of(Policy(allow_rows=True)), until=Sums, strategy="union")
     del replies["s01"]
     assert np.mean((supports(replies) < 0) | (supports(replies) > 120)) > 0.3
 
 
 def test_the_same_run_without_one_site_is_refused_by_sites_that_keep_their_own_figures():
-    agents = agents_of(Policy(groups="study", own_figures=False))
+    agents = agents_of(exact(own_figures=False))
     attempt(agents, until=Sums)
     del agents["s02"]
     with pytest.raises(RunError, match="or the other sites have"):
@@ -203,42 +183,24 @@ def test_one_mask_never_covers_two_answers():
     """Even if a site's ledger were to forget that the run's id has been used."""
 
     def share(data=DATA, **policies):
-        agents = agents_of(Policy(), data, **policies)
+        agents = agents_of(EXACT, data, **policies)
         for site, agent in agents.items():
             agent.ledger.secret = lambda site=site: site.encode()
-        (vector,) = attempt(agents, until=Vocabulary)["s00"].vectors
-        return vector.masked
+        return attempt(agents, until=Sums)["s00"].vectors[0].masked
 
     other_rows = deal(examples_of(planted(40, seed=7)), 1)["s00"]
-    shares = [share(), share(DATA | {"s02": other_rows}), share(s01=Policy(min_group=6))]
+    shares = [share(), share(DATA | {"s02": other_rows}), share(s01=exact(min_group=6))]
     assert share() == shares[0]
     assert len(set(shares)) == 3
 
 
-def test_raising_a_pooled_count_to_pass_a_small_group_is_noticed():
-    def raised(request):
-        first, *rest = request.vectors
-        words = residues.unpacked(first).copy()
-        words[0] += np.uint64(5)
-        return replace(request, vectors=(residues.packed(words, first.bits), *rest))
-
-    with pytest.raises(PolicyError, match="the pooled counts fail their check"):
-        attempt(agents_of(), on("Pooled", raised))
-
-
-def test_an_altered_common_secret_is_noticed():
-    flip = on("GroupSecret", lambda m: replace(m, envelopes=m.envelopes[::-1]))
-    with pytest.raises(RunError, match="common secret was altered"):
-        attempt(agents_of(), flip)
-
-
 def test_a_modulus_that_is_too_small_for_a_sites_own_sums_is_refused():
     with pytest.raises(RunError, match="masks would be too narrow"):
-        attempt(agents_of(Policy()), on("Partners", lambda m: replace(m, rows=3)))
+        attempt(agents_of(), on("Partners", lambda m: replace(m, rows=3)))
 
 
 def test_a_site_that_has_refused_a_step_takes_no_further_one():
-    """It would be half done: here the keys are agreed, and the study's minimum group is not."""
+    """It would be half done: here the keys are agreed, and the masks' width is not."""
     networks = []
 
     class Narrowing(MemoryNetwork):
@@ -252,4 +214,4 @@ def test_a_site_that_has_refused_a_step_takes_no_further_one():
     with pytest.raises(RunError, match="masks would be too narrow"):
         execute(RunSpec(target="class", sites=tuple(DATA)), Narrowing(agents_of()))
     with pytest.raises(StateLostError):
-        networks[0].sessions["s00"].handle(len(networks), encode(GroupSecret(())).packet)
+        networks[0].sessions["s00"].handle(len(networks), encode(Headcount()).packet)

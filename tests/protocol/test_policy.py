@@ -26,16 +26,17 @@ from arguendo_core.data.profile import Profile
 from arguendo_core.data.study import StudySchema
 from arguendo_core.errors import InputError, PolicyError, RunError
 from arguendo_core.messages.debate import Contribution, Hypothesis, Proposal, Verdict
-from arguendo_core.messages.queries import Moments, Terms, Vocabulary
-from arguendo_core.messages.session import Assessment, Ready, Tallies, Tally
+from arguendo_core.messages.queries import Binning, CategoryLists, Objections
+from arguendo_core.messages.session import Assessment, Ready, Tally
+from arguendo_core.messages.statistics import Sums, Vector
 from arguendo_core.model.scoring import Scores, score
 from arguendo_core.rules.rule import Conjunction, Remainder, Rule
 from arguendo_core.settings.spec import RunSpec
 from arguendo_core.settings.strategies import STRATEGIES, TRAITS
 from arguendo_core.statistics.accounting import rho_for
-from arguendo_core.statistics.statistic import Draft, OwnFigure
+from arguendo_core.statistics.draft import Draft, OwnFigure
+from arguendo_core.statistics.totals import Totals
 from arguendo_core.wire.codec import decode
-from support import masks
 from support.runs import Run, deal, planted
 from support.tables import SCHEMA, examples_of
 
@@ -129,23 +130,24 @@ def test_a_study_cannot_pass_another_column_off_as_an_allowed_target():
         Run(DATA, "sealed", {"s01": Policy(allow_exact=True, targets=["class"])}, study=study)
 
 
-def test_without_leave_to_send_rows_no_small_rule_or_figure_leaves(monkeypatch):
-    masks.switch_off(monkeypatch)
-    run = Run(DATA, "union", dict.fromkeys(DATA, Policy(allow_exact=True, min_group=4)))
+def test_without_leave_to_send_rows_no_small_rule_or_figure_leaves():
+    run = Run(DATA, "individual", dict.fromkeys(DATA, Policy(allow_exact=True, min_group=4)))
     for site, _, hypothesis in run.sent(Hypothesis):
         assert min(r.body.covers(DATA[site].rows.table).bit_count() for r in hypothesis.rules) >= 4
-    assert not {n for *_, tallies in run.sent(Tallies) for n in tallies.support} & {1, 2, 3}
-    assert not {n for *_, scores in run.sent(Assessment) for n in scores.confusion} & {1, 2, 3}
+    for kind, name in ((Sums, "support"), (Assessment, "confusion")):
+        vectors = [v for *_, reply in run.sent(kind) for v in reply.vectors if v.name == name]
+        assert len(vectors) == len(DATA)
+        assert not {n for vector in vectors for n in vector.values} & {1, 2, 3}
     assert run.metrics.rules_withheld > 0
     assert run.metrics.rows_exposed == 0
 
 
-def test_a_tally_is_silent_on_a_rule_that_covers_few_rows_or_all_but_a_few():
-    site = SimpleNamespace(examples=ROWS, schema=SCHEMA)
+def test_an_unmasked_tally_is_silent_on_a_rule_that_covers_few_rows_or_all_but_a_few():
+    site = SimpleNamespace(examples=ROWS, schema=SCHEMA, allowance=Allowance(ROWS.table, 5, False))
     rules = tuple(Rule(Conjunction.of([Interval("x", high=n - 1)]), "a") for n in range(21))
     packets = guarded(Policy(), Ledger(None)).release(2, {"coordinator": tally(site, Tally(rules))})
-    support = decode(packets["coordinator"]).support
-    assert support == tuple(n if 5 <= n <= 15 or n == 20 else 0 for n in range(21))
+    support = Totals({"me": decode(packets["coordinator"])}).whole("support", -1).tolist()
+    assert support == [n if 5 <= n <= 15 or n == 20 else 0 for n in range(21)]
 
 
 def test_rows_under_small_rules_and_figures_are_charged_apart_from_rows_shared():
@@ -311,8 +313,8 @@ def guarded(policy, ledger):
         RunSpec(target="c", sites=("me", "peer"), strategy="adi"),
     )
     allowance = Allowance(ROWS.table, 5, policy.allow_rows)
-    proposals = Proposals(ROWS.table, lambda _: {}, allowance, own=True)
-    gate.guard(ROWS, "digest", spec, "me", Holdings(Protection(), allowance, proposals, None))
+    proposals = Proposals(ROWS.table, allowance, own=True)
+    gate.guard(ROWS, "digest", spec, "me", Holdings(allowance, proposals, None))
     return gate
 
 
@@ -335,12 +337,11 @@ def test_a_small_rule_does_not_leave_as_another_rules_exception():
         # A new kind of figure, and figures that were written straight into a reply.
         (Policy(), "coordinator", Novel(61.5)),
         (Policy(), "coordinator", Draft(Novel(0), {"mean_age": OwnFigure(61.5)})),
-        (Policy(), "coordinator", Tallies(support=(20,))),
-        (Policy(), "coordinator", Moments(gradient=np.array([3]))),
+        (Policy(), "coordinator", Sums((Vector("support", values=np.array([20])),))),
+        (Policy(), "coordinator", Objections(vectors=(Vector("gradient", values=np.array([3])),))),
         (Policy(), "coordinator", Assessment(joint=Scores(0.5, 0.5))),
         (Policy(), "coordinator", Ready(Profile("c", (), (), rows=20))),
-        (Policy(), "coordinator", Vocabulary((Terms("x", thresholds=(1.5,)),))),
-        (Policy(), "coordinator", Vocabulary((Terms("colour", categories=("blue",)),))),
+        (Policy(), "coordinator", CategoryLists((Binning("colour", categories=("blue",)),))),
         (Policy(), "coordinator", Hypothesis((SMALL_RULE,))),
         (Policy(), "coordinator", Hypothesis((ALL_BUT_SMALL_RULE,))),
         (Policy(allow_rows=True), "coordinator", Contribution(ONE_ROW)),

@@ -71,15 +71,82 @@ def test_a_real_difference_in_the_outcome_is_a_difference_and_no_warning(result)
     assert result.warnings == []
 
 
-@pytest.mark.parametrize("groups", ["site", "study"])
-def test_a_small_cell_is_withheld_and_never_shown_as_0(groups):
-    frame = patients(100, 4).assign(smokes="Never", **{"class": ["ill"] * 30 + ["well"] * 70})
-    frame.loc[28:45, "smokes"] = "Current"  # two of them are ill
-    sites = {"a": frame, "b": frame.assign(smokes="Never", weight=frame.weight + 1)}
-    run = job(sites, "describe", dict.fromkeys(sites, Policy(groups=groups)))
-    found = run.result.documents["description.json"].by_class
-    assert found["ill"].columns["smokes"].levels == {"Current": None, "Never": 58}
-    assert found["well"].columns["smokes"].levels == {"Current": 16, "Never": 124}
+def smokers(**classes):
+    """Each class's rows by category."""
+    cells = [(c, name) for c, own in classes.items() for name, n in own.items() for _ in range(n)]
+    return pd.DataFrame(cells, columns=["class", "smokes"])
+
+
+def dealt(frame, sites):
+    return {f"s{site:02}": frame[site::sites] for site in range(sites)}
+
+
+def test_a_small_cell_is_withheld_with_the_fewest_others_that_keep_it_from_subtraction():
+    frame = smokers(
+        ill={"Current": 2, "Former": 20, "Never": 58},
+        well={"Current": 16, "Former": 30, "Never": 124},
+    )
+    found = arguendo.describe(dealt(frame, 2), "class").description
+    levels = [
+        c["columns"]["smokes"]["levels"] for c in (*found["by_class"].values(), found["overall"])
+    ]
+    assert levels == [
+        {"Current": None, "Former": None, "Never": 58},
+        {"Current": None, "Former": None, "Never": 124},
+        {"Current": 18, "Former": 50, "Never": 182},
+    ]
+
+
+@pytest.mark.parametrize(
+    ("sizes", "shown"), [((3, 60), [None, None]), ((3, 20, 60), [None, None, 60])]
+)
+def test_a_small_class_is_withheld_with_the_next_smallest(sizes, shown):
+    frame = patients(sum(sizes), 4).assign(**{"class": np.repeat(list("abc"[: len(sizes)]), sizes)})
+    found = arguendo.describe(dealt(frame, 2), "class").description
+    assert list(found["overall"]["classes"].values()) == shown
+    assert [bool(c["columns"]) for c in found["by_class"].values()] == list(map(bool, shown))
+
+
+def test_the_mean_of_a_code_does_not_give_its_withheld_count_away():
+    frame = smokers(ill={0: 58, 1: 2}, well={0: 40, 1: 30})
+    ill = arguendo.describe(dealt(frame, 2), "class").description["by_class"]["ill"]["columns"]
+    assert (ill["smokes"]["levels"], ill["smokes"]["mean"]) == ({"0": None, "1": None}, None)
+
+
+def test_a_tiny_site_counts_in_full_and_cannot_be_had_by_subtraction():
+    tiny = patients(2, 7).assign(marker=1.5)
+    found = arguendo.describe(SITES | {"tiny": tiny}, "class").description
+    assert_describes(found["overall"], pd.concat([POOLED, tiny]))
+    weights = [own["columns"]["weight"]["mean"] for own in found["by_site"].values()]
+    assert [mean is None for mean in weights] == [False, False, True, True]
+
+
+@pytest.mark.parametrize("sites", [3, 40])
+def test_the_studys_table_is_the_same_however_its_rows_are_spread(sites):
+    frame = patients(90, 8, share=0.15)
+    one, many = (arguendo.describe(dealt(frame, n), "class").description for n in (1, sites))
+    assert [many[key] for key in ("overall", "by_class", "flow")] == [
+        one[key] for key in ("overall", "by_class", "flow")
+    ]
+
+
+@pytest.mark.parametrize("size", [41, 500, 5000])
+def test_quartiles_are_numpys_for_common_values_and_near_them_for_others(size):
+    rng = np.random.default_rng(size)
+    frame = patients(size, 1).assign(
+        grade=rng.integers(1, 4, size), gain=np.where(np.arange(size) % 10, 0, rng.random(size))
+    )
+    found = arguendo.describe(dealt(frame, 4), "class").description["overall"]["columns"]
+    for name, error in {"grade": 0, "gain": 0, "weight": 14 / size**0.5}.items():
+        expected = np.quantile(frame[name], [0.25, 0.5, 0.75])
+        assert found[name]["quartiles"] == pytest.approx(expected, abs=error)
+
+
+def test_no_warning_is_about_less_than_a_group():
+    frame = patients(40, 3)
+    for repeats, warnings in ((4, 0), (5, 1)):
+        found = arguendo.describe([pd.concat([frame, frame[:repeats]])], "class").warnings
+        assert len(found) == warnings
 
 
 @pytest.mark.parametrize("size", [4, 100])
@@ -103,10 +170,12 @@ def test_a_stray_value_at_one_site_gives_no_false_figure_at_another():
     assert (east["mean"], east["deviation"]) == (None, None)
 
 
-@pytest.mark.parametrize(("elsewhere", "shown"), [("Never", "36 (90.0%)"), (None, "36")])
+@pytest.mark.parametrize(("elsewhere", "shown"), [("Never", "28 (70.0%)"), (None, "26")])
 def test_a_withheld_category_does_not_swell_the_others_percentages(elsewhere, shown):
-    few = patients(40, 5).assign(smokes=["Never"] * 36 + ["Current"] * 4)
-    many = patients(60, 6).assign(smokes=["Never", "Current", elsewhere] * 20)
+    few = patients(40, 5).assign(
+        smokes=["Never"] * 26 + ["Former"] * 10 + ["Current", elsewhere] * 2
+    )
+    many = patients(80, 6).assign(smokes=["Never", "Former", "Current", elsewhere] * 20)
     table = arguendo.describe({"few": few, "many": many}, "class").tables["by-site"]
     assert table.loc["  Never", "few"] == shown
 
@@ -180,7 +249,7 @@ def test_a_fault_gets_one_warning_that_names_it(fault):
 
 
 def test_a_site_that_keeps_its_own_figures_is_found_out_but_not_named():
-    shy = {"north": Policy(groups="study", own_figures=False)}
+    shy = {"north": Policy(allow_exact=True, own_figures=False)}
     [warning] = job(FAULTS["pounds"][0], "describe", shy).metrics.warnings
     assert "'weight' may be in different units" in warning
     assert "north" not in warning

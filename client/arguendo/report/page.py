@@ -63,8 +63,8 @@ def render(files: Mapping[str, bytes]) -> bytes:
         "metrics": metrics,
         "notes": [note for note in metrics.notes if note not in metrics.warnings],
         "tables": documents.tables,
-        "protection": protection.level(metrics.privacy),
-        "protection_means": protection.meaning(metrics.privacy),
+        "protection": protection.level(metrics),
+        "protection_means": protection.meaning(metrics),
         "traffic": traffic.of(metrics),
     }
     if documents.description:

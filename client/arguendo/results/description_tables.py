@@ -13,7 +13,7 @@ _MOST_LEVELS = 12
 
 
 def of(description: Description) -> dict[str, ResultTable]:
-    """By name."""
+    """The tables that have rows, by name."""
     everyone, sites = {"All": description.overall}, description.by_site
     by_class = {f"{description.target} = {c}": own for c, own in description.by_class.items()}
     tables = [_flow(description), _table_one("by-outcome", description, everyone | by_class)]
@@ -35,7 +35,8 @@ def _note(description: Description) -> str:
     if description.noisy:
         return "Every figure is noisy, so counts need not add up. Numbers come from coarse bins."
     note = (
-        f"{NO_FIGURE} marks a figure that is undefined, or withheld for being about too few rows."
+        f"{NO_FIGURE} marks a figure that is undefined, is about too few rows, or would give such "
+        "a figure away."
     )
     cohorts = (description.overall, *description.by_class.values())
     if any(column.partial for cohort in cohorts for column in cohort.columns.values()):
@@ -75,11 +76,12 @@ def _table_one(name: str, description: Description, cohorts: Mapping[str, Cohort
                 _counted(f.missing, c.rows, f.partial) for f, c in zip(figures, each, strict=True)
             )
             rows.append([f"{INDENT}missing", *missing])
-    divided = name == "by-site" or bool(description.by_class)
-    title = "Table 1" + f", {name.replace('-', ' ')}" * divided
+    title = "Table 1"
+    if name == "by-site" or description.by_class:
+        title += f", {name.replace('-', ' ')}"
     note = (
         "Percentages of a category are of the rows that have a value, where their number is known. "
-        f"A median or a quartile is the mean of a group of rows around it. {_note(description)}"
+        f"Medians and quartiles are estimated from groups of rows. {_note(description)}"
     )
     return ResultTable(name, title, ["", *cohorts], rows, note)
 
@@ -111,7 +113,9 @@ def _base(pooled: ColumnFigures, own: ColumnFigures, rows: int | None) -> int | 
     """The rows that have a value. None if those that are withheld may or may not have one."""
     if own.known or pooled.missing == 0:
         return own.known or rows
-    counts = [*own.levels.values(), *[own.other] * (pooled.other != 0)]
+    counts = list(own.levels.values())
+    if pooled.other != 0:
+        counts.append(own.other)
     return None if None in counts else sum(filter(None, counts))
 
 
@@ -131,19 +135,19 @@ def _numbers(
             describe_threshold(round(value), column) if column.kind is Kind.DATE else plain(value)
         )
 
-    means, medians = (
-        [f"{INDENT}mean (SD{', in days' * (column.kind is Kind.DATE)})"],
-        [f"{INDENT}median (quartiles)"],
-    )
+    unit = ", in days" if column.kind is Kind.DATE else ""
+    means, medians = [f"{INDENT}mean (SD{unit})"], [f"{INDENT}median (quartiles)"]
     for own in figures:
-        if own.mean is None or own.quartiles is None:
-            means.append(NO_FIGURE)
-            medians.append(NO_FIGURE)
-        else:
-            (low, middle, high), mark = map(written, own.quartiles), "*" * own.partial
+        mean = median = NO_FIGURE
+        mark = "*" if own.partial else ""
+        if own.mean is not None:
             deviation = NO_FIGURE if own.deviation is None else plain(own.deviation)
-            means.append(f"{written(own.mean)} ({deviation}){mark}")
-            medians.append(f"{middle} ({low} to {high}){mark}")
+            mean = f"{written(own.mean)} ({deviation}){mark}"
+        if own.quartiles is not None:
+            low, middle, high = map(written, own.quartiles)
+            median = f"{middle} ({low} to {high}){mark}"
+        means.append(mean)
+        medians.append(median)
     yield from (means, medians)
 
 

@@ -2,23 +2,38 @@
 
 import math
 
-from arguendo_core.formats.metrics import Privacy
+from arguendo_core.formats.metrics import Metrics
 from arguendo_core.settings.spec import DEFAULT_DELTA, RunSpec
+from arguendo_core.settings.strategies import TRAITS
 from arguendo_core.statistics.accounting import epsilon_for, rho_for
 
 
-def level(privacy: Privacy) -> str:
+def level(metrics: Metrics) -> str:
+    """The run's level of trust: noise, exact sums, or exact sums and rows."""
+    privacy = metrics.privacy
     if privacy.epsilon is not None:
         return f"differential privacy, with ε = {privacy.epsilon:g} and δ = {privacy.delta:.2g}"
-    groups = "over the whole study" if privacy.groups == "study" else "at each site"
-    return f"{'masked' if privacy.masked else 'unmasked'} sums, with groups counted {groups}"
+    words = f"exact sums, {'masked' if privacy.masked else 'unmasked'}"
+    if privacy.groups == "site":
+        words += ", with groups counted at each site"
+    if TRAITS[metrics.strategy].sends_rows:
+        words += ", and rows between the sites"
+    return words
 
 
-def meaning(privacy: Privacy) -> str:
+def meaning(metrics: Metrics) -> str:
+    """Whom that level trusts, and how to get a safer one."""
+    privacy, traits = metrics.privacy, TRAITS[metrics.strategy]
     if privacy.epsilon is None:
+        trusted = "the coordinator's host"
+        if traits.sends_rows:
+            trusted += " and the sites that get rows"
+        remedy = "leave out --exact on a deployment, or add --epsilon on your own files"
+        if traits.uses_learner:
+            remedy = "use the sealed strategy, which has it by default on a deployment"
         return (
-            "No noise was added, so a coordinator that knows the other columns could work out "
-            "every row's outcome from the sums. --epsilon prevents that."
+            f"The sites trust {trusted}: a coordinator that knows the other columns could work "
+            f"out rows' outcomes from the sums. For noise, which prevents that, {remedy}."
         )
     return (
         "The sites added random noise to every figure before it left, so that all of them, "
@@ -36,7 +51,9 @@ def cost(spec: RunSpec) -> str:
     """What a run would take from each site's budget."""
     sites = f"Nothing was started. The run would ask {', '.join(spec.sites)}."
     if spec.epsilon is None:
-        rows = "It sends rows, which count against policy.row_budget. " * spec.traits.sends_rows
+        rows = ""
+        if spec.traits.sends_rows:
+            rows = "It sends rows, which count against policy.row_budget. "
         return f"{sites}\n{rows}It adds no noise, so it has no privacy bound and spends no ε."
     delta = spec.delta or DEFAULT_DELTA
     rho = rho_for(spec.epsilon, delta)

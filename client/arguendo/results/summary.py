@@ -53,7 +53,8 @@ def _site_row(name: str, site: SiteMetrics, held_out: bool) -> list[str]:
     row.append(decimal(site.bytes_sent))
     if site.scores:
         row.append(_percent(site.scores.joint, site))
-        row += [_percent(site.scores.local, site)] * held_out
+        if held_out:
+            row.append(_percent(site.scores.local, site))
     return row
 
 
@@ -76,10 +77,17 @@ def _findings(metrics: Metrics, validation: "Validation | None") -> list[str]:
                 f"On rows that took no part in learning, the model is {joint:.1%} accurate. "
                 f"The models that the sites learn alone reach {alone:.1%}."
             )
+        elif metrics.scored_on == "held-out":
+            findings.append(
+                f"On rows that took no part in learning, the model is {joint:.1%} accurate."
+            )
         else:
+            fair = "--holdout 0.2"
+            if metrics.strategy == "sealed" and metrics.privacy.epsilon is None:
+                fair = f"--validate folds or {fair}"
             findings.append(
                 f"The model is {joint:.1%} accurate on the rows that it learned from. For a fair "
-                "test, add --validate folds (sealed only) or --holdout 0.2."
+                f"test, add {fair}."
             )
     if metrics.rows_shared:
         share = metrics.rows_shared / metrics.rows_total
@@ -93,9 +101,8 @@ def _findings(metrics: Metrics, validation: "Validation | None") -> list[str]:
         )
     else:
         findings.append("No row left its site.")
-    privacy = metrics.privacy
-    findings.append(f"Protection: {protection.level(privacy)}. {protection.meaning(privacy)}")
-    if privacy.epsilon:
+    findings.append(f"Protection: {protection.level(metrics)}. {protection.meaning(metrics)}")
+    if metrics.privacy.epsilon:
         findings.append("Every count and score here is noisy, the number of rows too.")
     if metrics.rows_exposed:
         findings.append(
@@ -137,12 +144,14 @@ def _table(table: "ResultTable") -> str:
         parts = [aligned([part.header, *part.rows]) for part in table.in_parts(columns)]
         if max(len(part.partition("\n")[0]) for part in parts) <= _WIDTH:
             break
-    return "\n\n".join(parts) + "\n* Some sites withheld their part." * ("* Some" in table.note)
+    if "* Some" in table.note:
+        parts[-1] += "\n* Some sites withheld their part."
+    return "\n\n".join(parts)
 
 
 def _filled(sentences: Sequence[str], mark: str = "- ") -> str:
     width = min(shutil.get_terminal_size((100, 24)).columns, _WIDTH)
-    wrapper = textwrap.TextWrapper(width, mark, "  " * bool(mark), break_on_hyphens=False)
+    wrapper = textwrap.TextWrapper(width, mark, "  " if mark else "", break_on_hyphens=False)
     return "\n".join(wrapper.fill(visible(sentence)) for sentence in sentences)
 
 

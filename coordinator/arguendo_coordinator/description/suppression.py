@@ -50,7 +50,8 @@ class Suppression:
         # Nothing is gained by withholding a count that equals the study's published one.
         fixed = (counts == study) & ~hidden
         fixed[0] = fixed[:, 0] = True
-        return self._completed(counts, withheld, fixed)[1:, 1:]
+        tiny = is_small(self.site_rows, self.min_group)
+        return self._completed(counts, withheld, fixed)[1:, 1:] | tiny[:, None]
 
     def _completed(self, counts: Integers, withheld: Mask, fixed: Mask) -> Mask:
         """Withhold further counts until no line gives one away by subtraction."""
@@ -77,13 +78,14 @@ class Suppression:
         """The count to withhold from a line that has one withheld alone, or a small remainder.
 
         It is the least part, if possible among the `preferred`, whose other line has gaps already.
+        The total hides more than it need, and a 0 hides little, so they come last.
         """
         remainder = 0 if withheld[0] else line[0] - line[1:][~withheld[1:]].sum()
         if not (is_small(remainder, self.min_group) or (adds_up and withheld.sum() == 1)):
             return None
-        choices: list[int] = np.flatnonzero(~withheld & ~fixed & (line > 0)).tolist()
-        return min(
-            choices,
-            key=lambda at: (at == 0, preferred is not None and not preferred[at], line[at]),
-            default=None,
-        )
+
+        def cost(at: int) -> tuple[bool, bool, bool, int]:
+            return line[at] == 0, at == 0, preferred is not None and not preferred[at], line[at]
+
+        choices: list[int] = np.flatnonzero(~withheld & ~fixed).tolist()
+        return min(choices, key=cost, default=None)
