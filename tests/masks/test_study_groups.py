@@ -171,7 +171,7 @@ def test_nothing_in_a_description_is_about_less_than_a_group(seed):
             for line, (_, values) in zip(lines, shown, strict=True):
                 assert_safe(len(values) if len(values) >= k else None, line)
             for (_, total), *cells in zip(totals, *lines, strict=True):
-                # If every row is in one cell, its parts are the sites' sizes, which are published.
+                # A site's cell that holds all its rows is its size, which is published.
                 assert_safe(None if total == len(frame) else total, cells)
             means = [(v.count(), v.count()) for column, v in shown if column["mean"] is not None]
             assert_safe(None if overall["mean"] is None else frame[name].count(), means)

@@ -64,7 +64,7 @@ def with_other_rows(verdict):
         ("radi", "Verdict", with_other_rows, "defeats nothing"),
         ("radi", "Proposal", lambda p: Verdict(p.round), "Verdict out of turn"),
         ("frugal", "Standing", lambda _: Standing((999,)), "did not accept"),
-        ("radi", "Tallies", lambda t: replace(t, vectors=()), "malformed Tallies"),
+        ("radi", "Sums", lambda t: replace(t, vectors=()), "malformed Sums"),
         ("radi", "Hypothesis", lambda _: Packet("Hypothesis", b"\xff"), "malformed Hypothesis"),
         ("radi", "Proposed", lambda _: Contribution(DATA["s01"].rows), "Contribution out of turn"),
     ],

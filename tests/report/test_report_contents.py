@@ -176,7 +176,7 @@ def test_without_a_holdout_it_says_how_to_get_one():
 
 def test_withheld_cells_are_counted_and_never_shown_as_zero():
     files = reports.ordinary("radi")
-    confusion = {"classes": ["ill", "well"], "counts": [[20, 0], [6, 57]], "withheld": 7}
+    confusion = {"classes": ["ill", "well"], "counts": [[20, None], [6, 57]], "withheld": 7}
     files = files | {"metrics.json": json.dumps(metrics(files) | {"confusion": confusion})}
     assert rows(files, "confusion") == [["ill", "20", "–"], ["well", "6", "57"]]
     assert "7 of the 90 rows scored are not in this table" in section(files, "accuracy")

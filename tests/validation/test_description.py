@@ -119,6 +119,7 @@ def test_a_tiny_site_counts_in_full_and_cannot_be_had_by_subtraction():
     assert_describes(found["overall"], pd.concat([POOLED, tiny]))
     weights = [own["columns"]["weight"]["mean"] for own in found["by_site"].values()]
     assert [mean is None for mean in weights] == [False, False, True, True]
+    assert set(found["by_site"]["south"]["columns"]["smokes"]["levels"].values()) == {None}
 
 
 @pytest.mark.parametrize("sites", [3, 40])

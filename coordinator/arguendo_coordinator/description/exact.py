@@ -53,7 +53,7 @@ class ExactTable:
         self._totals = federation.total(Summarise(tuple(self._levels), numbers, steps), Sums)
         self.sites = list(self._totals.by_site("own complete", 2))
         site_rows = np.array([federation.sites[site].rows for site in self.sites], dtype=np.int64)
-        self._suppression = Suppression(self._least, site_rows)
+        self._suppression = Suppression(self._least, federation.rows, site_rows)
 
         width = sum(binning.size for binning in self._levels)
         counts = _with_total(self._totals.whole("counts", len(schema.classes), 1 + width))
@@ -170,7 +170,8 @@ class ExactTable:
         commonest = bins[:, number.ties].max(axis=1, initial=0)
         lopsided = (commonest >= self._least) & is_small(known[:pooled] - commonest, self._least)
         hidden[:pooled] |= self._hidden | lopsided
-        hidden[pooled:] |= (known[pooled:] == 0) & (known[pooled:].sum() < known[0])
+        untold = (known[pooled:] == 0) & (known[pooled:].sum() < known[0])
+        hidden[pooled:] |= self._suppression.hidden_sites | untold
         hidden[:pooled] = self._suppression.line(known[:pooled], hidden[:pooled])
         sites = [0, *range(pooled, len(known))]
         hidden[sites] = self._suppression.line(known[sites], hidden[sites])

@@ -4,6 +4,7 @@ A table's first row and first column are its margins: each is the total of the r
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,11 +18,17 @@ from arguendo_core.statistics.statistic import is_small
 class Suppression:
     """The step between a study's counts and those that it publishes.
 
-    `site_rows` are the sizes of the sites that give their own figures.
+    The study has so many `rows`, and the sites that give their own figures have `site_rows`.
     """
 
     min_group: int
+    rows: int
     site_rows: Integers
+
+    @cached_property
+    def hidden_sites(self) -> Mask:
+        """The sites that show no figure: tiny ones, and enough others to make a group with them."""
+        return self.line(np.append(self.rows, self.site_rows))[1:]
 
     def pooled(self, counts: Integers, hidden: Mask) -> Mask:
         """What to withhold of the study's row and the classes' below it, some of them `hidden`."""
@@ -46,12 +53,11 @@ class Suppression:
         untold = np.outer(self.site_rows > own.sum(axis=1), study[1:] > own.sum(axis=0))
         withheld = is_small(counts, self.min_group)
         withheld[0], withheld[1:, 0] = hidden, False
-        withheld[1:, 1:] |= untold & (own == 0)
+        withheld[1:, 1:] |= untold & (own == 0) | self.hidden_sites[:, None]
         # Nothing is gained by withholding a count that equals the study's published one.
         fixed = (counts == study) & ~hidden
         fixed[0] = fixed[:, 0] = True
-        tiny = is_small(self.site_rows, self.min_group)
-        return self._completed(counts, withheld, fixed)[1:, 1:] | tiny[:, None]
+        return self._completed(counts, withheld, fixed)[1:, 1:]
 
     def _completed(self, counts: Integers, withheld: Mask, fixed: Mask) -> Mask:
         """Withhold further counts until no line gives one away by subtraction."""
