@@ -9,7 +9,7 @@ import pytest
 from arguendo.launch.local import MemoryNetwork, local_agent
 from arguendo_agent.disclosure.policy import Policy
 from arguendo_coordinator.runs.run import execute
-from arguendo_core.errors import ArguendoError, PolicyError, RunError, StateLostError
+from arguendo_core.errors import PolicyError, RunError, StateLostError
 from arguendo_core.messages.session import Begun, Headcount
 from arguendo_core.messages.statistics import Sums
 from arguendo_core.net import pki

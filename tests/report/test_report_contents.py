@@ -54,7 +54,8 @@ def test_every_strategy_and_every_kind_of_message_is_explained(strategy):
     files = reports.ordinary(strategy)
     assert re.search(rf"\w\. This is the {strategy} strategy", section(files, "summary"))
     assert [kind for kind, contents, *_ in rows(files, "kind-table") if not contents] == []
-    assert len(rows(files, "rule-table")) == metrics(files)["rules"]
+    table = "joint-table" if strategy == "sealed" else "rule-table"
+    assert len(rows(files, table)) == metrics(files)["rules"]
     assert bool(section(files, "debate")) == (strategy in ("adi", "radi", "frugal"))
 
 
@@ -172,6 +173,23 @@ def test_without_a_holdout_it_says_how_to_get_one():
     assert "--holdout 0.2" in section(files, "accuracy")
     assert "Own model" not in section(files, "accuracy")
     assert "not tested on unseen rows" in section(files, "summary")
+
+
+@pytest.mark.parametrize(
+    ("strategy", "privacy", "said", "unsaid"),
+    [
+        ("sealed", {}, ["exact sums, masked.", "leave out --exact"], "at each site"),
+        ("radi", {}, ["and rows between the sites", "use the sealed strategy"], "--epsilon"),
+        ("sealed", {"groups": "site"}, ["counted at each site", "may therefore be too low"], "ε"),
+        ("sealed", {"groups": None, "epsilon": 4, "delta": 1e-6}, ["ε = 4"], "--exact"),
+    ],
+)
+def test_the_protection_is_that_of_the_runs_level_of_trust(strategy, privacy, said, unsaid):
+    files = reports.ordinary(strategy)
+    changed = metrics(files) | {"privacy": metrics(files)["privacy"] | privacy}
+    words = section(files | {"metrics.json": json.dumps(changed)}, "privacy")
+    assert [phrase for phrase in said if phrase not in words] == []
+    assert unsaid not in words
 
 
 def test_withheld_cells_are_counted_and_never_shown_as_zero():

@@ -78,9 +78,9 @@ def test_the_page_never_scrolls_sideways(visit, name):
         assert page.evaluate("document.documentElement.scrollWidth") == width
 
 
-@pytest.mark.parametrize("name", ["sealed", "radi"])
-def test_a_phone_shows_each_rule_whole(visit, name):
-    page = visit(RUNS[name](), PHONE)
+@pytest.mark.parametrize("files", [reports.scorecard, RUNS["radi"]], ids=["weighted", "radi"])
+def test_a_phone_shows_each_rule_whole(visit, files):
+    page = visit(files(), PHONE)
     assert page.locator("#rule-table .scroll").evaluate("box => box.scrollWidth <= box.clientWidth")
 
 

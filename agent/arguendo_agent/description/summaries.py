@@ -83,7 +83,7 @@ def _numbers(
         about.append([len(values) - commonest if commonest >= min_group else len(values)])
 
     def stepped(sums: Floats) -> Integers:
-        return np.rint(sums * question.steps).astype(np.int64)
+        return np.asarray(np.rint(sums * question.steps), dtype=np.int64)
 
     steps = question.steps
     return {

@@ -85,8 +85,11 @@ class ExactTable:
 
     def complete(self) -> list[int | None]:
         """The rows that have a value in every column: the study's, and each site's."""
-        pooled, own = self._totals.whole("complete", 2), self._own("own complete", 2)
-        study, own = np.append(pooled.sum(), pooled), own.astype(np.int64)
+        pooled, own = (
+            self._totals.whole("complete", 2),
+            self._own("own complete", 2).astype(np.int64),
+        )
+        study = np.append(pooled.sum(), pooled)
         hidden = self._suppression.line(study)
         withheld = self._suppression.by_site(study, hidden, own).any(axis=1)
         return _shown(np.append(pooled[0], own[:, 0]), np.append(hidden.any(), withheld))
@@ -143,7 +146,8 @@ class ExactTable:
         ]
         if summary:
             # The mean of a code would give its counts away.
-            self._summarise(name, columns, withheld.any(axis=1) & bool(labels), *summary)
+            coded = np.logical_and(withheld.any(axis=1), bool(labels))
+            self._summarise(name, columns, np.asarray(coded), *summary)
         return columns
 
     def _codes(self, name: str, counts: Integers, bins: Integers, by_bin: Floats) -> list[str]:
@@ -164,7 +168,7 @@ class ExactTable:
         by_bin: Floats,
         own_quartiles: Floats,
     ) -> None:
-        """Fill in the means, deviations and quartiles that no subtraction turns into a few rows'."""
+        """Fill in the means, deviations and quartiles that are safe to publish."""
         number, pooled, known = self._numbers[name], self._pooled, moments[:, 0].astype(np.int64)
         # If a group shares one value, a mean is about the rest of the rows.
         commonest = bins[:, number.ties].max(axis=1, initial=0)

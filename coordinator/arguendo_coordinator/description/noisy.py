@@ -13,7 +13,7 @@ from arguendo_core.messages.queries import Binning
 
 
 def cohort(counts: Floats, levels: Sequence[Binning], labels: Mapping[str, list[str]]) -> Cohort:
-    """`counts` are the cohort's rows, and then its levels. A column with no `labels` is a number."""
+    """A cohort from the `counts` of its rows and levels. A column with no `labels` is a number."""
     found, start = Cohort(rows=max(round(counts[0]), 0)), 1
     for binning in levels:
         own, start = counts[start : start + binning.size], start + binning.size

@@ -68,7 +68,8 @@ class Suppression:
         while before < (before := int(withheld.sum())):
             for closed, (table, gone, kept) in zip((True, adds_up), views, strict=True):
                 for at, line in enumerate(table):
-                    part = self._next(line, gone[at], kept[at], closed, gone.any(axis=0))
+                    gaps = np.asarray(gone.any(axis=0))
+                    part = self._next(line, gone[at], kept[at], closed, gaps)
                     if part is not None:
                         gone[at, part] = True
         return withheld

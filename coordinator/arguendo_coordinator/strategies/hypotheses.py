@@ -2,6 +2,8 @@
 
 from collections.abc import Collection, Mapping, Sequence
 
+import numpy as np
+
 from arguendo_coordinator.runs.federation import Federation
 from arguendo_core import text
 from arguendo_core.errors import ProtocolError
@@ -56,7 +58,7 @@ def rate(
         raise ProtocolError("the sites' tallies have a rule right on more rows than it covers.")
     if tallies.whole("guarded", 1).any():
         small = is_small(sides(support, sum(classes)), federation.min_group).any(axis=0)
-        for index in small.nonzero()[0]:
+        for index in np.flatnonzero(small):
             support[index] = correct[index] = 0
     rated = (
         RatedRule(rule, support[index], correct[index], contested=rule in contested)
