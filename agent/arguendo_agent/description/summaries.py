@@ -16,7 +16,7 @@ from arguendo_core.statistics.statistic import Statistic, counted, sides
 
 
 def summarise(schema: Schema, examples: Examples, question: Summarise, min_group: int) -> Draft:
-    """Each class's rows by level and, where sums are exact, the numbers and the site's own table."""
+    """Each class's rows by level and, with exact sums, the numbers and the site's own table."""
     table, classes = examples.table, len(schema.classes)
     labels = examples.labels.recoded(schema.classes).astype(np.int64)
     sizes, complete = np.bincount(labels, minlength=classes), np.ones(table.size, dtype=np.bool_)
