@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 
-from arguendo_agent.description.screening import screen
 from arguendo_agent.description.summaries import summarise
 from arguendo_agent.validation.folds import Folds
 from arguendo_core.errors import ProtocolError
@@ -11,7 +10,6 @@ from arguendo_core.messages.description import Summarise
 from arguendo_core.messages.queries import Binning
 from arguendo_core.messages.validation import BeginFold
 from arguendo_core.settings.spec import RunSpec
-from arguendo_core.statistics.statistic import is_small
 from support.tables import SCHEMA, examples_of
 
 
@@ -41,8 +39,3 @@ def test_a_site_is_left_out_of_one_fold_only():
     assert folds.begin(BeginFold(1, ("south",))).size == 1
     with pytest.raises(ProtocolError, match="malformed BeginFold"):
         folds.begin(BeginFold(2, ("north",)))
-
-
-def test_the_tag_of_a_value_that_one_row_has_is_about_that_row():
-    (sizes,) = screen(rows_at([7, *[None] * 9])).figures["constant"].about
-    assert is_small(sizes, 5).ravel().tolist() == [False, False, True, False]

@@ -263,6 +263,9 @@ def test_a_run_warns_too_and_shows_up_a_model_that_never_finds_the_rare_class():
     expected = ("'weight' may be in different units", "never predicts 'ill'", "signal")
     assert len(result.warnings) == 3
     assert all(any(words in warning for warning in result.warnings) for words in expected)
+    assert result.validation["overall"]["events"] is None  # 4 were held out
+
+    result = arguendo.learn(sites, "class", holdout=0.5, max_rules=2)
     overall = result.validation["overall"]
     assert overall["decisions"][0]["sensitivity"]["value"] == 0
     assert overall["accuracy"]["value"] == result.validation["guessing"]["accuracy"] > 0.9

@@ -7,6 +7,7 @@ from arguendo_coordinator.validation.scoring import Scores, planned, score, scor
 from arguendo_coordinator.validation.subgroups import subgroups
 from arguendo_core import text
 from arguendo_core.data.schema import Schema
+from arguendo_core.formats.metrics import Confusion
 from arguendo_core.formats.validation import HEADLINE, CrossValidation, Validation
 from arguendo_core.model.model import RuleModel
 
@@ -24,8 +25,9 @@ def review(federation: Federation, outcome: Outcome, schema: Schema) -> Scores:
     scores = _scores(federation, model, schema)
     if model.family.has_classes and len(schema.classes) < 2:
         scores.validation = None  # there is nothing to tell apart
-    if spec.report and scores.validation:
-        federation.warnings += _never_predicted(scores.validation, schema.classes)
+    # Noise can hide a few rows, or make them up.
+    if spec.report and scores.validation and scores.confusion and not scores.confusion.noise:
+        federation.warnings += _never_predicted(scores.validation, scores.confusion)
     return scores
 
 
@@ -68,19 +70,18 @@ def _scores(federation: Federation, model: RuleModel, schema: Schema) -> Scores:
     return scores
 
 
-def _never_predicted(validation: Validation, classes: tuple[str, ...]) -> list[str]:
-    overall, never = validation.overall, []
-    for label, figures in (overall.classes or {validation.event or "": overall}).items():
-        # Noise can hide a few rows, or make them up.
-        if figures.decisions and (own := figures.decisions[0]).rows and not validation.noisy:
-            if own.flagged == 0 and figures.events:
-                never.append(label)
-            if not overall.classes and own.flagged == own.rows != figures.events:
-                never += [other for other in classes if other != label]
+def _never_predicted(validation: Validation, confusion: Confusion) -> list[str]:
+    """A count of 0 is never withheld, so this holds for a class of a few rows too."""
+    never = [
+        label
+        for at, label in enumerate(confusion.classes)
+        if all(line[at] == 0 for line in confusion.counts) and set(confusion.counts[at]) != {0}
+    ]
     if not never:
         return []
+    risks = validation.overall.log_loss is not None
     advice = "Use its risks with a threshold of your own (predict --threshold), or add --balance."
     return [
         f"The model never predicts {text.listed(map(repr, never))} on the rows scored, so its "
-        f"accuracy says nothing about finding such rows. {advice if overall.auc else ''}".rstrip()
+        f"accuracy says nothing about finding such rows. {advice if risks else ''}".rstrip()
     ]
