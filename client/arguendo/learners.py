@@ -1,4 +1,4 @@
-"""What the author of a learner needs. docs/learners.md shows how to plug one in."""
+"""What the author of a learner needs. docs/strategies.md shows how to plug one in."""
 
 from arguendo_core.data.conditions import Interval, Values
 from arguendo_core.data.table import Categories, Examples, Numbers

@@ -44,7 +44,7 @@ def secret(name, tls):
 @pytest.fixture(scope="module")
 def plane(tmp_path_factory, unavailable):
     if not all(map(tool, TOOLS)):
-        unavailable(f"it needs {', '.join(TOOLS)}: see docs/kubernetes.md")
+        unavailable(f"it needs {', '.join(TOOLS)}: see CONTRIBUTING.md")
     with ControlPlane(tmp_path_factory.mktemp("plane")) as plane:
         plane.start()
         yield plane

@@ -1,4 +1,4 @@
-"""The plug-in of docs/learners.md, installed as a package would be."""
+"""The plug-in of docs/strategies.md, installed as a package would be."""
 
 import re
 import sys
@@ -13,7 +13,7 @@ from arguendo_learners.base import LearnerSettings
 from arguendo_learners.registry import make_learner
 from support.tables import SCHEMA, examples_of
 
-PAGE = Path(__file__).parents[2] / "docs" / "learners.md"
+PAGE = Path(__file__).parents[2] / "docs" / "strategies.md"
 
 
 @pytest.fixture

@@ -19,7 +19,7 @@ from arguendo_core.settings.spec import RunSpec
 
 @dataclass(frozen=True)
 class TrialFigures:
-    """The measured columns of results.csv, which docs/experiments.md defines."""
+    """The measured columns of results.csv, which docs/strategies.md defines."""
 
     train_accuracy: float
     test_accuracy: float

@@ -1,4 +1,4 @@
-# One release runs one party. docs/kubernetes.md has an example of each.
+# One release runs one party. docs/deployment.md has an example of each.
 
 # "site" or "coordinator".
 role: ""
