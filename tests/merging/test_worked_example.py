@@ -1,4 +1,4 @@
-"""The example that docs/paper-2.md works out."""
+"""The example that docs/strategies.md works out."""
 
 from dataclasses import replace
 

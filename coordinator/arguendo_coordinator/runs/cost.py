@@ -2,7 +2,7 @@
 
 from arguendo_coordinator.runs.federation import Federation
 
-# Rough rates for each class, from the runs in docs/sealed.md.
+# Rough rates for each class, from runs with 25 to 1,000 classes.
 _SECONDS_PER_COLUMN, _SECONDS_PER_CELL = 0.026, 8e-6
 _BYTES_PER_COLUMN, _MEMORY_PER_ROW = 33_000, 300
 # With fewer, it is the table's size that takes the time, and that surprises nobody.
