@@ -56,6 +56,17 @@ def test_a_regression_matches_statsmodels_though_rare_findings_share_less_than_a
     assert errors == pytest.approx(oracle.bse[1:].tolist(), abs=0.01)
 
 
+@pytest.mark.parametrize("doses", [(0, 1000), (0, 0.001), (10, 500), (-50_000, 50_000)])
+def test_a_named_column_of_two_values_matches_statsmodels_at_any_scale(doses):
+    high = np.random.default_rng(0).random(400) < 0.7
+    frame = with_odds(pd.DataFrame({"dose": np.where(high, doses[1], doses[0])}), 1.5 * high - 1)
+    model, _ = run(*deal(frame, 3), guidance={"include": ["dose"], "search": False})
+    oracle = smf.logit("ill ~ dose", frame.assign(ill=(frame["class"] == "ill") * 1)).fit(disp=0)
+    (term,), (summary,) = model.linear, model.summaries
+    assert model.effects(term.weights)[0] == pytest.approx(oracle.params["dose"], rel=0.01)
+    assert (summary.low, summary.typical, summary.high) == (doses[0], doses[1], doses[1])
+
+
 def test_one_wild_value_does_not_stop_a_regression_early():
     frame = with_odds(FRAME[["age"]], 0.05 * (FRAME.age - 55))
     frame.loc[0] = 99_999, "ill"

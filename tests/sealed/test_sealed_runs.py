@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from sealed_cases import deal, examples_of, patients, run
 
+import arguendo
 from arguendo_core.errors import InputError
 from arguendo_core.formats import model_file
 from arguendo_core.model.scoring import score
@@ -148,6 +149,12 @@ def test_a_study_with_no_two_groups_gives_no_rules_and_says_why():
 def test_a_study_below_the_minimum_group_ends_the_run_with_the_reason():
     with pytest.raises(InputError, match=r"too small to say anything.*min_group"):
         run(*deal(patients(4)[0], 2))
+
+
+def test_the_one_class_of_a_study_below_the_minimum_group_is_not_published():
+    frame = patients(3)[0].assign(**{"class": "ill"})
+    with pytest.raises(InputError, match="too small to say anything"):
+        arguendo.learn([frame[:2], frame[2:]], "class")
 
 
 def test_the_model_does_not_depend_on_the_order_of_rows():

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
+from arguendo_core.errors import InputError
 from arguendo_core.model.linear import LinearTerm
 from arguendo_core.model.model import Combination, RuleModel
 from arguendo_core.rules.rule import Conjunction
@@ -25,6 +26,11 @@ def learn(
     """
     sites, schema = Sites(opening), opening.schema
     constraints = Constraints(sites.schema, opening.spec.guidance, named)
+    if opening.mechanism.exact and sites.rows < sites.min_group:
+        raise InputError(
+            "the sites are too small to say anything: together they have fewer rows than the "
+            "minimum group size. Add rows, or lower --min-group (policy.min_group)"
+        )
     if len(schema.classes) == 1 and sites.family.has_classes:
         only = RuleModel(schema, (), schema.classes[0], Combination.WEIGHTED, (0.0,))
         return Fit(only, Stop.CONVERGED)

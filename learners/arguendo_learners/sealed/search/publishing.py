@@ -102,6 +102,7 @@ def _site_effects(sites: Sites, joint: Joint) -> SiteEffects:
     baselines = (
         SiteBaseline(site, _digits((layout.basis @ offset).round(3) * unit))
         for site, offset in sorted(sites.baselines(joint).items())
+        if offset.any()  # a site with less than a group of rows sends zeros
     )
     return SiteEffects(significant(round(spread, 3) * unit, 5), tuple(baselines))
 

@@ -14,6 +14,8 @@ from typing import Any, TypeAlias, TypeVar
 import numpy as np
 
 from arguendo_core import text
+from arguendo_core.arrays import significant
+from arguendo_core.bits import Mask
 from arguendo_core.messages.queries import Binning, Histogram, NameSearch
 from arguendo_core.messages.statistics import Sums
 from arguendo_core.statistics.distribution import Distribution, Frequencies, Marginal
@@ -146,19 +148,27 @@ def _cuts(bins: list[tuple[_Span, int]], run: int) -> tuple[float, ...]:
 
 
 def cut_at(histogram: Distribution, thresholds: tuple[float, ...]) -> Distribution:
-    """The distribution with these thresholds, and with limits and a typical value made of them."""
+    """The distribution with these thresholds, and with the limits and typical value they give."""
     if not thresholds:
         return histogram
-    # One step past the last: in a column of grades or counts, that is the top one.
-    last, before = Decimal(repr(thresholds[-1])), [Decimal(repr(t)) for t in thresholds[-2:-1]]
-    points = [*thresholds, float(last + (last - before[0] if before else 1))]
     cells = np.searchsorted(thresholds, histogram.values)
+    if len(thresholds) > 1:
+        # One step past the last: in a column of grades or counts, that is the top one.
+        before, last = (Decimal(repr(cut)) for cut in thresholds[-2:])
+        points = [*thresholds, float(2 * last - before)]
+    else:  # a lone threshold tells nothing of the column's scale
+        points = [_median(histogram, cells == side) for side in (0, 1)]
     upto = np.bincount(cells, histogram.counts, len(points)).cumsum() / histogram.counts.sum()
     near = [int(np.searchsorted(upto, 0.5)), *np.flatnonzero(np.abs(upto - 0.5) <= _NEAR_MEDIAN)]
     typical = min((points[place] for place in near), key=digits)
     return replace(
         histogram, thresholds=thresholds, limits=(points[0], points[-1]), typical=typical
     )
+
+
+def _median(histogram: Distribution, among: Mask) -> float:
+    upto = (histogram.counts * among).cumsum()
+    return significant(float(histogram.values[np.searchsorted(upto, upto[-1] / 2)]), 15)
 
 
 def _names(column: str, rows: int, min_group: int) -> _Search[Frequencies]:

@@ -32,7 +32,6 @@ from arguendo_learners.sealed.shared.tuning import TUNING
 
 _UNDETERMINED = 25.0  # a variance of a weight that leaves any odds ratio plausible
 _SIGNAL = 3.0  # the logarithm of a Bayes factor of 20
-_LOWER_IT = "lower --min-group (policy.min_group)"
 
 
 def exact_search(
@@ -43,11 +42,6 @@ def exact_search(
     recalibrated: RuleModel | None,
 ) -> Fit:
     spec = opening.spec
-    if sites.rows < sites.min_group:
-        raise InputError(
-            "the sites are too small to say anything: together they have fewer rows than the "
-            f"minimum group size. Add rows, or {_LOWER_IT}"
-        )
     columns = _columns(opening, sites, constraints)
     null = _null_fit(opening, sites, columns)
     allowed = AllowedTerms(constraints, sites, columns)
@@ -140,7 +134,7 @@ def _start(sites: Sites, allowed: AllowedTerms, null: NullFit) -> Fitting:
     if allowed.unplaced:
         raise InputError(
             f"guidance: include names {allowed.unplaced[0]!r}, which does not divide the rows into "
-            f"two groups of the minimum size. Leave it out, or {_LOWER_IT}."
+            "two groups of the minimum size. Leave it out, or lower --min-group (policy.min_group)."
         )
     if len(allowed.named) > spec.max_rules:
         raise too_many(len(allowed.named), spec.max_rules)
