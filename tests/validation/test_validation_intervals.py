@@ -67,9 +67,9 @@ def test_each_measures_interval_covers_the_truth():
 
 
 @pytest.mark.filterwarnings("ignore:Perfect separation")
-def test_the_intervals_allow_for_noise_that_outweighs_the_sampling_error():
-    shares = coverage(60, 2000, rho=0.01)
-    del shares["average_precision"]  # it is that of the coarse bins, which lose some of it
+@pytest.mark.parametrize(("size", "rho"), [(2000, 0.01), (300, 0.05)])
+def test_the_intervals_allow_for_noise_that_outweighs_the_sampling_error(size, rho):
+    shares = coverage(60, size, rho)
     assert min(shares.values()) >= 0.85, shares
 
 

@@ -64,8 +64,8 @@ def _drawn(validation: Validation) -> Iterator[tuple[str, str, str, Drawing]]:
             "survival",
             "Kaplan–Meier curves by risk group",
             "Rows in groups by their predicted risk. The further apart the curves, the better the "
-            "model ranks the rows. A curve is known only at the ends of intervals, which are "
-            "joined by lines, and stops where too few rows are left.",
+            "model ranks the rows. A curve has a point after each few events, and stops where too "
+            "few rows or events are left.",
             _survival(validation),
         )
     if validation.calibration:

@@ -67,8 +67,6 @@ def score(
     question = replace(question, pilots=tuple(measures.pilot(lot, least) for lot in sets))
     replies = _ask(federation, measures, question, 1 - measures.pilot_share, sets)
 
-    for totals in sets:
-        measures.denoise(totals)
     figures = [measures.figures(totals) for totals in sets]
     claims = [measures.claim(*pair, least) for pair in zip(figures, sets, strict=True)]
     own, parts = int(bool(folds)), slice(len(sets) - len(subgroups), None)

@@ -28,19 +28,26 @@ def auc(counts: Floats) -> Measured | None:
     return Measured(value, math.sqrt(max(variance, 0)), min(others.sum(), events.sum()))
 
 
-def average_precision(counts: Floats) -> Measured | None:
-    """The area under the precision-recall steps. The error is by the delta method."""
-    others, events = counts[counts.sum(axis=1) > 0][::-1].T
+def average_precision(counts: Floats, coarse: bool = False) -> Measured | None:
+    """The area under the precision-recall steps. The error is by the delta method.
+
+    The rows of a `coarse` bin may be tied, and have the precision at its end, or all differ, and
+    have about that at its middle. The area is then taken halfway, and its error allows for either.
+    """
+    others, events = counts[::-1].T
     if min(others.sum(), events.sum()) <= 0:
         return None
-    found, flagged = np.cumsum(events), np.cumsum(events + others)
-    precision = found / flagged
-    value = float(events @ precision / events.sum())
+    found, flagged = np.cumsum(events), np.cumsum(events + others).clip(1)
+    precision = (found / flagged).clip(0, 1)
+    value, gap = float(events @ precision / events.sum()), 0.0
+    if coarse:
+        middle = (found - events / 2) / (flagged - (events + others) / 2).clip(1)
+        gap = (float(events @ middle.clip(0, 1) / events.sum()) - value) / 2
     # What one more row in a bin does to the precision there, and in every bin after it.
     lost = np.cumsum((events * precision / flagged)[::-1])[::-1]
     gained = np.cumsum((events / flagged)[::-1])[::-1] - lost + precision - value
-    spread = math.sqrt(events @ gained**2 + others @ lost**2)
-    return Measured(value, spread / events.sum(), events.sum())
+    spread = math.sqrt(events.clip(0) @ gained**2 + others.clip(0) @ lost**2)
+    return Measured(value + gap, math.hypot(spread / events.sum(), gap), events.sum())
 
 
 def calibration(counts: Floats, logits: Floats, slope: bool = True) -> Measured | None:
@@ -61,7 +68,8 @@ def calibration(counts: Floats, logits: Floats, slope: bool = True) -> Measured 
     for _ in range(_NEWTON_STEPS):
         risks = expit(weights @ design + offset)
         information = (design * rows * risks * (1 - risks)) @ design.T
-        if np.linalg.cond(information) > 1e14:
+        least, most = np.linalg.eigvalsh(information)[[0, -1]]
+        if least <= 1e-14 * abs(most):
             return None
         covariance = np.linalg.inv(information)
         step = covariance @ (observed - design @ (rows * risks))
@@ -73,10 +81,10 @@ def calibration(counts: Floats, logits: Floats, slope: bool = True) -> Measured 
     return None
 
 
-def observed_expected(counts: Floats, logits: Floats) -> Measured | None:
+def observed_expected(counts: Floats, logits: Floats, expected: float) -> Measured | None:
     """The events over the sum of the risks. `logits` are each cell's, in the shape of `counts`."""
     risks, events = expit(logits), float(counts[:, 1].sum())
-    if (expected := float((counts * risks).sum())) <= 0:
+    if expected <= 0:
         return None
     ratio = events / expected
     squares = (counts.clip(0) * (np.arange(2) - ratio * risks) ** 2).sum() if events > 0 else 1

@@ -25,8 +25,9 @@ from arguendo_core.validation.suppression import Claim
 from arguendo_core.validation.totals import Found, Histograms, SetTotals, values
 
 _CELLS, _CALIBRATION_BINS = 600, 10
-# Under noise, a row's influence is clipped at the first, and no deviance residual under the second.
-_MOST_INFLUENCE, _MOST_RESIDUAL = 6, 4
+# Under noise, a row's influence on each measure is clipped here. On a plain mean it is 1 at most.
+_MOST_INFLUENCES = np.array([[6], [6], [2], [1], [1]])
+_MOST_RESIDUAL = 4  # no deviance residual under this is clipped
 _NEGLIGIBLE = 1e-9  # of a mean: a difference from it that rounding could make
 
 
@@ -105,14 +106,15 @@ class Errors(Measures):
             influences += np.where(np.isfinite(slopes), slopes, 0)[:, None] * (feature - mean)
         bins = np.searchsorted(np.sort(pilot.edges), self._places(rows[1]), side="right")
         return {
-            "influences": Histogram.sums(influences**2, self._limit * _MOST_INFLUENCE**2),
+            "influences": Histogram.sums((influences / _MOST_INFLUENCES) ** 2, self._limit),
             "bins": Histogram(
                 np.tile(bins, (3, 1)), len(pilot.edges) + 1, features[:3], math.inf, 0
             ),
         }
 
     def _measured(self, totals: Histograms) -> Found:
-        sums, spreads = totals["sums"][:, 0], np.sqrt(totals["influences"][:, 0].clip(0))
+        sums = totals["sums"][:, 0]
+        spreads = (np.sqrt(totals["influences"].clip(0)) * _MOST_INFLUENCES)[:, 0]
         if (rows := float(sums[0])) < 1:
             return {}
         found = {}

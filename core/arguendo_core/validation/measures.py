@@ -91,9 +91,6 @@ class Measures(ABC):
         """Each of its bins holds `least` rows."""
         return Pilot()
 
-    def denoise(self, totals: SetTotals) -> None:  # noqa: B027
-        """Drop whatever is nothing but noise, before any figure is worked out."""
-
     @abstractmethod
     def figures(self, totals: SetTotals) -> Figures: ...
 

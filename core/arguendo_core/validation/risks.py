@@ -24,10 +24,11 @@ from arguendo_core.validation.suppression import Claim, hidden
 from arguendo_core.validation.totals import Found, Histograms, SetTotals, values
 
 # The finest bins of one class, of which many classes share four times as many, and the most that
-# noise allows: a fit needs their counts raised to 0, which biases it where bins are sparse.
+# noise allows.
 _CELLS, _NOISY_CELLS = 800, 48
 # Logits are rounded to so many decimals, so that processors agree on a row's bin.
 _DECIMALS = 9
+_CERTAIN = 1000  # the logit of a risk of 1, beyond that of any other float
 _OF_A_CLASS = MEASURED - {"accuracy", "log_loss", "brier"}
 _OF_A_DECISION = frozenset(Decision.model_fields) - {"threshold"}
 
@@ -36,7 +37,8 @@ class Risks(Measures):
     """Each of the plan's classes is a view: that class against the rest.
 
     A view's histograms count the other rows and the events in each bin of its logit, and sum where
-    in the bin they lie. A model without risks has only the confusion matrix.
+    in the bin they lie. Exact sums also give the losses and the risks themselves, which under noise
+    come from the bins. A model without risks has only the confusion matrix.
     """
 
     pilot_share = 0
@@ -45,6 +47,8 @@ class Risks(Measures):
         super().__init__(model, plan, noisy)
         self.labels, self.lines = model.schema.classes, 2 + len(plan.centres)
         self._views = [self.labels[code] for code in plan.classes]
+        # One view stands for both of two classes.
+        self._lone = len(self._views) < len(self.labels)
         if len(plan.centres) != (len(plan.classes) if model.weighted else 0):
             raise ValueError("each class with a risk needs a centre")
         self._cuts = logit(np.clip(plan.thresholds, 0, 1)).round(_DECIMALS)
@@ -94,7 +98,7 @@ class Risks(Measures):
             rest = np.where(risks > 0.5, reduce(np.add, np.where(risks > 0.5, 0, risks)), 1 - risks)
             with np.errstate(all="ignore"):
                 logits = np.log(risks / rest)[list(self.plan.classes)]
-            lines += [*np.nan_to_num(logits).clip(-FAR, FAR).round(_DECIMALS)]
+            lines += [*np.nan_to_num(logits, posinf=_CERTAIN, neginf=-_CERTAIN).round(_DECIMALS)]
         return np.array(lines, dtype=np.float64)
 
     def second(self, rows: Floats, pilot: Pilot) -> dict[str, Histogram]:
@@ -110,41 +114,42 @@ class Risks(Measures):
         bins = np.array([np.searchsorted(edges, line, side="right") for edges, line in views])
         low, high = (np.take_along_axis(self._ends, bins + side, axis=1) for side in (0, 1))
         cells, size = 2 * bins + events, 2 * (self._edges.shape[1] + 1)
-        briers = ((events - expit(logits)) ** 2).sum(axis=0, keepdims=True)
+        own, risks = events | self._lone, expit(logits)
+        loss = (own * np.logaddexp(0, np.where(events, -logits, logits)).clip(0, FAR)).sum(axis=0)
+        brier = ((events - risks) ** 2).sum(axis=0)
+        parts = np.array([own.any(axis=0), loss, loss**2, brier, brier**2])
         return made | {
             "counts": Histogram(cells, size, share=0.63),
             "places": Histogram(cells, size, 2 * (logits - low) / (high - low) - 1, share=0.15),
-            "squares": Histogram.sums(briers**2, 4, share=0),
+            "losses": Histogram.sums(parts, math.inf, share=0),
+            "risks": Histogram.sums(risks, math.inf, share=0),
         }
-
-    def denoise(self, totals: SetTotals) -> None:
-        """Empty the outer bins that hold nothing but noise, and that would sway the slope."""
-        for view, counts in enumerate(totals.values.get("counts", ())):
-            filled = counts[::2] + counts[1::2] > 3 * math.sqrt(2) * totals.noise["counts"][view, 0]
-            if filled.any():
-                outer = np.repeat((filled.cumsum() == 0) | (filled[::-1].cumsum()[::-1] == 0), 2)
-                counts[outer] = totals.noise["counts"][view, outer] = 0
 
     def _matrix(self, totals: SetTotals, drawn: Histograms) -> Floats:
         """The confusion matrix, drawn towards the number of rows as far as that is less noisy."""
-        cells, noise = (
-            drawn["confusion"].reshape(len(self.labels), -1),
-            totals.noise_of("confusion"),
-        )
-        weight = (
-            noise**2 / (cells.size * noise**2 + totals.noise_of("headcount") ** 2) if noise else 0
-        )
+        cells = drawn["confusion"].reshape(len(self.labels), -1)
+        if not (noise := totals.noise["confusion"]):
+            return cells
+        weight = 1 / (cells.size + (totals.noise["headcount"] / noise) ** 2)
         return np.asarray(cells + weight * (drawn["headcount"].sum() - cells.sum()))
 
     def _binned(self, totals: SetTotals, drawn: Histograms, view: int) -> tuple[Floats, ...]:
-        """Bin × (other rows, events): the counts and their logits. Then each whole bin's logit."""
-        counts, places = (drawn[name][view].reshape(-1, 2) for name in ("counts", "places"))
-        ends, noise = self._ends[view][:, None], totals.noise["places"][view, 0]
+        """Bin × (other rows, events): the counts and their logits. Then each whole bin's logit.
+
+        The outer bins that hold little but noise are emptied, since they would sway the slope.
+        """
+        sizes = totals.values["counts"][view].reshape(-1, 2).sum(axis=1, keepdims=True)
+        filled = sizes > 3 * math.sqrt(2) * totals.noise["counts"]
+        inner = (filled.cumsum(0) > 0) & (filled[::-1].cumsum(0)[::-1] > 0) | ~filled.any()
+        counts = np.where(inner, drawn["counts"][view].reshape(-1, 2), 0)
+        places = drawn["places"][view].reshape(-1, 2)
+        ends, noise = self._ends[view][:, None], totals.noise["places"]
 
         def logits(rows: Floats, sums: Floats) -> Floats:
             """Rows that are few beside the noise are drawn towards their bin's middle."""
             place = sums * rows.clip(0) / (rows**2 + 3 * noise**2 + 1e-300)
-            return np.asarray(ends[:-1] + np.diff(ends, axis=0) * (place.clip(-1, 1) + 1) / 2)
+            within = np.diff(ends, axis=0) * (place.clip(-1, 1) + 1) / 2
+            return np.asarray(ends[:-1] + within).clip(-FAR, FAR)
 
         whole = logits(counts.sum(axis=1, keepdims=True), places.sum(axis=1, keepdims=True))
         return counts, logits(counts, places), whole[:, 0]
@@ -165,16 +170,16 @@ class Risks(Measures):
         return flags
 
     def _of_view(self, totals: SetTotals, view: int, drawn: Histograms) -> Found:
-        """Counts below 0 stay so in sums, which are then unbiased. A fit needs them raised to 0."""
+        """Raising noisy counts to 0 would bias the figures, as emptying a bin would the areas."""
         counts, logits, whole = self._binned(totals, drawn, view)
-        filled = counts.any(axis=1)
-        raised, whole = counts[filled].clip(0), whole[filled]
+        ranked, filled = drawn["counts"][view].reshape(-1, 2), counts.any(axis=1)
+        expected = (counts * expit(logits)).sum() if self.noisy else drawn["risks"][view, 0]
         return {
-            "auc": binary.auc(counts),
-            "average_precision": binary.average_precision(raised),
-            "calibration_slope": binary.calibration(raised, whole),
-            "calibration_intercept": binary.calibration(raised, whole, slope=False),
-            "observed_expected": binary.observed_expected(counts, logits),
+            "auc": binary.auc(ranked),
+            "average_precision": binary.average_precision(ranked, coarse=self.noisy),
+            "calibration_slope": binary.calibration(counts[filled], whole[filled]),
+            "calibration_intercept": binary.calibration(counts[filled], whole[filled], slope=False),
+            "observed_expected": binary.observed_expected(counts, logits, float(expected)),
         }
 
     def _of_decision(self, totals: SetTotals, view: int, at: int, drawn: Histograms) -> Found:
@@ -191,36 +196,31 @@ class Risks(Measures):
         found = {"accuracy": share(cells.trace(), cells.sum())}
         if not self.model.weighted:
             return found
+        (rows,), *losses = drawn["losses"] if "losses" in drawn else self._losses(totals, drawn)
+        if rows >= 1:
+            means = np.reshape(losses, (2, 2)) / rows
+            for name, (mean, square) in zip(("log_loss", "brier"), means.tolist(), strict=True):
+                found[name] = Measured(mean, math.sqrt(max(square - mean**2, 0) / max(rows - 1, 1)))
+        return found
+
+    def _losses(self, totals: SetTotals, drawn: Histograms) -> Floats:
+        """The histogram of that name, as nearly as the bins give it."""
         views = [self._binned(totals, drawn, view)[:2] for view in range(len(self._views))]
         counts, logits = np.swapaxes(views, 0, 1)
-        losses, lone = (
-            np.logaddexp(0, logits * [1, -1]),
-            len(views) < len(self.model.schema.classes),
-        )
-        squares = np.expm1(-losses) ** 2
-        # A row's own class is an event in one view, unless a lone view stands for two classes.
-        own = counts * [lone, 1]
-        if (rows := own.sum()) < 1:
-            return found
-        # With more views, a row's Brier score is at most twice its own class's part.
-        bound = (own * squares**2).sum() * (1 if lone else 4)
-        for name, total, square in (
-            ("log_loss", (own * losses).sum(), (own * losses**2).sum()),
-            ("brier", (counts * squares).sum(), np.sum(drawn.get("squares", bound))),
-        ):
-            variance = max(square / rows - (total / rows) ** 2, 0) / max(rows - 1, 1)
-            found[name] = Measured(float(total / rows), math.sqrt(variance))
-        return found
+        losses = np.logaddexp(0, logits * [1, -1])
+        briers = np.expm1(-losses) ** 2
+        # With a view of each class, a row's Brier score is at most twice its part in its own.
+        own, most = (counts, briers) if self._lone else (counts * [0, 1], 2 * briers)
+        parts = own, own * losses, own * losses**2, counts * briers, own * most**2
+        return np.array([[part.sum()] for part in parts])
 
     def _class(self, totals: SetTotals, view: int) -> Figures:
         flags = np.rint(self._flags(totals, totals.values, view)).astype(int).tolist()
         rows, found = max(sum(flags[0]), 0), dict[str, Any]()
         if self.model.weighted:
-            counts, logits, _ = self._binned(totals, totals.values, view)
-            found["expected"] = (
-                None if self.noisy else round(float((counts * expit(logits)).sum()), 2)
-            )
             found |= totals.estimates(partial(self._of_view, totals, view))
+        if "risks" in totals.values:
+            found["expected"] = round(float(totals.values["risks"][view, 0]), 2)
         found["decisions"] = [
             {"threshold": threshold, "rows": rows, "flagged": min(max(sum(four[2:]), 0), rows)}
             | totals.estimates(partial(self._of_decision, totals, view, at))
@@ -249,10 +249,8 @@ class Risks(Measures):
         sizes, within = self._matrix(totals, totals.values).sum(axis=1), []
         rare, covers = sizes[sizes < least].sum(), hidden(sizes[:, None], least)
         for view, (code, label) in enumerate(zip(self.plan.classes, self._views, strict=True)):
-            own, flags = (
-                figures.classes.get(label, figures),
-                self._flags(totals, totals.values, view),
-            )
+            own = figures.classes.get(label, figures)
+            flags = self._flags(totals, totals.values, view)
             flagged, decisions = np.sum(flags, axis=1, where=[False, False, True, True]), []
             for at, four in enumerate(flags):
                 decision = own.decisions[at] if own.decisions else Decision()
@@ -271,7 +269,8 @@ class Risks(Measures):
             if figures[view].auc:
                 counts, _, logits = self._binned(totals, totals.values, view)
                 marks = self._firsts(view, np.array([*self.plan.marks[::-1], *self._cuts]))
-                noise, wanted = totals.noise["counts"][view, ::2], [bin - 1 for bin in marks]
+                noise = np.where(counts.any(axis=1), totals.noise["counts"], 0)
+                wanted = [bin - 1 for bin in marks]
                 if lines := curves(counts.clip(0), logits, noise, least, wanted):
                     validation.curves[label] = lines
         sizes = self._matrix(totals, totals.values).sum(axis=1).clip(0)
@@ -297,7 +296,7 @@ class Risks(Measures):
             classes=self.labels,
             counts=np.where(hide, np.array(None), cells.astype(int)).tolist(),
             withheld=round(cells[hide].sum()),
-            noise=totals.noise_of("confusion"),
+            noise=totals.noise["confusion"],
         )
 
     def _finest(self, rows: Floats) -> Self:

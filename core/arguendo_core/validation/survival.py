@@ -73,10 +73,8 @@ class Survival(Measures):
     def scored(self, model: RuleModel, table: Table, targets: Targets) -> Floats:
         """The place, the time, the event, the risk by the horizon, and the events expected."""
         family, horizon, scores = model.family, self.plan.horizon, model.scores(table)[0]
-        ratios, places = (
-            family.expected(scores),
-            scores + _log_hazard(model, horizon) - self._centre,
-        )
+        ratios = family.expected(scores)
+        places = scores + _log_hazard(model, horizon) - self._centre
         expected = family.cumulative_hazard(targets[0]) * ratios
         return np.array([places, *targets, family.risk(ratios, horizon), expected])
 
@@ -84,7 +82,7 @@ class Survival(Measures):
         return {"ranks": self._ranks(rows[0], share=1)}
 
     def pilot(self, totals: SetTotals, least: int) -> Pilot:
-        (counts,), noise = totals.values["ranks"], totals.noise_of("ranks")
+        (counts,), noise = totals.values["ranks"], totals.noise["ranks"]
         counts = np.where(counts > 1.5 * noise, counts, 0)
         needed = min(_CELL_NOISES * noise * (len(self._times) + 1), counts.sum() / 3 + 1)
         return Pilot(edges=self._quantiles(counts, max(least, needed), self._bins))
@@ -140,7 +138,7 @@ class Survival(Measures):
     def complete(self, validation: Validation, totals: SetTotals, least: int) -> None:
         """Add the Kaplan–Meier curves and the calibration plot, for groups by their risk."""
         validation.horizon, validation.coarse = self.plan.horizon, self.noisy
-        table, noise = self._table(totals.values), totals.noise_of("table")
+        table, noise = self._table(totals.values), totals.noise["table"]
         rows, events = table.sum(axis=(1, 2)).clip(0), table[:, 1].sum(axis=0)
         risks = totals.values["risks"][0].clip(0, rows)
 

@@ -26,16 +26,13 @@ def values(found: Found) -> dict[str, float | None]:
 
 @dataclass(frozen=True, eq=False)
 class SetTotals:
-    """`noise` is the standard deviation on each entry of each histogram, which may be 0."""
+    """`noise` is the standard deviation on the entries of each histogram, which may be 0."""
 
     values: dict[str, Floats] = field(default_factory=dict)
-    noise: dict[str, Floats] = field(default_factory=dict)
+    noise: dict[str, float] = field(default_factory=dict)
 
     def add(self, name: str, total: Floats, noise: float = 0) -> None:
-        self.values[name], self.noise[name] = total, np.full(total.shape, noise, dtype=np.float64)
-
-    def noise_of(self, name: str) -> float:
-        return float(self.noise[name].max())
+        self.values[name], self.noise[name] = total, noise
 
     @cached_property
     def _draws(self) -> list[Histograms]:
@@ -44,7 +41,7 @@ class SetTotals:
         The totals seed it, so that its own error is not the same in every study.
         """
         seed = zlib.crc32(b"".join(total.tobytes() for total in self.values.values()))
-        rng, noisy = np.random.default_rng(seed), any(map(self.noise_of, self.noise))
+        rng, noisy = np.random.default_rng(seed), any(self.noise.values())
         return [
             {name: rng.normal(total, self.noise[name]) for name, total in self.values.items()}
             for _ in range(_DRAWS if noisy else 0)
