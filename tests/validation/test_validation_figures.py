@@ -13,10 +13,14 @@ from arguendo_core.errors import InputError, PolicyError
 from arguendo_core.formats import model_file
 from arguendo_core.messages.session import Assess
 from support.risks import MODEL, PUBLIC, job, rows
+from support.scorecards import NUMBER, TIME
 
 SITES = {"a": rows(400, 1), "b": rows(300, 2, level=0), "c": rows(200, 3), "tiny": rows(3, 4)}
 TEXT = model_file.dumps(MODEL).decode()
-TOLERANCE = {"auc": 0.005, "average_precision": 0.02, "calibration_slope": 0.02}
+# The others are exact.
+TOLERANCE = dict.fromkeys(
+    ["auc", "average_precision", "calibration_slope", "calibration_intercept"], 0.002
+)
 
 
 def exact(events, risks):
@@ -35,7 +39,7 @@ def exact(events, risks):
 
 def assert_agrees(figures, frame):
     for name, value in exact(frame["class"] == "yes", expit(frame.x - 1)).items():
-        assert figures[name]["value"] == pytest.approx(value, abs=TOLERANCE.get(name, 0.002)), name
+        assert figures[name]["value"] == pytest.approx(value, abs=TOLERANCE.get(name, 1e-6)), name
         assert figures[name]["low"] < value < figures[name]["high"]
 
 
@@ -49,11 +53,20 @@ def test_the_overall_figures_count_every_row_of_even_a_tiny_site(found):
     assert_agrees(found["overall"], pd.concat(SITES.values()))
 
 
-def test_each_site_has_its_own_figures_unless_it_is_less_than_a_group(found):
+def test_each_site_has_its_own_figures_unless_it_is_less_than_a_group():
+    found = arguendo.validate(PUBLIC, SITES | {"small": rows(2, 5)}).validation
     for site in "abc":
         assert_agrees(found["sites"][site], SITES[site])
     assert (found["sites"]["tiny"]["rows"], found["sites"]["tiny"]["auc"]) == (None, None)
     assert found["between_sites"]["auc"]["sites"] == ["a", "b", "c"]
+
+
+def test_the_least_site_is_withheld_if_the_others_would_show_a_tiny_one_by_subtraction():
+    result = arguendo.validate(PUBLIC, SITES)
+    found, own = result.validation, result.metrics["sites"]
+    assert {name: value for name, value in found["sites"]["c"].items() if value} == {"rows": 200}
+    assert [site for site in SITES if own[site]["scores"]["joint"]] == ["a", "b"]
+    assert found["between_sites"]["auc"]["sites"] == ["a", "b"]
 
 
 def test_subgroups_are_scored_apart(found):
@@ -174,5 +187,21 @@ def test_a_model_of_three_heart_hospitals_agrees_with_the_pooled_rows_of_all_fou
     expected = exact(frame["class"] == "disease", model.predict_proba(frame)["disease"])
     for name, value in expected.items():
         told = result.validation["overall"][name]["value"]
-        assert told == pytest.approx(value, abs=TOLERANCE.get(name, 0.002))
+        assert told == pytest.approx(value, abs=TOLERANCE.get(name, 1e-6))
     assert result.warnings == []
+
+
+def test_tiny_risks_keep_their_digits():
+    frame = pd.DataFrame({"age": [50, 60] * 50, "drug": "old", "y": [0.001] * 10 + [9] * 90})
+    frame["died"] = 1
+    overall = arguendo.validate(arguendo.Model(TIME), [frame], at=0.002).validation["overall"]
+    risk = -np.expm1(-0.002 * 0.002 * np.array([1, 2])).mean()
+    assert overall["observed_expected"]["value"] == pytest.approx(0.1 / risk, rel=1e-4)
+
+
+def test_targets_far_from_the_predictions_give_no_false_figure():
+    frame = pd.DataFrame({"age": np.arange(20.0, 80), "drug": "old"})
+    predicted = 100 + (frame.age - 50) / 2
+    frame["y"], model = predicted + 1e9, arguendo.Model(NUMBER)
+    assert model.evaluate(frame)["r2"] == pytest.approx(metrics.r2_score(frame.y, predicted))
+    assert arguendo.validate(model, [frame]).validation["overall"]["calibration_slope"] is None

@@ -44,7 +44,9 @@ def aligned(rows: Sequence[Sequence[str]], left: int = 1) -> str:
 def _percent(scores: Scores | None, site: SiteMetrics) -> str:
     if scores:
         return f"{scores.accuracy:.1%}"
-    return "withheld" if site.rows_total is None else "too few rows"
+    if site.rows_total is None or (site.scores and site.scores.rows):
+        return "withheld"
+    return "too few rows"
 
 
 def _site_row(name: str, site: SiteMetrics, held_out: bool) -> list[str]:

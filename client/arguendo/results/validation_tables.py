@@ -42,7 +42,7 @@ ROWS_SCORED = {
     "sites": "sites left out in turn",
     "given": "these sites' rows",
 }
-_DASH = f"{NO_FIGURE} marks a figure that is undefined, or withheld for being about too few rows."
+_DASH = f"{NO_FIGURE} marks a figure that is undefined, or that would tell of too few rows."
 
 
 def number(value: float, form: str) -> str:

@@ -17,7 +17,7 @@ from arguendo_core.statistics.totals import Totals
 from arguendo_core.validation.measures import Measures, Setting
 from arguendo_core.validation.plan import Pilot
 from arguendo_core.validation.registry import measures_for
-from arguendo_core.validation.suppression import suppress
+from arguendo_core.validation.suppression import hidden, suppress
 from arguendo_core.validation.totals import SetTotals
 
 
@@ -75,6 +75,7 @@ def score(
         suppress(group, least)
     # If a subgroup is withheld, leaving out the empty ones would show which has a few rows.
     withheld = sum(bool(lot.rows) for lot in figures[parts]) < filled
+    replies = _covered(replies, figures[0].rows or 0, least)
     sites = {site: reply.figures for site, reply in replies.items() if reply.figures}
     validation = Validation(
         scored_on=scored_on,
@@ -101,6 +102,21 @@ def score(
                 (right,) = Totals(replies).whole("right alone", 1).tolist()
                 found.study.local_accuracy = round(right / trained.rows, 6)
     return found
+
+
+def _covered(replies: Mapping[str, Assessment], rows: int, least: int) -> dict[str, Assessment]:
+    """Without the least site's scores, if the `rows` of the sites that give none are only a few.
+
+    The study's scores, less the sites', would otherwise be those of the few.
+    """
+    told = [(r.figures.rows if r.figures else r.rows) or 0 for r in replies.values()]
+    hide = hidden(np.array([*told, rows - sum(told)])[:, None], least)
+    return {
+        site: replace(r, joint=None, local=None, figures=r.figures and Figures(rows=r.figures.rows))
+        if withheld
+        else r
+        for (site, r), withheld in zip(replies.items(), hide, strict=False)
+    }
 
 
 def _ask(

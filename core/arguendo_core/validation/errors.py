@@ -7,7 +7,7 @@ its standard error by the delta method.
 import math
 from abc import abstractmethod
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -72,10 +72,6 @@ class Errors(Measures):
         size = np.abs(rows[0] - rows[1]) / self.plan.unit
         features = [np.ones_like(size), *both, size, size**2, rows[3], *self._own_features(rows)]
         return np.asarray(np.nan_to_num(features).clip(-self._limit, self._limit))
-
-    @property
-    def _limit(self) -> float:
-        return 1 if self.noisy else math.inf
 
     @cached_property
     def _has_interval(self) -> bool:
@@ -186,7 +182,15 @@ class SquaredErrors(Errors):
         _, observed, predicted, _, square, _, observed_square, predicted_square = means
         spread = _excess(observed_square, observed**2)
         shared = (observed_square + predicted_square - square) / 2 - observed * predicted
-        return [1 - square / spread, shared / _excess(predicted_square, predicted**2)]
+        varied = _excess(predicted_square, predicted**2)
+        # Beside far greater targets, rounding would swamp what they share with the predictions.
+        slope = shared / varied if varied > _NEGLIGIBLE * observed_square else math.nan
+        return [1 - square / spread, slope]
+
+    def _finest(self, rows: Floats) -> Self:
+        """Centred on these rows, whose spread is then not lost if they lie far from the model."""
+        centres = (float(np.median(rows[0])),) if rows.size else self.plan.centres
+        return type(self)(self.model, self.plan.model_copy(update={"centres": centres}))
 
 
 class Deviances(Errors):

@@ -60,6 +60,8 @@ class Measures(ABC):
     def __init__(self, model: RuleModel, plan: Plan, noisy: bool = False) -> None:
         """Raises `ValueError` or `IndexError` if the plan does not suit the model."""
         self.model, self.plan, self.noisy = model, plan, noisy
+        # The most that a row adds to a sum. With no limit, the sum also keeps all its digits.
+        self._limit = 1 if noisy else math.inf
         # The edges of the first pass's bins: close together near 0, and out to ±50.
         self._grid: Floats = (np.sinh(np.linspace(-6, 6, plan.cells - 1)) / 4).round(5)
 
@@ -109,7 +111,7 @@ class Measures(ABC):
     # For a party that holds the rows.
 
     def _finest(self, rows: Floats) -> Self:
-        """With bins that lose next to nothing of these rows."""
+        """With a plan that loses next to nothing of these rows."""
         return self
 
     def alone(self, rows: Floats) -> tuple[Self, SetTotals]:

@@ -94,7 +94,7 @@ class Survival(Measures):
         ties = np.array([_others(times[events]), _others(intervals[events])], dtype=np.float64)
         return {
             "table": Histogram((2 * bins + events) * length + intervals, 2 * size * length),
-            "risks": Histogram(bins, size, rows[3:4], share=_RISKS_SHARE),
+            "risks": Histogram(bins, size, rows[3:4], self._limit, _RISKS_SHARE),
             "places": Histogram(bins, size, rows[:1], _FAR_PLACE, share=0),
             "ties": Histogram.sums(ties, math.inf, share=0),
         }
