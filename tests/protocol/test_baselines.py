@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from arguendo_agent.disclosure.policy import Policy
 from arguendo_agent.roles.baselines import outline
 from arguendo_core.data.conditions import Interval
 from arguendo_core.errors import InputError
@@ -10,7 +11,7 @@ from arguendo_core.model.scoring import score
 from arguendo_core.rules.rule import Conjunction, Rule
 from arguendo_learners.base import LearnerSettings
 from arguendo_learners.registry import make_learner
-from support.runs import Run, deal, planted, pooled
+from support.runs import Run, deal, planted, pooled, sites_of
 from support.tables import examples_of
 
 DATA = deal(examples_of(planted(150)), 3)
@@ -70,3 +71,11 @@ def test_dagger_learns_one_model_from_the_rows_that_the_sites_pick():
 def test_dagger_with_indie_is_refused_with_the_reason():
     with pytest.raises(InputError, match="dagger cannot use indie: it picks rows by"):
         Run(DATA, "dagger", learners={"s02": "indie"})
+
+
+@pytest.mark.parametrize(("cases", "rows", "told"), [(4, False, 0), (5, False, 5), (1, True, 1)])
+def test_a_few_contradictions_at_a_site_are_told_only_if_rows_may_leave(cases, rows, told):
+    twins = [("blue", 50 + i, 50, label) for i in range(cases) for label in "ab"]
+    policy = Policy(allow_exact=True, allow_rows=rows)
+    run = Run(sites_of(north=planted(60) + twins), "union", {"north": policy})
+    assert [sent.contradictions for *_, sent in run.sent(Hypothesis)] == [told]

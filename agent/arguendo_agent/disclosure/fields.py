@@ -18,7 +18,7 @@ class Nature(Enum):
     SHAPE = "the table's column names and types, and its class names"
     PROPOSAL = "rules or category names, which the gate holds to the group size"
     ROWS = "whole rows, which the gate charges to the budget"
-    DEBATE = "the course of a debate, under a strategy that needs policy.allow_rows"
+    DEBATE = "the course of a debate, which tells of less than a group only under allow_rows"
     COST = "the ledger's totals, which follow from what has left"
     WORK = "what the site did on its rows, which a run with noise does not tell"
     PARTS = "a record whose own fields are listed"

@@ -25,7 +25,10 @@ from arguendo_core.rules.rule import Rule
 def _hypothesis(site: Site, examples: Examples) -> Hypothesis:
     rules = site.induce(site.new_learner(), examples)
     released = tuple(rule for rule in rules if site.allowance.releases(rule.body))
-    return Hypothesis(released, contradictions=count_contradictions(examples))
+    cases = count_contradictions(examples)
+    if cases < site.allowance.min_group and not site.allowance.allow_rows:
+        cases = 0  # a figure about this site alone, with no group behind it
+    return Hypothesis(released, contradictions=cases)
 
 
 class Loner(Role):
