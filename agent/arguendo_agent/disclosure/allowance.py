@@ -30,17 +30,12 @@ class Allowance:
     """
 
     def __init__(
-        self,
-        table: Table,
-        min_group: int,
-        allow_rows: bool,
-        remaining: int | None = None,
-        charged: Bits = 0,
+        self, table: Table, min_group: int, allow_rows: bool, remaining: int | None = None
     ) -> None:
         self.min_group = min_group
         self.allow_rows = allow_rows
         self.remaining = remaining
-        self.charged = charged
+        self.charged: Bits = 0
         self.budget_spent = False
         self.withheld: set[Body] = set()
         self._table = table

@@ -27,10 +27,10 @@ def run_job(
     out: Path,
     min_group: int,
     in_process: bool,
-    sites: str | None,
-    coordinator: str | None,
-    config: Path | None,
-    insecure_plaintext: bool | None,
+    sites: str | None = None,
+    coordinator: str | None = None,
+    config: Path | None = None,
+    insecure_plaintext: bool | None = None,
     **settings: Any,
 ) -> None:
     """Run a job on the files or, without any, on the deployment. Save and sum up its results."""

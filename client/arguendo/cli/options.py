@@ -125,19 +125,10 @@ outcome_options = together(
 )
 
 
-def _not_with_exact(
-    context: click.Context, _: click.Parameter, epsilon: float | None
-) -> float | None:
-    if epsilon is not None and context.params["exact"]:
-        raise click.UsageError("--exact asks for no noise, and --epsilon for noise. Choose one.")
-    return epsilon
-
-
 noise_options = together(
     click.option(
         "--exact",
         is_flag=True,
-        is_eager=True,  # read before --epsilon, which checks it
         help="Ask for exact sums, with no noise. Each deployed site must allow that "
         "(policy.allow_exact). On files it is the default.",
     ),
@@ -147,7 +138,6 @@ noise_options = together(
         "each row. 1 is strong; more is weaker, and more accurate.  "
         f"[default: {DEFAULT_EPSILON:g} on a deployment; on files, no noise]",
         metavar="E",
-        callback=_not_with_exact,
     ),
     setting(
         "delta",

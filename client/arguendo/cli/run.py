@@ -1,11 +1,10 @@
 """`arguendo run`."""
 
-from pathlib import Path
 from typing import Any
 
 import click
 
-from arguendo.cli import options
+from arguendo.cli import jobs, options
 from arguendo.cli.sections import Sectioned
 
 
@@ -15,9 +14,7 @@ from arguendo.cli.sections import Sectioned
 @options.study_options
 @options.strategy_options
 @options.local_options
-def run(
-    files: tuple[Path, ...], out: Path, min_group: int, in_process: bool, **settings: Any
-) -> None:
+def run(**settings: Any) -> None:
     """Learn one model from several files, each of them one site.
 
     Starts a coordinator, and for each file an agent that alone opens it. Writes model.json,
@@ -30,15 +27,4 @@ def run(
       arguendo run *.csv --target outcome --holdout 0.2 --out result/
       arguendo run *.csv --target outcome --epsilon 4 --out result/
     """
-    from arguendo.launch import launcher
-    from arguendo.results import output
-    from arguendo.results.progress import live_progress
-    from arguendo.results.summary import summary
-
-    spec, study = options.build_spec(launcher.site_names(files), **settings)
-    output.check_writable(out)
-    with live_progress() as show:
-        results = launcher.run_files(
-            files, spec, in_process=in_process, min_group=min_group, study=study, on_progress=show
-        )
-    click.echo(summary(output.save(out, results), out))
+    jobs.run_job(**settings)

@@ -24,7 +24,7 @@ def run_spec(
     """The checked settings. Whoever holds the files gets noise only by giving an epsilon."""
     epsilon = settings.get("epsilon")
     if exact and epsilon is not None:
-        raise InputError("exact asks for no noise, and epsilon for noise. Choose one of them.")
+        raise InputError("--exact asks for no noise, and --epsilon for noise. Choose one.")
     if exact or not deployed:
         return complete(validated(RunSpec, settings))
     noiseless = complete(validated(RunSpec, {**settings, "epsilon": None, "delta": None}))

@@ -23,11 +23,11 @@ def bits_for(most: float) -> int:
     return math.ceil(most).bit_length() + 1
 
 
-def packed(words: Words, bits: int, like: Vector | None = None) -> Vector:
+def packed(words: Words, bits: int, like: Vector) -> Vector:
     octets = words.astype("<u8").view(np.uint8).reshape(-1, 8)
     kept = np.unpackbits(octets, axis=1, count=bits, bitorder="little")
     data = np.packbits(kept, bitorder="little").tobytes()
-    return replace(like or Vector(), masked=data, size=len(words), bits=bits)
+    return replace(like, masked=data, size=len(words), bits=bits)
 
 
 def unpacked(vector: Vector) -> Words:

@@ -4,7 +4,6 @@ The columns share the round trips, of which most tables need four or five.
 """
 
 import math
-from bisect import bisect
 from collections.abc import Generator, Mapping, Sequence
 from dataclasses import replace
 from decimal import Decimal
@@ -18,6 +17,7 @@ from arguendo_core.arrays import significant
 from arguendo_core.bits import Mask
 from arguendo_core.messages.queries import Binning, Histogram, NameSearch
 from arguendo_core.messages.statistics import Sums
+from arguendo_core.statistics.bins import cuts
 from arguendo_core.statistics.distribution import Distribution, Frequencies, Marginal
 from arguendo_core.statistics.totals import Total
 from arguendo_learners.sealed.shared.cuts import MAX_CUTS, digits, roundest
@@ -122,29 +122,24 @@ def _numbers(column: str, min_group: int) -> _Search[Distribution]:
     bins = sorted((span, n) for span, n in counted.items() if n)
     values = [np.mean([end for end in span if math.isfinite(end)]) for span, _ in bins]
     histogram = Distribution(np.array(values), np.array([float(n) for _, n in bins]), missing)
-    return cut_at(histogram, _cuts(bins, run))
+    return cut_at(histogram, _thresholds(bins, run))
 
 
 def _number(whole: int, exponent: int) -> float:
     return float(f"{whole}e{exponent}")
 
 
-def _cuts(bins: list[tuple[_Span, int]], run: int) -> tuple[float, ...]:
+def _thresholds(bins: list[tuple[_Span, int]], run: int) -> tuple[float, ...]:
     """Thresholds with `run` rows between any two, and beyond the last. The roundest go first."""
-    below, choices = 0, []
+    rows, below = 0, {}
     for ((_, high), count), ((low, top), _) in pairwise(bins):
-        below += count
+        rows += count
         stop = low if low == top else math.nextafter(low, math.inf)
         if high < stop:
-            cut = roundest(high, stop)
-            choices.append((digits(cut), not repr(cut).rstrip(".0").endswith("5"), cut, below))
-    taken, cuts = [0, sum(count for _, count in bins)], []
-    for *_, cut, below in sorted(choices):
-        place = bisect(taken, below)
-        if min(below - taken[place - 1], taken[place] - below) >= run:
-            taken.insert(place, below)
-            cuts.append(cut)
-    return tuple(sorted(cuts))
+            below[roundest(high, stop)] = rows
+    edges = sorted(below, key=lambda cut: (digits(cut), not repr(cut).rstrip(".0").endswith("5")))
+    counts, rows = np.array([below[edge] for edge in edges]), sum(count for _, count in bins)
+    return tuple(sorted(edges[at] for at in cuts(counts, rows, run, range(len(edges)))))
 
 
 def cut_at(histogram: Distribution, thresholds: tuple[float, ...]) -> Distribution:
