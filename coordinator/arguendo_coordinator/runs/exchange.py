@@ -2,8 +2,9 @@
 
 from collections import Counter
 from collections.abc import Collection, Mapping
-from typing import Protocol, TypeVar
+from typing import Protocol
 
+from arguendo_coordinator.runs.federation import Reply
 from arguendo_core.data.schema import Schema
 from arguendo_core.errors import (
     ArguendoError,
@@ -18,8 +19,6 @@ from arguendo_core.messages import Message
 from arguendo_core.messages.session import Account, Cause, Refusal
 from arguendo_core.settings.spec import COORDINATOR
 from arguendo_core.wire.codec import Packet, decode, encode
-
-Reply = TypeVar("Reply", bound=Message)
 
 
 class Network(Protocol):

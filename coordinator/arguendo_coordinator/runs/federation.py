@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from typing import Protocol, TypeVar
 
 from pydantic import BaseModel, JsonValue
 
-from arguendo_coordinator.runs.exchange import Exchange, Reply
 from arguendo_core.data.schema import Kind, Schema
 from arguendo_core.formats.metrics import Progress, SiteProgress
 from arguendo_core.messages import Message
@@ -19,6 +19,13 @@ from arguendo_core.statistics.mechanism import Mechanism
 from arguendo_core.statistics.totals import Totals
 from arguendo_learners.sealed.search.exact.marginals import find_marginals
 
+Reply = TypeVar("Reply", bound=Message)
+
+
+class Questioner(Protocol):
+    def ask(self, requests: Mapping[str, Message], reply: type[Reply]) -> dict[str, Reply]:
+        """One round trip: a request to every site, and their replies in name order."""
+
 
 @dataclass
 class Federation:
@@ -30,7 +37,7 @@ class Federation:
     spec: RunSpec
     schema: Schema
     sites: Mapping[str, Begun]
-    line: Exchange
+    line: Questioner
     on_progress: Callable[[Progress], None]
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
