@@ -1,5 +1,8 @@
 """No published score is about 1 to k − 1 rows, and no subtraction of two gives one that is."""
 
+import math
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,9 +12,12 @@ from scipy.special import expit
 
 import arguendo
 from arguendo_core.statistics.statistic import is_small
+from arguendo_core.validation.measures import Setting
+from arguendo_core.validation.registry import measures_for
 from arguendo_core.validation.suppression import hidden
 from support.risks import PUBLIC, rows
 from support.scorecards import TIME
+from support.scoring import examples_in, scores
 
 K = 5
 
@@ -116,3 +122,20 @@ def test_no_risk_is_given_for_a_time_to_which_nobody_was_followed():
         "overall"
     ]
     assert (overall["observed_expected"], bool(overall["concordance"])) == (None, True)
+
+
+@pytest.mark.parametrize("rho", [math.inf, 0.3])
+def test_no_curve_or_risk_plunges_where_follow_up_ends_between_two_times(rho):
+    """Every row's survival is exp(−t / 800), and none is followed beyond 410."""
+    frame = pd.concat([followed(410)] * 10)
+    times = () if rho < math.inf else (100, 200, 300, 400)
+    rng, examples = np.random.default_rng(0), examples_in(TIME, frame)
+    found = scores(TIME, examples, rng, rho, at=1500, event_times=times).validation
+    assert found.survival
+    assert min(s for curve in found.survival for s in [1, *curve.survival]) > math.exp(-0.8)
+    assert (found.overall.observed_expected, found.calibration) == (None, [])
+
+
+def test_the_default_horizon_under_noise_is_not_the_end_of_the_baseline():
+    model = replace(TIME, family=TIME.family.replace(times=(45.0, 70.0), hazards=(0.01, 0.01)))
+    assert measures_for(model, Setting(400, 0.3)).plan.horizon == 45

@@ -14,6 +14,9 @@ from arguendo_core.bits import Indices, Mask
 from arguendo_core.validation.intervals import Measured
 
 _NEWTON_STEPS = 30
+# A curve ends at an edge where so many rows are censored for each that goes on, if their order
+# among the next events could move it by so much.
+_CENSORED_FOR_EACH, _MOST_SHIFT = 4, 0.05
 
 
 def intervals(times: Floats, events: Mask, edges: Floats) -> Indices:
@@ -70,16 +73,27 @@ def slope(table: Floats, scores: Floats, untied: float) -> Measured | None:
 
 
 def kaplan_meier(table: Floats) -> tuple[Floats, Floats, Floats]:
-    """At each edge: the survival, Greenwood's variance of its logarithm, and the rows at risk."""
+    """At each edge: the survival, Greenwood's variance of its logarithm, and the rows at risk.
+
+    They stop where follow-up ends within an interval. Its censored rows count as gone before its
+    events, which would then seem to take all the rest.
+    """
     joined = table.sum(axis=0)
-    events, at_risk = joined[1, :-1], (_later(joined) + joined[1])[:-1]
-    survival = np.cumprod(1 - (events / at_risk.clip(1)).clip(0, 1))
-    return survival, np.cumsum(events.clip(0) / (at_risk * (at_risk - events)).clip(1)), at_risk
+    (censored, events), later = joined[:, :-1], _later(joined)[:-1]
+    at_risk = later + events
+    hazards, least = ((events / rows.clip(1)).clip(0, 1) for rows in (at_risk, at_risk + censored))
+    survival = np.cumprod(1 - hazards)
+    variance = np.cumsum(events.clip(0) / (at_risk * later).clip(1))
+    shifts = np.append(1, survival[:-1]) * (hazards - least)
+    known = np.cumsum((censored > _CENSORED_FOR_EACH * later) & (shifts > _MOST_SHIFT)) == 0
+    return survival[known], variance[known], at_risk[known]
 
 
 def risk_by(table: Floats, edge: int) -> Measured | None:
-    """None if rows were censored, and none was followed that far."""
-    if table[:, :, edge + 1 :].sum() < 1 and (table[:, 0].sum() >= 1 or table.sum() < 1):
+    """None if rows were censored, and too few were followed that far."""
+    survival, variance, _ = kaplan_meier(table)
+    ended = table[:, :, edge + 1 :].sum() < 1 and (table[:, 0].sum() >= 1 or table.sum() < 1)
+    if ended or edge >= len(survival):
         return None
-    survival, variance, _ = (float(line[edge]) for line in kaplan_meier(table))
-    return Measured(1 - survival, survival * math.sqrt(variance), float(table.sum()))
+    left = float(survival[edge])
+    return Measured(1 - left, left * math.sqrt(variance[edge]), float(table.sum()))

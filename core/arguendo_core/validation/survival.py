@@ -52,7 +52,9 @@ class Survival(Measures):
     def planned(cls, model: RuleModel, setting: Setting) -> Plan:
         ends = setting.event_times or model.family.baseline_times
         # The roundest of the times by which half to three quarters of the events have happened.
-        late = ends[len(ends) // 2 : 3 * len(ends) // 4 + 1]
+        # A baseline's last time is none of them: under noise it may lie beyond every row's.
+        inner = setting.event_times or ends[:-1] or ends
+        late = inner[min(len(ends) // 2, len(inner) - 1) : 3 * len(ends) // 4 + 1]
         horizon = setting.at or min(
             late, key=lambda time: len(f"{time:e}".split("e")[0].strip("0"))
         )
