@@ -1,7 +1,10 @@
 """The subgroups in which a model is scored."""
 
+from collections.abc import Sequence
 from itertools import pairwise
 from math import inf
+
+import numpy as np
 
 from arguendo_coordinator.description.terms import column_terms
 from arguendo_coordinator.runs.federation import Federation
@@ -12,6 +15,7 @@ from arguendo_core.data.schema import Kind
 from arguendo_core.errors import InputError
 from arguendo_core.rules.rule import Conjunction
 from arguendo_core.rules.wording import describe_condition, ordered_categories
+from arguendo_core.statistics.distribution import Distribution
 
 MOST_SUBGROUPS = 30
 # A number with more thresholds than this is divided at its quartiles.
@@ -46,7 +50,17 @@ def subgroups(federation: Federation) -> dict[str, Conjunction]:
         parts.append(Values(name, frozenset(), missing=True))
     else:
         if len(cuts) > _MOST_CUTS and not ordered_categories(column, schema):
-            cuts = tuple(cuts[len(cuts) * quarter // 4] for quarter in (1, 2, 3))
+            cuts = _quartiles(federation, name, cuts)
         parts = [Interval(name, low, high) for low, high in pairwise((-inf, *cuts, inf))]
         parts.append(Interval(name, inf, -inf, missing=True))
     return {describe_condition(part, schema): Conjunction.of([part]) for part in parts}
+
+
+def _quartiles(federation: Federation, name: str, cuts: Sequence[float]) -> tuple[float, ...]:
+    """The thresholds that are nearest to dividing the rows, or under noise the range, in four."""
+    shares = np.arange(1, len(cuts) + 1) / (len(cuts) + 1)
+    if federation.mechanism.exact:
+        found = federation.distributions([name])[name]
+        assert isinstance(found, Distribution)
+        shares = (found.values <= np.array(cuts)[:, None]) @ found.counts / found.counts.sum()
+    return tuple(sorted({cuts[np.abs(shares - quarter / 4).argmin()] for quarter in (1, 2, 3)}))
