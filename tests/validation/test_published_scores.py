@@ -14,6 +14,7 @@ import arguendo
 from arguendo_core.statistics.statistic import is_small
 from arguendo_core.validation.measures import Setting
 from arguendo_core.validation.registry import measures_for
+from arguendo_core.validation.risks import _withheld
 from arguendo_core.validation.suppression import hidden
 from support.risks import PUBLIC, rows
 from support.scorecards import TIME
@@ -42,12 +43,38 @@ def test_neither_a_published_part_nor_what_is_left_of_the_whole_is_small(parts):
     assert hide.any() == is_small(sizes, K).any()
 
 
-def test_a_small_cell_is_withheld_with_the_cell_and_the_shares_that_would_show_it():
+def test_a_small_cell_is_withheld_with_the_cells_and_the_shares_that_would_show_it():
+    """The accuracy, less the 60, would give the 40, and the 42 events would then give the 2."""
     result = validated(frame_of(60, 2, 10, 40))
     confusion, overall = result.metrics["confusion"], result.validation["overall"]
-    assert (confusion["counts"], confusion["withheld"]) == ([[60, 10], [None, None]], 42)
+    assert (confusion["counts"], confusion["withheld"]) == ([[None, None], [None, None]], 112)
     assert {value for value in overall["decisions"][0].values() if value} == set()
     assert (overall["rows"], overall["events"]) == (112, 42)
+
+
+@given(st.lists(st.sampled_from([1, 3, 5, 8, 20, 50]), min_size=9, max_size=9))
+def test_no_sum_that_other_figures_give_shows_a_cell_of_the_confusion_matrix(counts):
+    cells = np.reshape(counts, (3, 3))
+    hide = _withheld(cells, K)
+    assert hide[cells < K].all()
+    for line in [*np.arange(9).reshape(3, 3), *np.arange(9).reshape(3, 3).T, [0, 4, 8]]:
+        gone = cells.ravel()[line][hide.ravel()[line]]
+        assert len(gone) != 1
+        assert not 0 < gone.sum() < K or len(gone) == 3
+
+
+def test_a_site_is_withheld_if_the_others_would_show_its_few_events():
+    sites = [frame_of(50, 20, 10, 20), frame_of(50, 6, 10, 6), frame_of(50, 1, 10, 1)]
+    found = arguendo.validate(PUBLIC, sites).validation
+    assert found["overall"]["events"] == 54
+    told = [(own["events"], bool(own["observed_expected"])) for own in found["sites"].values()]
+    assert told == [(40, True), (None, False), (None, False)]
+
+
+def test_subgroups_of_a_skewed_number_are_near_its_quartiles():
+    frame = rows(2000, 3).assign(visits=np.random.default_rng(0).geometric(0.15, 2000))
+    parts = validated(frame, subgroups="visits").validation["subgroups"]
+    assert [part["rows"] for part in parts.values()] == pytest.approx([500] * 4, abs=120)
 
 
 def test_cells_that_are_groups_or_empty_are_all_given():

@@ -54,7 +54,9 @@ def test_the_overall_figures_count_every_row_of_even_a_tiny_site(found):
 
 
 def test_each_site_has_its_own_figures_unless_it_is_less_than_a_group():
-    found = arguendo.validate(PUBLIC, SITES | {"small": rows(2, 5)}).validation
+    """The two tiny sites make a group, in which neither class has only a few rows."""
+    well = rows(5, 5).assign(**{"class": "no"})
+    found = arguendo.validate(PUBLIC, SITES | {"tiny": well[:3], "small": well[3:]}).validation
     for site in "abc":
         assert_agrees(found["sites"][site], SITES[site])
     assert (found["sites"]["tiny"]["rows"], found["sites"]["tiny"]["auc"]) == (None, None)

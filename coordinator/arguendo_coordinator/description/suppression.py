@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from arguendo_core.arrays import Integers
 from arguendo_core.bits import Mask
 from arguendo_core.statistics.statistic import is_small
+from arguendo_core.validation.suppression import Line, complement, rows_of
 
 
 @dataclass(frozen=True)
@@ -40,8 +41,7 @@ class Suppression:
     def line(self, counts: Integers, hidden: ArrayLike = False) -> Mask:
         """What to withhold of a total and its parts, some of them `hidden`."""
         withheld = is_small(counts, self.min_group) | np.asarray(hidden)
-        while (part := self._next(counts, withheld, np.arange(len(counts)) == 0)) is not None:
-            withheld[part] = True
+        complement([Line(counts, withheld, np.arange(len(counts)) == 0)], self.min_group)
         return np.asarray(withheld)
 
     def by_site(self, study: Integers, hidden: Mask, own: Integers) -> Mask:
@@ -61,38 +61,7 @@ class Suppression:
 
     def _completed(self, counts: Integers, withheld: Mask, fixed: Mask) -> Mask:
         """Withhold further counts until no line gives one away by subtraction."""
-        views = [(counts, withheld, fixed), (counts.T, withheld.T, fixed.T)]
         # Where some sites give no figures, the sites' counts do not add up to the study's.
-        adds_up = counts[1:, 0].sum() == counts[0, 0]
-        before = -1
-        while before < (before := int(withheld.sum())):
-            for closed, (table, gone, kept) in zip((True, adds_up), views, strict=True):
-                for at, line in enumerate(table):
-                    gaps = np.asarray(gone.any(axis=0))
-                    part = self._next(line, gone[at], kept[at], closed, gaps)
-                    if part is not None:
-                        gone[at, part] = True
+        columns = rows_of(counts.T, withheld.T, fixed.T, counts[1:, 0].sum() == counts[0, 0])
+        complement([*rows_of(counts, withheld, fixed, closed=True), *columns], self.min_group)
         return withheld
-
-    def _next(
-        self,
-        line: Integers,
-        withheld: Mask,
-        fixed: Mask,
-        adds_up: bool = True,
-        preferred: Mask | None = None,
-    ) -> int | None:
-        """The count to withhold from a line that has one withheld alone, or a small remainder.
-
-        It is the least part, if possible among the `preferred`, whose other line has gaps already.
-        The total hides more than it need, and a 0 hides little, so they come last.
-        """
-        remainder = 0 if withheld[0] else line[0] - line[1:][~withheld[1:]].sum()
-        if not (is_small(remainder, self.min_group) or (adds_up and withheld.sum() == 1)):
-            return None
-
-        def cost(at: int) -> tuple[bool, bool, bool, int]:
-            return line[at] == 0, at == 0, preferred is not None and not preferred[at], line[at]
-
-        choices: list[int] = np.flatnonzero(~withheld & ~fixed).tolist()
-        return min(choices, key=cost, default=None)

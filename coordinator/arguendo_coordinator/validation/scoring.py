@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import compress
 
 import numpy as np
 
@@ -14,10 +15,10 @@ from arguendo_core.model.model import RuleModel
 from arguendo_core.rules.rule import Conjunction
 from arguendo_core.statistics.distribution import Distribution
 from arguendo_core.statistics.totals import Totals
-from arguendo_core.validation.measures import Measures, Setting
+from arguendo_core.validation.measures import OF_EVENTS, Measures, Setting
 from arguendo_core.validation.plan import Pilot
 from arguendo_core.validation.registry import measures_for
-from arguendo_core.validation.suppression import hidden, suppress
+from arguendo_core.validation.suppression import clear, hidden, suppress
 from arguendo_core.validation.totals import SetTotals
 
 
@@ -77,6 +78,8 @@ def score(
     withheld = sum(bool(lot.rows) for lot in figures[parts]) < filled
     replies = _covered(replies, figures[0].rows or 0, least)
     sites = {site: reply.figures for site, reply in replies.items() if reply.figures}
+    if measures.events_are_rows:
+        _cover_events(figures[0], list(sites.values()), least)
     validation = Validation(
         scored_on=scored_on,
         outcome=model.family.name,
@@ -117,6 +120,18 @@ def _covered(replies: Mapping[str, Assessment], rows: int, least: int) -> dict[s
         else r
         for (site, r), withheld in zip(replies.items(), hide, strict=False)
     }
+
+
+def _cover_events(overall: Figures, sites: Sequence[Figures], least: int) -> None:
+    """Clear a site's figures of a class, where subtraction would count another's few events."""
+    for label in overall.classes or [""]:
+        lots = [figures.classes.get(label, figures) for figures in (overall, *sites)]
+        whole, *told = np.array(
+            [(0, 0) if f.events is None else (f.events, (f.rows or 0) - f.events) for f in lots]
+        )
+        hide = hidden(np.array([*told, whole - sum(told)]), least)
+        for figures in compress(lots[1:], hide):
+            clear(figures, OF_EVENTS)
 
 
 def _ask(

@@ -36,6 +36,7 @@ class Errors(Measures):
     error's size and square, and whether the prediction interval holds."""
 
     pilot_share = 0.8
+    events_are_rows = False
     lines = 4
     names: ClassVar[tuple[str, ...]]
     # The least that a target can be, and the greatest prediction whose interval is looked for.

@@ -20,9 +20,10 @@ from arguendo_core.validation.plan import Pilot, Plan
 from arguendo_core.validation.suppression import Claim
 from arguendo_core.validation.totals import SetTotals
 
-# Every field of a set's figures, and those that tell more than its size.
+# Every field of a set's figures, those that tell more than its size, and those that tell of events.
 EVERYTHING = frozenset(Figures.model_fields)
 MEASURED = EVERYTHING - {"rows"}
+OF_EVENTS = MEASURED - {"accuracy", "log_loss", "brier"}
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,8 @@ class Measures(ABC):
 
     # The first pass's share of the budget. With none, there is no first pass.
     pilot_share: ClassVar[float]
+    # Whether the figures' `events` count rows, and so are held to a group.
+    events_are_rows: ClassVar[bool] = True
     # The lines of `scored`.
     lines: int
 

@@ -9,18 +9,20 @@ import numpy as np
 
 from arguendo_core import text
 from arguendo_core.arrays import Floats, significant
+from arguendo_core.bits import Mask
 from arguendo_core.data.table import Table
 from arguendo_core.families.base import Targets
 from arguendo_core.formats.metrics import Confusion
 from arguendo_core.formats.validation import Decision, Estimate, Figures, Guessing, Validation
 from arguendo_core.model.model import Predictions, RuleModel
+from arguendo_core.statistics.statistic import is_small
 from arguendo_core.validation import binary
 from arguendo_core.validation.curves import curves
 from arguendo_core.validation.histogram import Histogram
 from arguendo_core.validation.intervals import FAR, Measured, estimate, expit, logit, share
-from arguendo_core.validation.measures import EVERYTHING, MEASURED, Measures, Setting
+from arguendo_core.validation.measures import EVERYTHING, OF_EVENTS, Measures, Setting
 from arguendo_core.validation.plan import Pilot, Plan
-from arguendo_core.validation.suppression import Claim, hidden
+from arguendo_core.validation.suppression import Claim, Line, complement, hidden, rows_of
 from arguendo_core.validation.totals import Found, Histograms, SetTotals, values
 
 # The finest bins of one class, of which many classes share four times as many, and the most that
@@ -29,7 +31,6 @@ _CELLS, _NOISY_CELLS = 800, 48
 # Logits are rounded to so many decimals, so that processors agree on a row's bin.
 _DECIMALS = 9
 _CERTAIN = 1000  # the logit of a risk of 1, beyond that of any other float
-_OF_A_CLASS = MEASURED - {"accuracy", "log_loss", "brier"}
 _OF_A_DECISION = frozenset(Decision.model_fields) - {"threshold"}
 
 
@@ -258,7 +259,7 @@ class Risks(Measures):
                 decisions.append(Claim(decision, _OF_A_DECISION, [*four, *between]))
             # A class that is withheld to cover the rare ones counts as telling of them.
             about = [sizes[code], sizes.sum() - sizes[code], rare if covers[code] else 0]
-            within.append(Claim(own, _OF_A_CLASS, about, decisions))
+            within.append(Claim(own, OF_EVENTS, about, decisions))
         return Claim(figures, EVERYTHING, [sizes.sum()], within)
 
     def complete(self, validation: Validation, totals: SetTotals, least: int) -> None:
@@ -289,9 +290,7 @@ class Risks(Measures):
 
     def confusion(self, totals: SetTotals, least: int) -> Confusion:
         cells = np.rint(self._matrix(totals, totals.values)).clip(0)
-        # Each class's rows are published, and so is the number of all of them.
-        in_lines = np.concatenate([hidden(line[:, None], least) for line in cells])
-        hide = hidden(cells.reshape(-1, 1), least, in_lines).reshape(cells.shape)
+        hide = _withheld(cells, least)
         return Confusion(
             classes=self.labels,
             counts=np.where(hide, np.array(None), cells.astype(int)).tolist(),
@@ -330,6 +329,24 @@ class Risks(Measures):
                 for label, line in zip(self.labels, cells.astype(int).tolist(), strict=True)
             },
         }
+
+
+def _withheld(cells: Floats, least: int) -> Mask:
+    """Of a confusion matrix, whose rows', columns' and diagonal's sums other figures give.
+
+    An empty cell is always shown. The row of a class whose size is withheld is not.
+    """
+    counts = np.vstack([cells.sum(axis=0), cells])
+    counts = np.column_stack([counts.sum(axis=1), counts])
+    fixed = counts == 0
+    fixed[0] = fixed[:, 0] = True
+    classes = np.append(False, hidden(counts[1:, :1], least))
+    hide: Mask = (is_small(counts, least) | classes[:, None]) & ~fixed
+    right = np.append(cells.trace(), cells.diagonal())
+    diagonal = Line(right, hide.reshape(-1)[:: len(hide) + 1], fixed.diagonal())
+    rows, columns = rows_of(counts, hide, fixed, True), rows_of(counts.T, hide.T, fixed.T, True)
+    complement([*rows, *columns, diagonal], least)
+    return hide[1:, 1:]
 
 
 def _mean(estimates: list[Estimate]) -> Estimate | None:
