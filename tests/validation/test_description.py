@@ -6,6 +6,8 @@ import pytest
 
 import arguendo
 from arguendo_agent.disclosure.policy import Policy
+from arguendo_coordinator.description.noisy import without_false_gaps
+from arguendo_core.messages.queries import Binning
 from support.risks import job
 
 
@@ -183,11 +185,21 @@ def test_a_withheld_category_does_not_swell_the_others_percentages(elsewhere, sh
 
 def test_under_noise_declared_columns_are_described_from_one_histogram():
     schema = {"columns": {"weight": {"type": "number", "range": [20, 140]}}}
-    found = arguendo.describe(SITES, "class", epsilon=50, schema=schema).description
+    result = arguendo.describe(SITES, "class", epsilon=50, schema=schema)
+    found = result.description
+    (advice,) = (note for note in result.metrics["notes"] if "Declare one for" in note)
+    assert ("marker" in advice, "weight" in advice) == (True, False)
     assert (found["noisy"], found["by_site"]) == (True, {})
     weight = found["overall"]["columns"]["weight"]
     assert weight["mean"] == pytest.approx(POOLED.weight.mean(), abs=2)
     assert found["overall"]["columns"]["marker"]["mean"] is None
+
+
+def test_noise_makes_up_no_missing_values_and_hides_no_real_ones():
+    levels = [Binning("whole"), Binning("gappy")]
+    counts = np.array([[500, 497, 9, 420, 80], [300, 305, 4, 290, -2]], dtype=float)
+    kept = without_false_gaps(counts, levels, noise=5)
+    assert kept.tolist() == [[500, 497, 0, 420, 80], [300, 305, 0, 290, -2]]
 
 
 def at_north(**changes):

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping
 
-from arguendo.results.tables import INDENT, NO_FIGURE, ResultTable, whole
+from arguendo.results.tables import DASH, INDENT, NO_FIGURE, ResultTable, whole
 from arguendo_core.data.schema import Column, Kind
 from arguendo_core.formats.description import Cohort, ColumnFigures, Description
 from arguendo_core.rules.wording import describe_threshold
@@ -33,11 +33,11 @@ def _counted(count: int | None, rows: int | None, partial: bool = False) -> str:
 
 def _note(description: Description) -> str:
     if description.noisy:
-        return "Every figure is noisy, so counts need not add up. Numbers come from coarse bins."
-    note = (
-        f"{NO_FIGURE} marks a figure that is undefined, is about too few rows, or would give such "
-        "a figure away."
-    )
+        return (
+            "Every figure is noisy, so counts need not add up. Numbers come from coarse bins, and "
+            "missing values are shown only if they stand out from the noise."
+        )
+    note = DASH
     cohorts = (description.overall, *description.by_class.values())
     if any(column.partial for cohort in cohorts for column in cohort.columns.values()):
         note += " ≥ and * mark figures that lack what some sites withheld."

@@ -11,6 +11,16 @@ from arguendo_core.formats.description import Cohort, ColumnFigures
 from arguendo_core.messages.description import QUARTILES
 from arguendo_core.messages.queries import Binning
 
+# A column has missing values only if their count is so many times its noise.
+_NOISES = 3
+
+
+def without_false_gaps(counts: Floats, levels: Sequence[Binning], noise: float) -> Floats:
+    """Class × (rows, levels), with 0 for the missing values that noise alone could account for."""
+    missing, kept = np.cumsum([binning.size for binning in levels], dtype=np.intp), counts.copy()
+    kept[:, missing] *= counts[:, missing].sum(axis=0) > _NOISES * noise * math.sqrt(len(counts))
+    return kept
+
 
 def cohort(counts: Floats, levels: Sequence[Binning], labels: Mapping[str, list[str]]) -> Cohort:
     """A cohort from the `counts` of its rows and levels. A column with no `labels` is a number."""

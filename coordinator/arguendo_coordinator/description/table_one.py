@@ -7,6 +7,7 @@ from arguendo_coordinator.description.exact import ExactTable
 from arguendo_coordinator.description.terms import column_terms
 from arguendo_coordinator.runs.federation import Federation
 from arguendo_coordinator.runs.spelling import spelled
+from arguendo_core import text
 from arguendo_core.data.response import tabulated_schema
 from arguendo_core.data.schema import Kind
 from arguendo_core.formats.description import Cohort, Description, RowFlow
@@ -39,7 +40,13 @@ def table_one(federation: Federation) -> Description:
             Summarise(tuple(binnings), rho=federation.mechanism.spend(1)), Sums
         )
         counts = totals.real("counts", len(schema.classes), 1 + sum(b.size for b in binnings))
+        counts = noisy.without_false_gaps(counts, binnings, totals.noise("counts"))
         overall, *by_class = (noisy.cohort(c, binnings, labels) for c in (counts.sum(0), *counts))
+        if bare := [b.column for b in binnings if not b.thresholds and b.column not in labels]:
+            federation.notes.append(
+                f"Under noise a number is described only if the study schema gives its range. "
+                f"Declare one for {text.listed(bare)}."
+            )
         overall.classes = {c: own.rows for c, own in zip(schema.classes, by_class, strict=True)}
     else:
         table = ExactTable(federation, schema, binnings, labels)
