@@ -246,9 +246,26 @@ def test_a_model_without_rules_says_what_it_predicts():
 
 @pytest.mark.parametrize("strategy", ["sealed", "radi"])
 def test_one_tiny_site_with_one_class_has_a_report(strategy):
-    frame = pd.DataFrame({"age": [30, 45, 60], "outcome": "well"})
+    frame = pd.DataFrame({"age": range(30, 75, 5), "outcome": "well"})
     files = reports.run({"only": frame}, strategy=strategy, holdout=0.3)
     assert "No site reported a score" in section(files, "accuracy")
+
+
+def test_a_site_that_covers_a_tiny_one_is_not_said_to_have_few_rows():
+    files = reports.run(
+        {"a": reports.patients(90, 1), "b": reports.patients(60, 2), "c": reports.patients(3, 3)}
+    )
+    assert [row[1] for row in rows(files, "score-table")][1:] == [
+        "Not reported: it would give away the scores of a tiny site",
+        "Not reported: fewer than 5 rows to score",
+    ]
+
+
+def test_a_noisy_report_advises_no_option_that_noise_refuses():
+    files = reports.run({"a": reports.patients(400, 1), "b": reports.patients(400, 2)}, epsilon=50)
+    assert "--holdout 0.2" in section(files, "validation")
+    assert "--validate" not in section(files, "validation")
+    assert "Not reported" not in section(files, "accuracy")
 
 
 def test_the_interval_is_wilsons():

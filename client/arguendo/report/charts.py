@@ -59,7 +59,7 @@ def of(history: Sequence[Progress]) -> list[Chart]:
     candidates = (
         ("Rules that stand", [(p.round, p.rules) for p in history], 1),
         ("Rows that have left their site", [(p.round, p.rows_shared) for p in history], 1),
-        ("Error on the training rows (log loss)", losses, 0.001),
+        ("Loss on the training rows", losses, 0.001),
     )
     return [
         _chart(title, series, least_step)

@@ -30,7 +30,9 @@ def forest(validation: Validation) -> Drawing | None:
     }
     if not sites:
         return None
-    names = [*(shortened(site, _NAME_LETTERS) for site in sites), "Average site", "A new site"]
+    names = [*(shortened(site, _NAME_LETTERS) for site in sites), "Average site"]
+    if any(effects.new_site for effects in panels.values()):
+        names.append("A new site")
     left, step = 14 + _LETTER_WIDTH * max(map(len, names)), 22 if len(sites) < 20 else 13
     heights = [_TOP + step * (at + 0.5) + 8 * (at >= len(sites)) for at in range(len(names))]
     bottom = heights[-1] + step / 2 + 2
@@ -59,7 +61,7 @@ def forest(validation: Validation) -> Drawing | None:
                 _interval(drawing, axis, estimate.low, estimate.high, height, COLOURS[0])
                 if axis.ticks[0] <= estimate.value <= axis.ticks[-1]:
                     drawing.add("circle", cx=axis(estimate.value), cy=height, r=3, fill=COLOURS[0])
-        _summary(drawing, axis, effects, *heights[-2:])
+        _summary(drawing, axis, effects, heights[len(sites)], heights[-1])
     return drawing
 
 

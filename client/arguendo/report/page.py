@@ -85,6 +85,7 @@ def render(files: Mapping[str, bytes]) -> bytes:
         .render(
             common,
             validation=validation,
+            fair_test=scores.fair_test(metrics),
             headline=validation and validation_tables.headline(validation),
             rows_scored=validation and validation_tables.ROWS_SCORED[validation.scored_on],
             leading=validation and validation_tables.cards(validation.overall),

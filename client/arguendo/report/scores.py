@@ -35,3 +35,9 @@ def overall(metrics: Metrics) -> Overall | None:
         return sum(round(size * accuracy) for size, accuracy in scores) / rows
 
     return Overall(len(joint), rows, mean(joint), mean(local) if len(local) == len(joint) else None)
+
+
+def fair_test(metrics: Metrics) -> str:
+    """The option that would score such a run on unseen rows."""
+    exact = metrics.strategy == "sealed" and metrics.privacy.epsilon is None
+    return "--validate folds" if exact else "--holdout 0.2"

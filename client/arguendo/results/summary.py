@@ -69,7 +69,7 @@ def _sites(metrics: Metrics) -> str:
 
 
 def _findings(metrics: Metrics, validation: "Validation | None") -> list[str]:
-    from arguendo.report.scores import overall  # slow to import, and `aligned` needs none of it
+    from arguendo.report.scores import fair_test, overall  # slow, and `aligned` needs neither
 
     findings = []
     if (scores := overall(metrics)) and (not validation or validation.scored_on in _OWN_ROWS):
@@ -84,12 +84,9 @@ def _findings(metrics: Metrics, validation: "Validation | None") -> list[str]:
                 f"On rows that took no part in learning, the model is {joint:.1%} accurate."
             )
         else:
-            fair = "--holdout 0.2"
-            if metrics.strategy == "sealed" and metrics.privacy.epsilon is None:
-                fair = f"--validate folds or {fair}"
             findings.append(
                 f"The model is {joint:.1%} accurate on the rows that it learned from. For a fair "
-                f"test, add {fair}."
+                f"test, add {fair_test(metrics)}."
             )
     if metrics.rows_shared:
         share = metrics.rows_shared / metrics.rows_total
@@ -175,7 +172,10 @@ def _figures(metrics: Metrics, documents: "Documents") -> list[str]:
     blocks = [_table(table) for table in shown if len(table.rows) <= _MOST_LINES]
     if (folds := validation.cross_validation) and (terms := [t for t in folds.terms if t.in_model]):
         always = sum(term.same == folds.folds for term in terms)
-        blocks.append(f"Of {text.count(len(terms), 'term')}, {always} recurred in every fold.")
+        told = f"Of {text.count(len(terms), 'term')}, {always} recurred in every fold."
+        if len(terms) < metrics.terms:
+            told += " A column's slopes count as one."
+        blocks.append(told)
     return [_filled([headline(validation)], ""), *blocks, _sites(metrics) if own_rows else ""]
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
-from arguendo.results.tables import NO_FIGURE, ResultTable, whole
+from arguendo.results.tables import DASH, NO_FIGURE, ResultTable, whole
 from arguendo_core import text
 from arguendo_core.formats.validation import HEADLINE, Decision, Estimate, Figures, Validation
 
@@ -27,7 +27,7 @@ MEASURES = {
 # The first three that a model has are shown for each site, subgroup and class.
 _LEADING = (
     *("auc", "concordance", "r2", "deviance_explained", "rmse"),
-    *("calibration_slope", "observed_expected", "log_loss", "brier", "accuracy"),
+    *("calibration_slope", "observed_expected", "log_loss", "brier", "accuracy", "mae"),
 )
 _AT_A_THRESHOLD = {
     "sensitivity": "Sensitivity",
@@ -42,7 +42,6 @@ ROWS_SCORED = {
     "sites": "sites left out in turn",
     "given": "these sites' rows",
 }
-_DASH = f"{NO_FIGURE} marks a figure that is undefined, or that would tell of too few rows."
 
 
 def number(value: float, form: str) -> str:
@@ -168,7 +167,7 @@ def _decisions(validation: Validation) -> ResultTable:
     title = f"Finding {validation.event!r}" if validation.event else "At thresholds"
     note = "PPV and NPV are the shares of flagged and of other rows that the model has right."
     if any(NO_FIGURE in row for row in rows):
-        note += f" {_DASH}"
+        note += f" {DASH}"
     return _marked("thresholds", title, ["Flagged by", *_AT_A_THRESHOLD.values()], rows, note)
 
 
@@ -192,7 +191,7 @@ def _classes(overall: Figures) -> ResultTable:
         own = figures.decisions[0] if figures.decisions else Decision()
         rows.append([label, whole(figures.events), _at(own)[0], *_measures(figures, names)])
     header = ["Class", "Rows", "Sensitivity", *(MEASURES[name][0] for name in names)]
-    return _marked("classes", "Each class against the rest", header, rows, _DASH)
+    return _marked("classes", "Each class against the rest", header, rows, DASH)
 
 
 def _each(
@@ -209,7 +208,7 @@ def _each(
         for part, figures in parts.items()
     ]
     header = [noun, "Rows", *map(str.title, counts), *(MEASURES[name][0] for name in names)]
-    return _marked(name, title, header, rows, _DASH)
+    return _marked(name, title, header, rows, DASH)
 
 
 def _between_sites(validation: Validation) -> ResultTable:
@@ -266,7 +265,12 @@ def headline(validation: Validation) -> str:
         if name and (score := found.apparent_auc or found.apparent):
             told += f" On its own training rows its {name} is {score:.3f}."
         return told
-    return {
+    told = {
         "training": f"Scored on the training rows, which flatter the model: {rows}.",
         "held-out": f"Scored on rows that took no part in learning: {rows}.",
     }.get(validation.scored_on, f"Scored on {rows}.")
+    if validation.noisy and validation.target and not any(getattr(overall, k) for k in HEADLINE):
+        told += " Scores that do not stand out from their noise are left out."
+        if validation.scored_on != "given":
+            told += " `arguendo validate` spends a whole run's budget on them."
+    return told
