@@ -51,8 +51,9 @@ def test_the_confusion_matrix_counts_over_the_study_and_marks_what_it_withholds(
     sites = [site(4, 0, 46, ill_others=number < 2) for number in range(10)]
     metrics = arguendo.learn(sites, "class").metrics
     assert metrics["privacy"]["masked"]
-    # The 40 carriers go too, or the total would give the other 2 away.
-    assert metrics["confusion"]["counts"] == [[460, 0], [None, None]]
+    # The 40 found go too, or the 42 ill would give the 2 away, and so must the 460, or the
+    # accuracy would give the 40.
+    assert metrics["confusion"]["counts"] == [[None, 0], [None, None]]
 
 
 def test_the_greatest_minimum_group_of_the_sites_holds_for_the_study():

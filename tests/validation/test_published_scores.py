@@ -11,12 +11,13 @@ from hypothesis import strategies as st
 from scipy.special import expit
 
 import arguendo
+from arguendo_core.model.linear import LinearTerm
 from arguendo_core.statistics.statistic import is_small
 from arguendo_core.validation.measures import Setting
 from arguendo_core.validation.registry import measures_for
 from arguendo_core.validation.risks import _withheld
 from arguendo_core.validation.suppression import hidden
-from support.risks import PUBLIC, rows
+from support.risks import MODEL, PUBLIC, SCHEMA, rows
 from support.scorecards import TIME
 from support.scoring import examples_in, scores
 
@@ -52,7 +53,7 @@ def test_a_small_cell_is_withheld_with_the_cells_and_the_shares_that_would_show_
     assert (overall["rows"], overall["events"]) == (112, 42)
 
 
-@given(st.lists(st.sampled_from([1, 3, 5, 8, 20, 50]), min_size=9, max_size=9))
+@given(st.lists(st.sampled_from([2, 3, 5, 8, 20, 50]), min_size=9, max_size=9))
 def test_no_sum_that_other_figures_give_shows_a_cell_of_the_confusion_matrix(counts):
     cells = np.reshape(counts, (3, 3))
     hide = _withheld(cells, K)
@@ -61,6 +62,29 @@ def test_no_sum_that_other_figures_give_shows_a_cell_of_the_confusion_matrix(cou
         gone = cells.ravel()[line][hide.ravel()[line]]
         assert len(gone) != 1
         assert not 0 < gone.sum() < K or len(gone) == 3
+
+
+def test_a_class_that_is_predicted_once_costs_the_matrix_one_more_cell():
+    cells = np.array([[433, 1, 54], [24, 0, 13], [83, 0, 336]])
+    assert cells[_withheld(cells, K)].tolist() == [1, 54]
+
+
+def test_a_second_class_has_no_sensitivity_where_the_accuracy_would_show_the_firsts():
+    """Of class b, 2 rows are found: all that are right, less those of a and c."""
+    terms = (LinearTerm("x", -50, 50, 0, (-2.0, 0.0, 2.0)),)
+    schema = replace(SCHEMA, classes=("a", "b", "c"))
+    model = replace(
+        MODEL, schema=schema, default="a", intercepts=(0, 1, 0), linear=terms, shares=()
+    )
+    cells = {"a": (80, 10, 10), "b": (20, 2, 20), "c": (10, 10, 50)}
+    frame = pd.concat(
+        pd.DataFrame({"x": np.repeat([-3.0, 0.0, 3.0], line), "class": label})
+        for label, line in cells.items()
+    )
+    found = scores(model, examples_in(model, frame))
+    told = [own.decisions[0].sensitivity for own in found.validation.overall.classes.values()]
+    assert [own and own.value for own in told] == [0.8, None, None]
+    assert [found.confusion.counts[at][at] for at in range(3)] == [80, None, None]
 
 
 def test_a_site_is_withheld_if_the_others_would_show_its_few_events():

@@ -40,8 +40,8 @@ def table_one(federation: Federation) -> Description:
             Summarise(tuple(binnings), rho=federation.mechanism.spend(1)), Sums
         )
         counts = totals.real("counts", len(schema.classes), 1 + sum(b.size for b in binnings))
-        counts = noisy.without_false_gaps(counts, binnings, totals.noise("counts"))
-        overall, *by_class = (noisy.cohort(c, binnings, labels) for c in (counts.sum(0), *counts))
+        kept = noisy.without_false_gaps(counts, binnings, totals.noise("counts"))
+        overall, *by_class = (noisy.cohort(c, binnings, labels) for c in (kept.sum(0), *kept))
         if bare := [b.column for b in binnings if not b.thresholds and b.column not in labels]:
             federation.notes.append(
                 f"Under noise a number is described only if the study schema gives its range. "

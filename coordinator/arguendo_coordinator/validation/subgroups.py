@@ -63,4 +63,5 @@ def _quartiles(federation: Federation, name: str, cuts: Sequence[float]) -> tupl
         found = federation.distributions([name])[name]
         assert isinstance(found, Distribution)
         shares = (found.values <= np.array(cuts)[:, None]) @ found.counts / found.counts.sum()
-    return tuple(sorted({cuts[np.abs(shares - quarter / 4).argmin()] for quarter in (1, 2, 3)}))
+    nearest = {int(np.abs(shares - quarter / 4).argmin()) for quarter in (1, 2, 3)}
+    return tuple(cuts[at] for at in sorted(nearest))

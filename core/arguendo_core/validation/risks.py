@@ -247,7 +247,10 @@ class Risks(Measures):
 
     def claim(self, figures: Figures, totals: SetTotals, least: int) -> Claim:
         """An AUC would place a lone event among the rows, so each class must be a group."""
-        sizes, within = self._matrix(totals, totals.values).sum(axis=1), []
+        cells = self._matrix(totals, totals.values)
+        sizes, within = cells.sum(axis=1), []
+        # Over the classes, the rows found add up to the accuracy, and those flagged to all rows.
+        shows = _withheld(cells, least).diagonal() | hidden(cells.sum(axis=0)[:, None], least)
         rare, covers = sizes[sizes < least].sum(), hidden(sizes[:, None], least)
         for view, (code, label) in enumerate(zip(self.plan.classes, self._views, strict=True)):
             own = figures.classes.get(label, figures)
@@ -256,7 +259,8 @@ class Risks(Measures):
             for at, four in enumerate(flags):
                 decision = own.decisions[at] if own.decisions else Decision()
                 between = np.abs(flagged[:at] - flagged[at])
-                decisions.append(Claim(decision, _OF_A_DECISION, [*four, *between]))
+                shown = 1 if at == 0 and shows[code] else 0
+                decisions.append(Claim(decision, _OF_A_DECISION, [*four, *between, shown]))
             # A class that is withheld to cover the rare ones counts as telling of them.
             about = [sizes[code], sizes.sum() - sizes[code], rare if covers[code] else 0]
             within.append(Claim(own, OF_EVENTS, about, decisions))
@@ -334,14 +338,14 @@ class Risks(Measures):
 def _withheld(cells: Floats, least: int) -> Mask:
     """Of a confusion matrix, whose rows', columns' and diagonal's sums other figures give.
 
-    An empty cell is always shown. The row of a class whose size is withheld is not.
+    An empty cell is always shown. The sums that are themselves withheld need no cover.
     """
     counts = np.vstack([cells.sum(axis=0), cells])
     counts = np.column_stack([counts.sum(axis=1), counts])
     fixed = counts == 0
     fixed[0] = fixed[:, 0] = True
-    classes = np.append(False, hidden(counts[1:, :1], least))
-    hide: Mask = (is_small(counts, least) | classes[:, None]) & ~fixed
+    hide: Mask = is_small(counts, least)
+    hide[1:, 0], hide[0, 1:] = (hidden(cells.sum(axis=a)[:, None], least) for a in (1, 0))
     right = np.append(cells.trace(), cells.diagonal())
     diagonal = Line(right, hide.reshape(-1)[:: len(hide) + 1], fixed.diagonal())
     rows, columns = rows_of(counts, hide, fixed, True), rows_of(counts.T, hide.T, fixed.T, True)
