@@ -270,6 +270,15 @@ def test_a_count_with_its_exposure():
     assert model.family.dispersion > 1.3
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_a_count_whose_few_events_the_histogram_hides_still_gets_its_rate(seed):
+    frame, _ = patients(2000)
+    counts = (np.arange(2000) % 100 == 0) * 1.0
+    schema, rows = study(frame, outcomes=[counts])
+    model = learned(schema, rows, 4, seed, outcome="count").model
+    assert np.exp(model.scores(rows.table)[0]).sum() == pytest.approx(20, abs=10)
+
+
 def test_a_time_to_an_event_whose_hazard_rises():
     rng = np.random.default_rng(5)
     times = 1000 * (rng.exponential(size=len(SCORE)) / np.exp(SCORE)) ** 0.5

@@ -131,7 +131,8 @@ class LogLinear(Family):
         if study.exact and not target.distance_from(0):
             raise no_events(study.target)
         mean, deviation = target.winsorised()
-        mean = max(mean, max(target.noise, 1) * target.distance_from(0) / study.rows, 1e-100)
+        # Noise may hide every row that is not 0, and there may be as many as its deviation.
+        mean = max(mean, max(target.noise, 1) * (target.distance_from(0) or 1) / study.rows)
         exposure = max(study.distribution(self.exposure).winsorised()) if self.exposure else 1
         family: Family = self.replace(rate=significant(mean / exposure, 3))
         if study.exact:
