@@ -37,8 +37,10 @@ def test_named_predictors_of_a_number_give_least_squares():
     assert model.predict(table).to_numpy() == pytest.approx(exact.fittedvalues, abs=0.01)
 
 
-def test_named_predictors_of_a_count_give_the_quasi_poisson_fit():
+@pytest.mark.parametrize("unit", [1, 10**9])
+def test_named_predictors_of_a_count_give_the_quasi_poisson_fit(unit):
     table = cohort("count", 400)
+    table["visits"] *= unit
     rates = sm.GLM(
         table.visits, sm.add_constant(design(table)), sm.families.Poisson(), exposure=table.years
     )

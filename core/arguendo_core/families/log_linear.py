@@ -152,8 +152,9 @@ class LogLinear(Family):
     def sums(self, targets: Targets, scores: Floats, limit: float | None) -> dict[str, Statistic]:
         means = self._means(targets, ratios(scores[0]))
         weights = means / self.variance(means)
-        pearson = np.minimum((targets[0] - means) ** 2 / self.variance(means), MOST_LOSS)
-        parts = np.array([targets[0] * weights, means * weights, pearson])
+        # In units of the present dispersion, so that the limit does not depend on the target's.
+        pearson = (targets[0] - means) ** 2 / self.variance(means) / self.scale
+        parts = np.array([targets[0] * weights, means * weights, np.minimum(pearson, MOST_LOSS)])
         return {"parts": Statistic(summed(parts), steps=ROW_STEPS, bound=None)}
 
     def refitted(self, residuals: Callable[[], ResidualSums]) -> tuple[Self, float]:
@@ -161,7 +162,7 @@ class LogLinear(Family):
         sums = residuals()
         observed, expected, pearson = sums.totals.real("parts", 3).tolist()
         level = observed / expected if observed and expected else 1.0
-        dispersion = significant(max(pearson / sums.left, self.least_dispersion))
+        dispersion = significant(max(pearson * self.scale / sums.left, self.least_dispersion))
         change = abs(math.log(dispersion / self.scale)) + abs(math.log(level))
         return self.replace(rate=significant(self.rate * level), dispersion=dispersion), change
 
