@@ -121,7 +121,8 @@ class Participant:
                 else self._data.profile(spec.target, spec.response)
             )
         self._unlabelled = profile.unlabelled
-        ready = Ready(replace(profile, rows=0, unlabelled=0), policy.columns is not None)
+        restricted = policy.columns is not None or policy.require_noise
+        ready = Ready(replace(profile, rows=0, unlabelled=0), restricted)
         counts = {"profile.rows": profile.rows, "profile.unlabelled": profile.unlabelled}
         return Draft(ready, {path: OwnFigure(count) for path, count in counts.items()})
 

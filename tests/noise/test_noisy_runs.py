@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+import pytest
 
 from arguendo import RuleClassifier
 from arguendo_agent.disclosure import fields
@@ -15,6 +16,7 @@ from arguendo_agent.disclosure.ledger import Ledger
 from arguendo_agent.disclosure.policy import Policy
 from arguendo_core.data import declared
 from arguendo_core.data.site_data import Prepared
+from arguendo_core.errors import PolicyError
 from arguendo_core.formats import model_file
 from arguendo_core.messages.session import Ready
 from arguendo_core.reading import load
@@ -54,6 +56,16 @@ def test_every_field_that_leaves_is_noisy_or_public():
             assert vector.variance > 0
             assert vector.own or not vector.values.size  # masked
     assert {"Sums.vectors", "Objections.vectors"} <= seen
+
+
+def test_a_column_that_only_the_demand_for_noise_keeps_back_is_named_with_the_setting():
+    data, hidden = deal(PLANTED, 2, SCHEMA), SCHEMA.columns[0].name
+    columns = {name: own for name, own in SCHEMA.study.columns.items() if name != hidden}
+    study = SCHEMA.study.model_copy(update={"columns": columns})
+    strict = Policy(require_noise=True, study_schema=study)
+    policies = dict(zip(data, (strict, Policy()), strict=True))
+    with pytest.raises(PolicyError, match=rf"{hidden}.*policy\.require_noise"):
+        Run(data, "sealed", policies, epsilon=4, study=study)
 
 
 def test_a_replys_size_follows_from_its_question_whatever_the_rows():

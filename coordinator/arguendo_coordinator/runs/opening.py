@@ -95,5 +95,6 @@ def _check_columns_allowed(ready: Mapping[str, Ready]) -> None:
         if reply.restricts_columns and lacking and not reply.profile.nested:
             raise PolicyError(
                 f"site {site}: policy.columns does not offer {offered[min(lacking)]!r}, which "
-                "other sites do. Ignore that column in the study schema, or have the site list it."
+                "other sites do, or policy.require_noise keeps it back as undeclared. Ignore that "
+                "column in the study schema, or have the site list it and the schema declare it."
             )
