@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from arguendo import RuleClassifier
+from arguendo import RuleClassifier, describe
 from arguendo_agent.disclosure import fields
 from arguendo_agent.disclosure.fields import Nature
 from arguendo_agent.disclosure.ledger import Ledger
@@ -155,3 +155,15 @@ def test_killing_an_agent_and_then_the_coordinator_spends_nothing_twice(tmp_path
         assert len({entry.step for entry in entries}) == len(entries)
         assert 0.9 < sum(entry.rho for entry in entries) / rho_for(4, 1e-6) <= 1
     assert json.loads(results["metrics.json"])["overhead"]["retransmitted_bytes"] > 0
+
+
+@pytest.mark.parametrize("identifier", ["token", "patient id", "line"])
+def test_tiny_sites_do_not_decide_which_column_is_an_identifier(identifier):
+    """Under noise no site tells its row count, and in two rows any column may differ."""
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"ward": [*"abc"] * 100, "class": rng.choice(["ill", "well"], 300)})
+    table[identifier] = [f"x{n}y" if identifier == "token" else n + 5000 for n in range(300)]
+    sites = {"large": table[4:], "tiny": table[:2], "tinier": table[2:4]}
+    notes = " ".join(describe(sites, "class", epsilon=4).metrics["notes"])
+    assert "'ward' is likely an identifier" not in notes
+    assert f"'{identifier}' is likely an identifier" in notes

@@ -9,17 +9,16 @@ from arguendo_coordinator.runs.federation import Federation
 from arguendo_coordinator.runs.given import fitted
 from arguendo_core import text
 from arguendo_core.data import declared
+from arguendo_core.data.profile import Profile
+from arguendo_core.data.schema import Kind
 from arguendo_core.errors import PolicyError, ProtocolError
 from arguendo_core.formats import model_file
 from arguendo_core.formats.metrics import Progress
 from arguendo_core.messages.session import Begin, Begun, Headcount, Open, Ready
 from arguendo_core.messages.statistics import Partnered, Partners, Sums
-from arguendo_core.reading import agree
+from arguendo_core.reading import agree, identifiers
 from arguendo_core.settings.spec import RunSpec
 from arguendo_core.statistics.residues import MAX_ROWS
-
-# A site that keeps its row count is believed when it says that a column looks like an identifier.
-_UNTOLD_ROWS = 100
 
 
 def open_run(
@@ -32,9 +31,7 @@ def open_run(
     ready = line.ask(dict.fromkeys(spec.sites, Open(told_spec)), Ready)
     if given is None:
         _check_columns_allowed(ready)
-    profiles = {
-        s: replace(r.profile, rows=r.profile.rows or _UNTOLD_ROWS) for s, r in ready.items()
-    }
+    profiles = {s: replace(r.profile, rows=_rows(r.profile)) for s, r in ready.items()}
     if spec.epsilon:
         profiles = {site: declared.completed(told, spec.study) for site, told in profiles.items()}
     if given:
@@ -61,6 +58,16 @@ def open_run(
         federation.unprotected = _undeclared(spec, ready)
         noise.prepare(federation, spec.epsilon, len(spec.sites) / honest)
     return federation
+
+
+def _rows(profile: Profile) -> int:
+    """What a site counts as, where the sites differ on whether a column is an identifier.
+
+    One that keeps its row count may be tiny, and then any column's values can all differ. So it
+    counts as too small to overrule another, unless it has found its rows numbered, which takes 50.
+    """
+    numbered = (c for c in profile.columns if c.identifier and c.kind == Kind.NUMBER)
+    return profile.rows or (20 if all(identifiers.named(c.name) for c in numbered) else 100)
 
 
 def _undeclared(spec: RunSpec, ready: Mapping[str, Ready]) -> list[str]:
