@@ -123,7 +123,14 @@ class _RuleEstimator(BaseEstimator):  # type: ignore[misc]
                 validate_data(self, X, y)  # raises scikit-learn's own message
             # In a list of mixed rows, numpy would turn the numbers and None into text.
             dtype = object if isinstance(X, list) else None
-            array = validate_data(self, X, reset=reset, dtype=dtype, ensure_all_finite=False)
+            array = validate_data(
+                self,
+                X,
+                reset=reset,
+                dtype=dtype,
+                ensure_all_finite=False,
+                ensure_min_samples=1 + reset,
+            )
             frame = pd.DataFrame(array).infer_objects()
         names = getattr(self, "feature_names_in_", [f"x{n}" for n in range(frame.shape[1])])
         return frame.set_axis(_distinct(names), axis="columns").reset_index(drop=True)

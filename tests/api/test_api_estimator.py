@@ -37,7 +37,8 @@ def test_guidance_and_the_kind_of_model_are_parameters():
     named = RuleClassifier(guidance=guidance, site_effects=True).fit(X, Y, sites=SITES).model_
     assert sorted(named.terms["kind"]) == ["intercept", "linear", "rule"]
     assert "its own baseline" in str(named)
-    assert " THEN " in str(RuleClassifier(rules_only=True).fit(X, Y).model_)
+    kinds = RuleClassifier(rules_only=True).fit(X, Y).model_.terms["kind"]
+    assert set(kinds) == {"intercept", "rule"}
 
 
 def test_it_learns_what_learn_learns():

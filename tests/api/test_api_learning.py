@@ -141,10 +141,10 @@ def test_the_rules_are_a_frame():
 def test_a_notebook_gets_a_table_in_which_text_stays_text():
     names = {"smokes": HOSTILE["column"], "outcome": HOSTILE["target"]}
     frame = SITES["north"].rename(columns=names).replace("ill", HOSTILE["value"])
-    model = arguendo.learn([frame], HOSTILE["target"], rules_only=True).model
+    model = arguendo.learn([frame], HOSTILE["target"], strategy="centralized").model
     page = model._repr_html_()
     assert page.split("<tbody>")[1].count("<tr>") == len(model.rules) > 0
-    assert "<th>weight</th>" in page
+    assert "<th>support</th>" in page
     for shown in (page, arguendo.learn([frame], HOSTILE["target"]).model._repr_html_()):
         assert "&lt;script&gt;" in shown
         assert [tag for tag in ("<script", "<svg", "<img") if tag in shown] == []

@@ -187,7 +187,9 @@ def _condition(condition: Condition, cell: str, dated: bool) -> str:
     if condition.any_value:
         return "1 = 1" if condition.missing else f"{cell} IS NOT NULL"
     if isinstance(condition, Values):
-        test = f"{cell} {'NOT ' * condition.negated}IN {strings(sorted(condition.values))}"
+        test = (
+            f"{cell} {'NOT IN' if condition.negated else 'IN'} {strings(sorted(condition.values))}"
+        )
     else:
         test = " AND ".join(_bounds(condition, cell, dated))
     return f"({test} OR {cell} IS NULL)" if condition.missing else test

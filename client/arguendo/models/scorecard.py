@@ -141,4 +141,4 @@ class Scorecard:
 def rows_of(model: RuleModel, rated: RatedRule) -> str:
     if not rated.support:
         return "withheld"
-    return f"{'~' if is_noisy(model) else ''}{rated.support:,}{'+' * rated.partial}"
+    return f"{'~' if is_noisy(model) else ''}{rated.support:,}{'+' if rated.partial else ''}"

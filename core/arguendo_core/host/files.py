@@ -87,4 +87,5 @@ def validated(kind: type[_Settings], values: Mapping[str, Any], origin: object =
     try:
         return kind.model_validate(values)
     except ValidationError as error:
-        raise InputError(f"{origin}{': ' * bool(origin)}{first_problem(error)}") from error
+        place = f"{origin}: " if origin else ""
+        raise InputError(f"{place}{first_problem(error)}") from error

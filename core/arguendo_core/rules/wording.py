@@ -108,7 +108,7 @@ def _interval(condition: Interval, column: Column) -> str:
 def _values(condition: Values, column: Column) -> str:
     names = list(map(unmistakable, spelled(condition, column)))
     if len(names) == 1:
-        return f"{column.name} is {'not ' * condition.negated}{names[0]}"
+        return f"{column.name} {'is not' if condition.negated else 'is'} {names[0]}"
     return f"{column.name} is {'none' if condition.negated else 'one'} of {{{', '.join(names)}}}"
 
 
