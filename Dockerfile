@@ -44,7 +44,7 @@ COPY --from=code /opt/arguendo /opt/arguendo
 # start. A new volume takes the state folder's mode, which lets the container run as any user.
 RUN python -c "import arguendo.cli.site, arguendo.deploy.compose, arguendo.deploy.control, arguendo.launch.demo, \
 arguendo.deploy.preflight, arguendo.results.progress, arguendo.report, arguendo_agent.service.process, \
-arguendo_coordinator.service.monitoring, arguendo_coordinator.service.process, arguendo_learners.cart, pandas, \
-pyarrow.compute, pyarrow.csv" \
+arguendo_coordinator.service.monitoring, arguendo_coordinator.service.process, arguendo_learners.cart, \
+arguendo_core.reading.delimited, arguendo_core.reading.records" \
     && mkdir -m 1777 /var/lib/arguendo
 USER 10001:10001

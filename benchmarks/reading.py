@@ -20,7 +20,7 @@ BATCH = 50_000
 READERS = {
     "pandas.read_csv": ("import pandas", "pandas.read_csv(path)"),
     "Arguendo": (
-        "import pyarrow.csv, pyarrow.compute; from arguendo_core.reading import load",
+        "from arguendo_core.reading import delimited, load, records",
         "load(path, 'class')",
     ),
 }

@@ -21,7 +21,7 @@ from arguendo_agent.roles.inquiries import Inquiries, Inquiry
 from arguendo_core import bits
 from arguendo_core.data import declared
 from arguendo_core.data.schema import Schema
-from arguendo_core.data.site_data import SiteData
+from arguendo_core.data.site_data import SiteData, digest_of
 from arguendo_core.data.table import Examples
 from arguendo_core.errors import (
     RunError,
@@ -131,9 +131,12 @@ class Participant:
         check_schema(schema, spec)
         policy.check_schema(schema, spec)
         with interruptible():
-            examples, digest = data.examples(schema, spec.response), data.digest()
+            examples = data.examples(schema, spec.response)
+            # A row is charged once however its table is saved, but noise follows what was read.
+            as_read = digest_of(examples)
+            digest = data.digest() if spec.traits.small_rules else as_read
         rng, context = np.random.default_rng(spec.seed), self._gate.exit.context
-        seed = derive(agent.ledger.secret(), context, digest, policy.model_dump_json())
+        seed = derive(agent.ledger.secret(), context, as_read, policy.model_dump_json())
         closed = []
         if spec.epsilon:
             # A question that failed on a row of some other class would show that row.
@@ -144,7 +147,7 @@ class Participant:
         else:
             examples, self._held_out = reporting.hold_out(examples, spec.holdout, rng)
         learner = spec.learners.get(agent.name, agent.learner)
-        allowance = self._enter(spec, examples, digest, learner)
+        allowance = self._enter(spec, examples, digest, f"{learner} {as_read}")
         site = Site(agent.name, spec, schema, examples, allowance, learner, rng, data.spellings)
         role = make_role(site)
         if spec.traits.uses_learner:
@@ -160,13 +163,13 @@ class Participant:
         counts = {"rows": OwnFigure(examples.size), "held_out": OwnFigure(self._rows_held_out)}
         return Draft(Begun(0, 0, policy.min_group, learner, offer), counts)
 
-    def _enter(self, spec: RunSpec, examples: Examples, digest: str, learner: str) -> Allowance:
+    def _enter(self, spec: RunSpec, examples: Examples, digest: str, basis: str) -> Allowance:
         """Enter the run in the ledger, and give what it may release of the training rows."""
         policy, ledger = self._agent.policy, self._agent.ledger
         if policy.row_budget is not None and spec.traits.small_rules:
             with self._while_open():
                 ledger.reserve(self._run)
-        settings = f"{learner} {policy.min_group} {policy.allow_rows} {policy.row_budget}"
+        settings = f"{basis} {policy.min_group} {policy.allow_rows} {policy.row_budget}"
         changed = "its table, learner or policy has changed since the run began"
         if not policy.own_figures:  # the same totals without one site would be about that site
             settings += f" {spec.sites}"

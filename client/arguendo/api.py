@@ -182,8 +182,7 @@ def learn(
         InputError: A table or a setting cannot be used.
         RunError: The run started and could not finish.
     """
-    study = study_of(schema)
-    names, run = reach(sites, study, min_group)
+    names, study, run = reach(sites, study_of(schema), min_group, (target, event, exposure))
     if isinstance(learner, Mapping):
         learners = {str(site): name for site, name in learner.items()}
     else:

@@ -21,7 +21,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from arguendo.api import Result, learn
-from arguendo.public_model import FilePath, Study, study_of
+from arguendo.public_model import FilePath, Model, Study, study_of
 from arguendo_core import text
 from arguendo_core.data.study import ColumnSettings, StudySchema
 from arguendo_core.errors import InputError
@@ -45,6 +45,7 @@ def _class_names(labels: NDArray[Any]) -> list[str]:
     names = [notation.cleaned(notation.written(label)) for label in labels]
     keys = set(map(text.key, names))
     kept = all(notation.canonical(name, mark) == name for name in names for mark in ".,")
+    kept &= {*vocabulary.pair_of(keys).split("/")} >= keys or not vocabulary.pair_of(keys)
     if kept and len(keys) == len(names) and not keys & vocabulary.MISSING:
         return names
     return [f"{name} (class {code})".strip() for code, name in enumerate(names)]
@@ -69,6 +70,12 @@ def _site_names(sites: ArrayLike | None, rows: int) -> NDArray[np.str_]:
     if pd.isna(names).any():
         raise ValueError("sites has a missing value. Name the site of every row.")
     return names.astype(str)
+
+
+class _Answering(Model):
+    """scikit-learn takes no missing answer, and a fold may hold a category that training lacked."""
+
+    _answers_all = True
 
 
 class _RuleEstimator(BaseEstimator):  # type: ignore[misc]
@@ -208,14 +215,14 @@ class RuleClassifier(ClassifierMixin, _RuleEstimator):  # type: ignore[misc]
     def predict(self, X: Any) -> NDArray[Any]:
         check_is_fitted(self, "classes_")
         with _as_value_errors():
-            predicted = self.model_.predict(self._frame(X))
+            predicted = _Answering(self.model_._model).predict(self._frame(X))
         return np.asarray(self.classes_[self._labels.get_indexer(pd.Index(predicted))])
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
         """One column for each of `classes_`. See `arguendo.Model.predict_proba`."""
         check_is_fitted(self, "classes_")
         with _as_value_errors():
-            shares = self.model_.predict_proba(self._frame(X))
+            shares = _Answering(self.model_._model).predict_proba(self._frame(X))
         return shares.reindex(columns=self._labels).to_numpy(copy=True)
 
 
@@ -282,4 +289,8 @@ class RuleRegressor(RegressorMixin, _RuleEstimator):  # type: ignore[misc]
         """The expected number or count. `model_.predict_interval` gives its interval."""
         check_is_fitted(self, "model_")
         with _as_value_errors():
-            return self.model_.predict(self._frame(X)).to_numpy(np.float64, copy=True)
+            return (
+                _Answering(self.model_._model)
+                .predict(self._frame(X))
+                .to_numpy(np.float64, copy=True)
+            )

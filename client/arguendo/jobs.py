@@ -28,8 +28,8 @@ def _run(
     exact: bool,
     complete: Completion = unchanged,
 ) -> Result:
-    study = study_of(schema)
-    names, run = reach(sites, study, min_group)
+    outcome = [settings.get("target"), settings.get("event")] if complete is unchanged else None
+    names, study, run = reach(sites, study_of(schema), min_group, outcome)
     settings = {**settings, "sites": names, "study": study.shared()}
     deployed = isinstance(sites, Deployment)
     return Result(run(run_spec(settings, deployed=deployed, exact=exact, complete=complete)))

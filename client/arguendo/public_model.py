@@ -5,10 +5,10 @@ from __future__ import annotations
 import html
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import repeat
 from pathlib import Path
-from typing import Any, TypeAlias, cast
+from typing import Any, TypeAlias, TypeVar, cast
 
 import numpy as np
 import pandas as pd
@@ -33,6 +33,7 @@ from arguendo_core.rules.wording import describe_body
 FilePath: TypeAlias = str | os.PathLike[str]
 Rows: TypeAlias = pd.DataFrame | FilePath
 Study: TypeAlias = FilePath | Mapping[str, Any] | None
+_Answers = TypeVar("_Answers", "pd.Series[Any]", pd.DataFrame)
 
 _NOTEBOOK_RULES = 60
 # Without these classes a notebook would set the text between two $ signs as mathematics.
@@ -94,6 +95,8 @@ class Model:
     With a `threshold` P, the event is predicted wherever its probability is at least P. The event
     is the class beside one such as `no`, or else the rarer of two. `{CLASS: P}` names another.
     """
+
+    _answers_all = False
 
     def __init__(self, model: core.RuleModel) -> None:
         if not isinstance(model, core.RuleModel):
@@ -183,11 +186,11 @@ class Model:
     ) -> pd.Series[Any]:
         """Each row's class, expected number or count, or hazard ratio, under the table's index."""
         chosen = Threshold.of(self._model, threshold)
-        rows, index = self._rows(table, schema)
+        rows, answers = self._rows(table, schema)
         if not self._model.family.has_classes:
-            return pd.Series(estimates.expected(self._model, rows), index=index, name="prediction")
+            return answers(pd.Series(estimates.expected(self._model, rows), name="prediction"))
         codes = [block.labels.codes for block in predict_blocks(self._model, rows, chosen)]
-        return pd.Series(self._labels[np.concatenate(codes)], index=index, name="prediction")
+        return answers(pd.Series(self._labels[np.concatenate(codes)], name="prediction"))
 
     def predict_proba(self, table: Rows, *, schema: Study = None) -> pd.DataFrame:
         """One column for each class. Only a `sealed` model is fitted to give probabilities.
@@ -199,20 +202,20 @@ class Model:
                 f"this model predicts a {self._model.family.name}, and has no classes. Use "
                 "predict, with predict_interval for a number or count, or predict_risk for a time."
             )
-        rows, index = self._rows(table, schema)
+        rows, answers = self._rows(table, schema)
         shares = np.concatenate(list(map(_probabilities, predict_blocks(self._model, rows))))
-        return pd.DataFrame(shares, index=index, columns=self._labels).sort_index(axis="columns")
+        return answers(pd.DataFrame(shares, columns=self._labels).sort_index(axis="columns"))
 
     def predict_interval(self, table: Rows, *, schema: Study = None) -> pd.DataFrame:
         """The 95% prediction interval of a number or count: `prediction_low`, `prediction_high`."""
-        rows, index = self._rows(table, schema)
+        rows, answers = self._rows(table, schema)
         family = self._model.family
         means = None if family.has_classes else estimates.expected(self._model, rows)
         if means is None or not (bounds := estimates.interval(family, means)):
             raise InputError(
                 f"this model of a {self._model.family.name} has no prediction interval."
             )
-        return pd.DataFrame(bounds, index=index)
+        return answers(pd.DataFrame(bounds))
 
     def predict_risk(
         self, table: Rows, at: float | Sequence[float], *, schema: Study = None
@@ -221,8 +224,8 @@ class Model:
         times = estimates.times_of(self._model, np.ravel(at).tolist())
         if not times:
             raise InputError("at is empty. Give the time by which you want the risk.")
-        rows, index = self._rows(table, schema)
-        return pd.DataFrame(estimates.estimates(self._model, rows, times), index=index)[list(times)]
+        rows, answers = self._rows(table, schema)
+        return answers(pd.DataFrame(estimates.estimates(self._model, rows, times))[list(times)])
 
     def evaluate(
         self, table: Rows, *, schema: Study = None, threshold: Asked = None
@@ -231,12 +234,19 @@ class Model:
         from arguendo.models import evaluation
 
         model, chosen = self._model, Threshold.of(self._model, threshold)
-        sheet, rows = open_rows(model, source_of(table), study_of(schema))
+        sheet, rows, _ = open_rows(model, source_of(table), study_of(schema))
         return evaluation.evaluate(model, sheet, rows, threshold=chosen)
 
-    def _rows(self, table: Rows, schema: Study) -> tuple[Table, pd.Index[Any] | None]:
-        _, rows = open_rows(self._model, source_of(table), study_of(schema))
-        return rows, table.index if isinstance(table, pd.DataFrame) else None
+    def _rows(self, table: Rows, schema: Study) -> tuple[Table, Callable[[_Answers], _Answers]]:
+        """The rows, and what puts answers under the table's index, missing where there is none."""
+        _, rows, unanswered = open_rows(self._model, source_of(table), study_of(schema))
+
+        def placed(answers: _Answers) -> _Answers:
+            if unanswered.any() and not self._answers_all:
+                answers = answers[~unanswered].reindex(answers.index)
+            return answers.set_axis(table.index) if isinstance(table, pd.DataFrame) else answers
+
+        return rows, placed
 
     # A pickle holds the versioned model file, so that it outlives changes to the classes inside.
     def __getstate__(self) -> bytes:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -75,22 +75,51 @@ Sites: TypeAlias = Iterable[Rows] | Mapping[Any, Rows] | Deployment
 
 
 def reach(
-    sites: Sites, study: StudySchema, min_group: int
-) -> tuple[tuple[str, ...], Callable[[RunSpec], dict[str, bytes]]]:
-    """The sites' names, and a function that gives the files of a run among them."""
+    sites: Sites, study: StudySchema, min_group: int, outcome: Collection[object] | None = None
+) -> tuple[tuple[str, ...], StudySchema, Callable[[RunSpec], dict[str, bytes]]]:
+    """The sites' names, their study schema, and a function that gives the files of a run.
+
+    Where the `outcome` columns are named, the others' ordered categories enter the study schema.
+    """
     if isinstance(sites, Deployment):
         if min_group != DEFAULT_MIN_GROUP:
             raise InputError("min_group goes with tables: a deployed site has its own policy.")
         if not (names := tuple(sites.sites)):
             raise InputError("the deployment has no site. Start the agents first.")
-        return names, sites._run
+        return names, study, sites._run
     tables, policy = _named(sites), files.validated(Policy, {"min_group": min_group})
+    data = {site: _read(site, table, study) for site, table in tables.items()}
+    if outcome is not None and (ordered := _with_orders(study, data.values(), outcome)) != study:
+        study, data = ordered, {site: _read(site, tables[site], ordered) for site in tables}
 
     def run(spec: RunSpec) -> dict[str, bytes]:
-        data = {site: _read(site, tables[site], study) for site in spec.sites}
-        return run_in_process(spec, data, policy.min_group).files()
+        return run_in_process(spec, {s: data[s] for s in spec.sites}, policy.min_group).files()
 
-    return tuple(tables), run
+    return tuple(tables), study, run
+
+
+def _with_orders(
+    study: StudySchema, sheets: Iterable[reading.Sheet], outcome: Collection[object]
+) -> StudySchema:
+    """With each ordered Categorical's list, unless the study says what the column is."""
+    orders: dict[str, list[str]] = {}
+    kept = {text.key(study.column(str(name))[0]) for name in outcome if name}
+    for field in (f for sheet in sheets if isinstance(sheet, FlatSheet) for f in sheet.used()):
+        name, settings = field.name, study.column(field.name)[1]
+        own = list(dict.fromkeys(filter(None, map(field.words.value, field.stored.order))))
+        if len(own) > 1 and not (settings.type or settings.categories or text.key(name) in kept):
+            shorter, orders[name] = sorted([orders.get(name, []), own], key=len)
+            if [level for level in orders[name] if level in shorter] != shorter:
+                raise InputError(
+                    f"the sites order the categories of {name!r} differently. List them under "
+                    "categories in a study schema."
+                )
+    columns = {name: {"categories": order, "ordered": True} for name, order in orders.items()}
+    return (
+        study.over(files.validated(StudySchema, {"columns": columns}, "ordered categories"))
+        if columns
+        else study
+    )
 
 
 def _named(sites: Iterable[Rows] | Mapping[Any, Rows]) -> dict[str, pd.DataFrame | Path]:

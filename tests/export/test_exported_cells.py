@@ -1,11 +1,14 @@
 """`predict` and the exports give a cell the same meaning, however a database holds it."""
 
+from dataclasses import replace
 from datetime import UTC, date, datetime, time, timedelta
 
+import pandas as pd
 import psycopg
 import pytest
 from test_exported_predictions import check_cells, naming, stairs
 
+import arguendo
 from arguendo.export import export_model
 
 
@@ -111,3 +114,34 @@ def test_the_query_runs_in_a_latin1_database(postgres_url):
         ):
             query = f"WITH data AS (SELECT unnest(ARRAY{cells}) AS x) {export_model(model, 'sql')}"
             assert [row[0] for row in database.execute(query)] == expected
+
+
+@pytest.mark.parametrize(
+    "settings", [{}, {"balance": True}, {"strategy": "centralized"}, {"outcome": "number"}]
+)
+@pytest.mark.parametrize(("trained", "stray"), [(("yes", "no"), "Sí"), ((1, 0), 2)])
+def test_another_coding_of_a_column_of_two_values_gets_no_answer(scored, settings, trained, stray):
+    table = pd.DataFrame({"x": trained * 20, "y": [1, 0] * 20})
+    model = arguendo.learn([table], "y", **settings).model._model
+    *known, unknown = scored(model, ["x"], [[trained[0]], [trained[1]], [None], [stray]])
+    assert [round(float(row["prediction"])) for row in known[:2]] == [1, 0]
+    assert known[2]["prediction"] is not None
+    assert all(value is None or value != value for value in unknown.values())
+
+
+def test_the_notation_of_the_training_rows_holds_in_sql(database):
+    numbers = stairs("number", [5, 1000])
+    commas = replace(numbers.schema, columns=(replace(numbers.schema.columns[0], notation=","),))
+    cells = [["4,5"], ["1.250"], ["4.5"], ["0.250"]]
+    expected = ["above 0", "above 2", "above 0", "above 0"]
+    assert database(replace(numbers, schema=commas), ["x"], cells) == expected
+
+
+def test_the_order_of_the_training_dates_and_their_codes_hold(exported, tmp_path):
+    for kind, own, cells in (
+        ("date", {"notation": "mdy"}, {"02/01/1970": "above 1", "01/02/1970": "above 0"}),
+        ("number", {"missing": (-999.0,)}, {"-999": "missing", "-998": "above 0"}),
+    ):
+        model = stairs(kind, [10])
+        schema = replace(model.schema, columns=(replace(model.schema.columns[0], **own),))
+        check_cells(exported, tmp_path, replace(model, schema=schema), cells)

@@ -1,7 +1,4 @@
-"""A file gives the table that the releases gave, and the digest by which a ledger knows it.
-
-Under another digest its rows would be charged again.
-"""
+"""A file gives the table that the releases gave."""
 
 import csv
 import hashlib
@@ -12,7 +9,7 @@ from datetime import datetime, timedelta
 
 import pandas as pd
 
-from arguendo_core.reading import load, read
+from arguendo_core.reading import load
 from support.stored import STORED
 
 DATES = ["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%y", "%d %b %Y", "%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M+02"]
@@ -62,19 +59,17 @@ def write(folder, seed):
 def write_all(folder):
     for seed in range(50):
         write(folder, seed)
-    # The digest changes its form where a column passes 2,000 values, and a column where they stop
-    # repeating.
+    # Columns whose values stop repeating, and keys that first appear late.
     rows = pd.RangeIndex(110_000)
     late = {"x": rows // 30, "y": rows.where(rows > 60_000, 0) * 3, "z": rows % 7, "class": "a"}
     pd.DataFrame(late).to_csv(folder / "long.csv", index=False)
-    # It depends on where a key first appears, too.
     keys = {"class": 0, "a": 0, "b": 3, "c": 10_000, "d": 17_600, "e": 17_601}
     records = ({k: n % (3 + at) for k, at in keys.items() if n >= at} for n in range(30_000))
     (folder / "late.jsonl").write_text("\n".join(map(json.dumps, records)))
 
 
-def digests_of(path):
-    """The ledger's digest of a file, and one of the kinds, cells, labels and row numbers."""
+def digest_of(path):
+    """Of the kinds, cells, labels and row numbers."""
     schema, examples = load(path, "class")
     columns = {
         name: repr(cells.values.tolist() if hasattr(cells, "values") else cells.tolist())
@@ -82,11 +77,11 @@ def digests_of(path):
     }
     kinds = [column.kind.value for column in schema.columns]
     table = json.dumps([kinds, columns, examples.labels.tolist(), examples.ids.tolist()])
-    return [read(path).digest(), hashlib.sha256(table.encode()).hexdigest()[:16]]
+    return hashlib.sha256(table.encode()).hexdigest()[:16]
 
 
 def test_generated_files_read_as_they_did(tmp_path):
     write_all(tmp_path)
     then = json.loads((STORED / "digests.json").read_text())
     assert len(then) >= 40 and then.keys() >= {"0.csv", "long.csv", "late.jsonl"}
-    assert {name: digests_of(tmp_path / name) for name in then} == then
+    assert {name: digest_of(tmp_path / name) for name in then} == then

@@ -38,7 +38,7 @@ def test_names_and_classes_take_their_usual_spelling():
 
 
 def test_classes_that_no_other_site_has_are_noted():
-    agreement, _ = together(frame(x=[1, 2]), frame(x=[1, 2], label=["0", "1"]))
+    agreement, _ = together(frame(x=[1, 2]), frame(x=[1, 2], label=["ill", "well"]))
     assert "No other site has any of the classes" in agreement.notes[0]
 
 

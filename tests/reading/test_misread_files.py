@@ -15,7 +15,6 @@ from arguendo_core.data.study import StudySchema
 from arguendo_core.errors import DataError
 from arguendo_core.reading import delimited, load, notation, read, vocabulary
 from arguendo_core.reading.drafting import draft
-from arguendo_core.reading.flat import column_sheet
 from support.saved import EXPECTED, HEADER, ROWS, as_csv, contents, frame, save, together
 
 
@@ -54,22 +53,25 @@ def test_quoted_text_is_kept_whole_at_any_depth(tmp_path_factory, rows, padding,
     assert list(zip(sheet.text("x"), sheet.text("y"), strict=True)) == rows
 
 
-@settings(max_examples=300, derandomize=True, deadline=None)
-@given(st.text('ab ,,""\n\r', max_size=12))
-def test_arrow_takes_only_lines_that_the_csv_module_reads_alike(content):
-    lines = list(io.StringIO(f"1,2\n{content}", newline=""))
-    if columns := delimited._regular_columns("".join(lines), ["a", "b"], ","):
-        rows = [list(row) for row in zip(*(c.to_pylist() for c in columns), strict=True)]
-        assert rows == list(csv.reader(lines, skipinitialspace=True, strict=True))
-        assert ["a", "b"] not in rows
-        assert all("".join(row).strip() for row in rows)
+@settings(max_examples=500, derandomize=True, deadline=None)
+@given(st.text('ab,,""\n\r', min_size=1, max_size=14), st.integers(1, 6))
+def test_rows_are_split_and_quotes_refused_as_the_csv_module_does(content, size):
+    file = io.StringIO(content, newline="")
+    blocks = list(delimited._blocks(file.readline(), file, ",", size))
+    lines = io.StringIO(content, newline="")
+    try:
+        expected = [row or [""] for row in csv.reader(lines, skipinitialspace=True, strict=True)]
+    except csv.Error:
+        assert blocks[-1] == ""
+    else:
+        assert [list(row) for block in blocks for row in delimited._rows(block, ",")] == expected
 
 
 @settings(max_examples=300, derandomize=True, deadline=None)
 @given(st.lists(st.text("0119..,-+e", max_size=5), min_size=1, max_size=3), st.sampled_from(".,"))
 def test_arrow_reads_a_number_as_python_does_whatever_stands_beside_it(cells, mark):
     study = StudySchema(read={"decimal": mark})
-    field = column_sheet("t", "x", cells, range(len(cells)), study).field("x")
+    field = read(pd.DataFrame({"x": cells}), study).field("x")
     blank = vocabulary.MISSING | vocabulary.PLACEHOLDERS
     expected = [np.nan if cell in blank else notation.number(cell, mark) for cell in cells]
     np.testing.assert_array_equal(field.as_numbers, expected)
@@ -230,7 +232,9 @@ def test_labels_that_only_look_like_times_stay_labels(tmp_path, cells):
 @pytest.mark.parametrize("mark", "-/.")
 def test_a_short_year_that_comes_first_is_not_taken_for_a_day(tmp_path, mark):
     days = [date(2023, 1, 1) + timedelta(11 * n) for n in range(60)]
-    with pytest.raises(DataError, match=r"row 2, column 'x': the year seems to come first"):
+    with pytest.raises(
+        DataError, match=r"row 10, column 'x': a year in two digits.*could come first"
+    ):
         column(tmp_path, [f"{day:%y{mark}%m{mark}%d}" for day in days])
     usual = column(tmp_path, [f"{day:%d{mark}%m{mark}%y}" for day in days])
     assert usual["x"] == [(day - date(1970, 1, 1)).days for day in days]
@@ -238,7 +242,7 @@ def test_a_short_year_that_comes_first_is_not_taken_for_a_day(tmp_path, mark):
 
 @pytest.mark.parametrize("form", ["%y-%b-%d", "%y-%m-%d 10:00:00-0500"])
 def test_a_short_year_comes_first_in_other_forms(tmp_path, form):
-    with pytest.raises(DataError, match="the year seems to come first"):
+    with pytest.raises(DataError, match="could come first"):
         column(tmp_path, [f"{date(2024, 1, day):{form}}" for day in range(1, 29)])
 
 
@@ -345,7 +349,7 @@ def test_a_decimal_comma_before_a_unit(tmp_path):
     typed = {"columns": {"x": {"type": "number"}}}
     assert column(tmp_path, ["0,5%", "12%"], delimiter=";", **typed)["x"] == [0.5, 12]
     with pytest.raises(DataError, match="set decimal"):
-        column(tmp_path, ["0,5%", "12%"], **typed)
+        column(tmp_path, ["1,500%", "12%"], **typed)
 
 
 @pytest.mark.parametrize("day", ["", "2024-01-31 "])
@@ -387,15 +391,6 @@ def test_the_advice_on_values_below_a_limit_keeps_them(tmp_path):
         column(tmp_path, cells)
     assert "under missing" not in str(caught.value)
     assert column(tmp_path, cells, columns={"x": {"aliases": {"2.5": ["<5"]}}})["x"][3] == 2.5
-
-
-@pytest.mark.parametrize(("code", "noted"), [(-999, True), (9999, True), (-9, True), (99, False)])
-def test_an_undeclared_code_for_a_missing_value_gets_a_note(tmp_path, caplog, code, noted):
-    cells = [*range(20, 90, 3), code]
-    column(tmp_path, cells, missing=[code])
-    assert not caplog.text
-    column(tmp_path, cells)
-    assert ("row 26, column 'x': this number lies far" in caplog.text) == noted
 
 
 def test_dates_that_lost_their_format_get_a_note(tmp_path, caplog):

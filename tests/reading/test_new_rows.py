@@ -1,12 +1,15 @@
 """At prediction time: other ways to write yes and no, and tables unlike the training rows."""
 
+import io
 from dataclasses import replace
 
 import pandas as pd
 import polars as pl
 import pytest
+from click.testing import CliRunner
 
 import arguendo
+from arguendo.cli import cli
 from arguendo.models.predicting import open_rows
 from arguendo_core.data.conditions import Interval, Values
 from arguendo_core.errors import DataError
@@ -32,7 +35,7 @@ LIKE = {"age": [*range(25, 85, 5)], "ward": ["east", "west", "west"] * 4}
     ("changes", "doubt"),
     [
         ({}, None),
-        ({"ward": ["E", "W"] * 6}, "row 1, column 'ward': a value that the model does not know"),
+        ({"ward": ["E"] * 12}, "row 1, column 'ward': a value that the model does not know"),
         ({"age": [40, *[None] * 11]}, "row 2, column 'age': no value"),
         ({"age": [12 * age for age in LIKE["age"]][4:] * 2}, "column 'age': a value far"),
     ],
@@ -45,16 +48,30 @@ def test_a_table_unlike_the_training_rows_gets_a_warning(model, changes, doubt, 
 
 @pytest.mark.parametrize("strategy", ["sealed", "centralized"])
 @pytest.mark.parametrize(
-    ("trained", "new"), [(("yes", "no"), ("Sí", "No")), ((1, 0), (-1, 0)), ((1, 0), (1, 0))]
+    ("trained", "new"), [(("yes", "no"), ("Sí", "No")), ((1, 0), (-1, 0)), ((1, 0), (2, 0))]
 )
-def test_an_unknown_spelling_of_a_rare_yes_gets_a_warning(strategy, trained, new, caplog):
-    def table(yes, no):
-        return pd.DataFrame({"smoker": [no, no, no, yes] * 20, "class": [0, 0, 0, 1] * 20})
+def test_an_unknown_spelling_of_yes_gets_no_answer(strategy, trained, new, caplog, tmp_path):
+    table = pd.DataFrame({"smoker": trained * 20, "class": [1, 0] * 20})
+    model = arguendo.learn([table], "class", strategy=strategy).model
+    rows = pd.DataFrame({"smoker": new}, index=["a", "b"])
+    assert model.predict(rows).dropna().to_dict() == {"b": 0}
+    assert model.predict_proba(rows).isna().all(axis=1).tolist() == [True, False]
+    assert "row 1, column 'smoker': a value that the model does not know" in caplog.text
+    model.save(tmp_path / "model.json")
+    rows.to_csv(tmp_path / "new.csv", index_label="id")
+    arguments = ["predict", f"{tmp_path}/model.json", f"{tmp_path}/new.csv", "--id", "id"]
+    result = CliRunner().invoke(cli, arguments)
+    assert result.exit_code == 2
+    assert pd.read_csv(io.StringIO(result.stdout)).prediction.isna().tolist() == [True, False]
 
-    model = arguendo.learn([table(*trained)], "class", strategy=strategy).model
-    caplog.clear()
-    right = model.predict(table(*new)).tolist() == [0, 0, 0, 1] * 20
-    assert right != ("row 4, column 'smoker'" in caplog.text)
+
+@pytest.mark.parametrize("new", [["E", "W", "N"], [1, 2, 3]])
+def test_a_column_that_is_wholly_in_another_coding_is_refused(new):
+    table = pd.DataFrame({"ward": ["east", "west", "north"] * 20, "class": [1, 0, 0] * 20})
+    model = arguendo.learn([table], "class").model
+    with pytest.raises(DataError, match=r"row 1, column 'ward'.*whole column.*aliases"):
+        model.predict(pd.DataFrame({"ward": new}))
+    assert model.predict(pd.DataFrame({"ward": ["east", "south"]})).notna().all()
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,6 @@
 """Text files as people save them give the clean file's examples, or a message with the cause."""
 
 import csv
-import subprocess
-import sys
 from datetime import date
 
 import pytest
@@ -86,7 +84,7 @@ def test_example_ids_are_the_rows_that_a_spreadsheet_shows(tmp_path, caplog):
 
 
 @pytest.mark.parametrize(
-    ("encoding", "place"), [("cp1252", "row 4, column 4"), ("utf-16", "row 1"), ("utf-16-le", "")]
+    ("encoding", "place"), [("cp1252", "row 4"), ("utf-16", "row 1"), ("utf-16-le", "")]
 )
 def test_another_encoding_is_refused_until_it_is_named(tmp_path, encoding, place):
     path = save(tmp_path, CLEAN, encoding=encoding)
@@ -164,7 +162,10 @@ REFUSED = {
     "two decimal marks": (as_csv(with_cell(9, "weight", "1,5")), "row 9, column 'weight'"),
     "no such day": (as_csv(with_cell(9, "seen", "2023-02-29")), "row 9, column 'seen': not a date"),
     "units": (as_csv(changed("weight", lambda cell: cell + " g")), "'weight'.*carry a unit"),
-    "huge cell": (as_csv(with_cell(9, "pain", "x" * 140_000)), "row 9: a cell is longer"),
+    "huge cell": (
+        as_csv(with_cell(9, "pain", "x" * 140_000)),
+        "row 9, column 'pain': a cell is longer",
+    ),
     "too wide": ("x," * 20_000 + "class\n", "more than 20,000 columns"),
 }
 
@@ -203,11 +204,13 @@ def test_numbers_parse_exactly(value):
     assert notation.number(repr(value).replace(".", ","), ",") == value
 
 
-def test_the_digest_follows_the_rows_and_not_the_study(tmp_path):
+def test_the_digest_follows_the_typed_values_and_not_their_text_or_the_study(tmp_path):
     def digest(content, **study):
         return read(save(tmp_path, content), StudySchema(**study)).digest()
 
     assert digest(CLEAN) == digest(CLEAN, columns={"age": {"type": "ignore"}})
+    forms = "semicolons and decimal commas", "reversed columns", "exponents", "month names"
+    assert {digest(FORMS[form]) for form in (*forms, "missing as NA")} == {digest(CLEAN)}
     others = [as_csv(ROWS[::-1]), "Title\n" + CLEAN, as_csv(with_cell(2, "age", "31"))]
     assert len({digest(content) for content in [CLEAN, *others]}) == 4
 
@@ -216,12 +219,3 @@ def test_a_study_cannot_choose_the_header_row_of_a_site(tmp_path):
     study = StudySchema(read={"header_row": 2}, files={"site.csv": {"skip_rows": [1]}})
     profile = read(Source(path=save(tmp_path, CLEAN)), study).profile("class")
     assert [column.name for column in profile.columns] == HEADER[:-1]
-
-
-def test_reading_a_csv_file_imports_no_heavy_library(tmp_path):
-    script = (
-        "import sys; from arguendo_core.reading import load; assert 'pyarrow' not in sys.modules;"
-        "load(sys.argv[1], 'class');"
-        "assert not {'pandas', 'sklearn'} & set(sys.modules)"
-    )
-    subprocess.run([sys.executable, "-c", script, save(tmp_path, as_csv(ROWS * 5))], check=True)

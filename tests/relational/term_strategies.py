@@ -4,9 +4,10 @@ from hypothesis import strategies as st
 
 from arguendo_core.data.feature_term import UNBOUNDED, Term
 from arguendo_core.data.schema import Schema
-from arguendo_core.data.study import StudySchema
+from arguendo_core.data.study import Layout, StudySchema
+from arguendo_core.reading.nested.flattening import agree_nested
 from arguendo_core.reading.nested.parsing import TermParser
-from arguendo_core.reading.nested.sheet import NestedSheet, agree_nested
+from arguendo_core.reading.nested.sheet import NestedSheet
 
 SORTS = {"oak": "tree", "elm": "tree", "tree": "plant", "fern": "plant", "plant": "any"}
 
@@ -17,7 +18,7 @@ def term(record):
 
 def sheet(records, study=None):
     return NestedSheet(
-        records, range(1, len(records) + 1), "rows.jsonl", study or StudySchema(), ""
+        records, range(1, len(records) + 1), "rows.jsonl", study or StudySchema(), Layout()
     )
 
 

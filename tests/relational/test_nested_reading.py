@@ -6,10 +6,11 @@ import pytest
 from arguendo_core import reading
 from arguendo_core.data.feature_term import MAX_DEPTH, MAX_SET, Term
 from arguendo_core.data.schema import Kind
+from arguendo_core.data.sorts import load_sorts
 from arguendo_core.data.study import StudySchema
 from arguendo_core.data.table import Categories
 from arguendo_core.errors import DataError, InputError
-from arguendo_core.reading.nested.sheet import agree_nested, load_sorts
+from arguendo_core.reading.nested.flattening import agree_nested
 from arguendo_core.rules.wording import describe_rule
 from arguendo_learners.base import LearnerSettings
 from arguendo_learners.indie import Indie
@@ -171,13 +172,13 @@ def nested_to(depth):
     ],
 )
 def test_a_bad_record_is_refused_by_row_without_its_values(record, problem):
-    with pytest.raises(DataError, match=rf"rows\.jsonl, row 2: .*{problem}") as caught:
+    with pytest.raises(DataError, match=rf"rows\.jsonl, row 2\b.*{problem}") as caught:
         sheet([{"f": "oak", "class": "a"}, {"class": "b", **record}]).profile("class")
     assert "secret" not in str(caught.value) + caught.value.public
 
 
 def test_an_unknown_target_lists_the_keys():
-    with pytest.raises(DataError, match=r"no top-level key 'kind'\. Its keys are 'class', 'f'"):
+    with pytest.raises(DataError, match=r"no column 'kind'\. Its columns are 'f', 'class'"):
         sheet(rows({"f": {}})).profile("kind")
 
 

@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from arguendo.launch.local import run_in_process
 from arguendo_core import reading
 from arguendo_core.data.site_data import Prepared
+from arguendo_core.data.sorts import load_sorts
 from arguendo_core.model.model import RuleModel
-from arguendo_core.reading.nested.sheet import load_sorts
 from arguendo_core.settings.spec import RunSpec
 from arguendo_learners.base import LearnerSettings
 from arguendo_learners.registry import make_learner

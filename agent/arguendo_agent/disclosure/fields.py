@@ -33,6 +33,7 @@ _FIELDS = {
         Objections.vectors Sums.vectors""",
     Nature.SHAPE: """Profile.classes Profile.nested ColumnProfile.name ColumnProfile.kind
         ColumnProfile.identifier ColumnProfile.mixed ColumnProfile.varied
+        ColumnProfile.labelled ColumnProfile.notation ColumnProfile.missing
         Refusal.cause Refusal.text""",
     Nature.PROPOSAL: """CategoryLists.binnings Objections.counter_rules Spellings.columns
         Hypothesis.rules Proposal.arguments Transcript.episodes""",

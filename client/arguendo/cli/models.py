@@ -16,6 +16,7 @@ from arguendo_core.errors import ArguendoError, InputError
 
 if TYPE_CHECKING:
     from arguendo.models.threshold import Threshold
+    from arguendo_core.bits import Mask
     from arguendo_core.data.table import Table
     from arguendo_core.model.model import RuleModel
     from arguendo_core.reading import Sheet
@@ -70,7 +71,7 @@ def _width() -> int | None:
     return shutil.get_terminal_size().columns if sys.stdout.isatty() else None
 
 
-def _open(model_path: Path, file: Path, study: Path | None) -> tuple[RuleModel, Sheet, Table]:
+def _open(model_path: Path, file: Path, study: Path | None) -> tuple[RuleModel, Sheet, Table, Mask]:
     from arguendo.models.predicting import open_rows
     from arguendo_core import reading
     from arguendo_core.formats import model_file
@@ -142,14 +143,19 @@ def predict(
     from arguendo.models.prediction_csv import csv_chunks
     from arguendo.models.threshold import Threshold
 
-    model, sheet, table = _open(model_path, file, study)
+    model, sheet, table, unanswered = _open(model_path, file, study)
     chosen, times = Threshold.of(model, threshold), times_of(model, at)
     ids = None if id_column is None else (id_column, sheet.text(id_column))
     if explain is None:
         tell_choice(model, chosen)
-        emit(csv_chunks(model, table, ids, verbatim, chosen, times), end="")
+        emit(csv_chunks(model, table, ids, verbatim, chosen, times, unanswered), end="")
+        if unanswered.any():
+            rows = text.count(int(unanswered.sum()), "row")
+            raise InputError(f"{file}: no answer for {rows}, in a coding that the model lacks.")
     else:
         row = _row_by_id(file, explain, *ids) if ids else _row_by_number(file, explain, table.size)
+        if unanswered[row]:
+            raise InputError(f"{file}: no answer for this row, in a coding that the model lacks.")
         name = f"Row {row + 1}" + (f" ({id_column} {explain})" if ids else "")
         emit(explanation(model, table, row, name, _width(), chosen, times))
 
@@ -198,7 +204,7 @@ def evaluate(
     from arguendo.models import evaluation
     from arguendo.models.threshold import Threshold
 
-    model, sheet, table = _open(model_path, file, study)
+    model, sheet, table, _ = _open(model_path, file, study)
     chosen = Threshold.of(model, threshold)
     scores = evaluation.evaluate(model, sheet, table, file, chosen)
     lines = evaluation.summary(scores, model.weighted, _width())

@@ -18,7 +18,7 @@ from arguendo_core.data.schema import Column, Kind
 from arguendo_core.data.study import StudySchema
 from arguendo_core.model.model import RuleModel
 from arguendo_core.reading import notation
-from arguendo_core.reading.familiar import reading_schema
+from arguendo_core.reading.familiar import closed_columns, reading_schema
 from arguendo_core.reading.vocabulary import ColumnWords
 
 _EPOCH = datetime(1970, 1, 1)
@@ -34,7 +34,9 @@ class Input:
     `categories` are those that rules name. `codes` are numbers that stand for a missing one.
     `numerals` may also be written with more zeros after a decimal mark. If the column is `ordered`,
     the aliases give each category's place, and no other cell can be read. A number with three
-    decimals under `grouped_below` may be a thousand times as large, with a point for thousands.
+    decimals under `grouped_below` may be a thousand times as large, with a point for thousands. A
+    `closed` column has no answer for any other value. `decimal_comma` is the study's setting, and
+    `trained_on_commas` what the training rows showed.
     """
 
     column: Column
@@ -47,11 +49,13 @@ class Input:
     decimal_comma: bool
     date_order: str | None
     grouped_below: float
+    closed: Collection[str]
+    trained_on_commas: bool
 
     @cached_property
     def words(self) -> list[str]:
         """Every text that a cell is compared with."""
-        return sorted({*self.categories, *self.aliases, *self.missing})
+        return sorted({*self.categories, *self.aliases, *self.missing, *self.closed})
 
     @property
     def spaced(self) -> bool:
@@ -98,25 +102,30 @@ def _capitals() -> dict[str, list[str]]:
 def inputs_of(model: RuleModel) -> list[Input]:
     schema, named, tested = reading_schema(model), model.named_categories(), model.tested_columns()
     lows = {s.column: s.low or 0 for s in model.summaries if (s.high or 0) >= 1000}
+    closed = closed_columns(model)
     return [
-        _input(c, schema.study, named.get(c.name, ()), lows.get(c.name, 0))
+        _input(c, schema.study, named.get(c.name, ()), lows.get(c.name, 0), closed.get(c.name, ()))
         for c in schema.columns
         if c.name in tested
     ]
 
 
-def _input(column: Column, study: StudySchema, named: Collection[str], low: float) -> Input:
+def _input(
+    column: Column, study: StudySchema, named: Collection[str], low: float, closed: Collection[str]
+) -> Input:
     settings = study.column(column.name)[1]
-    words, decimal = ColumnWords(study, settings), study.read.decimal or "."
+    words, decimal = ColumnWords(study, settings, column), study.read.decimal or "."
 
     def key(category: str) -> str:
         return text.key(notation.canonical(notation.cleaned(category), decimal, words.codes))
 
     aliases = {spelling: key(category) for spelling, category in words.aliases.items()}
-    numerals = {*aliases, *words.declared, *named} if column.kind is Kind.CATEGORY else {*aliases}
+    numerals = (
+        {*aliases, *words.declared, *named, *closed} if column.kind is Kind.CATEGORY else {*aliases}
+    )
     if words.codes:  # their last zeros count, as in ColumnWords.value and notation.canonical
         numerals = {word for word in aliases if "." not in word} | words.declared
-        meanings = {word: word for word in named} | aliases
+        meanings = {word: word for word in (*named, *closed)} | aliases
         for word in filter(_DECIMAL.fullmatch, meanings.keys() - numerals):
             written = word if "." in word else f"{word}.0"
             aliases |= dict.fromkeys({written, written.replace(".", decimal)}, meanings[word])
@@ -133,8 +142,10 @@ def _input(column: Column, study: StudySchema, named: Collection[str], low: floa
         sorted(filter(_DECIMAL.fullmatch, numerals)),
         settings.ordered,
         decimal == ",",
-        study.read.date_order,
+        study.read.date_order or (column.notation if column.kind is Kind.DATE else None),
         0 if study.read.decimal else max(low, 0) / 1000**0.5,  # nearer the range with no point
+        closed,
+        column.notation == "," and not study.read.decimal,
     )
 
 

@@ -73,6 +73,8 @@ def _output(
 
 
 def _computed(fields: Fields, values: Mapping[str, Element]) -> list[Element]:
+    for answered in fields.answered:
+        values = {n: apply("if", apply("isNotMissing", answered), v) for n, v in values.items()}
     return [_output(fields, name, "transformedValue", _NUMERIC, v) for name, v in values.items()]
 
 
@@ -86,7 +88,7 @@ def _rule_set(model: RuleModel, fields: Fields) -> Element:
     def are(names: list[str], value: str) -> list[Element]:
         return [node("SimplePredicate", field=n, operator="equal", value=value) for n in names]
 
-    rules = []
+    rules, answered = [], are([field.attrib["field"] for field in fields.answered], "1")
     for position in model.by_priority():
         rated = model.rules[position]
         required, exceptions = flags(rated.rule.body, fields)
@@ -95,7 +97,7 @@ def _rule_set(model: RuleModel, fields: Fields) -> Element:
         rules.append(
             node(
                 "SimpleRule",
-                _compound("and", are(required, "1") + unless),
+                _compound("and", answered + are(required, "1") + unless),
                 id=str(position + 1),
                 score=rated.rule.label,
                 **(counts if rated.support else {}),
@@ -104,10 +106,17 @@ def _rule_set(model: RuleModel, fields: Fields) -> Element:
         )
     # Scorers do not all fall back on defaultScore, nor all accept a set with no rule.
     rules.append(
-        node("SimpleRule", node("True"), id="default", score=model.default, confidence="0")
+        node(
+            "SimpleRule",
+            _compound("and", answered),
+            id="default",
+            score=model.default,
+            confidence="0",
+        )
     )
     method = node("RuleSelectionMethod", criterion="firstHit")
-    return node("RuleSet", method, *rules, defaultScore=model.default, defaultConfidence="0")
+    default = {} if answered else {"defaultScore": model.default, "defaultConfidence": "0"}
+    return node("RuleSet", method, *rules, **default)
 
 
 def _estimates(
@@ -127,7 +136,7 @@ def _estimates(
     for name, time in asked.times.items():
         hazard = apply("*", mean, -float(family.cumulative_hazard(time)))
         values[name] = apply("-", 1, exp(hazard))
-    return [_table(mean)], _computed(fields, values)
+    return [_table(fields, mean)], _computed(fields, values)
 
 
 def _classes(
@@ -157,9 +166,11 @@ def _classes(
     return list(_regression_tables(model, fields, scores)), outputs
 
 
-def _table(field: Element, **more: str) -> Element:
-    term = node("NumericPredictor", name=field.attrib["field"], coefficient="1")
-    return node("RegressionTable", term, intercept="0", **more)
+def _table(fields: Fields, field: Element, **more: str) -> Element:
+    """A table gives no result if one of its predictors is missing."""
+    pairs = ((field, "1"), *((answered, "0") for answered in fields.answered))
+    terms = (node("NumericPredictor", name=f.attrib["field"], coefficient=c) for f, c in pairs)
+    return node("RegressionTable", *terms, intercept="0", **more)
 
 
 def _regression_tables(
@@ -172,4 +183,4 @@ def _regression_tables(
     for index, (label, score) in enumerate(zip(model.schema.classes, scores, strict=True)):
         behind = apply("min", apply("-", score, best), _BEHIND)
         margin = apply("if", apply("equal", winner, index), 0, behind)
-        yield _table(fields.add(f"margin of {label}", margin), targetCategory=label)
+        yield _table(fields, fields.add(f"margin of {label}", margin), targetCategory=label)

@@ -68,6 +68,18 @@ class Fields:
         self._tests: dict[Condition, str] = {}
         self._sources = {source.column.name: source for source in inputs}
         self._cells = {name: self._read(source) for name, source in self._sources.items()}
+        self.answered: list[Element] = []  # a field that is 1, or missing where there is no answer
+        if known := [self._is_known(source) for source in self._sources.values() if source.closed]:
+            self.answered.append(self.add("has an answer", apply("if", _every(known), 1)))
+
+    def _is_known(self, source: Input) -> Element:
+        (cell,) = self._cells[source.column.name]
+        if source.column.kind is Kind.NUMBER:
+            known = apply("isIn", cell, 0, 1, *source.codes)
+        else:
+            known = _among(cell, source.spellings(source.closed))
+        flag = apply("if", apply("isMissing", cell), 1, apply("if", known, 1, 0))
+        return apply("equal", flag, 1)
 
     def free_name(self, name: str) -> str:
         while name in self._taken:

@@ -100,7 +100,7 @@ def _plain_name(column: str, position: int) -> str:
 
 
 def _read(inputs: Sequence[Input], cells: Mapping[str, str], steps: _Steps) -> None:
-    """A row with a number or date that cannot be read is dropped here, so it predicts NULL."""
+    """A row with a cell that cannot be read is dropped here, so it predicts NULL."""
     readings = {cell: reading(s, cell) for s, cell in zip(inputs, cells.values(), strict=True)}
     steps.add("blanks", {name: string(blank) for name, blank in BLANKS.items()})
     for index in range(max(len(r.steps) for r in readings.values())):

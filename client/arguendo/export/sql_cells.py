@@ -62,7 +62,7 @@ def reading(source: Input, cell: str) -> Reading:
         return _number(source, column, cell, steps)
     if source.column.kind is Kind.DATE:
         return _date(source, column, cell, steps)
-    return Reading(steps, cell)
+    return Reading(steps, cell, f"{cell} IN {strings(source.closed)}" if source.closed else None)
 
 
 def _key_steps(source: Input, column: str, cell: str) -> Iterator[str]:
@@ -138,11 +138,13 @@ def _number(source: Input, column: str, cell: str, steps: list[str]) -> Reading:
         f"CASE WHEN {_IN_SQLITE} THEN coalesce({column}, {column}) > '\t0'"
         f" ELSE {_as_typed(column, ' 0')} = ' 0' END"
     )
-    if source.decimal_comma and not source.ordered:  # a point in text separates thousands
-        steps.append(
+    if (source.decimal_comma or source.trained_on_commas) and not source.ordered:
+        digits, point = f"ltrim({cell}, '+-')", f"{cell} || '?'" if source.decimal_comma else cell
+        steps.append(  # a point in text may separate thousands
             f"CASE WHEN NOT {is_text} OR CAST({column} AS TEXT) NOT LIKE '%.%'"
             f" THEN replace({cell}, ',', '.') WHEN {cell} || ',' LIKE '%_.___,%'"
-            f" THEN replace(replace({cell}, '.', ''), ',', '.') ELSE {cell} || '?' END"
+            f" AND substr({digits}, 1, 4) LIKE '%.%' AND {digits} NOT LIKE '0%'"
+            f" THEN replace(replace({cell}, '.', ''), ',', '.') ELSE {point} END"
         )
     # PostgreSQL writes an interval in the session's style, and a time of day in one style.
     start = "CAST('2000-01-01' AS DATE)"
@@ -179,6 +181,9 @@ def _number(source: Input, column: str, cell: str, steps: list[str]) -> Reading:
         small = f"CAST({cell} AS {DOUBLE}) BETWEEN 1 AND {number(source.grouped_below)}"
         grouped = f"{is_text} AND {cell} LIKE '%_.___' AND {small}"
         readable = f"CASE WHEN {readable} THEN NOT ({grouped}) END"
+    if source.closed:
+        known = f"CAST({cell} AS {DOUBLE}) IN ({', '.join(map(number, (0, 1, *source.codes)))})"
+        return Reading(steps, value, f"CASE WHEN {readable} THEN {known} END")
     return Reading(steps, value, f"{readable} OR {timed}")
 
 

@@ -1,11 +1,9 @@
 """A job about a model that is given."""
 
 from arguendo_core import text
-from arguendo_core.data.study import StudySchema
 from arguendo_core.errors import InputError
 from arguendo_core.formats import model_file
 from arguendo_core.model.model import RuleModel
-from arguendo_core.reading.familiar import reading_schema
 from arguendo_core.settings.spec import RunSpec
 
 
@@ -33,11 +31,9 @@ def about(model: RuleModel, spec: RunSpec) -> RunSpec:
         raise InputError(
             f"the model has no class {spec.positive!r}. It has {text.listed(map(repr, classes))}."
         )
-    study = spec.study
     # A site may hold runs to one study schema, so the model's own is left just as it is.
-    if study != model.schema.study or study == StudySchema():
-        known = model.schema if spec.epsilon else reading_schema(model)
-        study = study.over(known.study).shared()
+    own = model.schema.study
+    study = own if spec.study == own else spec.study.over(own).shared()
     return spec.model_copy(
         update={
             "model": model_file.dumps(model).decode(),

@@ -15,6 +15,7 @@ from arguendo.models.estimates import estimates
 from arguendo.models.predicting import predict_blocks
 from arguendo.models.threshold import Threshold
 from arguendo_core import bits, text
+from arguendo_core.bits import Mask
 from arguendo_core.data.table import Table
 from arguendo_core.model.model import Predictions, RuleModel
 
@@ -42,6 +43,7 @@ def csv_chunks(
     verbatim: bool = False,
     threshold: Threshold | None = None,
     times: Mapping[str, float] | None = None,
+    unanswered: Mask | None = None,
 ) -> Iterator[str]:
     """The header, and then one line for each row. `ids` is a column to put first, with its name."""
     guarded = False
@@ -76,6 +78,9 @@ def csv_chunks(
             pieces[step - 2 :: step] = labels[block.labels.codes].tolist()
             rest = _figures(block)
         pieces[step - 1 :: step] = _lines(rest).splitlines(keepends=True)
+        for row in () if unanswered is None else np.flatnonzero(unanswered[start : start + size]):
+            end = step * (row + 1)
+            pieces[end - 2 : end] = "", "," * (len(header) - 1 - bool(ids)) + "\n"
         yield "".join(pieces)
         start += size
     if guarded:

@@ -8,6 +8,9 @@ from arguendo_core.data.profile import Profile
 from arguendo_core.errors import InputError
 from arguendo_core.model.model import RuleModel
 from arguendo_core.reading import Agreement, agree
+from arguendo_core.reading.agreement import with_codes
+from arguendo_core.reading.familiar import reading_schema
+from arguendo_core.reading.vocabulary import booleans
 from arguendo_core.settings.guidance import Guidance
 from arguendo_core.settings.spec import RunSpec
 
@@ -17,9 +20,10 @@ def fitted(model: RuleModel, profiles: Mapping[str, Profile], spec: RunSpec) -> 
 
     A refit with guidance also gets those of the model's other columns that every site offers.
     """
-    schema, tested = model.schema, model.tested_columns()
+    schema, tested = reading_schema(model), model.tested_columns()
     columns = [column for column in schema.columns if column.name in tested]
     known = {text.key(label) for label in schema.classes}
+    known |= {other for other, word in booleans(known, complete=True).items() if word in known}
     for site, profile in profiles.items():
         if unknown := [repr(c) for c in profile.classes if text.key(c) not in known]:
             raise InputError(
@@ -51,6 +55,9 @@ def fitted(model: RuleModel, profiles: Mapping[str, Profile], spec: RunSpec) -> 
         offered = [{text.key(column.name) for column in p.columns} for p in profiles.values()]
         spare = set.intersection(*offered) - needed.keys()
         columns += [column for column in schema.columns if text.key(column.name) in spare]
+    for place, column in enumerate(columns):
+        views = {s: c for s, p in _only(column.name, profiles).items() for c in p.columns}
+        columns[place] = with_codes(column, views, notes) if column.kind == "number" else column
     ordered = tuple(sorted(columns, key=lambda column: text.key(column.name)))
     return Agreement(replace(schema, columns=ordered, study=spec.study), tuple(notes))
 

@@ -30,9 +30,10 @@ def profile_of(study: StudySchema, target: str) -> Profile:
 
 
 def stripped(profile: Profile, study: StudySchema) -> Profile:
-    """Of what the schema declares, only the columns' names are left."""
+    """Of what the schema declares, only the columns' names are left. No cell's code is told."""
     columns = (
-        ColumnProfile(c.name, None) if kind_of(study, c.name) else c for c in profile.columns
+        ColumnProfile(c.name, None) if kind_of(study, c.name) else replace(c, missing=())
+        for c in profile.columns
     )
     classes = () if classes_of(study, profile.target) else profile.classes
     return replace(profile, classes=classes, columns=tuple(columns))

@@ -11,7 +11,8 @@ class ColumnProfile:
 
     A site may hold too few rows to tell what a column is, so it also says whether the column looks
     like an `identifier`, is a `mixed` category (2, 3, 4, 5more), or holds numbers too `varied` to
-    be categories.
+    be categories. A `labelled` one has a label for each of its codes, so it may be numbers too.
+    `notation` and `missing` are as in `Column`.
     """
 
     name: str
@@ -19,6 +20,9 @@ class ColumnProfile:
     identifier: bool = False
     mixed: bool = False
     varied: bool = False
+    labelled: bool = False
+    notation: str = ""
+    missing: tuple[float, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -15,11 +15,23 @@ class Kind(StrEnum):
 
 @dataclass(frozen=True)
 class Column:
-    """`spellings` are how to write the categories that a model's rules name, and no others."""
+    """`spellings` are how to write the categories that a model's rules name, and no others.
+
+    `notation` is how the training rows were written, where a cell alone could leave that open: a
+    decimal mark, an order of dates, `hours`, or the words for yes and no, as in `true/false`.
+    `missing` are the numbers that were found to be codes for a missing value.
+    """
 
     name: str
     kind: Kind
     spellings: tuple[str, ...] = ()
+    notation: str = ""
+    missing: tuple[float, ...] = ()
+
+    @property
+    def pair(self) -> list[str]:
+        """Its words for yes and no, if it holds no others."""
+        return self.notation.split("/") if "/" in self.notation else []
 
 
 @dataclass(frozen=True)
@@ -27,7 +39,8 @@ class Schema:
     """The columns that rules may test, sorted by name, and the classes, sorted.
 
     For `nested` rows the columns are the flattened ones, and `sorts` gives each sort's parent.
-    `study` travels with a model so that new rows are read as the training rows were.
+    `study` travels with a model so that new rows are read as the training rows were. If the schema
+    is `trained`, it is a model's, and no column is inferred from the rows at hand.
     """
 
     target: str
@@ -36,6 +49,7 @@ class Schema:
     nested: bool = False
     sorts: dict[str, str] = field(default_factory=dict)
     study: StudySchema = field(default_factory=StudySchema)
+    trained: bool = field(default=False, compare=False)
 
     @cached_property
     def by_name(self) -> dict[str, Column]:

@@ -22,7 +22,7 @@ class SiteData(Protocol):
         """For a column of the agreed schema, how this site writes each category key."""
 
     def digest(self) -> str:
-        """Changes whenever a row number could come to mean another row."""
+        """Changes whenever a row number could come to mean another row, and not with spellings."""
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,16 @@ class Prepared:
         return {}
 
     def digest(self) -> str:
-        digest = hashlib.sha256(self.rows.ids.tobytes())
-        for cells in self.rows.table.columns.values():
-            digest.update((cells.values if isinstance(cells, Numbers) else cells.codes).tobytes())
-        return digest.hexdigest()
+        return digest_of(self.rows)
+
+
+def digest_of(rows: Examples) -> str:
+    """Changes with anything that a run reads of the rows."""
+    digest = hashlib.sha256(rows.ids.tobytes() + ascii(rows.table.terms).encode())
+    digest.update(b"" if rows.outcomes is None else rows.outcomes.tobytes())
+    for cells in (rows.labels, *rows.table.columns.values()):
+        if isinstance(cells, Numbers):
+            digest.update(cells.values.tobytes())
+        else:
+            digest.update(ascii(cells.names).encode() + cells.codes.tobytes())
+    return digest.hexdigest()

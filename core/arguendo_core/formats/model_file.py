@@ -85,6 +85,8 @@ class _Rule(_Record):
 class _Column(_Record):
     name: str
     kind: Kind
+    notation: str = Field("", pattern=r"^(|[.,]|dmy|mdy|hours|\w+/\w+)$")
+    missing: tuple[float, ...] = ()
 
 
 class _Header(BaseModel):
@@ -214,7 +216,9 @@ def _columns_in(document: _File) -> tuple[Column, ...]:
     for summary in document.summaries:
         if summary.column in spellings:
             spellings[summary.column].update(v for v in summary.categories if v != text.key(v))
-    return tuple(Column(c.name, c.kind, tuple(sorted(spellings[c.name]))) for c in document.columns)
+    return tuple(
+        Column(spellings=tuple(sorted(spellings[c.name])), **dict(c)) for c in document.columns
+    )
 
 
 def _summary_out(summary: ColumnSummary, schema: Schema) -> ColumnSummary:
@@ -232,7 +236,7 @@ def dumps(model: RuleModel) -> bytes:
         absent_sites=model.origin.absent,
         target=schema.target,
         classes=schema.classes,
-        columns=[_Column(name=column.name, kind=column.kind) for column in schema.columns],
+        columns=[_Column.model_validate(c, from_attributes=True) for c in schema.columns],
         nested=schema.nested,
         sorts=dict(sorted(schema.sorts.items())),
         study=schema.study,

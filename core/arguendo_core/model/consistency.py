@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from arguendo_core.data.conditions import Condition, Values
-from arguendo_core.data.schema import Column, Kind, Schema
+from arguendo_core.data.schema import Kind, Schema
 from arguendo_core.data.table import Categories, Examples
 from arguendo_core.families.base import Family
 from arguendo_core.model.linear import LinearTerm
@@ -92,7 +92,8 @@ def _check_family(family: Family, schema: Schema) -> None:
     family.check()
     if not family.has_classes and len(schema.classes) != 1:
         raise ValueError(f"a model of a {family.name} has one score")
-    if family.exposure and Column(family.exposure, Kind.NUMBER) not in schema.columns:
+    numeric = {column.name for column in schema.columns if column.kind is Kind.NUMBER}
+    if family.exposure and family.exposure not in numeric:
         raise ValueError("an exposure is one of the numeric columns")
     if family.working & family.model_dump(exclude_defaults=True).keys():
         raise ValueError("the family has a parameter that only a fit has")

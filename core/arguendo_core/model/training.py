@@ -46,7 +46,7 @@ class ColumnSummary:
 
     A number or date has a `typical` value, such as its median, and nearly all rows between `low`
     and `high`. `categories` are keys, the commonest first, and leave out those that are too rare to
-    name. `missing` is the share of rows with no value.
+    name. They are `closed` if there were none such. `missing` is the share of rows with no value.
     """
 
     column: str
@@ -55,3 +55,4 @@ class ColumnSummary:
     high: float | None = None
     categories: tuple[str, ...] = ()
     missing: float | None = None
+    closed: bool = False

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from arguendo_core import text
 from arguendo_core.data.profile import ColumnProfile, Profile
@@ -12,6 +12,7 @@ from arguendo_core.data.study import StudySchema
 from arguendo_core.errors import InputError
 from arguendo_core.reading.follow_up import follow_up_warnings
 from arguendo_core.reading.identifiers import is_identifier
+from arguendo_core.reading.vocabulary import booleans, pair_of
 
 _NOUNS = {Kind.NUMBER: "numbers", Kind.DATE: "dates", Kind.CATEGORY: "text"}
 
@@ -45,7 +46,7 @@ def agree(
             notes.append("The sorts are unused, since every table is flat.")
             sorts = {}
     target = text.usual_spelling(profile.target for profile in profiles.values())
-    classes = (target,) if response else _classes(profiles, notes)
+    classes = (target,) if response else _classes(profiles, study, notes)
     if unlabelled := {site: p.unlabelled for site, p in profiles.items() if p.unlabelled}:
         where = text.listed(f"{rows:,} at {site}" for site, rows in unlabelled.items())
         rows = text.count(sum(unlabelled.values()), "unlabelled row")
@@ -58,16 +59,29 @@ def agree(
     return Agreement(schema, (*notes, *follow_up_warnings(schema)))
 
 
-def _classes(profiles: Mapping[str, Profile], notes: list[str]) -> tuple[str, ...]:
+def _classes(
+    profiles: Mapping[str, Profile], study: StudySchema, notes: list[str]
+) -> tuple[str, ...]:
+    names = [name for profile in profiles.values() for name in profile.classes]
+    pair = pair_of([*map(text.key, names)]).split("/")
+    listed = any(study.column(profile.target)[1].categories for profile in profiles.values())
+    meant = {} if listed else booleans(pair, complete=True)
     spellings = defaultdict(list)
-    for profile in profiles.values():
-        for name in profile.classes:
-            spellings[text.key(name)].append(name)
-    classes = tuple(sorted(map(text.usual_spelling, spellings.values())))
+    for name in names:
+        word = meant.get(text.key(name), text.key(name))
+        spellings[word].append(name if text.key(name) == word else None)
+    classes = tuple(
+        sorted(text.usual_spelling([*filter(None, s)] or [k]) for k, s in spellings.items())
+    )
+    if any(None in own for own in spellings.values()):
+        notes.append(
+            f"The target is written in several ways, and all are read as {'/'.join(pair)}."
+        )
     apart = [
         site
         for site, profile in profiles.items()
         if len(profile.classes) > 1
+        and not meant
         and all(len(spellings[text.key(name)]) == 1 for name in profile.classes)
     ]
     if apart and len(profiles) > 1:
@@ -103,7 +117,7 @@ def _columns(profiles: Mapping[str, Profile], notes: list[str]) -> tuple[Column,
                 f"column {name!r} is at {text.listed(views)} but not at {text.listed(absent)}"
             )
         else:
-            columns.append(Column(name, _kind(name, filled, notes)))
+            columns.append(_column(name, filled, notes))
             if empty := [site for site in views if site not in filled]:
                 notes.append(f"Column {name!r} has no values at {text.listed(empty)}.")
     if differing:
@@ -117,11 +131,41 @@ def _columns(profiles: Mapping[str, Profile], notes: list[str]) -> tuple[Column,
     return tuple(columns)
 
 
+def _column(name: str, views: Mapping[str, ColumnProfile], notes: list[str]) -> Column:
+    ways = [view.notation for view in views.values()]
+    if all("/" in way for way in ways) and any(v.kind is Kind.CATEGORY for v in views.values()):
+        pair = pair_of([*"/".join(way for way in ways if way != "1/0").split("/")]) or max(ways)
+        if len({*ways}) > 1:
+            notes.append(f"Column {name!r} is written in several ways, and all are read as {pair}.")
+        return Column(name, Kind.CATEGORY, notation=pair)
+    # A site that shows no decimal comma may write points, so that takes every site's word.
+    found = {w for w in ways if w and ({*ways} == {w} or not ("/" in w or w == ","))}
+    column = Column(name, _kind(name, views, notes))
+    if column.kind is Kind.CATEGORY:
+        return column
+    return with_codes(
+        replace(column, notation=found.pop() if len(found) == 1 else ""), views, notes
+    )
+
+
+def with_codes(column: Column, views: Mapping[str, ColumnProfile], notes: list[str]) -> Column:
+    """A code for a missing value that one site finds is one at every site."""
+    codes = sorted({code for view in views.values() for code in view.missing} - {*column.missing})
+    if codes:
+        notes.append(
+            f"Column {column.name!r} holds {text.listed(map(text.number, codes))}, far from its "
+            "other values: read as a code for a missing value. If it is real, give the column a "
+            "range that includes it in a study schema."
+        )
+    return replace(column, missing=tuple(sorted([*column.missing, *codes])))
+
+
 def _kind(name: str, views: Mapping[str, ColumnProfile], notes: list[str]) -> Kind:
     sites: dict[Kind, list[str]] = defaultdict(list)
     for site, view in views.items():
         assert view.kind is not None
-        sites[Kind(view.kind)].append(site)
+        numeric = view.labelled and any(v.kind is Kind.NUMBER for v in views.values())
+        sites[Kind.NUMBER if numeric else view.kind].append(site)
     mixed = [site for site, view in views.items() if view.mixed]
     if mixed and Kind.DATE not in sites:
         if not any(view.varied for view in views.values()):

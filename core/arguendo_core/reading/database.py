@@ -15,8 +15,7 @@ from typing import Any
 
 from arguendo_core.data.study import Source
 from arguendo_core.errors import DataError
-from arguendo_core.reading.grid import Grid, collect
-from arguendo_core.reading.notation import written
+from arguendo_core.reading.grid import Grid, frame_of, grid_of
 
 log = logging.getLogger("arguendo.reading")
 
@@ -45,8 +44,7 @@ def _quoted(name: str) -> str:
 
 
 def _collected(source: Source, names: list[str], rows: Iterable[Sequence[Any]]) -> Grid:
-    texts = ([written(cell, source.decimal) for cell in row] for row in rows)
-    return collect(str(source), source, names, enumerate(texts, 1))
+    return grid_of(str(source), source, frame_of(str(source), rows, names))
 
 
 def _read_sqlite(source: Source, path: Path) -> Grid:

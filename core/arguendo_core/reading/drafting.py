@@ -12,7 +12,7 @@ from arguendo_core.errors import DataError, InputError
 from arguendo_core.reading import identifiers, meaning
 from arguendo_core.reading.field import Field
 from arguendo_core.reading.flat import FlatSheet
-from arguendo_core.reading.notation import WITH_LETTERS
+from arguendo_core.reading.notation import EITHER, WITH_LETTERS
 from arguendo_core.reading.opening import read
 from arguendo_core.reading.target import classes_of
 
@@ -38,32 +38,51 @@ def draft(path: Path, target: str | None = None, study: StudySchema | None = Non
     labels = None if target is None else sheet.field(target)
     if labels is not None:
         classes_of(labels)
-    general = study.model_dump(mode="json", exclude_defaults=True, exclude={"columns"})
-    sections = [_INTRODUCTION + tomli_w.dumps({"version": study.version, **general})]
+    read_as, sections = dict[str, set[str]](), []
     for field in sheet.fields.values():
         settings = field.settings.model_dump(mode="json", exclude_defaults=True)
         guess, remark = ({"type": "category"}, "The target.") if field is labels else _guess(field)
+        for name in {"decimal", "date_order"} & guess.keys():
+            read_as.setdefault(name, set()).add(guess.pop(name))
         comment = textwrap.fill(remark, 98, initial_indent="# ", subsequent_indent="# ")
         section = tomli_w.dumps({"columns": {field.name: guess | settings}})
         sections.append(f"{comment}\n{section}".lstrip())
-    return "\n".join(sections)
+    general = study.model_dump(mode="json", exclude_defaults=True, exclude={"columns"})
+    # With a type, each cell is read by itself, so what the whole column showed is written down.
+    if found := {name: ways.pop() for name, ways in sorted(read_as.items()) if len(ways) == 1}:
+        general["read"] = found | general.get("read", {})
+    introduction = _INTRODUCTION + tomli_w.dumps({"version": study.version, **general})
+    return "\n".join([introduction, *sections])
 
 
 def _guess(field: Field) -> tuple[dict[str, Any], str]:
-    if field.settings.type or field.settings.categories:
+    if field.settings.categories:
+        return {}, ""
+    if field.stored.order:
+        return {"categories": field.stored.order, "ordered": True}, ""
+    if field.settings.type:
         return {}, ""
     try:
         column = meaning.describe(field)
-        if column.kind == "number" and not column.identifier:
-            field.numbers()
+        if column.kind in ("number", "date") and not column.identifier:
+            field.numbers() if column.kind == "number" else field.dates()
     except DataError as error:
         log.warning("%s", error)
         return {}, f"To settle: {error.public.removeprefix('its ')}."
     if column.kind is None:
         return {}, "No values in this file."
-    if column.kind == "number" and field.as_hours is not None and field.values.has(WITH_LETTERS):
+    if column.notation == "hours" and field.values.has(WITH_LETTERS):
         return {}, "Durations, which are read as hours with no type."
     rows = len(field.context.grid.rows)
     if column.identifier and identifiers.is_identifier(field.name, [rows], [rows]):
         return {"type": "ignore"}, f'Likely an identifier. To use it, set type = "{column.kind}".'
-    return {"type": column.kind.value}, "Mixes numbers and words." if column.mixed else ""
+    guess: dict[str, Any] = {"type": column.kind.value}
+    if column.kind == "date" and column.notation:
+        guess["date_order"] = column.notation
+    if column.kind == "number" and field.context.in_doubt():
+        other = "," if field.decimals == "." else "."
+        signs = other + ("." if field.context.grid.layout.delimiter == ";" else "")
+        guess |= {"decimal": field.decimals} if field.written(EITHER.format(signs)).any() else {}
+    if column.missing:
+        return guess | {"missing": column.missing}, "This looks like a code for a missing value."
+    return guess, "Mixes numbers and words." if column.mixed else ""

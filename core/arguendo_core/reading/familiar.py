@@ -1,20 +1,29 @@
 """New rows beside what a model knows of the rows that it was trained on."""
 
+from __future__ import annotations
+
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from arguendo_core import text
 from arguendo_core.bits import Mask
 from arguendo_core.data.conditions import Condition, Interval
-from arguendo_core.data.schema import Kind, Schema
-from arguendo_core.data.table import Categories, Numbers, Table
+from arguendo_core.data.schema import Column, Kind, Schema
+from arguendo_core.data.table import Categories, Cells, Numbers, Table
 from arguendo_core.model.model import RuleModel
 from arguendo_core.model.training import ColumnSummary
 from arguendo_core.reading import vocabulary
+from arguendo_core.rules.wording import spelling
 
-_ENOUGH = 10  # rows whose median says something of their population
+if TYPE_CHECKING:
+    from arguendo_core.reading.flat import FlatSheet
+
+_ENOUGH = 10  # rows that say something of their population
+_CHECK = "Check its coding and units before you rely on the predictions."
 
 
 def _conditions(model: RuleModel) -> dict[str, list[Condition]]:
@@ -36,96 +45,104 @@ def _is_binary(summary: ColumnSummary | None, conditions: list[Condition]) -> bo
 
 
 def reading_schema(model: RuleModel) -> Schema:
-    """The model's schema, with aliases for every way to write its columns of yes and no."""
-    study, named, conditions = model.schema.study, model.named_categories(), _conditions(model)
-    summaries = {summary.column: summary for summary in model.summaries}
-    columns = dict(study.columns)
-    for column in model.schema.columns if not model.schema.nested else ():
-        name, summary = study.column(column.name)[0], summaries.get(column.name)
-        settings = columns.get(name) or study.column(name)[1]
-        known = {*named.get(column.name, ()), *map(vocabulary.key, settings.categories)}
-        complete = bool(settings.categories or (summary and summary.categories))
-        binary = _is_binary(summary, conditions[column.name])
-        if column.kind is Kind.NUMBER and binary and not settings.ordered:
-            known, complete = {"0", "1"}, False
-        words = vocabulary.ColumnWords(study, settings)
-        aliases = dict(settings.aliases)
-        for word, others in vocabulary.booleans(known, complete).items():
-            own = next(
-                (n for n in (*aliases, *settings.categories) if vocabulary.key(n) == word), word
-            )
-            # Where the study gives its own codes, such as 1 and 2, a 0 is none of them.
-            free = (o for o in others if o not in {*words.aliases, *words.declared})
-            more = (o for o in free if len(o) > 1 or not settings.aliases)
-            if word not in words.declared and words.aliases.get(word, own) == own:
-                aliases[own] = (*aliases.get(own, ()), *more)
-        if aliases != settings.aliases:
-            columns[name] = settings.model_copy(update={"aliases": aliases})
-    return replace(model.schema, study=study.model_copy(update={"columns": columns}))
-
-
-def doubts(model: RuleModel, table: Table) -> Iterator[tuple[str, Mask, str]]:
-    """Each column that is unlike the training rows, with the rows in question and what is amiss."""
+    """The model's schema, with all that it knows of how its columns are written."""
     named, conditions = model.named_categories(), _conditions(model)
     summaries = {summary.column: summary for summary in model.summaries}
+
+    def known(column: Column) -> Column:
+        summary, keys = summaries.get(column.name), sorted(named.get(column.name, ()))
+        if column.kind is Kind.NUMBER and _is_binary(summary, conditions[column.name]):
+            keys = [] if model.schema.study.column(column.name)[1].ordered else ["0", "1"]
+        pair = vocabulary.pair_of(keys) if summary and summary.categories else ""
+        spellings = tuple(spelling(key, column) for key in keys)
+        return replace(column, spellings=spellings, notation=column.notation or pair)
+
+    columns = model.schema.columns if model.schema.nested else map(known, model.schema.columns)
+    return replace(model.schema, columns=tuple(columns), trained=True)
+
+
+def closed_columns(model: RuleModel) -> dict[str, list[str]]:
+    """The used columns that held only two values. A third is another coding of one of them."""
+    closed = {s.column: [*s.categories] for s in model.summaries if s.closed}
+    closed |= {column.name: column.pair for column in model.schema.columns if column.pair}
+    tested = () if model.schema.nested else model.tested_columns()
+    return {
+        name: sorted(keys) for name, keys in closed.items() if name in tested and len(keys) == 2
+    }
+
+
+def _others(cells: Cells, known: Collection[str]) -> Mask:
+    if isinstance(cells, Numbers):
+        return ~np.isin(cells.values, [0, 1]) & ~np.isnan(cells.values)
+    return np.asarray((cells.recoded(sorted(known)) < 0) & (cells.codes >= 0))
+
+
+def unanswered(model: RuleModel, sheet: FlatSheet, table: Table) -> Mask:
+    """The rows in a coding that the model does not know. It is an error if a whole column is.
+
+    A column that is otherwise unlike the training rows gets a warning.
+    """
+    named, conditions, closed = model.named_categories(), _conditions(model), closed_columns(model)
+    summaries, strays = {s.column: s for s in model.summaries}, np.zeros(table.size, np.bool_)
     for name in sorted(model.tested_columns()) if table.size else ():
-        cells, summary = table.columns[name], summaries.get(name, ColumnSummary(name))
+        field, cells, summary = sheet.field(name), table.columns[name], summaries.get(name)
         gaps = np.isnan(cells.values) if isinstance(cells, Numbers) else cells.codes < 0
+        known = closed.get(name) or sorted(named.get(name, "01"))
+        rows, doubt = _others(cells, known), "a value that the model does not know"
+        doubt += f" (it knows {text.listed(map(repr, known))})"
+        advice = "If it is another coding, give it aliases in a study schema (--schema)."
+        recoded = _is_recoded(cells, rows, gaps, summary, conditions[name])
+        field.refuse(rows & recoded, f"{doubt}, as in the whole column. {advice}", "is recoded")
         # With no figure, rules that provide for gaps show that training had some.
-        usual = summary.missing
+        usual = summary.missing if summary else None
         if usual is None:
             usual = 0.99 if any(condition.missing for condition in conditions[name]) else 0
-        if gaps.mean() > (1 + usual) / 2:
-            yield (
-                name,
-                gaps,
-                "no value" + ("" if summary.missing is None else ", unlike in training"),
-            )
-        elif isinstance(cells, Categories) and name in named:
-            if (unknown := _unknown(cells, named[name], summary)).any():
-                listed = ", ".join(map(repr, sorted(named[name])[:5]))
-                yield name, unknown, f"a value that the model does not know (it knows {listed})"
-        elif isinstance(cells, Numbers) and not gaps.all():
-            far = _far(cells.values, summary, _landmarks(conditions[name]))
-            if far.any():
-                yield name, far, "a value far from those that the model was trained on"
-            elif (odd := _other_codes(cells.values, summaries.get(name), conditions[name])).any():
-                yield name, odd, "a code other than the 0 and 1 that the model knows"
+        if name in closed and rows.any():
+            strays |= rows
+            advice = f"The model has no answer for such a row. {advice}"
+        elif gaps.mean() > (1 + usual) / 2:
+            rows, doubt, advice = gaps, "no value", _CHECK
+        elif isinstance(cells, Numbers):
+            rows = _far(cells.values, summary or ColumnSummary(name), _landmarks(conditions[name]))
+            doubt, advice = "a value far from those that the model was trained on", _CHECK
+        elif name not in named or not _is_common(cells, rows, known, summary):
+            continue
+        share = f"{rows.sum():,} of {text.count(table.size, 'row')}"
+        field.warn(f"{doubt}, in {share}. {advice}", rows)
+    return strays
 
 
-def _other_codes(
-    values: np.ndarray, summary: ColumnSummary | None, conditions: list[Condition]
-) -> Mask:
-    """Where training had 0 and 1: Access writes yes as -1, and codebooks often have 1 and 2."""
-    if _is_binary(summary, conditions):
-        known = values[~np.isnan(values)]
-        # With no summary, training may have had these too, and a few rows show nothing.
-        if (summary or len(values) >= _ENOUGH) and np.isin(known, [-1, 0]).all():
-            return np.asarray(values == -1)
-        if summary and np.isin(known, [1, 2]).all():
-            return np.asarray(values == 2)
-    return np.zeros(len(values), np.bool_)
+def _is_recoded(
+    cells: Cells, unknown: Mask, gaps: Mask, summary: ColumnSummary | None, tests: list[Condition]
+) -> bool:
+    """One new category may be a new ward. Access writes yes as -1, and codebooks have 1 and 2."""
+    enough = (~gaps).sum() >= _ENOUGH
+    if isinstance(cells, Numbers):
+        codes = set(np.unique(cells.values[~gaps])[:3])
+        return bool(
+            enough and summary and _is_binary(summary, tests) and codes in ({-1, 0}, {1, 2})
+        )
+    several = (unknown | gaps).all() and len(np.unique(cells.codes[unknown])) > 1
+    return bool(several and summary and summary.categories and (summary.closed or enough))
 
 
-def _unknown(cells: Categories, named: Collection[str], summary: ColumnSummary) -> Mask:
-    """The rows with a category that the model does not know, unless training had their like.
-
-    Rules name only some of the categories, and a summary all but the rare ones.
-    """
-    yes_and_no, filled = vocabulary.booleans(named, False), cells.codes >= 0
-    unknown = (cells.recoded(sorted({*named, *yes_and_no})) < 0) & filled
-    commonest = np.bincount(cells.codes[unknown]).max(initial=0)
-    rarest = np.bincount(cells.recoded(sorted(named)) + 1, minlength=len(named) + 1)[1:].min()
-    if summary.categories:
-        # A common value may be another spelling of a category that it outnumbers.
-        respelt = commonest > max(rarest, filled.sum() / 20)
-        return unknown & bool(yes_and_no or respelt or 2 * unknown.sum() > filled.sum())
-    return unknown & bool((unknown == filled).all() or (yes_and_no and not rarest))
+def _is_common(
+    cells: Categories, unknown: Mask, known: list[str], summary: ColumnSummary | None
+) -> bool:
+    """Whether unknown values are too many to be what training had: rules name only some of the
+    categories, and a summary all but the rare ones."""
+    yes_and_no, filled = vocabulary.pair_of(known), (cells.codes >= 0).sum()
+    rarest = np.bincount(cells.recoded(known) + 1, minlength=len(known) + 1)[1:].min()
+    if not (summary and summary.categories):
+        return bool(unknown.sum() == filled or (yes_and_no and not rarest))
+    # A common value may be another spelling of a category that it outnumbers.
+    respelt = np.bincount(cells.codes[unknown]).max(initial=0) > max(rarest, filled / 20)
+    return bool(yes_and_no or respelt or 2 * unknown.sum() > filled)
 
 
 def _far(values: np.ndarray, summary: ColumnSummary, thresholds: list[float]) -> Mask:
     known = values[~np.isnan(values)]
-    middle, enough = np.median(known), len(known) >= _ENOUGH
+    middle, enough = np.median(known) if len(known) else np.nan, len(known) >= _ENOUGH
     if summary.low is not None and summary.high is not None and summary.low < summary.high:
         low, high = summary.low, summary.high
         below = (summary.typical if summary.typical is not None else low) - low
@@ -136,7 +153,7 @@ def _far(values: np.ndarray, summary: ColumnSummary, thresholds: list[float]) ->
         tails = np.array([below, high - low - below]) > 0.75 * (high - low)
         under, over = np.where(tails, np.inf, 3 * (high - low))
         return np.asarray((values < low - under) | (values > high + over))
-    if not thresholds:
+    if not thresholds or not len(known):
         return np.zeros(len(values), np.bool_)
     # Thresholds lie among the training values, so a like table has values near them.
     low, high = thresholds[0], thresholds[-1]

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import difflib
+import hashlib
 import logging
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -13,13 +15,13 @@ from arguendo_core import text
 from arguendo_core.data.profile import Profile
 from arguendo_core.data.response import Response
 from arguendo_core.data.schema import Column, Kind, Schema
-from arguendo_core.data.study import StudySchema
+from arguendo_core.data.study import ColumnSettings, StudySchema
 from arguendo_core.data.table import Categories, Cells, Examples, Numbers, Table
 from arguendo_core.errors import DataError
 from arguendo_core.reading import meaning, notation, outcomes
 from arguendo_core.reading import target as targets
-from arguendo_core.reading.field import Context, Field, Floats
-from arguendo_core.reading.grid import Grid, cells_of, collect, unsettled
+from arguendo_core.reading.field import Context, Field
+from arguendo_core.reading.grid import Floats, Grid, unsettled
 from arguendo_core.reading.header import NO_HEADER
 from arguendo_core.reading.sheet import Sheet
 
@@ -42,14 +44,14 @@ class FlatSheet:
         grid = self.grid
         self._study = study
         self.fields: dict[str, Field] = {}
-        context = Context(grid, study, cache(self._marks), self._warn)
+        context = Context(grid, study, cache(self._in_doubt), cache(self._marks), self._warn)
         positions: dict[str, int] = {}
-        for position, (header, cells) in enumerate(zip(grid.headers, grid.columns, strict=True), 1):
-            header = notation.cleaned(header)
+        for position, stored in enumerate(grid.columns, 1):
+            header = notation.cleaned(stored.header)
             name, settings = study.column(header or f"column {position}")
-            if position - 1 in grid.categorical and settings.type is None:
+            if stored.categorical and settings.type is None:
                 settings = settings.model_copy(update={"type": "category"})
-            field = Field(name, cells, settings, context)
+            field = Field(name, stored, settings, context)
             if not header and field.blank.all():
                 continue
             if not header and positions and name not in study.columns:
@@ -68,10 +70,12 @@ class FlatSheet:
                 )
             self.fields[text.key(name)] = field
 
-    def _marks(self) -> set[str] | None:
-        if self.grid.layout.delimiter != ";" and not any(f.has_comma for f in self.used()):
-            return None
-        return {field.mark for field in self.used()} - {""}
+    def _in_doubt(self) -> bool:
+        written = (field.stored.texts for field in self.used() if not field.stored.unit)
+        return self.grid.layout.delimiter == ";" or any(cells.holds(",") for cells in written)
+
+    def _marks(self, told: bool) -> set[str]:
+        return {mark for field in self.used() if field.told or not told for mark in field.proofs}
 
     def _header_advice(self) -> str:
         row = self.grid.layout.header_row
@@ -84,7 +88,7 @@ class FlatSheet:
         rows: list[int] = []
         for row in range(min(self.size, 3)):
             weights = {}
-            for field in self.used():
+            for field in sorted(self.used(), key=lambda field: field not in measured):
                 weights[field] = meaning.heading_weight(field, row, field in measured)
                 if weights[field] < 0:
                     break
@@ -108,6 +112,11 @@ class FlatSheet:
         study = self._own_study.over(schema.study)
         if (study.columns, study.missing) != (self._study.columns, self._study.missing):
             self._interpret(study)
+        for column in schema.columns:
+            field = self._find(column.name)
+            if field and (schema.trained or column.pair or column.missing or field.stored.labels):
+                own = replace(field, column=column, trained=schema.trained)
+                self.fields[text.key(field.name)] = own if own.column != field.column else field
 
     def used(self) -> list[Field]:
         return [field for field in self.fields.values() if field.settings.type != "ignore"]
@@ -156,9 +165,8 @@ class FlatSheet:
             return outcomes.profile(self.field, target, response, columns)
         cells = targets.labels_of(labels, classes)
         rows = int((cells.codes >= 0).sum())
-        if rows < self.size:
-            left_out = text.count(self.size - rows, "row")
-            labels.warn(f"no class, so the row is left out ({left_out} in all).", cells.codes < 0)
+        left_out = text.count(self.size - rows, "row")
+        labels.warn(f"no class, so the row is left out ({left_out} in all).", cells.codes < 0)
         return Profile(labels.name, classes, columns, rows, self.size - rows)
 
     def table(self, schema: Schema, needed: Collection[str] | None = None) -> Table:
@@ -213,19 +221,23 @@ class FlatSheet:
         return examples if labelled.all() else examples.take(np.flatnonzero(labelled))
 
     def text(self, column: str) -> list[str]:
-        return cells_of(self.field(column).cells)
+        return list(self.field(column).stored.texts.map(str))
 
     def spellings(self, column: str) -> Mapping[str, str]:
         field = self._find(column)
         return field.keyed[1] | field.listed if field else {}
 
     def digest(self) -> str:
-        return self.grid.digest()
-
-
-def column_sheet(
-    origin: str, name: str, cells: Iterable[str], rows: Iterable[int], study: StudySchema
-) -> FlatSheet:
-    """One column of nested records, to be read as a flat table's would be."""
-    numbered = ((row, (cell,)) for row, cell in zip(rows, cells, strict=True))
-    return FlatSheet(collect(origin, study.shared().read, [name], numbered), study)
+        """Of the row numbers and the typed values, as they are under no study schema."""
+        digest = hashlib.sha256(self.grid.rows.tobytes())
+        context = Context(self.grid, StudySchema(), bool, lambda _: set(), self._warn)
+        for stored in sorted(self.grid.columns, key=lambda column: text.key(column.header)):
+            field = Field("", replace(stored, labels={}), ColumnSettings(), context)
+            told, values = replace(field, trained=True), field.as_numbers
+            if np.isinf(values).any():
+                for way in told.as_numbers, *told.as_dates.values(), told.as_hours:
+                    values = values if way is None else np.where(np.isinf(values), way, values)
+            words = field.values.map(str.casefold)[rest] if (rest := np.isinf(values)).any() else ()
+            digest.update(ascii(text.key(stored.header)).encode() + "\0".join(words).encode())
+            digest.update(np.where(np.isnan(values), -np.inf, values).tobytes())
+        return digest.hexdigest()

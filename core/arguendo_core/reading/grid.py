@@ -2,103 +2,153 @@
 
 from __future__ import annotations
 
-import hashlib
 import json
-from bisect import bisect_right
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from itertools import islice, pairwise
+from functools import cached_property
+from itertools import islice
 from pathlib import PurePath
 from typing import Any, TypeAlias
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from arguendo_core import text
 from arguendo_core.data.study import Layout
 from arguendo_core.errors import DataError
-from arguendo_core.reading.notation import written
-from arguendo_core.reading.texts import Arrow, Gatherer, Texts, cast, strings
+from arguendo_core.reading import notation
+from arguendo_core.reading.texts import Texts
 
 MAX_ROWS = 20_000_000
 MAX_COLUMNS = 20_000
 MAX_CELLS = 500_000_000
-MAX_CELL_LENGTH = 131_072  # the csv module's own limit, which is global and so is left alone
+MAX_CELL_LENGTH = 131_072
 
-Row: TypeAlias = tuple[int, Sequence[str]]
-Stored: TypeAlias = Texts | NDArray[Any]  # numbers that the source has typed stay numbers
-
-
-def texts_of(column: Stored, decimal: str | None = None) -> Texts:
-    if isinstance(column, Texts):
-        return column
-    distinct, codes = np.unique(column, return_inverse=True)
-    return Texts(strings(written(value, decimal) for value in distinct), codes)
+Floats: TypeAlias = NDArray[np.float64]
+_FIRST, _LAST = np.datetime64("0001"), np.datetime64("10000")
 
 
-def cells_of(column: Stored, decimal: str | None = None) -> list[str]:
-    return texts_of(column, decimal).tolist()
+@dataclass(frozen=True, eq=False)
+class Stored:
+    """One column: text, or an array of numbers, moments, durations or objects of any type.
+
+    The source itself may mark it as `categorical`, put its categories in an `order`, or give its
+    codes `labels`.
+    """
+
+    header: str
+    cells: Texts | NDArray[Any]
+    categorical: bool = False
+    order: tuple[str, ...] = ()
+    labels: Mapping[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, header: str, cells: pd.Series[Any]) -> Stored:
+        kind: Any = cells.dtype
+        if isinstance(kind, pd.CategoricalDtype):
+            order = tuple(map(notation.written, kind.categories.array)) if kind.ordered else ()
+            plain = pd.Series(kind.categories.array.take(cells.cat.codes.array, allow_fill=True))
+            # A mark on a text column says nothing new, and other sites' files could not show it.
+            return cls(header, cls.of(header, plain).cells, plain.dtype.kind in "iuf", order)
+        if isinstance(kind, pd.StringDtype) and kind.storage != "python":
+            return cls(header, Texts.of(pa.chunked_array(pa.array(cells.fillna("")))))
+        if kind.kind in "Mm":
+            times = np.asarray(pa.array(cells))  # in UTC
+            return cls(header, times.astype(times.dtype.str.replace("ns", "us")))
+        if kind.kind == "f" and kind.itemsize < 8:
+            # A float32 2.3 means the 2.3 of another site's file, not 2.2999999523.
+            short = cells.to_numpy(f"f{kind.itemsize}", na_value=np.nan)
+            return cls(
+                header, np.where(short == short.round(), short, short.astype(str).astype(float))
+            )
+        if kind.kind == "f":
+            return cls(header, cells.to_numpy(float, copy=True, na_value=np.nan))
+        if kind.kind in "iu" and not cells.hasnans:
+            return cls(header, cells.to_numpy(f"{kind.kind}8", copy=True))
+        values = np.array(cells.astype(object))
+        values[cells.isna()] = None
+        words = pd.api.types.infer_dtype(values) in ("string", "boolean", "empty")
+        return cls(header, cls(header, values).texts if words else values)
+
+    @property
+    def unit(self) -> notation.Unit | None:
+        """What all the cells are, if their type says so."""
+        return None if isinstance(self.cells, Texts) else _UNITS.get(self.cells.dtype.kind)
+
+    @cached_property
+    def texts(self) -> Texts:
+        """The cells as a CSV file would hold them."""
+        if isinstance(self.cells, Texts):
+            return self.cells
+        if self.unit is None:
+            return Texts.of(list(map(notation.written, self.cells)))
+        distinct, codes = np.unique(self.cells, return_inverse=True)
+        values = distinct if self.unit == "number" else distinct.tolist()
+        return Texts(pa.array(list(map(notation.written, values)), pa.large_string()), codes)
+
+    def typed(self, unit: notation.Unit) -> Floats:
+        """Each typed cell's value in a unit: NaN if it is missing, infinite if it has none."""
+        cells = np.asarray(self.cells)
+        if self.unit is None:
+            return np.array([notation.typed(cell, unit) for cell in cells], np.float64)
+        if self.unit != unit:
+            return np.where(pd.isna(cells), np.nan, np.inf)
+        if unit == "number":
+            return cells.astype(np.float64)
+        since = cells - np.datetime64("1970") if unit == "days" else cells
+        return np.asarray(since / np.timedelta64(1, "D" if unit == "days" else "h"))
 
 
-def batch_rows(columns: int) -> int:
-    return max(30_000 // max(columns, 3), 100)
+_UNITS: dict[str, notation.Unit] = {**dict.fromkeys("iuf", "number"), "M": "days", "m": "hours"}
 
 
 @dataclass(frozen=True, eq=False)
 class Grid:
-    """`rows` are the numbers that the source gives its rows. `layout` includes what was detected.
-
-    `categorical` holds the positions of columns that the source itself marks as categories.
-    `empty_rows` numbers the rows under the header that were left out because every cell was empty.
-    The digest takes rows in batches up to each of the `ends`, and a column that came `late` takes
-    its first, empty rows in one.
-    """
+    """`rows` are the numbers that the source gives its rows. `layout` includes what was found."""
 
     origin: str
     layout: Layout
-    headers: tuple[str, ...]
     columns: tuple[Stored, ...]
     rows: NDArray[np.int64]
-    categorical: frozenset[int] = frozenset()
-    empty_rows: tuple[int, ...] = ()
-    ends: Sequence[int] = range(0, MAX_ROWS, batch_rows(1))
-    late: Mapping[str, int] = field(default_factory=dict)
 
-    def digest(self) -> str:
-        """Ledgers know a table by this, so a change to it would charge the same rows again."""
-        digest = hashlib.sha256(ascii(self.headers).encode() + self.rows.tobytes())
-        size = len(self.rows)
-        every = [*(end for end in self.ends if end < size), size]
-        for header, column in zip(self.headers, self.columns, strict=True):
-            first = self.late.get(header, 0)
-            ends = [first, *every[bisect_right(every, first) :]]
-            for chunk in _chunks(column, ends) if isinstance(column, Texts) else [column.tobytes()]:
-                digest.update(len(chunk).to_bytes(8) + chunk)
-        return digest.hexdigest()
-
-
-def _chunks(column: Texts, ends: list[int]) -> Iterator[bytes]:
-    """Batches as codes until one brings the texts past 2,000, and the later ones as text."""
-    for size in (50_000, ends[-1]):  # where values rarely repeat, the first rows tell
-        texts, codes = column[:size].distinct
-        past = int((codes >= 2_000).argmax()) if codes.max(initial=0) >= 2_000 else ends[-1]
-        if (coded := min((end for end in ends if end > past), default=ends[-1])) <= size:
-            break
-    yield _joined(texts[: int(codes[:coded].max(initial=0)) + 1])
-    if column.holds("\0"):
-        column = Texts(pc.replace_substring(column.texts, "\0", ""), column.codes)
-    for start, end in pairwise([0, *ends]):
-        if end <= coded:
-            yield codes[start:end].astype(np.uint16).tobytes()
-        else:
-            yield _joined(column[start:end].cells())
+    def __post_init__(self) -> None:
+        for column in self.columns:
+            if column.unit == "days":
+                moments = np.asarray(column.cells)
+                faults = (moments < _FIRST) | (moments >= _LAST)
+                problem = "not a date of the years 1 to 9999. Correct the cell."
+            elif isinstance(cells := column.cells, Texts):
+                faults = np.asarray(pc.binary_length(cells.texts)) > MAX_CELL_LENGTH
+                if faults.any():
+                    faults = cells.map(len, int) > MAX_CELL_LENGTH
+                problem = f"a cell is longer than {MAX_CELL_LENGTH:,} characters. Shorten it."
+            else:
+                continue
+            if faults.any():
+                row = self.rows[faults.argmax()]
+                raise DataError(f"{self.origin}, row {row}, column {column.header!r}: {problem}")
 
 
-def _joined(cells: Arrow) -> bytes:
-    marked = pc.binary_replace_slice(cells, 0, 0, "\0")
-    return Texts(marked).bytes[1 : cast(pc.binary_length(marked)).sum()].tobytes()
+def grid_of(origin: str, layout: Layout, frame: pd.DataFrame, rows: Any = None) -> Grid:
+    """The rows are numbered from 1, unless their numbers are given."""
+    check_size(origin, *frame.shape)
+    columns = tuple(Stored.of(str(name), cells) for name, cells in frame.items())
+    numbers = range(1, len(frame) + 1) if rows is None else rows
+    return Grid(origin, layout, columns, np.asarray(numbers, np.int64))
+
+
+def frame_of(origin: str, rows: Iterable[Any], names: list[str] | None = None) -> pd.DataFrame:
+    """From sequences with these `names`, or from records. Each batch is packed as it comes."""
+    remaining, parts, size, known = iter(rows), list[pd.DataFrame](), 0, set(names or ())
+    while (batch := list(islice(remaining, 300_000 // (len(known) or 300)))) or not parts:
+        size += len(batch)
+        known.update(*(() if names else batch))
+        check_size(origin, size, len(known))
+        parts.append(pd.DataFrame(batch, columns=names, dtype=object).convert_dtypes())
+    return pd.concat(parts, ignore_index=True)
 
 
 def unsettled(origin: object, message: str, public: str = "its data cannot be read") -> DataError:
@@ -122,64 +172,3 @@ def check_size(origin: str, rows: int, columns: int) -> None:
         if amount > limit:
             excess = f"has more than {text.count(limit, noun)}"
             raise DataError(f"{origin} {excess}. Use a part of it.", f"its table {excess}")
-
-
-def too_long(place: str) -> DataError:
-    return DataError(
-        f"{place}: a cell is longer than {text.count(MAX_CELL_LENGTH, 'character')}. "
-        "Shorten it, or look for a quote that is never closed."
-    )
-
-
-class Collector:
-    """Builds a grid a batch at a time. `headers` may grow as the rows are read."""
-
-    def __init__(self, origin: str, layout: Layout, headers: list[str]) -> None:
-        check_size(origin, 0, len(headers))
-        self.origin, self.layout, self.headers = origin, layout, headers
-        self._first_batch = batch_rows(len(headers))
-        self._columns = [Gatherer(len(headers)) for _ in headers]
-        self._rows = [np.empty(0, np.int64)]
-        self._size = 0
-        self._late: dict[str, int] = {}
-
-    def add_rows(self, rows: Iterable[Row]) -> None:
-        remaining = iter(rows)
-        while batch := list(islice(remaining, batch_rows(len(self.headers)))):
-            width = len(self.headers)
-            cells = ([*row[:width], *[""] * (width - len(row))] for _, row in batch)
-            self.add_columns(
-                [row for row, _ in batch], list(map(strings, zip(*cells, strict=True)))
-            )
-
-    def add_columns(self, numbers: ArrayLike, columns: Sequence[Arrow]) -> None:
-        rows = np.asarray(numbers, np.int64)
-        check_size(self.origin, self._size + len(rows), len(columns))
-        while len(self._columns) < len(columns):
-            self._late[self.headers[len(self._columns)]] = self._size
-            self._columns.append(Gatherer(len(columns)))
-            self._columns[-1].add(strings([""] * self._size))
-        for header, column, cells in zip(self.headers, self._columns, columns, strict=True):
-            lengths = pc.utf8_length(cells) if cells.nbytes > MAX_CELL_LENGTH else None
-            if lengths and (long := cast(lengths) > MAX_CELL_LENGTH).any():
-                raise too_long(f"{self.origin}, row {rows[long.argmax()]}, column {header!r}")
-            column.add(cells)
-        self._rows.append(rows)
-        self._size += len(rows)
-
-    def grid(self) -> Grid:
-        columns = []
-        while self._columns:  # one at a time, so that the table is never held twice
-            columns.append(self._columns.pop(0).texts())
-        pa.default_memory_pool().release_unused()
-        headers, rows = tuple(self.headers), np.concatenate(self._rows)
-        ends, late = [self._first_batch], self._late
-        while (end := ends[-1]) < len(rows):
-            ends.append(end + batch_rows(len(headers) - sum(row >= end for row in late.values())))
-        return Grid(self.origin, self.layout, headers, tuple(columns), rows, ends=ends, late=late)
-
-
-def collect(origin: str, layout: Layout, headers: list[str], rows: Iterable[Row]) -> Grid:
-    collector = Collector(origin, layout, headers)
-    collector.add_rows(rows)
-    return collector.grid()

@@ -3,28 +3,37 @@
 import logging
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 from itertools import islice
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
 
 from arguendo_core import text
 from arguendo_core.data.study import Layout
 from arguendo_core.errors import DataError
 from arguendo_core.reading import notation
-from arguendo_core.reading.grid import Collector, Grid, Row, empty, unsettled
+from arguendo_core.reading.grid import check_size, empty, unsettled
 
 log = logging.getLogger("arguendo.reading")
+
+Row: TypeAlias = tuple[int, Sequence[str]]  # its number, and its cells
 
 SAMPLE_ROWS = 100
 NO_HEADER = 'If there is no header, name the columns in order: column_names = ["age", "class"].'
 
 
-class Body(Collector):
-    """Takes the first of the `rows` to find the header, and checks every later row against it."""
+class Body:
+    """Finds the header among the first of the `rows`, and checks every later row against it.
 
-    def __init__(self, origin: str, layout: Layout, rows: Iterator[Row]) -> None:
-        self.layout = layout
-        self._empty: dict[int, int] = {}  # the widths of rows with nothing in them
-        sample = list(islice(self._filled(rows), SAMPLE_ROWS))
+    With `gaps`, a row such as `,,,` is kept, so that each prediction stands beside its row.
+    """
+
+    def __init__(self, origin: str, layout: Layout, rows: Iterable[Row], gaps: bool) -> None:
+        self._origin, self._gaps, self._empty = origin, gaps, list[int]()
+        self._skipped, start = {*(layout.skip_rows or ())}, layout.header_row or 1
+        read = ((n, c) for n, c in rows if n >= start and n not in self._skipped and _filled(c))
+        sample = list(islice(read, SAMPLE_ROWS))
         if layout.header_row and (not sample or sample[0][0] != layout.header_row):
             raise DataError(f"{origin} has nothing in row {layout.header_row}. Correct header_row.")
         if not sample:
@@ -44,29 +53,43 @@ class Body(Collector):
             )
         (self._top, header), *body = sample
         if body[1:] and _is_dashes(body[0][1], body[1][1]):
-            log.warning("%s: left out row %d, which has only dashes.", origin, body.pop(0)[0])
-        layout = layout.model_copy(update={"header_row": self._top})
-        super().__init__(origin, layout, list(layout.column_names or header))
-        self.add_rows(body)
+            log.warning("%s: left out row %d, which has only dashes.", origin, body[0][0])
+            self._skipped.add(body[0][0])
+        self.layout = layout.model_copy(update={"header_row": self._top})
+        self.headers = list(layout.column_names or header)
+        check_size(origin, 0, len(self.headers))
 
-    def _filled(self, rows: Iterable[Row]) -> Iterator[Row]:
-        start, skipped = self.layout.header_row or 1, frozenset(self.layout.skip_rows or ())
-        for row in rows:
-            if row[0] >= start and row[0] not in skipped:
-                if any(map(str.strip, row[1])):
-                    yield row
-                else:
-                    self._empty[row[0]] = len(row[1])
+    def takes(self, rows: range) -> bool:
+        """Whether none of these is the header, or is to be skipped."""
+        return rows.start > self._top and not any(row in rows for row in self._skipped)
 
-    def add_rows(self, rows: Iterable[Row]) -> None:
-        super().add_rows(self._checked(self._filled(rows)))
+    def trimmed(self, rows: NDArray[np.int64]) -> NDArray[np.int64]:
+        """The numbers of the rows, without the empty ones at the end."""
+        end = int(np.flatnonzero(~np.isin(rows, self._empty)).max(initial=-1)) + 1
+        if after := len(rows) - end:
+            count = text.count(after, "empty row")
+            log.warning("%s: left out %s at the end, from row %d.", self._origin, count, rows[end])
+        if within := len(self._empty) - after:
+            log.warning(
+                "%s, row %d: an empty row is read as missing values (%s in all).",
+                *(self._origin, self._empty[0], text.count(within, "row")),
+            )
+        return rows[:end]
 
-    def _checked(self, rows: Iterable[Row]) -> Iterator[Row]:
+    def checked(self, rows: Iterable[Row]) -> Iterator[Row]:
+        """The rows of data, each as wide as the header."""
         names = self.headers
         width, named = len(names), max(_filled(names), default=0) + 1
         header = "column_names" if self.layout.column_names else f"the header in row {self._top}"
         for number, cells in rows:
             skip = f"set skip_rows = [{number}]"
+            if number <= self._top or number in self._skipped:
+                continue
+            if not any(map(str.strip, cells)):
+                if self._gaps and len(cells) >= width:
+                    self._empty.append(number)
+                    yield number, [""] * width
+                continue
             if len(cells) != width and (len(cells) < named or any(map(str.strip, cells[width:]))):
                 problem = (
                     f"has {text.count(len(cells), 'cell')}, but {header} has {named}. Correct the "
@@ -74,18 +97,13 @@ class Body(Collector):
                     "delimiter."
                 )
             elif cells[0] != names[0] or list(cells[:named]) != names[:named]:
-                yield number, cells
+                yield number, [*cells[:width], *[""] * (width - len(cells))]
                 continue
             elif any(map(notation.is_number, names)):
                 problem = f"is the same as row {self._top}, which is likely no header. {NO_HEADER}"
             else:
                 problem = f"repeats the header. Remove it, or {skip}. {NO_HEADER}"
-            raise unsettled(self.origin, f"{self.origin}, row {number} {problem}")
-
-    def grid(self) -> Grid:
-        width = len(self.headers)
-        rows = (row for row, cells in self._empty.items() if row > self._top and cells >= width)
-        return replace(super().grid(), empty_rows=tuple(rows))
+            raise unsettled(self._origin, f"{self._origin}, row {number} {problem}")
 
 
 def _filled(cells: Sequence[str]) -> set[int]:

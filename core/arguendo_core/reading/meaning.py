@@ -3,16 +3,20 @@
 import re
 import unicodedata
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from arguendo_core.data.profile import ColumnProfile
 from arguendo_core.data.schema import Kind
 from arguendo_core.reading import identifiers, notation, vocabulary
-from arguendo_core.reading.field import MAX_CATEGORIES, Field, Floats
+from arguendo_core.reading.field import MAX_CATEGORIES, Field
+from arguendo_core.reading.grid import Floats
 
 FEW = 12  # more different numbers than this are a measurement, whatever words stand among them
 SMALL_CODES = 20
+_ENOUGH = 10  # rows that say something of their range
 
 # A blood pressure, a time, a value below a limit, a range.
 _MEASURED = r"[<>≤≥~]?=? ?[\d.,]{1,7}( ?[-–] ?[\d.,]{1,3}|([:/][\d.,]{1,6}){1,2})?"
@@ -22,28 +26,29 @@ _LIKE_TIME = (
     r"|\d\d?(\.|[ .-]*[^\d\s]{0,2})[-/ ]+\pL{3,10}\.?[-/ ]+(de )?(19|20)?\d\d"
     r"|(19|20)\d\d[-/](0[1-9]|1[0-2])(\D.*)?"
 )
+_PADDED, _EITHER = r"0\d+([.,]\d+)?", notation.EITHER.format(".")
 _SERIALS = 32_874, 51_136  # 1990 to 2040, as a spreadsheet counts days
-# What codebooks write for a missing number: 99, 998, -9999, 888 and the like.
-_CODES = [int(a * n + b) for n in range(1, 9) for a, b in ("99", "98", "97", "88", "77")]
-_SENTINELS = np.array([-9, 99.9, 999.9, *_CODES, *(-code for code in _CODES)])
+# What codebooks write for a missing number: 99, 998, -9999, 888, -9 and the like.
+_CODES = [int(a * n + b) for n in range(1, 9) for a, b in ("99", "98", "97", "96", "88", "77")]
+_SENTINELS = np.outer([1, -1], [*_CODES, 99.9, 999.9, 99.99, 999.99]).ravel()
+_SENTINELS = np.append(_SENTINELS, [-7, -8, -9])
 
 
 def whole(numbers: Floats) -> bool:
-    return bool((numbers == np.floor(numbers)).all())
+    return all((some == np.floor(some)).all() for some in (numbers[:1000], numbers))
 
 
 def small_codes(distinct: Floats) -> bool:
     return whole(distinct) and bool((np.abs(distinct) <= SMALL_CODES).all())
 
 
-def _record_numbers(field: Field, filled: int, distinct: Floats) -> bool:
+def _record_numbers(field: Field, numbers: Floats) -> bool:
     """Being unique is not enough, for an income is too: it takes the name, or counting the rows."""
-    if len(distinct) < 0.9 * filled or not whole(distinct):
+    if not whole(numbers) or len(distinct := np.sort(pd.unique(numbers))) < 0.9 * len(numbers):
         return False
-    numbers = field.as_numbers[np.isfinite(field.as_numbers)]
     if identifiers.named(field.name):
         return True
-    if identifiers.MADE_UP.fullmatch(field.name) and field.cells is field.context.grid.columns[0]:
+    if identifiers.MADE_UP.fullmatch(field.name) and field.stored is field.context.grid.columns[0]:
         return len(distinct) == len(numbers) >= 50 and 0 <= distinct[0] <= distinct[-1] / 10
     like_ages_or_years = 1 < numbers[0] < 100 or 1500 < numbers[0] < 2100 or numbers[0] < 0
     return len(numbers) >= 50 and not like_ages_or_years and bool((np.diff(numbers) == 1).all())
@@ -61,64 +66,82 @@ def _unique_text(field: Field) -> bool:
 
 
 def mostly_dates(field: Field) -> bool:
-    if field.typed or not field.mostly(field.values.where(notation.LIKE_DATE)):
+    if field.stored.unit != "days" and not field.mostly(field.written(notation.LIKE_DATE)):
         return False
-    return field.mostly(np.isfinite(field.as_dates[0]) | np.isfinite(field.as_dates[-1]))
-
-
-def _unread_times(field: Field) -> bool:
-    rows = field.values.where(_LIKE_TIME)
-    return field.mostly(rows) and field.values.variety(rows) > FEW
+    return field.mostly(np.isfinite(np.min(list(field.as_dates.values()), axis=0)))
 
 
 def describe(field: Field) -> ColumnProfile:
-    """Raises `DataError` for what no other site's rows could explain."""
+    """Cells that cannot be read are refused later, if the column is used."""
     column = _described(field)
-    if column.kind is not Kind.NUMBER:
-        vars(field).pop("as_numbers", None)  # it would take more room than the column itself
-    return column
+    if column.missing:
+        advice = "List it under missing in the study schema, which a run with noise needs."
+        rows = np.isin(field.as_numbers, column.missing)
+        field.warn(f"this number looks like a code for a missing value. {advice}", rows)
+    if column.kind is Kind.CATEGORY:
+        field.forget()
+    if field.listed or (column.identifier and len(field.blank) > FEW):
+        return column
+    if column.kind is Kind.CATEGORY:
+        return replace(column, notation=vocabulary.pair_of(field.keyed[0].names))
+    if column.kind is Kind.DATE:
+        (order, best), *others = field.as_dates.items()
+        proven = all(np.isinf(days).sum() > np.isinf(best).sum() for _, days in others)
+        return replace(column, notation=order if proven else "")
+    return replace(column, notation=notation_of(field)) if column.kind else column
+
+
+def notation_of(field: Field) -> str:
+    """Of a column of numbers. A decimal point goes without saying, except between semicolons."""
+    numbers = field.as_numbers
+    if np.isinf(numbers).any() and field.as_hours is not None:
+        return "hours"
+    if all(np.isin(some[~np.isnan(some)], [0, 1]).all() for some in (numbers[:1000], numbers)):
+        return "1/0"
+    layout = field.context.grid.layout
+    if field.stored.unit or not field.context.in_doubt():
+        return ""
+    if (mark := layout.decimal or field.mark or field.decimals) == ",":
+        return mark
+    return "." if layout.delimiter == ";" and mark == "." and field.written(_EITHER).any() else ""
 
 
 def _described(field: Field) -> ColumnProfile:
-    name, settings = field.name, field.settings
+    name, settings, values = field.name, field.settings, field.as_numbers
     if settings.categories:
-        field.categories()
         return ColumnProfile(name, Kind.NUMBER if settings.ordered else Kind.CATEGORY)
-    if not field.typed and field.values.holds("#"):
+    if field.stored.order:
+        field.warn("its order is unused. To keep it, draft a study schema with `arguendo schema`.")
+    if not field.stored.unit and field.stored.texts.holds("#"):
         errors = field.values.where(vocabulary.pattern(vocabulary.SPREADSHEET_ERRORS))
-        if errors.any():
-            field.warn("read spreadsheet errors as missing values.", errors)
-    if np.isnan(field.as_numbers).all():
+        field.warn("read spreadsheet errors as missing values.", errors)
+    if field.blank.all():
         return ColumnProfile(name, None)
+    is_word, numbers = np.isinf(values), values[np.isfinite(values)]
     if settings.type:
-        if settings.type == "number":
-            _warn_of_sentinels(field, np.unique(field.numbers()))
-        else:
-            field.dates() if settings.type == "date" else field.categories()
-        return ColumnProfile(name, Kind(settings.type))
-
-    is_word = np.isinf(field.as_numbers)
-    numbers, distinct = int(np.count_nonzero(np.isfinite(field.as_numbers))), field.distinct_numbers
-    few = len(distinct) <= FEW
+        codes = _sentinels(field, numbers) if settings.type == "number" else ()
+        return ColumnProfile(name, Kind(settings.type), missing=codes)
+    few = all(len(pd.unique(some)) <= FEW for some in (numbers[:1000], numbers))
     if not is_word.any():
-        if _record_numbers(field, numbers, distinct):
+        if _record_numbers(field, numbers):
             return ColumnProfile(name, Kind.NUMBER, identifier=True)
-        field.numbers()
-        _warn_of_sentinels(field, distinct)
-        if distinct[0] >= _SERIALS[0] and distinct[-1] <= _SERIALS[1] and not few:
+        if numbers.min() >= _SERIALS[0] and numbers.max() <= _SERIALS[1] and not few:
             field.warn('these may be a spreadsheet\'s dates. If they are, set type = "date".')
-        _warn_of_codes(field, distinct)
-        return ColumnProfile(name, Kind.NUMBER, varied=not few)
+        _warn_of_codes(field, numbers)
+        return ColumnProfile(name, Kind.NUMBER, varied=not few, missing=_sentinels(field, numbers))
+    if field.labelled:
+        return ColumnProfile(name, Kind.CATEGORY, labelled=True)
+    if identifiers.numbered(name) and _unique_text(field):
+        return ColumnProfile(name, Kind.CATEGORY, identifier=True)
     if not identifiers.numbered(name) and mostly_dates(field):
-        field.dates()
         return ColumnProfile(name, Kind.DATE)
     if (hours := field.as_hours) is not None:
         times = field.values.variety(np.isfinite(hours))
         if times > FEW or not np.isinf(hours).any():  # else they may be titres: 1:40, 1:160
-            field.numbers()
             field.warn('read as hours, so 18:30 is 18.5. For labels, set type = "category".')
             return ColumnProfile(name, Kind.NUMBER, varied=times > FEW)
-    if not identifiers.numbered(name) and _unread_times(field):
+    timed = field.written(_LIKE_TIME)
+    if not identifiers.numbered(name) and field.mostly(timed) and field.values.variety(timed) > FEW:
         field.warn(
             "these look like dates or times, in a form that is not read as such. Export them as in "
             '2024-01-31 18:30:00, or give the column type = "date" or "category".'
@@ -128,47 +151,47 @@ def _described(field: Field) -> ColumnProfile:
 
     repeats = np.bincount(field.keyed[0].codes[is_word] + 1)
     repeats = repeats[repeats > 0]
-    if field.unit and len(repeats) > FEW:
-        raise field.error(
-            'the numbers carry a unit. Set type = "number" for the column to drop it, or '
-            'type = "category".',
-            "has numbers with a unit",
-            is_word,
-        )
-    like_codes = few and (small_codes(distinct) or 2 * len(distinct) <= numbers)
+    field.refuse(
+        is_word & bool(len(repeats) > FEW and field.unit),
+        'the numbers carry a unit. Set type = "number" for the column to drop it, or '
+        'type = "category".',
+        "has numbers with a unit",
+    )
+    distinct = np.unique(numbers)
+    like_codes = few and (small_codes(distinct) or 2 * len(distinct) <= len(numbers))
     recurs = like_codes and repeats.max() > 1
     if recurs or len(repeats) > len(distinct) or len(repeats) == len(distinct) < repeats.sum():
-        field.categories()
         warn_of_lookalikes(field)
-        return ColumnProfile(name, Kind.CATEGORY, mixed=bool(recurs and numbers > 1))
-    if not few:
-        field.numbers()
+        return ColumnProfile(name, Kind.CATEGORY, mixed=bool(recurs and len(numbers) > 1))
     # The word may recur at another site. If it does not, reading the examples will refuse it.
-    return ColumnProfile(name, Kind.NUMBER)
+    return ColumnProfile(name, Kind.NUMBER, varied=not few)
 
 
-def _warn_of_sentinels(field: Field, distinct: Floats) -> None:
-    codes = _SENTINELS[distinct.take(distinct.searchsorted(_SENTINELS), mode="clip") == _SENTINELS]
-    if len(codes) and len(rest := distinct[~np.isin(distinct, codes) & ~np.isnan(distinct)]) > 1:
-        low, high = rest[0], rest[-1]
-        apart = (codes > 2 * high - low) | (codes < 2 * low - high) | ((codes < 0) & (low >= 0))
-        if apart.any():
-            field.warn(
-                "this number lies far from the others, and looks like a code for a missing value. "
-                "If it is one, list it under missing in the study schema.",
-                np.isin(field.numbers(), codes[apart]),
-            )
+def _sentinels(field: Field, numbers: Floats) -> tuple[float, ...]:
+    """The usual codes for a missing value that no measurement among the others could reach."""
+    if not len(numbers) or not np.isin([numbers.min(), numbers.max()], _SENTINELS).any():
+        return ()
+    found = pd.Series(numbers).isin(_SENTINELS).to_numpy()
+    codes, others = np.unique(numbers[found]), numbers[~found]
+    if len(others) < _ENOUGH or (low := others.min()) == (high := others.max()):
+        return ()
+    middle = np.median(others)
+    gaps = np.fmax(low - codes, codes - high) / (high - low)
+    # A long tail reaches far, and a number under 99 is often a measurement.
+    tail = np.where(codes > high, high - middle, middle - low) > 0.75 * (high - low)
+    apart = (gaps > np.where(tail | (np.abs(codes) < 99), 10, 2)) | ((codes < 0) & (low >= 0))
+    least, most = field.settings.range or (np.inf, np.inf)
+    return tuple(codes[apart & ((codes < least) | (codes > most))].tolist())
 
 
-def _warn_of_codes(field: Field, distinct: Floats) -> None:
+def _warn_of_codes(field: Field, numbers: Floats) -> None:
     advice = 'For codes, set type = "category".'
-    if 2**53 <= distinct[-1] < 2**64 and whole(distinct):
+    if 2**53 <= numbers.max() < 2**64 and whole(numbers):
         field.warn(f"read as numbers, which keep only 15 or 16 of these digits. {advice}")
-    elif field.typed or not (field.values.codes is not None or whole(distinct)):
-        return
-    elif field.values.has(r"0\d+([.,]\d+)?"):
-        field.warn(f"read as numbers despite leading zeros. {advice}")
-    else:
+    elif field.stored.labels and not field.labelled:
+        field.warn(f"only some values have labels, so it is read as numbers. {advice}")
+    elif not field.stored.unit and (field.stored.texts.codes is not None or whole(numbers)):
+        field.warn(f"read as numbers despite leading zeros. {advice}", field.written(_PADDED))
         _warn_of_last_zeros(field)
 
 
@@ -187,15 +210,12 @@ def warn_of_lookalikes(field: Field) -> None:
     _warn_of_last_zeros(field)
     cells = field.keyed[0]
     plain = [unicodedata.normalize("NFKC", name).rstrip(".,;") for name in cells.names]
-    sides = {word: str(side) for pair in vocabulary.BOOLEANS for side, word in enumerate(pair)}
-    if sides.keys() >= set(plain) and any(len(word) > 1 for word in plain):
-        plain = [sides[word] for word in plain]
     counts = Counter(plain)
     if alike := [code for code, name in enumerate(plain) if counts[name] > 1]:
         rarest = min(alike, key=np.bincount(cells.codes[cells.codes >= 0]).__getitem__)
         field.warn(
-            "this category differs from another only in punctuation, letter width or the way to "
-            "write yes and no. If they are the same, correct it or list it under aliases.",
+            "this category differs from another only in punctuation or letter width. If they are "
+            "the same, correct it or list it under aliases.",
             cells.codes == rarest,
         )
 
@@ -206,13 +226,15 @@ def heading_weight(field: Field, row: int, measured: bool) -> float:
     A word over numbers is enough, and so are two words that their columns never hold again. A
     cell like those below it settles that the row is data.
     """
-    if field.typed or not np.isinf(field.as_numbers[row]):
+    if field.stored.unit or not np.isinf(field.as_numbers[row]):
         return 0 if np.isnan(field.as_numbers[row]) else -np.inf
-    cell = field.values.at(row)
+    cells = field.values.distinct
+    codes = np.asarray(cells.codes)
+    cell = cells.texts[int(codes[row])].as_py()
     known = vocabulary.key(cell) in field.words.aliases or notation.date_parts(cell)
     if known or re.match(r"[-+<>$]?[.,]?\d", cell):
         return -np.inf
-    codes, below = field.values.distinct[1], ~field.blank & (np.arange(len(field.blank)) > row)
+    below = ~field.blank & (np.arange(len(codes)) > row)
     if (codes[below] == codes[row]).any():
         return -np.inf
     below[:3] = False  # they may be headers too

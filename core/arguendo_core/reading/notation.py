@@ -2,8 +2,11 @@
 
 import math
 import re
-from datetime import UTC, date, datetime, time, timedelta
+from collections import defaultdict
+from datetime import date, datetime, time, timedelta
 from decimal import Decimal
+from functools import lru_cache
+from typing import Literal, TypeAlias
 
 import numpy as np
 
@@ -12,29 +15,41 @@ from arguendo_core import text
 # What a parser returns for text that is not of its kind. No table may hold an infinity.
 UNREADABLE = math.inf
 
+Unit: TypeAlias = Literal["number", "days", "hours"]
+
 _INVISIBLE = re.compile("[\0\u200b\ufeff]")
+_EPOCH = datetime(1970, 1, 1)
+_HOUR, _DAY = timedelta(hours=1), timedelta(days=1)
 
 
 def cleaned(cell: str) -> str:
     return " ".join(_INVISIBLE.sub("", cell).split())
 
 
-def written(value: object, decimal: str | None = None) -> str:
-    """A typed cell as a CSV file would hold it, so that every format is understood by one code."""
-    if isinstance(value, str | None):
-        return value or ""
-    if isinstance(value, bool | np.bool_):
-        return "true" if value else "false"
+def written(value: object) -> str:
+    """A typed cell as a CSV file would hold it, for where text is needed: a category or an id."""
+    if value is None or isinstance(value, bool | np.bool_):
+        return "" if value is None else str(value).lower()
     if isinstance(value, float | np.floating | Decimal):
-        digits = "" if value != value else str(value).removesuffix(".0")
-        return digits.replace(".", decimal) if decimal else digits
+        return "" if value != value else str(value).removesuffix(".0")
     if isinstance(value, date | time):
         return value.isoformat().removesuffix("T00:00:00")
     if isinstance(value, timedelta):
-        whole, rest = divmod(abs(value) // timedelta(microseconds=1), 3_600_000_000)
-        clock = (datetime.min + timedelta(microseconds=rest)).time().isoformat()
-        return f"{'-' * (value.days < 0)}{whole}{clock[2:]}"
-    return value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
+        whole, rest = divmod(abs(value), _HOUR)
+        return f"{'-' * (value.days < 0)}{whole}{(_EPOCH + rest).time().isoformat()[2:]}"
+    data = value if isinstance(value, bytes) else str(value).encode(errors="backslashreplace")
+    return data.decode(errors="backslashreplace")
+
+
+def typed(value: object, unit: Unit) -> float:
+    """The value of a cell among cells of other types, if its own type has this unit."""
+    if unit == "number" and isinstance(value, int | float | np.number | Decimal):
+        return UNREADABLE if isinstance(value, bool) else float(str(value))
+    if unit == "days" and isinstance(value, datetime):
+        return (value.replace(tzinfo=None) - _EPOCH - (value.utcoffset() or 0 * _HOUR)) / _DAY
+    if unit == "days" and isinstance(value, date):
+        return (value - _EPOCH.date()) / _DAY
+    return value / _HOUR if unit == "hours" and isinstance(value, timedelta) else UNREADABLE
 
 
 def _number_pattern(point: str, groups: str) -> str:
@@ -45,6 +60,7 @@ def _number_pattern(point: str, groups: str) -> str:
 GROUPING = {".": ", '’", ",": ". '’"}  # what may stand between thousands, by the decimal mark
 NUMBER = {mark: _number_pattern(mark, groups) for mark, groups in GROUPING.items()}
 ANY_NUMBER = "|".join(NUMBER.values())
+EITHER = r"[+\-−]?[1-9]\d{{0,2}}[{}]\d{{3}}"  # the mark in it may be decimal, or part the thousands
 _PLAIN = {mark: str.maketrans(mark, ".", groups) for mark, groups in GROUPING.items()}
 _SIGNS = str.maketrans("−\uff0d\uff0e", "--.")
 
@@ -97,116 +113,104 @@ def without_unit(cell: str) -> tuple[str, str]:
     return (match[2], text.key(match[1] + (match[3] or ""))) if match else (cell, "")
 
 
-_MONTH_NAMES = (
-    "january february march april may june july august september october november december"
-)
-_MONTHS = {
-    spelling: month
-    for month, name in enumerate(_MONTH_NAMES.split(), 1)
-    for spelling in (name, name[:3], name[:4])
-}
 _SECOND = r"(?P<second>[0-5]\d(?:[.,]\d+|:\d{3})?)"
 _POINT = str.maketrans(",:", "..")
 _HALF = r" ?(?:(?P<half>[ap])(?:\. ?)?m\.?(?![a-z]*/))?"  # which America/Lima is not
 # Only an offset counts. A name such as CST stands for several zones.
-_NAME = (
-    r"[A-Z]{1,2}[ADES]T|[A-Z][A-Za-z]+/[A-Z][\w/]+"
-    r"|(?:AR|BO|BR|CL|CO|E|HK|IC|MY|NP|PH|PK|PY|SG|TR|UY|UZ)T|MS[DK]|WIB"
-)
+_NAME = r"utc|(?-i:(?!OUT)[A-Z]{2,3}T(?<!LEFT)|MS[DK]|WIB|[A-Z][A-Za-z]+/[A-Z][\w/]+)"
 _ZONE = (
-    rf" ?(?:z|utc|gmt|z? ?[(\[]utc[)\]]|(?-i:{_NAME})|h|uhr)?"
-    r"(?:(?P<ahead>[+-])(?P<hours>\d\d?):?(?P<minutes>\d\d)?"
-    rf"(?: ?[(\[][a-z _/]+[)\]]|(?<= [+-]\d{{4}}) (?:utc|gmt|(?-i:{_NAME})))?)?"
+    rf" ?(?:z|z? ?[(\[]utc[)\]]|{_NAME}|h|uhr)?(?:(?P<hours>\+(?:0?\d|1[0-4])|-(?:0?\d|1[0-2]))"
+    rf":?(?P<minutes>\d\d)?(?: ?[(\[][a-z _/]+[)\]]|(?<= [+-]\d{{4}}) (?:{_NAME}))?)?"
 )
 # An hour needs minutes, am or pm, or two digits after a T. Else it may be a room or a number.
 _TIME = (
-    r"(?:(?:(?:,? (?:at |- )?|[T_]|(?:(?<=\d{4})|(?<=[a-z]\d\d)):|-(?=\d\d\.\d\d\.))"
-    r"(?=\d\d?(?:[:.h]\d\d| ?[ap]\.?m))|T(?=(?:\d\d)+(?!\d)))"
-    rf"(?P<hour>\d\d?)(?:[:.h]?(?P<minute>[0-5]\d)(?:[:.]?{_SECOND})?)?{_HALF}{_ZONE})?"
+    r"(?:(?:,? (?:at |- )?|[T_:]|-(?=\d\d\.))(?=\d\d?(?:[:.h]\d\d| ?[ap]\.?m))"
+    r"|T(?=(?:\d\d)+(?!\d)))"
+    rf"(?P<hour>\d\d?)(?:[:.h]?(?P<minute>[0-5]\d)(?:[:.]?{_SECOND})?)?{_HALF}{_ZONE}"
 )
-_WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
-_PACKED = r"(?P<year>\d{4})(?P<month>\d\d)(?P<day>\d\d)"
-_YEAR = r"(?P<year>\d{4}|\d\d)"
-_DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?"
-_DATES = [
-    _WEEKDAY + form + _TIME * (_TIME not in form)
-    for form in (
-        r"(?P<year>\d{4})(?P<mark>[-/]|\. ?)(?P<month>\d\d?)(?P=mark)(?P<day>\d\d?)\.?",
-        r"(?P<first>\d\d?)(?P<mark>[-/]|\. ?)(?P<next>\d\d?)(?P=mark)(?P<year>\d{4})\.?",
-        r"(?P<first>\d\d?)/(?P<next>\d\d?)/(?P<year>\d\d)",
-        r"(?P<first>\d\d)(?P<mark>[-.])(?P<next>\d\d)(?P=mark)(?P<year>\d\d)",
-        rf"{_DAY}\.?[- /]?(?P<month>[a-z]{{3,9}})[.,]?[- /]?{_YEAR}",
-        rf"(?P<month>[a-z]{{3,9}})\.?[- /]{_DAY},?[- /]{_YEAR}",
-        r"(?P<year>\d{4})[- /年](?P<month>[a-z]{3,9}|\d\d?(?=月))[- /月](?P<day>\d\d?)日?",
-        rf"(?P<month>[a-z]{{3}}) {_DAY}{_TIME} (?P<year>\d{{4}})",
-        rf"{_PACKED}(?=T| \d\d:)",
-    )
-]
-# These could as well be numbers or codes, so they are dates only where the study says so.
-_DECLARED_DATES = [
-    *_DATES,
-    rf"{_PACKED}(?:(?P<hour>\d\d)(?P<minute>\d\d){_SECOND}?)?",
-    r"(?P<year>\d{4})-(?P<month>\d\d)",
-    r"(?P<month>\d\d?(?=/)|[a-z]{3,9})[-/ ](?P<year>\d{4})",
-]
+_MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?:t|[a-z]*(?:ry|ch|il|e|y|st|ber))?"
+_NTH = r"\d+(?:st|nd|rd|th)?"
+# This only finds a date's three parts and its time. Whether they name a day is for `strptime`.
+_DATE = re.compile(
+    r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?(?P<day>\d+[-/.年] ?\d+[-/.月] ?\d+[.日]?"
+    rf"|\d{{8}}(?=T| \d\d:)|{_NTH}[-/. ]*{_MONTH}[-/., ]*\d+|{_MONTH}[-/. ]+{_NTH}(?:[-/, ]+\d+)??)"
+    rf"(?:{_TIME}(?P<year> \d{{4}})?)?",
+    re.IGNORECASE,
+)
+_VERSION = r"(\d[-.]\d\d?|\d\d[-.]\d)[-.]\d\d"  # 1.2.24
 # Every date matches this, in RE2 too, and most other text does not.
-_MONTH = "|".join(name[:3] for name in _MONTH_NAMES.split())
-LIKE_DATE = rf"(?i:(?:\D+ )?(?:\d+[-/.年] ?\d+[-/.月]|\d{{8}}[T ]|\d*\D{{0,4}}(?:{_MONTH})\D*\d).*)"
+LIKE_DATE = rf"(?i:(?:\D+ )?(?:\d+[-/.年] ?\d+[-/.月]|\d{{8}}[T ]|\d*\D{{0,4}}{_MONTH}\D*\d).*)"
 SERIAL = r"\d{5}([.,]\d+)?"  # a spreadsheet's date that has lost its format
 _SERIAL_EPOCH = 25_569
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_ONE_DAY = timedelta(days=1)
+# These could as well be numbers or codes, so they are dates only where the study says so.
+_DECLARED = {
+    r"(\d{8})": r"\1T00",
+    r"(\d{8})(\d{4}|\d{6}(?:\.\d+)?)": r"\1T\2",
+    r"(\d{4}-\d\d)": r"\1-01",
+    rf"(?i)(\d\d?(?=/)|{_MONTH})[-/ ](\d{{4}})": r"\2-\1-01",
+}
 
 
-def _parts(cell: str, forms: list[str]) -> dict[str, str]:
-    match = next(filter(None, (re.fullmatch(form, cell, re.I) for form in forms)), None)
-    return {name: part for name, part in match.groupdict().items() if part} if match else {}
+def date_parts(cell: str) -> list[str]:
+    """The day, month and year, in the order in which they are written.
 
-
-def date_parts(cell: str, declared: bool = False) -> dict[str, str]:
-    return _parts(cell, _DECLARED_DATES if declared else _DATES)
+    >>> date_parts("Wed, 31st January 2024 18:30"), date_parts("20240131T18"), date_parts("noon")
+    (['31', 'Jan', '2024'], ['2024', '01', '31'], [])
+    """
+    if not (found := _DATE.fullmatch(cell)) or re.fullmatch(_VERSION, found["day"]):
+        return []
+    day = re.sub(r"^(\d{4})(\d\d)(?=\d\d$)", r"\1-\2-", found["day"]) + (found["year"] or "")
+    parts = re.findall(r"\d+|(?<![A-Za-z])[A-Za-z]{3}", day)
+    return parts if len(parts) == 3 else []
 
 
 def has_short_year(cell: str) -> bool:
-    return len(date_parts(cell).get("year", "")) == 2
+    return 0 < max(map(len, date_parts(cell)), default=0) < 4
 
 
-def _hour(parts: dict[str, str]) -> float:
-    hour = float(parts.get("hour", 0))
-    if "half" not in parts:
-        return hour
-    later = 12 * (parts["half"] in "pP")
-    return hour % 12 + later if hour <= 12 or (later and hour < 24) else UNREADABLE
+def century_in_doubt(cell: str) -> bool:
+    """POSIX puts the years up to 68 in this century, but one that is yet to come may be a birth."""
+    return has_short_year(cell) and date.today().year % 100 < int(date_parts(cell)[2]) < 69
+
+
+@lru_cache(100_000)
+def _day(order: str, first: str, middle: str, last: str) -> float:
+    month = "%m" if (first + middle).isdigit() else "%b"
+    month_first = first.isalpha() or (order == "mdy" and middle.isdigit())
+    form = (f"{month} %d" if month_first else f"%d {month}") + (" %Y" if last[2:] else " %y")
+    try:
+        day = datetime.strptime(f"{first} {middle} {last}", f"%Y {month} %d" if first[3:] else form)
+    except ValueError:
+        return UNREADABLE
+    return (day - _EPOCH).days
+
+
+def _seconds(parts: dict[str, str]) -> float:
+    hour, minute, second = (float(parts[u].translate(_POINT) or 0) for u in list(_UNITS)[2:])
+    if half := parts.get("half"):
+        later = 12 * (half in "pP")
+        hour = hour % 12 + later if hour <= 12 or (later and hour < 24) else UNREADABLE
+    return 3600 * hour + 60 * minute + second
 
 
 def days(cell: str, order: str, declared: bool = False) -> float:
-    """Days since 1970-01-01. A time without a zone is taken as it stands, wherever it is read.
+    """Days since 1970-01-01. A time without an offset is taken as it stands, wherever it is read.
 
     >>> days("02/01/1970 12:00", "dmy"), days("02/01/1970", "mdy")
     (1.5, 31.0)
     """
     if declared and re.fullmatch(SERIAL, cell):
         return float(cell.replace(",", ".")) - _SERIAL_EPOCH
-    parts = date_parts(cell, declared)
-    if not parts:
+    for form, whole in _DECLARED.items() if declared else ():
+        cell = found.expand(whole) if (found := re.fullmatch(form, cell)) else cell
+    if not (found := _DATE.fullmatch(cell)) or not (parts := date_parts(cell)):
         return UNREADABLE
-    if "first" in parts:
-        names = ("day", "month") if order == "dmy" else ("month", "day")
-        parts.update(zip(names, (parts["first"], parts["next"]), strict=True))
-    year, hour = int(parts["year"]), _hour(parts)
-    if len(parts["year"]) == 2:
-        year += 1900 if year >= 69 else 2000  # as POSIX has it
-    zone = timedelta(hours=int(parts.get("hours", 0)), minutes=int(parts.get("minutes", 0)))
-    if zone > timedelta(hours=12 if parts.get("ahead") == "-" else 14):  # as in 14:00-16:00
+    clock = found.groupdict("")
+    if (seconds := _seconds(clock)) >= 86_400:
         return UNREADABLE
-    seconds = timedelta(seconds=float(parts.get("second", "0").translate(_POINT)))
-    try:
-        month = _MONTHS.get(parts["month"].lower()) or int(parts["month"])
-        day, minute = int(parts.get("day", 1)), int(parts.get("minute", 0))
-        elapsed = datetime(year, month, day, int(hour), minute, tzinfo=UTC) - _EPOCH + seconds
-    except (ValueError, OverflowError):
-        return UNREADABLE
-    return (elapsed + zone if parts.get("ahead") == "-" else elapsed - zone) / _ONE_DAY
+    ahead = 3600 * abs(int(clock["hours"] or 0)) + 60 * int(clock["minutes"] or 0)
+    seconds += ahead if "-" in clock["hours"] else -ahead
+    return (_day(order, *parts) * 86_400_000_000 + round(seconds * 1e6)) / 86_400e6
 
 
 _UNITS = {"week": "|wks?", "day": "", "hour": "|hrs?", "minute": "|mins?", "second": "|secs?"}
@@ -237,12 +241,12 @@ def hours(cell: str) -> float:
     >>> hours("6:30 pm"), hours("1 day, 2:15:00"), hours("PT1H30M"), hours("1h 30m")
     (18.5, 26.25, 1.5, 1.5)
     """
-    parts = _parts(cell, _DURATIONS)
+    found = next(filter(None, (re.fullmatch(form, cell, re.I) for form in _DURATIONS)), None)
+    parts = defaultdict(str, found.groupdict("") if found else {})
     months = re.match(r"(?i)-?P[^T]*[HMS]", cell)  # in ISO 8601, only a T brings in the time
-    if months or not parts.keys() - {"sign"}:
+    if months or not any(parts[unit] for unit in _UNITS):
         return UNREADABLE
-    week, day, _, minute, second = (float(parts.get(u, "0").translate(_POINT)) for u in _UNITS)
-    clock, sign = 3600 * _hour(parts) + 60 * minute + second, -1 if "sign" in parts else 1
+    whole = 86_400 * (7 * float(parts["week"] or 0) + float(parts["day"] or 0))
+    sign = -1 if parts["sign"] else 1
     # Python and pandas write minus one hour as "-1 day, 23:00:00".
-    forward = re.search("(?i)d.*:", cell)
-    return (sign * 86400 * (7 * week + day) + (clock if forward else sign * clock)) / 3600
+    return (sign * whole + (1 if re.search("(?i)d.*:", cell) else sign) * _seconds(parts)) / 3600

@@ -1,4 +1,4 @@
-"""From a path, a database or a data frame to a sheet. Arrow is imported when one is read."""
+"""From a path, a database or a data frame to a sheet. The readers are imported on demand."""
 
 from __future__ import annotations
 
@@ -60,13 +60,15 @@ def read(
     source: Source | Path | str | Frame,
     study: StudySchema | None = None,
     only: Collection[str] | None = None,
+    gaps: bool = False,
 ) -> Sheet:
     """A plain path is laid out as the study says. A `Source` says that for itself.
 
     `only` lists the headers (of nested rows, the top-level features) that a site's policy allows.
-    The others are dropped before the study can rename or describe them.
+    The others are dropped before the study can rename or describe them. With `gaps`, a file's empty
+    rows are kept.
     """
-    from arguendo_core.reading import database, delimited, packages, records, typed
+    from arguendo_core.reading import arff, database, delimited, packages, records, typed
     from arguendo_core.reading.flat import FlatSheet
 
     study = study or StudySchema()
@@ -83,11 +85,11 @@ def read(
         "jsonl": records.read_flat_records,
         "excel": typed.read_workbook,
         "parquet": typed.read_parquet,
-        "arff": packages.read_arff,
+        "arff": arff.read_arff,
     }.get(form, packages.read_statistics)
     as_nested = partial(records.read_nested, source.path, source, study, only)
     try:
-        grid = reader(source.path, source.model_copy(update={"format": form}))
+        grid = reader(source.path, source.model_copy(update={"format": form}), gaps)
         if grid is None:
             return as_nested()
     except OSError as error:
@@ -100,13 +102,7 @@ def _within(grid: Grid, only: Collection[str] | None) -> Grid:
     if only is None:
         return grid
     allowed = set(map(text.key, only))
-    kept = [index for index, header in enumerate(grid.headers) if text.key(header) in allowed]
-    return replace(
-        grid,
-        headers=tuple(grid.headers[index] for index in kept),
-        columns=tuple(grid.columns[index] for index in kept),
-        categorical=frozenset(new for new, old in enumerate(kept) if old in grid.categorical),
-    )
+    return replace(grid, columns=tuple(c for c in grid.columns if text.key(c.header) in allowed))
 
 
 def load(

@@ -1,6 +1,7 @@
 """A target of numbers, counts or times, with the event or exposure column that goes with it."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,13 +9,13 @@ from numpy.typing import NDArray
 from arguendo_core import text
 from arguendo_core.data.profile import ColumnProfile, Profile
 from arguendo_core.data.response import Response
-from arguendo_core.data.schema import Kind, Schema
+from arguendo_core.data.schema import Column, Kind, Schema
 from arguendo_core.data.table import Categories, Examples, Table
 from arguendo_core.families import FAMILIES
-from arguendo_core.families.base import Invalid
 from arguendo_core.families.log_linear import negatives
 from arguendo_core.reading import meaning, vocabulary
-from arguendo_core.reading.field import Field, Floats
+from arguendo_core.reading.field import Field
+from arguendo_core.reading.grid import Floats
 
 _EVENT_CODES = {
     word: float(word == pair[0])
@@ -44,8 +45,9 @@ def profile(
         raise second.error("no row with a target has a value. Fill it in.", "has no values")
     _warn_of_wild(field, values[0])
     if response.event or response.exposure:
-        name = _second(find, response).name
-        kept = [ColumnProfile(name, Kind.NUMBER)] if response.exposure else []
+        name = (second := _second(find, response)).name
+        own = ColumnProfile(name, Kind.NUMBER, notation=meaning.notation_of(second))
+        kept = [own] if response.exposure else []
         columns = (*(column for column in columns if column.name != name), *kept)
     return Profile(field.name, (), columns, len(unknown) - left_out, left_out)
 
@@ -74,7 +76,7 @@ def read(find: Callable[[str], Field], target: str, response: Response) -> Float
     values = _numbers(field, f"--outcome {response.outcome}")
     family = FAMILIES[response.outcome]()
     for invalid in family.invalid(values):
-        _refuse(field, invalid)
+        field.refuse(invalid.rows, invalid.advice, invalid.public)
     if response.event:
         return np.array([values, _events(find(response.event))])
     if response.exposure:
@@ -90,6 +92,8 @@ def _check_used(field: Field, option: str) -> None:
 
 def _numbers(field: Field, option: str) -> Floats:
     _check_used(field, option)
+    if field.labelled:
+        field = replace(field, column=Column(field.name, Kind.NUMBER))
     unreadable = np.isinf(field.as_numbers)
     if field.settings.type == "date" or (unreadable.any() and meaning.mostly_dates(field)):
         raise field.error(
@@ -100,36 +104,31 @@ def _numbers(field: Field, option: str) -> Floats:
     return field.numbers()
 
 
-def _refuse(field: Field, invalid: Invalid) -> None:
-    if invalid.rows.any():
-        raise field.error(invalid.advice, invalid.public, invalid.rows)
-
-
 def _exposures(field: Field, counts: Floats) -> Floats:
     values = _numbers(field, "--exposure")
-    _refuse(field, negatives(values, "an exposure"))
-    if (impossible := (values == 0) & (counts > 0)).any():
-        raise field.error(
-            "the exposure is 0, and the count is not. Correct one of them.",
-            "is 0 where the count is not",
-            impossible,
-        )
+    invalid = negatives(values, "an exposure")
+    field.refuse(invalid.rows, invalid.advice, invalid.public)
+    field.refuse(
+        (values == 0) & (counts > 0),
+        "the exposure is 0, and the count is not. Correct one of them.",
+        "is 0 where the count is not",
+    )
     return np.where(values == 0, np.nan, values)  # such a row tells nothing
 
 
 def _events(field: Field) -> Floats:
     _check_used(field, "--event")
+    field = replace(field, column=Column(field.name, Kind.CATEGORY, tuple(_EVENT_CODES)))
     cells = field.keyed[0]
     codes = [_EVENT_CODES.get(vocabulary.key(name), np.inf) for name in cells.names]
     events: Floats = np.where(field.blank, np.nan, np.array([*codes, np.nan])[cells.codes])
-    if (unknown := np.isinf(events)).any():
-        raise field.error(
-            "unknown event code. Write 1 for an event and 0 for a censored row, or yes and no. A "
-            'study schema can translate other codes, as in aliases = { yes = ["2"], no = ["1"] } '
-            "for the column. Competing events are not handled.",
-            "has an event code other than 1 and 0, or yes and no",
-            unknown,
-        )
+    field.refuse(
+        np.isinf(events),
+        "unknown event code. Write 1 for an event and 0 for a censored row, or yes and no. A "
+        'study schema can translate other codes, as in aliases = { yes = ["2"], no = ["1"] } '
+        "for the column. Competing events are not handled.",
+        "has an event code other than 1 and 0, or yes and no",
+    )
     return events
 
 
@@ -138,6 +137,6 @@ def _warn_of_wild(field: Field, values: Floats) -> None:
     tail = len(known) // 100 + 1
     if len(known) < 10 or not (far := _WILD * (known[-tail - 1] - known[tail])):
         return
-    if (wild := (values < known[tail] - far) | (values > known[-tail - 1] + far)).any():
-        rows = text.count(int(wild.sum()), "row")
-        field.warn(f"this value lies far beyond the others ({rows} in all). Check it.", wild)
+    wild = (values < known[tail] - far) | (values > known[-tail - 1] + far)
+    rows = text.count(int(wild.sum()), "row")
+    field.warn(f"this value lies far beyond the others ({rows} in all). Check it.", wild)

@@ -1,6 +1,5 @@
 """JSON Lines files: one object on each line."""
 
-import hashlib
 import json
 from collections.abc import Collection, Iterator
 from contextlib import suppress
@@ -10,18 +9,17 @@ from typing import Any
 from arguendo_core import text
 from arguendo_core.data.study import Layout, StudySchema
 from arguendo_core.errors import DataError
-from arguendo_core.reading.delimited import lines_of, opened
-from arguendo_core.reading.grid import Grid, Row, check_size, collect, empty
+from arguendo_core.reading.files import opened_text
+from arguendo_core.reading.grid import Grid, check_size, empty, frame_of, grid_of
 from arguendo_core.reading.nested.sheet import NestedSheet
-from arguendo_core.reading.notation import written
 
 
 def records_of(path: Path, layout: Layout) -> Iterator[tuple[int, str, dict[str, Any]]]:
     """Each record, after the number and the text of its line."""
     skipped = frozenset(layout.skip_rows or ())
-    with opened(path, layout) as file:
-        for number, line in enumerate(lines_of(file), 1):
-            if line.strip() and number not in skipped:
+    with opened_text(path, layout) as file:
+        for number, line in enumerate(file, 1):
+            if (line := line.removeprefix("\ufeff")).strip() and number not in skipped:
                 yield number, line, _record(line, f"{path}, row {number}")
 
 
@@ -38,38 +36,31 @@ def _record(line: str, place: str) -> dict[str, Any]:
     )
 
 
-def read_flat_records(path: Path, layout: Layout) -> Grid | None:
+def read_flat_records(path: Path, layout: Layout, gaps: bool) -> Grid | None:
     """The table, or None if the records are nested."""
-    headers: list[str] = []
-    nested = False
+    numbers, nested = [], False
 
-    def rows() -> Iterator[Row]:
+    def records() -> Iterator[dict[str, Any]]:
         nonlocal nested
-        known: set[str] = set()
         for number, _, record in records_of(path, layout):
-            if "@sort" in record or not {dict, list}.isdisjoint(map(type, record.values())):
-                nested = True
+            if nested := "@sort" in record or bool({dict, list} & {*map(type, record.values())}):
                 return
-            if not known.issuperset(record):
-                headers.extend(name for name in record if name not in known)
-                known.update(record)
-                check_size(str(path), 0, len(headers))
-            yield number, [written(record.get(name), layout.decimal) for name in headers]
+            numbers.append(number)
+            yield record
 
-    grid = collect(str(path), layout, headers, rows())
-    if not nested and not headers:
+    frame = frame_of(str(path), records())
+    if not nested and frame.columns.empty:
         raise empty(path)
-    return None if nested else grid
+    return None if nested else grid_of(str(path), layout, frame, numbers)
 
 
 def read_nested(
     path: Path, layout: Layout, study: StudySchema, only: Collection[str] | None
 ) -> NestedSheet:
     allowed = {"@sort", *map(text.key, only or ())}
-    numbers, records, digest = [], [], hashlib.sha256()
-    for number, line, record in records_of(path, layout):
+    numbers, records = [], []
+    for number, _, record in records_of(path, layout):
         numbers.append(number)
         records.append({k: v for k, v in record.items() if only is None or text.key(k) in allowed})
         check_size(str(path), len(records), 1)
-        digest.update(f"{number} {line.strip()}\n".encode())
-    return NestedSheet(records, numbers, str(path), study, digest.hexdigest())
+    return NestedSheet(records, numbers, str(path), study, layout)

@@ -9,17 +9,20 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from arguendo_core import text
 from arguendo_core.bits import Indices
 from arguendo_core.data.study import StudySchema
 from arguendo_core.errors import InputError
 from arguendo_core.host import files
-from arguendo_core.reading.flat import FlatSheet, column_sheet
-from arguendo_core.reading.grid import Grid, cells_of
+from arguendo_core.reading.flat import FlatSheet
+from arguendo_core.reading.grid import Grid, Stored
+from arguendo_core.reading.nested.sheet import NestedSheet
 from arguendo_core.reading.opening import format_of, read
 from arguendo_core.reading.records import records_of
 from arguendo_core.reading.sheet import Sheet
+from arguendo_core.reading.texts import Texts
 from arguendo_core.settings.strategies import MAX_SITES
 
 _RESERVED_ON_WINDOWS = re.compile(r"con|prn|aux|nul|(com|lpt)\d", re.IGNORECASE)
@@ -71,8 +74,8 @@ def _dealt(path: Path, size: int, sites: int, seed: int) -> dict[str, Indices]:
 
 
 def _grouped(path: Path, sheet: Sheet, column: str, study: StudySchema) -> dict[str, Indices]:
-    if not isinstance(sheet, FlatSheet):
-        sheet = column_sheet(str(path), column, sheet.text(column), range(sheet.size), study)
+    sheet = sheet.flat([column], study) if isinstance(sheet, NestedSheet) else sheet
+    assert isinstance(sheet, FlatSheet)
     cells, spellings = sheet.field(column).keyed
     codes = np.unique(cells.codes).tolist()
     if len(codes) > MAX_SITES:
@@ -106,8 +109,16 @@ def _line_writer(lines: list[str]) -> Callable[[Indices], str]:
     return lambda rows: "".join(lines[row] for row in rows.tolist())
 
 
+def _written(column: Stored, decimal: str) -> NDArray[np.object_]:
+    cells, labels = column.texts.map(str), column.labels
+    if labels and labels.keys() >= {*cells} - {""}:
+        return column.texts.map(lambda code: labels.get(code, ""))
+    typed = not isinstance(column.cells, Texts) and np.isfinite(column.typed("number"))
+    return np.where(typed, column.texts.map(lambda cell: cell.replace(".", decimal)), cells)
+
+
 def _csv_writer(grid: Grid) -> Callable[[Indices], str]:
-    columns = [np.array(cells_of(column, grid.layout.decimal), object) for column in grid.columns]
+    columns = [_written(column, grid.layout.decimal or ".") for column in grid.columns]
     # The delimiter is kept because it tells how to read the numbers.
     delimiter = grid.layout.delimiter or ","
 
@@ -116,7 +127,7 @@ def _csv_writer(grid: Grid) -> Callable[[Indices], str]:
         # The writer quotes only the line ends that it uses itself, and a cell may hold either.
         ending = "\r\n" if any("\r" in "".join(cells[rows]) for cells in columns) else "\n"
         writer = csv.writer(out, delimiter=delimiter, lineterminator=ending)
-        writer.writerow(grid.headers)
+        writer.writerow(column.header for column in grid.columns)
         writer.writerows(zip(*(cells[rows] for cells in columns), strict=True))
         return out.getvalue()
 

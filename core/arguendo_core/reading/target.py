@@ -1,11 +1,15 @@
 """The target column: what it may hold, and its cells as the agreed classes."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from arguendo_core import text
+from arguendo_core.data.schema import Column, Kind
 from arguendo_core.data.table import Categories
 from arguendo_core.reading import identifiers, meaning, vocabulary
-from arguendo_core.reading.field import Field, Floats
+from arguendo_core.reading.field import Field
+from arguendo_core.reading.grid import Floats
 from arguendo_core.reading.meaning import FEW, SMALL_CODES
 
 MAX_CLASSES = 1_000
@@ -24,6 +28,7 @@ def classes_of(field: Field) -> tuple[str, ...]:
     """Class names leave the site, so measurements and people's names must not pass for classes."""
     if field.settings.type == "ignore":
         raise field.error("the study schema ignores the target.", "is ignored by the study")
+    field = replace(field, column=Column(field.name, Kind.CATEGORY))
     cells = field.categories() if field.listed else field.keyed[0]
     classes, rows = len(cells.names), int((cells.codes >= 0).sum())
     if not rows:
@@ -56,10 +61,11 @@ def classes_of(field: Field) -> tuple[str, ...]:
 
 def labels_of(field: Field, classes: tuple[str, ...]) -> Categories:
     """Each row's class, or -1. A class that is none of `classes` keeps its own spelling."""
-    cells, spellings = field.categories() if field.listed else field.keyed[0], field.keyed[1]
     agreed = {text.key(name): name for name in classes}
-    for word, others in vocabulary.booleans(agreed, complete=True).items():
-        agreed |= dict.fromkeys(others, agreed[word]) if word in agreed else {}
+    field = replace(
+        field, column=Column(field.name, Kind.CATEGORY, classes, vocabulary.pair_of(agreed))
+    )
+    cells, spellings = field.categories() if field.listed else field.keyed[0], field.keyed[1]
     meant = (agreed.get(k) or agreed.get(vocabulary.key(k), spellings[k]) for k in cells.names)
     names = Categories.of([*meant, None])
     return Categories(names.codes[cells.codes], names.names)

@@ -1,12 +1,8 @@
-"""A column of text, held and searched by Arrow.
-
-`pa.array`, `pa.scalar` and `to_numpy` import pandas, which would double an agent's memory and its
-time to start. So arrays pass to and from NumPy as buffers.
-"""
+"""A column of text, held and searched by Arrow. Patterns use what RE2 and Python share."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeAlias
@@ -20,35 +16,12 @@ from arguendo_core.bits import Mask
 
 Arrow: TypeAlias = Any  # an array, or a chunked one
 
-_BATCH = 50_000  # rows, enough to tell whether they repeat
-
-
-def strings(cells: Iterable[str]) -> Arrow:
-    encoded = [cell.encode(errors="backslashreplace") for cell in cells]
-    offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int64)
-    buffers: Any = [None, pa.py_buffer(offsets.data), pa.py_buffer(b"".join(encoded))]
-    return pa.Array.from_buffers(pa.large_string(), len(encoded), buffers)
-
-
-def cast(array: Arrow, *kinds: str) -> NDArray[Any]:
-    """As NumPy holds it, after a cast to each of Arrow's types in turn."""
-    for kind in kinds:
-        array = array.cast(kind)
-    return np.from_dlpack(array)
-
-
-def filtered(texts: Arrow, kept: Mask) -> Arrow:
-    bitmap: Any = [None, pa.py_buffer(np.packbits(kept, bitorder="little").data)]
-    return texts.filter(pa.Array.from_buffers(pa.bool_(), len(kept), bitmap))
+_SAMPLE = 50_000  # rows, enough to tell whether they repeat
+_ISO = r"[1-9]\d{3}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::[0-5]\d(?:\.\d{1,6})?)?Z?)?"
 
 
 def matching(texts: Arrow, pattern: str) -> Arrow:
-    """Patterns are written in what RE2 and Python share."""
     return pc.match_substring_regex(texts, f"^(?:{pattern})$")
-
-
-def _decoded(coded: Arrow) -> tuple[Arrow, NDArray[np.integer[Any]]]:
-    return coded.dictionary, cast(coded.indices).astype(np.min_scalar_type(len(coded.dictionary)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,106 +29,84 @@ class Texts:
     """Row i holds `texts[codes[i]]`. With no `codes` it holds `texts[i]`, as measurements do."""
 
     texts: Arrow
-    codes: NDArray[np.integer[Any]] | None = None
+    codes: NDArray[Any] | None = None
 
-    def spread(self, results: NDArray[Any]) -> NDArray[Any]:
-        return results if self.codes is None else results.take(self.codes)
+    @classmethod
+    def of(cls, cells: Arrow | list[str]) -> Texts:
+        """With each text once, if they repeat."""
+        texts = pa.chunked_array([cells], pa.large_string()) if isinstance(cells, list) else cells
+        if pa.types.is_dictionary(texts.type) or 2 * len(texts[:_SAMPLE].unique()) <= _SAMPLE:
+            return cls._coded(texts.dictionary_encode().combine_chunks())
+        return cls(
+            (texts if texts.nbytes < 2**30 else texts.cast(pa.large_string())).combine_chunks()
+        )
+
+    @classmethod
+    def _coded(cls, coded: Arrow) -> Texts:
+        texts = coded.dictionary
+        return cls(texts, np.asarray(coded.indices).astype(np.min_scalar_type(len(texts))))
 
     @cached_property
-    def distinct(self) -> tuple[Arrow, NDArray[np.integer[Any]]]:
-        """Each text once, in the order of the rows, and each row's position among them."""
-        texts, positions = _decoded(self.texts.dictionary_encode())
-        return texts, self.spread(positions)
+    def distinct(self) -> Texts:
+        own = self._coded(self.texts.dictionary_encode())
+        same = self.codes is not None and len(own.texts) == len(self.texts)
+        return self if same else Texts(own.texts, self.spread(np.asarray(own.codes)))
 
-    def variety(self, rows: Mask) -> int:
-        """How many different texts some rows hold."""
-        return int(np.count_nonzero(np.bincount(self.distinct[1][rows]))) if rows.any() else 0
-
-    def __getitem__(self, rows: slice) -> Texts:
-        codes = self.codes
-        return Texts(self.texts[rows]) if codes is None else Texts(self.texts, codes[rows])
-
-    def cells(self) -> Arrow:
-        if self.codes is None:
-            return self.texts
-        buffers: Any = [None, pa.py_buffer(self.codes.astype(np.int32).data)]
-        return self.texts.take(pa.Array.from_buffers(pa.int32(), len(self.codes), buffers))
-
-    def at(self, row: int) -> str:
-        return str(self.texts[row if self.codes is None else int(self.codes[row])].as_py())
-
-    @property
-    def bytes(self) -> NDArray[np.int8]:
-        return np.frombuffer(self.texts.buffers()[2] or b"", np.int8)
-
-    def holds(self, letter: str) -> bool:
-        return bool((self.bytes == ord(letter)).any())
-
-    @property
-    def plain(self) -> bool:
-        """There is no blank, and nothing beyond ASCII."""
-        return bool(self.bytes.min(initial=127) > ord(" "))
+    def spread(self, results: NDArray[Any]) -> NDArray[Any]:
+        """From a result for each text, one for each row."""
+        return results if self.codes is None else results[self.codes]
 
     def where(self, pattern: str) -> Mask:
-        return self.spread(cast(matching(self.texts, pattern), "uint8").view(np.bool_))
-
-    def made_of(self, letters: str) -> Mask:
-        """As `where` with one or more of the letters, in a quarter of the time."""
-        rest = cast(pc.binary_length(pc.ascii_ltrim(self.texts, letters)))
-        return self.spread((rest == 0) & (cast(pc.binary_length(self.texts)) > 0))
+        return self.spread(np.asarray(matching(self.texts, pattern)))
 
     def has(self, pattern: str) -> bool:
         return bool(pc.any(matching(self.texts, pattern)).as_py())
 
-    def map(
-        self, function: Callable[[str], Any], dtype: DTypeLike, rows: Any = ...
-    ) -> NDArray[Any]:
-        """A result for each of the `rows`, worked out once for each text."""
-        texts, codes = self.distinct
-        used = np.bincount(codes[rows], minlength=len(texts)) > 0
-        results = np.zeros(len(texts), dtype)
-        results[used] = list(map(function, filtered(texts, used).to_pylist()))
-        return np.asarray(results[codes[rows]])
+    def holds(self, part: str) -> bool:
+        return bool(pc.any(pc.match_substring(self.texts, part)).as_py())
+
+    def variety(self, rows: Mask) -> int:
+        return int(np.count_nonzero(np.bincount(np.asarray(self.distinct.codes)[rows])))
+
+    def map(self, function: Callable[[str], Any], dtype: DTypeLike = object) -> NDArray[Any]:
+        """A result for each row, worked out once for each text."""
+        texts = self.distinct.texts.to_pylist()
+        return self.distinct.spread(np.fromiter(map(function, texts), dtype, len(texts)))
 
     def rewritten(self, pattern: str, function: Callable[[str], str]) -> Texts:
-        matches = matching(self.texts, pattern)
-        if not (old := self.texts.filter(matches).to_pylist()):
+        found = matching(self.texts, pattern)
+        if not (old := self.texts.filter(found).to_pylist()):
             return self
-        new = strings(map(function, old))
-        return Texts(pc.replace_with_mask(self.texts, matches, new), self.codes)
-
-    def tolist(self) -> list[str]:
-        return list(self.spread(np.array(self.texts.to_pylist(), object)))
+        new = pa.array(list(map(function, old)), self.texts.type)
+        return Texts(pc.replace_with_mask(self.texts, found, new), self.codes)
 
 
-class Gatherer:
-    """Builds a column, with each text once for as long as its batches repeat theirs."""
+def _converted(texts: Arrow, found: Arrow, *kinds: str) -> NDArray[np.float64]:
+    values, some = np.full(len(texts), np.inf), texts.filter(found)
+    for kind in kinds:
+        some = some.cast(kind)
+    values[np.asarray(found)] = np.asarray(some)
+    return values
 
-    def __init__(self, columns: int) -> None:
-        self._batch = _BATCH // (1 + columns // 100)  # a wide table's would take much room
-        self._batches = [Texts(strings([]))]
-        self._fresh: list[Arrow] = []
-        self._rows, self._repeats = 0, True
 
-    def add(self, cells: Arrow) -> None:
-        self._fresh.append(cells)
-        self._rows += len(cells)
-        if self._repeats and self._rows >= self._batch:
-            self._pack()
+def plain_numbers(mark: str, texts: Arrow) -> NDArray[np.float64]:
+    """The value of each text that is a number with no grouping. The others are infinite."""
+    # Trimming takes a third of a pattern's time, and lets through only such as 1-2 or 1.2.3.
+    rest = pc.binary_length(pc.ascii_ltrim(texts, f"0123456789{mark}-+e"))
+    found = (np.asarray(rest) == 0) & (np.asarray(pc.binary_length(texts)) > 0)
+    pointed = texts if mark == "." else pc.replace_substring(texts, mark, ".")
+    try:
+        return _converted(pointed, found, "f8")
+    except pa.ArrowInvalid:
+        return _converted(
+            pointed, matching(texts, rf"-?\d+(?:[{mark}]\d+)?(?:[eE][+-]?\d+)?"), "f8"
+        )
 
-    def _pack(self) -> None:
-        coded: Arrow = pa.chunked_array(self._fresh).dictionary_encode().combine_chunks()
-        self._repeats = len(coded.dictionary) <= max(self._rows, _BATCH) // 2
-        if self._repeats:
-            self._batches.append(Texts(*_decoded(coded)))
-            self._fresh, self._rows = [], 0
 
-    def texts(self) -> Texts:
-        if self._repeats and self._rows:
-            self._pack()
-        batches = self._batches
-        if not self._repeats:
-            return Texts(pa.concat_arrays([*map(Texts.cells, batches), *self._fresh]))
-        texts, positions = Texts(pa.concat_arrays([batch.texts for batch in batches])).distinct
-        parts = np.split(positions, np.cumsum([len(batch.texts) for batch in batches]))
-        return Texts(texts, np.concatenate(list(map(Texts.spread, batches, parts))))
+def plain_days(texts: Arrow) -> NDArray[np.float64]:
+    """As `plain_numbers`, for dates as ISO 8601 writes them in UTC."""
+    found = matching(texts, _ISO)
+    try:
+        return _converted(pc.ascii_rtrim(texts, "Z"), found, "timestamp[us]", "i8") / 86_400e6
+    except pa.ArrowInvalid:  # as for 31 February
+        return np.full(len(found), np.inf)

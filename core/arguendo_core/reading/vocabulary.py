@@ -3,8 +3,10 @@
 import math
 import re
 from collections.abc import Collection
+from itertools import chain
 
 from arguendo_core import text
+from arguendo_core.data.schema import Column
 from arguendo_core.data.study import ColumnSettings, StudySchema
 from arguendo_core.reading import notation
 
@@ -16,7 +18,7 @@ MISSING = SPREADSHEET_ERRORS | {"", "na", "n/a", "n.a.", "?", "#n/a", "nan", "nu
 PLACEHOLDERS = frozenset({"-", "--", "---", "–", "—", ".", "..", "nat"})
 
 _PAIRS = (
-    "true/false yes/no t/f y/n 1/0 checked/unchecked on/off ja/nein oui/non si/no wahr/falsch "
+    "yes/no true/false t/f y/n 1/0 checked/unchecked on/off ja/nein oui/non si/no wahr/falsch "
     "vrai/faux verdadero/falso verdadeiro/falso vero/falso waar/onwaar ja/nee ja/nej"
 )
 BOOLEANS = [pair.split("/") for pair in _PAIRS.split()]
@@ -30,28 +32,37 @@ def pattern(words: Collection[str]) -> str:
     return f"(?i:{'|'.join(map(re.escape, sorted(words)))})"
 
 
-def booleans(known: Collection[str], complete: bool) -> dict[str, tuple[str, ...]]:
-    """As aliases, the other ways to write yes and no in a column whose `known` keys are such.
+def pair_of(keys: Collection[str]) -> str:
+    """The way in which a column writes yes and no, if it holds nothing else.
 
-    Unless these are all that it holds, n may be "none" beside an f for "foul", so that only whole
-    words can stand for a letter.
+    >>> pair_of({"true"}), pair_of({"yes", "n", "no"}), pair_of({"f", "n"}), pair_of({"no", "a"})
+    ('true/false', 'yes/no', '', '')
+    """
+    pair = max(BOOLEANS, key=lambda pair: sum(word in pair for word in keys))
+    # Letters of different pairs may be anything: n for "none" beside an f for "foul".
+    alike = {*keys} <= {*pair} or any(len(word) > 1 for word in keys)
+    return "/".join(pair) if keys and alike and {*keys} <= {*chain(*BOOLEANS)} else ""
+
+
+def booleans(known: Collection[str], complete: bool) -> dict[str, str]:
+    """What each way to write yes and no stands for, in a column whose `known` keys are such.
+
+    Unless these are all that it holds, only whole words can stand for a letter.
     """
     pair = next((pair for pair in BOOLEANS if known and set(known) <= set(pair)), ())
     sure = complete or all(len(word) > 1 for word in pair)
-    return {
-        word: tuple(sorted({p[side] for p in BOOLEANS if sure or len(p[side]) > 1}))
-        for side, word in enumerate(pair)
-    }
+    ways = ((p[side], word) for side, word in enumerate(pair) for p in (pair, *BOOLEANS))
+    return {other: word for other, word in ways if sure or len(other) > 1 or other == word}
 
 
 class ColumnWords:
-    """One column's words under a study's settings. All that is looked up is a `key`.
+    """One column's words under a study's settings, and as a run or a model has it. All are keys.
 
     A column with the type or the list of a category holds `codes`, whose last zeros count, unless
     the study calls them numeric.
     """
 
-    def __init__(self, study: StudySchema, settings: ColumnSettings) -> None:
+    def __init__(self, study: StudySchema, settings: ColumnSettings, column: Column | None = None):
         declared = settings.type == "category" or bool(settings.categories)
         self.codes = declared and not settings.numeric_codes
         self.declared = frozenset(map(key, (*study.missing, *settings.missing)))
@@ -62,10 +73,27 @@ class ColumnWords:
             for category, spellings in named.items()
             for spelling in (category, *spellings)
         }
+        self.known = {*map(key, column.spellings)} if column else set()
+        whole = {*map(key, settings.categories)} or {*(column.pair if column else ())}
+        for other, word in booleans(whole or self.known, bool(whole)).items():
+            # Where the study gives its own codes, such as 1 and 2, a 0 is none of them.
+            free = other not in self.known and (len(other) > 1 or not settings.aliases)
+            meant = self.aliases.get(word, word)
+            if free and key(meant) == word != other and not {word, other} & self.declared:
+                self.aliases.setdefault(other, meant)
         self.missing = (MISSING | self.declared).difference(self.aliases)
         self.placeholders = PLACEHOLDERS.difference(self.aliases)
         numbers = (min(notation.number(c, "."), notation.number(c, ",")) for c in self.declared)
-        self.missing_numbers = tuple(sorted(set(filter(math.isfinite, numbers))))
+        found = (*filter(math.isfinite, numbers), *(column.missing if column else ()))
+        self.missing_numbers = tuple(sorted(set(found)))
+
+    def chosen(self, code: str, label: str, labelled: bool) -> str:
+        """A code and its label are one value. It goes by whichever the study or the model knows."""
+        for known in (self.missing, self.aliases, self.known):
+            for name in (label, code):
+                if key(name) in known:
+                    return name
+        return label if labelled else code
 
     def value(self, cell: str) -> str:
         """A cell without its padding and with aliases applied, or "" if it is missing."""

@@ -134,13 +134,13 @@ class TermParser:
 
     def _date(self, symbol: str, slot: _Slot) -> float:
         declared, order = slot.kind == "date", self._study.read.date_order
-        parts = notation.date_parts(symbol, declared)
-        if not parts:
-            return notation.UNREADABLE
-        if "first" in parts and not order:
+        days, other = (notation.days(symbol, order or way, declared) for way in ("dmy", "mdy"))
+        if days != other and math.isfinite(days + other):
             problem = "holds a date whose day could come before or after the month"
             raise self._refuse(slot.path, problem, 'Set date_order = "dmy" or "mdy".')
-        days = notation.days(symbol, order or "", declared)
+        if math.isfinite(days := min(days, other)) and notation.century_in_doubt(symbol):
+            problem = "holds a date whose century is in doubt"
+            raise self._refuse(slot.path, problem, "Export its year in four digits.")
         if days != notation.UNREADABLE:
             self.dated.add(text.key(slot.path))
         return days

@@ -1,10 +1,12 @@
 """A site's nested records, offered in the same way as a flat sheet."""
 
+import hashlib
 import json
 import logging
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import replace
-from typing import Any, NoReturn
+from dataclasses import dataclass, replace
+from itertools import chain
+from typing import Any
 
 import numpy as np
 
@@ -12,48 +14,38 @@ from arguendo_core.data.feature_term import Term
 from arguendo_core.data.profile import Profile
 from arguendo_core.data.response import Response
 from arguendo_core.data.schema import Schema
-from arguendo_core.data.sorts import load_sorts
 from arguendo_core.data.study import Layout, StudySchema
 from arguendo_core.data.table import Categories, Examples, Table
 from arguendo_core.errors import DataError
 from arguendo_core.reading.flat import FlatSheet
-from arguendo_core.reading.grid import collect
-from arguendo_core.reading.nested.flattening import Flattened, agree_nested, source_path
+from arguendo_core.reading.grid import Floats, frame_of, grid_of
+from arguendo_core.reading.nested.flattening import Flattened, source_path
 from arguendo_core.reading.nested.parsing import TermParser
-from arguendo_core.reading.notation import written
 from arguendo_core.text import key
-
-__all__ = ["NestedSheet", "agree_nested", "load_sorts"]
 
 log = logging.getLogger("arguendo.reading")
 
 
+@dataclass(frozen=True, eq=False)
 class NestedSheet:
-    def __init__(
-        self,
-        records: Sequence[Mapping[str, Any]],
-        line_numbers: Sequence[int],
-        origin: str,
-        study: StudySchema,
-        digest: str,
-    ) -> None:
-        self._records = records
-        self._lines = line_numbers
-        self._origin = origin
-        self._study = study
-        self._digest = digest
+    _records: Sequence[Mapping[str, Any]]
+    _lines: Sequence[int]
+    _origin: str
+    _study: StudySchema
+    _layout: Layout
 
     @property
     def size(self) -> int:
         return len(self._records)
 
     def digest(self) -> str:
-        return self._digest
+        values = json.dumps([[*self._lines], self._records], sort_keys=True)
+        return hashlib.sha256(values.encode()).hexdigest()
 
     def profile(self, target: str, response: Response | None = None) -> Profile:
         if response:
             raise self._not_flat(response)
-        profile = self._label_sheet(target, self._study).profile(target)
+        profile = self._label_sheet(target, StudySchema()).profile(target)
         spellings: dict[str, str | None] = {key(profile.target): None}
         parser = TermParser(self._study, {}, lambda path: spellings.setdefault(key(path), path))
         flattened = Flattened(self._terms(parser))
@@ -62,6 +54,8 @@ class NestedSheet:
 
     def table(self, schema: Schema, needed: Collection[str] | None = None) -> Table:
         """A term holds only the schema's paths, so nothing that was left out travels with it."""
+        if not schema.nested:
+            return self.flat([*schema.by_name], schema.study).table(schema, needed)
         paths = {key(path): path for path in (*map(source_path, schema.by_name), *schema.by_name)}
         paths.pop(key(schema.target), None)
         study = self._study.over(schema.study)
@@ -70,13 +64,14 @@ class NestedSheet:
             log.warning("%s has none of the paths that the rules can test.", self._origin)
         flattened = Flattened(terms)
         columns = {column.name: flattened.cells(column) for column in schema.columns}
-        return Table(columns, self.size, tuple(terms) if schema.nested else None)
+        return Table(columns, self.size, tuple(terms))
 
     def labels(self, schema: Schema) -> Categories:
-        return self._label_sheet(schema.target, self._study.over(schema.study)).labels(schema)
+        return self._label_sheet(schema.target, schema.study).labels(schema)
 
-    def outcomes(self, schema: Schema, response: Response) -> NoReturn:
-        raise self._not_flat(response)
+    def outcomes(self, schema: Schema, response: Response) -> Floats:
+        names = [schema.target, response.event, response.exposure]
+        return self.flat(names, schema.study).outcomes(schema, response)
 
     def examples(self, schema: Schema, response: Response | None = None) -> Examples:
         if response:
@@ -86,12 +81,7 @@ class NestedSheet:
         return rows.take(np.flatnonzero(labels.codes >= 0))
 
     def text(self, column: str) -> list[str]:
-        return [
-            json.dumps(value, ensure_ascii=False)
-            if isinstance(value, dict | list)
-            else written(value)
-            for value in self._top_level(column, self._study)
-        ]
+        return self.flat([column], StudySchema()).text(column)
 
     def spellings(self, column: str) -> Mapping[str, str]:
         """Symbols are shown as they are held, in small letters."""
@@ -110,34 +100,34 @@ class NestedSheet:
             for record, line in zip(self._records, self._lines, strict=True)
         ]
 
-    def _top_level(self, column: str, study: StudySchema) -> list[Any]:
-        wanted = key(study.column(column)[0])
-        names = {name for record in self._records for name in record}
-        spellings = sorted(name for name in names if key(study.column(name)[0]) == wanted)
-        if not spellings:
-            raise DataError(
-                f"{self._origin} has no top-level key {column!r}. "
-                f"Its keys are {', '.join(map(repr, sorted(names)[:30])) or 'none'}.",
-                f"it has no column {column!r}",
-            )
-        return [
-            next((record[name] for name in spellings if record.get(name) is not None), None)
-            for record in self._records
-        ]
+    def flat(self, columns: Collection[str], shared: StudySchema) -> FlatSheet:
+        """Top-level keys as a flat sheet, so that they are read as any other table's are."""
+        study = self._study.over(shared)
+        wanted = {key(name): name for name in (study.column(c)[0] for c in columns)}
+        found = {name: key(study.column(name)[0]) for name in set().union(*self._records)}
+        rows = (
+            {
+                wanted[found[k]]: _cell(v)
+                for k, v in row.items()
+                if found[k] in wanted and v is not None
+            }
+            for row in self._records
+        )
+        grid = grid_of(self._origin, self._layout, frame_of(self._origin, rows), self._lines)
+        own = {name: study.column(name)[1] for name in wanted.values()}
+        return FlatSheet(grid, study.model_copy(update={"columns": own}))
 
-    def _label_sheet(self, target: str, study: StudySchema) -> FlatSheet:
-        """The classes alone as a flat sheet, so that they are read as any other table's are."""
-        rows = []
-        for line, value in zip(self._lines, self._top_level(target, study), strict=True):
-            if isinstance(value, list) and len(value) < 2:  # a set of one is its member
-                value = value[0] if value else None
-            if isinstance(value, dict | list):
-                raise DataError(
-                    f"{self._origin}, row {line}: the class {target!r} is an object or a list. "
-                    "Give each row one class name.",
-                    f"its column {target!r} is nested",
-                )
-            rows.append((line, [written(value)]))
-        name, settings = study.column(target)
-        own = study.model_copy(update={"columns": {name: settings}})
-        return FlatSheet(collect(self._origin, Layout(), [name], rows), own)
+    def _label_sheet(self, target: str, shared: StudySchema) -> FlatSheet:
+        sheet = self.flat([target], shared)
+        field = (sheet if sheet.fields else self.flat([*chain(*self._records)], shared)).field(
+            target
+        )
+        message = f"the class {target!r} is an object or a list. Give each row one class name."
+        field.refuse(field.written(r'\{".*\}|\[.*\]'), message, "is nested")
+        return sheet
+
+
+def _cell(value: Any) -> Any:
+    if isinstance(value, list) and len(value) < 2:  # a set of one is its member
+        value = value[0] if value else None
+    return json.dumps(value, ensure_ascii=False) if isinstance(value, dict | list) else value

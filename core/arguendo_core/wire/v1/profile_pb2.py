@@ -24,15 +24,15 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n#arguendo_core/wire/v1/profile.proto\x12\x0b\x61rguendo.v1\"l\n\rColumnProfile\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x11\n\x04kind\x18\x02 \x01(\tH\x00\x88\x01\x01\x12\x12\n\nidentifier\x18\x03 \x01(\x08\x12\r\n\x05mixed\x18\x04 \x01(\x08\x12\x0e\n\x06varied\x18\x05 \x01(\x08\x42\x07\n\x05_kind\"\x89\x01\n\x07Profile\x12\x0e\n\x06target\x18\x01 \x01(\t\x12\x0f\n\x07\x63lasses\x18\x02 \x03(\t\x12+\n\x07\x63olumns\x18\x03 \x03(\x0b\x32\x1a.arguendo.v1.ColumnProfile\x12\x0c\n\x04rows\x18\x04 \x01(\x04\x12\x12\n\nunlabelled\x18\x05 \x01(\x04\x12\x0e\n\x06nested\x18\x06 \x01(\x08\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n#arguendo_core/wire/v1/profile.proto\x12\x0b\x61rguendo.v1\"\xa1\x01\n\rColumnProfile\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x11\n\x04kind\x18\x02 \x01(\tH\x00\x88\x01\x01\x12\x12\n\nidentifier\x18\x03 \x01(\x08\x12\r\n\x05mixed\x18\x04 \x01(\x08\x12\x0e\n\x06varied\x18\x05 \x01(\x08\x12\x10\n\x08labelled\x18\x06 \x01(\x08\x12\x10\n\x08notation\x18\x07 \x01(\t\x12\x0f\n\x07missing\x18\x08 \x03(\x01\x42\x07\n\x05_kind\"\x89\x01\n\x07Profile\x12\x0e\n\x06target\x18\x01 \x01(\t\x12\x0f\n\x07\x63lasses\x18\x02 \x03(\t\x12+\n\x07\x63olumns\x18\x03 \x03(\x0b\x32\x1a.arguendo.v1.ColumnProfile\x12\x0c\n\x04rows\x18\x04 \x01(\x04\x12\x12\n\nunlabelled\x18\x05 \x01(\x04\x12\x0e\n\x06nested\x18\x06 \x01(\x08\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'arguendo_core.wire.v1.profile_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_COLUMNPROFILE']._serialized_start=52
-  _globals['_COLUMNPROFILE']._serialized_end=160
-  _globals['_PROFILE']._serialized_start=163
-  _globals['_PROFILE']._serialized_end=300
+  _globals['_COLUMNPROFILE']._serialized_start=53
+  _globals['_COLUMNPROFILE']._serialized_end=214
+  _globals['_PROFILE']._serialized_start=217
+  _globals['_PROFILE']._serialized_end=354
 # @@protoc_insertion_point(module_scope)

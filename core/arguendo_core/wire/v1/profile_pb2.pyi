@@ -21,6 +21,9 @@ class ColumnProfile(google.protobuf.message.Message):
     IDENTIFIER_FIELD_NUMBER: builtins.int
     MIXED_FIELD_NUMBER: builtins.int
     VARIED_FIELD_NUMBER: builtins.int
+    LABELLED_FIELD_NUMBER: builtins.int
+    NOTATION_FIELD_NUMBER: builtins.int
+    MISSING_FIELD_NUMBER: builtins.int
     name: builtins.str
     kind: builtins.str
     """"number", "date" or "category". Absent when the column has no value at this site."""
@@ -30,6 +33,12 @@ class ColumnProfile(google.protobuf.message.Message):
     """A category whose values are a few numbers and a word that recurs: 2, 3, 4, 5more."""
     varied: builtins.bool
     """Holds too many different numbers to be a category."""
+    labelled: builtins.bool
+    """Codes that all have a label, and so may be numbers as well as categories."""
+    notation: builtins.str
+    """As in Column."""
+    @property
+    def missing(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]: ...
     def __init__(
         self,
         *,
@@ -38,9 +47,12 @@ class ColumnProfile(google.protobuf.message.Message):
         identifier: builtins.bool = ...,
         mixed: builtins.bool = ...,
         varied: builtins.bool = ...,
+        labelled: builtins.bool = ...,
+        notation: builtins.str = ...,
+        missing: collections.abc.Iterable[builtins.float] | None = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["_kind", b"_kind", "kind", b"kind"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_kind", b"_kind", "identifier", b"identifier", "kind", b"kind", "mixed", b"mixed", "name", b"name", "varied", b"varied"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["_kind", b"_kind", "identifier", b"identifier", "kind", b"kind", "labelled", b"labelled", "missing", b"missing", "mixed", b"mixed", "name", b"name", "notation", b"notation", "varied", b"varied"]) -> None: ...
     def WhichOneof(self, oneof_group: typing.Literal["_kind", b"_kind"]) -> typing.Literal["kind"] | None: ...
 
 global___ColumnProfile = ColumnProfile

@@ -339,12 +339,20 @@ class Column(google.protobuf.message.Message):
     NAME_FIELD_NUMBER: builtins.int
     KIND_FIELD_NUMBER: builtins.int
     SPELLINGS_FIELD_NUMBER: builtins.int
+    NOTATION_FIELD_NUMBER: builtins.int
+    MISSING_FIELD_NUMBER: builtins.int
     name: builtins.str
     kind: builtins.str
     """"number", "date" or "category"."""
+    notation: builtins.str
+    """".", ",", "dmy", "mdy", "hours", or the words for yes and no, as in "true/false"."""
     @property
     def spellings(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
         """How to write the categories that a model names."""
+
+    @property
+    def missing(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]:
+        """Numbers that were found to be codes for a missing value."""
 
     def __init__(
         self,
@@ -352,8 +360,10 @@ class Column(google.protobuf.message.Message):
         name: builtins.str = ...,
         kind: builtins.str = ...,
         spellings: collections.abc.Iterable[builtins.str] | None = ...,
+        notation: builtins.str = ...,
+        missing: collections.abc.Iterable[builtins.float] | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["kind", b"kind", "name", b"name", "spellings", b"spellings"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["kind", b"kind", "missing", b"missing", "name", b"name", "notation", b"notation", "spellings", b"spellings"]) -> None: ...
 
 global___Column = Column
 
@@ -385,10 +395,13 @@ class Schema(google.protobuf.message.Message):
     NESTED_FIELD_NUMBER: builtins.int
     SORTS_FIELD_NUMBER: builtins.int
     STUDY_FIELD_NUMBER: builtins.int
+    TRAINED_FIELD_NUMBER: builtins.int
     target: builtins.str
     nested: builtins.bool
     study: builtins.str
     """The study schema, as JSON."""
+    trained: builtins.bool
+    """It is a model's, so no column is inferred from the rows at hand."""
     @property
     def classes(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]: ...
     @property
@@ -406,8 +419,9 @@ class Schema(google.protobuf.message.Message):
         nested: builtins.bool = ...,
         sorts: collections.abc.Mapping[builtins.str, builtins.str] | None = ...,
         study: builtins.str = ...,
+        trained: builtins.bool = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["classes", b"classes", "columns", b"columns", "nested", b"nested", "sorts", b"sorts", "study", b"study", "target", b"target"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["classes", b"classes", "columns", b"columns", "nested", b"nested", "sorts", b"sorts", "study", b"study", "target", b"target", "trained", b"trained"]) -> None: ...
 
 global___Schema = Schema
 
@@ -554,12 +568,15 @@ class ColumnSummary(google.protobuf.message.Message):
     HIGH_FIELD_NUMBER: builtins.int
     CATEGORIES_FIELD_NUMBER: builtins.int
     MISSING_FIELD_NUMBER: builtins.int
+    CLOSED_FIELD_NUMBER: builtins.int
     column: builtins.str
     typical: builtins.float
     low: builtins.float
     high: builtins.float
     missing: builtins.float
     """The share of rows with no value."""
+    closed: builtins.bool
+    """No row had another category."""
     @property
     def categories(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
         """The commonest first."""
@@ -573,9 +590,10 @@ class ColumnSummary(google.protobuf.message.Message):
         high: builtins.float | None = ...,
         categories: collections.abc.Iterable[builtins.str] | None = ...,
         missing: builtins.float | None = ...,
+        closed: builtins.bool = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["_high", b"_high", "_low", b"_low", "_missing", b"_missing", "_typical", b"_typical", "high", b"high", "low", b"low", "missing", b"missing", "typical", b"typical"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_high", b"_high", "_low", b"_low", "_missing", b"_missing", "_typical", b"_typical", "categories", b"categories", "column", b"column", "high", b"high", "low", b"low", "missing", b"missing", "typical", b"typical"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["_high", b"_high", "_low", b"_low", "_missing", b"_missing", "_typical", b"_typical", "categories", b"categories", "closed", b"closed", "column", b"column", "high", b"high", "low", b"low", "missing", b"missing", "typical", b"typical"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_high", b"_high"]) -> typing.Literal["high"] | None: ...
     @typing.overload

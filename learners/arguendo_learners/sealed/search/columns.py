@@ -220,9 +220,9 @@ def _column(place: int, binning: Binning, marginal: Marginal | None, kind: Kind)
     summary = ColumnSummary(name, missing=round(gaps, 2) if marginal.noise else round(missing, 4))
     if isinstance(marginal, Frequencies):
         order = sorted(marginal.counts, key=lambda key: -round(marginal.counts[key], 6))
-        return CategoryColumn(
-            place, binning, missing, shares, replace(summary, categories=(*order,))
-        )
+        closed = not (marginal.other or marginal.noise)
+        summary = replace(summary, categories=(*order,), closed=closed)
+        return CategoryColumn(place, binning, missing, shares, summary)
     if not (marginal.thresholds and marginal.limits) or marginal.typical is None:
         return Column(place, binning, missing, shares, summary)
     (low, high), summary = marginal.limits, replace(summary, typical=marginal.typical)
