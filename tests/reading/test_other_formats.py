@@ -482,3 +482,31 @@ def test_a_database_without_its_write_ahead_log_is_never_read_in_silence(
     monkeypatch.setattr("os.path.ismount", lambda path: True)
     with pytest.raises(DataError, match=r"WAL mode.*whole folder"):
         read(alone)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("beside", [None, 2.5, 1e22, 10**30, 10**400], ids=range(5))
+def test_a_long_code_keeps_its_digits_whatever_stands_beside_it(tmp_path, beside):
+    codes = [2**60 + 1, 2**60 + 2, beside]
+    lines = "\n".join(json.dumps({"x": code, "class": "a"}) for code in codes)
+    found = contents(save(tmp_path, lines, "site.jsonl"), columns={"x": {"type": "category"}})
+    assert found["x"] == [code and str(code) for code in codes]
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (pd.arrays.SparseArray([1.5, np.nan, 0]), [1.5, None, 0]),
+        (pd.arrays.SparseArray(pd.to_datetime(["1970-01-02", None])), [1, None]),
+        (pd.Categorical.from_codes([0, -1], [2**60 + 1]), [str(2**60 + 1), None]),
+        (pa.array(["a", None, "a"]).dictionary_encode(null_encoding="encode"), ["a", None, "a"]),
+        (pa.array([3_600 * 10**9 + 1, None], pa.time64("ns")), [1, None]),
+        (pa.array([[1, 2], [1, 2]]), ["[1, 2]", "[1, 2]"]),
+    ],
+)
+def test_rarer_types_of_column(cells, expected):
+    columns = {"x": cells, "class": ["a"] * len(cells)}
+    if isinstance(cells, pa.Array):
+        assert contents(pa.table(columns))["x"] == expected
+        columns["x"] = pd.arrays.ArrowExtensionArray(cells)
+    assert contents(pd.DataFrame(columns))["x"] == expected

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
@@ -20,7 +21,7 @@ from arguendo_core import text
 from arguendo_core.data.study import Layout
 from arguendo_core.errors import DataError
 from arguendo_core.reading import notation
-from arguendo_core.reading.texts import Texts
+from arguendo_core.reading.texts import Arrow, Texts
 
 MAX_ROWS = 20_000_000
 MAX_COLUMNS = 20_000
@@ -48,9 +49,16 @@ class Stored:
     @classmethod
     def of(cls, header: str, cells: pd.Series[Any]) -> Stored:
         kind: Any = cells.dtype
+        if isinstance(kind, pd.SparseDtype):
+            return cls.of(header, cells.sparse.to_dense())
+        if isinstance(kind, pd.ArrowDtype):
+            return cls.of(header, series_of(pa.array(cells)))
         if isinstance(kind, pd.CategoricalDtype):
-            order = tuple(map(notation.written, kind.categories.array)) if kind.ordered else ()
-            plain = pd.Series(kind.categories.array.take(cells.cat.codes.array, allow_fill=True))
+            names: Any = kind.categories.array
+            order = tuple(map(notation.written, names)) if kind.ordered else ()
+            if kind.categories.dtype.kind in "iu":  # nullable, or a gap would round long codes
+                names = pd.array(names.to_numpy())
+            plain = pd.Series(names.take(cells.cat.codes.array, allow_fill=True))
             # A mark on a text column says nothing new, and other sites' files could not show it.
             return cls(header, cls.of(header, plain).cells, plain.dtype.kind in "iuf", order)
         if isinstance(kind, pd.StringDtype) and kind.storage != "python":
@@ -70,8 +78,9 @@ class Stored:
             return cls(header, cells.to_numpy(f"{kind.kind}8", copy=True))
         values = np.array(cells.astype(object))
         values[cells.isna()] = None
-        words = pd.api.types.infer_dtype(values) in ("string", "boolean", "empty")
-        return cls(header, cls(header, values).texts if words else values)
+        if pd.api.types.infer_dtype(values) in ("string", "boolean", "empty"):
+            return cls(header, cls(header, values).texts)
+        return cls(header, _as_floats(values))
 
     @property
     def unit(self) -> notation.Unit | None:
@@ -103,6 +112,24 @@ class Stored:
 
 
 _UNITS: dict[str, notation.Unit] = {**dict.fromkeys("iuf", "number"), "M": "days", "m": "hours"}
+
+
+def _as_floats(values: NDArray[Any]) -> NDArray[Any]:
+    """Objects as an array of floats, if they are all numbers and that rounds none of them."""
+    if (types := {*map(type, values)}) <= {int, float, type(None)}:
+        with suppress(OverflowError):
+            numbers = values.astype(np.float64)
+            if int not in types or not (np.abs(numbers) >= 2**53).any():
+                return numbers
+    return values
+
+
+def series_of(cells: Arrow) -> Any:
+    """In pandas' own type, or as objects where it has none that holds them."""
+    if not pa.types.is_nested(cells.type):
+        with suppress(pa.ArrowException, ValueError):
+            return cells.to_pandas(date_as_object=False, integer_object_nulls=True)
+    return pd.Series(cells.to_pylist(), dtype=object)
 
 
 @dataclass(frozen=True, eq=False)
@@ -147,8 +174,19 @@ def frame_of(origin: str, rows: Iterable[Any], names: list[str] | None = None) -
         size += len(batch)
         known.update(*(() if names else batch))
         check_size(origin, size, len(known))
-        parts.append(pd.DataFrame(batch, columns=names, dtype=object).convert_dtypes())
+        parts.append(pd.DataFrame(batch, columns=names, dtype=object).apply(_packed))
     return pd.concat(parts, ignore_index=True)
+
+
+def _packed(cells: pd.Series[Any]) -> Any:
+    """Not by `convert_dtypes`, which rounds a long code that stands beside a fraction."""
+    kind = pd.api.types.infer_dtype(cells)
+    if kind in ("datetime", "timedelta"):
+        return cells.infer_objects()
+    if kind == "string":
+        return cells.astype("string[pyarrow]")
+    values = _as_floats(cells.to_numpy())
+    return pd.Series(values, dtype=values.dtype)
 
 
 def unsettled(origin: object, message: str, public: str = "its data cannot be read") -> DataError:

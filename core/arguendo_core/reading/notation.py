@@ -44,7 +44,7 @@ def written(value: object) -> str:
 def typed(value: object, unit: Unit) -> float:
     """The value of a cell among cells of other types, if its own type has this unit."""
     if unit == "number" and isinstance(value, int | float | np.number | Decimal):
-        return UNREADABLE if isinstance(value, bool) else float(str(value))
+        return UNREADABLE if isinstance(value, bool | np.timedelta64) else float(str(value))
     if unit == "days" and isinstance(value, datetime):
         return (value.replace(tzinfo=None) - _EPOCH - (value.utcoffset() or 0 * _HOUR)) / _DAY
     if unit == "days" and isinstance(value, date):

@@ -15,7 +15,15 @@ import pyarrow as pa
 from arguendo_core.data.study import Layout
 from arguendo_core.errors import DataError
 from arguendo_core.reading.files import contents, damaged
-from arguendo_core.reading.grid import Grid, check_size, empty, frame_of, grid_of, unsettled
+from arguendo_core.reading.grid import (
+    Grid,
+    check_size,
+    empty,
+    frame_of,
+    grid_of,
+    series_of,
+    unsettled,
+)
 from arguendo_core.reading.header import Body
 from arguendo_core.reading.notation import written
 
@@ -108,13 +116,16 @@ def read_parquet(path: Path, layout: Layout, gaps: bool) -> Grid:
     return read_frame(table, layout, str(path))
 
 
-def read_frame(frame: Any, layout: Layout, origin: str = "the DataFrame") -> Grid:
-    """From pandas, or from any library with the Arrow or the interchange protocol."""
-    if not isinstance(frame, pd.DataFrame):
-        from pyarrow.interchange.from_dataframe import from_dataframe
+def as_pandas(frame: Any) -> pd.DataFrame:
+    """From any library with the Arrow or the interchange protocol."""
+    if isinstance(frame, pd.DataFrame):
+        return frame
+    from pyarrow.interchange.from_dataframe import from_dataframe
 
-        table = pa.table(frame) if hasattr(frame, "__arrow_c_stream__") else from_dataframe(frame)
-        frame = table.to_pandas(
-            date_as_object=False, integer_object_nulls=True, ignore_metadata=True
-        )
-    return grid_of(origin, layout, frame)
+    table = pa.table(frame) if hasattr(frame, "__arrow_c_stream__") else from_dataframe(frame)
+    columns = dict(enumerate(map(series_of, table.columns)))  # two may have the same name
+    return pd.DataFrame(columns, copy=False).set_axis(table.column_names, axis="columns")
+
+
+def read_frame(frame: Any, layout: Layout, origin: str = "the DataFrame") -> Grid:
+    return grid_of(origin, layout, as_pandas(frame))
