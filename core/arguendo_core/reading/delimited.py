@@ -26,11 +26,8 @@ _QUOTED = r'"[^"]*(?:""[^"]*)*'
 
 def _split(block: str, delimiter: str, kinds: list[Any]) -> tuple[pa.Table, list[Any]]:
     """The rows with a cell of each kind, and the others. A blank line passes for one of them."""
-    types, data, others = (
-        {str(n): kind for n, kind in enumerate(kinds)},
-        block.encode(),
-        list[Any](),
-    )
+    types = {str(n): kind for n, kind in enumerate(kinds)}
+    data, others = block.encode(), list[Any]()
     parsing: Any = {"delimiter": delimiter, "newlines_in_values": True, "ignore_empty_lines": False}
     table = csv.read_csv(
         pa.BufferReader(data),  # type: ignore[arg-type]
@@ -119,7 +116,7 @@ def read_delimited(path: Path, layout: Layout, gaps: bool) -> Grid:
         body = Body(str(path), layout, enumerate(sample, 1), gaps)
         width, tables, numbers, row = len(body.headers), [], [], 1
         # Arrow keeps each text once as it splits, in the columns whose first cells repeat.
-        firsts = ({row[n] for row in sample if row[n:]} for n in range(width))
+        firsts = ({cells[n] for cells in sample if n < len(cells)} for n in range(width))
         kinds = [_CODED if 4 * len(cells) < 3 * len(sample) else _TEXT for cells in firsts]
         for block in _blocks("".join(lines), file, delimiter, _BLOCK * (1 + width // 100)):
             if not block:
@@ -132,16 +129,15 @@ def read_delimited(path: Path, layout: Layout, gaps: bool) -> Grid:
             rows: Any = range(row, row := row + len(table) + len(others))
             if others or not body.takes(rows) or not _all_data(table, body.headers):
                 kept = dict(body.checked(zip(rows, _rows(block, delimiter), strict=True)))
-                rows, cells = list(kept), [*zip(*kept.values(), strict=True)] or [()] * width
-                table = pa.table([pa.array(c, _TEXT) for c in cells], table.column_names).cast(
-                    table.schema
-                )
+                rows, columns = list(kept), [*zip(*kept.values(), strict=True)] or [()] * width
+                arrays = [pa.array(cells, _TEXT) for cells in columns]
+                table = pa.table(arrays, table.column_names).cast(table.schema)
             tables.append(table)
             numbers.append(np.asarray(rows, np.int64))
             check_size(str(path), sum(map(len, numbers)), width)
     ids = body.trimmed(np.concatenate(numbers))
     pending, tables = pa.concat_tables(tables)[: len(ids)].columns, []
     # One at a time, so that the table is never held twice.
-    columns = tuple(Stored(header, Texts.of(pending.pop(0))) for header in body.headers)
+    stored = tuple(Stored(header, Texts.of(pending.pop(0))) for header in body.headers)
     pa.default_memory_pool().release_unused()
-    return Grid(str(path), body.layout, columns, ids)
+    return Grid(str(path), body.layout, stored, ids)
