@@ -1,6 +1,7 @@
 """Labels, codes for a missing value, ways to write yes and no, and ordered categories."""
 
 import gzip
+import zipfile
 
 import numpy as np
 import openpyxl
@@ -76,6 +77,48 @@ def test_a_formula_that_was_never_worked_out_is_refused(tmp_path):
     book.save(tmp_path / "site.xlsx")
     with pytest.raises(DataError, match="cell B3: its formula was never worked out"):
         contents(tmp_path / "site.xlsx")
+
+
+def with_formula(path, saved, recalculate=False):
+    """B3 is `saved` as other programs do. The sheets' files are not numbered in their order."""
+    book = openpyxl.Workbook()
+    book.create_sheet("table")
+    for row in (["x", "twice", "class"], [1, 2, "a"], [2, 4, "b"]):
+        book["table"].append(row)
+    book.calculation.fullCalcOnLoad = recalculate
+    book.save(path)
+    with zipfile.ZipFile(path) as file:
+        parts = {name: file.read(name).decode() for name in file.namelist()}
+    with zipfile.ZipFile(path, "w") as file:
+        for name, xml in parts.items():
+            xml = xml.replace('<c r="B3" t="n"><v>4</v>', f'<c r="B3"{saved}')
+            file.writestr(name.replace("sheet2", "sheet7"), xml.replace("sheet2.", "sheet7."))
+    return path
+
+
+@pytest.mark.parametrize(
+    ("saved", "recalculate"), [("><f>2*A3</f><v>0</v>", True), (' t="str"><f>2*A3</f>', False)]
+)
+def test_other_ways_to_leave_a_formula_matter_unless_its_row_is_skipped(
+    tmp_path, saved, recalculate
+):
+    path = with_formula(tmp_path / "site.xlsx", saved, recalculate)
+    with pytest.raises(DataError, match="cell B3: its formula was never worked out"):
+        contents(path)
+    assert contents(path, read={"skip_rows": [3]})["twice"] == [2]
+
+
+@pytest.mark.parametrize(
+    ("saved", "expected"),
+    [
+        ('><f aca="false">0*A3</f><v>0</v>', 0),
+        ('><f t="shared" si="0"/><v>4</v>', 4),
+        (' t="str"><f>""</f><v/>', None),
+        (' t="str"><f>""</f><v></v>', None),
+    ],
+)
+def test_a_formula_that_was_worked_out_is_its_result(tmp_path, saved, expected):
+    assert contents(with_formula(tmp_path / "site.xlsx", saved))["twice"] == [2, expected]
 
 
 @pytest.mark.parametrize("code", [-999, 9999, -9, 999])

@@ -1,12 +1,13 @@
 """Sources whose cells have types: workbooks, Parquet and data frames."""
 
 import logging
+import posixpath
 import re
 import zipfile
-from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 from typing import IO, Any
+from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
@@ -29,26 +30,37 @@ from arguendo_core.reading.notation import written
 
 log = logging.getLogger("arguendo.reading")
 
-# A cell with a formula: its place, its other attributes, and its result.
+# A cell with a formula: its column, its row, its other attributes, and any result with its tag.
 _FORMULA = re.compile(
-    rb'<(?:\w+:)?c r="(\w+)"([^>]*)>\s*<(?:\w+:)?f\b(?:[^>]*/>|[^<]*<[^>]*>)'
-    rb"\s*(?:<(?:\w+:)?v>([^<]*))?"
+    rb'<(?:\w+:)?c r="([A-Z]+)(\d+)"([^>]*)>\s*<(?:\w+:)?f\b(?:[^>]*/>|[^<]*<[^>]*>)'
+    rb"\s*(<(?:\w+:)?v\b[^>]*>([^<]*))?"
 )
 
 
-def _check_formulas(path: Path, file: IO[bytes], place: int) -> None:
+def _sheet_xml(book: zipfile.ZipFile, name: str) -> bytes:
+    sheets = ElementTree.fromstring(book.read("xl/workbook.xml")).iterfind(".//{*}sheet")
+    keys = {v for s in sheets if s.get("name") == name for k, v in s.items() if k.endswith("}id")}
+    parts = ElementTree.fromstring(book.read("xl/_rels/workbook.xml.rels"))
+    target = next(part.attrib["Target"] for part in parts if part.get("Id") in keys)
+    return book.read(posixpath.join("/xl", target).lstrip("/"))
+
+
+def _check_formulas(path: Path, file: IO[bytes], sheet: str, layout: Layout) -> None:
     """Programs save a formula with no result, or with 0 and a call to work them all out."""
-    with zipfile.ZipFile(file) if zipfile.is_zipfile(file) else nullcontext() as book:
-        if not book or (name := f"xl/worksheets/sheet{place}.xml") not in book.namelist():
-            return
-        found = _FORMULA.findall(book.read(name))
-        stale = b'fullCalcOnLoad="1"' in book.read("xl/workbook.xml")
-    stale = stale and all(result in (b"", b"0") for *_, result in found)
-    for cell, attributes, result in found:
-        if stale or not (result or b'"str"' in attributes):
+    try:
+        with zipfile.ZipFile(file) as book:
+            found = _FORMULA.findall(_sheet_xml(book, sheet))
+            stale = re.search(rb'fullCalcOnLoad="(1|true)"', book.read("xl/workbook.xml"))
+    except (zipfile.BadZipFile, KeyError, StopIteration, ElementTree.ParseError):
+        return  # it is not an .xlsx file
+    zeros = stale and all(result in (b"", b"0") for *_, result in found)
+    for column, row, attributes, tag, result in found:
+        read = int(row) >= (layout.header_row or 0) and int(row) not in (layout.skip_rows or ())
+        empty_text = tag and b'"str"' in attributes
+        if read and (zeros or not (result or empty_text)):
             raise DataError(
-                f"{path}, cell {cell.decode()}: its formula was never worked out. Open the file in "
-                "a spreadsheet program, and save it."
+                f"{path}, cell {(column + row).decode()}: its formula was never worked out. Open "
+                "the file in a spreadsheet program, and save it."
             )
 
 
@@ -81,7 +93,6 @@ def read_workbook(path: Path, layout: Layout, gaps: bool) -> Grid:
         raise unsettled(path, f"{path} {problem}. Set sheet to one of {names}.")
     sheet = found[0]
     check_size(str(path), sheet.height, sheet.width)
-    _check_formulas(path, file, book.sheet_names.index(sheet.name) + 1)
     cells = sheet.to_python()
     top, left = sheet.start or (0, 0)
     for corners in sheet.merged_cell_ranges or ():
@@ -95,6 +106,7 @@ def read_workbook(path: Path, layout: Layout, gaps: bool) -> Grid:
                 row[span] = [cells[first][start]] * len(row[span])
     rows = [(number, list(map(written, row))) for number, row in enumerate(cells, top + 1)]
     body = Body(str(path), layout, rows, gaps)
+    _check_formulas(path, file, sheet.name, body.layout)
     ids, width = body.trimmed(np.array([n for n, _ in body.checked(rows)], int)), len(body.headers)
     kept = ([None if c == "" else c for c in cells[n - top - 1][:width]] for n in ids)
     return grid_of(str(path), body.layout, frame_of(str(path), kept, body.headers), ids)
