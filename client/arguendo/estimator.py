@@ -21,11 +21,12 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from arguendo.api import Result, learn
-from arguendo.public_model import FilePath, Model, Study, study_of
+from arguendo.public_model import FilePath, Model, Study, is_frame, study_of
 from arguendo_core import text
 from arguendo_core.data.study import ColumnSettings, StudySchema
 from arguendo_core.errors import InputError
 from arguendo_core.reading import notation, vocabulary
+from arguendo_core.reading.typed import as_pandas
 from arguendo_core.settings.spec import DEFAULT_MIN_GROUP, DEFAULTS
 
 _NUMERIC = ("integer", "floating", "mixed-integer-float", "decimal")
@@ -122,6 +123,7 @@ class _RuleEstimator(BaseEstimator):  # type: ignore[misc]
 
     def _frame(self, X: Any, y: object = "no_validation", reset: bool = False) -> pd.DataFrame:
         """X under the names that the rules use. A DataFrame keeps the type of each column."""
+        X = as_pandas(X) if is_frame(X) else X
         if isinstance(X, pd.DataFrame) and not X.empty:
             validate_data(self, X, y, reset=reset, skip_check_array=True)
             frame = X
@@ -289,8 +291,5 @@ class RuleRegressor(RegressorMixin, _RuleEstimator):  # type: ignore[misc]
         """The expected number or count. `model_.predict_interval` gives its interval."""
         check_is_fitted(self, "model_")
         with _as_value_errors():
-            return (
-                _Answering(self.model_._model)
-                .predict(self._frame(X))
-                .to_numpy(np.float64, copy=True)
-            )
+            answers = _Answering(self.model_._model).predict(self._frame(X))
+        return answers.to_numpy(np.float64, copy=True)

@@ -106,20 +106,19 @@ def _with_orders(
     kept = {text.key(study.column(str(name))[0]) for name in outcome if name}
     for field in (f for sheet in sheets if isinstance(sheet, FlatSheet) for f in sheet.used()):
         name, settings = field.name, study.column(field.name)[1]
-        own = list(dict.fromkeys(filter(None, map(field.words.value, field.stored.order))))
+        levels = filter(None, map(field.words.value, field.stored.order))
+        own = list({text.key(level): level for level in levels}.values())
         if len(own) > 1 and not (settings.type or settings.categories or text.key(name) in kept):
             shorter, orders[name] = sorted([orders.get(name, []), own], key=len)
             if [level for level in orders[name] if level in shorter] != shorter:
                 raise InputError(
-                    f"the sites order the categories of {name!r} differently. List them under "
-                    "categories in a study schema."
+                    f"the sites order the categories of {name!r} differently, or none has them "
+                    "all. List them under categories in a study schema."
                 )
     columns = {name: {"categories": order, "ordered": True} for name, order in orders.items()}
-    return (
-        study.over(files.validated(StudySchema, {"columns": columns}, "ordered categories"))
-        if columns
-        else study
-    )
+    if not columns:
+        return study
+    return study.over(files.validated(StudySchema, {"columns": columns}, "ordered categories"))
 
 
 def _named(sites: Iterable[Rows] | Mapping[Any, Rows]) -> dict[str, pd.DataFrame | Path]:

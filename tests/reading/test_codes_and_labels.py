@@ -210,3 +210,19 @@ def test_an_ordered_categorical_keeps_its_order(tmp_path):
         arguendo.learn(
             [rows, rows.assign(stage=rows.stage.cat.reorder_categories(STAGES[::-1]))], "y"
         )
+
+
+def test_an_estimator_keeps_the_order_of_a_polars_enum():
+    X = pl.DataFrame({"stage": pl.Series(STAGES * 20, dtype=pl.Enum(STAGES))})
+    fitted = arguendo.RuleClassifier(strategy="centralized").fit(X, y := [0, 0, 1, 1] * 20)
+    assert {*fitted.model_.rules.conditions} <= {
+        "stage is at least high",
+        "stage is at most medium",
+    }
+    assert fitted.predict(X).tolist() == y
+
+
+def test_ordered_categories_that_differ_in_case_are_one():
+    levels = ["low", "Low", "high"]
+    rows = pd.DataFrame({"x": pd.Categorical(levels * 20, levels, True), "y": [0, 0, 1] * 20})
+    assert arguendo.learn([rows], "y").model.predict(rows).tolist() == rows.y.tolist()
