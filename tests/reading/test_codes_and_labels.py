@@ -48,6 +48,17 @@ def test_a_model_of_codes_reads_a_labelled_file(tmp_path):
     assert model.predict(labelled(tmp_path / "a.dta", PAIN, sex=[2, 1])).tolist() == ["b", "a"]
 
 
+@pytest.mark.parametrize("codes", [(0, 1), (2, 1)])
+def test_a_labelled_target_is_the_codes_of_another_site_or_of_a_model(tmp_path, codes):
+    rows = pd.DataFrame({"x": [*"ab"] * 20, "y": codes * 20})
+    path = labelled(tmp_path / "a.dta", {"y": {codes[0]: "well", codes[1]: "ill"}}, **rows)
+    model = arguendo.learn([path, rows], "y").model
+    assert (model.classes, model.evaluate(path)["accuracy"]) == (sorted(codes), 1)
+    assert arguendo.validate(model, [path]).validation["overall"]["auc"]["value"] == 1
+    other = labelled(tmp_path / "b.dta", {"y": {codes[0]: "ill", codes[1]: "well"}}, **rows)
+    assert len(arguendo.learn([path, other, rows], "y").model.classes) == 4
+
+
 @pytest.mark.parametrize("name", [9, "Unknown"])
 @pytest.mark.parametrize("labels", [{1: "some", 2: "much", 9: "unknown"}, {9: "unknown"}])
 def test_a_code_and_its_label_both_name_a_missing_value(tmp_path, name, labels):
@@ -215,7 +226,8 @@ def test_an_ordered_categorical_keeps_its_order(tmp_path):
 def test_an_estimator_keeps_the_order_of_a_polars_enum():
     X = pl.DataFrame({"stage": pl.Series(STAGES * 20, dtype=pl.Enum(STAGES))})
     fitted = arguendo.RuleClassifier(strategy="centralized").fit(X, y := [0, 0, 1, 1] * 20)
-    assert {*fitted.model_.rules.conditions} <= {
+    conditions = {*fitted.model_.rules.conditions}
+    assert conditions <= {
         "stage is at least high",
         "stage is at most medium",
     }

@@ -31,8 +31,8 @@ _FIELDS = {
         Assessment.rows Assessment.joint Assessment.local Assessment.figures Assessment.vectors
         BaseModels.whole BaseModels.folds FoldScores.mean FoldScores.folds
         Objections.vectors Sums.vectors""",
-    Nature.SHAPE: """Profile.classes Profile.nested ColumnProfile.name ColumnProfile.kind
-        ColumnProfile.identifier ColumnProfile.mixed ColumnProfile.varied
+    Nature.SHAPE: """Profile.classes Profile.codes Profile.nested ColumnProfile.name
+        ColumnProfile.kind ColumnProfile.identifier ColumnProfile.mixed ColumnProfile.varied
         ColumnProfile.labelled ColumnProfile.notation ColumnProfile.missing
         Refusal.cause Refusal.text""",
     Nature.PROPOSAL: """CategoryLists.binnings Objections.counter_rules Spellings.columns

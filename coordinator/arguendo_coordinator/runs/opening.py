@@ -17,6 +17,7 @@ from arguendo_core.formats.metrics import Progress
 from arguendo_core.messages.session import Begin, Begun, Headcount, Open, Ready
 from arguendo_core.messages.statistics import Partnered, Partners, Sums
 from arguendo_core.reading import agree, identifiers
+from arguendo_core.reading.agreement import by_codes
 from arguendo_core.reading.vocabulary import booleans
 from arguendo_core.settings.spec import RunSpec
 from arguendo_core.statistics.residues import MAX_ROWS
@@ -35,6 +36,7 @@ def open_run(
     profiles = {s: replace(r.profile, rows=_rows(r.profile)) for s, r in ready.items()}
     if spec.epsilon:
         profiles = {site: declared.completed(told, spec.study) for site, told in profiles.items()}
+    profiles = by_codes(profiles, given.schema.classes if given else ())
     if given:
         agreement = fitted(given, profiles, spec)
     else:

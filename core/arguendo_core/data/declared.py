@@ -35,8 +35,9 @@ def stripped(profile: Profile, study: StudySchema) -> Profile:
         ColumnProfile(c.name, None) if kind_of(study, c.name) else replace(c, missing=())
         for c in profile.columns
     )
-    classes = () if classes_of(study, profile.target) else profile.classes
-    return replace(profile, classes=classes, columns=tuple(columns))
+    if classes_of(study, profile.target):
+        profile = replace(profile, classes=(), codes=())
+    return replace(profile, columns=tuple(columns))
 
 
 def completed(profile: Profile, study: StudySchema) -> Profile:

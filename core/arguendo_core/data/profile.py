@@ -27,7 +27,10 @@ class ColumnProfile:
 
 @dataclass(frozen=True)
 class Profile:
-    """`rows` counts the labelled rows. `target` is spelled as the site spells it."""
+    """`rows` counts the labelled rows. `target` is spelled as the site spells it.
+
+    If the `classes` are the labels of a statistics package, `codes` has the code of each.
+    """
 
     target: str
     classes: tuple[str, ...]
@@ -35,3 +38,4 @@ class Profile:
     rows: int
     unlabelled: int = 0
     nested: bool = False
+    codes: tuple[str, ...] = ()

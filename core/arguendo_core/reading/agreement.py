@@ -1,7 +1,7 @@
 """One schema from the sites' profiles. This runs at the coordinator, which sees no row."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 
 from arguendo_core import text
@@ -57,6 +57,23 @@ def agree(
     if response and not response.predictors(schema).columns:
         raise InputError("there is no column to learn from besides the target and the exposure.")
     return Agreement(schema, (*notes, *follow_up_warnings(schema)))
+
+
+def by_codes(profiles: Mapping[str, Profile], classes: Collection[str] = ()) -> dict[str, Profile]:
+    """With codes for a target's labels, if a model's `classes` or other sites have those."""
+    plain = classes or [name for p in profiles.values() if not p.codes for name in p.classes]
+    known = {*map(text.key, plain)}
+    pairs = {
+        (code, text.key(label))
+        for profile in profiles.values()
+        for code, label in zip(profile.codes, profile.classes, strict=False)
+    }
+    codes, labels = {code for code, _ in pairs}, {label for _, label in pairs}
+    one_to_one = len(pairs) == len(codes) == len(labels)
+    alike = bool(known) and (codes <= known or known <= codes)
+    if not (one_to_one and alike) or labels & {*known, *booleans(known, complete=True)}:
+        return dict(profiles)
+    return {site: replace(p, classes=p.codes or p.classes) for site, p in profiles.items()}
 
 
 def _classes(

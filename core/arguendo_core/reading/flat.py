@@ -167,7 +167,8 @@ class FlatSheet:
         rows = int((cells.codes >= 0).sum())
         left_out = text.count(self.size - rows, "row")
         labels.warn(f"no class, so the row is left out ({left_out} in all).", cells.codes < 0)
-        return Profile(labels.name, classes, columns, rows, self.size - rows)
+        codes = targets.codes_of(labels, classes)
+        return Profile(labels.name, classes, columns, rows, self.size - rows, codes=codes)
 
     def table(self, schema: Schema, needed: Collection[str] | None = None) -> Table:
         if schema.nested:

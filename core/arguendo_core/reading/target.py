@@ -59,6 +59,13 @@ def classes_of(field: Field) -> tuple[str, ...]:
     return tuple(sorted(field.keyed[1].values()))
 
 
+def codes_of(field: Field, classes: tuple[str, ...]) -> tuple[str, ...]:
+    """The code of each class, if each is the label of just one."""
+    labels = {code: text.key(label) for code, label in field.stored.labels.items()}
+    found = [[code for code in labels if labels[code] == text.key(name)] for name in classes]
+    return tuple(codes[0] for codes in found) if {*map(len, found)} == {1} else ()
+
+
 def labels_of(field: Field, classes: tuple[str, ...]) -> Categories:
     """Each row's class, or -1. A class that is none of `classes` keeps its own spelling."""
     agreed = {text.key(name): name for name in classes}

@@ -67,6 +67,7 @@ class Profile(google.protobuf.message.Message):
     ROWS_FIELD_NUMBER: builtins.int
     UNLABELLED_FIELD_NUMBER: builtins.int
     NESTED_FIELD_NUMBER: builtins.int
+    CODES_FIELD_NUMBER: builtins.int
     target: builtins.str
     rows: builtins.int
     """Rows with a class, and rows without one."""
@@ -77,6 +78,10 @@ class Profile(google.protobuf.message.Message):
     def classes(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]: ...
     @property
     def columns(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___ColumnProfile]: ...
+    @property
+    def codes(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """If the classes are labels, the code of each."""
+
     def __init__(
         self,
         *,
@@ -86,7 +91,8 @@ class Profile(google.protobuf.message.Message):
         rows: builtins.int = ...,
         unlabelled: builtins.int = ...,
         nested: builtins.bool = ...,
+        codes: collections.abc.Iterable[builtins.str] | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["classes", b"classes", "columns", b"columns", "nested", b"nested", "rows", b"rows", "target", b"target", "unlabelled", b"unlabelled"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["classes", b"classes", "codes", b"codes", "columns", b"columns", "nested", b"nested", "rows", b"rows", "target", b"target", "unlabelled", b"unlabelled"]) -> None: ...
 
 global___Profile = Profile
