@@ -143,6 +143,12 @@ def test_a_file_in_another_notation_than_the_models_is_refused(tmp_path, trainin
         trained(tmp_path, training, ",").predict(pd.DataFrame({"x": cells}))
 
 
+def test_a_column_with_no_type_can_speak_against_the_delimiters_mark(tmp_path):
+    path = save(tmp_path, "cost;weight;class\n2,500;3.5;a\n")
+    with pytest.raises(DataError, match=r"row 2, column 'cost'.*decimal"):
+        contents(path, columns={"cost": {"type": "number"}})
+
+
 def test_a_drafted_schema_writes_down_what_whole_columns_showed(tmp_path):
     rows = [["1.250", "02/01/1970", "a"], ["0,5", "13/01/1970", "b"]]
     path = save(tmp_path, as_csv(rows, ["x", "seen", "class"], delimiter=";"))

@@ -1,4 +1,9 @@
-"""One column, read as numbers, dates or categories under the study's settings."""
+"""One column, read as numbers, dates or categories under the study's settings.
+
+`as_numbers`, `as_hours` and `as_dates` try a reading and refuse nothing: a missing cell is NaN, and
+one that cannot be read so is infinite. `meaning` compares them to find what the column is. Then
+`numbers`, `dates` or `categories` gives the values, or refuses a cell rather than guess.
+"""
 
 from __future__ import annotations
 
@@ -7,6 +12,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from typing import TypeAlias
 
 import numpy as np
 import pyarrow.compute as pc
@@ -14,7 +20,7 @@ import pyarrow.compute as pc
 from arguendo_core import text
 from arguendo_core.bits import Mask
 from arguendo_core.data.schema import Column, Kind
-from arguendo_core.data.study import ColumnSettings, StudySchema
+from arguendo_core.data.study import ColumnSettings, Layout, StudySchema
 from arguendo_core.data.table import Categories
 from arguendo_core.errors import DataError
 from arguendo_core.reading import notation
@@ -24,16 +30,23 @@ from arguendo_core.reading.vocabulary import ColumnWords, pattern
 
 MAX_CATEGORIES = 100_000
 
+_Plain: TypeAlias = Callable[[Arrow], Floats] | None
+
 _UNTIDY = r"(?s: .*|.* |.*(?:[^ -~]|  ).*)"  # text that Arrow's patterns could see otherwise
 _SCALES = "w", "d", r"(?:[:hs]|d\D*\d+ ?m)"  # weeks, days, and what shows that minutes are meant
+_FOREIGN_NUMBER = r"[^A-DF-Za-df-z:/]*[^ -~][^A-DF-Za-df-z:/]*"  # with signs or digits beyond ASCII
+_YEAR_LAST = r"\D*\d\d?[-/.] ?\d.*"  # so the order of day and month matters
+_LONG_YEAR = r"(?:\d\d?\D+\d\d?[-/.] ?)?\d{4}.*"
+_OTHER_MARK = {".": ",", ",": "."}
+_MARK_BETWEEN = {",": ".", ";": ","}  # the decimal mark that goes with a delimiter
 
 
 @dataclass(frozen=True, eq=False)
 class Context:
     """What the columns of one table share.
 
-    The decimal mark is `in_doubt` if a cell holds a comma, or semicolons part the cells. `marks`
-    are those that the columns prove or, if it is asked so, the columns that are `told`.
+    The decimal mark is `in_doubt` if a cell holds a comma, or semicolons part the cells.
+    `marks(only_told)` are the decimal marks that the columns prove.
     """
 
     grid: Grid
@@ -47,8 +60,8 @@ class Context:
 class Field:
     """`column` is what the sites agreed it to be or, if it is `trained`, what a model has.
 
-    Once a model or the study has said what it is, each cell is read by itself: other rows can have
-    the table refused, and change no value. Until then all rows decide, whatever their order.
+    Once it is `told` what it is, each cell is read by itself: other rows can have the table
+    refused, and change no value. Until then all rows decide, whatever their order.
     """
 
     name: str
@@ -57,7 +70,21 @@ class Field:
     context: Context
     column: Column | None = None
     trained: bool = False
-    dropped: str = ""  # a unit
+    dropped: str = ""  # a unit to take off each number
+
+    @property
+    def told(self) -> bool:
+        """Whether a model or the study has said what the column is."""
+        return self.trained or bool(self.settings.type)
+
+    @property
+    def _layout(self) -> Layout:
+        return self.context.grid.layout
+
+    @property
+    def _notation(self) -> str:
+        """How the model's training rows were written."""
+        return self.column.notation if self.column and self.trained else ""
 
     @cached_property
     def words(self) -> ColumnWords:
@@ -68,12 +95,15 @@ class Field:
         """Whether its codes are read as their labels, as they are if each has one."""
         if not self.stored.labels or self.settings.type in ("number", "date"):
             return False
-        if self.column or self.words.codes:
-            return not self.column or self.column.kind is Kind.CATEGORY
+        if self.column:
+            return self.column.kind is Kind.CATEGORY
+        if self.words.codes:
+            return True
         codes = filter(self.words.value, self.stored.texts.texts.to_pylist())
         return self.stored.labels.keys() >= {*codes}
 
     def _value(self, cell: str) -> str:
+        """What a cell stands for: its label, its alias, its bare number, or "" if it is missing."""
         if label := self.stored.labels.get(cell):
             cell = self.words.chosen(cell, label, self.labelled)
         bare, unit = notation.without_unit(value := self.words.value(cell))
@@ -81,6 +111,7 @@ class Field:
 
     @cached_property
     def _rewritten(self) -> bool:
+        """Whether even a tidy cell may stand for something else."""
         return bool(self.words.aliases or self.stored.labels or self.dropped)
 
     @cached_property
@@ -127,33 +158,34 @@ class Field:
             raise unsettled(self.context.grid.origin, str(error), error.public) if layout else error
 
     def _read(
-        self,
-        unit: notation.Unit,
-        parser: Callable[[str], float],
-        like: str,
-        plain: Callable[[Arrow], Floats] | None = None,
+        self, unit: notation.Unit, parser: Callable[[str], float], like: str, plain: _Plain = None
     ) -> Floats:
-        """Each cell's value: NaN where it is missing, and infinite where it has none in the unit.
-
-        A typed cell keeps its own. Arrow converts `plain` texts, and `parser` those `like` them.
-        """
-        stored, words = self.stored, self.words
-        if stored.unit and not self._rewritten and (stored.unit == "number" or not words.declared):
+        """Each cell's value in a unit. A typed cell keeps its own, and text is `_parsed`."""
+        stored = self.stored
+        # Missing numbers are matched by value, but the study names a missing date by its text.
+        untouched = not self._rewritten and (stored.unit == "number" or not self.words.declared)
+        if stored.unit and untouched:
             return stored.typed(unit)
         cells = self.values if self._rewritten else stored.texts
-        values = plain(cells.texts) if plain else np.full(len(cells.texts), np.inf)
-        rest = Texts(cells.texts.filter(left := np.isinf(values))).rewritten(_UNTIDY, words.value)
-        others = np.where(rest.where(pattern(words.missing | words.placeholders)), np.nan, np.inf)
-        wanted = rest.where(like) & np.isinf(others)
+        values = cells.spread(self._parsed(cells.texts, parser, like, plain))
+        if isinstance(stored.cells, Texts):
+            return values
+        own = stored.typed(unit)
+        as_stored = cells.spread(np.asarray(pc.equal(cells.texts, stored.texts.texts)))
+        return np.where(as_stored & ~np.isnan(values) & np.isfinite(own), own, values)
+
+    def _parsed(
+        self, texts: Arrow, parser: Callable[[str], float], like: str, plain: _Plain
+    ) -> Floats:
+        """Arrow converts the `plain` texts. The slower `parser` sees only those `like` its own."""
+        values = plain(texts) if plain else np.full(len(texts), np.inf)
+        left = np.isinf(values)
+        rest = Texts(texts.filter(left)).rewritten(_UNTIDY, self.words.value)
+        missing = rest.where(pattern(self.words.missing | self.words.placeholders))
+        others, wanted = np.where(missing, np.nan, np.inf), rest.where(like) & ~missing
         others[wanted] = Texts(rest.texts.filter(wanted)).map(parser, np.float64)
         values[left] = others
-        if isinstance(stored.cells, Texts):
-            return cells.spread(values)
-        kept = cells.spread(
-            np.asarray(pc.equal(cells.texts, stored.texts.texts)) & ~np.isnan(values)
-        )
-        own = stored.typed(unit)
-        return np.where(kept & np.isfinite(own), own, cells.spread(values))
+        return values
 
     @cached_property
     def _numbers(self) -> dict[str, Floats]:
@@ -166,7 +198,7 @@ class Field:
     def _under(self, mark: str) -> Floats:
         """The cells as numbers with this decimal mark."""
         if mark not in self._numbers:
-            like = rf"{notation.NUMBER[mark]}|[^A-DF-Za-df-z:/]*[^ -~][^A-DF-Za-df-z:/]*"
+            like = f"{notation.NUMBER[mark]}|{_FOREIGN_NUMBER}"
             parser, plain = partial(notation.number, decimal=mark), partial(plain_numbers, mark)
             values = self._numbers[mark] = self._read("number", parser, like, plain)
             values[np.isin(values, self.words.missing_numbers)] = np.nan
@@ -175,7 +207,7 @@ class Field:
 
     @cached_property
     def proofs(self) -> dict[str, int]:
-        """The cells that only one decimal mark reads: 1,5 proves a comma, and 1,500 nothing."""
+        """How many cells only one decimal mark reads: 1,5 proves a comma, and 1,500 nothing."""
         if self.words.codes or (self.column and self.column.kind is Kind.CATEGORY):
             return {}
         point, comma = (self.written(notation.NUMBER[mark]) for mark in ".,")
@@ -188,65 +220,68 @@ class Field:
         """The decimal mark that most of this column proves, if any."""
         return max(self.proofs, key=self.proofs.__getitem__, default="")
 
-    @property
-    def told(self) -> bool:
-        return self.trained or bool(self.settings.type)
-
-    @property
-    def _notation(self) -> str:
-        return self.column.notation if self.column and self.trained else ""
-
     @cached_property
     def decimals(self) -> str:
-        """The marks that count as decimal in a cell such as 1,250. `numbers` refuses a guess."""
-        layout = self.context.grid.layout
-        if layout.decimal or (not self.told and not self.context.in_doubt()):
-            return layout.decimal or "."
-        if not self.told:
-            return self.mark or ("," if self.context.marks(False) == {","} else ".")
-        own = self._notation if self._notation in (".", ",") else ""
-        return own + {";": ",", ",": "."}.get(layout.delimiter or "", "") or "."
+        """The mark that is decimal in a cell such as 1,250. `numbers` refuses a mere guess.
+
+        Both are, the model's first, if the file's delimiter goes with the other.
+        """
+        if self._layout.decimal:
+            return self._layout.decimal
+        if self.told:
+            own = self._notation if self._notation in _OTHER_MARK else ""
+            usual = _MARK_BETWEEN.get(self._layout.delimiter or "", "")
+            return (own if own == usual else own + usual) or "."
+        if not self.context.in_doubt():
+            return "."
+        return self.mark or ("," if self.context.marks(False) == {","} else ".")
 
     @property
     def as_numbers(self) -> Floats:
-        values = self._under(mark := self.decimals[0])
-        if not self.told or self.context.grid.layout.decimal:
+        """If it is `told`, a cell that only the other mark reads is read by that."""
+        values, other = self._under(self.decimals[0]), _OTHER_MARK[self.decimals[0]]
+        if not self.told or self._layout.decimal:
             return values
-        if len({*self.decimals}) == 1 and not np.isinf(values).any():
-            return values
-        other = self._under("," if mark == "." else ".")
-        better = np.abs(other) < np.abs(values) if len({*self.decimals}) > 1 else np.isinf(values)
-        return np.where(better, other, values)
+        if other in self.decimals:  # neither parts thousands, so 1,250 is the smaller number
+            better = np.abs(self._under(other)) < np.abs(values)
+        else:
+            better = np.isinf(values)
+        return np.where(better, self._under(other), values) if better.any() else values
+
+    def _doubts_by_cell(self, values: Floats) -> Mask:
+        """The cells such as 1,250 whose reading is a guess, or which others speak against."""
+        doubtful, own = np.zeros_like(self.blank), self._notation
+        # Only a model can say that a mark parts thousands. If it names none, it had decimal points.
+        if not (own in _OTHER_MARK or (self.trained and self._layout.delimiter != ";")):
+            doubtful |= self.written(notation.EITHER.format(_OTHER_MARK[self.decimals[0]]))
+        for mark in {*self.proofs, *(() if own else self.context.marks(self.trained))}:
+            doubtful |= np.isfinite(self._under(mark)) & (self._under(mark) != values)
+        return doubtful
+
+    def _doubts_by_column(self) -> Mask:
+        """The cells with a mark, unless this column or the others show what it means."""
+        marks, semicolons = self.context.marks(False), self._layout.delimiter == ";"
+        nothing = np.zeros_like(self.blank)
+        if self.mark:
+            # Where other columns have decimal points, "1,2" is as likely a list of two codes.
+            proven = self.mark == "." or semicolons or marks == {","}
+            return nothing if proven else self.written(".*,.*")
+        marked = self.written(".*[.,].*" if semicolons or "," in marks else ".*,.*")
+        if marks == {"."} or (marks == {","} and semicolons):
+            self.warn(f"took {self.decimals!r} as the decimal mark, as other columns.", marked)
+            return nothing
+        return marked
 
     def _check_decimal(self, values: Floats) -> None:
-        if (layout := self.context.grid.layout).decimal or not self.context.in_doubt():
-            return
-        marks, semicolons = self.context.marks(self.told), layout.delimiter == ";"
-        if self.told:
-            # Only a model's own mark makes thousands of another, and no cell may speak against it.
-            sure = self._notation in (".", ",") or (self.trained and not semicolons)
-            other = "," if self.decimals[0] == "." else "."
-            doubtful = self.written(notation.EITHER.format(other)) & (not sure)
-            for mark in {*self.proofs, *(() if self._notation else marks)}:
-                doubtful |= np.isfinite(self._under(mark)) & (self._under(mark) != values)
-        # Where other columns have decimal points, "1,2" is as likely a list of two codes.
-        elif self.mark == "." or (self.mark and (semicolons or marks == {","})):
-            return
-        else:
-            either = not self.mark and (semicolons or "," in marks)
-            doubtful = self.written(".*[.,].*" if either else ".*,.*")
-            if not self.mark and (marks == {"."} or (marks == {","} and semicolons)):
-                self.warn(
-                    f"took {self.decimals!r} as the decimal mark, as other columns.", doubtful
-                )
-                return
-        self.refuse(
-            doubtful,
-            "a comma or point here could be the decimal mark, or could separate thousands or a "
-            'list. For a list, give the column type = "category". Else set decimal = "." or ",".',
-            "has numbers whose decimal mark is ambiguous",
-            layout=True,
-        )
+        if not self._layout.decimal and self.context.in_doubt():
+            self.refuse(
+                self._doubts_by_cell(values) if self.told else self._doubts_by_column(),
+                "a comma or point here could be the decimal mark, or could separate thousands or a "
+                'list. For a list, give the column type = "category". Else set decimal = "." or '
+                '",".',
+                "has numbers whose decimal mark is ambiguous",
+                layout=True,
+            )
 
     @cached_property
     def unit(self) -> str:
@@ -271,6 +306,7 @@ class Field:
         return values if self.mostly(np.isfinite(values)) else None
 
     def numbers(self) -> Floats:
+        """Plain numbers, hours, or the places of ordered categories."""
         if self.settings.ordered:
             places = self.categories().recoded(list(self.listed)) + 1.0
             return np.where(places > 0, places, np.nan)
@@ -299,6 +335,7 @@ class Field:
         )
 
     def _readable(self, values: Floats, noun: str) -> Floats:
+        """The values, or an error with advice on the first cell that has none."""
         if not (unreadable := np.isinf(values)).any():
             return values
         grid = self.context.grid
@@ -329,25 +366,44 @@ class Field:
     @cached_property
     def as_dates(self) -> dict[str, Floats]:
         """One reading for each order of day and month that is still open, the likelier first."""
-        declared, order = self.settings.type == "date", self.context.grid.layout.date_order
-        orders = [order] if order else ["dmy", "mdy"]
-        readings = {}
-        for way in orders if self.written(r"\D*\d\d?[-/.] ?\d.*").any() else [""]:
-            parser = partial(notation.days, order=way, declared=declared)
+        declared, readings = self.settings.type == "date", {}
+        orders = [self._layout.date_order] if self._layout.date_order else ["dmy", "mdy"]
+        for order in orders if self.written(_YEAR_LAST).any() else [""]:
+            parser = partial(notation.days, order=order, declared=declared)
             days = self._read("days", parser, ".*" if declared else notation.LIKE_DATE, plain_days)
-            readings[way] = np.where(self.blank, np.nan, days)
+            readings[order] = np.where(self.blank, np.nan, days)
         ranked = sorted(readings, key=lambda o: (o != self._notation, np.isinf(readings[o]).sum()))
-        return {way: readings[way] for way in ranked}
+        return {order: readings[order] for order in ranked}
 
     def dates(self) -> Floats:
-        if self.context.grid.layout.format in ("stata", "sas", "spss"):
+        """Days since 1970."""
+        self._check_years()
+        readings = list(self.as_dates.values())
+        values, other = readings[0], readings[-1]
+        if self.told:  # a cell that reads one way only is read so, and may speak against the model
+            against = (np.isinf(values) & np.isfinite(other)).any()
+            settled = self._notation in self.as_dates and not against
+            values = np.where(np.isinf(values), other, values)
+        else:
+            settled = bool(np.isinf(other).any())
+        both_ways = np.isfinite(self._readable(values, "date") + other) & (values != other)
+        self.refuse(
+            both_ways & (not settled),
+            'the day could come before or after the month. Set date_order = "dmy" or "mdy".',
+            "has dates whose day and month order is ambiguous",
+            layout=True,
+        )
+        return values
+
+    def _check_years(self) -> None:
+        if self._layout.format in ("stata", "sas", "spss"):
             self.refuse(
                 np.isfinite(self.as_numbers) & self.values.where(notation.SERIAL),
                 "a number with no date format, whose days could count from 1960 or from Excel's "
                 "1900. Give the variable a date format, and save the file again.",
                 "has numbers with no date format",
             )
-        if (short := self.written(".*") & ~self.written(r"(?:\d\d?\D+\d\d?[-/.] ?)?\d{4}.*")).any():
+        if (short := self.written(".*") & ~self.written(_LONG_YEAR)).any():
             self.refuse(
                 self.values.map(notation.century_in_doubt, np.bool_) & short,
                 "a year in two digits, which could lie in this century or the last, or could come "
@@ -356,24 +412,10 @@ class Field:
             )
             short &= self.values.map(notation.has_short_year, np.bool_)
             self.warn("read a year of two digits, as the last part of the date.", short)
-        values, other = (list(self.as_dates.values())[end] for end in (0, -1))
-        doubt = not np.isinf(other).any()
-        if self.told:  # a cell that reads one way only is read so, and may speak against the model
-            against = bool((np.isinf(values) & np.isfinite(other)).any())
-            doubt = against or self._notation not in self.as_dates
-            values = np.where(np.isinf(values), other, values)
-        self.refuse(
-            np.isfinite(self._readable(values, "date") + other) & (values != other) & doubt,
-            'the day could come before or after the month. Set date_order = "dmy" or "mdy".',
-            "has dates whose day and month order is ambiguous",
-            layout=True,
-        )
-        return values
 
     def _spelled(self, value: str) -> str:
         # The file's layout decides, not its other rows, so a row reads the same in any batch.
-        layout = self.context.grid.layout
-        decimal = layout.decimal or ("," if layout.delimiter == ";" else ".")
+        decimal = self._layout.decimal or _MARK_BETWEEN.get(self._layout.delimiter or "", ".")
         return notation.canonical(value, decimal, self.words.codes)
 
     @cached_property

@@ -74,8 +74,8 @@ class FlatSheet:
         written = (field.stored.texts for field in self.used() if not field.stored.unit)
         return self.grid.layout.delimiter == ";" or any(cells.holds(",") for cells in written)
 
-    def _marks(self, told: bool) -> set[str]:
-        return {mark for field in self.used() if field.told or not told for mark in field.proofs}
+    def _marks(self, only_told: bool) -> set[str]:
+        return {mark for f in self.used() if f.told or not only_told for mark in f.proofs}
 
     def _header_advice(self) -> str:
         row = self.grid.layout.header_row
