@@ -11,6 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import arguendo
+from arguendo.public_model import study_of
 from arguendo_core.data.schema import Column, Kind, Schema
 from arguendo_core.data.study import StudySchema
 from arguendo_core.errors import DataError
@@ -152,7 +153,7 @@ def test_a_column_with_no_type_can_speak_against_the_delimiters_mark(tmp_path):
 def test_a_drafted_schema_writes_down_what_whole_columns_showed(tmp_path):
     rows = [["1.250", "02/01/1970", "a"], ["0,5", "13/01/1970", "b"]]
     path = save(tmp_path, as_csv(rows, ["x", "seen", "class"], delimiter=";"))
-    study = arguendo.public_model.study_of(save(tmp_path, draft(path, "class"), "study.toml"))
+    study = study_of(save(tmp_path, draft(path, "class"), "study.toml"))
     save(tmp_path, as_csv(rows[:1], ["x", "seen", "class"], delimiter=";"))
     assert contents(path, **dict(study)) == {"x": [1250], "seen": [1], "class": ["a"]}
 

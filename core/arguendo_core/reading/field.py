@@ -15,6 +15,7 @@ from functools import cached_property, partial
 from typing import TypeAlias
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from arguendo_core import text
@@ -180,10 +181,10 @@ class Field:
         """Arrow converts the `plain` texts. The slower `parser` sees only those `like` its own."""
         values = plain(texts) if plain else np.full(len(texts), np.inf)
         left = np.isinf(values)
-        rest = Texts(texts.filter(left)).rewritten(_UNTIDY, self.words.value)
+        rest = Texts(texts.filter(pa.array(left))).rewritten(_UNTIDY, self.words.value)
         missing = rest.where(pattern(self.words.missing | self.words.placeholders))
         others, wanted = np.where(missing, np.nan, np.inf), rest.where(like) & ~missing
-        others[wanted] = Texts(rest.texts.filter(wanted)).map(parser, np.float64)
+        others[wanted] = Texts(rest.texts.filter(pa.array(wanted))).map(parser, np.float64)
         values[left] = others
         return values
 

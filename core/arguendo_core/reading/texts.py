@@ -82,7 +82,7 @@ class Texts:
 
 
 def _converted(texts: Arrow, found: Arrow, *kinds: str) -> NDArray[np.float64]:
-    values, some = np.full(len(texts), np.inf), texts.filter(found)
+    values, some = np.full(len(texts), np.inf), texts.filter(pa.array(found))
     for kind in kinds:
         some = some.cast(kind)
     values[np.asarray(found)] = np.asarray(some)
