@@ -2,6 +2,7 @@
 
 import gzip
 import zipfile
+from datetime import date
 
 import numpy as np
 import openpyxl
@@ -192,6 +193,8 @@ def test_a_year_whose_century_is_in_doubt_is_refused(cell):
     [
         ('date "yyyyMMdd"', "19700102,a\n?,b", [1, None]),
         ("date \"dd/MM/yyyy 'at' HH:mm\"", "'02/01/1970 at 12:00',a", [1.5]),
+        ("date yyyy.MM.dd", "9999.12.31,a\n?,b", [(date.max - date(1970, 1, 1)).days, None]),
+        ("{5%,9%}", "5%,a\n5%,b", ["5%", "5%"]),
         ("date", "1970-01-02T06:00:00,a", [1.25]),
         ("numeric", "3 a\n4.5\tb % a comment", [3, 4.5]),
         ("numeric", "{1 b}\n{0 7}", [0, 7]),
@@ -201,6 +204,13 @@ def test_a_year_whose_century_is_in_doubt_is_refused(cell):
 def test_arff_as_weka_reads_it(tmp_path, attribute, rows, expected):
     content = f"@relation r\n@attribute x {attribute}\n@attribute class {{a,b}}\n@data\n{rows}\n"
     assert contents(save(tmp_path, content, "site.arff"))["x"] == expected
+
+
+@pytest.mark.parametrize("row", ["{0 1, 2 5}", ",a", "1,c"])
+def test_an_arff_row_that_does_not_fit_the_attributes_is_refused(tmp_path, row):
+    content = f"@relation r\n@attribute x numeric\n@attribute class {{a,b}}\n@data\n{row}\n"
+    with pytest.raises(DataError, match="row 5"):
+        contents(save(tmp_path, content, "site.arff"))
 
 
 STAGES = ["low", "medium", "high", "very high"]

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ from arguendo_core.reading.files import damaged, opened_text
 from arguendo_core.reading.grid import Grid, frame_of, grid_of
 
 # As in Weka, commas and spaces alike part the words.
-_WORD = re.compile(r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|%.*|[{}]|[^\s,{}%]+""")
+_WORD = re.compile(r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|%.*|[{}]|[^\s,{}]+""")
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
 # Java's letters for the parts of a date. A year of two digits would leave the century in doubt.
 _JAVA = {
@@ -34,7 +35,8 @@ def _row(words: list[str], kinds: list[list[Any]]) -> Iterator[object]:
     cells = list(map(_value, words))
     if words[0] == "{":  # sparse: what it leaves out is 0, or the first category
         given = dict(zip(map(int, words[1:-1:2]), cells[2:-1:2], strict=True))
-        cells = [given.get(n, kind[1] if kind[0] == "{" else "0") for n, kind in enumerate(kinds)]
+        cells = [given.pop(n, kind[1] if kind[0] == "{" else "0") for n, kind in enumerate(kinds)]
+        cells += given.values()  # of no attribute, so the row is too long
     for cell, kind in zip(cells, kinds, strict=True):
         if cell is not None and kind[0] == "{" and cell not in kind:
             raise ValueError
@@ -47,7 +49,7 @@ def _dates(path: Path, cells: "pd.Series[Any]", pattern: str) -> "pd.Series[Any]
 
     try:
         form = re.sub(r"'(.+?)'|([A-Za-z])\2*", part, pattern)
-        return pd.to_datetime(cells, format=form or "ISO8601", utc=True)
+        return cells.map(lambda cell: datetime.strptime(cell, form), na_action="ignore")
     except (KeyError, ValueError):  # its message would quote the cell
         raise DataError(
             f"{path}, column {cells.name!r}: its dates cannot be read as {pattern!r}. Export them "
@@ -79,7 +81,7 @@ def read_arff(path: Path, layout: Layout, gaps: bool) -> Grid:
     except (ValueError, IndexError):
         raise damaged(path, "a flat ARFF file", f", or see row {number}") from None
     for place, (kind, *pattern) in enumerate(kinds):
-        if kind.lower() == "date":
+        if kind.lower() == "date" and pattern:  # with none, they are in ISO 8601
             frame.isetitem(place, _dates(path, frame.iloc[:, place], " ".join(pattern)).array)
     grid = grid_of(str(path), layout, frame)
     marked = (replace(c, categorical=k[0] == "{") for c, k in zip(grid.columns, kinds, strict=True))

@@ -52,7 +52,7 @@ class Stored:
         if isinstance(kind, pd.SparseDtype):
             return cls.of(header, cells.sparse.to_dense())
         if isinstance(kind, pd.ArrowDtype):
-            return cls.of(header, series_of(pa.array(cells)))
+            return cls.of(header, series_of(pa.chunked_array(pa.array(cells))))
         if isinstance(kind, pd.CategoricalDtype):
             names: Any = kind.categories.array
             order = tuple(map(notation.written, names)) if kind.ordered else ()
@@ -126,8 +126,12 @@ def _as_floats(values: NDArray[Any]) -> NDArray[Any]:
 
 def series_of(cells: Arrow) -> Any:
     """In pandas' own type, or as objects where it has none that holds them."""
-    if not pa.types.is_nested(cells.type):
-        with suppress(pa.ArrowException, ValueError):
+    with suppress(pa.ArrowException, ValueError):
+        if pa.types.is_dictionary(cells.type):  # polars has unsigned codes, which old Arrows refuse
+            coded = cells.combine_chunks()
+            codes, names = coded.indices.cast("i8").fill_null(-1), series_of(coded.dictionary)
+            return pd.Series(pd.Categorical.from_codes(codes, names, cells.type.ordered))
+        if not pa.types.is_nested(cells.type):
             return cells.to_pandas(date_as_object=False, integer_object_nulls=True)
     return pd.Series(cells.to_pylist(), dtype=object)
 
