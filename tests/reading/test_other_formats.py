@@ -510,3 +510,9 @@ def test_rarer_types_of_column(cells, expected):
         assert contents(pa.table(columns))["x"] == expected
         columns["x"] = pd.arrays.ArrowExtensionArray(cells)
     assert contents(pd.DataFrame(columns))["x"] == expected
+
+
+@pytest.mark.filterwarnings("error")
+def test_text_that_begins_after_many_gaps(tmp_path):
+    lines = '{"x": null, "class": "a"}\n' * 1_000 + '{"x": "west", "class": "b"}\n' * 2
+    assert contents(save(tmp_path, lines, "site.jsonl"))["x"] == [None] * 1_000 + ["west"] * 2

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import islice
+from itertools import chain, islice
 from pathlib import PurePath
 from typing import Any, TypeAlias
 
@@ -58,7 +58,7 @@ class Stored:
             order = tuple(map(notation.written, names)) if kind.ordered else ()
             if kind.categories.dtype.kind in "iu":  # nullable, or a gap would round long codes
                 names = pd.array(names.to_numpy())
-            plain = pd.Series(names.take(cells.cat.codes.array, allow_fill=True))
+            plain = pd.Series(names.take(cells.cat.codes.to_numpy(), allow_fill=True))
             # A mark on a text column says nothing new, and other sites' files could not show it.
             return cls(header, cls.of(header, plain).cells, plain.dtype.kind in "iuf", order)
         if isinstance(kind, pd.StringDtype) and kind.storage != "python":
@@ -173,13 +173,17 @@ def grid_of(origin: str, layout: Layout, frame: pd.DataFrame, rows: Any = None) 
 
 def frame_of(origin: str, rows: Iterable[Any], names: list[str] | None = None) -> pd.DataFrame:
     """From sequences with these `names`, or from records. Each batch is packed as it comes."""
-    remaining, parts, size, known = iter(rows), list[pd.DataFrame](), 0, set(names or ())
-    while (batch := list(islice(remaining, 300_000 // (len(known) or 300)))) or not parts:
+    remaining, parts, size = iter(rows), list[pd.DataFrame](), 0
+    keys: dict[Any, None] = dict.fromkeys(range(len(names or ())))
+    while (batch := list(islice(remaining, 300_000 // (len(keys) or 300)))) or not parts:
         size += len(batch)
-        known.update(*(() if names else batch))
-        check_size(origin, size, len(known))
-        parts.append(pd.DataFrame(batch, columns=names, dtype=object).apply(_packed))
-    return pd.concat(parts, ignore_index=True)
+        keys |= {} if names else dict.fromkeys(chain(*batch))
+        check_size(origin, size, len(keys))
+        # A column with no value in this batch has no type, and takes that of the others.
+        filled = pd.DataFrame(batch, dtype=object).dropna(axis="columns", how="all")
+        parts.append(filled.apply(_packed))
+    frame = pd.concat(parts, ignore_index=True).reindex(columns=[*keys])
+    return frame.set_axis(names or [*keys], axis="columns")
 
 
 def _packed(cells: pd.Series[Any]) -> Any:

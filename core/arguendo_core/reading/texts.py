@@ -34,6 +34,8 @@ class Texts:
     @classmethod
     def of(cls, cells: Arrow | list[str]) -> Texts:
         """With each text once, if they repeat."""
+        if not len(cells):  # pyarrow 16 cannot join no chunks
+            return cls(pa.array([], pa.large_string()))
         texts = pa.chunked_array([cells], pa.large_string()) if isinstance(cells, list) else cells
         if pa.types.is_dictionary(texts.type) or 2 * len(texts[:_SAMPLE].unique()) <= _SAMPLE:
             return cls._coded(texts.dictionary_encode().combine_chunks())
