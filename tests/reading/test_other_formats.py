@@ -516,3 +516,10 @@ def test_rarer_types_of_column(cells, expected):
 def test_text_that_begins_after_many_gaps(tmp_path):
     lines = '{"x": null, "class": "a"}\n' * 1_000 + '{"x": "west", "class": "b"}\n' * 2
     assert contents(save(tmp_path, lines, "site.jsonl"))["x"] == [None] * 1_000 + ["west"] * 2
+
+
+def test_text_with_a_comma_beside_typed_fractions_may_be_a_list():
+    table = pd.DataFrame({"ticked": ["1,2", "3"], "weight": [70.5, 80], "class": ["a", "b"]})
+    with pytest.raises(DataError, match=r"row 1, column 'ticked'.*For a list"):
+        contents(table)
+    assert contents(table, read={"decimal": ","})["ticked"] == [1.2, 3]

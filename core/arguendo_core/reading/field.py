@@ -264,8 +264,9 @@ class Field:
         marks, semicolons = self.context.marks(False), self._layout.delimiter == ";"
         nothing = np.zeros_like(self.blank)
         if self.mark:
-            # Where other columns have decimal points, "1,2" is as likely a list of two codes.
-            proven = self.mark == "." or semicolons or marks == {","}
+            # Where other fractions have points or are typed, "1,2" is as likely a list of codes.
+            only_commas = marks == {","} and not self.context.grid.has_typed_fractions
+            proven = self.mark == "." or semicolons or only_commas
             return nothing if proven else self.written(".*,.*")
         marked = self.written(".*[.,].*" if semicolons or "," in marks else ".*,.*")
         if marks == {"."} or (marks == {","} and semicolons):

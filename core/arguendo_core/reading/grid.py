@@ -162,6 +162,11 @@ class Grid:
                 row = self.rows[faults.argmax()]
                 raise DataError(f"{self.origin}, row {row}, column {column.header!r}: {problem}")
 
+    @cached_property
+    def has_typed_fractions(self) -> bool:
+        typed = (c.typed("number") for c in self.columns if not isinstance(c.cells, Texts))
+        return any((numbers != np.floor(numbers))[np.isfinite(numbers)].any() for numbers in typed)
+
 
 def grid_of(origin: str, layout: Layout, frame: pd.DataFrame, rows: Any = None) -> Grid:
     """The rows are numbered from 1, unless their numbers are given."""
