@@ -50,7 +50,7 @@ class Stored:
     def of(cls, header: str, cells: pd.Series[Any]) -> Stored:
         kind: Any = cells.dtype
         if isinstance(kind, pd.SparseDtype):
-            return cls.of(header, cells.sparse.to_dense())
+            return cls.of(header, pd.Series(cells.to_numpy()))
         if isinstance(kind, pd.ArrowDtype):
             return cls.of(header, series_of(pa.chunked_array(pa.array(cells))))
         if isinstance(kind, pd.CategoricalDtype):
