@@ -154,17 +154,17 @@ def test_a_study_outlasts_a_new_table_and_a_new_folder_and_stops_at_a_lost_ledge
         return json.loads((folder / "metrics.json").read_text())["sites"]["north"]["rows_total"]
 
     write("north.csv", 60)
-    done = own_study.command("north.csv", "--target", "outcom", "--keep")
+    done = own_study.command("north.csv", "--target", "outcom", "--exact", "--keep")
     assert done.returncode == 2
     assert "Did you mean 'outcome'?" in done.stderr  # the site's own message, from its log
 
     write("export.csv", 100)
     (tmp_path / "export.csv").replace(tmp_path / "north.csv")
-    own_study.operator("submit", "--target", "outcome", "--out", "result")
+    own_study.operator("submit", "--target", "outcome", "--exact", "--out", "result")
     assert rows_in(own_study.project / "result") == 100
 
     own_study.project = own_study.project.rename(tmp_path / "renamed")
-    again = ["north.csv", "--target", "outcome", "--study", "renamed", "--keep"]
+    again = ["north.csv", "--target", "outcome", "--exact", "--study", "renamed", "--keep"]
     done = own_study.command(*again)
     assert done.returncode == 0, done.stderr
     assert len(own_study.ledger("site-north")["runs"]) == 3

@@ -92,9 +92,12 @@ def test_sites_that_each_hold_one_class_learn_what_none_could_alone():
 @pytest.mark.slow
 def test_thirty_two_sites_of_very_unequal_size_learn_the_rules():
     owners = np.repeat(np.arange(32), [2000, 3, 8, *range(15, 44)])
-    model, metrics = run(*deal(patients(len(owners))[0], owners))
+    frame, _ = patients(len(owners))
+    model, _ = run(*deal(frame, owners))
     assert risk_error(model) < 0.04
-    assert any(note.startswith("Too small") and "s1, s2." in note for note in metrics.notes)
+    first, tiny = model.rules[0], frame[np.isin(owners, [1, 2])]
+    assert first.rule.body.covers(examples_of(tiny).table)
+    assert first.support == first.rule.body.covers(examples_of(frame).table).bit_count()
 
 
 @pytest.mark.parametrize("classes", [7, 12])
