@@ -10,7 +10,7 @@ from arguendo_core.model.model import RuleModel
 from arguendo_core.reading import Agreement, agree
 from arguendo_core.reading.agreement import with_codes
 from arguendo_core.reading.familiar import reading_schema
-from arguendo_core.reading.vocabulary import booleans
+from arguendo_core.reading.vocabulary import classes_by_key
 from arguendo_core.settings.guidance import Guidance
 from arguendo_core.settings.spec import RunSpec
 
@@ -22,8 +22,7 @@ def fitted(model: RuleModel, profiles: Mapping[str, Profile], spec: RunSpec) -> 
     """
     schema, tested = reading_schema(model), model.tested_columns()
     columns = [column for column in schema.columns if column.name in tested]
-    known = {text.key(label) for label in schema.classes}
-    known |= {other for other, word in booleans(known, complete=True).items() if word in known}
+    known = classes_by_key(schema.classes)
     for site, profile in profiles.items():
         if unknown := [repr(c) for c in profile.classes if text.key(c) not in known]:
             raise InputError(

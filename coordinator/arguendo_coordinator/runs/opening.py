@@ -18,7 +18,7 @@ from arguendo_core.messages.session import Begin, Begun, Headcount, Open, Ready
 from arguendo_core.messages.statistics import Partnered, Partners, Sums
 from arguendo_core.reading import agree, identifiers
 from arguendo_core.reading.agreement import by_codes
-from arguendo_core.reading.vocabulary import booleans
+from arguendo_core.reading.vocabulary import classes_by_key
 from arguendo_core.settings.spec import RunSpec
 from arguendo_core.statistics.residues import MAX_ROWS
 
@@ -45,10 +45,7 @@ def open_run(
     begun = line.ask(dict.fromkeys(spec.sites, Begin(agreement.schema)), Begun)
     federation = Federation(spec, agreement.schema, begun, line, on_progress)
     federation.notes += agreement.notes
-    federation.given, agreed = given, {text.key(name): name for name in agreement.schema.classes}
-    agreed = {
-        other: agreed.get(word, word) for other, word in booleans(agreed, True).items()
-    } | agreed
+    federation.given, agreed = given, classes_by_key(agreement.schema.classes)
     federation.classes = {
         site: tuple(sorted({agreed.get(text.key(name), name) for name in profile.classes}))
         for site, profile in profiles.items()

@@ -55,6 +55,13 @@ def booleans(known: Collection[str], complete: bool) -> dict[str, str]:
     return {other: word for other, word in ways if sure or len(other) > 1 or other == word}
 
 
+def classes_by_key(classes: Collection[str]) -> dict[str, str]:
+    """Each class under its key and, if it is a yes or a no, under the other ways to write that."""
+    own = {text.key(name): name for name in classes}
+    others = booleans(own, complete=True).items()
+    return {other: own[word] for other, word in others if word in own} | own
+
+
 class ColumnWords:
     """One column's words under a study's settings, and as a run or a model has it. All are keys.
 
