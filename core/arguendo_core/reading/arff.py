@@ -69,7 +69,8 @@ def read_arff(path: Path, layout: Layout, gaps: bool) -> Grid:
 
     try:
         with opened_text(path, layout) as file:
-            for keyword, *words in iter(lambda: next(lines(file), ["", ""]), None):
+            remaining, keyword = lines(file), ""
+            for keyword, *words in remaining:
                 if keyword.lower() == "@attribute" and words[1].lower() != "relational":
                     names.append(_value(words[0]))
                     kinds.append(list(map(_value, words[1:])))
@@ -77,7 +78,7 @@ def read_arff(path: Path, layout: Layout, gaps: bool) -> Grid:
                     break
             if keyword.lower() != "@data" or not names:
                 raise ValueError
-            frame = frame_of(str(path), ([*_row(words, kinds)] for words in lines(file)), names)
+            frame = frame_of(str(path), ([*_row(words, kinds)] for words in remaining), names)
     except (ValueError, IndexError):
         raise damaged(path, "a flat ARFF file", f", or see row {number}") from None
     for place, (kind, *pattern) in enumerate(kinds):
