@@ -12,7 +12,7 @@ from arguendo_core.errors import DataError, InputError
 from arguendo_core.reading import identifiers, meaning
 from arguendo_core.reading.field import Field
 from arguendo_core.reading.flat import FlatSheet
-from arguendo_core.reading.notation import EITHER, WITH_LETTERS
+from arguendo_core.reading.notation import EITHER, OTHER_MARK, WITH_LETTERS
 from arguendo_core.reading.opening import read
 from arguendo_core.reading.target import classes_of
 
@@ -80,7 +80,7 @@ def _guess(field: Field) -> tuple[dict[str, Any], str]:
     if column.kind == "date" and column.notation:
         guess["date_order"] = column.notation
     if column.kind == "number" and field.context.in_doubt():
-        other = "," if field.decimals == "." else "."
+        other = OTHER_MARK[field.decimals]
         signs = other + ("." if field.context.grid.layout.delimiter == ";" else "")
         guess |= {"decimal": field.decimals} if field.written(EITHER.format(signs)).any() else {}
     if column.missing:

@@ -26,6 +26,7 @@ from arguendo_core.data.table import Categories
 from arguendo_core.errors import DataError
 from arguendo_core.reading import notation
 from arguendo_core.reading.grid import Floats, Grid, Stored, unsettled
+from arguendo_core.reading.notation import OTHER_MARK
 from arguendo_core.reading.texts import Arrow, Texts, plain_days, plain_numbers
 from arguendo_core.reading.vocabulary import ColumnWords, pattern
 
@@ -38,7 +39,6 @@ _SCALES = "w", "d", r"(?:[:hs]|d\D*\d+ ?m)"  # weeks, days, and what shows that 
 _FOREIGN_NUMBER = r"[^A-DF-Za-df-z:/]*[^ -~][^A-DF-Za-df-z:/]*"  # with signs or digits beyond ASCII
 _YEAR_LAST = r"\D*\d\d?[-/.] ?\d.*"  # so the order of day and month matters
 _LONG_YEAR = r"(?:\d\d?\D+\d\d?[-/.] ?)?\d{4}.*"
-_OTHER_MARK = {".": ",", ",": "."}
 _MARK_BETWEEN = {",": ".", ";": ","}  # the decimal mark that goes with a delimiter
 
 
@@ -230,7 +230,7 @@ class Field:
         if self._layout.decimal:
             return self._layout.decimal
         if self.told:
-            own = self._notation if self._notation in _OTHER_MARK else ""
+            own = self._notation if self._notation in OTHER_MARK else ""
             usual = _MARK_BETWEEN.get(self._layout.delimiter or "", "")
             return (own if own == usual else own + usual) or "."
         if not self.context.in_doubt():
@@ -240,7 +240,7 @@ class Field:
     @property
     def as_numbers(self) -> Floats:
         """If it is `told`, a cell that only the other mark reads is read by that."""
-        values, other = self._under(self.decimals[0]), _OTHER_MARK[self.decimals[0]]
+        values, other = self._under(self.decimals[0]), OTHER_MARK[self.decimals[0]]
         if not self.told or self._layout.decimal:
             return values
         if other in self.decimals:  # neither parts thousands, so 1,250 is the smaller number
@@ -253,8 +253,8 @@ class Field:
         """The cells such as 1,250 whose reading is a guess, or which others speak against."""
         doubtful, own = np.zeros_like(self.blank), self._notation
         # Only a model can say that a mark parts thousands. If it names none, it had decimal points.
-        if not (own in _OTHER_MARK or (self.trained and self._layout.delimiter != ";")):
-            doubtful |= self.written(notation.EITHER.format(_OTHER_MARK[self.decimals[0]]))
+        if not (own in OTHER_MARK or (self.trained and self._layout.delimiter != ";")):
+            doubtful |= self.written(notation.EITHER.format(OTHER_MARK[self.decimals[0]]))
         for mark in {*self.proofs, *(() if own else self.context.marks(self.trained))}:
             doubtful |= np.isfinite(self._under(mark)) & (self._under(mark) != values)
         return doubtful

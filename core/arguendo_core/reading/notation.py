@@ -59,6 +59,7 @@ def _number_pattern(point: str, groups: str) -> str:
 
 GROUPING = {".": ", '’", ",": ". '’"}  # what may stand between thousands, by the decimal mark
 NUMBER = {mark: _number_pattern(mark, groups) for mark, groups in GROUPING.items()}
+OTHER_MARK = {".": ",", ",": "."}
 ANY_NUMBER = "|".join(NUMBER.values())
 EITHER = r"[+\-−]?[1-9]\d{{0,2}}[{}]\d{{3}}"  # the mark in it may be decimal, or part the thousands
 _PLAIN = {mark: str.maketrans(mark, ".", groups) for mark, groups in GROUPING.items()}
@@ -157,7 +158,11 @@ def date_parts(cell: str) -> list[str]:
     >>> date_parts("Wed, 31st January 2024 18:30"), date_parts("20240131T18"), date_parts("noon")
     (['31', 'Jan', '2024'], ['2024', '01', '31'], [])
     """
-    if not (found := _DATE.fullmatch(cell)) or re.fullmatch(_VERSION, found["day"]):
+    return _parts(found) if (found := _DATE.fullmatch(cell)) else []
+
+
+def _parts(found: re.Match[str]) -> list[str]:
+    if re.fullmatch(_VERSION, found["day"]):
         return []
     day = re.sub(r"^(\d{4})(\d\d)(?=\d\d$)", r"\1-\2-", found["day"]) + (found["year"] or "")
     parts = re.findall(r"\d+|(?<![A-Za-z])[A-Za-z]{3}", day)
@@ -203,7 +208,7 @@ def days(cell: str, order: str, declared: bool = False) -> float:
         return float(cell.replace(",", ".")) - _SERIAL_EPOCH
     for form, whole in _DECLARED.items() if declared else ():
         cell = found.expand(whole) if (found := re.fullmatch(form, cell)) else cell
-    if not (found := _DATE.fullmatch(cell)) or not (parts := date_parts(cell)):
+    if not (found := _DATE.fullmatch(cell)) or not (parts := _parts(found)):
         return UNREADABLE
     clock = found.groupdict("")
     if (seconds := _seconds(clock)) >= 86_400:
