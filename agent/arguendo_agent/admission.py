@@ -7,9 +7,9 @@ from arguendo_agent.disclosure.keys import Credentials
 from arguendo_agent.disclosure.ledger import Ledger
 from arguendo_agent.disclosure.policy import Policy
 from arguendo_core import text
+from arguendo_core.data.profile import Profile
 from arguendo_core.data.schema import Schema
 from arguendo_core.data.site_data import SiteData
-from arguendo_core.data.study import StudySchema
 from arguendo_core.errors import PolicyError, ProtocolError
 from arguendo_core.model.consistency import check_model
 from arguendo_core.model.model import RuleModel
@@ -19,10 +19,13 @@ from arguendo_learners.registry import DEFAULT_LEARNER, check_learner
 
 @dataclass(frozen=True)
 class Agent:
-    """What a site brings to every run. `open_data` reads only the columns that the policy lists."""
+    """What a site brings to every run.
+
+    `open_data` reads only the columns that the policy lists, and under noise reads by row.
+    """
 
     name: str
-    open_data: Callable[[StudySchema], SiteData]
+    open_data: Callable[[RunSpec], SiteData]
     policy: Policy
     ledger: Ledger
     learner: str = DEFAULT_LEARNER
@@ -63,6 +66,17 @@ def check_schema(schema: Schema, spec: RunSpec) -> None:
     outcome = {text.key(spec.study.column(name)[0]) for name in (spec.target, spec.event) if name}
     if spec.response and outcome & {text.key(spec.study.column(n)[0]) for n in schema.by_name}:
         raise ProtocolError("the schema has the target or the event among its columns")
+
+
+def check_survey(columns: Iterable[str], offered: Profile, spec: RunSpec) -> None:
+    """A policy that lists `validate` alone permits no survey but of the subgroups' column."""
+    names = [offered.target, *(column.name for column in offered.columns)]
+    if spec.strategy == "validate":
+        names = [spec.study.column(spec.subgroups)[0]] if spec.subgroups else []
+    elif offered.headless:
+        return
+    if not set(map(text.key, columns)) <= set(map(text.key, names)):
+        raise ProtocolError("the coordinator asked about a column that the run does not have")
 
 
 def check_models(models: Iterable[RuleModel]) -> None:

@@ -4,10 +4,11 @@ import logging
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
-from arguendo_agent.admission import Agent, check_run, check_schema
+from arguendo_agent.admission import Agent, check_run, check_schema, check_survey
 from arguendo_agent.disclosure import budget
 from arguendo_agent.disclosure.allowance import Allowance
 from arguendo_agent.disclosure.derivation import derive, words
@@ -15,20 +16,19 @@ from arguendo_agent.disclosure.exit import Holdings
 from arguendo_agent.disclosure.gate import Gate
 from arguendo_agent.disclosure.keys import Keys
 from arguendo_agent.disclosure.proposals import Proposals
-from arguendo_agent.roles import make_role, reporting
+from arguendo_agent.roles import make_role, reporting, survey
 from arguendo_agent.roles.base import Role, Site, Step, out_of_turn
 from arguendo_agent.roles.inquiries import Inquiries, Inquiry
 from arguendo_core import bits
-from arguendo_core.data import declared
+from arguendo_core.data.profile import Profile
 from arguendo_core.data.schema import Schema
-from arguendo_core.data.site_data import SiteData, digest_of
-from arguendo_core.data.table import Examples
+from arguendo_core.data.site_data import RowData, SiteData, digest_of
+from arguendo_core.data.table import Categories, Examples, Table
 from arguendo_core.errors import (
     RunError,
 )
 from arguendo_core.host.interrupt import interruptible
 from arguendo_core.messages import Message
-from arguendo_core.messages.queries import ListCategories
 from arguendo_core.messages.session import (
     Account,
     Assess,
@@ -41,7 +41,8 @@ from arguendo_core.messages.session import (
     Tally,
     Usage,
 )
-from arguendo_core.messages.statistics import Partners
+from arguendo_core.messages.statistics import KeyOffer, Partners
+from arguendo_core.messages.survey import Survey
 from arguendo_core.messages.validation import BeginFold
 from arguendo_core.model.scoring import Scores
 from arguendo_core.settings.spec import DEFAULT_DELTA, RunSpec
@@ -49,6 +50,8 @@ from arguendo_core.statistics.accounting import rho_for
 from arguendo_core.statistics.draft import Draft, OwnFigure
 
 log = logging.getLogger("arguendo.agent")
+
+_NO_ROWS = Examples.of(Table({}, 0), Categories.of([]))
 
 
 class Participant:
@@ -65,6 +68,9 @@ class Participant:
         self.role: Role | None = None
         self._agent, self._run, self._gate, self._while_open = agent, run, gate, while_open
         self._data: SiteData | None = None
+        self._by_row: RowData | None = None  # under noise
+        self._profile = Profile("", (), (), 0)
+        self._offer: KeyOffer | None = None
         self._inquiries: Inquiries | None = None
         self._held_out: Examples | None = None
         self._unlabelled = 0
@@ -75,6 +81,8 @@ class Participant:
             return Step(self._open(instruction.spec))
         if self.spec and data and role is None and isinstance(instruction, Begin):
             return Step(self._begin(self.spec, data, instruction.schema))
+        if self.spec and self._by_row and role is None:
+            return Step(self._survey(self.spec, self._by_row, instruction))
         if role is None or self._inquiries is None:
             raise out_of_turn(instruction)
         if isinstance(instruction, Inquiry):
@@ -87,8 +95,6 @@ class Participant:
             case Headcount():
                 counts = site.examples.size, self._rows_held_out, self._unlabelled
                 return Step(reporting.headcount(*counts))
-            case ListCategories():
-                return Step(reporting.list_categories(site, instruction))
             case Tally() if site.spec.traits.uses_learner:
                 return Step(reporting.tally(site, instruction))
             case Spell():
@@ -109,59 +115,100 @@ class Participant:
         agent, policy = self._agent, self._agent.policy
         check_run(agent, spec)
         if spec.epsilon:
-            self._gate.exit.noisy_study = spec.study
+            self._gate.exit.noisy = True
             cost = rho_for(spec.epsilon, spec.delta or DEFAULT_DELTA)
             with self._while_open():
                 self._gate.caps = budget.reserve(agent.ledger, policy, self._run, cost)
         with interruptible():
-            self.spec, self._data = spec, agent.open_data(spec.study)
-            profile = (
-                policy.public_profile(spec)
-                if policy.require_noise
-                else self._data.profile(spec.target, spec.response)
-            )
-        self._unlabelled = profile.unlabelled
-        restricted = policy.columns is not None or policy.require_noise
-        ready = Ready(replace(profile, rows=0, unlabelled=0), restricted)
+            self.spec, self._data = spec, agent.open_data(spec)
+            if spec.epsilon:
+                self._by_row = self._data.by_row()
+                self._cells = cache(self._by_row.kinds), cache(self._by_row.names)
+                profile = self._by_row.outline(spec.target, spec.response)
+            else:
+                profile = self._data.profile(spec.target, spec.response)
+        self._profile, self._unlabelled = profile, profile.unlabelled
+        ready = Ready(replace(profile, rows=0, unlabelled=0), policy.columns is not None)
         counts = {"profile.rows": profile.rows, "profile.unlabelled": profile.unlabelled}
         return Draft(ready, {path: OwnFigure(count) for path, count in counts.items()})
 
+    def _survey(self, spec: RunSpec, data: RowData, instruction: Message) -> Message | Draft:
+        """The steps that may come between Ready and Begin."""
+        if self._gate.exit.holdings is None:
+            if not isinstance(instruction, Survey):
+                raise out_of_turn(instruction)
+            self._join_by_row(spec, data)
+            return self._begun(spec, _NO_ROWS)
+        if isinstance(instruction, Partners):
+            return self._gate.exit.partner(instruction, data.size)
+        if isinstance(instruction, Headcount):
+            return reporting.headcount(data.size, 0, 0)
+        if not isinstance(instruction, survey.SurveyQuestion):
+            raise out_of_turn(instruction)
+        check_survey(survey.columns_of(instruction), self._profile, spec)
+        return survey.answer(instruction, *self._cells)
+
     def _begin(self, spec: RunSpec, data: SiteData, schema: Schema) -> Draft:
-        agent, policy = self._agent, self._agent.policy
+        agent, rng = self._agent, np.random.default_rng(spec.seed)
         check_schema(schema, spec)
-        policy.check_schema(schema, spec)
-        with interruptible():
-            examples = data.examples(schema, spec.response)
-            # A row is charged once however its table is saved, but noise follows what was read.
-            as_read = digest_of(examples)
-            digest = data.digest() if spec.traits.small_rules else as_read
-        rng, context = np.random.default_rng(spec.seed), self._gate.exit.context
-        seed = derive(agent.ledger.secret(), context, as_read, policy.model_dump_json())
-        closed = []
-        if spec.epsilon:
-            # A question that failed on a row of some other class would show that row.
-            examples = examples.take(np.flatnonzero(examples.labels.recoded(schema.classes) >= 0))
-            coins = words(derive(seed, "held out"), examples.size)
+        if self._by_row:
+            held = self._gate.exit.holdings or self._join_by_row(spec, self._by_row)
+            with interruptible():
+                examples = self._by_row.examples(schema, spec.response)
+            self._unlabelled = self._by_row.size - examples.size
+            coins = words(derive(held.seed, "held out"), examples.size)
             examples, self._held_out = reporting.hold_out_each(examples, spec.holdout, coins)
-            closed = [c.name for c in schema.columns if declared.kind_of(spec.study, c.name)]
+            allowance = self._narrow(examples)
         else:
+            with interruptible():
+                examples = data.examples(schema, spec.response)
+                # A row is charged once however its table is saved, but masks follow what was read.
+                as_read = digest_of(examples)
+                digest = data.digest() if spec.traits.small_rules else as_read
             examples, self._held_out = reporting.hold_out(examples, spec.holdout, rng)
+            allowance = self._join(spec, examples, digest, as_read).allowance
         learner = spec.learners.get(agent.name, agent.learner)
-        allowance = self._enter(spec, examples, digest, f"{learner} {as_read}")
         site = Site(agent.name, spec, schema, examples, allowance, learner, rng, data.spellings)
         role = make_role(site)
         if spec.traits.uses_learner:
             site.new_learner()  # its import is start-up, not learning
-        keys = offer = None
+        self.role, self._inquiries = role, Inquiries(site, self._held_out)
+        return self._begun(spec, examples)
+
+    def _begun(self, spec: RunSpec, examples: Examples) -> Draft:
+        agent = self._agent
+        learner = spec.learners.get(agent.name, agent.learner)
+        counts = {"rows": OwnFigure(examples.size), "held_out": OwnFigure(self._rows_held_out)}
+        return Draft(Begun(0, 0, agent.policy.min_group, learner, self._offer), counts)
+
+    def _join_by_row(self, spec: RunSpec, data: RowData) -> Holdings:
+        """The noise follows from the cells as they are stored, since no schema is agreed yet."""
+        with interruptible():
+            fingerprint = data.fingerprint()
+        return self._join(spec, _NO_ROWS, fingerprint, fingerprint)
+
+    def _join(self, spec: RunSpec, examples: Examples, digest: str, as_read: str) -> Holdings:
+        """Enter the run in the ledger, make its keys, and have the gate guard these rows."""
+        agent, policy, context = self._agent, self._agent.policy, self._gate.exit.context
+        seed = derive(agent.ledger.secret(), context, as_read, policy.model_dump_json())
+        learner = spec.learners.get(agent.name, agent.learner)
+        allowance = self._enter(spec, examples, digest, f"{learner} {as_read}")
+        keys = None
         if spec.masked:
             keys = Keys(agent.name, spec.sites, seed, context, agent.credentials())
-            offer = keys.offer(policy.min_group, policy.colluders, agent.ledger.first_proof)
-        proposals = Proposals(examples.table, allowance, policy.own_figures, closed)
+            self._offer = keys.offer(policy.min_group, policy.colluders, agent.ledger.first_proof)
+        proposals = Proposals(examples.table, allowance, policy.own_figures)
         holdings = Holdings(allowance, proposals, keys, seed)
         self._gate.guard(examples, digest, spec, agent.name, holdings)
-        self.role, self._inquiries = role, Inquiries(site, self._held_out)
-        counts = {"rows": OwnFigure(examples.size), "held_out": OwnFigure(self._rows_held_out)}
-        return Draft(Begun(0, 0, policy.min_group, learner, offer), counts)
+        return holdings
+
+    def _narrow(self, examples: Examples) -> Allowance:
+        """From now on the gate guards these training rows, none of which may leave."""
+        policy = self._agent.policy
+        allowance = Allowance(examples.table, policy.min_group, allow_rows=False)
+        proposals = Proposals(examples.table, allowance, policy.own_figures)
+        self._gate.narrow(examples, allowance, proposals)
+        return allowance
 
     def _enter(self, spec: RunSpec, examples: Examples, digest: str, basis: str) -> Allowance:
         """Enter the run in the ledger, and give what it may release of the training rows."""
@@ -187,10 +234,7 @@ class Participant:
 
     def _fold(self, site: Site, examples: Examples) -> Draft:
         """Take up a new role, which has seen nothing of the rows that a fold leaves out."""
-        policy, rng = self._agent.policy, np.random.default_rng(site.spec.seed)
-        allowance = Allowance(examples.table, policy.min_group, allow_rows=False)
-        proposals = Proposals(examples.table, allowance, policy.own_figures)
-        self._gate.narrow(examples, allowance, proposals)
+        allowance, rng = self._narrow(examples), np.random.default_rng(site.spec.seed)
         self.role = make_role(replace(site, examples=examples, allowance=allowance, rng=rng))
         return reporting.headcount(examples.size, 0, 0)
 

@@ -14,6 +14,7 @@ from arguendo_core.errors import LedgerError, ProtocolError, StateLostError
 from arguendo_core.host.interrupt import interruptible
 from arguendo_core.messages import Message
 from arguendo_core.messages.session import Account, Begin, Open, Refusal
+from arguendo_core.messages.survey import Survey
 from arguendo_core.settings.spec import COORDINATOR, RunSpec
 from arguendo_core.wire.codec import Packet, decode, encode
 
@@ -82,12 +83,14 @@ class Session:
         # Strategies with a learner at each site may put different questions to different sites.
         common = role is None or not role.site.spec.traits.uses_learner
         self.gate.exit.hear(step, instruction, request.data, common)
-        with interruptible(not isinstance(instruction, Open | Begin | Account)):  # the ledger
+        with interruptible(
+            not isinstance(instruction, Open | Survey | Begin | Account)
+        ):  # the ledger
             seconds = self._cpu_seconds + self._mail_cpu_seconds
             result = self._participant.act(instruction, inbox, seconds)
         with self._door.while_open():
             packets = self.gate.release(step, {**result.mail, COORDINATOR: result.reply})
-        if not isinstance(instruction, Open | Begin):
+        if not isinstance(instruction, Open | Survey | Begin):
             self._cpu_seconds += time.thread_time() - started
         self._finished = step
         return packets

@@ -182,7 +182,8 @@ def learn(
         InputError: A table or a setting cannot be used.
         RunError: The run started and could not finish.
     """
-    names, study, run = reach(sites, study_of(schema), min_group, (target, event, exposure))
+    apart = target, event, exposure
+    names, study, run = reach(sites, study_of(schema), min_group, apart, bool(epsilon))
     if isinstance(learner, Mapping):
         learners = {str(site): name for site, name in learner.items()}
     else:

@@ -29,7 +29,9 @@ def _run(
     complete: Completion = unchanged,
 ) -> Result:
     outcome = [settings.get("target"), settings.get("event")] if complete is unchanged else None
-    names, study, run = reach(sites, study_of(schema), min_group, outcome)
+    names, study, run = reach(
+        sites, study_of(schema), min_group, outcome, bool(settings.get("epsilon"))
+    )
     settings = {**settings, "sites": names, "study": study.shared()}
     deployed = isinstance(sites, Deployment)
     return Result(run(run_spec(settings, deployed=deployed, exact=exact, complete=complete)))

@@ -75,7 +75,11 @@ Sites: TypeAlias = Iterable[Rows] | Mapping[Any, Rows] | Deployment
 
 
 def reach(
-    sites: Sites, study: StudySchema, min_group: int, outcome: Collection[object] | None = None
+    sites: Sites,
+    study: StudySchema,
+    min_group: int,
+    outcome: Collection[object] | None = None,
+    noisy: bool = False,
 ) -> tuple[tuple[str, ...], StudySchema, Callable[[RunSpec], dict[str, bytes]]]:
     """The sites' names, their study schema, and a function that gives the files of a run.
 
@@ -88,9 +92,9 @@ def reach(
             raise InputError("the deployment has no site. Start the agents first.")
         return names, study, sites._run
     tables, policy = _named(sites), files.validated(Policy, {"min_group": min_group})
-    data = {site: _read(site, table, study) for site, table in tables.items()}
+    data = {site: _read(site, table, study, noisy) for site, table in tables.items()}
     if outcome is not None and (ordered := _with_orders(study, data.values(), outcome)) != study:
-        study, data = ordered, {site: _read(site, tables[site], ordered) for site in tables}
+        study, data = ordered, {s: _read(s, tables[s], ordered, noisy) for s in tables}
 
     def run(spec: RunSpec) -> dict[str, bytes]:
         return run_in_process(spec, {s: data[s] for s in spec.sites}, policy.min_group).files()
@@ -145,7 +149,7 @@ def _named(sites: Iterable[Rows] | Mapping[Any, Rows]) -> dict[str, pd.DataFrame
     return dict(zip(names, tables, strict=True))
 
 
-def _read(site: str, table: pd.DataFrame | Path, study: StudySchema) -> reading.Sheet:
+def _read(site: str, table: pd.DataFrame | Path, study: StudySchema, noisy: bool) -> reading.Sheet:
     if isinstance(table, Path):
-        return reading.read(study.for_file(table), study.shared())
+        return reading.read(study.for_file(table), study.shared(), faults=reading.Faults(noisy))
     return FlatSheet(read_frame(table, study.shared().read, f"the DataFrame for {site!r}"), study)

@@ -16,7 +16,6 @@ from arguendo_agent.disclosure.masks import masked
 from arguendo_agent.disclosure.policy import Policy
 from arguendo_agent.disclosure.proposals import Proposals
 from arguendo_core.bits import Bits, Mask
-from arguendo_core.data.study import StudySchema
 from arguendo_core.errors import InputError, ProtocolError
 from arguendo_core.messages import Message
 from arguendo_core.messages.statistics import Partnered, Partners, Vector
@@ -57,7 +56,7 @@ class Exit:
         self.context = self._settled = derive(b"arguendo run", run)
         self.holdings: Holdings | None = None
         # Set as soon as a run with noise is opened.
-        self.noisy_study: StudySchema | None = None
+        self.noisy = False
         self._policy = policy
         self._rho, self._honest, self._rows = 0.0, 1, residues.MAX_ROWS
 
@@ -67,7 +66,7 @@ class Exit:
         if self.holdings is None:
             return ""
         masks = "masked" if self.holdings.keys else "unmasked"
-        return f"{masks}, {'noise' if self.noisy_study else 'exact'}"
+        return f"{masks}, {'noise' if self.noisy else 'exact'}"
 
     def hear(self, step: int, question: Message, data: bytes, common: bool) -> None:
         """Add a question to the context.
@@ -78,7 +77,7 @@ class Exit:
         self._rho = getattr(question, "rho", 0)
         if common:
             self._settled = self.context
-        if self.noisy_study:
+        if self.noisy:
             noise.check_question(question, self._rho)
 
     def partner(self, request: Partners, rows: int) -> Partnered:
@@ -103,8 +102,8 @@ class Exit:
         reply, held = draft.reply, self.holdings
         if held:
             reply = held.proposals.cleared(reply)
-        if self.noisy_study:
-            reply = noise.public_part(reply, self.noisy_study)
+        if self.noisy:
+            reply = noise.public_part(reply)
         statistics = {}
         for path, figure in draft.figures.items():
             if isinstance(figure, Statistic):
@@ -115,7 +114,7 @@ class Exit:
             return Cleared(reply)
         if not held or (held.keys and not held.keys.pairwise):
             raise ProtocolError("sums were asked for before the keys were agreed")
-        if self.noisy_study:
+        if self.noisy:
             key = derive(held.seed, "noise", self._bound_context())
             noisy = noise.noisy(statistics, self._rho, key, self._honest)
             # The ledger knows a replay by its bytes. If two questions could give the same ones,
@@ -134,7 +133,7 @@ class Exit:
     @property
     def _gives_own_figures(self) -> bool:
         """Whether figures that are no statistics may leave: only a statistic can be given noise."""
-        return self._policy.own_figures and not self.noisy_study
+        return self._policy.own_figures and not self.noisy
 
     def _small(self, about: Iterable[ArrayLike]) -> Mask:
         small: Any = np.False_

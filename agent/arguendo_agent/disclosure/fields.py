@@ -13,9 +13,9 @@ from arguendo_core.errors import PolicyError
 
 
 class Nature(Enum):
-    PUBLIC = "follows from the run's settings, its questions and the site's config"
+    PUBLIC = "follows from the run's settings and questions, the site's config and its header"
     FIGURE = "a statistic or an own figure, which only the exit may fill"
-    SHAPE = "the table's column names and types, and its class names"
+    SHAPE = "the kinds of the table's columns, and its class names"
     PROPOSAL = "rules or category names, which the gate holds to the group size"
     ROWS = "whole rows, which the gate charges to the budget"
     DEBATE = "the course of a debate, which tells of less than a group only under allow_rows"
@@ -25,17 +25,17 @@ class Nature(Enum):
 
 
 _FIELDS = {
-    Nature.PUBLIC: """Ready.restricts_columns Profile.target
+    Nature.PUBLIC: """Ready.restricts_columns Profile.target Profile.headless ColumnProfile.name
         Begun.min_group Begun.learner Begun.offer""",
     Nature.FIGURE: """Profile.rows Profile.unlabelled Begun.rows Begun.held_out
         Assessment.rows Assessment.joint Assessment.local Assessment.figures Assessment.vectors
         BaseModels.whole BaseModels.folds FoldScores.mean FoldScores.folds
         Objections.vectors Sums.vectors""",
-    Nature.SHAPE: """Profile.classes Profile.codes Profile.nested ColumnProfile.name
+    Nature.SHAPE: """Profile.classes Profile.codes Profile.nested
         ColumnProfile.kind ColumnProfile.identifier ColumnProfile.mixed ColumnProfile.varied
         ColumnProfile.labelled ColumnProfile.notation ColumnProfile.missing
         Refusal.cause Refusal.text""",
-    Nature.PROPOSAL: """CategoryLists.binnings Objections.counter_rules Spellings.columns
+    Nature.PROPOSAL: """Objections.counter_rules Spellings.columns
         Hypothesis.rules Proposal.arguments Transcript.episodes""",
     Nature.ROWS: "Verdict.examples Contribution.examples",
     Nature.DEBATE: """Proposal.round Proposal.soundings Verdict.round Verdict.accepted

@@ -10,19 +10,18 @@ from arguendo_agent.disclosure import fields
 from arguendo_agent.disclosure.derivation import derive
 from arguendo_agent.disclosure.fields import Nature
 from arguendo_agent.disclosure.sampling import discrete_gaussian
-from arguendo_core.data import declared
-from arguendo_core.data.study import StudySchema
 from arguendo_core.errors import InputError, PolicyError
 from arguendo_core.messages import Message
-from arguendo_core.messages.queries import CategoryLists, ListCategories, SetBins
-from arguendo_core.messages.session import Account, Begin, Ready, Refusal, Spell, Spellings, Usage
+from arguendo_core.messages.queries import SetBins
+from arguendo_core.messages.session import Account, Begin, Refusal, Usage
 from arguendo_core.messages.statistics import Partners, Vector
+from arguendo_core.messages.survey import Survey
 from arguendo_core.statistics.accounting import site_variance
 from arguendo_core.statistics.statistic import Statistic
 
 _MOST_VARIANCE = 2**100  # the noise of all the sites then stays far inside 64 bits
 # Their replies hold only what `public_part` lets through.
-_FREE = (Begin, Partners, ListCategories, SetBins, Spell, Account)
+_FREE = (Survey, Begin, Partners, SetBins, Account)
 
 
 def check_question(question: Message, rho: float) -> None:
@@ -57,17 +56,11 @@ def noisy(
     return vectors
 
 
-def public_part(reply: Message, study: StudySchema) -> Message:
-    """What may leave beside the noisy figures.
-
-    Only what the study schema leaves undeclared is taken from the table. `Proposals` holds category
-    names to that, and a site that demands noise has nothing undeclared.
-    """
-    if isinstance(reply, Ready):
-        return replace(reply, profile=declared.stripped(reply.profile, study))
+def public_part(reply: Message) -> Message:
+    """What may leave beside the noisy figures: nothing that a row has any bearing on."""
     if isinstance(reply, Usage):
         return replace(reply, rules_withheld=0, induction_calls=0, cpu_seconds=0)
-    if not isinstance(reply, CategoryLists | Spellings | Refusal):
+    if not isinstance(reply, Refusal):
         for path, nature in fields.filled(reply):
             if nature is not Nature.PUBLIC:
                 raise PolicyError(f"{path} is not covered by the privacy bound")

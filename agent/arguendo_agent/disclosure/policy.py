@@ -1,17 +1,13 @@
 """What a site's owner allows. It lives in the site's own config, and no message can change it."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from arguendo_core import text
-from arguendo_core.data import declared
-from arguendo_core.data.profile import Profile
-from arguendo_core.data.schema import Schema
 from arguendo_core.data.study import StudySchema
-from arguendo_core.errors import PolicyError, ProtocolError
+from arguendo_core.errors import PolicyError
 from arguendo_core.reading import load_study
 from arguendo_core.settings.spec import DEFAULT_DELTA, DEFAULT_MIN_GROUP, RunSpec
 from arguendo_core.settings.strategies import MAX_SITES, TRAITS
@@ -57,7 +53,7 @@ class Policy(BaseModel):
     epsilon_budget: float = Field(DEFAULT_EPSILON_BUDGET, gt=0, le=10**6)
     # At which both caps are measured.
     delta: float = Field(DEFAULT_DELTA, ge=1e-30, le=0.1)
-    # Whether to tell nothing that the bound does not cover, names too. It overrules `allow_rows`.
+    # Whether to refuse every run without noise. It overrules `allow_rows`.
     require_noise: bool = False
     # How many sites may give their noise away to the coordinator, with the bound still whole.
     colluders: int = Field(1, ge=0, le=MAX_SITES)
@@ -73,9 +69,6 @@ class Policy(BaseModel):
     def _noise_is_bounded(self) -> Self:
         if self.require_noise and self.allow_exact:
             raise ValueError("require_noise contradicts allow_exact. Take one of them out")
-        # Else a run could learn about the rows from whether they can be read under its schema.
-        if self.require_noise and self.study_schema is None:
-            raise ValueError("require_noise needs study_schema, the study's agreed schema file")
         return self
 
     @field_validator("strategies")
@@ -156,36 +149,6 @@ class Policy(BaseModel):
     def _check_study(self, spec: RunSpec) -> None:
         if self.study_schema and self.study_schema.shared() != spec.study:
             raise PolicyError("the run's --schema is not the one in policy.study_schema")
-        listed = spec.response or declared.classes_of(spec.study, spec.target)
-        if self.require_noise and not listed:
-            raise PolicyError(
-                f"policy.require_noise is true, and the study schema does not list the categories "
-                f"of the target {spec.target!r}"
-            )
-
-    def public_profile(self, spec: RunSpec) -> Profile:
-        """The declared columns that a site offers if it demands noise."""
-        profile = declared.profile_of(spec.study, spec.target)
-        names = {c: (c.name, *spec.study.column(c.name)[1].names) for c in profile.columns}
-        offered = (c for c, own in names.items() if any(_lists(self.columns, n) for n in own))
-        event = spec.event and spec.study.column(spec.event)[0]
-        return replace(profile, columns=tuple(c for c in offered if c.name != event))
-
-    def check_schema(self, schema: Schema, spec: RunSpec) -> None:
-        """Hold a run's columns to the declared ones, for a site that demands noise."""
-        if not self.require_noise:
-            return
-        profile = self.public_profile(spec)
-        offered = {(text.key(column.name), column.kind) for column in profile.columns}
-        for column in schema.columns:
-            if (text.key(column.name), column.kind) not in offered:
-                raise PolicyError(
-                    f"policy.require_noise is true, and the study schema does not declare "
-                    f"{column.name!r} as a {column.kind} column"
-                )
-        classes = (profile.target,) if spec.response else profile.classes
-        if schema.nested or schema.classes != classes:
-            raise ProtocolError("the schema does not match the study's")
 
     def _check_company(self, site: str, spec: RunSpec) -> None:
         others = [other for other in spec.sites if other != site]

@@ -1,6 +1,5 @@
 """A site's own category names and counter-rules: no figures, but each shows rows behind it."""
 
-from collections.abc import Collection
 from dataclasses import replace
 
 from arguendo_agent.disclosure.allowance import Allowance
@@ -8,43 +7,30 @@ from arguendo_core import text
 from arguendo_core.data.conditions import Values
 from arguendo_core.data.schema import Column
 from arguendo_core.data.table import Table
-from arguendo_core.errors import PolicyError
 from arguendo_core.messages import Message
-from arguendo_core.messages.queries import Binning, CategoryLists, Objections
+from arguendo_core.messages.queries import Objections
 from arguendo_core.messages.session import Spellings
 
 
 class Proposals:
     """Holds what a site proposes to its own groups. `table` has the training rows.
 
-    Unless `own`, nothing leaves that is this site's alone. Nor do `closed` columns' names.
+    Unless `own`, nothing leaves that is this site's alone.
     """
 
-    def __init__(
-        self, table: Table, allowance: Allowance, own: bool, closed: Collection[str] = ()
-    ) -> None:
+    def __init__(self, table: Table, allowance: Allowance, own: bool) -> None:
         self._table, self._allowance, self._own = table, allowance, own
-        self._closed = set(closed if own else table.columns)
 
     def cleared(self, reply: Message) -> Message:
-        if isinstance(reply, CategoryLists):
-            return CategoryLists(tuple(map(self._checked, reply.binnings)))
         if isinstance(reply, Spellings):
             return Spellings(tuple(map(self._spelled, reply.columns)))
         if isinstance(reply, Objections) and not self._own:
             return replace(reply, counter_rules=())
         return reply
 
-    def _checked(self, binning: Binning) -> Binning:
-        if binning.column in self._closed:
-            return Binning(binning.column)
-        if not all(self._may_name(binning.column, name) for name in binning.categories):
-            raise PolicyError("a category has fewer rows than policy.min_group")
-        return Binning(binning.column, categories=binning.categories)
-
     def _spelled(self, column: Column) -> Column:
         """A spelling shows that the site has the category, so none is given for a rare one."""
-        written = () if column.name in self._closed else column.spellings
+        written = column.spellings if self._own else ()
         keys = {text.key(spelling): spelling for spelling in written}
         own = (spelling for key, spelling in keys.items() if self._may_name(column.name, key))
         return replace(column, spellings=tuple(own))

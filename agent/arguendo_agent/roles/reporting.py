@@ -5,14 +5,12 @@ import numpy as np
 from arguendo_agent.roles.base import Site
 from arguendo_core import bits, text
 from arguendo_core.data.schema import Column, Kind
-from arguendo_core.data.table import Categories, Examples
-from arguendo_core.messages.queries import Binning, CategoryLists, ListCategories
+from arguendo_core.data.table import Examples
 from arguendo_core.messages.session import Spell, Spellings, Tally
 from arguendo_core.messages.statistics import Sums
 from arguendo_core.statistics.draft import Draft
 from arguendo_core.statistics.residues import Words
-from arguendo_core.statistics.statistic import Statistic, is_group, sides
-from arguendo_learners.sealed.shared.cuts import MAX_CUTS
+from arguendo_core.statistics.statistic import Statistic, sides
 
 
 def hold_out(
@@ -68,16 +66,3 @@ def spell(site: Site, request: Spell) -> Spellings:
 
 def headcount(rows: int, held_out: int, unlabelled: int) -> Draft:
     return Draft(Sums(), {"rows": Statistic(np.array([rows, held_out, unlabelled]), sensitivity=1)})
-
-
-def list_categories(site: Site, request: ListCategories) -> CategoryLists:
-    """The commonest names that each have a group of the site's own rows behind them."""
-    binnings = []
-    for column, cells in site.examples.table.columns.items():
-        if column in request.columns and isinstance(cells, Categories):
-            counts = np.bincount(cells.codes + 1, minlength=len(cells.names) + 1)[1:]
-            allowed = np.flatnonzero(is_group(counts, len(cells.codes), site.allowance.min_group))
-            common = allowed[np.argsort(-counts[allowed], kind="stable")[:MAX_CUTS]]
-            names = sorted(cells.names[code] for code in common.tolist())
-            binnings.append(Binning(column, categories=tuple(names)))
-    return CategoryLists(tuple(binnings))

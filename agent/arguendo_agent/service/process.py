@@ -19,7 +19,6 @@ from arguendo_agent.service.mounts import MountedFile
 from arguendo_agent.service.worker import Worker
 from arguendo_core import __version__
 from arguendo_core.data.site_data import SiteData
-from arguendo_core.data.study import StudySchema
 from arguendo_core.errors import InputError, LedgerError, ProtocolError, RunError
 from arguendo_core.host.state import sole_use
 from arguendo_core.messages.session import Cause, Refusal
@@ -28,8 +27,8 @@ from arguendo_core.net.identity import THE_COORDINATOR, Identity
 from arguendo_core.net.protocol import PROTOCOL, Software
 from arguendo_core.net.renewal import OwnCertificate
 from arguendo_core.net.signing import Signer
-from arguendo_core.reading import read
-from arguendo_core.settings.spec import MAX_RUNS
+from arguendo_core.reading import Faults, read
+from arguendo_core.settings.spec import MAX_RUNS, RunSpec
 from arguendo_core.settings.strategies import MAX_SITES
 from arguendo_core.wire.codec import encode
 from arguendo_core.wire.v1.transport_pb2 import FromAgent, Hello, Join, Part, ToAgent, Welcome
@@ -126,12 +125,13 @@ class AgentService:
         if channel := self._channel:
             channel.close()
 
-    def _read(self, study: StudySchema) -> SiteData:
+    def _read(self, spec: RunSpec) -> SiteData:
         if self._table.is_replaced():
             raise RunError(
                 "its table was replaced during another run. Submit again when that one has ended"
             )
-        return read(self._config.data, study, self._config.policy.columns)
+        faults = Faults(by_row=bool(spec.epsilon))
+        return read(self._config.data, spec.study, self._config.policy.columns, faults=faults)
 
     def _attend(self, hello: Hello) -> None:
         config = self._config

@@ -1,7 +1,7 @@
 """What a site can check before a run. Only an empty health check leaves the site."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any, Literal
 
@@ -13,7 +13,6 @@ from arguendo.launch.settings import DEFAULT_EPSILON
 from arguendo_agent.admission import no_route
 from arguendo_agent.service.config import AgentConfig
 from arguendo_core import text
-from arguendo_core.data import declared
 from arguendo_core.data.study import StudySchema
 from arguendo_core.errors import ArguendoError, DataError, InputError, PolicyError, RunError
 from arguendo_core.host.files import validated
@@ -107,9 +106,6 @@ class Preflight:
             raise _LeftOutError("give --target to check the columns")
         response = self._spec.response
         profile = self._sheet.profile(self._target, response)
-        if self._config.policy.require_noise:  # a run gets only the declared columns
-            offered = (c for c in profile.columns if declared.kind_of(self._study, c.name))
-            profile = replace(profile, columns=tuple(offered))
         agreement = agree({self._config.name: profile}, self._study, {}, response)
         self._sheet.examples(schema := agreement.schema, response)
         classes = text.count(len(profile.classes), "class", "classes")
@@ -145,8 +141,6 @@ class Preflight:
         if self._target is None:
             unknown |= {"targets": None, "columns": None}
         noisy = not (self._exact or STRATEGIES[strategy].uses_learner)
-        if noisy:
-            unknown["require_noise"] = False  # what it asks of the study schema
         policy = policy.model_copy(update=unknown | {"min_partners": 0})
         sites = (config.name, f"{config.name}'s partner")
         spec = self._spec.model_copy(

@@ -61,7 +61,10 @@ def run_files(
         return run_on_processes(spec, sources, min_group, on_progress)
 
     from arguendo.launch.local import run_in_process
-    from arguendo_core.reading import read
+    from arguendo_core.reading import Faults, read
 
-    data = {site: read(source, spec.study) for site, source in sources.items()}
+    data = {
+        site: read(source, spec.study, faults=Faults(by_row=bool(spec.epsilon)))
+        for site, source in sources.items()
+    }
     return run_in_process(spec, data, min_group, on_progress).files()

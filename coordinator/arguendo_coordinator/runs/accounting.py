@@ -96,7 +96,7 @@ def _privacy(federation: Federation) -> Privacy:
     masked, bound = federation.spec.masked, federation.privacy
     if bound is None:
         return Privacy(masked=masked, groups="study")
-    return Privacy(masked=masked, groups=None, **asdict(bound), unprotected=federation.unprotected)
+    return Privacy(masked=masked, groups=None, **asdict(bound))
 
 
 def _policy_notes(usage: Mapping[str, Usage]) -> list[str]:

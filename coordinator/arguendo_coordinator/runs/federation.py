@@ -58,11 +58,9 @@ class Federation:
     # What protects the strategy's totals, and those of the scores.
     mechanism: Mechanism = field(default_factory=Mechanism)
     scoring: Mechanism = field(default_factory=Mechanism)
-    # Under noise: the bound, each column's public categories, and the columns that the study
-    # schema does not declare.
+    # Under noise: the bound, and the keys of each column's public categories.
     privacy: PrivacyBound | None = None
     categories: dict[str, tuple[str, ...]] = field(default_factory=dict)
-    unprotected: list[str] = field(default_factory=list)
 
     @property
     def min_group(self) -> int:

@@ -4,11 +4,12 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 from arguendo_coordinator.runs import noise
+from arguendo_coordinator.runs.discovery import headers
+from arguendo_coordinator.runs.discovery.schema import Unknowns, discover
 from arguendo_coordinator.runs.exchange import Exchange
 from arguendo_coordinator.runs.federation import Federation
 from arguendo_coordinator.runs.given import fitted
 from arguendo_core import text
-from arguendo_core.data import declared
 from arguendo_core.data.profile import Profile
 from arguendo_core.data.schema import Kind
 from arguendo_core.errors import PolicyError, ProtocolError
@@ -16,10 +17,13 @@ from arguendo_core.formats import model_file
 from arguendo_core.formats.metrics import Progress
 from arguendo_core.messages.session import Begin, Begun, Headcount, Open, Ready
 from arguendo_core.messages.statistics import Partnered, Partners, Sums
+from arguendo_core.messages.survey import Survey
 from arguendo_core.reading import agree, identifiers
 from arguendo_core.reading.agreement import by_codes
 from arguendo_core.reading.vocabulary import classes_by_key
-from arguendo_core.settings.spec import RunSpec
+from arguendo_core.settings.spec import DEFAULT_DELTA, RunSpec
+from arguendo_core.statistics.accounting import rho_for
+from arguendo_core.statistics.mechanism import Mechanism
 from arguendo_core.statistics.residues import MAX_ROWS
 
 
@@ -31,20 +35,22 @@ def open_run(
     given = model_file.loads(spec.model) if spec.model else None
     told_spec = spec.model_copy(update={"model": None})
     ready = line.ask(dict.fromkeys(spec.sites, Open(told_spec)), Ready)
-    if given is None:
-        _check_columns_allowed(ready)
-    profiles = {s: replace(r.profile, rows=_rows(r.profile)) for s, r in ready.items()}
+    profiles, notes = {site: reply.profile for site, reply in ready.items()}, list[str]()
     if spec.epsilon:
-        profiles = {site: declared.completed(told, spec.study) for site, told in profiles.items()}
+        profiles, notes = headers.completed(profiles, spec, given)
+    if given is None:
+        _check_columns_allowed(profiles, ready)
+    profiles = {site: replace(told, rows=_rows(told)) for site, told in profiles.items()}
     profiles = by_codes(profiles, given.schema.classes if given else ())
     if given:
         agreement = fitted(given, profiles, spec)
     else:
         agreement = agree(profiles, spec.study, spec.sorts, spec.response)
+    unknowns = Unknowns.of(agreement.schema, spec, given) if spec.epsilon else None
     line.schema = agreement.schema
-    begun = line.ask(dict.fromkeys(spec.sites, Begin(agreement.schema)), Begun)
+    begun = line.ask(dict.fromkeys(spec.sites, Survey() if unknowns else Begin(line.schema)), Begun)
     federation = Federation(spec, agreement.schema, begun, line, on_progress)
-    federation.notes += agreement.notes
+    federation.notes += [*notes, *agreement.notes]
     federation.given, agreed = given, classes_by_key(agreement.schema.classes)
     federation.classes = {
         site: tuple(sorted({agreed.get(text.key(name), name) for name in profile.classes}))
@@ -62,8 +68,14 @@ def open_run(
             totals = federation.total(Headcount(), Sums).whole("rows", 3).tolist()
     federation.rows, federation.rows_held_out, federation.rows_unlabelled = totals
     if spec.epsilon:
-        federation.unprotected = _undeclared(spec, ready)
-        noise.prepare(federation, spec.epsilon, len(spec.sites) / honest)
+        excess = len(spec.sites) / honest
+        survey = Mechanism(rho_for(spec.epsilon, spec.delta or DEFAULT_DELTA), excess=excess)
+        if unknowns:
+            found = discover(unknowns, federation.total, survey, federation.min_group)
+            federation.schema = line.schema = found.schema
+            federation.notes += [note for note in found.notes if note not in federation.notes]
+            federation.ask_all(Begin(found.schema), Begun)
+        noise.prepare(federation, spec.epsilon, excess, survey.rho * (1 - survey.left))
     return federation
 
 
@@ -75,14 +87,6 @@ def _rows(profile: Profile) -> int:
     """
     numbered = (c for c in profile.columns if c.identifier and c.kind == Kind.NUMBER)
     return profile.rows or (20 if all(identifiers.named(c.name) for c in numbered) else 100)
-
-
-def _undeclared(spec: RunSpec, ready: Mapping[str, Ready]) -> list[str]:
-    """The columns of which some site told more than the study schema does."""
-    profiles = [reply.profile for reply in ready.values()]
-    names = {text.key(c.name): c.name for p in profiles for c in p.columns}.values()
-    columns = sorted(name for name in names if not declared.kind_of(spec.study, name))
-    return [profiles[0].target] * any(profile.classes for profile in profiles) + columns
 
 
 def _agree_keys(federation: Federation, rows: int) -> int:
@@ -97,18 +101,17 @@ def _agree_keys(federation: Federation, rows: int) -> int:
     return partners.honest_sites
 
 
-def _check_columns_allowed(ready: Mapping[str, Ready]) -> None:
+def _check_columns_allowed(profiles: Mapping[str, Profile], ready: Mapping[str, Ready]) -> None:
     offered = {
         text.key(column.name): column.name
-        for reply in ready.values()
-        for column in reply.profile.columns
+        for profile in profiles.values()
+        for column in profile.columns
         if not column.identifier
     }
-    for site, reply in ready.items():
-        lacking = offered.keys() - {text.key(column.name) for column in reply.profile.columns}
-        if reply.restricts_columns and lacking and not reply.profile.nested:
+    for site, profile in profiles.items():
+        lacking = offered.keys() - {text.key(column.name) for column in profile.columns}
+        if ready[site].restricts_columns and lacking and not profile.nested:
             raise PolicyError(
                 f"site {site}: policy.columns does not offer {offered[min(lacking)]!r}, which "
-                "other sites do, or policy.require_noise keeps it back as undeclared. Ignore that "
-                "column in the study schema, or have the site list it and the schema declare it."
+                "other sites do. Ignore that column in the study schema, or have the site list it."
             )

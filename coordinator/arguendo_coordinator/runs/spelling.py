@@ -20,16 +20,17 @@ def spelled(federation: Federation, named: Mapping[str, set[str]]) -> Schema:
         if isinstance(found := federation.marginals.get(name), Frequencies):
             written[name] |= {key: [found.spellings[key]] for key in keys & found.spellings.keys()}
     unsure = {name: keys - written[name].keys() for name, keys in sorted(named.items())}
-    if asked := [
-        Column(n, Kind.CATEGORY, tuple(sorted(keys))) for n, keys in unsure.items() if keys
-    ]:
+    asked = [Column(n, Kind.CATEGORY, tuple(sorted(keys))) for n, keys in unsure.items() if keys]
+    if asked and not federation.privacy:
         for reply in federation.ask_all(Spell(tuple(asked)), Spellings).values():
             for column in reply.columns:
                 for spelling in column.spellings:
                     if text.key(spelling) in unsure.get(column.name, ()):
                         written[column.name][text.key(spelling)].append(spelling)
-    for name, keys in named.items():  # under noise, the sites spell none that the study lists
+    for name, keys in named.items():
         listed = federation.spec.study.column(name)[1].categories
+        if federation.privacy and not listed:  # the sites spell nothing but through the noise
+            listed = federation.schema.by_name[name].spellings
         written[name] |= {text.key(word): [word] for word in listed if text.key(word) in keys}
     columns = (
         replace(c, spellings=tuple(sorted(map(text.usual_spelling, written[c.name].values()))))

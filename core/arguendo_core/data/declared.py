@@ -1,47 +1,38 @@
 """What a study schema declares, and is therefore public under noise."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 from arguendo_core import text
 from arguendo_core.data.profile import ColumnProfile, Profile
+from arguendo_core.data.response import Response
 from arguendo_core.data.schema import Kind
 from arguendo_core.data.study import StudySchema
 
 
 def kind_of(study: StudySchema, column: str) -> Kind | None:
-    """None unless the schema gives the type and, for a category, lists its values."""
+    """None unless the schema gives the column's type, or lists its values."""
     _, settings = study.column(column)
-    if settings.type in ("number", "date"):
-        return Kind(settings.type)
-    if settings.categories and settings.type != "ignore":
+    if settings.type == "ignore":
+        return None
+    if settings.categories:
         return Kind.NUMBER if settings.ordered else Kind.CATEGORY
-    return None
+    return Kind(settings.type) if settings.type else None
 
 
 def classes_of(study: StudySchema, target: str) -> tuple[str, ...]:
     return tuple(sorted(study.column(target)[1].categories))
 
 
-def profile_of(study: StudySchema, target: str) -> Profile:
-    """The table that the schema describes, from no site's rows."""
-    name = study.column(target)[0]
-    others = sorted((c for c in study.columns if c != name and kind_of(study, c)), key=text.key)
-    return completed(Profile(name, (), tuple(ColumnProfile(c, None) for c in others), 0), study)
-
-
-def stripped(profile: Profile, study: StudySchema) -> Profile:
-    """Of what the schema declares, only the columns' names are left. No cell's code is told."""
-    columns = (
-        ColumnProfile(c.name, None) if kind_of(study, c.name) else replace(c, missing=())
-        for c in profile.columns
-    )
-    if classes_of(study, profile.target):
-        profile = replace(profile, classes=(), codes=())
+def with_columns(
+    profile: Profile, names: Iterable[str], study: StudySchema, response: Response | None
+) -> Profile:
+    """A table that has no header is taken to have these columns, and the exposure."""
+    if not profile.headless:
+        return profile
+    event, exposure = (response.event, response.exposure) if response else ("", "")
+    apart = {text.key(study.column(name)[0]) for name in (profile.target, event)}
+    named = (study.column(name) for name in (*names, exposure) if name)
+    used = {text.key(name): name for name, settings in named if settings.type != "ignore"}
+    columns = (ColumnProfile(used[key], None) for key in sorted(used.keys() - apart))
     return replace(profile, columns=tuple(columns))
-
-
-def completed(profile: Profile, study: StudySchema) -> Profile:
-    """The inverse of `stripped`."""
-    columns = (replace(c, kind=kind_of(study, c.name) or c.kind) for c in profile.columns)
-    classes = classes_of(study, profile.target) or profile.classes
-    return replace(profile, classes=classes, columns=tuple(columns))

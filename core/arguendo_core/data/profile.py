@@ -1,8 +1,42 @@
 """What a site says about its table before a run: its shape, and no cell but the class names."""
 
 from dataclasses import dataclass
+from enum import IntEnum
 
-from arguendo_core.data.schema import Kind
+import numpy as np
+from numpy.typing import ArrayLike
+
+from arguendo_core.data.schema import Column, Kind
+
+
+class CellKind(IntEnum):
+    """What one cell is, by itself. `COMMA` is a number that only a decimal comma reads."""
+
+    NUMBER = 0
+    COMMA = 1
+    DATE = 2
+    DAY_FIRST = 3
+    MONTH_FIRST = 4
+    WORD = 5
+
+
+def column_of(name: str, counts: ArrayLike, kind: Kind | None = None) -> Column | None:
+    """The column that has so many cells of each `CellKind`, unless its `kind` is known.
+
+    >>> column_of("born", [1, 0, 4, 6, 0, 2]).notation, column_of("empty", [0] * 6)
+    ('dmy', None)
+    """
+    number, comma, date, day_first, month_first, word = np.asarray(counts).tolist()
+    dates = date + day_first + month_first
+    cells = {Kind.NUMBER: number + comma, Kind.DATE: dates, Kind.CATEGORY: word}
+    if kind is None and not any(cells.values()):
+        return None
+    kind, notation = kind or max(cells, key=cells.__getitem__), ""
+    if kind is Kind.NUMBER and comma > number:
+        notation = ","
+    elif kind is Kind.DATE and day_first != month_first:
+        notation = "dmy" if day_first > month_first else "mdy"
+    return Column(name, kind, notation=notation)
 
 
 @dataclass(frozen=True)
@@ -30,6 +64,8 @@ class Profile:
     """`rows` counts the labelled rows. `target` is spelled as the site spells it.
 
     If the `classes` are the labels of a statistics package, `codes` has the code of each.
+
+    Under noise it holds only the header's names. JSON Lines have none, and so are `headless`.
     """
 
     target: str
@@ -39,3 +75,4 @@ class Profile:
     unlabelled: int = 0
     nested: bool = False
     codes: tuple[str, ...] = ()
+    headless: bool = False

@@ -2,13 +2,40 @@
 
 import hashlib
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
-from arguendo_core.data.profile import ColumnProfile, Profile
+import numpy as np
+
+from arguendo_core import text
+from arguendo_core.arrays import Integers
+from arguendo_core.data.profile import CellKind, ColumnProfile, Profile
 from arguendo_core.data.response import Response
-from arguendo_core.data.schema import Schema
-from arguendo_core.data.table import Examples, Numbers
+from arguendo_core.data.schema import Column, Kind, Schema
+from arguendo_core.data.table import Categories, Cells, Examples, Numbers, Table
+
+
+class RowData(Protocol):
+    """A table under noise: no row bears on how another is read, and none can cause an error."""
+
+    @property
+    def size(self) -> int:
+        """The number of rows, labelled or not."""
+
+    def outline(self, target: str, response: Response | None = None) -> Profile:
+        """The columns' names, as far as a header gives them."""
+
+    def kinds(self, column: str) -> Integers:
+        """Each row's `CellKind`, or -1 for a missing value."""
+
+    def names(self, column: str) -> Categories:
+        """Each row's cell as a category or class, in that row's own spelling."""
+
+    def examples(self, schema: Schema, response: Response | None = None) -> Examples:
+        """The rows that have one of the schema's classes, or a valid outcome."""
+
+    def fingerprint(self) -> str:
+        """Changes with anything that any of these could give."""
 
 
 class SiteData(Protocol):
@@ -23,6 +50,9 @@ class SiteData(Protocol):
 
     def digest(self) -> str:
         """Changes whenever a row number could come to mean another row, and not with spellings."""
+
+    def by_row(self) -> RowData:
+        """The table as a run with noise reads it."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +74,63 @@ class Prepared:
 
     def digest(self) -> str:
         return digest_of(self.rows)
+
+    def by_row(self) -> RowData:
+        return _PreparedRows(self.schema, self.rows)
+
+
+@dataclass(frozen=True)
+class _PreparedRows:
+    """The schema that the rows came in is not public, so a run may come to another."""
+
+    schema: Schema
+    rows: Examples
+
+    @property
+    def size(self) -> int:
+        return self.rows.size
+
+    def outline(self, target: str, response: Response | None = None) -> Profile:
+        columns = tuple(ColumnProfile(name, None) for name in self.schema.by_name)
+        return Profile(target, (), columns, 0)
+
+    def kinds(self, column: str) -> Integers:
+        cells = self.rows.table.columns[column]
+        if isinstance(cells, Categories):
+            return np.where(cells.codes < 0, -1, CellKind.WORD)
+        dated = self.schema.by_name[column].kind is Kind.DATE
+        return np.where(np.isnan(cells.values), -1, CellKind.DATE if dated else CellKind.NUMBER)
+
+    def names(self, column: str) -> Categories:
+        cells = self.rows.table.columns.get(column, self.rows.labels)
+        if isinstance(cells, Categories):
+            return cells
+        return Categories.of(None if np.isnan(x) else text.number(x) for x in cells.values)
+
+    def examples(self, schema: Schema, response: Response | None = None) -> Examples:
+        columns = {column.name: self._cells(column) for column in schema.columns}
+        labels = self.rows.labels
+        if response:
+            labels = Categories(np.zeros(self.size, np.int32), schema.classes)
+        rows = replace(self.rows, table=Table(columns, self.size), labels=labels)
+        return of_classes(rows, schema.classes)
+
+    def _cells(self, column: Column) -> Cells:
+        if column.kind is Kind.CATEGORY:
+            return self.names(column.name)
+        cells = self.rows.table.columns[column.name]
+        return cells if isinstance(cells, Numbers) else Numbers(np.full(self.size, np.nan))
+
+    def fingerprint(self) -> str:
+        return digest_of(self.rows)
+
+
+def of_classes(rows: Examples, classes: tuple[str, ...]) -> Examples:
+    """The rows of these classes, with no trace of any other class."""
+    keyed = Categories(rows.labels.codes, tuple(map(text.key, rows.labels.names)))
+    codes = keyed.recoded(list(map(text.key, classes)))
+    rows = replace(rows, labels=Categories(codes, classes))
+    return rows if (codes >= 0).all() else rows.take(np.flatnonzero(codes >= 0))
 
 
 def digest_of(rows: Examples) -> str:

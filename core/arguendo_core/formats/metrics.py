@@ -53,8 +53,6 @@ class Privacy(BaseModel):
     groups: Literal["site", "study"] | None = "site"
     epsilon: float | None = None
     delta: float | None = None
-    # Under noise: the columns whose names, types or categories were taken from the sites' files.
-    unprotected: list[str] = []
 
 
 class SiteMetrics(Costs):

@@ -51,16 +51,6 @@ class Histogram(Message):
 
 
 @dataclass(frozen=True)
-class ListCategories(Message):
-    columns: tuple[str, ...]
-
-
-@dataclass(frozen=True)
-class CategoryLists(Message):
-    binnings: tuple[Binning, ...]
-
-
-@dataclass(frozen=True)
 class SetBins(Message):
     binnings: tuple[Binning, ...]
     class_weights: tuple[float, ...] = ()

@@ -5,7 +5,19 @@ Importing this package is cheap: the readers are imported when a table is read.
 
 from arguendo_core.data.study import Source
 from arguendo_core.reading.agreement import Agreement, agree
+from arguendo_core.reading.faults import Faults
 from arguendo_core.reading.opening import load, load_study, read
+from arguendo_core.reading.problems import problems
 from arguendo_core.reading.sheet import Sheet
 
-__all__ = ["Agreement", "Sheet", "Source", "agree", "load", "load_study", "read"]
+__all__ = [
+    "Agreement",
+    "Faults",
+    "Sheet",
+    "Source",
+    "agree",
+    "load",
+    "load_study",
+    "problems",
+    "read",
+]

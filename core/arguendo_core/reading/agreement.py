@@ -46,7 +46,7 @@ def agree(
             notes.append("The sorts are unused, since every table is flat.")
             sorts = {}
     target = text.usual_spelling(profile.target for profile in profiles.values())
-    classes = (target,) if response else _classes(profiles, study, notes)
+    classes = (target,) if response else agreed_classes(profiles, study, notes)
     if unlabelled := {site: p.unlabelled for site, p in profiles.items() if p.unlabelled}:
         where = text.listed(f"{rows:,} at {site}" for site, rows in unlabelled.items())
         rows = text.count(sum(unlabelled.values()), "unlabelled row")
@@ -76,7 +76,7 @@ def by_codes(profiles: Mapping[str, Profile], classes: Collection[str] = ()) -> 
     return {site: replace(p, classes=p.codes or p.classes) for site, p in profiles.items()}
 
 
-def _classes(
+def agreed_classes(
     profiles: Mapping[str, Profile], study: StudySchema, notes: list[str]
 ) -> tuple[str, ...]:
     names = [name for profile in profiles.values() for name in profile.classes]

@@ -7,12 +7,11 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
 from arguendo_core.data.study import Layout
 from arguendo_core.errors import DataError
+from arguendo_core.reading.faults import Faults
 from arguendo_core.reading.files import damaged, opened_text
-from arguendo_core.reading.grid import Grid, frame_of, grid_of
+from arguendo_core.reading.grid import Grid, grid_of_rows
 
 # As in Weka, commas and spaces alike part the words.
 _WORD = re.compile(r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|%.*|[{}]|[^\s,{}]+""")
@@ -31,33 +30,40 @@ def _value(word: str) -> str | None:
     return None if word == "?" else word
 
 
-def _row(words: list[str], kinds: list[list[Any]]) -> Iterator[object]:
+def _row(
+    path: Path, words: list[str], names: list[str], kinds: list[list[Any]]
+) -> Iterator[object]:
     cells = list(map(_value, words))
     if words[0] == "{":  # sparse: what it leaves out is 0, or the first category
         given = dict(zip(map(int, words[1:-1:2]), cells[2:-1:2], strict=True))
         cells = [given.pop(n, kind[1] if kind[0] == "{" else "0") for n, kind in enumerate(kinds)]
         cells += given.values()  # of no attribute, so the row is too long
-    for cell, kind in zip(cells, kinds, strict=True):
+    for cell, name, kind in zip(cells, names, kinds, strict=True):
         if cell is not None and kind[0] == "{" and cell not in kind:
             raise ValueError
-        yield float(cell) if cell and kind[0].lower() in ("numeric", "real", "integer") else cell
+        if cell and kind[0].lower() == "date" and kind[1:]:  # with no pattern, it is in ISO 8601
+            yield _date(f"{path}, column {name!r}", cell, " ".join(kind[1:]))
+        else:
+            yield (
+                float(cell) if cell and kind[0].lower() in ("numeric", "real", "integer") else cell
+            )
 
 
-def _dates(path: Path, cells: "pd.Series[Any]", pattern: str) -> "pd.Series[Any]":
+def _date(place: str, cell: str, pattern: str) -> datetime:
     def part(found: re.Match[str]) -> str:
         return found[1] or f"%{_JAVA[found[0]]}"
 
     try:
         form = re.sub(r"'(.+?)'|([A-Za-z])\2*", part, pattern)
-        return cells.map(lambda cell: datetime.strptime(cell, form), na_action="ignore")
-    except (KeyError, ValueError):  # its message would quote the cell
+        return datetime.strptime(cell, form)
+    except (KeyError, ValueError, re.error):  # its message would quote the cell
         raise DataError(
-            f"{path}, column {cells.name!r}: its dates cannot be read as {pattern!r}. Export them "
+            f"{place}: its dates cannot be read as {pattern!r}. Export them "
             'as "yyyy-MM-dd HH:mm:ss".'
         ) from None
 
 
-def read_arff(path: Path, layout: Layout, gaps: bool) -> Grid:
+def read_arff(path: Path, layout: Layout, gaps: bool, faults: Faults) -> Grid:
     names, kinds, number = list[Any](), list[list[Any]](), 0
 
     def lines(file: Any) -> Iterator[list[str]]:
@@ -67,8 +73,20 @@ def read_arff(path: Path, layout: Layout, gaps: bool) -> Grid:
             if words := [word for word in _WORD.findall(line) if word[0] != "%"]:
                 yield words
 
+    def fault() -> DataError:
+        return damaged(path, "a flat ARFF file", f", or see row {number}")
+
+    def rows(remaining: Iterator[list[str]]) -> Iterator[list[object]]:
+        for words in remaining:
+            try:
+                yield [*_row(path, words, names, kinds)]
+            except (ValueError, IndexError):
+                faults.meet(fault())
+            except DataError as error:
+                faults.meet(error)
+
     try:
-        with opened_text(path, layout) as file:
+        with opened_text(path, layout, faults.by_row) as file:
             remaining, keyword = lines(file), ""
             for keyword, *words in remaining:
                 if keyword.lower() == "@attribute" and words[1].lower() != "relational":
@@ -78,12 +96,8 @@ def read_arff(path: Path, layout: Layout, gaps: bool) -> Grid:
                     break
             if keyword.lower() != "@data" or not names:
                 raise ValueError
-            frame = frame_of(str(path), ([*_row(words, kinds)] for words in remaining), names)
+            grid = grid_of_rows(str(path), layout, names, rows(remaining), faults)
     except (ValueError, IndexError):
-        raise damaged(path, "a flat ARFF file", f", or see row {number}") from None
-    for place, (kind, *pattern) in enumerate(kinds):
-        if kind.lower() == "date" and pattern:  # with none, they are in ISO 8601
-            frame.isetitem(place, _dates(path, frame.iloc[:, place], " ".join(pattern)).array)
-    grid = grid_of(str(path), layout, frame)
+        raise fault() from None
     marked = (replace(c, categorical=k[0] == "{") for c, k in zip(grid.columns, kinds, strict=True))
     return replace(grid, columns=tuple(marked))

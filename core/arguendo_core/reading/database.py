@@ -8,27 +8,27 @@ import logging
 import os
 import re
 import sqlite3
-from collections.abc import Iterable, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 from arguendo_core.data.study import Source
 from arguendo_core.errors import DataError
-from arguendo_core.reading.grid import Grid, frame_of, grid_of
+from arguendo_core.reading.faults import Faults
+from arguendo_core.reading.grid import Grid, grid_of_rows
 
 log = logging.getLogger("arguendo.reading")
 
 _UNREACHABLE = "its database cannot be read"
 
 
-def read_database(source: Source) -> Grid:
+def read_database(source: Source, faults: Faults) -> Grid:
     assert source.database is not None
     if source.query and not re.search(r"\border\s+by\b", source.query, re.IGNORECASE):
         _warn_unordered(source)
     if source.database.startswith("sqlite:///"):
-        return _read_sqlite(source, Path(source.database.removeprefix("sqlite:///")))
-    return _read_postgres(source, source.database)
+        return _read_sqlite(source, Path(source.database.removeprefix("sqlite:///")), faults)
+    return _read_postgres(source, source.database, faults)
 
 
 def _warn_unordered(source: Source) -> None:
@@ -43,20 +43,19 @@ def _quoted(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
 
 
-def _collected(source: Source, names: list[str], rows: Iterable[Sequence[Any]]) -> Grid:
-    return grid_of(str(source), source, frame_of(str(source), rows, names))
-
-
-def _read_sqlite(source: Source, path: Path) -> Grid:
+def _read_sqlite(source: Source, path: Path, faults: Faults) -> Grid:
     try:
         with closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True)) as database:
             # mode=ro guards this file alone; ATTACH and VACUUM INTO could still write another.
             database.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)
             _check_log(source, path.resolve(), database)
+            if faults.by_row:
+                database.text_factory = lambda data: data.decode(errors="replace")
             cursor = database.execute(source.query or _sqlite_select(source, database))
             if cursor.description is None:
                 raise DataError(f"{source} returns no table. Use a SELECT.", _UNREACHABLE)
-            return _collected(source, [column[0] for column in cursor.description], cursor)
+            names = [column[0] for column in cursor.description]
+            return grid_of_rows(str(source), source, names, cursor, faults)
     except sqlite3.Error as error:
         # Some of SQLite's messages go on to quote the value at fault.
         reason = re.split(r" with text | near |: '", str(error))[0]
@@ -125,7 +124,7 @@ def _lenient(loader: Any, failure: type[Exception]) -> Any:
     return type("Lenient", (loader,), {"load": load})
 
 
-def _read_postgres(source: Source, url: str) -> Grid:
+def _read_postgres(source: Source, url: str, faults: Faults) -> Grid:
     try:
         import psycopg
         from psycopg.conninfo import conninfo_to_dict
@@ -157,7 +156,8 @@ def _read_postgres(source: Source, url: str) -> Grid:
             with database.cursor("arguendo") as cursor:
                 cursor.itersize = 10_000
                 cursor.execute(source.query or _postgres_select(source, database))
-                return _collected(source, [c.name for c in cursor.description or ()], cursor)
+                names = [column.name for column in cursor.description or ()]
+                return grid_of_rows(str(source), source, names, cursor, faults)
     except psycopg.Error as error:
         # Errors about the connection or the statement quote no cell. Others may.
         safe = isinstance(error, psycopg.OperationalError) or (error.sqlstate or "")[:2] == "42"

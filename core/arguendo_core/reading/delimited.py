@@ -2,8 +2,8 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
-from itertools import groupby
+from collections.abc import Iterable, Iterator
+from itertools import chain, groupby
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -14,14 +14,17 @@ from pyarrow import csv
 
 from arguendo_core.data.study import Layout
 from arguendo_core.errors import DataError
-from arguendo_core.reading.files import opened_text
+from arguendo_core.reading.faults import Faults
+from arguendo_core.reading.files import opened_text, undecodable
 from arguendo_core.reading.grid import MAX_CELL_LENGTH, Grid, Stored, check_size
-from arguendo_core.reading.header import SAMPLE_ROWS, Body
+from arguendo_core.reading.header import SAMPLE_ROWS, Body, could_head
 from arguendo_core.reading.texts import Texts, matching
 
 _BLOCK = 1_000_000  # characters read at a time for each 100 columns: so few stay in the cache
+_MOST_LINES = 200  # of one row, where each row is read by itself
 _TEXT, _CODED = pa.string(), pa.dictionary(pa.int32(), pa.string())
 _QUOTED = r'"[^"]*(?:""[^"]*)*'
+_OPEN = re.compile(rf"(?:^|[,;\t|]){_QUOTED}\Z")
 
 
 def _split(block: str, delimiter: str, kinds: list[Any]) -> tuple[pa.Table, list[Any]]:
@@ -73,11 +76,16 @@ def _delimiter(sample: str) -> str:
     return max(",;\t|", key=regularity)
 
 
+def _row(delimiter: str, further_cells: str = "*") -> str:
+    """The pattern of a row whose quotes are all in order."""
+    mark = rf"\x{ord(delimiter):02x}"
+    cell = rf'(?:{_QUOTED}"|[^" \r\n{mark}][^\r\n{mark}]*)?'
+    return rf"{cell}(?:{mark}{cell}){further_cells}[\r\n]"
+
+
 def _blocks(first: str, file: TextIO, delimiter: str, size: int) -> Iterator[str]:
     """Whole rows. Arrow would read a faulty quote in silence, so that gives an empty block."""
-    mark, padded = rf"\x{ord(delimiter):02x}", f"{delimiter} "
-    cell = rf'(?:{_QUOTED}"|[^" \r\n{mark}][^\r\n{mark}]*)?'
-    rows, rest, more = rf"(?:{cell}(?:{mark}{cell})*[\r\n])*", "", first
+    padded, rows, rest, more = f"{delimiter} ", f"(?:{_row(delimiter)})*", "", first
     while more and len(rest) < 100 * MAX_CELL_LENGTH:
         # Files that were joined may have a byte-order mark on any line.
         block, rest = rest + more.replace("\ufeff", "") + ("" if more[-1] in "\r\n" else "\n"), ""
@@ -104,27 +112,134 @@ def _all_data(table: pa.Table, headers: list[str]) -> bool:
     return False
 
 
-def read_delimited(path: Path, layout: Layout, gaps: bool) -> Grid:
-    with opened_text(path, layout) as file:
-        lines, above, filled = list[str](), (layout.header_row or 1) - 1, 0
-        while filled < above + SAMPLE_ROWS and (line := file.readline()):
-            lines.append(line.replace("\ufeff", ""))
-            filled += any(map(str.isalnum, line))
-        delimiter = layout.delimiter or _delimiter("".join(lines[above:]) + "\n")
-        sample = _rows(_unpadded("".join(lines), delimiter) + "\n", delimiter)
-        layout = layout.model_copy(update={"delimiter": delimiter})
-        body = Body(str(path), layout, enumerate(sample, 1), gaps)
+def _records(lines: Iterable[str], delimiter: str, width: int) -> Iterator[str]:
+    """Each row, or "" for a line with a faulty quote.
+
+    A quoted cell may run over several lines, but never over one that is a row of this `width` by
+    itself. So a stray quote swallows no other row.
+    """
+    closed = re.compile(_row(delimiter)).fullmatch
+    whole = re.compile(_row(delimiter, f"{{{width - 1},}}")).fullmatch
+    pending: list[str] = []
+
+    def settled() -> Iterator[str]:
+        while pending:
+            record, taken = "", 0
+            for taken, line in enumerate(pending[:_MOST_LINES], 1):
+                record += line
+                if '"' in line and closed(_unpadded(record, delimiter)):
+                    break
+                if taken == 1 and '"' not in line:
+                    break
+            record = _unpadded(record, delimiter)
+            if not (whole if taken > 1 else closed)(record):
+                record, taken = "", 1
+            del pending[:taken]
+            yield record
+
+    for written in lines:
+        line = written.replace("\ufeff", "").rstrip("\r\n") + "\n"
+        if not pending and '"' not in line and delimiter != " ":
+            yield line
+        elif whole(row := _unpadded(line, delimiter)):
+            yield from settled()
+            yield row
+        else:
+            pending.append(line)
+    yield from settled()
+
+
+def _lone_blocks(
+    records: Iterable[str], path: Path, layout: Layout, faults: Faults
+) -> Iterator[str]:
+    """As `_blocks`, with an empty line in place of a faulty one."""
+    block, size, spoilt = [], 0, False
+    for row, record in enumerate(records, 1):
+        if not record:
+            faults.meet(_faulty_quote(path, row))
+        elif not spoilt and (spoilt := "\ufffd" in record):
+            faults.meet(undecodable(path, layout, row), "Such cells are read as missing.")
+        block.append(record or "\n")
+        if (size := size + len(record)) > _BLOCK:
+            yield "".join(block)
+            block, size = [], 0
+    yield "".join(block) + "\n"
+
+
+def _faulty_quote(path: Path, row: int) -> DataError:
+    return DataError(
+        f"{path}, row {row}: a quoted cell is not closed, or text follows its closing quote. "
+        'Inside quotes, write a quote twice (""). If spaces part the cells, set delimiter = " ".'
+    )
+
+
+def _top(path: Path, file: TextIO, layout: Layout) -> tuple[list[str], str]:
+    """The lines down to the header, and the delimiter that parts that into the most names."""
+    lines, best = list[str](), layout.delimiter or ","
+    while line := file.readline():
+        while _OPEN.search(line) and line.count('"') % 2 and (more := file.readline()):
+            line += more  # a name that runs over several lines
+        lines.append(line := line.replace("\ufeff", "").rstrip("\r\n") + "\n")
+        if len(lines) < (layout.header_row or 1) or len(lines) in (layout.skip_rows or ()):
+            continue
+        ways = {mark: _rows(_unpadded(line, mark), mark)[0] for mark in layout.delimiter or "\t;|,"}
+        best = max(ways, key=lambda mark: sum(map(bool, ways[mark])))
+        if layout.header_row or could_head(ways[best]):
+            if not re.fullmatch(_row(best), _unpadded(line, best)):
+                raise _faulty_quote(path, len(lines))
+            break
+    return lines, best
+
+
+def _lone_body(
+    path: Path, file: TextIO, layout: Layout, faults: Faults
+) -> tuple[Body, list[Any], Iterator[str]]:
+    """The header, found without a look at any row, no sample, and the blocks of all the rows."""
+    if layout.column_names and not layout.header_row:
+        lines = list[str]()
+        delimiter = layout.delimiter or ("\t" if ".tsv" in path.suffixes else ",")
+    else:
+        lines, delimiter = _top(path, file, layout)
+    layout = layout.model_copy(update={"delimiter": delimiter})
+    top = (_rows(_unpadded(line, delimiter), delimiter)[0] for line in lines)
+    body = Body(str(path), layout, enumerate(top, 1), False, faults)
+    if any("\ufffd" in name for name in body.headers):
+        raise undecodable(path, layout, len(lines))
+    named = max((place for place, name in enumerate(body.headers, 1) if name.strip()), default=1)
+    records = chain("\n" * len(lines), _records(file, delimiter, named))
+    return body, [], _lone_blocks(records, path, layout, faults)
+
+
+def _body(
+    path: Path, file: TextIO, layout: Layout, gaps: bool, faults: Faults
+) -> tuple[Body, list[Any], Iterator[str]]:
+    """The header, a sample of the rows, and the blocks of all of them."""
+    lines, above, filled = list[str](), (layout.header_row or 1) - 1, 0
+    while filled < above + SAMPLE_ROWS and (line := file.readline()):
+        lines.append(line.replace("\ufeff", ""))
+        filled += any(map(str.isalnum, line))
+    delimiter = layout.delimiter or _delimiter("".join(lines[above:]) + "\n")
+    sample = _rows(_unpadded("".join(lines), delimiter) + "\n", delimiter)
+    layout = layout.model_copy(update={"delimiter": delimiter})
+    body = Body(str(path), layout, enumerate(sample, 1), gaps, faults)
+    size = _BLOCK * (1 + len(body.headers) // 100)
+    return body, sample, _blocks("".join(lines), file, delimiter, size)
+
+
+def read_delimited(path: Path, layout: Layout, gaps: bool, faults: Faults) -> Grid:
+    with opened_text(path, layout, faults.by_row) as file:
+        if faults.by_row:
+            body, sample, blocks = _lone_body(path, file, layout, faults)
+        else:
+            body, sample, blocks = _body(path, file, layout, gaps, faults)
+        delimiter = body.layout.delimiter or ","
         width, tables, numbers, row = len(body.headers), [], [], 1
         # Arrow keeps each text once as it splits, in the columns whose first cells repeat.
         firsts = ({cells[n] for cells in sample if n < len(cells)} for n in range(width))
         kinds = [_CODED if 4 * len(cells) < 3 * len(sample) else _TEXT for cells in firsts]
-        for block in _blocks("".join(lines), file, delimiter, _BLOCK * (1 + width // 100)):
+        for block in blocks:
             if not block:
-                raise DataError(
-                    f"{path}, row {row}: a quoted cell is not closed, or text follows its closing "
-                    'quote. Inside quotes, write a quote twice (""). If spaces part the cells, set '
-                    'delimiter = " ".'
-                )
+                raise _faulty_quote(path, row)
             table, others = _split(block, delimiter, kinds)
             rows: Any = range(row, row := row + len(table) + len(others))
             if others or not body.takes(rows) or not _all_data(table, body.headers):
@@ -140,4 +255,4 @@ def read_delimited(path: Path, layout: Layout, gaps: bool) -> Grid:
     # One at a time, so that the table is never held twice.
     stored = tuple(Stored(header, Texts.of(pending.pop(0))) for header in body.headers)
     pa.default_memory_pool().release_unused()
-    return Grid(str(path), body.layout, stored, ids)
+    return Grid(str(path), body.layout, stored, ids, faults)

@@ -9,10 +9,10 @@ from __future__ import annotations
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import TypeAlias
+from typing import ClassVar, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -72,6 +72,8 @@ class Field:
     column: Column | None = None
     trained: bool = False
     dropped: str = ""  # a unit to take off each number
+    # Whether other rows cannot even have the table refused.
+    alone: ClassVar[bool] = False
 
     @property
     def told(self) -> bool:
@@ -98,7 +100,7 @@ class Field:
             return False
         if self.column:
             return self.column.kind is Kind.CATEGORY
-        if self.words.codes:
+        if self.words.codes or self.alone:
             return True
         codes = filter(self.words.value, self.stored.texts.texts.to_pylist())
         return self.stored.labels.keys() >= {*codes}
@@ -165,7 +167,7 @@ class Field:
         stored = self.stored
         # Missing numbers are matched by value, but the study names a missing date by its text.
         untouched = not self._rewritten and (stored.unit == "number" or not self.words.declared)
-        if stored.unit and untouched:
+        if stored.unit and untouched and (stored.unit == unit or not self.alone):
             return stored.typed(unit)
         cells = self.values if self._rewritten else stored.texts
         values = cells.spread(self._parsed(cells.texts, parser, like, plain))
@@ -370,7 +372,7 @@ class Field:
         """One reading for each order of day and month that is still open, the likelier first."""
         declared, readings = self.settings.type == "date", {}
         orders = [self._layout.date_order] if self._layout.date_order else ["dmy", "mdy"]
-        for order in orders if self.written(_YEAR_LAST).any() else [""]:
+        for order in orders if self.alone or self.written(_YEAR_LAST).any() else [""]:
             parser = partial(notation.days, order=order, declared=declared)
             days = self._read("days", parser, ".*" if declared else notation.LIKE_DATE, plain_days)
             readings[order] = np.where(self.blank, np.nan, days)
@@ -379,7 +381,8 @@ class Field:
 
     def dates(self) -> Floats:
         """Days since 1970."""
-        self._check_years()
+        for rows, message, public in self._doubtful_years():
+            self.refuse(rows, message, public)
         readings = list(self.as_dates.values())
         values, other = readings[0], readings[-1]
         if self.told:  # a cell that reads one way only is read so, and may speak against the model
@@ -397,16 +400,17 @@ class Field:
         )
         return values
 
-    def _check_years(self) -> None:
+    def _doubtful_years(self) -> Iterator[tuple[Mask, str, str]]:
+        """Each kind of doubt: its rows, and the words for the site and for the coordinator."""
         if self._layout.format in ("stata", "sas", "spss"):
-            self.refuse(
+            yield (
                 np.isfinite(self.as_numbers) & self.values.where(notation.SERIAL),
                 "a number with no date format, whose days could count from 1960 or from Excel's "
                 "1900. Give the variable a date format, and save the file again.",
                 "has numbers with no date format",
             )
         if (short := self.written(".*") & ~self.written(_LONG_YEAR)).any():
-            self.refuse(
+            yield (
                 self.values.map(notation.century_in_doubt, np.bool_) & short,
                 "a year in two digits, which could lie in this century or the last, or could come "
                 "first. Export it in four.",
@@ -442,7 +446,7 @@ class Field:
 
     def categories(self) -> Categories:
         cells = self.keyed[0]
-        if len(cells.names) > MAX_CATEGORIES:
+        if len(cells.names) > MAX_CATEGORIES and not self.alone:
             excess = f"has more than {MAX_CATEGORIES:,} categories"
             raise self.error(f'it {excess}. Set type = "ignore" for the column.', excess)
         if not self.listed:

@@ -33,19 +33,24 @@ def contents(path: Path) -> io.BytesIO:
 
 
 @contextmanager
-def opened_text(path: Path, layout: Layout) -> Iterator[TextIO]:
+def opened_text(path: Path, layout: Layout, by_row: bool = False) -> Iterator[TextIO]:
+    """If it is read `by_row`, a byte that is not of the encoding is given as U+FFFD."""
     encoding = layout.encoding or "utf-8-sig"
     try:
         with opened(path) as file:
-            yield io.TextIOWrapper(file, encoding, newline="")
+            yield io.TextIOWrapper(file, encoding, "replace" if by_row else "strict", newline="")
     except UnicodeError:
         # The file is read again only to say where. A pipe cannot be.
         text = contents(path).getvalue().decode(encoding, "replace") if path.is_file() else ""
         before, found, _ = text.partition("\ufffd")
-        place = f", row {len(f'{before}.'.splitlines())}" if found else ""
-        raise unsettled(
-            path,
-            f"{path}{place} is not {(layout.encoding or 'utf-8').upper()} text. Save it as UTF-8, "
-            'or set encoding: Excel on Windows writes "cp1252" for CSV in western Europe and the '
-            'Americas, and "utf-16" for Unicode text.',
-        ) from None
+        raise undecodable(path, layout, len(f"{before}.".splitlines()) if found else 0) from None
+
+
+def undecodable(path: Path, layout: Layout, row: int) -> DataError:
+    place = f", row {row}" if row else ""
+    return unsettled(
+        path,
+        f"{path}{place} is not {(layout.encoding or 'utf-8').upper()} text. Save it as UTF-8, "
+        'or set encoding: Excel on Windows writes "cp1252" for CSV in western Europe and the '
+        'Americas, and "utf-16" for Unicode text.',
+    )

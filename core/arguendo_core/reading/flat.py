@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import difflib
 import hashlib
-import logging
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from functools import cache
@@ -15,6 +14,7 @@ from arguendo_core import text
 from arguendo_core.data.profile import Profile
 from arguendo_core.data.response import Response
 from arguendo_core.data.schema import Column, Kind, Schema
+from arguendo_core.data.site_data import RowData
 from arguendo_core.data.study import ColumnSettings, StudySchema
 from arguendo_core.data.table import Categories, Cells, Examples, Numbers, Table
 from arguendo_core.errors import DataError
@@ -25,11 +25,11 @@ from arguendo_core.reading.grid import Floats, Grid, unsettled
 from arguendo_core.reading.header import NO_HEADER
 from arguendo_core.reading.sheet import Sheet
 
-log = logging.getLogger("arguendo.reading")
-
 
 class FlatSheet:
     """`as_nested` reads the same JSON records as feature terms, for a model that tests those."""
+
+    _field = Field
 
     def __init__(
         self, grid: Grid, study: StudySchema, as_nested: Callable[[], Sheet] | None = None
@@ -37,7 +37,7 @@ class FlatSheet:
         self.grid = grid
         self._own_study = study
         self._as_nested = as_nested
-        self._warn = cache(lambda message: log.warning("%s", message))  # each of them once
+        self._warn = grid.faults.note
         self._interpret(study)
 
     def _interpret(self, study: StudySchema) -> None:
@@ -51,7 +51,7 @@ class FlatSheet:
             name, settings = study.column(header or f"column {position}")
             if stored.categorical and settings.type is None:
                 settings = settings.model_copy(update={"type": "category"})
-            field = Field(name, stored, settings, context)
+            field = self._field(name, stored, settings, context)
             if not header and field.blank.all():
                 continue
             if not header and positions and name not in study.columns:
@@ -114,7 +114,8 @@ class FlatSheet:
             self._interpret(study)
         for column in schema.columns:
             field = self._find(column.name)
-            if field and (schema.trained or column.pair or column.missing or field.stored.labels):
+            agreed = schema.trained or column.pair or column.missing
+            if field and (agreed or field.stored.labels or field.alone):
                 own = replace(field, column=column, trained=schema.trained)
                 self.fields[text.key(field.name)] = own if own.column != field.column else field
 
@@ -227,6 +228,11 @@ class FlatSheet:
     def spellings(self, column: str) -> Mapping[str, str]:
         field = self._find(column)
         return field.keyed[1] | field.listed if field else {}
+
+    def by_row(self) -> RowData:
+        from arguendo_core.reading.lone_sheet import LoneSheet
+
+        return LoneSheet(self.grid, self._own_study)
 
     def digest(self) -> str:
         """Of the row numbers and the typed values, as they are under no study schema."""

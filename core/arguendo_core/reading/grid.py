@@ -21,6 +21,7 @@ from arguendo_core import text
 from arguendo_core.data.study import Layout
 from arguendo_core.errors import DataError
 from arguendo_core.reading import notation
+from arguendo_core.reading.faults import Faults
 from arguendo_core.reading.texts import Arrow, Texts
 
 MAX_ROWS = 20_000_000
@@ -144,9 +145,10 @@ class Grid:
     layout: Layout
     columns: tuple[Stored, ...]
     rows: NDArray[np.int64]
+    faults: Faults = field(default_factory=Faults)
 
     def __post_init__(self) -> None:
-        for column in self.columns:
+        for column in () if self.faults.by_row else self.columns:
             if column.unit == "days":
                 moments = np.asarray(column.cells)
                 faults = (moments < _FIRST) | (moments >= _LAST)
@@ -168,12 +170,35 @@ class Grid:
         return any((numbers != np.floor(numbers))[np.isfinite(numbers)].any() for numbers in typed)
 
 
-def grid_of(origin: str, layout: Layout, frame: pd.DataFrame, rows: Any = None) -> Grid:
+def grid_of(
+    origin: str, layout: Layout, frame: pd.DataFrame, faults: Faults, rows: Any = None
+) -> Grid:
     """The rows are numbered from 1, unless their numbers are given."""
     check_size(origin, *frame.shape)
     columns = tuple(Stored.of(str(name), cells) for name, cells in frame.items())
     numbers = range(1, len(frame) + 1) if rows is None else rows
-    return Grid(origin, layout, columns, np.asarray(numbers, np.int64))
+    return Grid(origin, layout, columns, np.asarray(numbers, np.int64), faults)
+
+
+def grid_of_rows(
+    origin: str,
+    layout: Layout,
+    names: list[str],
+    rows: Iterable[Any],
+    faults: Faults,
+    numbers: Any = None,
+) -> Grid:
+    """From cells that each have a type. By row they keep it, whatever their column's others are."""
+    if not faults.by_row:
+        return grid_of(origin, layout, frame_of(origin, rows, names), faults, numbers)
+    cells = list(rows)
+    check_size(origin, len(cells), len(names))
+    columns = (
+        Stored(name, np.fromiter((row[place] for row in cells), object, len(cells)))
+        for place, name in enumerate(names)
+    )
+    numbers = range(1, len(cells) + 1) if numbers is None else numbers
+    return Grid(origin, layout, tuple(columns), np.asarray(numbers, np.int64), faults)
 
 
 def frame_of(origin: str, rows: Iterable[Any], names: list[str] | None = None) -> pd.DataFrame:

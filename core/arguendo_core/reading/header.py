@@ -13,6 +13,7 @@ from arguendo_core import text
 from arguendo_core.data.study import Layout
 from arguendo_core.errors import DataError
 from arguendo_core.reading import notation
+from arguendo_core.reading.faults import Faults
 from arguendo_core.reading.grid import check_size, empty, unsettled
 
 log = logging.getLogger("arguendo.reading")
@@ -27,16 +28,23 @@ class Body:
     """Finds the header among the first of the `rows`, and checks every later row against it.
 
     With `gaps`, a row such as `,,,` is kept, so that each prediction stands beside its row.
+
+    By row, nothing under the header may bear on where it is: it is the first row with two names.
     """
 
-    def __init__(self, origin: str, layout: Layout, rows: Iterable[Row], gaps: bool) -> None:
+    def __init__(
+        self, origin: str, layout: Layout, rows: Iterable[Row], gaps: bool, faults: Faults
+    ) -> None:
+        self._faults = faults
         self._origin, self._gaps, self._empty = origin, gaps, list[int]()
         self._skipped, start = {*(layout.skip_rows or ())}, layout.header_row or 1
         read = ((n, c) for n, c in rows if n >= start and n not in self._skipped and _filled(c))
-        sample = list(islice(read, SAMPLE_ROWS))
+        if faults.by_row and not (layout.header_row or layout.column_names):
+            read = (row for row in read if could_head(row[1]))
+        sample = list(islice(read, 1 if faults.by_row else SAMPLE_ROWS))
         if layout.header_row and (not sample or sample[0][0] != layout.header_row):
             raise DataError(f"{origin} has nothing in row {layout.header_row}. Correct header_row.")
-        if not sample:
+        if not sample and not (faults.by_row and layout.column_names):
             raise empty(origin)
         cells = [cells for _, cells in sample]
         if layout.column_names and not layout.header_row:
@@ -103,7 +111,12 @@ class Body:
                 problem = f"is the same as row {self._top}, which is likely no header. {NO_HEADER}"
             else:
                 problem = f"repeats the header. Remove it, or {skip}. {NO_HEADER}"
-            raise unsettled(self._origin, f"{self._origin}, row {number} {problem}")
+            self._faults.meet(unsettled(self._origin, f"{self._origin}, row {number} {problem}"))
+
+
+def could_head(cells: Sequence[str]) -> bool:
+    """A title fills one cell, and a table has a target and something else."""
+    return len(_filled(cells)) > 1
 
 
 def _filled(cells: Sequence[str]) -> set[int]:

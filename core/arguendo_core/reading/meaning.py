@@ -13,8 +13,8 @@ from arguendo_core.data.schema import Kind
 from arguendo_core.reading import identifiers, notation, vocabulary
 from arguendo_core.reading.field import MAX_CATEGORIES, Field
 from arguendo_core.reading.grid import Floats
+from arguendo_core.reading.vocabulary import FEW
 
-FEW = 12  # more different numbers than this are a measurement, whatever words stand among them
 SMALL_CODES = 20
 _ENOUGH = 10  # rows that say something of their range
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 import os
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -17,6 +17,7 @@ from arguendo_core.data.table import Examples
 from arguendo_core.errors import DataError
 from arguendo_core.host import files
 from arguendo_core.reading.agreement import agree
+from arguendo_core.reading.faults import Faults
 from arguendo_core.reading.sheet import Sheet
 
 if TYPE_CHECKING:
@@ -61,24 +62,31 @@ def read(
     study: StudySchema | None = None,
     only: Collection[str] | None = None,
     gaps: bool = False,
+    faults: Faults | None = None,
 ) -> Sheet:
     """A plain path is laid out as the study says. A `Source` says that for itself.
 
     `only` lists the headers (of nested rows, the top-level features) that a site's policy allows.
     The others are dropped before the study can rename or describe them. With `gaps`, a file's empty
-    rows are kept.
+    rows are kept. `faults` says whether the table is read by row.
     """
     from arguendo_core.reading import arff, database, delimited, packages, records, typed
     from arguendo_core.reading.flat import FlatSheet
+    from arguendo_core.reading.lone_sheet import LoneSheet
 
-    study = study or StudySchema()
+    study, faults = study or StudySchema(), faults or Faults()
+
+    def flat(grid: Grid, as_nested: Callable[[], Sheet] | None = None) -> Sheet:
+        grid = _within(grid, only)
+        return LoneSheet(grid, study) if faults.by_row else FlatSheet(grid, study, as_nested)
+
     if isinstance(source, str | os.PathLike):
         source = study.for_file(Path(source))
     if not isinstance(source, Source):
-        return FlatSheet(_within(typed.read_frame(source, study.shared().read), only), study)
+        return flat(typed.read_frame(source, study.shared().read))
     source = study.complete(source)
     if source.path is None:
-        return FlatSheet(_within(database.read_database(source), only), study)
+        return flat(database.read_database(source, faults))
     form = format_of(source.path, source)
     reader = {
         "csv": delimited.read_delimited,
@@ -87,15 +95,15 @@ def read(
         "parquet": typed.read_parquet,
         "arff": arff.read_arff,
     }.get(form, packages.read_statistics)
-    as_nested = partial(records.read_nested, source.path, source, study, only)
+    as_nested = partial(records.read_nested, source.path, source, study, only, faults)
     try:
-        grid = reader(source.path, source.model_copy(update={"format": form}), gaps)
+        grid = reader(source.path, source.model_copy(update={"format": form}), gaps, faults)
         if grid is None:
             return as_nested()
     except OSError as error:
         message = f"cannot read {source}: {error.strerror}"
         raise DataError(message, "its data file cannot be opened") from None
-    return FlatSheet(_within(grid, only), study, as_nested if form == "jsonl" else None)
+    return flat(grid, as_nested if form == "jsonl" else None)
 
 
 def _within(grid: Grid, only: Collection[str] | None) -> Grid:

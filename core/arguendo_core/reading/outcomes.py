@@ -77,6 +77,7 @@ def read(find: Callable[[str], Field], target: str, response: Response) -> Float
     family = FAMILIES[response.outcome]()
     for invalid in family.invalid(values):
         field.refuse(invalid.rows, invalid.advice, invalid.public)
+        values = np.where(invalid.rows, np.nan, values)
     if response.event:
         return np.array([values, _events(find(response.event))])
     if response.exposure:
@@ -94,8 +95,8 @@ def _numbers(field: Field, option: str) -> Floats:
     _check_used(field, option)
     if field.labelled:
         field = replace(field, column=Column(field.name, Kind.NUMBER))
-    unreadable = np.isinf(field.as_numbers)
-    if field.settings.type == "date" or (unreadable.any() and meaning.mostly_dates(field)):
+    unreadable = not field.alone and np.isinf(field.as_numbers).any()
+    if field.settings.type == "date" or (unreadable and meaning.mostly_dates(field)):
         raise field.error(
             f"{option} needs numbers, and these are dates. Add a column with the days from each "
             "row's start, and use that.",
@@ -113,7 +114,7 @@ def _exposures(field: Field, counts: Floats) -> Floats:
         "the exposure is 0, and the count is not. Correct one of them.",
         "is 0 where the count is not",
     )
-    return np.where(values == 0, np.nan, values)  # such a row tells nothing
+    return np.where(values > 0, values, np.nan)  # such a row tells nothing
 
 
 def _events(field: Field) -> Floats:
@@ -129,7 +130,7 @@ def _events(field: Field) -> Floats:
         "for the column. Competing events are not handled.",
         "has an event code other than 1 and 0, or yes and no",
     )
-    return events
+    return np.where(np.isinf(events), np.nan, events)
 
 
 def _warn_of_wild(field: Field, values: Floats) -> None:

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from arguendo_core.data.study import Layout
+from arguendo_core.reading.faults import Faults
 from arguendo_core.reading.files import contents, damaged
 from arguendo_core.reading.grid import Floats, Grid, grid_of
 from arguendo_core.reading.notation import written
@@ -69,7 +70,7 @@ def _typed(cells: "pd.Series[Any]", package: str, display: str, kind: str) -> An
     return cells.astype(np.float32) if kind == "float" else cells  # Stata's usual type
 
 
-def read_statistics(path: Path, layout: Layout, gaps: bool) -> Grid:
+def read_statistics(path: Path, layout: Layout, gaps: bool, faults: Faults) -> Grid:
     """The library gives their declared missing values as missing."""
     import pyreadstat
 
@@ -90,7 +91,7 @@ def read_statistics(path: Path, layout: Layout, gaps: bool) -> Grid:
     for name in frame:
         display = about.original_variable_types[name] or ""
         frame[name] = _typed(frame[name], package, display, about.readstat_variable_types[name])
-    grid, columns = grid_of(str(path), layout, frame), []
+    grid, columns = grid_of(str(path), layout, frame, faults), []
     for column in grid.columns:
         names = labels.get(about.variable_to_label.get(column.header), {})
         columns.append(replace(column, labels={written(code): names[code] for code in names}))

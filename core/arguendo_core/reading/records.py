@@ -9,18 +9,25 @@ from typing import Any
 from arguendo_core import text
 from arguendo_core.data.study import Layout, StudySchema
 from arguendo_core.errors import DataError
+from arguendo_core.reading.faults import Faults
 from arguendo_core.reading.files import opened_text
 from arguendo_core.reading.grid import Grid, check_size, empty, frame_of, grid_of
+from arguendo_core.reading.lone_records import LoneRecords
 from arguendo_core.reading.nested.sheet import NestedSheet
 
 
-def records_of(path: Path, layout: Layout) -> Iterator[tuple[int, str, dict[str, Any]]]:
+def records_of(
+    path: Path, layout: Layout, faults: Faults
+) -> Iterator[tuple[int, str, dict[str, Any]]]:
     """Each record, after the number and the text of its line."""
     skipped = frozenset(layout.skip_rows or ())
-    with opened_text(path, layout) as file:
+    with opened_text(path, layout, faults.by_row) as file:
         for number, line in enumerate(file, 1):
             if (line := line.removeprefix("\ufeff")).strip() and number not in skipped:
-                yield number, line, _record(line, f"{path}, row {number}")
+                try:
+                    yield number, line, _record(line, f"{path}, row {number}")
+                except DataError as error:
+                    faults.meet(error)
 
 
 def _record(line: str, place: str) -> dict[str, Any]:
@@ -36,13 +43,15 @@ def _record(line: str, place: str) -> dict[str, Any]:
     )
 
 
-def read_flat_records(path: Path, layout: Layout, gaps: bool) -> Grid | None:
-    """The table, or None if the records are nested."""
+def read_flat_records(path: Path, layout: Layout, gaps: bool, faults: Faults) -> Grid | None:
+    """The table, or None if the records are nested, or may not say what the columns are."""
+    if faults.by_row:
+        return None
     numbers, nested = [], False
 
     def records() -> Iterator[dict[str, Any]]:
         nonlocal nested
-        for number, _, record in records_of(path, layout):
+        for number, _, record in records_of(path, layout, faults):
             if nested := "@sort" in record or bool({dict, list} & {*map(type, record.values())}):
                 return
             numbers.append(number)
@@ -51,16 +60,17 @@ def read_flat_records(path: Path, layout: Layout, gaps: bool) -> Grid | None:
     frame = frame_of(str(path), records())
     if not nested and frame.columns.empty:
         raise empty(path)
-    return None if nested else grid_of(str(path), layout, frame, numbers)
+    return None if nested else grid_of(str(path), layout, frame, faults, numbers)
 
 
 def read_nested(
-    path: Path, layout: Layout, study: StudySchema, only: Collection[str] | None
+    path: Path, layout: Layout, study: StudySchema, only: Collection[str] | None, faults: Faults
 ) -> NestedSheet:
     allowed = {"@sort", *map(text.key, only or ())}
     numbers, records = [], []
-    for number, _, record in records_of(path, layout):
+    for number, _, record in records_of(path, layout, faults):
         numbers.append(number)
         records.append({k: v for k, v in record.items() if only is None or text.key(k) in allowed})
         check_size(str(path), len(records), 1)
-    return NestedSheet(records, numbers, str(path), study, layout)
+    sheet = LoneRecords if faults.by_row else NestedSheet
+    return sheet(records, numbers, str(path), study, layout, faults)

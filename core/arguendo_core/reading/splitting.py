@@ -16,6 +16,7 @@ from arguendo_core.bits import Indices
 from arguendo_core.data.study import StudySchema
 from arguendo_core.errors import InputError
 from arguendo_core.host import files
+from arguendo_core.reading.faults import Faults
 from arguendo_core.reading.flat import FlatSheet
 from arguendo_core.reading.grid import Grid, Stored
 from arguendo_core.reading.nested.sheet import NestedSheet
@@ -55,7 +56,8 @@ def split(
         write = _csv_writer(sheet.grid)
     else:
         suffix = ".jsonl"
-        write = _line_writer([line.strip() + "\n" for _, line, _ in records_of(path, source)])
+        records = records_of(path, source, Faults())
+        write = _line_writer([line.strip() + "\n" for _, line, _ in records])
     contents = {name + suffix: write(rows).encode() for name, rows in groups.items()}
     for name, content in contents.items():
         old = folder / name

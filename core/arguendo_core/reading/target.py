@@ -10,7 +10,8 @@ from arguendo_core.data.table import Categories
 from arguendo_core.reading import identifiers, meaning, vocabulary
 from arguendo_core.reading.field import Field
 from arguendo_core.reading.grid import Floats
-from arguendo_core.reading.meaning import FEW, SMALL_CODES
+from arguendo_core.reading.meaning import SMALL_CODES
+from arguendo_core.reading.vocabulary import FEW
 
 MAX_CLASSES = 1_000
 _OUTCOMES = "Add --outcome number, --outcome count, or --outcome time with --event COLUMN"
@@ -73,6 +74,8 @@ def labels_of(field: Field, classes: tuple[str, ...]) -> Categories:
         field, column=Column(field.name, Kind.CATEGORY, classes, vocabulary.pair_of(agreed))
     )
     cells, spellings = field.categories() if field.listed else field.keyed[0], field.keyed[1]
-    meant = (agreed.get(k) or agreed.get(vocabulary.key(k), spellings[k]) for k in cells.names)
+    meant = (
+        agreed.get(k) or agreed.get(vocabulary.key(k), spellings.get(k, k)) for k in cells.names
+    )
     names = Categories.of([*meant, None])
     return Categories(names.codes[cells.codes], names.names)

@@ -15,13 +15,14 @@ import pyarrow as pa
 
 from arguendo_core.data.study import Layout
 from arguendo_core.errors import DataError
+from arguendo_core.reading.faults import Faults
 from arguendo_core.reading.files import contents, damaged
 from arguendo_core.reading.grid import (
     Grid,
     check_size,
     empty,
-    frame_of,
     grid_of,
+    grid_of_rows,
     series_of,
     unsettled,
 )
@@ -45,7 +46,9 @@ def _sheet_xml(book: zipfile.ZipFile, name: str) -> bytes:
     return book.read(posixpath.join("/xl", target).lstrip("/"))
 
 
-def _check_formulas(path: Path, file: IO[bytes], sheet: str, layout: Layout) -> None:
+def _check_formulas(
+    path: Path, file: IO[bytes], sheet: str, layout: Layout, faults: Faults
+) -> None:
     """Programs save a formula with no result, or with 0 and a call to work them all out."""
     try:
         with zipfile.ZipFile(file) as book:
@@ -58,13 +61,14 @@ def _check_formulas(path: Path, file: IO[bytes], sheet: str, layout: Layout) -> 
         read = int(row) >= (layout.header_row or 0) and int(row) not in (layout.skip_rows or ())
         empty_text = tag and b'"str"' in attributes
         if read and (zeros or not (result or empty_text)):
-            raise DataError(
+            error = DataError(
                 f"{path}, cell {(column + row).decode()}: its formula was never worked out. Open "
                 "the file in a spreadsheet program, and save it."
             )
+            faults.meet(error, "The cell is read as it was saved.")
 
 
-def read_workbook(path: Path, layout: Layout, gaps: bool) -> Grid:
+def read_workbook(path: Path, layout: Layout, gaps: bool, faults: Faults) -> Grid:
     from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
     try:
@@ -83,7 +87,7 @@ def read_workbook(path: Path, layout: Layout, gaps: bool) -> Grid:
         raise damaged(path, "a workbook", advice) from None
     if not found and layout.sheet is None:
         raise empty(path)
-    tables = [sheet for sheet in found if sheet.width > 1 and sheet.height > 1]
+    tables = [sheet for sheet in found if sheet.width > 1 and (sheet.height > 1 or faults.by_row)]
     if len(found) > len(tables) == 1:  # the others can only be notes
         found = tables
         log.warning("%s: read sheet %r, the only one with a table.", path, tables[0].name)
@@ -105,14 +109,14 @@ def read_workbook(path: Path, layout: Layout, gaps: bool) -> Grid:
             for row in (row for row in cells[first : last + 1] if any(map(written, row))):
                 row[span] = [cells[first][start]] * len(row[span])
     rows = [(number, list(map(written, row))) for number, row in enumerate(cells, top + 1)]
-    body = Body(str(path), layout, rows, gaps)
-    _check_formulas(path, file, sheet.name, body.layout)
+    body = Body(str(path), layout, rows, gaps, faults)
+    _check_formulas(path, file, sheet.name, body.layout, faults)
     ids, width = body.trimmed(np.array([n for n, _ in body.checked(rows)], int)), len(body.headers)
     kept = ([None if c == "" else c for c in cells[n - top - 1][:width]] for n in ids)
-    return grid_of(str(path), body.layout, frame_of(str(path), kept, body.headers), ids)
+    return grid_of_rows(str(path), body.layout, body.headers, kept, faults, ids)
 
 
-def read_parquet(path: Path, layout: Layout, gaps: bool) -> Grid:
+def read_parquet(path: Path, layout: Layout, gaps: bool, faults: Faults) -> Grid:
     import pyarrow.parquet as pq
 
     stream = contents(path)
@@ -125,7 +129,7 @@ def read_parquet(path: Path, layout: Layout, gaps: bool) -> Grid:
         raise damaged(path, "a Parquet file") from None
     # pandas stores a shuffled frame's row numbers as a column of this name.
     table = table.drop_columns([n for n in table.column_names if n.startswith("__index_level_")])
-    return read_frame(table, layout, str(path))
+    return grid_of(str(path), layout, as_pandas(table), faults)
 
 
 def as_pandas(frame: Any) -> pd.DataFrame:
@@ -140,4 +144,4 @@ def as_pandas(frame: Any) -> pd.DataFrame:
 
 
 def read_frame(frame: Any, layout: Layout, origin: str = "the DataFrame") -> Grid:
-    return grid_of(origin, layout, as_pandas(frame))
+    return grid_of(origin, layout, as_pandas(frame), Faults())

@@ -17,6 +17,8 @@ MISSING = SPREADSHEET_ERRORS | {"", "na", "n/a", "n.a.", "?", "#n/a", "nan", "nu
 # Among words these can be real values: a test that reads + or -, a party called NAT.
 PLACEHOLDERS = frozenset({"-", "--", "---", "–", "—", ".", "..", "nat"})
 
+FEW = 12  # more different numbers than this are a measurement, whatever words stand among them
+
 _PAIRS = (
     "yes/no true/false t/f y/n 1/0 checked/unchecked on/off ja/nein oui/non si/no wahr/falsch "
     "vrai/faux verdadero/falso verdadeiro/falso vero/falso waar/onwaar ja/nee ja/nej"

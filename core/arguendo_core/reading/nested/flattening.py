@@ -32,6 +32,17 @@ def source_path(column: str) -> str:
     return summary[2] if summary else column
 
 
+def is_path(column: str) -> bool:
+    """Whether a column's name says that it comes from under a record's top-level keys."""
+    return "." in column or source_path(column) != column
+
+
+def paths_to(columns: Iterable[str]) -> list[str]:
+    """The paths that these columns are computed from, after those that lead to them."""
+    steps = (source_path(column).split(".") for column in columns)
+    return [".".join(path[:end]) for path in steps for end in range(1, len(path) + 1)]
+
+
 class Flattened:
     def __init__(self, terms: Sequence[Term]) -> None:
         self._size = len(terms)

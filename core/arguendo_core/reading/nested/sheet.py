@@ -4,7 +4,7 @@ import hashlib
 import json
 import logging
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import Any
 
@@ -14,12 +14,14 @@ from arguendo_core.data.feature_term import Term
 from arguendo_core.data.profile import Profile
 from arguendo_core.data.response import Response
 from arguendo_core.data.schema import Schema
+from arguendo_core.data.site_data import RowData
 from arguendo_core.data.study import Layout, StudySchema
 from arguendo_core.data.table import Categories, Examples, Table
 from arguendo_core.errors import DataError
+from arguendo_core.reading.faults import Faults
 from arguendo_core.reading.flat import FlatSheet
 from arguendo_core.reading.grid import Floats, frame_of, grid_of
-from arguendo_core.reading.nested.flattening import Flattened, source_path
+from arguendo_core.reading.nested.flattening import Flattened, paths_to
 from arguendo_core.reading.nested.parsing import TermParser
 from arguendo_core.text import key
 
@@ -33,13 +35,22 @@ class NestedSheet:
     _origin: str
     _study: StudySchema
     _layout: Layout
+    _faults: Faults = field(default_factory=Faults)
 
     @property
     def size(self) -> int:
         return len(self._records)
 
-    def digest(self) -> str:
-        values = json.dumps([[*self._lines], self._records], sort_keys=True)
+    def by_row(self) -> RowData:
+        from arguendo_core.reading.lone_records import LoneRecords
+
+        faults = Faults(by_row=True)
+        return LoneRecords(
+            self._records, self._lines, self._origin, self._study, self._layout, faults
+        )
+
+    def digest(self, ordered: bool = False) -> str:
+        values = json.dumps([[*self._lines], self._records], sort_keys=not ordered)
         return hashlib.sha256(values.encode()).hexdigest()
 
     def profile(self, target: str, response: Response | None = None) -> Profile:
@@ -56,7 +67,7 @@ class NestedSheet:
         """A term holds only the schema's paths, so nothing that was left out travels with it."""
         if not schema.nested:
             return self.flat([*schema.by_name], schema.study).table(schema, needed)
-        paths = {key(path): path for path in (*map(source_path, schema.by_name), *schema.by_name)}
+        paths = {key(path): path for path in (*paths_to(schema.by_name), *schema.by_name)}
         paths.pop(key(schema.target), None)
         study = self._study.over(schema.study)
         terms = self._terms(TermParser(study, schema.sorts, lambda path: paths.get(key(path))))
@@ -113,7 +124,8 @@ class NestedSheet:
             }
             for row in self._records
         )
-        grid = grid_of(self._origin, self._layout, frame_of(self._origin, rows), self._lines)
+        frame = frame_of(self._origin, rows)
+        grid = grid_of(self._origin, self._layout, frame, Faults(), self._lines)
         own = {name: study.column(name)[1] for name in wanted.values()}
         return FlatSheet(grid, study.model_copy(update={"columns": own}))
 

@@ -68,12 +68,17 @@ class Profile(google.protobuf.message.Message):
     UNLABELLED_FIELD_NUMBER: builtins.int
     NESTED_FIELD_NUMBER: builtins.int
     CODES_FIELD_NUMBER: builtins.int
+    HEADLESS_FIELD_NUMBER: builtins.int
     target: builtins.str
     rows: builtins.int
     """Rows with a class, and rows without one."""
     unlabelled: builtins.int
     nested: builtins.bool
     """The rows are feature terms, and the columns are their flattened paths."""
+    headless: builtins.bool
+    """Under noise a site gives only its header's names. JSON Lines have no header, so such a site
+    gives none, and answers for whatever columns the run has.
+    """
     @property
     def classes(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]: ...
     @property
@@ -92,7 +97,8 @@ class Profile(google.protobuf.message.Message):
         unlabelled: builtins.int = ...,
         nested: builtins.bool = ...,
         codes: collections.abc.Iterable[builtins.str] | None = ...,
+        headless: builtins.bool = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["classes", b"classes", "codes", b"codes", "columns", b"columns", "nested", b"nested", "rows", b"rows", "target", b"target", "unlabelled", b"unlabelled"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["classes", b"classes", "codes", b"codes", "columns", b"columns", "headless", b"headless", "nested", b"nested", "rows", b"rows", "target", b"target", "unlabelled", b"unlabelled"]) -> None: ...
 
 global___Profile = Profile

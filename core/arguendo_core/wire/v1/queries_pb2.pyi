@@ -129,42 +129,6 @@ class Histogram(google.protobuf.message.Message):
 global___Histogram = Histogram
 
 @typing.final
-class ListCategories(google.protobuf.message.Message):
-    """Under noise, for the columns whose categories the study schema does not list."""
-
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
-
-    COLUMNS_FIELD_NUMBER: builtins.int
-    @property
-    def columns(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]: ...
-    def __init__(
-        self,
-        *,
-        columns: collections.abc.Iterable[builtins.str] | None = ...,
-    ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["columns", b"columns"]) -> None: ...
-
-global___ListCategories = ListCategories
-
-@typing.final
-class CategoryLists(google.protobuf.message.Message):
-    """The names that each have a group of the site's own rows behind them."""
-
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
-
-    BINNINGS_FIELD_NUMBER: builtins.int
-    @property
-    def binnings(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Binning]: ...
-    def __init__(
-        self,
-        *,
-        binnings: collections.abc.Iterable[global___Binning] | None = ...,
-    ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["binnings", b"binnings"]) -> None: ...
-
-global___CategoryLists = CategoryLists
-
-@typing.final
 class SetBins(google.protobuf.message.Message):
     """Sets the cells that rules are made of, with one binning for each predictor."""
 

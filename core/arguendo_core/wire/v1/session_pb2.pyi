@@ -81,7 +81,7 @@ global___Refusal = Refusal
 
 @typing.final
 class Begin(google.protobuf.message.Message):
-    """Gives the schema that the sites' profiles agree on."""
+    """Gives the schema that the sites' profiles agree on, or that a Survey has found."""
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
@@ -175,7 +175,7 @@ global___Tally = Tally
 
 @typing.final
 class Spell(google.protobuf.message.Message):
-    """Asks how the site writes the categories that the model names."""
+    """Asks how the site writes the categories that the model names. It needs exact sums."""
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 

@@ -1,0 +1,37 @@
+"""The questions that find out what the columns and the classes are, before the schema is agreed."""
+
+from dataclasses import dataclass
+
+from arguendo_core.messages import Message
+
+
+@dataclass(frozen=True)
+class Survey(Message):
+    pass
+
+
+@dataclass(frozen=True)
+class CountKinds(Message):
+    columns: tuple[str, ...]
+    rho: float = 0
+
+
+@dataclass(frozen=True)
+class NameList:
+    column: str
+    listed: tuple[str, ...] = ()
+    buckets: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True)
+class CountNames(Message):
+    lists: tuple[NameList, ...]
+    salt: int = 0
+    rho: float = 0
+
+
+@dataclass(frozen=True)
+class SpellNames(Message):
+    lists: tuple[NameList, ...]
+    salt: int = 0
+    rho: float = 0

@@ -1,0 +1,97 @@
+"""JSON Lines whose records are each read by themselves, as a run with noise needs.
+
+Any record can bring a key of its own, or be nested. So the run alone says what the columns are, and
+a record that lacks one has no value there.
+"""
+
+from collections.abc import Collection
+from dataclasses import replace
+from functools import cache
+from typing import Any, Self
+
+import numpy as np
+
+from arguendo_core import text
+from arguendo_core.arrays import Integers
+from arguendo_core.data.feature_term import Term
+from arguendo_core.data.profile import CellKind, Profile
+from arguendo_core.data.response import Response
+from arguendo_core.data.schema import Column, Kind, Schema
+from arguendo_core.data.table import Categories, Cells, Examples, Numbers, Table
+from arguendo_core.errors import DataError
+from arguendo_core.reading.grid import grid_of_rows
+from arguendo_core.reading.lone_sheet import LoneSheet
+from arguendo_core.reading.nested.flattening import Flattened, is_path, paths_to
+from arguendo_core.reading.nested.parsing import TermParser
+from arguendo_core.reading.nested.sheet import NestedSheet
+
+
+class LoneRecords(NestedSheet):
+    def by_row(self) -> Self:
+        return self
+
+    def outline(self, target: str, response: Response | None = None) -> Profile:
+        return Profile(self._study.column(target)[0], (), (), 0, headless=True)
+
+    def kinds(self, column: str) -> Integers:
+        if not is_path(column):
+            return self._top([column]).kinds(column)
+        numbers = self._at(Column(column, Kind.NUMBER))
+        assert isinstance(numbers, Numbers)
+        words = np.where(self.names(column).codes < 0, -1, CellKind.WORD)
+        return np.where(np.isnan(numbers.values), words, CellKind.NUMBER)
+
+    def names(self, column: str) -> Categories:
+        if not is_path(column):
+            return self._top([column]).names(column)
+        names = self._at(Column(column, Kind.CATEGORY))
+        assert isinstance(names, Categories)
+        return names
+
+    def examples(self, schema: Schema, response: Response | None = None) -> Examples:
+        flat = replace(schema, columns=(), nested=False) if schema.nested else schema
+        second = [response.event, response.exposure] if response else []
+        sheet = self._top([*flat.by_name, schema.target, *filter(None, second)])
+        examples = sheet.examples(flat, response)
+        if not schema.nested:
+            return examples
+        table = self._flattened(schema).take(np.flatnonzero(np.isin(self._lines, examples.ids)))
+        return replace(examples, table=table)
+
+    def fingerprint(self) -> str:
+        return self.digest(ordered=True)
+
+    def _top(self, columns: Collection[str]) -> LoneSheet:
+        """These top-level keys as a flat sheet."""
+        study = self._study
+        key = cache(lambda name: text.key(study.column(name)[0]))
+        wanted = {key(name): name for name in columns}
+        keyed = ({key(k): v for k, v in row.items() if v is not None} for row in self._records)
+        rows = ([_cell(row.get(name)) for name in wanted] for row in keyed)
+        names = list(wanted.values())
+        grid = grid_of_rows(self._origin, self._layout, names, rows, self._faults, self._lines)
+        return LoneSheet(grid, study)
+
+    def _at(self, column: Column) -> Cells:
+        return self._flattened(Schema("", (), (column,))).columns[column.name]
+
+    def _flattened(self, schema: Schema) -> Table:
+        paths = {text.key(path): text.key(path) for path in paths_to(schema.by_name)}
+        paths.pop(text.key(schema.target), None)
+        parser = TermParser(self._study, schema.sorts, lambda path: paths.get(text.key(path)))
+        terms = []
+        for record, line in zip(self._records, self._lines, strict=True):
+            try:
+                terms.append(parser.parse(record, f"{self._origin}, row {line}"))
+            except DataError as error:
+                self._faults.meet(error, "All its paths are read as missing.")
+                terms.append(Term())
+        flattened = Flattened(terms)
+        return Table({c.name: flattened.cells(c) for c in schema.columns}, self.size, tuple(terms))
+
+
+def _cell(value: Any) -> Any:
+    """A set of one is its member. A flat column can hold no other set, and no object."""
+    if isinstance(value, list) and len(value) == 1:
+        value = value[0]
+    return None if isinstance(value, dict | list) else value

@@ -1,0 +1,45 @@
+"""What a run with noise would pass over in silence, for the site's owner."""
+
+from collections.abc import Collection
+
+import numpy as np
+
+from arguendo_core import text
+from arguendo_core.data import declared
+from arguendo_core.data.profile import CellKind, column_of
+from arguendo_core.data.response import Response
+from arguendo_core.data.schema import Column, Kind, Schema
+from arguendo_core.data.site_data import RowData
+from arguendo_core.data.study import Source, StudySchema
+from arguendo_core.reading.faults import Faults
+from arguendo_core.reading.opening import read
+
+
+def problems(
+    source: Source,
+    study: StudySchema,
+    only: Collection[str] | None,
+    target: str,
+    response: Response | None = None,
+) -> list[str]:
+    """The rows that would be left out and the cells that would be missing, with no cell's value.
+
+    An undeclared column is taken for what most of this table's cells are. Raises `DataError` where
+    the run would be refused.
+    """
+    faults = Faults(by_row=True)
+    data = read(source, study, only, faults=faults).by_row()
+    profile = declared.with_columns(data.outline(target, response), study.columns, study, response)
+    columns = (_column(data, study, column.name) for column in profile.columns)
+    if response:
+        classes: tuple[str, ...] = (profile.target,)
+    else:
+        written = {text.key(name): name for name in data.names(target).names}
+        classes = declared.classes_of(study, target) or tuple(sorted(written.values()))
+    data.examples(Schema(profile.target, classes, tuple(columns), study=study), response)
+    return faults.found
+
+
+def _column(data: RowData, study: StudySchema, name: str) -> Column:
+    counts = np.bincount(data.kinds(name) + 1, minlength=len(CellKind) + 1)[1:]
+    return column_of(name, counts, declared.kind_of(study, name)) or Column(name, Kind.CATEGORY)
