@@ -4,12 +4,12 @@ import logging
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import replace
-from functools import cache
+from functools import cached_property
 
 import numpy as np
 
 from arguendo_agent.admission import Agent, check_run, check_schema, check_survey
-from arguendo_agent.disclosure import budget
+from arguendo_agent.disclosure import budget, class_names
 from arguendo_agent.disclosure.allowance import Allowance
 from arguendo_agent.disclosure.derivation import derive, words
 from arguendo_agent.disclosure.exit import Holdings
@@ -22,13 +22,14 @@ from arguendo_agent.roles.inquiries import Inquiries, Inquiry
 from arguendo_core import bits
 from arguendo_core.data.profile import Profile
 from arguendo_core.data.schema import Schema
-from arguendo_core.data.site_data import RowData, SiteData, digest_of
+from arguendo_core.data.site_data import RowData, SiteData, digest_of, of_classes
 from arguendo_core.data.table import Categories, Examples, Table
 from arguendo_core.errors import (
     RunError,
 )
 from arguendo_core.host.interrupt import interruptible
 from arguendo_core.messages import Message
+from arguendo_core.messages.queries import Histogram
 from arguendo_core.messages.session import (
     Account,
     Assess,
@@ -42,12 +43,13 @@ from arguendo_core.messages.session import (
     Usage,
 )
 from arguendo_core.messages.statistics import KeyOffer, Partners
-from arguendo_core.messages.survey import Survey
+from arguendo_core.messages.survey import CountKinds, CountNames, SpellNames, Survey
 from arguendo_core.messages.validation import BeginFold
 from arguendo_core.model.scoring import Scores
 from arguendo_core.settings.spec import DEFAULT_DELTA, RunSpec
 from arguendo_core.statistics.accounting import rho_for
 from arguendo_core.statistics.draft import Draft, OwnFigure
+from arguendo_learners.sealed.site.histograms import Histograms
 
 log = logging.getLogger("arguendo.agent")
 
@@ -68,7 +70,6 @@ class Participant:
         self.role: Role | None = None
         self._agent, self._run, self._gate, self._while_open = agent, run, gate, while_open
         self._data: SiteData | None = None
-        self._by_row: RowData | None = None  # under noise
         self._profile = Profile("", (), (), 0)
         self._offer: KeyOffer | None = None
         self._inquiries: Inquiries | None = None
@@ -81,8 +82,8 @@ class Participant:
             return Step(self._open(instruction.spec))
         if self.spec and data and role is None and isinstance(instruction, Begin):
             return Step(self._begin(self.spec, data, instruction.schema))
-        if self.spec and self._by_row and role is None:
-            return Step(self._survey(self.spec, self._by_row, instruction))
+        if self.spec and data and role is None:
+            return Step(self._survey(self.spec, data, instruction))
         if role is None or self._inquiries is None:
             raise out_of_turn(instruction)
         if isinstance(instruction, Inquiry):
@@ -111,6 +112,11 @@ class Participant:
     def _rows_held_out(self) -> int:
         return 0 if self._held_out is None else self._held_out.size
 
+    @cached_property
+    def _by_row(self) -> RowData:
+        assert self._data is not None
+        return self._data.by_row()
+
     def _open(self, spec: RunSpec) -> Draft:
         agent, policy = self._agent, self._agent.policy
         check_run(agent, spec)
@@ -122,37 +128,42 @@ class Participant:
         with interruptible():
             self.spec, self._data = spec, agent.open_data(spec)
             if spec.epsilon:
-                self._by_row = self._data.by_row()
-                self._cells = cache(self._by_row.kinds), cache(self._by_row.names)
                 profile = self._by_row.outline(spec.target, spec.response)
             else:
                 profile = self._data.profile(spec.target, spec.response)
+                if not (policy.allow_rows and spec.traits.small_rules):
+                    profile = class_names.told(profile, self._data, spec, policy.min_group)
         self._profile, self._unlabelled = profile, profile.unlabelled
         ready = Ready(replace(profile, rows=0, unlabelled=0), policy.columns is not None)
         counts = {"profile.rows": profile.rows, "profile.unlabelled": profile.unlabelled}
         return Draft(ready, {path: OwnFigure(count) for path, count in counts.items()})
 
-    def _survey(self, spec: RunSpec, data: RowData, instruction: Message) -> Message | Draft:
+    def _survey(self, spec: RunSpec, data: SiteData, instruction: Message) -> Message | Draft:
         """The steps that may come between Ready and Begin."""
-        if self._gate.exit.holdings is None:
-            if not isinstance(instruction, Survey):
-                raise out_of_turn(instruction)
-            self._join_by_row(spec, data)
-            return self._begun(spec, _NO_ROWS)
-        if isinstance(instruction, Partners):
-            return self._gate.exit.partner(instruction, data.size)
-        if isinstance(instruction, Headcount):
-            return reporting.headcount(data.size, 0, 0)
-        if not isinstance(instruction, survey.SurveyQuestion):
-            raise out_of_turn(instruction)
-        check_survey(survey.columns_of(instruction), self._profile, spec)
-        return survey.answer(instruction, *self._cells)
+        joined, rows = self._gate.exit.holdings is not None, self._by_row
+        match instruction:
+            case Survey() if not joined and (spec.epsilon or spec.strategy == "describe"):
+                self._join_by_row(spec)
+                return self._begun(spec, _NO_ROWS)
+            case Partners() if joined:
+                return self._gate.exit.partner(instruction, rows.size)
+            case Headcount() if joined and spec.epsilon:
+                return reporting.headcount(rows.size, 0, 0)
+            case CountKinds() | CountNames() | SpellNames() if joined and spec.epsilon:
+                check_survey(survey.columns_of(instruction), self._profile, spec)
+                return survey.answer(instruction, rows.kinds, rows.names)
+            case Histogram(binnings=(), searches=(search,)) if joined and spec.masked:
+                classes = class_names.keyed(rows.names(spec.target))
+                table = Table({search.column: classes}, rows.size)
+                return Histograms(table, lambda _: data.spellings(spec.target)).answer(instruction)
+        raise out_of_turn(instruction)
 
     def _begin(self, spec: RunSpec, data: SiteData, schema: Schema) -> Draft:
         agent, rng = self._agent, np.random.default_rng(spec.seed)
         check_schema(schema, spec)
-        if self._by_row:
-            held = self._gate.exit.holdings or self._join_by_row(spec, self._by_row)
+        held = self._gate.exit.holdings
+        if spec.epsilon:
+            held = held or self._join_by_row(spec)
             with interruptible():
                 examples = self._by_row.examples(schema, spec.response)
             self._unlabelled = self._by_row.size - examples.size
@@ -162,11 +173,17 @@ class Participant:
         else:
             with interruptible():
                 examples = data.examples(schema, spec.response)
+                if self._profile.rare_classes:
+                    examples = of_classes(examples, schema.classes)
+                    self._unlabelled += self._profile.rows - examples.size
                 # A row is charged once however its table is saved, but masks follow what was read.
                 as_read = digest_of(examples)
                 digest = data.digest() if spec.traits.small_rules else as_read
             examples, self._held_out = reporting.hold_out(examples, spec.holdout, rng)
-            allowance = self._join(spec, examples, digest, as_read).allowance
+            if held:
+                allowance = self._narrow(examples)
+            else:
+                allowance = self._join(spec, examples, digest, as_read).allowance
         learner = spec.learners.get(agent.name, agent.learner)
         site = Site(agent.name, spec, schema, examples, allowance, learner, rng, data.spellings)
         role = make_role(site)
@@ -181,10 +198,10 @@ class Participant:
         counts = {"rows": OwnFigure(examples.size), "held_out": OwnFigure(self._rows_held_out)}
         return Draft(Begun(0, 0, agent.policy.min_group, learner, self._offer), counts)
 
-    def _join_by_row(self, spec: RunSpec, data: RowData) -> Holdings:
+    def _join_by_row(self, spec: RunSpec) -> Holdings:
         """The noise follows from the cells as they are stored, since no schema is agreed yet."""
         with interruptible():
-            fingerprint = data.fingerprint()
+            fingerprint = self._by_row.fingerprint()
         return self._join(spec, _NO_ROWS, fingerprint, fingerprint)
 
     def _join(self, spec: RunSpec, examples: Examples, digest: str, as_read: str) -> Holdings:

@@ -88,15 +88,6 @@ def test_preflight_says_what_each_level_of_trust_lets_leave(site_config, tmp_pat
     assert [words for words in said if words not in done.stdout] == []
 
 
-def test_preflight_counts_only_the_declared_columns_if_noise_is_demanded(site_config, tmp_path):
-    (tmp_path / "t.csv").write_text("age,weight,class\n40,70,well\n50,80,ill\n")
-    (tmp_path / "study.toml").write_text('[columns.age]\ntype = "number"')
-    policy = {"require_noise": True, "study_schema": "study.toml"}
-    config = site_config(data={"path": "t.csv"}, policy=policy)
-    done = invoke("preflight", "--config", config, "--target", "class")
-    assert "1 column to learn from" in done.stdout
-
-
 def test_preflight_points_out_a_misspelt_column_in_the_policy(site_config):
     done = invoke("preflight", "--config", site_config(policy={"columns": ["Age", "clas"]}))
     assert "policy.columns lists 'clas'" in done.stdout

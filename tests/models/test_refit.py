@@ -102,6 +102,13 @@ def test_a_refit_with_noise_records_its_own_bound():
     assert "age, each 10 more, from 20 to 80" in shown
 
 
+def test_an_exact_refit_of_a_private_model_claims_no_bound():
+    private = arguendo.refit(Model(GIVEN), sites(), epsilon=8).model
+    result = arguendo.refit(private, sites())
+    assert result.metrics["privacy"]["epsilon"] is None
+    assert "differential privacy" not in str(result.model)
+
+
 @pytest.mark.parametrize("recalibrate", [False, True])
 @pytest.mark.parametrize("model", [NUMBER, COUNT, TIME], ids=["number", "count", "time"])
 def test_any_outcome_gets_the_effects_of_its_new_sites(model, recalibrate):

@@ -14,16 +14,14 @@ from arguendo_agent.roles import reporting
 from arguendo_coordinator.runs.exchange import Exchange
 from arguendo_coordinator.runs.opening import open_run
 from arguendo_core.data.study import StudySchema
-from arguendo_core.errors import ArguendoError, PolicyError, RunError
+from arguendo_core.errors import PolicyError, RunError
 from arguendo_core.families.classes import Classes
 from arguendo_core.families.fitting import Limits
 from arguendo_core.messages.queries import (
     Binning,
-    CategoryLists,
     GradientAndHessian,
     GradientHistogram,
     Histogram,
-    ListCategories,
     Losses,
     NameSearch,
     Objections,
@@ -32,7 +30,7 @@ from arguendo_core.messages.queries import (
     RuleCounts,
     SetBins,
 )
-from arguendo_core.messages.session import Begin, Headcount, Tally
+from arguendo_core.messages.session import Begin, Headcount, Spell, Tally
 from arguendo_core.messages.statistics import Sums
 from arguendo_core.reading import load
 from arguendo_core.settings.spec import RunSpec
@@ -167,6 +165,7 @@ BINS = tuple(Binning(name) for name in ("colour", "x", "y"))
     "question",
     [
         Tally(()),
+        Spell(SCHEMA.columns),
         Headcount(0),
         Headcount(-1),
         Histogram(BINS),
@@ -210,35 +209,10 @@ def test_no_counter_rule_and_no_probe_leaves_beside_a_noisy_histogram():
     assert {vector.name for vector in totals.proposed("vectors")} == {"gradient", "curvature"}
 
 
-def test_category_names_leave_only_if_the_schema_lacks_them_and_the_run_says_so():
-    declared = opened(agents_of())
-    asked = declared.total(ListCategories(("colour",)), CategoryLists).proposed("binnings")
-    assert not any(binning.categories for binning in asked)
-    assert (declared.unprotected, declared.categories) == ([], {"colour": ("blue", "green", "red")})
-    bare = opened(agents_of(), study=StudySchema())
-    assert (bare.unprotected, bare.categories) == (
-        ["class", "colour", "x", "y"],
-        declared.categories,
-    )
-    assert any(note.startswith("Not protected") for note in bare.notes)
-
-
-def test_a_site_that_demands_noise_offers_the_declared_columns_and_no_other_reading_of_them():
-    partial = STUDY.model_copy(update={"columns": {c: STUDY.columns[c] for c in ("class", "x")}})
-    policy = DEMANDS.model_copy(update={"study_schema": partial})
-    federation = opened(agents_of(policy), study=partial)
-    assert [column.name for column in federation.schema.columns] == ["x"]
-
-    class Probing(MemoryNetwork):
-        def exchange(self, step, requests):
-            if step == 1:
-                begin = decode(requests["s00"])
-                wider = Begin(replace(begin.schema, columns=SCHEMA.columns))
-                requests = dict.fromkeys(requests, encode(wider).packet)
-            return super().exchange(step, requests)
-
-    with pytest.raises(ArguendoError, match="does not declare 'colour'"):
-        opened(agents_of(policy), network=Probing, study=partial)
+def test_a_site_that_demands_noise_needs_no_schema():
+    policy = Policy(require_noise=True, epsilon_budget=100)
+    federation = opened(agents_of(policy), study=StudySchema(), epsilon=100)
+    assert federation.categories == {"colour": ("blue", "green", "red")}
 
 
 def test_delta_falls_on_a_large_table(monkeypatch):

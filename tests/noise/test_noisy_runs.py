@@ -3,7 +3,6 @@
 import hashlib
 import json
 from contextlib import closing
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -14,11 +13,8 @@ from arguendo_agent.disclosure import fields
 from arguendo_agent.disclosure.fields import Nature
 from arguendo_agent.disclosure.ledger import Ledger
 from arguendo_agent.disclosure.policy import Policy
-from arguendo_core.data import declared
 from arguendo_core.data.site_data import Prepared
-from arguendo_core.errors import PolicyError
 from arguendo_core.formats import model_file
-from arguendo_core.messages.session import Ready
 from arguendo_core.reading import load
 from arguendo_core.settings.spec import COORDINATOR
 from arguendo_core.statistics.accounting import rho_for
@@ -44,11 +40,8 @@ def replies(run):
 def test_every_field_that_leaves_is_noisy_or_public():
     run = noisy_run(PLANTED)
     assert run.model.terms
-    seen, public = set(), declared.profile_of(SCHEMA.study, "class")
+    seen = set()
     for message in map(decode, replies(run)):
-        if isinstance(message, Ready):
-            assert message.profile == declared.stripped(public, SCHEMA.study)
-            message = replace(message, profile=replace(message.profile, columns=()))
         for path, nature in fields.filled(message):
             seen.add(f"{type(message).__name__}.{path}")
             assert nature in (Nature.PUBLIC, Nature.COST) or path == "vectors", (message, path)
@@ -56,16 +49,6 @@ def test_every_field_that_leaves_is_noisy_or_public():
             assert vector.variance > 0
             assert vector.own or not vector.values.size  # masked
     assert {"Sums.vectors", "Objections.vectors"} <= seen
-
-
-def test_a_column_that_only_the_demand_for_noise_keeps_back_is_named_with_the_setting():
-    data, hidden = deal(PLANTED, 2, SCHEMA), SCHEMA.columns[0].name
-    columns = {name: own for name, own in SCHEMA.study.columns.items() if name != hidden}
-    study = SCHEMA.study.model_copy(update={"columns": columns})
-    strict = Policy(require_noise=True, study_schema=study)
-    policies = dict(zip(data, (strict, Policy()), strict=True))
-    with pytest.raises(PolicyError, match=rf"{hidden}.*policy\.require_noise"):
-        Run(data, "sealed", policies, epsilon=4, study=study)
 
 
 def test_a_replys_size_follows_from_its_question_whatever_the_rows():
@@ -157,12 +140,11 @@ def test_killing_an_agent_and_then_the_coordinator_spends_nothing_twice(tmp_path
     assert json.loads(results["metrics.json"])["overhead"]["retransmitted_bytes"] > 0
 
 
-@pytest.mark.parametrize("identifier", ["token", "patient id", "line"])
-def test_tiny_sites_do_not_decide_which_column_is_an_identifier(identifier):
-    """Under noise no site tells its row count, and in two rows any column may differ."""
+@pytest.mark.parametrize("identifier", ["patient id", "phone"])
+def test_only_its_header_makes_a_column_an_identifier(identifier):
     rng = np.random.default_rng(0)
     table = pd.DataFrame({"ward": [*"abc"] * 100, "class": rng.choice(["ill", "well"], 300)})
-    table[identifier] = [f"x{n}y" if identifier == "token" else n + 5000 for n in range(300)]
+    table[identifier] = np.arange(300) + 5000
     sites = {"large": table[4:], "tiny": table[:2], "tinier": table[2:4]}
     notes = " ".join(describe(sites, "class", epsilon=4).metrics["notes"])
     assert "'ward' is likely an identifier" not in notes

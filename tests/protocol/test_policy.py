@@ -26,7 +26,7 @@ from arguendo_core.data.profile import Profile
 from arguendo_core.data.study import StudySchema
 from arguendo_core.errors import InputError, PolicyError, RunError
 from arguendo_core.messages.debate import Contribution, Hypothesis, Proposal, Verdict
-from arguendo_core.messages.queries import Binning, CategoryLists, Objections
+from arguendo_core.messages.queries import Objections
 from arguendo_core.messages.session import Assessment, Ready, Tally
 from arguendo_core.messages.statistics import Sums, Vector
 from arguendo_core.model.scoring import Scores, score
@@ -341,7 +341,6 @@ def test_a_small_rule_does_not_leave_as_another_rules_exception():
         (Policy(), "coordinator", Objections(vectors=(Vector("gradient", values=np.array([3])),))),
         (Policy(), "coordinator", Assessment(joint=Scores(0.5, 0.5))),
         (Policy(), "coordinator", Ready(Profile("c", (), (), rows=20))),
-        (Policy(), "coordinator", CategoryLists((Binning("colour", categories=("blue",)),))),
         (Policy(), "coordinator", Hypothesis((SMALL_RULE,))),
         (Policy(), "coordinator", Hypothesis((ALL_BUT_SMALL_RULE,))),
         (Policy(allow_rows=True), "coordinator", Contribution(ONE_ROW)),

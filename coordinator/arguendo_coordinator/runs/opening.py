@@ -6,6 +6,7 @@ from dataclasses import replace
 from arguendo_coordinator.runs import noise
 from arguendo_coordinator.runs.discovery import headers
 from arguendo_coordinator.runs.discovery.schema import Unknowns, discover
+from arguendo_coordinator.runs.discovery.shared_classes import with_shared_classes
 from arguendo_coordinator.runs.exchange import Exchange
 from arguendo_coordinator.runs.federation import Federation
 from arguendo_coordinator.runs.given import fitted
@@ -47,36 +48,55 @@ def open_run(
     else:
         agreement = agree(profiles, spec.study, spec.sorts, spec.response)
     unknowns = Unknowns.of(agreement.schema, spec, given) if spec.epsilon else None
+    surveyed = unknowns or any(profile.rare_classes for profile in profiles.values())
     line.schema = agreement.schema
-    begun = line.ask(dict.fromkeys(spec.sites, Survey() if unknowns else Begin(line.schema)), Begun)
-    federation = Federation(spec, agreement.schema, begun, line, on_progress)
+    begun = line.ask(dict.fromkeys(spec.sites, Survey() if surveyed else Begin(line.schema)), Begun)
+    federation = Federation(spec, agreement.schema, begun, line, on_progress, given=given)
     federation.notes += [*notes, *agreement.notes]
-    federation.given, agreed = given, classes_by_key(agreement.schema.classes)
+    honest = len(spec.sites)
+    if spec.masked:
+        rows = sum(own.rows + own.held_out for own in begun.values())
+        honest = _agree_keys(federation, rows if _all_told(federation) else MAX_ROWS)
+
+    budget = Mechanism(excess=len(spec.sites) / honest)
+    if spec.epsilon:
+        budget.rho = rho_for(spec.epsilon, spec.delta or DEFAULT_DELTA)
+    if surveyed:
+        if unknowns:
+            found = discover(unknowns, federation.total, budget, federation.min_group)
+        else:
+            found = with_shared_classes(federation, profiles)
+        federation.schema = line.schema = found.schema
+        federation.notes += [note for note in found.notes if note not in federation.notes]
+        federation.sites = federation.ask_all(Begin(found.schema), Begun)
+    agreed = classes_by_key(federation.schema.classes)
     federation.classes = {
         site: tuple(sorted({agreed.get(text.key(name), name) for name in profile.classes}))
         for site, profile in profiles.items()
     }
-    federation.unlabelled = {site: reply.profile.unlabelled for site, reply in ready.items()}
-
-    counts = [(own.rows, own.held_out, federation.unlabelled[site]) for site, own in begun.items()]
-    totals = [sum(column) for column in zip(*counts, strict=True)]
-    honest = len(spec.sites)
-    if spec.masked:
-        told = all(own.rows for own in begun.values())
-        honest = _agree_keys(federation, totals[0] + totals[1] if told else MAX_ROWS)
-        if not (told or spec.epsilon):
-            totals = federation.total(Headcount(), Sums).whole("rows", 3).tolist()
-    federation.rows, federation.rows_held_out, federation.rows_unlabelled = totals
+    for site, own in federation.sites.items():
+        told = ready[site].profile
+        unnamed = told.rows - own.rows - own.held_out if told.rare_classes else 0
+        federation.unlabelled[site] = told.unlabelled + unnamed
     if spec.epsilon:
-        excess = len(spec.sites) / honest
-        survey = Mechanism(rho_for(spec.epsilon, spec.delta or DEFAULT_DELTA), excess=excess)
-        if unknowns:
-            found = discover(unknowns, federation.total, survey, federation.min_group)
-            federation.schema = line.schema = found.schema
-            federation.notes += [note for note in found.notes if note not in federation.notes]
-            federation.ask_all(Begin(found.schema), Begun)
-        noise.prepare(federation, spec.epsilon, excess, survey.rho * (1 - survey.left))
+        noise.prepare(federation, spec.epsilon, budget.excess, budget.rho * (1 - budget.left))
+    else:
+        _count_rows(federation)
     return federation
+
+
+def _all_told(federation: Federation) -> bool:
+    return all(own.rows for own in federation.sites.values())
+
+
+def _count_rows(federation: Federation) -> None:
+    counts = [
+        (own.rows, own.held_out, federation.unlabelled[s]) for s, own in federation.sites.items()
+    ]
+    totals = [sum(column) for column in zip(*counts, strict=True)]
+    if federation.spec.masked and not _all_told(federation):
+        totals = federation.total(Headcount(), Sums).whole("rows", 3).tolist()
+    federation.rows, federation.rows_held_out, federation.rows_unlabelled = totals
 
 
 def _rows(profile: Profile) -> int:

@@ -63,7 +63,8 @@ class ColumnProfile:
 class Profile:
     """`rows` counts the labelled rows. `target` is spelled as the site spells it.
 
-    If the `classes` are the labels of a statistics package, `codes` has the code of each.
+    If the `classes` are the labels of a statistics package, `codes` has the code of each. A
+    site that keeps back the names of `rare_classes` says only that it has some.
 
     Under noise it holds only the header's names. JSON Lines have none, and so are `headless`.
     """
@@ -76,3 +77,4 @@ class Profile:
     nested: bool = False
     codes: tuple[str, ...] = ()
     headless: bool = False
+    rare_classes: bool = False

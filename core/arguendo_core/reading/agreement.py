@@ -10,8 +10,8 @@ from arguendo_core.data.response import Response
 from arguendo_core.data.schema import Column, Kind, Schema
 from arguendo_core.data.study import StudySchema
 from arguendo_core.errors import InputError
+from arguendo_core.reading import identifiers
 from arguendo_core.reading.follow_up import follow_up_warnings
-from arguendo_core.reading.identifiers import is_identifier
 from arguendo_core.reading.vocabulary import booleans, pair_of
 
 _NOUNS = {Kind.NUMBER: "numbers", Kind.DATE: "dates", Kind.CATEGORY: "text"}
@@ -106,7 +106,7 @@ def agreed_classes(
             f"No other site has any of the classes of {text.listed(apart)}. If the sites spell the "
             "same classes differently, list aliases for the target in a study schema."
         )
-    if len(classes) == 1:
+    if len(classes) == 1 and not any(profile.rare_classes for profile in profiles.values()):
         notes.append(f"Every row has the class {classes[0]!r}, so there is nothing to tell apart.")
     return classes
 
@@ -124,11 +124,8 @@ def _columns(profiles: Mapping[str, Profile], notes: list[str]) -> tuple[Column,
         unique = [profiles[site].rows for site, view in filled.items() if view.identifier]
         if not filled:
             notes.append(f"Column {name!r} has no values, and is left out.")
-        elif is_identifier(name, unique, rows):
-            notes.append(
-                f"Column {name!r} is likely an identifier, and is kept out. To use it, give it a "
-                "type in a study schema."
-            )
+        elif identifiers.is_identifier(name, unique, rows):
+            notes.append(identifiers.note(name))
         elif absent := [site for site in profiles if site not in views]:
             differing.append(
                 f"column {name!r} is at {text.listed(views)} but not at {text.listed(absent)}"

@@ -1,7 +1,7 @@
 """CSV and TSV files, which Arrow splits a block at a time."""
 
 import re
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
 from itertools import chain, groupby
 from pathlib import Path
@@ -21,7 +21,6 @@ from arguendo_core.reading.header import SAMPLE_ROWS, Body, could_head
 from arguendo_core.reading.texts import Texts, matching
 
 _BLOCK = 1_000_000  # characters read at a time for each 100 columns: so few stay in the cache
-_MOST_LINES = 200  # of one row, where each row is read by itself
 _TEXT, _CODED = pa.string(), pa.dictionary(pa.int32(), pa.string())
 _QUOTED = r'"[^"]*(?:""[^"]*)*'
 _OPEN = re.compile(rf"(?:^|[,;\t|]){_QUOTED}\Z")
@@ -76,10 +75,10 @@ def _delimiter(sample: str) -> str:
     return max(",;\t|", key=regularity)
 
 
-def _row(delimiter: str, further_cells: str = "*") -> str:
-    """The pattern of a row whose quotes are all in order."""
+def _row(delimiter: str, further_cells: str = "*", banned: str = "") -> str:
+    """The pattern of a row whose quotes are in order. A cell with none has nothing `banned`."""
     mark = rf"\x{ord(delimiter):02x}"
-    cell = rf'(?:{_QUOTED}"|[^" \r\n{mark}][^\r\n{mark}]*)?'
+    cell = rf'(?:{_QUOTED}"|[^" \r\n{mark}][^\r\n{mark}{banned}]*)?'
     return rf"{cell}(?:{mark}{cell}){further_cells}[\r\n]"
 
 
@@ -112,41 +111,34 @@ def _all_data(table: pa.Table, headers: list[str]) -> bool:
     return False
 
 
-def _records(lines: Iterable[str], delimiter: str, width: int) -> Iterator[str]:
+def _records(file: TextIO, delimiter: str, width: int) -> Iterator[str]:
     """Each row, or "" for a line with a faulty quote.
 
-    A quoted cell may run over several lines, but never over one that is a row of this `width` by
-    itself. So a stray quote swallows no other row.
+    A row runs over several lines only if it has this `width` and all its quotes are in pairs. So a
+    stray quote takes no other row with it.
     """
     closed = re.compile(_row(delimiter)).fullmatch
-    whole = re.compile(_row(delimiter, f"{{{width - 1},}}")).fullmatch
-    pending: list[str] = []
+    whole = re.compile(_row(delimiter, f"{{{width - 1},}}", banned='"')).fullmatch
+    ahead: deque[str] = deque()
 
-    def settled() -> Iterator[str]:
-        while pending:
-            record, taken = "", 0
-            for taken, line in enumerate(pending[:_MOST_LINES], 1):
-                record += line
-                if '"' in line and closed(_unpadded(record, delimiter)):
-                    break
-                if taken == 1 and '"' not in line:
-                    break
-            record = _unpadded(record, delimiter)
-            if not (whole if taken > 1 else closed)(record):
-                record, taken = "", 1
-            del pending[:taken]
-            yield record
+    def following() -> str:
+        line = ahead.popleft() if ahead else file.readline()
+        return line and line.replace("\ufeff", "").rstrip("\r\n") + "\n"
 
-    for written in lines:
-        line = written.replace("\ufeff", "").rstrip("\r\n") + "\n"
-        if not pending and '"' not in line and delimiter != " ":
+    while line := following():
+        if '"' not in line and delimiter != " ":
             yield line
-        elif whole(row := _unpadded(line, delimiter)):
-            yield from settled()
+        elif closed(row := _unpadded(line, delimiter)):
             yield row
         else:
-            pending.append(line)
-    yield from settled()
+            lines, quotes = [line], line.count('"')
+            while quotes % 2 and (line := following()):
+                lines.append(line)
+                quotes += line.count('"')
+            if not whole(row := _unpadded("".join(lines), delimiter)):
+                ahead.extendleft(reversed(lines[1:]))
+                row = ""
+            yield row
 
 
 def _lone_blocks(

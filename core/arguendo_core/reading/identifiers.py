@@ -38,6 +38,13 @@ def named(header: str) -> bool:
     return numbered(header) or bool(_NAMED.fullmatch(text.key(header)))
 
 
+def note(header: str) -> str:
+    return (
+        f"Column {header!r} is likely an identifier, and is kept out. To use it, give it a type in "
+        "a study schema."
+    )
+
+
 def is_identifier(header: str, unique: Sequence[int], rows: Sequence[int]) -> bool:
     """`rows` are the sizes of the sites that fill a column, `unique` of those that suspect it."""
     most = 2 * sum(unique) >= sum(rows)

@@ -111,6 +111,7 @@ class LoneField(Field):
             kinds[np.isfinite(self.as_numbers) & np.isinf(self._under("."))] = CellKind.COMMA
         return np.where(self.blank, -1, kinds)
 
+    @cached_property
     def names(self) -> Categories:
         """Each row's category, as that row spells it."""
         field, cells = replace(self, column=Column(self.name, Kind.CATEGORY)), self.stored.texts

@@ -54,7 +54,7 @@ class LoneSheet(FlatSheet):
         return self._lone(column).kinds()
 
     def names(self, column: str) -> Categories:
-        return self._lone(column).names()
+        return self._lone(column).names
 
     def examples(self, schema: Schema, response: Response | None = None) -> Examples:
         examples = of_classes(super().examples(schema, response), schema.classes)

@@ -13,6 +13,8 @@ from arguendo_core.data.site_data import RowData
 from arguendo_core.data.study import Source, StudySchema
 from arguendo_core.reading.faults import Faults
 from arguendo_core.reading.opening import read
+from arguendo_core.reading.vocabulary import are_codes
+from arguendo_core.settings.spec import DEFAULT_MIN_GROUP
 
 
 def problems(
@@ -42,4 +44,8 @@ def problems(
 
 def _column(data: RowData, study: StudySchema, name: str) -> Column:
     counts = np.bincount(data.kinds(name) + 1, minlength=len(CellKind) + 1)[1:]
-    return column_of(name, counts, declared.kind_of(study, name)) or Column(name, Kind.CATEGORY)
+    kind = declared.kind_of(study, name)
+    mixed = counts[CellKind.NUMBER] and counts[CellKind.WORD] >= DEFAULT_MIN_GROUP
+    if not kind and mixed and are_codes(data.names(name).names):
+        kind = Kind.CATEGORY
+    return column_of(name, counts, kind) or Column(name, Kind.CATEGORY)

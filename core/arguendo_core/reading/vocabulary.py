@@ -34,6 +34,11 @@ def pattern(words: Collection[str]) -> str:
     return f"(?i:{'|'.join(map(re.escape, sorted(words)))})"
 
 
+def are_codes(names: Collection[str]) -> bool:
+    """Whether the numbers among these names are few enough to be categories."""
+    return sum(map(notation.is_number, names)) <= FEW
+
+
 def pair_of(keys: Collection[str]) -> str:
     """The way in which a column writes yes and no, if it holds nothing else.
 

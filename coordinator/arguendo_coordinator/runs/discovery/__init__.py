@@ -1,1 +1,1 @@
-"""What the study schema leaves open under noise, found from noisy totals that the budget pays."""
+"""What the sites may not say one by one before a run, found from their totals."""

@@ -42,16 +42,18 @@ def completed(
             "JSON Lines have no header, and under noise no row may say what the columns are. Name "
             "them in a study schema, which `arguendo schema` drafts, and pass it as --schema."
         )
-    kept_out = [name for name, kind in kinds.items() if not kind and identifiers.named(name)]
+    offered = [{text.key(column.name) for column in p.columns} for p in profiles.values()]
+    everywhere = set.intersection(*offered)
+    kept_out = [
+        name
+        for name, kind in kinds.items()
+        if not kind and identifiers.named(name)
+        if identifiers.numbered(name) or text.key(name) not in everywhere
+    ]
     nested = not (headed or spec.response) and any(map(is_path, kinds))
     for site, profile in profiles.items():
         used = (column.name for column in profile.columns if column.name not in kept_out)
         columns = tuple(ColumnProfile(name, kinds[name] or Kind.CATEGORY) for name in used)
         classes = () if spec.response else declared.classes_of(spec.study, spec.target)
         profiles[site] = Profile(profile.target, classes, columns, rows=1, nested=nested)
-    notes = [
-        f"Column {name!r} is likely an identifier, and is kept out. To use it, give it a type in "
-        "a study schema."
-        for name in ([] if given else kept_out)
-    ]
-    return profiles, notes
+    return profiles, [] if given else list(map(identifiers.note, kept_out))

@@ -94,12 +94,12 @@ class _Column:
     def hides_more(self, rarest: float, fewest: int) -> bool:
         """Whether less noise could show another name, of at least `rarest` rows."""
         seen, surveyor = [*self.found().values(), *self.heavy.values()], self._surveyor
-        # What a first look shows nothing of is no set of a few categories.
-        if (CLEAR + 1) * self._missing.noise < (rarest if seen else surveyor.rows / 4):
+        filled = surveyor.rows - float(self._missing.value)
+        # Where no name has a quarter of the rows, nor have all that show, the rest are no better.
+        if self.least(self._missing.noise) < (rarest if 4 * sum(seen) > filled else filled / 4):
             return False
-        rest = surveyor.rows - float(self._missing.value) - sum(seen)
         noise = math.hypot(surveyor.rows_noise, self._noise * math.sqrt(len(seen) + 1))
-        return len(seen) < fewest or rest > FAINT * noise
+        return len(seen) < fewest or filled - sum(seen) > FAINT * noise
 
 
 def find_names(
@@ -115,7 +115,7 @@ def find_names(
     asked = every
     share = surveyor.share_for(rarest / (CLEAR + 1), len(asked), most / 5) if asked else 0
     for salt in range(_PASSES):
-        if not asked or end - surveyor.spent < TRIFLE / 2:
+        if not asked or end - surveyor.spent < TRIFLE / 4:
             break
         _count(surveyor, asked, min(share, end - surveyor.spent), salt)
         if salt == _PASSES - 1:
@@ -152,8 +152,8 @@ def _spell(
         for column in columns
         for bucket, rows in column.heavy.items()
     }
-    # A name that is not wanted for its rows is worth a few trifles at first, and then ever less.
-    cheap = 4 * TRIFLE / 2**salt
+    # A name that is not wanted for its rows is worth two trifles at first, and then ever less.
+    cheap = 2 * TRIFLE / 4**salt
     wanted = [
         cost
         for (column, bucket), cost in costs.items()

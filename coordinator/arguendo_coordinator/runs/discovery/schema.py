@@ -14,10 +14,10 @@ from arguendo_core.errors import InputError
 from arguendo_core.messages.session import Headcount
 from arguendo_core.messages.statistics import Sums
 from arguendo_core.model.model import RuleModel
-from arguendo_core.reading import Agreement, notation
+from arguendo_core.reading import Agreement, identifiers
 from arguendo_core.reading.agreement import agreed_classes
 from arguendo_core.reading.follow_up import follow_up_warnings
-from arguendo_core.reading.vocabulary import FEW, pair_of
+from arguendo_core.reading.vocabulary import are_codes, pair_of
 from arguendo_core.settings.spec import RunSpec
 from arguendo_core.statistics.mechanism import Mechanism
 from arguendo_core.statistics.totals import Total
@@ -67,7 +67,12 @@ def discover(unknowns: Unknowns, total: Total, mechanism: Mechanism, min_group: 
     notes: list[str] = []
     classes = draft.classes or _classes(surveyor, draft, notes)
     found = _columns(surveyor, unknowns)
-    columns = tuple(filter(None, (found.get(column.name, column) for column in draft.columns)))
+    # Under a header such as "phone", words may be categories, but numbers measure nothing.
+    numbers = (name for name, column in found.items() if column and column.kind is Kind.NUMBER)
+    kept_out = list(filter(identifiers.named, numbers))
+    notes += map(identifiers.note, kept_out)
+    kept = (found.get(c.name, c) for c in draft.columns if c.name not in kept_out)
+    columns = tuple(filter(None, kept))
     if draft.columns and not columns:
         raise InputError(
             f"the noise hid what every column holds. {_spent(surveyor)} Give each column its "
@@ -99,7 +104,10 @@ def _classes(surveyor: Surveyor, draft: Schema, notes: list[str]) -> tuple[str, 
 def _columns(surveyor: Surveyor, unknowns: Unknowns) -> dict[str, Column | None]:
     """None for a column whose kind did not show."""
     counts = count_kinds(surveyor, list(unknowns.kinds))
-    columns = {n: column_of(n, counts[n].above(FAINT), kind) for n, kind in unknowns.kinds.items()}
+    columns = {}
+    for name, kind in unknowns.kinds.items():
+        cells = counts[name].above(FAINT)
+        columns[name] = column_of(name, cells * (cells.sum().round() >= surveyor.min_group), kind)
     columns |= {name: Column(name, Kind.CATEGORY) for name in unknowns.names}
     # Numbers with many words among them may be categories, as 2, 3, 4 and 5more are.
     mixed = {
@@ -111,8 +119,7 @@ def _columns(surveyor: Surveyor, unknowns: Unknowns) -> dict[str, Column | None]
     named = [n for n, c in columns.items() if n in mixed or (c and c.kind is Kind.CATEGORY)]
     most = _FOR_ALL - surveyor.spent
     for name, rows in find_names(surveyor, named, most, _RARE_CATEGORY).items():
-        few = sum(map(notation.is_number, rows)) <= FEW
-        if name not in mixed or (few and sum(rows.values()) > 0.75 * mixed[name]):
+        if name not in mixed or (are_codes(rows) and sum(rows.values()) > 0.75 * mixed[name]):
             columns[name] = _category(name, sorted(rows))
     return columns
 

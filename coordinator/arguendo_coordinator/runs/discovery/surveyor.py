@@ -40,7 +40,7 @@ class Estimate:
     """The mean of several noisy answers to one question, each weighted by its precision."""
 
     _sum: Floats | float = 0
-    _precision: float = 0
+    _precision: float = 1e-30  # of knowing nothing
 
     def add(self, answer: Floats | float, noise: float) -> None:
         self._sum = self._sum + answer / noise**2

@@ -69,6 +69,7 @@ class Profile(google.protobuf.message.Message):
     NESTED_FIELD_NUMBER: builtins.int
     CODES_FIELD_NUMBER: builtins.int
     HEADLESS_FIELD_NUMBER: builtins.int
+    RARE_CLASSES_FIELD_NUMBER: builtins.int
     target: builtins.str
     rows: builtins.int
     """Rows with a class, and rows without one."""
@@ -79,6 +80,8 @@ class Profile(google.protobuf.message.Message):
     """Under noise a site gives only its header's names. JSON Lines have no header, so such a site
     gives none, and answers for whatever columns the run has.
     """
+    rare_classes: builtins.bool
+    """For a description: the site has classes with less than a group of rows, which it does not name."""
     @property
     def classes(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]: ...
     @property
@@ -98,7 +101,8 @@ class Profile(google.protobuf.message.Message):
         nested: builtins.bool = ...,
         codes: collections.abc.Iterable[builtins.str] | None = ...,
         headless: builtins.bool = ...,
+        rare_classes: builtins.bool = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["classes", b"classes", "codes", b"codes", "columns", b"columns", "headless", b"headless", "nested", b"nested", "rows", b"rows", "target", b"target", "unlabelled", b"unlabelled"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["classes", b"classes", "codes", b"codes", "columns", b"columns", "headless", b"headless", "nested", b"nested", "rare_classes", b"rare_classes", "rows", b"rows", "target", b"target", "unlabelled", b"unlabelled"]) -> None: ...
 
 global___Profile = Profile

@@ -4,7 +4,8 @@ isort:skip_file
 Finding out what the columns and the classes are, as totals, before the schema is agreed.
 
 The questions may come between Survey and Begin, as may a Headcount of all the rows. Each is
-answered by Sums, and spends its `rho` of the run's budget.
+answered by Sums, and spends its `rho` of the run's budget. With exact sums there is only a
+Histogram, which searches for the names of the classes.
 """
 
 import builtins

@@ -1,0 +1,42 @@
+"""Which of its class names a site tells in a run with exact sums."""
+
+from dataclasses import replace
+from itertools import compress
+
+import numpy as np
+
+from arguendo_core import text
+from arguendo_core.data import declared
+from arguendo_core.data.profile import Profile
+from arguendo_core.data.site_data import SiteData
+from arguendo_core.data.table import Categories
+from arguendo_core.errors import PolicyError
+from arguendo_core.settings.spec import RunSpec
+
+# A model needs even its rare classes. More of them than this are rather the names of the rows.
+_MOST_RARE = 20
+
+
+def keyed(names: Categories) -> Categories:
+    keys = Categories.of([*map(text.key, names.names), None])
+    return Categories(keys.codes[names.codes], keys.names)
+
+
+def told(profile: Profile, data: SiteData, spec: RunSpec, min_group: int) -> Profile:
+    """A description names only the classes that have a group of rows, or that the study lists."""
+    few = spec.strategy != "describe" and len(profile.classes) <= _MOST_RARE
+    if few or spec.response or declared.classes_of(spec.study, spec.target):
+        return profile
+    cells = keyed(data.by_row().names(spec.target))
+    rows = np.bincount(cells.recoded([*map(text.key, profile.classes)]) + 1)[1:]
+    common = [bool(count >= min_group) for count in rows] + [False] * len(profile.classes)
+    classes, codes = (tuple(compress(names, common)) for names in (profile.classes, profile.codes))
+    rare = len(profile.classes) - len(classes)
+    if spec.strategy == "describe":
+        return replace(profile, classes=classes, codes=codes, rare_classes=rare > 0)
+    if rare > _MOST_RARE:
+        raise PolicyError(
+            f"many classes of {spec.target!r} have fewer rows than policy.min_group, so their "
+            "names may not leave. Choose another target, or list its categories in a study schema"
+        )
+    return profile

@@ -1,0 +1,148 @@
+"""Whatever one row of a file is, it moves the statistics within their bounds, and nothing else."""
+
+from collections import Counter
+from contextlib import closing
+from dataclasses import replace
+from unittest import mock
+
+import numpy as np
+import pytest
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+from odd_rows import HEADER, line, saved, tables, usual_rows
+
+from arguendo.launch.local import MemoryNetwork, run_in_process
+from arguendo_agent.admission import Agent
+from arguendo_agent.disclosure import noise
+from arguendo_agent.disclosure.ledger import Ledger
+from arguendo_agent.disclosure.policy import Policy
+from arguendo_core.data.schema import Column, Kind, Schema
+from arguendo_core.data.study import StudySchema
+from arguendo_core.messages.session import Begun
+from arguendo_core.messages.statistics import Partners
+from arguendo_core.reading import Faults, read
+from arguendo_core.settings.spec import RunSpec
+from arguendo_core.wire.codec import decode, encode
+from support.saved import listed
+
+NAMED = StudySchema(columns={name: {} for name in HEADER})
+CODEBOOK = StudySchema(
+    columns={
+        "seen": {"type": "date"},
+        "dose": {"type": "number"},
+        "ward": {"categories": ["Cardiology", "Oncology"]},
+        "y": {"categories": ["well", "Relapsed"]},
+    }
+)
+RUNS = {
+    "classes, no schema": (",", {}),
+    "classes, a codebook": (";", {"study": CODEBOOK}),
+    "classes, records": ("jsonl", {"study": NAMED}),
+    "classes, all held out": (",", {"holdout": 1 - 1e-12}),
+    "a description": (";", {"strategy": "describe"}),
+    "a count": (",", {"outcome": "count", "exposure": "span"}),
+    "a time, records": ("jsonl", {"outcome": "time", "event": "died", "study": NAMED}),
+    "a number": ("\t", {"outcome": "number"}),
+}
+
+
+def by_row(path, study):
+    return read(path, study, faults=Faults(by_row=True))
+
+
+@pytest.fixture(scope="module", params=RUNS)
+def run(request, tmp_path_factory):
+    """A run's form of file, its settings, and all that its coordinator asked of usual tables."""
+    form, chosen = RUNS[request.param]
+    spec = RunSpec(target="y", sites=("a", "b"), epsilon=8, **chosen)
+    folder, asked = tmp_path_factory.mktemp("run"), []
+    path = saved(folder, [line(row, form) for row in usual_rows(300, spec.outcome)], form)
+    data = {site: by_row(path, spec.study) for site in spec.sites}
+    run_in_process(spec, data, observer=lambda _, to, packet: to == "a" and asked.append(packet))
+    assert {"CountKinds", "Begin"} <= {packet.kind for packet in asked}
+    return form, spec, asked, folder
+
+
+def answers(path, spec, asked):
+    """Each statistic before its noise, and each reply's size and all else that is in it."""
+    statistics, sent, offers = [], [], ()
+
+    def spy(figures, *others, noisy=noise.noisy):
+        statistics.extend(figures.values())
+        return noisy(figures, *others)
+
+    policy = Policy.granting(spec.strategy, spec=spec)
+    with (
+        closing(Ledger(None)) as first,
+        closing(Ledger(None)) as second,
+        mock.patch.object(noise, "noisy", spy),
+        mock.patch.object(noise, "discrete_gaussian", lambda key, variance, size: [0] * size),
+    ):
+        ledgers = {"a": first, "b": second}
+        network = MemoryNetwork(
+            {s: Agent(s, lambda _: by_row(path, spec.study), policy, ledgers[s]) for s in ledgers}
+        )
+        for step, packet in enumerate(asked):
+            if packet.kind == Partners.__name__:
+                packet = encode(replace(decode(packet), offers=offers)).packet
+            replies = network.exchange(step, dict.fromkeys(ledgers, packet))
+            reply = decode(replies["a"])
+            if isinstance(reply, Begun):
+                offers = tuple(decode(own).offer for own in replies.values())
+                reply = replace(reply, offer=replace(reply.offer, key=b""))
+            if vectors := getattr(reply, "vectors", ()):
+                blanks = (replace(v, masked=b"", questions=b"") for v in vectors)
+                reply = replace(reply, vectors=tuple(blanks))
+            sent.append((len(replies["a"].data), encode(reply).packet))
+    return statistics, sent
+
+
+@settings(max_examples=10)
+@given(data=st.data())
+def test_one_row_moves_each_statistic_within_its_bound_and_changes_nothing_else(run, data):
+    form, spec, asked, folder = run
+    rows = data.draw(tables(form, spec.outcome, least=1))
+    after, sent_after = answers(saved(folder, rows, form), spec, asked)
+    del rows[data.draw(st.integers(0, len(rows) - 1))]
+    before, sent = answers(saved(folder, rows, form), spec, asked)
+    assert sent == sent_after
+    assert len(before) > 4
+    for one, other in zip(before, after, strict=True):
+        assert one.sensitivity == other.sensitivity
+        assert np.linalg.norm((other.values - one.values).astype(float)) <= one.sensitivity
+
+
+SCHEMA = Schema(
+    "y",
+    ("Relapsed", "well"),
+    (
+        Column("died", Kind.CATEGORY, ("no", "yes"), "yes/no"),
+        Column("dose", Kind.NUMBER),
+        Column("seen", Kind.DATE, notation="dmy"),
+        Column("span", Kind.NUMBER, notation=","),
+        Column("unused", Kind.DATE),
+        Column("ward", Kind.CATEGORY),
+    ),
+)
+
+
+def yielded(path, study):
+    """All that the rows give to a survey, and to a run."""
+    data = by_row(path, study).by_row()
+    surveyed = [way for c in HEADER for way in (data.kinds(c).tolist(), data.names(c).tolist())]
+    examples = data.examples(replace(SCHEMA, study=study))
+    used = map(listed, [examples.labels, *examples.table.columns.values()])
+    return Counter(zip(*surveyed, strict=True)) + Counter(zip(*used, strict=True))
+
+
+@pytest.mark.parametrize("form", [",", ";", "jsonl"])
+@pytest.mark.parametrize("study", [StudySchema(), CODEBOOK], ids=["no schema", "a codebook"])
+def test_a_table_yields_what_its_rows_would_each_yield_alone(tmp_path, form, study):
+    @settings(max_examples=25)
+    @given(tables(form))
+    @example([b'1,"2,x,,1,1,well\n', b"1,2,x,,1,1,well\n", b'1,",2",x,,1,1,well\n'])
+    def check(rows):
+        alone = [yielded(saved(tmp_path, [row], form), study) for row in rows]
+        assert yielded(saved(tmp_path, rows, form), study) == sum(alone, Counter())
+
+    check()
