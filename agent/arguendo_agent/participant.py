@@ -22,7 +22,7 @@ from arguendo_agent.roles.inquiries import Inquiries, Inquiry
 from arguendo_core import bits
 from arguendo_core.data.profile import Profile
 from arguendo_core.data.schema import Schema
-from arguendo_core.data.site_data import RowData, SiteData, digest_of, of_classes
+from arguendo_core.data.site_data import RowData, SiteData, digest_of
 from arguendo_core.data.table import Categories, Examples, Table
 from arguendo_core.errors import (
     RunError,
@@ -174,8 +174,7 @@ class Participant:
             with interruptible():
                 examples = data.examples(schema, spec.response)
                 if self._profile.rare_classes:
-                    examples = of_classes(examples, schema.classes)
-                    self._unlabelled += self._profile.rows - examples.size
+                    examples = class_names.pooled(examples, schema.classes)
                 # A row is charged once however its table is saved, but masks follow what was read.
                 as_read = digest_of(examples)
                 digest = data.digest() if spec.traits.small_rules else as_read

@@ -6,6 +6,7 @@ import pytest
 from test_mask_traps import EXACT, agents_of, attempt, exact, on
 
 import arguendo
+from arguendo_core.data.profile import RARE_CLASSES
 from arguendo_core.data.study import StudySchema
 from arguendo_core.messages.queries import Histogram, NameSearch, Objections, SetBins
 from arguendo_core.messages.session import Assessment, Begun, Ready
@@ -150,6 +151,9 @@ def true_counts(column, values):
 def test_nothing_in_a_description_is_about_less_than_a_group(seed):
     frame, sites, k = awkward_study(seed)
     found = arguendo.describe(sites, "class", min_group=k, schema=NAMES).description
+    sizes = frame["class"].map(frame["class"].value_counts())
+    frame = frame.assign(**{"class": frame["class"].where(sizes >= k, RARE_CLASSES)})
+    sites = {site: frame.loc[rows.index] for site, rows in sites.items()}
     by_class = [(found["by_class"][label], rows) for label, rows in frame.groupby("class")]
     by_site = [(found["by_site"][site], rows) for site, rows in sites.items()]
     whole = found["overall"], frame

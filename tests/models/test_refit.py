@@ -12,6 +12,7 @@ from scipy.special import expit, logit
 import arguendo
 from arguendo import InputError, Model
 from arguendo_core.model.model import Origin, RuleModel
+from arguendo_core.model.training import PrivacyBound
 from support.cli import invoke
 from support.models import save, schema_of
 from support.scorecards import COUNT, NUMBER, TIME, trial
@@ -103,7 +104,8 @@ def test_a_refit_with_noise_records_its_own_bound():
 
 
 def test_an_exact_refit_of_a_private_model_claims_no_bound():
-    private = arguendo.refit(Model(GIVEN), sites(), epsilon=8).model
+    learned = replace(GIVEN, origin=Origin("sealed", ("north",), privacy=PrivacyBound(1, 1e-6)))
+    private = arguendo.refit(Model(learned), sites(), epsilon=8).model
     result = arguendo.refit(private, sites())
     assert result.metrics["privacy"]["epsilon"] is None
     assert "differential privacy" not in str(result.model)

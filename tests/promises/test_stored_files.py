@@ -111,6 +111,7 @@ def test_metrics_open_whole(path):
     if stored["confusion"] and stored["confusion"]["withheld"]:  # a 0 may become a null
         for matrix in (stored["confusion"], opened["confusion"]):
             matrix["counts"] = [[cell or 0 for cell in row] for row in matrix["counts"]]
+    assert not stored.get("privacy", {}).pop("unprotected", None)
     assert losses(stored, opened) == []
 
 

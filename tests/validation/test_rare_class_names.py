@@ -20,11 +20,11 @@ def run(classes, sent, sites=3, strategy="describe", **settings):
 
 
 @pytest.mark.parametrize("sites", [1, 3])
-@pytest.mark.parametrize("strategy", ["describe", "sealed"])
-def test_a_target_of_peoples_names_is_refused_and_none_leaves(strategy, sites):
-    with pytest.raises(InputError, match="fewer"):
-        run(PEOPLE, sent := [], sites, strategy)
-    assert b"person name" not in b"".join(sent).lower()
+def test_a_target_of_peoples_names_is_described_without_them_and_is_not_learned(sites):
+    files = run(PEOPLE, sent := [], sites).files()
+    with pytest.raises(InputError, match=r"fewer rows than policy\.min_group"):
+        run(PEOPLE, sent, sites, "sealed")
+    assert b"person name" not in b"".join([*sent, *files.values()]).lower()
 
 
 def test_a_class_is_named_if_the_study_has_a_group_of_it_though_no_site_has():
@@ -32,10 +32,10 @@ def test_a_class_is_named_if_the_study_has_a_group_of_it_though_no_site_has():
     everything = b"".join([*sent, *result.files().values()])
     assert b"Relapsed" in result.files()["description.json"]
     assert b"kuru" not in everything.lower()
-    assert (result.metrics.rows_total, result.metrics.rows_unlabelled) == (66, 4)
-    assert any("any class that has fewer than 5" in note for note in result.metrics.notes)
+    assert result.metrics.rows_total == 70
+    assert any("fewer than 5 rows are not named" in note for note in result.metrics.notes)
 
 
-def test_a_class_that_the_study_lists_is_counted_however_rare():
+def test_a_class_that_the_study_lists_is_named_however_rare():
     study = StudySchema(columns={"y": {"categories": ["well", "Kuru"]}})
-    assert run(["well"] * 60 + ["Kuru"] * 2, [], study=study).metrics.rows_total == 62
+    assert b"Kuru" in run(["well"] * 60 + ["Kuru"] * 2, [], study=study).files()["description.json"]

@@ -7,11 +7,12 @@ import numpy as np
 
 from arguendo_core import text
 from arguendo_core.data import declared
-from arguendo_core.data.profile import Profile
+from arguendo_core.data.profile import RARE_CLASSES, Profile
 from arguendo_core.data.site_data import SiteData
-from arguendo_core.data.table import Categories
+from arguendo_core.data.table import Categories, Examples
 from arguendo_core.errors import PolicyError
 from arguendo_core.settings.spec import RunSpec
+from arguendo_core.statistics.statistic import is_small
 
 # A model needs even its rare classes. More of them than this are rather the names of the rows.
 _MOST_RARE = 20
@@ -22,14 +23,22 @@ def keyed(names: Categories) -> Categories:
     return Categories(keys.codes[names.codes], keys.names)
 
 
+def pooled(examples: Examples, classes: tuple[str, ...]) -> Examples:
+    """With one class for all the rows whose own the schema does not name."""
+    own = examples.labels
+    names = Categories.of(name if name in classes else RARE_CLASSES for name in own.names)
+    return replace(examples, labels=Categories(names.codes[own.codes], names.names))
+
+
 def told(profile: Profile, data: SiteData, spec: RunSpec, min_group: int) -> Profile:
     """A description names only the classes that have a group of rows, or that the study lists."""
     few = spec.strategy != "describe" and len(profile.classes) <= _MOST_RARE
     if few or spec.response or declared.classes_of(spec.study, spec.target):
         return profile
     cells = keyed(data.by_row().names(spec.target))
-    rows = np.bincount(cells.recoded([*map(text.key, profile.classes)]) + 1)[1:]
-    common = [bool(count >= min_group) for count in rows] + [False] * len(profile.classes)
+    places = cells.recoded([*map(text.key, profile.classes)])
+    rows = np.bincount(places + 1, minlength=len(profile.classes) + 1)[1:]
+    common = (~is_small(rows, min_group)).tolist()
     classes, codes = (tuple(compress(names, common)) for names in (profile.classes, profile.codes))
     rare = len(profile.classes) - len(classes)
     if spec.strategy == "describe":

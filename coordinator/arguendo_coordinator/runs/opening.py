@@ -74,10 +74,7 @@ def open_run(
         site: tuple(sorted({agreed.get(text.key(name), name) for name in profile.classes}))
         for site, profile in profiles.items()
     }
-    for site, own in federation.sites.items():
-        told = ready[site].profile
-        unnamed = told.rows - own.rows - own.held_out if told.rare_classes else 0
-        federation.unlabelled[site] = told.unlabelled + unnamed
+    federation.unlabelled = {site: reply.profile.unlabelled for site, reply in ready.items()}
     if spec.epsilon:
         noise.prepare(federation, spec.epsilon, budget.excess, budget.rho * (1 - budget.left))
     else:

@@ -22,16 +22,20 @@ def given_terms(federation: Federation) -> list[Conjunction | LinearTerm]:
 
 
 def recorded(federation: Federation, model: RuleModel) -> RuleModel:
-    """A refitted model keeps the given one's origin."""
+    """A refitted model keeps the given one's origin, but after an exact fit claims no bound."""
     given, spec = federation.given, federation.spec
     if given is None:
         return model
     if spec.recalibrate:
         federation.notes.append(_recalibrated(federation, given, model))
     refit = Refit(spec.sites, spec.recalibrate, federation.privacy)
+    origin = given.origin
+    if not federation.privacy:
+        earlier = tuple(replace(fit, privacy=None) for fit in origin.refits)
+        origin = replace(origin, privacy=None, refits=earlier)
     return replace(
         model,
-        origin=replace(given.origin, refits=(*given.origin.refits, refit)),
+        origin=replace(origin, refits=(*origin.refits, refit)),
         optimistic=model.optimistic or given.optimistic,
     )
 

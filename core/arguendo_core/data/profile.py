@@ -8,6 +8,9 @@ from numpy.typing import ArrayLike
 
 from arguendo_core.data.schema import Column, Kind
 
+# In a description, the one class of all the rows whose own is too rare to be named.
+RARE_CLASSES = "(rare classes)"
+
 
 class CellKind(IntEnum):
     """What one cell is, by itself. `COMMA` is a number that only a decimal comma reads."""

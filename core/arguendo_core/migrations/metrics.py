@@ -5,6 +5,10 @@ from typing import Any
 
 def upgraded(metrics: Any) -> Any:
     """A parsed file as version 2. What is malformed is left for the reader to refuse."""
+    match metrics:
+        case {"privacy": {"unprotected": _, **privacy}}:
+            # The columns that a run with noise took from the files. Its notes name them too.
+            metrics = {**metrics, "privacy": privacy}
     if not isinstance(metrics, dict) or metrics.get("version") != 1:
         return metrics
     # A file that counts no terms is about a model of rules alone.

@@ -22,8 +22,8 @@ from arguendo_core.settings.spec import RunSpec
 from arguendo_core.statistics.mechanism import Mechanism
 from arguendo_core.statistics.totals import Total
 
-# The most of the budget for the classes, and for everything. Without classes there is no model.
-_FOR_CLASSES, _FOR_ALL = 0.2, 0.25
+# The most of the budget for the classes, without which there is no model, the kinds, and all.
+_FOR_CLASSES, _FOR_KINDS, _FOR_ALL = 0.19, 0.08, 0.25
 # The shares of the rows down to which a class and a category are worth more than a trifle.
 _RARE_CLASS, _RARE_CATEGORY = 0.01, 0.05
 
@@ -103,7 +103,7 @@ def _classes(surveyor: Surveyor, draft: Schema, notes: list[str]) -> tuple[str, 
 
 def _columns(surveyor: Surveyor, unknowns: Unknowns) -> dict[str, Column | None]:
     """None for a column whose kind did not show."""
-    counts = count_kinds(surveyor, list(unknowns.kinds))
+    counts = count_kinds(surveyor, [*unknowns.kinds], min(_FOR_KINDS, _FOR_ALL - surveyor.spent))
     columns = {}
     for name, kind in unknowns.kinds.items():
         cells = counts[name].above(FAINT)

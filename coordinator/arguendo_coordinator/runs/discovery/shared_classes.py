@@ -5,8 +5,7 @@ from dataclasses import replace
 
 from arguendo_coordinator.runs.federation import Federation
 from arguendo_core import text
-from arguendo_core.data.profile import Profile
-from arguendo_core.errors import InputError
+from arguendo_core.data.profile import RARE_CLASSES, Profile
 from arguendo_core.reading import Agreement
 from arguendo_core.reading.agreement import agreed_classes
 from arguendo_core.statistics.distribution import Frequencies
@@ -27,9 +26,10 @@ def with_shared_classes(federation: Federation, profiles: Mapping[str, Profile])
             {"": Profile(schema.target, names, (), 0, rare_classes=True)}, schema.study, notes
         )
         unnamed = found.other > 0
-    advice = "To name such classes, list the target's categories in a study schema."
-    if not classes:
-        raise InputError(f"every class of {schema.target!r} has fewer than {group} rows. {advice}")
     if unnamed:
-        notes.append(f"Left out the rows of any class that has fewer than {group}. {advice}")
+        classes = tuple(sorted({*classes, RARE_CLASSES}))
+        notes.append(
+            f"Classes with fewer than {group} rows are not named, and count as {RARE_CLASSES}. To "
+            "name them, list the target's categories in a study schema."
+        )
     return Agreement(replace(schema, classes=classes), tuple(notes))
