@@ -96,7 +96,8 @@ class _Column:
         seen, surveyor = [*self.found().values(), *self.heavy.values()], self._surveyor
         filled = surveyor.rows - float(self._missing.value)
         # Where no name has a quarter of the rows, nor have all that show, the rest are no better.
-        if self.least(self._missing.noise) < (rarest if 4 * sum(seen) > filled else filled / 4):
+        wanted = rarest if 4 * sum(seen) > filled else filled / 4
+        if self.least(self._missing.noise) < max(wanted, surveyor.min_group + 1):
             return False
         noise = math.hypot(surveyor.rows_noise, self._noise * math.sqrt(len(seen) + 1))
         return len(seen) < fewest or filled - sum(seen) > FAINT * noise

@@ -71,7 +71,7 @@ def readings(sums: Floats, bucket: int, salt: int, rows: float, noise: float) ->
     for _, data in found:
         with suppress(UnicodeDecodeError):
             name = data.decode()
-            if name.isprintable() and name == name.strip() and bucket_of(name, salt) == bucket:
+            if min(name) >= " " and name == name.strip() and bucket_of(name, salt) == bucket:
                 names.append(name)
     return names
 
