@@ -28,7 +28,8 @@ DEBATE, DEBATING = {"strategy": "radi", "report": False}, {"allow_rows": True, "
 # The number of sites, the run's settings and the sites' policy.
 STUDIES = {
     "masked": (2, SMALL, Policy(allow_exact=True, min_group=3)),
-    "noisy": (2, {"max_rules": 1, "epsilon": 2, "report": False}, Policy(epsilon_budget=2)),
+    # So few rows show their classes only through very little noise.
+    "noisy": (2, {"max_rules": 1, "epsilon": 200, "report": False}, Policy(epsilon_budget=200)),
     "radi": (3, DEBATE, Policy(min_group=1, **DEBATING)),
     "relayed radi": (2, DEBATE, Policy(min_group=1, relay=True, **DEBATING)),
     "merge": (2, {"strategy": "merge", "report": False}, Policy(allow_exact=True, min_group=3)),

@@ -3,6 +3,7 @@
 import io
 import math
 import warnings
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import astuple, dataclass, fields
 from itertools import product
@@ -19,7 +20,10 @@ from arguendo.experiment.plan import Cell, DataSet, Plan, Task
 from arguendo.experiment.results import csv_of
 from arguendo.experiment.trial import run_fold
 from arguendo_core import text
+from arguendo_core.data.study import ColumnSettings, StudySchema
+from arguendo_core.data.table import Categories
 from arguendo_core.model.scoring import score_predictions
+from arguendo_learners.sealed.shared.cuts import MAX_CUTS
 
 _NO_NOISE = "no noise"
 
@@ -54,8 +58,21 @@ class NoiseFigures:
     terms: int
 
 
+def _codebook(data: DataSet) -> StudySchema:
+    """The table is public, so its classes, kinds and categories are declared and cost nothing."""
+    columns = {data.schema.target: ColumnSettings(categories=data.schema.classes)}
+    for column in data.schema.columns:
+        cells = data.examples.table.columns[column.name]
+        counts = Counter(filter(None, cells.tolist()) if isinstance(cells, Categories) else ())
+        names = tuple(name for name, _ in counts.most_common(MAX_CUTS))
+        columns[column.name] = ColumnSettings(type=column.kind.value, categories=names)
+    return StudySchema(columns=columns)
+
+
 def run_noisy_trial(plan: NoisePlan, data: DataSet, trial: NoiseTask) -> NoiseFigures:
-    noise = {"epsilon": trial.epsilon, "delta": plan.delta} if trial.epsilon else {}
+    noise = {}
+    if trial.epsilon:
+        noise = {"epsilon": trial.epsilon, "delta": plan.delta, "study": _codebook(data)}
     _, result, _, test = run_fold(plan, data, Task(trial.cell, trial.fold), **noise)
     (model,) = result.models.values()
     predictions, truth = model.predict(test.table), test.labels.recoded(model.schema.classes)

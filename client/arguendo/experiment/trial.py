@@ -55,7 +55,7 @@ def run_trial(plan: Plan, data: DataSet, trial: Task) -> TrialFigures | Impossib
 
 
 def run_fold(
-    plan: Plan, data: DataSet, trial: Task, **more: float | None
+    plan: Plan, data: DataSet, trial: Task, **more: object
 ) -> tuple[RunSpec, RunOutputs, Examples, Examples]:
     """The run, its training rows and the test rows. `more` are further settings."""
     cell, schema, examples = trial.cell, data.schema, data.examples
