@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -211,7 +211,8 @@ class Participant:
         allowance = self._enter(spec, examples, digest, f"{learner} {as_read}")
         keys = None
         if spec.masked:
-            keys = Keys(agent.name, spec.sites, seed, context, agent.credentials())
+            accepted = partial(agent.ledger.partners_in, self._run, spec.sites)
+            keys = Keys(agent.name, spec.sites, seed, context, agent.credentials(), accepted)
             self._offer = keys.offer(policy.min_group, policy.colluders, agent.ledger.first_proof)
         proposals = Proposals(examples.table, allowance, policy.own_figures)
         holdings = Holdings(allowance, proposals, keys, seed)

@@ -104,11 +104,11 @@ def test_a_run_is_replayed_byte_for_byte_after_a_certificate_is_renewed(ca, sign
     assert agents["s01"].ledger.entries() == sent
 
 
-@pytest.mark.parametrize("field", ["key", "min_group", "colluders", "proof"])
+@pytest.mark.parametrize("field", ["key", "min_group", "colluders", "divisor", "proof"])
 def test_a_swapped_key_or_term_is_refused(signers, field):
     def swap(request):
         first, second, third = request.offers
-        other = {"min_group": 1, "colluders": 0}.get(field, getattr(second, field))
+        other = {"min_group": 1, "colluders": 0, "divisor": 1}.get(field, getattr(second, field))
         return replace(request, offers=(first, second, replace(third, **{field: other})))
 
     with pytest.raises(PolicyError, match=r"site s00: the key .* for site s02 is not signed"):

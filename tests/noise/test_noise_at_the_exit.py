@@ -84,8 +84,8 @@ def zeros(monkeypatch):
 
 @pytest.mark.parametrize(("colluders", "honest"), [(0, 4), (1, 3), (3, 1), (9, 1)])
 def test_the_honest_sites_alone_add_the_noise_that_the_cost_needs(zeros, colluders, honest):
-    cautious = Policy(max_epsilon=1, colluders=colluders, own_figures=False)
-    federation = opened(agents_of(Policy(max_epsilon=1, colluders=0), s02=cautious))
+    policy = Policy(max_epsilon=1, colluders=colluders)
+    federation = opened(agents_of(policy, s02=policy.model_copy(update={"own_figures": False})))
     zeros()
     totals = federation.total(Headcount(0.02), Sums)
     # Half of the cost goes to the total, and a quarter to each site's own figure.

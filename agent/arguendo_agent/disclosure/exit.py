@@ -17,6 +17,7 @@ from arguendo_agent.disclosure.policy import Policy
 from arguendo_agent.disclosure.proposals import Proposals
 from arguendo_core.bits import Bits, Mask
 from arguendo_core.errors import InputError, ProtocolError
+from arguendo_core.host.interrupt import interruptible
 from arguendo_core.messages import Message
 from arguendo_core.messages.statistics import Partnered, Partners, Vector
 from arguendo_core.statistics import residues
@@ -58,7 +59,7 @@ class Exit:
         # Set as soon as a run with noise is opened.
         self.noisy = False
         self._policy = policy
-        self._rho, self._honest, self._rows = 0.0, 1, residues.MAX_ROWS
+        self._rho, self._rows = 0.0, residues.MAX_ROWS
 
     @property
     def protection(self) -> str:
@@ -90,8 +91,8 @@ class Exit:
         if request.rows < (rows if self._gives_own_figures else residues.MAX_ROWS):
             raise ProtocolError("the masks would be too narrow for the study's sums")
         self._rows = min(request.rows, residues.MAX_ROWS)
-        self._honest = request.honest_sites
-        return Partnered()
+        with interruptible(False):  # it reads the ledger
+            return Partnered(float(self.holdings.keys.noise_share()))
 
     def narrow(self, allowance: Allowance, proposals: Proposals) -> None:
         """From now on the figures are about a fold's training rows."""
@@ -116,7 +117,8 @@ class Exit:
             raise ProtocolError("sums were asked for before the keys were agreed")
         if self.noisy:
             key = derive(held.seed, "noise", self._bound_context())
-            noisy = noise.noisy(statistics, self._rho, key, self._honest)
+            honest = 1 / held.keys.noise_share() if held.keys else 1
+            noisy = noise.noisy(statistics, self._rho, key, honest)
             # The ledger knows a replay by its bytes. If two questions could give the same ones,
             # a replay that was let through would show, at no cost, that their answers are near.
             told = {name: replace(v, questions=self.context) for name, v in noisy.items()}

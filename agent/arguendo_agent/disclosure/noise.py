@@ -31,7 +31,7 @@ def check_question(question: Message, rho: float) -> None:
 
 
 def noisy(
-    statistics: Mapping[str, Statistic], rho: float, key: bytes, honest: int
+    statistics: Mapping[str, Statistic], rho: float, key: bytes, honest: int | Fraction
 ) -> dict[str, Vector]:
     """The statistics with this site's noise. The noise of `honest` sites makes them cost `rho`.
 

@@ -41,7 +41,8 @@ class Policy(BaseModel):
     # The most distinct rows that may ever leave, sent or exposed, over all runs.
     row_budget: int | None = Field(None, ge=0)
     require_masks: bool = False
-    # The only other sites with which this one takes part, and the fewest of them.
+    # The only other sites with which this one takes part, and the fewest of them. These are
+    # names, which prove nothing: noise is shared only with keys that the owner has accepted.
     partners: tuple[str, ...] | None = None
     min_partners: int = Field(0, ge=0)
     # Whether anything may leave that is about this site alone: its row count, scores or rules.
@@ -55,7 +56,7 @@ class Policy(BaseModel):
     delta: float = Field(DEFAULT_DELTA, ge=1e-30, le=0.1)
     # Whether to refuse every run without noise. It overrules `allow_rows`.
     require_noise: bool = False
-    # How many sites may give their noise away to the coordinator, with the bound still whole.
+    # How many accepted partners may give their noise away, with the bound still whole.
     colluders: int = Field(1, ge=0, le=MAX_SITES)
     # The only study schema that a run may use. A config gives the path of its file.
     study_schema: StudySchema | None = None

@@ -26,6 +26,7 @@ _SECTIONS = {
         "coordinator": "serve",
         "ca": "ca",
         "preflight": "site",
+        "partners": "partners",
         "ledger": "site",
         "health": "health",
     },

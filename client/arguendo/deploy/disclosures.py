@@ -12,12 +12,13 @@ from arguendo.results.output import check_folder
 from arguendo.results.summary import aligned
 from arguendo_agent.disclosure.budget import rounded_down
 from arguendo_agent.disclosure.ledger import FILE_NAME, Entry, Ledger, upkeep
-from arguendo_agent.disclosure.ledger.records import AcceptedLoss
+from arguendo_agent.disclosure.ledger.records import Acceptance, AcceptedLoss
 from arguendo_agent.disclosure.policy import Policy
 from arguendo_agent.service.config import AgentConfig
 from arguendo_core import text
 from arguendo_core.errors import InputError, LedgerError
 from arguendo_core.host import state as host
+from arguendo_core.net.fingerprint import fingerprint
 from arguendo_core.rules.wording import visible
 from arguendo_core.settings.spec import DEFAULT_DELTA
 from arguendo_core.statistics.accounting import epsilon_for, rho_for
@@ -82,7 +83,8 @@ class Statement(BaseModel):
     """A whole ledger, as `arguendo ledger --json` prints it.
 
     `head` names the verified chain: None for version 1, which has none. `whole` is false if
-    entries are known to be lost, or may be in a file that is not there.
+    entries are known to be lost, or may be in a file that is not there. `acceptances` are the
+    owner's decisions on partners, oldest first.
     """
 
     format: Literal["arguendo-ledger"] = "arguendo-ledger"
@@ -92,6 +94,7 @@ class Statement(BaseModel):
     head: str | None
     whole: bool
     losses: list[AcceptedLoss]
+    acceptances: list[Acceptance]
 
 
 def _sent(entries: Sequence[Entry]) -> Sent:
@@ -152,7 +155,7 @@ def permissions(policy: Policy) -> Iterator[str]:
     yield (
         f"{'demands' if policy.require_noise else 'allows'} noise, up to "
         f"ε = {policy.epsilon_budget:g} in all{most}; "
-        f"{text.count(policy.colluders, 'site')} may collude"
+        f"{text.count(policy.colluders, 'accepted partner')} may collude"
     )
     rows = policy.allow_rows and not policy.require_noise
     if policy.allow_exact:
@@ -192,7 +195,7 @@ def statement_of(
     """The statement of all the runs, or of one, or of none for an empty name. It closes `copy`."""
     with closing(Ledger(copy.db)) as ledger:
         entries, head, losses = ledger.entries(run), ledger.head(), ledger.losses()
-        budget = _budget(ledger, policy)
+        budget, acceptances = _budget(ledger, policy), ledger.acceptances()
         strategies = {name: strategy for name, strategy, _ in ledger.runs()}
     records = [
         RunRecord(
@@ -215,6 +218,7 @@ def statement_of(
         head=head if copy.chained else None,
         whole=not (losses or copy.lacks_log),
         losses=losses,
+        acceptances=acceptances,
     )
 
 
@@ -286,7 +290,17 @@ def overview(statement: Statement) -> str:
     lines = [table, "", f"{spending(statement.budget)}."]
     if any(record.strategy and not record.rho for record in statement.runs):
         lines.append("No ε bounds what left in a run without noise.")
-    return "\n".join([*lines, verdict(statement)])
+    return "\n".join([*lines, *map(_decision, statement.acceptances), verdict(statement)])
+
+
+def _decision(acceptance: Acceptance) -> str:
+    when = f"On {_clock(acceptance.time)} UTC the owner"
+    if not acceptance.keys:
+        return f"{when} withdrew every partner."
+    return (
+        f"{when} set the accepted keys to those of {text.listed(acceptance.keys)}:\n"
+        f"  fingerprint {fingerprint(acceptance.keys)}"
+    )
 
 
 def verdict(statement: Statement) -> str:

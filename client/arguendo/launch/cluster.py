@@ -8,20 +8,21 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel
 
 from arguendo.deploy.control import Control, OperatorConfig
+from arguendo_agent.disclosure.ledger import Ledger
 from arguendo_agent.disclosure.policy import Policy
 from arguendo_agent.service.config import AgentConfig
 from arguendo_coordinator.service.config import CoordinatorConfig
 from arguendo_core.data.study import Source
 from arguendo_core.errors import InputError, RunError
 from arguendo_core.formats.metrics import Progress
-from arguendo_core.net import pki
+from arguendo_core.net import credentials, pki
 from arguendo_core.net.identity import THE_COORDINATOR, Identity
 from arguendo_core.net.settings import DEFAULT_DOMAIN, Tls
 from arguendo_core.settings.spec import RunSpec
@@ -63,14 +64,18 @@ class Cluster:
         self._spawn(THE_COORDINATOR, coordinator)
         address = self._await(THE_COORDINATOR, "listening", _START_SECONDS)["address"]
         sites = {Identity("site", name): source for name, source in sources.items()}
+        tls = {site: self._enrol(site) for site in sites}
+        keys = {site.name: credentials.own_key(files) for site, files in tls.items()}
         for site, source in sites.items():
+            with closing(Ledger(self._home(site))) as ledger:
+                ledger.accept_partners(keys)
             config = AgentConfig(
                 name=site.name,
                 data=source,
                 state=self._home(site),
                 coordinator=address,
                 listen=_ANY_PORT if listen else None,
-                tls=self._enrol(site),
+                tls=tls[site],
                 policy=policy,
             )
             self._spawn(site, config)

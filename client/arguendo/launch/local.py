@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Mapping
 
 from arguendo_agent.admission import Agent
+from arguendo_agent.disclosure.keys import UNSIGNED
 from arguendo_agent.disclosure.ledger import Ledger
 from arguendo_agent.disclosure.policy import Policy
 from arguendo_agent.disclosure.refusals import refusal_for
@@ -50,8 +51,15 @@ class MemoryNetwork:
             raise site_error(site, refusal_for(error)) from error
 
 
+class _AmongOwnSites(Ledger):
+    """Every site is the caller's own and no link lies between them, so each is a partner."""
+
+    def partners_in(self, run: str, sites: Collection[str]) -> dict[str, str]:
+        return dict.fromkeys(sites, UNSIGNED)
+
+
 def local_agent(name: str, data: SiteData, policy: Policy) -> Agent:
-    return Agent(name, lambda _: data, policy, Ledger(None))
+    return Agent(name, lambda _: data, policy, _AmongOwnSites(None))
 
 
 def run_in_process(

@@ -10,14 +10,15 @@ from arguendo_coordinator.runs.discovery.shared_classes import with_shared_class
 from arguendo_coordinator.runs.exchange import Exchange
 from arguendo_coordinator.runs.federation import Federation
 from arguendo_coordinator.runs.given import fitted
+from arguendo_coordinator.runs.partners import agree_keys
 from arguendo_core import text
 from arguendo_core.data.profile import Profile
 from arguendo_core.data.schema import Kind
-from arguendo_core.errors import PolicyError, ProtocolError
+from arguendo_core.errors import PolicyError
 from arguendo_core.formats import model_file
 from arguendo_core.formats.metrics import Progress
 from arguendo_core.messages.session import Begin, Begun, Headcount, Open, Ready
-from arguendo_core.messages.statistics import Partnered, Partners, Sums
+from arguendo_core.messages.statistics import Sums
 from arguendo_core.messages.survey import Survey
 from arguendo_core.reading import agree, identifiers
 from arguendo_core.reading.agreement import by_codes
@@ -53,12 +54,12 @@ def open_run(
     begun = line.ask(dict.fromkeys(spec.sites, Survey() if surveyed else Begin(line.schema)), Begun)
     federation = Federation(spec, agreement.schema, begun, line, on_progress, given=given)
     federation.notes += [*notes, *agreement.notes]
-    honest = len(spec.sites)
+    excess = 1.0
     if spec.masked:
         rows = sum(own.rows + own.held_out for own in begun.values())
-        honest = _agree_keys(federation, rows if _all_told(federation) else MAX_ROWS)
+        excess = agree_keys(federation, rows if _all_told(federation) else MAX_ROWS)
 
-    budget = Mechanism(excess=len(spec.sites) / honest)
+    budget = Mechanism(excess=excess)
     if spec.epsilon:
         budget.rho = rho_for(spec.epsilon, spec.delta or DEFAULT_DELTA)
     if surveyed:
@@ -76,7 +77,7 @@ def open_run(
     }
     federation.unlabelled = {site: reply.profile.unlabelled for site, reply in ready.items()}
     if spec.epsilon:
-        noise.prepare(federation, spec.epsilon, budget.excess, budget.rho * (1 - budget.left))
+        noise.prepare(federation, spec.epsilon, excess, budget.rho * (1 - budget.left))
     else:
         _count_rows(federation)
     return federation
@@ -104,18 +105,6 @@ def _rows(profile: Profile) -> int:
     """
     numbered = (c for c in profile.columns if c.identifier and c.kind == Kind.NUMBER)
     return profile.rows or (20 if all(identifiers.named(c.name) for c in numbered) else 100)
-
-
-def _agree_keys(federation: Federation, rows: int) -> int:
-    """Pass the sites' keys round. Gives the number of sites whose noise must suffice."""
-    offers = []
-    for site, begun in federation.sites.items():
-        if begun.offer is None:
-            raise ProtocolError(f"site {site} offered no key.")
-        offers.append(begun.offer)
-    partners = Partners(tuple(offers), rows)
-    federation.ask_all(partners, Partnered)
-    return partners.honest_sites
 
 
 def _check_columns_allowed(profiles: Mapping[str, Profile], ready: Mapping[str, Ready]) -> None:

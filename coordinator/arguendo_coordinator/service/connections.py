@@ -67,6 +67,7 @@ class Connections:
         self.mismatches: dict[str, str] = {}
         # Of the certificate that each site last showed.
         self.expires: dict[str, datetime] = {}
+        self.keys: dict[str, str] = {}
         self.awaited: dict[tuple[str, int, int], Awaited] = {}
 
     def connect(self, connection: Connection) -> None:
@@ -82,6 +83,7 @@ class Connections:
             self.mismatches.pop(connection.hello.site, None)
             if connection.certificate:
                 self.expires[connection.hello.site] = connection.certificate.expires
+                self.keys[connection.hello.site] = connection.certificate.key
             self.changed.notify_all()
 
     def disconnect(self, connection: Connection) -> None:

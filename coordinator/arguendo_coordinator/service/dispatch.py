@@ -20,7 +20,14 @@ from arguendo_core.net.protocol import PROTOCOL
 from arguendo_core.net.renewal import OwnCertificate
 from arguendo_core.net.settings import split_address
 from arguendo_core.settings.spec import check_name
-from arguendo_core.wire.v1.transport_pb2 import FromAgent, Revoked, ToAgent, Welcome
+from arguendo_core.wire.v1.transport_pb2 import (
+    FromAgent,
+    Hello,
+    PartnerList,
+    Revoked,
+    ToAgent,
+    Welcome,
+)
 from arguendo_core.wire.v1.transport_pb2_grpc import DispatchServicer
 
 log = logging.getLogger("arguendo.coordinator")
@@ -45,10 +52,7 @@ class Dispatch(DispatchServicer):
         self, request_iterator: Iterator[FromAgent], context: grpc.ServicerContext
     ) -> Iterator[ToAgent]:
         hello = next(request_iterator, FromAgent()).hello
-        connection = Connection(hello, CallerCertificate.of(context))
-        if refusal := self._refusal(connection, context):
-            log.warning("site refused", extra={"detail": refusal.reason, "from": context.peer()})
-            context.abort(refusal.code, refusal.reason)
+        connection = self._admitted(hello, context)
         with self._agents.changed:  # no run may begin or end between the Welcome and the rest
             revoked = self._roster.revoked()
             welcome = Welcome(
@@ -81,6 +85,21 @@ class Dispatch(DispatchServicer):
             log.warning("site dropped", extra={"site": hello.site, "detail": item.reason})
             self._agents.turned_away(hello.site, item)
         context.abort(item.code, item.reason)
+
+    def ListPartners(self, request: Hello, context: grpc.ServicerContext) -> PartnerList:
+        self._admitted(request, context)
+        roster, revoked = self._roster.current(), self._roster.revoked()
+        with self._agents.changed:
+            keys = {site: key for site, key in self._agents.keys.items() if key not in revoked}
+        sites = roster.sites if roster else ()
+        return PartnerList(keys={site: keys.get(site, "") for site in sites})
+
+    def _admitted(self, hello: Hello, context: grpc.ServicerContext) -> Connection:
+        connection = Connection(hello, CallerCertificate.of(context))
+        if refusal := self._refusal(connection, context):
+            log.warning("site refused", extra={"detail": refusal.reason, "from": context.peer()})
+            context.abort(refusal.code, refusal.reason)
+        return connection
 
     def _refusal(self, connection: Connection, context: grpc.ServicerContext) -> Hangup | None:
         hello = connection.hello

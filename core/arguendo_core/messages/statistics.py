@@ -31,6 +31,7 @@ class KeyOffer:
     key: bytes
     min_group: int
     colluders: int
+    divisor: int
     proof: bytes = b""
 
 
@@ -39,12 +40,7 @@ class Partners(Message):
     offers: tuple[KeyOffer, ...]
     rows: int
 
-    @property
-    def honest_sites(self) -> int:
-        """The sites whose noise must suffice, if as many collude as any of them allows for."""
-        return max(len(self.offers) - max(offer.colluders for offer in self.offers), 1)
-
 
 @dataclass(frozen=True)
 class Partnered(Message):
-    pass
+    noise_share: float

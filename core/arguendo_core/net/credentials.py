@@ -60,6 +60,11 @@ def expiries(tls: Tls) -> list[Expiry]:
     return [Expiry(chain.expiry(link), depth, name) for depth, (link, name) in enumerate(path)]
 
 
+def own_key(tls: Tls) -> str:
+    """The id of the party's key, which outlasts its certificates."""
+    return chain.key_id(next(iter(_own_chain(tls))))
+
+
 def warnings(tls: Tls | None) -> list[str]:
     """One for each certificate of the chain that expires soon, the most urgent first."""
     return [end.warning() for end in sorted(expiries(tls) if tls else ()) if chain.is_due(end.time)]

@@ -8,6 +8,7 @@ from cryptography.x509 import verification
 
 from arguendo_core.errors import InputError
 from arguendo_core.host import files
+from arguendo_core.net.chain import key_id
 from arguendo_core.net.identity import Identity
 from arguendo_core.net.settings import Tls
 
@@ -39,15 +40,15 @@ class Signer:
 
     def check(self, site: str) -> None:
         """Refuse a chain that TLS accepts, but under which other sites could verify no mask key."""
-        if not self.verifies(site, b"", self.prove(b"")):
+        if not self.signing_key(site, b"", self.prove(b"")):
             raise InputError(
                 f"the certificate of site {site} cannot sign the keys that mask its sums: other "
                 "sites could not verify its chain, as when a CA's key is Ed25519. Use a CA with "
                 "an RSA or elliptic-curve key, such as one from `arguendo ca`."
             )
 
-    def verifies(self, site: str, statement: bytes, proof: bytes) -> bool:
-        """Whether that site signed it, under a certificate that the CA vouches for today."""
+    def signing_key(self, site: str, statement: bytes, proof: bytes) -> str | None:
+        """The id of the key that signed it. None unless the CA vouches for it as that site's."""
         parts = []
         while length := int.from_bytes(proof[:2]):
             parts.append(proof[2 : 2 + length])
@@ -64,8 +65,8 @@ class Signer:
             elif isinstance(key, ec.EllipticCurvePublicKey):
                 key.verify(signature, statement, ec.ECDSA(hashes.SHA256()))
             else:
-                return False
+                return None
         except (ValueError, InvalidSignature, UnsupportedAlgorithm, verification.VerificationError):
-            return False
+            return None
         names = (name.value.lower() for name in subjects if isinstance(name, x509.DNSName))
-        return Identity("site", site).dns_name(self._domain) in names
+        return key_id(leaf) if Identity("site", site).dns_name(self._domain) in names else None

@@ -19,7 +19,7 @@ LEAST_VARIANCE = 16
 _MARGIN = 1e-6
 
 
-def site_variance(sensitivity: float, rho: float | Fraction, honest_sites: int) -> int:
+def site_variance(sensitivity: float, rho: float | Fraction, honest_sites: int | Fraction) -> int:
     """The variance that each site adds, so that the noise of `honest_sites` of them costs `rho`.
 
     `sensitivity` bounds, in steps, the Euclidean length of what one row adds to the statistic.

@@ -15,7 +15,7 @@ from typing import Annotated, Any, Literal, NamedTuple, Self
 from pydantic import StringConstraints
 
 Source = Literal["events", "runs", "entries"]
-EventKind = Literal["started", "key signed", "run ended", "loss accepted"]
+EventKind = Literal["started", "key signed", "run ended", "loss accepted", "partners accepted"]
 HeadText = Annotated[str, StringConstraints(pattern=r"^[0-9]{1,18}-[0-9a-f]{8}-[0-9a-f]{32}$")]
 
 _COLUMNS: dict[Source, str] = {

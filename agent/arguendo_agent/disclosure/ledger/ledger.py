@@ -3,13 +3,14 @@
 import json
 import sqlite3
 import threading
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from arguendo_agent.disclosure.ledger import budgets, chain
+from arguendo_agent.disclosure.ledger import acceptances, budgets, chain
 from arguendo_agent.disclosure.ledger.anchors import Anchor
 from arguendo_agent.disclosure.ledger.records import (
+    Acceptance,
     AcceptedLoss,
     Balance,
     Entry,
@@ -98,6 +99,11 @@ class Ledger:
                 (run, rho),
             )
 
+    def check_rho(self, run: str, rho: float, caps: RhoCaps) -> None:
+        """Raises as `reserve_rho` would, and reserves nothing."""
+        with self._transaction() as db:
+            budgets.check_rho(db, run, rho, caps)
+
     def suspend(self, run: str) -> None:
         """The run is dropped for now, and may be replayed."""
         with self._lock:
@@ -167,6 +173,32 @@ class Ledger:
                 return bytes.fromhex(first)
             chain.add_event(db, "key signed", statement.hex(), proof.hex())
         return proof
+
+    def accept_partners(self, keys: Mapping[str, str]) -> None:
+        """Put these long-term keys, by site, in the place of those accepted so far."""
+        with self._transaction() as db:
+            acceptances.record(db, keys)
+
+    def partners(self) -> dict[str, str]:
+        with self._transaction() as db:
+            return acceptances.in_force(db)
+
+    def partners_in(self, run: str, sites: Collection[str]) -> dict[str, str]:
+        """Those that a run began with, so that a replay repeats its noise. None may have gone."""
+        with self._transaction() as db:
+            began, now = acceptances.in_force(db, run), acceptances.in_force(db)
+        keys = {site: key for site, key in began.items() if site in sites}
+        for site, key in keys.items():
+            if now.get(site) != key:
+                raise RunError(
+                    f"its owner has withdrawn the key of partner {site} since the run began. "
+                    "Submit a new run"
+                )
+        return keys
+
+    def acceptances(self) -> list[Acceptance]:
+        with self._transaction() as db:
+            return acceptances.history(db)
 
     def contradicts(self, entry: Entry, sites: Sequence[str]) -> bool:
         """Whether an earlier attempt, with these sites, sent something else at this step."""

@@ -56,6 +56,14 @@ class AcceptedLoss:
 
 
 @dataclass(frozen=True)
+class Acceptance:
+    """The sites' long-term keys that the owner accepted, in place of all earlier ones."""
+
+    time: str
+    keys: dict[str, str]
+
+
+@dataclass(frozen=True)
 class RhoCaps:
     """The most that one run, and all runs together, may spend. None is no cap."""
 

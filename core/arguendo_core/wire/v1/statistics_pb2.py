@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n&arguendo_core/wire/v1/statistics.proto\x12\x0b\x61rguendo.v1\"\x93\x01\n\x06Vector\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05steps\x18\x02 \x01(\x01\x12\x0e\n\x06values\x18\x03 \x03(\x12\x12\x0e\n\x06masked\x18\x04 \x01(\x0c\x12\x0c\n\x04size\x18\x05 \x01(\r\x12\x0c\n\x04\x62its\x18\x06 \x01(\r\x12\x10\n\x08variance\x18\x08 \x01(\x01\x12\x0b\n\x03own\x18\t \x01(\x08\x12\x11\n\tquestions\x18\n \x01(\x0c\",\n\x04Sums\x12$\n\x07vectors\x18\x0e \x03(\x0b\x32\x13.arguendo.v1.Vector\"L\n\x08KeyOffer\x12\x0b\n\x03key\x18\x01 \x01(\x0c\x12\x11\n\tmin_group\x18\x02 \x01(\r\x12\x11\n\tcolluders\x18\x03 \x01(\r\x12\r\n\x05proof\x18\x04 \x01(\x0c\"?\n\x08Partners\x12%\n\x06offers\x18\x01 \x03(\x0b\x32\x15.arguendo.v1.KeyOffer\x12\x0c\n\x04rows\x18\x02 \x01(\x04\"\x0b\n\tPartneredb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n&arguendo_core/wire/v1/statistics.proto\x12\x0b\x61rguendo.v1\"\x93\x01\n\x06Vector\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05steps\x18\x02 \x01(\x01\x12\x0e\n\x06values\x18\x03 \x03(\x12\x12\x0e\n\x06masked\x18\x04 \x01(\x0c\x12\x0c\n\x04size\x18\x05 \x01(\r\x12\x0c\n\x04\x62its\x18\x06 \x01(\r\x12\x10\n\x08variance\x18\x08 \x01(\x01\x12\x0b\n\x03own\x18\t \x01(\x08\x12\x11\n\tquestions\x18\n \x01(\x0c\",\n\x04Sums\x12$\n\x07vectors\x18\x0e \x03(\x0b\x32\x13.arguendo.v1.Vector\"]\n\x08KeyOffer\x12\x0b\n\x03key\x18\x01 \x01(\x0c\x12\x11\n\tmin_group\x18\x02 \x01(\r\x12\x11\n\tcolluders\x18\x03 \x01(\r\x12\x0f\n\x07\x64ivisor\x18\x05 \x01(\r\x12\r\n\x05proof\x18\x04 \x01(\x0c\"?\n\x08Partners\x12%\n\x06offers\x18\x01 \x03(\x0b\x32\x15.arguendo.v1.KeyOffer\x12\x0c\n\x04rows\x18\x02 \x01(\x04\" \n\tPartnered\x12\x13\n\x0bnoise_share\x18\x01 \x01(\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -36,9 +36,9 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_SUMS']._serialized_start=205
   _globals['_SUMS']._serialized_end=249
   _globals['_KEYOFFER']._serialized_start=251
-  _globals['_KEYOFFER']._serialized_end=327
-  _globals['_PARTNERS']._serialized_start=329
-  _globals['_PARTNERS']._serialized_end=392
-  _globals['_PARTNERED']._serialized_start=394
-  _globals['_PARTNERED']._serialized_end=405
+  _globals['_KEYOFFER']._serialized_end=344
+  _globals['_PARTNERS']._serialized_start=346
+  _globals['_PARTNERS']._serialized_end=409
+  _globals['_PARTNERED']._serialized_start=411
+  _globals['_PARTNERED']._serialized_end=443
 # @@protoc_insertion_point(module_scope)

@@ -92,14 +92,17 @@ class KeyOffer(google.protobuf.message.Message):
     KEY_FIELD_NUMBER: builtins.int
     MIN_GROUP_FIELD_NUMBER: builtins.int
     COLLUDERS_FIELD_NUMBER: builtins.int
+    DIVISOR_FIELD_NUMBER: builtins.int
     PROOF_FIELD_NUMBER: builtins.int
     key: builtins.bytes
     """X25519."""
     min_group: builtins.int
     colluders: builtins.int
-    """How many sites may collude with the coordinator, without harm to the bound under noise."""
+    """How many of its accepted partners may collude with the coordinator, without harm to its bound."""
+    divisor: builtins.int
+    """Its promise: it adds at least one part in so many of the noise that a total needs."""
     proof: builtins.bytes
-    """A signature of fields 1 to 3, the site's name, the run's id, and the run's Open and Begin; then
+    """A signature of the other fields, the site's name, the run's id, and its questions so far; then
     the site's certificate and any intermediates, as DER. Each follows its length in two bytes.
     Zeros fill it to 768 bytes, and are all that it holds on links with no TLS.
     """
@@ -109,9 +112,10 @@ class KeyOffer(google.protobuf.message.Message):
         key: builtins.bytes = ...,
         min_group: builtins.int = ...,
         colluders: builtins.int = ...,
+        divisor: builtins.int = ...,
         proof: builtins.bytes = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["colluders", b"colluders", "key", b"key", "min_group", b"min_group", "proof", b"proof"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["colluders", b"colluders", "divisor", b"divisor", "key", b"key", "min_group", b"min_group", "proof", b"proof"]) -> None: ...
 
 global___KeyOffer = KeyOffer
 
@@ -141,8 +145,14 @@ global___Partners = Partners
 class Partnered(google.protobuf.message.Message):
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
+    NOISE_SHARE_FIELD_NUMBER: builtins.int
+    noise_share: builtins.float
+    """The part that the site adds of the noise that a total needs: its promise, or more."""
     def __init__(
         self,
+        *,
+        noise_share: builtins.float = ...,
     ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["noise_share", b"noise_share"]) -> None: ...
 
 global___Partnered = Partnered

@@ -242,6 +242,44 @@ class Revoked(google.protobuf.message.Message):
 global___Revoked = Revoked
 
 @typing.final
+class PartnerList(google.protobuf.message.Message):
+    """The coordinator's word, which the sites' owners check by comparing a fingerprint of it."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    @typing.final
+    class KeysEntry(google.protobuf.message.Message):
+        DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: builtins.int
+        VALUE_FIELD_NUMBER: builtins.int
+        key: builtins.str
+        value: builtins.str
+        def __init__(
+            self,
+            *,
+            key: builtins.str = ...,
+            value: builtins.str = ...,
+        ) -> None: ...
+        def ClearField(self, field_name: typing.Literal["key", b"key", "value", b"value"]) -> None: ...
+
+    KEYS_FIELD_NUMBER: builtins.int
+    @property
+    def keys(self) -> google.protobuf.internal.containers.ScalarMap[builtins.str, builtins.str]:
+        """By site, for all on the roster: the key that it last showed, as in Revoked. Empty for a site
+        that has not connected since the coordinator started, or whose key is revoked.
+        """
+
+    def __init__(
+        self,
+        *,
+        keys: collections.abc.Mapping[builtins.str, builtins.str] | None = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["keys", b"keys"]) -> None: ...
+
+global___PartnerList = PartnerList
+
+@typing.final
 class ToAgent(google.protobuf.message.Message):
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 

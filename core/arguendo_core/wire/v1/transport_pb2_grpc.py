@@ -40,6 +40,11 @@ class DispatchStub(object):
                 request_serializer=arguendo__core_dot_wire_dot_v1_dot_transport__pb2.FromAgent.SerializeToString,
                 response_deserializer=arguendo__core_dot_wire_dot_v1_dot_transport__pb2.ToAgent.FromString,
                 _registered_method=True)
+        self.ListPartners = channel.unary_unary(
+                '/arguendo.v1.Dispatch/ListPartners',
+                request_serializer=arguendo__core_dot_wire_dot_v1_dot_transport__pb2.Hello.SerializeToString,
+                response_deserializer=arguendo__core_dot_wire_dot_v1_dot_transport__pb2.PartnerList.FromString,
+                _registered_method=True)
 
 
 class DispatchServicer(object):
@@ -53,6 +58,13 @@ class DispatchServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ListPartners(self, request, context):
+        """For a site's owner, who is to accept its partners. It leaves the site's agent connected.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_DispatchServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -60,6 +72,11 @@ def add_DispatchServicer_to_server(servicer, server):
                     servicer.Attend,
                     request_deserializer=arguendo__core_dot_wire_dot_v1_dot_transport__pb2.FromAgent.FromString,
                     response_serializer=arguendo__core_dot_wire_dot_v1_dot_transport__pb2.ToAgent.SerializeToString,
+            ),
+            'ListPartners': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListPartners,
+                    request_deserializer=arguendo__core_dot_wire_dot_v1_dot_transport__pb2.Hello.FromString,
+                    response_serializer=arguendo__core_dot_wire_dot_v1_dot_transport__pb2.PartnerList.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -90,6 +107,33 @@ class Dispatch(object):
             '/arguendo.v1.Dispatch/Attend',
             arguendo__core_dot_wire_dot_v1_dot_transport__pb2.FromAgent.SerializeToString,
             arguendo__core_dot_wire_dot_v1_dot_transport__pb2.ToAgent.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListPartners(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/arguendo.v1.Dispatch/ListPartners',
+            arguendo__core_dot_wire_dot_v1_dot_transport__pb2.Hello.SerializeToString,
+            arguendo__core_dot_wire_dot_v1_dot_transport__pb2.PartnerList.FromString,
             options,
             channel_credentials,
             insecure,

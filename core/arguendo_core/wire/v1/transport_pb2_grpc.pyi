@@ -27,6 +27,12 @@ class DispatchStub:
     ]
     """The agent sends a Hello and is sent a Welcome. Each request is then answered by one reply."""
 
+    ListPartners: grpc.UnaryUnaryMultiCallable[
+        arguendo_core.wire.v1.transport_pb2.Hello,
+        arguendo_core.wire.v1.transport_pb2.PartnerList,
+    ]
+    """For a site's owner, who is to accept its partners. It leaves the site's agent connected."""
+
 class DispatchAsyncStub:
     """Agents dial out to this service, so a site needs no inbound port to talk to the coordinator."""
 
@@ -35,6 +41,12 @@ class DispatchAsyncStub:
         arguendo_core.wire.v1.transport_pb2.ToAgent,
     ]
     """The agent sends a Hello and is sent a Welcome. Each request is then answered by one reply."""
+
+    ListPartners: grpc.aio.UnaryUnaryMultiCallable[
+        arguendo_core.wire.v1.transport_pb2.Hello,
+        arguendo_core.wire.v1.transport_pb2.PartnerList,
+    ]
+    """For a site's owner, who is to accept its partners. It leaves the site's agent connected."""
 
 class DispatchServicer(metaclass=abc.ABCMeta):
     """Agents dial out to this service, so a site needs no inbound port to talk to the coordinator."""
@@ -46,6 +58,14 @@ class DispatchServicer(metaclass=abc.ABCMeta):
         context: _ServicerContext,
     ) -> typing.Union[collections.abc.Iterator[arguendo_core.wire.v1.transport_pb2.ToAgent], collections.abc.AsyncIterator[arguendo_core.wire.v1.transport_pb2.ToAgent]]:
         """The agent sends a Hello and is sent a Welcome. Each request is then answered by one reply."""
+
+    @abc.abstractmethod
+    def ListPartners(
+        self,
+        request: arguendo_core.wire.v1.transport_pb2.Hello,
+        context: _ServicerContext,
+    ) -> typing.Union[arguendo_core.wire.v1.transport_pb2.PartnerList, collections.abc.Awaitable[arguendo_core.wire.v1.transport_pb2.PartnerList]]:
+        """For a site's owner, who is to accept its partners. It leaves the site's agent connected."""
 
 def add_DispatchServicer_to_server(servicer: DispatchServicer, server: typing.Union[grpc.Server, grpc.aio.Server]) -> None: ...
 

@@ -1,0 +1,154 @@
+"""A site's partners: the keys that the coordinator lists, and those that the owner has accepted."""
+
+import re
+from collections.abc import Collection, Mapping
+from contextlib import closing, suppress
+
+import grpc
+
+from arguendo.results.summary import aligned
+from arguendo_agent.disclosure.ledger import Ledger, upkeep
+from arguendo_agent.service.config import AgentConfig
+from arguendo_core import __version__, text
+from arguendo_core.errors import InputError, ProtocolError, RunError
+from arguendo_core.host import files
+from arguendo_core.net import credentials, links
+from arguendo_core.net.fingerprint import DIGITS, fingerprint
+from arguendo_core.net.identity import THE_COORDINATOR, Identity
+from arguendo_core.net.protocol import PROTOCOL
+from arguendo_core.rules.wording import visible
+from arguendo_core.settings.spec import check_name
+from arguendo_core.statistics.sharing import divisor
+from arguendo_core.wire.v1.transport_pb2 import Hello
+from arguendo_core.wire.v1.transport_pb2_grpc import DispatchStub
+
+_CALL_SECONDS = 10
+# In the state folder: the fingerprint that the owner last saw, and has not yet accepted.
+_SHOWN = "partners.shown"
+# Enough to tell keys apart by eye. Only the fingerprint proves anything.
+_KEY_DIGITS = 16
+
+
+def listed(config: AgentConfig) -> dict[str, str]:
+    """The coordinator's word for each site's key, which is empty if it knows none."""
+    if config.tls is None:
+        raise InputError(
+            f"site {config.name} has no [tls] section, so it has no key, can prove no partner, "
+            "and adds the whole noise. To share the noise, give every party a certificate."
+        )
+    credentials.check_own(config.tls, Identity("site", config.name))
+    keys = _asked(config)
+    try:
+        for site, key in keys.items():
+            check_name(site)
+            if not re.fullmatch("([0-9a-f]{64})?", key):
+                raise ValueError(key)
+    except ValueError:
+        raise ProtocolError("the coordinator sent a malformed list of sites.") from None
+    # Each site vouches for its own line. That is what gives an equal fingerprint its meaning.
+    if keys.get(config.name) != credentials.own_key(config.tls):
+        raise RunError(
+            f"the coordinator does not list site {config.name} with the key in {config.tls.key}. "
+            "Start the agent, and let it connect. If it has, someone else is using this site's "
+            "name: accept nothing, and tell the other sites."
+        )
+    return keys
+
+
+def _asked(config: AgentConfig) -> dict[str, str]:
+    hello = Hello(site=config.name, version=__version__, protocol=PROTOCOL)
+    with links.dial(config, config.coordinator, THE_COORDINATOR) as channel:
+        try:
+            return dict(DispatchStub(channel).ListPartners(hello, timeout=_CALL_SECONDS).keys)
+        except grpc.RpcError as error:
+            if error.code() in (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.DEADLINE_EXCEEDED):
+                cause = links.why_unreachable(config, config.coordinator, THE_COORDINATOR)
+                raise RunError(f"{cause}.") from None
+            said = visible((error.details() or error.code().name)[:600])
+            raise InputError(f"the coordinator will not list the sites: {said}.") from None
+
+
+def known(keys: Mapping[str, str]) -> dict[str, str]:
+    """The part of a list that has a fingerprint, and can be accepted."""
+    return {site: key for site, key in keys.items() if key}
+
+
+def accepted(config: AgentConfig) -> dict[str, str]:
+    copy = upkeep.snapshot(config.state, config.keys)
+    if copy is None:
+        return {}
+    with closing(Ledger(copy.db)) as ledger:
+        return ledger.partners()
+
+
+def note_shown(config: AgentConfig, keys: Mapping[str, str]) -> None:
+    """So that `accept` takes this list or none. Who cannot write here cannot accept either."""
+    with suppress(OSError):
+        (config.state / _SHOWN).write_text(fingerprint(known(keys)))
+
+
+def accept(config: AgentConfig, keys: Mapping[str, str], compared: str = "") -> None:
+    """Accept a list, if it has the fingerprint that was compared, or else the one last shown."""
+    shown, digits = config.state / _SHOWN, re.sub(r"[\s-]", "", compared)
+    if compared and not re.fullmatch(f"[0-9]{{{DIGITS}}}", digits):
+        raise InputError(f"{compared!r} is no fingerprint. Give all of its {DIGITS} digits.")
+    if not compared and shown.exists():
+        digits = files.read_text(shown).replace("-", "")
+    if digits and digits != fingerprint(known(keys)).replace("-", ""):
+        raise InputError(
+            "the sites and keys that the coordinator now lists do not have the fingerprint "
+            f"{'that you gave' if compared else 'that you were last shown'}, so nothing is "
+            "accepted. Run `arguendo partners` without --accept, and compare again."
+        )
+    with closing(Ledger(config.state, config.keys)) as ledger:
+        ledger.accept_partners(known(keys))
+    shown.unlink(missing_ok=True)
+
+
+def withdraw(config: AgentConfig, sites: Collection[str]) -> dict[str, str]:
+    """Withdraw these partners, or all if none is named. Gives the keys that stay accepted."""
+    keys = accepted(config)
+    for site in sites:
+        if site not in keys or site == config.name:
+            raise InputError(f"{site!r} is not an accepted partner of site {config.name}.")
+    kept = {site: key for site, key in keys.items() if sites and site not in sites}
+    if keys:
+        with closing(Ledger(config.state, config.keys)) as ledger:
+            ledger.accept_partners(kept)
+    return kept
+
+
+def table(config: AgentConfig, keys: Mapping[str, str], own: Mapping[str, str]) -> str:
+    """The listed `keys`, beside the `own` ones that are accepted."""
+    rows = [["Site", "Key", "State"]]
+    for site in sorted({*keys, *own}):
+        key = keys.get(site) or own.get(site, "")
+        rows.append([site, key[:_KEY_DIGITS] or "-", _state(config, site, keys, own)])
+    return f"{aligned(rows, left=3)}\n\nFingerprint: {fingerprint(known(keys))}"
+
+
+def _state(config: AgentConfig, site: str, keys: Mapping[str, str], own: Mapping[str, str]) -> str:
+    if site == config.name:
+        return "this site"
+    if not keys.get(site):
+        absence = "away" if site in keys else "no longer in the study"
+        return f"{absence}, and not in the fingerprint{'; accepted' if site in own else ''}"
+    if site not in own:
+        state = "not accepted"
+    else:
+        state = "accepted" if own[site] == keys[site] else "NOT ACCEPTED: its key has changed"
+    if config.policy.partners is not None and site not in config.policy.partners:
+        state += "; policy.partners refuses runs with it"
+    return state
+
+
+def standing(config: AgentConfig, own: Mapping[str, str]) -> str:
+    """What the accepted keys mean for the site's noise."""
+    others, colluders = sorted(own.keys() - {config.name}), config.policy.colluders
+    if not others or config.tls is None:
+        return "No partner is accepted, so this site adds the whole noise"
+    partners = f"{text.count(len(others), 'partner is', 'partners are')} accepted"
+    partners += f" ({text.listed(others)}), and {colluders} may collude"
+    if (parts := divisor(len(others), colluders)) == 1:
+        return f"{partners}, so this site still adds the whole noise"
+    return f"{partners}, so this site adds as little as 1/{parts} of the noise"
