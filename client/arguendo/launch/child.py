@@ -12,6 +12,9 @@ from pathlib import Path
 
 from arguendo_core.host.logs import log_as_json
 
+# Beside an agent's config: the keys of the launcher's own sites, which it accepts.
+PARTNERS = "partners.json"
+
 
 def _follow_launcher() -> None:
     """The launcher holds the other end of stdin, which closes however the launcher dies.
@@ -30,14 +33,17 @@ def _follow_launcher() -> None:
     threading.Thread(target=wait, daemon=True).start()
 
 
-def _service(role: str, values: object) -> Callable[[], None]:
+def _service(role: str, config: Path) -> Callable[[], None]:
+    values = json.loads(config.read_bytes())
     if role == "agent":
         from arguendo_agent.disclosure.ledger import Ledger
         from arguendo_agent.service.config import AgentConfig
         from arguendo_agent.service.process import AgentService
 
         # Its folder goes with the run, so a ledger on disk would only be slower.
-        return AgentService(AgentConfig.model_validate(values), Ledger(None)).serve
+        ledger = Ledger(None)
+        ledger.accept_partners(json.loads(config.with_name(PARTNERS).read_bytes()))
+        return AgentService(AgentConfig.model_validate(values), ledger).serve
     from arguendo_coordinator.service.config import CoordinatorConfig
     from arguendo_coordinator.service.process import CoordinatorService
 
@@ -46,7 +52,7 @@ def _service(role: str, values: object) -> Callable[[], None]:
 
 def main(role: str, config: Path) -> None:
     log_as_json()
-    serve = _service(role, json.loads(config.read_bytes()))
+    serve = _service(role, config)
     _follow_launcher()
     serve()
 

@@ -8,14 +8,14 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel
 
 from arguendo.deploy.control import Control, OperatorConfig
-from arguendo_agent.disclosure.ledger import Ledger
+from arguendo.launch.child import PARTNERS
 from arguendo_agent.disclosure.policy import Policy
 from arguendo_agent.service.config import AgentConfig
 from arguendo_coordinator.service.config import CoordinatorConfig
@@ -67,8 +67,7 @@ class Cluster:
         tls = {site: self._enrol(site) for site in sites}
         keys = {site.name: credentials.own_key(files) for site, files in tls.items()}
         for site, source in sites.items():
-            with closing(Ledger(self._home(site))) as ledger:
-                ledger.accept_partners(keys)
+            (self._home(site) / PARTNERS).write_text(json.dumps(keys))
             config = AgentConfig(
                 name=site.name,
                 data=source,
