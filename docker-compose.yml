@@ -2,7 +2,8 @@
 #
 # Start with `make compose`. It makes the tables, keys and configs in arguendo-demo/study, and
 # leaves a model in result/, learned with noise. `make compose ARGS=--exact` uses exact sums.
-# After that, `docker compose up` starts the same study again.
+# When the demo's budget is spent, that command deletes its ledgers and starts afresh.
+# Once it has run, `docker compose up` starts the same study again.
 # For your own tables, see docs/deployment.md.
 
 services:

@@ -9,6 +9,7 @@ Usage: deploy/compose.sh [FILE...] [OPTIONS]
   Learn one model with a container for each FILE, or for each of the demo's three tables. Builds
   the image, makes the certificates, runs the study and stops it. The ledgers stay in volumes.
   The run has noise, at epsilon 4. Each site's lifetime budget of 10 has room for four such runs.
+  The demo's public tables then start afresh. The budgets of your own tables never do.
 
 Options, after the files:
   --target COLUMN  The column to predict. Needed with FILE.
@@ -76,13 +77,15 @@ while [ $# -gt 0 ]; do
         --exact) exact=--exact ;;
         --relay) relay=--relay ;;
         --no-build) build='' ;;
-        --out | --study | --target | --schema | --sorts | --strategy | --min-group | --accept-loss)
+        --out | --study | --target | --schema | --sorts | --strategy | --min-group | --epsilon | \
+            --accept-loss)
             [ $# -gt 0 ] || fail "$option needs a value."
             case $option in
                 --out) out=$1 ;;
                 --study) study=$1 ;;
                 --target) target=$1 ;;
                 --accept-loss) loss=$1 ;;
+                --epsilon) epsilon=$(quoted "$option" "$1") ;;
                 --schema) readable "$1" && schema=$1 ;;
                 --sorts) readable "$1" && sorts=$1 ;;
                 --strategy) strategy=$(quoted "$option" "$1") ;;
@@ -92,7 +95,6 @@ while [ $# -gt 0 ]; do
             ;;
         *)
             [ ! -f "$option" ] || fail "the files come before the options, and $option does not."
-            [ "$option" != --epsilon ] || epsilon=yes
             submit=$submit$(quoted "$option")
             ;;
     esac
@@ -190,8 +192,6 @@ finish() {
         if compose logs --no-color coordinator 2>&1 | grep -q 'policy.epsilon_budget'; then
             echo "The ledgers count every run of this study. To go on, raise" \
                 "policy.epsilon_budget in each $study/site-*/config.toml." >&2
-            [ -n "$tables" ] ||
-                echo "To start the demo afresh, run in $project: $tool down --volumes" >&2
         fi
     fi
     [ -n "$keep" ] || compose down >&2
@@ -200,30 +200,64 @@ finish() {
 trap finish EXIT
 trap 'exit 1' INT TERM
 
-compose up --detach --force-recreate --remove-orphans >&2
-if [ -n "$tables" ]; then # the demo's tables are nobody's secret
-    docker volume ls --quiet | sed -n "s/^${name}_site/site/p" >"$study/ledgers"
-fi
-containers=$(compose ps --quiet)
-for container in $containers; do
-    tries=0
-    until docker logs "$container" 2>&1 | grep -Eq 'coordinator".*"listening"|"connected"'; do
-        tries=$((tries + 1))
-        restarted=$(docker inspect --format '{{if .RestartCount}}{{.Name}}{{end}}' $containers)
-        [ -z "$restarted" ] || fail "a container stopped as it started:" $restarted
-        [ "$tries" -lt 240 ] || fail "a container did not start."
-        sleep 0.5
+mounts() {
+    docker inspect --format '{{range .Mounts}}{{println .Destination .Source}}{{end}}' "$@"
+}
+
+start() {
+    compose up --detach --force-recreate --remove-orphans >&2
+    containers=$(compose ps --quiet)
+    # Only the demo's tables are nobody's secret. Once its Compose file has been seen to mount any
+    # other, its ledgers are guarded for good.
+    if [ -n "$tables" ] || [ -f "$study/ledgers" ] ||
+        mounts $containers | grep '^/data' | grep -qvF /arguendo-demo/study/data/; then
+        docker volume ls --quiet | sed -n "s/^${name}_site/site/p" >"$study/ledgers"
+    fi
+    for container in $containers; do
+        tries=0
+        until docker logs "$container" 2>&1 | grep -Eq 'coordinator".*"listening"|"connected"'; do
+            tries=$((tries + 1))
+            restarted=$(docker inspect --format '{{if .RestartCount}}{{.Name}}{{end}}' $containers)
+            [ -z "$restarted" ] || fail "a container stopped as it started:" $restarted
+            [ "$tries" -lt 240 ] || fail "a container did not start."
+            sleep 0.5
+        done
     done
-done
+    role='{{index .Config.Labels "com.docker.compose.service"}}'
+    sites=$(docker inspect --format "$role {{.Id}}" $containers | sed -n 's/^site-.* //p')
+}
+
+at_site() {
+    container=$1
+    shift
+    docker exec "$container" arguendo "$@" --config /etc/arguendo/config.toml
+}
+
+demo_is_spent() {
+    [ ! -f "$study/ledgers" ] && [ -z "$exact" ] || return 1
+    eval "set -- $strategy $epsilon"
+    at_site "$(echo "$sites" | head -n 1)" preflight "$@" 2>&1 | grep -q 'epsilon_budget has room'
+}
+
+start
+if demo_is_spent; then
+    echo "The demo's budget has no room left. Its tables are public, so it starts afresh." >&2
+    compose down --volumes >&2
+    start
+fi
 
 # The coordinator may remember the ledger that is gone, and the site then waits for its owner's word.
 for service in $lost; do
     container=$(compose ps --quiet "$service" 2>/dev/null) && [ -n "$container" ] || continue
     docker exec "$container" arguendo health /tmp/health.sock >/dev/null 2>&1 ||
-        docker exec "$container" arguendo ledger --config /etc/arguendo/config.toml \
-            --accept-loss "$loss" >&2
+        at_site "$container" ledger --accept-loss "$loss" >&2
+done
+
+# Every site is yours, so each accepts the others' keys, and they share the noise.
+for site in $sites; do
+    at_site "$site" partners --accept "$(cat "$study/fingerprint")" >/dev/null
 done
 
 # The results have one path on both sides, so that the summary names the right files.
-eval "set -- $(quoted --target "$target" --out "$out") $strategy $exact $submit"
+eval "set -- $(quoted --target "$target" --out "$out") $strategy $exact $epsilon $submit"
 compose run --rm -T --volume "$out:$out" operator submit "$@" </dev/null

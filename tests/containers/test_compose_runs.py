@@ -49,12 +49,17 @@ def restarted(demo):
     demo.compose("down")
 
 
-def test_sealed_runs_with_no_site_listening_on_any_port(restarted):
+@pytest.fixture(scope="module")
+def noisy_run(restarted):
+    """The metrics of a run with the default noise, which spends a part of the demo's budget."""
     restarted.operator("submit", "--target", TARGET, "--max-rules", "5", "--out", "result/again")
+    return json.loads((restarted.project / "result/again/metrics.json").read_text())
+
+
+def test_sealed_runs_with_no_site_listening_on_any_port(restarted, noisy_run):
     assert [restarted.ports(f"site-{site}") for site in SITES] == [set()] * 3
     assert restarted.ports("coordinator") == {7300}
-    metrics = json.loads((restarted.project / "result/again/metrics.json").read_text())
-    assert metrics["rows_shared"] == 0
+    assert (noisy_run["rows_shared"], noisy_run["privacy"]["epsilon"]) == (0, 4)
 
 
 def test_ledgers_outlast_their_containers_and_match_the_metrics(restarted):
@@ -188,6 +193,36 @@ def test_a_study_has_noise_by_default_and_is_told_when_its_budget_is_spent(own_s
     done = own_study.command("north.csv", "--target", "outcome", "--epsilon", "10")
     assert done.returncode == 2
     assert "To go on, raise policy.epsilon_budget in each" in done.stderr
+
+
+def test_make_compose_starts_afresh_when_its_budget_has_no_room_and_shares_the_noise(
+    restarted, noisy_run, tmp_path
+):
+    options = f"ARGS=--no-build --keep --epsilon 10 --max-rules 2 --out {tmp_path}"
+    call("make", "compose", options, cwd=restarted.project, env=restarted.environment)
+    notes = json.loads((tmp_path / "metrics.json").read_text())["notes"]
+    assert not [note for note in notes if "arguendo partners" in note]
+    ledger = restarted.ledger("site-north")
+    assert (len(ledger["runs"]), tuple(ledger["acceptances"][0]["keys"])) == (1, SITES)
+
+
+@pytest.mark.slow
+def test_the_demo_never_starts_afresh_once_it_has_mounted_another_table(
+    demo, demo_tables, new_clone, environment
+):
+    def attempt(*arguments):
+        script = [clone / "deploy/compose.sh", "--no-build", "--max-rules", "2", *arguments]
+        return subprocess.run(script, env=environment, capture_output=True, text=True)
+
+    with Composed(clone := new_clone(), environment):
+        file = clone / "docker-compose.yml"
+        original = file.read_text()
+        (clone / "mine.csv").write_bytes(demo_tables[1].read_bytes())
+        file.write_text(original.replace("./arguendo-demo/study/data/north.csv", "./mine.csv"))
+        assert attempt("--epsilon", "10").returncode == 0
+        file.write_text(original)
+        done = attempt()
+        assert (done.returncode, "raise policy.epsilon_budget" in done.stderr) == (2, True)
 
 
 def test_a_site_that_cannot_start_ends_the_command_with_its_own_message(own_study, tmp_path):

@@ -24,8 +24,10 @@ from arguendo_coordinator.service.roster import load_roster
 from arguendo_core.data.study import Layout, StudySchema
 from arguendo_core.errors import InputError
 from arguendo_core.host import files
+from arguendo_core.net import credentials
+from arguendo_core.net.fingerprint import fingerprint
 from arguendo_core.net.identity import THE_COORDINATOR, Identity
-from arguendo_core.net.settings import LinkSettings, load_config
+from arguendo_core.net.settings import LinkSettings, Tls, load_config
 from arguendo_core.reading import load_study
 from arguendo_core.settings.strategies import DEFAULT_STRATEGY, STRATEGIES
 
@@ -93,6 +95,14 @@ def prepare(
     roster = folder / "coordinator" / authority.ROSTER
     members = {"sites": tuple(tables), "operators": (_OPERATOR.name,)}
     authority.save_roster(roster, load_roster(roster).model_copy(update=members))
+    # From the certificates here, and not from the coordinator. The script has each site accept it.
+    keys = {site: _key_in(folder / service_name(site)) for site in tables}
+    files.write_files(folder, {"fingerprint": fingerprint(keys).encode()})
+
+
+def _key_in(home: Path) -> str:
+    tls = Tls(ca=home / authority.CA, cert=home / authority.CERT, key=home / authority.KEY)
+    return credentials.own_key(tls)
 
 
 def _configure(folder: Path, service: str, who: Identity, settings: Mapping[str, Any]) -> None:
