@@ -9,10 +9,12 @@ from contextlib import contextmanager
 from arguendo_agent.admission import Agent
 from arguendo_agent.disclosure.gate import Gate
 from arguendo_agent.disclosure.refusals import refusal_for
+from arguendo_agent.dry_run import quote
 from arguendo_agent.participant import Participant
 from arguendo_core.errors import LedgerError, ProtocolError, StateLostError
 from arguendo_core.host.interrupt import interruptible
 from arguendo_core.messages import Message
+from arguendo_core.messages.dry_run import DryRun
 from arguendo_core.messages.session import Account, Begin, Open, Refusal
 from arguendo_core.messages.survey import Survey
 from arguendo_core.settings.spec import COORDINATOR, RunSpec
@@ -49,7 +51,7 @@ class Session:
         self.gate = Gate(run, agent.policy, agent.ledger)
         self._door = _Door()
         self._participant = Participant(agent, run, self.gate, self._door.while_open)
-        self._name, self._run = agent.name, run
+        self._agent, self._name, self._run = agent, agent.name, run
         self._cpu_seconds = 0.0
         self._mail_cpu_seconds = 0.0  # apart, because mail arrives on other threads
         self._step = self._finished = -1
@@ -80,6 +82,10 @@ class Session:
             inbox = {key[1]: self._mail.pop(key)[1] for key in arrived}
         started, role = time.thread_time(), self._participant.role
         instruction = decode(request, role.site.schema if role else None)
+        if step == 0 and isinstance(instruction, DryRun):  # left unfinished, so no step follows
+            answer = quote(self._agent, self._run, instruction.spec)
+            with self._door.while_open():
+                return self.gate.release(step, {COORDINATOR: answer})
         # Strategies with a learner at each site may put different questions to different sites.
         common = role is None or not role.site.spec.traits.uses_learner
         self.gate.exit.hear(step, instruction, request.data, common)

@@ -16,10 +16,14 @@ from support.threads import Threads
 SITES = ("east", "north", "south")
 
 
+def write_table(path):
+    path.write_text("age,class\n" + "".join(f"{n % 20},{n % 20 > 9}\n" for n in range(60)))
+    return path
+
+
 class Study(Threads):
-    def join(self, site, tls=None):
-        table, tls = self.folder / "table.csv", tls or self.authority.enrol("site", site)
-        table.write_text("age,class\n" + "".join(f"{n % 20},{n % 20 > 9}\n" for n in range(60)))
+    def join(self, site):
+        table, tls = write_table(self.folder / "table.csv"), self.authority.enrol("site", site)
         config = {"name": site, "data": {"path": table}, "coordinator": self.address, "tls": tls}
         config["state"] = self.folder / f"{site}-state"
         (self.folder / f"{site}.toml").write_text(toml(config))
@@ -67,7 +71,8 @@ def test_sites_see_one_fingerprint_and_accepting_it_lessens_the_noise_with_no_re
     assert states(done)["east"] == "accepted"
     assert "1/2 of the noise" in done.stdout
     assert study.advice() == ""
-    assert common in study.at("south", "ledger").stdout
+    ledger = study.at("south", "ledger").stdout
+    assert (common in ledger, "starts at 50:50" in ledger) == (True, True)
 
 
 def test_accepting_works_unattended_and_is_recorded_once(study):
@@ -146,6 +151,16 @@ def test_without_tls_there_is_nothing_to_accept(tmp_path):
     (tmp_path / "site.toml").write_text(toml({"name": "a", "data": {"path": "a"}, "state": "s"}))
     done = invoke("partners", "--config", tmp_path / "site.toml", "--accept")
     assert (done.exit_code, "adds the whole noise" in done.stderr) == (2, True)
+
+
+@pytest.mark.parametrize("how", [[], ["--in-process"]])
+def test_run_accepts_its_own_sites_and_its_report_says_what_the_bound_means(tmp_path, how):
+    tables = [write_table(tmp_path / f"{site}.csv") for site in SITES]
+    options = ["--target", "class", "--epsilon", 1, "--max-rules", 1, "--out", tmp_path / "out"]
+    done = invoke("run", *tables, *options, *how)
+    assert done.exit_code == 0, done.stderr
+    assert "More noise than needed" not in done.stdout
+    assert "right at most 54.8% of the time" in (tmp_path / "out/report.html").read_text("utf-8")
 
 
 def test_the_fingerprint_covers_every_name_and_key_in_any_order():

@@ -57,6 +57,9 @@ def test_preflight_creates_nothing_and_says_what_it_left_out(site_config, tmp_pa
         ({"policy": {"targets": ["age"]}}, "--target class", "policy", "policy.targets"),
         ({"learner": "id4"}, "", "policy", "no learner 'id4'"),
         ({"state": "site.toml/state"}, "", "ledger", "not a folder"),
+        ({"policy": {"max_epsilon": 4}}, "--epsilon 9", "ledger", "policy.max_epsilon allows 4"),
+        ({}, "--epsilon 11", "ledger", "policy.epsilon_budget has room for 10"),
+        ({"policy": {"strategies": ["describe"]}}, "--epsilon 1", "policy", "policy.strategies"),
     ],
 )
 def test_preflight_names_the_one_check_that_fails(site_config, settings, flags, check, message):
@@ -101,6 +104,33 @@ def test_preflight_reads_the_table_under_the_study_schema(site_config, tmp_path)
     done = invoke("preflight", *config, "--schema", tmp_path / "study.toml")
     assert failures(done) == ["schema"]
     assert "MARKER" not in done.output
+
+
+def test_preflight_names_a_bad_cell_in_each_column_since_a_run_with_noise_will_not(
+    site_config, tmp_path
+):
+    (tmp_path / "t.csv").write_text("age,sex,class\n40,f,well\nold,m,ill\n50,x,ill\n")
+    (tmp_path / "study.toml").write_text(
+        '[columns]\nage = {type = "number"}\nsex = {categories = ["f", "m"]}'
+    )
+    config = ["--config", site_config(data={"path": "t.csv"}), "--target", "class"]
+    done = invoke("preflight", *config, "--schema", tmp_path / "study.toml")
+    for words in ("row 3, column 'age'", "row 4, column 'sex'", "only you can mend"):
+        assert words in done.stdout
+
+
+def test_preflight_says_what_a_run_and_the_whole_budget_mean_for_one_person(site_config):
+    done = invoke("preflight", "--config", site_config(), "--epsilon", 1)
+    said = " ".join(done.stdout.split())
+    assert done.exit_code == 0
+    assert "at most 54.8% of the time" in said
+    assert "at most 82.3% of the time" in said
+    assert "adds the whole noise" in said
+
+
+def test_preflight_only_warns_of_a_cap_under_the_default(site_config):
+    done = invoke("preflight", "--config", site_config(policy={"max_epsilon": 1}))
+    assert (done.exit_code, verdicts(done)["ledger"]) == (0, "warning")
 
 
 def test_preflight_fails_as_a_run_would_when_the_coordinator_is_down(site_config):

@@ -1,5 +1,7 @@
 """A site's privacy budget: the policy's caps in ε, against the ledger's charges in rho."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from decimal import ROUND_DOWN, Context
 
 from arguendo_agent.disclosure.ledger import Ledger, OverdrawnError, RhoCaps
@@ -19,10 +21,24 @@ def rounded_down(epsilon: float) -> str:
 
 def reserve(ledger: Ledger, policy: Policy, run: str, rho: float) -> RhoCaps:
     """Set a run's whole cost aside, before any of it is spent. Gives the caps for its figures."""
-    most = None if policy.max_epsilon is None else rho_for(policy.max_epsilon, policy.delta)
-    caps = RhoCaps(most, rho_for(policy.epsilon_budget, policy.delta))
-    try:
+    with _caps_of(policy) as caps:
         ledger.reserve_rho(run, rho, caps)
+    return RhoCaps(rho, caps.lifetime)
+
+
+def check(ledger: Ledger, policy: Policy, rho: float) -> None:
+    """Raises as `reserve` would for a new run, and sets nothing aside. An exact run costs 0."""
+    if rho:
+        with _caps_of(policy) as caps:
+            ledger.check_rho(rho, caps)
+
+
+@contextmanager
+def _caps_of(policy: Policy) -> Iterator[RhoCaps]:
+    """The policy's caps in rho. An overdraft is put in the policy's own terms."""
+    most = None if policy.max_epsilon is None else rho_for(policy.max_epsilon, policy.delta)
+    try:
+        yield RhoCaps(most, rho_for(policy.epsilon_budget, policy.delta))
     except OverdrawnError as error:
         needed, left = (epsilon_for(part, policy.delta) for part in (error.needed, error.left))
         cap = "max_epsilon allows" if error.cap == "run" else "epsilon_budget has room for"
@@ -30,4 +46,3 @@ def reserve(ledger: Ledger, policy: Policy, run: str, rho: float) -> RhoCaps:
             f"the run costs ε = {needed:.3g} at δ = {policy.delta:g}, and policy.{cap} "
             f"{rounded_down(left)}. Give a lower --epsilon, or ask the site's owner to raise it"
         ) from error
-    return RhoCaps(rho, caps.lifetime)

@@ -26,7 +26,7 @@ class Nature(Enum):
 
 _FIELDS = {
     Nature.PUBLIC: """Ready.restricts_columns Profile.target Profile.headless ColumnProfile.name
-        Begun.min_group Begun.learner Begun.offer Partnered.noise_share""",
+        Begun.min_group Begun.learner Begun.offer Partnered.noise_share Quote.partners Quote.columns""",
     Nature.FIGURE: """Profile.rows Profile.unlabelled Begun.rows Begun.held_out
         Assessment.rows Assessment.joint Assessment.local Assessment.figures Assessment.vectors
         BaseModels.whole BaseModels.folds FoldScores.mean FoldScores.folds
@@ -34,7 +34,7 @@ _FIELDS = {
     Nature.SHAPE: """Profile.classes Profile.codes Profile.nested Profile.rare_classes
         ColumnProfile.kind ColumnProfile.identifier ColumnProfile.mixed ColumnProfile.varied
         ColumnProfile.labelled ColumnProfile.notation ColumnProfile.missing
-        Refusal.cause Refusal.text""",
+        Refusal.cause Refusal.text Quote.refusals""",
     Nature.PROPOSAL: """Objections.counter_rules Spellings.columns
         Hypothesis.rules Proposal.arguments Transcript.episodes""",
     Nature.ROWS: "Verdict.examples Contribution.examples",
@@ -43,7 +43,7 @@ _FIELDS = {
         Proposed.accepted Rebutted.rows_shared Standing.arguments Needed.rules
         Hypothesis.contested Hypothesis.contradictions Transcript.total""",
     Nature.COST: """Usage.transfers Usage.rows_shared Usage.rows_exposed Usage.budget_spent
-        Usage.retransmitted_bytes""",
+        Usage.retransmitted_bytes Quote.epsilon Quote.room Quote.room_after Quote.rows_left""",
     Nature.WORK: "Usage.rules_withheld Usage.induction_calls Usage.cpu_seconds",
     Nature.PARTS: "Ready.profile Profile.columns",
 }

@@ -16,6 +16,11 @@ if TYPE_CHECKING:
 sites_option = click.option(
     "--sites", metavar="NAME,NAME...", help="The sites to ask.  [default: all that it knows]"
 )
+dry_run_option = click.option(
+    "--dry-run",
+    is_flag=True,
+    help="Only ask the sites whether they would take part, at what cost, and what each has left.",
+)
 
 
 def chosen_sites(control: "Control", listed: str | None) -> list[str]:
@@ -24,6 +29,15 @@ def chosen_sites(control: "Control", listed: str | None) -> list[str]:
     if not names:
         raise InputError("no site has connected to the coordinator. Start the agents first.")
     return names
+
+
+def rehearse(control: "Control", spec: RunSpec) -> None:
+    """Say what a run would cost the sites, and fail as it would."""
+    from arguendo.deploy import dry_run
+
+    answers = control.dry_run(spec)
+    click.echo(dry_run.overview(spec, answers))
+    dry_run.check(spec, answers)
 
 
 def start(control: "Control", spec: RunSpec) -> str:
@@ -87,7 +101,7 @@ def sites(**link: Any) -> None:
 @sites_option
 @click.option("--quorum", type=int, metavar="N", help="Go on while N sites remain.")
 @click.option("--out", type=options.PATH, metavar="DIR", help="Wait, and fetch the results.")
-@click.option("--dry-run", is_flag=True, help="Show what the run would cost, and do not start it.")
+@dry_run_option
 @options.operator_options
 def submit(
     sites: str | None,
@@ -111,14 +125,13 @@ def submit(
       arguendo submit --target outcome --exact --sites north,south
     """
     from arguendo.results.output import check_writable
-    from arguendo.results.protection import cost
 
     if out:
         check_writable(out)
     with options.connect(coordinator, config, insecure_plaintext) as control:
         spec, _ = options.build_spec(chosen_sites(control, sites), deployed=True, **settings)
         if dry_run:
-            click.echo(cost(spec))
+            rehearse(control, spec)
             return
         run = start(control, spec)
         click.echo(f"Run {run} has started." if out else run, err=bool(out))

@@ -13,21 +13,28 @@ from arguendo_core.errors import InputError
 # Pass these on to `run_job`.
 job_options = options.together(
     click.argument("files", nargs=-1, type=options.PATH, metavar="[FILE]..."),
-    options.out_option,
+    click.option(
+        "--out",
+        type=options.PATH,
+        metavar="DIR",
+        help="For the results. Needed, but for a dry run.",
+    ),
     click.option("--schema", type=options.PATH, metavar="FILE", help="A study schema."),
     options.noise_options,
     options.local_options,
     options.operator_options,
     drive.sites_option,
+    drive.dry_run_option,
 )
 
 
 def run_job(
     files: Sequence[Path],
-    out: Path,
+    out: Path | None,
     min_group: int,
     in_process: bool,
     sites: str | None = None,
+    dry_run: bool = False,
     coordinator: str | None = None,
     config: Path | None = None,
     insecure_plaintext: bool | None = None,
@@ -41,12 +48,15 @@ def run_job(
 
     if bool(files) == bool(config or coordinator):
         raise InputError("give either a FILE for each site, or a deployment's --config.")
-    for name in ("sites",) if files else ("min_group", "in_process"):
+    for name in ("sites", "dry_run") if files else ("min_group", "in_process"):
         if name in options.given():
             goes_with = "--config" if files else "files: a deployed site has its own policy"
             raise InputError(f"--{name.replace('_', '-')} goes with {goes_with}.")
-    output.check_writable(out)
-    output.check_keeps_model(out, settings["strategy"])
+    if out:
+        output.check_writable(out)
+        output.check_keeps_model(out, settings["strategy"])
+    elif not dry_run:
+        raise click.UsageError("Missing option '--out'.")
     if files:
         spec, study = options.build_spec(launcher.site_names(files), **settings)
         with live_progress() as show:
@@ -63,9 +73,13 @@ def run_job(
             spec, _ = options.build_spec(
                 drive.chosen_sites(control, sites), deployed=True, **settings
             )
+            if dry_run:
+                drive.rehearse(control, spec)
+                return
             run = drive.start(control, spec)
             click.echo(f"Run {run} has started.", err=True)
             results = drive.follow(control, run)
+    assert out is not None
     click.echo(summary(output.save(out, results), out))
 
 

@@ -39,7 +39,7 @@ def refit(model_path: Path, **settings: Any) -> None:
     from arguendo_core.formats import model_file
 
     model, out = model_file.load(model_path), settings["out"]
-    if model_path.resolve() in (out.resolve(), (out / "model.json").resolve()):
+    if out and model_path.resolve() in (out.resolve(), (out / "model.json").resolve()):
         raise InputError(f"{out} holds the model that is to be refitted. Choose another --out.")
     target = model.schema.target
     jobs.run_job(

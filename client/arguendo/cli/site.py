@@ -24,22 +24,26 @@ from arguendo_core.settings.strategies import STRATEGIES
     help="A strategy that the policy must allow.",
 )
 @click.option("--exact", is_flag=True, help="Check that the policy allows exact sums.")
+@options.setting("epsilon", "Check that a run with this much noise fits the budget.", metavar="E")
+@options.setting("delta", "That run's δ.  [default: 1e-6]", metavar="D")
 def preflight(
     config: Path,
     target: str | None,
     schema: Path | None,
     strategy: str | None,
     exact: bool,
-    **outcome: Any,
+    **run: Any,
 ) -> None:
     """Check that a site is ready, disclosing nothing.
 
-    Checks the data, the columns, the policy, the ledger, the certificate and the link to the
-    coordinator, which is sent only an empty health check. A running agent is not disturbed.
+    Checks the data, the columns and their cells, the policy, the budget, the certificate and the
+    link to the coordinator, which is sent only an empty health check. A running agent is not
+    disturbed.
 
     \b
     Examples:
       arguendo preflight --config site.toml
+      arguendo preflight --config site.toml --target outcome --epsilon 2
       arguendo preflight --config site.toml --target outcome --exact
     """
     from arguendo.deploy.preflight import Preflight
@@ -51,7 +55,7 @@ def preflight(
     settings = load_config(AgentConfig, config, {})
     study = load_study(schema) if schema else StudySchema()
     failed = []
-    for finding in Preflight(settings, study, target, strategy, exact, **outcome).findings():
+    for finding in Preflight(settings, study, target, strategy, exact, **run).findings():
         head = f"{finding.verdict:9}{finding.check:13}"
         click.echo(head + finding.detail.replace("\n", "\n" + " " * len(head)))
         if finding.error:

@@ -12,12 +12,15 @@ import grpc
 
 from arguendo_core.errors import InputError, RunError
 from arguendo_core.formats.metrics import Progress, SiteProgress
+from arguendo_core.messages.dry_run import Quote
+from arguendo_core.messages.session import Refusal
 from arguendo_core.net import credentials, links, parts
 from arguendo_core.net.identity import THE_COORDINATOR
 from arguendo_core.net.protocol import METADATA, Software
 from arguendo_core.net.settings import DEFAULT_COORDINATOR, Address, LinkSettings
 from arguendo_core.rules.wording import visible
 from arguendo_core.settings.spec import RunSpec
+from arguendo_core.wire.codec import decode
 from arguendo_core.wire.v1 import control_pb2 as pb
 from arguendo_core.wire.v1.control_pb2_grpc import ControlStub
 
@@ -42,6 +45,11 @@ def progress_of(status: pb.RunStatus) -> Progress:
     sites = {s.name: SiteProgress(rules=s.rules, rows_shared=s.rows_shared) for s in status.sites}
     rows = sum(site.rows_shared for site in sites.values())
     return Progress(round=status.round, rules=status.rules, rows_shared=rows, sites=sites)
+
+
+def _request(spec: RunSpec, prefix: str = "") -> pb.SubmitRequest:
+    settings = spec.model_dump_json(exclude_defaults=True)
+    return pb.SubmitRequest(run=prefix + secrets.token_hex(6), spec=settings)
 
 
 class Control:
@@ -91,10 +99,20 @@ class Control:
 
     def submit(self, spec: RunSpec) -> str:
         """Start a run, and give its id."""
-        settings = spec.model_dump_json(exclude_defaults=True)
-        request = pb.SubmitRequest(run=secrets.token_hex(6), spec=settings)
         with self._calling():
-            return self._stub.Submit(request, timeout=_CALL_SECONDS, metadata=METADATA).run
+            return self._stub.Submit(_request(spec), timeout=_CALL_SECONDS, metadata=METADATA).run
+
+    def dry_run(self, spec: RunSpec) -> dict[str, Quote | Refusal]:
+        """What each site says of a run, which is not started."""
+        answers, assembler = {}, parts.Assembler()
+        request = _request(spec, "dry-run-")  # as the sites' ledgers will name it
+        with self._calling():
+            for part in self._stub.DryRun(request, timeout=_FETCH_SECONDS, metadata=METADATA):
+                if (packet := assembler.add(part)) and part.peer in spec.sites:
+                    answer = decode(packet, expected=(Quote, Refusal))
+                    assert isinstance(answer, Quote | Refusal)
+                    answers[part.peer] = answer
+        return dict(sorted(answers.items()))
 
     def runs(self, every: bool = False) -> list[pb.RunStatus]:
         """The newest first: a hundred of them, or every one."""

@@ -1,5 +1,6 @@
 """What a site allows and what has left it, for the people who answer for the site."""
 
+import textwrap
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
@@ -9,7 +10,8 @@ from typing import Literal
 from pydantic import BaseModel
 
 from arguendo.results.output import check_folder
-from arguendo.results.summary import aligned
+from arguendo.results.protection import best_guess
+from arguendo.results.summary import aligned, filled
 from arguendo_agent.disclosure.budget import rounded_down
 from arguendo_agent.disclosure.ledger import FILE_NAME, Entry, Ledger, upkeep
 from arguendo_agent.disclosure.ledger.records import Acceptance, AcceptedLoss
@@ -22,6 +24,9 @@ from arguendo_core.net.fingerprint import fingerprint
 from arguendo_core.rules.wording import visible
 from arguendo_core.settings.spec import DEFAULT_DELTA
 from arguendo_core.statistics.accounting import epsilon_for, rho_for
+
+# What `preflight` has room for, beside a check's name.
+_DETAIL_WIDTH = 78
 
 
 class Spending(BaseModel):
@@ -149,6 +154,11 @@ def _budget(ledger: Ledger, policy: Policy | None) -> Spending:
     )
 
 
+def remark(sentence: str) -> str:
+    """Lines that explain the one above them."""
+    return textwrap.fill(sentence, _DETAIL_WIDTH, initial_indent="  ", subsequent_indent="  ")
+
+
 def permissions(policy: Policy) -> Iterator[str]:
     """In plain words, what the policy lets leave at each level of trust."""
     most = f", and ε = {policy.max_epsilon:g} a run" if policy.max_epsilon else ""
@@ -157,6 +167,7 @@ def permissions(policy: Policy) -> Iterator[str]:
         f"ε = {policy.epsilon_budget:g} in all{most}; "
         f"{text.count(policy.colluders, 'accepted partner')} may collude"
     )
+    yield remark(f"Once that is spent: {best_guess(rho_for(policy.epsilon_budget, policy.delta))}")
     rows = policy.allow_rows and not policy.require_noise
     if policy.allow_exact:
         yield "allows exact sums, outside that bound, and so trusts the coordinator's host:"
@@ -288,6 +299,8 @@ def overview(statement: Statement) -> str:
     nothing = "Nothing has left this site." if statement.whole else "This ledger lists no run."
     table = aligned(rows, left=4) if statement.runs else nothing
     lines = [table, "", f"{spending(statement.budget)}."]
+    if rho := statement.budget.rho_spent:
+        lines.append(filled([f"From all the runs with noise together: {best_guess(rho)}"], ""))
     if any(record.strategy and not record.rho for record in statement.runs):
         lines.append("No ε bounds what left in a run without noise.")
     return "\n".join([*lines, *map(_decision, statement.acceptances), verdict(statement)])

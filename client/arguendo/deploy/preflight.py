@@ -1,29 +1,35 @@
 """What a site can check before a run. Only an empty health check leaves the site."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from contextlib import closing
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Any, Literal
 
 import grpc
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
-from arguendo.deploy import disclosures
-from arguendo.launch.settings import DEFAULT_EPSILON
+from arguendo.deploy import disclosures, partners
+from arguendo.launch.settings import DEFAULT_EPSILON, run_spec
+from arguendo.results.protection import best_guess
 from arguendo_agent.admission import no_route
+from arguendo_agent.disclosure import budget
+from arguendo_agent.disclosure.ledger import Ledger, upkeep
 from arguendo_agent.service.config import AgentConfig
 from arguendo_core import text
+from arguendo_core.data.schema import Schema
 from arguendo_core.data.study import StudySchema
 from arguendo_core.errors import ArguendoError, DataError, InputError, PolicyError, RunError
-from arguendo_core.host.files import validated
 from arguendo_core.net import credentials, links, signing
 from arguendo_core.net.identity import THE_COORDINATOR, Identity
 from arguendo_core.reading import Sheet, agree, read
-from arguendo_core.settings.spec import RunSpec
+from arguendo_core.settings.spec import DEFAULT_DELTA
 from arguendo_core.settings.strategies import DEFAULT_STRATEGY, STRATEGIES
+from arguendo_core.statistics.accounting import rho_for
 from arguendo_learners.registry import check_learner
 
 _CALL_SECONDS = 10
+_IN_SILENCE = "A run with noise tells the coordinator of no bad cell, so only you can mend these."
 
 
 @dataclass(frozen=True)
@@ -44,6 +50,15 @@ class _WarningError(Exception):
     """The check passes, but not for long or not for every purpose."""
 
 
+def _bad_cells(sheet: Sheet, schema: Schema) -> Iterator[str]:
+    """Where each column first goes wrong. A run would stop at the first, or name none."""
+    for column in () if schema.nested else schema.columns:
+        try:
+            sheet.table(replace(schema, columns=(column,)))
+        except DataError as error:
+            yield str(error)
+
+
 class Preflight:
     """The checks of one site, for a run of `strategy` that has noise unless it is `exact`."""
 
@@ -54,12 +69,13 @@ class Preflight:
         target: str | None,
         strategy: str | None,
         exact: bool,
-        **outcome: Any,
+        **settings: Any,
     ) -> None:
-        """`outcome` has the settings of a target that is no class."""
-        self._spec = validated(
-            RunSpec, {"target": target or "any", "sites": [config.name], **outcome}
-        )
+        """`settings` are the run's: its epsilon, and those of a target that is no class."""
+        settings |= {"target": target or "any", "sites": [config.name]}
+        settings["strategy"] = strategy or DEFAULT_STRATEGY
+        self._spec = run_spec(settings, deployed=True, exact=exact)
+        self._epsilon_given = settings.get("epsilon") is not None
         self._config, self._target = config, target
         self._strategy, self._exact = strategy, exact
         study = config.policy.study_schema or study
@@ -107,7 +123,9 @@ class Preflight:
         response = self._spec.response
         profile = self._sheet.profile(self._target, response)
         agreement = agree({self._config.name: profile}, self._study, {}, response)
-        self._sheet.examples(schema := agreement.schema, response)
+        if bad := list(_bad_cells(self._sheet, schema := agreement.schema)):
+            raise InputError("\n".join([*bad, *([_IN_SILENCE] if self._spec.epsilon else [])]))
+        self._sheet.examples(schema, response)
         classes = text.count(len(profile.classes), "class", "classes")
         if response:
             classes, schema = text.count(profile.rows, "value"), response.predictors(schema)
@@ -122,9 +140,13 @@ class Preflight:
         refusals = {name: self._refusal(name) for name in STRATEGIES}
         allowed = [name for name, refusal in refusals.items() if refusal is None]
         asked = self._strategy
-        if asked is None and (self._exact or not allowed):
+        if asked is None and (self._exact or self._epsilon_given or not allowed):
             listed = [name for name in policy.strategies or () if name in STRATEGIES]
-            asked = listed[0] if listed and not self._exact else DEFAULT_STRATEGY
+            asked = (
+                listed[0]
+                if listed and not (self._exact or self._epsilon_given)
+                else DEFAULT_STRATEGY
+            )
         if asked and (refusal := refusals[asked]):
             raise PolicyError(f"{refusal}.")
         lines = [f"allows {', '.join(allowed)}", *disclosures.permissions(policy)]
@@ -161,16 +183,25 @@ class Preflight:
         return None
 
     def _ledger(self) -> str:
-        budget = disclosures.readiness(self._config)
-        if budget is None:
-            return f"none yet: the agent will start one in {self._config.state}"
-        left = budget.epsilon_left
-        if budget.rho_spent and left is not None and left < DEFAULT_EPSILON and not self._exact:
-            raise _WarningError(
-                f"{disclosures.spending(budget)}.\nA run at the default of "
-                f"ε = {DEFAULT_EPSILON:g} would be refused"
-            )
-        return disclosures.spending(budget)
+        config, spec = self._config, self._spec
+        lines = [f"None yet: the agent will start one in {config.state}"]
+        if spending := disclosures.readiness(config):
+            lines = [disclosures.spending(spending)]
+        copy = upkeep.snapshot(config.state, config.keys)
+        with closing(Ledger(copy.db if copy else None)) as ledger:
+            lines.append(partners.standing(config, ledger.partners()))
+            if spec.epsilon is None:
+                return ".\n".join(lines)
+            rho = rho_for(spec.epsilon, spec.delta or DEFAULT_DELTA)
+            try:
+                budget.check(ledger, config.policy, rho)
+            except PolicyError as error:
+                if self._epsilon_given:
+                    raise PolicyError(f"{error}.") from None
+                refusal = f"A run with no --epsilon would be refused:\n{error}"
+                raise _WarningError(".\n".join([*lines, refusal])) from None
+        lines.append(f"A run at ε = {spec.epsilon:g} fits")
+        return ".\n".join([*lines, disclosures.remark(best_guess(rho))]).rstrip(".")
 
     def _certificate(self) -> str:
         config = self._config

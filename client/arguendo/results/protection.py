@@ -3,9 +3,9 @@
 import math
 
 from arguendo_core.formats.metrics import Metrics
-from arguendo_core.settings.spec import DEFAULT_DELTA, RunSpec
+from arguendo_core.settings.spec import DEFAULT_DELTA
 from arguendo_core.settings.strategies import TRAITS
-from arguendo_core.statistics.accounting import epsilon_for, rho_for
+from arguendo_core.statistics.accounting import best_accuracy, rho_for
 
 
 def level(metrics: Metrics) -> str:
@@ -37,29 +37,20 @@ def meaning(metrics: Metrics) -> str:
         )
     return (
         "The sites added random noise to every figure before it left, so that all of them, "
-        "and the model, would be nearly as likely had any one row been left out. Whatever anyone "
-        f"concludes about a row is at most {_odds(privacy.epsilon)} times as likely as it would be "
-        f"without that row, but for a chance of {privacy.delta:.2g}."
+        "and the model, would be nearly as likely had any one row been left out. "
+        f"{best_guess(rho_for(privacy.epsilon, privacy.delta or DEFAULT_DELTA))}"
     )
 
 
-def _odds(epsilon: float) -> str:
-    return f"{math.exp(epsilon):,.2f}" if epsilon < 10 else f"e^{epsilon:g}"
-
-
-def cost(spec: RunSpec) -> str:
-    """What a run would take from each site's budget."""
-    sites = f"Nothing was started. The run would ask {', '.join(spec.sites)}."
-    if spec.epsilon is None:
-        rows = ""
-        if spec.traits.sends_rows:
-            rows = "It sends rows, which count against policy.row_budget. "
-        return f"{sites}\n{rows}It adds no noise, so it has no privacy bound and spends no ε."
-    delta = spec.delta or DEFAULT_DELTA
-    rho = rho_for(spec.epsilon, delta)
-    two, ten = (epsilon_for(runs * rho, delta) for runs in (2, 10))
+def best_guess(rho: float) -> str:
+    """What a cost of `rho` means for one person, in plain words."""
+    present, fact = (_at_most(best_accuracy(rho, rows)) for rows in (1, 2))
     return (
-        f"{sites}\nEach would spend at most ε = {spec.epsilon:g} at δ = {delta:g}, or rho = "
-        f"{rho:.4g}.\nCosts add in rho: two such runs come to ε = {two:.3g}, and ten to {ten:.3g}."
-        "\nAt a site, `arguendo ledger` shows what is left."
+        f"Someone who knows everything else, and starts at 50:50, is right at most {present} of "
+        f"the time on whether a person with one row is in the study, and at most {fact} on a "
+        "yes-or-no fact in that row."
     )
+
+
+def _at_most(chance: float) -> str:
+    return f"{math.ceil(1000 * chance) / 10:g}%"

@@ -148,7 +148,7 @@ def _table(table: "ResultTable") -> str:
     return "\n\n".join(parts)
 
 
-def _filled(sentences: Sequence[str], mark: str = "- ") -> str:
+def filled(sentences: Sequence[str], mark: str = "- ") -> str:
     width = min(shutil.get_terminal_size((100, 24)).columns, _WIDTH)
     wrapper = textwrap.TextWrapper(width, mark, "  " if mark else "", break_on_hyphens=False)
     return "\n".join(wrapper.fill(visible(sentence)) for sentence in sentences)
@@ -160,7 +160,7 @@ def _figures(metrics: Metrics, documents: "Documents") -> list[str]:
 
     tables, validation = documents.tables, documents.validation
     if description := documents.description:
-        differences = _filled(description.differences)
+        differences = filled(description.differences)
         return [_table(tables["by-outcome"]), differences and f"The sites differ:\n{differences}"]
     if validation is None:
         return [_sites(metrics)]
@@ -176,7 +176,7 @@ def _figures(metrics: Metrics, documents: "Documents") -> list[str]:
         if len(terms) < metrics.terms:
             told += " A column's slopes count as one."
         blocks.append(told)
-    return [_filled([headline(validation)], ""), *blocks, _sites(metrics) if own_rows else ""]
+    return [filled([headline(validation)], ""), *blocks, _sites(metrics) if own_rows else ""]
 
 
 def summary(metrics: Metrics, folder: Path) -> str:
@@ -196,8 +196,8 @@ def summary(metrics: Metrics, folder: Path) -> str:
     blocks = [
         _opening(metrics),
         *_figures(metrics, documents),
-        _filled(_findings(metrics, documents.validation)),
-        _filled(metrics.warnings, "Warning: "),
+        filled(_findings(metrics, documents.validation)),
+        filled(metrics.warnings, "Warning: "),
         aligned(where, left=2),
     ]
     return "\n\n".join(filter(None, blocks))

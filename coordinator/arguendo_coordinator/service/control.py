@@ -2,6 +2,7 @@
 
 import logging
 import re
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
@@ -15,7 +16,7 @@ from arguendo_coordinator.service.roster import RosterFile
 from arguendo_coordinator.service.scheduler import Runs
 from arguendo_coordinator.service.store import Run, Store, StoreError, UnreadableRun
 from arguendo_core import __version__
-from arguendo_core.errors import InputError
+from arguendo_core.errors import InputError, RunError
 from arguendo_core.host import files
 from arguendo_core.net import links, parts
 from arguendo_core.net.callers import CallerCertificate
@@ -108,6 +109,8 @@ class ControlService(ControlServicer):
         except StoreError as error:
             log.error("store fault", extra={"detail": str(error)})
             context.abort(grpc.StatusCode.INTERNAL, f"a fault: {error}"[:600])
+        except RunError as error:
+            context.abort(grpc.StatusCode.INTERNAL, f"that {error}"[:600])
         except Exception:
             log.exception("call failed")
             context.abort(grpc.StatusCode.INTERNAL, "an internal error. See the coordinator's log.")
@@ -127,16 +130,27 @@ class ControlService(ControlServicer):
 
     def Submit(self, request: pb.SubmitRequest, context: grpc.ServicerContext) -> pb.RunStatus:
         with self._operator(context) as operator:
-            if not re.fullmatch(r"[a-z0-9-]{8,64}", request.run):
-                raise InputError("a run's id is 8 to 64 small letters, digits and hyphens.")
-            try:
-                spec = RunSpec.model_validate_json(request.spec)
-            except ValidationError as error:
-                raise InputError(files.first_problem(error)) from error
-            for site in spec.sites:
-                if not self._roster.has_site(site):
-                    raise InputError(f"site {site} is not on the study's roster.")
-            return _status(self._runs.submit(request.run, spec, operator))
+            return _status(self._runs.submit(request.run, self._spec(request), operator))
+
+    def DryRun(self, request: pb.SubmitRequest, context: grpc.ServicerContext) -> Iterator[Part]:
+        with self._operator(context) as operator:
+            given_up = threading.Event()
+            context.add_callback(given_up.set)
+            answers = self._runs.dry_run(request.run, self._spec(request), operator, given_up)
+            for site, packet in answers.items():
+                yield from parts.split(packet, request.run, peer=site)
+
+    def _spec(self, request: pb.SubmitRequest) -> RunSpec:
+        if not re.fullmatch(r"[a-z0-9-]{8,64}", request.run):
+            raise InputError("a run's id is 8 to 64 small letters, digits and hyphens.")
+        try:
+            spec = RunSpec.model_validate_json(request.spec)
+        except ValidationError as error:
+            raise InputError(files.first_problem(error)) from error
+        for site in spec.sites:
+            if not self._roster.has_site(site):
+                raise InputError(f"site {site} is not on the study's roster.")
+        return spec
 
     def ListRuns(self, request: pb.ListRunsRequest, context: grpc.ServicerContext) -> pb.RunList:
         with self._operator(context):

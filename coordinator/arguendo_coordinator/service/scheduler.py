@@ -19,9 +19,11 @@ from arguendo_coordinator.service.store import Run, State, Store, StoreError, Un
 from arguendo_core.errors import OUT_OF_MEMORY, InputError, RunError, StateLostError
 from arguendo_core.formats.metrics import LEFT_OUT, Progress
 from arguendo_core.host.interrupt import Interrupted, interrupt, interruptible
+from arguendo_core.messages.dry_run import DryRun
+from arguendo_core.messages.session import Cause, Refusal
 from arguendo_core.net.protocol import PROTOCOL
 from arguendo_core.settings.spec import MAX_RUNS, RunSpec
-from arguendo_core.wire.codec import Packet
+from arguendo_core.wire.codec import Packet, encode
 from arguendo_core.wire.v1.transport_pb2 import Join
 
 log = logging.getLogger("arguendo.coordinator")
@@ -70,6 +72,7 @@ class Runs:
         self._config, self._store, self._agents = config, store, agents
         self.ledger_heads = store.ledger_heads
         self._active: dict[str, _Active] = {}
+        self._dry: dict[str, Run] = {}
         # Runs that have stopped, though their records could not be written yet.
         self._unsaved: dict[str, Run] = {}
         self._lock = threading.RLock()
@@ -99,7 +102,7 @@ class Runs:
                 active.interrupted.set()
 
     def active_for(self, site: str) -> list[str]:
-        runs = [active.run for active in list(self._active.values())]
+        runs = [*(active.run for active in list(self._active.values())), *self._dry.copy().values()]
         return [run.id for run in runs if site in run.spec.sites and site not in run.absent]
 
     def trouble(self) -> str:
@@ -118,8 +121,7 @@ class Runs:
                 if not isinstance(known, Run) or known.spec != spec:
                     raise InputError(f"there is already a run {run_id}, with other settings.")
                 return known
-            if len(self._active) >= MAX_RUNS:
-                raise InputError(f"{MAX_RUNS} runs are in progress. Wait for one, or cancel one.")
+            self._check_room(run_id)
             self._check_protocols(spec)
             active = _Active(Run(id=run_id, spec=spec, submitted_by=operator, protocol=PROTOCOL))
             self._store.save(active.run)
@@ -127,6 +129,45 @@ class Runs:
         log.info("run submitted", extra={"run": run_id, "operator": operator})
         self._start(active)
         return active.run
+
+    def dry_run(
+        self, run_id: str, spec: RunSpec, operator: str, given_up: threading.Event
+    ) -> dict[str, Packet]:
+        """Each site's answer. One that is away is not waited for, and is answered for."""
+        with self._lock:
+            if self.find(run_id):
+                raise InputError(f"there is already a run {run_id}.")
+            self._check_room(run_id)
+            self._check_protocols(spec)
+            self._dry[run_id] = Run(id=run_id, spec=spec)
+        log.info("dry run", extra={"run": run_id, "operator": operator})
+        try:
+            away = tuple(site for site in spec.sites if site not in self._agents.connections)
+            asked = spec.without(away) if _is_quorate(spec, away) else spec
+            answers = {site: self._absence(site) for site in away if site in asked.sites}
+            present = [site for site in spec.sites if site not in away]
+            join = Join(run=run_id, patience_seconds=self._config.site_timeout_seconds)
+            remote = RemoteNetwork(self._agents, self._config, join, given_up, lambda _: None)
+            remote.assemble(present)
+            request = encode(DryRun(asked.model_copy(update={"model": None}))).packet
+            return answers | dict(remote.exchange(0, dict.fromkeys(present, request)))
+        except InterruptedRunError:
+            return {}
+        finally:
+            with self._lock:
+                del self._dry[run_id]
+                self._agents.leave(run_id, spec.sites)
+
+    def _absence(self, site: str) -> Packet:
+        why = self._agents.why_away.get(site, "check the agent there")
+        return encode(Refusal(Cause.FAILED, f"it is not connected: {why}")).packet
+
+    def _check_room(self, run_id: str) -> None:
+        """An agent takes only so many runs at once, dry ones included."""
+        if run_id in self._dry:
+            raise InputError(f"there is already a dry run {run_id}.")
+        if len(self._active) + len(self._dry) >= MAX_RUNS:
+            raise InputError(f"{MAX_RUNS} runs are in progress. Wait for one, or cancel one.")
 
     def _check_protocols(self, spec: RunSpec) -> None:
         """Refuse a run at once if it cannot do without sites that speak another protocol."""

@@ -9,6 +9,7 @@ docs/differential-privacy.md has the proof, and why it holds for sums of discret
 import math
 from collections.abc import Callable
 from fractions import Fraction
+from statistics import NormalDist
 
 # A sum of discrete Gaussians is a continuous Gaussian, rounded at random to a whole number. The
 # rounding takes this much of the variance, which is therefore added on top and not counted.
@@ -44,6 +45,14 @@ def epsilon_for(rho: float, delta: float) -> float:
     if rho == 0 or _holds(rho, 0, delta):
         return 0.0
     return _boundary(lambda epsilon: not _holds(rho, epsilon, delta))[1]
+
+
+def best_accuracy(rho: float, rows: int = 1) -> float:
+    """How often the best test can tell apart two equally likely studies that differ by `rows`.
+
+    A changed row counts as two. It is the task of telling N(0, 1) from N(rows × √(2 rho), 1).
+    """
+    return NormalDist().cdf(rows * math.sqrt(2 * rho) / 2)
 
 
 def _holds(rho: float, epsilon: float, delta: float) -> bool:

@@ -99,10 +99,10 @@ class Ledger:
                 (run, rho),
             )
 
-    def check_rho(self, run: str, rho: float, caps: RhoCaps) -> None:
-        """Raises as `reserve_rho` would, and reserves nothing."""
+    def check_rho(self, rho: float, caps: RhoCaps) -> None:
+        """Raises as `reserve_rho` would for a new run, and reserves nothing."""
         with self._transaction() as db:
-            budgets.check_rho(db, run, rho, caps)
+            budgets.check_rho(db, "", rho, caps)
 
     def suspend(self, run: str) -> None:
         """The run is dropped for now, and may be replayed."""

@@ -47,6 +47,11 @@ class ControlStub(object):
                 request_serializer=arguendo__core_dot_wire_dot_v1_dot_control__pb2.SubmitRequest.SerializeToString,
                 response_deserializer=arguendo__core_dot_wire_dot_v1_dot_control__pb2.RunStatus.FromString,
                 _registered_method=True)
+        self.DryRun = channel.unary_stream(
+                '/arguendo.v1.Control/DryRun',
+                request_serializer=arguendo__core_dot_wire_dot_v1_dot_control__pb2.SubmitRequest.SerializeToString,
+                response_deserializer=arguendo__core_dot_wire_dot_v1_dot_transport__pb2.Part.FromString,
+                _registered_method=True)
         self.ListRuns = channel.unary_unary(
                 '/arguendo.v1.Control/ListRuns',
                 request_serializer=arguendo__core_dot_wire_dot_v1_dot_control__pb2.ListRunsRequest.SerializeToString,
@@ -87,6 +92,14 @@ class ControlServicer(object):
 
     def Submit(self, request, context):
         """Starts a run. Repeating a request starts no second one.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def DryRun(self, request, context):
+        """Asks the sites about a run, and neither starts nor records it. Gives each site's Quote or
+        Refusal, in parts whose `peer` is the site. One that a quorum would leave out has neither.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -137,6 +150,11 @@ def add_ControlServicer_to_server(servicer, server):
                     servicer.Submit,
                     request_deserializer=arguendo__core_dot_wire_dot_v1_dot_control__pb2.SubmitRequest.FromString,
                     response_serializer=arguendo__core_dot_wire_dot_v1_dot_control__pb2.RunStatus.SerializeToString,
+            ),
+            'DryRun': grpc.unary_stream_rpc_method_handler(
+                    servicer.DryRun,
+                    request_deserializer=arguendo__core_dot_wire_dot_v1_dot_control__pb2.SubmitRequest.FromString,
+                    response_serializer=arguendo__core_dot_wire_dot_v1_dot_transport__pb2.Part.SerializeToString,
             ),
             'ListRuns': grpc.unary_unary_rpc_method_handler(
                     servicer.ListRuns,
@@ -220,6 +238,33 @@ class Control(object):
             '/arguendo.v1.Control/Submit',
             arguendo__core_dot_wire_dot_v1_dot_control__pb2.SubmitRequest.SerializeToString,
             arguendo__core_dot_wire_dot_v1_dot_control__pb2.RunStatus.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def DryRun(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/arguendo.v1.Control/DryRun',
+            arguendo__core_dot_wire_dot_v1_dot_control__pb2.SubmitRequest.SerializeToString,
+            arguendo__core_dot_wire_dot_v1_dot_transport__pb2.Part.FromString,
             options,
             channel_credentials,
             insecure,

@@ -35,6 +35,14 @@ class ControlStub:
     ]
     """Starts a run. Repeating a request starts no second one."""
 
+    DryRun: grpc.UnaryStreamMultiCallable[
+        arguendo_core.wire.v1.control_pb2.SubmitRequest,
+        arguendo_core.wire.v1.transport_pb2.Part,
+    ]
+    """Asks the sites about a run, and neither starts nor records it. Gives each site's Quote or
+    Refusal, in parts whose `peer` is the site. One that a quorum would leave out has neither.
+    """
+
     ListRuns: grpc.UnaryUnaryMultiCallable[
         arguendo_core.wire.v1.control_pb2.ListRunsRequest,
         arguendo_core.wire.v1.control_pb2.RunList,
@@ -78,6 +86,14 @@ class ControlAsyncStub:
         arguendo_core.wire.v1.control_pb2.RunStatus,
     ]
     """Starts a run. Repeating a request starts no second one."""
+
+    DryRun: grpc.aio.UnaryStreamMultiCallable[
+        arguendo_core.wire.v1.control_pb2.SubmitRequest,
+        arguendo_core.wire.v1.transport_pb2.Part,
+    ]
+    """Asks the sites about a run, and neither starts nor records it. Gives each site's Quote or
+    Refusal, in parts whose `peer` is the site. One that a quorum would leave out has neither.
+    """
 
     ListRuns: grpc.aio.UnaryUnaryMultiCallable[
         arguendo_core.wire.v1.control_pb2.ListRunsRequest,
@@ -126,6 +142,16 @@ class ControlServicer(metaclass=abc.ABCMeta):
         context: _ServicerContext,
     ) -> typing.Union[arguendo_core.wire.v1.control_pb2.RunStatus, collections.abc.Awaitable[arguendo_core.wire.v1.control_pb2.RunStatus]]:
         """Starts a run. Repeating a request starts no second one."""
+
+    @abc.abstractmethod
+    def DryRun(
+        self,
+        request: arguendo_core.wire.v1.control_pb2.SubmitRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[collections.abc.Iterator[arguendo_core.wire.v1.transport_pb2.Part], collections.abc.AsyncIterator[arguendo_core.wire.v1.transport_pb2.Part]]:
+        """Asks the sites about a run, and neither starts nor records it. Gives each site's Quote or
+        Refusal, in parts whose `peer` is the site. One that a quorum would leave out has neither.
+        """
 
     @abc.abstractmethod
     def ListRuns(

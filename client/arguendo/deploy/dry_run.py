@@ -1,0 +1,105 @@
+"""What the sites said of a run that was not started, for its operator."""
+
+from collections.abc import Iterator, Mapping
+
+from arguendo.results.protection import best_guess
+from arguendo.results.summary import aligned, filled
+from arguendo_agent.disclosure.budget import rounded_down
+from arguendo_coordinator.runs.exchange import site_error
+from arguendo_core import text
+from arguendo_core.errors import ArguendoError, InputError, RunError
+from arguendo_core.formats import model_file
+from arguendo_core.messages.dry_run import Quote
+from arguendo_core.messages.session import Refusal
+from arguendo_core.reading import identifiers
+from arguendo_core.rules.wording import visible
+from arguendo_core.settings.spec import DEFAULT_DELTA, RunSpec
+from arguendo_core.statistics.accounting import rho_for
+
+# By site. One that a quorum would leave out has none.
+Answers = Mapping[str, Quote | Refusal]
+
+
+def errors(spec: RunSpec, answers: Answers) -> dict[str, list[ArguendoError]]:
+    """Why the run would not go ahead, by site."""
+    found, needed = {}, _needed(spec, answers)
+    for site, answer in answers.items():
+        refusals = answer.refusals if isinstance(answer, Quote) else (answer,)
+        found[site] = [site_error(site, refusal) for refusal in refusals]
+        offered = {*map(text.key, answer.columns)} if isinstance(answer, Quote) else None
+        if offered and (absent := [repr(n) for key, n in needed.items() if key not in offered]):
+            found[site].append(
+                InputError(
+                    f"site {site} offers no column {text.listed(absent)}, which "
+                    f"{'the run needs' if spec.model else 'another site does'}. Add it to the "
+                    "site's table and policy.columns, or in a study schema give its other names"
+                    f"{'' if spec.model else ' or ignore it'}."
+                )
+            )
+    return found
+
+
+def _needed(spec: RunSpec, answers: Answers) -> dict[str, str]:
+    """The columns that every site must offer, by key. A run leaves identifiers out."""
+    if spec.model:
+        model = model_file.loads(spec.model)
+        names = set() if model.schema.nested else model.tested_columns()
+        names |= {spec.subgroups} if spec.subgroups else set()
+    else:
+        offered = (name for a in answers.values() if isinstance(a, Quote) for name in a.columns)
+        names = {name for name in offered if not identifiers.named(name)}
+    outcome = {text.key(spec.study.column(name)[0]) for name in spec.outcome_columns}
+    needed = {text.key(spec.study.column(name)[0]): name for name in sorted(names)}
+    return {key: name for key, name in needed.items() if key not in outcome}
+
+
+def check(spec: RunSpec, answers: Answers) -> None:
+    """Raises the kind of error that the run would, with every reason."""
+    if found := [error for own in errors(spec, answers).values() for error in own]:
+        kind = InputError if all(isinstance(error, InputError) for error in found) else RunError
+        raise kind("\n".join(["the run would not go ahead.", *(visible(str(e)) for e in found)]))
+
+
+def overview(spec: RunSpec, answers: Answers) -> str:
+    found = errors(spec, answers)
+    heads = ["Cost in ε", "Room now", "Room after", "Partners accepted"] if spec.epsilon else []
+    heads += ["Rows left"] if spec.traits.small_rules else []
+    rows = [["Site", "Would", *heads]]
+    for site in spec.sites:
+        answer = answers.get(site)
+        if isinstance(answer, Quote):
+            rows.append([site, "refuse" if found[site] else "take part", *_figures(spec, answer)])
+        else:
+            rows.append([site, "fail" if answer else "be left out", *["-"] * len(heads)])
+    return f"{aligned(rows, left=2)}\n\n{filled(list(_remarks(spec, answers)))}"
+
+
+def _figures(spec: RunSpec, quote: Quote) -> Iterator[str]:
+    if spec.epsilon:
+        yield f"{quote.epsilon:.3g}"
+        yield rounded_down(quote.room)
+        yield "-" if quote.refusals else rounded_down(quote.room_after)
+        yield f"{quote.partners} of {len(spec.sites) - 1}"
+    if spec.traits.small_rules:
+        yield "no limit" if quote.rows_left is None else f"{quote.rows_left:,}"
+
+
+def _remarks(spec: RunSpec, answers: Answers) -> Iterator[str]:
+    yield "Nothing was started, spent or reserved. The sites' cells were not checked."
+    if spec.epsilon is None:
+        if spec.traits.sends_rows:
+            yield "The run sends rows, which count against policy.row_budget."
+        yield "The run adds no noise, so it has no privacy bound and spends no ε."
+        return
+    delta = spec.delta or DEFAULT_DELTA
+    yield (
+        f"The run costs at most ε = {spec.epsilon:g} at δ = {delta:g}. "
+        f"{best_guess(rho_for(spec.epsilon, delta))}"
+    )
+    yield "Room is the greatest ε that one more run could have. Costs in ε do not simply add."
+    others = len(spec.sites) - 1
+    if any(isinstance(a, Quote) and a.partners < others for a in answers.values()):
+        yield (
+            "A site shares its noise only with partners that its owner has accepted, by "
+            "`arguendo partners`."
+        )
