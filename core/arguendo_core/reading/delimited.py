@@ -142,20 +142,31 @@ def _records(file: TextIO, delimiter: str, width: int) -> Iterator[str]:
 
 
 def _lone_blocks(
-    records: Iterable[str], path: Path, layout: Layout, faults: Faults
+    records: Iterable[str], width: int, path: Path, layout: Layout, faults: Faults
 ) -> Iterator[str]:
     """As `_blocks`, with an empty line in place of a faulty one."""
-    block, size, spoilt = [], 0, False
+    block, size, spoilt, paired = [], 0, False, False
     for row, record in enumerate(records, 1):
         if not record:
             faults.meet(_faulty_quote(path, row))
         elif not spoilt and (spoilt := "\ufffd" in record):
             faults.meet(undecodable(path, layout, row), "Such cells are read as missing.")
+        if not paired and (paired := _holds_rows(record, layout.delimiter or ",", width)):
+            faults.note(
+                f"{path}, row {row}: a quoted cell runs over lines that look like rows, and they "
+                "are read as one. If its quotes are strays, take them out."
+            )
         block.append(record or "\n")
         if (size := size + len(record)) > _BLOCK:
             yield "".join(block)
             block, size = [], 0
     yield "".join(block) + "\n"
+
+
+def _holds_rows(record: str, delimiter: str, width: int) -> bool:
+    """Two stray quotes make a well-formed cell of all between them. Only the owner can tell."""
+    lines = record.split("\n")[:-1]
+    return len(lines) > 1 and sum(line.count(delimiter) >= width - 1 for line in lines) > 1
 
 
 def _faulty_quote(path: Path, row: int) -> DataError:
@@ -199,7 +210,7 @@ def _lone_body(
         raise undecodable(path, layout, len(lines))
     named = max((place for place, name in enumerate(body.headers, 1) if name.strip()), default=1)
     records = chain("\n" * len(lines), _records(file, delimiter, named))
-    return body, [], _lone_blocks(records, path, layout, faults)
+    return body, [], _lone_blocks(records, named, path, layout, faults)
 
 
 def _body(
