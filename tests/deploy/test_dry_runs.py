@@ -12,7 +12,7 @@ from arguendo_agent.session import Session
 from arguendo_core.errors import StateLostError
 from arguendo_core.messages.dry_run import DryRun
 from arguendo_core.messages.session import Open
-from arguendo_core.reading import read
+from arguendo_core.reading import Faults, read
 from arguendo_core.settings.spec import COORDINATOR, RunSpec
 from arguendo_core.statistics.accounting import epsilon_for, rho_for
 from arguendo_core.wire.codec import decode, encode
@@ -101,6 +101,18 @@ def test_a_dry_run_gives_every_sites_every_reason(study):
     assert row_of("south", done)[1:4] == ["refuse", "9", "10"]
 
 
+@pytest.mark.parametrize("flags", ["", "--exact"])
+def test_a_ragged_row_cannot_refuse_a_dry_run(study, flags):
+    table = study.folder / "south.csv"
+    whole = table.read_text()
+    table.write_text(f'{whole}1,2,3,4\n5,"6\n')
+    try:
+        done = operate(study, f"submit --target class --sites south --dry-run {flags}")
+    finally:
+        table.write_text(whole)
+    assert done.exit_code == 0, done.stderr
+
+
 def test_a_site_that_is_away_fails_a_dry_run_unless_a_quorum_can_do_without_it(study):
     command = "submit --target class --exact --sites gone,south --dry-run"
     done = operate(study, command)
@@ -121,7 +133,7 @@ SPEC = RunSpec(target="class", sites=("north",), epsilon=1)
 
 def asked(path, content, policy=Policy()):  # noqa: B008 - it is frozen
     path.write_text(content)
-    session = Session(local_agent("north", read(path), policy), "dry")
+    session = Session(local_agent("north", read(path, faults=Faults(by_row=True)), policy), "dry")
     return session, decode(session.handle(0, encode(DryRun(SPEC)).packet)[COORDINATOR])
 
 

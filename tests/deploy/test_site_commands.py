@@ -102,7 +102,7 @@ def test_preflight_reads_the_table_under_the_study_schema(site_config, tmp_path)
     (tmp_path / "study.toml").write_text('[columns.age]\ntype = "number"')
     config = ["--config", site_config(data={"path": "t.csv"}), "--target", "class"]
     done = invoke("preflight", *config, "--schema", tmp_path / "study.toml")
-    assert failures(done) == ["schema"]
+    assert verdicts(done)["schema"] == "warning"
     assert "MARKER" not in done.output
 
 
@@ -117,6 +117,10 @@ def test_preflight_names_a_bad_cell_in_each_column_since_a_run_with_noise_will_n
     done = invoke("preflight", *config, "--schema", tmp_path / "study.toml")
     for words in ("row 3, column 'age'", "row 4, column 'sex'", "only you can mend"):
         assert words in done.stdout
+    assert (done.exit_code, verdicts(done)["schema"]) == (0, "warning")
+    exact = invoke("preflight", *config, "--schema", tmp_path / "study.toml", "--exact")
+    assert verdicts(exact)["schema"] == "FAILED"
+    assert "row 4, column 'sex'" in exact.stdout
 
 
 def test_preflight_says_what_a_run_and_the_whole_budget_mean_for_one_person(site_config):

@@ -127,8 +127,17 @@ def test_the_owner_hears_of_each_fault_with_its_row_and_without_its_value(tmp_pa
     found = problems(Source(path=path), study, None, "class")
     assert [row for row in range(2, 9) if f"row {row}" in " ".join(found)] == [3, 4, 5, 6, 7, 8]
     assert "SECRET" not in " ".join(found)
+    columns = Column("ward", Kind.CATEGORY), Column("x", Kind.NUMBER)
+    contents(path, Schema("class", ("ill",), columns, study=study))
     assert caplog.messages == found
     assert problems(Source(path=save(tmp_path, as_csv())), StudySchema(), None, "class") == []
+
+
+@pytest.mark.parametrize(("note", "warned"), [("tall,a\n2,b,a\n3,6 ft 2", 1), ("a, b\nc", 0)])
+def test_the_owner_hears_of_a_quoted_cell_that_may_have_swallowed_rows(tmp_path, note, warned):
+    path = save(tmp_path, f'x,note,class\n1,"{note}",a\n')
+    found = problems(Source(path=path), StudySchema(), None, "class")
+    assert ["row 2: a quoted cell runs over" in line for line in found] == [True] * warned
 
 
 def test_a_fault_of_the_header_is_still_refused(tmp_path):

@@ -16,6 +16,7 @@ from arguendo_agent.disclosure.ledger import Ledger, upkeep
 from arguendo_agent.disclosure.policy import Policy
 from arguendo_coordinator.runs.exchange import Exchange
 from arguendo_coordinator.runs.opening import open_run
+from arguendo_core.data.study import StudySchema
 from arguendo_core.errors import RunError
 from arguendo_core.messages.session import Headcount
 from arguendo_core.messages.statistics import Sums
@@ -77,7 +78,8 @@ def agents(tls, keys):
 
 
 def opened(agents, run="run"):
-    spec = RunSpec(target="class", sites=tuple(agents), epsilon=1)
+    study = StudySchema(columns={"class": {"categories": DATA["s00"].schema.classes}})
+    spec = RunSpec(target="class", sites=tuple(agents), epsilon=1, study=study)
     return open_run(spec, Exchange(MemoryNetwork(agents, run)), lambda _: None)
 
 

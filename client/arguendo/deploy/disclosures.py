@@ -168,6 +168,7 @@ def permissions(policy: Policy) -> Iterator[str]:
         f"{text.count(policy.colluders, 'accepted partner')} may collude"
     )
     yield remark(f"Once that is spent: {best_guess(rho_for(policy.epsilon_budget, policy.delta))}")
+    yield remark("In such a run, only the names in the table's header leave without noise.")
     rows = policy.allow_rows and not policy.require_noise
     if policy.allow_exact:
         yield "allows exact sums, outside that bound, and so trusts the coordinator's host:"

@@ -22,7 +22,7 @@ from arguendo_core.data.study import StudySchema
 from arguendo_core.errors import ArguendoError, DataError, InputError, PolicyError, RunError
 from arguendo_core.net import credentials, links, signing
 from arguendo_core.net.identity import THE_COORDINATOR, Identity
-from arguendo_core.reading import Sheet, agree, read
+from arguendo_core.reading import Faults, Sheet, agree, problems, read
 from arguendo_core.settings.spec import DEFAULT_DELTA
 from arguendo_core.settings.strategies import DEFAULT_STRATEGY, STRATEGIES
 from arguendo_core.statistics.accounting import rho_for
@@ -51,7 +51,7 @@ class _WarningError(Exception):
 
 
 def _bad_cells(sheet: Sheet, schema: Schema) -> Iterator[str]:
-    """Where each column first goes wrong. A run would stop at the first, or name none."""
+    """Where each column first goes wrong. An exact run would stop at the first."""
     for column in () if schema.nested else schema.columns:
         try:
             sheet.table(replace(schema, columns=(column,)))
@@ -104,7 +104,8 @@ class Preflight:
 
     def _data(self) -> str:
         config = self._config
-        self._sheet = read(config.data, self._study, config.policy.columns)
+        faults = Faults(by_row=bool(self._spec.epsilon), logged=self._target is None)
+        self._sheet = read(config.data, self._study, config.policy.columns, faults=faults)
         if not self._sheet.size:
             raise InputError(f"{config.data} has no rows that the policy lets a run read.")
         lines = [f"{text.count(self._sheet.size, 'row')} in {config.data}"]
@@ -120,11 +121,13 @@ class Preflight:
             raise _LeftOutError("needs the data")
         if self._target is None:
             raise _LeftOutError("give --target to check the columns")
+        if self._spec.epsilon:
+            return self._by_row(self._sheet, self._target)
         response = self._spec.response
         profile = self._sheet.profile(self._target, response)
         agreement = agree({self._config.name: profile}, self._study, {}, response)
         if bad := list(_bad_cells(self._sheet, schema := agreement.schema)):
-            raise InputError("\n".join([*bad, *([_IN_SILENCE] if self._spec.epsilon else [])]))
+            raise InputError("\n".join(bad))
         self._sheet.examples(schema, response)
         classes = text.count(len(profile.classes), "class", "classes")
         if response:
@@ -133,6 +136,17 @@ class Preflight:
         return "\n".join(
             [f"{classes} of {profile.target!r}, and {columns} to learn from", *agreement.notes]
         )
+
+    def _by_row(self, sheet: Sheet, target: str) -> str:
+        """Under noise only the header can fail a run, so a bad cell is a warning."""
+        config, response = self._config, self._spec.response
+        outline = sheet.by_row().outline(target, response)
+        columns = text.count(len(outline.columns), "column")
+        offered = "the study schema's columns" if outline.headless else columns
+        line = f"{outline.target!r}, and {offered} beside it"
+        if found := problems(config.data, self._study, config.policy.columns, target, response):
+            raise _WarningError("\n".join([line, *found, _IN_SILENCE]))
+        return line
 
     def _policy(self) -> str:
         config, policy = self._config, self._config.policy

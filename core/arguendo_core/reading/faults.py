@@ -18,13 +18,15 @@ class Faults:
     """
 
     by_row: bool = False
+    logged: bool = True
     found: list[str] = field(default_factory=list)
     _rows: int = 0
 
     def note(self, message: str) -> None:
         if message not in self.found:
             self.found.append(message)
-            log.warning("%s", message)
+            if self.logged:
+                log.warning("%s", message)
 
     def meet(self, error: DataError, outcome: str = "The row is left out.") -> None:
         if not self.by_row:

@@ -29,7 +29,7 @@ def problems(
     An undeclared column is taken for what most of this table's cells are. Raises `DataError` where
     the run would be refused.
     """
-    faults = Faults(by_row=True)
+    faults = Faults(by_row=True, logged=False)
     data = read(source, study, only, faults=faults).by_row()
     profile = declared.with_columns(data.outline(target, response), study.columns, study, response)
     columns = (_column(data, study, column.name) for column in profile.columns)
