@@ -48,7 +48,7 @@ from arguendo_core.messages.validation import BeginFold
 from arguendo_core.model.scoring import Scores
 from arguendo_core.settings.spec import DEFAULT_DELTA, RunSpec
 from arguendo_core.statistics.accounting import rho_for
-from arguendo_core.statistics.draft import Draft, OwnFigure
+from arguendo_core.statistics.draft import Draft, OwnFigure, Part
 from arguendo_learners.sealed.site.histograms import Histograms
 
 log = logging.getLogger("arguendo.agent")
@@ -106,7 +106,10 @@ class Participant:
                 return Step(self._fold(site, self._inquiries.folds.begin(instruction)))
             case Account():
                 return Step(self._usage(site, cpu_seconds))
-        return role.step(instruction, inbox)
+        step = role.step(instruction, inbox)
+        if isinstance(step.reply, Draft):  # a role is given no held-out row
+            return replace(step, reply=replace(step.reply, part=Part.TRAINING))
+        return step
 
     @property
     def _rows_held_out(self) -> int:

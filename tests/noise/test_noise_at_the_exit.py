@@ -30,13 +30,15 @@ from arguendo_core.messages.queries import (
     RuleCounts,
     SetBins,
 )
-from arguendo_core.messages.session import Begin, Headcount, Spell, Tally
+from arguendo_core.messages.session import Assess, Assessment, Begin, Headcount, Spell, Tally
 from arguendo_core.messages.statistics import Sums
+from arguendo_core.model.model import RuleModel
 from arguendo_core.reading import load
 from arguendo_core.settings.spec import RunSpec
 from arguendo_core.statistics.accounting import rho_for
 from arguendo_core.statistics.draft import Draft
 from arguendo_core.statistics.statistic import Statistic
+from arguendo_core.validation.plan import Pilot, Plan
 from arguendo_core.wire.codec import decode, encode
 from arguendo_learners.sealed.shared.bins import pack
 from support.runs import deal, planted
@@ -280,3 +282,34 @@ def test_a_listed_category_has_the_key_that_the_reader_gives_its_cells():
     assert (
         opened(agents_of(), study=study).categories["colour"] == rows.table.columns["colour"].names
     )
+
+
+def spend(federation, rows, share):
+    """Ask about the "training" rows, the "held-out" ones, or "every" row."""
+    model = RuleModel(federation.schema, (), federation.schema.classes[0])
+    question, reply = {
+        "training": (Histogram((Binning("x"),)), Sums),
+        "held-out": (Assess(model, Plan(classes=(0,)), pilots=(Pilot(),)), Assessment),
+        "every": (Headcount(0), Sums),
+    }[rows]
+    federation.total(replace(question, rho=share * RHO), reply)
+
+
+@pytest.mark.parametrize("last", ["training", "held-out", "every"])
+def test_training_and_held_out_rows_each_have_the_whole_budget_and_no_more(last):
+    agents = agents_of()
+    federation = opened(agents, holdout=0.3)
+    ledger = next(iter(agents.values())).ledger
+    left = 1 - ledger.rho_spent() / RHO
+    for rows, share in (("training", 0.2), ("held-out", 0.7), ("every", 0.2), ("training", 0.5)):
+        spend(federation, rows, share * left)
+    assert ledger.rho_spent() == pytest.approx(RHO * (1 - 0.1 * left))
+    with pytest.raises(ArguendoError, match=r"budget|rho|ε"):
+        spend(federation, last, 0.11 * left)
+
+
+def test_with_no_holdout_scoring_and_learning_share_one_budget():
+    federation = opened(agents_of())
+    spend(federation, "training", 0.55)
+    with pytest.raises(ArguendoError, match=r"budget|rho|ε"):
+        spend(federation, "held-out", 0.55)

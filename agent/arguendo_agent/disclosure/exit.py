@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from arguendo_agent.disclosure import noise
 from arguendo_agent.disclosure.allowance import Allowance
+from arguendo_agent.disclosure.composition import Charges
 from arguendo_agent.disclosure.derivation import derive
 from arguendo_agent.disclosure.keys import Keys
 from arguendo_agent.disclosure.masks import masked
@@ -58,7 +59,7 @@ class Exit:
         self.holdings: Holdings | None = None
         # Set as soon as a run with noise is opened.
         self.noisy = False
-        self._policy = policy
+        self._policy, self._charges = policy, Charges()
         self._rho, self._rows = 0.0, residues.MAX_ROWS
 
     @property
@@ -122,7 +123,7 @@ class Exit:
             # The ledger knows a replay by its bytes. If two questions could give the same ones,
             # a replay that was let through would show, at no cost, that their answers are near.
             told = {name: replace(v, questions=self.context) for name, v in noisy.items()}
-            exposed, rho = 0, self._rho
+            exposed, rho = 0, self._charges.cost(self._rho, draft.part)
         else:
             (told, exposed), rho = self._grouped(statistics, held), 0
         vectors = self._masked(statistics, told, held.keys)

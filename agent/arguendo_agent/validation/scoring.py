@@ -15,7 +15,7 @@ from arguendo_core.messages.session import Assess, Assessment
 from arguendo_core.model import scoring
 from arguendo_core.model.model import RuleModel
 from arguendo_core.rules.rule import Conjunction
-from arguendo_core.statistics.draft import Draft, OwnFigure
+from arguendo_core.statistics.draft import Draft, OwnFigure, Part
 from arguendo_core.statistics.statistic import Statistic
 from arguendo_core.validation.histogram import statistic
 from arguendo_core.validation.measures import Measures
@@ -50,7 +50,9 @@ class Scorer:
                 figures["figures"] = self._own(measures, sets[0])
         if model.family.has_classes and not measures.noisy and question.pilots:
             figures |= self._accuracy(self._at_site(model), local_model)
-        return Draft(Assessment(), figures)
+        # A fold scores training rows.
+        apart = self._held_out is not None and not folds
+        return Draft(Assessment(), figures, Part.HELD_OUT if apart else None)
 
     def _checked(self, question: Assess, model: RuleModel, folds: Sequence[RuleModel]) -> Measures:
         """The question is tried on no rows, so that no refusal can depend on one."""

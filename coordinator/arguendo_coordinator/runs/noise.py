@@ -2,6 +2,7 @@
 
 from arguendo_coordinator.runs.discovery.surveyor import CLEAR
 from arguendo_coordinator.runs.federation import Federation
+from arguendo_coordinator.validation.budget import scoring_budget
 from arguendo_core import text
 from arguendo_core.data.schema import Kind
 from arguendo_core.messages.session import Headcount
@@ -13,7 +14,7 @@ from arguendo_core.statistics.accounting import rho_for
 from arguendo_core.statistics.mechanism import Mechanism
 
 # Shares of the budget. The strategy has the rest.
-_HEADCOUNT, _SCORES = 0.01, 0.06
+_HEADCOUNT = 0.01
 
 
 def prepare(federation: Federation, epsilon: float, excess: float, surveyed: float = 0) -> None:
@@ -37,8 +38,7 @@ def prepare(federation: Federation, epsilon: float, excess: float, surveyed: flo
     if spec.strategy == "validate":  # nothing is learned
         federation.mechanism = federation.scoring = whole
     else:
-        scored = spec.strategy != "describe" and (spec.report or spec.holdout)
-        federation.scoring = whole.part(_SCORES) if scored else whole
+        federation.scoring = scoring_budget(spec, whole, federation.rows)
         federation.mechanism = whole.part(1)
     federation.privacy = PrivacyBound(epsilon, delta)
     _list_categories(federation)

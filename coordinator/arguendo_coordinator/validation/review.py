@@ -19,6 +19,12 @@ def review(federation: Federation, outcome: Outcome, schema: Schema) -> Scores:
         _check(federation, schema)
     if not (outcome.models and (spec.report or spec.holdout)):
         return Scores()
+    if not federation.scoring.rho:
+        federation.notes.append(
+            "The model was not scored: with so few rows, noise would drown the scores of its "
+            "training rows. Add --holdout, whose scores cost no more budget, or validate it."
+        )
+        return Scores()
     if not spec.one_model:
         return score_each(federation, {s: outcome.models[outcome.assigned[s]] for s in spec.sites})
     (model,) = outcome.models.values()

@@ -196,7 +196,7 @@ class RunSpec(BaseModel):
         if self.epsilon:
             raise ValueError(
                 "cross-validation does not go with epsilon, which each fold would spend again. "
-                "Use a holdout, or validate the model at other sites"
+                "Use --holdout, validate the model at other sites, or ask for --exact sums"
             )
         if self.validation == "sites" and len(self.sites) < 2:
             raise ValueError("leaving out a site needs two or more. Validate by folds")

@@ -2,11 +2,19 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from enum import Enum
 
 from numpy.typing import ArrayLike
 
 from arguendo_core.messages import Message
 from arguendo_core.statistics.statistic import Statistic
+
+
+class Part(Enum):
+    """Of a site's rows. Under noise, each row's own secret coin says which it is in."""
+
+    TRAINING = "training"
+    HELD_OUT = "held out"
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,3 +31,5 @@ class Draft:
 
     reply: Message
     figures: Mapping[str, Statistic | OwnFigure]
+    # Set only where the figures depend on no row outside that part.
+    part: Part | None = None
