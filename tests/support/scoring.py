@@ -48,6 +48,7 @@ def scores(model, examples, rng=None, rho=math.inf, subgroups=(), asked=None, **
             vectors.append(Vector(name, lot.steps, values, variance=variance))
         return {"a": Assessment(vectors=tuple(vectors))}
 
-    federation = SimpleNamespace(ask_all=ask_all, min_group=5, scoring=Mechanism(rho))
+    budget = Mechanism(rho)
+    federation = SimpleNamespace(ask_all=ask_all, min_group=5, scoring=budget, rows=examples.size)
     measures = measures_for(model, Setting(examples.size, rho, **setting))
     return score(federation, measures, "given", dict(subgroups))

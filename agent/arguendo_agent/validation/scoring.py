@@ -72,7 +72,8 @@ class Scorer:
         try:
             measures = MEASURES[family.measures](model, question.plan, bool(question.rho))
             none = self._scored(measures, model, self._rows.take(np.arange(0)))
-            made = [measures.histograms(none, pilot).values() for pilot in question.pilots]
+            pilots = question.pilots or (None,) * sets
+            made = [measures.histograms(none, pilot).values() for pilot in pilots]
         except (ValueError, IndexError, ArithmeticError) as error:
             raise malformed from error
         if sum(lot.entries for lots in made for lot in lots) > _MOST_CELLS:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import compress
 
 import numpy as np
@@ -15,7 +16,7 @@ from arguendo_core.model.model import RuleModel
 from arguendo_core.rules.rule import Conjunction
 from arguendo_core.statistics.distribution import Distribution
 from arguendo_core.statistics.totals import Totals
-from arguendo_core.validation.measures import OF_EVENTS, Measures, Setting
+from arguendo_core.validation.measures import OF_EVENTS, Measures, Setting, Survey
 from arguendo_core.validation.plan import Pilot
 from arguendo_core.validation.registry import measures_for
 from arguendo_core.validation.suppression import clear, hidden, suppress
@@ -42,11 +43,10 @@ def planned(federation: Federation, model: RuleModel) -> Measures:
         event_times = [time for time in ended.thresholds if time > 0]
     setting = Setting(
         rows=federation.rows_held_out if spec.holdout else federation.rows,
-        rho=mechanism.rho,
+        rho=mechanism.rho / mechanism.excess,
         positive=spec.positive or "",
         thresholds=spec.thresholds,
         at=spec.at,
-        declared=spec.study.column(model.schema.target)[1].range,
         event_times=event_times,
     )
     return measures_for(model, setting)
@@ -61,12 +61,15 @@ def score(
 ) -> Scores:
     """With `folds`, each of those scores the rows that it left out, besides the model."""
     model, least = measures.model, 0 if measures.noisy else federation.min_group
+    if measures.noisy:
+        rows = federation.rows_held_out if scored_on == "held-out" else federation.rows
+        measures = measures.focused(Survey(rows, federation.scoring, partial(_look, federation)))
     question = Assess(model, measures.plan, tuple(subgroups.values()), tuple(folds))
     sets = [SetTotals() for _ in range(bool(folds) + 1 + len(subgroups))]
     if measures.pilot_share:
-        _ask(federation, measures, question, measures.pilot_share, sets)
+        _ask(federation, measures, question, measures.pilot_share * federation.scoring.left, sets)
     question = replace(question, pilots=tuple(measures.pilot(lot, least) for lot in sets))
-    replies = _ask(federation, measures, question, 1 - measures.pilot_share, sets)
+    replies = _ask(federation, measures, question, 1, sets)
 
     figures = [measures.figures(totals) for totals in sets]
     claims = [measures.claim(*pair, least) for pair in zip(figures, sets, strict=True)]
@@ -132,6 +135,12 @@ def _cover_events(overall: Figures, sites: Sequence[Figures], least: int) -> Non
         hide = hidden(np.array([*told, whole - sum(told)]), least)
         for figures in compress(lots[1:], hide):
             clear(figures, OF_EVENTS)
+
+
+def _look(federation: Federation, measures: Measures, share: float) -> SetTotals:
+    totals = SetTotals()
+    _ask(federation, measures, Assess(measures.model, measures.plan), share, [totals])
+    return totals
 
 
 def _ask(

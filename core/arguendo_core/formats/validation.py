@@ -162,12 +162,14 @@ class Validation(BaseModel):
     # Of any other outcome: its column, and for a time, the one by which risks are judged.
     target: str | None = None
     horizon: float | None = None
-    # Whether a time's figures come from bins so wide that its concordance tends to be too low.
+    # Only in a stored run: whether a time's bins were so wide that its concordance is too low.
     coarse: bool = False
     # Of two classes, the one whose risk is judged.
     event: str | None = None
     # Whether the figures come from noisy counts. Their intervals allow for that.
     noisy: bool = False
+    # Under noise, of a number or a count: so many far rows could have gone unseen, and been clipped.
+    unseen: int | None = None
     overall: Figures
     guessing: Guessing | None = None
     # By class.

@@ -13,8 +13,12 @@ from arguendo_core.validation.intervals import Measured, expit
 _NEWTON_STEPS = 50
 
 
-def auc(counts: Floats) -> Measured | None:
-    """Ties count half. The error is DeLong's."""
+def auc(counts: Floats, places: Floats | None = None) -> Measured | None:
+    """Ties count half. The error is DeLong's.
+
+    Wide bins need the sums of their rows' `places`, from −1 to 1. Where rows lie evenly, an event
+    beats another row of its bin more often than not by half the gap between their mean places.
+    """
     others, events = counts.T
     if min(others.sum(), events.sum()) <= 0:
         return None
@@ -25,6 +29,8 @@ def auc(counts: Floats) -> Measured | None:
         rows @ (places - value) ** 2 / (rows.sum() * max(rows.sum() - 1, 1))
         for rows, places in ((events, beaten), (others, beating))
     )
+    if places is not None:
+        value += (others @ places[:, 1] - events @ places[:, 0]) / 2 / events.sum() / others.sum()
     return Measured(value, math.sqrt(max(variance, 0)), min(others.sum(), events.sum()))
 
 

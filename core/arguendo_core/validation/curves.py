@@ -10,7 +10,7 @@ from arguendo_core.arrays import Floats
 from arguendo_core.formats.validation import Curves, Cutoff, RiskGroup
 from arguendo_core.statistics.bins import cuts
 from arguendo_core.statistics.statistic import is_small
-from arguendo_core.validation.intervals import Measured, expit, interval
+from arguendo_core.validation.intervals import Measured, Z, expit, interval
 
 _MOST_CUTOFFS = 100
 _MOST_GROUPS = 10
@@ -69,8 +69,8 @@ def _groups(counts: Floats, risks: Floats, variances: Floats) -> list[RiskGroup]
     groups = []
     for start, stop in pairwise([0, *(end + 1 for end in kept), len(sizes)]):
         size, events = sizes[start:stop].sum(), counts[start:stop, 1].sum()
-        noise = math.sqrt(variances[start:stop].sum()) / size
-        observed = interval("risk", Measured(events / size, rows=size), noise)
+        noise = Z * math.sqrt(variances[start:stop].sum()) / size
+        observed = interval("risk", Measured(events / size, rows=size), (noise, noise))
         risk = round(sizes[start:stop] @ risks[start:stop] / size, 6)
         groups.append(RiskGroup(rows=round(size), risk=risk, observed=observed))
     return groups

@@ -1,12 +1,14 @@
 """How well numbers and counts are predicted. Each measure is a function of means over the rows.
 
 The first pass finds the means. The second sums each row's influence on each measure, which gives
-its standard error by the delta method.
+its standard error by the delta method. Under noise, looks at the rows first find where to clip them.
 """
 
 import math
 from abc import abstractmethod
-from functools import cached_property
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cached_property, partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -17,36 +19,60 @@ from arguendo_core.families.base import Targets
 from arguendo_core.families.log_linear import LogLinear
 from arguendo_core.formats.validation import Figures, RiskGroup, Validation
 from arguendo_core.model.model import RuleModel
+from arguendo_core.statistics.look import SEEN, Grid, Look
 from arguendo_core.validation.histogram import Histogram
 from arguendo_core.validation.intervals import DIGITS, IN_UNITS, Measured, Z, estimate
-from arguendo_core.validation.measures import Measures, Setting, two_groups
+from arguendo_core.validation.measures import Measures, Setting, Survey, two_groups
 from arguendo_core.validation.plan import Pilot, Plan
 from arguendo_core.validation.suppression import Claim
 from arguendo_core.validation.totals import Found, Histograms, SetTotals, values
 
 _CELLS, _CALIBRATION_BINS = 600, 10
-# Under noise, a row's influence on each measure is clipped here. On a plain mean it is 1 at most.
-_MOST_INFLUENCES = np.array([[6], [6], [2], [1], [1]])
-_MOST_RESIDUAL = 4  # no deviance residual under this is clipped
+_MOST_RESIDUAL = 4  # a deviance's unit is no less than its square
 _NEGLIGIBLE = 1e-9  # of a mean: a difference from it that rounding could make
+_LAST_LOOK = 0.3  # the share of the budget that finds the limits
+# A mean that divides another, or whose root is taken, must be so many times its noise.
+_MEAN_NOISES = 1.5
+# The parts of a row that all the outcomes have.
+_ONE, _COVERED, _OBSERVED, _PREDICTED, _SIZE = range(5)
+_SHARED = (
+    *((_ONE, _ONE), (_OBSERVED, _ONE), (_PREDICTED, _ONE)),
+    *((_SIZE, _ONE), (_SIZE, _SIZE), (_COVERED, _ONE)),
+)
 
 
 class Errors(Measures):
-    """A row's features are in units. They start with 1, what was observed and predicted, the
-    error's size and square, and whether the prediction interval holds."""
+    """A row's parts are in units. They start with 1, whether the prediction interval holds, what
+    was observed and predicted, and the error's size. Each feature is a product of two parts."""
 
-    pilot_share = 0.8
+    pilot_share = 0.85
     events_are_rows = False
     lines = 4
     names: ClassVar[tuple[str, ...]]
+    products: ClassVar[tuple[tuple[int, int], ...]]
+    # The features whose means must stand out from their noise.
+    divisors: ClassVar[tuple[int, ...]]
     # The least that a target can be, and the greatest prediction whose interval is looked for.
     floor: ClassVar[float] = -math.inf
     ceiling: ClassVar[float] = math.inf
-    # What is taken from the target, before it is divided by the unit.
-    _origin = 0.0
+    # What is taken from the target and from the prediction, before they are divided by the unit.
+    _origins: Floats = np.zeros((2, 1))
+    # What the last look found of each part from the observed on, if it can be relied on.
+    _looks: Sequence[Look | None] = ()
+
+    def _own_parts(self, rows: Floats) -> list[Floats]:
+        return []
 
     @abstractmethod
-    def _own_features(self, rows: Floats) -> list[Floats]: ...
+    def _first_grids(self) -> list[Grid]: ...
+
+    @abstractmethod
+    def _closer(self, grids: list[Grid], looks: list[Look]) -> tuple[Self, list[Grid]] | None:
+        """The measures and the grids for another look, unless this one was near enough."""
+
+    @abstractmethod
+    def _settled(self, looks: list[Look]) -> tuple[Self, Sequence[Look | None]]:
+        """The measures for the two passes, and the last look in their terms."""
 
     @abstractmethod
     def _own_measures(self, means: Floats) -> list[float]:
@@ -68,11 +94,40 @@ class Errors(Measures):
         covered = (ends[0] <= observed) & (observed <= ends[1]) if ends else np.zeros(table.size)
         return np.array([observed, predicted, exposures, covered])
 
-    def _features(self, rows: Floats) -> Floats:
-        both = (rows[:2] - self._origin) / self.plan.unit
+    def watched(self, rows: Floats) -> Floats:
+        both = (rows[:2] - self._origins) / self.plan.unit
         size = np.abs(rows[0] - rows[1]) / self.plan.unit
-        features = [np.ones_like(size), *both, size, size**2, rows[3], *self._own_features(rows)]
-        return np.asarray(np.nan_to_num(features).clip(-self._limit, self._limit))
+        return np.asarray(np.nan_to_num([*both, size, *self._own_parts(rows)]))
+
+    def focused(self, survey: Survey) -> Self:
+        measures, grids = self, self._first_grids()
+        for share in survey.earlier_shares(len(grids)):
+            if not (closer := measures._closer(grids, survey.look(measures, grids, share))):
+                break
+            measures, grids = closer
+        last = survey.look(measures, grids, _LAST_LOOK)
+        measures, looks = measures._settled(last)
+        limits = np.array([look.limits if look else (0, 0) for look in looks])
+        limits[:2], limits[2:] = limits[:2].clip(self.floor), limits[2:].clip(0)
+        measures = measures.changed(limits=tuple(map(tuple, limits.tolist())))
+        measures._looks = looks
+        return measures
+
+    @cached_property
+    def _ranges(self) -> tuple[Floats, Floats]:
+        """Under noise: the middle of each feature's range, and half its width."""
+        limits = np.array([(1, 1), (0, 1), *self.plan.limits])
+        corners = np.array([np.outer(limits[a], limits[b]).ravel() for a, b in self.products])
+        low, high = corners.min(axis=1), corners.max(axis=1)
+        low = np.where([a == b for a, b in self.products], low.clip(0), low)
+        return (high + low) / 2, (high - low) / 2
+
+    def _features(self, rows: Floats) -> Floats:
+        watched = self.watched(rows)
+        if self.noisy:
+            watched = watched.clip(*np.reshape(self.plan.limits, (len(watched), 2, 1)).swapaxes(0, 1))
+        parts = [np.ones(rows.shape[1]), rows[3], *watched]
+        return np.asarray(np.nan_to_num([parts[a] * parts[b] for a, b in self.products]))
 
     @cached_property
     def _has_interval(self) -> bool:
@@ -82,53 +137,107 @@ class Errors(Measures):
         """Each of `names`, in units, or NaN."""
         covered = means[5] if self._has_interval else math.nan
         with np.errstate(all="ignore"):
-            return np.array([*self._own_measures(means), np.sqrt(means[4]), means[3], covered])
+            return np.array([*self._own_measures(means), np.sqrt(means[4].clip(0)), means[3], covered])
 
     def first(self, rows: Floats) -> dict[str, Histogram]:
+        features = self._features(rows)
+        if not self.noisy:
+            ranks = self._ranks(self._places(rows[1]), share=0)
+            return {"sums": Histogram.sums(features, math.inf), "ranks": ranks}
+        # Measured from the middle of its range, a feature needs half the noise.
+        middles, halves = (part[1:, None] for part in self._ranges)
         return {
-            "sums": Histogram.sums(self._features(rows), self._limit),
-            "ranks": self._ranks(self._places(rows[1]), share=0),
+            "rows": Histogram.sums(features[:1], 1, share=0.25),
+            "sums": Histogram.sums((features[1:] - middles) / np.where(halves, halves, 1), 1),
         }
 
+    def _sums(self, totals: Histograms) -> Floats:
+        """Of each feature."""
+        if not self.noisy:
+            return totals["sums"][:, 0]
+        middles, halves = self._ranges
+        return np.asarray(middles * totals["rows"].sum() + halves * np.append(0, totals["sums"]))
+
     def pilot(self, totals: SetTotals, least: int) -> Pilot:
-        sums, ranks = totals.values["sums"][:, 0], totals.values.get("ranks")
+        sums, ranks = self._sums(totals.values), totals.values.get("ranks")
         edges = () if ranks is None else self._quantiles(ranks[0], least, _CALIBRATION_BINS)
         return Pilot(edges=edges, means=tuple((sums / max(sums[0], 1)).tolist()))
+
+    def _slopes(self, means: Floats) -> Floats:
+        """Feature × measure."""
+        changes = [self._values(means + s) - self._values(means - s) for s in np.diag(1e-6 * means)]
+        with np.errstate(all="ignore"):
+            slopes = np.array(changes) / (2e-6 * means[:, None])
+        return np.where(np.isfinite(slopes), slopes, 0)
+
+    def _most_influences(self, means: Floats) -> Floats:
+        """Under noise: on each measure, that of a row with one feature at its limit."""
+        if not self.noisy:
+            return np.ones((len(self.names), 1))
+        middles, halves = self._ranges
+        reaches = (halves + np.abs(means - middles))[:, None]
+        return np.asarray(np.abs(self._slopes(means) * reaches).max(axis=0)[:, None].clip(1e-150))
 
     def second(self, rows: Floats, pilot: Pilot) -> dict[str, Histogram]:
         features, means = self._features(rows), np.array(pilot.means)
         influences = np.zeros((len(self.names), rows.shape[1]))
-        for feature, mean, step in zip(features, means, np.diag(1e-6 * means), strict=True):
-            slopes = (self._values(means + step) - self._values(means - step)) / (2e-6 * mean)
-            influences += np.where(np.isfinite(slopes), slopes, 0)[:, None] * (feature - mean)
+        for feature, mean, slopes in zip(features, means, self._slopes(means), strict=True):
+            influences += slopes[:, None] * (feature - mean)
+        influences /= self._most_influences(means)
         bins = np.searchsorted(np.sort(pilot.edges), self._places(rows[1]), side="right")
         return {
-            "influences": Histogram.sums((influences / _MOST_INFLUENCES) ** 2, self._limit),
+            "influences": Histogram.sums(influences**2, self._limit),
             "bins": Histogram(
                 np.tile(bins, (3, 1)), len(pilot.edges) + 1, features[:3], math.inf, 0
             ),
         }
 
-    def _measured(self, totals: Histograms) -> Found:
-        sums = totals["sums"][:, 0]
-        spreads = (np.sqrt(totals["influences"].clip(0)) * _MOST_INFLUENCES)[:, 0]
+    def _clipped(self, totals: SetTotals) -> Floats:
+        """What clipping may have taken from each feature's mean, or NaN if noise has drowned it.
+
+        The last look decides. If the sums did, those that noise had raised would be the ones told.
+        """
+        clipped = np.zeros(len(self.products))
+        if not self.noisy:
+            return clipped
+        middles, halves = self._ranges
+        noises = np.hypot(halves * totals.noise["sums"], middles * totals.noise["rows"])
+        noises /= max(totals.values["rows"].sum(), 1)
+        for at, product in enumerate(self.products):
+            wanted = [self._looks[part - _OBSERVED] for part in product if part >= _OBSERVED]
+            looks, power = list(filter(None, wanted)), len(wanted)
+            least = _MEAN_NOISES * noises[at] if at in self.divisors else 0
+            if len(looks) < power or any(look.least_moment(power) < least for look in looks):
+                clipped[at] = math.nan
+            elif looks:
+                clipped[at] = min(look.clipped(power) for look in looks)
+        return clipped
+
+    def _measurer(self, totals: SetTotals) -> Callable[[Histograms], Found]:
+        """The standard errors allow for clipping, and for the noise on their own sums."""
+        means, clipped = np.array(self.pilot(totals, 1).means), self._clipped(totals)
+        squares = totals.values["influences"].clip(0) + totals.noise["influences"] / 2
+        spreads = (np.sqrt(squares) * self._most_influences(means))[:, 0]
+        biases = np.abs(np.nan_to_num(clipped)[:, None] * self._slopes(means)).max(axis=0)
+        errors = np.hypot(spreads / max(self._sums(totals.values)[0], 1), biases / Z)
+        return partial(self._measured, errors, 0 * clipped)
+
+    def _measured(self, errors: Floats, lost: Floats, totals: Histograms) -> Found:
+        """`lost` is NaN for the features that cannot be used, and 0 for the rest."""
+        sums = self._sums(totals)
         if (rows := float(sums[0])) < 1:
             return {}
-        found = {}
-        for name, value, spread in zip(self.names, self._values(sums / rows), spreads, strict=True):
+        found, means = {}, sums / rows + lost
+        for name, value, error in zip(self.names, self._values(means), errors, strict=True):
             unit = self.plan.unit if name in IN_UNITS else 1
             if math.isfinite(value):
-                found[name] = Measured(float(value * unit), float(spread / rows * unit), rows)
+                found[name] = Measured(float(value * unit), float(error * unit), rows)
         return found
 
     def figures(self, totals: SetTotals) -> Figures:
-        def drowned(name: str, value: float, noise: float) -> bool:
-            """A ratio's interval fails unless it stands out from its noise."""
-            return noise > (value / 3 if name in IN_UNITS else 0.25)
-
-        if (rows := round(totals.values["sums"][0, 0])) < 1:
+        if (rows := round(self._sums(totals.values)[0])) < 1:
             return Figures()
-        found = totals.estimates(self._measured, drowned)
+        found = totals.estimates(self._measurer(totals))
         # With nothing observed, no row has an influence from which to get an interval.
         if (ratio := found.get("observed_expected")) and not ratio.high:
             del found["observed_expected"]
@@ -139,10 +248,12 @@ class Errors(Measures):
 
     def complete(self, validation: Validation, totals: SetTotals, least: int) -> None:
         """Every bin's interval comes from the errors of all the rows."""
+        noises = [look.noise for look in self._looks if look]
+        validation.unseen = math.ceil(SEEN * noises[0]) if noises else None
         if "bins" not in totals.values or not validation.overall.rmse:
             return
         rows, *sums = totals.values["bins"]
-        observed, predicted = np.array(sums) / rows * self.plan.unit + self._origin
+        observed, predicted = np.array(sums) / rows * self.plan.unit + self._origins
         variances = self._variance(predicted.clip(self.floor + 1e-100))
         variances *= validation.overall.rmse.value**2 / np.average(variances, weights=rows)
         margins = Z * np.sqrt(variances / rows)
@@ -152,7 +263,8 @@ class Errors(Measures):
             validation.calibration.append(group)
 
     def evaluated(self, rows: Floats) -> dict[str, Any]:
-        found = self._measured(self.alone(rows)[1].values)
+        finest, totals = self.alone(rows)
+        found = finest._measurer(totals)(totals.values)
         return values({name: found.get(name) for name in self.names if name != "calibration_slope"})
 
 
@@ -160,38 +272,49 @@ class SquaredErrors(Errors):
     """For a score that is the prediction itself."""
 
     names = ("r2", "calibration_slope", "rmse", "mae", "interval_coverage")
+    products = (*_SHARED, (_OBSERVED, _OBSERVED), (_PREDICTED, _PREDICTED), (_OBSERVED, _PREDICTED))
+    divisors = (3, 4, 6, 7)
 
     def __init__(self, model: RuleModel, plan: Plan, noisy: bool = False) -> None:
         super().__init__(model, plan, noisy)
-        (self._origin,) = plan.centres
+        self._origins = np.reshape(plan.centres, (2, 1))
 
     @classmethod
     def planned(cls, model: RuleModel, setting: Setting) -> Plan:
-        if setting.noisy and setting.declared:
-            low, high = setting.declared
-            return Plan(cells=_CELLS, centres=((low + high) / 2,), unit=(high - low) / 2)
         width = float(np.ptp(model.family.residuals or [0])) or 4
-        return Plan(cells=_CELLS, centres=model.intercepts, unit=2 * width)
+        return Plan(cells=_CELLS, centres=model.intercepts * 2, unit=2 * width)
 
     def _places(self, predicted: Floats) -> Floats:
-        return (predicted - self._origin) / self.plan.unit * 8
+        return np.asarray((predicted - self._origins[1]) / self.plan.unit * 8)
 
-    def _own_features(self, rows: Floats) -> list[Floats]:
-        return [*((rows[:2] - self._origin) / self.plan.unit) ** 2]
+    def _first_grids(self) -> list[Grid]:
+        """Their step is a quarter of the deviation that the model's errors had in training."""
+        return [Grid(0, 1 / 32)] * 3
+
+    def _closer(self, grids: list[Grid], looks: list[Look]) -> tuple[Self, list[Grid]] | None:
+        closer = [look.closer() or grid for grid, look in zip(grids, looks, strict=True)]
+        return None if closer == grids else (self, closer)
+
+    def _settled(self, looks: list[Look]) -> tuple[Self, Sequence[Look | None]]:
+        """The targets and the predictions are each centred, or their spread would be lost."""
+        shifts = [look.median if look.found else 0 for look in looks[:2]]
+        centres = self._origins[:, 0] + np.multiply(shifts, self.plan.unit)
+        return self.changed(centres=tuple(centres.tolist())), [
+            replace(look, edges=look.edges - shift) if look.found else None
+            for look, shift in zip(looks, (*shifts, 0), strict=True)
+        ]
 
     def _own_measures(self, means: Floats) -> list[float]:
-        _, observed, predicted, _, square, _, observed_square, predicted_square = means
+        _, observed, predicted, _, square, _, observed_square, predicted_square, product = means
         spread = _excess(observed_square, observed**2)
-        shared = (observed_square + predicted_square - square) / 2 - observed * predicted
         varied = _excess(predicted_square, predicted**2)
         # Beside far greater targets, rounding would swamp what they share with the predictions.
-        slope = shared / varied if varied > _NEGLIGIBLE * observed_square else math.nan
-        return [1 - square / spread, slope]
+        swamped = varied <= _NEGLIGIBLE * observed_square
+        return [1 - square / spread, math.nan if swamped else (product - observed * predicted) / varied]
 
     def _finest(self, rows: Floats) -> Self:
         """Centred on these rows, whose spread is then not lost if they lie far from the model."""
-        centres = (float(np.median(rows[0])),) if rows.size else self.plan.centres
-        return type(self)(self.model, self.plan.model_copy(update={"centres": centres}))
+        return self.changed(centres=(float(np.median(rows[0])),) * 2) if rows.size else self
 
 
 class Deviances(Errors):
@@ -203,6 +326,8 @@ class Deviances(Errors):
     """
 
     names = ("deviance_explained", "observed_expected", "rmse", "mae", "interval_coverage")
+    products = (*_SHARED, (5, 5), (6, 6), (7, _ONE), (8, _ONE))
+    divisors = (2, 3, 4, 6, 7, 9)
     floor, ceiling = 0, 1e9
 
     def __init__(self, model: RuleModel, plan: Plan, noisy: bool = False) -> None:
@@ -220,8 +345,6 @@ class Deviances(Errors):
         assert isinstance(family, LogLinear)
         mean = family.expected(np.array(model.intercepts))
         most = float((3 * mean + 6 * np.sqrt(family.scale * family.variance(mean)))[0])
-        if setting.noisy and setting.declared and setting.declared[1] > 0:
-            most = setting.declared[1]
         return Plan(cells=_CELLS, centres=model.intercepts, unit=significant(most, 3))
 
     def _variance(self, means: Floats) -> Floats:
@@ -230,11 +353,30 @@ class Deviances(Errors):
     def _places(self, predicted: Floats) -> Floats:
         return np.asarray(np.log(predicted / self._rate))
 
-    def _own_features(self, rows: Floats) -> list[Floats]:
+    def _first_grids(self) -> list[Grid]:
+        return [Grid()] * 7
+
+    def _closer(self, grids: list[Grid], looks: list[Look]) -> tuple[Self, list[Grid]] | None:
+        """Around the rows' own rate. Far from it, the two deviances would all but cancel."""
+        weighted, weight = (look.mean if look.found else 0 for look in looks[-2:])
+        if not (weighted > 0 and weight > 0) or 2 / 3 < weighted / weight < 3 / 2:
+            return None
+        centre = round(self.plan.centres[0] + math.log(weighted / weight), 2)
+        return self.changed(centres=(centre,)), grids
+
+    def _settled(self, looks: list[Look]) -> tuple[Self, Sequence[Look | None]]:
+        """Where events are rare their rows make the errors, so every look must have seen them."""
+        events = looks[0].seen[~looks[0].points].sum() / looks[0].noise
+        relied = len(looks) if events > 2 * SEEN else 2 if events else 0
+        return self, [look if look.found and at < relied else None for at, look in enumerate(looks)]
+
+    def _own_parts(self, rows: Floats) -> list[Floats]:
+        """The sizes of the two deviance residuals, and the one rate's numerator and denominator."""
         observed, predicted, level = rows[0], rows[1].clip(1e-300), rows[2] * self._rate
         weights = level / self._variance(level) / self._weight
         deviances = (self._family.deviance(observed, means) for means in (predicted, level))
-        return [*(lot / self._deviance for lot in deviances), weights * observed, weights * level]
+        residuals = (np.sqrt(lot.clip(0) / self._deviance) for lot in deviances)
+        return [*residuals, weights * observed, weights * level]
 
     def _own_measures(self, means: Floats) -> list[float]:
         _, observed, predicted, *_, left, level, weighted, weight = means
@@ -253,8 +395,8 @@ class Counts(Deviances):
 
     def figures(self, totals: SetTotals) -> Figures:
         figures = super().figures(totals)
-        if figures.rows:
-            observed, expected = (totals.values["sums"][1:3, 0] * self.plan.unit).clip(0).tolist()
+        if figures.rows and (figures.observed_expected or not self.noisy):
+            observed, expected = (self._sums(totals.values)[1:3] * self.plan.unit).clip(0).tolist()
             figures.events = round(observed)
             figures.expected = None if self.noisy else round(expected, 3)
         return figures

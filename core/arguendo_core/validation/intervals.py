@@ -50,8 +50,22 @@ def estimate(value: float, low: float, high: float, in_units: bool = False) -> E
     return Estimate(value=value, low=low, high=high)
 
 
-def interval(name: str, found: Measured, noise: float = 0) -> Estimate:
-    """Of the measure of that name, widened by the standard deviation that noise gives it."""
+def drowned(name: str, value: float, margin: float) -> bool:
+    """Whether noise of this 95% margin leaves nothing to say of the measure of that name.
+
+    A margin must be small beside all that the measure could usefully be, or else beside its value.
+    """
+    if name in IN_UNITS:
+        return margin > value
+    if name in (*_UNBOUNDED, "observed_expected"):
+        return margin > max(1, abs(value) / 2)
+    if name in (*_EXPLAINED, "log_loss"):
+        return margin > max(0.5, abs(value) * 2 / 3)
+    return margin > 0.3
+
+
+def interval(name: str, found: Measured, noise: tuple[float, float] = (0, 0)) -> Estimate:
+    """Of the measure of that name, widened by the 95% margins that noise gives it on each side."""
     value, error, rows = found
     if name in _UNBOUNDED:
         least, most, low, high = -math.inf, math.inf, value - Z * error, value + Z * error
@@ -64,7 +78,7 @@ def interval(name: str, found: Measured, noise: float = 0) -> Estimate:
     else:
         least, most, value = 0, 1, min(max(value, 0), 1)
         low, high = _on_logits(value, error, rows)
-    below, above = (math.hypot(end - value, Z * noise) for end in (low, high))
+    below, above = map(math.hypot, (value - low, high - value), noise)
     return estimate(value, max(value - below, least), min(value + above, most), name in IN_UNITS)
 
 

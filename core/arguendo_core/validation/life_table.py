@@ -50,6 +50,20 @@ def concordance(table: Floats, untied: float) -> Measured | None:
     return Measured(value, math.sqrt(variance), float(table.sum()))
 
 
+def refined(found: Measured, table: Floats) -> Measured:
+    """A concordance from a coarse table, with what its pairs that count half would add.
+
+    If risk rises evenly with rank, a bin with a share s of the rows hides s³ of the excess over a
+    half, and so does an interval with that share of the events. Bins were cut to be even, so one
+    that is fuller holds ties, which hide nothing. The error allows for the step being as wrong.
+    """
+    hidden = 0.0
+    for sizes in (table.sum(axis=(1, 2)), table[:, 1].sum(axis=0)):
+        hidden += float(((sizes / max(sizes.sum(), 1)).clip(0, 1 / max(len(sizes) - 2, 4)) ** 3).sum())
+    step = (found.value - 0.5) * hidden / (1 - hidden)
+    return Measured(found.value + step, math.hypot(found.error, step / 2), found.rows)
+
+
 def slope(table: Floats, scores: Floats, untied: float) -> Measured | None:
     """Cox's coefficient of the bins' mean log hazard ratios."""
     events, later = table[:, 1], _later(table)

@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
@@ -15,6 +15,8 @@ from arguendo_core.formats.metrics import Confusion
 from arguendo_core.formats.validation import Figures, Validation
 from arguendo_core.model.model import RuleModel
 from arguendo_core.statistics.bins import cuts
+from arguendo_core.statistics.look import Grid, Look
+from arguendo_core.statistics.mechanism import Mechanism
 from arguendo_core.validation.histogram import Histogram
 from arguendo_core.validation.plan import Pilot, Plan
 from arguendo_core.validation.suppression import Claim
@@ -24,6 +26,11 @@ from arguendo_core.validation.totals import SetTotals
 EVERYTHING = frozenset(Figures.model_fields)
 MEASURED = EVERYTHING - {"rows"}
 OF_EVENTS = MEASURED - {"accuracy", "log_loss", "brier"}
+
+# Shares of the budget: of a look that chooses bins, and of all those that come before a last one.
+_SCORES_LOOK, _EARLIER_LOOKS = 0.15, 0.2
+_MOST_LOOKS = 8
+_LOOK_NOISES = 40  # an earlier look needs the rows to be so many times its noise
 
 
 @dataclass(frozen=True)
@@ -37,8 +44,7 @@ class Setting:
     every_class: bool = False
     thresholds: Sequence[float] = ()
     at: float | None = None
-    # The target's range in the study schema, and round times that divide the events.
-    declared: tuple[float, float] | None = None
+    # Round times that divide the events.
     event_times: Sequence[float] = ()
 
     @property
@@ -46,15 +52,53 @@ class Setting:
         return self.rho < math.inf
 
 
+@dataclass(frozen=True)
+class Survey:
+    """Under noise: about so many `rows`, and the first pass over them at a share of the `budget`."""
+
+    rows: int
+    budget: Mechanism
+    ask: Callable[["Measures", float], SetTotals]
+
+    def earlier_shares(self, quantities: int) -> list[float]:
+        """Those of the looks that the study can afford before the last, to find its rows."""
+        share = self.budget.share_for(max(self.rows, 1) / _LOOK_NOISES, quantities)
+        share = max(share, _EARLIER_LOOKS / _MOST_LOOKS)
+        return [share] * int(_EARLIER_LOOKS / share)
+
+    def scores(self, measures: "Measures", centres: Sequence[float]) -> list[Look]:
+        """A look at quantities on a log scale, with cells as fine as the rows can fill."""
+        step = 8 * self.budget.noise(_SCORES_LOOK, len(centres)) / max(self.rows, 1)
+        step = 2.0 ** min(max(round(math.log2(step)), -5), -1)
+        grids = [Grid(centre, step) for centre in centres]
+        for share in self.earlier_shares(4 * len(grids))[:2]:  # bins gain less from them than limits
+            looks = self.look(measures, grids, share)
+            grids = [
+                look.closer() or (Grid(round(look.median, 2), grid.step) if look.found else grid)
+                for grid, look in zip(grids, looks, strict=True)
+            ]
+            if not any(look.closer() for look in looks):
+                break
+        return self.look(measures, grids, _SCORES_LOOK)
+
+    def look(self, measures: "Measures", grids: Sequence[Grid], share: float) -> list[Look]:
+        """At each of the quantities that the measures watch."""
+        totals = self.ask(measures.changed(grids=tuple(grids)), share)
+        rows, noise = float(totals.values["rows"].sum()), totals.noise["look"]
+        lines = zip(grids, totals.values["look"], strict=True)
+        return [Look(grid.edges, counts, noise, rows) for grid, counts in lines]
+
+
 class Measures(ABC):
     """How the scores of one kind of outcome follow from histograms, which add over sites.
 
     A site makes `scored` rows of its table, and histograms of each set of them, in up to two
-    passes. Under noise, a row's part in a histogram must depend on no other row.
+    passes. Under noise, a row's part in a histogram must depend on no other row, and looks at all
+    the rows may come first, to suit the plan to them.
     """
 
-    # The first pass's share of the budget. With none, there is no first pass.
-    pilot_share: ClassVar[float]
+    # The first pass's share of the budget that the looks leave. With none, there is no first pass.
+    pilot_share: float
     # Whether the figures' `events` count rows, and so are held to a group.
     events_are_rows: ClassVar[bool] = True
     # The lines of `scored`.
@@ -72,11 +116,32 @@ class Measures(ABC):
     @abstractmethod
     def planned(cls, model: RuleModel, setting: Setting) -> Plan: ...
 
+    def changed(self, **plan: Any) -> Self:
+        return type(self)(self.model, self.plan.model_copy(update=plan), self.noisy)
+
+    def focused(self, survey: Survey) -> Self:
+        """Under noise: with a plan that suits the rows, which the model may say little of."""
+        return self
+
     # At a site.
 
     @abstractmethod
     def scored(self, model: RuleModel, table: Table, targets: Targets) -> Floats:
         """Line × row: all that the histograms need. The model may be a fold's, or a site's."""
+
+    def watched(self, rows: Floats) -> Floats:
+        """Quantity × row: what a look is at."""
+        return rows[:0]
+
+    def _look(self, rows: Floats) -> dict[str, Histogram]:
+        edges = [Grid(*grid).edges for grid in self.plan.grids]
+        cells = np.array([*map(np.searchsorted, edges, self.watched(rows))], dtype=np.intp)
+        if len(cells) != len(edges):
+            raise ValueError("each grid needs a quantity")
+        return {
+            "look": Histogram(cells, len(edges[0]) + 1),
+            "rows": Histogram(0 * cells[:1], 1, share=0.05),
+        }
 
     def first(self, rows: Floats) -> dict[str, Histogram]:
         return {}
@@ -86,8 +151,9 @@ class Measures(ABC):
 
     def histograms(self, rows: Floats, pilot: Pilot | None) -> dict[str, Histogram]:
         """Those of the first pass or, given what that found, of the second."""
+        first = self._look if self.plan.grids else self.first
         with np.errstate(all="ignore"):
-            made = self.first(rows) if pilot is None else self.second(rows, pilot)
+            made = first(rows) if pilot is None else self.second(rows, pilot)
         return {name: lot for name, lot in made.items() if lot.share or not self.noisy}
 
     # From the totals.

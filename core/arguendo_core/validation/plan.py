@@ -10,8 +10,14 @@ class Plan(BaseModel):
 
     cells: int = Field(3, ge=3, le=1000)
     centres: tuple[float, ...] = ()
-    # Of the target. Under noise, no value counts as more than one unit from the centre.
+    # Of the target.
     unit: PositiveFloat = 1
+    # Under noise: the centre and the step of each grid, if the first pass is only a look. Once the
+    # looks are over, the limits at which each quantity is clipped.
+    grids: tuple[tuple[float, PositiveFloat], ...] = Field((), max_length=1000)
+    limits: tuple[tuple[float, float], ...] = ()
+    # The edges that the looks chose for the bins of each of the `centres`.
+    edges: tuple[tuple[float, ...], ...] = ()
     # The positions of the classes to judge, each against the rest.
     classes: tuple[int, ...] = ()
     # Rising risks at which rows are flagged, and further logits at which a bin ends.

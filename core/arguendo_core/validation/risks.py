@@ -20,7 +20,7 @@ from arguendo_core.validation import binary
 from arguendo_core.validation.curves import curves
 from arguendo_core.validation.histogram import Histogram
 from arguendo_core.validation.intervals import FAR, Measured, estimate, expit, logit, share
-from arguendo_core.validation.measures import EVERYTHING, OF_EVENTS, Measures, Setting
+from arguendo_core.validation.measures import EVERYTHING, OF_EVENTS, Measures, Setting, Survey
 from arguendo_core.validation.plan import Pilot, Plan
 from arguendo_core.validation.suppression import Claim, Line, complement, hidden, rows_of
 from arguendo_core.validation.totals import Found, Histograms, SetTotals, values
@@ -54,7 +54,10 @@ class Risks(Measures):
             raise ValueError("each class with a risk needs a centre")
         self._cuts = logit(np.clip(plan.thresholds, 0, 1)).round(_DECIMALS)
         spread = 2 * np.sinh(np.linspace(-2.7, 2.7, plan.cells))  # closest where most risks lie
-        self._bin(np.add.outer(plan.centres, spread).round(4))
+        self._bin(np.array(plan.edges or np.add.outer(plan.centres, spread).round(4)))
+        if plan.limits:
+            low, high = np.reshape(plan.limits, (len(plan.centres), 2, 1)).swapaxes(0, 1)
+            self._ends = np.hstack([low, self._edges.clip(low, high), high])
 
     def _bin(self, edges: Floats) -> None:
         """View × edge. The first and last bins get outer ends, which bound a row's place."""
@@ -73,19 +76,43 @@ class Risks(Measures):
         thresholds, marks = sorted(set(setting.thresholds)), [] if setting.noisy else [-FAR, FAR]
         if len(codes) < len(labels):
             (code,) = codes
-            marks.append(round(model.risk_offsets[code] - model.risk_offsets[1 - code], _DECIMALS))
+            if not setting.noisy:
+                offsets = model.risk_offsets
+                marks.append(round(offsets[code] - offsets[1 - code], _DECIMALS))
             if not thresholds and not model.balanced and 0.001 < shares[code] < 0.4:
                 thresholds = [significant(shares[code], 2)]  # where both errors weigh alike
         # As many as leave most bins well above their noise.
-        cells = math.sqrt(max(setting.rows, 1) * math.sqrt(setting.rho / len(codes)))
+        cells = math.sqrt(max(setting.rows, 1) * math.sqrt(setting.rho / len(codes))) / 2
         most = _NOISY_CELLS if setting.noisy else min(_CELLS, 4 * _CELLS // len(codes))
         return Plan(
-            cells=int(max(min(cells, most), 6)),
+            cells=int(max(min(cells, most), 3 if setting.noisy else 6)),
             centres=tuple(round(float(logit(shares[code]).clip(-8, 8)), 2) for code in codes),
             classes=tuple(codes),
             thresholds=tuple(thresholds),
             marks=tuple(marks),
         )
+
+    def watched(self, rows: Floats) -> Floats:
+        return rows[2:].clip(-FAR, FAR)
+
+    def focused(self, survey: Survey) -> Self:
+        """The bins divide the rows and the expected events alike, so that none is mere noise."""
+        if not self.model.weighted:
+            return self
+        looks = survey.scores(self, self.plan.centres)
+        shares = np.linspace(0, 1, self.plan.cells + 2)[1:-1]
+        edges, limits = np.zeros((len(looks), len(shares))), np.zeros((len(looks), 2))
+        for view, look in enumerate(looks):
+            if look.found:
+                risks = expit(look.middles)
+                weights = sum(part / (part @ look.seen) for part in (risks, 1 - risks))
+                edges[view], limits[view] = look.quantiles(shares, weights).round(6), look.limits
+        edges, limits = (tuple(map(tuple, lot.tolist())) for lot in (edges, limits))
+        return self.changed(edges=edges, limits=limits)
+
+    def _located(self, view: int) -> bool:
+        """Whether its bins suit its risks. Under noise, a look must have found those."""
+        return self.model.weighted and bool(np.ptp(self._ends[view]))
 
     def scored(self, model: RuleModel, table: Table, targets: Targets) -> Floats:
         return self.of_predictions(model.predict(table), targets)
@@ -135,25 +162,20 @@ class Risks(Measures):
         return np.asarray(cells + weight * (drawn["headcount"].sum() - cells.sum()))
 
     def _binned(self, totals: SetTotals, drawn: Histograms, view: int) -> tuple[Floats, ...]:
-        """Bin × (other rows, events): the counts and their logits. Then each whole bin's logit.
-
-        The outer bins that hold little but noise are emptied, since they would sway the slope.
-        """
-        sizes = totals.values["counts"][view].reshape(-1, 2).sum(axis=1, keepdims=True)
-        filled = sizes > 3 * math.sqrt(2) * totals.noise["counts"]
-        inner = (filled.cumsum(0) > 0) & (filled[::-1].cumsum(0)[::-1] > 0) | ~filled.any()
-        counts = np.where(inner, drawn["counts"][view].reshape(-1, 2), 0)
-        places = drawn["places"][view].reshape(-1, 2)
+        """Bin × (other rows, events): the counts and their logits. Then each whole bin's logit."""
+        counts, places = (drawn[name][view].reshape(-1, 2) for name in ("counts", "places"))
         ends, noise = self._ends[view][:, None], totals.noise["places"]
 
-        def logits(rows: Floats, sums: Floats) -> Floats:
-            """Rows that are few beside the noise are drawn towards their bin's middle."""
-            place = sums * rows.clip(0) / (rows**2 + 3 * noise**2 + 1e-300)
-            within = np.diff(ends, axis=0) * (place.clip(-1, 1) + 1) / 2
-            return np.asarray(ends[:-1] + within).clip(-FAR, FAR)
+        def place(rows: Floats, sums: Floats, guess: Floats) -> Floats:
+            """Rows that are few beside the noise are drawn towards the guess."""
+            weights = rows.clip(0) / (rows**2 + 2 * noise**2 + 1e-300)
+            return np.asarray(guess + (sums - rows * guess) * weights).clip(-1, 1)
 
-        whole = logits(counts.sum(axis=1, keepdims=True), places.sum(axis=1, keepdims=True))
-        return counts, logits(counts, places), whole[:, 0]
+        def logits(within: Floats) -> Floats:
+            return np.asarray(ends[:-1] + np.diff(ends, axis=0) * (within + 1) / 2).clip(-FAR, FAR)
+
+        whole = place(*(lot.sum(axis=1, keepdims=True) for lot in (counts, places)), np.zeros(1))
+        return counts, logits(place(counts, places, whole)), logits(whole)[:, 0]
 
     def _firsts(self, view: int, logits: Floats) -> list[int]:
         """The first bin that each of these logits flags."""
@@ -171,13 +193,13 @@ class Risks(Measures):
         return flags
 
     def _of_view(self, totals: SetTotals, view: int, drawn: Histograms) -> Found:
-        """Raising noisy counts to 0 would bias the figures, as emptying a bin would the areas."""
+        """Raising noisy counts to 0 would bias the figures."""
         counts, logits, whole = self._binned(totals, drawn, view)
-        ranked, filled = drawn["counts"][view].reshape(-1, 2), counts.any(axis=1)
-        expected = (counts * expit(logits)).sum() if self.noisy else drawn["risks"][view, 0]
+        filled, places = counts.any(axis=1), drawn["places"][view].reshape(-1, 2)
+        expected = counts.sum(axis=1) @ expit(whole) if self.noisy else drawn["risks"][view, 0]
         return {
-            "auc": binary.auc(ranked),
-            "average_precision": binary.average_precision(ranked, coarse=self.noisy),
+            "auc": binary.auc(counts, places if self.noisy else None),
+            "average_precision": binary.average_precision(counts, coarse=self.noisy),
             "calibration_slope": binary.calibration(counts[filled], whole[filled]),
             "calibration_intercept": binary.calibration(counts[filled], whole[filled], slope=False),
             "observed_expected": binary.observed_expected(counts, logits, float(expected)),
@@ -195,7 +217,7 @@ class Risks(Measures):
     def _of_all(self, totals: SetTotals, drawn: Histograms) -> Found:
         cells = self._matrix(totals, drawn)
         found = {"accuracy": share(cells.trace(), cells.sum())}
-        if not self.model.weighted:
+        if not all(map(self._located, range(len(self._views)))):
             return found
         (rows,), *losses = drawn["losses"] if "losses" in drawn else self._losses(totals, drawn)
         if rows >= 1:
@@ -218,7 +240,7 @@ class Risks(Measures):
     def _class(self, totals: SetTotals, view: int) -> Figures:
         flags = np.rint(self._flags(totals, totals.values, view)).astype(int).tolist()
         rows, found = max(sum(flags[0]), 0), dict[str, Any]()
-        if self.model.weighted:
+        if self._located(view):
             found |= totals.estimates(partial(self._of_view, totals, view))
         if "risks" in totals.values:
             found["expected"] = round(float(totals.values["risks"][view, 0]), 2)

@@ -20,19 +20,19 @@ from arguendo_core.statistics.bins import cuts
 from arguendo_core.validation import life_table
 from arguendo_core.validation.histogram import Histogram
 from arguendo_core.validation.intervals import Measured
-from arguendo_core.validation.measures import MEASURED, Measures, Setting, two_groups
+from arguendo_core.validation.measures import MEASURED, Measures, Setting, Survey, two_groups
 from arguendo_core.validation.plan import Pilot, Plan
 from arguendo_core.validation.suppression import Claim
 from arguendo_core.validation.totals import Found, Histograms, SetTotals
 
-# Where sums are exact, and under noise.
 _CELLS, _BINS, _TIMES = 600, 40, 60
-_NOISY_CELLS, _NOISY_BINS, _NOISY_TIMES = 40, 12, 4
+_NOISY_SIDES = 4, 30  # under noise: the fewest and the most bins of risk, and intervals of time
 _OWN_BINS = 200  # of risk and of time, for a site's own figures
 _EVEN_TIMES = 10  # up to the horizon, so that censoring is followed after the last events
-_CELL_NOISES = 3  # a cell of a life table should hold so many times its noise
+_CELL_NOISES = 2  # a cell of a life table should hold so many times its noise, in events
 _RISKS_SHARE = 0.2  # of the budget, beside the table's
 _FAR_PLACE = 60
+_NEVER = 1e6  # where a look puts a censored row's event
 _CURVES, _MOST_POINTS = 4, 10
 _POINT_EVENTS = 25  # what a point of the calibration plot should rest on
 
@@ -40,12 +40,12 @@ _POINT_EVENTS = 25  # what a point of the calibration plot should rest on
 class Survival(Measures):
     """A row's place is the log of its cumulative hazard at the horizon, less the centre."""
 
-    pilot_share = 0.2
     lines = 5
 
     def __init__(self, model: RuleModel, plan: Plan, noisy: bool = False) -> None:
         super().__init__(model, plan, noisy)
-        self._times, self._bins = np.unique(plan.times), _NOISY_BINS if noisy else _BINS
+        self._times, self._bins = np.unique(plan.times), _BINS
+        self.pilot_share = 0 if noisy else 0.2  # under noise, a look finds the bins
         self._edge, (self._centre,) = self._times.tolist().index(plan.horizon), plan.centres
 
     @classmethod
@@ -58,7 +58,7 @@ class Survival(Measures):
         horizon = setting.at or min(
             late, key=lambda time: len(f"{time:e}".split("e")[0].strip("0"))
         )
-        count = min(_NOISY_TIMES if setting.noisy else _TIMES, len(ends))
+        count = min(_NOISY_SIDES[0] if setting.noisy else _TIMES, len(ends))
         times = [ends[end * len(ends) // count - 1] for end in range(1, count + 1)]
         if setting.noisy:
             times[min(bisect_left(times, horizon), count - 1)] = horizon
@@ -66,7 +66,7 @@ class Survival(Measures):
             even = (significant(horizon * at / _EVEN_TIMES, 2) for at in range(1, _EVEN_TIMES))
             times += [time for time in even if time > ends[-1]]
         return Plan(
-            cells=_NOISY_CELLS if setting.noisy else _CELLS,
+            cells=_CELLS,
             centres=(round(model.intercepts[0] + _log_hazard(model, horizon), 3),),
             horizon=horizon,
             times=tuple(sorted({*times, horizon})),
@@ -80,14 +80,32 @@ class Survival(Measures):
         expected = family.cumulative_hazard(targets[0]) * ratios
         return np.array([places, *targets, family.risk(ratios, horizon), expected])
 
+    def watched(self, rows: Floats) -> Floats:
+        """The place, and the logarithm of an event's time over the horizon."""
+        late = np.log(rows[1] / self.plan.horizon).clip(-_FAR_PLACE, _FAR_PLACE)
+        return np.array([rows[0].clip(-_FAR_PLACE, _FAR_PLACE), np.where(rows[2], late, _NEVER)])
+
+    def focused(self, survey: Survey) -> Self:
+        """With bins that divide the rows evenly, and intervals that so divide their events."""
+        places, ends = survey.scores(self, (0, 0))
+        timed = ends.edges[:-1] < _FAR_PLACE
+        events = ends.seen @ timed
+        side = math.sqrt(events / _CELL_NOISES / survey.budget.noise(survey.budget.left))
+        shares = np.linspace(0, 1, int(np.clip(side, *_NOISY_SIDES)) + 1)[1:]
+        times, horizon = self.plan.times, self.plan.horizon
+        if events:
+            late = ends.quantiles(shares.clip(0, 1 - shares[0] / 4), timed).clip(max=_FAR_PLACE)
+            times = tuple(sorted({horizon, *(significant(horizon * math.exp(x), 3) for x in late)}))
+        edges = places.quantiles(shares[:-1]).round(6).tolist() if places.found else ()
+        return self.changed(times=times, edges=(tuple(edges),))
+
     def first(self, rows: Floats) -> dict[str, Histogram]:
         return {"ranks": self._ranks(rows[0], share=1)}
 
     def pilot(self, totals: SetTotals, least: int) -> Pilot:
-        (counts,), noise = totals.values["ranks"], totals.noise["ranks"]
-        counts = np.where(counts > 1.5 * noise, counts, 0)
-        needed = min(_CELL_NOISES * noise * (len(self._times) + 1), counts.sum() / 3 + 1)
-        return Pilot(edges=self._quantiles(counts, max(least, needed), self._bins))
+        if self.noisy:
+            return Pilot(edges=self.plan.edges[0])
+        return Pilot(edges=self._quantiles(totals.values["ranks"][0], least, self._bins))
 
     def second(self, rows: Floats, pilot: Pilot) -> dict[str, Histogram]:
         places, times, events, length = rows[0], rows[1], rows[2] == 1, len(self._times) + 1
@@ -116,7 +134,10 @@ class Survival(Measures):
         if observed and observed.value > 0 and expected > 0:
             mean = expected / observed.rows
             found["observed_expected"] = Measured(observed.value / mean, observed.error / mean)
-        return found | {"concordance": life_table.concordance(table, untied)}
+        ranked = life_table.concordance(table, untied)
+        if self.noisy:
+            ranked = life_table.refined(ranked, table) if ranked and len(table) > 1 else None
+        return found | {"concordance": ranked}
 
     def figures(self, totals: SetTotals) -> Figures:
         table = self._table(totals.values)
@@ -139,7 +160,7 @@ class Survival(Measures):
 
     def complete(self, validation: Validation, totals: SetTotals, least: int) -> None:
         """Add the Kaplan–Meier curves and the calibration plot, for groups by their risk."""
-        validation.horizon, validation.coarse = self.plan.horizon, self.noisy
+        validation.horizon = self.plan.horizon
         table, noise = self._table(totals.values), totals.noise["table"]
         rows, events = table.sum(axis=(1, 2)).clip(0), table[:, 1].sum(axis=0)
         risks = totals.values["risks"][0].clip(0, rows)

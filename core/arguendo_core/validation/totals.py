@@ -10,14 +10,14 @@ import numpy as np
 
 from arguendo_core.arrays import Floats
 from arguendo_core.formats.validation import Estimate
-from arguendo_core.validation.intervals import Measured, interval
+from arguendo_core.validation.intervals import Measured, drowned, interval
 
 # By name, each line × cell.
 Histograms: TypeAlias = Mapping[str, Floats]
 # By measure. One that is undefined is None.
 Found: TypeAlias = Mapping[str, Measured | None]
 
-_DRAWS = 100
+_DRAWS, _DEFINED = 120, 0.95
 
 
 def values(found: Found) -> dict[str, float | None]:
@@ -47,19 +47,18 @@ class SetTotals:
             for _ in range(_DRAWS if noisy else 0)
         ]
 
-    def estimates(
-        self,
-        measure: Callable[[Histograms], Found],
-        drowned: Callable[[str, float, float], bool] = lambda *_: False,
-    ) -> dict[str, Estimate]:
-        """Those of the measures that are defined, whatever the noise.
+    def estimates(self, measure: Callable[[Histograms], Found]) -> dict[str, Estimate]:
+        """Those of the measures that are defined, and that the noise leaves something to say of.
 
-        `drowned` says, of a name, a value and its noise, that no interval would hold.
+        The draws' own quantiles give a ratio Fieller's interval, which has no ends if many of them
+        leave it undefined.
         """
         draws, estimates = [measure(draw) for draw in self._draws], {}
         for name, found in measure(self.values).items():
             again = [other.value for draw in draws if (other := draw.get(name))]
-            noise = float(np.std(again or [0]))
-            if found and 2 * len(again) >= len(draws) and not drowned(name, found.value, noise):
-                estimates[name] = interval(name, found, noise)
+            if not found or len(again) < _DEFINED * len(draws):
+                continue
+            low, middle, high = np.quantile(again or [0], [0.025, 0.5, 0.975], method="weibull")
+            if not drowned(name, found.value, (high - low) / 2):
+                estimates[name] = interval(name, found, (middle - low, high - middle))
         return estimates

@@ -1,0 +1,149 @@
+"""A noisy first look at some numbers: where they lie, and so where to clip them."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from arguendo_core.arrays import Floats, significant
+from arguendo_core.bits import Mask
+
+# In steps: even at first, and then two cells to each doubling.
+_DISTANCES = np.concatenate([[1, 2, 3], np.outer(2.0 ** np.arange(2, 80), [1, 1.4]).ravel()])
+# Of some hundred cells nearly all are empty. A run of them is seen if its rows are so many times
+# their noise. A short run needs fewer, if it lies within its length of one that has been seen.
+SEEN, _LONGEST_RUN = 5, 8
+_BESIDE, _SHORT_RUN = 2.5, 2
+_MOST_UNSEEN = 0.4  # of the rows
+_CROWDED = 0.4  # a cell with more of the rows hides how they are spread
+# A tail is followed from where so many times the noise lie beyond, and goes so much further at most.
+_TAIL_NOISES, _MOST_REACH = 3, 3
+_LEAST_MARGIN = 0.25  # a tail is taken to fall faster, by so much, than one with no mean at all
+
+
+class Grid(NamedTuple):
+    """Cells that widen away from a `centre`, which has one of its own. Each holds its upper end."""
+
+    centre: float = 0
+    step: float = 2**-30
+
+    @property
+    def edges(self) -> Floats:
+        away, centre = self.step * _DISTANCES, self.centre
+        return np.concatenate([centre - away[::-1], [below(centre), centre], centre + away])
+
+
+def below(values: ArrayLike) -> Floats:
+    """The lower end of a cell that holds one value alone."""
+    return np.asarray(np.nextafter(values, -np.inf))
+
+
+@dataclass(frozen=True, eq=False)
+class Look:
+    """The noisy `counts` of about so many `rows`, in the cells between `edges` and beyond them."""
+
+    edges: Floats
+    counts: Floats
+    noise: float
+    rows: float
+
+    @cached_property
+    def seen(self) -> Floats:
+        """The counts between the edges, or 0 where noise would explain them."""
+        scores, ones = self.counts[1:-1] / self.noise, np.ones(_LONGEST_RUN)
+        seen = scores > SEEN
+        while True:
+            # Rows at 0 say nothing of the tiny sizes beside it.
+            near = np.convolve(seen & (self.edges[1:] != 0), ones[: 2 * _SHORT_RUN + 1], "same")
+            runs = []
+            for length in range(1, _LONGEST_RUN + 1):
+                sums = np.convolve(np.where(seen, 0, scores), ones[:length], "valid") / length**0.5
+                beside = np.convolve(near == 0, ones[:length], "valid") == 0
+                sums[sums <= np.where(beside & (length <= _SHORT_RUN), _BESIDE, SEEN)] = 0
+                runs += [(sums.max(), int(sums.argmax()), length)] if sums.any() else []
+            if not runs:
+                return np.where(seen, self.counts[1:-1].clip(0), 0)
+            _, start, length = max(runs)
+            seen[start : start + length] = True
+
+    @property
+    def points(self) -> Mask:
+        """The cells that hold one value alone."""
+        return np.asarray(self.edges[:-1] == below(self.edges[1:]))
+
+    @property
+    def found(self) -> bool:
+        """Whether most rows were seen. Nothing that follows means anything unless they were."""
+        beyond = self.counts[[0, -1]].max() > SEEN * self.noise
+        return bool(self.seen.sum() > max((1 - _MOST_UNSEEN) * self.rows, 0) and not beyond)
+
+    @property
+    def middles(self) -> Floats:
+        return self.edges[:-1] / 2 + self.edges[1:] / 2
+
+    def quantiles(self, shares: ArrayLike, weights: ArrayLike = 1) -> Floats:
+        """Of the rows that were seen, each with its cell's weight."""
+        counts = self.seen * weights
+        filled = counts > 0
+        upto = np.cumsum(np.append(0, counts[filled])) / counts.sum()
+        ends = np.column_stack([self.edges[:-1], self.edges[1:]])[filled].ravel()
+        return np.asarray(np.interp(shares, np.repeat(upto, 2)[1:-1], ends))
+
+    @property
+    def median(self) -> float:
+        return significant(float(self.quantiles(0.5)), 12)
+
+    @property
+    def mean(self) -> float:
+        return float(np.average(self.middles, weights=self.seen))
+
+    def least_moment(self, power: int) -> float:
+        """The least that the cells allow of the rows' mean size to a power."""
+        distances = np.maximum(self.edges[:-1], -self.edges[1:]).clip(0)
+        return float(self.seen @ distances**power / max(self.seen.sum(), self.rows))
+
+    def closer(self) -> Grid | None:
+        """The grid for another look, if this one has too many of the rows in one cell."""
+        counts = np.where(self.points, 0, self.seen)
+        if not self.found or counts.max() <= _CROWDED * self.seen.sum():
+            return None
+        low, high = self.edges[counts.argmax() :][:2]
+        step = 2.0 ** math.floor(math.log2(max((high - low) / 16, abs(high) * 2**-40, 1e-200)))
+        return Grid(round((low + high) / 2 / step) * step, step)
+
+    @cached_property
+    def limits(self) -> tuple[float, float]:
+        """They hold every cell that was seen, and the tails that go on unseen beyond those.
+
+        A tail is taken to fall as a power, as it does over its last rows. It ends where the rows
+        beyond are well under the noise on one count, so that clipping them moves a sum by less
+        than its own noise.
+        """
+        median, ends = self.median, []
+        for side in (-1, 1):
+            last, outer, inner = np.abs(self._tail(side)[1] - median).tolist()
+            reach = min(outer / inner, _MOST_REACH) ** 1.5 if inner else _MOST_REACH
+            ends.append(significant(median + side * max(last, outer * min(reach, _MOST_REACH)), 12))
+        return ends[0], ends[1]
+
+    def _tail(self, side: int) -> tuple[Floats, Floats]:
+        """The shares of the rows beyond its end and two points before that, and those places."""
+        tail = _TAIL_NOISES * self.noise / self.seen.sum()
+        shares = np.minimum([0, tail, 4 * tail], [0, 0.1, 0.25])
+        return shares, self.quantiles(shares if side < 0 else 1 - shares)
+
+    def clipped(self, power: int) -> float:
+        """What the `limits` would take from the mean size to a power, if the tails went on so."""
+        lost = 0.0
+        for side, limit in zip((-1, 1), self.limits, strict=True):
+            (_, beyond, within), places = self._tail(side)
+            _, outer, inner = (side * places).tolist()
+            if outer > max(inner, 0):
+                index = math.log(within / beyond) / math.log(outer / inner) if inner > 0 else 0
+                index = max(index, power + _LEAST_MARGIN)
+                share = beyond * (outer / abs(limit)) ** index
+                lost += share * abs(limit) ** power * power / (index - power)
+        return lost
