@@ -8,17 +8,18 @@ from arguendo_agent.description.screening import buckets, log_sizes
 from arguendo_core.arrays import Floats, Integers
 from arguendo_core.data.table import Examples
 from arguendo_core.errors import ProtocolError
-from arguendo_core.messages.description import BUCKETS, CompareColumns
+from arguendo_core.messages.description import (
+    BUCKETS,
+    EXPECTED_ROWS,
+    CompareColumns,
+    in_other_units,
+)
 from arguendo_core.messages.statistics import Sums
 from arguendo_core.statistics.draft import Draft
 from arguendo_core.statistics.statistic import Statistic
 
-# A value is lacking if the other sites' share of it would put so many rows here.
-_EXPECTED_ROWS = 15
 # A site is alone with a value if it has this share of the value's rows.
 _NEARLY_ALL = 0.9
-# Units are suspected from this ratio up, if it is also so many deviations within a site.
-_LEAST_RATIO, _DEVIATIONS = 1.4, 2.5
 
 
 def compare(examples: Examples, study: CompareColumns, min_group: int) -> Draft:
@@ -52,7 +53,7 @@ def compare(examples: Examples, study: CompareColumns, min_group: int) -> Draft:
 def _coding(own: Integers, pooled: Integers, min_group: int) -> list[Integers]:
     """By bucket: the site lacks it; has it, though it lacks another; and is alone with it too."""
     rest = np.maximum(pooled - own, 0)
-    lacks = (own == 0) & (rest * own.sum() >= _EXPECTED_ROWS * max(rest.sum(), 1))
+    lacks = (own == 0) & (rest * own.sum() >= EXPECTED_ROWS * max(rest.sum(), 1))
     lacks &= own.sum() >= min_group and not pooled[-1]  # numbers that are no codes have no coding
     has = (own >= min_group) & lacks.any()
     return [lacks, has, has & (own >= _NEARLY_ALL * pooled)]
@@ -71,5 +72,5 @@ def _units(logs: Floats, mean: float, within: float, between: float, min_group: 
         return [False, False]
     chance = 2 * math.sqrt(max(within, logs.var()) / len(logs))
     gap = distance + between / distance - chance
-    far = gap > max(math.log(_LEAST_RATIO), _DEVIATIONS * math.sqrt(max(within, 0)))
+    far = in_other_units(gap, within)
     return [far and logs.mean() < mean, far and logs.mean() > mean]

@@ -7,7 +7,7 @@ import numpy as np
 
 from arguendo_core.arrays import Floats, Integers
 from arguendo_core.data.table import Categories, Cells, Examples, Numbers
-from arguendo_core.messages.description import BUCKETS, CHECK_STEPS
+from arguendo_core.messages.description import BUCKETS, CHECK_STEPS, CODES
 from arguendo_core.messages.statistics import Sums
 from arguendo_core.statistics.draft import Draft
 from arguendo_core.statistics.statistic import Statistic
@@ -15,8 +15,6 @@ from arguendo_core.validation.binary import auc
 
 # How well a column predicts is judged on so many rows, in so many bins.
 _SAMPLE_ROWS, _BINS = 20_000, 64
-# Whole numbers in this range may be codes, and each has a bucket of its own.
-_CODES = range(-1, 11)
 _FARTHEST = 40  # of a logarithm
 _TAGS = 1021
 
@@ -47,12 +45,12 @@ def screen(examples: Examples) -> Draft:
 def buckets(cells: Cells) -> Integers:
     """How many rows have a value in each bucket. Names are hashed, and so need not be agreed."""
     if isinstance(cells, Categories):
-        known = {str(code): place for place, code in enumerate(_CODES)}
+        known = {str(code): place for place, code in enumerate(CODES)}
         places = [known.get(name, _hash(name) % (BUCKETS - 1)) for name in cells.names]
         found = np.array(places, dtype=np.int64)[cells.codes[cells.codes >= 0]]
     else:
         values = cells.values[~np.isnan(cells.values)]
-        found = np.where(np.isin(values, _CODES), values - _CODES[0], BUCKETS - 1).astype(np.int64)
+        found = np.where(np.isin(values, CODES), values - CODES[0], BUCKETS - 1).astype(np.int64)
     return np.bincount(found, minlength=BUCKETS)
 
 

@@ -1,6 +1,8 @@
 """The statistics behind Table 1."""
 
 import math
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,11 +10,13 @@ from arguendo_core.arrays import Floats, Integers
 from arguendo_core.data.schema import Schema
 from arguendo_core.data.table import Categories, Examples, Numbers, Table
 from arguendo_core.errors import ProtocolError
-from arguendo_core.messages.description import QUARTILES, Moments, Summarise
+from arguendo_core.messages.description import PLACES_SHARE, QUARTILES, Moments, Summarise
 from arguendo_core.messages.queries import Binning
 from arguendo_core.messages.statistics import Sums
 from arguendo_core.statistics.draft import Draft
 from arguendo_core.statistics.statistic import Statistic, counted, sides
+from arguendo_core.validation.histogram import Histogram, statistic
+from arguendo_learners.sealed.site.histograms import MOST_ENTRIES
 
 
 def summarise(schema: Schema, examples: Examples, question: Summarise, min_group: int) -> Draft:
@@ -27,7 +31,8 @@ def summarise(schema: Schema, examples: Examples, question: Summarise, min_group
         complete &= levels < binning.size - 1
     counts = np.hstack(blocks)
     if question.rho:
-        return Draft(Sums(), {"counts": counted(counts, noisy=True, cells=len(blocks))})
+        places = _places(table, labels, classes, question.numbers)
+        return Draft(Sums(), {"counts": counted(counts, noisy=True, cells=len(blocks)), **places})
     parted, own = np.array(sides(complete.sum(), table.size)), counts.sum(axis=0)[1:]
     figures = {
         "counts": Statistic(counts),
@@ -39,6 +44,38 @@ def summarise(schema: Schema, examples: Examples, question: Summarise, min_group
     if question.numbers:
         figures |= _numbers(table, labels, classes, question, min_group)
     return Draft(Sums(), figures)
+
+
+def own_counts(schema: Schema, examples: Examples, levels: Sequence[Binning]) -> Draft:
+    """Under noise: the site's own rows by class, and by each column's levels."""
+    _check_size(sum(binning.size for binning in levels))
+    blocks = [np.bincount(examples.labels.recoded(schema.classes), minlength=len(schema.classes))]
+    blocks += [np.bincount(_levels(examples.table, b), minlength=b.size) for b in levels]
+    counts = counted(np.concatenate(blocks), noisy=True, cells=len(blocks))
+    return Draft(Sums(), {"own counts": replace(counts, own=True)})
+
+
+def _check_size(entries: int) -> None:
+    if entries > MOST_ENTRIES:
+        raise ProtocolError("a question about the table asks for too many counts")
+
+
+def _places(
+    table: Table, labels: Integers, classes: int, numbers: Sequence[Moments]
+) -> dict[str, Statistic]:
+    """By class and bin, the sum of each row's place in its bin, from −1 to 1."""
+    _check_size(classes * sum(number.binning.size for number in numbers))
+    figures = {}
+    for at, number in enumerate(numbers):
+        values, size = _values(table, number), number.binning.size - 1
+        bins = np.minimum(_levels(table, number.binning), size - 1)
+        with np.errstate(all="ignore"):
+            low, high = number.ends[bins], number.ends[bins + 1]
+            places = 2 * (values - low) / (high - low) - 1  # NaN, where missing, counts as 0
+        cells, share = (labels * size + bins).astype(np.intp), PLACES_SHARE / len(numbers)
+        histogram = Histogram(cells[None], classes * size, places[None], share=share)
+        figures[f"places {at}"] = statistic([histogram], noisy=True)
+    return figures
 
 
 def _by_class(labels: Integers, classes: int, cells: Integers, size: int) -> Integers:
@@ -69,7 +106,8 @@ def _numbers(
         raise ProtocolError("the sums of a Summarise would not fit their steps")
     by_class, counts, by_bin, own, about = [], [], [], [], []
     for number in question.numbers:
-        scaled, size = _scaled(table, number), number.binning.size - 1
+        scaled = (_values(table, number) - number.centre) / number.scale
+        size = number.binning.size - 1
         known = ~np.isnan(scaled)
         values, label = scaled[known].clip(-1, 1), labels[known]
         bins = _levels(table, number.binning)[known]
@@ -94,13 +132,13 @@ def _numbers(
     }
 
 
-def _scaled(table: Table, number: Moments) -> Floats:
+def _values(table: Table, number: Moments) -> Floats:
     cells = table.columns.get(number.binning.column)
     if not isinstance(cells, Numbers):
         raise ProtocolError("a question asks for the mean of what is not a number")
     if not (math.isfinite(number.centre) and 0 < number.scale < math.inf):
         raise ProtocolError("a malformed Summarise")
-    return (cells.values - number.centre) / number.scale
+    return cells.values
 
 
 def _quartiles(values: Floats, min_group: int) -> list[float]:

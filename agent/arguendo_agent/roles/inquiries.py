@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 from arguendo_agent.description.comparing import compare
 from arguendo_agent.description.screening import screen
-from arguendo_agent.description.summaries import summarise
+from arguendo_agent.description.summaries import own_counts, summarise
 from arguendo_agent.roles.base import Role, Site, Step, out_of_turn
 from arguendo_agent.validation.folds import Folds
 from arguendo_agent.validation.scoring import Scorer
@@ -36,6 +36,9 @@ class Inquiries:
 
     def answer(self, question: Inquiry) -> Draft:
         match question:
+            case CheckTable(levels, rho) if rho:
+                schema = tabulated_schema(self.site.schema, self.site.spec.response)
+                return own_counts(schema, self._every_row, levels)
             case CheckTable():
                 return screen(self._every_row)
             case CompareColumns():
@@ -71,7 +74,7 @@ class Respondent(Role):
         response = site.spec.response if describing else None
         examples = tabulated(site.schema, site.examples, response)
         min_group = site.allowance.min_group
-        if isinstance(instruction, Histogram) and not site.spec.epsilon:
+        if isinstance(instruction, Histogram):
             return Step(self._histograms.answer(instruction))
         if isinstance(instruction, Summarise) and describing:
             schema = tabulated_schema(site.schema, response)

@@ -5,11 +5,12 @@ from collections.abc import Iterator, Mapping
 
 from arguendo.results.tables import DASH, INDENT, NO_FIGURE, ResultTable, whole
 from arguendo_core.data.schema import Column, Kind
-from arguendo_core.formats.description import Cohort, ColumnFigures, Description
+from arguendo_core.formats.description import Cohort, ColumnFigures, Description, Margins
 from arguendo_core.rules.wording import describe_threshold
 
 # A column with more categories than this shows its commonest.
 _MOST_LEVELS = 12
+_EXACT = Margins(mean=0, quartiles=(0, 0, 0))
 
 
 def of(description: Description) -> dict[str, ResultTable]:
@@ -34,8 +35,9 @@ def _counted(count: int | None, rows: int | None, partial: bool = False) -> str:
 def _note(description: Description) -> str:
     if description.noisy:
         return (
-            "Every figure is noisy, so counts need not add up. Numbers come from coarse bins, and "
-            "missing values are shown only if they stand out from the noise."
+            "Every figure is noisy, so counts need not add up. ± is a 95% margin for the noise. "
+            "Missing values, other categories and a number's far values count only if they stand "
+            f"out from it, and {NO_FIGURE} marks a figure that it has drowned."
         )
     note = DASH
     cohorts = (description.overall, *description.by_class.values())
@@ -52,12 +54,16 @@ def _flow(description: Description) -> ResultTable:
     ]
     header = ["Site", "Rows read", "Without an outcome", "Rows used", "Complete rows"]
     note = "A row with missing values is still used. A complete one has none."
+    if description.noisy:
+        note += " The counts are noisy."
     return ResultTable("flow", "From rows read to rows used", header, rows, note)
 
 
 def _table_one(name: str, description: Description, cohorts: Mapping[str, Cohort]) -> ResultTable:
     each, blank = list(cohorts.values()), [""] * len(cohorts)
     rows = [["Rows", *(whole(cohort.rows) for cohort in each)]]
+    if any(cohort.margin for cohort in each):
+        rows.append(["Margin of each count", *(f"± {cohort.margin:,}" for cohort in each)])
     if name == "by-site" and description.by_class:
         rows.append([description.target, *blank])
         for label in description.by_class:
@@ -124,27 +130,34 @@ def _numbers(
 ) -> Iterator[list[str]]:
     if pooled.mean is None and not any(own.mean is not None for own in figures):
         return
-    # Three digits of the deviation.
-    digits = max(2 - math.floor(math.log10(pooled.deviation or 10)), 0)
+    # Three digits of the deviation, or under noise two of the mean's margin if those are fewer.
+    digits = 2 - math.floor(math.log10(pooled.deviation or 10))
+    if pooled.margins and pooled.margins.mean:
+        rough = 1 - math.floor(math.log10(pooled.margins.mean))
+        digits = min(digits, rough) if pooled.deviation else rough
 
     def plain(value: float) -> str:
-        return f"{value:z,.{digits}f}".replace("-", "−")
+        return f"{value:z,.{max(digits, 0)}f}".replace("-", "−")
 
-    def written(value: float) -> str:
-        return (
-            describe_threshold(round(value), column) if column.kind is Kind.DATE else plain(value)
-        )
+    def within(margin: float | None, unit: str = "") -> str:
+        return f" ± {plain(margin)}{unit}" if margin else ""
+
+    def written(value: float, margin: float | None) -> str:
+        if column.kind is Kind.DATE:
+            return describe_threshold(round(value), column) + within(margin, " days")
+        return plain(value) + within(margin)
 
     unit = ", in days" if column.kind is Kind.DATE else ""
     means, medians = [f"{INDENT}mean (SD{unit})"], [f"{INDENT}median (quartiles)"]
     for own in figures:
-        mean = median = NO_FIGURE
-        mark = "*" if own.partial else ""
+        mean = median = deviation = NO_FIGURE
+        mark, margins = "*" if own.partial else "", own.margins or _EXACT
+        if own.deviation is not None:
+            deviation = plain(own.deviation) + within(margins.deviation)
         if own.mean is not None:
-            deviation = NO_FIGURE if own.deviation is None else plain(own.deviation)
-            mean = f"{written(own.mean)} ({deviation}){mark}"
+            mean = f"{written(own.mean, margins.mean)} ({deviation}){mark}"
         if own.quartiles is not None:
-            low, middle, high = map(written, own.quartiles)
+            low, middle, high = map(written, own.quartiles, margins.quartiles)
             median = f"{middle} ({low} to {high}){mark}"
         means.append(mean)
         medians.append(median)

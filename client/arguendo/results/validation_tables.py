@@ -120,6 +120,11 @@ def _notes(validation: Validation) -> Iterator[str]:
         yield "Sites with too few rows to score are not in these figures."
     if validation.noisy:
         yield "The figures come from noisy counts, and the intervals allow for that."
+    if validation.unseen:
+        yield (
+            "Far values are clipped, at limits that a first look found. A group of under "
+            f"{text.count(validation.unseen, 'row')} far beyond the rest would not have shown."
+        )
 
 
 def horizon(validation: Validation) -> str:
@@ -269,8 +274,7 @@ def headline(validation: Validation) -> str:
         "training": f"Scored on the training rows, which flatter the model: {rows}.",
         "held-out": f"Scored on rows that took no part in learning: {rows}.",
     }.get(validation.scored_on, f"Scored on {rows}.")
-    if validation.noisy and validation.target and not any(getattr(overall, k) for k in HEADLINE):
-        told += " Scores that do not stand out from their noise are left out."
-        if validation.scored_on != "given":
-            told += " `arguendo validate` spends a whole run's budget on them."
+    if validation.noisy and not any(getattr(overall, name) for name in HEADLINE):
+        told += " Scores that the noise has drowned are left out: they need more rows, a higher ε"
+        told += ", or --holdout." if validation.scored_on == "training" else ", or --exact."
     return told

@@ -43,7 +43,7 @@ def check(federation: Federation, trained_on: Sequence[ColumnSummary] = ()) -> l
     means = sums / rows.clip(1)
     measured = np.array([False, *(c.kind is Kind.NUMBER for c in schema.columns)]) & (rows > 0)
     typical = {names[at]: means[at] for at in np.flatnonzero(measured)}
-    warnings = list(_against_training(typical, trained_on))
+    warnings = list(against_training(typical, trained_on))
     if len(federation.sites) > 1:
         site_names = _site_names(totals, names, federation)
         # A camp of sites speaks up against one of half its size, which must be a group too.
@@ -115,26 +115,32 @@ def _unlike(
         if verdicts[at, :2].any():
             side = int(verdicts[at, 1] > 0)
             rest = sites(at, 0) if verdicts[at, :2].all() else rest_of(at, side)
-            yield (
-                f"Column {name!r} may be in different units: its values are far "
-                f"{('smaller', 'larger')[side]} at {sites(at, side)} than at {rest}. Convert it at "
-                "the sites, unless their cases really differ so much."
-            )
+            yield other_units(name, bool(side), sites(at, side), rest)
         elif alone.any() or (lacked & held).sum() > 1:
             camps = [[s for s in own if own[s][at, 2] == tag] for tag in range(1, BUCKETS + 1)]
             fewest = min(filter(None, camps), key=len, default=[])
             others = [site for site in federation.sites if site not in fewest]
-            between = f"{text.listed(fewest)} than at {text.listed(others)}" if fewest else ""
-            yield (
-                f"The sites may code {'column' if at else 'the target'} {name!r} differently: it "
-                f"has other values at {between or 'some than at the rest'}. If they mean the same, "
-                "recode them at the sites, or give aliases in a study schema."
-            )
+            yield other_coding(name, at == 0, fewest, others)
 
 
-def _against_training(
-    means: Mapping[str, float], trained: Sequence[ColumnSummary]
-) -> Iterator[str]:
+def other_units(name: str, larger: bool, sites: str, others: str) -> str:
+    return (
+        f"Column {name!r} may be in different units: its values are far "
+        f"{'larger' if larger else 'smaller'} at {sites} than at {others}. Convert it at the "
+        "sites, unless their cases really differ so much."
+    )
+
+
+def other_coding(name: str, target: bool, sites: Sequence[str], others: Sequence[str]) -> str:
+    between = f"{text.listed(sites)} than at {text.listed(others)}" if sites else ""
+    return (
+        f"The sites may code {'the target' if target else 'column'} {name!r} differently: it "
+        f"has other values at {between or 'some than at the rest'}. If they mean the same, "
+        "recode them at the sites, or give aliases in a study schema."
+    )
+
+
+def against_training(means: Mapping[str, float], trained: Sequence[ColumnSummary]) -> Iterator[str]:
     for summary in trained:
         low, high = summary.low, summary.high
         if summary.column in means and low is not None and high is not None and low >= 0:

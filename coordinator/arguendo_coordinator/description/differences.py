@@ -1,7 +1,7 @@
 """How the sites differ, beyond chance: findings to report, and no faults to mend."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from arguendo_core.data.schema import Column
@@ -15,7 +15,7 @@ _ERRORS = 4
 _LEAST_GAP, _MOST_COLUMNS = 0.5, 8
 
 
-class _Gap(NamedTuple):
+class Gap(NamedTuple):
     deviations: float
     sentence: str
 
@@ -27,30 +27,34 @@ def between_sites(description: Description) -> list[str]:
     if len(labels) == 2:
         labels = [labels[event_class(labels, [n or 0 for n in overall.classes.values()])]]
     outcome = [
-        _shares(
+        shares(
             f"The share of {description.target!r} that is {label!r}",
             {site: (own.classes[label], own.rows) for site, own in sites.items()},
         )
         for label in labels
     ]
     columns = [max(_of_column(description, name), default=None) for name in description.kinds]
+    return widest(outcome, columns)
+
+
+def widest(outcome: Sequence[Gap | None], columns: Sequence[Gap | None]) -> list[str]:
     wide = sorted((gap for gap in columns if gap and gap.deviations >= _LEAST_GAP), reverse=True)
-    widest = sorted(filter(None, outcome))[-1:]
-    return [gap.sentence for gap in (*widest, *wide[:_MOST_COLUMNS])]
+    first = sorted(filter(None, outcome))[-1:]
+    return [gap.sentence for gap in (*first, *wide[:_MOST_COLUMNS])]
 
 
-def _of_column(description: Description, name: str) -> Iterator[_Gap]:
+def _of_column(description: Description, name: str) -> Iterator[Gap]:
     pooled, cohorts = description.overall.columns[name], description.by_site
     sites = {site: own.columns[name] for site, own in cohorts.items()}
     gaps = [
-        _shares(
+        shares(
             f"The share of {name!r} that is {level!r}",
             {site: (own.levels[level], own.known) for site, own in sites.items()},
         )
         for level in pooled.levels
     ]
     missing = {site: (own.missing, cohorts[site].rows) for site, own in sites.items()}
-    gaps.append(_shares(f"The share of {name!r} that is missing", missing))
+    gaps.append(shares(f"The share of {name!r} that is missing", missing))
     if pooled.deviation and not pooled.levels:
         column, digits = Column(name, description.kinds[name]), 1 - math.log10(pooled.deviation)
         means = {
@@ -69,13 +73,24 @@ def _of_column(description: Description, name: str) -> Iterator[_Gap]:
     return filter(None, gaps)
 
 
-def _shares(subject: str, counts: Mapping[str, tuple[int | None, int | None]]) -> _Gap | None:
-    shares = {s: (n / rows, rows) for s, (n, rows) in counts.items() if n is not None and rows}
-    mean = _mean(shares)
-    return _gap(subject, shares, math.sqrt(abs(mean * (1 - mean))), lambda share: f"{share:.0%}")
+def shares(
+    subject: str, counts: Mapping[str, tuple[float | None, float | None]], noise: float = 0
+) -> Gap | None:
+    """From each site's count and rows. With `noise` on those, a share rests on fewer rows."""
+    found = {
+        site: (min(max(count / rows, 0), 1), rows)
+        for site, (count, rows) in counts.items()
+        if count is not None and rows
+    }
+    mean = _mean(found)
+    variance = abs(mean * (1 - mean))
+    if variance:
+        found = {s: (p, n / (1 + 3 * noise**2 / n / variance)) for s, (p, n) in found.items()}
+    about = "about " if noise else ""
+    return _gap(subject, found, math.sqrt(variance), lambda share: f"{about}{share:.0%}")
 
 
-def _mean(sites: Mapping[str, tuple[float, int]]) -> float:
+def _mean(sites: Mapping[str, tuple[float, float]]) -> float:
     return sum(value * rows for value, rows in sites.values()) / max(
         sum(rows for _, rows in sites.values()), 1
     )
@@ -83,10 +98,10 @@ def _mean(sites: Mapping[str, tuple[float, int]]) -> float:
 
 def _gap(
     subject: str,
-    sites: Mapping[str, tuple[float, int]],
+    sites: Mapping[str, tuple[float, float]],
     deviation: float,
     written: Callable[[float], str],
-) -> _Gap | None:
+) -> Gap | None:
     """The two ends are the sites that are most surely low and high, and so not just tiny ones."""
     if len(sites) < 2 or not deviation:
         return None
@@ -98,4 +113,4 @@ def _gap(
     high = max(sites, key=lambda site: sites[site][0] - 2 * errors[site])
     (least, _), (most, _) = sites[low], sites[high]
     sentence = f"{subject} is {written(least)} at {low} and {written(most)} at {high}."
-    return _Gap((most - least) / deviation, sentence) if least < most else None
+    return Gap((most - least) / deviation, sentence) if least < most else None

@@ -20,7 +20,7 @@ from arguendo_core.statistics.distribution import Distribution
 from arguendo_core.statistics.statistic import is_small
 
 # A number with no more values than this is a code, and each value is counted.
-_MOST_CODES = 6
+MOST_CODES = 6
 
 
 class ExactTable:
@@ -46,7 +46,7 @@ class ExactTable:
             if isinstance(histogram, Distribution) and name not in labels
         }
         self._levels = [
-            b if b.column in labels or len(b.thresholds) < _MOST_CODES else Binning(b.column)
+            b if b.column in labels or len(b.thresholds) < MOST_CODES else Binning(b.column)
             for b in binnings
         ]
         numbers = tuple(number.asked for number in self._numbers.values())

@@ -2,23 +2,22 @@
 
 from dataclasses import replace
 
-from arguendo_coordinator.description import differences, noisy
+from arguendo_coordinator.description import differences, noisy, noisy_checks
 from arguendo_coordinator.description.exact import ExactTable
 from arguendo_coordinator.description.terms import column_terms
 from arguendo_coordinator.runs.federation import Federation
 from arguendo_coordinator.runs.spelling import spelled
-from arguendo_core import text
 from arguendo_core.data.response import tabulated_schema
 from arguendo_core.data.schema import Kind
 from arguendo_core.formats.description import Cohort, Description, RowFlow
-from arguendo_core.messages.description import Summarise
-from arguendo_core.messages.statistics import Sums
 from arguendo_core.rules.wording import ordered_categories, spelling
 
+_CHECKS_SHARE = 0.3  # under noise, the most of the budget that goes on checking the sites
 
-def table_one(federation: Federation) -> Description:
-    response = federation.spec.response
-    federation = replace(federation, schema=tabulated_schema(federation.schema, response))
+
+def table_one(study: Federation) -> Description:
+    response = study.spec.response
+    federation = replace(study, schema=tabulated_schema(study.schema, response))
     binnings = column_terms(federation, [column.name for column in federation.schema.columns])
     schema = spelled(federation, {b.column: set(b.categories) for b in binnings if b.categories})
     labels = {}
@@ -36,17 +35,10 @@ def table_one(federation: Federation) -> Description:
         flow=_flow(federation.rows, federation.rows_unlabelled),
     )
     if description.noisy:
-        totals = federation.total(
-            Summarise(tuple(binnings), rho=federation.mechanism.spend(1)), Sums
-        )
-        counts = totals.real("counts", len(schema.classes), 1 + sum(b.size for b in binnings))
-        kept = noisy.without_false_gaps(counts, binnings, totals.noise("counts"))
-        overall, *by_class = (noisy.cohort(c, binnings, labels) for c in (kept.sum(0), *kept))
-        if bare := [b.column for b in binnings if not b.thresholds and b.column not in labels]:
-            federation.notes.append(
-                f"Under noise a number is described only if the study schema gives its range. "
-                f"Declare one for {text.listed(bare)}."
-            )
+        gaps = noisy_checks.check(study, _CHECKS_SHARE, labels=labels)
+        description.differences = differences.widest(gaps[:1], gaps[1:])
+        overall, *by_class = noisy.cohorts(federation, schema, binnings, labels)
+        description.flow = _flow(overall.rows or 0, federation.rows_unlabelled)
         overall.classes = {c: own.rows for c, own in zip(schema.classes, by_class, strict=True)}
     else:
         table = ExactTable(federation, schema, binnings, labels)

@@ -1,6 +1,6 @@
 """What follows every run's learning: the checks of its tables, and the scores of its model."""
 
-from arguendo_coordinator.description import checks
+from arguendo_coordinator.description import checks, noisy_checks
 from arguendo_coordinator.runs.federation import Federation, Outcome
 from arguendo_coordinator.validation import folds
 from arguendo_coordinator.validation.scoring import Scores, planned, score, score_each
@@ -10,6 +10,8 @@ from arguendo_core.data.schema import Schema
 from arguendo_core.formats.metrics import Confusion
 from arguendo_core.formats.validation import HEADLINE, CrossValidation, Validation
 from arguendo_core.model.model import RuleModel
+
+_CHECKS_SHARE = 0.12  # under noise, the most of `validate`'s budget that goes on checking the sites
 
 
 def review(federation: Federation, outcome: Outcome, schema: Schema) -> Scores:
@@ -39,14 +41,20 @@ def review(federation: Federation, outcome: Outcome, schema: Schema) -> Scores:
 
 def _check(federation: Federation, schema: Schema) -> None:
     federation.warnings += checks.classes_differ(schema.target, federation.classes)
-    if federation.privacy:
+    strategy, trained = (
+        federation.spec.strategy,
+        federation.given.summaries if federation.given else (),
+    )
+    if not federation.privacy:
+        if federation.spec.one_model:
+            federation.warnings += checks.check(federation, trained)
+    elif strategy == "validate":
+        noisy_checks.check(federation, _CHECKS_SHARE, trained)
+    elif strategy != "describe":  # which has checked them for its table
         federation.notes.append(
-            "The checks for codings, units, repeated rows and suspect columns cannot be made "
-            "private, and were skipped. So were the figures of single sites."
+            "Codings and units were not checked, so that learning has the whole budget. "
+            "`arguendo describe` checks them."
         )
-    elif federation.spec.one_model:
-        given = federation.given
-        federation.warnings += checks.check(federation, given.summaries if given else ())
 
 
 def _scores(federation: Federation, model: RuleModel, schema: Schema) -> Scores:

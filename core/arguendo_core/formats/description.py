@@ -9,6 +9,14 @@ from arguendo_core.data.schema import Kind
 DESCRIPTION_FILE = "description.json"
 
 
+class Margins(BaseModel):
+    """Under noise: each figure is within so much of the rows' own, 19 times in 20 or more."""
+
+    mean: float
+    deviation: float | None = None
+    quartiles: tuple[float, float, float]
+
+
 class ColumnFigures(BaseModel):
     """Dates are days since 1970. `other` counts the categories that are too rare to name.
 
@@ -22,6 +30,7 @@ class ColumnFigures(BaseModel):
     mean: float | None = None
     deviation: float | None = None
     quartiles: tuple[float, float, float] | None = None
+    margins: Margins | None = None
     partial: bool = False
 
 
@@ -29,6 +38,8 @@ class Cohort(BaseModel):
     """A set of rows: all of them, those of one class, or those of one site."""
 
     rows: int | None
+    # Under noise: the 95% margin of each of its counts.
+    margin: int | None = None
     classes: dict[str, int | None] = {}
     columns: dict[str, ColumnFigures] = {}
 

@@ -1,11 +1,12 @@
 """The questions that describe a study, and check it. docs/validation.md says what they disclose."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from arguendo_core.arrays import Integers
+from arguendo_core.arrays import Floats, Integers
 from arguendo_core.messages import Message
 from arguendo_core.messages.queries import Binning
 
@@ -13,6 +14,19 @@ from arguendo_core.messages.queries import Binning
 BUCKETS = 32
 CHECK_STEPS = 2**8
 QUARTILES = (0.25, 0.5, 0.75)
+# Whole numbers in this range may be codes, and each is counted by itself.
+CODES = range(-1, 11)
+# A site lacks a value if the other sites' share of it would put so many rows there.
+EXPECTED_ROWS = 15
+# Under noise: what Table 1 spends on where its numbers lie in their bins, beside 1 on its counts.
+PLACES_SHARE = 0.5
+# Units are suspected from this ratio up, if it is also so many deviations within a site.
+_LEAST_RATIO, _DEVIATIONS = 1.4, 2.5
+
+
+def in_other_units(gap: float, within: float) -> bool:
+    """From the gap between the mean logarithms of sizes, and their variance within a site."""
+    return gap > max(math.log(_LEAST_RATIO), _DEVIATIONS * math.sqrt(max(within, 0)))
 
 
 @dataclass(frozen=True)
@@ -22,6 +36,12 @@ class Moments:
     binning: Binning
     centre: float
     scale: float
+
+    @property
+    def ends(self) -> Floats:
+        """Of its bins, the outer two of which end a `scale` from the centre."""
+        low, high = self.centre - self.scale, self.centre + self.scale
+        return np.array([low, *np.sort(self.binning.thresholds).clip(low, high), high])
 
 
 @dataclass(frozen=True)
@@ -34,7 +54,8 @@ class Summarise(Message):
 
 @dataclass(frozen=True)
 class CheckTable(Message):
-    pass
+    levels: tuple[Binning, ...] = ()
+    rho: float = 0
 
 
 @dataclass(frozen=True, eq=False)

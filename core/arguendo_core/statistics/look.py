@@ -139,7 +139,9 @@ class Look:
         """What the `limits` would take from the mean size to a power, if the tails went on so."""
         lost = 0.0
         for side, limit in zip((-1, 1), self.limits, strict=True):
-            (_, beyond, within), places = self._tail(side)
+            shares, places = self._tail(side)
+            # The first cell that was not seen may hold as many rows as would just go unseen.
+            _, beyond, within = shares + _BESIDE * self.noise / self.seen.sum()
             _, outer, inner = (side * places).tolist()
             if outer > max(inner, 0):
                 index = math.log(within / beyond) / math.log(outer / inner) if inner > 0 else 0

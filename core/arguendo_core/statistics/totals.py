@@ -53,9 +53,9 @@ class Totals:
     def real(self, name: str, *shape: int) -> NDArray[np.float64]:
         return self.whole(name, *shape) / self._steps(name)
 
-    def noise(self, name: str) -> float:
-        """The standard deviation of the noise on each entry of `real`."""
-        variance = sum(vector.variance for vector in self._vectors(name).values())
+    def noise(self, name: str, site: str | None = None) -> float:
+        """The standard deviation of the noise on each entry of `real`, or of one site's own."""
+        variance = sum(v.variance for at, v in self._vectors(name).items() if site in (None, at))
         return math.sqrt(variance) / self._steps(name)
 
     def by_site(self, name: str, *shape: int) -> dict[str, NDArray[np.float64]]:

@@ -125,7 +125,9 @@ class Errors(Measures):
     def _features(self, rows: Floats) -> Floats:
         watched = self.watched(rows)
         if self.noisy:
-            watched = watched.clip(*np.reshape(self.plan.limits, (len(watched), 2, 1)).swapaxes(0, 1))
+            watched = watched.clip(
+                *np.reshape(self.plan.limits, (len(watched), 2, 1)).swapaxes(0, 1)
+            )
         parts = [np.ones(rows.shape[1]), rows[3], *watched]
         return np.asarray(np.nan_to_num([parts[a] * parts[b] for a, b in self.products]))
 
@@ -137,7 +139,9 @@ class Errors(Measures):
         """Each of `names`, in units, or NaN."""
         covered = means[5] if self._has_interval else math.nan
         with np.errstate(all="ignore"):
-            return np.array([*self._own_measures(means), np.sqrt(means[4].clip(0)), means[3], covered])
+            return np.array(
+                [*self._own_measures(means), np.sqrt(means[4].clip(0)), means[3], covered]
+            )
 
     def first(self, rows: Floats) -> dict[str, Histogram]:
         features = self._features(rows)
@@ -310,7 +314,10 @@ class SquaredErrors(Errors):
         varied = _excess(predicted_square, predicted**2)
         # Beside far greater targets, rounding would swamp what they share with the predictions.
         swamped = varied <= _NEGLIGIBLE * observed_square
-        return [1 - square / spread, math.nan if swamped else (product - observed * predicted) / varied]
+        return [
+            1 - square / spread,
+            math.nan if swamped else (product - observed * predicted) / varied,
+        ]
 
     def _finest(self, rows: Floats) -> Self:
         """Centred on these rows, whose spread is then not lost if they lie far from the model."""

@@ -59,7 +59,9 @@ def refined(found: Measured, table: Floats) -> Measured:
     """
     hidden = 0.0
     for sizes in (table.sum(axis=(1, 2)), table[:, 1].sum(axis=0)):
-        hidden += float(((sizes / max(sizes.sum(), 1)).clip(0, 1 / max(len(sizes) - 2, 4)) ** 3).sum())
+        hidden += float(
+            ((sizes / max(sizes.sum(), 1)).clip(0, 1 / max(len(sizes) - 2, 4)) ** 3).sum()
+        )
     step = (found.value - 0.5) * hidden / (1 - hidden)
     return Measured(found.value + step, math.hypot(found.error, step / 2), found.rows)
 

@@ -71,7 +71,9 @@ class Survey:
         step = 8 * self.budget.noise(_SCORES_LOOK, len(centres)) / max(self.rows, 1)
         step = 2.0 ** min(max(round(math.log2(step)), -5), -1)
         grids = [Grid(centre, step) for centre in centres]
-        for share in self.earlier_shares(4 * len(grids))[:2]:  # bins gain less from them than limits
+        for share in self.earlier_shares(4 * len(grids))[
+            :2
+        ]:  # bins gain less from them than limits
             looks = self.look(measures, grids, share)
             grids = [
                 look.closer() or (Grid(round(look.median, 2), grid.step) if look.found else grid)

@@ -31,6 +31,7 @@ _CELLS, _NOISY_CELLS = 800, 48
 # Logits are rounded to so many decimals, so that processors agree on a row's bin.
 _DECIMALS = 9
 _CERTAIN = 1000  # the logit of a risk of 1, beyond that of any other float
+_CLASS_NOISES = 3.5  # the rows that a figure divides by must be so many times their noise
 _OF_A_DECISION = frozenset(Decision.model_fields) - {"threshold"}
 
 
@@ -241,7 +242,17 @@ class Risks(Measures):
         flags = np.rint(self._flags(totals, totals.values, view)).astype(int).tolist()
         rows, found = max(sum(flags[0]), 0), dict[str, Any]()
         if self._located(view):
-            found |= totals.estimates(partial(self._of_view, totals, view))
+            estimates = totals.estimates(partial(self._of_view, totals, view))
+            # Judged by other totals than their own, lest those that noise raised be the ones told.
+            counts, _, logits = self._binned(totals, totals.values, view)
+            least = _CLASS_NOISES * totals.noise["counts"] * math.sqrt(len(counts))
+            ranked = min(sum(flags[0][::2]), sum(flags[0][1::2])) >= least
+            expected = not least or counts.sum(axis=1) @ expit(logits) >= least
+            found |= {
+                name: estimate
+                for name, estimate in estimates.items()
+                if (expected if name == "observed_expected" else ranked)
+            }
         if "risks" in totals.values:
             found["expected"] = round(float(totals.values["risks"][view, 0]), 2)
         found["decisions"] = [

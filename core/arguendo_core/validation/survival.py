@@ -32,7 +32,6 @@ _EVEN_TIMES = 10  # up to the horizon, so that censoring is followed after the l
 _CELL_NOISES = 2  # a cell of a life table should hold so many times its noise, in events
 _RISKS_SHARE = 0.2  # of the budget, beside the table's
 _FAR_PLACE = 60
-_NEVER = 1e6  # where a look puts a censored row's event
 _CURVES, _MOST_POINTS = 4, 10
 _POINT_EVENTS = 25  # what a point of the calibration plot should rest on
 
@@ -83,18 +82,17 @@ class Survival(Measures):
     def watched(self, rows: Floats) -> Floats:
         """The place, and the logarithm of an event's time over the horizon."""
         late = np.log(rows[1] / self.plan.horizon).clip(-_FAR_PLACE, _FAR_PLACE)
-        return np.array([rows[0].clip(-_FAR_PLACE, _FAR_PLACE), np.where(rows[2], late, _NEVER)])
+        return np.array([rows[0].clip(-_FAR_PLACE, _FAR_PLACE), np.where(rows[2], late, np.inf)])
 
     def focused(self, survey: Survey) -> Self:
         """With bins that divide the rows evenly, and intervals that so divide their events."""
         places, ends = survey.scores(self, (0, 0))
-        timed = ends.edges[:-1] < _FAR_PLACE
-        events = ends.seen @ timed
+        events = ends.seen.sum()
         side = math.sqrt(events / _CELL_NOISES / survey.budget.noise(survey.budget.left))
         shares = np.linspace(0, 1, int(np.clip(side, *_NOISY_SIDES)) + 1)[1:]
         times, horizon = self.plan.times, self.plan.horizon
         if events:
-            late = ends.quantiles(shares.clip(0, 1 - shares[0] / 4), timed).clip(max=_FAR_PLACE)
+            late = ends.quantiles(shares.clip(0, 1 - shares[0] / 4)).clip(max=_FAR_PLACE)
             times = tuple(sorted({horizon, *(significant(horizon * math.exp(x), 3) for x in late)}))
         edges = places.quantiles(shares[:-1]).round(6).tolist() if places.found else ()
         return self.changed(times=times, edges=(tuple(edges),))

@@ -51,7 +51,7 @@ class Summarise(google.protobuf.message.Message):
     steps: builtins.float
     """The steps that make 1.0 in the sums of `numbers`."""
     rho: builtins.float
-    """Under noise, what to spend on the levels. Nothing else is then given."""
+    """Under noise, what to spend. Of `numbers`, only the rows' places in their bins are then summed."""
     @property
     def levels(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[arguendo_core.wire.v1.queries_pb2.Binning]:
         """Rows are counted by these categories or bins."""
@@ -78,9 +78,20 @@ class CheckTable(google.protobuf.message.Message):
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
+    LEVELS_FIELD_NUMBER: builtins.int
+    RHO_FIELD_NUMBER: builtins.int
+    rho: builtins.float
+    @property
+    def levels(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[arguendo_core.wire.v1.queries_pb2.Binning]:
+        """Under noise it asks only for the site's own counts, by class and by these, and spends `rho`."""
+
     def __init__(
         self,
+        *,
+        levels: collections.abc.Iterable[arguendo_core.wire.v1.queries_pb2.Binning] | None = ...,
+        rho: builtins.float = ...,
     ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["levels", b"levels", "rho", b"rho"]) -> None: ...
 
 global___CheckTable = CheckTable
 

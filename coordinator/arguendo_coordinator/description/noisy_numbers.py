@@ -1,0 +1,153 @@
+"""A number's mean, deviation and quartiles under noise, each with its margin."""
+
+import math
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from arguendo_coordinator.description.numbers import tidy
+from arguendo_coordinator.runs.federation import Federation
+from arguendo_core.arrays import Floats, significant
+from arguendo_core.data.schema import Kind
+from arguendo_core.formats.description import ColumnFigures, Margins
+from arguendo_core.messages.description import CODES, QUARTILES, Moments
+from arguendo_core.messages.queries import Binning, Histogram
+from arguendo_core.messages.statistics import Sums
+from arguendo_core.statistics.look import Grid, Look, below
+from arguendo_core.validation.intervals import Z
+
+# Shares of the budget: of the first look, and of each closer one at the columns that need it.
+_FIRST_LOOK, _CLOSER_LOOKS = 0.2, (0.07, 0.04, 0.02)
+_CLOSER_NOISES = 25  # a closer look needs the rows to be so many times its noise
+_DATES = Grid(16_384, 512)  # around the year 2015
+_BINS = 5, 60  # the fewest and the most
+_KNOWN_NOISES = 4  # the rows with a value must be so many times their noise
+_SKEWED = 0.4  # a number is wholly so if its mean is so many deviations from its median
+_DRAWS = 400
+
+
+def with_points(edges: Floats, values: Sequence[float] | Floats) -> Floats:
+    """The edges, and a cell for each of the values alone."""
+    return np.unique([*edges, *values, *below(np.array(values, dtype=np.float64))])
+
+
+def look_at(federation: Federation, names: Sequence[str]) -> dict[str, Look]:
+    """A first look at each of these numbers, and closer ones where the study can afford them."""
+    grids, looks, budget = {}, dict[str, Look](), federation.mechanism
+    for name in names:
+        ends = federation.schema.study.column(name)[1].range
+        blind = _DATES if federation.schema.by_name[name].kind is Kind.DATE else Grid()
+        grids[name] = Grid(sum(ends) / 2, (ends[1] - ends[0]) / 8) if ends else blind
+    for share in (_FIRST_LOOK, *_CLOSER_LOOKS):
+        if not grids or (
+            looks and federation.rows < _CLOSER_NOISES * budget.noise(share, len(grids))
+        ):
+            break
+        edges = {name: with_points(grid.edges, CODES) for name, grid in grids.items()}
+        binnings = tuple(Binning(name, tuple(cuts.tolist())) for name, cuts in edges.items())
+        totals = federation.total(Histogram(binnings, rho=budget.spend(share)), Sums)
+        *ends, size = np.cumsum([binning.size for binning in binnings]).tolist()
+        for name, counts in zip(edges, np.split(totals.real("counts", size), ends), strict=True):
+            look = Look(
+                edges[name], counts[1:], totals.noise("counts"), federation.rows - counts[0]
+            )
+            if look.found or name not in looks:
+                looks[name] = look
+        grids = {name: grid for name in grids if (grid := looks[name].closer())}
+    return looks
+
+
+@dataclass(frozen=True, eq=False)
+class NoisyNumber:
+    """The sites count its rows in bins, and sum where in its bin each lies.
+
+    `codes` are the bins and the values of a column that showed nothing else. Its limits lie so far
+    out that clipping moves a mean by less than its noise. Of a skewed number's variance, they may
+    take as much as is `clipped`. That is given only if its margin is under the `rough` one that the
+    look found: if its own size decided, those that noise had raised would be the ones told.
+    """
+
+    asked: Moments
+    codes: Sequence[tuple[int, float]] = ()
+    clipped: float = 0
+    rough: float = 0
+
+    @classmethod
+    def of(
+        cls, name: str, look: Look, declared: tuple[float, float] | None, noise: float
+    ) -> Self | None:
+        """With as many bins as can be filled beside the `noise` that their counts will have."""
+        bins = int(np.clip(1.5 * math.sqrt(max(look.rows, 0) / noise), *_BINS))
+        if not look.found:
+            return declared and cls(_asked(name, np.linspace(*declared, bins + 1)[1:-1], *declared))
+        (low, high), seen, values = look.limits, look.seen, look.edges[1:]
+        if not seen[~look.points].sum() > 3 * look.noise:
+            codes = values[look.points & (seen > 0)]
+            asked = _asked(name, with_points(codes, codes), codes[0] - 1, codes[-1] + 1)
+            return cls(asked, [(2 * at + 1, code) for at, code in enumerate(codes.tolist())])
+        # The bins divide the rows and their distances alike, and so are fine in a long tail too.
+        median, distances = look.median, np.abs(look.middles - look.median)
+        weights = 1 + distances / (np.average(distances, weights=seen) or 1)
+        cuts = look.quantiles(np.linspace(0, 1, bins + 1)[1:-1], weights)
+        step = 10.0 ** math.floor(math.log10(np.ptp(cuts) / 100 / bins or abs(median) or 1))
+        ties = values[look.points & (seen > seen.sum() / bins)]
+        rounded = [significant(cut, 12) for cut in np.round(cuts / step) * step]
+        centred = replace(look, edges=look.edges - median)
+        rough = centred.least_moment(2) * 1.5
+        clipped = centred.clipped(2) * min((centred.mean / _SKEWED) ** 2 / (rough or 1), 1)
+        return cls(
+            _asked(name, with_points(np.array(rounded), ties), low, high), (), clipped, rough
+        )
+
+    def summary(self, counts: Floats, places: Floats, noises: Floats) -> ColumnFigures:
+        """From a set of rows' bins. `noises` are those of a count and of a sum of places."""
+        if counts.sum() < _KNOWN_NOISES * noises[0] * math.sqrt(len(counts)):
+            return ColumnFigures()
+        # The noise is drawn again only to size the margins, and so is no secret.
+        rng, shape = np.random.default_rng(zlib.crc32(counts.tobytes())), (_DRAWS, len(counts))
+        counts, places = (
+            np.vstack([sums, rng.normal(sums, noise, shape)])
+            for sums, noise in zip((counts, places), noises, strict=True)
+        )
+        ends, rows = self.asked.ends, counts.sum(axis=1)
+        middles, halves = ends[:-1] / 2 + ends[1:] / 2, np.diff(ends) / 2
+        means = (counts @ middles + places @ halves) / rows
+        # The rows of a bin lie evenly or, if their mean is near one end, thin out from that.
+        place = (places[0] * counts[0].clip(0) / (counts[0] ** 2 + noises[1] ** 2)).clip(-1, 1)
+        within = np.minimum(halves**2 / 3, (halves * (1 - np.abs(place))) ** 2)
+        offsets = middles + halves * place - means[0]
+        squares = counts @ (offsets**2 + within) + (places - counts * place) @ (
+            2 * offsets * halves
+        )
+        variances = squares / rows - (means - means[0]) ** 2
+        guessed = max(counts[0] @ within / rows[0], 0) / 2
+        margin = math.hypot(Z * variances.std(), guessed, self.clipped)
+
+        spread, upto = float(np.ptp(ends)), np.cumsum(counts, axis=1) / rows[:, None]
+        quartiles = np.interp(QUARTILES, np.maximum.accumulate([0, *upto[0]]), ends)
+        # A quartile may lie anywhere in its bin, since the bin's rows may be tied.
+        bins = (upto[:, :-1, None] < QUARTILES).sum(axis=1)
+        first, last = np.quantile(bins, [0.025, 0.975], axis=0, method="nearest")
+        reaches = np.maximum(quartiles - ends[first], ends[last + 1] - quartiles)
+        lower, middle, upper, *beside = (tidy(x, spread) for x in (*quartiles, *reaches))
+        margins = Margins(
+            mean=tidy(Z * means.std(), spread),
+            quartiles=(beside[0], beside[1], beside[2]),
+        )
+        figures = ColumnFigures(
+            mean=tidy(means[0], spread), quartiles=(lower, middle, upper), margins=margins
+        )
+        if margin < self.rough and variances[0] > 0:
+            deviation = math.sqrt(variances[0])
+            figures.deviation = tidy(deviation, spread)
+            low, high = np.sqrt(np.clip([variances[0] - margin, variances[0] + margin], 0, None))
+            margins.deviation = tidy(max(deviation - low, high - deviation), spread)
+        return figures
+
+
+def _asked(name: str, cuts: Floats, low: float, high: float) -> Moments:
+    half = (high - low) / 2 or 1
+    return Moments(Binning(name, tuple(cuts.tolist())), low / 2 + high / 2, half)
