@@ -183,18 +183,6 @@ def test_a_withheld_category_does_not_swell_the_others_percentages(elsewhere, sh
     assert table.loc["  Never", "few"] == shown
 
 
-def test_under_noise_declared_columns_are_described_from_one_histogram():
-    schema = {"columns": {"weight": {"type": "number", "range": [20, 140]}}}
-    result = arguendo.describe(SITES, "class", epsilon=50, schema=schema)
-    found = result.description
-    (advice,) = (note for note in result.metrics["notes"] if "Declare one for" in note)
-    assert ("marker" in advice, "weight" in advice) == (True, False)
-    assert (found["noisy"], found["by_site"]) == (True, {})
-    weight = found["overall"]["columns"]["weight"]
-    assert weight["mean"] == pytest.approx(POOLED.weight.mean(), abs=2)
-    assert found["overall"]["columns"]["marker"]["mean"] is None
-
-
 def test_noise_makes_up_no_missing_values_and_hides_no_real_ones():
     levels = [Binning("whole"), Binning("gappy")]
     counts = np.array([[500, 497, 9, 420, 80], [300, 305, 4, 290, -2]], dtype=float)

@@ -1,4 +1,4 @@
-"""Under noise, no row moves a score's sums by more than their sensitivity, or has one refused."""
+"""Under noise, no row moves a score or a description beyond its sensitivity, or is refused."""
 
 from dataclasses import replace
 from functools import cache
@@ -9,12 +9,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import arguendo
+from arguendo_agent.description.summaries import own_counts, summarise
 from arguendo_core.data.conditions import Interval
 from arguendo_core.data.table import Categories, Examples, Numbers, Table
 from arguendo_core.errors import ProtocolError
+from arguendo_core.messages.description import Moments, Summarise
+from arguendo_core.messages.queries import Binning
 from arguendo_core.model.linear import LinearTerm
 from arguendo_core.rules.rule import Conjunction
 from arguendo_core.validation.plan import Pilot
+from support import tables
 from support.cohorts import SETTINGS, cohort
 from support.scoring import answer, examples_in, scores
 
@@ -34,8 +38,10 @@ def questions(kind):
     named = {"include": ["age"], "search": False}
     model = arguendo.learn([frame], **SETTINGS.get(kind, {"target": "pressure"}), guidance=named)
     model, asked, rng = model.model._model, [], np.random.default_rng(0)
-    scores(model, examples_in(model, frame), rng, 1, SUBGROUPS, asked, thresholds=[0.3])
-    return asked
+    scores(model, examples_in(model, frame), rng, 10, SUBGROUPS, asked, thresholds=[0.3])
+    # The looks before the last are questions of its own kind.
+    looks = sum(bool(question.plan.grids) for question in asked)
+    return asked[looks - 1 :]
 
 
 def examples_of(model, rows):
@@ -51,11 +57,21 @@ def examples_of(model, rows):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-@settings(max_examples=60, deadline=None)
-@given(rows=st.lists(ROW, max_size=6), extra=ROW, at=st.integers(0, 6), weight=st.none() | ANY)
-def test_one_more_row_stays_within_every_sensitivity(kind, rows, extra, at, weight):
+@settings(max_examples=30, deadline=None)
+@given(
+    rows=st.lists(ROW, max_size=6),
+    extra=ROW,
+    at=st.integers(0, 6),
+    weight=st.none() | ANY,
+    pair=st.none() | st.tuples(ANY, ANY.map(abs).filter(bool)),
+)
+def test_one_more_row_stays_within_every_sensitivity(kind, rows, extra, at, weight, pair):
+    """The model may have any `weight`, and the plan any `pair` for its grids and limits."""
     for question in questions(kind):
-        model = question.model
+        model, plan = question.model, question.plan
+        if pair:
+            wild = {name: (pair,) * len(getattr(plan, name)) for name in ("grids", "limits")}
+            question = replace(question, plan=plan.model_copy(update=wild))
         if weight is not None:
             weights = (*[0.0] * (len(model.intercepts) - 1), weight)
             model = replace(model, linear=(LinearTerm("age", -1e300, 1e300, 0, weights),))
@@ -63,11 +79,52 @@ def test_one_more_row_stays_within_every_sensitivity(kind, rows, extra, at, weig
             answer(replace(question, model=model), examples_of(model, table)).figures
             for table in (rows, [*rows[:at], extra, *rows[at:]])
         )
-        assert more
-        assert more.keys() == fewer.keys()
-        for name, figure in more.items():
-            assert figure.sensitivity == fewer[name].sensitivity
-            assert np.linalg.norm(figure.values - fewer[name].values) <= figure.sensitivity
+        alone = answer(replace(question, model=model), examples_of(model, [extra])).figures
+        assert_one_row_apart(fewer, more, alone)
+
+
+def assert_one_row_apart(fewer, more, alone):
+    assert more
+    assert more.keys() == fewer.keys()
+    for name, figure in more.items():
+        change = figure.values - fewer[name].values
+        assert (figure.sensitivity, figure.share) == (fewer[name].sensitivity, fewer[name].share)
+        assert np.linalg.norm(change) <= figure.sensitivity
+        assert change.tolist() == alone[name].values.tolist()
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_questions_tried_above_hold_a_look_and_the_sums_that_follow_it(kind):
+    look, *_, last = questions(kind)
+    assert look.plan.grids
+    assert last.plan.limits or last.plan.edges
+
+
+EXTREME = st.sampled_from([0.0, 1.0, 5e-324, 1.7e308, -1.7e308]) | ANY
+CUTS = st.lists(EXTREME, max_size=4).map(tuple)
+CELLS = st.tuples(
+    st.sampled_from([None, "unseen", *tables.COLOURS]),
+    *[st.none() | EXTREME] * 2,
+    st.sampled_from(tables.SCHEMA.classes),
+)
+NUMBER = st.builds(Binning, st.sampled_from("xy"), CUTS, points=st.booleans())
+COLOUR = st.builds(Binning, st.just("colour"), categories=st.just(("red", "red", "pink")))
+
+
+@given(
+    levels=st.lists(NUMBER | COLOUR, max_size=3).map(tuple),
+    numbers=st.lists(st.builds(Moments, NUMBER, EXTREME, ANY.map(abs).filter(bool)), max_size=2),
+    rows=st.lists(CELLS, max_size=6),
+    extra=CELLS,
+    at=st.integers(0, 6),
+)
+def test_one_more_row_stays_within_the_sensitivities_of_a_description(
+    levels, numbers, rows, extra, at
+):
+    question = Summarise(levels, tuple(numbers), rho=1)
+    each = [tables.examples_of(some) for some in (rows, [*rows[:at], extra, *rows[at:]], [extra])]
+    assert_one_row_apart(*(summarise(tables.SCHEMA, one, question, 5).figures for one in each))
+    assert_one_row_apart(*(own_counts(tables.SCHEMA, one, levels).figures for one in each))
 
 
 @pytest.mark.parametrize(
@@ -87,7 +144,7 @@ def test_a_plan_that_does_not_suit_the_model_is_refused_whatever_the_rows(kind, 
             answer(wrong, examples_of(question.model, rows))
 
 
-@pytest.mark.parametrize("pilots", [(Pilot(),) * 3, (Pilot(means=(1.0,) * 8),)])
+@pytest.mark.parametrize("pilots", [(Pilot(),) * 3, (Pilot(means=(1.0,) * 9),)])
 def test_each_set_of_rows_needs_a_pilot_with_all_the_means(pilots):
     question = replace(questions("number")[-1], pilots=pilots)
     with pytest.raises(ProtocolError, match="malformed Assess"):

@@ -137,7 +137,7 @@ def test_under_noise_the_figures_are_near_and_the_budget_is_kept():
     assert (found["noisy"], found["sites"], result.metrics["privacy"]["epsilon"]) == (True, {}, 2)
     auc = metrics.roc_auc_score(frame["class"] == "yes", frame.x)
     assert found["overall"]["auc"]["value"] == pytest.approx(auc, abs=0.04)
-    assert any("cannot be made private" in note for note in result.metrics["notes"])
+    assert any("suspect columns need --exact" in note for note in result.metrics["notes"])
 
 
 def test_many_classes_are_each_judged_against_the_rest():

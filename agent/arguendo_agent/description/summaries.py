@@ -25,6 +25,8 @@ def summarise(schema: Schema, examples: Examples, question: Summarise, min_group
     labels = examples.labels.recoded(schema.classes).astype(np.int64)
     sizes, complete = np.bincount(labels, minlength=classes), np.ones(table.size, dtype=np.bool_)
     blocks = [sizes[:, None]]
+    if question.rho:
+        _check_size(classes * sum(binning.size for binning in question.levels))
     for binning in question.levels:
         levels = _levels(table, binning)
         blocks.append(_by_class(labels, classes, levels, binning.size))
@@ -68,7 +70,7 @@ def _places(
     figures = {}
     for at, number in enumerate(numbers):
         values, size = _values(table, number), number.binning.size - 1
-        bins = np.minimum(_levels(table, number.binning), size - 1)
+        bins = np.minimum(_levels(table, number.binning), len(number.binning.thresholds))
         with np.errstate(all="ignore"):
             low, high = number.ends[bins], number.ends[bins + 1]
             places = 2 * (values - low) / (high - low) - 1  # NaN, where missing, counts as 0

@@ -10,7 +10,7 @@ from arguendo.models.spreadsheet import guard
 # A figure that is withheld or undefined. Never a 0.
 NO_FIGURE = "–"
 DASH = (
-    f"{NO_FIGURE} marks a figure that is undefined or lost in noise, is about too few rows, or would give such a "
+    f"{NO_FIGURE} marks a figure that is undefined, is about too few rows, or would give such a "
     "figure away."
 )
 # Starts a row that belongs to the one above it.

@@ -1,12 +1,14 @@
 """A validation in tables and in sentences."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 from arguendo.results.tables import DASH, NO_FIGURE, ResultTable, whole
 from arguendo_core import text
 from arguendo_core.formats.validation import HEADLINE, Decision, Estimate, Figures, Validation
 
 _OWN_UNITS = "own units"
+_DROWNED = f"{NO_FIGURE} marks a figure that is undefined, or that the noise has drowned."
 # By field of `Figures`: its label, and its format.
 MEASURES = {
     "auc": ("AUC", ".3f"),
@@ -75,7 +77,10 @@ def of(validation: Validation) -> dict[str, ResultTable]:
         _between_sites(validation),
         _recurrence(validation),
     )
-    return {table.name: table for table in tables if table.rows}
+    found = {table.name: table for table in tables if table.rows}
+    if validation.noisy:
+        found = {n: replace(t, note=t.note.replace(DASH, _DROWNED)) for n, t in found.items()}
+    return found
 
 
 def _performance(validation: Validation) -> ResultTable:
@@ -120,6 +125,7 @@ def _notes(validation: Validation) -> Iterator[str]:
         yield "Sites with too few rows to score are not in these figures."
     if validation.noisy:
         yield "The figures come from noisy counts, and the intervals allow for that."
+        yield "A measure that the noise has drowned is left out."
     if validation.unseen:
         yield (
             "Far values are clipped, at limits that a first look found. A group of under "

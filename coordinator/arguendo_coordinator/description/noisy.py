@@ -1,4 +1,4 @@
-"""Table 1 under noise. Looks find where the numbers lie, and one question then counts everything."""
+"""Table 1 under noise. Looks find where the numbers lie, and one question then counts it all."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -63,10 +63,9 @@ def cohorts(
     noise = totals.noise("counts")
     counts = totals.real("counts", classes, 1 + sum(binning.size for binning in levels))
     ends = np.cumsum([1, *(binning.size for binning in levels)])[:-1]
-    blocks = np.split(counts, ends, axis=1)
     # Every column counts all the rows, each in so many noisy cells.
-    weights = [1 / block.shape[1] for block in blocks]
-    rows = np.average([block.sum(axis=1) for block in blocks], axis=0, weights=weights)
+    sizes = np.add.reduceat(counts, [0, *ends], axis=1)
+    rows = np.average(sizes, axis=1, weights=1 / np.diff([0, *ends, counts.shape[1]]))
     blocks = np.split(without_false_gaps(counts, levels, noise), ends, axis=1)[1:]
 
     # Each line of the table is a sum of classes.

@@ -25,7 +25,6 @@ _CLOSER_NOISES = 25  # a closer look needs the rows to be so many times its nois
 _DATES = Grid(16_384, 512)  # around the year 2015
 _BINS = 5, 60  # the fewest and the most
 _KNOWN_NOISES = 4  # the rows with a value must be so many times their noise
-_SKEWED = 0.4  # a number is wholly so if its mean is so many deviations from its median
 _DRAWS = 400
 
 
@@ -65,7 +64,7 @@ class NoisyNumber:
     """The sites count its rows in bins, and sum where in its bin each lies.
 
     `codes` are the bins and the values of a column that showed nothing else. Its limits lie so far
-    out that clipping moves a mean by less than its noise. Of a skewed number's variance, they may
+    out that clipping moves a mean by less than its noise. Of its variance, they may
     take as much as is `clipped`. That is given only if its margin is under the `rough` one that the
     look found: if its own size decided, those that noise had raised would be the ones told.
     """
@@ -97,10 +96,8 @@ class NoisyNumber:
         rounded = [significant(cut, 12) for cut in np.round(cuts / step) * step]
         centred = replace(look, edges=look.edges - median)
         rough = centred.least_moment(2) * 1.5
-        clipped = centred.clipped(2) * min((centred.mean / _SKEWED) ** 2 / (rough or 1), 1)
-        return cls(
-            _asked(name, with_points(np.array(rounded), ties), low, high), (), clipped, rough
-        )
+        asked = _asked(name, with_points(np.array(rounded), ties), low, high)
+        return cls(asked, clipped=Z * centred.clipped(2), rough=rough)
 
     def summary(self, counts: Floats, places: Floats, noises: Floats) -> ColumnFigures:
         """From a set of rows' bins. `noises` are those of a count and of a sum of places."""

@@ -36,6 +36,7 @@ def table_one(study: Federation) -> Description:
     )
     if description.noisy:
         gaps = noisy_checks.check(study, _CHECKS_SHARE, labels=labels)
+        description.checked = bool(gaps)
         description.differences = differences.widest(gaps[:1], gaps[1:])
         overall, *by_class = noisy.cohorts(federation, schema, binnings, labels)
         description.flow = _flow(overall.rows or 0, federation.rows_unlabelled)

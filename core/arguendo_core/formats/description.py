@@ -58,6 +58,8 @@ class Description(BaseModel):
     version: Literal[1] = 1
     target: str
     noisy: bool = False
+    # Under noise: whether the sites' codings and units could be checked.
+    checked: bool = False
     kinds: dict[str, Kind]
     overall: Cohort
     by_class: dict[str, Cohort]

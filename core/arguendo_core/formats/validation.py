@@ -168,7 +168,7 @@ class Validation(BaseModel):
     event: str | None = None
     # Whether the figures come from noisy counts. Their intervals allow for that.
     noisy: bool = False
-    # Under noise, of a number or a count: so many far rows could have gone unseen, and been clipped.
+    # Under noise, of a number or a count: so many far rows could be clipped without being seen.
     unseen: int | None = None
     overall: Figures
     guessing: Guessing | None = None

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
@@ -19,9 +20,9 @@ SEEN, _LONGEST_RUN = 5, 8
 _BESIDE, _SHORT_RUN = 2.5, 2
 _MOST_UNSEEN = 0.4  # of the rows
 _CROWDED = 0.4  # a cell with more of the rows hides how they are spread
-# A tail is followed from where so many times the noise lie beyond, and goes so much further at most.
+# A tail is followed from where so many times the noise lie beyond, and reaches so far beyond it.
 _TAIL_NOISES, _MOST_REACH = 3, 3
-_LEAST_MARGIN = 0.25  # a tail is taken to fall faster, by so much, than one with no mean at all
+_MOST_SPREAD = 3  # of a tail's logarithm
 
 
 class Grid(NamedTuple):
@@ -33,7 +34,8 @@ class Grid(NamedTuple):
     @property
     def edges(self) -> Floats:
         away, centre = self.step * _DISTANCES, self.centre
-        return np.concatenate([centre - away[::-1], [below(centre), centre], centre + away])
+        # Rounding could put them out of order, and a row's cell would then depend on other rows.
+        return np.sort([*(centre - away), below(centre), centre, *(centre + away)])
 
 
 def below(values: ArrayLike) -> Floats:
@@ -84,13 +86,20 @@ class Look:
     def middles(self) -> Floats:
         return self.edges[:-1] / 2 + self.edges[1:] / 2
 
-    def quantiles(self, shares: ArrayLike, weights: ArrayLike = 1) -> Floats:
+    def quantiles(self, shares: Floats | float, weights: Floats | Mask | float = 1) -> Floats:
         """Of the rows that were seen, each with its cell's weight."""
         counts = self.seen * weights
         filled = counts > 0
         upto = np.cumsum(np.append(0, counts[filled])) / counts.sum()
         ends = np.column_stack([self.edges[:-1], self.edges[1:]])[filled].ravel()
         return np.asarray(np.interp(shares, np.repeat(upto, 2)[1:-1], ends))
+
+    def cuts(self, bins: int, weights: Floats | float = 1) -> Floats:
+        """The edges of about even bins. Where they can, they end a cell, whose rows may be tied."""
+        shares, upto = np.arange(1, bins) / bins, np.cumsum(self.seen * weights)
+        gaps = np.abs(upto / upto[-1] - shares[:, None])
+        ends = self.edges[1:][gaps.argmin(axis=1)]
+        return np.where(gaps.min(axis=1) < 0.5 / bins, ends, self.quantiles(shares, weights))
 
     @property
     def median(self) -> float:
@@ -136,16 +145,17 @@ class Look:
         return shares, self.quantiles(shares if side < 0 else 1 - shares)
 
     def clipped(self, power: int) -> float:
-        """What the `limits` would take from the mean size to a power, if the tails went on so."""
-        lost = 0.0
+        """What the `limits` take from the mean size to a power, if each tail is log-normal."""
+        lost, normal = 0.0, NormalDist()
         for side, limit in zip((-1, 1), self.limits, strict=True):
-            shares, places = self._tail(side)
-            # The first cell that was not seen may hold as many rows as would just go unseen.
-            _, beyond, within = shares + _BESIDE * self.noise / self.seen.sum()
-            _, outer, inner = (side * places).tolist()
-            if outer > max(inner, 0):
-                index = math.log(within / beyond) / math.log(outer / inner) if inner > 0 else 0
-                index = max(index, power + _LEAST_MARGIN)
-                share = beyond * (outer / abs(limit)) ** index
-                lost += share * abs(limit) ** power * power / (index - power)
+            own = side * self.middles > 0
+            (_, beyond, _), (_, outer, _) = self._tail(side)
+            if (share := self.seen @ own / self.seen.sum()) < 3 * beyond:
+                continue
+            median = abs(float(self.quantiles(0.5, own)))
+            spread = math.log(max(abs(outer) / median, 1)) / -normal.inv_cdf(beyond / share)
+            if spread := min(spread, _MOST_SPREAD):
+                end, tilt = math.log(abs(limit) / median) / spread, power * spread
+                whole = median**power * math.exp(tilt**2 / 2) * normal.cdf(tilt - end)
+                lost += share * max(whole - abs(limit) ** power * normal.cdf(-end), 0)
         return lost

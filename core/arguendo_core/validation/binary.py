@@ -38,7 +38,7 @@ def average_precision(counts: Floats, coarse: bool = False) -> Measured | None:
     """The area under the precision-recall steps. The error is by the delta method.
 
     The rows of a `coarse` bin may be tied, and have the precision at its end, or all differ, and
-    have about that at its middle. The area is taken nearer the latter, and its error allows for both.
+    have about that at its middle. The area is nearer the latter, and its error allows for both.
     """
     others, events = counts[::-1].T
     if min(others.sum(), events.sum()) <= 0:

@@ -1,7 +1,7 @@
 """How well numbers and counts are predicted. Each measure is a function of means over the rows.
 
 The first pass finds the means. The second sums each row's influence on each measure, which gives
-its standard error by the delta method. Under noise, looks at the rows first find where to clip them.
+its standard error by the delta method. Under noise, looks at the rows first find its limits.
 """
 
 import math
@@ -109,7 +109,7 @@ class Errors(Measures):
         measures, looks = measures._settled(last)
         limits = np.array([look.limits if look else (0, 0) for look in looks])
         limits[:2], limits[2:] = limits[:2].clip(self.floor), limits[2:].clip(0)
-        measures = measures.changed(limits=tuple(map(tuple, limits.tolist())))
+        measures = measures.changed(limits=limits.tolist())
         measures._looks = looks
         return measures
 
@@ -223,7 +223,7 @@ class Errors(Measures):
         squares = totals.values["influences"].clip(0) + totals.noise["influences"] / 2
         spreads = (np.sqrt(squares) * self._most_influences(means))[:, 0]
         biases = np.abs(np.nan_to_num(clipped)[:, None] * self._slopes(means)).max(axis=0)
-        errors = np.hypot(spreads / max(self._sums(totals.values)[0], 1), biases / Z)
+        errors = np.hypot(spreads / max(self._sums(totals.values)[0], 1), biases)
         return partial(self._measured, errors, 0 * clipped)
 
     def _measured(self, errors: Floats, lost: Floats, totals: Histograms) -> Found:

@@ -54,7 +54,7 @@ class Setting:
 
 @dataclass(frozen=True)
 class Survey:
-    """Under noise: about so many `rows`, and the first pass over them at a share of the `budget`."""
+    """Under noise: about so many `rows`, and a first pass at a share of the `budget`."""
 
     rows: int
     budget: Mechanism
@@ -119,7 +119,7 @@ class Measures(ABC):
     def planned(cls, model: RuleModel, setting: Setting) -> Plan: ...
 
     def changed(self, **plan: Any) -> Self:
-        return type(self)(self.model, self.plan.model_copy(update=plan), self.noisy)
+        return type(self)(self.model, Plan(**dict(self.plan) | plan), self.noisy)
 
     def focused(self, survey: Survey) -> Self:
         """Under noise: with a plan that suits the rows, which the model may say little of."""

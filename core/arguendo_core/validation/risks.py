@@ -101,15 +101,13 @@ class Risks(Measures):
         if not self.model.weighted:
             return self
         looks = survey.scores(self, self.plan.centres)
-        shares = np.linspace(0, 1, self.plan.cells + 2)[1:-1]
-        edges, limits = np.zeros((len(looks), len(shares))), np.zeros((len(looks), 2))
+        edges, limits = np.zeros((len(looks), self.plan.cells)), np.zeros((len(looks), 2))
         for view, look in enumerate(looks):
             if look.found:
                 risks = expit(look.middles)
                 weights = sum(part / (part @ look.seen) for part in (risks, 1 - risks))
-                edges[view], limits[view] = look.quantiles(shares, weights).round(6), look.limits
-        edges, limits = (tuple(map(tuple, lot.tolist())) for lot in (edges, limits))
-        return self.changed(edges=edges, limits=limits)
+                edges[view], limits[view] = look.cuts(self.plan.cells + 1, weights), look.limits
+        return self.changed(edges=edges.round(6).tolist(), limits=limits.tolist())
 
     def _located(self, view: int) -> bool:
         """Whether its bins suit its risks. Under noise, a look must have found those."""
@@ -175,7 +173,7 @@ class Risks(Measures):
         def logits(within: Floats) -> Floats:
             return np.asarray(ends[:-1] + np.diff(ends, axis=0) * (within + 1) / 2).clip(-FAR, FAR)
 
-        whole = place(*(lot.sum(axis=1, keepdims=True) for lot in (counts, places)), np.zeros(1))
+        whole = place(counts.sum(axis=1)[:, None], places.sum(axis=1)[:, None], np.zeros(1))
         return counts, logits(place(counts, places, whole)), logits(whole)[:, 0]
 
     def _firsts(self, view: int, logits: Floats) -> list[int]:

@@ -94,7 +94,7 @@ class Survival(Measures):
         if events:
             late = ends.quantiles(shares.clip(0, 1 - shares[0] / 4)).clip(max=_FAR_PLACE)
             times = tuple(sorted({horizon, *(significant(horizon * math.exp(x), 3) for x in late)}))
-        edges = places.quantiles(shares[:-1]).round(6).tolist() if places.found else ()
+        edges = places.cuts(len(shares)).round(6).tolist() if places.found else ()
         return self.changed(times=times, edges=(tuple(edges),))
 
     def first(self, rows: Floats) -> dict[str, Histogram]:

@@ -1,0 +1,116 @@
+"""Table 1 under noise, against pandas on the pooled rows, and the checks between sites."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import arguendo
+from arguendo_agent.disclosure.policy import Policy
+from support.risks import job
+
+
+def patients(size, seed):
+    rng = np.random.default_rng(seed)
+    return pd.DataFrame(
+        {
+            "glucose": rng.lognormal(4.7, 0.25, size).round(),
+            "weight": rng.normal(78, 12, size).round(1),
+            "cost": np.where(rng.random(size) < 0.4, 0, rng.gamma(2, 3e5, size).round()),
+            "marker": np.where(rng.random(size) < 0.2, np.nan, rng.normal(7.4, 0.05, size)),
+            "male": (rng.random(size) < 0.8).astype(int),
+            "smokes": rng.choice(["Never", "Former", "Current"], size),
+            "class": np.where(rng.random(size) < 0.3, "ill", "well"),
+        }
+    )
+
+
+def study(size, seed=0):
+    return {site: patients(size, [seed, at]) for at, site in enumerate(("east", "north", "south"))}
+
+
+def errors(sites, **settings):
+    """Each figure's distance from pandas's, over its margin."""
+    found = arguendo.describe(sites, "class", **settings).description
+    pooled, ratios = pd.concat(sites.values()), []
+    ill = found["by_class"]["ill"], pooled[pooled["class"] == "ill"]
+    for cohort, frame in ((found["overall"], pooled), ill):
+        for name in ("glucose", "weight", "cost", "marker"):
+            told, values = cohort["columns"][name], frame[name]
+            margins = told["margins"]
+            ratios += [(told["mean"] - values.mean()) / margins["mean"]]
+            ratios += [(told["deviation"] - values.std()) / margins["deviation"]]
+            gaps = told["quartiles"] - values.quantile([0.25, 0.5, 0.75])
+            ratios += [*gaps / np.add(margins["quartiles"], 1e-9)]
+            assert margins["mean"] < values.std() / 4
+        counts = cohort["columns"]["smokes"]["levels"] | cohort["columns"]["male"]["levels"]
+        truth = {**frame.smokes.value_counts(), **frame.male.astype(str).value_counts()}
+        ratios += [(counts[level] - truth[level]) / cohort["margin"] for level in truth]
+    return np.abs(ratios)
+
+
+@pytest.mark.parametrize("schema", [None, {"columns": {"weight": {"range": [0, 500]}}}])
+def test_numbers_of_any_size_are_within_their_margins_with_a_range_or_without(schema):
+    ratios = errors(study(2000), epsilon=4, schema=schema)
+    assert (ratios <= 1).mean() > 0.85
+    assert ratios.max() < 2
+
+
+@pytest.mark.slow
+def test_margins_hold_19_times_in_20_and_a_clean_study_is_seldom_flagged():
+    ratios = [errors(study(1500, seed), epsilon=4) for seed in range(15)]
+    assert (np.array(ratios) <= 1).mean() >= 0.93
+    clean = [arguendo.describe(study(300, seed), "class", epsilon=4) for seed in range(30)]
+    assert sum(bool(result.warnings) for result in clean) <= 1
+
+
+def test_a_clean_study_gets_no_warning_and_a_table_that_says_its_margins():
+    result = arguendo.describe(study(400), "class", epsilon=4)
+    assert (result.warnings, result.description["differences"]) == ([], [])
+    table = result.tables["by-outcome"]
+    assert table.loc["Margin of each count", "All"].startswith("± ")
+    assert all("±" in cell for cell in table.loc["  mean (SD)", "All"])
+
+
+FAULTS = {
+    "mmol/L": ({"glucose": lambda f: f.glucose / 18}, "different units", "smaller at north than"),
+    "pounds": ({"weight": lambda f: f.weight * 2.2}, "different units", "larger at north than"),
+    "words": ({"smokes": lambda f: f.smokes.str[0]}, "'smokes' differently", "at north than"),
+    "codes": ({"male": lambda f: f.male + 1}, "'male' differently", "at north than"),
+    "swapped": ({"male": lambda f: 1 - f.male}, "'male' may be swapped", "at north is"),
+    "-999": ({"weight": lambda f: f.weight.mask(f.index < 70, -999)}, "-999 at north", "missing"),
+    "empty": ({"marker": np.nan}, "'marker' has next to no values at north", "east and south"),
+}
+
+
+def with_fault(fault, size=300):
+    sites = study(size)
+    return sites | {"north": sites["north"].assign(**FAULTS[fault][0])}
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_a_fault_at_a_site_of_300_rows_gets_one_warning_that_names_it(fault):
+    [warning] = arguendo.describe(with_fault(fault), "class", epsilon=4).warnings
+    assert [phrase for phrase in FAULTS[fault][1:] if phrase not in warning] == []
+
+
+def test_validate_names_other_units_than_at_another_site_or_in_training():
+    named = {"include": ["glucose"], "search": False}
+    model = arguendo.learn(study(300, 1), "class", guidance=named).model
+    [warning] = arguendo.validate(model, with_fault("mmol/L", 500), epsilon=4).warnings[-1:]
+    assert "'glucose' may be in different units" in warning
+    warnings = arguendo.validate(model, [with_fault("mmol/L", 500)["north"]], epsilon=4).warnings
+    assert "'glucose' may be in other units than in training" in " ".join(warnings)
+
+
+def test_a_site_that_keeps_its_own_figures_is_not_checked_and_the_notes_say_so():
+    found = job(with_fault("pounds"), "describe", {"north": Policy(own_figures=False)}, epsilon=4)
+    assert not found.metrics.warnings
+    assert any("not checked at north" in note for note in found.metrics.notes)
+
+
+def test_what_noise_hides_is_left_out_with_the_reason():
+    result = arguendo.describe(study(25), "class", epsilon=0.5)
+    notes = " ".join(result.metrics["notes"])
+    assert "Codings and units were not checked" in notes
+    assert not result.warnings
+    assert {own["mean"] for own in result.description["overall"]["columns"].values()} == {None}
