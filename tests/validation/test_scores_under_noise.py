@@ -19,7 +19,7 @@ from arguendo_core.model.linear import LinearTerm
 from arguendo_core.statistics.accounting import rho_for
 from arguendo_core.validation.survival import concordance
 from support.cohorts import dealt
-from support.risks import MODEL, rows
+from support.risks import MODEL, PUBLIC, rows
 from support.scoring import examples_in, scores
 
 SCHEMA = Schema("y", ("y",), (Column("x", Kind.NUMBER), Column("years", Kind.NUMBER)))
@@ -183,3 +183,15 @@ def test_a_small_study_spends_nothing_on_scores_of_its_training_rows():
 def test_cross_validation_is_refused_with_the_way_out():
     with pytest.raises(arguendo.ArguendoError, match="--exact"):
         arguendo.learn([rows(50, 0)], "class", epsilon=1, validate="folds")
+
+
+@pytest.mark.parametrize("column", ["sex", "coded", "age"])
+def test_subgroups_by_any_kind_of_column_need_no_schema(column):
+    frame = rows(6000, 0)
+    frame["coded"], frame["age"] = (frame.sex == "M") + 1, 40 + frame.index % 40
+    result = arguendo.validate(PUBLIC, dealt(frame, 2), epsilon=4, subgroups=column)
+    auc = metrics.roc_auc_score(frame["class"] == "yes", frame.x)
+    parts = [part for part in result.validation["subgroups"].values() if part["auc"]]
+    assert len(parts) == (4 if column == "age" else 2)
+    assert sum(part["rows"] for part in parts) == pytest.approx(6000, abs=50)
+    assert [part["auc"]["value"] for part in parts] == pytest.approx([auc] * len(parts), abs=0.06)

@@ -78,7 +78,7 @@ class _Counts:
         """The counts of its categories, or of its small whole numbers if it shows no others."""
         if not self.numeric:
             return self.cells
-        if self.look.found and self.look.seen[~self.look.points].sum() < _ERRORS * self.noise:
+        if len(self.look.codes):
             return np.asarray(self.cells[np.searchsorted(_EDGES, CODES)])
         return None
 

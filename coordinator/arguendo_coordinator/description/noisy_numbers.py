@@ -33,14 +33,17 @@ def with_points(edges: Floats, values: Sequence[float] | Floats) -> Floats:
     return np.unique([*edges, *values, *below(np.array(values, dtype=np.float64))])
 
 
-def look_at(federation: Federation, names: Sequence[str]) -> dict[str, Look]:
-    """A first look at each of these numbers, and closer ones where the study can afford them."""
+def look_at(federation: Federation, names: Sequence[str], part: float = 1) -> dict[str, Look]:
+    """A first look at each of these numbers, and closer ones where the study can afford them.
+
+    They spend this `part` of what they would for Table 1.
+    """
     grids, looks, budget = {}, dict[str, Look](), federation.mechanism
     for name in names:
         ends = federation.schema.study.column(name)[1].range
         blind = _DATES if federation.schema.by_name[name].kind is Kind.DATE else Grid()
         grids[name] = Grid(sum(ends) / 2, (ends[1] - ends[0]) / 8) if ends else blind
-    for share in (_FIRST_LOOK, *_CLOSER_LOOKS):
+    for share in (part * share for share in (_FIRST_LOOK, *_CLOSER_LOOKS)):
         if not grids or (
             looks and federation.rows < _CLOSER_NOISES * budget.noise(share, len(grids))
         ):
@@ -83,8 +86,7 @@ class NoisyNumber:
         if not look.found:
             return declared and cls(_asked(name, np.linspace(*declared, bins + 1)[1:-1], *declared))
         (low, high), seen, values = look.limits, look.seen, look.edges[1:]
-        if not seen[~look.points].sum() > 3 * look.noise:
-            codes = values[look.points & (seen > 0)]
+        if len(codes := look.codes):
             asked = _asked(name, with_points(codes, codes), codes[0] - 1, codes[-1] + 1)
             return cls(asked, [(2 * at + 1, code) for at, code in enumerate(codes.tolist())])
         # The bins divide the rows and their distances alike, and so are fine in a long tail too.

@@ -2,20 +2,15 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from arguendo_coordinator.runs.federation import Federation
 from arguendo_core.data.schema import Kind
 from arguendo_core.messages.queries import Binning
 from arguendo_core.rules.wording import ordered_categories
 from arguendo_core.statistics.distribution import Distribution, Frequencies
 
-# Under noise, of equal width in a column's declared range.
-_NOISY_BINS = 12
-
 
 def column_terms(federation: Federation, columns: Sequence[str]) -> list[Binning]:
-    """The study's own, each with a group behind it, or under noise the study schema's."""
+    """The study's own, each with a group behind it, or under noise the public categories."""
     schema, noisy = federation.schema, not federation.mechanism.exact
     marginals = {} if noisy else federation.distributions(columns)
     found = []
@@ -27,7 +22,5 @@ def column_terms(federation: Federation, columns: Sequence[str]) -> list[Binning
             cuts = [float(place) for place in range(1, places)]
         elif noisy and column.kind is Kind.CATEGORY:
             categories = list(federation.categories.get(name, ()))
-        elif noisy and (ends := schema.study.column(name)[1].range):
-            cuts = np.linspace(*ends, _NOISY_BINS + 1)[1:-1].tolist()
         found.append(Binning(name, tuple(cuts), categories=tuple(categories)))
     return found

@@ -22,6 +22,9 @@ from arguendo_core.validation.registry import measures_for
 from arguendo_core.validation.suppression import clear, hidden, suppress
 from arguendo_core.validation.totals import SetTotals
 
+# Noise gives rows to an empty subgroup, so one needs so many times that on a whole histogram.
+_SUBGROUP_NOISES = 3
+
 
 @dataclass
 class Scores:
@@ -79,6 +82,8 @@ def score(
         suppress(group, least)
     # If a subgroup is withheld, leaving out the empty ones would show which has a few rows.
     withheld = sum(bool(lot.rows) for lot in figures[parts]) < filled
+    noises = (sets[0].noise[name] * lot.size**0.5 for name, lot in sets[0].values.items())
+    unseen = _SUBGROUP_NOISES * max(noises)
     replies = _covered(replies, figures[0].rows or 0, least)
     sites = {site: reply.figures for site, reply in replies.items() if reply.figures}
     if measures.events_are_rows:
@@ -92,7 +97,9 @@ def score(
         sites=sites,
         between_sites=between_sites.summaries(sites, least),
         subgroups={
-            n: f for n, f in zip(subgroups, figures[parts], strict=True) if f.rows or withheld
+            name: lot
+            for name, lot in zip(subgroups, figures[parts], strict=True)
+            if (lot.rows or 0) > unseen or withheld
         },
     )
     measures.complete(validation, sets[0], least)

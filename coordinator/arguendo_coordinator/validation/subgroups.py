@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
-from math import inf
+from math import floor, inf, log10
 
 import numpy as np
 
+from arguendo_coordinator.description.noisy_numbers import look_at
 from arguendo_coordinator.description.terms import column_terms
 from arguendo_coordinator.runs.federation import Federation
 from arguendo_coordinator.runs.spelling import spelled
@@ -13,6 +14,7 @@ from arguendo_core import text
 from arguendo_core.data.conditions import Condition, Interval, Values
 from arguendo_core.data.schema import Kind
 from arguendo_core.errors import InputError
+from arguendo_core.messages.description import QUARTILES
 from arguendo_core.rules.rule import Conjunction
 from arguendo_core.rules.wording import describe_condition, ordered_categories
 from arguendo_core.statistics.distribution import Distribution
@@ -20,6 +22,7 @@ from arguendo_core.statistics.distribution import Distribution
 MOST_SUBGROUPS = 30
 # A number with more thresholds than this is divided at its quartiles.
 _MOST_CUTS = 5
+_LOOK = 0.2  # under noise: of what Table 1 spends on finding its numbers
 
 
 def subgroups(federation: Federation) -> dict[str, Conjunction]:
@@ -36,12 +39,22 @@ def subgroups(federation: Federation) -> dict[str, Conjunction]:
             f"column {name!r} has {len(terms.categories)} categories, and the limit for subgroups "
             f"is {MOST_SUBGROUPS}. Join some with aliases in a study schema."
         )
+    measured = column.kind is not Kind.CATEGORY and not ordered_categories(column, schema)
+    if measured and federation.privacy:
+        cuts = _noisy_cuts(federation, name)
+    elif measured and len(cuts) > _MOST_CUTS:
+        cuts = _quartiles(federation, name, cuts)
     if not (cuts or terms.categories):
-        advice = "Under noise it needs a range or a list of categories in the study schema"
-        raise InputError(
-            f"column {name!r} does not divide the rows into groups. "
-            f"{advice if federation.privacy else 'Choose another column for the subgroups'}."
+        if not federation.privacy:
+            raise InputError(
+                f"column {name!r} does not divide the rows into groups. Choose another column for "
+                "the subgroups."
+            )
+        federation.notes.append(
+            f"There are no subgroups: noise hid how {name!r} divides the rows. Give its range or "
+            "its categories in a study schema, or ask for --exact sums."
         )
+        return {}
     parts: list[Condition]
     if column.kind is Kind.CATEGORY:
         schema = spelled(federation, {name: set(terms.categories)})
@@ -49,19 +62,30 @@ def subgroups(federation: Federation) -> dict[str, Conjunction]:
         parts.append(Values(name, frozenset(terms.categories), negated=True))
         parts.append(Values(name, frozenset(), missing=True))
     else:
-        if len(cuts) > _MOST_CUTS and not ordered_categories(column, schema):
-            cuts = _quartiles(federation, name, cuts)
         parts = [Interval(name, low, high) for low, high in pairwise((-inf, *cuts, inf))]
         parts.append(Interval(name, inf, -inf, missing=True))
     return {describe_condition(part, schema): Conjunction.of([part]) for part in parts}
 
 
 def _quartiles(federation: Federation, name: str, cuts: Sequence[float]) -> tuple[float, ...]:
-    """The thresholds that are nearest to dividing the rows, or under noise the range, in four."""
-    shares = np.arange(1, len(cuts) + 1) / (len(cuts) + 1)
-    if federation.mechanism.exact:
-        found = federation.distributions([name])[name]
-        assert isinstance(found, Distribution)
-        shares = (found.values <= np.array(cuts)[:, None]) @ found.counts / found.counts.sum()
+    """The thresholds that are nearest to dividing the rows in four."""
+    found = federation.distributions([name])[name]
+    assert isinstance(found, Distribution)
+    shares = (found.values <= np.array(cuts)[:, None]) @ found.counts / found.counts.sum()
     nearest = {int(np.abs(shares - quarter / 4).argmin()) for quarter in (1, 2, 3)}
     return tuple(cuts[at] for at in sorted(nearest))
+
+
+def _noisy_cuts(federation: Federation, name: str) -> tuple[float, ...]:
+    """Between a few codes, or else round numbers near the quartiles of the rows or of the range."""
+    look, quarters = look_at(federation, [name], _LOOK)[name], np.array(QUARTILES)
+    if 0 < len(look.codes) <= _MOST_CUTS + 1:
+        return tuple(look.codes[:-1].tolist())
+    if look.found:
+        cuts = look.quantiles(quarters)
+    elif ends := federation.schema.study.column(name)[1].range:
+        cuts = np.interp(quarters, (0, 1), ends)
+    else:
+        return ()
+    digits = -floor(log10(np.ptp(cuts) / 4 or 1))
+    return tuple(np.unique(cuts.round(digits)).tolist())

@@ -22,7 +22,8 @@ _MOST_UNSEEN = 0.4  # of the rows
 _CROWDED = 0.4  # a cell with more of the rows hides how they are spread
 # A tail is followed from where so many times the noise lie beyond, and reaches so far beyond it.
 _TAIL_NOISES, _MOST_REACH = 3, 3
-_MOST_SPREAD = 3  # of a tail's logarithm
+# Of a tail's logarithm: the most spread, and how much more it may have than the noise lets show.
+_MOST_SPREAD, _UNSEEN_NOISES = 3, 15
 
 
 class Grid(NamedTuple):
@@ -81,6 +82,12 @@ class Look:
         """Whether most rows were seen. Nothing that follows means anything unless they were."""
         beyond = self.counts[[0, -1]].max() > SEEN * self.noise
         return bool(self.seen.sum() > max((1 - _MOST_UNSEEN) * self.rows, 0) and not beyond)
+
+    @property
+    def codes(self) -> Floats:
+        """The values that were seen, if each has a cell of its own. Otherwise none."""
+        only = self.found and self.seen[~self.points].sum() < SEEN * self.noise
+        return self.edges[1:][self.points & (self.seen > 0) & only]
 
     @property
     def middles(self) -> Floats:
@@ -154,6 +161,7 @@ class Look:
                 continue
             median = abs(float(self.quantiles(0.5, own)))
             spread = math.log(max(abs(outer) / median, 1)) / -normal.inv_cdf(beyond / share)
+            spread *= 1 + _UNSEEN_NOISES * self.noise / self.seen.sum()
             if spread := min(spread, _MOST_SPREAD):
                 end, tilt = math.log(abs(limit) / median) / spread, power * spread
                 whole = median**power * math.exp(tilt**2 / 2) * normal.cdf(tilt - end)

@@ -29,7 +29,6 @@ _CELLS, _BINS, _TIMES = 600, 40, 60
 _NOISY_SIDES = 4, 30  # under noise: the fewest and the most bins of risk, and intervals of time
 _OWN_BINS = 200  # of risk and of time, for a site's own figures
 _EVEN_TIMES = 10  # up to the horizon, so that censoring is followed after the last events
-_CELL_NOISES = 2  # a cell of a life table should hold so many times its noise, in events
 _RISKS_SHARE = 0.2  # of the budget, beside the table's
 _FAR_PLACE = 60
 _CURVES, _MOST_POINTS = 4, 10
@@ -88,7 +87,8 @@ class Survival(Measures):
         """With bins that divide the rows evenly, and intervals that so divide their events."""
         places, ends = survey.scores(self, (0, 0))
         events = ends.seen.sum()
-        side = math.sqrt(events / _CELL_NOISES / survey.budget.noise(survey.budget.left))
+        # Noise grows with the table's side, and what its cells hide falls with the square of that.
+        side = math.cbrt(events / survey.budget.noise(survey.budget.left))
         shares = np.linspace(0, 1, int(np.clip(side, *_NOISY_SIDES)) + 1)[1:]
         times, horizon = self.plan.times, self.plan.horizon
         if events:
