@@ -54,16 +54,16 @@ def _flow(description: Description) -> ResultTable:
     ]
     header = ["Site", "Rows read", "Without an outcome", "Rows used", "Complete rows"]
     note = "A row with missing values is still used. A complete one has none."
-    if description.noisy:
-        note += " The counts are noisy."
+    if description.noisy:  # the rows without an outcome were not counted
+        header, rows = ["Site", "Rows used"], [["All sites", f"about {description.flow.used:,}"]]
+        note = "A row with missing values is still used."
     return ResultTable("flow", "From rows read to rows used", header, rows, note)
 
 
 def _table_one(name: str, description: Description, cohorts: Mapping[str, Cohort]) -> ResultTable:
     each, blank = list(cohorts.values()), [""] * len(cohorts)
     rows = [["Rows", *(whole(cohort.rows) for cohort in each)]]
-    if any(cohort.margin for cohort in each):
-        rows.append(["Margin of each count", *(f"± {cohort.margin:,}" for cohort in each)])
+    rows += _margins(each)
     if name == "by-site" and description.by_class:
         rows.append([description.target, *blank])
         for label in description.by_class:
@@ -90,6 +90,12 @@ def _table_one(name: str, description: Description, cohorts: Mapping[str, Cohort
         f"Medians and quartiles are estimated from groups of rows. {_note(description)}"
     )
     return ResultTable(name, title, ["", *cohorts], rows, note)
+
+
+def _margins(cohorts: list[Cohort]) -> list[list[str]]:
+    if not any(cohort.margin for cohort in cohorts):
+        return []
+    return [["Margin of each count", *(f"± {cohort.margin:,}" for cohort in cohorts)]]
 
 
 def _levels(
@@ -170,4 +176,5 @@ def _missing(description: Description, cohorts: Mapping[str, Cohort]) -> ResultT
         each = [(c.columns.get(name, ColumnFigures()), c.rows) for c in cohorts.values()]
         if each[0][0].missing != 0:
             rows.append([name, *(_counted(own.missing, size, own.partial) for own, size in each)])
+    rows += _margins(list(cohorts.values())) if rows else []
     return ResultTable("missing", "Missing values", ["Column", *cohorts], rows, _note(description))

@@ -45,7 +45,10 @@ class Cohort(BaseModel):
 
 
 class RowFlow(BaseModel):
-    """From the rows read to the rows used. The `complete` ones have a value in every column."""
+    """From the rows read to the rows used. The `complete` ones have a value in every column.
+
+    Under noise only those `used` are counted.
+    """
 
     read: int
     unlabelled: int
