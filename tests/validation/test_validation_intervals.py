@@ -55,8 +55,8 @@ def coverage(studies, size, rho=math.inf):
         examples = Examples.of(Table({"x": Numbers(x)}, size), labels)
         overall = scores(MODEL, examples, rng, rho).validation.overall
         for name, value in expected.items():
-            found = getattr(overall, name, None) or getattr(overall.decisions[0], name)
-            covered[name] += found.low <= value <= found.high
+            found = getattr(overall, name, None) or getattr(overall.decisions[0], name, None)
+            covered[name] += found is not None and found.low <= value <= found.high
     return {name: covered[name] / studies for name in expected}
 
 

@@ -18,7 +18,7 @@ _DISTANCES = np.concatenate([[1, 2, 3], np.outer(2.0 ** np.arange(2, 80), [1, 1.
 # their noise. A short run needs fewer, if it lies within its length of one that has been seen.
 SEEN, _LONGEST_RUN = 5, 8
 _BESIDE, _SHORT_RUN = 2.5, 2
-_MOST_UNSEEN = 0.4  # of the rows
+_MOST_UNSEEN = 0.4  # of the rows that are not 0
 _CROWDED = 0.4  # a cell with more of the rows hides how they are spread
 # A tail is followed from where so many times the noise lie beyond, and reaches so far beyond it.
 _TAIL_NOISES, _MOST_REACH = 3, 3
@@ -81,7 +81,16 @@ class Look:
     def found(self) -> bool:
         """Whether most rows were seen. Nothing that follows means anything unless they were."""
         beyond = self.counts[[0, -1]].max() > SEEN * self.noise
-        return bool(self.seen.sum() > max((1 - _MOST_UNSEEN) * self.rows, 0) and not beyond)
+        most = max(_MOST_UNSEEN * (self.rows - self._zeros), _TAIL_NOISES * self.noise)
+        return bool(self.seen.any() and self._unseen < most and not beyond)
+
+    @property
+    def _zeros(self) -> float:
+        return float(self.seen @ (self.points & (self.edges[1:] == 0)))
+
+    @property
+    def _unseen(self) -> float:
+        return max(self.rows - float(self.seen.sum()), 0)
 
     @property
     def codes(self) -> Floats:
@@ -157,10 +166,13 @@ class Look:
         for side, limit in zip((-1, 1), self.limits, strict=True):
             own = side * self.middles > 0
             (_, beyond, _), (_, outer, _) = self._tail(side)
-            if (share := self.seen @ own / self.seen.sum()) < 3 * beyond:
+            if side * outer <= 0 or not (share := self.seen @ own / self.seen.sum()):
                 continue
+            # Beside rows at 0, those that were not seen are not the tiny ones.
+            beyond += self._unseen / self.seen.sum() if self._zeros else 0
             median = abs(float(self.quantiles(0.5, own)))
-            spread = math.log(max(abs(outer) / median, 1)) / -normal.inv_cdf(beyond / share)
+            spread = math.log(max(abs(outer) / median, 1))
+            spread /= -normal.inv_cdf(min(beyond / share, 1 / 3))
             spread *= 1 + _UNSEEN_NOISES * self.noise / self.seen.sum()
             if spread := min(spread, _MOST_SPREAD):
                 end, tilt = math.log(abs(limit) / median) / spread, power * spread

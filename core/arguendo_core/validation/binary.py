@@ -38,7 +38,7 @@ def average_precision(counts: Floats, coarse: bool = False) -> Measured | None:
     """The area under the precision-recall steps. The error is by the delta method.
 
     The rows of a `coarse` bin may be tied, and have the precision at its end, or all differ, and
-    have about that at its middle. The area is nearer the latter, and its error allows for both.
+    have about that at its middle. The area is the latter's, and its error allows for both.
     """
     others, events = counts[::-1].T
     if min(others.sum(), events.sum()) <= 0:
@@ -48,12 +48,12 @@ def average_precision(counts: Floats, coarse: bool = False) -> Measured | None:
     value, gap = float(events @ precision / events.sum()), 0.0
     if coarse:
         middle = (found - events / 2) / (flagged - (events + others) / 2).clip(1)
-        gap = (float(events @ middle.clip(0, 1) / events.sum()) - value) * 3 / 4
+        gap = float(events @ middle.clip(0, 1) / events.sum()) - value
     # What one more row in a bin does to the precision there, and in every bin after it.
     lost = np.cumsum((events * precision / flagged)[::-1])[::-1]
     gained = np.cumsum((events / flagged)[::-1])[::-1] - lost + precision - value
     spread = math.sqrt(events.clip(0) @ gained**2 + others.clip(0) @ lost**2)
-    return Measured(value + gap, math.hypot(spread / events.sum(), 0.8 * gap), events.sum())
+    return Measured(value + gap, math.hypot(spread / events.sum(), 0.7 * gap), events.sum())
 
 
 def calibration(counts: Floats, logits: Floats, slope: bool = True) -> Measured | None:

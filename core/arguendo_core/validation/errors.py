@@ -215,6 +215,8 @@ class Errors(Measures):
                 clipped[at] = math.nan
             elif looks:
                 clipped[at] = min(look.clipped(power) for look in looks)
+                if clipped[at] > max(look.least_moment(power) for look in looks):
+                    clipped[at] = math.nan  # more would be guessed than was seen
         return clipped
 
     def _measurer(self, totals: SetTotals) -> Callable[[Histograms], Found]:
@@ -224,14 +226,17 @@ class Errors(Measures):
         spreads = (np.sqrt(squares) * self._most_influences(means))[:, 0]
         biases = np.abs(np.nan_to_num(clipped)[:, None] * self._slopes(means)).max(axis=0)
         errors = np.hypot(spreads / max(self._sums(totals.values)[0], 1), biases)
-        return partial(self._measured, errors, 0 * clipped)
+        # Clipping can only lower what is never negative. The tail is a cautious guess, so a
+        # third of that is put back, and at most a tenth of the mean.
+        lowered = self.noisy and np.greater_equal(*self._ranges)
+        return partial(self._measured, errors, np.minimum(clipped / 3, means / 10) * lowered)
 
-    def _measured(self, errors: Floats, lost: Floats, totals: Histograms) -> Found:
-        """`lost` is NaN for the features that cannot be used, and 0 for the rest."""
+    def _measured(self, errors: Floats, added: Floats, totals: Histograms) -> Found:
+        """What is `added` to a feature's mean is NaN if that cannot be used."""
         sums = self._sums(totals)
         if (rows := float(sums[0])) < 1:
             return {}
-        found, means = {}, sums / rows + lost
+        found, means = {}, sums / rows + added
         for name, value, error in zip(self.names, self._values(means), errors, strict=True):
             unit = self.plan.unit if name in IN_UNITS else 1
             if math.isfinite(value):

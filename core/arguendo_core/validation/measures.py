@@ -68,8 +68,8 @@ class Survey:
 
     def scores(self, measures: "Measures", centres: Sequence[float]) -> list[Look]:
         """A look at quantities on a log scale, with cells as fine as the rows can fill."""
-        step = 8 * self.budget.noise(_SCORES_LOOK, len(centres)) / max(self.rows, 1)
-        step = 2.0 ** min(max(round(math.log2(step)), -5), -1)
+        step = 12 * self.budget.noise(_SCORES_LOOK, len(centres)) / max(self.rows, 1)
+        step = 2.0 ** min(max(round(math.log2(step)), -5), 0)
         grids = [Grid(centre, step) for centre in centres]
         for share in self.earlier_shares(4 * len(grids))[
             :2
