@@ -53,7 +53,7 @@ def average_precision(counts: Floats, coarse: bool = False) -> Measured | None:
     lost = np.cumsum((events * precision / flagged)[::-1])[::-1]
     gained = np.cumsum((events / flagged)[::-1])[::-1] - lost + precision - value
     spread = math.sqrt(events.clip(0) @ gained**2 + others.clip(0) @ lost**2)
-    return Measured(value + gap, math.hypot(spread / events.sum(), 0.7 * gap), events.sum())
+    return Measured(value + gap, math.hypot(spread / events.sum(), gap), events.sum())
 
 
 def calibration(counts: Floats, logits: Floats, slope: bool = True) -> Measured | None:

@@ -68,7 +68,7 @@ class Survey:
 
     def scores(self, measures: "Measures", centres: Sequence[float]) -> list[Look]:
         """A look at quantities on a log scale, with cells as fine as the rows can fill."""
-        step = 12 * self.budget.noise(_SCORES_LOOK, len(centres)) / max(self.rows, 1)
+        step = 20 * self.budget.noise(_SCORES_LOOK, len(centres)) / max(self.rows, 1)
         step = 2.0 ** min(max(round(math.log2(step)), -5), 0)
         grids = [Grid(centre, step) for centre in centres]
         for share in self.earlier_shares(4 * len(grids))[
