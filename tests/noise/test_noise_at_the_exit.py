@@ -14,7 +14,7 @@ from arguendo_agent.roles import reporting
 from arguendo_coordinator.runs.exchange import Exchange
 from arguendo_coordinator.runs.opening import open_run
 from arguendo_core.data.study import StudySchema
-from arguendo_core.errors import PolicyError, RunError
+from arguendo_core.errors import ArguendoError, PolicyError, RunError
 from arguendo_core.families.classes import Classes
 from arguendo_core.families.fitting import Limits
 from arguendo_core.messages.queries import (

@@ -26,7 +26,8 @@ class Nature(Enum):
 
 _FIELDS = {
     Nature.PUBLIC: """Ready.restricts_columns Profile.target Profile.headless ColumnProfile.name
-        Begun.min_group Begun.learner Begun.offer Partnered.noise_share Quote.partners Quote.columns""",
+        Begun.min_group Begun.learner Begun.offer Partnered.noise_share
+        Quote.partners Quote.columns""",
     Nature.FIGURE: """Profile.rows Profile.unlabelled Begun.rows Begun.held_out
         Assessment.rows Assessment.joint Assessment.local Assessment.figures Assessment.vectors
         BaseModels.whole BaseModels.folds FoldScores.mean FoldScores.folds
