@@ -1,7 +1,7 @@
 """What a site brings to a run, and what it checks before it takes part."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass, replace
 
 from arguendo_agent.disclosure.keys import Credentials
 from arguendo_agent.disclosure.ledger import Ledger
@@ -9,7 +9,7 @@ from arguendo_agent.disclosure.policy import Policy
 from arguendo_core import text
 from arguendo_core.data.profile import Profile
 from arguendo_core.data.schema import Schema
-from arguendo_core.data.site_data import SiteData
+from arguendo_core.data.site_data import RowData, SiteData
 from arguendo_core.errors import PolicyError, ProtocolError
 from arguendo_core.model.consistency import check_model
 from arguendo_core.model.model import RuleModel
@@ -55,6 +55,12 @@ def no_route(strategy: str, not_relaying: Iterable[str] = ()) -> PolicyError:
     )
 
 
+def outline(data: RowData, spec: RunSpec) -> Profile:
+    """The columns that a header offers to a run."""
+    profile = data.outline(spec.target, spec.response)
+    return replace(profile, columns=tuple(c for c in profile.columns if not spec.is_person(c.name)))
+
+
 def check_schema(schema: Schema, spec: RunSpec) -> None:
     """The policy was checked against the spec, so the schema may not stray from it."""
     if text.key(schema.target) != text.key(spec.target) or schema.study != spec.study:
@@ -66,10 +72,14 @@ def check_schema(schema: Schema, spec: RunSpec) -> None:
     outcome = {text.key(spec.study.column(name)[0]) for name in (spec.target, spec.event) if name}
     if spec.response and outcome & {text.key(spec.study.column(n)[0]) for n in schema.by_name}:
         raise ProtocolError("the schema has the target or the event among its columns")
+    if any(map(spec.is_person, schema.by_name)):
+        raise ProtocolError("the schema has the person among its columns")
 
 
-def check_survey(columns: Iterable[str], offered: Profile, spec: RunSpec) -> None:
+def check_survey(columns: Collection[str], offered: Profile, spec: RunSpec) -> None:
     """A policy that lists `validate` alone permits no survey but of the subgroups' column."""
+    if any(map(spec.is_person, columns)):
+        raise ProtocolError("the coordinator asked about the person's column")
     names = [offered.target, *(column.name for column in offered.columns)]
     if spec.strategy == "validate":
         names = [spec.study.column(spec.subgroups)[0]] if spec.subgroups else []

@@ -2,7 +2,7 @@
 
 import logging
 
-from arguendo_agent.admission import Agent, check_run
+from arguendo_agent.admission import Agent, check_run, outline
 from arguendo_agent.disclosure import budget
 from arguendo_agent.disclosure.refusals import refusal_for
 from arguendo_core.errors import DataError, InputError, PolicyError
@@ -47,8 +47,10 @@ def quote(agent: Agent, run: str, spec: RunSpec) -> Quote:
 
 
 def _header(agent: Agent, spec: RunSpec) -> tuple[str, ...]:
-    """The columns to learn from. Raises `DataError` if the header lacks one of the outcome's."""
+    """The columns to learn from. Raises `DataError` if the header lacks one that is named."""
     # A dry run costs nothing, so even an exact one reads as under noise, where no row can refuse.
     data = agent.open_data(spec.model_copy(update={"epsilon": spec.epsilon or 1}))
-    outline = data.by_row().outline(spec.target, spec.response)
-    return tuple(column.name for column in outline.columns)
+    rows = data.by_row()
+    if spec.person:
+        rows.people(agent.policy.person_headers(spec))
+    return tuple(column.name for column in outline(rows, spec).columns)

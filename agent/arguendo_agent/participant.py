@@ -4,11 +4,11 @@ import logging
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 
 import numpy as np
 
-from arguendo_agent.admission import Agent, check_run, check_schema, check_survey
+from arguendo_agent.admission import Agent, check_run, check_schema, check_survey, outline
 from arguendo_agent.disclosure import budget, class_names
 from arguendo_agent.disclosure.allowance import Allowance
 from arguendo_agent.disclosure.derivation import derive, words
@@ -16,6 +16,7 @@ from arguendo_agent.disclosure.exit import Holdings
 from arguendo_agent.disclosure.gate import Gate
 from arguendo_agent.disclosure.keys import Keys
 from arguendo_agent.disclosure.proposals import Proposals
+from arguendo_agent.people import People, weighed
 from arguendo_agent.roles import make_role, reporting, survey
 from arguendo_agent.roles.base import Role, Site, Step, out_of_turn
 from arguendo_agent.roles.inquiries import Inquiries, Inquiry
@@ -75,6 +76,9 @@ class Participant:
         self._inquiries: Inquiries | None = None
         self._held_out: Examples | None = None
         self._unlabelled = 0
+        self._people: People | None = None
+        # By k: this participant as it would be with only the people who have k rows.
+        self._groups: dict[int, Participant] = {}
 
     def act(self, instruction: Message, inbox: dict[str, Message], cpu_seconds: float) -> Step:
         role, data = self.role, self._data
@@ -86,6 +90,9 @@ class Participant:
             return Step(self._survey(self.spec, data, instruction))
         if role is None or self._inquiries is None:
             raise out_of_turn(instruction)
+        if self._groups and not isinstance(instruction, Partners | Account):
+            steps = {k: g.act(instruction, inbox, cpu_seconds) for k, g in self._groups.items()}
+            return Step(weighed({k: step.reply for k, step in steps.items()}))
         if isinstance(instruction, Inquiry):
             return Step(self._inquiries.answer(instruction))
         site = role.site
@@ -131,7 +138,10 @@ class Participant:
         with interruptible():
             self.spec, self._data = spec, agent.open_data(spec)
             if spec.epsilon:
-                profile = self._by_row.outline(spec.target, spec.response)
+                profile = outline(self._by_row, spec)
+                if spec.person:
+                    keys = self._by_row.people(policy.person_headers(spec))
+                    self._people = People(keys, self._by_row.ids)
             else:
                 profile = self._data.profile(spec.target, spec.response)
                 if not (policy.allow_rows and spec.traits.small_rules):
@@ -151,15 +161,26 @@ class Participant:
             case Partners() if joined:
                 return self._gate.exit.partner(instruction, rows.size)
             case Headcount() if joined and spec.epsilon:
-                return reporting.headcount(rows.size, 0, 0)
+                return self._over_rows(lambda own: reporting.headcount(len(own), 0, 0))
             case CountKinds() | CountNames() | SpellNames() if joined and spec.epsilon:
                 check_survey(survey.columns_of(instruction), self._profile, spec)
-                return survey.answer(instruction, rows.kinds, rows.names)
+                kinds, names = cache(rows.kinds), cache(rows.names)
+                return self._over_rows(
+                    lambda own: survey.answer(
+                        instruction, lambda c: kinds(c)[own], lambda c: names(c).take(own)
+                    )
+                )
             case Histogram(binnings=(), searches=(search,)) if joined and spec.masked:
                 classes = class_names.keyed(rows.names(spec.target))
                 table = Table({search.column: classes}, rows.size)
                 return Histograms(table, lambda _: data.spellings(spec.target)).answer(instruction)
         raise out_of_turn(instruction)
+
+    def _over_rows(self, answer: Callable[[bits.Indices], Draft]) -> Message | Draft:
+        """An answer about all the table's rows, or about all its people."""
+        if self._people is None:
+            return answer(np.arange(self._by_row.size))
+        return weighed({k: answer(rows) for k, rows in self._people.groups.items()})
 
     def _begin(self, spec: RunSpec, data: SiteData, schema: Schema) -> Draft:
         agent, rng = self._agent, np.random.default_rng(spec.seed)
@@ -170,7 +191,8 @@ class Participant:
             with interruptible():
                 examples = self._by_row.examples(schema, spec.response)
             self._unlabelled = self._by_row.size - examples.size
-            coins = words(derive(held.seed, "held out"), examples.size)
+            key = derive(held.seed, "held out")
+            coins = self._people.coins(key, examples) if self._people else words(key, examples.size)
             examples, self._held_out = reporting.hold_out_each(examples, spec.holdout, coins)
             allowance = self._narrow(examples)
         else:
@@ -192,7 +214,18 @@ class Participant:
         if spec.traits.uses_learner:
             site.new_learner()  # its import is start-up, not learning
         self.role, self._inquiries = role, Inquiries(site, self._held_out)
+        if people := self._people:
+            self._groups = {k: self._group(site, people, k) for k in people.groups}
         return self._begun(spec, examples)
+
+    def _group(self, whole: Site, people: People, k: int) -> "Participant":
+        site = replace(whole, examples=people.in_group(k, whole.examples))
+        group = Participant(self._agent, self._run, self._gate, self._while_open)
+        group._held_out = self._held_out and people.in_group(k, self._held_out)
+        group._unlabelled = len(people.groups[k]) - site.examples.size - group._rows_held_out
+        group.spec, group.role = site.spec, make_role(site)
+        group._inquiries = Inquiries(site, group._held_out)
+        return group
 
     def _begun(self, spec: RunSpec, examples: Examples) -> Draft:
         agent = self._agent

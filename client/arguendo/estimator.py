@@ -149,7 +149,7 @@ class RuleClassifier(ClassifierMixin, _RuleEstimator):  # type: ignore[misc]
     """A rule model learned as if the rows of each site stayed there.
 
     X may hold numbers, text and missing values. The parameters are those of `arguendo.learn`,
-    whose `seed` is `random_state` here.
+    whose `seed` is `random_state` here. `person` names a column of X.
 
     Attributes
     ----------
@@ -175,6 +175,7 @@ class RuleClassifier(ClassifierMixin, _RuleEstimator):  # type: ignore[misc]
         guidance: FilePath | Mapping[str, Any] | None = None,
         epsilon: float | None = DEFAULTS.epsilon,
         delta: float | None = DEFAULTS.delta,
+        person: str | None = DEFAULTS.person,
         schema: Study = None,
         random_state: int | np.random.RandomState | None = DEFAULTS.seed,
     ) -> None:
@@ -189,6 +190,7 @@ class RuleClassifier(ClassifierMixin, _RuleEstimator):  # type: ignore[misc]
         self.guidance = guidance
         self.epsilon = epsilon
         self.delta = delta
+        self.person = person
         self.schema = schema
         self.random_state = random_state
 
@@ -232,7 +234,7 @@ class RuleRegressor(RegressorMixin, _RuleEstimator):  # type: ignore[misc]
     """A model of a number or a count, learned as if the rows of each site stayed there.
 
     X may hold numbers, text and missing values. The parameters are those of `arguendo.learn`,
-    whose `seed` is `random_state` here. A count's `exposure` names a column of X.
+    whose `seed` is `random_state` here. `person` and a count's `exposure` name columns of X.
 
     Attributes
     ----------
@@ -255,6 +257,7 @@ class RuleRegressor(RegressorMixin, _RuleEstimator):  # type: ignore[misc]
         guidance: FilePath | Mapping[str, Any] | None = None,
         epsilon: float | None = DEFAULTS.epsilon,
         delta: float | None = DEFAULTS.delta,
+        person: str | None = DEFAULTS.person,
         schema: Study = None,
         random_state: int | np.random.RandomState | None = DEFAULTS.seed,
     ) -> None:
@@ -268,6 +271,7 @@ class RuleRegressor(RegressorMixin, _RuleEstimator):  # type: ignore[misc]
         self.guidance = guidance
         self.epsilon = epsilon
         self.delta = delta
+        self.person = person
         self.schema = schema
         self.random_state = random_state
 

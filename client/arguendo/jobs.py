@@ -47,6 +47,7 @@ def describe(
     exact: bool = False,
     epsilon: float | None = None,
     delta: float | None = None,
+    person: str | None = None,
     min_group: int = DEFAULT_MIN_GROUP,
     schema: Study = None,
     sorts: FilePath | None = None,
@@ -63,6 +64,7 @@ def describe(
         "exposure": exposure,
         "epsilon": epsilon,
         "delta": delta,
+        "person": person,
         "sorts": load_sorts(Path(sorts)) if sorts else {},
     }
     return _run(sites, settings, schema, min_group, exact)
@@ -79,6 +81,7 @@ def validate(
     exact: bool = False,
     epsilon: float | None = None,
     delta: float | None = None,
+    person: str | None = None,
     min_group: int = DEFAULT_MIN_GROUP,
     schema: Study = None,
 ) -> Result:
@@ -104,6 +107,7 @@ def validate(
         "positive": None if positive is None else str(positive),
         "epsilon": epsilon,
         "delta": delta,
+        "person": person,
     }
     return _run(sites, settings, schema, min_group, exact, partial(about, given))
 
@@ -119,6 +123,7 @@ def refit(
     exact: bool = False,
     epsilon: float | None = None,
     delta: float | None = None,
+    person: str | None = None,
     min_group: int = DEFAULT_MIN_GROUP,
     schema: Study = None,
 ) -> Result:
@@ -138,5 +143,6 @@ def refit(
         "holdout": holdout,
         "epsilon": epsilon,
         "delta": delta,
+        "person": person,
     }
     return _run(sites, settings, schema, min_group, exact, partial(refitting, given))

@@ -83,6 +83,7 @@ def test_a_dry_run_says_what_each_site_has_left(study, tmp_path):
     [
         ("submit --target nope --epsilon 9 --sites north,south", "policy.max_epsilon allows 4"),
         ("submit --target nope --sites north,south", "site north: it has no column 'nope'"),
+        ("submit --target class --person who --sites south", "site south: it has no column 'who'"),
         ("describe --target class --exact --sites north,south", "policy.allow_exact is false"),
         ("submit --target class --exact --sites other,south", "'years'"),
         ("validate MODEL --exact --sites other", "site other offers no column 'age'"),

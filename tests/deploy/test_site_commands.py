@@ -123,6 +123,15 @@ def test_preflight_names_a_bad_cell_in_each_column_since_a_run_with_noise_will_n
     assert "row 4, column 'sex'" in exact.stdout
 
 
+def test_preflight_takes_the_policys_person_and_names_a_row_with_none(site_config, tmp_path):
+    (tmp_path / "t.csv").write_text("who,age,class\nMARKER,40,well\n,50,ill\n")
+    config = site_config(data={"path": "t.csv"}, policy={"person": "who"})
+    done = invoke("preflight", "--config", config, "--target", "class")
+    assert (done.exit_code, "MARKER" in done.output) == (0, False)
+    for words in ("1 column beside", "row 3, column 'who': no person", "for each person, by 'who'"):
+        assert words in done.stdout
+
+
 def test_preflight_says_what_a_run_and_the_whole_budget_mean_for_one_person(site_config):
     done = invoke("preflight", "--config", site_config(), "--epsilon", 1)
     said = " ".join(done.stdout.split())

@@ -8,6 +8,7 @@ import numpy as np
 from hypothesis import strategies as st
 
 HEADER = ["seen", "dose", "ward", "unused", "span", "died", "y"]
+PERSON = "unused"
 
 _CELLS = [
     *[
@@ -86,6 +87,21 @@ def tables(form, outcome="class", least=0):
     """Two stray quotes could pair up, and then the rows between them are one well-formed cell."""
     rows = st.lists(lines(form, outcome), min_size=least, max_size=6)
     return rows.filter(lambda rows: sum(row.count(b'"') % 2 for row in rows) < 2)
+
+
+def of_person(row, name):
+    return [name if column == PERSON else cell for column, cell in zip(HEADER, row, strict=True)]
+
+
+@st.composite
+def histories(draw, name, form, outcome):
+    """One person's rows, up to hundreds, with any cell changed but their name."""
+    rows = []
+    for row in draw(st.lists(st.sampled_from([*usual_rows(5, outcome)]), min_size=1, max_size=3)):
+        changes = draw(st.dictionaries(st.integers(0, len(row) - 1), cells, max_size=3))
+        row = of_person([changes.get(place, cell) for place, cell in enumerate(row)], name)
+        rows += [line(row, form)] * draw(st.sampled_from([1, 2, 7, 150]))
+    return rows
 
 
 def saved(folder, rows, form):

@@ -1,4 +1,4 @@
-"""Whatever one row of a file is, it moves the statistics within their bounds, and nothing else."""
+"""Any one row, or one person's rows, move the statistics within their bounds, and nothing else."""
 
 from collections import Counter
 from contextlib import closing
@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
-from odd_rows import HEADER, line, saved, tables, usual_rows
+from odd_rows import HEADER, PERSON, histories, line, of_person, saved, tables, usual_rows
 
 from arguendo.launch.local import MemoryNetwork, run_in_process
 from arguendo_agent.admission import Agent
@@ -52,11 +52,22 @@ def by_row(path, study):
 
 @pytest.fixture(scope="module", params=RUNS)
 def run(request, tmp_path_factory):
-    """A run's form of file, its settings, and all that its coordinator asked of usual tables."""
+    return recorded(*RUNS[request.param], tmp_path_factory.mktemp("run"))
+
+
+@pytest.fixture(scope="module", params=RUNS)
+def run_by_person(request, tmp_path_factory):
     form, chosen = RUNS[request.param]
-    spec = RunSpec(target="y", sites=("a", "b"), epsilon=8, **chosen)
-    folder, asked = tmp_path_factory.mktemp("run"), []
-    path = saved(folder, [line(row, form) for row in usual_rows(300, spec.outcome)], form)
+    return recorded(form, chosen | {"person": PERSON}, tmp_path_factory.mktemp("run"))
+
+
+def recorded(form, chosen, folder):
+    """A run's form of file, its settings, and all that its coordinator asked of usual tables."""
+    spec, asked = RunSpec(target="y", sites=("a", "b"), epsilon=8, **chosen), []
+    rows = usual_rows(300, spec.outcome)
+    if spec.person:
+        rows = (of_person(row, f"p{n % 280}") for n, row in enumerate(rows))
+    path = saved(folder, [line(row, form) for row in rows], form)
     data = {site: by_row(path, spec.study) for site in spec.sites}
     run_in_process(spec, data, observer=lambda _, to, packet: to == "a" and asked.append(packet))
     assert {"CountKinds", "Begin"} <= {packet.kind for packet in asked}
@@ -69,7 +80,9 @@ def answers(path, spec, asked):
 
     def spy(figures, *others, noisy=noise.noisy):
         statistics.extend(figures.values())
-        return noisy(figures, *others)
+        # A site's own statistics go unmasked, so they are taken out here.
+        rest = {n: replace(s, values=0 * s.values) if s.own else s for n, s in figures.items()}
+        return noisy(rest, *others)
 
     policy = Policy.granting(spec.strategy, spec=spec)
     with (
@@ -100,16 +113,44 @@ def answers(path, spec, asked):
 @settings(max_examples=10)
 @given(data=st.data())
 def test_one_row_moves_each_statistic_within_its_bound_and_changes_nothing_else(run, data):
-    form, spec, asked, folder = run
+    form, spec, *_ = run
     rows = data.draw(tables(form, spec.outcome, least=1))
-    after, sent_after = answers(saved(folder, rows, form), spec, asked)
-    del rows[data.draw(st.integers(0, len(rows) - 1))]
-    before, sent = answers(saved(folder, rows, form), spec, asked)
+    place = data.draw(st.integers(0, len(rows) - 1))
+    assert_near(answered(run, rows), answered(run, rows[:place] + rows[place + 1 :]))
+
+
+@settings(max_examples=5)
+@given(data=st.data())
+def test_one_person_moves_each_statistic_within_its_bound_and_changes_nothing_else(
+    run_by_person, data
+):
+    form, spec, *_ = run_by_person
+    names = [*data.draw(st.sets(st.sampled_from(["p1", "p2", "p3", ""]))), "Ann", "Ann"]
+    *others, own, changed = (data.draw(histories(name, form, spec.outcome)) for name in names)
+    rest = [row for rows in others for row in rows]
+    without, present, other, shorter = (
+        answered(run_by_person, [*rows[:1], *rest, *rows[1:]])
+        for rows in ([], own, changed, own[1:])
+    )
+    assert_near(present, without)
+    assert_near(other, without)
+    assert_near(present, other, people=2)  # one leaves, and another comes
+    assert_near(present, shorter)  # a ledger adds up runs for people and runs for rows
+
+
+def answered(run, rows):
+    form, spec, asked, folder = run
+    return answers(saved(folder, rows, form), spec, asked)
+
+
+def assert_near(first, second, people=1):
+    (before, sent), (after, sent_after) = first, second
     assert sent == sent_after
     assert len(before) > 4
     for one, other in zip(before, after, strict=True):
         assert one.sensitivity == other.sensitivity
-        assert np.linalg.norm((other.values - one.values).astype(float)) <= one.sensitivity
+        moved = np.linalg.norm((other.values - one.values).astype(float))
+        assert moved <= people * one.sensitivity
 
 
 SCHEMA = Schema(

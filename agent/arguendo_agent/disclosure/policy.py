@@ -56,6 +56,8 @@ class Policy(BaseModel):
     delta: float = Field(DEFAULT_DELTA, ge=1e-30, le=0.1)
     # Whether to refuse every run without noise. It overrules `allow_rows`.
     require_noise: bool = False
+    # The column, as the site's own table names it, that every run with noise must take as --person.
+    person: str | None = Field(None, min_length=1)
     # How many accepted partners may give their noise away, with the bound still whole.
     colluders: int = Field(1, ge=0, le=MAX_SITES)
     # The only study schema that a run may use. A config gives the path of its file.
@@ -104,6 +106,22 @@ class Policy(BaseModel):
         self._check_study(spec)
         for column in spec.outcome_columns:
             self._check_target(column, spec)
+        self._check_person(spec)
+
+    def person_headers(self, spec: RunSpec) -> tuple[str, ...]:
+        """What the person's column may be called here. No study schema can overrule the owner."""
+        if self.person:
+            return (self.person,)
+        name, settings = spec.study.column(spec.person or "")
+        return name, *settings.names
+
+    def _check_person(self, spec: RunSpec) -> None:
+        if spec.epsilon and self.person and not spec.is_person(self.person):
+            raise PolicyError(
+                f"policy.person demands a bound for each person. Add --person {self.person}"
+            )
+        if spec.person and not any(_lists(self.columns, h) for h in self.person_headers(spec)):
+            raise PolicyError(f"policy.columns does not list the person's column {spec.person!r}")
 
     def _check_trust(self, spec: RunSpec) -> None:
         """A run without noise needs the level of trust that its strategy stands on."""

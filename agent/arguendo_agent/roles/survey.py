@@ -69,6 +69,8 @@ def _placed(cells: Categories, own: NameList, salt: int) -> Iterator[tuple[str, 
     keys = {text.key(name): spellings[name] for name in reversed(own.listed)}
     counts = np.bincount(cells.codes + 1, minlength=len(cells.names) + 1)[1:].tolist()
     for name, rows in zip(cells.names, counts, strict=True):
+        if not rows:
+            continue
         if (place := spellings.get(name, keys.get(text.key(name)))) is not None:
             yield name, rows, place
         elif (bucket := name_code.bucket_of(name, salt)) is not None:

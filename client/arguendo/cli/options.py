@@ -144,6 +144,12 @@ noise_options = together(
         "With noise: the chance that the bound fails.  [default: 1e-6, or a tenth of 1/rows]",
         metavar="D",
     ),
+    setting(
+        "person",
+        "With noise: the column that says whose a row is. The bound is then for each person, with "
+        "all their rows, and each person counts as one.",
+        metavar="COLUMN",
+    ),
 )
 
 at_option = setting(

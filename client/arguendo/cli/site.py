@@ -26,6 +26,7 @@ from arguendo_core.settings.strategies import STRATEGIES
 @click.option("--exact", is_flag=True, help="Check that the policy allows exact sums.")
 @options.setting("epsilon", "Check that a run with this much noise fits the budget.", metavar="E")
 @options.setting("delta", "That run's δ.  [default: 1e-6]", metavar="D")
+@options.setting("person", "That run's --person.  [default: policy.person]", metavar="COLUMN")
 def preflight(
     config: Path,
     target: str | None,

@@ -167,8 +167,11 @@ def permissions(policy: Policy) -> Iterator[str]:
         f"ε = {policy.epsilon_budget:g} in all{most}; "
         f"{text.count(policy.colluders, 'accepted partner')} may collude"
     )
-    yield remark(f"Once that is spent: {best_guess(rho_for(policy.epsilon_budget, policy.delta))}")
+    guess = best_guess(rho_for(policy.epsilon_budget, policy.delta), policy.person)
+    yield remark(f"Once that is spent: {guess}")
     yield remark("In such a run, only the names in the table's header leave without noise.")
+    if policy.person:
+        yield f"demands that the bound is for each person, by {policy.person!r}"
     rows = policy.allow_rows and not policy.require_noise
     if policy.allow_exact:
         yield "allows exact sums, outside that bound, and so trusts the coordinator's host:"

@@ -94,7 +94,7 @@ def _remarks(spec: RunSpec, answers: Answers) -> Iterator[str]:
     delta = spec.delta or DEFAULT_DELTA
     yield (
         f"The run costs at most ε = {spec.epsilon:g} at δ = {delta:g}. "
-        f"{best_guess(rho_for(spec.epsilon, delta))}"
+        f"{best_guess(rho_for(spec.epsilon, delta), spec.person)}"
     )
     yield "Room is the greatest ε that one more run could have. Costs in ε do not simply add."
     others = len(spec.sites) - 1

@@ -12,7 +12,7 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 from arguendo.deploy import disclosures, partners
 from arguendo.launch.settings import DEFAULT_EPSILON, run_spec
 from arguendo.results.protection import best_guess
-from arguendo_agent.admission import no_route
+from arguendo_agent.admission import no_route, outline
 from arguendo_agent.disclosure import budget
 from arguendo_agent.disclosure.ledger import Ledger, upkeep
 from arguendo_agent.service.config import AgentConfig
@@ -74,12 +74,14 @@ class Preflight:
         """`settings` are the run's: its epsilon, and those of a target that is no class."""
         settings |= {"target": target or "any", "sites": [config.name]}
         settings["strategy"] = strategy or DEFAULT_STRATEGY
+        # As in a run, only the site says how its file is laid out.
+        self._study = settings["study"] = (config.policy.study_schema or study).shared()
         self._spec = run_spec(settings, deployed=True, exact=exact)
+        if self._spec.epsilon and not self._spec.person:
+            self._spec = self._spec.model_copy(update={"person": config.policy.person})
         self._epsilon_given = settings.get("epsilon") is not None
         self._config, self._target = config, target
         self._strategy, self._exact = strategy, exact
-        study = config.policy.study_schema or study
-        self._study = study.shared()  # as in a run, only the site says how its file is laid out
         self._sheet: Sheet | None = None
         self._can_dial = False
 
@@ -139,12 +141,13 @@ class Preflight:
 
     def _by_row(self, sheet: Sheet, target: str) -> str:
         """Under noise only the header can fail a run, so a bad cell is a warning."""
-        config, response = self._config, self._spec.response
-        outline = sheet.by_row().outline(target, response)
-        columns = text.count(len(outline.columns), "column")
-        offered = "the study schema's columns" if outline.headless else columns
-        line = f"{outline.target!r}, and {offered} beside it"
-        if found := problems(config.data, self._study, config.policy.columns, target, response):
+        data, policy, spec = self._config.data, self._config.policy, self._spec
+        header = outline(sheet.by_row(), spec)
+        columns = text.count(len(header.columns), "column")
+        offered = "the study schema's columns" if header.headless else columns
+        line = f"{header.target!r}, and {offered} beside it"
+        person = policy.person_headers(spec) if spec.person else ()
+        if found := problems(data, self._study, policy.columns, target, spec.response, person):
             raise _WarningError("\n".join([line, *found, _IN_SILENCE]))
         return line
 
@@ -184,6 +187,7 @@ class Preflight:
                 "strategy": strategy,
                 "sites": sites,
                 "epsilon": DEFAULT_EPSILON if noisy else None,
+                "person": (self._spec.person or policy.person) if noisy else None,
             }
         )
         if spec.response and spec.traits.uses_learner:
@@ -215,7 +219,7 @@ class Preflight:
                 refusal = f"A run with no --epsilon would be refused:\n{error}"
                 raise _WarningError(".\n".join([*lines, refusal])) from None
         lines.append(f"A run at ε = {spec.epsilon:g} fits")
-        return ".\n".join([*lines, disclosures.remark(best_guess(rho))]).rstrip(".")
+        return ".\n".join([*lines, disclosures.remark(best_guess(rho, spec.person))]).rstrip(".")
 
     def _certificate(self) -> str:
         config = self._config

@@ -27,7 +27,8 @@ def run_spec(
         raise InputError("--exact asks for no noise, and --epsilon for noise. Choose one.")
     if exact or not deployed:
         return complete(validated(RunSpec, settings))
-    noiseless = complete(validated(RunSpec, {**settings, "epsilon": None, "delta": None}))
+    of_noise = dict.fromkeys(("epsilon", "delta", "person"))
+    noiseless = complete(validated(RunSpec, {**settings, **of_noise}))
     if noiseless.traits.uses_learner:  # no such strategy has a form with noise
         return complete(validated(RunSpec, settings))
     if epsilon is None:

@@ -32,7 +32,8 @@ def size_of(model: RuleModel) -> str:
 
 
 def _bound(privacy: PrivacyBound) -> str:
-    return f"differential privacy (ε = {privacy.epsilon:g}, δ = {privacy.delta:g})"
+    unit = " for each person" if privacy.person else ""
+    return f"differential privacy{unit} (ε = {privacy.epsilon:g}, δ = {privacy.delta:g})"
 
 
 def history(model: RuleModel) -> Iterator[str]:
@@ -45,6 +46,8 @@ def history(model: RuleModel) -> Iterator[str]:
     fits = model.origin.fits
     if is_noisy(model):
         yield "Its weights and counts (~) include noise."
+    if (last := fits[-1].privacy) and last.person:
+        yield f"Counts are of people, by {last.person!r}."
     if any(fit.privacy for fit in fits) and not all(fit.privacy for fit in fits):
         yield "That bound does not cover the rows of a fit without noise."
 

@@ -12,7 +12,8 @@ def level(metrics: Metrics) -> str:
     """The run's level of trust: noise, exact sums, or exact sums and rows."""
     privacy = metrics.privacy
     if privacy.epsilon is not None:
-        return f"differential privacy, with ε = {privacy.epsilon:g} and δ = {privacy.delta:.2g}"
+        name = f"differential privacy{' for each person' if privacy.person else ''}"
+        return f"{name}, with ε = {privacy.epsilon:g} and δ = {privacy.delta:.2g}"
     words = f"exact sums, {'masked' if privacy.masked else 'unmasked'}"
     if privacy.groups == "site":
         words += ", with groups counted at each site"
@@ -35,20 +36,30 @@ def meaning(metrics: Metrics) -> str:
             f"The sites trust {trusted}: a coordinator that knows the other columns could work "
             f"out rows' outcomes from the sums. For noise, which prevents that, {remedy}."
         )
+    unit = "person's rows" if privacy.person else "row"
     return (
         "The sites added random noise to every figure before it left, so that all of them, "
-        "and the model, would be nearly as likely had any one row been left out. "
-        f"{best_guess(rho_for(privacy.epsilon, privacy.delta or DEFAULT_DELTA))}"
+        f"and the model, would be nearly as likely had any one {unit} been left out. "
+        f"{best_guess(rho_for(privacy.epsilon, privacy.delta or DEFAULT_DELTA), privacy.person)}"
     )
 
 
-def best_guess(rho: float) -> str:
+def counting(person: str) -> str:
+    """What the figures of a run with a `person` column are about."""
+    return (
+        f"Each {person!r} counts as one, so counts of rows here are counts of people. Someone with "
+        "rows at two sites counts at each, and has a bound at each."
+    )
+
+
+def best_guess(rho: float, person: str | None = None) -> str:
     """What a cost of `rho` means for one person, in plain words."""
     present, fact = (_at_most(best_accuracy(rho, rows)) for rows in (1, 2))
+    who, where = ("", "about them") if person else (" with one row", "in that row")
     return (
         f"Someone who knows everything else, and starts at 50:50, is right at most {present} of "
-        f"the time on whether a person with one row is in the study, and at most {fact} on a "
-        "yes-or-no fact in that row."
+        f"the time on whether a person{who} is in the study, and at most {fact} on a "
+        f"yes-or-no fact {where}."
     )
 
 

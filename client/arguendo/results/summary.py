@@ -103,6 +103,8 @@ def _findings(metrics: Metrics, validation: "Validation | None") -> list[str]:
     findings.append(f"Protection: {protection.level(metrics)}. {protection.meaning(metrics)}")
     if metrics.privacy.epsilon:
         findings.append("Every count and score here is noisy, the number of rows too.")
+    if metrics.privacy.person:
+        findings.append(protection.counting(metrics.privacy.person))
     if metrics.rows_exposed:
         findings.append(
             f"Rules or figures about less than a minimum group describe "
@@ -123,7 +125,8 @@ def _findings(metrics: Metrics, validation: "Validation | None") -> list[str]:
 
 def _opening(metrics: Metrics) -> str:
     sites = text.count(len(metrics.sites), "site")
-    rows = f"{text.count(metrics.rows_total, 'row')} at {sites}"
+    unit = ("person", "people") if metrics.privacy.person else ("row", "rows")
+    rows = f"{text.count(metrics.rows_total, *unit)} at {sites}"
     if metrics.strategy == "describe":
         return f"Described {rows}."
     if metrics.strategy == "validate":

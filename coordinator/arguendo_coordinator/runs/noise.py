@@ -26,7 +26,7 @@ def prepare(federation: Federation, epsilon: float, excess: float, surveyed: flo
     delta = spec.delta or DEFAULT_DELTA
     spent = _HEADCOUNT * rho_for(epsilon, delta)
     totals = federation.total(Headcount(spent), Sums)
-    counted = totals.whole("rows", 3).tolist()
+    counted = [round(count) for count in totals.real("rows", 3).tolist()]
     if counted[2] > federation.min_group + CLEAR * totals.noise("rows"):
         federation.notes.append(_left_out(federation, counted[2]))
     federation.rows = max(counted[0], 1)
@@ -40,7 +40,7 @@ def prepare(federation: Federation, epsilon: float, excess: float, surveyed: flo
     else:
         federation.scoring = scoring_budget(spec, whole, federation.rows)
         federation.mechanism = whole.part(1)
-    federation.privacy = PrivacyBound(epsilon, delta)
+    federation.privacy = PrivacyBound(epsilon, delta, spec.person)
     _list_categories(federation)
 
 
@@ -48,8 +48,9 @@ def _left_out(federation: Federation, rows: int) -> str:
     schema, reason = federation.schema, "no valid outcome"
     if not federation.spec.response:
         reason = f"no class, or another than {text.listed(map(repr, schema.classes))}"
+    unit = "people's worth of rows" if federation.spec.person else "rows"
     return (
-        f"Left out about {float(f'{rows:.2g}'):,.0f} rows with {reason}. `arguendo preflight` "
+        f"Left out about {float(f'{rows:.2g}'):,.0f} {unit} with {reason}. `arguendo preflight` "
         "shows them to each site's owner."
     )
 

@@ -1,7 +1,7 @@
 """What an agent needs from its site's table, wherever that comes from."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol
 
@@ -13,6 +13,7 @@ from arguendo_core.data.profile import CellKind, ColumnProfile, Profile
 from arguendo_core.data.response import Response
 from arguendo_core.data.schema import Column, Kind, Schema
 from arguendo_core.data.table import Categories, Cells, Examples, Numbers, Table
+from arguendo_core.errors import DataError
 
 
 class RowData(Protocol):
@@ -21,6 +22,16 @@ class RowData(Protocol):
     @property
     def size(self) -> int:
         """The number of rows, labelled or not."""
+
+    @property
+    def ids(self) -> Integers:
+        """Each row's number, as in `Examples.ids`."""
+
+    def people(self, headers: Sequence[str]) -> Categories:
+        """Whose each row is, by the first of these columns that the table has.
+
+        The study schema has no say in how it is read, or it could split a person in two.
+        """
 
     def outline(self, target: str, response: Response | None = None) -> Profile:
         """The columns' names, as far as a header gives them."""
@@ -89,6 +100,16 @@ class _PreparedRows:
     @property
     def size(self) -> int:
         return self.rows.size
+
+    @property
+    def ids(self) -> Integers:
+        return self.rows.ids
+
+    def people(self, headers: Sequence[str]) -> Categories:
+        for header in headers:
+            if header in self.schema.by_name:
+                return self.names(header)
+        raise DataError(f"the table has no column {headers[0]!r}.")
 
     def outline(self, target: str, response: Response | None = None) -> Profile:
         columns = tuple(ColumnProfile(name, None) for name in self.schema.by_name)

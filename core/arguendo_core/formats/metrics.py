@@ -53,6 +53,8 @@ class Privacy(BaseModel):
     groups: Literal["site", "study"] | None = "site"
     epsilon: float | None = None
     delta: float | None = None
+    # With this column the bound is for each person, and counts of rows are counts of people.
+    person: str | None = None
 
 
 class SiteMetrics(Costs):

@@ -5,10 +5,14 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class PrivacyBound:
-    """The differential privacy of a fit. Every count in the model is then noisy."""
+    """The differential privacy of a fit. Every count in the model is then noisy.
+
+    With a `person` column the bound is for each person at a site, and the counts are of people.
+    """
 
     epsilon: float
     delta: float
+    person: str | None = None
 
 
 @dataclass(frozen=True)

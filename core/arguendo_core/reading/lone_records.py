@@ -4,7 +4,7 @@ Any record can bring a key of its own, or be nested. So the run alone says what 
 a record that lacks one has no value there.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import cache
 from typing import Any, Self
@@ -17,6 +17,7 @@ from arguendo_core.data.feature_term import Term
 from arguendo_core.data.profile import CellKind, Profile
 from arguendo_core.data.response import Response
 from arguendo_core.data.schema import Column, Kind, Schema
+from arguendo_core.data.study import ColumnSettings, StudySchema
 from arguendo_core.data.table import Categories, Cells, Examples, Numbers, Table
 from arguendo_core.errors import DataError
 from arguendo_core.reading.grid import grid_of_rows
@@ -32,6 +33,14 @@ class LoneRecords(NestedSheet):
 
     def outline(self, target: str, response: Response | None = None) -> Profile:
         return Profile(self._study.column(target)[0], (), (), 0, headless=True)
+
+    @property
+    def ids(self) -> Integers:
+        return np.array(self._lines, dtype=np.int64)
+
+    def people(self, headers: Sequence[str]) -> Categories:
+        renamed = StudySchema(columns={headers[0]: ColumnSettings(names=tuple(headers[1:]))})
+        return self._top(headers[:1], renamed).people(headers[:1])
 
     def kinds(self, column: str) -> Integers:
         if not is_path(column):
@@ -61,9 +70,9 @@ class LoneRecords(NestedSheet):
     def fingerprint(self) -> str:
         return self.digest(ordered=True)
 
-    def _top(self, columns: Collection[str]) -> LoneSheet:
+    def _top(self, columns: Collection[str], study: StudySchema | None = None) -> LoneSheet:
         """These top-level keys as a flat sheet."""
-        study = self._study
+        study = study or self._study
         key = cache(lambda name: text.key(study.column(name)[0]))
         wanted = {key(name): name for name in columns}
         keyed = ({key(k): v for k, v in row.items() if v is not None} for row in self._records)

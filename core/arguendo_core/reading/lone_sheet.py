@@ -1,6 +1,7 @@
 """A flat table whose rows are each read by themselves, as a run with noise needs."""
 
 import hashlib
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Self
 
@@ -14,6 +15,7 @@ from arguendo_core.data.schema import Schema
 from arguendo_core.data.site_data import of_classes
 from arguendo_core.data.study import StudySchema
 from arguendo_core.data.table import Categories, Examples
+from arguendo_core.errors import DataError
 from arguendo_core.reading import notation
 from arguendo_core.reading.flat import FlatSheet
 from arguendo_core.reading.grid import Grid
@@ -49,6 +51,26 @@ class LoneSheet(FlatSheet):
         apart = outcome[:1] if response and response.exposure else outcome
         names = sorted((field.name for field in self.used() if field not in apart), key=text.key)
         return Profile(outcome[0].name, (), tuple(ColumnProfile(name, None) for name in names), 0)
+
+    @property
+    def ids(self) -> Integers:
+        return self.grid.rows
+
+    def people(self, headers: Sequence[str]) -> Categories:
+        by_key = {text.key(notation.cleaned(c.header)): c for c in self.grid.columns}
+        found = tuple(by_key[key] for key in map(text.key, headers) if key in by_key)
+        if not found:
+            raise DataError(
+                f"{self.grid.origin} has no column {headers[0]!r} to say whose a row is.",
+                f"it has no column {headers[0]!r}",
+            )
+        plain = LoneSheet(replace(self.grid, columns=found[:1]), StudySchema())
+        (field,) = plain.fields.values()
+        names = plain.names(field.name)
+        keys = Categories.of(name and text.key(name) for name in names.tolist())
+        left_out = text.count(int((keys.codes < 0).sum()), "row")
+        field.warn(f"no person, so the row is left out ({left_out} in all).", keys.codes < 0)
+        return keys
 
     def kinds(self, column: str) -> Integers:
         return self._lone(column).kinds()

@@ -1,6 +1,6 @@
 """What a run with noise would pass over in silence, for the site's owner."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
@@ -23,16 +23,22 @@ def problems(
     only: Collection[str] | None,
     target: str,
     response: Response | None = None,
+    person: Sequence[str] = (),
 ) -> list[str]:
     """The rows that would be left out and the cells that would be missing, with no cell's value.
 
     An undeclared column is taken for what most of this table's cells are. Raises `DataError` where
-    the run would be refused.
+    the run would be refused. `person` are the headers that the person's column may have.
     """
     faults = Faults(by_row=True, logged=False)
     data = read(source, study, only, faults=faults).by_row()
     profile = declared.with_columns(data.outline(target, response), study.columns, study, response)
-    columns = (_column(data, study, column.name) for column in profile.columns)
+    if person:
+        data.people(person)
+    apart = {text.key(study.column(header)[0]) for header in person}
+    columns = (
+        _column(data, study, c.name) for c in profile.columns if text.key(c.name) not in apart
+    )
     if response:
         classes: tuple[str, ...] = (profile.target,)
     else:

@@ -58,6 +58,8 @@ class RunSpec(BaseModel):
     # With these, all that leaves the sites is (ε, δ)-differentially private for each row.
     epsilon: float | None = Field(None, ge=0.001, le=10**6)
     delta: float | None = Field(None, ge=1e-30, le=0.1)
+    # The column that says whose a row is. The bound is then for each person, with all their rows.
+    person: str | None = Field(None, min_length=1)
     rules_only: bool = False
     site_effects: bool = False
     guidance: Guidance = Guidance()
@@ -113,6 +115,11 @@ class RunSpec(BaseModel):
     @property
     def hub_site(self) -> str:
         return self.hub or self.sites[0]
+
+    def is_person(self, column: str) -> bool:
+        """Whether this is the person's column, under any of its names."""
+        names = (text.key(self.study.column(name)[0]) for name in (column, self.person or ""))
+        return bool(self.person) and len(set(names)) == 1
 
     def recipients_of(self, site: str) -> tuple[str, ...]:
         """The other sites to which this one may have to send rows."""
@@ -181,6 +188,20 @@ class RunSpec(BaseModel):
             )
         if self.balance and "balance" not in options:
             raise ValueError(f"--balance weighs classes, and --outcome {self.outcome} has none")
+        return self
+
+    @model_validator(mode="after")
+    def _coherent_person(self) -> Self:
+        if self.person and not self.epsilon:
+            raise ValueError(
+                "--person needs noise, since the intervals of exact sums would treat a person's "
+                "rows as independent. Give --epsilon, or keep one row for each person"
+            )
+        for part in ("target", "event", "exposure", "subgroups"):
+            if (column := getattr(self, part)) and self.is_person(column):
+                raise ValueError(
+                    f"--person cannot be the {part} too. Name the column that says whose a row is"
+                )
         return self
 
     @model_validator(mode="after")
