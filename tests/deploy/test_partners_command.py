@@ -33,7 +33,8 @@ class Study(Threads):
         return invoke(command, "--config", self.folder / f"{site}.toml", *words)
 
     def advice(self):
-        notes = json.loads(self.run(epsilon=1, max_rules=1)["metrics.json"])["notes"]
+        study = {"columns": {"age": {"type": "number"}, "class": {"categories": ["False", "True"]}}}
+        notes = json.loads(self.run(epsilon=1, max_rules=1, study=study)["metrics.json"])["notes"]
         return " ".join(note for note in notes if "arguendo partners" in note)
 
 

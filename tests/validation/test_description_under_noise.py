@@ -109,7 +109,10 @@ def test_a_site_that_keeps_its_own_figures_is_not_checked_and_the_notes_say_so()
 
 
 def test_what_noise_hides_is_left_out_with_the_reason():
-    result = arguendo.describe(study(25), "class", epsilon=0.5)
+    columns = {name: {"type": "number"} for name in patients(1, 0).select_dtypes("number")}
+    columns["smokes"] = {"categories": ["Never", "Former", "Current"]}
+    columns["class"] = {"categories": ["ill", "well"]}
+    result = arguendo.describe(study(25), "class", epsilon=0.5, schema={"columns": columns})
     notes = " ".join(result.metrics["notes"])
     assert "Codings and units were not checked" in notes
     assert not result.warnings
