@@ -21,6 +21,7 @@ class Objector(Role):
             site.allowance.min_group,
             site.rng,
             site.spellings,
+            site.name,
         )
 
     def step(self, instruction: Message, inbox: Mapping[str, Message]) -> Step:

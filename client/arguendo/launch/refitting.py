@@ -25,10 +25,10 @@ def refitting(model: RuleModel, spec: RunSpec) -> RunSpec:
             "only a model from the sealed strategy has weights to fit again. Learn a new one, and "
             "name the rules that you want under include in --guidance."
         )
-    if spec.recalibrate and (asked.model_fields_set or spec.epsilon):
+    if spec.recalibrate and asked.model_fields_set:
         raise InputError(
-            "recalibration keeps the model's weights in proportion, and goes with neither guidance "
-            "nor epsilon. Leave those out, or refit every weight."
+            "recalibration keeps the model's weights in proportion, and takes no guidance. Leave "
+            "that out, or refit every weight."
         )
     search = asked.search and "search" in asked.model_fields_set
     errors = [*(rated.errors for rated in model.rules), *(term.errors for term in model.linear)]
@@ -46,7 +46,7 @@ def refitting(model: RuleModel, spec: RunSpec) -> RunSpec:
         "max_conditions": max(spec.max_conditions, longest),
         "balance": model.balanced,
         "site_effects": spec.site_effects
-        or (model.site_effects is not None and len(spec.sites) > 1 and not spec.epsilon),
+        or (model.site_effects is not None and len(spec.sites) > 1),
         "outcome": family.name,
         "event": family.event or None,
         "exposure": family.exposure or None,

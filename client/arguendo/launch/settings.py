@@ -32,8 +32,7 @@ def run_spec(
     if noiseless.traits.uses_learner:  # no such strategy has a form with noise
         return complete(validated(RunSpec, settings))
     if epsilon is None:
-        # A refit keeps its model's site effects, and a default may not take them away in silence.
-        settings = {**settings, "epsilon": DEFAULT_EPSILON, "site_effects": noiseless.site_effects}
+        settings = {**settings, "epsilon": DEFAULT_EPSILON}
     try:
         return complete(validated(RunSpec, settings))
     except InputError as error:

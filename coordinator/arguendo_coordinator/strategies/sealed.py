@@ -54,7 +54,7 @@ def _why(fit: Fit, rounds: int, noun: str) -> str:
         case Stop.CONVERGED:
             return f"Stopped at {terms}: no further {noun} helps more than chance would."
         case Stop.BUDGET_SPENT:
-            return f"Kept {terms} that stood out from the noise."
+            return f"Kept {terms}, each shrunk as far as the noise calls for."
         case Stop.MAX_RULES:
             return f"Stopped at the limit of {terms}. A higher --max-rules may predict better."
         case Stop.MAX_ROUNDS:
@@ -70,8 +70,9 @@ def _warnings(fit: Fit) -> Iterator[str]:
         yield f"{warning} {guesses}" if fit.model.terms else warning
     if fit.too_small:
         yield (
-            "The study is small for its ε: only strong effects can show through the noise, so "
-            "a term that is absent may still matter. Add rows, drop columns, or raise --epsilon."
+            "The study is small for its ε: the noise is as large as most effects, so any one "
+            "term may be chance, and one that is absent may matter. Add rows, drop columns, or "
+            "raise --epsilon."
         )
     if fit.unplaced:
         yield (

@@ -61,11 +61,12 @@ class Classes(Family):
         """Each row is divided by the longest gradient that any class would give it.
 
         Every row can then use the whole of the limit, and unlike clipping, that biases no estimate.
+        Under a wide limit all rows weigh alike.
         """
         predicted = softmax(scores)
-        longest = _longest_gradient(predicted)
+        weight = np.minimum(limit / _longest_gradient(predicted), 2)
         gradient, curvature = self.gradient(targets, predicted), self.curvature(targets, predicted)
-        return gradient / longest, curvature / longest
+        return gradient * weight, curvature * weight
 
     def limits(self, curvature: float, spread: float) -> Limits:
         return Limits(1, min(2.5 * curvature, 0.5))

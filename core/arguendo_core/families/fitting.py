@@ -1,5 +1,6 @@
 """What a family is given while it is fitted, and what it gives back."""
 
+import math
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Protocol
 
@@ -42,7 +43,8 @@ class Sums(Protocol):
 class ResidualSums:
     """The totals of a family's `sums` over the `rows`, for a model with `freedom` fitted weights.
 
-    `searched` says that a search chooses the terms.
+    `searched` says that a search chooses the terms. Under noise, the model's predictions may
+    already be known to add up to the targets, within a share `level_error`.
     """
 
     totals: Sums
@@ -50,6 +52,7 @@ class ResidualSums:
     freedom: float
     min_group: int
     searched: bool
+    level_error: float = math.inf
 
     @property
     def left(self) -> float:

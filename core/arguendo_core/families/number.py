@@ -84,7 +84,7 @@ class Number(Family):
     def bounded(self, targets: Targets, scores: Floats, limit: float) -> tuple[Floats, Floats]:
         """Huber's loss, with the weights of reweighted least squares, which never overshoot."""
         errors = self._errors(targets, scores)
-        return -errors.clip(-limit, limit), np.minimum(limit / np.abs(errors), 1)
+        return -errors, np.minimum(limit / np.abs(errors), 1)
 
     def limits(self, curvature: float, spread: float) -> Limits:
         return Limits(self.clip * spread, 1)

@@ -145,10 +145,15 @@ class Survival(Family):
 
     def refitted(self, residuals: Callable[[], ResidualSums]) -> tuple[Self, float]:
         """Breslow's estimate. Noise draws each interval's change towards that of them all."""
-        totals, size = residuals().totals, len(self.times)
+        sums, size = residuals(), len(self.times)
+        totals = sums.totals
         events, expected = totals.real("events", size), totals.real("expected", size)
         noise, weight = (max(totals.noise(name), 1e-3) for name in ("events", "expected"))
-        level = max(events.sum(), noise) / max(expected.sum(), noise)
+        whole = max(expected.sum(), noise)
+        level = max(events.sum(), noise) / whole
+        level **= 1 / (1 + size * (noise**2 + weight**2) / (sums.level_error * whole) ** 2)
+        # Only the differences between the intervals are left to learn.
+        events = events + (level * whole - events.sum()) / size
         factors = (events.clip(0) + 2 * weight * level) / (expected.clip(0) + 2 * weight)
         hazards = tuple(map(significant, (factors * self.hazards).tolist()))
         return self.replace(hazards=hazards), float(np.abs(np.log(factors)).mean())

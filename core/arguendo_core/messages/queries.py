@@ -15,6 +15,8 @@ from arguendo_core.rules.rule import Rule
 
 # The steps that make 1.0 in a question's weights, centres and scales.
 WEIGHT_STEPS = 1024
+# The edges between the bands in which residuals are counted by size, in units of their limit.
+RESIDUAL_BANDS = tuple(2.0**power for power in range(-5, 10))
 
 
 @dataclass(frozen=True)
@@ -105,6 +107,7 @@ class Scaling:
     scales: Integers
     radius: float
     curvature_share: float
+    squares_share: float = 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,6 +128,7 @@ class Losses(Message):
 class Residuals(Message):
     predictor: Predictor
     rho: float = 0
+    bands: bool = False
 
 
 @dataclass(frozen=True, eq=False)

@@ -151,13 +151,10 @@ class RunSpec(BaseModel):
             raise ValueError("delta goes with epsilon")
         if self.epsilon and self.traits.uses_learner:
             raise ValueError(f"{self.strategy} cannot keep to an epsilon. Use the sealed strategy")
-        if self.epsilon and self.site_effects:
-            raise ValueError(
-                "epsilon does not go with site effects: a site's own baseline would let one row "
-                "move the figures of all its others"
-            )
         if self.epsilon and self.quorum:
-            raise ValueError("epsilon does not go with a quorum: a restart would spend it twice")
+            raise ValueError(
+                "a quorum needs --exact, since under noise a restart would spend epsilon twice"
+            )
         if self.quorum is not None and self.quorum > len(self.sites):
             raise ValueError(f"the quorum is more than the {len(self.sites)} sites")
         return self

@@ -346,9 +346,11 @@ class Scaling(google.protobuf.message.Message):
     SCALES_FIELD_NUMBER: builtins.int
     RADIUS_FIELD_NUMBER: builtins.int
     CURVATURE_SHARE_FIELD_NUMBER: builtins.int
+    SQUARES_SHARE_FIELD_NUMBER: builtins.int
     radius: builtins.float
     curvature_share: builtins.float
-    """The Hessian's part of the cost, where the gradient's is 1."""
+    """Parts of the cost, where the gradient's is 1: the Hessian's, and that of `squares`, if wanted."""
+    squares_share: builtins.float
     @property
     def centres(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]: ...
     @property
@@ -360,8 +362,9 @@ class Scaling(google.protobuf.message.Message):
         scales: collections.abc.Iterable[builtins.int] | None = ...,
         radius: builtins.float = ...,
         curvature_share: builtins.float = ...,
+        squares_share: builtins.float = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["centres", b"centres", "curvature_share", b"curvature_share", "radius", b"radius", "scales", b"scales"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["centres", b"centres", "curvature_share", b"curvature_share", "radius", b"radius", "scales", b"scales", "squares_share", b"squares_share"]) -> None: ...
 
 global___Scaling = Scaling
 
@@ -373,8 +376,7 @@ class GradientAndHessian(google.protobuf.message.Message):
 
     Exact sums also give `support`, the rows in which each term is not 0; `off limits`, for each
     slope the rows that are not at its foot and not at its top; and with a site ridge `baselines`,
-    the square of the site's baseline and its freedom. Under noise, a family that clips residuals
-    gives `squares`, as for Residuals.
+    the square of the site's baseline and its freedom. Under noise, `squares` are as for Residuals.
     """
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
@@ -441,7 +443,12 @@ class Residuals(google.protobuf.message.Message):
 
     PREDICTOR_FIELD_NUMBER: builtins.int
     RHO_FIELD_NUMBER: builtins.int
+    BANDS_FIELD_NUMBER: builtins.int
     rho: builtins.float
+    bands: builtins.bool
+    """Under noise, asks instead for `bands`: side x band, the rows whose gradient before clipping is
+    negative and is not, by its size. The bands end at 2^-5, 2^-4, ... 2^9 times the limit.
+    """
     @property
     def predictor(self) -> global___Predictor: ...
     def __init__(
@@ -449,9 +456,10 @@ class Residuals(google.protobuf.message.Message):
         *,
         predictor: global___Predictor | None = ...,
         rho: builtins.float = ...,
+        bands: builtins.bool = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["predictor", b"predictor"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["predictor", b"predictor", "rho", b"rho"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["bands", b"bands", "predictor", b"predictor", "rho", b"rho"]) -> None: ...
 
 global___Residuals = Residuals
 

@@ -37,4 +37,4 @@ def learn(
     constraints.check_room(opening.spec, opening.categories)
     if opening.mechanism.exact:
         return exact_search(opening, sites, constraints, on_round, recalibrated)
-    return noisy_search(opening, sites, constraints, on_round)
+    return noisy_search(opening, sites, constraints, on_round, recalibrated)

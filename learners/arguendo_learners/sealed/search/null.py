@@ -27,6 +27,7 @@ class NullStudy:
         self._opening, self._sites = opening, sites
         # What a row of each class counts as.
         self.class_weights: Floats = np.ones(1)
+        self.has_one_value = False  # whether, for all that noise lets one see, the target has
 
     def class_counts(self) -> tuple[Floats, float]:
         sites, noise = self._sites, 0.0
@@ -35,7 +36,13 @@ class NullStudy:
                 [found.counts[label] for label in sites.schema.classes], float
             )
         else:
-            noisy, noise = sites.counts([()], TUNING.class_share)
+            budget = sites.mechanism
+            share = budget.share_for(self.rows / 30)
+            share = min(max(share, 2 * TUNING.least_share), TUNING.class_share)
+            noisy, noise = sites.counts([()], share)
+            # They tell of the number of rows too, which was counted with about the least share.
+            gain = share / (share + noisy.size * 2 * TUNING.least_share)
+            sites.rows = self.rows = max(round(self.rows + gain * (noisy.sum() - self.rows)), 10)
             counts = np.maximum(apportioned(noisy[0], self.rows), noise / 2)
         sites.class_counts, self.class_weights = counts, np.ones(len(counts))
         if sites.spec.balance and self.exact:
@@ -52,6 +59,8 @@ class NullStudy:
                 f"the noise hid where the values of {column!r} lie. Give its least and greatest "
                 "likely value as `range` in the study schema, or raise --epsilon."
             )
+        if column == self.target:
+            self.has_one_value = bool(marginal.counts.max() > 0.9 * marginal.counts.sum())
         return marginal.estimate(max(rows, self.rows / _MOST_NOISY_BINS))
 
     def residuals(self, family: Family, limits: Limits | None = None) -> ResidualSums:

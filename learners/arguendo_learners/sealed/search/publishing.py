@@ -1,6 +1,6 @@
 """From the joint model to the one that is published."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -18,6 +18,7 @@ from arguendo_learners.sealed.search.joint import Admission, Joint
 from arguendo_learners.sealed.search.noisy.marginals import apportioned
 from arguendo_learners.sealed.search.sites import Sites
 from arguendo_learners.sealed.shared.slopes import columns_of
+from arguendo_learners.sealed.shared.tuning import TUNING
 
 _LEGIBLE = 3  # a rule's count is withheld unless it is this many times its noise
 
@@ -73,7 +74,7 @@ def published(
         optimistic=sites.spec.guidance.search,
         shares=_digits(shares) if family.has_classes else (),
         balanced=sites.spec.balance,
-        site_effects=_site_effects(sites, joint) if sites.site_ridge else None,
+        site_effects=_fitted_by_sites(sites, joint) if sites.site_ridge else None,
         summaries=tuple(column.summary for column in columns if column.place in used),
         family=family,
         rows=sites.rows,
@@ -85,6 +86,8 @@ def _counts(sites: Sites, joint: Joint) -> dict[int, Floats]:
     rules = {p: t for p, t in enumerate(joint.terms) if p and not isinstance(t, Slope)}
     if not rules:
         return {}
+    if sites.mechanism.left < TUNING.least_share / 2:  # the noise would have hidden them
+        return dict.fromkeys(rules, np.zeros(sites.layout.outputs))
     counts, noise = sites.counts(list(rules.values()), share=1)
     sizes = counts.sum(axis=1).clip(0, sites.rows).round()
     if noise:
@@ -94,14 +97,19 @@ def _counts(sites: Sites, joint: Joint) -> dict[int, Floats]:
     return dict(zip(rules, map(apportioned, counts, sizes * told), strict=True))
 
 
-def _site_effects(sites: Sites, joint: Joint) -> SiteEffects:
+def _fitted_by_sites(sites: Sites, joint: Joint) -> SiteEffects:
     """The baselines' spread, and those of the sites that disclose theirs. One round trip."""
     assert sites.site_ridge
+    spread = float(np.linalg.norm(sites.layout.effects[0]) / np.sqrt(sites.site_ridge))
+    return site_effects(sites, spread, sites.baselines(joint))
+
+
+def site_effects(sites: Sites, spread: float, offsets: Mapping[str, Floats]) -> SiteEffects:
+    """The baselines in the target's own units, from `offsets` in a fit's coordinates."""
     layout, unit = sites.layout, sites.family.unit
-    spread = float(np.linalg.norm(layout.effects[0]) / np.sqrt(sites.site_ridge))
     baselines = (
         SiteBaseline(site, _digits((layout.basis @ offset).round(3) * unit))
-        for site, offset in sorted(sites.baselines(joint).items())
+        for site, offset in sorted(offsets.items())
         if offset.any()  # a site with less than a group of rows sends zeros
     )
     return SiteEffects(significant(round(spread, 3) * unit, 5), tuple(baselines))

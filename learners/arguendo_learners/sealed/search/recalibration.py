@@ -12,20 +12,27 @@ from arguendo_core.rules.rule import Conjunction
 from arguendo_learners.sealed.search.fitting import Fitting
 from arguendo_learners.sealed.search.joint import Derivatives
 from arguendo_learners.sealed.search.quadratic import Quadratic
+from arguendo_learners.sealed.search.sites import Sites
 from arguendo_learners.sealed.shared.slopes import Term
 
 
-class _Confined(Quadratic):
-    """The weights may only be a sum of multiples of the `directions`: each is term × coordinate."""
+class Confined(Quadratic):
+    """The weights may only be new intercepts, and a multiple of some given ones."""
 
-    directions: Floats
+    def confine(self, given: Floats, ridge: float = 0) -> None:
+        """`given` is term × coordinate. A `ridge` draws the factor towards 1."""
+        free = self._layout.free
+        self._directions, self._ridge = np.zeros((free + 1, *given.shape)), ridge
+        self._directions[:free, 0], self._directions[free] = np.eye(free), given
 
     def solved(self, members: Indices) -> Floats:
-        blocks = np.stack([self._layout.to_blocks(d) for d in self.directions], axis=-1)
-        axes = blocks.reshape(len(blocks), -1, len(self.directions))
-        matrix, target = (axes.mT @ self._matrix @ axes), (axes.mT @ self._target)
-        factors = np.linalg.lstsq(matrix.sum(axis=0), target.sum(axis=0)[:, 0])[0]
-        return np.tensordot(factors, self.directions, 1)
+        blocks = np.stack([self._layout.to_blocks(d) for d in self._directions], axis=-1)
+        axes = blocks.reshape(len(blocks), -1, len(self._directions))
+        matrix = (axes.mT @ self._matrix @ axes).sum(axis=0)
+        target = (axes.mT @ self._target).sum(axis=0)[:, 0]
+        matrix[-1, -1] += self._ridge
+        target[-1] += self._ridge
+        return np.tensordot(np.linalg.lstsq(matrix, target)[0], self._directions, 1)
 
     def errors(self, members: Sequence[int]) -> None:
         """No term has a weight of its own to be in doubt."""
@@ -34,41 +41,32 @@ class _Confined(Quadratic):
         return np.zeros(len(members))
 
 
+def given_weights(sites: Sites, terms: Sequence[Term], given: RuleModel) -> Floats:
+    """Term × coordinate: a model's weights, as a fit holds them. The intercept's are left at 0."""
+    weights = np.zeros((len(terms), sites.layout.outputs))
+    for place, term in enumerate(terms[1:], 1):
+        if isinstance(term, Slope):
+            column = sites.grid.binnings[term.column].column
+            shape = column, term.low, term.high, term.reference, term.shift
+            for t in given.linear:
+                if (t.column, t.low, t.high, t.reference, t.shift) == shape:
+                    weights[place] += np.array(t.weights) * term.unit
+            continue
+        for rated in given.rules:
+            if isinstance(body := rated.rule.body, Conjunction) and sites.grid.clause(body) == term:
+                weights[place] += rated.weights
+    return weights @ sites.layout.basis / sites.family.unit
+
+
 class Recalibration(Fitting):
     """Fits the `given` model's level and scale. The `start` has its terms, and no others."""
 
     def __init__(self, start: Fitting, given: RuleModel) -> None:
         super().__init__(start.sites, start.joint, start.ridges)
-        basis, free = self.sites.layout.basis, self.sites.layout.free
-        self._directions = np.zeros((free + 1, len(self.joint.entries), free))
-        self._directions[:free, 0] = np.eye(free)
-        for place, term in enumerate(self.joint.terms[1:], 1):
-            self._directions[free, place] = np.sum(self._weights(term, given), axis=0) @ basis
-
-    def _weights(self, term: Term, given: RuleModel) -> list[Floats]:
-        grid = self.sites.grid
-        if isinstance(term, Slope):
-            shape = (
-                grid.binnings[term.column].column,
-                term.low,
-                term.high,
-                term.reference,
-                term.shift,
-            )
-            return [
-                np.array(t.weights) * term.unit
-                for t in given.linear
-                if (t.column, t.low, t.high, t.reference, t.shift) == shape
-            ]
-        return [
-            np.array(rated.weights)
-            for rated in given.rules
-            if isinstance(body := rated.rule.body, Conjunction) and grid.clause(body) == term
-        ]
+        self._given = given_weights(self.sites, self.joint.terms, given)
 
     def quadratic(self, derivatives: Derivatives) -> Quadratic:
-        confined = _Confined(
-            derivatives, self.joint, self.sites.layout, self.ridges.of(derivatives.entries)
-        )
-        confined.directions = self._directions
+        ridges = self.ridges.of(derivatives.entries)
+        confined = Confined(derivatives, self.joint, self.sites.layout, ridges)
+        confined.confine(self._given)
         return confined

@@ -5,6 +5,8 @@ from enum import StrEnum
 
 from arguendo_core.model.model import RuleModel
 
+SIGNAL = 3.0  # the logarithm of a Bayes factor of 20
+
 
 class Stop(StrEnum):
     NOTHING_TO_TEST = "nothing_to_test"

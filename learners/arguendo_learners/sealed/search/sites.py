@@ -11,6 +11,7 @@ from arguendo_core.families.base import Family
 from arguendo_core.families.fitting import Limits, ResidualSums
 from arguendo_core.messages import Message
 from arguendo_core.messages.queries import (
+    RESIDUAL_BANDS,
     Binning,
     GradientAndHessian,
     GradientHistogram,
@@ -33,6 +34,7 @@ from arguendo_core.statistics.totals import Total, Totals
 from arguendo_learners.sealed.search.joint import Admission, Derivatives, Joint, JointTerm
 from arguendo_learners.sealed.shared.bins import CellGrid, Clause, pack
 from arguendo_learners.sealed.shared.layout import ScoreLayout
+from arguendo_learners.sealed.shared.site_column import predictors
 from arguendo_learners.sealed.shared.slopes import Term
 
 
@@ -74,7 +76,7 @@ class Sites:
         self.spec, self.mechanism, self._total = opening.spec, opening.mechanism, opening.total
         self.rows, self.min_group = opening.rows, opening.min_group
         schema, response, self.family = opening.schema, self.spec.response, self.spec.family
-        self.schema = response.predictors(schema) if response else schema
+        self.schema = predictors(schema, self.spec)
         if exposure := response and response.exposure_in(schema):
             self.family = self.family.replace(exposure=exposure.name)
         self.layout = ScoreLayout(len(schema.classes), coupled=self.mechanism.exact)
@@ -239,6 +241,12 @@ class Sites:
         totals = self.ask(Residuals(predictor, self.mechanism.spend(share)))
         freedom = len(joint.entries) + 2 * len(joint.places(Admission.PROVEN))
         return ResidualSums(totals, self.rows, freedom, self.min_group, self.spec.guidance.search)
+
+    def bands(self, joint: Joint, share: float) -> tuple[Floats, float]:
+        """Under noise: side × band, the counts of the residuals, and the noise on each."""
+        rho = self.mechanism.spend(share)
+        totals = self.ask(Residuals(self._predictor([joint], every_row=True), rho, bands=True))
+        return totals.real("bands", 2, len(RESIDUAL_BANDS) + 1), totals.noise("bands")
 
     def counts(self, clauses: Sequence[Clause], share: float) -> tuple[Floats, float]:
         """Clause × class, and the noise on each count."""

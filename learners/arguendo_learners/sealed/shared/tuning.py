@@ -102,30 +102,52 @@ class Tuning:
     # Under noise. A study's size is its loss's curvature over the noise of a screening that had the
     # whole budget.
 
-    # Shares of the budget: for the classes' sizes; for each question about a family's parameters;
-    # the least and most for the histograms; and, of what the rounds spend, for screening.
-    class_share: float = 0.01
+    # Shares of the budget: the least that is worth a question; the most for the classes' sizes;
+    # that for each question about a family's parameters, and for each survey of the residuals; the
+    # least and most for the histograms; and, of what the rounds spend, the most for screening.
+    least_share: float = 0.005
+    class_share: float = 0.06
     family_share: float = 0.045
+    survey_share: float = 0.03
     least_histogram_share: float = 0.06
-    most_histogram_share: float = 0.2
-    screening_share: float = 0.48
+    most_histogram_share: float = 0.15
+    screening_share: float = 0.5
+    # The first steps only find their way, and get this part of a later one's share.
+    first_steps: float = 0.4
     # The histograms get what brings their noise down to this part of the rows.
-    histogram_precision: float = 1 / 14
-    # Each doubling of the first size buys a round. From the second on a round also looks inside one
-    # rule, and at four times that, two.
-    size_for_a_round: float = 18.0
-    size_for_interactions: float = 50.0
+    histogram_precision: float = 1 / 25
+    # From the first size on a study gets a round of screening, and from the second that looks
+    # inside a rule. So many doublings of the size buy one more of each.
+    size_for_a_round: float = 30.0
+    size_for_interactions: float = 70.0
+    doublings: float = 1.5
     # A bin holds so many times a screening's noise in curvature, so that it shows through.
     bin_noises: float = 4.0
-    # The prior standard deviation of a rule's weight, in log odds.
+    # The main effects that are measured together. Each adds to the noise on the others.
+    most_effects: int = 60
+    # Before the data are seen, they are expected to give the scores this variance in all, within a
+    # factor whose logarithm is the second number.
+    weak_total: float = 0.3
+    weak_total_spread: float = 1.5
+    # In a first step, which may be the only one, chance counts so many times.
+    first_caution: float = 2.0
+    # A term is not worth a line if it saves under the first share of what all do. Nor is it if it
+    # saves under the second, and under `weak_price` too.
+    idle_share: float = 0.001
+    faint_share: float = 0.01
+    # Prior standard deviations: of a rule's weight in log odds, of a named one's, which only keeps
+    # noise from making it absurd, and of the factor that recalibrates a model.
     typical_weight: float = 0.7
-    # Log prior odds against a rule inside another, and against a step where a slope would do.
+    named_weight: float = 3.0
+    recalibration_spread: float = 0.5
+    # Log prior odds against a rule inside another.
     interaction_cost: float = 1.5
-    step_cost: float = 0.5
     # A term with these log odds gets a Newton step to prove itself, which measures it far better.
-    least_log_odds: float = -1.0
-    # A row of standardised terms is cut to this share of the typical row's length.
-    radius: float = 0.9
+    least_log_odds: float = -1.5
+    # A row of standardised terms is cut to this share of the typical row's length. That, and the
+    # limits, are widened as long as a step's noise stays under the second share of chance's.
+    radius: float = 0.6
+    slight_noise: float = 0.3
 
 
 TUNING = Tuning()

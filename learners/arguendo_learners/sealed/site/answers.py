@@ -9,7 +9,7 @@ from arguendo_core import bits
 from arguendo_core.arrays import Floats
 from arguendo_core.data.response import countable
 from arguendo_core.data.schema import Schema
-from arguendo_core.data.table import Examples, Numbers
+from arguendo_core.data.table import Categories, Examples, Numbers, Table
 from arguendo_core.errors import ProtocolError
 from arguendo_core.families.base import Targets
 from arguendo_core.families.fitting import ROW_STEPS
@@ -35,6 +35,7 @@ from arguendo_core.statistics.draft import Draft
 from arguendo_core.statistics.statistic import Statistic, counted
 from arguendo_learners.sealed.shared.bins import CellGrid
 from arguendo_learners.sealed.shared.layout import ScoreLayout
+from arguendo_learners.sealed.shared.site_column import SITE, predictors
 from arguendo_learners.sealed.shared.slopes import TALLEST, Term, ends
 from arguendo_learners.sealed.site.clipping import Clipped, require
 from arguendo_learners.sealed.site.counter_rules import BeamSearch
@@ -57,8 +58,13 @@ class SiteAnswers:
         min_group: int,
         rng: np.random.Generator,
         spellings: Callable[[str], Mapping[str, str]] = lambda column: {},
+        site: str = "",
     ) -> None:
-        self._schema = spec.response.predictors(schema) if spec.response else schema
+        self._schema = predictors(schema, spec)
+        if SITE in self._schema.by_name:
+            here = Categories(np.zeros(examples.size, np.int32), (site,))
+            table = Table({**examples.table.columns, SITE: here}, examples.size)
+            examples = replace(examples, table=table)
         self._spec, self._table, self._min_group, self._rng = spec, examples.table, min_group, rng
         self._histograms = Histograms(countable(schema, examples, spec.response), spellings)
         self._labels = examples.labels.recoded(schema.classes)
@@ -151,7 +157,7 @@ class SiteAnswers:
             case GradientAndHessian(scaling=scaling) if scaling and not len(question.candidates):
                 return Draft(Sums(), clipped.derivatives(model, scaling))
             case Residuals():
-                return Draft(Sums(), clipped.residuals())
+                return Draft(Sums(), clipped.bands() if question.bands else clipped.residuals())
         raise ProtocolError("the coordinator sent a malformed question")
 
     def _sums(self, sums: Floats, steps: int, most: float | None = 1) -> Statistic:

@@ -9,7 +9,6 @@ Three things make each `sensitivity` true, whatever the question and the rows:
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,8 +16,8 @@ from numpy.typing import NDArray
 from arguendo_core.arrays import Floats
 from arguendo_core.errors import ProtocolError
 from arguendo_core.families.fitting import Limits
-from arguendo_core.messages.queries import WEIGHT_STEPS, Predictor, Scaling
-from arguendo_core.statistics.statistic import SLACK, Statistic
+from arguendo_core.messages.queries import RESIDUAL_BANDS, WEIGHT_STEPS, Predictor, Scaling
+from arguendo_core.statistics.statistic import SLACK, Statistic, counted
 from arguendo_learners.sealed.shared.bins import Clause
 from arguendo_learners.sealed.shared.slopes import Term
 from arguendo_learners.sealed.site.histograms import MOST_ENTRIES
@@ -34,7 +33,7 @@ _MOST_TERMS = 2**10
 _MOST_WEIGHT = 2**19
 # Parts of a question's cost, where the gradient's is 1.
 _CURVATURE_SHARE = 0.3
-_SQUARES_SHARE = 0.08
+_LEVEL_SHARE = 0.08  # of the curvature, beside the residuals' sum
 # Clipping a row's curvature more than its gradient would lengthen the steps, so it has more room.
 _CURVATURE_ROOM = 1.3
 
@@ -64,9 +63,16 @@ class Clipped:
             return self._family.sums(self._rows.targets, self._scores, self._limits.curvature)
         return {
             "gradient": _total(self._gradient, self._limits.gradient),
-            "curvature": _total(self._curvature, self._limits.curvature, _SQUARES_SHARE),
+            "curvature": _total(self._curvature, self._limits.curvature, _LEVEL_SHARE),
             "squares": _total(self._gradient**2, 1),
         }
+
+    def bands(self) -> dict[str, Statistic]:
+        """Side × band: the rows, by the sign and size of their gradient before it is clipped."""
+        require(len(self._gradient) == 1)
+        gradient, size = np.nan_to_num(self._gradient[0]), len(RESIDUAL_BANDS) + 1
+        cells = np.searchsorted(RESIDUAL_BANDS, np.abs(gradient)) + size * (gradient >= 0)
+        return {"bands": counted(np.bincount(cells, minlength=2 * size), noisy=True)}
 
     def histograms(self, parents: Sequence[Clause], curvature: bool) -> dict[str, Statistic]:
         """Parent × channel × bin. A row is in one bin of each parent and column.
@@ -107,7 +113,7 @@ class Clipped:
         size, channels = len(terms), len(self._gradient)
         require(len(scaling.centres) == len(scaling.scales) == size)
         require(size**2 * channels <= MOST_ENTRIES and 0.1 <= scaling.radius <= 100)
-        require(0.01 <= scaling.curvature_share <= 100)
+        require(0.01 <= scaling.curvature_share <= 100 and 0 <= scaling.squares_share <= 100)
         centres, scales = (v[:, None] / WEIGHT_STEPS for v in (scaling.centres, scaling.scales))
         radius = scaling.radius * _CODE_STEPS
         triangle_limit = _CURVATURE_ROOM * radius**2 * math.sqrt((1 + 1 / size) / 2)
@@ -135,8 +141,9 @@ class Clipped:
             "gradient": _bounded(gradient, steps, _LIMIT_STEPS * radius),
             "hessian": _bounded(triangles, unit, limit, share=scaling.curvature_share),
         }
-        if self._family.clip:
-            figures["squares"] = replace(_total(self._gradient**2, 1), share=_SQUARES_SHARE)
+        if scaling.squares_share:
+            squares = (self._gradient**2).sum(axis=0, keepdims=True)
+            figures["squares"] = _total(squares, 1, scaling.squares_share)
         return figures
 
 

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from arguendo_learners.sealed.search import weak
 from arguendo_learners.sealed.search.allowed import AllowedTerms
 from arguendo_learners.sealed.search.columns import Column
-from arguendo_learners.sealed.search.exact import weak
 from arguendo_learners.sealed.search.exact.bands import banded
 from arguendo_learners.sealed.search.exact.candidates import CandidateSearch
 from arguendo_learners.sealed.search.exact.planning import Lessons, Planner

@@ -24,14 +24,13 @@ from arguendo_learners.sealed.search.joint import INTERCEPT, Admission, Joint, R
 from arguendo_learners.sealed.search.null import NullStudy
 from arguendo_learners.sealed.search.publishing import published
 from arguendo_learners.sealed.search.recalibration import Recalibration
-from arguendo_learners.sealed.search.result import Fit, Stop
+from arguendo_learners.sealed.search.result import SIGNAL, Fit, Stop
 from arguendo_learners.sealed.search.site_effects import FIRST_SITE_RIDGE, between_sites
 from arguendo_learners.sealed.search.sites import Opening, Sites
 from arguendo_learners.sealed.shared.cuts import digits
 from arguendo_learners.sealed.shared.tuning import TUNING
 
 _UNDETERMINED = 25.0  # a variance of a weight that leaves any odds ratio plausible
-_SIGNAL = 3.0  # the logarithm of a Bayes factor of 20
 
 
 def exact_search(
@@ -54,7 +53,7 @@ def exact_search(
     elif spec.guidance.search:
         rounds = Rounds(fitting, allowed, columns)
         stop = rounds.run(on_round)
-        if no_signal := rounds.evidence < _SIGNAL and not allowed.named:
+        if no_signal := rounds.evidence < SIGNAL and not allowed.named:
             factor, ridges = TUNING.shrinkage_without_signal, fitting.ridges
             fitting.ridges = replace(
                 ridges, weak=factor * ridges.weak, proven=factor**2 * ridges.proven

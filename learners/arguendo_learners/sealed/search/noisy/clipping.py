@@ -1,4 +1,4 @@
-"""Where the sites clip a row's derivatives, as the residuals' spread is learned."""
+"""Where the sites clip a row's derivatives: as far out as the noise that it brings allows."""
 
 import math
 from dataclasses import replace
@@ -8,64 +8,107 @@ import numpy as np
 from arguendo_core.families.fitting import Limits, NullFit, Sums
 from arguendo_core.statistics.mechanism import coarse
 from arguendo_learners.sealed.search.joint import Joint
+from arguendo_learners.sealed.search.noisy.residuals import ResidualSpread
 from arguendo_learners.sealed.search.sites import Sites
 from arguendo_learners.sealed.shared.tuning import TUNING
 
-# The mean square of a normal residual that is clipped at each of these standard deviations, over
-# the square of the limit.
-_LIMITS = np.geomspace(0.1, 10, 200)
-_INSIDE = np.array([math.erf(limit / math.sqrt(2)) for limit in _LIMITS])
-_DENSITY = np.exp(-(_LIMITS**2) / 2) / math.sqrt(2 * math.pi)
-_CLIPPED_SQUARES = 1 - _INSIDE + (_INSIDE - 2 * _LIMITS * _DENSITY) / _LIMITS**2
-# The last question about the residuals has so much wider limits, to see what the others cut off.
-_WIDER_GRADIENT, _WIDER_CURVATURE = 3, 1.5
+_SQUARES_SHARE = 0.08
 
 
 class Clipping:
-    """Sets the sites' limits. By chance, a gradient's variance is `dispersion` × the curvature."""
+    """Sets the sites' limits. By chance, a gradient's variance is `dispersion` × the curvature.
+
+    Where noise is slight, limits have `room` to spare. `bias` is how far clipping may have moved
+    the scores.
+    """
 
     def __init__(self, sites: Sites, null: NullFit) -> None:
         self._sites, self._spread, self.dispersion = sites, null.spread, null.dispersion
-        self._variance = 0.4**2  # of the spread's logarithm
-        self._set_limits(float(np.linalg.norm(null.curvature)))
+        self._curvature = float(np.linalg.norm(null.curvature))
+        self.room, self.bias, self._chosen = 1.0, 0.0, 0.0
+        self._dispersion_error = 0.4  # as a share of it
+        self._residuals: ResidualSpread | None = None
+        self.set_limits(0, 1)
 
-    def _set_limits(self, curvature: float) -> None:
-        limits = self._sites.family.limits(curvature, self._spread)
-        self._sites.limits = self.limits = Limits(coarse(limits.gradient), coarse(limits.curvature))
+    @property
+    def squares_share(self) -> float:
+        """The part of a Newton step that measures the dispersion, unless the family knows it."""
+        return _SQUARES_SHARE if self._sites.family.clip or self.room > 1 else 0
+
+    def set_limits(self, score_spread: float, row_weight: float) -> None:
+        """Rows differ in their curvature the more, the more their scores do.
+
+        A row that is cut to the radius is still longer than that in one factor of its Hessian.
+        """
+        family = self._sites.family
+        usual = family.limits(self._curvature * math.exp(min(score_spread, 2)), self._spread)
+        gradient = family.limits(self._curvature, self._spread).gradient
+        gradient = self._chosen or gradient * self.room
+        self.limits = Limits(coarse(gradient), coarse(usual.curvature * self.room / row_weight))
+        self._sites.limits = self.limits
 
     def update(self, totals: Sums, curvature: float) -> None:
         """Learn from a Newton step's totals. `curvature` is the intercept's."""
-        if self._sites.family.clip:
-            square, gain = self._measure_spread(totals, self.limits.gradient)
-            self.dispersion += gain * (square * self._sites.rows / curvature - self.dispersion)
-            self._set_limits(curvature / self._sites.rows)
+        if not self.squares_share:
+            return
+        unit = self.limits.gradient**2 / curvature / self.dispersion
+        ratio = float(totals.real("squares", 1)[0]) * unit
+        variance = self._dispersion_error**2 + 0.2**2  # a step may have changed it by a fifth
+        gain = variance / (variance + (totals.noise("squares") * unit) ** 2)
+        self.dispersion *= max(1 + gain * (ratio - 1), 0.01 + (1 - gain) / 2)
+        self._dispersion_error = math.sqrt(variance * (1 - gain))
 
-    def _measure_spread(self, totals: Sums, limit: float) -> tuple[float, float]:
-        """The mean square of the clipped residuals, and how far it was believed."""
-        rows = self._sites.rows
-        square = float(np.clip(totals.real("squares", 1)[0] / rows, 0.02, 0.9))
-        spread = limit / float(np.interp(-square, -_CLIPPED_SQUARES, _LIMITS))
-        noise = (totals.noise("squares") / rows / square) ** 2
-        variance = self._variance + 0.2**2  # a step may have changed the spread by a fifth
-        gain = variance / (variance + noise)
-        self._spread *= (spread / self._spread) ** gain
-        self._variance = gain * noise
-        return square * limit**2, gain
+    def survey(self, joint: Joint, noise: float, terms: int) -> None:
+        """Count the residuals by size, and choose the limit that gives the least squared error.
+
+        A limit of 1 leaves this much `noise` on each term's gradient. What a limit cuts off may
+        bias any term, but in a prediction from many `terms` the two tails mostly cancel. A family
+        that clips nothing has its own parameters refitted instead.
+        """
+        sites, share = self._sites, TUNING.survey_share
+        if not sites.family.clip:
+            self._refit(joint, share)
+            return
+        unit = coarse(self._spread)
+        sites.limits = replace(self.limits, gradient=unit)
+        self._residuals = found = ResidualSpread(*sites.bands(joint, share), unit, sites.rows)
+        self._spread, signed, rows = found.deviation, terms > 1, sites.rows
+
+        def error(limit: float) -> float:
+            variance = (noise * limit) ** 2 + found.square(limit) * rows
+            variance /= (found.inside(limit) * rows) ** 2
+            return float(f"{terms * variance + found.cut_off(limit, signed) ** 2:.6g}")
+
+        least = sites.family.limits(self._curvature, self._spread).gradient
+        self._chosen = min((least * 2 ** (step / 2) for step in range(16)), key=error)
+        self.bias = found.cut_off(self._chosen, signed) / self._curvature
+        self.dispersion = found.square(self._chosen) / self._curvature
+        self._dispersion_error = 0.25
+
+    def _refit(self, joint: Joint, share: float) -> None:
+        """Suit a family that clips no residual to a model, whose intercept has set its level."""
+        sites = self._sites
+        sites.limits = replace(self.limits, curvature=1.5 * self.limits.gradient)
+        sites.family, _ = sites.family.refitted(
+            lambda: replace(sites.residuals(joint, share=share), level_error=0.1)
+        )
 
     def finish(self, joint: Joint, curvature: float) -> None:
         """Suit the family to the last model. Tails are seldom even, so clipping moved its level."""
         sites, family, share = self._sites, self._sites.family, TUNING.family_share
-        sites.limits = replace(self.limits, curvature=_WIDER_CURVATURE * self.limits.curvature)
-        if not family.clip:
-            sites.family, _ = family.refitted(lambda: sites.residuals(joint, share=share))
+        if (found := self._residuals) is None:
+            self._refit(joint, share)
             return
-        sites.limits = replace(sites.limits, gradient=_WIDER_GRADIENT * self.limits.gradient)
-        totals = sites.residuals(joint, share=share).totals
-        self._measure_spread(totals, sites.limits.gradient)
+        limit = coarse(max(1.5 * found.farthest, self.limits.gradient))
+        sites.limits = Limits(limit, 1.5 * self.limits.curvature)
+        totals, rows = sites.residuals(joint, share=share).totals, sites.rows
+        square = found.square()
+        gain = 1 / (1 + (totals.noise("squares") * limit**2 / rows / square / 0.3) ** 2)
+        square += gain * (max(totals.real("squares", 1)[0], 0) * limit**2 / rows - square)
         # Wider limits can only add curvature.
-        curvature = max(
-            curvature, float(totals.real("curvature", 1)[0]) - totals.noise("curvature")
-        )
-        gain = 1 / (1 + (totals.noise("gradient") / curvature / 0.15) ** 2)
+        measured = float(totals.real("curvature", 1)[0]) - totals.noise("curvature")
+        curvature = max(curvature, measured)
+        expected = math.hypot(0.1 * self._spread, found.cut_off(self.limits.gradient, True))
+        gain = 1 / (1 + (totals.noise("gradient") / rows / expected) ** 2)
         shift = round(-gain * float(totals.real("gradient", 1)[0]) / curvature, 4)
-        sites.family = family.rescaled(shift, round(self._spread, 4))
+        sites.family = family.rescaled(shift, round(math.sqrt(square), 4))

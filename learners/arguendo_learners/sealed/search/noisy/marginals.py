@@ -20,8 +20,9 @@ from arguendo_learners.sealed.shared.tuning import TUNING
 _CATEGORY_WEIGHT = 0.5
 _FINEST = 1 / 256  # a cell with less of the rows is not split
 _MOST_BINS = 24
+_CROWDED = 8  # a cell with so many times the noise in rows is worth another pass
 # A slope's limits leave this share of the rows on each side: more, the more noise there is.
-_TAILS = (0.01, 0.15)
+_TAILS = (0.01, 0.2)
 
 
 def tail_of(rows: float, noise: float) -> float:
@@ -48,7 +49,11 @@ class NumberMarginal:
     def __init__(self, name: str, dates: bool, ends: tuple[float, float] | None, rows: int) -> None:
         self.name, self.declared, self.rows, self._dates = name, ends is not None, rows, dates
         low, high = ends or (-math.inf, math.inf)
-        cuts = cuts_between(low, high, dates) if ends else first_cuts(dates)
+        cuts = [low, *cuts_between(low, high, dates)] if ends else first_cuts(dates)
+        # A range from one whole number to the next is most often that of a yes or no.
+        self._two_ends = high - low == 1 and not low % 1
+        if self._two_ends:
+            cuts = [low, cuts[-1]]
         self.edges, self.depths = np.array([low, *cuts, high]), np.zeros(len(cuts) + 2, np.int64)
         self.counts: Floats = np.zeros(len(cuts) + 1)
         self.missing = self.noise = 0.0
@@ -68,6 +73,14 @@ class NumberMarginal:
         edges = self.plain_edges()
         return edges[:-1] / 2 + edges[1:] / 2
 
+    def is_coarse(self) -> bool:
+        """Whether some cell holds so many rows that another pass would show how they lie in it."""
+        wide = np.diff(self.plain_edges()) > 0
+        most = max(_CROWDED * self.noise, self.rows / _MOST_BINS)
+        if self._two_ends and len(self.counts) == 3:
+            return bool(self.counts[1])
+        return not self.declared or bool((self.counts[wide] > most).any())
+
     def binning(self, noise: float) -> Binning:
         """The cells for the next pass."""
         edges, depths, self._pieces = [self.edges[0]], [0], []
@@ -84,7 +97,7 @@ class NumberMarginal:
     def update(self, noisy: Floats, noise: float) -> None:
         self._missing.append(0 if self.complete else noisy[0])
         passes, mean = len(self._missing), float(np.mean(self._missing))
-        self.missing, self.noise = (mean if mean > 2 * noise / math.sqrt(passes) else 0), noise
+        self.missing, self.noise = (mean if mean > 3 * noise / math.sqrt(passes) else 0), noise
         if passes > 1:
             self._refine(noisy[1:], noise)
             if self.declared and not self.counts.any():
@@ -92,7 +105,9 @@ class NumberMarginal:
             return
         self._variances += noise**2
         if self.declared:
-            self.counts = apportioned(noisy[1:], self.rows - self.missing)
+            empty = self._two_ends and noisy[2] < 2.5 * noise
+            shown = np.flatnonzero([True, not empty, *[True] * (len(self.counts) - 2)])
+            self.counts[shown] = _evened(noisy[1:][shown], noise, self.rows - self.missing)
         else:
             self.counts = np.where(self._occupied(noisy[1:] / noise), noisy[1:], 0)
 
@@ -165,6 +180,13 @@ class NumberMarginal:
         )
 
 
+def _evened(noisy: Floats, noise: float, total: float) -> Floats:
+    """Counts that add up to a total, drawn towards an even split as far as noise calls for."""
+    even = total / len(noisy)
+    spread = max(0.6 * even**2, noisy.var() - noise**2, 1e-9)
+    return apportioned(even + (noisy - noisy.mean()) * spread / (spread + noise**2), total)
+
+
 def _shares_below(counts: Floats) -> Floats:
     return np.asarray((np.cumsum(np.append(0, counts)) / counts.sum()).round(9))
 
@@ -183,12 +205,9 @@ class CategoryMarginal:
     def update(self, noisy: Floats, noise: float) -> None:
         listed, self.noise = noisy[1:-1], noise
         missing = noisy[0] + (self.rows - noisy[:-1].sum()) / (len(listed) + 1)
-        self.missing = min(missing, self.rows) if missing > 2 * noise else 0
+        self.missing = min(missing, self.rows) if missing > 3 * noise else 0
         known = self.rows - self.missing
-        even = known / len(listed)
-        spread = max(0.6 * even**2, listed.var() - noise**2)
-        shrunken = even + (listed - listed.mean()) * spread / (spread + noise**2)
-        self.counts = np.maximum(apportioned(shrunken, known), min(noise, even) / 3)
+        self.counts = np.maximum(_evened(listed, noise, known), min(noise, known / len(listed)) / 3)
 
     def estimate(self, bin_rows: float) -> Frequencies:
         counts = dict(zip(self.categories, self.counts.tolist(), strict=True))
@@ -203,7 +222,7 @@ def count_columns(
     names: Collection[str],
     categories: Mapping[str, Sequence[str]],
 ) -> list[NoisyMarginal]:
-    """One pass over the category columns, and two to four over the numeric ones."""
+    """One pass over the category columns, and up to four over the numeric ones."""
     schema, rows, budget = sites.schema, sites.rows, sites.mechanism
     columns = [column for column in schema.columns if column.name in names]
     listed = [
@@ -222,21 +241,27 @@ def count_columns(
     share = min(max(share, TUNING.least_histogram_share), TUNING.most_histogram_share)
     if listed:
         _count(sites, listed, share * _CATEGORY_WEIGHT * len(listed) / load)
-    for _ in range(passes if numeric else 0):
-        _count(sites, numeric, share * len(numeric) / load)
+    _zoom(sites, numeric, passes, share / load if load else 0)
     found: list[NoisyMarginal] = [*listed, *numeric]
     return sorted(found, key=lambda marginal: marginal.name)
 
 
 def count_outcome(sites: Sites, schema: Schema, name: str) -> NumberMarginal:
-    """Three passes over the target or the exposure alone, as all else rests on where they lie."""
+    """Up to three passes over the target or the exposure alone, as all else rests on them."""
     rows, budget = sites.rows, sites.mechanism
     marginal = NumberMarginal(name, False, _range(schema, name), rows)
-    share = float(np.clip(budget.share_for(TUNING.histogram_precision * rows / 2, 3), 0.01, 0.1))
+    share = float(np.clip(budget.share_for(TUNING.histogram_precision * rows, 3), 0.01, 0.1))
     marginal.complete = name == schema.target
-    for _ in range(3):
-        _count(sites, [marginal], share / 3)
+    _zoom(sites, [marginal], 3, share / 3)
     return marginal
+
+
+def _zoom(sites: Sites, marginals: Sequence[NumberMarginal], passes: int, share: float) -> None:
+    """Spend a `share` on each column in each pass, for as long as the column gains by it."""
+    for _ in range(passes):
+        if marginals:
+            _count(sites, marginals, share * len(marginals))
+        marginals = [marginal for marginal in marginals if marginal.is_coarse()]
 
 
 def _range(schema: Schema, name: str) -> tuple[float, float] | None:

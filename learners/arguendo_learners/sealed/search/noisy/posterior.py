@@ -7,82 +7,142 @@ import numpy as np
 
 from arguendo_core.arrays import Floats
 from arguendo_learners.sealed.search.joint import Admission
-from arguendo_learners.sealed.search.noisy.tracking import Entrant, Tracker, weight_unit
+from arguendo_learners.sealed.search.noisy.tracking import Entrant, Tracker, rise, weight_unit
 from arguendo_learners.sealed.search.quadratic import Quadratic
+from arguendo_learners.sealed.search.recalibration import Confined
+from arguendo_learners.sealed.shared.rounding import rounded
 from arguendo_learners.sealed.shared.tuning import TUNING
 
-# The weights' prior is Student's t, so that one strong term does not loosen all the others. Its
-# scale is learned, as if this many terms of typical weight had been seen already.
+# The weights' prior is Student's t, so that one strong term does not loosen all the others. The
+# scale of the proven ones is learned, as if this many of typical weight had been seen already.
 _DEGREES = 8
 _PRIOR_TERMS = 4
-_FREE = 100.0  # the prior variance of a weight that is not to be shrunk
-# A term that moves the scores by less than this, in standard deviations, must prove itself anew.
-_MATERIAL = 0.08
+_FREE = 100.0  # the prior variance of the intercept
+# A term whose effect has a standard deviation under this much of a typical weight must prove itself
+# anew.
+_MATERIAL = 0.11
+_OCCAM = 2.0  # about what a term's log Bayes factor pays for the range of its weight
+# The variances that all the weak effects together may give the scores.
+_WEAK_TOTALS = 2.0 ** np.arange(-10, 7, 0.25)
 
 
 class Posterior:
-    """Moves a fit to its posterior mean, and drops terms by Benjamini and Hochberg's rule.
+    """Moves a fit to its posterior mean, and drops the terms that are not worth a line.
 
-    A term is tested twice: on entry, against the model before it, and now, against all the others.
-    Noise hides the second for terms that overlap, which still predict better together than alone.
+    Main effects stay under one ridge, however weak they are. A term that a screening chose must
+    pass Benjamini and Hochberg's rule. It is tested twice: on entry, against the model before it,
+    and now, against all the others. Noise hides the second for terms that overlap, which still
+    predict better together than alone.
     """
 
-    def __init__(self, tracker: Tracker, penalty: float) -> None:
-        """`penalty` is the ridge on the named terms."""
-        self._tracker, self._penalty = tracker, penalty
+    def __init__(self, tracker: Tracker, penalty: float, given: Floats | None = None) -> None:
+        """`penalty` is the ridge on the named terms. To recalibrate, pass the `given` weights."""
+        self._tracker, self._penalty, self._given = tracker, penalty, given
         self._scale = TUNING.typical_weight**2
         self._on_entry: dict[Entrant, float] = {}
         # For each term of the model: its chi-squared and, if they are known, its standard errors.
         self.strengths: Floats = np.zeros(1)
         self.errors: Floats | None = None
+        self._savings: Floats = np.zeros(1)  # the log posterior that each term gains
+        self._effects, self._weak_evidence = len(self._admitted(Admission.WEAK)), -math.inf
 
-    def step(self, most: int, false_discovery_rate: float) -> None:
+    @property
+    def evidence(self) -> float:
+        """The log Bayes factor for the main effects together or, if greater, for one other term."""
+        entrants, channels = self._tracker.entrants, self._tracker.channels
+        proven = (
+            self.strengths[place] / 2 - entrants[place - 1].cost - _OCCAM * channels
+            for place in self._admitted(Admission.PROVEN)
+        )
+        return rounded(max([self._weak_evidence, *proven]))
+
+    def step(self, most: int, false_discovery_rate: float, tidy: bool) -> None:
+        """Leave at `most` so many terms, and if `tidy`, no main effect that hardly counts."""
         tracker = self._tracker
         derivatives = tracker.derivatives()
-        size = len(derivatives.entries)
-        quadratic = Quadratic(
-            derivatives, tracker.joint(centred=True), tracker.layout, np.ones(size)
-        )
-        covariance = derivatives.dispersion * derivatives.curvature + tracker.noise
+        size, start = len(derivatives.entries), tracker.joint(centred=True)
+        if self._given is not None:
+            confined = Confined(derivatives, start, tracker.layout, np.zeros(size))
+            confined.confine(self._given, TUNING.recalibration_spread**-2)
+            weights = tracker.layout.log_odds(confined.solved(np.arange(size))).T
+            tracker.move(range(size), weights)
+            return
+        quadratic = Quadratic(derivatives, start, tracker.layout, np.ones(size))
+        assert derivatives.noise is not None
+        covariance = derivatives.dispersion * derivatives.curvature + derivatives.noise
         alone = (tracker.gradient**2 / covariance.diagonal(axis1=1, axis2=2)).sum(axis=0)
         for entrant, strength in zip(tracker.entrants, alone[1:], strict=True):
             self._on_entry.setdefault(entrant, strength)
-        kept, priors = list(range(size)), np.full(size, self._scale)
+        kept, priors = list(range(size)), self._priors(quadratic)
         while True:
+            quadratic.set_ridges(1 / tracker.layout.on_log_odds(1) / priors)
             weights = self._solve(quadratic, kept, priors)
-            weakest = self._weakest(kept, weights, most, false_discovery_rate)
+            weakest = self._unproven(kept, weights, false_discovery_rate)
+            if weakest is None:
+                weakest = self._idle(kept, most, tidy)
             if weakest is None:
                 break
             del kept[weakest]
         self.errors = quadratic.errors(kept)
         tracker.move(kept, weights)
 
-    def _solve(self, quadratic: Quadratic, kept: list[int], priors: Floats) -> Floats:
-        """The weights, channel × term, by a few rounds of expectation maximisation.
+    def _admitted(self, admission: Admission) -> list[int]:
+        return self._tracker.joint().places(admission)
 
-        `priors` are the variances for one `weight_unit`, and are updated.
-        """
-        entrants, layout = self._tracker.entrants, self._tracker.layout
-        named = np.array([True, *(e.entry.admission is Admission.NAMED for e in entrants)])
-        units = np.array([1, *(weight_unit(e.entry.term, e.variance) for e in entrants)])
-        for _ in range(3):
-            prior = np.where(named, 1 / (self._penalty + 1 / _FREE), priors * units**2)
-            prior[0] = _FREE
-            quadratic.set_ridges(1 / layout.on_log_odds(1) / prior)
-            weights = layout.log_odds(quadratic.solved(np.array(kept))).T
-            variances = quadratic.block_variances(kept) / layout.on_log_odds(1)
-            squares = (weights**2 + variances).mean(axis=0) / units[kept] ** 2
-            seen = (squares * self._scale / priors[kept])[~named[kept]]
-            typical = _PRIOR_TERMS * TUNING.typical_weight**2
-            self._scale = (typical + seen.sum()) / (_PRIOR_TERMS + len(seen))
-            count = layout.channels
-            priors[kept] = (_DEGREES * self._scale + count * squares) / (_DEGREES + count)
-        by_chance = variances * (1 - variances / prior[kept]).clip(1e-6)
+    def _priors(self, quadratic: Quadratic) -> Floats:
+        """Each weight's prior variance, by a few rounds of expectation maximisation."""
+        tracker, layout = self._tracker, self._tracker.layout
+        weak, proven = self._admitted(Admission.WEAK), self._admitted(Admission.PROVEN)
+        variances, everything = tracker.variances(), range(len(tracker.terms))
+        units = np.array([*map(weight_unit, tracker.terms, variances)]) ** 2
+        priors = 1 / (self._penalty + 1 / (TUNING.named_weight**2 * units))
+        priors[0], priors[proven] = _FREE, self._scale * units[proven]
+        scales = priors.copy()
+        if weak:
+            quadratic.set_ridges(1 / layout.on_log_odds(1) / priors)
+            rises = np.array([*map(rise, tracker.terms)])
+            floored = np.maximum(variances, TUNING.least_weak_variance * rises**2)[weak]
+            priors[weak] = scales[weak] = self._weak_scale(quadratic, weak, floored) / floored
+        searched, count = [*weak, *proven], layout.channels
+        for _ in range(3 if searched else 0):
+            quadratic.set_ridges(1 / layout.on_log_odds(1) / priors)
+            weights = layout.log_odds(quadratic.solved(np.array(everything))).T
+            spread = quadratic.block_variances(everything) / layout.on_log_odds(1)
+            squares = (weights**2 + spread).mean(axis=0)
+            seen = self._scale * (squares / priors)[proven].sum()
+            self._scale = (_PRIOR_TERMS * tracker.typical_weight**2 + seen) / (
+                _PRIOR_TERMS + len(proven)
+            )
+            scales[proven] = self._scale * units[proven]
+            priors[searched] = (_DEGREES * scales + count * squares)[searched] / (_DEGREES + count)
+        return np.asarray(priors)
+
+    def _weak_scale(self, quadratic: Quadratic, weak: list[int], variances: Floats) -> float:
+        """The prior variance of a standardised main effect, averaged over its posterior."""
+        held = [place for place in range(quadratic.members) if place not in weak]
+        curvature, pull = quadratic.principal_axes(held, weak, np.sqrt(variances))
+        scales = _WEAK_TOTALS / self._effects
+        ridges = 1 / self._tracker.layout.on_log_odds(1) / scales[:, None]
+        # The effects that were dropped showed nothing, which counts against a large scale.
+        cost = np.log1p(curvature / ridges).sum(axis=1) * self._effects / len(weak)
+        evidence = ((pull**2 / (curvature + ridges)).sum(axis=1) - cost) / 2
+        prior = -((np.log(_WEAK_TOTALS / TUNING.weak_total) / TUNING.weak_total_spread) ** 2) / 2
+        belief = evidence + prior - np.logaddexp.reduce(prior)
+        self._weak_evidence = float(np.logaddexp.reduce(belief))
+        return math.exp(np.exp(belief - self._weak_evidence) @ np.log(scales))
+
+    def _solve(self, quadratic: Quadratic, kept: list[int], priors: Floats) -> Floats:
+        """The weights, channel × term."""
+        layout = self._tracker.layout
+        weights = layout.log_odds(quadratic.solved(np.array(kept))).T
+        variances = quadratic.block_variances(kept) / layout.on_log_odds(1)
+        self._savings = (weights**2 / variances).sum(axis=0) / 2
+        by_chance = variances * (1 - variances / priors[kept]).clip(1e-6)
         self.strengths = (weights**2 / by_chance).sum(axis=0)
         return weights
 
-    def _weakest(self, kept: Sequence[int], weights: Floats, most: int, rate: float) -> int | None:
-        """The place in `kept` of the next term to drop."""
+    def _unproven(self, kept: Sequence[int], weights: Floats, rate: float) -> int | None:
+        """The place in `kept` of the weakest term that fails its test."""
         from scipy.special import chdtrc  # slow to import
 
         spreads = np.sqrt(self._tracker.variances()[kept] * (weights**2).sum(axis=0))
@@ -93,9 +153,26 @@ class Posterior:
                 continue
             if not spreads[place]:  # it is held at 0, as it would go against its column's way
                 return place
-            holds = spreads[place] > _MATERIAL and weights[:, place] @ entrant.weights > 0
+            if entrant.entry.admission is Admission.WEAK:
+                continue
+            holds = (
+                spreads[place] > _MATERIAL * self._tracker.typical_weight
+                and weights[:, place] @ entrant.weights > 0
+            )
             strength = max(strengths[place], self._on_entry[entrant] if holds else 0)
             chances[place] = chdtrc(self._tracker.channels, strength) * math.exp(entrant.cost)
         failing = [place for place, chance in chances.items() if chance > rate * len(chances)]
-        too_many = list(chances) if len(kept) - 1 > most else []
-        return min(failing or too_many, key=strengths.__getitem__, default=None)
+        return min(failing, key=strengths.__getitem__, default=None)
+
+    def _idle(self, kept: Sequence[int], most: int, tidy: bool) -> int | None:
+        """The place in `kept` of the term that does least, if it has to go."""
+        named, savings = self._admitted(Admission.NAMED), self._savings.round(6)
+        free = [place for place, term in enumerate(kept) if term not in named]
+        if not free:
+            return None
+        place = min(free, key=savings.__getitem__)
+        if len(kept) - 1 > most:
+            return place
+        whole = savings[free].sum()
+        price = max(min(TUNING.weak_price, TUNING.faint_share * whole), TUNING.idle_share * whole)
+        return place if tidy and savings[place] < price else None

@@ -1,53 +1,84 @@
 """How the size of a study divides its privacy budget among the search's questions."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
+from arguendo_core.families.base import Family
 from arguendo_learners.sealed.shared.tuning import TUNING
 
-_MOST_ROUNDS = 8
+_MOST_ROUNDS, _MOST_PARENTS, _MOST_ENTRANTS = 10, 6, 12
+
+
+@dataclass(frozen=True)
+class Step:
+    """A Newton step, which spends a `share` of the budget.
+
+    Before it may come a `survey` of the residuals, and a screening of the columns, also inside so
+    many `parents`. After a `final` one, only terms that could be published are left.
+    """
+
+    share: float = 1
+    survey: bool = False
+    screening: float = 0
+    parents: int = 0
+    final: bool = False
 
 
 @dataclass(frozen=True)
 class Schedule:
-    """Each round screens the columns and takes a Newton step. `last_steps` more follow.
+    """A screening adds at most `entrants` terms, of which `false_discoveries` may be noise."""
 
-    A `rough` start, as with terms that the user named, is mended by `first_steps`.
-
-    A round looks inside `parents` rules, and adds at most `entrants` terms. Of the final terms,
-    the share `false_discoveries` may be noise.
-    """
-
-    first_steps: int
-    rounds: int
-    parents: int
-    entrants: int
-    last_steps: int
-    screen_share: float
-    step_share: float
+    steps: tuple[Step, ...]
     curvature_share: float
+    entrants: int
     false_discoveries: float
 
     @classmethod
-    def of(cls, size: float, share: float, search: bool, rough: bool) -> Self:
-        """The schedule that spends a `share` of the budget, for a study's `size` (see `Tuning`)."""
-        doublings = round(math.log2(max(size / TUNING.size_for_a_round, 1)))
-        rounds = min(max(doublings, 1), _MOST_ROUNDS) if search else 0
-        last_steps = (2 if rounds < 3 else 3) if search else min(4 + doublings, 12)
-        screening = share * TUNING.screening_share if search else 0
-        first_steps = int(search and rough)
+    def of(cls, size: float, share: float, search: bool, family: Family) -> Self:
+        """The schedule that spends a `share` of the budget, for a study's `size` (see `Tuning`).
+
+        The smallest studies get one step, since two would each have half the budget.
+        """
+        doublings, pace = math.log2(size / TUNING.size_for_a_round), TUNING.doublings
+        rounds = min(max(math.ceil(doublings / pace), 0), _MOST_ROUNDS) if search else 0
+        parents = math.ceil(math.log2(size / TUNING.size_for_interactions) / pace)
+        parents = min(max(parents, 0), _MOST_PARENTS)
+        if not search:
+            first, last = 2, min(max(3 + round(doublings), 2), 10)
+        elif rounds:
+            first, last = 1 + (rounds > 2 or not family.has_classes), min(1 + rounds // 2, 4)
+        else:  # a limit for the residuals needs a model, and the model needs that limit
+            first, last = 1, int(bool(family.clip))
+        steps = [Step(TUNING.first_steps if last else 1)] * first
+        # Of several rounds, the first has only the columns themselves to look at.
+        steps += [
+            Step(screening=1, parents=parents if done or rounds == 1 else 0)
+            for done in range(rounds)
+        ]
+        steps += [Step(final=left < 2) for left in reversed(range(last))]
+        steps[-1] = replace(steps[-1], final=True)
+        surveyed = {first, len(steps) - min(last, 4)} if last and not family.has_classes else set()
+
+        share -= len(surveyed) * TUNING.survey_share
+        screening = share * TUNING.screening_share / (rounds + 1)
+        unit = (share - rounds * screening) / sum(step.share for step in steps)
         return cls(
-            first_steps,
-            rounds,
-            parents=int(size > TUNING.size_for_interactions)
-            + int(size > 4 * TUNING.size_for_interactions),
-            entrants=min(max(round(2.5 * math.sqrt(size / max(rounds, 1))), 2), 12),
-            last_steps=last_steps,
-            screen_share=screening / max(rounds, 1),
-            step_share=(share - screening) / (first_steps + rounds + last_steps),
-            # In a small study the Hessian would hardly show through the noise at any price.
-            curvature_share=min(max(size / 200, 0.1), 0.4),
+            tuple(
+                replace(
+                    s, share=s.share * unit, screening=s.screening * screening, survey=n in surveyed
+                )
+                for n, s in enumerate(steps)
+            ),
+            # In a small study the Hessian would hardly show through the noise at any price. But
+            # the intervals of named terms rest on it.
+            curvature_share=min(max(size / 200, 0.05 if search else 0.3), 0.6),
+            entrants=min(max(round(2.5 * math.sqrt(size / max(rounds, 1))), 2), _MOST_ENTRANTS),
             # A large study loses nothing by being strict. In a small one, true terms are faint.
-            false_discoveries=min(max(8 / size, 0.02), 0.2),
+            false_discoveries=min(max(TUNING.size_for_a_round / size, 0.02), 0.5),
         )
+
+    def gradient_share(self, start: int) -> float:
+        """What the gradients get of the steps from this one on that screen nothing."""
+        shares = (step.share for step in self.steps[start:] if not step.screening)
+        return sum(shares) / (1 + self.curvature_share)

@@ -5,6 +5,7 @@ squares, under both the added noise and the rows' own, and it is ranked by its p
 """
 
 import math
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -17,12 +18,12 @@ from arguendo_learners.sealed.search.columns import Column, NumberColumn
 from arguendo_learners.sealed.search.noisy.marginals import tail_of
 from arguendo_learners.sealed.search.noisy.tracking import Entrant, Tracker, weight_unit
 from arguendo_learners.sealed.search.sites import Sites
-from arguendo_learners.sealed.shared.bins import Clause, without
+from arguendo_learners.sealed.shared.bins import Clause, span, without
 from arguendo_learners.sealed.shared.slopes import Term
 from arguendo_learners.sealed.shared.tuning import TUNING
 
 _MISSING_COST = 1.0  # log prior odds against "is missing", beside a plain term on its column
-_WEIGHT_ERROR = 0.1  # how far the weights already in the model may be from their best
+_WEIGHT_ERROR = 0.15  # of a typical weight: how far those in the model may be from their best
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,7 +80,43 @@ class Screening:
         self, sites: Sites, columns: Sequence[Column], tracker: Tracker, allowed: AllowedTerms
     ) -> None:
         self._sites, self._grid, self._tracker, self._allowed = sites, sites.grid, tracker, allowed
+        self._by_place = columns
         self._columns = [column for column in columns if len(self._grid.used[column.place])]
+
+    def parents(
+        self, strengths: Floats, searched: Counter[Clause], least_share: float
+    ) -> list[Clause]:
+        """The rules to look inside: the strongest first, and those looked at before much later.
+
+        A slope stands for the rows at each of its ends.
+        """
+        promise: dict[Clause, float] = {}
+        for term, strength in zip(self._tracker.terms[1:], strengths[1:], strict=True):
+            rules = self._ends(term.column, least_share) if isinstance(term, Slope) else [term]
+            for rule in filter(self._may_grow, rules):
+                if self._share(rule) > least_share:
+                    own = round(strength / len(rules) * 0.15 ** searched[rule], 6)
+                    promise[rule] = max(promise.get(rule, 0), own)
+        return sorted(promise, key=lambda rule: -promise[rule])
+
+    def _may_grow(self, rule: Clause) -> bool:
+        screened = all(len(self._grid.used[place]) for place, _ in rule)
+        return screened and len(rule) < self._sites.spec.max_conditions
+
+    def _ends(self, place: int, least_share: float) -> list[Clause]:
+        column, wanted = self._by_place[place], max(1.2 * least_share, 0.25)
+        cuts = range(2, column.binning.size)
+        sides = [span(1, cut) for cut in cuts], [span(cut, column.binning.size) for cut in cuts]
+        nearest = (
+            min(s, key=lambda m: round(abs(column.share(m) - wanted), 6)) for s in sides if s
+        )
+        return [((place, mask),) for mask in nearest]
+
+    def _share(self, rule: Clause) -> float:
+        """The rule's share of the curvature or, if that was not measured, of the rows."""
+        if rule in self._tracker.terms:
+            return self._tracker.mean(rule)
+        return math.prod(self._by_place[place].share(mask) for place, mask in rule)
 
     def entrants(self, share: float, parents: Sequence[Clause]) -> list[Entrant]:
         """At most one term for each column, over all rows and inside each parent. Best first."""
@@ -91,8 +128,8 @@ class Screening:
 
     def _histograms(self, share: float, parents: Sequence[Clause]) -> Iterator[_Histogram]:
         tracker, coarse = self._tracker, self._grid.coarse
-        # While every row has the same score, the curvature follows from the counts.
-        varies = bool(tracker.entrants)
+        # While every row has the same score, or for least squares, it follows from the counts.
+        varies = bool(tracker.entrants) and self._sites.family.link != "identity"
         found = self._sites.histograms(tracker.joint(), parents, curvature=varies, share=share)
         for parent, sums in zip(parents, found.bins, strict=True):
             for column in self._columns:
@@ -103,7 +140,7 @@ class Screening:
                 masks = [coarse.masks[column.place][at] for at in bins]
                 shares = np.array([column.share(mask) for mask in masks])
                 gradient, measured = np.split(sums[:, used].T, 2, axis=1)
-                curvature: Floats = shares[:, None] * tracker.curvature_inside(parent)
+                curvature: Floats = np.outer(shares * self._share(parent), tracker.curvature)
                 if varies:
                     curvature = _blend(curvature, measured, found.noise[1])
                 scale = math.sqrt(1 - 1 / len(used))
@@ -112,12 +149,12 @@ class Screening:
 
     def _best(self, histogram: _Histogram) -> tuple[float, Entrant] | None:
         column, tracker = histogram.column, self._tracker
-        patterns = list(_patterns(histogram, tracker.clipping.dispersion))
+        patterns = list(_patterns(histogram, tracker.clipping.dispersion, tracker.typical_weight))
         values = np.array([pattern.values for pattern in patterns]).T
         signal, precision = self._estimates(histogram, values)
         variances = [slope_moments(column, p.slope)[1] if p.slope else 0 for p in patterns]
         units = [weight_unit(p.slope or (), v) for p, v in zip(patterns, variances, strict=True)]
-        prior = (TUNING.typical_weight * np.array(units)) ** 2
+        prior = (tracker.typical_weight * np.array(units)) ** 2
         evidence = (signal**2 / (precision + 1 / prior) - np.log1p(prior * precision)).sum(axis=0)
         costs = np.array([pattern.cost for pattern in patterns], dtype=np.float64)
         costs += TUNING.interaction_cost if histogram.parent else 0
@@ -125,7 +162,7 @@ class Screening:
         # A pattern that the model already has tells nothing.
         log_odds[precision.sum(axis=0) < 1e-3] = -math.inf
         inside = histogram.curvature.sum(axis=1)
-        whole = max(inside.sum(), tracker.curvature_inside(()).sum() if histogram.parent else 0)
+        whole = max(inside.sum(), tracker.curvature.sum() if histogram.parent else 0)
         for best in np.argsort(-log_odds, kind="stable")[
             : (log_odds > TUNING.least_log_odds).sum()
         ]:
@@ -152,12 +189,12 @@ class Screening:
         """Channel × pattern: each weight's estimate times its precision, and that precision."""
         size, present = len(values), self._present(histogram)
         centring = np.eye(size) - 1 / size
-        signals, precisions = [], []
+        signals, precisions, error = [], [], _WEIGHT_ERROR * self._tracker.typical_weight
         for gradient, curvature in zip(histogram.gradient.T, histogram.curvature.T, strict=True):
             fitted = curvature[:, None] * present
             inverse = np.linalg.pinv(present.T @ fitted, rcond=1e-9, hermitian=True)
             free = np.diag(curvature) - fitted @ inverse @ fitted.T
-            own = self._tracker.clipping.dispersion * free + _WEIGHT_ERROR**2 * fitted @ fitted.T
+            own = self._tracker.clipping.dispersion * free + error**2 * fitted @ fitted.T
             covariance = histogram.noise**2 * np.eye(size) + centring @ own @ centring
             expected = centring @ free @ values
             matched = np.linalg.solve(covariance, expected)
@@ -186,7 +223,7 @@ def _blend(guess: Floats, noisy: Floats, noise: float) -> Floats:
     return np.asarray(np.maximum(blended, np.minimum(guess, noise) / 2))
 
 
-def _patterns(histogram: _Histogram, dispersion: float) -> Iterator[_Pattern]:
+def _patterns(histogram: _Histogram, dispersion: float, typical: float) -> Iterator[_Pattern]:
     size, gaps = len(histogram.bins), int(histogram.bins[0] == 0)
     one_bin, place = np.eye(size), np.arange(size)
 
@@ -200,12 +237,13 @@ def _patterns(histogram: _Histogram, dispersion: float) -> Iterator[_Pattern]:
         # A bend needs bins enough to show it.
         slopes = histogram.slopes if size - gaps > 4 else histogram.slopes[:1]
         for at, slope in enumerate(slopes):
-            yield _Pattern(histogram.means(slope), math.log(len(slopes)) if at else 0, slope)
+            cost = TUNING.threshold_choices * math.log(len(slopes)) if at else 0
+            yield _Pattern(histogram.means(slope), cost, slope)
         starts, missing = range(gaps + 1, size), [0 * one_bin[0], *one_bin[:gaps]]
         for start in starts:
-            cost = math.log(len(starts) * len(missing)) + (TUNING.step_cost if slopes else 0)
+            cost = TUNING.threshold_choices * math.log(len(starts) * len(missing))
             yield from (_Pattern(smaller_side((place >= start) + m), cost) for m in missing)
-            cost = math.log((size + 1 - gaps) ** 2 / 2) + TUNING.step_cost
+            cost = math.log((size + 1 - gaps) ** 2 / 2)
             for stop in range(start + 1, size):
                 yield _Pattern(((place >= start) & (place < stop)) * 1.0, cost)
         return
@@ -214,7 +252,7 @@ def _patterns(histogram: _Histogram, dispersion: float) -> Iterator[_Pattern]:
     # The best set of categories is one end of their order by shrunken effect.
     for gradient, curvature in zip(histogram.gradient.T, histogram.curvature.T, strict=True):
         variance = histogram.noise**2 + dispersion * curvature
-        effects = gradient * curvature / (curvature**2 + variance / TUNING.typical_weight**2)
+        effects = gradient * curvature / (curvature**2 + variance / typical**2)
         order = np.argsort(effects.round(9), kind="stable")
         for count in range(2, size - 1):
             # Sets that share most of their categories are not separate chances.

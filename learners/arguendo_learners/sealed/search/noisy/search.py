@@ -1,31 +1,40 @@
-"""The search under noise: the null fit, the bins, a few rounds of screening, and the last fit."""
+"""The search under noise: the main effects, and then as many rules as the study can afford."""
 
 import math
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from arguendo_core.messages.queries import Slope
+from arguendo_core.families.fitting import NullFit
+from arguendo_core.messages.queries import Binning, Slope
+from arguendo_core.model.model import RuleModel
+from arguendo_learners.sealed.search import weak
 from arguendo_learners.sealed.search.allowed import AllowedTerms
 from arguendo_learners.sealed.search.columns import Column, binned, binning_of
 from arguendo_learners.sealed.search.constraints import Constraints
-from arguendo_learners.sealed.search.joint import JointTerm
-from arguendo_learners.sealed.search.noisy.marginals import count_columns
+from arguendo_learners.sealed.search.joint import Admission, JointTerm
+from arguendo_learners.sealed.search.noisy.baselines import baseline_terms, confounding, set_apart
+from arguendo_learners.sealed.search.noisy.clipping import Clipping
+from arguendo_learners.sealed.search.noisy.marginals import NoisyMarginal, count_columns
 from arguendo_learners.sealed.search.noisy.posterior import Posterior
 from arguendo_learners.sealed.search.noisy.schedule import Schedule
 from arguendo_learners.sealed.search.noisy.screening import Screening, slope_moments
 from arguendo_learners.sealed.search.noisy.tracking import Entrant, Tracker
 from arguendo_learners.sealed.search.null import NullStudy
 from arguendo_learners.sealed.search.publishing import published
-from arguendo_learners.sealed.search.result import Fit, Stop
+from arguendo_learners.sealed.search.recalibration import given_weights
+from arguendo_learners.sealed.search.result import SIGNAL, Fit, Stop
 from arguendo_learners.sealed.search.sites import Opening, Sites
 from arguendo_learners.sealed.shared.bins import MISSING, CellGrid, Clause
+from arguendo_learners.sealed.shared.site_column import SITE
+from arguendo_learners.sealed.shared.slopes import columns_of
 from arguendo_learners.sealed.shared.tuning import TUNING
 
 _LENIENT = 1.5  # a false discovery rate that gives a term more time to prove itself
 _SPARE_TERMS = 3  # a round may end over the limit, so that a newcomer can oust an older term
+_FEW_TERMS = 12  # so many add little noise to each other, and are not thinned before the end
 _FEWEST_ROWS = 10  # the noisy count of a tiny study may be anything
 _OWN_BIN = 0.1  # of a bin's rows: a category, or the missing values, need so many for their own
 _UNKNOWN = 100.0  # the variance of a weight of which nothing has been measured
@@ -38,64 +47,99 @@ def noisy_search(
     sites: Sites,
     constraints: Constraints,
     on_round: Callable[[int, None], None],
+    recalibrated: RuleModel | None,
 ) -> Fit:
     spec, budget, search = opening.spec, sites.mechanism, opening.spec.guidance.search
-    sites.rows = rows = max(sites.rows, _FEWEST_ROWS)
-    null = sites.family.null_fit(NullStudy(opening, sites))
-    sites.family = null.family
-    counted = count_columns(sites, constraints.columns(search), opening.categories)
-    tracker, parts = Tracker(sites, null), max(len(counted), 1)
-    curvature = float(np.linalg.norm(null.curvature)) * rows / tracker.clipping.limits.gradient
+    sites.rows = max(sites.rows, _FEWEST_ROWS)
+    study = NullStudy(opening, sites)
+    null = sites.family.null_fit(study)
+    sites.family, rows = null.family, sites.rows
+    categories = {**opening.categories, SITE: spec.sites}
+    counted = count_columns(sites, {*constraints.columns(search), SITE}, categories)
+    clipping, parts = Clipping(sites, null), max(len(counted), 1)
+    curvature = float(np.linalg.norm(null.curvature)) * rows / clipping.limits.gradient
     size = curvature / budget.noise(1, parts)
-    # The rules' counts, and the parameters of any family but the classes', are measured last.
-    kept = float(np.clip(budget.share_for(rows / 40, cells=10), 0.005, 0.04))
-    kept += 0 if sites.family.has_classes else TUNING.family_share
-    schedule = Schedule.of(
-        size, budget.left - kept, search, null.rough or bool(constraints.include)
+    schedule = Schedule.of(size, budget.left - _last_questions(sites), search, sites.family)
+    screening_share = max(step.screening for step in schedule.steps) or TUNING.screening_share
+    bin_share = min(TUNING.bin_noises * budget.noise(screening_share, parts) / curvature, 0.5)
+    columns = _columns(sites, constraints, counted, bin_share)
+    allowed = AllowedTerms(constraints, sites, columns)
+    baselines = baseline_terms(sites)
+    entries = [*baselines, *_first_terms(allowed, constraints, sites, columns)]
+
+    noise = budget.noise(schedule.steps[-1].share, len(entries) + 1) * clipping.limits.gradient
+    clipping.room = _room(null, rows, noise)
+    tracker = Tracker(sites, null, clipping)
+    errors = {marginal.name: marginal.noise / rows for marginal in counted}
+    tracker.add([_unmeasured(entry, columns, errors, tracker.channels) for entry in entries])
+    given = given_weights(sites, tracker.terms, recalibrated) if recalibrated else None
+    posterior = Posterior(tracker, spec.guidance.penalty, given)
+    screening, searched = Screening(sites, columns, tracker, allowed), Counter[Clause]()
+    most, steps = spec.max_rules + len(baselines), schedule.steps
+    for done, step in enumerate(steps):
+        if step.survey:
+            terms = len(tracker.terms)
+            noise = budget.noise(schedule.gradient_share(done), terms)
+            clipping.survey(tracker.joint(), noise, terms if search else 1)
+            tracker.loosen()
+        if step.screening:
+            parents = screening.parents(posterior.strengths, searched, 1.5 * bin_share)
+            searched.update(parents := parents[: step.parents])
+            tracker.add(screening.entrants(step.screening, parents)[: schedule.entrants])
+        tracker.measure(step.share, schedule.curvature_share)
+        if step.final:
+            posterior.step(most, schedule.false_discoveries, tidy=True)
+        elif (step.screening or steps[done + 1].screening) and len(tracker.entrants) > _FEW_TERMS:
+            posterior.step(most + _SPARE_TERMS, _LENIENT, tidy=True)
+        else:
+            posterior.step(len(tracker.entrants), _LENIENT, tidy=False)
+        on_round(len(tracker.entrants) - len(baselines), None)
+
+    no_signal = not allowed.named and posterior.evidence < SIGNAL
+    if no_signal and study.has_one_value:
+        tracker.move(range(len(baselines) + 1), tracker.weights[:, : len(baselines) + 1])
+    hidden = {marginal.name for marginal in counted if not marginal.counts.sum() > 0}
+    return Fit(
+        _finished(opening, sites, columns, tracker, posterior),
+        Stop.BUDGET_SPENT if search else Stop.NO_SEARCH,
+        no_signal,
+        too_small=size < _TOO_SMALL,
+        unplaced=tuple(sorted(hidden | {*allowed.unplaced})),
     )
-    noise = budget.noise(schedule.screen_share or schedule.step_share, parts)
-    bin_share = min(TUNING.bin_noises * noise / curvature, 0.5)
-    marginals = {m.name: m.estimate(bin_share * rows) for m in counted if m.counts.sum() > 0}
-    least = _OWN_BIN * bin_share * rows
-    binnings = {name: binning_of(name, marginal, least) for name, marginal in marginals.items()}
+
+
+def _last_questions(sites: Sites) -> float:
+    """The share to keep for a family's parameters and, if they would show, the rules' counts."""
+    counts = sites.mechanism.share_for(sites.rows / 40, cells=10)
+    counts = max(counts, TUNING.least_share) if counts < TUNING.family_share else 0
+    return counts if sites.family.has_classes else counts + TUNING.family_share
+
+
+def _columns(
+    sites: Sites, constraints: Constraints, counted: Sequence[NoisyMarginal], bin_share: float
+) -> list[Column]:
+    """The predictors, in bins that each hold about a share of the rows. The sites are told them."""
+    bin_rows = bin_share * sites.rows
+    marginals = {m.name: m.estimate(bin_rows) for m in counted if m.counts.sum() > 0}
+    binnings = {name: binning_of(name, m, _OWN_BIN * bin_rows) for name, m in marginals.items()}
+    if SITE in binnings:  # every site has a cell, however small it is, and none is screened
+        names = sites.spec.sites
+        binnings[SITE] = Binning(SITE, categories=names, skipped=(*range(len(names) + 2),))
     columns = binned(constraints, marginals, binnings)
     sites.set_bins([column.binning for column in columns])
-    allowed = AllowedTerms(constraints, sites, columns)
-    named = _with_room(allowed.named, constraints, sites.grid, spec.max_rules)
-    tracker.add([_named(entry, columns, tracker.channels) for entry in named])
-    screening = Screening(sites, columns, tracker, allowed)
-    posterior = Posterior(tracker, spec.guidance.penalty)
+    return columns
 
-    def step(most: int, false_discoveries: float) -> None:
-        tracker.measure(schedule.step_share, schedule.curvature_share)
-        posterior.step(most, false_discoveries)
-        on_round(len(tracker.entrants), None)
 
-    for _ in range(schedule.first_steps):
-        step(spec.max_rules, _LENIENT)
-    searched: Counter[Clause] = Counter()
-    for _ in range(schedule.rounds):
-        parents = _parents(tracker, posterior, searched, spec.max_conditions, 1.5 * bin_share)
-        searched.update(parents := parents[: schedule.parents])
-        tracker.add(screening.entrants(schedule.screen_share, parents)[: schedule.entrants])
-        step(spec.max_rules + _SPARE_TERMS, _LENIENT)
-    # The last step but one drops terms too, so that the last measures the model without them.
-    for left in reversed(range(schedule.last_steps)):
-        step(spec.max_rules, schedule.false_discoveries if left < 2 else _LENIENT)
-    joint = tracker.joint()
-    tracker.clipping.finish(joint, float(tracker.curvature_inside(()).sum()))
-    if spec.balance:  # classes of equal size would shift only the intercepts
-        joint.weights[0] -= np.log(sites.class_counts) @ sites.layout.basis
-    model = published(sites, opening.schema, columns, joint, posterior.errors)
-    hidden = {marginal.name for marginal in counted} - marginals.keys() | {*allowed.unplaced}
-    return Fit(
-        # The errors are those of the centred model, whose intercept is another.
-        replace(model, intercept_errors=()),
-        Stop.BUDGET_SPENT if search else Stop.NO_SEARCH,
-        no_signal=search and not model.terms,
-        too_small=size < _TOO_SMALL,
-        unplaced=tuple(sorted(hidden)),
-    )
+def _first_terms(
+    allowed: AllowedTerms, constraints: Constraints, sites: Sites, columns: Sequence[Column]
+) -> list[JointTerm]:
+    """The named terms and, in a search, the main effects."""
+    named = _with_room(allowed.named, constraints, sites.grid, sites.spec.max_rules)
+    if not sites.spec.guidance.search:
+        return named
+    own = [column for column in columns if column.binning.column != SITE]
+    effects = list(weak.main_effects(own, allowed, sites.layout))[: TUNING.most_effects]
+    return [*named, *filter(None, (allowed.entry(term, Admission.WEAK) for term in effects))]
 
 
 def _with_room(
@@ -114,30 +158,38 @@ def _with_room(
     return sorted(named, key=gives_way)[:most]
 
 
-def _named(entry: JointTerm, columns: Sequence[Column], channels: int) -> Entrant:
-    """A term that must be in, of which only the histograms have told anything."""
-    if isinstance(entry.term, Slope):
-        mean, variance = slope_moments(columns[entry.term.column], entry.term)
+def _room(null: NullFit, rows: int, noise: float) -> float:
+    """The factor for both the limits and the radius that leaves noise slight beside chance."""
+    chance = math.sqrt(null.dispersion * float(np.linalg.norm(null.curvature)) * rows)
+    return round(min(max(math.sqrt(TUNING.slight_noise * chance / noise), 1), 3), 2)
+
+
+def _unmeasured(
+    entry: JointTerm, columns: Sequence[Column], errors: Mapping[str, float], channels: int
+) -> Entrant:
+    """A term of which only the histograms have told anything, with these `errors` in a share."""
+    term = entry.term
+    error = min(max(errors.get(columns[c].binning.column, 1) for c in columns_of(term)), 0.2)
+    if isinstance(term, Slope):  # it rises by 2, and its mean is a sum over several cells
+        (mean, variance), error = slope_moments(columns[term.column], term), 3 * error
     else:
-        mean = math.prod(min(max(columns[c].share(mask), 0.1), 0.9) for c, mask in entry.term)
+        mean = math.prod(min(max(columns[c].share(mask), 0.01), 0.99) for c, mask in term)
         variance = mean * (1 - mean)
-    return Entrant(entry, mean, variance, np.zeros(channels), np.full(channels, _UNKNOWN))
+    unknown = np.zeros(channels), np.full(channels, _UNKNOWN)
+    return Entrant(entry, mean, variance + error**2, *unknown, mean_error=error)
 
 
-def _parents(
-    tracker: Tracker,
-    posterior: Posterior,
-    searched: Counter[Clause],
-    max_conditions: int,
-    least_share: float,
-) -> list[Clause]:
-    """The rules to look inside: the strongest first, and those looked at before much later."""
-    least = least_share * tracker.curvature_inside(()).sum()
-    promise = {
-        term: round(strength * 0.15 ** searched[term], 6)
-        for term, strength in zip(tracker.terms, posterior.strengths, strict=True)
-        if not isinstance(term, Slope)
-        and 0 < len(term) < max_conditions
-        and tracker.curvature_inside(term).sum() > least
-    }
-    return sorted(promise, key=lambda clause: -promise[clause])
+def _finished(
+    opening: Opening, sites: Sites, columns: Sequence[Column], tracker: Tracker, fit: Posterior
+) -> RuleModel:
+    joint, clipping, errors = tracker.joint(), tracker.clipping, fit.errors
+    clipping.finish(joint, float(tracker.curvature.sum()))
+    if opening.spec.balance:  # classes of equal size would shift only the intercepts
+        joint.weights[0] -= np.log(sites.class_counts) @ sites.layout.basis
+    if errors is not None:
+        bias = (clipping.bias + confounding(sites, errors)) / np.sqrt(tracker.variances())
+        errors = np.hypot(errors[: len(bias)], bias[:, None])
+    joint, errors, site_effects = set_apart(sites, joint, errors)
+    model = published(sites, opening.schema, columns, joint, errors)
+    # The errors are those of the centred model, whose intercept is another.
+    return replace(model, intercept_errors=(), site_effects=site_effects)

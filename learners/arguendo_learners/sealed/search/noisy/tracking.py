@@ -16,20 +16,30 @@ from arguendo_core.messages.queries import WEIGHT_STEPS, Scaling, Slope
 from arguendo_core.statistics.mechanism import coarse
 from arguendo_learners.sealed.search.joint import INTERCEPT, Derivatives, Joint, JointTerm
 from arguendo_learners.sealed.search.noisy.clipping import Clipping
+from arguendo_learners.sealed.search.noisy.hessian import NoisyHessian
+from arguendo_learners.sealed.search.noisy.matrices import (
+    along,
+    diagonal,
+    from_diagonal,
+    joined,
+    outer,
+    times,
+)
 from arguendo_learners.sealed.search.sites import Sites
-from arguendo_learners.sealed.shared.bins import Clause
-from arguendo_learners.sealed.shared.slopes import Term, columns_of, ends
+from arguendo_learners.sealed.shared.slopes import Term, ends
 from arguendo_learners.sealed.shared.tuning import TUNING
 
 # Scaling a rare rule up to unit variance would take its rows far beyond the radius.
-_LEAST_VARIANCE = 0.02
-# The prior on the correlation of two terms: its mean, if both are new and point the same way, and
-# its standard deviation, if they test different columns or the same one.
-_ALIGNMENT, _APART, _SAME_COLUMN = 0.13, 0.15, 0.6
-# The classes' own Hessians leave out how each pulls on the others, by a factor between 1 and 2.
-_COUPLING = 1.5
+_LEAST_VARIANCE = 0.03
 _MOST_RADIUS = 12  # beyond it, the curvature of a huge study would not fit a masked total
 _LONGEST_STEP = 2.5  # as the root mean square change of a score
+# Residuals of this spread, on the scale of the scores, leave room for weights of the typical size.
+_LOOSE_FIT = 1.5
+
+
+def rise(term: Term) -> int:
+    """From a term's least value to its greatest."""
+    return 2 if isinstance(term, Slope) else 1
 
 
 def weight_unit(term: Term, variance: float) -> float:
@@ -39,7 +49,7 @@ def weight_unit(term: Term, variance: float) -> float:
 
 @dataclass(frozen=True, eq=False)
 class Entrant:
-    """A term on its way in, with its `mean` and `variance` over the rows.
+    """A term on its way in, with its `mean`, that mean's error, and its `variance` over the rows.
 
     `weights` are a first guess, by channel, with these `uncertainties` as its variances. `cost` is
     the log of the number of terms that it was picked from.
@@ -51,6 +61,7 @@ class Entrant:
     weights: Floats
     uncertainties: Floats
     cost: float = 0
+    mean_error: float = 0
 
 
 class Tracker:
@@ -59,19 +70,19 @@ class Tracker:
     Arrays are channel × term, or channel × term × term.
     """
 
-    def __init__(self, sites: Sites, null: NullFit) -> None:
-        self._sites, self.layout, self.clipping = sites, sites.layout, Clipping(sites, null)
+    def __init__(self, sites: Sites, null: NullFit, clipping: Clipping) -> None:
+        self._sites, self.layout, self.clipping = sites, sites.layout, clipping
         self.channels = sites.layout.channels
+        self._radius = TUNING.radius * clipping.room  # over the typical row's length
+        # About the mean weight of a row, as those beyond the radius count for less.
+        self._row_weight: float = (1 + self._radius**-6) ** (-1 / 6)
         self.entrants: list[Entrant] = []
         self._centres: Floats = np.zeros(1)
         self.weights: Floats = self.layout.log_odds(null.scores @ self.layout.basis)[:, None]
         self.gradient: Floats = np.zeros_like(self.weights)
-        self._hessian: Floats = null.curvature[:, None, None] * sites.rows
-        self._hessian_variance = (0.15 * self._hessian) ** 2
-        self._scale_error = 0.3  # of all the Hessian at once, as a ratio
-        # The covariance of the added noise in `gradient`, and that of all its error.
-        self.noise: Floats = np.full_like(self._hessian, null.error**2)
-        self._covariance = self.noise.copy()
+        self._hessian = NoisyHessian(null.curvature * sites.rows * self._row_weight)
+        # Of the gradient's error.
+        self._covariance = np.full((self.channels, 1, 1), (null.error * self._row_weight) ** 2)
 
     @property
     def terms(self) -> list[Term]:
@@ -86,82 +97,87 @@ class Tracker:
 
     def derivatives(self) -> Derivatives:
         """The derivatives around the centred model."""
-        entries, gradient = self.joint().entries, self.layout.free_gradient(self.gradient.T)
-        unknown, dispersion = np.zeros(len(entries), np.int64), self.clipping.dispersion
+        entries, hessian = self.joint().entries, self._hessian
+        # While the intercept is off, a term whose centre is off shares in its gradient.
+        off = hessian.variance[:, 0] * (self.gradient[:, 0] / hessian.level)[:, None] ** 2
+        # Until a step has been checked, terms that are correlated unawares count one chance twice.
+        caution = 1 if self.weights[:, 1:].any() else TUNING.first_caution
         return Derivatives(
-            entries, unknown, gradient, self.hessian(), dispersion=dispersion, noise=self.noise
+            entries,
+            np.zeros(len(entries), np.int64),
+            self.layout.free_gradient(self.gradient.T),
+            hessian.positive(),
+            dispersion=self.clipping.dispersion * self._row_weight * caution,
+            noise=self._covariance + from_diagonal(off),
         )
 
-    def curvature_inside(self, clause: Clause) -> Floats:
-        """The curvature by channel, over the rows of one of the model's rules or over them all."""
-        return self._hessian[:, 0, 0] * (self._centres[self.terms.index(clause)] if clause else 1)
+    @property
+    def curvature(self) -> Floats:
+        """The intercept's, by channel, if every row counted in full."""
+        return self._hessian.level / self._row_weight
+
+    @property
+    def typical_weight(self) -> float:
+        """What a rule is expected to be worth: less, where the outcome is closely predicted."""
+        residual = math.sqrt(self.clipping.dispersion * self._sites.rows / self.curvature.mean())
+        return TUNING.typical_weight * min(residual / _LOOSE_FIT, 1)
+
+    def mean(self, term: Term) -> float:
+        """A term's mean, over the rows as their curvature weighs them."""
+        return float(self._centres[self.terms.index(term)]) if term else 1.0
 
     def variances(self) -> Floats:
         """The variance of each term, over the rows as their curvature weighs them."""
-        return np.asarray(_diagonal(self._hessian).sum(axis=0) / self._hessian[:, 0, 0].sum())
+        return np.asarray(diagonal(self._hessian.entries).sum(axis=0) / self._hessian.level.sum())
 
     def add(self, entrants: Sequence[Entrant]) -> None:
-        old, terms = len(self._centres), [*self.terms, *(e.entry.term for e in entrants)]
         if not entrants:
             return
+        self.entrants += entrants
+        self._centres = np.append(self._centres, [entrant.mean for entrant in entrants])
         guesses = np.array([entrant.weights for entrant in entrants]).T
-        own = self._hessian[:, :1, 0] * [max(entrant.variance, 1e-3) for entrant in entrants]
-        spread = np.sqrt(np.concatenate([_diagonal(self._hessian), own], axis=1))
-        columns = [set(columns_of(term)) for term in terms]
-        related = np.array([[bool(a & b) for a in columns] for b in columns])
-        variance = _outer(spread) * np.where(related, _SAME_COLUMN, _APART)
-        variance = _with_diagonal(variance, 0.4 * spread**2) ** 2
-        variance[:, :old, :old] = self._hessian_variance
-        aligned = _with_diagonal(_ALIGNMENT * _outer(np.sign(guesses) * np.sqrt(own)), own)
-        self._hessian, self._hessian_variance = _joined(self._hessian, aligned), variance
-
-        noise = own**2 * np.array([entrant.uncertainties for entrant in entrants]).T
-        self.noise = _joined(self.noise, _as_matrices(noise))
-        self._covariance = _joined(
-            self._covariance, _as_matrices(noise + (0.2 * own * guesses) ** 2)
-        )
+        own = np.outer(self._hessian.level, [max(entrant.variance, 1e-3) for entrant in entrants])
+        mean_errors = np.array([entrant.mean_error for entrant in entrants])
+        self._hessian.add(self.terms, self._centres, own, np.sign(guesses), mean_errors)
+        errors = np.array([entrant.uncertainties for entrant in entrants]).T + (0.2 * guesses) ** 2
+        self._covariance = joined(self._covariance, from_diagonal(own**2 * errors))
         self.gradient = np.concatenate([self.gradient, -own * guesses], axis=1)
         self.weights = np.concatenate([self.weights, np.zeros_like(guesses)], axis=1)
-        self._centres = np.append(self._centres, [entrant.mean for entrant in entrants])
-        self.entrants += entrants
+
+    def loosen(self) -> None:
+        """The limits or the family have changed, and with them what the gradient is."""
+        own = diagonal(self._hessian.entries)
+        self._covariance += from_diagonal(own * own[:, :1] * 0.15**2)
 
     def measure(self, share: float, curvature_share: float) -> None:
         """Ask for the derivatives, with every term scaled so that the noise hits all alike."""
-        # A slope rises by 2, where a rule does by 1.
-        squares = np.array([4 if isinstance(term, Slope) else 1 for term in self.terms])
+        squares = np.array([*map(rise, self.terms)]) ** 2
         variances = np.minimum(self.variances(), squares / 4)
         fixed_scales = _fixed(np.append(1, (variances + _LEAST_VARIANCE * squares)[1:] ** -0.5))
         scales = fixed_scales / WEIGHT_STEPS
-        radius = min(TUNING.radius * math.sqrt(1 + (scales**2 * variances)[1:].sum()), _MOST_RADIUS)
-        scaling = Scaling(
-            _fixed(self._centres), fixed_scales, coarse(radius), coarse(curvature_share)
-        )
+        radius = min(self._radius * math.sqrt(1 + (scales**2 * variances)[1:].sum()), _MOST_RADIUS)
+        shares = coarse(curvature_share), self.clipping.squares_share
+        scaling = Scaling(_fixed(self._centres), fixed_scales, coarse(radius), *shares)
+        spread = along(self._hessian.entries[:, 1:, 1:], self.weights[:, 1:]).sum()
+        spread = math.sqrt(max(spread, 0) / self._hessian.level.sum())
+        self.clipping.set_limits(spread, self._row_weight)
+
         gradient, hessian, totals = self._sites.scaled_derivatives(self.joint(), scaling, share)
         self._correct_gradient(gradient.T / scales, (totals.noise("gradient") / scales) ** 2)
         products = np.outer(scales, scales)
-        self._correct_hessian(hessian / products, (totals.noise("hessian") / products) ** 2)
-        self.clipping.update(totals, float(self.curvature_inside(()).sum()))
+        noise = (totals.noise("hessian") / products) ** 2
+        self._hessian.correct(hessian / products, noise, self.weights, self.gradient)
+        self._recentre()
+        self.clipping.update(totals, float(self.curvature.sum()))
 
     def _correct_gradient(self, noisy: Floats, variances: Floats) -> None:
         gain = self._covariance @ np.linalg.inv(self._covariance + np.diag(variances))
-        rest = np.eye(len(variances)) - gain
-        self.gradient += _times(gain, noisy - self.gradient)
-        self._covariance = rest @ self._covariance
-        self.noise = rest @ self.noise @ rest.mT + (gain * variances) @ gain.mT
+        self.gradient += times(gain, noisy - self.gradient)
+        self._covariance = (np.eye(len(variances)) - gain) @ self._covariance
 
-    def _correct_hessian(self, noisy: Floats, variances: Floats) -> None:
-        # A better model has less curvature in all its terms, which the diagonal shows at once.
-        expected, weights = _diagonal(self._hessian), 1 / np.diag(variances)
-        surprise = (expected * (_diagonal(noisy) - expected)) @ weights
-        ratio = 1 + surprise / (expected**2 @ weights + self._scale_error**-2)
-        ratio = ratio.clip(0.2, 3)[:, None, None]
-        hessian, variance = self._hessian * ratio, self._hessian_variance * ratio**2
-        gain = variance / (variance + variances)
-        self._hessian_variance, self._scale_error = variance * (1 - gain), 0.1
-        least = np.maximum(0.2 * _diagonal(hessian), np.sqrt(_diagonal(self._hessian_variance)))
-        self._hessian = _floored(hessian + gain * (noisy - hessian), least)
-
-        shift = self._hessian[:, 0].sum(axis=0) / self._hessian[:, 0, 0].sum()
+    def _recentre(self) -> None:
+        """Move each term's centre to its mean, which the Hessian's first row shows."""
+        shift = self._hessian.entries[:, 0].sum(axis=0) / self._hessian.level.sum()
         ranges = np.array([ends(t) if isinstance(t, Slope) else (0, 1) for t in self.terms]).T
         shift = np.append(0, ((self._centres + shift).clip(*ranges) - self._centres)[1:])
         self._centres = self._centres + shift
@@ -169,77 +185,30 @@ class Tracker:
         change = np.eye(len(shift))
         change[:, 0] -= shift
         self.gradient = self.gradient @ change.T
-        self._hessian = _floored(change @ self._hessian @ change.T, least)
-
-    def hessian(self) -> Floats:
-        """The Hessian with no eigenvalue below the noise in its direction: no step runs away."""
-        scale = _outer(np.sqrt(_diagonal(self._hessian)))
-        values, vectors = np.linalg.eigh(self._hessian / scale)
-        variance = ((self._hessian_variance / scale**2) @ vectors**2 * vectors**2).sum(axis=1)
-        values = np.maximum(values, (1.5 * np.sqrt(variance * len(self._centres))).clip(0.01, 1))
-        positive = (vectors * values[:, None, :]) @ vectors.mT * scale
-        return np.asarray(positive * (_COUPLING if self.channels > 1 else 1))
+        self._covariance = change @ self._covariance @ change.T
+        self._hessian.recentre(change)
 
     def move(self, kept: Sequence[int], target: Floats) -> None:
         """Step towards the weights `target`, and drop every term but the `kept`."""
-        hessian, step = self.hessian(), -self.weights
+        hessian, step = self._hessian.positive(), -self.weights
         step[:, kept] += target
-        length = math.sqrt((step * _times(hessian, step)).sum() / hessian[:, 0, 0].sum())
+        length = math.sqrt(along(hessian, step).sum() / hessian[:, 0, 0].sum())
         if length > _LONGEST_STEP:
             step[:, kept] *= _LONGEST_STEP / length
             length = _LONGEST_STEP
-        change, own = _times(hessian, step), _diagonal(hessian)
-        self.weights += step
-        self.gradient += change
-
+        change, own = times(hessian, step), diagonal(hessian)
         # The prediction errs by the Hessian's noise, by its change along the step, and in scale.
         bend = 0.1 * length * min(length + (0.7 if self.channels > 1 else 0.2), 1)
-        alone = _times(self._hessian_variance, step**2) + own * own[:, :1] * bend**2
-        self._covariance += _as_matrices(alone + (0.2 * own * step) ** 2) + _outer(0.5 * change)
-        moved = min(length, 1)
-        self._hessian_variance += moved**2 * ((0.3 * self._hessian) ** 2 + _outer(0.05 * own))
-        self._scale_error += 0.3 * moved
+        alone = times(self._hessian.variance, step**2) + own * own[:, :1] * bend**2
+        self._covariance += from_diagonal(alone + (0.2 * own * step) ** 2) + outer(0.5 * change)
 
         self.entrants = [self.entrants[place - 1] for place in kept[1:]]
         self._centres = self._centres[kept]
-        self.weights, self.gradient = self.weights[:, kept], self.gradient[:, kept]
-        self._hessian, self._hessian_variance, self.noise, self._covariance = (
-            matrices[:, kept][:, :, kept]
-            for matrices in (self._hessian, self._hessian_variance, self.noise, self._covariance)
-        )
+        self.weights = (self.weights + step)[:, kept]
+        self.gradient = (self.gradient + change)[:, kept]
+        self._covariance = self._covariance[:, kept][:, :, kept]
+        self._hessian.follow(length, kept)
 
 
 def _fixed(numbers: Floats) -> Integers:
     return np.rint(numbers * WEIGHT_STEPS).astype(np.int64)
-
-
-def _times(matrices: Floats, vectors: Floats) -> Floats:
-    return (matrices @ vectors[:, :, None])[:, :, 0]
-
-
-def _outer(vectors: Floats) -> Floats:
-    return vectors[:, :, None] * vectors[:, None, :]
-
-
-def _diagonal(matrices: Floats) -> Floats:
-    return matrices.diagonal(axis1=1, axis2=2)
-
-
-def _as_matrices(diagonals: Floats) -> Floats:
-    return diagonals[:, :, None] * np.eye(diagonals.shape[1])
-
-
-def _with_diagonal(matrices: Floats, diagonals: Floats) -> Floats:
-    return np.where(np.eye(diagonals.shape[1]), diagonals[:, :, None], matrices)
-
-
-def _floored(matrices: Floats, least: Floats) -> Floats:
-    return _with_diagonal(matrices, np.maximum(_diagonal(matrices), least))
-
-
-def _joined(first: Floats, second: Floats) -> Floats:
-    """Each channel's two matrices, as the blocks on the diagonal of one."""
-    old, new = first.shape[1], second.shape[1]
-    joined = np.pad(first, ((0, 0), (0, new), (0, new)))
-    joined[:, old:, old:] = second
-    return joined
