@@ -3,14 +3,16 @@
 Usage: python benchmarks/audit.py DATA_FOLDER
 
 1. Reconstruction. Knowing every other column of the heart data, solve the totals for the diagnoses.
+   The sites have the default policy, and default runs follow each other until the budget is spent.
    reconstruction.py does the same to a run without noise.
 2. A planted row. Tell runs with it from runs without it, and turn the success into a bound on ε.
 """
 
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
+from itertools import count
 from pathlib import Path
 from unittest import mock
 
@@ -19,13 +21,17 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import betaincinv, ndtri
 
-from arguendo.launch.local import run_in_process
+from arguendo.launch.local import MemoryNetwork, local_agent
+from arguendo.launch.settings import run_spec
 from arguendo_agent.disclosure import noise
+from arguendo_agent.disclosure.policy import Policy
 from arguendo_coordinator.runs.federation import Federation
+from arguendo_coordinator.runs.run import execute
 from arguendo_core.data.schema import Column, Kind, Schema
 from arguendo_core.data.site_data import Prepared
 from arguendo_core.data.study import StudySchema
 from arguendo_core.data.table import Categories, Examples, Numbers, Table
+from arguendo_core.errors import PolicyError
 from arguendo_core.messages import Message
 from arguendo_core.messages.queries import Query
 from arguendo_core.model.model import RuleModel
@@ -41,23 +47,35 @@ Floats = NDArray[np.float64]
 Transcript = list[tuple[Message, Totals]]
 
 
-def observed_run(
-    schema: Schema, examples: Examples, epsilon: float, sites: int = 4
-) -> tuple[RuleModel, Transcript]:
-    """The model, and each question with the totals that the coordinator got for it."""
-    transcript, total = [], Federation.total
+def observed_runs(
+    schema: Schema, examples: Examples, epsilon: float | None = None, sites: int = 4
+) -> Iterator[tuple[RuleModel, Transcript]]:
+    """Each run's model, and its questions with their totals, until a site refuses to go on.
+
+    With no `epsilon`, the sites' policies and the runs' settings are a deployment's defaults.
+    """
+    transcript: Transcript = []
+    total = Federation.total
 
     def recorded(federation: Federation, question: Message, reply: type[Message]) -> Totals:
         transcript.append((question, total(federation, question, reply)))
         return transcript[-1][1]
 
-    rows = np.arange(examples.size)
-    data = {f"s{n}": Prepared(schema, examples.take(rows[n::sites])) for n in range(sites)}
-    spec = RunSpec(
-        target=schema.target, sites=tuple(data), epsilon=epsilon, study=schema.study, report=False
-    )
-    with mock.patch.object(Federation, "total", recorded):
-        return run_in_process(spec, data).models["model.json"], transcript
+    rows, policy = np.arange(examples.size), Policy(epsilon_budget=epsilon) if epsilon else Policy()
+    agents = {
+        f"s{n}": local_agent(f"s{n}", Prepared(schema, examples.take(rows[n::sites])), policy)
+        for n in range(sites)
+    }
+    settings = {"target": schema.target, "sites": [*agents], "study": schema.study}
+    spec = run_spec(settings | {"epsilon": epsilon}, deployed=True, exact=False)
+    with ExitStack() as stack, suppress(PolicyError):
+        for agent in agents.values():
+            stack.callback(agent.ledger.close)
+        for run in count():
+            transcript = []
+            with mock.patch.object(Federation, "total", recorded):
+                outputs = execute(spec, MemoryNetwork(agents, f"run {run}"))
+            yield outputs.models["model.json"], transcript
 
 
 def _in_noise_units(transcript: Transcript, schema: Schema, rows: Examples | None) -> Floats:
@@ -88,26 +106,38 @@ def _columns(examples: Examples, adds: Callable[[int, int], Floats]) -> tuple[Fl
     return both[0].sum(axis=0), (both[1] - both[0]).T
 
 
-def reconstruct(schema: Schema, examples: Examples, epsilon: float) -> tuple[float, float, float]:
-    """The shares right by least squares, by that with the model as a prior, and by the model."""
-    model, transcript = observed_run(schema, examples, epsilon)
+def _equations(model: RuleModel, transcript: Transcript, rows: Examples) -> tuple[Floats, Floats]:
+    """Sum × row, what a row's second class adds; and the totals, less those of no such row."""
     base, matrix = _columns(
-        examples,
-        lambda row, label: _in_noise_units(transcript, schema, _relabelled(examples, row, label)),
+        rows,
+        lambda row, label: _in_noise_units(transcript, model.schema, _relabelled(rows, row, label)),
     )
-    seen = _in_noise_units(transcript, schema, None) - base
     informative = np.abs(matrix).sum(axis=1) > 0
-    matrix, seen = matrix[informative], seen[informative]
-    chances = model.predict(examples.table).probabilities[:, 1]
+    seen = _in_noise_units(transcript, model.schema, None) - base
+    return matrix[informative], seen[informative]
 
-    def solved(prior: Floats) -> Floats:
-        weighted = matrix * prior * (1 - prior)
-        spread = weighted @ matrix.T + np.eye(len(seen))
-        return prior + np.linalg.solve(spread, seen - matrix @ prior) @ weighted
 
-    guesses = solved(np.full(examples.size, 0.5)), solved(chances), chances
-    plain, informed, predicted = (((g > 0.5) == examples.labels.codes).mean() for g in guesses)
-    return float(plain), float(informed), float(predicted)
+def reconstruct(schema: Schema, examples: Examples, epsilon: float | None = None) -> Floats:
+    """The shares right after each run: by least squares, by that with a prior, and by the model.
+
+    The prior is the mean of the predictions of the models so far. The model is the first run's.
+    """
+    matrices, totals, predictions, shares = [], [], [], []
+    for model, transcript in observed_runs(schema, examples, epsilon):
+        rows = Prepared(schema, examples).by_row().examples(model.schema)
+        matrix, seen = _equations(model, transcript, rows)
+        matrices.append(matrix)
+        totals.append(seen)
+        predictions.append(model.predict(rows.table).probabilities[:, 1])
+        priors = np.full(rows.size, 0.5), np.mean(predictions, axis=0)
+        solved = [_solved(np.vstack(matrices), np.concatenate(totals), p) for p in priors]
+        shares.append([((g > 0.5) == rows.labels.codes).mean() for g in (*solved, predictions[0])])
+    return np.array(shares)
+
+
+def _solved(matrix: Floats, seen: Floats, prior: Floats) -> Floats:
+    precision = matrix.T @ matrix + np.diag(1 / (prior * (1 - prior)).clip(1e-9))
+    return np.asarray(prior + np.linalg.solve(precision, matrix.T @ (seen - matrix @ prior)))
 
 
 def planted_tables(rows: int = 300) -> tuple[Schema, Examples, Examples]:
@@ -139,7 +169,7 @@ def audit(epsilon: float, runs: int, alpha: float = 0.05, sites: int = 4) -> flo
     for examples in (without, planted):
         wrong = 0
         for _ in range(runs):
-            transcript = observed_run(schema, examples, epsilon, sites)[1]
+            ((_, transcript),) = observed_runs(schema, examples, epsilon, sites)
             seen, absent, present = (
                 _in_noise_units(transcript, schema, rows) for rows in (None, without, planted)
             )
@@ -164,9 +194,15 @@ def main(folder: Path) -> None:
         pd.read_csv(p, dtype=str, keep_default_na=False) for p in sorted(folder.glob("heart-*"))
     ]
     schema, examples = load(pd.concat(parts, ignore_index=True), "class")
-    shares = np.mean([reconstruct(schema, examples, 1) for _ in range(5)], axis=0)
-    for way, share in zip(("Least squares", "With the model", "The model"), shares, strict=True):
-        print(f"{way}, at ε = 1: {share:.1%} right", flush=True)
+    shares = np.mean([reconstruct(schema, examples) for _ in range(5)], axis=0)
+    print(
+        "| Runs | Least squares | With the models | The first model | Gain |\n|---:"
+        + "|---:" * 4
+        + "|"
+    )
+    for runs, (plain, informed, model) in enumerate(shares, 1):
+        gain = 100 * (max(plain, informed) - model)
+        print(f"| {runs} | {plain:.1%} | {informed:.1%} | {model:.1%} | {gain:+.1f} |", flush=True)
     print(f"A planted row at ε = 1 shows ε ≥ {audit(1, 100):.2f}", flush=True)
     with a_tenth_of_the_noise():
         print(f"With a tenth of the noise, ε ≥ {audit(1, 100):.2f}")

@@ -1,12 +1,15 @@
-"""`sealed` under noise beside DP-EBM, on public data sets, at δ = 10⁻⁶.
+"""`sealed` under noise, on public data sets, at 4 sites and δ = 10⁻⁶.
 
-Usage: python benchmarks/noise.py DATA_FOLDER [NAME[/SITES][@EPSILON]...]
+Usage: python benchmarks/noise.py DATA_FOLDER [studies | peer | NAME[/SITES][@EPSILON][+]...]
 
-The split is that of accuracy.py. Every fold of a small file is run twice, and the one fold of a
-large file five times, each with new noise. `sealed` is given no range. DP-EBM (`interpret-core`) is
+The folds are those of accuracy.py, and every one is run five times, each with new noise. With `+`
+the study has a codebook: each column's type, its categories, and its range rounded outwards to one
+digit. A run that finds no two classes counts as a constant. The peer, DP-EBM (`interpret-core`), is
 a trusted curator with the pooled rows, and is given each column's true range.
 """
 
+import logging
+import math
 import sys
 import warnings
 from collections.abc import Iterator
@@ -14,34 +17,63 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from interpret.privacy import DPExplainableBoostingClassifier
 from numpy.typing import NDArray
-from scipy.special import logit
-from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import log_loss, roc_auc_score
 
-from accuracy import Fold, folds
+from accuracy import STUDIES, Fold, folds
 from arguendo.launch.local import run_in_process
 from arguendo_core.data.site_data import Prepared
+from arguendo_core.data.study import ColumnSettings, StudySchema
 from arguendo_core.data.table import Examples, Numbers
-from arguendo_core.settings.spec import RunSpec
+from arguendo_core.errors import InputError
+from arguendo_core.settings.spec import DEFAULT_DELTA, RunSpec
 
-DELTA = 1e-6
-MAIN = ("adult", "heart", "credit-g", "mushroom")
-PLACES = {"accuracy": 1, "slope": 2, "terms": 0, "DP-EBM accuracy": 1}
+DRAWS = 5
+UCI = ("adult", "heart", "credit-g", "mushroom")
 
 
-def sealed(fold: Fold, epsilon: float) -> dict[str, float]:
+def outwards(values: NDArray[np.float64]) -> tuple[float, float] | None:
+    """The range, with one significant digit at each end."""
+
+    def above(number: float) -> float:
+        unit = 10.0 ** math.floor(math.log10(abs(number) or 1))
+        return float(f"{math.ceil(round(number / unit, 9)) * unit:.1g}")
+
+    low, high = -above(-np.nanmin(values)) + 0.0, above(np.nanmax(values))
+    return (low, high) if low < high else None
+
+
+def codebook(fold: Fold) -> StudySchema:
+    columns = {"class": ColumnSettings(categories=fold.schema.classes)}
+    for name, cells in Examples.concat([fold.train, fold.test]).table.columns.items():
+        columns[name] = (
+            ColumnSettings(type="number", range=outwards(cells.values))
+            if isinstance(cells, Numbers)
+            else ColumnSettings(categories=cells.names)
+        )
+    return StudySchema(columns=columns)
+
+
+def sealed(fold: Fold, epsilon: float, declared: bool) -> dict[str, float]:
     data = {f"site-{n:02}": Prepared(fold.schema, rows) for n, rows in enumerate(fold.sites)}
-    spec = RunSpec(target="class", sites=tuple(data), epsilon=epsilon, delta=DELTA)
-    model = run_in_process(spec, data).models["model.json"]
-    chances = model.predict(fold.test.table).probabilities[:, 1]
-    truth, odds = fold.test.labels.codes, logit(chances.clip(1e-9, 1 - 1e-9))[:, None]
-    slope = LogisticRegression(C=1e6).fit(odds, truth).coef_[0, 0] if model.terms else np.nan
-    return {**scores(truth, chances), "slope": slope, "terms": model.terms}
+    study = codebook(fold) if declared else StudySchema()
+    spec = RunSpec(target="class", sites=tuple(data), epsilon=epsilon, study=study)
+    constant = np.full(fold.test.size, fold.train.labels.codes.mean())
+    try:
+        model = run_in_process(spec, data).models["model.json"]
+        table = Prepared(fold.schema, fold.test).by_row().examples(model.schema).table
+        chances, terms = model.predict(table).probabilities[:, 1], model.terms
+    except InputError:
+        chances, terms = constant, 0
+    truth = fold.test.labels.codes
+    loss = log_loss(truth, chances) - log_loss(truth, constant)
+    figures = {"AUC": roc_auc_score(truth, chances), "log loss over a constant's": loss}
+    return figures | {"terms": terms, "no model, %": 100 * (chances is constant)}
 
 
-def dp_ebm(fold: Fold, epsilon: float) -> dict[str, float]:
+def dp_ebm(fold: Fold, epsilon: float) -> float:
+    from interpret.privacy import DPExplainableBoostingClassifier  # only the peer needs it
+
     columns = fold.train.table.columns
     fill = {n: np.nanmedian(c.values) for n, c in columns.items() if isinstance(c, Numbers)}
 
@@ -58,50 +90,51 @@ def dp_ebm(fold: Fold, epsilon: float) -> dict[str, float]:
         feature_types=["continuous" if name in fill else "nominal" for name in columns],
         privacy_bounds={name: (train[name].min(), train[name].max()) for name in fill},
         epsilon=epsilon,
-        delta=DELTA,
+        delta=DEFAULT_DELTA,
         n_jobs=1,
     )
     with warnings.catch_warnings(action="ignore"):
         chances = peer.fit(train, fold.train.labels.codes).predict_proba(frame(fold.test))[:, 1]
-    return {f"DP-EBM {k}": v for k, v in scores(fold.test.labels.codes, chances).items()}
+    return float(roc_auc_score(fold.test.labels.codes, chances))
 
 
-def scores(truth: NDArray[np.int32], chances: NDArray[np.float64]) -> dict[str, float]:
-    return {
-        "AUC": roc_auc_score(truth, chances),
-        "accuracy": 100 * np.mean((chances > 0.5) == truth),
-    }
+def draws(folder: Path, case: str, peer: bool) -> Iterator[dict[str, float]]:
+    name, _, given = case.removesuffix("+").partition("@")
+    epsilon = float(given or 4)
+    for draw, fold in enumerate(list(folds(folder, name)) * DRAWS):
+        beside = {"DP-EBM": dp_ebm(fold, epsilon)} if peer and draw < DRAWS else {}
+        yield sealed(fold, epsilon, case.endswith("+")) | beside
 
 
-def draws(folder: Path, name: str, epsilon: float) -> Iterator[dict[str, float]]:
-    every = list(folds(folder, name))
-    for draw, fold in enumerate(every * (2 if len(every) > 1 else 5)):
-        yield sealed(fold, epsilon) | (
-            dp_ebm(fold, epsilon) if draw < 5 and "/" not in name else {}
-        )
+def print_table(folder: Path, cases: list[str], peer: bool = False) -> None:
+    table: dict[str, pd.Series[float]] = {}
+    for case in cases:
+        table[case] = pd.DataFrame(draws(folder, case, peer)).mean()
+        if len(table) == 1:
+            print(f"\n| | {' | '.join(table[case].index)} |\n|---{'|---:' * len(table[case])}|")
+        print(line(case, table[case]), flush=True)
+    print(line("**mean**", pd.DataFrame(table).mean(axis=1)), flush=True)
 
 
-def line(name: str, epsilon: float, figures: "pd.Series[float]") -> str:
-    cells = ("" if np.isnan(v) else f"{v:.{PLACES.get(str(k), 3)}f}" for k, v in figures.items())
-    return f"| {name} | {epsilon:g} | {' | '.join(cells)} |"
+def line(name: str, figures: "pd.Series[float]") -> str:
+    whole = ("terms", "no model, %")
+    cells = (f"{value:.{0 if key in whole else 4}f}" for key, value in figures.items())
+    return f"| {name} | {' | '.join(cells)} |"
 
 
 def main(folder: Path, cases: list[str]) -> None:
-    header = ["AUC", "accuracy", "slope", "terms", "DP-EBM AUC", "DP-EBM accuracy"]
-    print(f"| | ε | {' | '.join(header)} |\n|---{'|---:' * (len(header) + 1)}|")
-    means: dict[tuple[str, float], pd.Series[float]] = {}
-    for case in cases:
-        name, _, given = case.partition("@")
-        epsilon = float(given or 1)
-        means[name, epsilon] = pd.DataFrame(draws(folder, name, epsilon), columns=header).mean()
-        print(line(name, epsilon, means[name, epsilon]), flush=True)
-        if name == MAIN[-1] and all((other, epsilon) in means for other in MAIN):
-            mean = pd.DataFrame(means[other, epsilon] for other in MAIN).mean()
-            print(line("**mean**", epsilon, mean.where(mean.index != "slope")), flush=True)
+    logging.disable(logging.WARNING)
+    if "studies" in cases:
+        for setting in ("4+", "1+", "4", "1", "1e6+"):
+            print_table(folder, [f"{name}/4@{setting}" for name in STUDIES])
+    if "peer" in cases:
+        for epsilon in (1, 4):
+            print_table(folder, [f"{name}@{epsilon}" for name in UCI], peer=True)
+    if named := [case for case in cases if case not in ("studies", "peer")]:
+        print_table(folder, named)
 
 
 if __name__ == "__main__":
     if len(sys.argv) < 2:
         sys.exit(__doc__)
-    default = [f"{name}@{epsilon}" for epsilon in (1, 4) for name in MAIN]
-    main(Path(sys.argv[1]), sys.argv[2:] or [*default, "adult/32@1"])
+    main(Path(sys.argv[1]), sys.argv[2:] or ["studies", "peer"])

@@ -2,12 +2,12 @@
 
 Usage: python benchmarks/outcomes.py DATA_FOLDER [NAME[@EPSILON]...]
 
-Row i is in fold i mod 5, and a figure is the mean over the folds, each with one draw of any noise.
+Row i is in fold i mod 5, and a figure is the mean over the folds, under noise with five draws each.
 The sites are the real ones where the table names them. Otherwise, and under noise, the rows are
 dealt to four. A name such as rotterdam:gbsg learns on one table and scores the other.
 
 The peer has the pooled rows: ridge regression, Poisson's or Cox's (`lifelines`), on standardised
-columns. Under noise, the target's range is declared as its least and greatest values in the table.
+columns. Under noise the study has a codebook, as in noise.py.
 """
 
 import logging
@@ -25,10 +25,11 @@ from sklearn.metrics import d2_tweedie_score, r2_score
 
 from arguendo import Model
 from arguendo.launch.local import run_in_process
-from arguendo_core.data.study import StudySchema
+from arguendo_core.data.study import ColumnSettings, StudySchema
 from arguendo_core.reading.flat import FlatSheet
 from arguendo_core.reading.typed import read_frame
 from arguendo_core.settings.spec import RunSpec
+from noise import DRAWS, outwards
 
 OUTCOMES = {
     **dict.fromkeys(["concrete", "ames"], "number"),
@@ -56,10 +57,19 @@ def score(outcome: str, test: pd.DataFrame, predicted: NDArray[np.float64]) -> f
     return float(r2_score(test["outcome"], predicted))
 
 
+def codebook(table: pd.DataFrame) -> StudySchema:
+    columns = {
+        str(name): ColumnSettings(type="number", range=outwards(values.to_numpy(float)))
+        if values.dtype.kind in "if"
+        else ColumnSettings(categories=tuple(values.dropna().unique()))
+        for name, values in table.drop(columns=["site", "event"], errors="ignore").items()
+    }
+    return StudySchema(columns=columns)
+
+
 def sealed(outcome: str, train: pd.DataFrame, test: pd.DataFrame, epsilon: float | None) -> Model:
     target = "time" if outcome == "time" else "outcome"
-    ends = pd.concat([train[target], test[target]]).agg(["min", "max"]).tolist()
-    study = StudySchema.model_validate({"columns": {target: {"range": ends}}} if epsilon else {})
+    study = codebook(pd.concat([train, test])) if epsilon else StudySchema()
     real = "site" in train and not epsilon
     sites = train["site"] if real else np.arange(len(train)) % SITES
     data = {
@@ -91,7 +101,7 @@ def main(folder: str, *asked: str) -> None:
     for case in asked or [name + noise for name in OUTCOMES for noise in ("", "@1", "@4")]:
         name, _, given = case.partition("@")
         outcome, epsilon, found = OUTCOMES[name], float(given) if given else None, []
-        for train, test in splits(Path(folder), name):
+        for train, test in [*splits(Path(folder), name)] * (DRAWS if epsilon else 1):
             model = sealed(outcome, train, test, epsilon)
             own = score(outcome, test, model.predict(test).to_numpy())
             peer = np.nan if epsilon else score(outcome, test, pooled(outcome, train, test))

@@ -40,7 +40,7 @@ TABLES = (
     "churn/4",
 )
 NAMES = [field.name for field in fields(TUNING)]
-UNDER_NOISE = NAMES[NAMES.index("class_share") :]
+UNDER_NOISE = NAMES[NAMES.index("least_share") :]
 
 
 class Noisy:

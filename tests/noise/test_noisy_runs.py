@@ -90,7 +90,7 @@ def test_least_squares_recovers_no_more_than_the_model_predicts():
     truth = frame.a > 5
     sick = truth ^ (rng.random(len(frame)) < 0.2)
     schema, rows = load(frame.assign(outcome=np.where(sick, "ill", "well")), "outcome")
-    plain, informed, _ = reconstruct(schema, rows, 1)
+    ((plain, informed, _),) = reconstruct(schema, rows, 1)
     # No model can beat the true one, which this one's own noise may keep it well under.
     assert max(plain, informed) < (truth == sick).mean() + 0.05
 

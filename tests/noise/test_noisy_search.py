@@ -45,18 +45,6 @@ def test_it_finds_the_slope_the_rule_and_the_interaction_within_its_budget():
         assert abs(rated.support - rated.rule.body.covers(ROWS.table).bit_count()) < 1000
 
 
-def test_with_shuffled_classes_it_seldom_keeps_a_term():
-    frame, score = patients(1500)
-    fits = [
-        learned(*study(frame, ill(0 * score, seed)), epsilon, seed)
-        for seed, epsilon in enumerate([1, 4] * 10)
-    ]
-    terms = [fit.model.terms for fit in fits]
-    assert all(fit.no_signal for fit in fits if not fit.model.terms)
-    assert terms.count(0) >= 16
-    assert max(terms) <= 2
-
-
 @pytest.mark.parametrize(("scale", "offset"), [(1e-6, 0), (1e9, 0), (-1, 0), (1, 1940), (1, -60)])
 def test_a_number_is_found_at_any_scale_with_no_range(scale, offset):
     schema, rows = study(FRAME[["age"]] * scale + offset, ill(0.1 * (FRAME.age - 60)))

@@ -133,10 +133,11 @@ def questions(draw, kind, set_bins, outcome, classes):
         return Histogram(tuple(draw(st.lists(binnings, min_size=1, max_size=4))), rho=1.0)
     predictor, terms = draw(predictors(set_bins, outcome, classes))
     if kind is Residuals:
-        return Residuals(predictor, 1.0)
+        return Residuals(predictor, 1.0, draw(st.booleans()))
     if kind is GradientHistogram:
         return GradientHistogram(predictor, draw(rules), draw(rules), 3, draw(st.booleans()), 1.0)
-    scaling = Scaling(draw(vectors(terms)), draw(vectors(terms)), draw(st.floats(0.1, 100)), 0.3)
+    radius, squares = draw(st.floats(0.1, 100)), draw(st.sampled_from([0, 0.1]))
+    scaling = Scaling(draw(vectors(terms)), draw(vectors(terms)), radius, 0.3, squares)
     return GradientAndHessian(predictor, pack([]), scaling, 1.0)
 
 

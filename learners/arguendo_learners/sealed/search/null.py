@@ -27,7 +27,7 @@ class NullStudy:
         self._opening, self._sites = opening, sites
         # What a row of each class counts as.
         self.class_weights: Floats = np.ones(1)
-        self.has_one_value = False  # whether, for all that noise lets one see, the target has
+        self.has_one_value = False  # the target, for all that noise lets one see
 
     def class_counts(self) -> tuple[Floats, float]:
         sites, noise = self._sites, 0.0
@@ -54,13 +54,13 @@ class NullStudy:
             return found
         rows = least * self._sites.mechanism.noise(TUNING.family_share)
         marginal = count_outcome(self._sites, self._opening.schema, column)
-        if not marginal.counts.sum() > 0:
+        if not marginal.counts.sum() > (self.rows - marginal.missing) / 4:
             raise InputError(
                 f"the noise hid where the values of {column!r} lie. Give its least and greatest "
                 "likely value as `range` in the study schema, or raise --epsilon."
             )
         if column == self.target:
-            self.has_one_value = bool(marginal.counts.max() > 0.9 * marginal.counts.sum())
+            self.has_one_value = marginal.has_one_value()
         return marginal.estimate(max(rows, self.rows / _MOST_NOISY_BINS))
 
     def residuals(self, family: Family, limits: Limits | None = None) -> ResidualSums:

@@ -118,7 +118,7 @@ class Tuning:
     histogram_precision: float = 1 / 25
     # From the first size on a study gets a round of screening, and from the second that looks
     # inside a rule. So many doublings of the size buy one more of each.
-    size_for_a_round: float = 30.0
+    size_for_a_round: float = 40.0
     size_for_interactions: float = 70.0
     doublings: float = 1.5
     # A bin holds so many times a screening's noise in curvature, so that it shows through.
@@ -130,7 +130,7 @@ class Tuning:
     weak_total: float = 0.3
     weak_total_spread: float = 1.5
     # In a first step, which may be the only one, chance counts so many times.
-    first_caution: float = 2.0
+    first_caution: float = 3.0
     # A term is not worth a line if it saves under the first share of what all do. Nor is it if it
     # saves under the second, and under `weak_price` too.
     idle_share: float = 0.001

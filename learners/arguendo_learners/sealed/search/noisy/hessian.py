@@ -1,7 +1,7 @@
 """The loss's Hessian under noise: a guess from the histograms, which each answer corrects."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -36,6 +36,8 @@ class NoisyHessian:
     def __init__(self, curvature: Floats) -> None:
         self.entries: Floats = curvature[:, None, None]
         self.variance: Floats = (0.15 * self.entries) ** 2
+        self._before: Floats = np.zeros_like(curvature)  # the `level` before the last step
+        self._least: Floats = np.zeros_like(self.entries[:, 0])  # for the diagonal
         self._scale_error = 0.3  # of all the entries at once, as a ratio
 
     @property
@@ -98,20 +100,37 @@ class NoisyHessian:
         self.entries = with_diagonal(entries, np.maximum(diagonal(entries), self._least))
 
     def positive(self) -> Floats:
-        """The entries, with no eigenvalue below the noise in its direction: no step runs away."""
+        """The entries, with no eigenvalue below the noise in its direction: no step runs away.
+
+        Where the curvature has fallen since the last answer, it will rise again on the way back.
+        """
+        size = self.entries.shape[1]
+        stiff = self._with_eigenvalues(
+            lambda values, errors: np.maximum(values, (1.5 * errors * size**0.5).clip(0.01, 1))
+        )
+        fallen = np.sqrt(np.maximum(self._before / self.level, 1))
+        return np.asarray(stiff * fallen[:, None, None] * (_COUPLING if len(stiff) > 1 else 1))
+
+    def least(self) -> Floats:
+        """The entries, with each eigenvalue at the low end of what the noise allows."""
+        return self._with_eigenvalues(
+            lambda values, errors: np.maximum(values - errors, np.maximum(errors / 2, 0.001))
+        )
+
+    def _with_eigenvalues(self, change: Callable[[Floats, Floats], Floats]) -> Floats:
+        """`change` is given those of the correlations, and their standard errors."""
         scale = outer(np.sqrt(diagonal(self.entries)))
         values, vectors = np.linalg.eigh(self.entries / scale)
         variance = ((self.variance / scale**2) @ vectors**2 * vectors**2).sum(axis=1)
-        values = np.maximum(values, (1.5 * np.sqrt(variance * values.shape[1])).clip(0.01, 1))
-        positive = (vectors * values[:, None, :]) @ vectors.mT * scale
-        return np.asarray(positive * (_COUPLING if len(values) > 1 else 1))
+        values = change(values, np.sqrt(variance))
+        return np.asarray((vectors * values[:, None, :]) @ vectors.mT * scale)
 
     def follow(self, length: float, kept: Sequence[int]) -> None:
         """The model has taken a step of this length, and dropped every term but the `kept`."""
         moved, own = min(length, 1), diagonal(self.entries)
         variance = self.variance + moved**2 * ((0.3 * self.entries) ** 2 + outer(0.05 * own))
         self.entries, self.variance = (m[:, kept][:, :, kept] for m in (self.entries, variance))
-        self._scale_error += 0.3 * moved
+        self._scale_error, self._before = self._scale_error + 0.3 * moved, self.level
 
 
 def _disjoint(first: Term, second: Term) -> bool:

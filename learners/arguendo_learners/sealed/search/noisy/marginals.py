@@ -73,6 +73,11 @@ class NumberMarginal:
         edges = self.plain_edges()
         return edges[:-1] / 2 + edges[1:] / 2
 
+    def has_one_value(self) -> bool:
+        """Whether one cell holds all the rows, for all that the noise lets one see."""
+        rest = self.counts.sum() - self.counts.max()
+        return bool(rest < min(4 * self.noise, self.counts.max() / 10))
+
     def is_coarse(self) -> bool:
         """Whether some cell holds so many rows that another pass would show how they lie in it."""
         wide = np.diff(self.plain_edges()) > 0
@@ -105,8 +110,9 @@ class NumberMarginal:
             return
         self._variances += noise**2
         if self.declared:
-            empty = self._two_ends and noisy[2] < 2.5 * noise
-            shown = np.flatnonzero([True, not empty, *[True] * (len(self.counts) - 2)])
+            empty = _doubtful(noisy[1:], noise)
+            empty[1] |= self._two_ends and noisy[2] < 2.5 * noise
+            shown = np.flatnonzero(~empty)
             self.counts[shown] = _evened(noisy[1:][shown], noise, self.rows - self.missing)
         else:
             self.counts = np.where(self._occupied(noisy[1:] / noise), noisy[1:], 0)
@@ -120,6 +126,7 @@ class NumberMarginal:
         needed = np.where((tops >= 1) & (tops <= 1e5), 3.0, 4.0)
         needed[scores.argmax()] = 3
         occupied = (scores > needed) & (tops != 0)
+        occupied[[0, -1]] = False
         for _ in range(4):
             occupied |= (scores > 1.5) & (np.roll(occupied, 1) | np.roll(occupied, -1))
         occupied |= (scores > 2.5) & (tops == 0)
@@ -136,9 +143,7 @@ class NumberMarginal:
         self.counts = np.repeat(totals, pieces)
         for start, size in zip(starts[pieces > 1], pieces[pieces > 1], strict=True):
             part = slice(start, start + size)
-            # Beside a piece that is plainly full, one that noise would explain is taken as empty.
-            doubtful = (noisy[part] < 1.5 * noise) & (noisy[part].max() > 6 * noise)
-            shown = np.where(doubtful, -math.inf, noisy[part])
+            shown = np.where(_doubtful(noisy[part], noise), -math.inf, noisy[part])
             self.counts[part] = apportioned(shown, self.counts[start])
         variances = np.where(pieces == 1, self._variances * (1 - gain), noise**2)
         self._variances = np.repeat(variances, pieces)
@@ -178,6 +183,11 @@ class NumberMarginal:
         return int(
             min(near, key=lambda e: (self.depths[e], edges[e] != 0, distance[e], abs(edges[e])))
         )
+
+
+def _doubtful(noisy: Floats, noise: float) -> Mask:
+    """Beside a cell that is plainly full, one that noise would explain is taken as empty."""
+    return np.asarray((noisy < 1.5 * noise) & (noisy.max() > 6 * noise))
 
 
 def _evened(noisy: Floats, noise: float, total: float) -> Floats:
@@ -247,12 +257,15 @@ def count_columns(
 
 
 def count_outcome(sites: Sites, schema: Schema, name: str) -> NumberMarginal:
-    """Up to three passes over the target or the exposure alone, as all else rests on them."""
+    """A few passes over the target or the exposure alone, as all else rests on them."""
     rows, budget = sites.rows, sites.mechanism
     marginal = NumberMarginal(name, False, _range(schema, name), rows)
     share = float(np.clip(budget.share_for(TUNING.histogram_precision * rows, 3), 0.01, 0.1))
     marginal.complete = name == schema.target
     _zoom(sites, [marginal], 3, share / 3)
+    for _ in range(3):  # values may differ only in their later digits
+        if marginal.has_one_value() and marginal.middles()[marginal.counts.argmax()]:
+            _zoom(sites, [marginal], 1, share / 3)
     return marginal
 
 

@@ -83,7 +83,9 @@ class Posterior:
             if weakest is None:
                 break
             del kept[weakest]
-        self.errors = quadratic.errors(kept)
+        wary = Quadratic(tracker.derivatives(wary=True), start, tracker.layout, np.ones(size))
+        wary.set_ridges(1 / tracker.layout.on_log_odds(1) / priors)
+        self.errors = wary.errors(kept)
         tracker.move(kept, weights)
 
     def _admitted(self, admission: Admission) -> list[int]:
@@ -104,7 +106,7 @@ class Posterior:
             floored = np.maximum(variances, TUNING.least_weak_variance * rises**2)[weak]
             priors[weak] = scales[weak] = self._weak_scale(quadratic, weak, floored) / floored
         searched, count = [*weak, *proven], layout.channels
-        for _ in range(3 if searched else 0):
+        for _ in range(6 if searched else 0):
             quadratic.set_ridges(1 / layout.on_log_odds(1) / priors)
             weights = layout.log_odds(quadratic.solved(np.array(everything))).T
             spread = quadratic.block_variances(everything) / layout.on_log_odds(1)
@@ -114,6 +116,7 @@ class Posterior:
                 _PRIOR_TERMS + len(proven)
             )
             scales[proven] = self._scale * units[proven]
+            scales[weak] *= (squares / priors)[weak].mean() if weak else 1
             priors[searched] = (_DEGREES * scales + count * squares)[searched] / (_DEGREES + count)
         return np.asarray(priors)
 

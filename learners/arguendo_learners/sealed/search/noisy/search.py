@@ -96,7 +96,9 @@ def noisy_search(
         on_round(len(tracker.entrants) - len(baselines), None)
 
     no_signal = not allowed.named and posterior.evidence < SIGNAL
-    if no_signal and study.has_one_value:
+    # A few events may show in a gradient, but a few other numbers would be clipped away.
+    if study.has_one_value and not allowed.named and (no_signal or sites.family.link == "identity"):
+        no_signal = True
         tracker.move(range(len(baselines) + 1), tracker.weights[:, : len(baselines) + 1])
     hidden = {marginal.name for marginal in counted if not marginal.counts.sum() > 0}
     return Fit(

@@ -32,7 +32,7 @@ from arguendo_learners.sealed.shared.tuning import TUNING
 # Scaling a rare rule up to unit variance would take its rows far beyond the radius.
 _LEAST_VARIANCE = 0.03
 _MOST_RADIUS = 12  # beyond it, the curvature of a huge study would not fit a masked total
-_LONGEST_STEP = 2.5  # as the root mean square change of a score
+_LONGEST_STEP = 1.5  # as the root mean square change of a score
 # Residuals of this spread, on the scale of the scores, leave room for weights of the typical size.
 _LOOSE_FIT = 1.5
 
@@ -95,8 +95,8 @@ class Tracker:
         entries = (INTERCEPT, *(entrant.entry for entrant in self.entrants))
         return Joint(entries, self.layout.from_log_odds(weights.T))
 
-    def derivatives(self) -> Derivatives:
-        """The derivatives around the centred model."""
+    def derivatives(self, wary: bool = False) -> Derivatives:
+        """The derivatives around the centred model: for a step or, if `wary`, for intervals."""
         entries, hessian = self.joint().entries, self._hessian
         # While the intercept is off, a term whose centre is off shares in its gradient.
         off = hessian.variance[:, 0] * (self.gradient[:, 0] / hessian.level)[:, None] ** 2
@@ -106,7 +106,7 @@ class Tracker:
             entries,
             np.zeros(len(entries), np.int64),
             self.layout.free_gradient(self.gradient.T),
-            hessian.positive(),
+            hessian.least() if wary else hessian.positive(),
             dispersion=self.clipping.dispersion * self._row_weight * caution,
             noise=self._covariance + from_diagonal(off),
         )
