@@ -135,7 +135,7 @@ def test_any_outcome_gets_the_effects_of_its_new_sites(model, recalibrate):
     [
         (RuleModel(schema_of({}), (), "no"), ROWS, {}, "sealed strategy"),
         (trial(rules=(), linear=()), ROWS, {}, "no term left"),
-        (GIVEN, ROWS, {"recalibrate": True, "epsilon": 1}, "neither guidance nor epsilon"),
+        (GIVEN, ROWS, {"recalibrate": True, "guidance": {"penalty": 1}}, "takes no guidance"),
         (GIVEN, ROWS.drop(columns="age"), {}, "offers no column 'age'"),
         (
             GIVEN,

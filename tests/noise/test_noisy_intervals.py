@@ -46,12 +46,12 @@ def treatment(model):
 @pytest.mark.parametrize(("size", "epsilon"), [(400, 4), (3000, 8)])
 def test_intervals_cover_and_are_not_needlessly_wide(kind, size, epsilon):
     misses = []
-    for seed in range(20):
+    for seed in range(30):
         rows, settings, truth = trial(kind, size, seed)
         model = learned(*rows, epsilon, seed, guidance=NAMED, **settings).model
         effect, error = treatment(model)
         misses.append((effect - truth) / error)
-    assert (np.abs(misses) < 1.96).sum() >= 17
+    assert (np.abs(misses) < 1.96).sum() >= 26
     assert np.sqrt(np.mean(np.square(misses))) > 0.4
 
 

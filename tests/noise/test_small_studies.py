@@ -1,10 +1,10 @@
-"""Under noise the search degrades smoothly: beside pooled ridge, the truth, and the exact search."""
+"""Under noise the search degrades smoothly: beside pooled ridge, the truth and exact sums."""
 
 import numpy as np
 import pandas as pd
 import pytest
 from noisy_cases import ill, learned, patients, study
-from sklearn.linear_model import LogisticRegressionCV
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss, roc_auc_score
 
 from arguendo_core.errors import InputError
@@ -36,7 +36,7 @@ def test_200_rows_predict_nearly_as_well_as_pooled_ridge():
     for seed in range(8):
         frame, score = weak_effects(200, seed)
         model = learned(*study(frame, ill(score, seed), **RANGES), 4, seed).model
-        ridge = LogisticRegressionCV(Cs=5, scoring="neg_log_loss").fit(frame, ill(score, seed))
+        ridge = LogisticRegression(C=0.3**2).fit(frame, ill(score, seed))  # the true prior
         ours.append(roc_auc_score(labels, score_of(model)))
         pooled.append(roc_auc_score(labels, ridge.decision_function(NEW)))
     assert np.mean(pooled) > 0.65
@@ -46,7 +46,7 @@ def test_200_rows_predict_nearly_as_well_as_pooled_ridge():
 @pytest.mark.parametrize("outcome", ["number", "count", "time"])
 def test_weak_effects_are_kept_for_every_outcome(outcome):
     agreement = []
-    for seed in range(4):
+    for seed in range(10):
         (frame, score), rng = weak_effects(250, seed, 0.2), np.random.default_rng(seed + 50)
         times = rng.exponential(np.exp(-score))
         outcomes, ends = {

@@ -54,7 +54,7 @@ class NullStudy:
             return found
         rows = least * self._sites.mechanism.noise(TUNING.family_share)
         marginal = count_outcome(self._sites, self._opening.schema, column)
-        if not marginal.counts.sum() > (self.rows - marginal.missing) / 4:
+        if not marginal.is_placed():
             raise InputError(
                 f"the noise hid where the values of {column!r} lie. Give its least and greatest "
                 "likely value as `range` in the study schema, or raise --epsilon."

@@ -116,10 +116,9 @@ class Tuning:
     first_steps: float = 0.4
     # The histograms get what brings their noise down to this part of the rows.
     histogram_precision: float = 1 / 25
-    # From the first size on a study gets a round of screening, and from the second that looks
-    # inside a rule. So many doublings of the size buy one more of each.
-    size_for_a_round: float = 40.0
-    size_for_interactions: float = 70.0
+    # From this size on a study gets a round of screening, which also looks inside one rule. So many
+    # doublings of the size buy one more of each. From half the size, it gets a second step.
+    size_for_a_round: float = 75.0
     doublings: float = 1.5
     # A bin holds so many times a screening's noise in curvature, so that it shows through.
     bin_noises: float = 4.0
@@ -143,7 +142,7 @@ class Tuning:
     # Log prior odds against a rule inside another.
     interaction_cost: float = 1.5
     # A term with these log odds gets a Newton step to prove itself, which measures it far better.
-    least_log_odds: float = -1.5
+    least_log_odds: float = -2.5
     # A row of standardised terms is cut to this share of the typical row's length. That, and the
     # limits, are widened as long as a step's noise stays under the second share of chance's.
     radius: float = 0.6

@@ -73,6 +73,11 @@ class NumberMarginal:
         edges = self.plain_edges()
         return edges[:-1] / 2 + edges[1:] / 2
 
+    def is_placed(self) -> bool:
+        """Whether the rows were found, and no part of them beyond all that is looked for."""
+        beyond = 0 if self.declared else self.counts[[0, -1]].max()
+        return bool(self.counts.sum() > 0 and beyond < 4 * self.noise + self.rows / 100)
+
     def has_one_value(self) -> bool:
         """Whether one cell holds all the rows, for all that the noise lets one see."""
         rest = self.counts.sum() - self.counts.max()

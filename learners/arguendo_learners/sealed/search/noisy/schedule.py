@@ -40,16 +40,16 @@ class Schedule:
 
         The smallest studies get one step, since two would each have half the budget.
         """
-        doublings, pace = math.log2(size / TUNING.size_for_a_round), TUNING.doublings
-        rounds = min(max(math.ceil(doublings / pace), 0), _MOST_ROUNDS) if search else 0
-        parents = math.ceil(math.log2(size / TUNING.size_for_interactions) / pace)
-        parents = min(max(parents, 0), _MOST_PARENTS)
+        doublings = math.log2(size / TUNING.size_for_a_round)
+        bought = doublings / TUNING.doublings
+        rounds = min(round(bought) + 1, _MOST_ROUNDS) if search and bought > 0 else 0
+        parents = min(math.ceil(bought), _MOST_PARENTS)
         if not search:
-            first, last = 2, min(max(3 + round(doublings), 2), 10)
+            first, last = 2, min(max(4 + round(doublings), 2), 10)
         elif rounds:
             first, last = 1 + (rounds > 2 or not family.has_classes), min(1 + rounds // 2, 4)
         else:  # a limit for the residuals needs a model, and the model needs that limit
-            first, last = 1, int(bool(family.clip))
+            first, last = 1, int(bool(family.clip) or doublings > -1)
         steps = [Step(TUNING.first_steps if last else 1)] * first
         # Of several rounds, the first has only the columns themselves to look at.
         steps += [
@@ -75,7 +75,7 @@ class Schedule:
             curvature_share=min(max(size / 200, 0.05 if search else 0.3), 0.6),
             entrants=min(max(round(2.5 * math.sqrt(size / max(rounds, 1))), 2), _MOST_ENTRANTS),
             # A large study loses nothing by being strict. In a small one, true terms are faint.
-            false_discoveries=min(max(TUNING.size_for_a_round / size, 0.02), 0.5),
+            false_discoveries=min(max(TUNING.size_for_a_round / 2 / size, 0.02), 0.5),
         )
 
     def gradient_share(self, start: int) -> float:
