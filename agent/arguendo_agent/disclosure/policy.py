@@ -186,6 +186,11 @@ class Policy(BaseModel):
                 f"{spec.strategy} sends this site's own rules, and policy.own_figures is false. "
                 "The sealed strategy can do without them"
             )
+        if spec.epsilon and spec.site_effects:
+            raise PolicyError(
+                "policy.own_figures is false, and under noise --site-effects measures this site's "
+                "own baseline. Run without it, or with --exact"
+            )
         if spec.validation == "sites":
             raise PolicyError(
                 "policy.own_figures is false, and the totals with and without this site would "
