@@ -98,7 +98,9 @@ class Session:
             packets = self.gate.release(step, {**result.mail, COORDINATOR: result.reply})
         if not isinstance(instruction, Open | Survey | Begin):
             self._cpu_seconds += time.thread_time() - started
-        self._finished = step
+        # No step follows one that is not in the ledger: a replay could ask something else there.
+        if not isinstance(instruction, Account):
+            self._finished = step
         return packets
 
     def refuse(self, step: int, refusal: Refusal) -> Packet:

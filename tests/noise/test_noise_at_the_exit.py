@@ -1,6 +1,7 @@
 """The exit under noise: what leaves, how much noise it has, and what it costs."""
 
 import math
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -30,7 +31,16 @@ from arguendo_core.messages.queries import (
     RuleCounts,
     SetBins,
 )
-from arguendo_core.messages.session import Assess, Assessment, Begin, Headcount, Spell, Tally
+from arguendo_core.messages.session import (
+    Account,
+    Assess,
+    Assessment,
+    Begin,
+    Headcount,
+    Spell,
+    Tally,
+    Usage,
+)
 from arguendo_core.messages.statistics import Sums
 from arguendo_core.model.model import RuleModel
 from arguendo_core.reading import load
@@ -306,6 +316,20 @@ def test_training_and_held_out_rows_each_have_the_whole_budget_and_no_more(last)
     assert ledger.rho_spent() == pytest.approx(RHO * (1 - 0.1 * left))
     with pytest.raises(ArguendoError, match=r"budget|rho|ε"):
         spend(federation, last, 0.11 * left)
+
+
+def test_a_replay_cannot_spend_the_held_out_rows_budget_again():
+    """The ledger has no entry for an `Account`, so a replay could put a question in its place."""
+    agents, answers = agents_of(data={"s00": DATA["s00"]}), 0
+    for accounts in (3, 2, 1, 0):
+        federation = opened(agents, holdout=0.3)
+        spend(federation, "training", 0.9)
+        with suppress(ArguendoError):
+            for _ in range(accounts):
+                federation.ask_all(Account(), Usage)
+            spend(federation, "held-out", 0.9)
+            answers += 1
+    assert answers == 1
 
 
 def test_with_no_holdout_scoring_and_learning_share_one_budget():
