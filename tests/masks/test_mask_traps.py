@@ -144,6 +144,7 @@ def test_a_key_from_another_run_is_refused(signers):
         (exact(require_masks=True), {"strategy": "individual"}, "policy.require_masks"),
         (exact(own_figures=False), {"strategy": "merge"}, "policy.own_figures is false"),
         (exact(own_figures=False), {"quorum": 2}, "under a quorum"),
+        (Policy(own_figures=False), {"epsilon": 1, "site_effects": True}, "--site-effects"),
     ],
 )
 def test_a_policy_names_its_company(policy, settings, complaint):
