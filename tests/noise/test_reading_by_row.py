@@ -119,6 +119,11 @@ def test_a_faulty_nested_record_loses_its_own_paths_only(tmp_path):
     assert contents(save(tmp_path, text, "site.jsonl"), schema)["max(cars.wheels)"] == [3, None, 4]
 
 
+def test_a_negative_zero_does_not_rename_the_other_zeros(tmp_path):
+    pd.DataFrame({"x": [-0.0, 0.0, 0.0], "class": "a"}).to_parquet(path := tmp_path / "t.parquet")
+    assert contents(path, Schema("class", ("a",), (Column("x", Kind.CATEGORY),)))["x"] == ["0"] * 3
+
+
 def test_the_owner_hears_of_each_fault_with_its_row_and_without_its_value(tmp_path, caplog):
     path = tmp_path / "site.csv"
     rows = b'1,a,ill\nSECRET,a,ill\n2,SECRET,ill\n3,a,SECRET\n4,SECRET\n5,"SECRET,ill\n6,\xff,ill\n'

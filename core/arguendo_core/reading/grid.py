@@ -96,7 +96,8 @@ class Stored:
         if self.unit is None:
             return Texts.of(list(map(notation.written, self.cells)))
         distinct, codes = np.unique(self.cells, return_inverse=True)
-        values = distinct if self.unit == "number" else distinct.tolist()
+        # Adding 0 makes a negative zero plain: it may have been kept to stand for all the zeros.
+        values = distinct + 0 if self.unit == "number" else distinct.tolist()
         return Texts(pa.array(list(map(notation.written, values)), pa.large_string()), codes)
 
     def typed(self, unit: notation.Unit) -> Floats:
