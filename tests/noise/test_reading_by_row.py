@@ -124,6 +124,13 @@ def test_a_negative_zero_does_not_rename_the_other_zeros(tmp_path):
     assert contents(path, Schema("class", ("a",), (Column("x", Kind.CATEGORY),)))["x"] == ["0"] * 3
 
 
+def test_a_key_that_looks_like_a_summary_changes_no_other_record(tmp_path):
+    text = '{"a": [1, 2], "class": "a"}\n{"max(a)": 7, "class": "a"}\n'
+    columns = Column("max(a)", Kind.NUMBER), Column("max(a).b", Kind.NUMBER)
+    schema = Schema("class", ("a",), columns, nested=True)
+    assert contents(save(tmp_path, text, "site.jsonl"), schema)["max(a)"] == [2, None]
+
+
 def test_the_owner_hears_of_each_fault_with_its_row_and_without_its_value(tmp_path, caplog):
     path = tmp_path / "site.csv"
     rows = b'1,a,ill\nSECRET,a,ill\n2,SECRET,ill\n3,a,SECRET\n4,SECRET\n5,"SECRET,ill\n6,\xff,ill\n'

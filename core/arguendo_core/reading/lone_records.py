@@ -22,7 +22,7 @@ from arguendo_core.data.table import Categories, Cells, Examples, Numbers, Table
 from arguendo_core.errors import DataError
 from arguendo_core.reading.grid import grid_of_rows
 from arguendo_core.reading.lone_sheet import LoneSheet
-from arguendo_core.reading.nested.flattening import Flattened, is_path, paths_to
+from arguendo_core.reading.nested.flattening import Flattened, is_path, paths_to, source_path
 from arguendo_core.reading.nested.parsing import TermParser
 from arguendo_core.reading.nested.sheet import NestedSheet
 
@@ -85,7 +85,8 @@ class LoneRecords(NestedSheet):
         return self._flattened(Schema("", (), (column,))).columns[column.name]
 
     def _flattened(self, schema: Schema) -> Table:
-        paths = {text.key(path): text.key(path) for path in paths_to(schema.by_name)}
+        # One record with a key such as "max(a)" would take that column from all the others.
+        paths = {p: p for p in map(text.key, paths_to(schema.by_name)) if source_path(p) == p}
         paths.pop(text.key(schema.target), None)
         parser = TermParser(self._study, schema.sorts, lambda path: paths.get(text.key(path)))
         terms = []
