@@ -131,6 +131,14 @@ def test_a_key_that_looks_like_a_summary_changes_no_other_record(tmp_path):
     assert contents(save(tmp_path, text, "site.jsonl"), schema)["max(a)"] == [2, None]
 
 
+@pytest.mark.parametrize("other", [[], [["w", 3, "a", None]], [[None, 3, "a", "z"]]])
+def test_a_workbooks_column_names_start_at_column_a_whatever_is_filled(tmp_path, other):
+    frame = pd.DataFrame([[None, 1, "a", None], [None, 2, "a", None], *other])
+    frame.to_excel(path := tmp_path / "t.xlsx", index=False, header=False)
+    source = Source(path=path, column_names=("w", "x", "class", "z"))
+    assert contents(source, Schema("class", ("a",), (Column("x", Kind.NUMBER),)))["x"][:2] == [1, 2]
+
+
 def test_the_owner_hears_of_each_fault_with_its_row_and_without_its_value(tmp_path, caplog):
     path = tmp_path / "site.csv"
     rows = b'1,a,ill\nSECRET,a,ill\n2,SECRET,ill\n3,a,SECRET\n4,SECRET\n5,"SECRET,ill\n6,\xff,ill\n'

@@ -108,6 +108,8 @@ def read_workbook(path: Path, layout: Layout, gaps: bool, faults: Faults) -> Gri
             span = slice(start, end + 1 if wide else start + 1)
             for row in (row for row in cells[first : last + 1] if any(map(written, row))):
                 row[span] = [cells[first][start]] * len(row[span])
+    if faults.by_row and layout.column_names:  # any one row can move the edges of the filled cells
+        cells = [[*[""] * left, *row, *[""] * len(layout.column_names)] for row in cells]
     rows = [(number, list(map(written, row))) for number, row in enumerate(cells, top + 1)]
     body = Body(str(path), layout, rows, gaps, faults)
     _check_formulas(path, file, sheet.name, body.layout, faults)
