@@ -14,6 +14,7 @@ from arguendo_core.data.schema import Column, Kind, Schema
 from arguendo_core.data.study import Source, StudySchema
 from arguendo_core.errors import DataError
 from arguendo_core.reading import Faults, problems, read
+from support.postgres import postgres_url  # noqa: F401
 from support.saved import EXPECTED, HEADER, ROWS, as_csv, changed, listed, save
 
 KINDS = "number", "number", "category", "category", "date", "number"
@@ -137,6 +138,15 @@ def test_a_workbooks_column_names_start_at_column_a_whatever_is_filled(tmp_path,
     frame.to_excel(path := tmp_path / "t.xlsx", index=False, header=False)
     source = Source(path=path, column_names=("w", "x", "class", "z"))
     assert contents(source, Schema("class", ("a",), (Column("x", Kind.NUMBER),)))["x"][:2] == [1, 2]
+
+
+@pytest.mark.parametrize(
+    ("kind", "odd"), [("time", "24:00"), ("timetz", "24:00+00"), ("interval", "99999999 years")]
+)
+def test_a_postgres_time_that_python_lacks_is_no_refusal(postgres_url, kind, odd):  # noqa: F811
+    query = f"SELECT unnest(ARRAY['01:30', '{odd}'])::{kind} AS x, 'a' AS class"
+    schema = Schema("class", ("a",), (Column("x", Kind.NUMBER),))
+    assert contents(Source(database=postgres_url, query=query), schema)["class"] == ["a", "a"]
 
 
 def test_the_owner_hears_of_each_fault_with_its_row_and_without_its_value(tmp_path, caplog):

@@ -128,7 +128,7 @@ def _read_postgres(source: Source, url: str, faults: Faults) -> Grid:
     try:
         import psycopg
         from psycopg.conninfo import conninfo_to_dict
-        from psycopg.types.datetime import DateLoader, TimestampLoader, TimestamptzLoader
+        from psycopg.types import datetime as times
     except ImportError:
         raise DataError(
             f"{source} needs a reader that is not installed. Run: pip install 'arguendo[postgres]'",
@@ -149,8 +149,8 @@ def _read_postgres(source: Source, url: str, faults: Faults) -> Grid:
         with closing(psycopg.connect(**options)) as database:
             database.read_only = True
             database.execute("SET DateStyle = ISO; SET IntervalStyle = postgres")
-            loaders = {"date": DateLoader, "timestamp": TimestampLoader}
-            for name, loader in {**loaders, "timestamptz": TimestamptzLoader}.items():
+            for name in ("date", "timestamp", "timestamptz", "time", "timetz", "interval"):
+                loader = getattr(times, f"{name.title()}Loader")
                 database.adapters.register_loader(name, _lenient(loader, psycopg.DataError))
             # A named cursor streams the rows, and takes one SELECT and nothing else.
             with database.cursor("arguendo") as cursor:
