@@ -127,6 +127,13 @@ def test_a_row_with_no_person_is_left_out_and_no_schema_can_split_one(tmp_path, 
     assert "no person, so the row is left out (1 row in all)" in caplog.text
 
 
+@pytest.mark.parametrize("decimal", ".,")
+def test_an_identifier_keeps_its_last_zeros_whatever_the_studys_decimal_mark(tmp_path, decimal):
+    (path := tmp_path / "t.csv").write_text("who,y\n17,a\n17.0,a\n3.1,a\n3.10,a\n")
+    data = read(path, StudySchema(read={"decimal": decimal}), faults=Faults(by_row=True))
+    assert data.by_row().people(["who"]).tolist() == ["17", "17", "3.1", "3.10"]
+
+
 def test_a_site_answers_no_question_about_the_person(tmp_path):
     visits().to_csv(path := tmp_path / "t.csv", index=False)
     spec = RunSpec(target="y", sites=("a",), **NO_NOISE)

@@ -64,7 +64,9 @@ class LoneSheet(FlatSheet):
                 f"{self.grid.origin} has no column {headers[0]!r} to say whose a row is.",
                 f"it has no column {headers[0]!r}",
             )
-        plain = LoneSheet(replace(self.grid, columns=found[:1]), StudySchema())
+        layout = self.grid.layout.model_copy(update={"decimal": None})  # it may be the study's
+        codes = replace(found[0], categorical=True)
+        plain = LoneSheet(replace(self.grid, layout=layout, columns=(codes,)), StudySchema())
         (field,) = plain.fields.values()
         names = plain.names(field.name)
         keys = Categories.of(name and text.key(name) for name in names.tolist())
