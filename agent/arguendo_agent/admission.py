@@ -13,6 +13,7 @@ from arguendo_core.data.site_data import RowData, SiteData
 from arguendo_core.errors import PolicyError, ProtocolError
 from arguendo_core.model.consistency import check_model
 from arguendo_core.model.model import RuleModel
+from arguendo_core.reading.nested.flattening import source_path
 from arguendo_core.settings.spec import RunSpec
 from arguendo_learners.registry import DEFAULT_LEARNER, check_learner
 
@@ -58,7 +59,13 @@ def no_route(strategy: str, not_relaying: Iterable[str] = ()) -> PolicyError:
 def outline(data: RowData, spec: RunSpec) -> Profile:
     """The columns that a header offers to a run."""
     profile = data.outline(spec.target, spec.response)
-    return replace(profile, columns=tuple(c for c in profile.columns if not spec.is_person(c.name)))
+    kept = tuple(c for c in profile.columns if not _of_person(c.name, spec))
+    return replace(profile, columns=kept)
+
+
+def _of_person(column: str, spec: RunSpec) -> bool:
+    """In JSON Lines, a summary such as max(id) holds the same values."""
+    return spec.is_person(column) or spec.is_person(source_path(text.key(column)))
 
 
 def check_schema(schema: Schema, spec: RunSpec) -> None:
@@ -72,13 +79,13 @@ def check_schema(schema: Schema, spec: RunSpec) -> None:
     outcome = {text.key(spec.study.column(name)[0]) for name in (spec.target, spec.event) if name}
     if spec.response and outcome & {text.key(spec.study.column(n)[0]) for n in schema.by_name}:
         raise ProtocolError("the schema has the target or the event among its columns")
-    if any(map(spec.is_person, schema.by_name)):
+    if any(_of_person(column, spec) for column in schema.by_name):
         raise ProtocolError("the schema has the person among its columns")
 
 
 def check_survey(columns: Collection[str], offered: Profile, spec: RunSpec) -> None:
     """A policy that lists `validate` alone permits no survey but of the subgroups' column."""
-    if any(map(spec.is_person, columns)):
+    if any(_of_person(column, spec) for column in columns):
         raise ProtocolError("the coordinator asked about the person's column")
     names = [offered.target, *(column.name for column in offered.columns)]
     if spec.strategy == "validate":

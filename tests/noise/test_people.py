@@ -134,15 +134,17 @@ def test_an_identifier_keeps_its_last_zeros_whatever_the_studys_decimal_mark(tmp
     assert data.by_row().people(["who"]).tolist() == ["17", "17", "3.1", "3.10"]
 
 
-def test_a_site_answers_no_question_about_the_person(tmp_path):
-    visits().to_csv(path := tmp_path / "t.csv", index=False)
+@pytest.mark.parametrize("column", ["WHO", "max(who)"])
+def test_a_site_answers_no_question_about_the_person(tmp_path, column):
+    visits().to_json(path := tmp_path / "t.jsonl", orient="records", lines=True)
     spec = RunSpec(target="y", sites=("a",), **NO_NOISE)
-    agent = local_agent("a", read(path), Policy.granting("sealed", spec=spec))
+    data = read(path, faults=Faults(by_row=True))
+    agent = local_agent("a", data, Policy.granting("sealed", spec=spec))
     line = Exchange(MemoryNetwork({"a": agent}))
     line.ask({"a": Open(spec)}, Ready)
     line.ask({"a": Survey()}, Begun)
     with pytest.raises(ArguendoError, match="the person's column"):
-        line.ask({"a": CountKinds(columns=("WHO",), rho=1)}, Sums)
+        line.ask({"a": CountKinds(columns=(column,), rho=1)}, Sums)
 
 
 @pytest.mark.parametrize(
