@@ -6,6 +6,8 @@ from contextlib import closing
 from dataclasses import replace
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pyreadstat
 import pytest
 
@@ -147,6 +149,13 @@ def test_a_postgres_time_that_python_lacks_is_no_refusal(postgres_url, kind, odd
     query = f"SELECT unnest(ARRAY['01:30', '{odd}'])::{kind} AS x, 'a' AS class"
     schema = Schema("class", ("a",), (Column("x", Kind.NUMBER),))
     assert contents(Source(database=postgres_url, query=query), schema)["class"] == ["a", "a"]
+
+
+def test_a_stray_byte_in_parquet_is_found_on_opening_and_not_by_a_later_question(tmp_path):
+    cells = pa.array([b"a", b"\xff"]).view(pa.string())
+    pq.write_table(pa.table({"x": cells, "class": ["a", "a"]}), path := tmp_path / "t.parquet")
+    with pytest.raises(DataError, match="damaged"):
+        read(path, faults=Faults(by_row=True))
 
 
 def test_the_owner_hears_of_each_fault_with_its_row_and_without_its_value(tmp_path, caplog):

@@ -127,6 +127,7 @@ def read_parquet(path: Path, layout: Layout, gaps: bool, faults: Faults) -> Grid
         file = pq.ParquetFile(stream, coerce_int96_timestamp_unit="us")
         check_size(str(path), file.metadata.num_rows, file.metadata.num_columns)
         table = file.read(use_threads=False)
+        table.validate(full=True)  # or text that is not UTF-8 would fail only when it is used
     except (pa.ArrowException, OSError):
         raise damaged(path, "a Parquet file") from None
     # pandas stores a shuffled frame's row numbers as a column of this name.
