@@ -123,10 +123,12 @@ def _findings(metrics: Metrics, validation: "Validation | None") -> list[str]:
     return [*findings, *(note for note in metrics.notes if note not in metrics.warnings)]
 
 
-def _opening(metrics: Metrics) -> str:
+def _opening(metrics: Metrics, documents: "Documents") -> str:
     sites = text.count(len(metrics.sites), "site")
     unit = ("person", "people") if metrics.privacy.person else ("row", "rows")
-    rows = f"{text.count(metrics.rows_total, *unit)} at {sites}"
+    # Under noise a description counts the rows again, and more closely.
+    total = documents.description.flow.used if documents.description else metrics.rows_total
+    rows = f"{text.count(total, *unit)} at {sites}"
     if metrics.strategy == "describe":
         return f"Described {rows}."
     if metrics.strategy == "validate":
@@ -197,7 +199,7 @@ def summary(metrics: Metrics, folder: Path) -> str:
         name = "validation.json" if metrics.models else "description.json"
         where.append(["Figures:", str(folder / name)])
     blocks = [
-        _opening(metrics),
+        _opening(metrics, documents),
         *_figures(metrics, documents),
         filled(_findings(metrics, documents.validation)),
         filled(metrics.warnings, "Warning: "),
