@@ -49,11 +49,11 @@ def _percent(scores: Scores | None, site: SiteMetrics) -> str:
     return "too few rows"
 
 
-def _site_row(name: str, site: SiteMetrics, held_out: bool) -> list[str]:
+def _site_row(name: str, site: SiteMetrics, scored: bool, held_out: bool) -> list[str]:
     rows = "withheld" if site.rows_total is None else f"{site.rows_total:,}"
     row = [name, rows, f"{site.rows_shared:,}", f"{site.rules_sent:,}"]
     row.append(decimal(site.bytes_sent))
-    if site.scores:
+    if scored and site.scores:
         row.append(_percent(site.scores.joint, site))
         if held_out:
             row.append(_percent(site.scores.local, site))
@@ -63,9 +63,11 @@ def _site_row(name: str, site: SiteMetrics, held_out: bool) -> list[str]:
 def _sites(metrics: Metrics) -> str:
     held_out = metrics.scored_on == "held-out"
     header = ["Site", "Rows", "Rows sent", "Rules sent", "Bytes sent"]
-    if any(site.scores for site in metrics.sites.values()):
+    scored = not metrics.privacy.epsilon and any(site.scores for site in metrics.sites.values())
+    if scored:
         header += ["Accuracy", "Alone"] if held_out else ["Accuracy"]
-    return aligned([header, *(_site_row(n, site, held_out) for n, site in metrics.sites.items())])
+    rows = (_site_row(name, site, scored, held_out) for name, site in metrics.sites.items())
+    return aligned([header, *rows])
 
 
 def _findings(metrics: Metrics, validation: "Validation | None") -> list[str]:

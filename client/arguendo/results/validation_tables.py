@@ -175,6 +175,8 @@ def _decisions(validation: Validation) -> ResultTable:
             if decision.threshold is not None:
                 when = f"{risk} ≥ {100 * decision.threshold:g}%"
             rows.append([when, *_at(decision)])
+    if validation.noisy:
+        rows = [row for row in rows if {*row[1:]} != {NO_FIGURE}]
     title = f"Finding {validation.event!r}" if validation.event else "At thresholds"
     note = "PPV and NPV are the shares of flagged and of other rows that the model has right."
     if any(NO_FIGURE in row for row in rows):
