@@ -39,3 +39,9 @@ def test_drowned_scores_are_put_down_to_the_noise_and_fill_no_table(tmp_path):
     assert "No score stands out from its noise" in page
     for stale in ("site reported a score", "Sensitivity", "Alone"):
         assert stale not in summary + page
+
+
+def test_a_strategy_that_cannot_add_noise_names_exact_sums(tmp_path):
+    (file := tmp_path / "a.csv").write_text("x,y\n1,no\n")
+    flags = "--target", "y", "--strategy", "merge", "--epsilon", 4, "--out", tmp_path
+    assert "or --exact" in invoke("run", file, *flags).stderr

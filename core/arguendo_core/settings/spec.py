@@ -150,7 +150,9 @@ class RunSpec(BaseModel):
         if self.delta and not self.epsilon:
             raise ValueError("delta goes with epsilon")
         if self.epsilon and self.traits.uses_learner:
-            raise ValueError(f"{self.strategy} cannot keep to an epsilon. Use the sealed strategy")
+            raise ValueError(
+                f"{self.strategy} cannot keep to an epsilon. Use the sealed strategy, or --exact"
+            )
         if self.epsilon and self.quorum:
             raise ValueError(
                 "a quorum needs --exact, since under noise a restart would spend epsilon twice"
