@@ -7,6 +7,7 @@ import statsmodels.api as sm
 from noisy_cases import ill, learned, study
 
 import arguendo
+from arguendo_core.errors import InputError
 
 NAMED = {"include": ["age", "treated is yes"], "search": False}
 AGES = {"age": {"range": (20, 100)}}
@@ -152,3 +153,18 @@ def test_recalibration_finds_a_new_level_and_scale():
 
 def treatment_weight(model):
     return model.effects(model.rules[0].weights)[1]
+
+
+def test_a_named_slope_is_shown_in_steps_that_suit_its_rows():
+    frame, score, _ = cohort(2000, 0)
+    table = frame.assign(y=ill(score))
+    model = arguendo.learn([table], "y", epsilon=4, schema=CODEBOOK, guidance=NAMED).model
+    assert "age, each 10 more  " in str(model)
+
+
+def test_a_fit_stops_early_if_the_noise_hides_every_named_column():
+    frame, score, _ = cohort(30, 0)
+    asked, guidance = [], {"include": ["age"], "search": False}
+    with pytest.raises(InputError, match="hid the values of 'age'"):
+        learned(*study(frame, ill(score)), 0.05, asked=asked, guidance=guidance)
+    assert not any(hasattr(question, "predictor") for question in asked)

@@ -77,7 +77,7 @@ def _warnings(fit: Fit) -> Iterator[str]:
     if fit.unplaced:
         yield (
             f"Left out, as the noise hid where their values lie: {', '.join(fit.unplaced)}. "
-            "A `range` in the study schema would place a numeric column."
+            "Give each one's `range` or `categories` in the study schema."
         )
     if fit.between_sites:
         yield (

@@ -91,7 +91,7 @@ class Survival(Family):
             return NullFit(levelled(self._by_events(study), study), np.ones(1))
         # The events alone may be too few to show through noise, so all the times set the intervals.
         target = study.distribution(study.target, _INTERVAL_NOISES)
-        longest = max(float(target.values[target.counts > 0].max()), 1e-9)
+        longest = max((target.limits or (0, 0))[1], 1e-9)  # later rows may be only noise
         cuts = [cut for cut in target.thresholds if 0 < cut < longest]
         hazard = 0.5 / max(*target.winsorised(), longest / 100)
         guess = self._level((*cuts, significant(longest, 3)), hazard)

@@ -27,7 +27,7 @@ class NullStudy:
         self._opening, self._sites = opening, sites
         # What a row of each class counts as.
         self.class_weights: Floats = np.ones(1)
-        self.has_one_value = False  # the target, for all that noise lets one see
+        self.other_values = 1.0  # under noise: of the target, as its marginal has them
 
     def class_counts(self) -> tuple[Floats, float]:
         sites, noise = self._sites, 0.0
@@ -57,10 +57,11 @@ class NullStudy:
         if not marginal.is_placed():
             raise InputError(
                 f"the noise hid where the values of {column!r} lie. Give its least and greatest "
-                "likely value as `range` in the study schema, or raise --epsilon."
+                "likely value as `range` in the study schema, or raise --epsilon. The rest of the "
+                "budget is not spent."
             )
         if column == self.target:
-            self.has_one_value = marginal.has_one_value()
+            self.other_values = marginal.other_values()
         return marginal.estimate(max(rows, self.rows / _MOST_NOISY_BINS))
 
     def residuals(self, family: Family, limits: Limits | None = None) -> ResidualSums:

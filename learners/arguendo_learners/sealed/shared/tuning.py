@@ -117,12 +117,14 @@ class Tuning:
     # The histograms get what brings their noise down to this part of the rows.
     histogram_precision: float = 1 / 25
     # From this size on a study gets a round of screening, which also looks inside one rule. So many
-    # doublings of the size buy one more of each. From half the size, it gets a second step.
+    # doublings of the size buy one more of each. From a third of it, a study gets a second step.
     size_for_a_round: float = 75.0
     doublings: float = 1.5
     # A bin holds so many times a screening's noise in curvature, so that it shows through.
     bin_noises: float = 4.0
-    # The main effects that are measured together. Each adds to the noise on the others.
+    # The main effects that are measured together: a dozen, and so many for each unit of size, up to
+    # the most. Each adds to the noise on the others.
+    effects_for_size: float = 2.0
     most_effects: int = 60
     # Before the data are seen, they are expected to give the scores this variance in all, within a
     # factor whose logarithm is the second number.

@@ -78,10 +78,10 @@ class NumberMarginal:
         beyond = 0 if self.declared else self.counts[[0, -1]].max()
         return bool(self.counts.sum() > 0 and beyond < 4 * self.noise + self.rows / 100)
 
-    def has_one_value(self) -> bool:
-        """Whether one cell holds all the rows, for all that the noise lets one see."""
-        rest = self.counts.sum() - self.counts.max()
-        return bool(rest < min(4 * self.noise, self.counts.max() / 10))
+    def other_values(self) -> float:
+        """The share of the rows outside the fullest cell, or 1 if noise could not explain them."""
+        rest = float(self.counts.sum() - self.counts.max())
+        return rest / self.counts.sum() if 0 <= rest < 6 * self.noise and self.counts.any() else 1
 
     def is_coarse(self) -> bool:
         """Whether some cell holds so many rows that another pass would show how they lie in it."""
@@ -115,7 +115,8 @@ class NumberMarginal:
             return
         self._variances += noise**2
         if self.declared:
-            empty = _doubtful(noisy[1:], noise)
+            # A predictor's thin tail may hold its signal, but a target's would only set its scale.
+            empty = _doubtful(noisy[1:], noise) & self.complete
             empty[1] |= self._two_ends and noisy[2] < 2.5 * noise
             shown = np.flatnonzero(~empty)
             self.counts[shown] = _evened(noisy[1:][shown], noise, self.rows - self.missing)
@@ -269,7 +270,7 @@ def count_outcome(sites: Sites, schema: Schema, name: str) -> NumberMarginal:
     marginal.complete = name == schema.target
     _zoom(sites, [marginal], 3, share / 3)
     for _ in range(3):  # values may differ only in their later digits
-        if marginal.has_one_value() and marginal.middles()[marginal.counts.argmax()]:
+        if marginal.other_values() < 0.1 and marginal.middles()[marginal.counts.argmax()]:
             _zoom(sites, [marginal], 1, share / 3)
     return marginal
 

@@ -49,7 +49,7 @@ class Schedule:
         elif rounds:
             first, last = 1 + (rounds > 2 or not family.has_classes), min(1 + rounds // 2, 4)
         else:  # a limit for the residuals needs a model, and the model needs that limit
-            first, last = 1, int(bool(family.clip) or doublings > -1)
+            first, last = 1, int(bool(family.clip) or 3 * size > TUNING.size_for_a_round)
         steps = [Step(TUNING.first_steps if last else 1)] * first
         # Of several rounds, the first has only the columns themselves to look at.
         steps += [

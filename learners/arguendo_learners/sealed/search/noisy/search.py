@@ -7,14 +7,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from arguendo_core.families.fitting import NullFit
+from arguendo_core import text
+from arguendo_core.errors import InputError
 from arguendo_core.messages.queries import Binning, Slope
 from arguendo_core.model.model import RuleModel
 from arguendo_learners.sealed.search import weak
 from arguendo_learners.sealed.search.allowed import AllowedTerms
-from arguendo_learners.sealed.search.columns import Column, binned, binning_of
+from arguendo_learners.sealed.search.columns import Column, NumberColumn, binned, binning_of
 from arguendo_learners.sealed.search.constraints import Constraints
-from arguendo_learners.sealed.search.joint import Admission, JointTerm
+from arguendo_learners.sealed.search.joint import Admission, Joint, JointTerm
 from arguendo_learners.sealed.search.noisy.baselines import baseline_terms, confounding, set_apart
 from arguendo_learners.sealed.search.noisy.clipping import Clipping
 from arguendo_learners.sealed.search.noisy.marginals import NoisyMarginal, count_columns
@@ -65,11 +66,21 @@ def noisy_search(
     columns = _columns(sites, constraints, counted, bin_share)
     allowed = AllowedTerms(constraints, sites, columns)
     baselines = baseline_terms(sites)
-    entries = [*baselines, *_first_terms(allowed, constraints, sites, columns)]
+    if allowed.unplaced and not (search or allowed.named):
+        raise InputError(
+            f"the noise hid the values of {text.listed(map(repr, allowed.unplaced))}, so there is "
+            "nothing to fit, and the rest of the budget is not spent. Give each one's `range` or "
+            "`categories` in the study schema, or raise --epsilon."
+        )
+    entries = [*baselines, *_first_terms(allowed, constraints, sites, columns, size)]
 
     noise = budget.noise(schedule.steps[-1].share, len(entries) + 1) * clipping.limits.gradient
-    clipping.room = _room(null, rows, noise)
-    tracker = Tracker(sites, null, clipping)
+    chance = math.sqrt(null.dispersion * float(np.linalg.norm(null.curvature)) * rows)
+    clipping.room = round(min(max(math.sqrt(TUNING.slight_noise * chance / noise), 1), 3), 2)
+    radius = TUNING.radius * clipping.room
+    if not search:  # far rows must count as in a plain regression, as far as the noise allows
+        radius = round(min(max(math.sqrt(chance / noise), 0.8), 6), 2)
+    tracker = Tracker(sites, null, clipping, radius)
     errors = {marginal.name: marginal.noise / rows for marginal in counted}
     tracker.add([_unmeasured(entry, columns, errors, tracker.channels) for entry in entries])
     given = given_weights(sites, tracker.terms, recalibrated) if recalibrated else None
@@ -97,7 +108,8 @@ def noisy_search(
 
     no_signal = not allowed.named and posterior.evidence < SIGNAL
     # A few events may show in a gradient, but a few other numbers would be clipped away.
-    if study.has_one_value and not allowed.named and (no_signal or sites.family.link == "identity"):
+    faint = 0.5 if no_signal else 0.1 if sites.family.link == "identity" else 0
+    if study.other_values < faint and not allowed.named:
         no_signal = True
         tracker.move(range(len(baselines) + 1), tracker.weights[:, : len(baselines) + 1])
     hidden = {marginal.name for marginal in counted if not marginal.counts.sum() > 0}
@@ -133,14 +145,21 @@ def _columns(
 
 
 def _first_terms(
-    allowed: AllowedTerms, constraints: Constraints, sites: Sites, columns: Sequence[Column]
+    allowed: AllowedTerms,
+    constraints: Constraints,
+    sites: Sites,
+    columns: Sequence[Column],
+    size: float,
 ) -> list[JointTerm]:
     """The named terms and, in a search, the main effects."""
     named = _with_room(allowed.named, constraints, sites.grid, sites.spec.max_rules)
     if not sites.spec.guidance.search:
         return named
     own = [column for column in columns if column.binning.column != SITE]
-    effects = list(weak.main_effects(own, allowed, sites.layout))[: TUNING.most_effects]
+    # The commonest category is the reference, against which the others' intervals are given.
+    references = {((c.place, 1 << c.typical_cell),) for c in own if c.binning.categories}
+    effects = [t for t in weak.main_effects(own, allowed, sites.layout) if t not in references]
+    del effects[min(TUNING.most_effects, round(_FEW_TERMS + TUNING.effects_for_size * size)) :]
     return [*named, *filter(None, (allowed.entry(term, Admission.WEAK) for term in effects))]
 
 
@@ -160,12 +179,6 @@ def _with_room(
     return sorted(named, key=gives_way)[:most]
 
 
-def _room(null: NullFit, rows: int, noise: float) -> float:
-    """The factor for both the limits and the radius that leaves noise slight beside chance."""
-    chance = math.sqrt(null.dispersion * float(np.linalg.norm(null.curvature)) * rows)
-    return round(min(max(math.sqrt(TUNING.slight_noise * chance / noise), 1), 3), 2)
-
-
 def _unmeasured(
     entry: JointTerm, columns: Sequence[Column], errors: Mapping[str, float], channels: int
 ) -> Entrant:
@@ -181,6 +194,16 @@ def _unmeasured(
     return Entrant(entry, mean, variance + error**2, *unknown, mean_error=error)
 
 
+def _shown(column: Column, joint: Joint) -> Column:
+    """A named slope has no limits of its own, so it is shown over those that most rows lie in."""
+    named = (
+        term for term in joint.only(joint.places(Admission.NAMED)).terms if isinstance(term, Slope)
+    )
+    if isinstance(column, NumberColumn) and any(slope.column == column.place for slope in named):
+        return replace(column, summary=replace(column.summary, low=column.low, high=column.high))
+    return column
+
+
 def _finished(
     opening: Opening, sites: Sites, columns: Sequence[Column], tracker: Tracker, fit: Posterior
 ) -> RuleModel:
@@ -192,6 +215,6 @@ def _finished(
         bias = (clipping.bias + confounding(sites, errors)) / np.sqrt(tracker.variances())
         errors = np.hypot(errors[: len(bias)], bias[:, None])
     joint, errors, site_effects = set_apart(sites, joint, errors)
-    model = published(sites, opening.schema, columns, joint, errors)
+    model = published(sites, opening.schema, [_shown(c, joint) for c in columns], joint, errors)
     # The errors are those of the centred model, whose intercept is another.
     return replace(model, intercept_errors=(), site_effects=site_effects)

@@ -70,10 +70,11 @@ class Tracker:
     Arrays are channel × term, or channel × term × term.
     """
 
-    def __init__(self, sites: Sites, null: NullFit, clipping: Clipping) -> None:
+    def __init__(self, sites: Sites, null: NullFit, clipping: Clipping, radius: float) -> None:
+        """Rows are cut to the `radius`, which is a share of the typical row's length."""
         self._sites, self.layout, self.clipping = sites, sites.layout, clipping
         self.channels = sites.layout.channels
-        self._radius = TUNING.radius * clipping.room  # over the typical row's length
+        self._radius = radius
         # About the mean weight of a row, as those beyond the radius count for less.
         self._row_weight: float = (1 + self._radius**-6) ** (-1 / 6)
         self.entrants: list[Entrant] = []
