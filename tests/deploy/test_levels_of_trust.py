@@ -108,21 +108,25 @@ def test_a_job_has_noise_even_where_the_sites_would_allow_none(study, model, com
 @pytest.mark.parametrize(
     "command",
     [
-        "submit --target class --site-effects",
         "submit --target class --validate folds",
         "submit --target class --quorum 1",
         "submit --target class --exact --epsilon 1",
         "submit --target class --epsilon 1 --exact",
-        "refit MODEL --recalibrate",
-        "refit MODEL",  # which has site effects
     ],
 )
-def test_what_noise_rules_out_is_refused_before_a_run_starts(study, model, command, tmp_path):
+def test_what_noise_rules_out_is_refused_before_a_run_starts(study, command, tmp_path):
     before = operate(study, "status").stdout
-    words = [model if word == "MODEL" else word for word in command.split()]
-    done = operate(study, *words, *TRUSTING, "--out", tmp_path / "out")
+    done = operate(study, *command.split(), *TRUSTING, "--out", tmp_path / "out")
     assert (done.exit_code, "--exact" in done.stderr) == (2, True)
     assert operate(study, "status").stdout == before
+
+
+@pytest.mark.parametrize("more", [[], ["--recalibrate"]])
+def test_a_refit_keeps_its_site_effects_under_noise(study, model, more, tmp_path):
+    done = operate(study, "refit", model, *more, *TRUSTING, "--out", tmp_path)
+    assert done.exit_code == 0, done.stderr
+    assert epsilon_in(tmp_path) == 4
+    assert json.loads((tmp_path / "model.json").read_bytes())["site_effects"]["baselines"]
 
 
 def test_a_fault_that_is_not_of_the_noise_does_not_point_to_exact_sums(study):

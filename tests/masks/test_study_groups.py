@@ -91,7 +91,7 @@ def test_no_tally_is_about_all_the_rows_but_a_few():
 
 def people():
     """168 names of one row each, and one name of forty."""
-    names = [f"person{number:03}" for number in range(168)] + ["common"] * 40
+    names = [f"someone{number:03}" for number in range(168)] + ["common"] * 40
     return pd.DataFrame({"name": names, "class": ["a", "b", "b", "b"] * 42 + ["a"] * 40})
 
 
@@ -104,10 +104,10 @@ def test_no_rare_name_is_asked_for_or_published(strategy, sites):
     assert hashed("common").startswith(spelled)
     everything = b"".join([*run.result.files().values(), *(p.data for *_, p in run.packets)])
     assert b"common" in everything
-    assert b"person" not in everything
+    assert b"someone" not in everything
 
 
-@pytest.mark.parametrize(("name", "told"), [("person007", False), ("common", True)])
+@pytest.mark.parametrize(("name", "told"), [("someone007", False), ("common", True)])
 def test_a_lone_site_does_not_spell_a_rare_name_even_if_asked(name, told):
     question = Histogram((), (NameSearch("name", (hashed(name)[:6],), (len(name),)),))
     agents = agents_of(data=dealt(people(), 1, NAMES))

@@ -113,7 +113,7 @@ def test_killing_an_agent_and_then_the_coordinator_spends_nothing_twice(tmp_path
     """test_simulation.py shows that the model is also that of an undisturbed run."""
     files = {site: tmp_path / f"{site}.csv" for site in ("north", "south")}
     for seed, path in enumerate(files.values()):
-        lines = [",".join(map(str, row)) for row in planted(300, seed)]
+        lines = [",".join(map(str, row)) for row in planted(900, seed)]
         path.write_text("\n".join(["colour,x,y,class", *lines, ""]))
     with Deployment(tmp_path, tap=True) as study:
         study.start(files, policy={"epsilon_budget": 4})

@@ -173,7 +173,7 @@ def test_unreadable_records_are_named_and_all_the_others_listed_counted_and_prun
 def test_a_step_that_would_never_end_stops_when_its_run_is_cancelled(
     services, monkeypatch, function
 ):
-    def endless(*_):
+    def endless(*_, **__):
         threads.append(threading.current_thread())
         while True:
             sum(range(99))

@@ -19,11 +19,13 @@ from arguendo_learners.sealed.shared.slopes import Term
 class Confined(Quadratic):
     """The weights may only be new intercepts, and a multiple of some given ones."""
 
-    def confine(self, given: Floats, ridge: float = 0) -> None:
-        """`given` is term × coordinate. A `ridge` draws the factor towards 1."""
-        free = self._layout.free
-        self._directions, self._ridge = np.zeros((free + 1, *given.shape)), ridge
-        self._directions[:free, 0], self._directions[free] = np.eye(free), given
+    def confine(self, given: Floats, ridge: float = 0, levels: int = 1) -> None:
+        """`given` is term × coordinate. A `ridge` draws the factor towards 1.
+
+        So many of the first terms are `levels`, which are free: the intercept and any baselines.
+        """
+        free = np.eye(levels * self._layout.free, given.size).reshape(-1, *given.shape)
+        self._directions, self._ridge = np.concatenate([free, given[None]]), ridge
 
     def solved(self, members: Indices) -> Floats:
         blocks = np.stack([self._layout.to_blocks(d) for d in self._directions], axis=-1)

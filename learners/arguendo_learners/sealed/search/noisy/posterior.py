@@ -35,8 +35,11 @@ class Posterior:
     predict better together than alone.
     """
 
-    def __init__(self, tracker: Tracker, penalty: float, given: Floats | None = None) -> None:
+    def __init__(
+        self, tracker: Tracker, penalty: float, baselines: int, given: Floats | None = None
+    ) -> None:
         """`penalty` is the ridge on the named terms. To recalibrate, pass the `given` weights."""
+        self._levels = 1 + baselines
         self._tracker, self._penalty, self._given = tracker, penalty, given
         self._scale = TUNING.typical_weight**2
         self._on_entry: dict[Entrant, float] = {}
@@ -62,8 +65,10 @@ class Posterior:
         derivatives = tracker.derivatives()
         size, start = len(derivatives.entries), tracker.joint(centred=True)
         if self._given is not None:
-            confined = Confined(derivatives, start, tracker.layout, np.zeros(size))
-            confined.confine(self._given, TUNING.recalibration_spread**-2)
+            ridges = np.zeros(size)
+            ridges[1 : self._levels] = TUNING.named_weight**-2
+            confined = Confined(derivatives, start, tracker.layout, ridges)
+            confined.confine(self._given, TUNING.recalibration_spread**-2, self._levels)
             weights = tracker.layout.log_odds(confined.solved(np.arange(size))).T
             tracker.move(range(size), weights)
             return

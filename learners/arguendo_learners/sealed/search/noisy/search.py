@@ -84,7 +84,7 @@ def noisy_search(
     errors = {marginal.name: marginal.noise / rows for marginal in counted}
     tracker.add([_unmeasured(entry, columns, errors, tracker.channels) for entry in entries])
     given = given_weights(sites, tracker.terms, recalibrated) if recalibrated else None
-    posterior = Posterior(tracker, spec.guidance.penalty, given)
+    posterior = Posterior(tracker, spec.guidance.penalty, len(baselines), given)
     screening, searched = Screening(sites, columns, tracker, allowed), Counter[Clause]()
     most, steps = spec.max_rules + len(baselines), schedule.steps
     for done, step in enumerate(steps):
