@@ -143,7 +143,7 @@ class Tuning:
     recalibration_spread: float = 0.5
     # Log prior odds against a rule inside another.
     interaction_cost: float = 1.5
-    # A term with these log odds gets a Newton step to prove itself, which measures it far better.
+    # Under heavy noise, a term with these log odds gets a Newton step to prove itself.
     least_log_odds: float = -2.5
     # A row of standardised terms is cut to this share of the typical row's length. That, and the
     # limits, are widened as long as a step's noise stays under the second share of chance's.

@@ -163,9 +163,10 @@ class Screening:
         log_odds[precision.sum(axis=0) < 1e-3] = -math.inf
         inside = histogram.curvature.sum(axis=1)
         whole = max(inside.sum(), tracker.curvature.sum() if histogram.parent else 0)
-        for best in np.argsort(-log_odds, kind="stable")[
-            : (log_odds > TUNING.least_log_odds).sum()
-        ]:
+        # A doubtful term is worth a trial only as far as noise, and not chance, left it in doubt.
+        chance = math.sqrt(tracker.clipping.dispersion * histogram.curvature.mean())
+        least = round(TUNING.least_log_odds * min(histogram.noise / chance, 1), 6)
+        for best in np.argsort(-log_odds, kind="stable")[: (log_odds > least).sum()]:
             weights, mean = (
                 signal[:, best] / precision[:, best],
                 float(inside @ values[:, best] / whole),
