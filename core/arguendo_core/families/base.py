@@ -151,6 +151,10 @@ class Family(BaseModel):
         """With what only a finished model needs, from its residuals at a new site."""
         return self
 
+    def remarks(self, residuals: Callable[[], ResidualSums]) -> Iterator[str]:
+        """What the operator must hear of a finished fit's rows, such as that one was wild."""
+        return iter(())
+
     @property
     def unit(self) -> float:
         """What a fit's weights are multiplied by when they are published."""

@@ -71,9 +71,10 @@ def exact_search(
     between, undetermined = (
         tuple(dict.fromkeys(map(allowed.worded, t))) for t in (suspects, loose)
     )
+    remarks = tuple(sites.family.remarks(lambda: sites.residuals(joint)))
     sites.family = sites.family.finished(lambda: sites.residuals(joint, at_new_site=True))
     model = published(sites, opening.schema, columns, joint, quadratic.errors(members))
-    return Fit(model, stop, no_signal, between, undetermined)
+    return Fit(model, stop, no_signal, between, undetermined, remarks)
 
 
 def _columns(opening: Opening, sites: Sites, constraints: Constraints) -> list[Column]:
