@@ -41,7 +41,8 @@ def test_a_version_2_file_predicts_as_it_always_has_and_loses_nothing(kind):
     result = invoke("predict", path, path.with_name("rows.csv"), *["--at=365"] * (kind == "time"))
     assert result.stdout == path.with_suffix(".expected.csv").read_text()
     model = model_file.load(path)
-    assert json.loads(model_file.dumps(model)) == json.loads(path.read_text()) | {"version": 3}
+    added = {"version": 3, "open_ended": True} if path.stem == "time" else {"version": 3}
+    assert json.loads(model_file.dumps(model)) == json.loads(path.read_text()) | added
     assert decode(encode(Assess(model)).packet).model == model
 
 

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from arguendo.launch.given import about
+from arguendo_core import text
 from arguendo_core.data.conditions import Interval
 from arguendo_core.errors import InputError
 from arguendo_core.host.files import validated
@@ -36,7 +37,10 @@ def refitting(model: RuleModel, spec: RunSpec) -> RunSpec:
     model = replace(_terms_to_fit(model, asked), optimistic=searched)
     if not (model.terms or asked.include or search):
         raise InputError("the model has no term left to fit. Name some in --guidance, or run anew.")
-    guidance = {"search": search, "exclude": asked.exclude if search else ()}
+    # With no search, an excluded column only loses the model's terms, so that others can be named.
+    columns = set(map(text.key, model.schema.by_name))
+    exclude = (w for w in asked.exclude if search or (asked.include and text.key(w) not in columns))
+    guidance = {"search": search, "exclude": tuple(exclude)}
     if searched and not spec.recalibrate and "penalty" not in asked.model_fields_set:
         guidance["penalty"] = _SEARCH_PENALTY
     longest = max((len([*rated.rule.conditions()]) for rated in model.rules), default=0)

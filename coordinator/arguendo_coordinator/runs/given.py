@@ -1,18 +1,21 @@
 """The schema of a job about a given model: the model's own, where the sites' tables fit it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from arguendo_core import text
 from arguendo_core.data.profile import Profile
+from arguendo_core.data.schema import Schema
 from arguendo_core.errors import InputError
 from arguendo_core.model.model import RuleModel
 from arguendo_core.reading import Agreement, agree
 from arguendo_core.reading.agreement import with_codes
 from arguendo_core.reading.familiar import reading_schema
 from arguendo_core.reading.vocabulary import classes_by_key
+from arguendo_core.rules.rule import Conjunction
 from arguendo_core.settings.guidance import Guidance
 from arguendo_core.settings.spec import RunSpec
+from arguendo_learners.sealed.search.constraints import Constraints
 
 
 def fitted(model: RuleModel, profiles: Mapping[str, Profile], spec: RunSpec) -> Agreement:
@@ -59,6 +62,41 @@ def fitted(model: RuleModel, profiles: Mapping[str, Profile], spec: RunSpec) -> 
         columns[place] = with_codes(column, views, notes) if column.kind == "number" else column
     ordered = tuple(sorted(columns, key=lambda column: text.key(column.name)))
     return Agreement(replace(schema, columns=ordered, study=spec.study), tuple(notes))
+
+
+def inherited(asked: Guidance, model: RuleModel, schema: Schema) -> Guidance:
+    """A refit's guidance, with the model's own constraints on the columns of this `schema`.
+
+    What is asked for now prevails: the other direction, or a term that was excluded.
+    """
+    kept = model.constraints
+    directed = map(text.key, (*asked.increasing, *asked.decreasing))
+    undirected = set(map(text.key, schema.by_name)).difference(directed)
+
+    def still(names: Iterable[str]) -> tuple[str, ...]:
+        return tuple(name for name in names if text.key(name) in undirected)
+
+    def holds(excluded: str) -> bool:
+        bodies = (r.rule.body for r in model.rules if isinstance(r.rule.body, Conjunction))
+        try:
+            alone = Guidance().model_copy(update={"include": asked.include, "exclude": (excluded,)})
+            Constraints(schema, alone, [*bodies, *model.linear])
+        except InputError:
+            return False
+        return True
+
+    # Where the sites' rarer class is the other one, the same risk must still be meant.
+    risk_of = kept.risk_of or model.event
+    rising, falling = kept.increasing, kept.decreasing
+    if asked.risk_of and text.key(asked.risk_of) != text.key(risk_of or ""):
+        risk_of, rising, falling = asked.risk_of, falling, rising
+    merged = {
+        "increasing": (*asked.increasing, *still(rising)),
+        "decreasing": (*asked.decreasing, *still(falling)),
+        "risk_of": risk_of,
+        "exclude": tuple(dict.fromkeys((*asked.exclude, *filter(holds, kept.exclude)))),
+    }
+    return asked.model_copy(update=merged)
 
 
 def _is_empty(profile: Profile) -> bool:

@@ -9,7 +9,7 @@ from arguendo_coordinator.runs.discovery.schema import Unknowns, discover
 from arguendo_coordinator.runs.discovery.shared_classes import with_shared_classes
 from arguendo_coordinator.runs.exchange import Exchange
 from arguendo_coordinator.runs.federation import Federation
-from arguendo_coordinator.runs.given import fitted
+from arguendo_coordinator.runs.given import fitted, inherited
 from arguendo_coordinator.runs.partners import agree_keys
 from arguendo_core import text
 from arguendo_core.data.profile import Profile
@@ -46,6 +46,9 @@ def open_run(
     profiles = by_codes(profiles, given.schema.classes if given else ())
     if given:
         agreement = fitted(given, profiles, spec)
+        if spec.strategy == "sealed" and not spec.recalibrate:  # one factor keeps every direction
+            guidance = inherited(spec.guidance, given, agreement.schema)
+            spec = spec.model_copy(update={"guidance": guidance})
     else:
         agreement = agree(profiles, spec.study, spec.sorts, spec.response)
     unknowns = Unknowns.of(agreement.schema, spec, given) if spec.epsilon else None

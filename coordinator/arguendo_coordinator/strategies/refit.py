@@ -5,12 +5,14 @@ from dataclasses import replace
 import numpy as np
 
 from arguendo_coordinator.runs.federation import Federation
+from arguendo_coordinator.runs.given import inherited
 from arguendo_core import text
 from arguendo_core.errors import InputError
 from arguendo_core.model.linear import LinearTerm
 from arguendo_core.model.model import RuleModel
-from arguendo_core.model.training import Refit
+from arguendo_core.model.training import KeptGuidance, Refit
 from arguendo_core.rules.rule import Conjunction
+from arguendo_core.settings.guidance import Guidance
 
 
 def given_terms(federation: Federation) -> list[Conjunction | LinearTerm]:
@@ -22,10 +24,13 @@ def given_terms(federation: Federation) -> list[Conjunction | LinearTerm]:
 
 
 def recorded(federation: Federation, model: RuleModel) -> RuleModel:
-    """A refitted model keeps the given one's origin, but after an exact fit claims no bound."""
+    """The model with its constraints.
+
+    A refitted one keeps the given one's origin, but after an exact fit claims no bound.
+    """
     given, spec = federation.given, federation.spec
     if given is None:
-        return model
+        return replace(model, constraints=_kept(spec.guidance, model))
     if spec.recalibrate:
         federation.notes.append(_recalibrated(federation, given, model))
     refit = Refit(spec.sites, spec.recalibrate, federation.privacy)
@@ -37,6 +42,20 @@ def recorded(federation: Federation, model: RuleModel) -> RuleModel:
         model,
         origin=replace(origin, refits=(*origin.refits, refit)),
         optimistic=model.optimistic or given.optimistic,
+        constraints=_kept(inherited(spec.guidance, given, model.schema), model),
+    )
+
+
+def _kept(guidance: Guidance, model: RuleModel) -> KeptGuidance:
+    names = {text.key(name): name for name in model.schema.by_name}
+    increasing, decreasing = (
+        tuple(sorted({names[text.key(name)] for name in listed}))
+        for listed in (guidance.increasing, guidance.decreasing)
+    )
+    classes = {text.key(name): name for name in model.schema.classes}
+    risk_of = classes.get(text.key(guidance.risk_of or ""), model.event)
+    return KeptGuidance(
+        increasing, decreasing, risk_of if increasing or decreasing else None, guidance.exclude
     )
 
 

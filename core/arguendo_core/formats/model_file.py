@@ -22,11 +22,17 @@ from arguendo_core.data.study import StudySchema
 from arguendo_core.errors import InputError
 from arguendo_core.families.classes import Classes
 from arguendo_core.host import files
-from arguendo_core.migrations.model import upgraded_study
+from arguendo_core.migrations.model import is_open_ended, upgraded_study
 from arguendo_core.model.consistency import check_model
 from arguendo_core.model.linear import LinearTerm
 from arguendo_core.model.model import Combination, Origin, RatedRule, RuleModel
-from arguendo_core.model.training import ColumnSummary, PrivacyBound, Refit, SiteEffects
+from arguendo_core.model.training import (
+    ColumnSummary,
+    KeptGuidance,
+    PrivacyBound,
+    Refit,
+    SiteEffects,
+)
 from arguendo_core.rules.patterns.pattern import Pattern
 from arguendo_core.rules.rule import Body, Conjunction, Remainder, Rule
 from arguendo_core.rules.wording import spelled, spelling, visible
@@ -113,6 +119,8 @@ class _File(_Record, _Header):
     intercept_errors: tuple[float, ...] = ()
     optimistic: bool = False
     family: dict[str, JsonValue] | None = None
+    open_ended: bool = False
+    constraints: KeptGuidance = KeptGuidance()
     rows: int = Field(0, ge=0, lt=2**63)
     shares: tuple[float, ...] = ()
     balanced: bool = False
@@ -248,6 +256,8 @@ def dumps(model: RuleModel) -> bytes:
         intercept_errors=model.intercept_errors,
         optimistic=model.optimistic,
         family=None if model.family.has_classes else families.dumped(model.family),
+        open_ended=model.open_ended,
+        constraints=model.constraints,
         rows=model.rows,
         shares=model.shares,
         balanced=model.balanced,
@@ -273,6 +283,13 @@ def _check_usable(model: RuleModel) -> None:
         raise ValueError("two classes differ only in case or spacing")
     if schema.target in schema.by_name:
         raise ValueError("the target is listed among the columns")
+    kept = model.constraints
+    numeric = {column.name for column in schema.columns if column.kind is not Kind.CATEGORY}
+    monotone = [*kept.increasing, *kept.decreasing]
+    if len(numeric.intersection(monotone)) < len(monotone):
+        raise ValueError("a monotone column is listed twice, or is none of the numbers and dates")
+    if kept.risk_of not in (None, *schema.classes):
+        raise ValueError("the constraints are on the risk of a class that the model lacks")
     with np.errstate(all="ignore"):
         ends = [t.scores(np.array([t.low, t.high, np.nan])).ravel().tolist() for t in model.linear]
     weights = chain(model.intercepts, *(rated.weights for rated in model.rules), *ends)
@@ -294,6 +311,7 @@ def loads(content: str | bytes, origin: object = "the model") -> RuleModel:
             )
         file = _File.model_validate_json(content)
         columns, study = _columns_in(file), upgraded_study(file.study, version, file.nested)
+        family = Classes() if file.family is None else families.loaded(file.family)
         model = RuleModel(
             Schema(file.target, file.classes, columns, file.nested, file.sorts, study),
             tuple(map(_rule_in, file.rules)),
@@ -312,7 +330,9 @@ def loads(content: str | bytes, origin: object = "the model") -> RuleModel:
                 replace(summary, categories=tuple(map(text.key, summary.categories)))
                 for summary in file.summaries
             ),
-            family=Classes() if file.family is None else families.loaded(file.family),
+            family=family,
+            constraints=file.constraints,
+            open_ended=file.open_ended or is_open_ended(family, version),
         )
         check_model(model)
         _check_usable(model)

@@ -1,9 +1,11 @@
 """model.json, from versions 1 and 2 to version 3.
 
-Version 2 only added keys to version 1, and version 3 adds a column's `numeric_codes`.
+Version 2 only added keys to version 1, and version 3 adds a column's `numeric_codes` and
+`open_ended`.
 """
 
 from arguendo_core.data.study import StudySchema
+from arguendo_core.families.base import Family
 
 
 def upgraded_study(study: StudySchema, version: int, nested: bool) -> StudySchema:
@@ -15,3 +17,8 @@ def upgraded_study(study: StudySchema, version: int, nested: bool) -> StudySchem
         for name, column in study.columns.items()
     }
     return study.model_copy(update={"columns": columns})
+
+
+def is_open_ended(family: Family, version: int) -> bool:
+    """Before version 3 a baseline ended among the events, and the end of follow-up was not kept."""
+    return version < 3 and bool(family.baseline_times)

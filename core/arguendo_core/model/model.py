@@ -19,7 +19,13 @@ from arguendo_core.families.base import Family
 from arguendo_core.families.classes import Classes, softmax
 from arguendo_core.model.event import event_class
 from arguendo_core.model.linear import LinearTerm
-from arguendo_core.model.training import ColumnSummary, PrivacyBound, Refit, SiteEffects
+from arguendo_core.model.training import (
+    ColumnSummary,
+    KeptGuidance,
+    PrivacyBound,
+    Refit,
+    SiteEffects,
+)
 from arguendo_core.rules.rule import Rule
 
 # A class with no training row is then all but impossible, and its score is still finite.
@@ -110,7 +116,8 @@ class RuleModel:
     The standard errors are `optimistic` if a search chose the terms on the same rows. `shares` are
     the classes' shares of the training `rows`, and a `balanced` model picks a class as if they were
     equal, though its probabilities are true ones. The typical values in `summaries` make the
-    reference case.
+    reference case. An `open_ended` baseline stops short of the follow-up that it was fitted to, and
+    its last hazard goes on.
     """
 
     schema: Schema
@@ -128,6 +135,8 @@ class RuleModel:
     summaries: tuple[ColumnSummary, ...] = ()
     family: Family = field(default_factory=Classes)
     rows: int = 0
+    constraints: KeptGuidance = field(default_factory=KeptGuidance)
+    open_ended: bool = False
 
     @classmethod
     def ranked(cls, schema: Schema, rules: Iterable[RatedRule], default: str) -> RuleModel:
@@ -162,6 +171,11 @@ class RuleModel:
         if not self.balanced:
             return (0.0,) * len(self.intercepts)
         return tuple(math.log(max(share, _LEAST_SHARE)) for share in self.shares)
+
+    @property
+    def last_time(self) -> float:
+        """The latest time by which a model of a time to an event gives a risk."""
+        return math.inf if self.open_ended else self.family.baseline_times[-1]
 
     def tested_columns(self) -> set[str]:
         """Those that a prediction needs."""

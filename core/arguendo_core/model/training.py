@@ -60,3 +60,13 @@ class ColumnSummary:
     categories: tuple[str, ...] = ()
     missing: float | None = None
     closed: bool = False
+
+
+@dataclass(frozen=True)
+class KeptGuidance:
+    """The constraints that a model was fitted under, which a refit keeps. See `Guidance`."""
+
+    increasing: tuple[str, ...] = ()
+    decreasing: tuple[str, ...] = ()
+    risk_of: str | None = None
+    exclude: tuple[str, ...] = ()

@@ -19,17 +19,21 @@ Names = Annotated[
 class Guidance(BaseModel):
     """`include` and `exclude` hold column names, or rules as `arguendo show` words them.
 
-    The risk may only rise with an `increasing` column, and only fall with a `decreasing` one.
-    Without `search`, the model has just the included terms. `penalty` is the ridge on those.
+    The risk may only rise with an `increasing` column, and only fall with a `decreasing` one. Of
+    two classes, `risk_of` names the one meant: by default the event. Without `search`, the model
+    has just the included terms. `penalty` is the ridge on those.
     """
 
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True
+    )
 
     version: Literal[1] = 1
     include: Names = ()
     exclude: Names = ()
     increasing: Names = ()
     decreasing: Names = ()
+    risk_of: str | None = None
     search: bool = True
     penalty: float = Field(0, ge=0)
 

@@ -705,6 +705,8 @@ class Model(google.protobuf.message.Message):
     SUMMARIES_FIELD_NUMBER: builtins.int
     FAMILY_FIELD_NUMBER: builtins.int
     ROWS_FIELD_NUMBER: builtins.int
+    CONSTRAINTS_FIELD_NUMBER: builtins.int
+    OPEN_ENDED_FIELD_NUMBER: builtins.int
     default: builtins.str
     combination: builtins.str
     """"most_confident" or "weighted"."""
@@ -715,6 +717,8 @@ class Model(google.protobuf.message.Message):
     """The kind of outcome and its parameters, as JSON."""
     rows: builtins.int
     """The training rows, or 0 if their number is not known."""
+    open_ended: builtins.bool
+    """The baseline stops short of the follow-up, and its last hazard goes on."""
     @property
     def schema(self) -> global___Schema: ...
     @property
@@ -737,6 +741,8 @@ class Model(google.protobuf.message.Message):
     def site_effects(self) -> global___SiteEffects: ...
     @property
     def summaries(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___ColumnSummary]: ...
+    @property
+    def constraints(self) -> global___KeptGuidance: ...
     def __init__(
         self,
         *,
@@ -755,8 +761,42 @@ class Model(google.protobuf.message.Message):
         summaries: collections.abc.Iterable[global___ColumnSummary] | None = ...,
         family: builtins.str = ...,
         rows: builtins.int = ...,
+        constraints: global___KeptGuidance | None = ...,
+        open_ended: builtins.bool = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["origin", b"origin", "schema", b"schema", "site_effects", b"site_effects"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["balanced", b"balanced", "combination", b"combination", "default", b"default", "family", b"family", "intercept_errors", b"intercept_errors", "intercepts", b"intercepts", "linear", b"linear", "optimistic", b"optimistic", "origin", b"origin", "rows", b"rows", "rules", b"rules", "schema", b"schema", "shares", b"shares", "site_effects", b"site_effects", "summaries", b"summaries"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["constraints", b"constraints", "origin", b"origin", "schema", b"schema", "site_effects", b"site_effects"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["balanced", b"balanced", "combination", b"combination", "constraints", b"constraints", "default", b"default", "family", b"family", "intercept_errors", b"intercept_errors", "intercepts", b"intercepts", "linear", b"linear", "open_ended", b"open_ended", "optimistic", b"optimistic", "origin", b"origin", "rows", b"rows", "rules", b"rules", "schema", b"schema", "shares", b"shares", "site_effects", b"site_effects", "summaries", b"summaries"]) -> None: ...
 
 global___Model = Model
+
+@typing.final
+class KeptGuidance(google.protobuf.message.Message):
+    """The constraints that a model was fitted under."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    INCREASING_FIELD_NUMBER: builtins.int
+    DECREASING_FIELD_NUMBER: builtins.int
+    RISK_OF_FIELD_NUMBER: builtins.int
+    EXCLUDE_FIELD_NUMBER: builtins.int
+    risk_of: builtins.str
+    """Of two classes, the one whose risk rises or falls."""
+    @property
+    def increasing(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]: ...
+    @property
+    def decreasing(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]: ...
+    @property
+    def exclude(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]: ...
+    def __init__(
+        self,
+        *,
+        increasing: collections.abc.Iterable[builtins.str] | None = ...,
+        decreasing: collections.abc.Iterable[builtins.str] | None = ...,
+        risk_of: builtins.str | None = ...,
+        exclude: collections.abc.Iterable[builtins.str] | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["_risk_of", b"_risk_of", "risk_of", b"risk_of"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_risk_of", b"_risk_of", "decreasing", b"decreasing", "exclude", b"exclude", "increasing", b"increasing", "risk_of", b"risk_of"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["_risk_of", b"_risk_of"]) -> typing.Literal["risk_of"] | None: ...
+
+global___KeptGuidance = KeptGuidance

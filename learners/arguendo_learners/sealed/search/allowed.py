@@ -3,13 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from arguendo_core.errors import InputError
 from arguendo_core.messages.queries import Slope
 from arguendo_core.model.event import event_class
 from arguendo_core.model.linear import LinearTerm
 from arguendo_core.rules.wording import describe_body
 from arguendo_learners.sealed.search.columns import Column, NumberColumn
-from arguendo_learners.sealed.search.constraints import Constraints
+from arguendo_learners.sealed.search.constraints import Constraints, conflict
 from arguendo_learners.sealed.search.joint import Admission, JointTerm
 from arguendo_learners.sealed.search.sites import Sites
 from arguendo_learners.sealed.shared.bins import MISSING, bounds
@@ -27,7 +26,8 @@ class AllowedTerms:
         self._rules_only = sites.spec.rules_only
         number = {binning.column: place for place, binning in enumerate(self._grid.binnings)}
         self._banned = {number[name] for name in constraints.banned_columns}
-        event = event_class(schema.classes, sites.class_counts.tolist())
+        if (event := constraints.risk_of) is None:
+            event = event_class(schema.classes, sites.class_counts.tolist())
         towards = 1 if sites.layout.basis[event, 0] > 0 else -1
         self.signs = {number[name]: towards * way for name, way in constraints.directions.items()}
         self.unplaced: list[str] = []
@@ -37,18 +37,27 @@ class AllowedTerms:
                 limits = item.low, item.high, item.reference, item.shift
                 terms.append(_as_named(slope_over(number[item.column], *limits), columns))
             elif not isinstance(item, str):
+                constraints.check_included(item)  # it now knows which columns have two values
                 terms.append(self._grid.clause(item))
-            elif regressors := (column := columns[number[item]]).regressors():
-                terms += [*regressors, ((column.place, MISSING),)] if column.missing else regressors
+            elif (column := columns[number[item]]).regressors():
+                terms += self._terms_of(column)
             else:
                 self.unplaced.append(item)
         self.named, self._named_terms = tuple(map(self._named, dict.fromkeys(terms))), set(terms)
 
+    def _terms_of(self, column: Column) -> list[Term]:
+        """Those of an included column, without the rules that are excluded."""
+        gaps: list[Term] = [((column.place, MISSING),)] if column.missing else []
+        effects = [term for term, _ in column.main_effects() if term not in gaps]
+        regressors = [term for term in column.regressors() if not self._is_banned(term)]
+        # On a column of two values, a slope is the excluded rule in another form.
+        if not regressors or (effects and all(map(self._is_banned, effects))):
+            raise conflict(column.binning.column, "excluded rules that leave it no term")
+        return regressors + [term for term in gaps if not self._is_banned(term)]
+
     def _named(self, term: Term) -> JointTerm:
-        sign = self._sign(term)
-        if sign is None or not self._banned.isdisjoint(columns_of(term)):
-            cause = "an excluded column" if sign is not None else "increasing or decreasing"
-            raise InputError(f"guidance: {self.worded(term)!r} is included, against {cause}.")
+        if (sign := self._sign(term)) is None:
+            raise conflict(self.worded(term), "increasing or decreasing")
         return JointTerm(term, Admission.NAMED, sign)
 
     def worded(self, term: Term) -> str:

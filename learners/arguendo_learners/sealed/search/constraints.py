@@ -14,6 +14,7 @@ from arguendo_core.messages.queries import Binning
 from arguendo_core.model.linear import LinearTerm
 from arguendo_core.rules.parsing import parse_body
 from arguendo_core.rules.rule import Conjunction
+from arguendo_core.rules.wording import describe_body
 from arguendo_core.settings.guidance import Guidance
 from arguendo_core.settings.spec import RunSpec
 
@@ -27,10 +28,20 @@ def too_many(terms: int, max_rules: int) -> InputError:
     )
 
 
+def conflict(included: str, cause: str) -> InputError:
+    return InputError(f"guidance: {included!r} is included, against {cause}. Take one of them out.")
+
+
+def _cuts(rule: Conjunction) -> set[tuple[str, float]]:
+    tests = (t for t in rule.conditions if isinstance(t, Interval) and not t.no_value)
+    return {(t.column, cut) for t in tests for cut in (t.low, t.high) if math.isfinite(cut)}
+
+
 class Constraints:
     """The terms that must be in the model, those that may not, and the monotone columns.
 
-    `named` are further terms that must be in. A direction is 1 or −1.
+    `named` are further terms that must be in. A direction is 1 or −1, and `risk_of` is the place
+    of the class that it is about, if the guidance names one.
     """
 
     def __init__(
@@ -38,7 +49,7 @@ class Constraints:
     ) -> None:
         self.schema = schema
         self._names = {text.key(name): name for name in schema.by_name}
-        self._two_sided: set[str] = set()
+        self._two_sided = {column.name for column in schema.columns if column.pair}
         self.include = [*(self._read(words, "include") for words in guidance.include), *named]
         exclude = [self._read(words, "exclude") for words in guidance.exclude]
         self.banned_columns = {item for item in exclude if isinstance(item, str)}
@@ -50,6 +61,9 @@ class Constraints:
                 "guidance: increasing and decreasing are about one risk, but the target has "
                 f"{len(schema.classes)} classes. Leave them out, or make the target a yes or no."
             )
+        self.risk_of = None if guidance.risk_of is None else self._class(guidance.risk_of)
+        for item in self.include:
+            self.check_included(item)
         if not guidance.search and not self.include:
             raise InputError("guidance: with search = false, list the predictors under include.")
 
@@ -77,15 +91,51 @@ class Constraints:
             )
         return name
 
+    def _class(self, name: str) -> int:
+        keys = [text.key(label) for label in self.schema.classes]
+        if len(keys) != 2 or text.key(name) not in keys:
+            raise InputError(
+                f"guidance: risk_of names {name!r}, which is not one of two classes of "
+                f"{self.schema.target!r}. Check its spelling, or leave it out."
+            )
+        return keys.index(text.key(name))
+
+    def check_included(self, item: str | Conjunction | LinearTerm) -> None:
+        """Refuse a term that other guidance forbids.
+
+        A rule may have another threshold than an excluded one, since that is how one is moved.
+        """
+        if not isinstance(item, Conjunction):
+            name = item if isinstance(item, str) else item.column
+            if name in self.banned_columns:
+                raise conflict(name, "an excluded column")
+            return
+        words = describe_body(item, self.schema)
+        if not self.banned_columns.isdisjoint(item.by_column):
+            raise conflict(words, "an excluded column")
+        for rule in self.banned_rules:
+            if self._uses(item, rule) and _cuts(rule) <= _cuts(item):
+                raise conflict(words, f"the excluded {describe_body(rule, self.schema)!r}")
+        needed = {
+            way * self.directions[test.column]
+            for test in item.conditions
+            if isinstance(test, Interval) and test.column in self.directions and not test.no_value
+            for way, end in ((1, test.low), (-1, test.high))
+            if math.isfinite(end)
+        }
+        if len(needed) > 1:
+            raise conflict(words, "increasing or decreasing")
+
     def bans(self, body: Conjunction) -> bool:
         """Whether a rule is excluded, or asks the same as one that is, as a near copy would."""
-        tests = body.conditions
-        return any(test.column in self.banned_columns for test in tests) or any(
-            all(
-                any(self._alike(banned, test, len(rule.conditions) > 1) for test in tests)
-                for banned in rule.conditions
-            )
-            for rule in self.banned_rules
+        return not self.banned_columns.isdisjoint(body.by_column) or any(
+            self._uses(body, rule) for rule in self.banned_rules
+        )
+
+    def _uses(self, body: Conjunction, rule: Conjunction) -> bool:
+        return all(
+            any(self._alike(banned, test, len(rule.conditions) > 1) for test in body.conditions)
+            for banned in rule.conditions
         )
 
     def columns(self, search: bool) -> set[str]:
