@@ -3,7 +3,7 @@ BIN := .venv/bin
 PROTOC := .cache/protoc
 PROTO_OUT ?= core
 
-.PHONY: data demo compose test test-containers test-slow simulate lint proto
+.PHONY: data demo compose test test-containers test-slow simulate truth lint proto
 
 demo: .venv/.installed
 	$(BIN)/arguendo demo
@@ -26,6 +26,10 @@ test-slow: .venv/.dev
 
 simulate: .venv/.dev
 	ARGUENDO_SCHEDULES=0:1000 $(BIN)/pytest -s --timeout 0 tests/services/test_simulation.py
+
+# For a part of it: make truth ARGS="--trial 'named*' --shape 'time/*' --draws 500"
+truth: .venv/.dev
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 PYTHONPATH=tests $(BIN)/python -m truth $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -1,13 +1,10 @@
-import hashlib
-import itertools
 import os
 from pathlib import Path
-from unittest import mock
 
 import pytest
 from hypothesis import HealthCheck, settings
 
-from arguendo_agent.disclosure.ledger.storage import InMemory
+from support.secrets import secrets_from
 
 settings.register_profile(
     "seeded",
@@ -23,27 +20,11 @@ _FETCHED = Path(__file__).parents[1] / "data"
 _SHARED = Path(__file__).parents[2] / "shared" / "data"
 DATA = Path(os.environ.get("ARGUENDO_DATA", _FETCHED if _FETCHED.is_dir() else _SHARED))
 
-_OPEN_IN_MEMORY = InMemory.__init__
-
-
-def _secrets_from(name):
-    """Gives each ledger in memory a secret of its own, which follows from `name` and its turn.
-
-    A run's noise and masks follow from those secrets, so they are the same whenever the test runs.
-    """
-    turns = itertools.count()
-
-    def opened(storage, db):
-        _OPEN_IN_MEMORY(storage, db)
-        storage._secret = hashlib.sha256(f"{name} {next(turns)}".encode()).digest()
-
-    return mock.patch.object(InMemory, "__init__", opened)
-
 
 @pytest.hookimpl(wrapper=True)
 def pytest_fixture_setup(fixturedef):
     """By the fixture's own name, so that it does not matter which test asks for it first."""
-    with _secrets_from(fixturedef.argname):
+    with secrets_from(fixturedef.argname):
         return (yield)
 
 
@@ -51,7 +32,7 @@ def pytest_fixture_setup(fixturedef):
 def pytest_runtest_call(item):
     if "real_secrets" in item.fixturenames:
         return (yield)
-    with _secrets_from(item.name):
+    with secrets_from(item.name):
         return (yield)
 
 

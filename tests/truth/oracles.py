@@ -1,0 +1,69 @@
+"""What statsmodels and R make of the pooled rows."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import statsmodels.api as sm
+
+from truth.r import r
+
+
+class Regression(NamedTuple):
+    """`weights` and their `errors` are by column. `fit` is statsmodels', where it made them."""
+
+    weights: pd.Series
+    errors: pd.Series
+    fit: object = None
+
+
+def design(shape, table):
+    """The predictors as numbers, with age in years."""
+    columns = table[list(shape.effects)].copy()
+    if "treated" in columns:
+        columns["treated"] = columns.treated == "yes"
+    if "age" in columns:
+        columns["age"] = columns.age / shape.unit
+    return columns.astype(float)
+
+
+def regression(shape, table, within_sites=False):
+    """The usual fit for the outcome. With several classes, the last one's against their mean."""
+    columns = design(shape, table)
+    names = list(columns)
+    if shape.outcome == "time":
+        terms = " + ".join(names + ["strata(site)"] * within_sites)
+        found = r(
+            f"f <- coxph(Surv(y, died) ~ {terms}, d, ties = 'efron'); c(coef(f), diag(vcov(f))^.5)",
+            columns.join(table[["y", "died", "site"]]),
+        )
+        return Regression(*(pd.Series(half, names) for half in found.reshape(2, -1)))
+    levels = pd.get_dummies(table.site, dtype=float) if within_sites else None
+    columns = sm.add_constant(columns) if levels is None else columns.join(levels)
+    if shape.outcome == "number":
+        fit = sm.OLS(table.y, columns).fit()
+    elif shape.outcome == "count":
+        model = sm.GLM(table.y, columns, sm.families.Poisson(), exposure=table.years)
+        fit = model.fit()
+        fit = model.fit(scale=max(float(fit.pearson_chi2 / fit.df_resid), 1.0))
+    elif table.y.nunique() == 2:
+        fit = sm.GLM((table.y == "yes") * 1.0, columns, sm.families.Binomial()).fit()
+    else:
+        return _multinomial(table.y, columns, names)
+    return Regression(fit.params[names], fit.bse[names], fit)
+
+
+def _multinomial(labels, columns, names):
+    fit = sm.MNLogit(pd.Categorical(labels).codes, columns).fit(disp=0)
+    count = labels.nunique()
+    contrast = np.kron(np.eye(count - 1)[-1] - 1 / count, np.eye(columns.shape[1]))
+    weights = pd.Series(contrast @ fit.params.to_numpy().ravel("F"), columns.columns)
+    variances = np.diag(contrast @ np.asarray(fit.cov_params()) @ contrast.T)
+    return Regression(weights[names], pd.Series(variances**0.5, columns.columns)[names], fit)
+
+
+def kaplan_meier(table, times):
+    """The risk by each of the times, which rise."""
+    times = ", ".join(map(str, times))
+    code = f"summary(survfit(Surv(y, died) ~ 1, d), times = c({times}), extend = TRUE)$surv"
+    return 1 - r(code, table[["y", "died"]])
