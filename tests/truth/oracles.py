@@ -18,13 +18,15 @@ class Regression(NamedTuple):
 
 
 def design(shape, table):
-    """The predictors as numbers, with age in years."""
+    """The predictors as numbers, with age in years. Missing values get a term of their own."""
     columns = table[list(shape.effects)].copy()
     if "treated" in columns:
         columns["treated"] = columns.treated == "yes"
     if "age" in columns:
         columns["age"] = columns.age / shape.unit
-    return columns.astype(float)
+    if shape.gaps:
+        columns["gap"] = columns.x0.isna()
+    return columns.astype(float).fillna(0)
 
 
 def regression(shape, table, within_sites=False):
@@ -67,3 +69,14 @@ def kaplan_meier(table, times):
     times = ", ".join(map(str, times))
     code = f"summary(survfit(Surv(y, died) ~ 1, d), times = c({times}), extend = TRUE)$surv"
     return 1 - r(code, table[["y", "died"]])
+
+
+def cox_risks(shape, table, times):
+    """The rows' mean risk by each of the times, under Cox's model with Efron's baseline."""
+    columns, times = design(shape, table), ", ".join(map(str, times))
+    code = f"""
+        f <- coxph(Surv(y, died) ~ {" + ".join(columns)}, d, ties = 'efron');
+        h <- summary(survfit(f), times = c({times}), extend = TRUE)$cumhaz;
+        rowMeans(1 - exp(-outer(h, exp(f$linear.predictors))))
+    """
+    return r(code, columns.join(table[["y", "died"]]))

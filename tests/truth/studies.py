@@ -20,7 +20,7 @@ class Shape:
     other column is standard normal, with this `correlation` to the others of its kind.
 
     The sites' baselines lie evenly within ± `spread`, and their log odds of treatment within
-    ± `lean`. The cells of `wild` overwrite those of one row.
+    ± `lean`. The cells of `wild` overwrite those of one row. `x0` is missing in a share of `gaps`.
     """
 
     law: object
@@ -31,6 +31,7 @@ class Shape:
     correlation: float = 0
     unit: float = 1
     bent: bool = False
+    gaps: float = 0
     wild: dict = field(default_factory=dict)
 
     @property
@@ -72,7 +73,7 @@ class Shape:
             return values == "yes"
         if name == "age":
             return values / self.unit - 60
-        return np.log1p(values) if name == "nodes" and self.bent else values
+        return np.log1p(values) if name == "nodes" and self.bent else np.nan_to_num(values)
 
     def rows(self, rng, sizes):
         """A table with so many rows of each `site`, none of them wild."""
@@ -89,6 +90,8 @@ class Shape:
             own = np.sqrt(1 - self.correlation) * rng.normal(size=size)
             columns[name] = known.get(name, (own + np.sqrt(self.correlation) * common).round(3))
         table = pd.DataFrame(columns)
+        if self.gaps:
+            table["x0"] = table.x0.mask(rng.random(size) < self.gaps)
         return table.assign(**self.law.draw(rng, self.score(table)))
 
     @cached_property
