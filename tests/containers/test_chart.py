@@ -197,6 +197,25 @@ def test_a_new_config_replaces_the_pod_and_the_ledger_outlasts_it_and_the_releas
 
 
 @pytest.mark.parametrize(
+    ("kind", "source", "added"),
+    [
+        ("persistentVolumeClaim", {"claimName": "table"}, {"readOnly": True}),
+        ("persistentVolumeClaim", {"claimName": "table", "readOnly": False}, {"readOnly": True}),
+        ("csi", {"driver": "files.example.org"}, {"readOnly": True}),
+        ("configMap", {"name": "table"}, {}),
+    ],
+)
+def test_the_data_is_attached_read_only_whatever_the_values_say(unavailable, kind, source, added):
+    if not tool("helm"):
+        unavailable("it needs helm: see CONTRIBUTING.md")
+    command = [tool("helm"), "template", "north", CHART, "--values", "-"]
+    values = json.dumps(site_values("north") | {"data": {kind: source}})
+    done = subprocess.run(command, input=values, capture_output=True, text=True, check=True)
+    (volume,) = (line for line in done.stdout.splitlines() if '"name":"data"' in line)
+    assert json.loads(volume.strip(" -")) == {"name": "data", kind: source | added}
+
+
+@pytest.mark.parametrize(
     ("changes", "message"),
     [
         ({"role": "agent"}, "role"),

@@ -29,7 +29,7 @@ def study(tmp_path_factory):
             study.start_agent(site, folder / f"{site}.csv", policy=policy)
         study.await_sites()
         study.config = folder / "operator.toml"
-        study.config.write_text(toml({"coordinator": study.address}))
+        study.config.write_text(toml({"coordinator": study.address, "insecure_plaintext": True}))
         yield study
 
 

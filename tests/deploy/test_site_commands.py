@@ -181,7 +181,11 @@ def test_a_ledgers_totals_equal_the_coordinators_metrics(study, finished, site):
 
 
 def test_status_shows_who_submitted_and_cancelled_a_run_and_its_settings(study):
-    study.authority.enrol("site", "idle")
+    study.start_agent(
+        "idle", study.folder / "unread.csv", tls=study.authority.enrol("site", "idle")
+    )
+    study.await_event("idle", "connected")
+    study.kill(study.sites.pop())  # so the run waits for it
     config = ["--config", study.folder / "operator.toml"]
     run = invoke("submit", *config, "--target", "class", "--sites", "idle", "--seed", 7).stdout
     invoke("cancel", run.strip(), *config)
@@ -211,7 +215,12 @@ def test_prometheus_shows_a_site_that_is_away(study):
 @pytest.mark.parametrize(("host", "message"), [("0.0.0.0", "plain HTTP"), ("127.0.0.1", "in use")])
 def test_a_bad_metrics_address_stops_the_coordinator(study, tmp_path, host, message):
     taken = f"{host}:{study.address.rpartition(':')[2]}"
-    config = {"state": "state", "listen": "127.0.0.1:0", "metrics_listen": taken}
+    config = {
+        "state": "state",
+        "listen": "127.0.0.1:0",
+        "metrics_listen": taken,
+        "insecure_plaintext": host == "127.0.0.1",
+    }
     (tmp_path / "c.toml").write_text(toml(config))
     done = execute("coordinator", "--config", tmp_path / "c.toml")
     assert done.returncode == 2

@@ -73,7 +73,10 @@ def complaint(**settings):
 @pytest.mark.parametrize("direction", ["up", "down"])
 def test_a_message_that_takes_longer_than_the_keepalive_arrives(direction):
     """As at 60 kB/s under the default of 10 s, with time running five times as fast."""
-    settings, packet = LinkSettings(keepalive_seconds=2), Packet("Big", bytes(1_300_000))
+    settings, packet = (
+        LinkSettings(keepalive_seconds=2, insecure_plaintext=True),
+        Packet("Big", bytes(1_300_000)),
+    )
     sent, arrived = {"up": [Part()], "down": [], direction: parts.split(packet, "run")}, []
 
     def answer(requests, context):

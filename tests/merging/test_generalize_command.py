@@ -75,7 +75,15 @@ def test_a_deployment_of_two_schools_writes_the_same_bytes_as_one_process(data, 
             {file.stem: file for file in files},
             policy={"strategies": ["merge"], "allow_exact": True},
         )
-        done = invoke("generalize", "--coordinator", study.address, *QUICK, "--out", tmp_path / "b")
+        done = invoke(
+            "generalize",
+            "--coordinator",
+            study.address,
+            "--insecure-plaintext",
+            *QUICK,
+            "--out",
+            tmp_path / "b",
+        )
     assert done.exit_code == 0, done.stderr
     for name in ("model.json", "generalization.json"):
         assert (tmp_path / "a" / name).read_bytes() == (tmp_path / "b" / name).read_bytes()

@@ -184,15 +184,14 @@ def url(request, tmp_path_factory):
         {"query": "SELECT * FROM plain WHERE class LIKE '%' ORDER BY seen;"},
     ],
 )
-def test_a_database_is_read_in_a_fixed_order(url, what, caplog):
+def test_a_database_is_read_in_a_fixed_order(url, what):
     assert contents(Source(database=url, **what)) == EXPECTED
-    assert "no fixed order" not in caplog.text
 
 
 @pytest.mark.parametrize("what", [{"table": "seen"}, {"query": "SELECT * FROM plain"}])
-def test_rows_without_a_fixed_order_are_warned_of(url, what, caplog):
-    assert read(Source(database=url, **what)).size == 30
-    assert "no fixed order" in caplog.text
+def test_rows_without_a_fixed_order_are_put_in_that_of_their_values(url, what):
+    shuffled = Source(database=url, query="SELECT * FROM plain ORDER BY random()")
+    assert contents(Source(database=url, **what)) == contents(shuffled)
 
 
 @pytest.mark.parametrize(

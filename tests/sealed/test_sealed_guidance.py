@@ -144,7 +144,7 @@ def test_a_named_term_that_separates_the_classes_gets_a_warning():
         ({"include": ["30 < age <= 50"], "increasing": ["age"]}, "against increasing"),
         ({"include": ["age > 50"], "exclude": ["age"]}, "against an excluded column"),
         ({"include": ["ward", "age"]}, "--max-rules is 3"),
-        ({"included": ["age"]}, "included: Extra inputs"),
+        ({"included": ["age"]}, "included: there is no such setting"),
     ],
 )
 def test_guidance_that_cannot_be_followed_is_refused_by_name(guidance, message):

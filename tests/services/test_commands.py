@@ -192,7 +192,7 @@ def test_an_operator_drives_a_coordinator_from_the_command_line(study, files, tm
     study.start(files)
 
     def drive(*arguments):
-        return invoke(*arguments, "--coordinator", study.address)
+        return invoke(*arguments, "--coordinator", study.address, "--insecure-plaintext")
 
     assert drive("sites").stdout.count("connected") == 3
     run = drive("submit", "--target", "class", "--exact").stdout.strip()
@@ -207,7 +207,7 @@ def test_an_operator_drives_a_coordinator_from_the_command_line(study, files, tm
     assert not (tmp_path / "no").exists()
 
     study.kill("coordinator")
-    gone = invoke("sites", "--coordinator", study.address)
+    gone = invoke("sites", "--coordinator", study.address, "--insecure-plaintext")
     assert (gone.exit_code, "cannot reach the coordinator" in gone.stderr) == (1, True)
 
 

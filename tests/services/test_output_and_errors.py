@@ -73,7 +73,7 @@ def test_a_result_that_cannot_be_written_is_one_message(redirect, cause):
         "schema loop",
         "ledger --state loop",
         "agent --config loop",
-        "agent --name north --data north.csv --state loop",
+        "agent --name north --data north.csv --state loop --insecure-plaintext",
         "coordinator --state loop",
     ],
 )

@@ -57,11 +57,12 @@ def logged(coordinator, event):
 def test_an_agent_is_refused_and_so_is_a_run_that_needs_it(
     coordinator, channel, site, says, advice
 ):
+    attend(channel, site="west", version=__version__, protocol=PROTOCOL)
     told = attend(channel, site=site, **says)
     assert f"site {site} runs Arguendo {says['version']} and the coordinator runs" in told
     assert told.endswith(advice)
     assert told in logged(coordinator, "site refused")
-    link = "--coordinator", coordinator.address
+    link = "--coordinator", coordinator.address, "--insecure-plaintext"
     assert told in invoke("sites", *link).stdout
     submit = "submit", "--target", "class", "--strategy", "union", *link
     refused = invoke(*submit, "--sites", f"{site},west")
@@ -122,7 +123,7 @@ def unnumbered():
 
 @pytest.mark.parametrize("command", ["sites", "status", "submit --target class --sites west"])
 def test_an_operator_refuses_a_coordinator(unnumbered, command):
-    done = invoke(*command.split(), "--coordinator", unnumbered.address)
+    done = invoke(*command.split(), "--coordinator", unnumbered.address, "--insecure-plaintext")
     assert done.exit_code == 2
     assert "the coordinator runs Arguendo 0.2.0" in done.stderr
     assert f"Upgrade the coordinator to {__version__}" in done.stderr
@@ -132,7 +133,9 @@ def test_an_agent_refuses_a_coordinator_and_heeds_nothing_that_it_says(
     unnumbered, tmp_path, caplog
 ):
     settings = {"name": "north", "data": {"path": "unread"}, "state": tmp_path}
-    agent = AgentService(AgentConfig(**settings, coordinator=unnumbered.address))
+    agent = AgentService(
+        AgentConfig(**settings, coordinator=unnumbered.address, insecure_plaintext=True)
+    )
     thread = threading.Thread(target=agent.serve)
     thread.start()
     try:

@@ -43,7 +43,9 @@ class Asker:
 
     def __init__(self, agent):
         self._replies = queue.SimpleQueue()
-        self.worker = Worker(agent, LinkSettings(), Join(run="first"), self._replies.put)
+        self.worker = Worker(
+            agent, LinkSettings(insecure_plaintext=True), Join(run="first"), self._replies.put
+        )
         (self._thread,) = [t for t in threading.enumerate() if t.name == "run first"]
 
     def ask(self, step, request):
@@ -136,11 +138,17 @@ def test_a_run_whose_link_dropped_is_not_kept_in_memory_after_its_end(tmp_path, 
 
     monkeypatch.setattr("arguendo_agent.service.worker.Session", session)
     monkeypatch.setattr("gc.set_threshold", lambda _: None)
-    server = links.new_server(LinkSettings(), 4)
+    server = links.new_server(LinkSettings(insecure_plaintext=True), 4)
     add_DispatchServicer_to_server(Coordinator(), server)
-    address = links.bind(server, LinkSettings(), "127.0.0.1:0", None)
+    address = links.bind(server, LinkSettings(insecure_plaintext=True), "127.0.0.1:0", None)
     server.start()
-    config = AgentConfig(name="north", data={"path": "unread"}, state=tmp_path, coordinator=address)
+    config = AgentConfig(
+        name="north",
+        data={"path": "unread"},
+        state=tmp_path,
+        coordinator=address,
+        insecure_plaintext=True,
+    )
     service = AgentService(config)
     serving = threading.Thread(target=service.serve)
     serving.start()

@@ -25,7 +25,7 @@ from arguendo_core.host.interrupt import Interrupted, interrupt, interruptible
 from arguendo_core.settings.spec import RunSpec
 from arguendo_core.wire.v1.transport_pb2 import Hello
 from support.cli import invoke
-from support.deployment import EXACT, eventually, toml
+from support.deployment import EXACT, PLAINTEXT, eventually, toml
 from support.state import full_disks, rewrite, spoil_page_with
 
 UNION = ["--target", "class", "--strategy", "union"]
@@ -46,9 +46,9 @@ def serving(service):
 def services(tmp_path, files, monkeypatch):
     monkeypatch.setattr("gc.set_threshold", lambda _: None)
     monkeypatch.chdir(tmp_path)  # a socket's path must be short
-    hub = {"state": "hub", "listen": "127.0.0.1:0", "health_socket": "hub.sock"}
+    hub = {"state": "hub", "listen": "127.0.0.1:0", "health_socket": "hub.sock"} | PLAINTEXT
     site = {"name": "north", "data": {"path": files["north"]}, "state": "north"}
-    site |= {"health_socket": "north.sock", "policy": EXACT}
+    site |= {"health_socket": "north.sock", "policy": EXACT} | PLAINTEXT
 
     @contextmanager
     def coordinator(**settings):
@@ -65,7 +65,7 @@ def services(tmp_path, files, monkeypatch):
             yield
 
     def operate(*arguments):
-        return invoke(*arguments, "--coordinator", site["coordinator"])
+        return invoke(*arguments, "--coordinator", site["coordinator"], "--insecure-plaintext")
 
     return SimpleNamespace(coordinator=coordinator, agent=agent, operate=operate)
 

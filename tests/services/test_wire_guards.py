@@ -123,8 +123,17 @@ def test_a_column_that_one_policy_keeps_back_is_named_with_the_setting(study, fi
 
 def test_a_second_server_on_a_port_exits_with_a_clear_message(study, files, tmp_path):
     study.start_coordinator()
-    agent = ["agent", "--name", "north", "--data", files["north"], "--coordinator", study.address]
-    for command in (["coordinator"], agent):
+    agent = [
+        "agent",
+        "--name",
+        "north",
+        "--data",
+        files["north"],
+        "--coordinator",
+        study.address,
+        "--insecure-plaintext",
+    ]
+    for command in (["coordinator", "--insecure-plaintext"], agent):
         second = execute(*command, "--listen", study.address, "--state", tmp_path / "second")
         assert second.returncode == 2
         assert f"cannot listen on {study.address}: the port is in use" in second.stderr

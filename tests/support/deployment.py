@@ -18,6 +18,8 @@ from support.tap import Relay, in_mailbox, on_uplink
 
 # The policy of a site whose test gives none.
 EXACT = {"allow_exact": True}
+# The settings of a party whose test gives no [tls].
+PLAINTEXT = {"insecure_plaintext": True}
 
 
 def toml(values):
@@ -118,7 +120,7 @@ class Deployment:
         return eventually(found)
 
     def control(self, **settings):
-        return Control(OperatorConfig(coordinator=self.address, **settings))
+        return Control(OperatorConfig(coordinator=self.address, **PLAINTEXT | settings))
 
     def spec(self, **settings):
         return RunSpec(**{"target": "class", "sites": self.sites} | settings)
@@ -134,7 +136,7 @@ class Deployment:
         return seen + [s for site, relay in self.mailboxes.items() for s in in_mailbox(relay, site)]
 
     def _spawn(self, name, config):
-        self._configs[name] = {"state": self.state(name)} | config
+        self._configs[name] = {"state": self.state(name)} | PLAINTEXT | config
         path = self.folder / f"{name}.toml"
         path.write_text(toml(self._configs[name]))
         command = [*COMMAND, "coordinator" if name == "coordinator" else "agent", "--config", path]

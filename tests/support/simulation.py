@@ -147,7 +147,11 @@ class _Site:
     def __init__(self, world, name, data, policy):
         self.world, self.name, self._data = world, name, data
         self.config = AgentConfig(
-            name=name, data={"path": "unread"}, state=world.folder / name, policy=policy
+            name=name,
+            data={"path": "unread"},
+            state=world.folder / name,
+            policy=policy,
+            insecure_plaintext=True,
         )
         self.service = self.link = self.doom = None
         self.starts_at = self.dials_at = self.stalled_until = self.left_at = self.starts = 0

@@ -9,7 +9,7 @@ from arguendo_agent.service.process import AgentService
 from arguendo_coordinator.service.config import CoordinatorConfig
 from arguendo_coordinator.service.process import CoordinatorService
 from arguendo_core.settings.spec import RunSpec
-from support.deployment import EXACT, eventually, toml
+from support.deployment import EXACT, PLAINTEXT, eventually, toml
 
 
 class Threads(ExitStack):
@@ -21,7 +21,7 @@ class Threads(ExitStack):
 
     def start_coordinator(self, **settings):
         config = {"state": self.folder / "coordinator-state", "listen": "127.0.0.1:0"}
-        link = {}
+        config, link = config | PLAINTEXT, dict(PLAINTEXT)
         if authority := self.authority:
             link["tls"] = authority.enrol("operator", "ada")
             config["roster"] = authority.roster
@@ -36,7 +36,7 @@ class Threads(ExitStack):
     def start_agent(self, site, path, **settings):
         state = self.folder / f"{site}-state"
         config = {"name": site, "data": {"path": path}, "state": state, "coordinator": self.address}
-        config["policy"] = EXACT
+        config |= PLAINTEXT | {"policy": EXACT}
         if self.authority:
             config["tls"] = settings.get("tls") or self.authority.enrol("site", site)
         self.agents[site] = self._serve(AgentService(AgentConfig(**config | settings)))

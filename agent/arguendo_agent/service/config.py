@@ -13,6 +13,8 @@ from arguendo_learners.registry import DEFAULT_LEARNER
 
 
 class AgentConfig(LinkSettings):
+    party = "a site"
+
     name: Name
     data: Source
     # The folder that holds the ledger, and so what the budgets have spent.

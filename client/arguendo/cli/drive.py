@@ -122,7 +122,7 @@ def submit(
     Examples:
       arguendo submit --config operator.toml --target outcome --out result/
       arguendo submit --config operator.toml --target outcome --dry-run
-      arguendo submit --target outcome --exact --sites north,south
+      arguendo submit --config operator.toml --target outcome --sites north,south
     """
     from arguendo.results.output import check_writable
 
@@ -148,8 +148,8 @@ def status(run: str | None, every: bool, **link: Any) -> None:
 
     \b
     Examples:
-      arguendo status
-      arguendo status 3f9c01ab77de
+      arguendo status --config operator.toml
+      arguendo status 3f9c01ab77de --config operator.toml
     """
     from arguendo.deploy import runs
 
@@ -174,7 +174,7 @@ def prune(days: int, **link: Any) -> None:
 
     \b
     Example:
-      arguendo prune --older-than 365
+      arguendo prune --older-than 365 --config operator.toml
     """
     from arguendo_core import text
 
@@ -190,7 +190,7 @@ def cancel(run: str, **link: Any) -> None:
 
     \b
     Example:
-      arguendo cancel 3f9c01ab77de
+      arguendo cancel 3f9c01ab77de --config operator.toml
     """
     with options.connect(**link) as control:
         state = control.cancel(run).state
@@ -208,7 +208,7 @@ def fetch(run: str, out: Path, **link: Any) -> None:
 
     \b
     Example:
-      arguendo fetch 3f9c01ab77de --out result/
+      arguendo fetch 3f9c01ab77de --out result/ --config operator.toml
     """
     from arguendo.results.output import check_writable
 

@@ -42,9 +42,9 @@ def agent(
     \b
     Examples:
       arguendo agent --config site.toml
-      arguendo agent --name north --data north.csv --state state/north
+      arguendo agent --config site.toml --allow-rows --listen 127.0.0.1:7301
       arguendo agent --name north --data north.csv --state state/north \\
-          --allow-rows --listen 127.0.0.1:7301
+          --insecure-plaintext
     """
     from arguendo_agent.service.config import AgentConfig
     from arguendo_agent.service.process import AgentService
@@ -75,7 +75,7 @@ def coordinator(config: Path | None, **flags: Any) -> None:
     \b
     Examples:
       arguendo coordinator --config coordinator.toml
-      arguendo coordinator --state state/coordinator
+      arguendo coordinator --state state/coordinator --insecure-plaintext
     """
     from arguendo_coordinator.service.config import CoordinatorConfig
     from arguendo_coordinator.service.process import CoordinatorService

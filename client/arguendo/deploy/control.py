@@ -34,6 +34,8 @@ _RESTART_SECONDS = 120
 
 
 class OperatorConfig(LinkSettings):
+    party = "an operator"
+
     coordinator: Address = DEFAULT_COORDINATOR
 
 
@@ -160,15 +162,17 @@ class Control:
         check: Callable[[], None] = lambda: None,
     ) -> dict[str, bytes]:
         """Follow a run to its end, and fetch its files. `check` may raise to stop waiting."""
-        last_heard, warned = time.monotonic(), False
+        last_heard, told = time.monotonic(), {""}
         while True:
             check()
             try:
                 status = self.status(run, _POLL_SECONDS)
                 last_heard = time.monotonic()
-                if status.warning and not warned:
-                    warned = True
-                    log.warning("%s", visible(status.warning))
+                waiting = status.detail if status.detail.startswith("waiting for") else ""
+                for warning in (status.warning, waiting and f"The run is {waiting}."):
+                    if warning not in told:
+                        told.add(warning)
+                        log.warning("%s", visible(warning))
                 on_progress(progress_of(status))
                 if status.state == "done":
                     return self.fetch(run)

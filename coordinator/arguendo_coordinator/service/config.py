@@ -9,6 +9,8 @@ from arguendo_core.net.settings import DEFAULT_COORDINATOR, Address, LinkSetting
 
 
 class CoordinatorConfig(LinkSettings):
+    party = "the coordinator"
+
     # The folder that holds the runs and their results.
     state: Path
     listen: Address = DEFAULT_COORDINATOR

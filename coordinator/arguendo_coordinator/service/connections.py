@@ -18,6 +18,9 @@ from arguendo_core.net.protocol import Software
 from arguendo_core.wire.codec import Packet
 from arguendo_core.wire.v1.transport_pb2 import Hello, Join, Leave, Part, ToAgent
 
+# An agent that is running dials again within this time.
+_REDIAL_SECONDS = 4
+
 
 @dataclass(frozen=True)
 class Hangup:
@@ -69,6 +72,7 @@ class Connections:
         self.expires: dict[str, datetime] = {}
         self.keys: dict[str, str] = {}
         self.awaited: dict[tuple[str, int, int], Awaited] = {}
+        self._began = time.monotonic()
 
     def connect(self, connection: Connection) -> None:
         """The newer connection wins, since the older one may be dead and not yet noticed."""
@@ -105,6 +109,13 @@ class Connections:
         """The sites that have dialled in, whether or not they are here."""
         with self.changed:
             return {*self.connections, *self.left_at, *self.why_away}
+
+    def unheard(self, sites: Collection[str]) -> list[str]:
+        """Those that have not dialled in. Just after our own start, they are given time to."""
+        with self.changed:
+            left = self._began + _REDIAL_SECONDS - time.monotonic()
+            self.changed.wait_for(lambda: self.known().issuperset(sites), max(left, 0))
+            return sorted(set(sites) - self.known())
 
     def explained(self, site: str) -> str:
         """The site's name, with the reason for its absence if that is known."""

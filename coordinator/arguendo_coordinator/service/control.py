@@ -130,7 +130,11 @@ class ControlService(ControlServicer):
 
     def Submit(self, request: pb.SubmitRequest, context: grpc.ServicerContext) -> pb.RunStatus:
         with self._operator(context) as operator:
-            return _status(self._runs.submit(request.run, self._spec(request), operator))
+            spec = self._spec(request)
+            # A site that has ever taken part may only be restarting, and is waited for.
+            new = [site for site in spec.sites if site not in self._runs.ledger_heads]
+            unstarted = self._agents.unheard(new)
+            return _status(self._runs.submit(request.run, spec, operator, unstarted))
 
     def DryRun(self, request: pb.SubmitRequest, context: grpc.ServicerContext) -> Iterator[Part]:
         with self._operator(context) as operator:

@@ -2,7 +2,7 @@
 
 import logging
 import threading
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
@@ -16,6 +16,7 @@ from arguendo_coordinator.service.connections import (
     SitesAwayError,
 )
 from arguendo_coordinator.service.store import Run, State, Store, StoreError, UnreadableRun, now
+from arguendo_core import text
 from arguendo_core.errors import OUT_OF_MEMORY, InputError, RunError, StateLostError
 from arguendo_core.formats.metrics import LEFT_OUT, Progress
 from arguendo_core.host.interrupt import Interrupted, interrupt, interruptible
@@ -114,7 +115,10 @@ class Runs:
         self._save_ends()
         return ""
 
-    def submit(self, run_id: str, spec: RunSpec, operator: str = "") -> Run:
+    def submit(
+        self, run_id: str, spec: RunSpec, operator: str = "", unstarted: Sequence[str] = ()
+    ) -> Run:
+        """Start a run. It does not wait for the `unstarted` sites: only a quorum can spare them."""
         self._save_ends()
         with self._lock:
             if known := self.find(run_id):
@@ -123,7 +127,13 @@ class Runs:
                 return known
             self._check_room(run_id)
             self._check_protocols(spec)
+            if not _is_quorate(spec, unstarted):
+                raise InputError(
+                    f"no agent has connected for {text.listed(unstarted)}. Start it there, and "
+                    "check it with `arguendo preflight`. Or go without, by --sites or --quorum."
+                )
             active = _Active(Run(id=run_id, spec=spec, submitted_by=operator, protocol=PROTOCOL))
+            active.run.absent = tuple(unstarted)
             self._store.save(active.run)
             self._active[run_id] = active
         log.info("run submitted", extra={"run": run_id, "operator": operator})

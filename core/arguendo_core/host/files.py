@@ -75,10 +75,25 @@ def _check_values(value: object, path: Path, keys: tuple[str, ...] = (), depth: 
             _check_values(item, path, keys, depth + 1)
 
 
+# Our words for pydantic's commonest complaints, by the start of their type.
+_COMPLAINTS = {
+    "missing": "it is not set, and has no default",
+    "extra_forbidden": "there is no such setting. Check its spelling and its section",
+    **dict.fromkeys(("model_type", "dict_type"), "give a section of settings, as {key = value}"),
+    **dict.fromkeys(("list_type", "tuple_type", "set_type"), "give a list, in square brackets"),
+    **dict.fromkeys(("string_type", "path_type"), "give text, in quotes"),
+    "int_": "give a whole number",
+    "float_": "give a number",
+    "bool_": "give true or false",
+}
+
+
 def first_problem(error: ValidationError) -> str:
     problem = error.errors(include_input=False)[0]
     place = ".".join(map(str, problem["loc"]))
-    message = problem["msg"].removeprefix("Value error, ")
+    ours = (words for kind, words in _COMPLAINTS.items() if problem["type"].startswith(kind))
+    theirs = problem["msg"].removeprefix("Value error, ").replace("Input should", "it must")
+    message = next(ours, theirs)
     return f"{place}: {message}" if place else message
 
 

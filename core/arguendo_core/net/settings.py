@@ -4,7 +4,7 @@ import ipaddress
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, ClassVar, Literal, TypeVar
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
@@ -57,9 +57,12 @@ class Tls(Settings):
 
 
 class LinkSettings(Settings):
+    # Whose config it is, in a message.
+    party: ClassVar[str] = "a party"
+
     version: Literal[2] = 2
     tls: Tls | None = None
-    # Allows links with no TLS to and from other machines.
+    # Allows links with no TLS. On loopback too, any user of the machine can then pose as a party.
     insecure_plaintext: bool = False
     # An HTTP CONNECT proxy for outbound links, such as "http://proxy:3128".
     proxy: str | None = Field(None, pattern="^http://", repr=False)
@@ -67,10 +70,12 @@ class LinkSettings(Settings):
     keepalive_seconds: float = Field(10, ge=0.1, le=3600)
 
     def check_protected(self, address: str) -> None:
-        if self.tls is None and not self.insecure_plaintext and not is_loopback(address):
+        if self.tls is None and not self.insecure_plaintext:
+            who = "any user of this machine" if is_loopback(address) else "anyone on the network"
             raise InputError(
-                f"{address} is not a loopback address, and TLS is not set up. Add a [tls] "
-                "section, or pass --insecure-plaintext to send everything unprotected."
+                f"TLS is not set up, so {who} could pose as a party at {address}, and start a "
+                "run. Add a [tls] section. To accept that risk, set insecure_plaintext = true or "
+                "pass --insecure-plaintext."
             )
 
 
@@ -79,12 +84,36 @@ _Config = TypeVar("_Config", bound=LinkSettings)
 
 def load_config(kind: type[_Config], path: Path | None, flags: Mapping[str, Any]) -> _Config:
     """A TOML file, whose paths are relative to it, under the flags that were given."""
-    values = {} if path is None else _anchored(upgraded(files.read_toml(path)), path.parent)
-    values = _overlaid(values, flags)
+    values = {} if path is None else upgraded(files.read_toml(path))
+    _check_party(kind, values, flags, path)
+    if isinstance(values.get("data"), str):
+        values["data"] = {"database" if "://" in values["data"] else "path": values["data"]}
+    values = _overlaid(_anchored(values, path.parent) if path else values, flags)
     for name, field in kind.model_fields.items():
         if field.is_required() and name in flags and name not in values:
             raise InputError(f"{name} is not set. Pass --{name}, or set it in a --config file.")
     return files.validated(kind, values, path or "")
+
+
+def _check_party(
+    kind: type[LinkSettings], values: Mapping[str, Any], flags: Mapping[str, Any], path: Path | None
+) -> None:
+    """Refuse another party's config as that, and not for the first key that it lacks."""
+    if values.keys() & {"name", "data", "policy"}:
+        party = "a site"
+    elif "roster" in values or ("state" in values and "coordinator" not in values):
+        party = "the coordinator"
+    else:
+        party = "an operator"
+    fields = kind.model_fields
+    lacking = [n for n in fields if fields[n].is_required() and n not in {*values, *flags}]
+    faults = [f"it does not set {name}" for name in lacking]
+    faults += [f"it sets {name}" for name in values if name not in fields]
+    if values and faults and party != kind.party:
+        raise InputError(
+            f"{path} looks like the config of {party}, since {faults[0]}. This command needs "
+            f"that of {kind.party}."
+        )
 
 
 _PATHS = {"ca", "cert", "key", "path", "state", "roster", "health_socket", "study_schema"}

@@ -1,7 +1,8 @@
 """A table or query in the site's own database, read over a connection that cannot write.
 
-Rows are numbered in the order in which they come, so a table is read in the order of its primary
-key, or else as it is stored. A view or a query has to bring its own ORDER BY.
+The ledger knows rows by their numbers, so the same rows must always come in the same order. A table
+is read in the order of its primary key, or else as it is stored. A query's ORDER BY is followed if
+it leaves no tie. Any other rows are put in the order of their values.
 """
 
 import logging
@@ -16,6 +17,7 @@ from arguendo_core.data.study import Source
 from arguendo_core.errors import DataError
 from arguendo_core.reading.faults import Faults
 from arguendo_core.reading.grid import Grid, grid_of_rows
+from arguendo_core.reading.row_order import in_fixed_order
 
 log = logging.getLogger("arguendo.reading")
 
@@ -24,19 +26,9 @@ _UNREACHABLE = "its database cannot be read"
 
 def read_database(source: Source, faults: Faults) -> Grid:
     assert source.database is not None
-    if source.query and not re.search(r"\border\s+by\b", source.query, re.IGNORECASE):
-        _warn_unordered(source)
     if source.database.startswith("sqlite:///"):
         return _read_sqlite(source, Path(source.database.removeprefix("sqlite:///")), faults)
     return _read_postgres(source, source.database, faults)
-
-
-def _warn_unordered(source: Source) -> None:
-    log.warning(
-        "%s has no fixed order, so its rows may be numbered differently at each reading. Use a "
-        "query with ORDER BY.",
-        source,
-    )
 
 
 def _quoted(name: str) -> str:
@@ -51,11 +43,12 @@ def _read_sqlite(source: Source, path: Path, faults: Faults) -> Grid:
             _check_log(source, path.resolve(), database)
             if faults.by_row:
                 database.text_factory = lambda data: data.decode(errors="replace")
-            cursor = database.execute(source.query or _sqlite_select(source, database))
+            query = source.query or _sqlite_select(source, database)
+            cursor = database.execute(query)
             if cursor.description is None:
                 raise DataError(f"{source} returns no table. Use a SELECT.", _UNREACHABLE)
             names = [column[0] for column in cursor.description]
-            return grid_of_rows(str(source), source, names, cursor, faults)
+            return in_fixed_order(grid_of_rows(str(source), source, names, cursor, faults), query)
     except sqlite3.Error as error:
         # Some of SQLite's messages go on to quote the value at fault.
         reason = re.split(r" with text | near |: '", str(error))[0]
@@ -85,7 +78,6 @@ def _sqlite_select(source: Source, database: sqlite3.Connection) -> str:
     order = ", ".join(_quoted(name) for (name,) in keys) or "_rowid_"
     views = "SELECT 1 FROM sqlite_master WHERE type = 'view' AND name = ? COLLATE NOCASE"
     if database.execute(views, [table]).fetchone():
-        _warn_unordered(source)
         return f"SELECT * FROM {_quoted(table)}"
     return f"SELECT * FROM {_quoted(table)} ORDER BY {order}"
 
@@ -106,7 +98,6 @@ def _postgres_select(source: Source, database: Any) -> str:
         if found := database.execute(_POSTGRES_TABLE, [".".join(map(_quoted, parts))]).fetchone():
             name, stored, keys = found
             if not stored:
-                _warn_unordered(source)
                 return f"SELECT * FROM {name}"
             return f"SELECT * FROM {name} ORDER BY {', '.join(keys) or 'tableoid, ctid'}"
     raise DataError(f"there is no {source}. Check table.", _UNREACHABLE)
@@ -155,9 +146,11 @@ def _read_postgres(source: Source, url: str, faults: Faults) -> Grid:
             # A named cursor streams the rows, and takes one SELECT and nothing else.
             with database.cursor("arguendo") as cursor:
                 cursor.itersize = 10_000
-                cursor.execute(source.query or _postgres_select(source, database))
+                query = source.query or _postgres_select(source, database)
+                cursor.execute(query)
                 names = [column.name for column in cursor.description or ()]
-                return grid_of_rows(str(source), source, names, cursor, faults)
+                grid = grid_of_rows(str(source), source, names, cursor, faults)
+        return in_fixed_order(grid, query)
     except psycopg.Error as error:
         # Errors about the connection or the statement quote no cell. Others may.
         safe = isinstance(error, psycopg.OperationalError) or (error.sqlstate or "")[:2] == "42"

@@ -24,8 +24,8 @@ tls:
   cert: cert.pem
   key: key.pem
 
-# For a site: any volume source, mounted read-only at /data. A database needs none.
-# Give a claim `readOnly: true`, or the kubelet may hand its files to the group of `user`.
+# For a site: any volume source, which is attached and mounted read-only, at /data. Its files keep
+# their owners, so `user` must be able to read them. A database needs none.
 data: {}
 
 # For the coordinator: the text of roster.toml, as by --set-file roster=ca/roster.toml.

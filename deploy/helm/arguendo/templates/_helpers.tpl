@@ -41,6 +41,7 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
   {{- range list "name" "coordinator" "data" }}
     {{- $_ := required (printf "a site needs config.%s" .) (get $config .) }}
   {{- end }}
+  {{- if kindIs "string" $config.data }}{{ $_ := set $config "data" (dict "path" $config.data) }}{{ end }}
   {{- if and $config.data.path (not .Values.data) }}
     {{- fail "config.data.path needs a volume: set data, which is mounted at /data" }}
   {{- end }}

@@ -97,8 +97,13 @@ spec:
                     - {key: {{ quote .Values.tls.key }}, path: tls/key.pem}
         - name: tmp
           emptyDir: {medium: Memory, sizeLimit: 256Mi}
-        {{- with .Values.data }}
-        - {{ merge (dict "name" "data") . | toJson }}
+        {{- range $kind, $source := deepCopy .Values.data }}
+        {{- /* The kubelet gives a source's files to fsGroup unless the source itself is read-only.
+               These kinds have no such field: they are the pod's own copy, or are never given. */}}
+        {{- if not (has $kind (list "configMap" "secret" "projected" "ephemeral" "emptyDir" "hostPath" "image")) }}
+        {{- $_ := set $source "readOnly" true }}
+        {{- end }}
+        - {{ dict "name" "data" $kind $source | toJson }}
         {{- end }}
         {{- with .Values.state.existingClaim }}
         - name: state
