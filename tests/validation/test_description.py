@@ -42,8 +42,9 @@ def assert_describes(cohort, frame):
         assert [column["mean"], column["deviation"]] == pytest.approx(
             [values.mean(), values.std()], 1e-3
         )
-        ranks = [(values.dropna() <= quartile).mean() for quartile in column["quartiles"]]
-        assert ranks == pytest.approx([0.25, 0.5, 0.75], abs=0.05)
+        assert column["quartiles"] == pytest.approx(
+            values.quantile([0.25, 0.5, 0.75]).tolist(), 1e-5
+        )
     assert cohort["columns"]["smokes"]["levels"] == frame.smokes.value_counts().to_dict()
     assert cohort["columns"]["male"]["levels"] == frame.male.astype(str).value_counts().to_dict()
 
@@ -133,16 +134,30 @@ def test_the_studys_table_is_the_same_however_its_rows_are_spread(sites):
     ]
 
 
-@pytest.mark.parametrize("size", [41, 500, 5000])
-def test_quartiles_are_numpys_for_common_values_and_near_them_for_others(size):
-    rng = np.random.default_rng(size)
-    frame = patients(size, 1).assign(
-        grade=rng.integers(1, 4, size), gain=np.where(np.arange(size) % 10, 0, rng.random(size))
-    )
-    found = arguendo.describe(dealt(frame, 4), "class").description["overall"]["columns"]
-    for name, error in {"grade": 0, "gain": 0, "weight": 14 / size**0.5}.items():
-        expected = np.quantile(frame[name], [0.25, 0.5, 0.75])
-        assert found[name]["quartiles"] == pytest.approx(expected, abs=error)
+@pytest.mark.parametrize(("size", "quartiles"), [(16, None), (17, [4, 8, 12])])
+def test_quartiles_are_given_once_a_group_lies_beyond_each(size, quartiles):
+    frame = pd.DataFrame({"x": range(2 * size), "class": np.repeat(["ill", "well"], size)})
+    found = arguendo.describe({"a": frame[:size], "b": frame[size:]}, "class").description
+    for cohort in (found["by_class"]["ill"], found["by_site"]["a"]):
+        assert cohort["columns"]["x"]["quartiles"] == quartiles
+
+
+@pytest.mark.parametrize(
+    ("unit", "offset", "median", "mean"),
+    [
+        (1, 0, "0.312 (0.0391 to 2.86)", "1,001 (2,008)"),
+        (1e-19, 0, "3.12e−20 (3.91e−21 to 2.86e−19)", "1.00e−16 (2.01e−16)"),
+        (1e19, 0, "3.12e18 (3.91e17 to 2.86e19)", "1.00e22 (2.01e22)"),
+        (1e-3, 1e6, "1,000,000.00031 (1,000,000.00004 to 1,000,000.00286)", "1,000,001.00 (2.01)"),
+    ],
+)
+def test_a_skewed_column_is_printed_with_significant_digits(unit, offset, median, mean):
+    """Each value has a fifth of the rows. Their mean is 1,000.6 and their deviation 2,007.6."""
+    values = np.repeat([0.001, 0.0391, 0.3121, 2.861, 5000], 25) * unit + offset
+    frame = pd.DataFrame({"x": values, "class": np.resize(["ill", "well"], 125)})
+    frame.loc[:9, "x"] -= np.arange(10) * unit * 1e-5  # so that it is no code
+    table = arguendo.describe(dealt(frame, 2), "class").tables["by-outcome"]["All"]
+    assert (table["  median (quartiles)"], table["  mean (SD)"]) == (median, mean)
 
 
 def test_no_warning_is_about_less_than_a_group():
@@ -165,12 +180,14 @@ def test_large_numbers_with_few_thresholds_are_described_as_they_are(size):
     assert set(found["columns"]["loan"]["levels"]) <= {"0", "25000"}
 
 
-def test_a_stray_value_at_one_site_gives_no_false_figure_at_another():
+def test_a_stray_value_at_one_site_costs_another_no_digit():
     stray = SITES["north"].assign(weight=[1e12, *SITES["north"].weight[1:]])
     found = arguendo.describe(SITES | {"north": stray}, "class").description["by_site"]
     assert found["north"]["columns"]["weight"]["mean"] == pytest.approx(stray.weight.mean(), 1e-4)
     east = found["east"]["columns"]["weight"]
-    assert (east["mean"], east["deviation"]) == (None, None)
+    assert (east["mean"], east["deviation"]) == pytest.approx(
+        SITES["east"].weight.agg(["mean", "std"]).tolist(), 1e-5
+    )
 
 
 @pytest.mark.parametrize(("elsewhere", "shown"), [("Never", "28 (70.0%)"), (None, "26")])

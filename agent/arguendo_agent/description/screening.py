@@ -15,7 +15,7 @@ from arguendo_core.validation.binary import auc
 
 # How well a column predicts is judged on so many rows, in so many bins.
 _SAMPLE_ROWS, _BINS = 20_000, 64
-_FARTHEST = 40  # of a logarithm
+_FARTHEST = 100  # of a logarithm
 _TAGS = 1021
 
 

@@ -10,10 +10,19 @@ from arguendo_core.arrays import Floats, Integers
 from arguendo_core.data.schema import Schema
 from arguendo_core.data.table import Categories, Examples, Numbers, Table
 from arguendo_core.errors import ProtocolError
-from arguendo_core.messages.description import PLACES_SHARE, QUARTILES, Moments, Summarise
+from arguendo_core.messages.description import (
+    PLACES_SHARE,
+    QUARTILES,
+    Moments,
+    RankRows,
+    Summarise,
+    quartile_tail,
+)
 from arguendo_core.messages.queries import Binning
 from arguendo_core.messages.statistics import Sums
 from arguendo_core.statistics.draft import Draft
+from arguendo_core.statistics.long_sums import long_sums
+from arguendo_core.statistics.rounding import tidy_quartiles
 from arguendo_core.statistics.statistic import Statistic, counted, sides
 from arguendo_core.validation.histogram import Histogram, statistic
 from arguendo_learners.sealed.site.histograms import MOST_ENTRIES
@@ -43,9 +52,22 @@ def summarise(schema: Schema, examples: Examples, question: Summarise, min_group
         "own counts": Statistic(own, (own,), own=True),
         "own complete": Statistic(parted, sides(parted, table.size), own=True),
     }
-    if question.numbers:
+    if question.summed:
         figures |= _numbers(table, labels, classes, question, min_group)
     return Draft(Sums(), figures)
+
+
+def rank_rows(schema: Schema, examples: Examples, question: RankRows) -> Draft:
+    """With exact sums: the rows at or below each threshold, and then all that have a value."""
+    labels = examples.labels.recoded(schema.classes) + 1
+    if len(question.binnings) != len(question.classes) or not question.binnings:
+        raise ProtocolError("a malformed RankRows")
+    counts = []
+    for binning, label in zip(question.binnings, question.classes, strict=True):
+        values = _values(examples.table, binning.column)
+        ordered = np.sort(values[labels == label] if label else values)
+        counts.append(np.searchsorted(ordered, [*binning.thresholds, math.inf], side="right"))
+    return Draft(Sums(), {"ranks": Statistic(np.concatenate(counts).astype(np.int64))})
 
 
 def own_counts(schema: Schema, examples: Examples, levels: Sequence[Binning]) -> Draft:
@@ -69,7 +91,9 @@ def _places(
     _check_size(classes * sum(number.binning.size for number in numbers))
     figures = {}
     for at, number in enumerate(numbers):
-        values, size = _values(table, number), number.binning.size - 1
+        if not (math.isfinite(number.centre) and 0 < number.scale < math.inf):
+            raise ProtocolError("a malformed Summarise")
+        values, size = _values(table, number.binning.column), number.binning.size - 1
         bins = np.minimum(_levels(table, number.binning), len(number.binning.thresholds))
         with np.errstate(all="ignore"):
             low, high = number.ends[bins], number.ends[bins + 1]
@@ -100,52 +124,45 @@ def _levels(table: Table, binning: Binning) -> Integers:
 def _numbers(
     table: Table, labels: Integers, classes: int, question: Summarise, min_group: int
 ) -> dict[str, Statistic]:
-    """Each number's sums by class, by bin and over the site.
-
-    A class's or the site's are its rows, their sum, their squares, and those beyond the scale.
-    """
-    if not 1 <= question.steps <= 2**62 / max(table.size, 1):
-        raise ProtocolError("the sums of a Summarise would not fit their steps")
-    by_class, counts, by_bin, own, about = [], [], [], [], []
-    for number in question.numbers:
-        scaled = (_values(table, number) - number.centre) / number.scale
-        size = number.binning.size - 1
-        known = ~np.isnan(scaled)
-        values, label = scaled[known].clip(-1, 1), labels[known]
-        bins = _levels(table, number.binning)[known]
-        parts = np.array([np.ones(len(values)), values, values**2, np.abs(scaled[known]) > 1])
-        by_class.append([parts[:, label == one].sum(axis=1) for one in range(classes)])
-        counts.append(_by_class(label, classes, bins, size))
-        by_bin.append([np.bincount(bins, part, size) for part in parts[1:3]])
-        own.append([*parts.sum(axis=1), *_quartiles(values, min_group)])
+    """Each number's long sums by class and by level, and the site's own figures."""
+    binnings = {binning.column: binning for binning in question.levels}
+    if not binnings.keys() >= set(question.summed):
+        raise ProtocolError("a malformed Summarise")
+    by_class, by_level, own, about, quartiles, tails = [], [], [], [], [], []
+    for name in question.summed:
+        cells, levels = _values(table, name), _levels(table, binnings[name])
+        known = ~np.isnan(cells)
+        values = cells[known]
+        by_class.append([long_sums(cells[known & (labels == one)]) for one in range(classes)])
+        if binnings[name].thresholds:
+            by_level += [long_sums(cells[levels == one]) for one in range(binnings[name].size - 1)]
+        own.append(long_sums(values))
         # If a group shares one value, a mean is about the rest of the rows.
         commonest = np.unique(values, return_counts=True)[1].max(initial=0)
         about.append([len(values) - commonest if commonest >= min_group else len(values)])
-
-    def stepped(sums: Floats) -> Integers:
-        return np.asarray(np.rint(sums * question.steps), dtype=np.int64)
-
-    steps = question.steps
-    return {
-        "moments": Statistic(stepped(np.array(by_class)), steps=steps, bound=None),
-        "bins": Statistic(np.hstack(counts)),
-        "bin moments": Statistic(stepped(np.hstack(by_bin)), steps=steps, bound=None),
-        "own numbers": Statistic(stepped(np.array(own)), (np.array(about),), steps, own=True),
+        quartiles.append(_own_quartiles(values))
+        tails.append([quartile_tail(len(values))])
+    figures = {
+        "moments": Statistic(np.array(by_class), bound=None),
+        "own moments": Statistic(np.array(own), (np.array(about),), own=True),
+        "own quartiles": Statistic(
+            np.array(quartiles), (np.array(about), np.array(tails)), own=True
+        ),
     }
+    if by_level:
+        figures["level moments"] = Statistic(np.array(by_level), bound=None)
+    return figures
 
 
-def _values(table: Table, number: Moments) -> Floats:
-    cells = table.columns.get(number.binning.column)
+def _values(table: Table, column: str) -> Floats:
+    cells = table.columns.get(column)
     if not isinstance(cells, Numbers):
         raise ProtocolError("a question asks for the mean of what is not a number")
-    if not (math.isfinite(number.centre) and 0 < number.scale < math.inf):
-        raise ProtocolError("a malformed Summarise")
     return cells.values
 
 
-def _quartiles(values: Floats, min_group: int) -> list[float]:
-    """The site's own quartiles. Each is one row's value, so the mean of its group stands for it."""
-    values, groups = np.sort(values), max(len(values) // min_group, 1)
-    ends = np.linspace(0, len(values), groups + 1).astype(int)
-    held = (values[ends[at] : ends[at + 1]] for at in (int(q * groups) for q in QUARTILES))
-    return [float(group.sum() / max(len(group), 1)) for group in held]
+def _own_quartiles(values: Floats) -> Integers:
+    """As whole numbers: each one's 53 binary digits, and then each one's power of two."""
+    found = tidy_quartiles(np.quantile(values, QUARTILES)) if len(values) else (0, 0, 0)
+    fractions, powers = np.frexp(found)
+    return np.append(np.ldexp(fractions, 53), powers - 53).astype(np.int64)

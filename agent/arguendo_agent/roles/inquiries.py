@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 from arguendo_agent.description.comparing import compare
 from arguendo_agent.description.screening import screen
-from arguendo_agent.description.summaries import own_counts, summarise
+from arguendo_agent.description.summaries import own_counts, rank_rows, summarise
 from arguendo_agent.roles.base import Role, Site, Step, out_of_turn
 from arguendo_agent.validation.folds import Folds
 from arguendo_agent.validation.scoring import Scorer
@@ -17,6 +17,7 @@ from arguendo_core.messages import Message
 from arguendo_core.messages.description import (
     CheckTable,
     CompareColumns,
+    RankRows,
     Summarise,
 )
 from arguendo_core.messages.queries import Histogram
@@ -76,7 +77,9 @@ class Respondent(Role):
         min_group = site.allowance.min_group
         if isinstance(instruction, Histogram):
             return Step(self._histograms.answer(instruction))
+        schema = tabulated_schema(site.schema, response)
         if isinstance(instruction, Summarise) and describing:
-            schema = tabulated_schema(site.schema, response)
             return Step(summarise(schema, examples, instruction, min_group))
+        if isinstance(instruction, RankRows) and describing and not site.spec.epsilon:
+            return Step(rank_rows(schema, examples, instruction))
         raise out_of_turn(instruction)

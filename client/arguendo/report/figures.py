@@ -5,6 +5,8 @@ from collections.abc import Callable, Hashable, Iterable
 from itertools import count
 from typing import TypeVar
 
+from arguendo_core import text
+
 _Item = TypeVar("_Item")
 
 
@@ -19,15 +21,7 @@ def whole(amount: int) -> str:
 
 
 def percent(share: float | None, digits: int = 0) -> str:
-    """Only none is 0%, and only all is 100%: a single row matters to a privacy officer."""
-    if share is None:
-        return "–"
-    least = 10 ** -(digits + 2)
-    if 0 < share < least:
-        return f"<{least:.{digits}%}"
-    if 1 - least < share < 1:
-        return f">{1 - least:.{digits}%}"
-    return f"{share:.{digits}%}"
+    return "–" if share is None else text.percent(share, digits)
 
 
 def signed(value: float, digits: int = 2) -> str:

@@ -1,9 +1,9 @@
 """A study's description in tables."""
 
-import math
 from collections.abc import Iterator, Mapping
 
 from arguendo.results.tables import DASH, INDENT, NO_FIGURE, ResultTable, whole
+from arguendo_core import text
 from arguendo_core.data.schema import Column, Kind
 from arguendo_core.formats.description import Cohort, ColumnFigures, Description, Margins
 from arguendo_core.rules.wording import describe_threshold
@@ -29,7 +29,9 @@ def _counted(count: int | None, rows: int | None, partial: bool = False) -> str:
         return NO_FIGURE
     if partial:
         return f"≥ {count:,}"
-    return f"{count:,} ({min(count / rows, 1):.1%})" if rows and count else f"{count:,}"
+    return (
+        f"{count:,} ({text.percent(min(count / rows, 1), 1)})" if rows and count else f"{count:,}"
+    )
 
 
 def _note(description: Description) -> str:
@@ -87,7 +89,7 @@ def _table_one(name: str, description: Description, cohorts: Mapping[str, Cohort
         title += f", {name.replace('-', ' ')}"
     note = (
         "Percentages of a category are of the rows that have a value, where their number is known. "
-        f"Medians and quartiles are estimated from groups of rows. {_note(description)}"
+        f"{_note(description)}"
     )
     return ResultTable(name, title, ["", *cohorts], rows, note)
 
@@ -136,22 +138,16 @@ def _numbers(
 ) -> Iterator[list[str]]:
     if pooled.mean is None and not any(own.mean is not None for own in figures):
         return
-    # Three digits of the deviation, or under noise two of the mean's margin if those are fewer.
-    digits = 2 - math.floor(math.log10(pooled.deviation or 10))
-    if pooled.margins and pooled.margins.mean:
-        rough = 1 - math.floor(math.log10(pooled.margins.mean))
-        digits = min(digits, rough) if pooled.deviation else rough
-
-    def plain(value: float) -> str:
-        return f"{value:z,.{max(digits, 0)}f}".replace("-", "−")
 
     def within(margin: float | None, unit: str = "") -> str:
-        return f" ± {plain(margin)}{unit}" if margin else ""
+        return f" ± {text.rounded(margin, margin=margin)}{unit}" if margin else ""
 
-    def written(value: float, margin: float | None) -> str:
+    def written(value: float, margin: float, spread: float | None, zeros: bool = True) -> str:
         if column.kind is Kind.DATE:
             return describe_threshold(round(value), column) + within(margin, " days")
-        return plain(value) + within(margin)
+        if not (spread or margin):  # a value that the rows share
+            return text.rounded(value, abs(value) / 1000, zeros=False)
+        return text.rounded(value, spread or margin, margin, zeros) + within(margin)
 
     unit = ", in days" if column.kind is Kind.DATE else ""
     means, medians = [f"{INDENT}mean (SD{unit})"], [f"{INDENT}median (quartiles)"]
@@ -159,11 +155,16 @@ def _numbers(
         mean = median = deviation = NO_FIGURE
         mark, margins = "*" if own.partial else "", own.margins or _EXACT
         if own.deviation is not None:
-            deviation = plain(own.deviation) + within(margins.deviation)
+            deviation = text.rounded(own.deviation, margin=margins.deviation or 0)
+            deviation += within(margins.deviation)
         if own.mean is not None:
-            mean = f"{written(own.mean, margins.mean)} ({deviation}){mark}"
+            mean = f"{written(own.mean, margins.mean, own.deviation)} ({deviation}){mark}"
         if own.quartiles is not None:
-            low, middle, high = map(written, own.quartiles, margins.quartiles)
+            spread = own.quartiles[2] - own.quartiles[0]
+            low, middle, high = (
+                written(value, margin, spread, zeros=False)
+                for value, margin in zip(own.quartiles, margins.quartiles, strict=True)
+            )
             median = f"{middle} ({low} to {high}){mark}"
         means.append(mean)
         medians.append(median)

@@ -2,9 +2,11 @@
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import NamedTuple
 
-from arguendo_core.data.schema import Column
+from arguendo_core import text
+from arguendo_core.data.schema import Column, Kind
 from arguendo_core.formats.description import Description
 from arguendo_core.model.event import event_class
 from arguendo_core.rules.wording import describe_threshold
@@ -13,6 +15,8 @@ from arguendo_core.rules.wording import describe_threshold
 _ERRORS = 4
 # A column is named if its sites lie so many deviations apart, and only the first few are.
 _LEAST_GAP, _MOST_COLUMNS = 0.5, 8
+# Whole percents would hide how the sites differ in a share under this.
+_RARE = 0.1
 
 
 class Gap(NamedTuple):
@@ -56,21 +60,20 @@ def _of_column(description: Description, name: str) -> Iterator[Gap]:
     missing = {site: (own.missing, cohorts[site].rows) for site, own in sites.items()}
     gaps.append(shares(f"The share of {name!r} that is missing", missing))
     if pooled.deviation and not pooled.levels:
-        column, digits = Column(name, description.kinds[name]), 1 - math.log10(pooled.deviation)
+        written = partial(_written, Column(name, description.kinds[name]), pooled.deviation)
         means = {
             site: (own.mean, own.known or cohorts[site].rows or 0)
             for site, own in sites.items()
             if own.mean is not None
         }
-        gaps.append(
-            _gap(
-                f"The mean of {name!r}",
-                means,
-                pooled.deviation,
-                lambda mean: describe_threshold(round(mean, max(math.ceil(digits), 0)), column),
-            )
-        )
+        gaps.append(_gap(f"The mean of {name!r}", means, pooled.deviation, written))
     return filter(None, gaps)
+
+
+def _written(column: Column, deviation: float, mean: float) -> str:
+    if column.kind is Kind.DATE:
+        return describe_threshold(round(mean), column)
+    return text.rounded(mean, deviation)
 
 
 def shares(
@@ -87,7 +90,10 @@ def shares(
     if variance:
         found = {s: (p, n / (1 + 3 * noise**2 / n / variance)) for s, (p, n) in found.items()}
     about = "about " if noise else ""
-    return _gap(subject, found, math.sqrt(variance), lambda share: f"{about}{share:.0%}")
+    decimals = 1 if min(mean, 1 - mean) < _RARE else 0
+    return _gap(
+        subject, found, math.sqrt(variance), lambda share: about + text.percent(share, decimals)
+    )
 
 
 def _mean(sites: Mapping[str, tuple[float, float]]) -> float:

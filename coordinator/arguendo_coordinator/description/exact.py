@@ -2,29 +2,40 @@
 
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
-from arguendo_coordinator.description.numbers import Number
+from arguendo_coordinator.description import quartiles
 from arguendo_coordinator.description.suppression import Suppression
 from arguendo_coordinator.runs.federation import Federation
 from arguendo_core.arrays import Floats, Integers
 from arguendo_core.bits import Mask
 from arguendo_core.data.schema import Kind, Schema
 from arguendo_core.formats.description import Cohort, ColumnFigures
-from arguendo_core.messages.description import Summarise
+from arguendo_core.messages.description import Summarise, quartile_tail
 from arguendo_core.messages.queries import Binning
 from arguendo_core.messages.statistics import Sums
 from arguendo_core.rules.wording import describe_threshold
 from arguendo_core.statistics.distribution import Distribution
+from arguendo_core.statistics.long_sums import LENGTH, mean_and_deviation
+from arguendo_core.statistics.rounding import tidy
 from arguendo_core.statistics.statistic import is_small
 
 # A number with no more values than this is a code, and each value is counted.
 MOST_CODES = 6
 
 
+class _Summary(NamedTuple):
+    """One number's long sums in every line and in each level, and the sites' own quartiles."""
+
+    lines: Integers
+    levels: Integers
+    own_quartiles: Floats
+
+
 class ExactTable:
-    """One question's answers. Every array has a line for the study, each class, and each site.
+    """The answers about a study. Every array has a line for the study, each class, and each site.
 
     A column with no `labels` is a number.
     """
@@ -37,11 +48,8 @@ class ExactTable:
         labels: Mapping[str, list[str]],
     ) -> None:
         self._schema, self._labels, self._least = schema, dict(labels), federation.min_group
-        # As fine as the 64 bits of a masked total allow.
-        steps = 2.0 ** (62 - (federation.rows * len(federation.sites)).bit_length())
-        rounding = len(federation.sites) * len(schema.classes) / steps
         self._numbers = {
-            name: Number.of(name, histogram, self._least, rounding)
+            name: histogram
             for name, histogram in federation.distributions(b.column for b in binnings).items()
             if isinstance(histogram, Distribution) and name not in labels
         }
@@ -49,8 +57,8 @@ class ExactTable:
             b if b.column in labels or len(b.thresholds) < MOST_CODES else Binning(b.column)
             for b in binnings
         ]
-        numbers = tuple(number.asked for number in self._numbers.values())
-        self._totals = federation.total(Summarise(tuple(self._levels), numbers, steps), Sums)
+        question = Summarise(tuple(self._levels), summed=tuple(self._numbers))
+        self._totals = federation.total(question, Sums)
         self.sites = list(self._totals.by_site("own complete", 2))
         site_rows = np.array([federation.sites[site].rows for site in self.sites], dtype=np.int64)
         self._suppression = Suppression(self._least, federation.rows, site_rows)
@@ -61,6 +69,12 @@ class ExactTable:
         self._counts = np.vstack([counts[:, 1:], self._own("own counts", width)]).astype(np.int64)
         # The study and the classes whose size is withheld, and with it all their figures.
         self._hidden = self._suppression.line(self._sizes)
+        self._ranks = {
+            (name, line): quartiles.Ranks(histogram, self._least)
+            for name, histogram in self._numbers.items()
+            for line in np.flatnonzero(~self._hidden).tolist()
+        }
+        quartiles.search(federation, self._ranks)
 
     def cohorts(self) -> list[Cohort]:
         """The study, each class, and each of the `sites`."""
@@ -98,35 +112,30 @@ class ExactTable:
         told = self._totals.by_site(name, *shape)
         return np.array([told[site] for site in self.sites]).reshape(len(self.sites), *shape)
 
-    def _summaries(self) -> dict[str, tuple[Floats, Integers, Floats, Floats]]:
-        """By number: every line's moments, the pooled bins, their moments, the sites' quartiles."""
+    def _summaries(self) -> dict[str, _Summary]:
         if not self._numbers:
             return {}
-        count, classes = len(self._numbers), len(self._schema.classes)
-        ends = np.cumsum([0, *(n.asked.binning.size - 1 for n in self._numbers.values())])
-        moments = self._totals.real("moments", count, classes, 4)
-        bins = _with_total(self._totals.whole("bins", classes, ends[-1]))
-        by_bin, own = (
-            self._totals.real("bin moments", 2, ends[-1]),
-            self._own("own numbers", count, 7),
-        )
-        return {
-            name: (
-                np.vstack([moments[at].sum(axis=0), moments[at], own[:, at, :4]]),
-                bins[:, start:stop],
-                by_bin[:, start:stop],
-                own[:, at, 4:],
+        count, totals = len(self._numbers), self._totals
+        by_class = totals.whole("moments", count, len(self._schema.classes), LENGTH)
+        own = self._own("own moments", count, LENGTH).astype(np.int64)
+        digits, powers = np.split(self._own("own quartiles", count, 6), 2, axis=2)
+        own_quartiles = np.ldexp(digits, powers.astype(np.int32))
+        sizes = {b.column: b.size - 1 for b in self._levels if b.thresholds}
+        *ends, size = np.cumsum([sizes.get(name, 0) for name in self._numbers]).tolist()
+        by_level = totals.whole("level moments", size, LENGTH) if size else by_class[0, :0]
+        found = {}
+        for at, (name, levels) in enumerate(
+            zip(self._numbers, np.split(by_level, ends), strict=True)
+        ):
+            lines = np.vstack([_with_total(by_class[at]), own[:, at]])
+            found[name] = _Summary(
+                lines, levels if len(levels) else lines[:1], own_quartiles[:, at]
             )
-            for at, (name, (start, stop)) in enumerate(
-                zip(self._numbers, pairwise(ends), strict=True)
-            )
-        }
+        return found
 
-    def _column(
-        self, name: str, counts: Integers, summary: tuple[Floats, Integers, Floats, Floats] | None
-    ) -> list[ColumnFigures]:
+    def _column(self, name: str, counts: Integers, summary: _Summary | None) -> list[ColumnFigures]:
         """One column's figures in every line."""
-        labels = self._labels[name] if summary is None else self._codes(name, counts, *summary[1:3])
+        labels = self._labels[name] if summary is None else self._codes(name, summary.levels)
         if summary and not labels:
             counts = np.column_stack([counts[:, :-1].sum(axis=1), counts[:, -1]])
         pooled = np.column_stack([self._sizes, counts[: self._pooled]])
@@ -147,31 +156,25 @@ class ExactTable:
         if summary:
             # The mean of a code would give its counts away.
             coded = np.logical_and(withheld.any(axis=1), bool(labels))
-            self._summarise(name, columns, np.asarray(coded), *summary)
+            self._summarise(name, columns, np.asarray(coded), summary)
         return columns
 
-    def _codes(self, name: str, counts: Integers, bins: Integers, by_bin: Floats) -> list[str]:
-        """The values of a number that has one in each of its levels."""
+    def _codes(self, name: str, levels: Integers) -> list[str]:
+        """The values of a number each of whose levels holds a group, and one value only."""
         column = self._schema.by_name[name]
-        codes = self._numbers[name].codes(bins[0], by_bin, self._least)
-        if column.kind is not Kind.NUMBER or len(codes) != counts.shape[1] - 1:
+        if column.kind is not Kind.NUMBER or levels[:, 0].min() < self._least:
             return []
-        return [describe_threshold(code, column) for code in codes]
+        values, deviations = zip(*map(mean_and_deviation, levels), strict=True)
+        return [] if any(deviations) else [describe_threshold(code, column) for code in values]
 
     def _summarise(
-        self,
-        name: str,
-        columns: Sequence[ColumnFigures],
-        hidden: Mask,
-        moments: Floats,
-        bins: Integers,
-        by_bin: Floats,
-        own_quartiles: Floats,
+        self, name: str, columns: Sequence[ColumnFigures], hidden: Mask, summary: _Summary
     ) -> None:
         """Fill in the means, deviations and quartiles that are safe to publish."""
-        number, pooled, known = self._numbers[name], self._pooled, moments[:, 0].astype(np.int64)
+        pooled, known = self._pooled, summary.lines[:, 0]
+        ranks = {line: self._ranks[name, line] for line in np.flatnonzero(~self._hidden).tolist()}
         # If a group shares one value, a mean is about the rest of the rows.
-        commonest = bins[:, number.ties].max(axis=1, initial=0)
+        commonest = np.array([ranks[at].commonest if at in ranks else 0 for at in range(pooled)])
         lopsided = (commonest >= self._least) & is_small(known[:pooled] - commonest, self._least)
         hidden[:pooled] |= self._hidden | lopsided
         untold = (known[pooled:] == 0) & (known[pooled:].sum() < known[0])
@@ -180,12 +183,13 @@ class ExactTable:
         sites = [0, *range(pooled, len(known))]
         hidden[sites] = self._suppression.line(known[sites], hidden[sites])
         for at in np.flatnonzero(~hidden & (known > 0)).tolist():
-            column = columns[at]
-            column.mean, column.deviation = number.mean_and_deviation(moments[at])
+            column, (mean, deviation) = columns[at], mean_and_deviation(summary.lines[at])
+            column.mean = tidy(mean, deviation)
+            column.deviation = tidy(deviation, deviation) if known[at] > 1 else None
             if at < pooled:
-                column.quartiles = number.quartiles(bins[at], bins[0], by_bin, self._least)
-            elif column.mean is not None:
-                low, middle, high = map(number.value, own_quartiles[at - pooled])
+                column.quartiles = ranks[at].quartiles()
+            elif quartile_tail(known[at]) >= self._least:
+                low, middle, high = summary.own_quartiles[at - pooled].tolist()
                 column.quartiles = low, middle, high
 
 

@@ -8,7 +8,6 @@ from typing import Self
 
 import numpy as np
 
-from arguendo_coordinator.description.numbers import tidy
 from arguendo_coordinator.runs.federation import Federation
 from arguendo_core.arrays import Floats, significant
 from arguendo_core.data.schema import Kind
@@ -17,6 +16,7 @@ from arguendo_core.messages.description import CODES, QUARTILES, Moments
 from arguendo_core.messages.queries import Binning, Histogram
 from arguendo_core.messages.statistics import Sums
 from arguendo_core.statistics.look import Grid, Look, below
+from arguendo_core.statistics.rounding import tidy
 from arguendo_core.validation.intervals import Z
 
 # Shares of the budget: of the first look, and of each closer one at the columns that need it.
@@ -125,25 +125,26 @@ class NoisyNumber:
         guessed = max(counts[0] @ within / rows[0], 0) / 2
         margin = math.hypot(Z * variances.std(), guessed, self.clipped)
 
-        spread, upto = float(np.ptp(ends)), np.cumsum(counts, axis=1) / rows[:, None]
+        upto = np.cumsum(counts, axis=1) / rows[:, None]
         quartiles = np.interp(QUARTILES, np.maximum.accumulate([0, *upto[0]]), ends)
         # A quartile may lie anywhere in its bin, since the bin's rows may be tied.
         bins = (upto[:, :-1, None] < QUARTILES).sum(axis=1)
         first, last = np.quantile(bins, [0.025, 0.975], axis=0, method="nearest")
         reaches = np.maximum(quartiles - ends[first], ends[last + 1] - quartiles)
-        lower, middle, upper, *beside = (tidy(x, spread) for x in (*quartiles, *reaches))
+        lower, middle, upper = map(tidy, quartiles, reaches)
+        beside = [significant(reach) for reach in reaches]
         margins = Margins(
-            mean=tidy(Z * means.std(), spread),
+            mean=significant(Z * means.std()),
             quartiles=(beside[0], beside[1], beside[2]),
         )
         figures = ColumnFigures(
-            mean=tidy(means[0], spread), quartiles=(lower, middle, upper), margins=margins
+            mean=tidy(means[0], margins.mean), quartiles=(lower, middle, upper), margins=margins
         )
         if margin < self.rough and variances[0] > 0:
             deviation = math.sqrt(variances[0])
-            figures.deviation = tidy(deviation, spread)
+            figures.deviation = significant(deviation)
             low, high = np.sqrt(np.clip([variances[0] - margin, variances[0] + margin], 0, None))
-            margins.deviation = tidy(max(deviation - low, high - deviation), spread)
+            margins.deviation = significant(max(deviation - low, high - deviation))
         return figures
 
 

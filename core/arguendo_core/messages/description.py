@@ -24,6 +24,15 @@ PLACES_SHARE = 0.5
 _LEAST_RATIO, _DEVIATIONS = 1.4, 2.5
 
 
+def quartile_tail(rows: int) -> int:
+    """How many of the rows lie at or beyond an outer quartile. They must make a group.
+
+    >>> quartile_tail(0), quartile_tail(16), quartile_tail(17)
+    (0, 4, 5)
+    """
+    return math.ceil(rows * QUARTILES[0])
+
+
 def in_other_units(gap: float, within: float) -> bool:
     """From the gap between the mean logarithms of sizes, and their variance within a site."""
     return gap > max(math.log(_LEAST_RATIO), _DEVIATIONS * math.sqrt(max(within, 0)))
@@ -31,7 +40,7 @@ def in_other_units(gap: float, within: float) -> bool:
 
 @dataclass(frozen=True)
 class Moments:
-    """A number's bins. Its values are summed as multiples of `scale` from `centre`, within ±1."""
+    """A number's bins. Under noise its values are clipped at a `scale` from `centre`."""
 
     binning: Binning
     centre: float
@@ -48,8 +57,14 @@ class Moments:
 class Summarise(Message):
     levels: tuple[Binning, ...]
     numbers: tuple[Moments, ...] = ()
-    steps: float = 1
+    summed: tuple[str, ...] = ()
     rho: float = 0
+
+
+@dataclass(frozen=True)
+class RankRows(Message):
+    binnings: tuple[Binning, ...]
+    classes: tuple[int, ...]
 
 
 @dataclass(frozen=True)

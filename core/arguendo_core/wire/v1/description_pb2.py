@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from arguendo_core.wire.v1 import queries_pb2 as arguendo__core_dot_wire_dot_v1_dot_queries__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\'arguendo_core/wire/v1/description.proto\x12\x0b\x61rguendo.v1\x1a#arguendo_core/wire/v1/queries.proto\"O\n\x07Moments\x12%\n\x07\x62inning\x18\x01 \x01(\x0b\x32\x14.arguendo.v1.Binning\x12\x0e\n\x06\x63\x65ntre\x18\x02 \x01(\x01\x12\r\n\x05scale\x18\x03 \x01(\x01\"t\n\tSummarise\x12$\n\x06levels\x18\x01 \x03(\x0b\x32\x14.arguendo.v1.Binning\x12%\n\x07numbers\x18\x02 \x03(\x0b\x32\x14.arguendo.v1.Moments\x12\r\n\x05steps\x18\x03 \x01(\x01\x12\x0b\n\x03rho\x18\x04 \x01(\x01\"?\n\nCheckTable\x12$\n\x06levels\x18\x01 \x03(\x0b\x32\x14.arguendo.v1.Binning\x12\x0b\n\x03rho\x18\x02 \x01(\x01\"c\n\x0e\x43ompareColumns\x12\x0e\n\x06values\x18\x01 \x03(\x04\x12\r\n\x05means\x18\x02 \x03(\x01\x12\x0e\n\x06within\x18\x03 \x03(\x01\x12\x0f\n\x07\x62\x65tween\x18\x04 \x03(\x01\x12\x11\n\tmin_group\x18\x05 \x01(\rb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\'arguendo_core/wire/v1/description.proto\x12\x0b\x61rguendo.v1\x1a#arguendo_core/wire/v1/queries.proto\"O\n\x07Moments\x12%\n\x07\x62inning\x18\x01 \x01(\x0b\x32\x14.arguendo.v1.Binning\x12\x0e\n\x06\x63\x65ntre\x18\x02 \x01(\x01\x12\r\n\x05scale\x18\x03 \x01(\x01\"u\n\tSummarise\x12$\n\x06levels\x18\x01 \x03(\x0b\x32\x14.arguendo.v1.Binning\x12%\n\x07numbers\x18\x02 \x03(\x0b\x32\x14.arguendo.v1.Moments\x12\x0e\n\x06summed\x18\x03 \x03(\t\x12\x0b\n\x03rho\x18\x04 \x01(\x01\"C\n\x08RankRows\x12&\n\x08\x62innings\x18\x01 \x03(\x0b\x32\x14.arguendo.v1.Binning\x12\x0f\n\x07\x63lasses\x18\x02 \x03(\r\"?\n\nCheckTable\x12$\n\x06levels\x18\x01 \x03(\x0b\x32\x14.arguendo.v1.Binning\x12\x0b\n\x03rho\x18\x02 \x01(\x01\"c\n\x0e\x43ompareColumns\x12\x0e\n\x06values\x18\x01 \x03(\x04\x12\r\n\x05means\x18\x02 \x03(\x01\x12\x0e\n\x06within\x18\x03 \x03(\x01\x12\x0f\n\x07\x62\x65tween\x18\x04 \x03(\x01\x12\x11\n\tmin_group\x18\x05 \x01(\rb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -35,9 +35,11 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_MOMENTS']._serialized_start=93
   _globals['_MOMENTS']._serialized_end=172
   _globals['_SUMMARISE']._serialized_start=174
-  _globals['_SUMMARISE']._serialized_end=290
-  _globals['_CHECKTABLE']._serialized_start=292
-  _globals['_CHECKTABLE']._serialized_end=355
-  _globals['_COMPARECOLUMNS']._serialized_start=357
-  _globals['_COMPARECOLUMNS']._serialized_end=456
+  _globals['_SUMMARISE']._serialized_end=291
+  _globals['_RANKROWS']._serialized_start=293
+  _globals['_RANKROWS']._serialized_end=360
+  _globals['_CHECKTABLE']._serialized_start=362
+  _globals['_CHECKTABLE']._serialized_end=425
+  _globals['_COMPARECOLUMNS']._serialized_start=427
+  _globals['_COMPARECOLUMNS']._serialized_end=526
 # @@protoc_insertion_point(module_scope)

@@ -15,7 +15,7 @@ DESCRIPTOR: google.protobuf.descriptor.FileDescriptor
 
 @typing.final
 class Moments(google.protobuf.message.Message):
-    """A number's bins. Its values are summed as multiples of `scale` from `centre`, within ±1."""
+    """A number's bins under noise. The outer two end a `scale` from `centre`."""
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
@@ -46,31 +46,57 @@ class Summarise(google.protobuf.message.Message):
 
     LEVELS_FIELD_NUMBER: builtins.int
     NUMBERS_FIELD_NUMBER: builtins.int
-    STEPS_FIELD_NUMBER: builtins.int
+    SUMMED_FIELD_NUMBER: builtins.int
     RHO_FIELD_NUMBER: builtins.int
-    steps: builtins.float
-    """The steps that make 1.0 in the sums of `numbers`."""
     rho: builtins.float
-    """Under noise, what to spend. Of `numbers`, only the rows' places in their bins are then summed."""
+    """Under noise, what to spend."""
     @property
     def levels(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[arguendo_core.wire.v1.queries_pb2.Binning]:
         """Rows are counted by these categories or bins."""
 
     @property
     def numbers(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Moments]:
-        """Means, deviations and quartiles are wanted of these."""
+        """Under noise: the rows' places in these bins are summed."""
+
+    @property
+    def summed(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """With exact sums: the columns whose values and squares are summed, by class and by level."""
 
     def __init__(
         self,
         *,
         levels: collections.abc.Iterable[arguendo_core.wire.v1.queries_pb2.Binning] | None = ...,
         numbers: collections.abc.Iterable[global___Moments] | None = ...,
-        steps: builtins.float = ...,
+        summed: collections.abc.Iterable[builtins.str] | None = ...,
         rho: builtins.float = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["levels", b"levels", "numbers", b"numbers", "rho", b"rho", "steps", b"steps"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["levels", b"levels", "numbers", b"numbers", "rho", b"rho", "summed", b"summed"]) -> None: ...
 
 global___Summarise = Summarise
+
+@typing.final
+class RankRows(google.protobuf.message.Message):
+    """Asks, with exact sums, how many rows lie between some numbers. Only `describe` may ask it."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    BINNINGS_FIELD_NUMBER: builtins.int
+    CLASSES_FIELD_NUMBER: builtins.int
+    @property
+    def binnings(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[arguendo_core.wire.v1.queries_pb2.Binning]: ...
+    @property
+    def classes(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]:
+        """For each binning, whose rows to count: 0 for all, or a class's place in the schema, from 1."""
+
+    def __init__(
+        self,
+        *,
+        binnings: collections.abc.Iterable[arguendo_core.wire.v1.queries_pb2.Binning] | None = ...,
+        classes: collections.abc.Iterable[builtins.int] | None = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["binnings", b"binnings", "classes", b"classes"]) -> None: ...
+
+global___RankRows = RankRows
 
 @typing.final
 class CheckTable(google.protobuf.message.Message):
