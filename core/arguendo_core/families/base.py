@@ -12,7 +12,8 @@ from arguendo_core.arrays import Floats
 from arguendo_core.bits import Indices, Mask
 from arguendo_core.data.response import Response
 from arguendo_core.data.schema import Schema
-from arguendo_core.families.fitting import Limits, NullFit, ResidualSums, Study
+from arguendo_core.families.fitting import Conditioned, Limits, NullFit, ResidualSums, Study
+from arguendo_core.families.risk_sets import RiskSets
 from arguendo_core.statistics.statistic import Statistic
 
 # The last axis runs over the rows. An outcome with two parts, such as a count and its exposure,
@@ -114,6 +115,15 @@ class Family(BaseModel):
     def scale(self) -> float:
         """The dispersion by which the loss is divided."""
         return 1.0
+
+    @property
+    def risk_sets(self) -> RiskSets | None:
+        """In a fit with exact sums: a baseline that varies with time, and follows the weights."""
+        return None
+
+    def conditioned(self, targets: Targets, scores: Floats, weights: Floats) -> Conditioned:
+        """For one site's rows, whose `scores` include the intercept that fits them best."""
+        return Conditioned(self, self.predicted(scores))
 
     # The bounds for one row, which noise needs.
 

@@ -11,7 +11,9 @@ from arguendo_core.arrays import Floats
 from arguendo_core.bits import Indices
 from arguendo_core.data.schema import Schema
 from arguendo_core.families.base import Family, Targets
-from arguendo_core.families.fitting import Limits, NullFit, Study
+from arguendo_core.families.fitting import Conditioned, Limits, NullFit, Study
+
+_SURE = 0.1  # a total with no more variance than this is all but certain
 
 
 def softmax(scores: Floats) -> NDArray[np.float64]:
@@ -56,6 +58,30 @@ class Classes(Family):
 
     def curvature(self, targets: Targets, predicted: Floats) -> Floats:
         return predicted * (1 - predicted)
+
+    def conditioned(self, targets: Targets, scores: Floats, weights: Floats) -> Conditioned:
+        """Conditional logistic regression, by a saddlepoint approximation.
+
+        A free intercept for each small site would make the weights too large. The likelihood is
+        therefore divided by the chance of the site's totals, which is about det(variance)^-½.
+        """
+        predicted, identity = softmax(scores), np.eye(len(scores))
+        shares = predicted * weights
+        variance = np.diag(shares.sum(axis=1)) - shares @ predicted.T
+        inverse = np.linalg.inv(variance + _SURE * identity)
+
+        def through_softmax(by_chance: Floats) -> Floats:
+            return np.asarray(predicted * (by_chance - (predicted * by_chance).sum(axis=0)))
+
+        direct = through_softmax(inverse @ predicted - inverse.diagonal()[:, None] / 2)
+        # The site's intercept follows the scores.
+        followed = np.linalg.solve(variance + 1e-6 * identity, direct @ weights)
+        given = (predicted + direct - through_softmax(followed[:, None])).clip(0, 1)
+        # Hájek's: of n rows that vary alike, n − 1 are free once their total is given.
+        parts = (given * (1 - given)).sum(axis=0)
+        taken = float(parts**2 @ weights / max((parts @ weights) ** 2, 1e-12))
+        loss = -float(np.linalg.slogdet(identity + variance / _SURE)[1]) / 2
+        return Conditioned(self, given, loss, 1 / max(1 - taken, 0.5))
 
     def bounded(self, targets: Targets, scores: Floats, limit: float) -> tuple[Floats, Floats]:
         """Each row is divided by the longest gradient that any class would give it.

@@ -1,6 +1,7 @@
 """What a family is given while it is fitted, and what it gives back."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Protocol
 
@@ -76,8 +77,25 @@ class Study(Protocol):
         Under noise, about `least` times the noise of `residuals` lies between two thresholds.
         """
 
+    def counts(self, columns: Sequence[str], points: Sequence[float]) -> Integers:
+        """With exact sums: column × cell, the rows under the first point, at it, and so on."""
+
     def residuals(self, family: "Family", limits: Limits | None = None) -> ResidualSums:
         """The family's `sums` where every score is 0. Noise needs the `limits`."""
+
+
+@dataclass(frozen=True, eq=False)
+class Conditioned:
+    """What makes a site's loss the one given its own outcomes' total, whatever its baseline.
+
+    Its rows are taken under this `family`, with these predictions. `loss` adds to their total, and
+    `curvature` multiplies the Hessian.
+    """
+
+    family: "Family"
+    predicted: Floats
+    loss: float = 0
+    curvature: float = 1
 
 
 @dataclass(frozen=True, eq=False)

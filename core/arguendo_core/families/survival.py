@@ -1,4 +1,4 @@
-"""A time to an event: proportional hazards, over a baseline that is constant within intervals."""
+"""A time to an event: proportional hazards."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -7,19 +7,28 @@ from typing import ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import Field, InstanceOf
 
 from arguendo_core.arrays import Floats, significant
 from arguendo_core.bits import Indices
 from arguendo_core.data.schema import Schema
 from arguendo_core.errors import InputError
 from arguendo_core.families.base import Family, Invalid, Targets
-from arguendo_core.families.fitting import ROW_STEPS, Limits, NullFit, ResidualSums, Study
-from arguendo_core.families.log_linear import MOST_LOSS, levelled, negatives, no_events, ratios
+from arguendo_core.families.fitting import (
+    ROW_STEPS,
+    Conditioned,
+    Limits,
+    NullFit,
+    ResidualSums,
+    Study,
+)
+from arguendo_core.families.follow_up import FollowUp
+from arguendo_core.families.log_linear import MOST_LOSS, negatives, no_events
+from arguendo_core.families.risk_sets import RiskSets
 from arguendo_core.statistics.statistic import Statistic, counted
 
-_MOST_INTERVALS = 32
-_LONGEST = 1.5  # the longest time that counts, in those of the baseline's last
-_INTERVAL_EVENTS = 5
+_FARTHEST_SCORE = 100.0  # a search may try absurd weights
+_LONGEST = 1.5  # under noise: the longest time that counts, in those of the baseline's last
 # Under noise an interval needs so many times the noise in rows, as only some have an event.
 _INTERVAL_NOISES = 12
 
@@ -27,8 +36,9 @@ _INTERVAL_NOISES = 12
 class Survival(Family):
     """A row's hazard is exp(score) × `hazards[i]` up to `times[i]`. The last one goes on.
 
-    Cox's risk sets would span the sites. This likelihood adds over rows, and comes to his as the
-    intervals get finer. It leaves out the events' log baseline hazards, which no score changes.
+    A fit with exact sums is Cox's: its baseline is in `steps`, until that is drawn with straight
+    lines to be published. The loss leaves out the events' log baseline hazards, which no score
+    changes.
     """
 
     name = "time"
@@ -36,18 +46,23 @@ class Survival(Family):
     measures = "survival"
     quantity = "hazard"
     options: ClassVar[tuple[str, ...]] = ("event", "at")
+    working: ClassVar[frozenset[str]] = frozenset(["steps"])
 
     times: tuple[float, ...] = ()
     hazards: tuple[float, ...] = ()
+    steps: RiskSets | None = None
+    follow_up: InstanceOf[FollowUp] | None = Field(None, exclude=True)
 
     def invalid(self, values: Floats) -> Iterator[Invalid]:
         yield negatives(values, "a time")
 
     def check(self) -> None:
         super().check()
-        if not self.times:
+        if self.steps:
+            self.steps.check()
+        elif not self.times:
             raise ValueError("a time to an event has a baseline hazard")
-        if len(self.hazards) != len(self.times) or min(self.hazards) < 0:
+        if len(self.hazards) != len(self.times) or min(self.hazards, default=0) < 0:
             raise ValueError("each of the baseline's times needs a hazard of 0 or more")
         if any(start >= end for start, end in pairwise((0.0, *self.times))):
             raise ValueError("the baseline's times must rise from above 0")
@@ -60,10 +75,10 @@ class Survival(Family):
         return np.asarray(np.minimum(targets[0], _LONGEST * self.times[-1]))
 
     def predicted(self, scores: Floats) -> Floats:
-        return ratios(scores)
+        return np.exp(scores.clip(-_FARTHEST_SCORE, _FARTHEST_SCORE))
 
     def loss(self, targets: Targets, scores: Floats) -> Floats:
-        predicted = ratios(scores[..., 0, :]).clip(1e-300)
+        predicted = self.predicted(scores[..., 0, :])
         loss = self.curvature(targets, predicted) - targets[1] * np.log(predicted)
         return np.asarray(np.minimum(loss, MOST_LOSS))
 
@@ -72,14 +87,34 @@ class Survival(Family):
 
     def curvature(self, targets: Targets, predicted: Floats) -> Floats:
         """The events that a row is expected to have."""
-        return self.cumulative_hazard(self._followed(targets)) * predicted
+        if not self.steps:
+            return self.cumulative_hazard(self._followed(targets)) * predicted
+        return np.minimum(self.steps.hazards[self.steps.cells(targets)] * predicted, MOST_LOSS)
+
+    @property
+    def risk_sets(self) -> RiskSets | None:
+        return self.steps
+
+    def conditioned(self, targets: Targets, scores: Floats, weights: Floats) -> Conditioned:
+        """Stratified: the site's rows alone make its risk sets."""
+        steps = RiskSets.of_rows(targets, weights)
+        cells, ratios = steps.cells(targets), self.predicted(scores[0])
+
+        def expected(steps: RiskSets, ratios: Floats | float) -> Floats:
+            return np.bincount(cells, weights * ratios, steps.size) * steps.hazards
+
+        null = steps.fitted(expected(steps, 1))
+        own = steps.fitted(expected(steps, ratios))
+        # Measured from the model with no terms, as the loss under a shared baseline is.
+        loss = own.profiled(expected(own, ratios)) - null.profiled(expected(null, 1))
+        return Conditioned(self.replace(steps=own), ratios[None], float(loss))
 
     def bounded(self, targets: Targets, scores: Floats, limit: float) -> tuple[Floats, Floats]:
         """A row is censored once its expected events reach the limit.
 
         That depends on nothing in its future, so unlike clipping it biases no estimate.
         """
-        expected = self.curvature(targets, ratios(scores))
+        expected = self.curvature(targets, self.predicted(scores))
         followed = np.minimum(expected, limit)
         return followed - targets[1] * (expected <= limit), followed
 
@@ -88,7 +123,13 @@ class Survival(Family):
 
     def null_fit(self, study: Study) -> NullFit:
         if study.exact:
-            return NullFit(levelled(self._by_events(study), study), np.ones(1))
+            if not study.distribution(self.event).counts.sum():
+                raise no_events(self.event)
+            if not study.distribution(study.target).distance_from():
+                raise InputError(f"{study.target!r} is 0 in every row. Give follow-up times.")
+            follow_up = FollowUp.of(study, self.event)
+            family = self.replace(steps=follow_up.risk_sets().shortened(), follow_up=follow_up)
+            return NullFit(family, np.ones(1))
         # The events alone may be too few to show through noise, so all the times set the intervals.
         target = study.distribution(study.target, _INTERVAL_NOISES)
         longest = max((target.limits or (0, 0))[1], 1e-9)  # later rows may be only noise
@@ -108,25 +149,14 @@ class Survival(Family):
         times = tuple(sorted(set(times)))
         return self.replace(times=times, hazards=(significant(hazard, 3),) * len(times))
 
-    def _by_events(self, study: Study) -> Self:
-        """A level hazard, over intervals that each hold a group of events."""
-        ended, size = (
-            study.distribution(self.event),
-            study.distribution(study.target).distance_from(),
-        )
-        if not (events := int(ended.counts.sum())):
-            raise no_events(self.event)
-        if not size:
-            raise InputError(f"{study.target!r} is 0 in nearly every row. Give follow-up times.")
-        cuts = [cut for cut in ended.thresholds if cut > 0] or [significant(2 * size, 1)]
-        count = min(max(events // _INTERVAL_EVENTS, 1), _MOST_INTERVALS, len(cuts))
-        # The last cut ends no interval: it says from where on the baseline is an extrapolation.
-        times = tuple(cuts[end * len(cuts) // count - 1] for end in range(1, count + 1))
-        return self._level(times, events / study.rows / size)
-
     def sums(self, targets: Targets, scores: Floats, limit: float | None) -> dict[str, Statistic]:
         """The events in each interval, and those expected. A row is censored at the `limit`."""
-        times, predicted, most = self._followed(targets), ratios(scores[0]), limit or math.inf
+        predicted, most = self.predicted(scores[0]), limit or math.inf
+        if self.steps:
+            parts = np.rint(self.curvature(targets, predicted) * ROW_STEPS)
+            cells = np.bincount(self.steps.cells(targets), parts, self.steps.size)
+            return {"cells": Statistic(cells.astype(np.int64), steps=ROW_STEPS, bound=None)}
+        times = self._followed(targets)
         so_far, totals = np.zeros(len(times)), [0]
         for (start, end), hazard in zip(
             pairwise((0, *self.times[:-1], math.inf)), self.hazards, strict=True
@@ -146,6 +176,10 @@ class Survival(Family):
     def refitted(self, residuals: Callable[[], ResidualSums]) -> tuple[Self, float]:
         """Breslow's estimate. Noise draws each interval's change towards that of them all."""
         sums, size = residuals(), len(self.times)
+        if self.steps:
+            steps = self.steps.fitted(sums.totals.real("cells", self.steps.size)).shortened()
+            change = np.abs(np.log(steps.jumps) - np.log(self.steps.jumps)).mean()
+            return self.replace(steps=steps), float(change)
         totals = sums.totals
         events, expected = totals.real("events", size), totals.real("expected", size)
         noise, weight = (max(totals.noise(name), 1e-3) for name in ("events", "expected"))
@@ -157,6 +191,15 @@ class Survival(Family):
         factors = (events.clip(0) + 2 * weight * level) / (expected.clip(0) + 2 * weight)
         hazards = tuple(map(significant, (factors * self.hazards).tolist()))
         return self.replace(hazards=hazards), float(np.abs(np.log(factors)).mean())
+
+    def finished(self, residuals: Callable[[], ResidualSums]) -> Self:
+        if not (self.steps and self.follow_up):
+            return self
+        sums = residuals()
+        steps = self.steps.fitted(sums.totals.real("cells", self.steps.size))
+        times, totals = self.follow_up.baseline(steps, sums.min_group)
+        hazards = (np.diff(totals) / np.diff(times)).tolist()
+        return type(self)(event=self.event, times=times[1:].tolist(), hazards=hazards)
 
     def published(self, intercept: float) -> tuple[Self, float | None]:
         """The baseline is the hazard of a row to which no term applies."""

@@ -9,6 +9,7 @@ from typing import TypeAlias
 from arguendo_core.arrays import Integers
 from arguendo_core.families.base import Family
 from arguendo_core.families.fitting import Limits
+from arguendo_core.families.risk_sets import RiskSets
 from arguendo_core.messages import Message
 from arguendo_core.messages.statistics import Vector
 from arguendo_core.rules.rule import Rule
@@ -81,6 +82,13 @@ class Predictor:
     every_row: bool = False
     site_ridge: float = 0
     limits: Limits | None = None
+    within: bool = False
+
+    @property
+    def risk_sets(self) -> RiskSets | None:
+        """Those that span the sites, if the answer is to have the sums that refit them."""
+        shared = self.every_row and not (self.within or self.site_ridge)
+        return self.family.risk_sets if shared else None
 
 
 @dataclass(frozen=True, eq=False)

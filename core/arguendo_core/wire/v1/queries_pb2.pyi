@@ -222,6 +222,7 @@ class Predictor(google.protobuf.message.Message):
     EVERY_ROW_FIELD_NUMBER: builtins.int
     SITE_RIDGE_FIELD_NUMBER: builtins.int
     LIMITS_FIELD_NUMBER: builtins.int
+    WITHIN_FIELD_NUMBER: builtins.int
     family: builtins.str
     """The kind of outcome and its parameters, as JSON."""
     every_row: builtins.bool
@@ -229,6 +230,10 @@ class Predictor(google.protobuf.message.Message):
     site_ridge: builtins.float
     """If above 0, a site adds to the intercepts the baseline that fits its own rows best under this
     ridge, and answers for that model. It needs exact sums.
+    """
+    within: builtins.bool
+    """The site is to answer for the likelihood given its own outcomes' total, from which the
+    intercepts drop out. A time's risk sets are then the site's own. It needs exact sums.
     """
     @property
     def terms(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]:
@@ -256,9 +261,10 @@ class Predictor(google.protobuf.message.Message):
         every_row: builtins.bool = ...,
         site_ridge: builtins.float = ...,
         limits: global___Limits | None = ...,
+        within: builtins.bool = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["limits", b"limits"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["every_row", b"every_row", "family", b"family", "limits", b"limits", "site_ridge", b"site_ridge", "slopes", b"slopes", "terms", b"terms", "weights", b"weights"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["every_row", b"every_row", "family", b"family", "limits", b"limits", "site_ridge", b"site_ridge", "slopes", b"slopes", "terms", b"terms", "weights", b"weights", "within", b"within"]) -> None: ...
 
 global___Predictor = Predictor
 
@@ -377,6 +383,11 @@ class GradientAndHessian(google.protobuf.message.Message):
     Exact sums also give `support`, the rows in which each term is not 0; `off limits`, for each
     slope the rows that are not at its foot and not at its top; and with a site ridge `baselines`,
     the square of the site's baseline and its freedom. Under noise, `squares` are as for Residuals.
+
+    A time's baseline is in steps where sums are exact. If the question is about every row, and the
+    site has no baseline of its own, there is also `cells`: term x cell, the sum of the term times the
+    expected events. A row's cell is the number of steps that it reaches, and those of rows with an
+    event follow all the others.
     """
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
@@ -410,7 +421,7 @@ global___GradientAndHessian = GradientAndHessian
 @typing.final
 class Losses(google.protobuf.message.Message):
     """Asks for `losses`: the total under each of several sets of weights, which the predictor holds one
-    after another. It needs exact sums.
+    after another. It needs exact sums. `cells` are as for GradientAndHessian, by set of weights.
     """
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor

@@ -13,7 +13,6 @@ from arguendo_learners.sealed.search.joint import (
     constant,
 )
 from arguendo_learners.sealed.search.quadratic import Quadratic
-from arguendo_learners.sealed.search.site_effects import likeliest_site_ridge
 from arguendo_learners.sealed.search.sites import Sites
 from arguendo_learners.sealed.shared.rounding import rounded
 
@@ -31,16 +30,11 @@ class Fitting:
     def __init__(self, sites: Sites, joint: Joint, ridges: Ridges) -> None:
         self.sites, self.joint, self.ridges = sites, joint, ridges
         self._null = constant(joint.weights[0])
-        self._latest: Derivatives | None = None
 
     def derivatives(
         self, candidates: Sequence[JointTerm] = (), every_row: bool = False
     ) -> Derivatives:
-        sites = self.sites
-        if sites.site_ridge and self._latest:
-            sites.site_ridge = likeliest_site_ridge(self._latest, sites.layout.free)
-        self._latest = sites.derivatives(self.joint, candidates, every_row)
-        return self._latest
+        return self.sites.derivatives(self.joint, candidates, every_row)
 
     def quadratic(self, derivatives: Derivatives) -> Quadratic:
         ridges = self.ridges.of(derivatives.entries)
@@ -60,6 +54,8 @@ class Fitting:
     def refit_family(self, tolerance: float) -> bool:
         """Suit the family's own parameters to the model. A change makes earlier losses void."""
         sites = self.sites
+        if sites.within and sites.family.risk_sets:  # each site has its own
+            return False
         family, change = sites.family.refitted(lambda: sites.residuals(self.joint))
         if changed := round(change, 6) > tolerance:
             sites.family = family
@@ -71,7 +67,7 @@ class Fitting:
     def settle(self) -> Quadratic:
         """Fit the weights on every row, in turn with the family. Gives the last quadratic."""
         quadratic = self._converge()
-        for _ in range(_MOST_REFITS):
+        for _ in range(0 if self.sites.family.risk_sets else _MOST_REFITS):
             if not self.refit_family(_SETTLED):
                 break
             quadratic = self._converge()
@@ -83,6 +79,8 @@ class Fitting:
         for _ in range(_MOST_STEPS):
             entries, weights = self.joint.entries, as_sent(self.joint.weights)
             self.joint = Joint(entries, weights)
+            if self.sites.family.risk_sets:  # the derivatives hold only where these are fitted
+                self.refit_family(0)
             derivatives = self.derivatives(every_row=True)
             quadratic = self.quadratic(derivatives)
             (stepped,) = quadratic.fit(range(len(entries)), (1.0,))

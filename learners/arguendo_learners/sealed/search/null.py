@@ -1,11 +1,14 @@
 """The study as a family sees it, while the family looks for its fit with no terms."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
-from arguendo_core.arrays import Floats
+from arguendo_core.arrays import Floats, Integers
 from arguendo_core.errors import InputError
 from arguendo_core.families.base import Family
 from arguendo_core.families.fitting import Limits, ResidualSums
+from arguendo_core.messages.queries import Binning, Histogram
 from arguendo_core.statistics.distribution import Distribution, Frequencies
 from arguendo_learners.sealed.search.joint import constant
 from arguendo_learners.sealed.search.noisy.marginals import apportioned, count_outcome
@@ -63,6 +66,11 @@ class NullStudy:
         if column == self.target:
             self.other_values = marginal.other_values()
         return marginal.estimate(max(rows, self.rows / _MOST_NOISY_BINS))
+
+    def counts(self, columns: Sequence[str], points: Sequence[float]) -> Integers:
+        binnings = tuple(Binning(column, tuple(points), points=True) for column in columns)
+        totals = self._sites.ask(Histogram(binnings))
+        return totals.whole("counts", len(columns), binnings[0].size)[:, 1:]
 
     def residuals(self, family: Family, limits: Limits | None = None) -> ResidualSums:
         self._sites.limits = limits

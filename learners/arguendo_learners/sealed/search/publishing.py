@@ -74,7 +74,6 @@ def published(
         optimistic=sites.spec.guidance.search,
         shares=_digits(shares) if family.has_classes else (),
         balanced=sites.spec.balance,
-        site_effects=_fitted_by_sites(sites, joint) if sites.site_ridge else None,
         summaries=tuple(column.summary for column in columns if column.place in used),
         family=family,
         rows=sites.rows,
@@ -97,20 +96,12 @@ def _counts(sites: Sites, joint: Joint) -> dict[int, Floats]:
     return dict(zip(rules, map(apportioned, counts, sizes * told), strict=True))
 
 
-def _fitted_by_sites(sites: Sites, joint: Joint) -> SiteEffects:
-    """The baselines' spread, and those of the sites that disclose theirs. One round trip."""
-    assert sites.site_ridge
-    spread = float(np.linalg.norm(sites.layout.effects[0]) / np.sqrt(sites.site_ridge))
-    return site_effects(sites, spread, sites.baselines(joint))
-
-
 def site_effects(sites: Sites, spread: float, offsets: Mapping[str, Floats]) -> SiteEffects:
     """The baselines in the target's own units, from `offsets` in a fit's coordinates."""
     layout, unit = sites.layout, sites.family.unit
     baselines = (
         SiteBaseline(site, _digits((layout.basis @ offset).round(3) * unit))
         for site, offset in sorted(offsets.items())
-        if offset.any()  # a site with less than a group of rows sends zeros
     )
     return SiteEffects(significant(round(spread, 3) * unit, 5), tuple(baselines))
 

@@ -1,25 +1,86 @@
 """How much the sites' baselines differ, and which terms mostly stand in for that difference."""
 
+import math
+
 import numpy as np
 
+from arguendo_core.arrays import Floats
+from arguendo_core.bits import Indices
+from arguendo_core.model.training import SiteEffects
+from arguendo_learners.sealed.search.fitting import Fitting
 from arguendo_learners.sealed.search.joint import Derivatives, Joint, Ridges
+from arguendo_learners.sealed.search.publishing import site_effects
 from arguendo_learners.sealed.search.quadratic import Quadratic
 from arguendo_learners.sealed.search.sites import Sites
 from arguendo_learners.sealed.shared.rounding import rounded
 from arguendo_learners.sealed.shared.slopes import Term
 
-FIRST_SITE_RIDGE = 2.0
 _SITE_RIDGES = (0.02, 1000.0)
+_MOST_UPDATES = 12
+_SETTLED = 0.01  # a change in the baselines' mean or spread
 _CLEAR = 2.0  # log-likelihood: about two standard errors
 _LITTLE_WITHIN = 0.2  # of the information on a term's weight
 
 
-def likeliest_site_ridge(derivatives: Derivatives, free: int) -> float:
-    """MacKay's update. The intercept takes up one site's freedom."""
-    squares, freedom = derivatives.baselines
-    return rounded(
-        float(np.clip(max(freedom - free, freedom / 2) / (squares + 1e-4), *_SITE_RIDGES))
+class _Level(Quadratic):
+    """Only the intercept may move."""
+
+    def solved(self, members: Indices) -> Floats:
+        weights, width = self._start.copy(), self._width
+        start = self._layout.to_blocks(weights).reshape(len(self._matrix), -1, 1)
+        pull = (self._target - self._matrix @ start)[:, :width]
+        step = np.linalg.solve(self._matrix[:, :width, :width], pull)
+        weights[:1] += self._layout.from_blocks(step.mT)
+        return weights
+
+
+class _Levelling(Fitting):
+    def quadratic(self, derivatives: Derivatives) -> Quadratic:
+        ridges = self.ridges.of(derivatives.entries)
+        return _Level(derivatives, self.joint, self.sites.layout, ridges)
+
+
+def with_common_baseline(within: Fitting) -> tuple[Joint, SiteEffects]:
+    """A model that was fitted within sites, with the one baseline that fits all their rows best.
+
+    That is what a new site gets. The sites' own are drawn towards their mean, as far as chance
+    explains their differences.
+    """
+    sites, scale = within.sites, within.sites.family.scale
+    sites.within = False
+    fitting = _Levelling(sites, within.joint, within.ridges)
+    fitting.refit_family(0)
+    fitting.settle()
+    common, design_effect = fitting.joint, sites.design_effect
+    # The dispersion now includes the sites' differences, and is not what chance gives one site.
+    sites.design_effect *= scale / sites.family.scale
+    spread = _likeliest_spread(fitting)
+    mean = fitting.joint.weights[0] - common.weights[0]
+    # A site with less than a group of rows sends zeros.
+    offsets = {
+        site: own + mean for site, own in sites.baselines(fitting.joint).items() if own.any()
+    }
+    sites.site_ridge, sites.design_effect = 0, design_effect
+    return common, site_effects(
+        sites, spread * float(np.linalg.norm(sites.layout.effects[0])), offsets
     )
+
+
+def _likeliest_spread(fitting: Fitting) -> float:
+    """Fit the baselines' mean, and their ridge by MacKay's update. Gives their deviation."""
+    sites, spread = fitting.sites, 1.0
+    for _ in range(_MOST_UPDATES):
+        sites.site_ridge, before = rounded(spread**-2), fitting.joint
+        derivatives = fitting.derivatives(every_row=True)
+        (fitting.joint,) = fitting.quadratic(derivatives).fit(range(len(before.entries)), (1.0,))
+        squares, freedom = derivatives.baselines
+        # The mean takes up one site's freedom.
+        ridge = max(freedom - sites.layout.free, freedom / 2) / (squares + 1e-4)
+        last, spread = spread, 1 / math.sqrt(np.clip(ridge, *_SITE_RIDGES))
+        moved = float(np.abs(fitting.joint.weights - before.weights).max())
+        if rounded(max(moved, abs(spread - last))) < _SETTLED:
+            break
+    return spread
 
 
 def between_sites(sites: Sites, joint: Joint, ridges: Ridges, across: Quadratic) -> list[Term]:
@@ -27,7 +88,7 @@ def between_sites(sites: Sites, joint: Joint, ridges: Ridges, across: Quadratic)
 
     One round trip, in which every site has a free baseline. The second test is Hausman's.
     """
-    derivatives = sites.derivatives(joint, every_row=True, site_ridge=_SITE_RIDGES[0])
+    derivatives = sites.derivatives(joint, every_row=True, within=True)
     within, members = (
         Quadratic(derivatives, joint, sites.layout, ridges.of(joint.entries)),
         range(len(joint.entries)),

@@ -69,7 +69,8 @@ class Sites:
     """Puts the search's questions, about models of the present `family`.
 
     Under noise each takes a `share` of the budget, and rows are held to the present `limits`.
-    Given a `site_ridge`, each site fits a baseline of its own before it answers.
+    If they are to answer `within` themselves, each site's baseline drops out of its likelihood.
+    Given a `site_ridge`, each instead fits a baseline that is drawn towards the intercept.
     """
 
     def __init__(self, opening: Opening) -> None:
@@ -83,7 +84,7 @@ class Sites:
         self.grid = CellGrid(self.schema, [*map(Binning, sorted(self.schema.by_name))])
         self.class_counts: Floats = np.array([float(self.rows)])
         self.limits: Limits | None = None
-        self.site_ridge: float | None = None
+        self.within, self.site_ridge = False, 0.0
         self.null_loss = 1.0
         self.asked = 0  # the questions that bear on the terms or their weights
         # Weighted rows hold less evidence than their sums suggest, by this factor.
@@ -119,13 +120,11 @@ class Sites:
             self.family,
             fresh,
             every_row,
-            self._sent(self.site_ridge),
+            # The sites' losses are not divided by the design effect.
+            significant(self.site_ridge * self.design_effect, 4),
             self.limits,
+            self.within,
         )
-
-    def _sent(self, site_ridge: float | None) -> float:
-        """A ridge for the sites, whose losses are not divided by the design effect. 0 is none."""
-        return significant((site_ridge or 0) * self.design_effect, 4)
 
     def histograms(
         self,
@@ -182,7 +181,7 @@ class Sites:
         joint: Joint,
         candidates: Sequence[JointTerm] = (),
         every_row: bool = False,
-        site_ridge: float | None = None,
+        within: bool = False,
     ) -> Derivatives:
         """With exact sums: the derivatives by the model's terms and the candidates.
 
@@ -193,9 +192,15 @@ class Sites:
         place = _numbered(entry.term for entry in entries)
         others = list(place)[len(set(joint.terms)) :]
         predictor = self._predictor([joint], every_row, others)
-        predictor = replace(predictor, site_ridge=self._sent(site_ridge or self.site_ridge))
+        predictor = replace(predictor, within=within or self.within)
         totals = self.ask(GradientAndHessian(predictor, pack(others, self._slopes)))
         gradient, hessian = self._gradient_and_hessian(totals, len(place))
+        if risk_sets := predictor.risk_sets:
+            # The baseline takes up all of the intercept's curvature. Giving that back keeps the
+            # expected events' total as it is, and changes no other term's step or variance.
+            level = hessian[0, 0].copy()
+            hessian -= risk_sets.explained(totals.real("cells", len(place), risk_sets.size))
+            hessian += np.outer(level, level) / level[0]
         support = self._group_sizes(totals, list(place))
         places = [place[entry.term] for entry in entries]
         factor = (support[places] > 0)[:, None] / np.sqrt(self.design_effect)
@@ -219,8 +224,12 @@ class Sites:
     def losses(self, joints: Sequence[Joint], every_row: bool = False) -> Floats:
         """With exact sums: each model's total loss."""
         self.asked += len(joints) > 1
-        totals = self.ask(Losses(self._predictor(joints, every_row)))
-        return totals.real("losses", len(joints)) / self.design_effect
+        predictor = self._predictor(joints, every_row)
+        totals = self.ask(Losses(predictor))
+        losses = totals.real("losses", len(joints))
+        if risk_sets := predictor.risk_sets:
+            losses += risk_sets.profiled(totals.real("cells", len(joints), risk_sets.size))
+        return losses / self.design_effect
 
     def baselines(self, joint: Joint) -> Mapping[str, Floats]:
         """The own baseline of each site whose policy allows it."""
@@ -228,18 +237,14 @@ class Sites:
         return totals.by_site("baseline", self.layout.free)
 
     def residuals(
-        self,
-        joint: Joint,
-        family: Family | None = None,
-        at_new_site: bool = False,
-        share: float = 0,
+        self, joint: Joint, family: Family | None = None, share: float = 0
     ) -> ResidualSums:
         """The sums behind a family's own parameters. Choosing a term counts as two more weights."""
         predictor = replace(self._predictor([joint], every_row=True), family=family or self.family)
-        if at_new_site:
-            predictor = replace(predictor, site_ridge=0)
         totals = self.ask(Residuals(predictor, self.mechanism.spend(share)))
         freedom = len(joint.entries) + 2 * len(joint.places(Admission.PROVEN))
+        if self.within:
+            freedom += len(self.spec.sites) - 1
         return ResidualSums(totals, self.rows, freedom, self.min_group, self.spec.guidance.search)
 
     def bands(self, joint: Joint, share: float) -> tuple[Floats, float]:

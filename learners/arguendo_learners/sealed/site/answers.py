@@ -136,6 +136,8 @@ class SiteAnswers:
             raise ProtocolError("the question does not fit the run's outcome")
         model = self._whole.grid.unpack_terms(predictor.terms, self._slopes)
         require(model and predictor.site_ridge >= 0)
+        # Under noise, no row may move what another adds.
+        require(not (self._spec.epsilon and (predictor.within or family.risk_sets)))
         return model
 
     def _is_sound(self, slope: Slope) -> bool:
@@ -169,7 +171,8 @@ class SiteAnswers:
 
     def _errors(self, rows: Rows, model: list[Term], predictor: Predictor) -> Errors:
         """The model's derivatives, which are kept: a round's questions are all about one model."""
-        key = rows, model, predictor.weights.tobytes(), predictor.site_ridge, predictor.family
+        baseline = predictor.site_ridge, predictor.within
+        key = rows, model, predictor.weights.tobytes(), baseline, predictor.family
         if self._latest is None or self._latest[0] != key:
             self._latest = key, rows.errors(model, predictor)
         return self._latest[1]
@@ -207,7 +210,10 @@ class SiteAnswers:
             "gradient": self._sums(gradient, steps, tallest),
             "hessian": self._sums(hessian, steps, tallest**2 / 4),
         }
-        if baseline := errors.baseline:
+        if risk_sets := predictor.risk_sets:
+            cells = rows.terms_by_cell(terms, errors, risk_sets)
+            figures["cells"] = self._sums(cells, ROW_STEPS, None)
+        if predictor.site_ridge and (baseline := errors.baseline):
             sums = np.array([(baseline.offset**2).sum(), baseline.freedom]) * ROW_STEPS
             figures["baselines"] = self._sums(sums, ROW_STEPS, None)
         return Draft(Sums(), figures)
@@ -218,6 +224,9 @@ class SiteAnswers:
         require(len(weights) and not len(weights) % (len(model) * self._layout.free))
         rows = self._whole if predictor.every_row else self._sample
         figures = {"losses": self._sums(rows.losses(model, predictor), _SEARCH_STEPS, None)}
+        if risk_sets := predictor.risk_sets:
+            cells = rows.expected_by_cell(model, predictor, risk_sets)
+            figures["cells"] = self._sums(cells, ROW_STEPS, None)
         if question.tell_baseline and (own := rows.fitted(model, predictor, weights)[1]):
             offset = self._sums(own.offset * ROW_STEPS, WEIGHT_STEPS, None)
             figures["baseline"] = replace(offset, about=(rows.size,), own=True)

@@ -14,6 +14,7 @@ from arguendo_learners.sealed.shared.layout import ScoreLayout
 _STEPS = 2.0**16  # rounding to these drops the bits that vary by processor
 _NEWTON_STEPS = 30
 _LONGEST_STEP = 1.5
+FREE = 1e-4  # a ridge that only keeps the baseline of a site with no events finite
 
 
 @dataclass(frozen=True, eq=False)

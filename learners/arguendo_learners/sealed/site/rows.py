@@ -13,13 +13,14 @@ from numpy.typing import NDArray
 from arguendo_core import bits
 from arguendo_core.arrays import Floats, Integers
 from arguendo_core.bits import Bits, Indices, Mask
-from arguendo_core.families.base import Targets
-from arguendo_core.families.fitting import ROW_STEPS
+from arguendo_core.families.base import Family, Targets
+from arguendo_core.families.fitting import ROW_STEPS, Conditioned
+from arguendo_core.families.risk_sets import RiskSets
 from arguendo_core.messages.queries import WEIGHT_STEPS, Predictor, Slope
 from arguendo_learners.sealed.shared.bins import CellGrid, Clause, Partition
 from arguendo_learners.sealed.shared.layout import ScoreLayout
 from arguendo_learners.sealed.shared.slopes import Term, ends, heights
-from arguendo_learners.sealed.site.baselines import Baseline, fit_baseline
+from arguendo_learners.sealed.site.baselines import FREE, Baseline, fit_baseline
 
 SAMPLE_ROWS = 40_000
 _BLOCK = 1 << 16  # rule × row entries at a time: they stay in the processor's cache
@@ -35,6 +36,7 @@ class Errors:
     # The gradient and then the curvature, of the reported classes.
     channels: Floats
     baseline: Baseline | None
+    likelihood: Conditioned
 
 
 class Rows:
@@ -125,42 +127,67 @@ class Rows:
     def fitted(
         self, model: Sequence[Term], predictor: Predictor, weights: Integers
     ) -> tuple[Floats, Baseline | None]:
-        """The `scores` and, given a site ridge, the site's own baseline, which they include."""
-        scores, ridge = self.scores(model, weights), predictor.site_ridge
-        if not ridge:
+        """The `scores` and, if the site is to have one, its own baseline, which they include."""
+        scores = self.scores(model, weights)
+        if not (ridge := FREE if predictor.within else predictor.site_ridge):
             return scores, None
         baseline = fit_baseline(
             self.layout, predictor.family, self.targets, self.weights, scores, ridge
         )
         return scores + (self.layout.basis @ baseline.offset)[:, None], baseline
 
+    def _likelihood(self, predictor: Predictor, scores: Floats) -> Conditioned:
+        if not predictor.within:
+            return Conditioned(predictor.family, predictor.family.predicted(scores))
+        return predictor.family.conditioned(self.targets, scores, self.weights)
+
     def errors(self, model: Sequence[Term], predictor: Predictor) -> Errors:
-        family, reported, scale = predictor.family, self.layout.reported, self.weights * ROW_STEPS
+        reported, scale = self.layout.reported, self.weights * ROW_STEPS
         scores, baseline = self.fitted(model, predictor, predictor.weights)
-        predicted = family.predicted(scores)
+        likelihood = self._likelihood(predictor, scores)
+        family, predicted = likelihood.family, likelihood.predicted
         gradient = np.rint(family.gradient(self.targets, predicted) * scale)
         curvature = np.rint(family.curvature(self.targets, predicted)[reported] * scale)
-        return Errors(predicted, gradient, np.vstack([gradient[reported], curvature]), baseline)
+        channels = np.vstack([gradient[reported], curvature])
+        return Errors(predicted, gradient, channels, baseline, likelihood)
 
     def losses(self, model: Sequence[Term], predictor: Predictor) -> Floats:
-        """The total under each of the predictor's sets of weights, with any baseline's ridge."""
+        """The total under each of the predictor's sets of weights."""
         sets = predictor.weights.reshape(-1, len(model) * self.layout.free)
         totals = np.zeros(len(sets))
 
-        def total(rows: slice, scores: Floats) -> Floats:
-            loss = predictor.family.loss(self.targets[..., rows], scores)
+        def total(family: Family, rows: slice, scores: Floats) -> Floats:
+            loss = family.loss(self.targets[..., rows], scores)
             return np.asarray(np.rint(loss * (self.weights[rows] * ROW_STEPS)).sum(axis=-1))
 
-        if not predictor.site_ridge:
+        if not predictor.within:
             for rows, scores in self._scores(model, predictor.weights):
-                totals += total(rows, scores)
+                totals += total(predictor.family, rows, scores)
             return totals
         for index, weights in enumerate(sets):
-            scores, baseline = self.fitted(model, predictor, weights)
-            assert baseline is not None
-            penalty = predictor.site_ridge * (baseline.offset**2).sum() / 2
-            totals[index] = total(slice(None), scores) + np.rint(penalty * ROW_STEPS)
+            scores, _ = self.fitted(model, predictor, weights)
+            own = self._likelihood(predictor, scores)
+            totals[index] = total(own.family, slice(None), scores) + np.rint(own.loss * ROW_STEPS)
         return totals
+
+    def expected_by_cell(
+        self, model: Sequence[Term], predictor: Predictor, risk_sets: RiskSets
+    ) -> Floats:
+        """Set of weights × cell: the expected events."""
+        family, cells = predictor.family, risk_sets.cells(self.targets)
+        sums = np.zeros((len(predictor.weights) // len(model), risk_sets.size))
+        for rows, scores in self._scores(model, predictor.weights):
+            expected = family.curvature(self.targets[..., rows], family.predicted(scores[:, 0]))
+            parts = np.rint(expected * (self.weights[rows] * ROW_STEPS))
+            sums += _by_cell(parts, cells[rows], risk_sets.size)
+        return sums
+
+    def terms_by_cell(self, terms: Sequence[Term], errors: Errors, risk_sets: RiskSets) -> Floats:
+        """Term × cell: the sums of the term times the expected events."""
+        cells, sums = risk_sets.cells(self.targets), np.zeros((len(terms), risk_sets.size))
+        for rows, design in self.blocks(terms):
+            sums += _by_cell(design * errors.channels[1, rows], cells[rows], risk_sets.size)
+        return sums
 
     def totals(self, clauses: Sequence[Clause], values: Floats) -> Floats:
         """Clause × channel: the sums of `values` over the rows that each clause covers."""
@@ -173,25 +200,37 @@ class Rows:
         self, terms: Sequence[Term], errors: Errors, predictor: Predictor
     ) -> tuple[Floats, Floats]:
         """The gradient, term × channel, and the Hessian, contrast × pair of terms."""
-        size, layout, site_ridge = len(terms), self.layout, predictor.site_ridge
+        size, layout, family = len(terms), self.layout, errors.likelihood.family
         gradient = np.zeros((size, layout.channels))
         curvature = np.zeros((len(layout.contrasts), size, size))
         for rows, design in self.blocks(terms):
             gradient += design @ errors.channels[: layout.channels, rows].T
             targets, predicted = self.targets[..., rows], errors.predicted[:, rows]
-            parts = layout.contrast_curvature(predictor.family, targets, predicted)
+            parts = layout.contrast_curvature(family, targets, predicted)
             parts = np.rint(parts * (self.weights[rows] * ROW_STEPS))
             for total, part in zip(curvature, parts, strict=True):
                 total += (design * part) @ design.T
-        if site_ridge:
-            # The baseline follows any change of the weights, which takes away some curvature.
-            level = curvature[:, :1].copy()
-            stiffness = level[:, :, :1] + site_ridge * layout.share_of_ridge * ROW_STEPS
+        # A site's own baseline follows any change of the weights, which takes away some curvature.
+        level = curvature[:, :1].copy()
+        if predictor.within:
+            gradient -= level.sum(axis=0).T / max(level[:, 0, 0].sum(), 1) * gradient[0]
+            if risk_sets := family.risk_sets:
+                curvature -= (
+                    risk_sets.explained(self.terms_by_cell(terms, errors, risk_sets)) * ROW_STEPS
+                )
+            else:
+                curvature -= level.mT * level / np.maximum(level[:, :, :1], 1)
+            curvature *= errors.likelihood.curvature
+            # The intercept does nothing. Its own curvature holds it where it is.
+            curvature[:, 0], curvature[:, 0, 0] = 0, level[:, 0, 0]
+        elif errors.baseline:
+            ridge = predictor.site_ridge * ROW_STEPS
+            stiffness = level[:, :, :1] + ridge * layout.share_of_ridge
             curvature -= level.mT * level / stiffness
-            if errors.baseline and layout.outputs == 1:
+            if layout.outputs == 1:
                 # What rounding left of the baseline's own gradient would, in a close fit of a
                 # number, outweigh the ridge that centres the baselines.
-                left = gradient[0] + site_ridge * errors.baseline.offset * ROW_STEPS
+                left = gradient[0] + ridge * errors.baseline.offset
                 gradient -= (level / stiffness)[0].T * left
         first, second = np.triu_indices(size)
         return gradient, curvature[:, first, second]
@@ -242,3 +281,7 @@ class Rows:
         numbers = {column: values[kept] for column, values in self.numbers.items()}
         targets = self.targets[..., kept]
         return Rows(self.grid, self.layout, cells, numbers, targets, weights[kept]), kept
+
+
+def _by_cell(values: Floats, cells: Indices, size: int) -> Floats:
+    return np.array([np.bincount(cells, line, size) for line in values])

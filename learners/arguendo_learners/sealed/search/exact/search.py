@@ -25,7 +25,7 @@ from arguendo_learners.sealed.search.null import NullStudy
 from arguendo_learners.sealed.search.publishing import published
 from arguendo_learners.sealed.search.recalibration import Recalibration
 from arguendo_learners.sealed.search.result import SIGNAL, Fit, Stop
-from arguendo_learners.sealed.search.site_effects import FIRST_SITE_RIDGE, between_sites
+from arguendo_learners.sealed.search.site_effects import between_sites, with_common_baseline
 from arguendo_learners.sealed.search.sites import Opening, Sites
 from arguendo_learners.sealed.shared.cuts import digits
 from arguendo_learners.sealed.shared.tuning import TUNING
@@ -72,8 +72,13 @@ def exact_search(
         tuple(dict.fromkeys(map(allowed.worded, t))) for t in (suspects, loose)
     )
     remarks = tuple(sites.family.remarks(lambda: sites.residuals(joint)))
-    sites.family = sites.family.finished(lambda: sites.residuals(joint, at_new_site=True))
+    site_effects = None
+    if spec.site_effects:
+        joint, site_effects = with_common_baseline(fitting)
+    sites.family = sites.family.finished(lambda: sites.residuals(joint))
     model = published(sites, opening.schema, columns, joint, quadratic.errors(members))
+    if site_effects:  # no intercept was fitted with the terms
+        model = replace(model, intercept_errors=(), site_effects=site_effects)
     return Fit(model, stop, no_signal, between, undetermined, remarks)
 
 
@@ -148,5 +153,5 @@ def _start(sites: Sites, allowed: AllowedTerms, null: NullFit) -> Fitting:
         sites.null_loss = null.loss / sites.design_effect
     elif spec.guidance.search:
         fitting.measure_null_loss()
-    sites.site_ridge = FIRST_SITE_RIDGE if spec.site_effects else None
+    sites.within = spec.site_effects
     return fitting
