@@ -124,12 +124,12 @@ def test_a_policy_governs_the_event_and_the_exposure(settings, other, key):
         run([cohort(settings["outcome"], 60)], policy, **settings)
 
 
-def test_each_interval_of_the_baseline_has_a_group_of_events():
+def test_each_interval_of_the_baseline_has_a_group_of_events_or_none():
     table = cohort("time", 500)
     model = run(dealt(table, 4), Policy(allow_exact=True, min_group=8), **TIME).model_of("s0")
     times, events = model.family.times, table.days[table.died == 1]
     assert len(times) > 3
-    assert np.histogram(events, [0, *times, np.inf])[0].min() >= 8
+    assert all(n == 0 or n >= 8 for n in np.histogram(events, [0, *times, np.inf])[0])
     assert not set(times) & set(events)
     assert model.family.risk(np.exp(model.intercepts), 900) == pytest.approx(0.45, abs=0.15)
 

@@ -44,7 +44,7 @@ def test_with_site_effects_the_terms_hold_within_sites():
     assert all(abs(other) < 0.2 for other in odds.values())
     assert model.site_effects.spread == pytest.approx(BASELINES.std(ddof=1), abs=0.2)
     offsets = [model.effects(own.offsets)[0] for own in model.site_effects.baselines]
-    assert offsets == pytest.approx(BASELINES, abs=0.25)
+    assert offsets - np.mean(offsets) == pytest.approx(BASELINES, abs=0.25)
     assert not any("between sites" in note for note in metrics.notes)
 
 

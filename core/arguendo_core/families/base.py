@@ -1,5 +1,6 @@
 """What every kind of outcome must say about itself. Callers ask it, and never test its kind."""
 
+import math
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from typing import Any, ClassVar, Literal, NamedTuple, Self, TypeAlias
@@ -12,8 +13,9 @@ from arguendo_core.arrays import Floats
 from arguendo_core.bits import Indices, Mask
 from arguendo_core.data.response import Response
 from arguendo_core.data.schema import Schema
-from arguendo_core.families.fitting import Conditioned, Limits, NullFit, ResidualSums, Study
+from arguendo_core.families.fitting import Conditioned, Guess, Limits, NullFit, ResidualSums, Study
 from arguendo_core.families.risk_sets import RiskSets
+from arguendo_core.statistics.distribution import Distribution
 from arguendo_core.statistics.statistic import Statistic
 
 # The last axis runs over the rows. An outcome with two parts, such as a count and its exposure,
@@ -134,6 +136,10 @@ class Family(BaseModel):
         They may be of any size, or NaN: the site clips them.
         """
 
+    def unweighted(self, targets: Targets, scores: Floats) -> Floats:
+        """The gradient of `bounded`, in its units, with the rows weighed as a plain fit would."""
+        return self.bounded(targets, scores, math.inf)[0]
+
     @abstractmethod
     def limits(self, curvature: float, spread: float) -> Limits:
         """Where to clip, given the mean of the `bounded` curvature and the residuals' spread."""
@@ -141,6 +147,16 @@ class Family(BaseModel):
     def rescaled(self, shift: float, spread: float) -> Self:
         """With a `clip`: the family whose scores are all higher by `shift`, with that spread."""
         return self
+
+    # Wild rows.
+
+    def guess(self, distribution: Callable[[str], Distribution], target: str) -> Guess | None:
+        """What a row's target is like, whatever a few rows hold. None if no target can be wild."""
+        return None
+
+    def misfits(self, targets: Targets, expected: Floats, unit: float) -> Floats:
+        """With a `guess`: how far each row's target lies from what is `expected` of it."""
+        raise NotImplementedError
 
     # The parameters other than the weights.
 
@@ -160,10 +176,6 @@ class Family(BaseModel):
     def finished(self, residuals: Callable[[], ResidualSums]) -> Self:
         """With what only a finished model needs, from its residuals at a new site."""
         return self
-
-    def remarks(self, residuals: Callable[[], ResidualSums]) -> Iterator[str]:
-        """What the operator must hear of a finished fit's rows, such as that one was wild."""
-        return iter(())
 
     @property
     def unit(self) -> float:

@@ -32,6 +32,14 @@ class Limits:
     curvature: float
 
 
+@dataclass(frozen=True)
+class Guess:
+    """What is `expected` of any row, and the `unit` of a family's `misfits`."""
+
+    expected: float
+    unit: float
+
+
 class Sums(Protocol):
     def real(self, name: str, *shape: int) -> Floats:
         """A statistic's total over the sites."""

@@ -3,7 +3,6 @@
 import math
 from dataclasses import dataclass
 from decimal import Decimal
-from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -17,12 +16,11 @@ from arguendo_core.statistics.statistic import is_small
 _PASSES = 7
 _POWERS = 20  # of ten, on either side of the typical time
 _WIDEST = 0.02  # a bin's width over its time: fine enough to draw a curve by
-_NEAR = 1.03  # a published time is the roundest within this factor of a lone event's own
-_INSTANT = 1e-4  # the share of their time over which tied events are spread
+_NEAR = 1.05  # a published time is the roundest within this factor of a few events' own
+_INSTANT = 1e-4  # the share of their time over which a group's tied events are spread
 _LONGEST = 1.5  # a baseline ends by so many times the longest follow-up that a group has
-# How near a published baseline comes to the fitted one: as a share of the study's last risk, and
-# as a risk where it takes an interval with fewer events than a group.
-_CLOSE, _CLOSE_ENOUGH = 0.003, 0.005
+_CLOSE = 0.003  # of the study's last risk: an error that is not worth one more published time
+_SPAN = 60  # of the times to choose from, the most that a line passes, unless its group needs more
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,51 +65,67 @@ class FollowUp:
         return steps.fitted(np.concatenate([rows - events, events]) * steps.hazards)
 
     def baseline(self, steps: RiskSets, min_group: int) -> tuple[Floats, Floats]:
-        """Times, and the cumulative hazard at each.
+        """Times, and the cumulative hazard at each, with no events or a group between any two.
 
-        Each next time is that at which straight lines leave the study's risk furthest out. A few
-        events get an interval of their own only if it matters, and a group outlasts them.
+        They are those between which straight lines keep the study's risk nearest to the steps'.
         """
         times, passed = self._corners(min_group)
-        hazards, events = (np.cumsum((0, *each))[passed] for each in (steps.jumps, steps.events))
-        pooled = np.cumsum((0, *self.risk_sets().jumps))[passed]
-        risks, kept = -np.expm1(-pooled), [0, len(times) - 1]
-        outlasting = self.rows.sum() - np.cumsum((0, *self.rows))[np.searchsorted(self.high, times)]
-        enough = np.where(outlasting >= min_group, _CLOSE_ENOUGH, math.inf)
-        while True:
-            drawn = np.interp(times, times[kept], hazards[kept])
-            errors = np.abs(np.interp(drawn, hazards, risks) - risks).round(6)
-            after = np.searchsorted(kept, np.arange(len(times))).clip(1)
-            sides = events - events[kept][after - 1], events[kept][after] - events
-            errors[is_small(sides, min_group).any(axis=0) & (errors <= enough)] = 0
-            if errors.max() <= _CLOSE * risks[-1]:
-                return times[kept], hazards[kept]
-            kept = sorted([*kept, int(errors.argmax())])
+        hazards, events, pooled = (
+            np.cumsum((0, *each))[passed]
+            for each in (steps.jumps, steps.events, self.risk_sets().jumps)
+        )
+        if events[-1] < min_group:
+            return times[[0, -1]], hazards[[0, -1]]
+        risks = -np.expm1(-pooled)
+        # An error counts for less where few rows are left.
+        gone = np.cumsum((0, *self.rows))[np.searchsorted(self.high, times)]
+        weights = np.sqrt(1 - gone / self.rows.sum()) / (_CLOSE * risks[-1])
+        costs, previous = np.zeros(len(times)), np.zeros(len(times), np.intp)
+        for end in range(1, len(times)):
+            groups = int(np.searchsorted(events, events[end] - 3 * min_group)) - 1
+            at = np.arange(max(min(end - _SPAN, groups), 0), end)
+            slopes = (hazards[end] - hazards[at]) / (times[end] - times[at])
+            lines = hazards[end] - np.outer(slopes, times[end] - times[at])
+            errors = np.triu((np.interp(lines, hazards, risks) - risks[at]) * weights[at], 1)
+            cost = costs[at] + 1 + (errors**4).sum(axis=1).round(3)
+            cost[is_small(events[end] - events[at], min_group)] = math.inf
+            costs[end], previous[end] = cost.min(), at[cost.argmin()]
+        kept = [len(times) - 1]
+        while kept[0]:
+            kept.insert(0, int(previous[kept[0]]))
+        return times[kept], hazards[kept]
 
     def _corners(self, min_group: int) -> tuple[Floats, Integers]:
         """Round times, from 0 to the end of follow-up, and how many steps lie before each.
 
-        There is one just before each step, and one just after it.
+        Each level stretch has one near its start, one near its middle and one near its end.
         """
         first, ended = first_bins(self.rows, self.events), np.flatnonzero(self.events)
         last = ended[np.searchsorted(ended, [*first[1:], len(self.rows)]) - 1]
-        tied = (self.events[first] > 1).tolist()
-        lows, highs = self.low[first].tolist(), self.high[last].tolist()
-        reached = self.high[(self.rows[::-1].cumsum()[::-1] >= min_group) & (self.high < math.inf)]
-        longest = min(float(self.high[-1]), _LONGEST * float(reached.max(initial=0)) or math.inf)
+        tied = [False, *(self.events[first] >= min_group).tolist(), False]
+        outlasting = self.rows[::-1].cumsum()[::-1]
+        common = float(self.low[outlasting >= min_group].max(initial=0))
+        longest = min(float(self.high[-1]), _LONGEST * (common or float(self.low[-1])))
         end = roundest(longest, _NEAR * longest)
-        corners = {0.0: 0, end: int(np.searchsorted(highs, end, "right"))}
-        for step, (stop, high) in enumerate(pairwise([0.0, *highs])):
-            start, middle = lows[step], (stop + lows[step]) / 2
-            before = roundest(max(start / _NEAR, middle), start)
-            if tied[step]:
-                before = max(significant(start * (1 - _INSTANT)), before)
-            corners.setdefault(before, step)
-            later = lows[step + 1] if step + 1 < len(lows) else math.inf
-            after = high if tied[step] else roundest(high, min(_NEAR * high, (high + later) / 2))
-            corners.setdefault(after or significant(_INSTANT * min(later, end), 1), step + 1)
-        times = sorted(time for time in corners if time <= end)
-        return np.array(times), np.maximum.accumulate([corners[time] for time in times])
+        corners = {0.0: 0}
+        stretches = zip(
+            [0.0, *self.high[last].tolist()], [*self.low[first].tolist(), end], strict=True
+        )
+        for passed, (start, stop) in enumerate(stretches):
+            third = (stop - start) / 3
+            near = [
+                roundest(start, min(_NEAR * start, start + third)),
+                roundest(start + third, stop - third),
+                roundest(max(stop / _NEAR, stop - third), stop),
+            ]
+            if tied[passed]:
+                near[0] = start or significant(_INSTANT * stop, 1)
+            if tied[passed + 1]:
+                near[2] = significant(stop * (1 - _INSTANT))
+            corners |= {time: passed for time in near if start <= time < min(stop, end) and time}
+        corners[end] = int(np.searchsorted(self.high[last], end, "right"))
+        times = sorted(corners)
+        return np.array(times), np.array([corners[time] for time in times])
 
 
 def _tenths(low: float, high: float) -> list[float]:

@@ -28,7 +28,7 @@ def may_tie(rows: Integers) -> Floats:
     return np.asarray(np.maximum(np.minimum(upto - rows, upto[-1] - upto) / _FINENESS, 1))
 
 
-def first_bins(rows: Integers, events: Integers) -> Indices:
+def first_bins(rows: Integers, events: Integers | Floats) -> Indices:
     """Of such bins, those at which a step starts. It takes in all the events up to the next."""
     sizes = rows / may_tie(rows)
     runs = np.floor(sizes.cumsum() - sizes + 1e-9) + (sizes >= 1).cumsum()
@@ -54,16 +54,14 @@ class RiskSets(BaseModel):
     def at(cls, starts: Floats, events: Floats) -> Self:
         """With jumps that are yet to be fitted."""
         ones = (1.0,) * len(starts)
-        return cls.model_construct(
-            starts=tuple(starts.tolist()), jumps=ones, own=ones, events=tuple(events.tolist())
-        )
+        return cls(starts=starts.tolist(), jumps=ones, own=ones, events=events.tolist())
 
     @classmethod
     def of_rows(cls, targets: Floats, weights: Floats) -> Self:
         """One site's own."""
         times, bins, rows = np.unique(targets[0], return_inverse=True, return_counts=True)
         events = np.bincount(bins, targets[1] * weights, len(times))
-        first = first_bins(rows, events > 0) if len(times) else bins
+        first = first_bins(rows, events) if len(times) else bins
         return cls.at(times[first], np.add.reduceat(events, first))
 
     def check(self) -> None:
@@ -79,7 +77,7 @@ class RiskSets(BaseModel):
 
     def cells(self, targets: Floats) -> Indices:
         reached = np.searchsorted(self.starts, targets[0], "right")
-        return reached + self.size // 2 * (targets[1] == 1)
+        return np.asarray(reached + self.size // 2 * (targets[1] == 1))
 
     @property
     def hazards(self) -> Floats:

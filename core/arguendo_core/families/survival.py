@@ -89,7 +89,8 @@ class Survival(Family):
         """The events that a row is expected to have."""
         if not self.steps:
             return self.cumulative_hazard(self._followed(targets)) * predicted
-        return np.minimum(self.steps.hazards[self.steps.cells(targets)] * predicted, MOST_LOSS)
+        expected: Floats = self.steps.hazards[self.steps.cells(targets)] * predicted
+        return np.minimum(expected, MOST_LOSS)
 
     @property
     def risk_sets(self) -> RiskSets | None:

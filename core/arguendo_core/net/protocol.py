@@ -7,7 +7,7 @@ from arguendo_core import __version__
 
 # Rises with any change to the messages of a run or to the questions that it asks: a replay must
 # repeat both. A party that sends no number counts as 0.
-PROTOCOL = 2
+PROTOCOL = 3
 
 _VERSION_KEY, _PROTOCOL_KEY = "arguendo-version", "arguendo-protocol"
 # What an operator sends with every call.

@@ -29,8 +29,6 @@ class Fit:
     between_sites: tuple[str, ...] = ()
     # Named terms, in words, whose weights the rows do not pin down.
     undetermined: tuple[str, ...] = ()
-    # What the family has to say of the rows.
-    remarks: tuple[str, ...] = ()
     # Under noise: the study is small for its budget, and the noise hid these columns.
     too_small: bool = False
     unplaced: tuple[str, ...] = ()

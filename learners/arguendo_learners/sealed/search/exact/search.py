@@ -71,7 +71,6 @@ def exact_search(
     between, undetermined = (
         tuple(dict.fromkeys(map(allowed.worded, t))) for t in (suspects, loose)
     )
-    remarks = tuple(sites.family.remarks(lambda: sites.residuals(joint)))
     site_effects = None
     if spec.site_effects:
         joint, site_effects = with_common_baseline(fitting)
@@ -79,7 +78,7 @@ def exact_search(
     model = published(sites, opening.schema, columns, joint, quadratic.errors(members))
     if site_effects:  # no intercept was fitted with the terms
         model = replace(model, intercept_errors=(), site_effects=site_effects)
-    return Fit(model, stop, no_signal, between, undetermined, remarks)
+    return Fit(model, stop, no_signal, between, undetermined)
 
 
 def _columns(opening: Opening, sites: Sites, constraints: Constraints) -> list[Column]:
