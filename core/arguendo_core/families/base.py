@@ -45,6 +45,7 @@ class Family(BaseModel):
 
     `event` and `exposure` name the columns that go with the target, if it has any. `residuals` are
     the two offsets from a prediction that bound `COVERAGE` of rows, where one pair serves all.
+    A model is `robust` if its standard errors are a sandwich's.
     """
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
@@ -61,10 +62,13 @@ class Family(BaseModel):
     working: ClassVar[frozenset[str]] = frozenset()
     # Under noise, residuals are clipped at so many standard deviations. 0 if `bounded` needs none.
     clip: ClassVar[float] = 0
+    # Whether its `scale` is fitted. The law of its residuals is then only a working assumption.
+    has_dispersion: ClassVar[bool] = True
 
     event: str = ""
     exposure: str = ""
     residuals: tuple[float, ...] = ()
+    robust: bool = False
 
     @property
     def has_classes(self) -> bool:

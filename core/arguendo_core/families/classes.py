@@ -38,6 +38,7 @@ class Classes(Family):
     measures = "risks"
     quantity = "odds"
     options: ClassVar[tuple[str, ...]] = ("balance",)
+    has_dispersion = False
 
     def strata(self, targets: Targets) -> Indices:
         return targets

@@ -47,6 +47,7 @@ class Survival(Family):
     quantity = "hazard"
     options: ClassVar[tuple[str, ...]] = ("event", "at")
     working: ClassVar[frozenset[str]] = frozenset(["steps"])
+    has_dispersion = False
 
     times: tuple[float, ...] = ()
     hazards: tuple[float, ...] = ()

@@ -138,6 +138,7 @@ class Residuals(Message):
     predictor: Predictor
     rho: float = 0
     bands: bool = False
+    influence: tuple[float, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)

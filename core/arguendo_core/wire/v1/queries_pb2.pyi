@@ -461,6 +461,7 @@ class Residuals(google.protobuf.message.Message):
     PREDICTOR_FIELD_NUMBER: builtins.int
     RHO_FIELD_NUMBER: builtins.int
     BANDS_FIELD_NUMBER: builtins.int
+    INFLUENCE_FIELD_NUMBER: builtins.int
     rho: builtins.float
     bands: builtins.bool
     """Under noise, asks instead for `bands`: side x band, the rows whose gradient before clipping is
@@ -468,15 +469,24 @@ class Residuals(google.protobuf.message.Message):
     """
     @property
     def predictor(self) -> global___Predictor: ...
+    @property
+    def influence(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]:
+        """With exact sums and one score: term x term, the weights' covariance, each line over its
+        weight's standard error. It turns a row's terms into a, its influence on each weight. Asks
+        instead for `influence`: 4 x term, the sums of a²c, a²g²/(1 - h), a²g²/(1 - h)² and a⁴c², for
+        the row's gradient g, curvature c and leverage h.
+        """
+
     def __init__(
         self,
         *,
         predictor: global___Predictor | None = ...,
         rho: builtins.float = ...,
         bands: builtins.bool = ...,
+        influence: collections.abc.Iterable[builtins.float] | None = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["predictor", b"predictor"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["bands", b"bands", "predictor", b"predictor", "rho", b"rho"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["bands", b"bands", "influence", b"influence", "predictor", b"predictor", "rho", b"rho"]) -> None: ...
 
 global___Residuals = Residuals
 

@@ -114,6 +114,10 @@ class Quadratic:
         places = self._places(members)
         return self._own(np.linalg.inv(self._part(places, places)))
 
+    def covariance(self) -> Floats:
+        """Of all the weights, if the Hessian is exact."""
+        return np.linalg.inv(self._matrix[0])
+
     def block_variances(self, members: Sequence[int]) -> Floats:
         """Block × member: the variance of the weights, added over a block's coordinates."""
         return np.asarray(self._covariances(members).trace(axis1=2, axis2=3))

@@ -247,6 +247,13 @@ class Sites:
             freedom += len(self.spec.sites) - 1
         return ResidualSums(totals, self.rows, freedom, self.min_group, self.spec.guidance.search)
 
+    def influences(self, joint: Joint, covariance: Floats) -> Floats:
+        """With exact sums: 4 × term, as `Residuals.influence` has them."""
+        lines = covariance / np.sqrt(covariance.diagonal())[:, None]
+        influence = tuple(significant(entry, 7) for entry in lines.ravel().tolist())
+        question = Residuals(self._predictor([joint], every_row=True), influence=influence)
+        return self.ask(question).real("influence", 4, len(covariance))
+
     def bands(self, joint: Joint, share: float) -> tuple[Floats, float]:
         """Under noise: side × band, the counts of the residuals, and the noise on each."""
         rho = self.mechanism.spend(share)

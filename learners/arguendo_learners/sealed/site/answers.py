@@ -40,11 +40,13 @@ from arguendo_learners.sealed.shared.slopes import TALLEST, Term, ends
 from arguendo_learners.sealed.site.clipping import Clipped, require
 from arguendo_learners.sealed.site.counter_rules import BeamSearch
 from arguendo_learners.sealed.site.histograms import MOST_ENTRIES, Histograms
+from arguendo_learners.sealed.site.influence import influences
 from arguendo_learners.sealed.site.rows import Errors, Rows
 
 # The steps that make 1.0 in the exact sums that only steer the search. Fewer take fewer bytes.
 _HISTOGRAM_STEPS = 32
 _SEARCH_STEPS = 256
+_INFLUENCE_STEPS = 2**30  # one of its sums is about 1 over the rows
 
 
 class SiteAnswers:
@@ -98,6 +100,10 @@ class SiteAnswers:
                 return self._gradient_histogram(question, model)
             case GradientAndHessian():
                 return self._derivatives(question, model, rows)
+            case Residuals(influence=lines) if lines:
+                require(len(lines) == len(model) ** 2 and self._layout.outputs == 1)
+                sums = influences(self._whole, model, predictor, np.array(lines)) * ROW_STEPS
+                return Draft(Sums(), {"influence": self._sums(sums, _INFLUENCE_STEPS, None)})
             case Residuals():
                 scores, _ = self._whole.fitted(model, predictor, predictor.weights)
                 return Draft(Sums(), predictor.family.sums(self._targets, scores, None))

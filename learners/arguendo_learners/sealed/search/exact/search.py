@@ -25,6 +25,7 @@ from arguendo_learners.sealed.search.null import NullStudy
 from arguendo_learners.sealed.search.publishing import published
 from arguendo_learners.sealed.search.recalibration import Recalibration
 from arguendo_learners.sealed.search.result import SIGNAL, Fit, Stop
+from arguendo_learners.sealed.search.robust import robust_errors
 from arguendo_learners.sealed.search.site_effects import between_sites, with_common_baseline
 from arguendo_learners.sealed.search.sites import Opening, Sites
 from arguendo_learners.sealed.shared.cuts import digits
@@ -71,11 +72,13 @@ def exact_search(
     between, undetermined = (
         tuple(dict.fromkeys(map(allowed.worded, t))) for t in (suspects, loose)
     )
-    site_effects = None
+    robust, site_effects = robust_errors(fitting, quadratic), None
+    errors = quadratic.errors(members) if robust is None else robust
     if spec.site_effects:
         joint, site_effects = with_common_baseline(fitting)
     sites.family = sites.family.finished(lambda: sites.residuals(joint))
-    model = published(sites, opening.schema, columns, joint, quadratic.errors(members))
+    model = published(sites, opening.schema, columns, joint, errors)
+    model = replace(model, family=model.family.replace(robust=robust is not None))
     if site_effects:  # no intercept was fitted with the terms
         model = replace(model, intercept_errors=(), site_effects=site_effects)
     return Fit(model, stop, no_signal, between, undetermined)
