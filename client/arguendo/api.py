@@ -13,6 +13,7 @@ from typing import Any, Literal
 import pandas as pd
 
 from arguendo.launch.settings import run_spec
+from arguendo.launch.times import Time
 from arguendo.public_model import FilePath, Model, Study, study_of
 from arguendo.results import output
 from arguendo.results.documents import Documents
@@ -121,7 +122,7 @@ def learn(
     outcome: str = DEFAULTS.outcome,
     event: str | None = DEFAULTS.event,
     exposure: str | None = DEFAULTS.exposure,
-    at: float | None = DEFAULTS.at,
+    at: Time | None = DEFAULTS.at,
     strategy: str = DEFAULTS.strategy,
     learner: str | Mapping[Any, str] | None = None,
     holdout: float = DEFAULTS.holdout,
@@ -154,7 +155,8 @@ def learn(
         outcome: What the target holds: `class`, `number`, `count`, or the `time` to an event.
         event: For a time, the column that is 1 if it ended in the event, and 0 if censored.
         exposure: For a count, the column to which it is proportional, such as years at risk.
-        at: For a time, the one by which the model's risks are validated.
+        at: For a time, the one by which the model's risks are validated: a number in the target's
+            unit, a timedelta, or text such as "5 years".
         strategy: What crosses sites. `sealed` sends rules and sums, and never a row.
         learner: `id3`, `cart`, `cn2` or `indie`, for all sites or by site. `sealed` uses none.
         holdout: The share of each site's rows to set aside for scoring.

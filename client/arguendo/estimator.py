@@ -25,7 +25,7 @@ from arguendo.public_model import FilePath, Model, Study, is_frame, study_of
 from arguendo_core import text
 from arguendo_core.data.study import ColumnSettings, StudySchema
 from arguendo_core.errors import InputError
-from arguendo_core.reading import notation, vocabulary
+from arguendo_core.reading import identifiers, notation, vocabulary
 from arguendo_core.reading.typed import as_pandas
 from arguendo_core.settings.spec import DEFAULT_MIN_GROUP, DEFAULTS
 
@@ -74,9 +74,9 @@ def _site_names(sites: ArrayLike | None, rows: int) -> NDArray[np.str_]:
 
 
 class _Answering(Model):
-    """scikit-learn takes no missing answer, and a fold may hold a category that training lacked."""
+    """scikit-learn takes no missing answer, so a row that has none is an error."""
 
-    _answers_all = True
+    _must_answer = True
 
 
 class _RuleEstimator(BaseEstimator):  # type: ignore[misc]
@@ -99,11 +99,11 @@ class _RuleEstimator(BaseEstimator):  # type: ignore[misc]
     ) -> Result:
         """`parameters` are not those of `get_params`, which would include a subclass's own."""
         target = _distinct([*frame.columns, str(values.name)])[-1]
-        # The caller chose these features, so none is taken for a record number.
+        # The caller chose these features, so none is taken for a record number but by its name.
         types = {
             name: ColumnSettings(type="number")
             for name, cells in frame.items()
-            if pd.api.types.infer_dtype(cells) in _NUMERIC
+            if pd.api.types.infer_dtype(cells) in _NUMERIC and not identifiers.of_people(str(name))
         }
         types[target] = ColumnSettings(type=kind)
         labelled = pd.concat([frame, values.rename(target)], axis=1)

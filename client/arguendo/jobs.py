@@ -13,6 +13,7 @@ from arguendo.api import Result
 from arguendo.launch.given import about
 from arguendo.launch.refitting import refitting
 from arguendo.launch.settings import Completion, run_spec, unchanged
+from arguendo.launch.times import Time
 from arguendo.public_model import FilePath, Model, Study, study_of
 from arguendo.sites import Deployment, Sites, reach
 from arguendo_core.data.sorts import load_sorts
@@ -77,7 +78,7 @@ def validate(
     thresholds: float | Iterable[float] = (),
     subgroups: str | None = None,
     positive: object = None,
-    at: float | None = None,
+    at: Time | None = None,
     exact: bool = False,
     epsilon: float | None = None,
     delta: float | None = None,

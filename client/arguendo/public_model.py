@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from arguendo.launch.times import Time, of_model
 from arguendo.models import estimates, notes
 from arguendo.models.effects import Scale, Z
 from arguendo.models.listing import listing
@@ -28,6 +29,7 @@ from arguendo_core.errors import InputError
 from arguendo_core.formats import model_file
 from arguendo_core.host import files
 from arguendo_core.model import model as core
+from arguendo_core.reading.familiar import check_answered
 from arguendo_core.rules.wording import describe_body
 
 FilePath: TypeAlias = str | os.PathLike[str]
@@ -96,7 +98,7 @@ class Model:
     is the class beside one such as `no`, or else the rarer of two. `{CLASS: P}` names another.
     """
 
-    _answers_all = False
+    _must_answer = False
 
     def __init__(self, model: core.RuleModel) -> None:
         if not isinstance(model, core.RuleModel):
@@ -119,6 +121,11 @@ class Model:
     def target(self) -> str:
         """The name of the column that the model predicts."""
         return self._model.schema.target
+
+    @property
+    def unit(self) -> str | None:
+        """The target's unit of time, such as "days", if its name or the study schema stated one."""
+        return self._model.schema.units.get(self.target)
 
     @property
     def classes(self) -> list[Any]:
@@ -218,10 +225,14 @@ class Model:
         return answers(pd.DataFrame(bounds))
 
     def predict_risk(
-        self, table: Rows, at: float | Sequence[float], *, schema: Study = None
+        self, table: Rows, at: Time | Sequence[Time], *, schema: Study = None
     ) -> pd.DataFrame:
-        """For a time to an event: its chance by each of the times, as `risk_at_TIME`."""
-        times = estimates.times_of(self._model, np.ravel(at).tolist())
+        """For a time to an event: its chance by each of the times, as `risk_at_TIME`.
+
+        A time is a number in the model's `unit`, a timedelta, or text such as "5 years".
+        """
+        several = np.iterable(at) and not isinstance(at, str)
+        times = of_model(self._model, [*cast(Any, at)] if several else [cast(Time, at)])
         if not times:
             raise InputError("at is empty. Give the time by which you want the risk.")
         rows, answers = self._rows(table, schema)
@@ -234,15 +245,18 @@ class Model:
         from arguendo.models import evaluation
 
         model, chosen = self._model, Threshold.of(self._model, threshold)
-        sheet, rows, _ = open_rows(model, source_of(table), study_of(schema))
+        sheet, rows, unanswered = open_rows(model, source_of(table), study_of(schema))
+        check_answered(unanswered)
         return evaluation.evaluate(model, sheet, rows, threshold=chosen)
 
     def _rows(self, table: Rows, schema: Study) -> tuple[Table, Callable[[_Answers], _Answers]]:
         """The rows, and what puts answers under the table's index, missing where there is none."""
         _, rows, unanswered = open_rows(self._model, source_of(table), study_of(schema))
+        if self._must_answer:
+            check_answered(unanswered, "X")
 
         def placed(answers: _Answers) -> _Answers:
-            if unanswered.any() and not self._answers_all:
+            if unanswered.any():
                 answers = answers[~unanswered].reindex(answers.index)
             return answers.set_axis(table.index) if isinstance(table, pd.DataFrame) else answers
 

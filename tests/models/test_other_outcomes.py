@@ -69,12 +69,25 @@ def test_a_time_gives_a_hazard_ratio_and_the_risk_by_each_time_asked(tmp_path):
     )
 
 
-def test_a_risk_beyond_the_baseline_comes_with_a_warning(tmp_path, caplog):
+def test_no_risk_is_given_beyond_the_end_of_follow_up(tmp_path):
     files = save(tmp_path, TIME, HEADER, ROWS)
+    for command in (["predict", *files], ["export", files[0], "--format", "sql"]):
+        assert invoke(*command, "--at", 400).exit_code == 0
+        done = invoke(*command, "--at", 400, "--at", 401)
+        assert (done.exit_code, done.stdout) == (2, "")
+        assert "no risk by 401 (y): too few of its rows were followed beyond 400" in done.stderr
+    with pytest.raises(InputError, match="no risk by 401"):
+        Model(TIME).predict_risk(FRAME, 401)
+
+
+def test_the_short_baseline_of_an_earlier_release_goes_on_with_a_warning(tmp_path, caplog):
+    files = save(tmp_path, TIME, HEADER, ROWS)
+    files[0].write_text(files[0].read_text().replace('"version": 3', '"version": 2'))
+    Model.load(files[0]).save(files[0])
     predicted(*files, "--at", 400)
     assert not caplog.text
     assert column(predicted(*files, "--at", 900), "risk_at_900")[0] == pytest.approx(1 - exp(-1))
-    assert "baseline ends at y 400" in caplog.text
+    assert "baseline ends at 400 (y)" in caplog.text
 
 
 @pytest.mark.parametrize(

@@ -115,6 +115,18 @@ def test_metrics_open_whole(path):
     assert losses(stored, opened) == []
 
 
+def test_every_column_that_a_run_left_unprotected_is_still_named():
+    stored = content(STORED / "0.2.0/results/noisy/metrics.json")
+    stored["privacy"]["unprotected"] = [*"abcdefg"]
+    note = (
+        "Not protected: the names, types and category lists of {}. They were taken from the "
+        "sites' files, without noise. To protect them too, declare them in a study schema."
+    )
+    notes, stored["notes"] = stored["notes"], [note.format("a, b, c, d, e and 2 more")]
+    stored["notes"] += notes
+    assert Metrics.model_validate(stored).notes == [note.format("a, b, c, d, e, f, g"), *notes]
+
+
 def test_what_version_1_of_the_metrics_left_unsaid_is_made_explicit():
     """The same debate. Version 1 has 0 for a withheld cell, and counts no terms."""
     paths = [STORED / release / "results/debate/metrics.json" for release in RELEASES]

@@ -4,7 +4,14 @@ from pathlib import Path
 
 import click
 
-from arguendo.cli.models import at_option, emit, model_argument, tell_choice, threshold_option
+from arguendo.cli.models import (
+    at_option,
+    emit,
+    model_argument,
+    tell_choice,
+    tell_units,
+    threshold_option,
+)
 
 
 @click.command()
@@ -24,7 +31,7 @@ from arguendo.cli.models import at_option, emit, model_argument, tell_choice, th
 @threshold_option
 @at_option
 def export(
-    model_path: Path, form: str, probabilities: bool, threshold: str | None, at: tuple[float, ...]
+    model_path: Path, form: str, probabilities: bool, threshold: str | None, at: tuple[str, ...]
 ) -> None:
     """Write a model as SQL or PMML.
 
@@ -44,6 +51,7 @@ def export(
     model = model_file.load(model_path)
     written = export_model(model, form, threshold=threshold, probabilities=probabilities, at=at)
     tell_choice(model, Threshold.of(model, threshold))
+    tell_units(model, at)
     if form == "sql" and model.weighted and model.family.has_classes and not probabilities:
         click.echo("The query gives the class alone. Add --probabilities for the risks.", err=True)
     emit([written])

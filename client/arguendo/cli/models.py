@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import shutil
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -34,10 +34,10 @@ threshold_option = click.option(
 )
 at_option = click.option(
     "--at",
-    type=float,
     multiple=True,
     metavar="TIME",
-    help="For a time to an event: give the risk by this time, as risk_at_TIME. May be repeated.",
+    help="For a time to an event: give the risk by this time, as risk_at_TIME. It is in the "
+    "model's unit, or has its own, as in 90d, 6mo or 5y. May be repeated.",
 )
 
 
@@ -65,6 +65,16 @@ def tell_choice(model: RuleModel, threshold: Threshold | None) -> None:
 
     if threshold or model.balanced:
         click.echo(visible(f"{threshold}.") if threshold else BALANCED, err=True)
+
+
+def tell_units(model: RuleModel, at: Sequence[str]) -> None:
+    """Say what unit a time or an exposure is in."""
+    from arguendo_core.rules.wording import visible
+
+    schema = model.schema
+    name = schema.target if at else model.family.exposure
+    if unit := schema.units.get(name):
+        click.echo(visible(f"The model counts {name!r} in {unit}."), err=True)
 
 
 def _width() -> int | None:
@@ -122,7 +132,7 @@ def predict(
     explain: str | None,
     verbatim: bool,
     threshold: str | None,
-    at: tuple[float, ...],
+    at: tuple[str, ...],
     study: Path | None,
 ) -> None:
     """Predict the outcome of each row of a table.
@@ -138,16 +148,17 @@ def predict(
       arguendo predict result/model.json new.csv --explain 3
       arguendo predict result/model.json new.csv --threshold 0.1
     """
-    from arguendo.models.estimates import times_of
+    from arguendo.launch.times import of_model
     from arguendo.models.listing import explanation
     from arguendo.models.prediction_csv import csv_chunks
     from arguendo.models.threshold import Threshold
 
     model, sheet, table, unanswered = _open(model_path, file, study)
-    chosen, times = Threshold.of(model, threshold), times_of(model, at)
+    chosen, times = Threshold.of(model, threshold), of_model(model, at)
     ids = None if id_column is None else (id_column, sheet.text(id_column))
     if explain is None:
         tell_choice(model, chosen)
+        tell_units(model, at)
         emit(csv_chunks(model, table, ids, verbatim, chosen, times, unanswered), end="")
         if unanswered.any():
             rows = text.count(int(unanswered.sum()), "row")
@@ -203,8 +214,10 @@ def evaluate(
     """
     from arguendo.models import evaluation
     from arguendo.models.threshold import Threshold
+    from arguendo_core.reading.familiar import check_answered
 
-    model, sheet, table, _ = _open(model_path, file, study)
+    model, sheet, table, unanswered = _open(model_path, file, study)
+    check_answered(unanswered, file)
     chosen = Threshold.of(model, threshold)
     scores = evaluation.evaluate(model, sheet, table, file, chosen)
     lines = evaluation.summary(scores, model.weighted, _width())

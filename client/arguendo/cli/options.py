@@ -153,7 +153,11 @@ noise_options = together(
 )
 
 at_option = setting(
-    "at", "For a time: judge the risks by this one.  [default: a late, round one]", metavar="TIME"
+    "at",
+    "For a time: judge the risks by this one, in the target's unit or as in 5y.  "
+    "[default: a late, round one]",
+    metavar="TIME",
+    type=str,
 )
 
 strategy_options = together(
@@ -212,7 +216,7 @@ plaintext_option = click.option(
     "--insecure-plaintext",
     is_flag=True,
     default=None,
-    help="Allow links with no TLS beyond this machine.",
+    help="Allow links with no TLS, on which anyone can pose as a party.",
 )
 coordinator_option = click.option(
     "--coordinator", metavar="HOST:PORT", help="The coordinator.  [default: 127.0.0.1:7300]"

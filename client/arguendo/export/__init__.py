@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from arguendo.export.outputs import Outputs
 from arguendo.export.pmml import to_pmml
 from arguendo.export.sql import to_sql
-from arguendo.models.estimates import times_of
+from arguendo.launch import times
 from arguendo.models.threshold import Asked, Threshold
 from arguendo_core.errors import InputError
 from arguendo_core.model.model import RuleModel
@@ -21,7 +21,7 @@ def export_model(
     *,
     threshold: Asked = None,
     probabilities: bool = False,
-    at: Sequence[float] = (),
+    at: Sequence[times.Time] = (),
 ) -> str:
     """Raises `InputError`, with the reason, for a model that the format cannot express."""
     if form not in _WRITERS:
@@ -36,5 +36,5 @@ def export_model(
             "only a model of classes from the sealed strategy has probabilities. Leave out "
             "--probabilities."
         )
-    asked = Outputs(Threshold.of(model, threshold), probabilities, times_of(model, at))
+    asked = Outputs(Threshold.of(model, threshold), probabilities, times.of_model(model, at))
     return _WRITERS[form](model, asked)

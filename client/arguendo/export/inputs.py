@@ -7,13 +7,14 @@ import unicodedata
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from functools import cache, cached_property
 from itertools import groupby
 from operator import itemgetter
 
 from arguendo_core import text
+from arguendo_core.data import durations
 from arguendo_core.data.schema import Column, Kind
 from arguendo_core.data.study import StudySchema
 from arguendo_core.model.model import RuleModel
@@ -36,7 +37,8 @@ class Input:
     the aliases give each category's place, and no other cell can be read. A number with three
     decimals under `grouped_below` may be a thousand times as large, with a point for thousands. A
     `closed` column has no answer for any other value. `decimal_comma` is the study's setting, and
-    `trained_on_commas` what the training rows showed.
+    `trained_on_commas` what the training rows showed. A duration is divided by so many `hours`, and
+    cannot be read if there are none.
     """
 
     column: Column
@@ -51,6 +53,7 @@ class Input:
     grouped_below: float
     closed: Collection[str]
     trained_on_commas: bool
+    hours: float | None = 1
 
     @cached_property
     def words(self) -> list[str]:
@@ -103,11 +106,14 @@ def inputs_of(model: RuleModel) -> list[Input]:
     schema, named, tested = reading_schema(model), model.named_categories(), model.tested_columns()
     lows = {s.column: s.low or 0 for s in model.summaries if (s.high or 0) >= 1000}
     closed = closed_columns(model)
-    return [
-        _input(c, schema.study, named.get(c.name, ()), lows.get(c.name, 0), closed.get(c.name, ()))
-        for c in schema.columns
-        if c.name in tested
-    ]
+    inputs = []
+    for column in (column for column in schema.columns if column.name in tested):
+        name = column.name
+        unit = durations.learned_in(schema, name) or schema.study.column(name)[1].unit
+        hours = durations.HOURS[unit or "hours"] if unit or name != model.family.exposure else None
+        known = named.get(name, ()), lows.get(name, 0), closed.get(name, ())
+        inputs.append(replace(_input(column, schema.study, *known), hours=hours))
+    return inputs
 
 
 def _input(

@@ -170,6 +170,7 @@ def _number(source: Input, column: str, cell: str, steps: list[str]) -> Reading:
     codes = f"CAST({cell} AS {DOUBLE}) IN ({', '.join(map(number, source.codes))})"
     value = (
         f"CASE WHEN {cell} LIKE '%:%' THEN (3600 * {hours} + 60 * {minutes} + {seconds}) / 3600"
+        + (f" / {number(source.hours)}" if source.hours and source.hours != 1 else "")
         + (f" WHEN {codes} THEN NULL" if source.codes else "")
         + f" WHEN {_IN_SQLITE} AND {cell} = CAST({column} AS TEXT)"
         f" THEN CAST({own} AS {DOUBLE}) ELSE CAST({cell} AS {DOUBLE}) END"
@@ -184,7 +185,7 @@ def _number(source: Input, column: str, cell: str, steps: list[str]) -> Reading:
     if source.closed:
         known = f"CAST({cell} AS {DOUBLE}) IN ({', '.join(map(number, (0, 1, *source.codes)))})"
         return Reading(steps, value, f"CASE WHEN {readable} THEN {known} END")
-    return Reading(steps, value, f"{readable} OR {timed}")
+    return Reading(steps, value, f"{readable} OR {timed}" if source.hours else readable)
 
 
 def _date(source: Input, column: str, cell: str, steps: list[str]) -> Reading:

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from arguendo.launch import times
+from arguendo_core.data import durations
 from arguendo_core.errors import InputError
 from arguendo_core.host.files import validated
 from arguendo_core.settings.spec import RunSpec
@@ -18,10 +20,25 @@ def unchanged(spec: RunSpec) -> RunSpec:
     return spec
 
 
+def _unit(spec: RunSpec) -> str | None:
+    """The target's unit of time."""
+    if spec.model is None:
+        return durations.stated(*spec.study.column(spec.target))
+    from arguendo_core.formats import model_file
+
+    schema = model_file.loads(spec.model).schema
+    return schema.units.get(schema.target)
+
+
 def run_spec(
     settings: Mapping[str, Any], *, deployed: bool, exact: bool, complete: Completion = unchanged
 ) -> RunSpec:
     """The checked settings. Whoever holds the files gets noise only by giving an epsilon."""
+    if (at := settings.get("at")) is not None and (length := times.parsed(at))[1]:
+        spec = run_spec(
+            {**settings, "at": length[0]}, deployed=deployed, exact=exact, complete=complete
+        )
+        return spec.model_copy(update={"at": times.in_unit(at, _unit(spec), spec.target)})
     epsilon = settings.get("epsilon")
     if exact and epsilon is not None:
         raise InputError("--exact asks for no noise, and --epsilon for noise. Choose one.")

@@ -10,7 +10,7 @@ from arguendo_core.errors import InputError
 from arguendo_core.model.model import RuleModel
 from arguendo_core.reading import Agreement, agree
 from arguendo_core.reading.agreement import with_codes
-from arguendo_core.reading.familiar import reading_schema
+from arguendo_core.reading.familiar import closed_columns, reading_schema
 from arguendo_core.reading.vocabulary import classes_by_key
 from arguendo_core.rules.rule import Conjunction
 from arguendo_core.settings.guidance import Guidance
@@ -24,7 +24,15 @@ def fitted(model: RuleModel, profiles: Mapping[str, Profile], spec: RunSpec) -> 
     A refit with guidance also gets those of the model's other columns that every site offers.
     """
     schema, tested = reading_schema(model), model.tested_columns()
-    columns = [column for column in schema.columns if column.name in tested]
+    # A refit may meet a third value, unless that can only be another way to write yes or no.
+    closed = {
+        name: tuple(values)
+        for name, values in closed_columns(model).items()
+        if spec.strategy == "validate" or schema.by_name[name].notation not in ("", "1/0")
+    }
+    columns = [
+        replace(c, closed=closed.get(c.name, ())) for c in schema.columns if c.name in tested
+    ]
     known = classes_by_key(schema.classes)
     for site, profile in profiles.items():
         if unknown := [repr(c) for c in profile.classes if text.key(c) not in known]:
@@ -61,7 +69,10 @@ def fitted(model: RuleModel, profiles: Mapping[str, Profile], spec: RunSpec) -> 
         views = {s: c for s, p in _only(column.name, profiles).items() for c in p.columns}
         columns[place] = with_codes(column, views, notes) if column.kind == "number" else column
     ordered = tuple(sorted(columns, key=lambda column: text.key(column.name)))
-    return Agreement(replace(schema, columns=ordered, study=spec.study), tuple(notes))
+    units = dict(schema.units)
+    if spec.response and (unit := spec.study.column(schema.target)[1].unit):
+        units.setdefault(schema.target, unit)
+    return Agreement(replace(schema, columns=ordered, study=spec.study, units=units), tuple(notes))
 
 
 def inherited(asked: Guidance, model: RuleModel, schema: Schema) -> Guidance:

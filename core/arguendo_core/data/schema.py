@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
 
+from arguendo_core.data import durations
 from arguendo_core.data.study import StudySchema
 
 
@@ -19,7 +20,8 @@ class Column:
 
     `notation` is how the training rows were written, where a cell alone could leave that open: a
     decimal mark, an order of dates, `hours`, or the words for yes and no, as in `true/false`.
-    `missing` are the numbers that were found to be codes for a missing value.
+    `missing` are the numbers that were found to be codes for a missing value. In a job about a
+    model, `closed` are the keys of the only values that it has an answer for, if it has such.
     """
 
     name: str
@@ -27,6 +29,7 @@ class Column:
     spellings: tuple[str, ...] = ()
     notation: str = ""
     missing: tuple[float, ...] = ()
+    closed: tuple[str, ...] = ()
 
     @property
     def pair(self) -> list[str]:
@@ -40,7 +43,8 @@ class Schema:
 
     For `nested` rows the columns are the flattened ones, and `sorts` gives each sort's parent.
     `study` travels with a model so that new rows are read as the training rows were. If the schema
-    is `trained`, it is a model's, and no column is inferred from the rows at hand.
+    is `trained`, it is a model's, and no column is inferred from the rows at hand. `units` has
+    the unit of time of the target and of each column whose settings or name state one.
     """
 
     target: str
@@ -50,6 +54,11 @@ class Schema:
     sorts: dict[str, str] = field(default_factory=dict)
     study: StudySchema = field(default_factory=StudySchema)
     trained: bool = field(default=False, compare=False)
+    units: dict[str, str] = field(default_factory=dict)
+
+    def time(self, value: float) -> str:
+        """A value of the target, as in "365 days"."""
+        return durations.worded(value, self.units.get(self.target), self.target)
 
     @cached_property
     def by_name(self) -> dict[str, Column]:

@@ -8,7 +8,7 @@ from typing import Protocol
 import numpy as np
 
 from arguendo_core import text
-from arguendo_core.arrays import Integers
+from arguendo_core.arrays import Floats, Integers
 from arguendo_core.data.profile import CellKind, ColumnProfile, Profile
 from arguendo_core.data.response import Response
 from arguendo_core.data.schema import Column, Kind, Schema
@@ -45,6 +45,9 @@ class RowData(Protocol):
     def examples(self, schema: Schema, response: Response | None = None) -> Examples:
         """The rows that have one of the schema's classes, or a valid outcome."""
 
+    def outcomes(self, schema: Schema, response: Response) -> Floats:
+        """Every row's number, count or time as in `Examples.outcomes`, or NaN."""
+
     def fingerprint(self) -> str:
         """Changes with anything that any of these could give."""
 
@@ -61,6 +64,9 @@ class SiteData(Protocol):
 
     def digest(self) -> str:
         """Changes whenever a row number could come to mean another row, and not with spellings."""
+
+    def notices(self) -> tuple[str, ...]:
+        """What has been noticed so far, for the coordinator: no value, row, count or path."""
 
     def by_row(self) -> RowData:
         """The table as a run with noise reads it."""
@@ -85,6 +91,9 @@ class Prepared:
 
     def digest(self) -> str:
         return digest_of(self.rows)
+
+    def notices(self) -> tuple[str, ...]:
+        return ()
 
     def by_row(self) -> RowData:
         return _PreparedRows(self.schema, self.rows)
@@ -135,6 +144,10 @@ class _PreparedRows:
             labels = Categories(np.zeros(self.size, np.int32), schema.classes)
         rows = replace(self.rows, table=Table(columns, self.size), labels=labels)
         return of_classes(rows, schema.classes)
+
+    def outcomes(self, schema: Schema, response: Response) -> Floats:
+        assert self.rows.outcomes is not None
+        return self.rows.outcomes
 
     def _cells(self, column: Column) -> Cells:
         if column.kind is Kind.CATEGORY:

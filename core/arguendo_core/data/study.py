@@ -12,6 +12,7 @@ from arguendo_core import text
 
 Format = Literal["csv", "excel", "parquet", "jsonl", "stata", "sas", "spss", "arff"]
 DateOrder = Literal["dmy", "mdy"]
+TimeUnit = Literal["seconds", "minutes", "hours", "days", "weeks", "months", "years"]
 
 # libpq would take a part of such a password for a host, a port or a name, which messages show.
 _SPLIT_PASSWORD = re.compile(
@@ -103,6 +104,8 @@ class ColumnSettings(_Settings):
     ordered: bool = False
     # Whether codes that are equal as numbers, such as 345.1 and 345.10, are one category.
     numeric_codes: bool = False
+    # What the column's numbers count, and what its durations are converted to.
+    unit: TimeUnit | None = None
 
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
@@ -123,6 +126,8 @@ class ColumnSettings(_Settings):
             raise ValueError("ordered needs categories, from the least to the greatest")
         if listed and self.type in ("number", "date"):
             raise ValueError(f'categories do not go with type = "{self.type}"')
+        if self.unit and (listed or self.type in ("date", "category")):
+            raise ValueError("a unit goes with numbers and durations")
         if listed and not listed.issuperset(map(text.key, self.aliases)):
             raise ValueError("aliases names a category that categories does not list")
         return self
@@ -189,6 +194,7 @@ class StudySchema(_Settings):
                 missing=tuple(dict.fromkeys(own.missing + theirs.missing)),
                 aliases=own.aliases or theirs.aliases,
                 range=own.range or theirs.range,
+                unit=own.unit or theirs.unit,
                 # A model's thresholds are places in its own list.
                 categories=theirs.categories or own.categories,
                 ordered=theirs.ordered if theirs.categories else own.ordered,

@@ -18,7 +18,7 @@ from arguendo_core.data.conditions import Condition, Interval, Values
 from arguendo_core.data.feature_term import Term
 from arguendo_core.data.schema import Column, Kind, Schema
 from arguendo_core.data.sorts import lineages
-from arguendo_core.data.study import StudySchema
+from arguendo_core.data.study import StudySchema, TimeUnit
 from arguendo_core.errors import InputError
 from arguendo_core.families.classes import Classes
 from arguendo_core.host import files
@@ -107,6 +107,7 @@ class _File(_Record, _Header):
     target: str
     classes: tuple[str, ...]
     columns: list[_Column]
+    units: dict[str, TimeUnit] = {}
     nested: bool = False
     sorts: dict[str, str] = {}
     study: StudySchema = StudySchema()
@@ -235,7 +236,7 @@ def _summary_out(summary: ColumnSummary, schema: Schema) -> ColumnSummary:
 
 
 def dumps(model: RuleModel) -> bytes:
-    schema = model.schema
+    schema, named = model.schema, {model.schema.target, *model.schema.by_name}
     document = _File(
         format="arguendo-model",
         version=VERSION,
@@ -245,6 +246,7 @@ def dumps(model: RuleModel) -> bytes:
         target=schema.target,
         classes=schema.classes,
         columns=[_Column.model_validate(c, from_attributes=True) for c in schema.columns],
+        units={n: u for n, u in sorted(schema.units.items()) if n in named},
         nested=schema.nested,
         sorts=dict(sorted(schema.sorts.items())),
         study=schema.study,
@@ -313,7 +315,15 @@ def loads(content: str | bytes, origin: object = "the model") -> RuleModel:
         columns, study = _columns_in(file), upgraded_study(file.study, version, file.nested)
         family = Classes() if file.family is None else families.loaded(file.family)
         model = RuleModel(
-            Schema(file.target, file.classes, columns, file.nested, file.sorts, study),
+            Schema(
+                file.target,
+                file.classes,
+                columns,
+                file.nested,
+                file.sorts,
+                study,
+                units={**file.units},
+            ),
             tuple(map(_rule_in, file.rules)),
             file.default,
             file.combination,

@@ -1,4 +1,4 @@
-"""The questions that find out what the columns and the classes are, before the schema is agreed."""
+"""The questions that find out what the columns and the classes are, and what is amiss with them."""
 
 from dataclasses import dataclass
 
@@ -34,4 +34,15 @@ class CountNames(Message):
 class SpellNames(Message):
     lists: tuple[NameList, ...]
     salt: int = 0
+    rho: float = 0
+
+
+@dataclass(frozen=True)
+class CountRepeats(Message):
+    columns: tuple[str, ...]
+    rho: float = 0
+
+
+@dataclass(frozen=True)
+class CountEndings(Message):
     rho: float = 0

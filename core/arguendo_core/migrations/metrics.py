@@ -6,9 +6,8 @@ from typing import Any
 def upgraded(metrics: Any) -> Any:
     """A parsed file as version 2. What is malformed is left for the reader to refuse."""
     match metrics:
-        case {"privacy": {"unprotected": _, **privacy}}:
-            # The columns that a run with noise took from the files. Its notes name them too.
-            metrics = {**metrics, "privacy": privacy}
+        case {"privacy": {"unprotected": list(columns), **privacy}, "notes": list(notes)}:
+            metrics = {**metrics, "privacy": privacy, "notes": _naming_all(columns, notes)}
     if not isinstance(metrics, dict) or metrics.get("version") != 1:
         return metrics
     # A file that counts no terms is about a model of rules alone.
@@ -23,3 +22,17 @@ def upgraded(metrics: Any) -> Any:
             several = isinstance(sites := metrics.get("sites"), dict) and len(sites) > 1
             upgrade["confusion"] = {"partial": several, **confusion, "counts": cells}
     return upgrade
+
+
+def _naming_all(columns: list[Any], notes: list[Any]) -> list[Any]:
+    """The columns that a run with noise took from the files are kept in the note on them.
+
+    As it was written, it names the first five.
+    """
+    if not columns:
+        return notes
+    start = "Not protected: the names, types and category lists of "
+    whole = f"{start}{', '.join(map(str, columns))}. They were taken from the sites' files, "
+    whole += "without noise. To protect them too, declare them in a study schema."
+    named = [whole if str(note).startswith(start) else note for note in notes]
+    return named if whole in named else [*named, whole]

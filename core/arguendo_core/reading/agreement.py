@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 
 from arguendo_core import text
+from arguendo_core.data import durations
 from arguendo_core.data.profile import ColumnProfile, Profile
 from arguendo_core.data.response import Response
 from arguendo_core.data.schema import Column, Kind, Schema
@@ -53,7 +54,9 @@ def agree(
         needed = [target, response.event, response.exposure] if response else [target]
         names = " or ".join(map(repr, filter(None, needed)))
         notes.append(f"Left out {rows}, with no value for {names}: {where}.")
-    schema = Schema(target, classes, columns, nested, dict(sorts), study.shared())
+    measured = [column.name for column in columns if column.kind is Kind.NUMBER and not nested]
+    units = durations.stated_in(study, [*measured, target] if response else measured)
+    schema = Schema(target, classes, columns, nested, dict(sorts), study.shared(), units=units)
     if response and not response.predictors(schema).columns:
         raise InputError("there is no column to learn from besides the target and the exposure.")
     return Agreement(schema, (*notes, *follow_up_warnings(schema)))

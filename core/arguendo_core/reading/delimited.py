@@ -154,7 +154,8 @@ def _lone_blocks(
         if not paired and (paired := _holds_rows(record, layout.delimiter or ",", width)):
             faults.note(
                 f"{path}, row {row}: a quoted cell runs over lines that look like rows, and they "
-                "are read as one. If its quotes are strays, take them out."
+                "are read as one. If its quotes are strays, take them out.",
+                "its file has a quoted cell that seems to hold whole rows",
             )
         block.append(record or "\n")
         if (size := size + len(record)) > _BLOCK:

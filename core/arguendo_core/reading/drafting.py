@@ -25,6 +25,7 @@ _INTRODUCTION = """\
 #   names = ["cholesterol"]          other headers for it
 #   missing = ["0", "not taken"]     codes for a missing value
 #   aliases = { male = ["m", "1"] }  other spellings of a category
+#   unit = "days"                    what a time counts, and what durations are converted to
 #   categories = ["I", "II", "III"]  all that it may hold; add ordered = true if they rise
 """
 
@@ -63,6 +64,7 @@ def _guess(field: Field) -> tuple[dict[str, Any], str]:
     if field.settings.type:
         return {}, ""
     try:
+        meaning.check_repeats(field)
         column = meaning.describe(field)
         if column.kind in ("number", "date") and not column.identifier:
             field.numbers() if column.kind == "number" else field.dates()

@@ -14,12 +14,14 @@ from arguendo_core.bits import Mask
 from arguendo_core.data.conditions import Condition, Interval
 from arguendo_core.data.schema import Column, Kind, Schema
 from arguendo_core.data.table import Categories, Cells, Numbers, Table
+from arguendo_core.errors import InputError
 from arguendo_core.model.model import RuleModel
 from arguendo_core.model.training import ColumnSummary
-from arguendo_core.reading import vocabulary
+from arguendo_core.reading import outcomes, vocabulary
 from arguendo_core.rules.wording import spelling
 
 if TYPE_CHECKING:
+    from arguendo_core.reading.field import Field
     from arguendo_core.reading.flat import FlatSheet
 
 _ENOUGH = 10  # rows that say something of their population
@@ -77,12 +79,29 @@ def _others(cells: Cells, known: Collection[str]) -> Mask:
     return np.asarray((cells.recoded(sorted(known)) < 0) & (cells.codes >= 0))
 
 
+def third_values(field: Field, column: Column, cells: Cells, rows: Mask) -> Mask:
+    """Those of the `rows` that a model cannot score, as a `closed` column has another value there.
+
+    The others alone would give a biased score, so the table is refused if it can be.
+    """
+    rows, known = rows & _others(cells, column.closed), text.listed(map(repr, column.closed))
+    field.refuse(
+        rows,
+        f"a value that the model does not know (it knows {known}). In a study schema (--schema), "
+        "give it aliases if it is another coding, or list it under missing.",
+        f"has a value that the model does not know (it knows {known})",
+    )
+    return rows
+
+
 def unanswered(model: RuleModel, sheet: FlatSheet, table: Table) -> Mask:
     """The rows in a coding that the model does not know. It is an error if a whole column is.
 
     A column that is otherwise unlike the training rows gets a warning.
     """
     named, conditions, closed = model.named_categories(), _conditions(model), closed_columns(model)
+    if model.family.exposure:
+        outcomes.check_unit(sheet.field(model.family.exposure))
     summaries, strays = {s.column: s for s in model.summaries}, np.zeros(table.size, np.bool_)
     for name in sorted(model.tested_columns()) if table.size else ():
         field, cells, summary = sheet.field(name), table.columns[name], summaries.get(name)
@@ -160,3 +179,13 @@ def _far(values: np.ndarray, summary: ColumnSummary, thresholds: list[float]) ->
     distance = np.fmax(low - values, values - high)
     scale = np.ptp(known) if enough and np.ptp(known) else 10 * max(abs(low), abs(high), 1)
     return np.asarray((distance > 0) & (np.nanmin(distance) > scale))
+
+
+def check_answered(unanswered: Mask, origin: object = "the table") -> None:
+    """For what needs an answer in every row. A score of the others alone would be biased."""
+    if unanswered.any():
+        raise InputError(
+            f"{origin} has {text.count(int(unanswered.sum()), 'row')} with a third value in a "
+            "column that had two in training, and the model has no answer there. In a study "
+            "schema, give the value aliases if it is another coding, or list it under missing."
+        )

@@ -15,14 +15,18 @@ class Faults:
     """A fault refuses the table, unless that is read `by_row`, as under noise.
 
     A refusal would then tell the coordinator of one row. So the fault is only logged, and `found`.
+    `told` are the notes that can change a result, in words that may leave the site.
     """
 
     by_row: bool = False
     logged: bool = True
     found: list[str] = field(default_factory=list)
+    told: list[str] = field(default_factory=list)
     _rows: int = 0
 
-    def note(self, message: str) -> None:
+    def note(self, message: str, public: str = "") -> None:
+        if public and public not in self.told:
+            self.told.append(public)
         if message not in self.found:
             self.found.append(message)
             if self.logged:

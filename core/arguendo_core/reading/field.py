@@ -8,6 +8,7 @@ one that cannot be read so is infinite. `meaning` compares them to find what the
 from __future__ import annotations
 
 import math
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -20,6 +21,7 @@ import pyarrow.compute as pc
 
 from arguendo_core import text
 from arguendo_core.bits import Mask
+from arguendo_core.data import durations
 from arguendo_core.data.schema import Column, Kind
 from arguendo_core.data.study import ColumnSettings, Layout, StudySchema
 from arguendo_core.data.table import Categories
@@ -42,6 +44,13 @@ _LONG_YEAR = r"(?:\d\d?\D+\d\d?[-/.] ?)?\d{4}.*"
 _MARK_BETWEEN = {",": ".", ";": ","}  # the decimal mark that goes with a delimiter
 
 
+def _length_in_hours(cell: str) -> float:
+    if found := durations.span(cell):
+        return found[0] * durations.HOURS[found[1]]
+    # Alone, or after days or weeks, an m may be months.
+    return notation.UNREADABLE if re.fullmatch(r"(?i)[^ht]*\d ?m", cell) else notation.hours(cell)
+
+
 @dataclass(frozen=True, eq=False)
 class Context:
     """What the columns of one table share.
@@ -54,7 +63,7 @@ class Context:
     study: StudySchema
     in_doubt: Callable[[], bool]
     marks: Callable[[bool], set[str]]
-    warn: Callable[[str], None]
+    warn: Callable[[str, str], None]
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,6 +81,7 @@ class Field:
     column: Column | None = None
     trained: bool = False
     dropped: str = ""  # a unit to take off each number
+    model_unit: str | None = None  # a model's unit of time for the column: empty if it has none
     # Whether other rows cannot even have the table refused.
     alone: ClassVar[bool] = False
 
@@ -146,10 +156,11 @@ class Field:
         row = "" if rows is None else f", row {grid.rows[rows.argmax()]}"
         return f"{grid.origin}{row}, column {self.name!r}"
 
-    def warn(self, message: str, rows: Mask | None = None) -> None:
-        """Log a message, unless it is about `rows` and there are none."""
+    def warn(self, message: str, rows: Mask | None = None, public: str = "") -> None:
+        """Log a message, unless it is about `rows` and there are none. `public` may be told."""
         if rows is None or rows.any():
-            self.context.warn(f"{self.place(rows)}: {message}")
+            told = public and f"its column {self.name!r} {public}"
+            self.context.warn(f"{self.place(rows)}: {message}", told)
 
     def error(self, message: str, public: str, rows: Mask | None = None) -> DataError:
         return DataError(f"{self.place(rows)}: {message}", f"its column {self.name!r} {public}")
@@ -272,7 +283,11 @@ class Field:
             return nothing if proven else self.written(".*,.*")
         marked = self.written(".*[.,].*" if semicolons or "," in marks else ".*,.*")
         if marks == {"."} or (marks == {","} and semicolons):
-            self.warn(f"took {self.decimals!r} as the decimal mark, as other columns.", marked)
+            self.warn(
+                f"took {self.decimals!r} as the decimal mark, as other columns.",
+                marked,
+                "was read with the decimal mark of the other columns",
+            )
             return nothing
         return marked
 
@@ -309,13 +324,38 @@ class Field:
         values[self.blank] = np.nan
         return values if self.mostly(np.isfinite(values)) else None
 
+    @cached_property
+    def time_unit(self) -> str | None:
+        """What durations are converted to, and plain numbers are taken to be in."""
+        stated = durations.stated(self.name, self.settings)
+        if self.model_unit is None:
+            return stated
+        # A name such as "days" was not heeded by a model that has no unit, or has hours.
+        told = stated if self.settings.names else self.settings.unit
+        if self.model_unit and told not in (None, self.model_unit):
+            problem = f"is in {told} by the study schema, and the model has it in {self.model_unit}"
+            raise self.error(f"it {problem}. Convert its numbers, and correct the schema.", problem)
+        return self.model_unit or self.settings.unit
+
+    @cached_property
+    def as_durations(self) -> Floats:
+        """Each cell that is a length of time, in the `time_unit` or else in hours."""
+        hours = self._read("hours", _length_in_hours, r".*\d.*")
+        return np.where(self.blank, np.nan, hours / durations.HOURS[self.time_unit or "hours"])
+
     def numbers(self) -> Floats:
-        """Plain numbers, hours, or the places of ordered categories."""
+        """Plain numbers, durations, or the places of ordered categories."""
         if self.settings.ordered:
             places = self.categories().recoded(list(self.listed)) + 1.0
             return np.where(places > 0, places, np.nan)
         if not np.isinf(values := self.as_numbers).any():
             self._check_decimal(values)
+        elif self.time_unit and np.isfinite(lengths := self.as_durations).any():
+            if self.as_hours is not None:
+                self._check_clocks(self.as_hours)
+                lengths = np.minimum(lengths, self.as_hours / durations.HOURS[self.time_unit])
+            self._check_decimal(values)
+            return self._readable(np.where(np.isinf(values), lengths, values), "time")
         elif self.as_hours is not None:
             self._check_clocks(self.as_hours)
             return self._readable(self.as_hours, "time")
@@ -325,7 +365,7 @@ class Field:
 
     def _check_clocks(self, hours: Floats) -> None:
         self.refuse(
-            self.written(notation.WITH_LETTERS) & bool(self.settings.type),
+            self.written(notation.WITH_LETTERS) & bool(self.settings.type and not self.time_unit),
             'type = "number" drops a unit, so 45m would be 45 in one table and 0.75 hours in '
             "another. Give the column no type, or write every duration as in 0:45:00.",
             "has durations in several units",
@@ -417,7 +457,11 @@ class Field:
                 "has dates whose century is in doubt",
             )
             short &= self.values.map(notation.has_short_year, np.bool_)
-            self.warn("read a year of two digits, as the last part of the date.", short)
+            self.warn(
+                "read a year of two digits, as the last part of the date.",
+                short,
+                "has years of two digits",
+            )
 
     def _spelled(self, value: str) -> str:
         # The file's layout decides, not its other rows, so a row reads the same in any batch.

@@ -11,6 +11,8 @@ from functools import cache
 import numpy as np
 
 from arguendo_core import text
+from arguendo_core.bits import Mask
+from arguendo_core.data import durations
 from arguendo_core.data.profile import Profile
 from arguendo_core.data.response import Response
 from arguendo_core.data.schema import Column, Kind, Schema
@@ -18,7 +20,7 @@ from arguendo_core.data.site_data import RowData
 from arguendo_core.data.study import ColumnSettings, StudySchema
 from arguendo_core.data.table import Categories, Cells, Examples, Numbers, Table
 from arguendo_core.errors import DataError
-from arguendo_core.reading import meaning, notation, outcomes
+from arguendo_core.reading import familiar, identifiers, meaning, notation, outcomes
 from arguendo_core.reading import target as targets
 from arguendo_core.reading.field import Context, Field
 from arguendo_core.reading.grid import Floats, Grid, unsettled
@@ -49,7 +51,7 @@ class FlatSheet:
         for position, stored in enumerate(grid.columns, 1):
             header = notation.cleaned(stored.header)
             name, settings = study.column(header or f"column {position}")
-            if stored.categorical and settings.type is None:
+            if stored.categorical and settings.type is None and not identifiers.may_repeat(name):
                 settings = settings.model_copy(update={"type": "category"})
             field = self._field(name, stored, settings, context)
             if not header and field.blank.all():
@@ -118,6 +120,10 @@ class FlatSheet:
             if field and (agreed or field.stored.labels or field.alone):
                 own = replace(field, column=column, trained=schema.trained)
                 self.fields[text.key(field.name)] = own if own.column != field.column else field
+        for name in (schema.target, *schema.by_name) if schema.trained else ():
+            unit = durations.learned_in(schema, name)
+            if (field := self._find(name)) and unit != field.model_unit:
+                self.fields[text.key(field.name)] = replace(field, model_unit=unit)
 
     def used(self) -> list[Field]:
         return [field for field in self.fields.values() if field.settings.type != "ignore"]
@@ -159,9 +165,13 @@ class FlatSheet:
         classes = () if response else targets.classes_of(labels)
         for name in self._study.columns if len(self.fields) > 1 else ():
             if text.key(name) not in self.fields:
-                self._warn(f"{self.grid.origin} has no column {name!r}, which the study describes.")
+                lack = f"has no column {name!r}, which the study describes"
+                self._warn(f"{self.grid.origin} {lack}.", f"it {lack}")
         fields = sorted(self.used(), key=lambda field: text.key(field.name))
-        columns = tuple(meaning.describe(field) for field in fields if field is not labels)
+        fields = [field for field in fields if field is not labels]
+        for field in fields:
+            meaning.check_repeats(field)
+        columns = tuple(map(meaning.describe, fields))
         if response:
             return outcomes.profile(self.field, target, response, columns)
         cells = targets.labels_of(labels, classes)
@@ -215,12 +225,19 @@ class FlatSheet:
         return outcomes.read(self.field, schema.target, response)
 
     def examples(self, schema: Schema, response: Response | None = None) -> Examples:
+        table, rows = self.table(schema), self.grid.rows
         if response:
-            table = self.table(schema)
-            return outcomes.examples(self.field, schema, response, table, self.grid.rows)
-        examples = Examples(self.table(schema), self.labels(schema), self.grid.rows)
-        labelled = examples.labels.codes >= 0
-        return examples if labelled.all() else examples.take(np.flatnonzero(labelled))
+            labels = Categories(np.zeros(self.size, np.int32), schema.classes)
+            values = self.outcomes(schema, response)
+            examples = Examples(table, labels, rows, outcomes=values)
+            usable: Mask = ~np.isnan(values.sum(axis=0))
+        else:
+            examples = Examples(table, self.labels(schema), rows)
+            usable = examples.labels.codes >= 0
+        for column in (column for column in schema.columns if column.closed):
+            cells = table.columns[column.name]
+            usable &= ~familiar.third_values(self.field(column.name), column, cells, usable)
+        return examples if usable.all() else examples.take(np.flatnonzero(usable))
 
     def text(self, column: str) -> list[str]:
         return list(self.field(column).stored.texts.map(str))
@@ -228,6 +245,9 @@ class FlatSheet:
     def spellings(self, column: str) -> Mapping[str, str]:
         field = self._find(column)
         return field.keyed[1] | field.listed if field else {}
+
+    def notices(self) -> tuple[str, ...]:
+        return tuple(self.grid.faults.told)
 
     def by_row(self) -> RowData:
         from arguendo_core.reading.lone_sheet import LoneSheet

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from arguendo_core.data import headings
 from arguendo_core.data.schema import Kind, Schema
 
 _UNIT = "(?:time|day|week|month|year|yr|mo)s?"
@@ -19,16 +20,12 @@ _STATUS = re.compile(r".*\b(?:f?u?stat|status|event|death|dead|died|cens|censor|
 _LENGTH = re.compile(rf"[a-z]?{_UNIT}|duration|tenure|survival|t")
 
 
-def _words(name: str) -> str:
-    return " ".join(re.findall("[a-z]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower()))
-
-
 def follow_up_warnings(schema: Schema) -> Iterator[str]:
     if not 2 <= len(schema.classes) <= 3:  # censored, the event, and perhaps a competing one
         return
-    status = _STATUS.fullmatch(_words(schema.target))
+    status = _STATUS.fullmatch(headings.words(schema.target))
     for column in schema.columns:
-        words = _words(column.name)
+        words = headings.words(column.name)
         named = _FOLLOW_UP.fullmatch(words) or (status and _LENGTH.fullmatch(words))
         if named and column.kind is Kind.NUMBER:
             yield (

@@ -50,14 +50,15 @@ class Body:
         if layout.column_names and not layout.header_row:
             sample.insert(0, (0, layout.column_names))
         elif _row_names_unheaded(cells):
-            log.warning("%s: the header is a cell short, so column 1 holds row names.", origin)
+            short = "header is a cell short, so column 1 holds row names"
+            faults.note(f"{origin}: the {short}.", f"its {short}")
             sample[0] = sample[0][0], ["", *cells[0]]
         elif not layout.header_row and (above := _header_position(cells)):
             del sample[:above]
-            log.warning(
-                "%s: took row %d as the header and left out %s above it. If that is wrong, set "
-                "header_row.",
-                *(origin, sample[0][0], text.count(above, "row")),
+            faults.note(
+                f"{origin}: took row {sample[0][0]} as the header and left out "
+                f"{text.count(above, 'row')} above it. If that is wrong, set header_row.",
+                "rows above its header were left out",
             )
         (self._top, header), *body = sample
         if body[1:] and _is_dashes(body[0][1], body[1][1]):

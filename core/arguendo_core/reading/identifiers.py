@@ -3,7 +3,12 @@
 import re
 from collections.abc import Sequence
 
+import numpy as np
+
 from arguendo_core import text
+from arguendo_core.bits import Mask
+from arguendo_core.data import headings
+from arguendo_core.data.table import Categories
 
 _THINGS = (
     "applicant|case|client|customer|employee|member|participant|passenger|patient|person|record"
@@ -29,9 +34,92 @@ _NAMED = re.compile(
 # Programs give these to a first column that has no header, but so do people to a measurement.
 MADE_UP = re.compile(r"X(\.?1)?|[Vv]1|(?i:var0*1)|F1|field1|rn|A")
 
+# Patterns for the words of a header.
+_WHO = (
+    "applicant|client|customer|employee|participant|passenger|patient|paciente|person|proband"
+    "|respondent|student|subj|subject|user"
+)
+_ALSO_WHO = "case|cust|member|pat|pt|record"
+_OF_PEOPLE = re.compile(
+    rf"(.* |u)?({_WHO}|{_ALSO_WHO}) ?(u?id|identifier|no|nr|num|number|code|key|ref|name)"
+    r"|(.* )?(animal|child|donor|emp|individual|infant|mother|mouse|pupil|rat|resident|sub) ?id"
+    rf"|id ?({_WHO})|(unique )?id ?(no|nr|num|number|code)?|(.* )?(mrn|ssn|nhs (no|number))"
+)
+# These may also head a yes or no, or a subject at school.
+_PERHAPS_OF_PEOPLE = re.compile(f"{_WHO}|[pe]id")
+_OF_ANYTHING = re.compile(
+    rf"(.* )?(id|uid|uuid|guid|identifier)|id .*|(hh|household|fam|family) ?id|case|member"
+    rf"|({_PREFIXES}) ?(id|no|nr|num|number|key|ref)|(full ?|sur|last ?)?name|e ?mail"
+)
+# The numbers of places, occasions and kinds are ordinary codes.
+_OF_GROUPS = re.compile(
+    r"(.* )?(site|cent(er|re)|hosp(ital)?|clinic|ward|unit|dep(artmen)?t|practice|facility|lab"
+    r"|school|class|store|shop|branch|region|state|county|country|district|city|village|area|zone"
+    r"|location|cluster|group|arm|cohort|trial|batch|plate|doctor|physician|surgeon|provider|team"
+    r"|visit|wave|round|period|type|category|status|level|source|treatment|drug|diagnosis"
+    r"|procedure|product|item|plan|race|ethnicity|language|concept|occupation|specialty)"
+)
+_FEWEST = 6  # values that can be told from a code's
+
+
+def of_people(header: str) -> bool:
+    """Whether the name alone says that the column tells whose a row is."""
+    words = headings.words(header.replace("#", " no"))
+    return bool(_OF_PEOPLE.fullmatch(words)) and not re.search(r"\d", header)
+
+
+def may_be_of_people(header: str) -> bool:
+    return of_people(header) or bool(_PERHAPS_OF_PEOPLE.fullmatch(text.key(header)))
+
+
+def may_repeat(header: str) -> bool:
+    """Whether a column of this name may name things that have several rows, and is no code."""
+    words = headings.words(header)
+    group = _OF_GROUPS.fullmatch(re.sub("^id | ?(id|no|nr|num|number|key|ref)$", "", words))
+    return may_be_of_people(header) or bool(_OF_ANYTHING.fullmatch(words) and not group)
+
+
+def repeated(header: str, cells: Categories) -> Mask:
+    """The rows that name an earlier row's person. Each cell by itself names one or does not.
+
+    Where the header leaves a doubt, it takes a number that no yes or no has.
+    """
+    pattern = "." if of_people(header) else r"[2-9]|\d\d"
+    keys = [text.key(name) if re.search(pattern, name) else None for name in cells.names]
+    people = Categories.of([*keys, None]).codes[cells.codes]
+    later = people >= 0
+    later[np.unique(people, return_index=True)[1]] = False
+    return later
+
+
+def repeats_in(header: str, cells: Categories) -> Mask:
+    """As `repeated`, for a column that `may_repeat`, with all its rows in view.
+
+    Under any such name, it is an identifier if it has more values than each has rows.
+    """
+    values, rows = len(cells.names), int((cells.codes >= 0).sum())
+    if values >= _FEWEST and values**2 > rows:
+        return repeated("id", cells)
+    return repeated(header, cells) & (
+        of_people(header) or (may_be_of_people(header) and values > 2)
+    )
+
+
+def repeat_advice(header: str, noisy: bool) -> str:
+    """It follows the column's name, and has no full stop."""
+    noise = "" if noisy else " with --epsilon (exact sums take no --person)"
+    return (
+        "is an identifier that repeats, and one person's rows are not independent. Keep one row "
+        f"for each person, or give --person {header!r}{noise}. To count each row as a person, "
+        f'write type = "ignore" under {headings.section(header)} in a study schema (--schema): '
+        "intervals may then be far too narrow, and scores too good. If it is an ordinary code, "
+        'write type = "category"'
+    )
+
 
 def numbered(header: str) -> bool:
-    return bool(_NUMBERED.fullmatch(text.key(header)) or re.search(r"[a-z]I[Dd]$", header))
+    numbers = _NUMBERED.fullmatch(text.key(header)) or re.search(r"[a-z]I[Dd]$", header)
+    return bool(numbers) or of_people(header)
 
 
 def named(header: str) -> bool:

@@ -49,12 +49,14 @@ class LoneField(Field):
 
     @cached_property
     def _measured(self) -> Floats:
-        """Each cell as a number, else as hours, else without its unit where the study allows."""
+        """Each cell as a number, else as a duration, else without its unit if the study allows."""
         values = self.as_numbers
         if not np.isinf(values).any():
             return values
         clocks = self.values.where(notation.LIKE_DURATION) | (self._notation == "hours")
         hours = self._read("hours", notation.hours, notation.LIKE_DURATION + r"|\d.*[a-zA-Z]")
+        if self.time_unit:
+            hours, clocks = self.as_durations, np.ones_like(clocks)
         values = np.where(np.isinf(values) & clocks, hours, values)
         if self.settings.type != "number":
             return values

@@ -20,7 +20,7 @@ from arguendo_core.data.schema import Column, Kind, Schema
 from arguendo_core.data.study import ColumnSettings, StudySchema
 from arguendo_core.data.table import Categories, Cells, Examples, Numbers, Table
 from arguendo_core.errors import DataError
-from arguendo_core.reading.grid import grid_of_rows
+from arguendo_core.reading.grid import Floats, grid_of_rows
 from arguendo_core.reading.lone_sheet import LoneSheet
 from arguendo_core.reading.nested.flattening import Flattened, is_path, paths_to, source_path
 from arguendo_core.reading.nested.parsing import TermParser
@@ -66,6 +66,10 @@ class LoneRecords(NestedSheet):
             return examples
         table = self._flattened(schema).take(np.flatnonzero(np.isin(self._lines, examples.ids)))
         return replace(examples, table=table)
+
+    def outcomes(self, schema: Schema, response: Response) -> Floats:
+        names = filter(None, [schema.target, response.event, response.exposure])
+        return self._top([*names]).outcomes(schema, response)
 
     def fingerprint(self) -> str:
         return self.digest(ordered=True)

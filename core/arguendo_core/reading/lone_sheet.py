@@ -16,7 +16,7 @@ from arguendo_core.data.site_data import of_classes
 from arguendo_core.data.study import StudySchema
 from arguendo_core.data.table import Categories, Examples
 from arguendo_core.errors import DataError
-from arguendo_core.reading import notation
+from arguendo_core.reading import notation, outcomes
 from arguendo_core.reading.flat import FlatSheet
 from arguendo_core.reading.grid import Grid
 from arguendo_core.reading.lone_field import LoneField
@@ -48,6 +48,8 @@ class LoneSheet(FlatSheet):
         for field in outcome:
             if field.settings.type == "ignore":
                 raise field.error("the study schema ignores it.", "is ignored by the study")
+        if response:
+            outcomes.check_header(self.field, target, response)
         apart = outcome[:1] if response and response.exposure else outcome
         names = sorted((field.name for field in self.used() if field not in apart), key=text.key)
         return Profile(outcome[0].name, (), tuple(ColumnProfile(name, None) for name in names), 0)

@@ -46,7 +46,7 @@ def _record_numbers(field: Field, numbers: Floats) -> bool:
     """Being unique is not enough, for an income is too: it takes the name, or counting the rows."""
     if not whole(numbers) or len(distinct := np.sort(pd.unique(numbers))) < 0.9 * len(numbers):
         return False
-    if identifiers.named(field.name):
+    if identifiers.named(field.name) or identifiers.may_be_of_people(field.name):
         return True
     if identifiers.MADE_UP.fullmatch(field.name) and field.stored is field.context.grid.columns[0]:
         return len(distinct) == len(numbers) >= 50 and 0 <= distinct[0] <= distinct[-1] / 10
@@ -65,6 +65,14 @@ def _unique_text(field: Field) -> bool:
     return enough and not field.unit and not field.mostly(measured)
 
 
+def check_repeats(field: Field) -> None:
+    """Refuse an identifier that repeats, unless the study says what the column is."""
+    if identifiers.may_repeat(field.name) and not (field.settings.type or field.listed):
+        codes = replace(field, settings=field.settings.model_copy(update={"type": "category"}))
+        advice = identifiers.repeat_advice(field.name, noisy=False)
+        field.refuse(identifiers.repeats_in(field.name, codes.keyed[0]), f"it {advice}.", advice)
+
+
 def mostly_dates(field: Field) -> bool:
     if field.stored.unit != "days" and not field.mostly(field.written(notation.LIKE_DATE)):
         return False
@@ -75,9 +83,7 @@ def describe(field: Field) -> ColumnProfile:
     """Cells that cannot be read are refused later, if the column is used."""
     column = _described(field)
     if column.missing:
-        advice = "List it under missing in the study schema, which a run with noise needs."
-        rows = np.isin(field.as_numbers, column.missing)
-        field.warn(f"this number looks like a code for a missing value. {advice}", rows)
+        _warn_of_sentinels(field, column.missing)
     if column.kind is Kind.CATEGORY:
         field.forget()
     if field.listed or (column.identifier and len(field.blank) > FEW):
@@ -111,22 +117,34 @@ def _described(field: Field) -> ColumnProfile:
     if settings.categories:
         return ColumnProfile(name, Kind.NUMBER if settings.ordered else Kind.CATEGORY)
     if field.stored.order:
-        field.warn("its order is unused. To keep it, draft a study schema with `arguendo schema`.")
+        field.warn(
+            "its order is unused. To keep it, draft a study schema with `arguendo schema`.",
+            public="has an order that is not used",
+        )
     if not field.stored.unit and field.stored.texts.holds("#"):
         errors = field.values.where(vocabulary.pattern(vocabulary.SPREADSHEET_ERRORS))
-        field.warn("read spreadsheet errors as missing values.", errors)
+        field.warn(
+            "read spreadsheet errors as missing values.",
+            errors,
+            "has spreadsheet errors, which were read as missing",
+        )
     if field.blank.all():
         return ColumnProfile(name, None)
     is_word, numbers = np.isinf(values), values[np.isfinite(values)]
     if settings.type:
         codes = _sentinels(field, numbers) if settings.type == "number" else ()
         return ColumnProfile(name, Kind(settings.type), missing=codes)
+    if identifiers.of_people(name):
+        return ColumnProfile(name, Kind.CATEGORY if is_word.any() else Kind.NUMBER, identifier=True)
     few = all(len(pd.unique(some)) <= FEW for some in (numbers[:1000], numbers))
     if not is_word.any():
         if _record_numbers(field, numbers):
             return ColumnProfile(name, Kind.NUMBER, identifier=True)
         if numbers.min() >= _SERIALS[0] and numbers.max() <= _SERIALS[1] and not few:
-            field.warn('these may be a spreadsheet\'s dates. If they are, set type = "date".')
+            field.warn(
+                'these may be a spreadsheet\'s dates. If they are, set type = "date".',
+                public="may hold a spreadsheet's dates, and was read as numbers",
+            )
         _warn_of_codes(field, numbers)
         return ColumnProfile(name, Kind.NUMBER, varied=not few, missing=_sentinels(field, numbers))
     if field.labelled:
@@ -138,13 +156,17 @@ def _described(field: Field) -> ColumnProfile:
     if (hours := field.as_hours) is not None:
         times = field.values.variety(np.isfinite(hours))
         if times > FEW or not np.isinf(hours).any():  # else they may be titres: 1:40, 1:160
-            field.warn('read as hours, so 18:30 is 18.5. For labels, set type = "category".')
+            unit = field.time_unit or "hours"
+            example = ", so 18:30 is 18.5" if unit == "hours" else ""
+            advice = 'For labels, set type = "category".'
+            field.warn(f"read as {unit}{example}. {advice}", public=f"was read as {unit}")
             return ColumnProfile(name, Kind.NUMBER, varied=times > FEW)
     timed = field.written(_LIKE_TIME)
     if not identifiers.numbered(name) and field.mostly(timed) and field.values.variety(timed) > FEW:
         field.warn(
             "these look like dates or times, in a form that is not read as such. Export them as in "
-            '2024-01-31 18:30:00, or give the column type = "date" or "category".'
+            '2024-01-31 18:30:00, or give the column type = "date" or "category".',
+            public="looks like dates or times, and was not read as such",
         )
     if _unique_text(field):
         return ColumnProfile(name, Kind.CATEGORY, identifier=True)
@@ -184,14 +206,41 @@ def _sentinels(field: Field, numbers: Floats) -> tuple[float, ...]:
     return tuple(codes[apart & ((codes < least) | (codes > most))].tolist())
 
 
+def _warn_of_sentinels(field: Field, codes: tuple[float, ...]) -> None:
+    field.warn(
+        "this number looks like a code for a missing value. List it under missing in the study "
+        "schema, which a run with noise needs.",
+        np.isin(field.as_numbers, codes),
+        "has numbers that look like a code for a missing value, and were read as missing",
+    )
+
+
+def without_sentinels(field: Field, values: Floats) -> Floats:
+    """An outcome's values, with NaN for what `describe` would take for a code."""
+    if field.alone or not (codes := _sentinels(field, values[~np.isnan(values)])):
+        return values
+    _warn_of_sentinels(field, codes)
+    return np.where(np.isin(values, codes), np.nan, values)
+
+
 def _warn_of_codes(field: Field, numbers: Floats) -> None:
     advice = 'For codes, set type = "category".'
     if 2**53 <= numbers.max() < 2**64 and whole(numbers):
-        field.warn(f"read as numbers, which keep only 15 or 16 of these digits. {advice}")
+        field.warn(
+            f"read as numbers, which keep only 15 or 16 of these digits. {advice}",
+            public="has numbers too long to keep all their digits",
+        )
     elif field.stored.labels and not field.labelled:
-        field.warn(f"only some values have labels, so it is read as numbers. {advice}")
+        field.warn(
+            f"only some values have labels, so it is read as numbers. {advice}",
+            public="has labels for only some values, and was read as numbers",
+        )
     elif not field.stored.unit and (field.stored.texts.codes is not None or whole(numbers)):
-        field.warn(f"read as numbers despite leading zeros. {advice}", field.written(_PADDED))
+        field.warn(
+            f"read as numbers despite leading zeros. {advice}",
+            field.written(_PADDED),
+            "has leading zeros, and was read as numbers",
+        )
         _warn_of_last_zeros(field)
 
 
@@ -202,7 +251,8 @@ def _warn_of_last_zeros(field: Field) -> None:
     if field.values.variety(rows) > len(np.unique(field.as_numbers[rows])):
         field.warn(
             "took values that differ only in their last zeros for the same. If they are codes, set "
-            'type = "category" to keep them apart.'
+            'type = "category" to keep them apart.',
+            public="has values that differ only in their last zeros, which were read as the same",
         )
 
 
@@ -217,6 +267,7 @@ def warn_of_lookalikes(field: Field) -> None:
             "this category differs from another only in punctuation or letter width. If they are "
             "the same, correct it or list it under aliases.",
             cells.codes == rarest,
+            "has categories that differ only in punctuation or letter width",
         )
 
 

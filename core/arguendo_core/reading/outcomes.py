@@ -4,24 +4,20 @@ from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
 
 from arguendo_core import text
+from arguendo_core.bits import Mask
+from arguendo_core.data import headings
 from arguendo_core.data.profile import ColumnProfile, Profile
 from arguendo_core.data.response import Response
-from arguendo_core.data.schema import Column, Kind, Schema
-from arguendo_core.data.table import Categories, Examples, Table
+from arguendo_core.data.schema import Column, Kind
+from arguendo_core.errors import DataError
 from arguendo_core.families import FAMILIES
 from arguendo_core.families.log_linear import negatives
-from arguendo_core.reading import meaning, vocabulary
+from arguendo_core.reading import endings, meaning, notation
 from arguendo_core.reading.field import Field
 from arguendo_core.reading.grid import Floats
 
-_EVENT_CODES = {
-    word: float(word == pair[0])
-    for pair in (*vocabulary.BOOLEANS, ("event", "censored"))
-    for word in pair
-}
 _WILD = 10  # how many times the spread of nearly all the values a wild one lies beyond them
 
 
@@ -35,6 +31,8 @@ def profile(
     field, values = find(target), read(find, target, response)
     if np.isnan(values[0]).all():
         raise field.error("the target has no values. Fill it in.", "has no values")
+    if response.event and (fault := _lost_rows(values, field, find(response.event))):
+        raise DataError(f"{field.context.grid.origin}: {fault}.", f"its {fault}")
     unknown = np.isnan(values.sum(axis=0))
     if left_out := int(unknown.sum()):
         lacking = field if np.isnan(values[0, unknown.argmax()]) else _second(find, response)
@@ -52,18 +50,39 @@ def profile(
     return Profile(field.name, (), columns, len(unknown) - left_out, left_out)
 
 
-def examples(
-    find: Callable[[str], Field],
-    schema: Schema,
-    response: Response,
-    table: Table,
-    ids: NDArray[np.int64],
-) -> Examples:
-    """The rows that have an outcome."""
-    values = read(find, schema.target, response)
-    labels = Categories(np.zeros(table.size, dtype=np.int32), schema.classes)
-    known = np.flatnonzero(~np.isnan(values).any(axis=0))
-    return Examples(table, labels, ids, outcomes=values).take(known)
+def _lost_rows(values: Floats, time: Field, event: Field) -> str:
+    times, events = values
+    if not (times[events == 0] > 0).any():  # a 0 stands for a time that is not known
+        times = np.where(events == 0, np.nan, times)
+    return endings.fault(endings.counted(np.array([times, events])), time.name, event.name)
+
+
+def check_header(find: Callable[[str], Field], target: str, response: Response) -> None:
+    """Refuse what the columns' names and types leave in doubt."""
+    if response.event:
+        endings.codes_of(find(response.event))
+    if length := target if response.event else response.exposure:
+        check_unit(find(length), by_cell=False)
+
+
+def check_unit(field: Field, by_cell: bool = True) -> Mask:
+    """Refuse durations as a time or an exposure with no unit. Gives the rows that have one."""
+    rows = np.zeros_like(field.blank)
+    if field.time_unit:
+        return rows
+    if by_cell and np.isinf(field.as_numbers).any():
+        rows = np.isinf(field.as_numbers) & np.isfinite(field.as_durations)
+        if field.settings.type == "number":  # it drops a unit such as that of "3 days"
+            rows &= field.written(notation.LIKE_DURATION) | ~field.written(notation.WITH_UNIT)
+    whose = "to count them in" if field.model_unit is None else "that the model was learned in"
+    advice = (
+        f"holds durations, and no unit is stated {whose}. Write it in a study schema (--schema), "
+        f'as in unit = "days" under {headings.section(field.name)}'
+    )
+    if field.stored.unit == "hours":  # the column's type is no one row's
+        raise field.error(f"it {advice}.", advice)
+    field.refuse(rows, f"it {advice}.", advice)
+    return rows
 
 
 def _second(find: Callable[[str], Field], response: Response) -> Field:
@@ -73,13 +92,15 @@ def _second(find: Callable[[str], Field], response: Response) -> Field:
 def read(find: Callable[[str], Field], target: str, response: Response) -> Floats:
     """Part × row, with NaN for what is missing."""
     field = find(target)
-    values = _numbers(field, f"--outcome {response.outcome}")
+    values = _numbers(field, f"--outcome {response.outcome}", needs_unit=bool(response.event))
     family = FAMILIES[response.outcome]()
     for invalid in family.invalid(values):
         field.refuse(invalid.rows, invalid.advice, invalid.public)
         values = np.where(invalid.rows, np.nan, values)
+    values = meaning.without_sentinels(field, values)
     if response.event:
-        return np.array([values, _events(find(response.event))])
+        _check_used(find(response.event), "--event")
+        return np.array([values, endings.read(find(response.event))])
     if response.exposure:
         return np.array([values, _exposures(find(response.exposure), values)])
     return np.array([values, np.ones(len(values))] if "exposure" in family.options else [values])
@@ -91,7 +112,7 @@ def _check_used(field: Field, option: str) -> None:
         raise field.error(message, "is ignored by the study")
 
 
-def _numbers(field: Field, option: str) -> Floats:
+def _numbers(field: Field, option: str, needs_unit: bool) -> Floats:
     _check_used(field, option)
     if field.labelled:
         field = replace(field, column=Column(field.name, Kind.NUMBER))
@@ -102,11 +123,13 @@ def _numbers(field: Field, option: str) -> Floats:
             "row's start, and use that.",
             f"holds dates, and {option} needs numbers",
         )
+    if needs_unit:
+        return np.where(check_unit(field), np.nan, field.numbers())
     return field.numbers()
 
 
 def _exposures(field: Field, counts: Floats) -> Floats:
-    values = _numbers(field, "--exposure")
+    values = _numbers(field, "--exposure", needs_unit=True)
     invalid = negatives(values, "an exposure")
     field.refuse(invalid.rows, invalid.advice, invalid.public)
     field.refuse(
@@ -114,23 +137,8 @@ def _exposures(field: Field, counts: Floats) -> Floats:
         "the exposure is 0, and the count is not. Correct one of them.",
         "is 0 where the count is not",
     )
+    values = meaning.without_sentinels(field, values)
     return np.where(values > 0, values, np.nan)  # such a row tells nothing
-
-
-def _events(field: Field) -> Floats:
-    _check_used(field, "--event")
-    field = replace(field, column=Column(field.name, Kind.CATEGORY, tuple(_EVENT_CODES)))
-    cells = field.keyed[0]
-    codes = [_EVENT_CODES.get(vocabulary.key(name), np.inf) for name in cells.names]
-    events: Floats = np.where(field.blank, np.nan, np.array([*codes, np.nan])[cells.codes])
-    field.refuse(
-        np.isinf(events),
-        "unknown event code. Write 1 for an event and 0 for a censored row, or yes and no. A "
-        'study schema can translate other codes, as in aliases = { yes = ["2"], no = ["1"] } '
-        "for the column. Competing events are not handled.",
-        "has an event code other than 1 and 0, or yes and no",
-    )
-    return np.where(np.isinf(events), np.nan, events)
 
 
 def _warn_of_wild(field: Field, values: Floats) -> None:
@@ -140,4 +148,8 @@ def _warn_of_wild(field: Field, values: Floats) -> None:
         return
     wild = (values < known[tail] - far) | (values > known[-tail - 1] + far)
     rows = text.count(int(wild.sum()), "row")
-    field.warn(f"this value lies far beyond the others ({rows} in all). Check it.", wild)
+    field.warn(
+        f"this value lies far beyond the others ({rows} in all). Check it.",
+        wild,
+        "has values far beyond the others",
+    )

@@ -11,6 +11,8 @@ from arguendo_core.data.response import Response
 from arguendo_core.data.schema import Column, Kind, Schema
 from arguendo_core.data.site_data import RowData
 from arguendo_core.data.study import Source, StudySchema
+from arguendo_core.errors import DataError
+from arguendo_core.reading import endings, identifiers
 from arguendo_core.reading.faults import Faults
 from arguendo_core.reading.opening import read
 from arguendo_core.reading.vocabulary import are_codes
@@ -28,7 +30,8 @@ def problems(
     """The rows that would be left out and the cells that would be missing, with no cell's value.
 
     An undeclared column is taken for what most of this table's cells are. Raises `DataError` where
-    the run would be refused. `person` are the headers that the person's column may have.
+    the run would be refused, or would mislead if noise hid the fault. `person` are the headers that
+    the person's column may have.
     """
     faults = Faults(by_row=True, logged=False)
     data = read(source, study, only, faults=faults).by_row()
@@ -44,7 +47,17 @@ def problems(
     else:
         written = {text.key(name): name for name in data.names(target).names}
         classes = declared.classes_of(study, target) or tuple(sorted(written.values()))
-    data.examples(Schema(profile.target, classes, tuple(columns), study=study), response)
+    schema = Schema(profile.target, classes, tuple(columns), study=study)
+    data.examples(schema, response)
+    if response and response.event:
+        counts = endings.counted(data.outcomes(schema, response))
+        if fault := endings.fault(counts, profile.target, response.event):
+            raise DataError(f"{source}: {fault}.")
+    for name in () if person else schema.by_name:
+        undeclared = identifiers.may_repeat(name) and not declared.kind_of(study, name)
+        if undeclared and identifiers.repeats_in(name, data.names(name)).any():
+            advice = identifiers.repeat_advice(name, noisy=True)
+            raise DataError(f"{source}, column {name!r}: it {advice}.")
     return faults.found
 
 

@@ -68,6 +68,24 @@ def _check_formulas(
             faults.meet(error, "The cell is read as it was saved.")
 
 
+def _rows(path: Path, sheet: Any, layout: Layout, faults: Faults) -> list[list[Any]]:
+    """From the first that is filled. One with a time that no calendar holds is given as empty."""
+    if not sheet.height:
+        return []
+    rows, top, each = [], sheet.start[0], sheet.iter_rows()
+    for number in range(1, top + sheet.height + 1):
+        try:
+            rows.append(next(each))
+        except BaseException as error:  # the library's panic has a class that it does not export
+            if type(error).__name__ not in ("OverflowError", "PanicException"):
+                raise
+            rows.append([""] * sheet.width)
+            if number >= (layout.header_row or 0) and number not in (layout.skip_rows or ()):
+                problem = "a date or time lies beyond any calendar. Correct the cell or its format."
+                faults.meet(DataError(f"{path}, row {number}: {problem}"))
+    return rows[top:]
+
+
 def read_workbook(path: Path, layout: Layout, gaps: bool, faults: Faults) -> Grid:
     from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
@@ -97,7 +115,7 @@ def read_workbook(path: Path, layout: Layout, gaps: bool, faults: Faults) -> Gri
         raise unsettled(path, f"{path} {problem}. Set sheet to one of {names}.")
     sheet = found[0]
     check_size(str(path), sheet.height, sheet.width)
-    cells = sheet.to_python()
+    cells = _rows(path, sheet, layout, faults)
     top, left = sheet.start or (0, 0)
     for corners in sheet.merged_cell_ranges or ():
         (first, start), (last, end) = np.subtract(corners, (top, left)).tolist()

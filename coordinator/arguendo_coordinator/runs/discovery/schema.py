@@ -8,6 +8,7 @@ from arguendo_coordinator.runs.discovery.kinds import count_kinds
 from arguendo_coordinator.runs.discovery.names import find_names
 from arguendo_coordinator.runs.discovery.surveyor import CLEAR, FAINT, TRIFLE, Surveyor
 from arguendo_core import text
+from arguendo_core.data import durations
 from arguendo_core.data.profile import CellKind, Profile, column_of
 from arguendo_core.data.schema import Column, Kind, Schema
 from arguendo_core.errors import InputError
@@ -78,7 +79,9 @@ def discover(unknowns: Unknowns, total: Total, mechanism: Mechanism, min_group: 
             f"the noise hid what every column holds. {_spent(surveyor)} Give each column its "
             "`type` or `categories` in a study schema, or raise --epsilon."
         )
-    schema = replace(draft, classes=classes, columns=columns)
+    measured = [c.name for c in columns if c.kind is Kind.NUMBER and not draft.nested]
+    units = draft.units | durations.stated_in(draft.study, () if draft.trained else measured)
+    schema = replace(draft, classes=classes, columns=columns, units=units)
     notes += _notes(surveyor, unknowns, found)
     return Agreement(schema, (*notes, *(() if draft.trained else follow_up_warnings(schema))))
 

@@ -18,6 +18,7 @@ from arguendo_core.data.site_data import RowData
 from arguendo_core.data.study import Layout, StudySchema
 from arguendo_core.data.table import Categories, Examples, Table
 from arguendo_core.errors import DataError
+from arguendo_core.reading import identifiers, meaning
 from arguendo_core.reading.faults import Faults
 from arguendo_core.reading.flat import FlatSheet
 from arguendo_core.reading.grid import Floats, frame_of, grid_of
@@ -49,6 +50,9 @@ class NestedSheet:
             self._records, self._lines, self._origin, self._study, self._layout, faults
         )
 
+    def notices(self) -> tuple[str, ...]:
+        return tuple(self._faults.told)
+
     def digest(self, ordered: bool = False) -> str:
         values = json.dumps([[*self._lines], self._records], sort_keys=not ordered)
         return hashlib.sha256(values.encode()).hexdigest()
@@ -57,6 +61,10 @@ class NestedSheet:
         if response:
             raise self._not_flat(response)
         profile = self._label_sheet(target, StudySchema()).profile(target)
+        keys = (name for name in set().union(*self._records) if key(name) != key(profile.target))
+        for name in sorted(filter(identifiers.may_repeat, keys)):
+            for column in self.flat([name], StudySchema()).used():
+                meaning.check_repeats(column)
         spellings: dict[str, str | None] = {key(profile.target): None}
         parser = TermParser(self._study, {}, lambda path: spellings.setdefault(key(path), path))
         flattened = Flattened(self._terms(parser))

@@ -341,6 +341,7 @@ class Column(google.protobuf.message.Message):
     SPELLINGS_FIELD_NUMBER: builtins.int
     NOTATION_FIELD_NUMBER: builtins.int
     MISSING_FIELD_NUMBER: builtins.int
+    CLOSED_FIELD_NUMBER: builtins.int
     name: builtins.str
     kind: builtins.str
     """"number", "date" or "category"."""
@@ -354,6 +355,10 @@ class Column(google.protobuf.message.Message):
     def missing(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]:
         """Numbers that were found to be codes for a missing value."""
 
+    @property
+    def closed(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """In a job about a model: the only values that it has an answer for."""
+
     def __init__(
         self,
         *,
@@ -362,8 +367,9 @@ class Column(google.protobuf.message.Message):
         spellings: collections.abc.Iterable[builtins.str] | None = ...,
         notation: builtins.str = ...,
         missing: collections.abc.Iterable[builtins.float] | None = ...,
+        closed: collections.abc.Iterable[builtins.str] | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["kind", b"kind", "missing", b"missing", "name", b"name", "notation", b"notation", "spellings", b"spellings"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["closed", b"closed", "kind", b"kind", "missing", b"missing", "name", b"name", "notation", b"notation", "spellings", b"spellings"]) -> None: ...
 
 global___Column = Column
 
@@ -389,6 +395,22 @@ class Schema(google.protobuf.message.Message):
         ) -> None: ...
         def ClearField(self, field_name: typing.Literal["key", b"key", "value", b"value"]) -> None: ...
 
+    @typing.final
+    class UnitsEntry(google.protobuf.message.Message):
+        DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: builtins.int
+        VALUE_FIELD_NUMBER: builtins.int
+        key: builtins.str
+        value: builtins.str
+        def __init__(
+            self,
+            *,
+            key: builtins.str = ...,
+            value: builtins.str = ...,
+        ) -> None: ...
+        def ClearField(self, field_name: typing.Literal["key", b"key", "value", b"value"]) -> None: ...
+
     TARGET_FIELD_NUMBER: builtins.int
     CLASSES_FIELD_NUMBER: builtins.int
     COLUMNS_FIELD_NUMBER: builtins.int
@@ -396,6 +418,7 @@ class Schema(google.protobuf.message.Message):
     SORTS_FIELD_NUMBER: builtins.int
     STUDY_FIELD_NUMBER: builtins.int
     TRAINED_FIELD_NUMBER: builtins.int
+    UNITS_FIELD_NUMBER: builtins.int
     target: builtins.str
     nested: builtins.bool
     study: builtins.str
@@ -410,6 +433,10 @@ class Schema(google.protobuf.message.Message):
     def sorts(self) -> google.protobuf.internal.containers.ScalarMap[builtins.str, builtins.str]:
         """Each sort's parent."""
 
+    @property
+    def units(self) -> google.protobuf.internal.containers.ScalarMap[builtins.str, builtins.str]:
+        """By the name of the target or a column: its unit of time."""
+
     def __init__(
         self,
         *,
@@ -420,8 +447,9 @@ class Schema(google.protobuf.message.Message):
         sorts: collections.abc.Mapping[builtins.str, builtins.str] | None = ...,
         study: builtins.str = ...,
         trained: builtins.bool = ...,
+        units: collections.abc.Mapping[builtins.str, builtins.str] | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["classes", b"classes", "columns", b"columns", "nested", b"nested", "sorts", b"sorts", "study", b"study", "target", b"target", "trained", b"trained"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["classes", b"classes", "columns", b"columns", "nested", b"nested", "sorts", b"sorts", "study", b"study", "target", b"target", "trained", b"trained", "units", b"units"]) -> None: ...
 
 global___Schema = Schema
 

@@ -128,3 +128,43 @@ class SpellNames(google.protobuf.message.Message):
     def ClearField(self, field_name: typing.Literal["lists", b"lists", "rho", b"rho", "salt", b"salt"]) -> None: ...
 
 global___SpellNames = SpellNames
+
+@typing.final
+class CountRepeats(google.protobuf.message.Message):
+    """Under noise. Asks for `repeats`: for each column, the rows that repeat an earlier row's person."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    COLUMNS_FIELD_NUMBER: builtins.int
+    RHO_FIELD_NUMBER: builtins.int
+    rho: builtins.float
+    @property
+    def columns(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]: ...
+    def __init__(
+        self,
+        *,
+        columns: collections.abc.Iterable[builtins.str] | None = ...,
+        rho: builtins.float = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["columns", b"columns", "rho", b"rho"]) -> None: ...
+
+global___CountRepeats = CountRepeats
+
+@typing.final
+class CountEndings(google.protobuf.message.Message):
+    """Follows Begin, also with exact sums. Asks for `endings`, time x event: the rows with a time and
+    those without, each divided into the censored, the events, and those with no event code.
+    """
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    RHO_FIELD_NUMBER: builtins.int
+    rho: builtins.float
+    def __init__(
+        self,
+        *,
+        rho: builtins.float = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["rho", b"rho"]) -> None: ...
+
+global___CountEndings = CountEndings

@@ -1,0 +1,101 @@
+"""Units of time. A duration is converted only to one that a column's settings or name state."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from arguendo_core import text
+from arguendo_core.data import headings
+from arguendo_core.data.study import ColumnSettings, StudySchema
+from arguendo_core.errors import InputError
+
+if TYPE_CHECKING:
+    from arguendo_core.data.schema import Schema
+
+# A year has 365.25 days, and a month is a twelfth of it.
+HOURS = {
+    "seconds": 1 / 3600,
+    "minutes": 1 / 60,
+    "hours": 1,
+    "days": 24,
+    "weeks": 168,
+    "months": 730.5,
+    "years": 8766,
+}
+# A bare m could be minutes or months.
+_SHORT = {
+    "seconds": ("s", "sec"),
+    "minutes": ("min",),
+    "hours": ("h", "hr"),
+    "days": ("d",),
+    "weeks": ("w", "wk"),
+    "months": ("mo", "mon", "mth"),
+    "years": ("y", "yr"),
+}
+_AFTER_A_NUMBER = {
+    word + ending: unit
+    for unit, short in _SHORT.items()
+    for word in (unit[:-1], *short)
+    for ending in (("", "s") if word[1:] else ("",))
+}
+# Only plurals: a "year" may be a date, and a "day" a visit.
+_IN_A_NAME = {unit: unit for unit in HOURS} | {
+    word: _AFTER_A_NUMBER[word] for word in ("secs", "mins", "hrs", "wks", "mths", "yrs")
+}
+
+
+def span(written: str) -> tuple[float, str] | None:
+    """
+    >>> span("5y"), span("1.5 Months"), span("6m"), span("365")
+    ((5.0, 'years'), (1.5, 'months'), None, None)
+    """
+    found = re.fullmatch(r"(-?\d+(?:\.\d+)?) ?([a-z]+)", text.key(written))
+    unit = _AFTER_A_NUMBER.get(found[2]) if found else None
+    return (float(found[1]), unit) if found and unit else None
+
+
+def _named(name: str) -> str | None:
+    """A name such as `hours_in_7_days` states none."""
+    words = headings.words(name).split()
+    units = {unit for end, unit in _IN_A_NAME.items() if any(w.endswith(end) for w in words)}
+    whole = {_IN_A_NAME.get(word) for word in words}
+    units -= {"seconds", "minutes"} - whole  # as in "vitamins"
+    return units.pop() if len(units) == 1 and not re.search(r"\d", name) else None
+
+
+def stated(name: str, settings: ColumnSettings) -> str | None:
+    """A column's `unit`, or else the one that its names give."""
+    if settings.unit or settings.categories or settings.type in ("date", "category", "ignore"):
+        return settings.unit
+    units = sorted({*filter(None, map(_named, (name, *settings.names)))})
+    if len(units) > 1:
+        raise InputError(
+            f"the names of column {name!r} give different units of time: {text.listed(units)}. "
+            "Convert the numbers to one of them, and give that as the column's unit in the study "
+            "schema."
+        )
+    return units[0] if units else None
+
+
+def stated_in(study: StudySchema, columns: Iterable[str]) -> dict[str, str]:
+    """For `Schema.units`."""
+    units = {name: stated(*study.column(name)) for name in sorted(columns)}
+    return {name: unit for name, unit in units.items() if unit}
+
+
+def learned_in(schema: Schema, name: str) -> str:
+    """The unit that a model has for its target or a column, if any is known."""
+    column = schema.by_name.get(name)
+    return schema.units.get(name, "hours" if column and column.notation == "hours" else "")
+
+
+def worded(value: float, unit: str | None, target: str) -> str:
+    """
+    >>> worded(365, "days", "time"), worded(1, "years", "time"), worded(365, None, "time")
+    ('365 days', '1 year', '365 (time)')
+    """
+    if unit is None:
+        return f"{text.number(value)} ({target})"
+    return f"{text.number(value)} {unit[:-1] if value == 1 else unit}"

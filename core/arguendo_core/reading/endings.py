@@ -1,0 +1,123 @@
+"""How follow-up ended: the event column's codes, and rows whose loss would bend every risk."""
+
+import math
+import re
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from arguendo_core.arrays import Floats, Integers
+from arguendo_core.data import headings
+from arguendo_core.data.schema import Column, Kind
+from arguendo_core.reading import vocabulary
+
+if TYPE_CHECKING:
+    from arguendo_core.reading.field import Field
+
+_WORDS = {"event": 1.0, "censored": 0.0}
+_CODES = _WORDS | {word: float(word == pair[0]) for pair in vocabulary.BOOLEANS for word in pair}
+# Names under which a 1 may well mean that nothing happened.
+_REVERSED = re.compile(
+    r".*(?:cnsr|[cz]ensi?(?:or|ur|ier|ored)|cens\b|\bsurviv(?:e|or|ing)|alive|\bliving\b).*"
+    r"|.*free|(?:.* )?(?:no|non|not|without) ?(?:event|dea[dt]|died|fail|relapse).*"
+    r"|(?:is |still )?(?:surv|survival|live|active|ongoing|retained|vivant|viv[oa]|lebend|lebt)"
+)
+# A difference in the shares that are left out moves a risk by up to a quarter of itself.
+_MATERIAL = 0.05
+_DEVIATIONS = 3.5  # chance passes this in one of two thousand tables
+
+
+def read(field: "Field") -> Floats:
+    """1 for an event, 0 for a censored row, and NaN for neither."""
+    codes = codes_of(field)
+    field = replace(field, column=Column(field.name, Kind.CATEGORY, tuple(_CODES)))
+    cells = field.keyed[0]
+    known = [codes.get(vocabulary.key(name), np.inf) for name in cells.names]
+    events: Floats = np.array([*known, np.nan])[cells.codes]
+    events[np.isinf(events) & field.blank] = np.nan
+    advice = (
+        "Write 1 for an event and 0 for a censored row, or yes and no. A study schema can "
+        'translate other codes, as in aliases = { event = ["2"], censored = ["1"] } for the column.'
+    )
+    public = "has an event code other than 1 and 0, or yes and no"
+    if codes is not _CODES:
+        advice = "List it under the column's aliases in the study schema, as event or censored."
+        public = "has an event code that its aliases do not list"
+    field.refuse(
+        np.isinf(events), f"unknown event code. {advice} Competing events are not handled.", public
+    )
+    return np.where(np.isinf(events), np.nan, events)
+
+
+def codes_of(field: "Field") -> dict[str, float]:
+    """What each code means. Under a name that says "censored", only the study schema can tell."""
+    if not any(_REVERSED.fullmatch(headings.words(n)) for n in (field.name, field.stored.header)):
+        return _CODES
+    told = {
+        key: _CODES[key] for key in map(vocabulary.key, field.settings.aliases) if key in _CODES
+    }
+    if len(set(told.values())) == 2 or (
+        not field.alone and _WORDS.keys() >= {*field.keyed[0].names}
+    ):
+        return _WORDS | told
+    section, yes, no = headings.section(field.name), '[1, "yes", "true"]', '[0, "no", "false"]'
+    advice = (
+        "has a name under which 1 may mean censored, so the study schema (--schema) must say "
+        f"which value is the event. If 1 or yes means censored, write\n\n{section}\n"
+        f"aliases = {{ event = {no}, censored = {yes} }}\n\n"
+        f"If it means the event, write\n\n{section}\n"
+        f"aliases = {{ event = {yes}, censored = {no} }}\n\nThen run again"
+    )
+    raise field.error(f"it {advice}.", advice)
+
+
+def counted(outcomes: Floats) -> Integers:
+    """With a time and without × censored, event and no code. A row is in one cell."""
+    times, events = outcomes
+    cells = 3 * np.isnan(times) + np.nan_to_num(events, nan=2).astype(np.int64)
+    return np.bincount(cells, minlength=6).reshape(2, 3)
+
+
+def untimed(counts: Floats | Integers, noise: float = 0) -> str:
+    """Which rows lack a time more often than the others, beyond chance and the `noise`, if any.
+
+    >>> untimed(np.array([[0, 40, 0], [60, 0, 0]])), untimed(np.array([[50, 36, 0], [10, 4, 0]]))
+    ('censored rows', '')
+    """
+    known = np.maximum(counts[:, :2], 0).astype(np.float64)
+    kinds, lacking = known.sum(axis=0), known[1]
+    if not kinds.all():
+        return ""
+    share, censored = lacking.sum() / kinds.sum(), kinds[0] / kinds.sum()
+    excess = lacking[0] - share * kinds[0]
+    variance = kinds.sum() * share * (1 - share) * censored * (1 - censored)
+    variance += noise**2 * (share**2 + (1 - share) ** 2) * (censored**2 + (1 - censored) ** 2)
+    # One row is allowed for, since a rare event's count is far from normal.
+    beyond_chance = abs(excess) - 1 > _DEVIATIONS * math.sqrt(variance)
+    wholesale = not noise and lacking.min() == 0 and (lacking == kinds).any() and lacking.max() > 2
+    if not (wholesale or (beyond_chance and np.ptp(lacking / kinds) > _MATERIAL)):
+        return ""
+    return "censored rows" if excess > 0 else "events"
+
+
+def fault(counts: Floats | Integers, time: str, event: str, noise: float = 0) -> str:
+    """Why the rows that are left cannot give a risk, in words that may leave a site. Or nothing."""
+    if kind := untimed(counts, noise):
+        way, until = ("low", "the event") if kind == "events" else ("high", "it was last seen")
+        return (
+            f"{kind} lack a time in {time!r} more often than the others, and leaving them out "
+            f"would make every risk too {way}. Give each row its time until {until}"
+        )
+    censored, events, uncoded = counts[0].tolist()
+    doubt = _DEVIATIONS * noise
+    one_kind = min(censored, events) <= doubt
+    if one_kind and uncoded > max(2 * doubt, 2, _MATERIAL * (censored + events)):
+        lost = "censored" if censored < events else "event"
+        return (
+            f"rows with a time lack a known code in {event!r}, and the others are all of one kind, "
+            f"so leaving them out would bend every risk. Write 1 for an event and 0 for a censored "
+            f'row, or list the code in a study schema: aliases = {{ {lost} = [""] }} for an empty '
+            "cell"
+        )
+    return ""
