@@ -20,6 +20,7 @@ from arguendo_agent.people import People, weighed
 from arguendo_agent.roles import make_role, reporting, survey
 from arguendo_agent.roles.base import Role, Site, Step, out_of_turn
 from arguendo_agent.roles.inquiries import Inquiries, Inquiry
+from arguendo_agent.roles.wild_rows import WildRows
 from arguendo_core import bits
 from arguendo_core.data.profile import Profile
 from arguendo_core.data.schema import Schema
@@ -46,6 +47,7 @@ from arguendo_core.messages.session import (
 from arguendo_core.messages.statistics import KeyOffer, Partners
 from arguendo_core.messages.survey import CountKinds, CountNames, SpellNames, Survey
 from arguendo_core.messages.validation import BeginFold
+from arguendo_core.messages.wild_rows import CountMisfits, LeaveOut
 from arguendo_core.model.scoring import Scores
 from arguendo_core.settings.spec import DEFAULT_DELTA, RunSpec
 from arguendo_core.statistics.accounting import rho_for
@@ -74,6 +76,7 @@ class Participant:
         self._profile = Profile("", (), (), 0)
         self._offer: KeyOffer | None = None
         self._inquiries: Inquiries | None = None
+        self._wild: WildRows | None = None
         self._held_out: Examples | None = None
         self._unlabelled = 0
         self._people: People | None = None
@@ -110,8 +113,17 @@ class Participant:
             case Assess():
                 return Step(self._assess(role, self._inquiries, instruction))
             case BeginFold():
-                return Step(self._fold(site, self._inquiries.folds.begin(instruction)))
+                fold = self._take_up(site, self._inquiries.folds.begin(instruction))
+                return Step(reporting.headcount(fold.examples.size, 0, 0))
+            case CountMisfits() if self._wild:
+                return Step(self._wild.count(instruction))
+            case LeaveOut() if self._wild and not self._inquiries.folds.left_out:
+                tame = self._take_up(site, self._wild.without(instruction))
+                self._inquiries = Inquiries(tame, self._held_out)
+                return Step(self._begun(site.spec, tame.examples))
             case Account():
+                if self._wild:
+                    self._wild.tell_owner()
                 return Step(self._usage(site, cpu_seconds))
         step = role.step(instruction, inbox)
         if isinstance(step.reply, Draft):  # a role is given no held-out row
@@ -214,6 +226,7 @@ class Participant:
         if spec.traits.uses_learner:
             site.new_learner()  # its import is start-up, not learning
         self.role, self._inquiries = role, Inquiries(site, self._held_out)
+        self._wild = WildRows(site)
         if people := self._people:
             self._groups = {k: self._group(site, people, k) for k in people.groups}
         return self._begun(spec, examples)
@@ -285,11 +298,11 @@ class Participant:
             allowance.charged = bits.from_mask(np.isin(examples.ids, balance.rows))
         return allowance
 
-    def _fold(self, site: Site, examples: Examples) -> Draft:
-        """Take up a new role, which has seen nothing of the rows that a fold leaves out."""
+    def _take_up(self, site: Site, examples: Examples) -> Site:
+        """Take up a new role, which has seen no rows but these."""
         allowance, rng = self._narrow(examples), np.random.default_rng(site.spec.seed)
         self.role = make_role(replace(site, examples=examples, allowance=allowance, rng=rng))
-        return reporting.headcount(examples.size, 0, 0)
+        return self.role.site
 
     def _assess(self, role: Role, inquiries: Inquiries, request: Assess) -> Draft:
         assessment = inquiries.scorer.answer(request, role.local_model)

@@ -89,16 +89,6 @@ def test_a_malformed_family_is_refused(record):
         families.loaded(record)
 
 
-def test_a_wild_number_pulls_no_harder_than_one_at_the_limit():
-    family, scores = Number(variance=2, limit=3, reach=50), np.zeros((1, 4))
-    targets = np.array([[1, 3, -10, 1e300]])
-    assert family.gradient(targets, scores).tolist() == [[-0.5, -1.5, 1.5, -1.5]]
-    assert np.allclose(
-        family.gradient(targets, scores), slopes(partial(family.loss, targets), scores)
-    )
-    assert family.loss(targets, scores)[-1] == 3 * (50 - 1.5) / 2
-
-
 def test_the_loss_of_a_count_is_half_its_scaled_deviance():
     family, _, targets = CASES["count"]
     scores = some_scores(1)

@@ -58,8 +58,6 @@ PARAMETERS = {
         centre=numbers,
         width=positives,
         variance=positives,
-        limit=st.none() | positives,
-        reach=st.none() | positives,
     ),
     "count": st.builds(
         Count,

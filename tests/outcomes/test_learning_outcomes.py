@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
-from sklearn.metrics import r2_score
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import arguendo
@@ -68,26 +67,6 @@ def test_censored_rows_count_for_as_long_as_they_were_followed():
     survival = kaplan_meier(table, 1200)
     risks = learned("time", dealt(table, 2)).predict_risk(table, 1200)
     assert risks.to_numpy().mean() == pytest.approx(1 - survival, abs=0.02)
-
-
-@pytest.mark.parametrize("wild", [1300, -1e12])
-def test_one_wild_value_leaves_a_model_of_a_number_as_good(wild, caplog):
-    table, test = cohort("number", 300), cohort("number", 2000, seed=1)
-    clean = r2_score(test.pressure, learned("number", [table]).predict(test))
-    table.loc[7, "pressure"] = wild
-    model = learned("number", [table])
-    assert r2_score(test.pressure, model.predict(test)) > clean - 0.02
-    assert np.ptp(model.predict_interval(test).to_numpy()[0]) < 20
-    assert "far beyond the others" in caplog.text
-
-
-@pytest.mark.parametrize(("scale", "offset"), [(1e-6, 0), (1e7, 0), (1, 1e6)])
-def test_the_units_of_a_number_do_not_matter(scale, offset):
-    table = cohort("number", 300)
-    plain = learned("number", [table], guidance=NAMED).predict(table)
-    table["pressure"] = table.pressure * scale + offset
-    scaled = learned("number", [table], guidance=NAMED).predict(table)
-    assert ((scaled - offset) / scale).to_numpy() == pytest.approx(plain, abs=0.01)
 
 
 def test_the_interval_of_a_skewed_number_covers_new_rows_and_its_mean_is_kept():

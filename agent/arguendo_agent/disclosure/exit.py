@@ -16,6 +16,7 @@ from arguendo_agent.disclosure.keys import Keys
 from arguendo_agent.disclosure.masks import masked
 from arguendo_agent.disclosure.policy import Policy
 from arguendo_agent.disclosure.proposals import Proposals
+from arguendo_core.arrays import Integers
 from arguendo_core.bits import Bits, Mask
 from arguendo_core.errors import InputError, ProtocolError
 from arguendo_core.host.interrupt import interruptible
@@ -26,6 +27,8 @@ from arguendo_core.statistics.draft import Draft
 from arguendo_core.statistics.statistic import Statistic, is_small
 
 _DEVIATIONS = 16  # of noise that a masked total has room for
+_MOST = 2**63 - 1
+_TOO_LARGE = "a sum over its rows is too large to send. Look for a wild value in its table"
 
 
 @dataclass(frozen=True)
@@ -155,6 +158,9 @@ class Exit:
         told, exposed = {}, 0
         for name, statistic in statistics.items():
             values = statistic.values
+            # A float that overflowed has become the least or the greatest of the whole numbers.
+            if _largest(values) >= _MOST:
+                raise InputError(_TOO_LARGE)
             if statistic.own and not statistic.about:
                 raise ValueError("a site's own statistic must say which rows it is about")
             if statistic.payable is not None and held.allowance.allow_rows:
@@ -187,17 +193,22 @@ class Exit:
 
     def _bits(self, statistic: Statistic, vector: Vector, sites: int) -> int:
         """The width of the whole study's total. Each site's sums may be rounded by a step."""
-        own = int(np.abs(vector.values).max(initial=0))
+        own = _largest(vector.values)
         if vector.variance and statistic.sensitivity is not None:
             own, spread = 0, math.sqrt(sites * vector.variance)
             most = statistic.sensitivity * self._rows + _DEVIATIONS * spread
         elif statistic.bound is None:
-            own, most = own * sites, 2**63 - 1
+            own, most = own * sites, _MOST
         else:
             most = statistic.bound * self._rows + sites
-        if own > most or most >= 2**63:
-            raise InputError("a sum is too large to be masked. Use smaller units, or fewer rows")
+        if own > most or most > _MOST:
+            raise InputError(_TOO_LARGE)
         return residues.bits_for(most)
+
+
+def _largest(values: Integers) -> int:
+    """In size. Numpy's `abs` would leave the least whole number negative."""
+    return max(int(values.max(initial=0)), -int(values.min(initial=0)))
 
 
 def _with(record: Any, path: str, value: object) -> Any:

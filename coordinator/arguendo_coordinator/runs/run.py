@@ -8,8 +8,7 @@ from dataclasses import dataclass, replace
 
 from pydantic import BaseModel
 
-from arguendo_coordinator import strategies
-from arguendo_coordinator.runs import accounting, cost
+from arguendo_coordinator.runs import accounting, cost, wild_rows
 from arguendo_coordinator.runs.exchange import Exchange, Network
 from arguendo_coordinator.runs.federation import Federation, Outcome
 from arguendo_coordinator.runs.opening import open_run
@@ -64,7 +63,7 @@ def execute(
         on_progress(Progress(warning=warning))
 
     started = time.perf_counter()
-    outcome = strategies.learn(federation)
+    outcome = wild_rows.learn(federation)
     seconds = time.perf_counter() - started
 
     unchanged = federation.given if spec.strategy == "validate" else None

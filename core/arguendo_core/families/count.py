@@ -15,6 +15,7 @@ class Count(LogLinear):
     measures = "counts"
     quantity = "rate"
     least_dispersion = 1  # under 1 it is more often luck than counts that vary less
+    small_variance = 0.1
 
     def invalid(self, values: Floats) -> Iterator[Invalid]:
         yield from super().invalid(values)

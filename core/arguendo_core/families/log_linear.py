@@ -14,19 +14,21 @@ from arguendo_core.errors import InputError
 from arguendo_core.families.base import Family, Invalid, Targets
 from arguendo_core.families.fitting import (
     NULL_PASSES,
-    ROW_STEPS,
+    Guess,
     Limits,
     NullFit,
     ResidualSums,
     Study,
-    summed,
 )
+from arguendo_core.statistics.distribution import Distribution
+from arguendo_core.statistics.magnitudes import ORDERS, added, by_magnitude
 from arguendo_core.statistics.statistic import Statistic
 
 # A search may try absurd weights. With these limits their sums over rows still fit in 64 bits.
 _HIGHEST_SCORE = 30.0
 MOST_LOSS = 1e8
 _LEVEL_ENOUGH = 0.02  # a change of the null fit, as a logarithm, that needs no further pass
+_USUAL_ERROR = 1 / 3  # of a mean: no count is wild for missing it by so much, however large it is
 
 
 def ratios(scores: Floats) -> Floats:
@@ -73,6 +75,8 @@ class LogLinear(Family):
     working: ClassVar[frozenset[str]] = frozenset(["rate"])
     clip = 1.5
     least_dispersion: ClassVar[float] = 1e-3
+    # A row with less variance counts for less in the dispersion that steers a search.
+    small_variance: ClassVar[float] = 0
 
     rate: PositiveFloat = 1
     dispersion: PositiveFloat | None = None
@@ -151,20 +155,39 @@ class LogLinear(Family):
 
     def sums(self, targets: Targets, scores: Floats, limit: float | None) -> dict[str, Statistic]:
         means = self._means(targets, ratios(scores[0]))
-        weights = means / self.variance(means)
-        # In units of the present dispersion, so that the limit does not depend on the target's.
-        pearson = (targets[0] - means) ** 2 / self.variance(means) / self.scale
-        parts = np.array([targets[0] * weights, means * weights, np.minimum(pearson, MOST_LOSS)])
-        return {"parts": Statistic(summed(parts), steps=ROW_STEPS, bound=None)}
+        variances, squares = self.variance(means), (targets[0] - means) ** 2
+        weights, floored = means / variances, np.maximum(variances, self.small_variance)
+        level = targets[0] * weights, means * weights
+        spread = squares / variances, squares / floored, variances / floored
+        return {"parts": by_magnitude(np.array([*level, *spread]))}
 
     def refitted(self, residuals: Callable[[], ResidualSums]) -> tuple[Self, float]:
-        """The rate at which the predictions add up to the targets, and Pearson's dispersion."""
+        """The rate at which the predictions add up to the targets, and Pearson's dispersion.
+
+        One event where next to none was expected can double that, and so halve a search's evidence.
+        """
         sums = residuals()
-        observed, expected, pearson = sums.totals.real("parts", 3).tolist()
+        observed, expected, pearson, squares, rows = added(sums.totals.real("parts", 5, ORDERS))
+        if sums.searched and rows:
+            pearson = squares * sums.rows / rows
         level = observed / expected if observed and expected else 1.0
-        dispersion = significant(max(pearson * self.scale / sums.left, self.least_dispersion))
+        dispersion = significant(max(pearson / sums.left, self.least_dispersion))
         change = abs(math.log(dispersion / self.scale)) + abs(math.log(level))
         return self.replace(rate=significant(self.rate * level), dispersion=dispersion), change
+
+    def guess(self, distribution: Callable[[str], Distribution], target: str) -> Guess | None:
+        """The unit is the usual target."""
+        counts = distribution(target)
+        usual = counts.bulk_mean() or 1 / counts.counts.sum()
+        exposure = distribution(self.exposure).bulk_mean() if self.exposure else 1
+        return Guess(significant(usual / exposure), significant(usual))
+
+    def misfits(self, targets: Targets, expected: Floats, unit: float) -> Floats:
+        """Pearson's residuals. A mean that is far too high must not pass for a wide spread."""
+        means = np.asarray(expected * (targets[1] if len(targets) > 1 else 1)).clip(1e-100)
+        lesser = np.minimum(means, np.maximum(targets[0], unit))
+        spread = np.hypot(np.sqrt(self.variance(lesser)), _USUAL_ERROR * lesser)
+        return np.asarray((targets[0] - means) / spread)
 
     def published(self, intercept: float) -> tuple[Self, float | None]:
         family = type(self)(exposure=self.exposure, dispersion=significant(self.scale, 4))

@@ -1,4 +1,4 @@
-"""A number: least squares, with Huber's guard against a wild value."""
+"""A number: least squares."""
 
 import math
 from collections.abc import Callable
@@ -10,71 +10,51 @@ from pydantic import PositiveFloat
 
 from arguendo_core.arrays import Floats, significant
 from arguendo_core.families.base import COVERAGE, Family, Targets
-from arguendo_core.families.fitting import (
-    NULL_PASSES,
-    ROW_STEPS,
-    Limits,
-    NullFit,
-    ResidualSums,
-    Study,
-    summed,
-)
+from arguendo_core.families.fitting import NULL_PASSES, Guess, Limits, NullFit, ResidualSums, Study
 from arguendo_core.statistics.distribution import Distribution
+from arguendo_core.statistics.magnitudes import ORDERS, added, by_magnitude
 from arguendo_core.statistics.statistic import Statistic
 
 # The edges of the bands in which residuals are counted, in standard deviations.
-_SIZES = np.array([2**power * factor / 2 for power in range(8) for factor in (1, 1.5)])
+_SIZES = 2.0 ** (np.arange(-40, 25) / 8)
 _BANDS = np.concatenate([-_SIZES[::-1], [0], _SIZES])
-# A target counts as lying no further from the centre than so many times the width of its range.
-_REACH = 10
-# A residual is wild if it is `_WILD` times as large as any that a group, and `_TAIL` of the rows,
-# come near. So a skewed target keeps its mean.
-_WILD, _TAIL = 3, 0.005
-_LEAST_LIMIT = 4  # standard deviations
 # Of the target's variance. Under the first, rounding the weights would cost more than a term does.
 _LEAST_VARIANCE, _LEAST_NAMED_VARIANCE = 1e-3, 1e-6
 _TAIL_ROWS = 20  # with fewer beyond each end of the prediction interval, Student's t sets it
+_FURTHEST = 1e20  # widths: no sum of squares overflows, and no honest target comes near
 _DIGITS = 5
 
 
 class Number(Family):
-    """Squared error, which grows only linearly beyond a residual of `limit`.
+    """Squared error.
 
     In a saved model a row's score is its prediction. In a fit, a score of 1 is one `width` above
-    the `centre`. The residuals, their `variance` and the limit are then in such units, and so is
-    the `reach`: a target that lies further out counts as lying there.
+    the `centre`. The residuals and their `variance` are then in such units.
     """
 
     name = "number"
     link = "identity"
     measures = "squared errors"
-    working: ClassVar[frozenset[str]] = frozenset(["centre", "width", "variance", "limit", "reach"])
+    working: ClassVar[frozenset[str]] = frozenset(["centre", "width", "variance"])
     clip = 1
 
     centre: float = 0
     width: PositiveFloat = 1
     variance: PositiveFloat = 1
-    limit: PositiveFloat | None = None
-    reach: PositiveFloat | None = None
 
     def _errors(self, targets: Targets, predicted: Floats) -> Floats:
-        far = (self.reach or math.inf) * self.width
-        return np.asarray((targets[0] - self.centre).clip(-far, far) / self.width - predicted)
+        return np.asarray((targets[0] - self.centre) / self.width - predicted)
 
     def predicted(self, scores: Floats) -> Floats:
         return scores
 
     def loss(self, targets: Targets, scores: Floats) -> Floats:
-        size = np.abs(self._errors(targets, scores[..., 0, :]))
-        inner = np.minimum(size, self.limit or math.inf)
-        return np.asarray(inner * (size - inner / 2) / self.variance)
+        return self._errors(targets, scores[..., 0, :]) ** 2 / (2 * self.variance)
 
     def gradient(self, targets: Targets, predicted: Floats) -> Floats:
-        limit = self.limit or math.inf
-        return np.asarray(-self._errors(targets, predicted).clip(-limit, limit) / self.variance)
+        return -self._errors(targets, predicted) / self.variance
 
     def curvature(self, targets: Targets, predicted: Floats) -> Floats:
-        """Beyond the limit this is an upper bound, which keeps a Newton step short."""
         return np.full_like(predicted, 1 / self.variance)
 
     @property
@@ -106,52 +86,30 @@ class Number(Family):
 
     def _levelled(self, study: Study, target: Distribution) -> Self:
         """The family whose centre and width are the target's mean and standard deviation."""
-        low, high = target.limits or (0, 0)
-        centre = target.winsorised()[0] if target.typical is None else target.typical
-        span = significant(max(high - low, 4 * target.distance_from(centre)) or 1.0, 3)
-        family, limit = self._at(centre, span / 4), span
+        family = self._at(*target.winsorised())
         for _ in range(NULL_PASSES):
-            width = family.width
-            family = family.replace(limit=limit / width, reach=_REACH * span / width)
-            levelled, sums = family, study.residuals(family)
-            mean, square = (sums.totals.real("powers", 2) / sums.rows).tolist()
-            deviation = math.sqrt(max(square - mean**2, _LEAST_VARIANCE))
+            sums = study.residuals(family)
+            mean, square = (total / sums.rows for total in _powers(sums))
+            deviation = math.sqrt(max(square - mean**2, _LEAST_VARIANCE * square)) or 1
             if abs(mean) + abs(math.log(deviation)) < 0.05:
                 break
-            limit = max(limit, family._limit(sums, deviation**2) * width)
-            family = family._at(family.centre + mean * width, deviation * width)
-        return levelled
+            width = family.width * max(deviation, _LEAST_VARIANCE)
+            family = family._at(family.centre + mean * family.width, width)
+        return family
 
     def sums(self, targets: Targets, scores: Floats, limit: float | None) -> dict[str, Statistic]:
-        """In standard deviations, so that a close fit keeps its digits."""
-        deviation = math.sqrt(self.variance)
-        errors = self._errors(targets, scores[0]) / deviation
-        bands = np.bincount(np.searchsorted(_BANDS, errors), minlength=len(_BANDS) + 1)
-        most = (self.limit or math.inf) / deviation
-        powers = summed(errors.clip(-most, most) ** np.array([[1], [2]]))
-        return {"powers": Statistic(powers, steps=ROW_STEPS, bound=None), "bands": Statistic(bands)}
-
-    def _limit(self, sums: ResidualSums, variance: float) -> float:
-        bands = sums.totals.real("bands", 2, len(_BANDS) // 2 + 1)
-        beyond = np.cumsum(bands[0] + bands[1, ::-1])[1:]  # from the outermost inwards
-        edges = -_BANDS[: len(beyond)][beyond >= max(_TAIL * sums.rows, sums.min_group)]
-        tail = float(edges.max(initial=0)) * math.sqrt(self.variance)
-        limit = max(_WILD * tail, _LEAST_LIMIT * math.sqrt(variance))
-        if not sums.searched and self.reach:
-            # A regression on named predictors is least squares, unless a value is wild indeed.
-            limit = max(limit, _WILD * self.reach / _REACH)
-        return significant(limit)
-
-    def _variance(self, sums: ResidualSums) -> float:
-        return float(sums.totals.real("powers", 2)[1]) * self.variance / sums.left
+        errors = self._errors(targets, scores[0])
+        bands = np.searchsorted(_BANDS, errors / math.sqrt(self.variance))
+        return {
+            "powers": by_magnitude(errors.clip(-_FURTHEST, _FURTHEST) ** np.array([[1], [2]])),
+            "bands": Statistic(np.bincount(bands, minlength=len(_BANDS) + 1)),
+        }
 
     def refitted(self, residuals: Callable[[], ResidualSums]) -> tuple[Self, float]:
         sums = residuals()
         least = _LEAST_VARIANCE if sums.searched else _LEAST_NAMED_VARIANCE
-        variance = significant(max(self._variance(sums), least))
-        limit = self._limit(sums, variance)
-        change = abs(math.log(variance / self.variance))
-        return self.replace(variance=variance, limit=limit), change
+        variance = significant(max(_powers(sums)[1] / sums.left, least))
+        return self.replace(variance=variance), abs(math.log(variance / self.variance))
 
     def finished(self, residuals: Callable[[], ResidualSums]) -> Self:
         from scipy.special import stdtrit  # slow to import
@@ -160,16 +118,22 @@ class Number(Family):
         # A new row's error includes that of the weights.
         widening, beyond = math.sqrt(1 + sums.freedom / sums.rows), tail * sums.rows
         if beyond < max(_TAIL_ROWS, sums.min_group):
-            end = float(stdtrit(sums.left, 1 - tail)) * math.sqrt(self._variance(sums)) * widening
+            deviation = math.sqrt(_powers(sums)[1] / sums.left)
+            end = float(stdtrit(sums.left, 1 - tail)) * deviation * widening
             return self.replace(residuals=(-end, end))
         bands = sums.totals.real("bands", len(_BANDS) + 1)
         scale = widening * math.sqrt(self.variance * sums.rows / sums.left)
-        # Within a band, the tail falls exponentially.
-        low, high = (
-            float(np.interp(math.log(beyond), np.log(np.cumsum(side[:-1]) + 1), _BANDS))
-            for side in (bands, bands[::-1])
-        )
-        return self.replace(residuals=(low * scale, -high * scale))
+        low, high = _lower_end(bands, beyond), -_lower_end(bands[::-1], beyond)
+        return self.replace(residuals=(low * scale, high * scale))
+
+    def guess(self, distribution: Callable[[str], Distribution], target: str) -> Guess | None:
+        values = distribution(target)
+        mean, deviation = values.winsorised()
+        centre = mean if values.typical is None else values.typical
+        return Guess(significant(centre, 15), significant(deviation))
+
+    def misfits(self, targets: Targets, expected: Floats, unit: float) -> Floats:
+        return np.asarray((targets[0] - expected) / unit)
 
     @property
     def unit(self) -> float:
@@ -179,3 +143,17 @@ class Number(Family):
         ends = tuple(significant(end * self.width, _DIGITS) for end in self.residuals)
         decimals = _DIGITS - math.floor(math.log10(self.width))
         return type(self)(residuals=ends), round(self.centre + intercept * self.width, decimals)
+
+
+def _powers(sums: ResidualSums) -> list[float]:
+    """The sums of the residuals, and of their squares."""
+    return added(sums.totals.real("powers", 2, ORDERS))
+
+
+def _lower_end(bands: Floats, beyond: float) -> float:
+    """The residual under which so many rows lie. Within a band, the tail falls exponentially."""
+    below = np.cumsum(bands[:-1])
+    band = int(np.searchsorted(below, beyond))
+    if band and bands[band] > beyond:  # they may all be one value, as the zeros of a cost are
+        return float(_BANDS[band - 1])
+    return float(np.interp(math.log(beyond), np.log(below + 1), _BANDS))

@@ -7,6 +7,7 @@ from typing import TypeAlias
 import numpy as np
 
 from arguendo_core.arrays import Floats
+from arguendo_core.statistics.wild import MOST_WILD
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +37,13 @@ class Distribution:
         width = high - low if self.limits else 0
         least = width / 8 or np.ptp(self.values[self.counts > 0]) / 8 or abs(mean) / 2 or 0.5
         return mean, max(deviation, float(least))
+
+    def bulk_mean(self) -> float:
+        """The mean, where the few furthest rows on each side count as the next does."""
+        upto = self.counts.cumsum()
+        few = min(MOST_WILD, (upto[-1] - 1) // 2)
+        low, high = self.values[np.searchsorted(upto, [few + 1, upto[-1] - few])]
+        return float(np.average(self.values.clip(low, high), weights=self.counts))
 
     def distance_from(self, centre: float = 0) -> float:
         """The geometric mean distance of the rows that lie anywhere else, or 0 if none does."""

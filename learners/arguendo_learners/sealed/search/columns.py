@@ -186,8 +186,9 @@ class NumberColumn(Column):
         """One slope."""
         if self.low >= self.high:  # noise hid one of the limits
             return [self._step()[0]]
-        reach = 10.0 ** math.ceil(math.log10(_REACH * (self.high - self.low)))
-        low, high = (reach * (round(self.typical / reach) + side) for side in (-2, 2))
+        power = math.ceil(math.log10(_REACH * (self.high - self.low)))
+        middle = round(self.typical / 10.0**power)
+        low, high = (float(f"{middle + side}e{power}") for side in (-2, 2))
         return [replace(self._slope(self.low, self.high, None), low=low, high=high)]
 
 

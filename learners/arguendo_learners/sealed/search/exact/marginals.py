@@ -7,7 +7,7 @@ import math
 from collections.abc import Generator, Mapping, Sequence
 from dataclasses import replace
 from decimal import Decimal
-from itertools import islice, pairwise
+from itertools import chain, count, islice, pairwise
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
@@ -29,7 +29,9 @@ _Search: TypeAlias = Generator[Binning | NameSearch, list[Any], _Found]
 _Span: TypeAlias = tuple[float, float]
 
 _PASSES = 8
-_POWERS = range(-15, 19)  # numbers beyond these powers of ten are not told apart
+# Powers of ten: those at which every column is counted, and all that a float has room for.
+_USUAL_POWERS, _ALL_POWERS = range(-15, 19), range(-300, 300)
+_MOST_DIGITS = 15  # that a float keeps
 _NEAR_MEDIAN = 0.1  # how far from it, in shares of the rows, a rounder typical value may lie
 
 
@@ -96,49 +98,64 @@ def _listed(binning: Binning) -> _Search[Frequencies]:
 def _numbers(column: str, min_group: int) -> _Search[Distribution]:
     """Count by powers of ten, and then by further digits wherever there are rows for two bins."""
     # The numbers between a·10^e and b·10^e, by (a, b, e). Round numbers are counted on their own.
-    spans = [(a, b, e) for e in _POWERS for a, b in ((1, 10), (-10, -1))]
-    counted: dict[_Span, int] = {}
-    for done in range(_PASSES):
-        gaps = [(_number(a, e), _number(b, e)) for a, b, e in spans]
-        ends = {end for gap in gaps for end in gap}
-        points = sorted(ends if done else {0.0, *ends})
-        missing, *counts = yield Binning(column, tuple(points), points=True)
-        edges = [-math.inf, *(point for point in points for _ in range(2)), math.inf]
-        cells = dict(zip(pairwise(edges), counts, strict=True))
-        counted |= (
-            {cell: cells[cell] for cell in (*gaps, *((p, p) for p in points))} if done else cells
-        )
+    for powers in (_USUAL_POWERS, _ALL_POWERS):
+        spans = [(a, b, e) for e in powers for a, b in ((1, 10), (-10, -1))]
+        missing, counted = yield from _counted(column, {0.0, *chain(*map(_gap, spans))})
+        beyond = (n for (low, high), n in counted.items() if _is_unbounded(low, high))
+        if sum(beyond) < min_group:
+            break
+    for done in count(1):
         # A value that most rows share, such as 0, must not use up the bins of the others.
         heavy = max(sum(counted.values()) // MAX_CUTS, 1)
         spread = sum(min(n, heavy) if low == high else n for (low, high), n in counted.items())
         run = max(min_group, math.ceil(spread / MAX_CUTS))
-        full = [(s, gap) for s, gap in zip(spans, gaps, strict=True) if counted[gap] >= 2 * run]
-        if not full or done == _PASSES - 1:
+        # A large offset takes more passes, since the first digits are those of nearly every row.
+        least = 2 * run if done < _PASSES else max(2 * run, sum(counted.values()) / 4)
+        full = [s for s in spans if counted[_gap(s)] >= least and abs(s[0]) < 10**_MOST_DIGITS / 10]
+        if not full:
             break
         spans = []
-        for (a, b, e), gap in full:
-            more = (b - a == 1) + (counted.pop(gap) >= 20 * run)
+        for a, b, e in full:
+            more = (b - a == 1) + (counted.pop(_gap((a, b, e))) >= 20 * run)
+            more = min(more, _MOST_DIGITS - len(str(abs(a))))
             spans += [(digit, digit + 1, e - more) for digit in range(a * 10**more, b * 10**more)]
+        gaps = [*map(_gap, spans)]
+        _, cells = yield from _counted(column, {*chain(*gaps)})
+        counted |= {cell: cells[cell] for cell in (*gaps, *((p, p) for p in chain(*gaps)))}
     bins = sorted((span, n) for span, n in counted.items() if n)
     values = [np.mean([end for end in span if math.isfinite(end)]) for span, _ in bins]
     histogram = Distribution(np.array(values), np.array([float(n) for _, n in bins]), missing)
     return cut_at(histogram, _thresholds(bins, run))
 
 
-def _number(whole: int, exponent: int) -> float:
-    return float(f"{whole}e{exponent}")
+def _counted(column: str, points: set[float]) -> _Search[tuple[int, dict[_Span, int]]]:
+    """The rows with no value, and those at each point and between each two."""
+    rising = sorted(points)
+    missing, *counts = yield Binning(column, tuple(rising), points=True)
+    edges = [-math.inf, *(point for point in rising for _ in range(2)), math.inf]
+    return missing, dict(zip(pairwise(edges), counts, strict=True))
+
+
+def _gap(span: tuple[int, int, int]) -> _Span:
+    low, high, exponent = span
+    return float(f"{low}e{exponent}"), float(f"{high}e{exponent}")
+
+
+def _is_unbounded(low: float, high: float) -> bool:
+    """Whether a cell's numbers may be of any size: it reaches infinity, or lies next to 0."""
+    return low < high and (math.isinf(high - low) or 0 in (low, high))
 
 
 def _thresholds(bins: list[tuple[_Span, int]], run: int) -> tuple[float, ...]:
     """Thresholds with `run` rows between any two, and beyond the last. The roundest go first."""
     rows, below = 0, {}
-    for ((_, high), count), ((low, top), _) in pairwise(bins):
-        rows += count
+    for ((_, high), size), ((low, top), _) in pairwise(bins):
+        rows += size
         stop = low if low == top else math.nextafter(low, math.inf)
         if high < stop:
             below[roundest(high, stop)] = rows
     edges = sorted(below, key=lambda cut: (digits(cut), not repr(cut).rstrip(".0").endswith("5")))
-    counts, rows = np.array([below[edge] for edge in edges]), sum(count for _, count in bins)
+    counts, rows = np.array([below[edge] for edge in edges]), sum(size for _, size in bins)
     return tuple(sorted(edges[at] for at in cuts(counts, rows, run, range(len(edges)))))
 
 

@@ -1,0 +1,130 @@
+"""Learns again without a few wild rows, so that the model is the one that the others give.
+
+A row is wild if a number that a slope follows all the way lies far beyond all the others. It is
+also wild if its target is among the furthest out, and lies far beyond the others from the model.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from arguendo_coordinator import strategies
+from arguendo_coordinator.runs.federation import Federation, Outcome
+from arguendo_core import text
+from arguendo_core.arrays import Integers
+from arguendo_core.messages.session import Begun, Headcount
+from arguendo_core.messages.statistics import Sums
+from arguendo_core.messages.wild_rows import CountMisfits, Fences, Gauge, LeaveOut
+from arguendo_core.model.model import RuleModel
+from arguendo_core.statistics.distribution import Distribution
+from arguendo_core.statistics.wild import BANDS, fence, furthest
+
+_ALL_THE_WAY = 1e6  # ranges of a column
+
+
+def learn(federation: Federation) -> Outcome:
+    """The strategy's outcome. Under noise every row's pull is bounded, and none is looked for."""
+    if federation.spec.strategy != "sealed" or federation.privacy:
+        return strategies.learn(federation)
+    return _Fits(federation).tamed()
+
+
+class _Fits:
+    """The latest fit. The federation's rows, notes and rounds are those of that fit."""
+
+    def __init__(self, federation: Federation) -> None:
+        self._federation, self._notes = federation, list(federation.notes)
+        self._rows, self._sites = federation.rows, federation.sites
+        self._outcome = strategies.learn(federation)
+
+    @property
+    def _model(self) -> RuleModel:
+        (model,) = self._outcome.models.values()
+        return model
+
+    def tamed(self) -> Outcome:
+        target = self._federation.schema.target
+        guess = self._model.family.guess(self._distribution, target)
+        fences = Fences(tuple(_gauges(self._model)), guess)
+        if not (fences.gauges or guess):
+            return self._outcome
+        counts, varied = self._count(fences), self._varied(target) if guess else 0
+        lines = zip(fences.gauges, counts, strict=False)
+        gauges = tuple(replace(gauge, fence=fence(line)) for gauge, line in lines)
+        # A very wild row draws the model to itself, so it is judged by a model of the other rows.
+        suspected = Fences(gauges, guess, fence(counts[-2], varied) if guess else BANDS)
+        if suspected != fences:
+            self._refit(fences := suspected)
+            counts = self._count(fences) if guess else counts
+        if guess:
+            outermost = furthest(counts[-2])
+            beyond = fence(counts[-1], varied, least=outermost)
+            if min(beyond, fences.guess_fence) < BANDS:
+                self._refit(fences := Fences(gauges, guess, outermost, beyond))
+        if self._federation.rows < self._rows:
+            self._federation.warnings.append(self._warning(fences))
+        return self._outcome
+
+    def _distribution(self, column: str) -> Distribution:
+        found = self._federation.distributions([column])[column]
+        assert isinstance(found, Distribution)
+        return found
+
+    def _varied(self, column: str) -> float:
+        """The rows that do not have the commonest value."""
+        counts = self._distribution(column).counts
+        return float(counts.sum() - counts.max())
+
+    def _count(self, fences: Fences) -> Integers:
+        question = CountMisfits(fences, _ways(self._model) if fences.guess else ())
+        return self._federation.total(question, Sums).whole("bands", -1, 2, BANDS)
+
+    def _refit(self, fences: Fences) -> None:
+        """Have the sites leave out the rows beyond these fences, and learn again if that is new."""
+        federation = self._federation
+        request = LeaveOut(fences, _ways(self._model) if fences.guess else ())
+        federation.sites = federation.ask_all(request, Begun)
+        rows = int(federation.total(Headcount(), Sums).whole("rows", 3)[0])
+        if rows != federation.rows:
+            federation.rows, federation.notes = rows, list(self._notes)
+            federation.history, federation.marginals = [], {}
+            self._outcome = strategies.learn(federation)
+
+    def _warning(self, fences: Fences) -> str:
+        federation, exposure = self._federation, self._model.family.exposure
+        columns = [repr(gauge.column) for gauge in fences.gauges if gauge.fence < BANDS]
+        if fences.guess and fences.model_fence < BANDS:
+            per = f" for its {exposure!r}" if exposure else ""
+            columns.append(f"{federation.schema.target!r}{per}")
+        lost = {name: self._sites[name].rows - own.rows for name, own in federation.sites.items()}
+        places = [f"site {name}" for name, rows in lost.items() if rows]
+        left_out = self._rows - federation.rows
+        if sum(lost.values()) < left_out:
+            places.append("a site that keeps its own figures")
+        return (
+            f"Left out {text.count(left_out, 'wild row')}, at {text.listed(places)}: "
+            f"{' or '.join(columns)} lies far beyond all the others. The model is that of the "
+            "other rows. A site's own log has the row's number, so that its owner can check it."
+        )
+
+
+def _gauges(model: RuleModel) -> Iterator[Gauge]:
+    """For the slopes that go on beyond their column's range, as named ones do."""
+    for summary in model.summaries:
+        low, high, typical = summary.low, summary.high, summary.typical
+        if low is None or high is None or typical is None or low == high:
+            continue
+        if any(t.column == summary.column and (t.low < low or t.high > high) for t in model.linear):
+            yield Gauge(summary.column, typical, high - low)
+
+
+def _ways(model: RuleModel) -> tuple[RuleModel, ...]:
+    """The model, and the same with slopes that never level off: either may explain a far row."""
+    ranges, linear = {s.column: (s.low, s.high) for s in model.summaries}, []
+    for term in model.linear:
+        low, high = ranges.get(term.column, (None, None))
+        far = _ALL_THE_WAY * (term.high - term.low)
+        down = far if term.low == low and term.shift is None else 0
+        up = far if term.high == high else 0
+        linear.append(replace(term, low=term.low - down, high=term.high + up))
+    continued = replace(model, linear=tuple(linear))
+    return (model,) if continued.linear == model.linear else (model, continued)

@@ -1,0 +1,152 @@
+"""A few wild rows are left out and told of, and a heavy tail loses none."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.api as sm
+
+import arguendo
+from arguendo_core.statistics.wild import BANDS, counted, fence
+from support.cohorts import PREDICTORS, SETTINGS, cohort, dealt
+
+NAMED = {"include": PREDICTORS, "search": False}
+
+
+def learned(outcome, table, sites=2, **settings):
+    return arguendo.learn(dealt(table, sites), **SETTINGS[outcome], **settings)
+
+
+def spoilt(table, rows, **cells):
+    table = table.astype(dict.fromkeys(cells, float))
+    table.loc[rows, list(cells)] = list(cells.values())
+    return table
+
+
+def told(result):
+    return [warning for warning in result.warnings if "wild row" in warning]
+
+
+def oracle(outcome, table):
+    design = sm.add_constant(table[PREDICTORS].assign(smoker=(table.smoker == "yes") * 1.0))
+    if outcome == "number":
+        return sm.OLS(table.pressure, design).fit()
+    return sm.GLM(table.visits, design, sm.families.Poisson(), exposure=table.years).fit()
+
+
+@pytest.mark.parametrize(
+    ("outcome", "rows", "cells"),
+    [
+        ("count", [7], {"visits": 990}),
+        ("count", [7, 9, 11], {"visits": 1e15}),
+        ("count", [7], {"visits": 2, "years": 1e-5}),
+        ("count", [7], {"years": 1e6}),
+        ("count", [7], {"age": 6000}),
+        ("number", [7], {"pressure": 1300}),
+        ("number", [7, 9], {"pressure": -3.4e38}),
+        ("number", [7], {"dose": -250}),
+        ("number", [7], {"age": 1e30}),
+    ],
+)
+def test_a_named_fit_is_that_of_the_rows_that_are_not_wild(outcome, rows, cells, caplog):
+    table = cohort(outcome, 300)
+    result, others = (
+        learned(outcome, spoilt(table, rows, **cells), guidance=NAMED),
+        table.drop(rows),
+    )
+    expected = oracle(outcome, others).fittedvalues
+    assert result.model.predict(others).to_numpy() == pytest.approx(expected, rel=0.002)
+    assert result.metrics["rows_total"] == len(others)
+    (warning,) = told(result)
+    assert f"{len(rows)} wild row" in warning
+    assert "site-2" in warning
+    assert "site-1" not in warning
+    assert all(repr(column) in warning for column in cells)
+    assert "as wild: row 4" in caplog.text
+
+
+def test_a_wild_value_in_a_named_predictor_does_not_flatten_an_odds_ratio():
+    table = cohort("number", 400)
+    table["high"] = np.where(table.pop("pressure") > 127, "yes", "no")
+    row = table.index[table.high == "no"][0]
+    result = arguendo.learn([spoilt(table, [row], age=700)], "high", guidance=NAMED)
+    others = table.drop(row)
+    design = sm.add_constant(others[PREDICTORS].assign(smoker=(others.smoker == "yes") * 1.0))
+    expected = sm.Logit(others.high == "yes", design).fit(disp=0).predict()
+    assert np.asarray(result.model.predict_proba(others))[:, 1] == pytest.approx(
+        expected, abs=0.002
+    )
+
+
+@pytest.mark.parametrize(
+    ("outcome", "cells"),
+    [("number", {"pressure": -1e12}), ("count", {"visits": 3, "years": 0.00003})],
+)
+def test_a_search_finds_the_model_that_it_would_without_a_wild_row(outcome, cells):
+    table = cohort(outcome, 200)
+    result = learned(outcome, spoilt(table, [7], **cells), 1)
+    clean = learned(outcome, table.drop(7), 1)
+    assert result.model.predict(table).equals(clean.model.predict(table))
+    assert result.metrics["terms"] >= 3
+    assert (len(told(result)), told(clean)) == (1, [])
+
+
+def test_cross_validation_scores_only_the_rows_that_are_not_wild():
+    table = cohort("number", 100)
+    settings = {"guidance": NAMED, "validate": "folds"}
+    result = learned("number", spoilt(table, [7], pressure=1e6), 1, **settings)
+    assert result.validation == learned("number", table.drop(7), 1, **settings).validation
+
+
+def test_a_far_row_that_the_other_rows_predict_is_kept():
+    rng = np.random.default_rng(0)
+    x = np.append(rng.uniform(0, 2, 199), 4)
+    table = pd.DataFrame({"x": x, "y": rng.poisson(np.exp(1.5 * x))})
+    guidance = {"include": ["x"], "search": False}
+    result = arguendo.learn([table], "y", outcome="count", guidance=guidance)
+    assert (told(result), result.metrics["rows_total"]) == ([], 200)
+
+
+@pytest.mark.parametrize("guidance", [None, NAMED])
+@pytest.mark.parametrize("share", [0.003, 0.06, 1])
+def test_a_model_of_a_skewed_or_mostly_zero_cost_keeps_its_mean(share, guidance):
+    def costs(rows, seed):
+        rng = np.random.default_rng(seed)
+        spent = rng.lognormal(8, 1.5, rows) * (rng.permutation(rows) < share * rows)
+        return cohort("number", rows, seed).assign(pressure=spent.round())
+
+    table, new = costs(1000, 0), costs(5000, 1)
+    result = learned("number", table, 1, guidance=guidance)
+    assert not told(result)
+    assert result.model.predict(table).mean() == pytest.approx(table.pressure.mean(), rel=0.001)
+    low, high = result.model.predict_interval(new).to_numpy().T
+    assert 0.92 < new.pressure.between(low, high).mean() <= max(0.98, 1 - share)
+
+
+@pytest.mark.parametrize(
+    "draw",
+    [
+        lambda rng, rows: rng.lognormal(0, 2, rows),
+        lambda rng, rows: rng.pareto(2, rows),
+        lambda rng, rows: rng.standard_t(3, rows),
+        lambda rng, rows: rng.negative_binomial(0.2, 0.02, rows),
+        lambda rng, rows: rng.lognormal(0, 1.5, rows) * (rng.random(rows) < 0.05),
+    ],
+)
+def test_a_heavy_tail_is_seldom_taken_for_a_wild_row(draw):
+    rng = np.random.default_rng(0)
+    samples = [draw(rng, rows) for rows in (30, 200, 2000) for _ in range(200)]
+    fences = [fence(counted(y - y.mean()), np.count_nonzero(y)) for y in samples]
+    assert np.mean(np.array(fences) < BANDS) <= 0.01
+
+
+def test_negative_binomial_counts_lose_no_row():
+    table = cohort("count", 600)
+    rng = np.random.default_rng(0)
+    table["visits"] = rng.poisson(oracle("count", table).fittedvalues * rng.gamma(0.2, 5, 600))
+    result, expected = learned("count", table, guidance=NAMED), oracle("count", table).fittedvalues
+    assert result.model.predict(table).to_numpy() == pytest.approx(expected, rel=0.002)
+
+
+def test_a_value_too_large_for_any_sum_is_put_down_to_its_own_site():
+    with pytest.raises(arguendo.InputError, match=r"site site-2: .* too large"):
+        learned("number", spoilt(cohort("number", 100), [7], pressure=1e300), guidance=NAMED)
