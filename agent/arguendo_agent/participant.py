@@ -17,7 +17,7 @@ from arguendo_agent.disclosure.gate import Gate
 from arguendo_agent.disclosure.keys import Keys
 from arguendo_agent.disclosure.proposals import Proposals
 from arguendo_agent.people import People, weighed
-from arguendo_agent.roles import make_role, reporting, survey
+from arguendo_agent.roles import faults, make_role, reporting, survey
 from arguendo_agent.roles.base import Role, Site, Step, out_of_turn
 from arguendo_agent.roles.inquiries import Inquiries, Inquiry
 from arguendo_agent.roles.wild_rows import WildRows
@@ -87,6 +87,10 @@ class Participant:
         role, data = self.role, self._data
         if self.spec is None and isinstance(instruction, Open):
             return Step(self._open(instruction.spec))
+        if self.spec and self._gate.exit.holdings and isinstance(instruction, faults.FaultQuestion):
+            schema = role.site.schema if role else None
+            answer = partial(faults.answer, instruction, self._by_row, self.spec, schema)
+            return Step(self._over_rows(answer))
         if self.spec and data and role is None and isinstance(instruction, Begin):
             return Step(self._begin(self.spec, data, instruction.schema))
         if self.spec and data and role is None:
@@ -243,8 +247,10 @@ class Participant:
     def _begun(self, spec: RunSpec, examples: Examples) -> Draft:
         agent = self._agent
         learner = spec.learners.get(agent.name, agent.learner)
-        counts = {"rows": OwnFigure(examples.size), "held_out": OwnFigure(self._rows_held_out)}
-        return Draft(Begun(0, 0, agent.policy.min_group, learner, self._offer), counts)
+        own = {"rows": OwnFigure(examples.size), "held_out": OwnFigure(self._rows_held_out)}
+        if self._data and self.role and not spec.epsilon:
+            own["notices"] = OwnFigure(self._data.notices(), about=(examples.size,))
+        return Draft(Begun(0, 0, agent.policy.min_group, learner, self._offer), own)
 
     def _join_by_row(self, spec: RunSpec) -> Holdings:
         """The noise follows from the cells as they are stored, since no schema is agreed yet."""

@@ -14,10 +14,11 @@ from arguendo_core.data.table import Categories, Numbers, Table
 from arguendo_core.errors import ProtocolError
 from arguendo_core.messages.queries import Binning
 from arguendo_core.rules.rule import Conjunction
+from arguendo_core.statistics.round_numbers import roundest
 from arguendo_core.statistics.totals import Totals
 from arguendo_learners.sealed.search.exact.marginals import find_marginals
 from arguendo_learners.sealed.shared.bins import CellGrid, pack
-from arguendo_learners.sealed.shared.cuts import MAX_CUTS, roundest
+from arguendo_learners.sealed.shared.cuts import MAX_CUTS
 from arguendo_learners.sealed.site.histograms import Histograms
 from support.tables import COLOURS, GRID, SCHEMA, conjunctions
 

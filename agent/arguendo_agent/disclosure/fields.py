@@ -28,7 +28,7 @@ _FIELDS = {
     Nature.PUBLIC: """Ready.restricts_columns Profile.target Profile.headless ColumnProfile.name
         Begun.min_group Begun.learner Begun.offer Partnered.noise_share
         Quote.partners Quote.columns""",
-    Nature.FIGURE: """Profile.rows Profile.unlabelled Begun.rows Begun.held_out
+    Nature.FIGURE: """Profile.rows Profile.unlabelled Begun.rows Begun.held_out Begun.notices
         Assessment.rows Assessment.joint Assessment.local Assessment.figures Assessment.vectors
         BaseModels.whole BaseModels.folds FoldScores.mean FoldScores.folds
         Objections.vectors Sums.vectors""",

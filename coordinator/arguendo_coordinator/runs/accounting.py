@@ -1,6 +1,7 @@
 """A run's metrics, from the sites' ledgers and the coordinator's own count."""
 
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict
 
 from arguendo_coordinator.runs.exchange import Exchange
@@ -38,6 +39,7 @@ def metrics(
     rules = [rated for model in outcome.models.values() for rated in model.rules]
     links = [Link(sender=site, **asdict(t)) for site, u in usage.items() for t in u.transfers]
     stride = len(federation.history) // MAX_HISTORY + 1
+    warnings = [*_notices(federation), *federation.warnings]
     return Metrics(
         **totals,
         rows_total=federation.rows,
@@ -60,8 +62,8 @@ def metrics(
         ),
         scored_on="held-out" if federation.spec.holdout else "training",
         confusion=scores.confusion,
-        notes=[*federation.warnings, *federation.notes, *_policy_notes(usage)],
-        warnings=federation.warnings,
+        notes=[*warnings, *federation.notes, *_policy_notes(usage)],
+        warnings=warnings,
         details=federation.details,
         models=dict(outcome.assigned),
         sites=sites,
@@ -97,6 +99,17 @@ def _privacy(federation: Federation) -> Privacy:
     if bound is None:
         return Privacy(masked=masked, groups="study")
     return Privacy(masked=masked, groups=None, **asdict(bound))
+
+
+def _notices(federation: Federation) -> Iterator[str]:
+    """What the sites noticed of their own tables, once for all those that say the same."""
+    told: dict[str, list[str]] = defaultdict(list)
+    for site, begun in federation.sites.items():
+        for notice in begun.notices:
+            told["".join(filter(str.isprintable, notice[:1000]))].append(site)
+    for notice, sites in told.items():
+        who = f"Site {sites[0]}" if len(sites) == 1 else f"Each of {text.listed(sites)}"
+        yield f"{who} says that {notice}. Its own log has the details."
 
 
 def _policy_notes(usage: Mapping[str, Usage]) -> list[str]:

@@ -62,6 +62,7 @@ def _why(fit: Fit, rounds: int, noun: str) -> str:
 
 
 def _warnings(fit: Fit) -> Iterator[str]:
+    yield from fit.remarks
     if fit.no_signal:
         warning = (
             "Warning: no signal was established. Chance alone could give a fit as good as this."

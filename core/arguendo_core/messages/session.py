@@ -51,6 +51,7 @@ class Begun(Message):
     min_group: int
     learner: str
     offer: KeyOffer | None = None
+    notices: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

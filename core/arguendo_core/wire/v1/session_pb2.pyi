@@ -107,6 +107,7 @@ class Begun(google.protobuf.message.Message):
     MIN_GROUP_FIELD_NUMBER: builtins.int
     LEARNER_FIELD_NUMBER: builtins.int
     OFFER_FIELD_NUMBER: builtins.int
+    NOTICES_FIELD_NUMBER: builtins.int
     rows: builtins.int
     """Rows that take part in learning, and rows kept back. 0 from a site that keeps its counts."""
     held_out: builtins.int
@@ -116,6 +117,12 @@ class Begun(google.protobuf.message.Message):
     def offer(self) -> arguendo_core.wire.v1.statistics_pb2.KeyOffer:
         """In a masked run."""
 
+    @property
+    def notices(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """What the site noticed as it read its table, in fixed words that hold no cell, row or count.
+        Empty under noise, and from a site that keeps its own figures or has less than a group of rows.
+        """
+
     def __init__(
         self,
         *,
@@ -124,9 +131,10 @@ class Begun(google.protobuf.message.Message):
         min_group: builtins.int = ...,
         learner: builtins.str = ...,
         offer: arguendo_core.wire.v1.statistics_pb2.KeyOffer | None = ...,
+        notices: collections.abc.Iterable[builtins.str] | None = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["offer", b"offer"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["held_out", b"held_out", "learner", b"learner", "min_group", b"min_group", "offer", b"offer", "rows", b"rows"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["held_out", b"held_out", "learner", b"learner", "min_group", b"min_group", "notices", b"notices", "offer", b"offer", "rows", b"rows"]) -> None: ...
 
 global___Begun = Begun
 

@@ -29,6 +29,8 @@ class Fit:
     between_sites: tuple[str, ...] = ()
     # Named terms, in words, whose weights the rows do not pin down.
     undetermined: tuple[str, ...] = ()
+    # Anything else that the operator must hear, in whole sentences.
+    remarks: tuple[str, ...] = ()
     # Under noise: the study is small for its budget, and the noise hid these columns.
     too_small: bool = False
     unplaced: tuple[str, ...] = ()

@@ -1,6 +1,5 @@
 """The numbers at which a column may be cut."""
 
-import math
 from decimal import Decimal
 
 MAX_CUTS = 120  # thresholds or categories of one column, so that a row's cell fits in a byte
@@ -9,19 +8,3 @@ MAX_CUTS = 120  # thresholds or categories of one column, so that a row's cell f
 def digits(number: float) -> int:
     """The significant digits that a reader has to take in."""
     return len(Decimal(repr(number)).normalize().as_tuple().digits) if number else 0
-
-
-def roundest(low: float, high: float) -> float:
-    """The number with the fewest digits in `low <= x < high`; of several, the most central."""
-    if low <= 0 < high:
-        return 0.0
-    if not low < high:
-        return low
-    start, stop = Decimal(repr(low)), Decimal(repr(high))
-    exponent = max(abs(start), abs(stop)).adjusted()
-    while True:
-        for step in (Decimal(5).scaleb(exponent), Decimal(1).scaleb(exponent)):
-            first, last = math.ceil(start / step), math.ceil(stop / step) - 1
-            if first <= last:
-                return float((first + last) // 2 * step)
-        exponent -= 1

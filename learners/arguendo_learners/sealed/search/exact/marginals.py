@@ -19,8 +19,9 @@ from arguendo_core.messages.queries import Binning, Histogram, NameSearch
 from arguendo_core.messages.statistics import Sums
 from arguendo_core.statistics.bins import cuts
 from arguendo_core.statistics.distribution import Distribution, Frequencies, Marginal
+from arguendo_core.statistics.round_numbers import roundest
 from arguendo_core.statistics.totals import Total
-from arguendo_learners.sealed.shared.cuts import MAX_CUTS, digits, roundest
+from arguendo_learners.sealed.shared.cuts import MAX_CUTS, digits
 from arguendo_learners.sealed.shared.names import DIGITS, hashed, letters, word
 
 _Found = TypeVar("_Found")
