@@ -1,6 +1,5 @@
 """What every kind of outcome must say about itself. Callers ask it, and never test its kind."""
 
-import math
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from typing import Any, ClassVar, Literal, NamedTuple, Self, TypeAlias
@@ -139,10 +138,6 @@ class Family(BaseModel):
 
         They may be of any size, or NaN: the site clips them.
         """
-
-    def unweighted(self, targets: Targets, scores: Floats) -> Floats:
-        """The gradient of `bounded`, in its units, with the rows weighed as a plain fit would."""
-        return self.bounded(targets, scores, math.inf)[0]
 
     @abstractmethod
     def limits(self, curvature: float, spread: float) -> Limits:

@@ -1,6 +1,7 @@
 """When a study's events happen, from exact counts; and the baseline that may be published."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Self
@@ -8,6 +9,7 @@ from typing import Self
 import numpy as np
 
 from arguendo_core.arrays import Floats, Integers, significant
+from arguendo_core.bits import Indices
 from arguendo_core.families.fitting import Study
 from arguendo_core.families.risk_sets import RiskSets, first_bins, may_tie
 from arguendo_core.statistics.round_numbers import roundest
@@ -54,12 +56,15 @@ class FollowUp:
                 points.update(_tenths(low, high))
         return found
 
+    def _starts(self, bins: Indices) -> Floats:
+        """The least time that each may hold. Only a bin that is one point holds its ends."""
+        low = self.low[bins]
+        return np.where(low < self.high[bins], np.nextafter(low, math.inf), low)
+
     def risk_sets(self) -> RiskSets:
         """Fitted to the model with no terms."""
         first = first_bins(self.rows, self.events)
-        low = self.low[first]
-        starts = np.where(low < self.high[first], np.nextafter(low, math.inf), low)
-        steps = RiskSets.at(starts, np.add.reduceat(self.events, first))
+        steps = RiskSets.at(self._starts(first), np.add.reduceat(self.events, first))
         events = np.array([0, *steps.events])
         rows = np.array([0, *np.add.reduceat(self.rows, first)])
         return steps.fitted(np.concatenate([rows - events, events]) * steps.hazards)
@@ -79,21 +84,14 @@ class FollowUp:
         risks = -np.expm1(-pooled)
         # An error counts for less where few rows are left.
         gone = np.cumsum((0, *self.rows))[np.searchsorted(self.high, times)]
-        weights = np.sqrt(1 - gone / self.rows.sum()) / (_CLOSE * risks[-1])
-        costs, previous = np.zeros(len(times)), np.zeros(len(times), np.intp)
-        for end in range(1, len(times)):
-            groups = int(np.searchsorted(events, events[end] - 3 * min_group)) - 1
-            at = np.arange(max(min(end - _SPAN, groups), 0), end)
-            slopes = (hazards[end] - hazards[at]) / (times[end] - times[at])
-            lines = hazards[end] - np.outer(slopes, times[end] - times[at])
-            errors = np.triu((np.interp(lines, hazards, risks) - risks[at]) * weights[at], 1)
-            cost = costs[at] + 1 + (errors**4).sum(axis=1).round(3)
-            cost[is_small(events[end] - events[at], min_group)] = math.inf
-            costs[end], previous[end] = cost.min(), at[cost.argmin()]
-        kept = [len(times) - 1]
-        while kept[0]:
-            kept.insert(0, int(previous[kept[0]]))
-        return times[kept], hazards[kept]
+        weights = np.sqrt(1 - gone / (self.rows.sum() + 1)) / (_CLOSE * risks[-1])
+
+        def errors(lines: Floats, at: Indices) -> Floats:
+            beyond = np.maximum(lines / hazards[-1], 1)
+            drawn = -np.expm1(-np.interp(lines, hazards, pooled) * beyond)
+            return np.asarray((drawn - risks[at]) * weights[at])
+
+        return _lines(times, hazards, errors, events, min_group)
 
     def _corners(self, min_group: int) -> tuple[Floats, Integers]:
         """Round times, from 0 to the end of follow-up, and how many steps lie before each.
@@ -102,30 +100,68 @@ class FollowUp:
         """
         first, ended = first_bins(self.rows, self.events), np.flatnonzero(self.events)
         last = ended[np.searchsorted(ended, [*first[1:], len(self.rows)]) - 1]
-        tied = [False, *(self.events[first] >= min_group).tolist(), False]
+        instants = self.high[last] - self.low[first] <= _INSTANT * self.low[first]
+        instants |= np.add.reduceat(self.events, first) == 1
+        tied = instants & (self.events[first] >= min_group)
+        passed_by = np.where(tied, self.low[first], self.high[last])
         outlasting = self.rows[::-1].cumsum()[::-1]
         common = float(self.low[outlasting >= min_group].max(initial=0))
         longest = min(float(self.high[-1]), _LONGEST * (common or float(self.low[-1])))
         end = roundest(longest, _NEAR * longest)
+        stops = np.where(tied, self.low[first], self._starts(first)).tolist()
         corners = {0.0: 0}
-        stretches = zip(
-            [0.0, *self.high[last].tolist()], [*self.low[first].tolist(), end], strict=True
-        )
-        for passed, (start, stop) in enumerate(stretches):
+        for passed, (start, stop) in enumerate(
+            zip([0.0, *passed_by.tolist()], [*stops, end], strict=True)
+        ):
             third = (stop - start) / 3
             near = [
                 roundest(start, min(_NEAR * start, start + third)),
                 roundest(start + third, stop - third),
                 roundest(max(stop / _NEAR, stop - third), stop),
             ]
-            if tied[passed]:
+            if passed and tied[passed - 1]:
                 near[0] = start or significant(_INSTANT * stop, 1)
-            if tied[passed + 1]:
+            if passed < len(tied) and tied[passed]:
                 near[2] = significant(stop * (1 - _INSTANT))
             corners |= {time: passed for time in near if start <= time < min(stop, end) and time}
-        corners[end] = int(np.searchsorted(self.high[last], end, "right"))
+        corners[end] = int(np.searchsorted(passed_by, end, "right"))
         times = sorted(corners)
         return np.array(times), np.array([corners[time] for time in times])
+
+
+def _lines(
+    times: Floats,
+    values: Floats,
+    errors: Callable[[Floats, Indices], Floats],
+    events: Floats,
+    min_group: int,
+) -> tuple[Floats, Floats]:
+    """The ends of the best lines through some of these points, by dynamic programming.
+
+    A line costs 1, and the fourth powers of its `errors` at the points that it passes. The last
+    may go on past its second point, since the very last rows can move a baseline by any amount.
+    """
+    size, best = len(times), (math.inf, 0, 0.0)
+    costs, previous = np.zeros(size), np.zeros(size, np.intp)
+    for end in range(1, size):
+        groups = int(np.searchsorted(events, events[end] - 3 * min_group)) - 1
+        starts = np.arange(max(min(end - _SPAN, groups), 0), end)
+        points = np.arange(starts[0], size if size - end <= _SPAN else end)
+        slopes = (values[end] - values[starts]) / (times[end] - times[starts])
+        lines = values[end] + np.outer(slopes, times[points] - times[end])
+        charges = np.triu(errors(lines, points), 1) ** 4
+        for stop in (end, size - 1) if points[-1] == size - 1 else (end,):
+            cost = costs[starts] + 1 + charges[:, points <= stop].sum(axis=1).round(3)
+            cost[is_small(events[stop] - events[starts], min_group)] = math.inf
+            chosen = int(cost.argmin())
+            if stop == end:
+                costs[end], previous[end] = cost[chosen], starts[chosen]
+            if stop == size - 1:
+                best = min(best, (cost[chosen], int(starts[chosen]), lines[chosen, -1]))
+    kept = [best[1]]
+    while kept[0]:
+        kept.insert(0, int(previous[kept[0]]))
+    return times[[*kept, -1]], np.append(values[kept], max(best[2], values[kept[-1]]))
 
 
 def _tenths(low: float, high: float) -> list[float]:

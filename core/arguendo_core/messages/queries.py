@@ -116,7 +116,6 @@ class Scaling:
     radius: float
     curvature_share: float
     squares_share: float = 0
-    unweighted: bool = False
 
 
 @dataclass(frozen=True, eq=False)

@@ -353,15 +353,10 @@ class Scaling(google.protobuf.message.Message):
     RADIUS_FIELD_NUMBER: builtins.int
     CURVATURE_SHARE_FIELD_NUMBER: builtins.int
     SQUARES_SHARE_FIELD_NUMBER: builtins.int
-    UNWEIGHTED_FIELD_NUMBER: builtins.int
     radius: builtins.float
     curvature_share: builtins.float
     """Parts of the cost, where the gradient's is 1: the Hessian's, and that of `squares`, if wanted."""
     squares_share: builtins.float
-    unweighted: builtins.bool
-    """Asks for the gradient alone, with no row weighted, and each row's whole part in it cut to the
-    radius.
-    """
     @property
     def centres(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]: ...
     @property
@@ -374,9 +369,8 @@ class Scaling(google.protobuf.message.Message):
         radius: builtins.float = ...,
         curvature_share: builtins.float = ...,
         squares_share: builtins.float = ...,
-        unweighted: builtins.bool = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["centres", b"centres", "curvature_share", b"curvature_share", "radius", b"radius", "scales", b"scales", "squares_share", b"squares_share", "unweighted", b"unweighted"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["centres", b"centres", "curvature_share", b"curvature_share", "radius", b"radius", "scales", b"scales", "squares_share", b"squares_share"]) -> None: ...
 
 global___Scaling = Scaling
 
