@@ -56,8 +56,8 @@ def test_named_predictors_of_a_time_give_coxs_ratios_and_risks():
     exact = cox(table, design(table))
     model = learned("time", dealt(table, 3), guidance=NAMED)
     weights, errors = effects(model)
-    assert weights == pytest.approx(exact.params, rel=0.03)
-    assert errors == pytest.approx(exact.bse, rel=0.1)
+    assert weights == pytest.approx(exact.params, rel=0.005)
+    assert errors == pytest.approx(exact.bse, rel=0.005)
     risks = cox_risks(table, design(table), exact.params, 700)
     assert model.predict_risk(table, 700).to_numpy().ravel() == pytest.approx(risks, abs=0.03)
 
@@ -103,7 +103,7 @@ def test_site_effects_keep_the_sites_baselines_out_of_the_terms(outcome):
     (ward,) = (rated for rated in model.rules if rated.rule.body.conditions[0].column == "ward")
     assert abs(ward.weights[0]) < 0.2 * unit
     offsets = [baseline.offsets[0] / unit for baseline in model.site_effects.baselines]
-    assert offsets == pytest.approx([-0.6, 0, 0.6], abs=0.15)
+    assert offsets - np.mean(offsets) == pytest.approx([-0.6, 0, 0.6], abs=0.15)
 
 
 @every_outcome

@@ -3,7 +3,8 @@
 import numpy as np
 import pandas as pd
 import pytest
-from sealed_cases import alone, deal, run, with_odds
+from sealed_cases import alone, deal, examples_of, run, with_odds
+from statsmodels.discrete.conditional_models import ConditionalLogit
 
 from arguendo_core.rules.wording import describe_body
 
@@ -69,3 +70,24 @@ def test_three_classes_have_site_effects_too():
     model = alone(frame, SITE, site_effects=True).model
     ill, _, well = np.array([own.offsets for own in model.site_effects.baselines]).T
     assert ill - well == pytest.approx(BASELINES, abs=0.3)
+
+
+def test_at_many_small_sites_the_weights_are_conditional_logistic_regressions():
+    rng = np.random.default_rng(1)
+    site, dose = np.arange(400) % 40, rng.normal(size=400)
+    level = rng.normal(0, 1.5, 40)[site]
+    frame = with_odds(pd.DataFrame({"dose": (dose + level).round(1)}), level + dose)
+    guidance = {"include": ["dose"], "search": False}
+    model = alone(frame, site, site_effects=True, guidance=guidance).model
+    with pytest.warns(UserWarning, match="no within-group variance"):
+        oracle = ConditionalLogit((frame["class"] == "ill") * 1, frame[["dose"]], groups=site).fit()
+    (term,) = model.linear
+    assert model.effects(term.weights)[0] == pytest.approx(oracle.params.dose, rel=0.02)
+    assert term.errors[0] == pytest.approx(oracle.bse.dose, rel=0.03)
+
+
+def test_a_new_site_gets_the_whole_studys_risk_however_the_sites_differ():
+    frame = with_odds(COLUMNS, 1.5 * BASELINES[SITE] - 3)
+    model = alone(frame, SITE, site_effects=True).model
+    risks = model.predict(examples_of(frame).table).probabilities[:, 0]
+    assert risks.mean() == pytest.approx((frame["class"] == "ill").mean(), abs=0.002)

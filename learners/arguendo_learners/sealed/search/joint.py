@@ -88,6 +88,8 @@ class Ridges:
     named: float = 1e-4  # keeps a weight finite if its term separates the classes
     intercept: float = 0.01
     variances: Mapping[Term, float] = field(default_factory=dict)
+    # Those of the named terms whose weights the rows would make infinite.
+    unbounded: Mapping[Term, float] = field(default_factory=dict)
 
     def of(self, entries: Sequence[JointTerm]) -> Floats:
         return np.array([self.intercept, *map(self._of, entries[1:])])
@@ -95,7 +97,9 @@ class Ridges:
     def _of(self, entry: JointTerm) -> float:
         if entry.admission is Admission.WEAK:
             return self.weak * self.variances[entry.term]
-        return self.proven if entry.admission is Admission.PROVEN else self.named
+        if entry.admission is Admission.PROVEN:
+            return self.proven
+        return self.unbounded.get(entry.term, self.named)
 
     def penalty(self, joint: Joint) -> float:
         return float(self.of(joint.entries) @ (joint.weights**2).sum(axis=1)) / 2

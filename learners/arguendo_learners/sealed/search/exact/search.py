@@ -20,7 +20,7 @@ from arguendo_learners.sealed.search.exact.bands import banded, with_gaps_as_typ
 from arguendo_learners.sealed.search.exact.marginals import cut_at, find_marginals
 from arguendo_learners.sealed.search.exact.rounds import Rounds
 from arguendo_learners.sealed.search.fitting import Fitting
-from arguendo_learners.sealed.search.joint import INTERCEPT, Admission, Joint, Ridges
+from arguendo_learners.sealed.search.joint import INTERCEPT, Joint, Ridges
 from arguendo_learners.sealed.search.null import NullStudy
 from arguendo_learners.sealed.search.publishing import published
 from arguendo_learners.sealed.search.recalibration import Recalibration
@@ -28,10 +28,9 @@ from arguendo_learners.sealed.search.result import SIGNAL, Fit, Stop
 from arguendo_learners.sealed.search.robust import robust_errors
 from arguendo_learners.sealed.search.site_effects import between_sites, with_common_baseline
 from arguendo_learners.sealed.search.sites import Opening, Sites
+from arguendo_learners.sealed.search.undetermined import held_by_prior, hold_unbounded, undetermined
 from arguendo_learners.sealed.shared.cuts import digits
 from arguendo_learners.sealed.shared.tuning import TUNING
-
-_UNDETERMINED = 25.0  # a variance of a weight that leaves any odds ratio plausible
 
 
 def exact_search(
@@ -61,16 +60,16 @@ def exact_search(
             )
     fitting.joint = with_gaps_as_typical(banded(fitting.joint, sites.grid, columns), columns)
     fitting.cut_to(spec.max_rules)
-    quadratic, joint = fitting.settle(), fitting.joint
-    members, suspects = range(len(joint.entries)), []
+    quadratic = fitting.settle()
+    if unbounded := hold_unbounded(fitting, quadratic):
+        quadratic = fitting.settle()
+    joint, suspects = fitting.joint, []
+    members = range(len(joint.entries))
     if len(spec.sites) > 1 and len(members) > 1 and not (spec.site_effects or spec.recalibrate):
         suspects = between_sites(sites, joint, fitting.ridges, quadratic)
-    variances = quadratic.variances(members) / sites.layout.free
-    loose = [
-        joint.terms[p] for p in joint.places(Admission.NAMED)[1:] if variances[p] > _UNDETERMINED
-    ]
-    between, undetermined = (
-        tuple(dict.fromkeys(map(allowed.worded, t))) for t in (suspects, loose)
+    loose = [joint.terms[place] for place in undetermined(fitting, quadratic)]
+    between, unknown, held = (
+        tuple(dict.fromkeys(map(allowed.worded, terms))) for terms in (suspects, loose, unbounded)
     )
     robust, site_effects = robust_errors(fitting, quadratic), None
     errors = quadratic.errors(members) if robust is None else robust
@@ -81,7 +80,7 @@ def exact_search(
     model = replace(model, family=model.family.replace(robust=robust is not None))
     if site_effects:  # no intercept was fitted with the terms
         model = replace(model, intercept_errors=(), site_effects=site_effects)
-    return Fit(model, stop, no_signal, between, undetermined)
+    return Fit(model, stop, no_signal, between, unknown, held_by_prior(held))
 
 
 def _columns(opening: Opening, sites: Sites, constraints: Constraints) -> list[Column]:
