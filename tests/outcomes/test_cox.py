@@ -99,20 +99,28 @@ def test_a_search_finds_a_strong_marker():
     assert marker.weights[0] == pytest.approx(oracle.params[0], abs=2 * oracle.bse[0])
 
 
-def test_with_site_effects_a_new_site_gets_the_whole_studys_risk():
-    sites = [study(400, seed=seed, level=level) for seed, level in enumerate([-1.5, 0, 1.5])]
-    model = arguendo.learn(sites, **TIME, guidance=NAMED, site_effects=True).model
-    pooled, times = pd.concat(sites), [100, 500, 1500]
-    risks = model.predict_risk(pooled, times).mean().to_numpy()
-    assert risks == pytest.approx(1 - kaplan_meier(pooled, times), abs=0.02)
+def test_with_site_effects_each_site_has_its_own_curve_and_a_new_one_gets_the_studys(tmp_path):
+    sites = {f"s{n}": study(600, seed=n, level=1.5 * (n - 1)) for n in range(3)}
+    sites["s2"]["marker"] -= 2
+    sites["s1"] = levelling_off(sites["s1"])
+    result = arguendo.learn(sites, **TIME, guidance=NAMED, site_effects=True)
+    result.model.save(tmp_path / "model.json")
+    stored, times = arguendo.Model.load(tmp_path / "model.json")._model, [100, 300, 600]
+    for site, table in (sites | {"new": pd.concat(sites.values())}).items():
+        family, ratios = stored.at_site(site).family, result.model.predict(table).to_numpy()
+        risks = [family.risk(ratios, time).mean() for time in times]
+        assert risks == pytest.approx(1 - kaplan_meier(table, times), abs=0.02)
 
 
 def test_a_group_with_no_events_gets_an_interval_that_shows_its_effect():
     table = study().assign(died=lambda table: table.died * (1 - table.treated))
     result = arguendo.learn([table], **TIME, guidance=NAMED)
     (_, weight), (_, error) = effects(result.model)
-    # With over 50 events expected there, the rule of three bounds the ratio by 3/50.
-    assert np.exp(weight + 1.96 * error) == pytest.approx(0.05, abs=0.04)
+    # By the rule of three, with the events that are expected there. Wald's end is more cautious.
+    bound = (
+        3 / table.died.sum() * table.days[table.treated == 0].sum() / (table.days @ table.treated)
+    )
+    assert bound < np.exp(weight + 1.96 * error) < 5 * bound
     assert any("held by a prior" in warning for warning in result.warnings)
 
 

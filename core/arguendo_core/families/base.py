@@ -130,6 +130,14 @@ class Family(BaseModel):
         """For one site's rows, whose `scores` include the intercept that fits them best."""
         return Conditioned(self, self.predicted(scores))
 
+    def across_sites(self) -> Self:
+        """The family that, once refitted, suits all the rows under weights from within sites."""
+        return self
+
+    def own_baseline(self, targets: Targets, scores: Floats, min_group: int) -> Floats:
+        """The `baseline_times` of one site's rows, over their hazards. Empty if there are none."""
+        return np.zeros((2, 0))
+
     # The bounds for one row, which noise needs.
 
     @abstractmethod

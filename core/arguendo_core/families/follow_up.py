@@ -16,6 +16,7 @@ from arguendo_core.statistics.round_numbers import roundest
 from arguendo_core.statistics.statistic import is_small
 
 _PASSES = 7
+_HALVINGS = 40
 _POWERS = 20  # of ten, on either side of the typical time
 _WIDEST = 0.02  # a bin's width over its time: fine enough to draw a curve by
 _NEAR = 1.05  # a published time is the roundest within this factor of a few events' own
@@ -56,6 +57,12 @@ class FollowUp:
                 points.update(_tenths(low, high))
         return found
 
+    @classmethod
+    def of_rows(cls, targets: Floats) -> Self:
+        """One site's own."""
+        times, bins, rows = np.unique(targets[0], return_inverse=True, return_counts=True)
+        return cls(times, times, rows, np.bincount(bins, targets[1]).astype(np.int64))
+
     def _starts(self, bins: Indices) -> Floats:
         """The least time that each may hold. Only a bin that is one point holds its ends."""
         low = self.low[bins]
@@ -69,10 +76,24 @@ class FollowUp:
         rows = np.array([0, *np.add.reduceat(self.rows, first)])
         return steps.fitted(np.concatenate([rows - events, events]) * steps.hazards)
 
-    def baseline(self, steps: RiskSets, min_group: int) -> tuple[Floats, Floats]:
-        """Times, and the cumulative hazard at each, with no events or a group between any two.
+    def averaged(self, scores: Floats, rows: Floats) -> RiskSets:
+        """The steps that give so many `rows`, at these `scores`, the study's risk on average."""
+        null, held = self.risk_sets(), rows > 0
+        pooled, ratios = np.cumsum(null.jumps), np.exp(scores[held])
+        # The answer lies between those for the highest score alone and for the lowest.
+        low, high = np.log(pooled / ratios.max()), np.log(pooled / ratios.min())
+        for _ in range(_HALVINGS):
+            middle = (low + high) / 2
+            spared = np.exp(-np.outer(np.exp(middle), ratios)) @ rows[held] / rows.sum()
+            low, high = np.where(spared > np.exp(-pooled), (middle, high), (low, middle))
+        jumps = np.diff(np.exp(high), prepend=0).clip(1e-100)
+        own = jumps * null.own / null.jumps
+        return null.model_copy(update={"jumps": tuple(jumps.tolist()), "own": tuple(own.tolist())})
 
-        They are those between which straight lines keep the study's risk nearest to the steps'.
+    def baseline(self, steps: RiskSets, min_group: int) -> Floats:
+        """Times, over the level hazard up to each. Every interval has a group of events, or none.
+
+        They are those that keep the study's risk nearest to what the steps give.
         """
         times, passed = self._corners(min_group)
         hazards, events, pooled = (
@@ -80,7 +101,7 @@ class FollowUp:
             for each in (steps.jumps, steps.events, self.risk_sets().jumps)
         )
         if events[-1] < min_group:
-            return times[[0, -1]], hazards[[0, -1]]
+            return np.array([times[-1:], hazards[-1:] / times[-1]])
         risks = -np.expm1(-pooled)
         # An error counts for less where few rows are left.
         gone = np.cumsum((0, *self.rows))[np.searchsorted(self.high, times)]
@@ -91,7 +112,8 @@ class FollowUp:
             drawn = -np.expm1(-np.interp(lines, hazards, pooled) * beyond)
             return np.asarray((drawn - risks[at]) * weights[at])
 
-        return _lines(times, hazards, errors, events, min_group)
+        ends, totals = _lines(times, hazards, errors, events, min_group)
+        return np.array([ends[1:], np.diff(totals) / np.diff(ends)])
 
     def _corners(self, min_group: int) -> tuple[Floats, Integers]:
         """Round times, from 0 to the end of follow-up, and how many steps lie before each.

@@ -118,6 +118,12 @@ class RiskSets(BaseModel):
         jumps, own = (np.bincount(step, part, size).tolist() for part in (shares, shares * left))
         return self.model_copy(update={"jumps": tuple(jumps), "own": tuple(own)})
 
+    def fitted_to(self, targets: Floats, ratios: Floats) -> tuple[Self, float]:
+        """`fitted` to rows that are all at hand, and what is then `profiled`."""
+        sums = np.bincount(self.cells(targets), ratios, self.size)
+        steps = self.fitted(sums * self.hazards)
+        return steps, float(steps.profiled(sums * steps.hazards))
+
     def shortened(self) -> Self:
         """With no more digits than are alike on every processor."""
         jumps, own = (tuple(map(significant, each)) for each in (self.jumps, self.own))

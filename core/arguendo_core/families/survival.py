@@ -28,6 +28,8 @@ from arguendo_core.families.risk_sets import RiskSets
 from arguendo_core.statistics.statistic import Statistic, counted
 
 _FARTHEST_SCORE = 100.0  # a search may try absurd weights
+_OWN_EVENTS = 20  # with fewer, a site is better predicted by a multiple of the study's baseline
+_SCORES = np.arange(-160, 161) / 4  # at which rows are counted, for their mean risk
 _LONGEST = 1.5  # under noise: the longest time that counts, in those of the baseline's last
 # Under noise an interval needs so many times the noise in rows, as only some have an event.
 _INTERVAL_NOISES = 12
@@ -37,8 +39,8 @@ class Survival(Family):
     """A row's hazard is exp(score) × `hazards[i]` up to `times[i]`. The last one goes on.
 
     A fit with exact sums is Cox's: its baseline is in `steps`, until that is drawn with straight
-    lines to be published. The loss leaves out the events' log baseline hazards, which no score
-    changes.
+    lines to be published. An `averaged` one makes the rows' mean risk that of the whole study. The
+    loss leaves out the events' log baseline hazards, which no score changes.
     """
 
     name = "time"
@@ -46,13 +48,14 @@ class Survival(Family):
     measures = "survival"
     quantity = "hazard"
     options: ClassVar[tuple[str, ...]] = ("event", "at")
-    working: ClassVar[frozenset[str]] = frozenset(["steps"])
+    working: ClassVar[frozenset[str]] = frozenset(["steps", "averaged"])
     has_dispersion = False
 
     times: tuple[float, ...] = ()
     hazards: tuple[float, ...] = ()
     steps: RiskSets | None = None
     follow_up: InstanceOf[FollowUp] | None = Field(None, exclude=True)
+    averaged: bool = False
 
     def invalid(self, values: Floats) -> Iterator[Invalid]:
         yield negatives(values, "a time")
@@ -99,17 +102,22 @@ class Survival(Family):
 
     def conditioned(self, targets: Targets, scores: Floats, weights: Floats) -> Conditioned:
         """Stratified: the site's rows alone make its risk sets."""
-        steps = RiskSets.of_rows(targets, weights)
-        cells, ratios = steps.cells(targets), self.predicted(scores[0])
-
-        def expected(steps: RiskSets, ratios: Floats | float) -> Floats:
-            return np.bincount(cells, weights * ratios, steps.size) * steps.hazards
-
-        null = steps.fitted(expected(steps, 1))
-        own = steps.fitted(expected(steps, ratios))
+        steps, ratios = RiskSets.of_rows(targets, weights), self.predicted(scores)
+        own, loss = steps.fitted_to(targets, weights * ratios[0])
         # Measured from the model with no terms, as the loss under a shared baseline is.
-        loss = own.profiled(expected(own, ratios)) - null.profiled(expected(null, 1))
-        return Conditioned(self.replace(steps=own), ratios[None], float(loss))
+        loss -= steps.fitted_to(targets, weights)[1]
+        return Conditioned(self.replace(steps=own), ratios, loss)
+
+    def across_sites(self) -> Self:
+        """Breslow's baseline would not do: it takes the terms to explain how the sites differ."""
+        return self.replace(averaged=True)
+
+    def own_baseline(self, targets: Targets, scores: Floats, min_group: int) -> Floats:
+        if targets[1].sum() < max(_OWN_EVENTS, min_group) or not targets[0].any():
+            return super().own_baseline(targets, scores, min_group)
+        follow_up = FollowUp.of_rows(targets)
+        steps, _ = follow_up.risk_sets().fitted_to(targets, self.predicted(scores[0]))
+        return follow_up.baseline(steps, min_group)
 
     def bounded(self, targets: Targets, scores: Floats, limit: float) -> tuple[Floats, Floats]:
         """A row is censored once its expected events reach the limit.
@@ -154,6 +162,13 @@ class Survival(Family):
     def sums(self, targets: Targets, scores: Floats, limit: float | None) -> dict[str, Statistic]:
         """The events in each interval, and those expected. A row is censored at the `limit`."""
         predicted, most = self.predicted(scores[0]), limit or math.inf
+        if self.averaged:
+            # A row is shared between the two scores beside its own.
+            below, share = np.divmod(np.interp(scores[0], _SCORES, np.arange(len(_SCORES))), 1)
+            upper = np.rint(share * ROW_STEPS)
+            places, parts = np.r_[below, below + 1].astype(np.intp), np.r_[ROW_STEPS - upper, upper]
+            rows = np.bincount(places, parts, len(_SCORES) + 1)[:-1].astype(np.int64)
+            return {"scores": Statistic(rows, steps=ROW_STEPS, bound=ROW_STEPS)}
         if self.steps:
             parts = np.rint(self.curvature(targets, predicted) * ROW_STEPS)
             cells = np.bincount(self.steps.cells(targets), parts, self.steps.size)
@@ -179,7 +194,7 @@ class Survival(Family):
         """Breslow's estimate. Noise draws each interval's change towards that of them all."""
         sums, size = residuals(), len(self.times)
         if self.steps:
-            steps = self.steps.fitted(sums.totals.real("cells", self.steps.size)).shortened()
+            steps = self._steps(self.steps, sums).shortened()
             change = np.abs(np.log(steps.jumps) - np.log(self.steps.jumps)).mean()
             return self.replace(steps=steps), float(change)
         totals = sums.totals
@@ -194,14 +209,17 @@ class Survival(Family):
         hazards = tuple(map(significant, (factors * self.hazards).tolist()))
         return self.replace(hazards=hazards), float(np.abs(np.log(factors)).mean())
 
+    def _steps(self, present: RiskSets, sums: ResidualSums) -> RiskSets:
+        if self.averaged and self.follow_up:
+            return self.follow_up.averaged(_SCORES, sums.totals.real("scores", len(_SCORES)))
+        return present.fitted(sums.totals.real("cells", present.size))
+
     def finished(self, residuals: Callable[[], ResidualSums]) -> Self:
         if not (self.steps and self.follow_up):
             return self
         sums = residuals()
-        steps = self.steps.fitted(sums.totals.real("cells", self.steps.size))
-        times, totals = self.follow_up.baseline(steps, sums.min_group)
-        hazards = (np.diff(totals) / np.diff(times)).tolist()
-        return type(self)(event=self.event, times=times[1:].tolist(), hazards=hazards)
+        times, hazards = self.follow_up.baseline(self._steps(self.steps, sums), sums.min_group)
+        return type(self)(event=self.event, times=times.tolist(), hazards=hazards.tolist())
 
     def published(self, intercept: float) -> tuple[Self, float | None]:
         """The baseline is the hazard of a row to which no term applies."""

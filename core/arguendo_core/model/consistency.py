@@ -8,6 +8,7 @@ import numpy as np
 from arguendo_core.data.conditions import Condition, Values
 from arguendo_core.data.schema import Kind, Schema
 from arguendo_core.data.table import Categories, Examples
+from arguendo_core.families import dumped, loaded
 from arguendo_core.families.base import Family
 from arguendo_core.model.linear import LinearTerm
 from arguendo_core.model.model import Combination, RatedRule, RuleModel
@@ -76,6 +77,9 @@ def check_model(model: RuleModel) -> None:
     for term in model.linear:
         _check_linear(term, model.schema)
     _check_family(model.family, model.schema)
+    for own in baselines:
+        if own.times or own.hazards:
+            loaded(dumped(model.family) | {"times": own.times, "hazards": own.hazards}).check()
 
 
 def _check_linear(term: LinearTerm, schema: Schema) -> None:

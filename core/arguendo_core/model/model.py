@@ -209,6 +209,17 @@ class RuleModel:
         default = self.schema.classes[int(np.argmax(intercepts))]
         return replace(self, intercepts=intercepts, default=default)
 
+    def at_site(self, site: str) -> RuleModel:
+        """With that site's own baseline, if the model holds it."""
+        for own in self.site_effects.baselines if self.site_effects else ():
+            if own.site == site and own.times:
+                return replace(
+                    self, family=self.family.replace(times=own.times, hazards=own.hazards)
+                )
+            if own.site == site:
+                return self.shifted(own.offsets)
+        return self
+
     def by_priority(self) -> list[int]:
         """Rule positions, in the order in which a most-confident model tries them."""
         return sorted(range(len(self.rules)), key=lambda index: -self.rules[index].confidence)

@@ -26,15 +26,21 @@ class Refit:
 
 @dataclass(frozen=True)
 class SiteBaseline:
-    """What one site adds to the intercepts."""
+    """What one site adds to the intercepts.
+
+    For a time it may also have `hazards` of its own up to each of `times`, which take the place of
+    the family's and of the offsets.
+    """
 
     site: str
     offsets: tuple[float, ...]
+    times: tuple[float, ...] = ()
+    hazards: tuple[float, ...] = ()
 
 
 @dataclass(frozen=True)
 class SiteEffects:
-    """Each site had its own baseline. The intercepts are the average site's, which a new one gets.
+    """Each site had its own baseline. The intercepts are the common one, which a new site gets.
 
     `spread` is the baselines' standard deviation, on the scale of `RuleModel.effects`. `baselines`
     has those that the sites disclosed.

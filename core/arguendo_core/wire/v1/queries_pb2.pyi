@@ -429,7 +429,9 @@ class Losses(google.protobuf.message.Message):
     PREDICTOR_FIELD_NUMBER: builtins.int
     TELL_BASELINE_FIELD_NUMBER: builtins.int
     tell_baseline: builtins.bool
-    """Also asks for the site's own `baseline`. Its policy may refuse."""
+    """Also asks for the site's own `baseline` and, for a time, its `hazards`: times over the hazard up
+    to each, as the bits of four-byte floats. Its policy may refuse.
+    """
     @property
     def predictor(self) -> global___Predictor: ...
     def __init__(

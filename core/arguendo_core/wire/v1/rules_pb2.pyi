@@ -569,18 +569,28 @@ class SiteBaseline(google.protobuf.message.Message):
 
     SITE_FIELD_NUMBER: builtins.int
     OFFSETS_FIELD_NUMBER: builtins.int
+    TIMES_FIELD_NUMBER: builtins.int
+    HAZARDS_FIELD_NUMBER: builtins.int
     site: builtins.str
     @property
     def offsets(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]:
         """What the site adds to the intercepts."""
 
+    @property
+    def times(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]:
+        """A time's own baseline at the site, if it has one."""
+
+    @property
+    def hazards(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]: ...
     def __init__(
         self,
         *,
         site: builtins.str = ...,
         offsets: collections.abc.Iterable[builtins.float] | None = ...,
+        times: collections.abc.Iterable[builtins.float] | None = ...,
+        hazards: collections.abc.Iterable[builtins.float] | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["offsets", b"offsets", "site", b"site"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["hazards", b"hazards", "offsets", b"offsets", "site", b"site", "times", b"times"]) -> None: ...
 
 global___SiteBaseline = SiteBaseline
 

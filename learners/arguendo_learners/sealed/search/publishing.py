@@ -96,13 +96,23 @@ def _counts(sites: Sites, joint: Joint) -> dict[int, Floats]:
     return dict(zip(rules, map(apportioned, counts, sizes * told), strict=True))
 
 
-def site_effects(sites: Sites, spread: float, offsets: Mapping[str, Floats]) -> SiteEffects:
-    """The baselines in the target's own units, from `offsets` in a fit's coordinates."""
-    layout, unit = sites.layout, sites.family.unit
-    baselines = (
-        SiteBaseline(site, _digits((layout.basis @ offset).round(3) * unit))
-        for site, offset in sorted(offsets.items())
-    )
+def site_effects(
+    sites: Sites,
+    spread: float,
+    offsets: Mapping[str, Floats],
+    curves: Mapping[str, Floats] | None = None,
+) -> SiteEffects:
+    """The baselines in the target's own units, from `offsets` in a fit's coordinates.
+
+    A site's curve is its own times, over their hazards.
+    """
+    layout, unit, baselines = sites.layout, sites.family.unit, []
+    for site, offset in sorted(offsets.items()):
+        times, hazards = (curves or {}).get(site, np.zeros((2, 0)))
+        added = _digits((layout.basis @ offset).round(3) * unit)
+        baselines.append(
+            SiteBaseline(site, added, tuple(map(significant, times.tolist())), _digits(hazards))
+        )
     return SiteEffects(significant(round(spread, 3) * unit, 5), tuple(baselines))
 
 

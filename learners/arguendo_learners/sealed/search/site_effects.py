@@ -51,19 +51,20 @@ def with_common_baseline(within: Fitting) -> tuple[Joint, SiteEffects]:
     fitting = _Levelling(sites, within.joint, within.ridges)
     fitting.refit_family(0)
     fitting.settle()
+    if (across := sites.family.across_sites()) != sites.family:
+        sites.family = across
+        fitting.refit_family(0)
     common, design_effect = fitting.joint, sites.design_effect
     # The dispersion now includes the sites' differences, and is not what chance gives one site.
     sites.design_effect *= scale / sites.family.scale
     spread = _likeliest_spread(fitting)
     mean = fitting.joint.weights[0] - common.weights[0]
-    # A site with less than a group of rows sends zeros.
-    offsets = {
-        site: own + mean for site, own in sites.baselines(fitting.joint).items() if own.any()
-    }
+    offsets, curves = sites.baselines(fitting.joint)
     sites.site_ridge, sites.design_effect = 0, design_effect
-    return common, site_effects(
-        sites, spread * float(np.linalg.norm(sites.layout.effects[0])), offsets
-    )
+    # A site with less than a group of rows sends zeros.
+    offsets = {site: own + mean for site, own in offsets.items() if own.any()}
+    spread *= float(np.linalg.norm(sites.layout.effects[0]))
+    return common, site_effects(sites, spread, offsets, curves)
 
 
 def _likeliest_spread(fitting: Fitting) -> float:

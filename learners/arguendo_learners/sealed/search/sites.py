@@ -231,10 +231,14 @@ class Sites:
             losses += risk_sets.profiled(totals.real("cells", len(joints), risk_sets.size))
         return losses / self.design_effect
 
-    def baselines(self, joint: Joint) -> Mapping[str, Floats]:
-        """The own baseline of each site whose policy allows it."""
+    def baselines(self, joint: Joint) -> tuple[Mapping[str, Floats], Mapping[str, Floats]]:
+        """Of each site whose policy allows it: its own offset, and any times over their hazards."""
         totals = self.ask(Losses(self._predictor([joint], every_row=True), tell_baseline=True))
-        return totals.by_site("baseline", self.layout.free)
+        curves = {
+            site: packed.astype(np.int32).view(np.float32).reshape(2, -1)
+            for site, packed in totals.by_site("hazards", -1).items()
+        }
+        return totals.by_site("baseline", self.layout.free), curves
 
     def residuals(
         self, joint: Joint, family: Family | None = None, share: float = 0

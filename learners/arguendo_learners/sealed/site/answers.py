@@ -236,6 +236,10 @@ class SiteAnswers:
         if question.tell_baseline and (own := rows.fitted(model, predictor, weights)[1]):
             offset = self._sums(own.offset * ROW_STEPS, WEIGHT_STEPS, None)
             figures["baseline"] = replace(offset, about=(rows.size,), own=True)
+            scores = rows.scores(model, weights) - weights[0] / WEIGHT_STEPS
+            curve = predictor.family.own_baseline(rows.targets, scores, self._min_group)
+            packed = curve.astype(np.float32).view(np.int32).astype(np.int64)
+            figures["hazards"] = Statistic(packed, about=(rows.size,), own=True)
         return Draft(Sums(), figures)
 
     def _count(self, question: RuleCounts) -> Draft:
