@@ -25,6 +25,7 @@ class Prices:
         # Weak effects have their own way in, so the credit is at most half a column's choice.
         self._most_credit = min(_MOST_CREDIT, len(grid.sizes) ** 0.5)
         self.discount = 0.0  # a share of the price of every choice
+        self.toll = 0.0  # for each column in the model, however many terms test it
         self.unexplained = 1.0  # the share of the null loss that the model leaves
         self._tests: dict[tuple[int, int] | Slope, _Test] = {}
 

@@ -51,6 +51,22 @@ class Tuning:
     rarest_weak: float = 0.01
     least_weak_variance: float = 0.05
 
+    # How many columns matter.
+
+    # Before the data are seen, about 30, however many were recorded: so most of a narrow table's,
+    # and few of a wide one's. A standard deviation of such a column moves the log odds by about
+    # `real_size`. Each guess holds within a factor whose logarithm is its spread.
+    real_columns: float = 30.0
+    real_columns_spread: float = 1.5
+    real_size: float = 0.2
+    real_size_spread: float = 1.25
+    # The degrees of freedom of the real effects' distribution, which is Student's t.
+    slab_degrees: float = 4.0
+    # A column that is as likely real as not adds nothing to the predictions, and misleads a reader.
+    # So the toll is doubled, until the column has these log odds: a local false discovery rate of
+    # a quarter.
+    toll_margin: float = 1.1
+
     # The room in a round, which trades bytes and time against what can be found.
 
     # Counter-rules from all the sites together, and the width of each site's beam.

@@ -54,6 +54,7 @@ class CandidateSearch:
         self._model: list[Term] = []
         self._rules: list[Clause] = []
         self._changed = 0  # the first round with the present rules
+        self.overall: Floats | None = None  # the last shortlist's histogram of all rows
 
     def shortlist(self, joint: Joint, ridge: float, leads: Sequence[Term]) -> list[Term]:
         """The terms worth weighing, in two round trips. `leads` are the last round's runners-up."""
@@ -69,6 +70,7 @@ class CandidateSearch:
         each = min(6, -(-TUNING.counter_rules // len(self._sites.spec.sites)))
         first = self._sites.histograms(joint, parents, [change.piece for change in changes], each)
         self._asked |= dict.fromkeys([*parents, *changes], self._round)
+        self.overall = first.bins[0]
         finds = Finds(self._grid, self._prices, self._admits, self._closed)
         self._read(finds, joint, ridge, parents, first.bins)
         odds = self._odds(joint)
@@ -91,14 +93,14 @@ class CandidateSearch:
         second = self._sites.histograms(joint, parents, probes, 0)
         self._asked |= dict.fromkeys(parents, self._round)
         self._read(finds, joint, ridge, parents, second.bins)
-        by_column = np.add.reduceat(first.bins[0], self._grid.coarse.starts[:-1], axis=1)
+        by_column = np.add.reduceat(self.overall, self._grid.coarse.starts[:-1], axis=1)
         everyone = by_column.max(axis=1)
         gains = gain(_net_of_intercept(second.probes, everyone).T, ridge)
         for turn, (probe, saved) in enumerate(zip(probes, gains.tolist(), strict=True)):
             finds.add_fresh(probe, saved, ("objection", turn % _SOURCES))
 
         found = [*finds.fresh()[: TUNING.fresh_rules], *finds.amended()[: TUNING.amended_rules]]
-        return list(dict.fromkeys([*found, *self._slopes(first.bins[0], ridge), *leads]))
+        return list(dict.fromkeys([*found, *self._slopes(self.overall, ridge), *leads]))
 
     def tidied(self, clause: Clause) -> Clause | None:
         """The clause in its simplest words, or None if it may not join the model."""

@@ -17,7 +17,7 @@ from arguendo_learners.sealed.search.quadratic import Quadratic
 from arguendo_learners.sealed.shared.bins import MISSING
 from arguendo_learners.sealed.shared.pricing import Prices
 from arguendo_learners.sealed.shared.rounding import rounded
-from arguendo_learners.sealed.shared.slopes import Term
+from arguendo_learners.sealed.shared.slopes import Term, columns_of
 from arguendo_learners.sealed.shared.tuning import TUNING
 
 _WORTHWHILE = 0.1
@@ -75,12 +75,13 @@ class Planner:
         """The `opening` plan may fill the whole model."""
         self._entries, self._quadratic, self._opening = derivatives.entries, quadratic, opening
         self._lessons, self._max_rules, self._credit = lessons, spec.max_rules, prices.credit
-        self._rewrites = rewrites
+        self._rewrites, self._toll = rewrites, prices.toll
         self._proven, self._named = (
             np.array([entry.admission is admission for entry in derivatives.entries])
             for admission in (Admission.PROVEN, Admission.NAMED)
         )
         terms, freedom = [entry.term for entry in derivatives.entries], quadratic.lone_freedom()
+        self._uses = _uses(terms)
         rules = np.array([not isinstance(term, Slope) for term in terms])
         proof = np.array([prices.of(term) for term in terms]) + prices.of_freedom * freedom
         proof += prices.of_majority * (rules & (2 * derivatives.support > derivatives.support[0]))
@@ -98,7 +99,8 @@ class Planner:
 
     def charge(self, members: Sequence[int]) -> float:
         credit = sum(map(self._credit, range(self._proven[list(members)].sum() + 1)))
-        return float(self._price[list(members)].sum()) - credit
+        columns = self._uses[list(members)].any(axis=0).sum()
+        return float(self._price[list(members)].sum() + self._toll * columns) - credit
 
     def swaps_strangers(self, move: Move) -> bool:
         return bool(
@@ -128,11 +130,18 @@ class Planner:
         ]
         worth = self._quadratic.outlook(members, outsiders).adding - self._price[outsiders]
         worth -= self._recall(self._lessons.overrated, outsiders)
+        worth -= self._tolls(members, outsiders)[:-1, 0]
         order = np.argsort(-rounded(worth), kind="stable")
         return [self._entries[outsiders[index]].term for index in order]
 
     def _recall(self, errors: dict[JointTerm, float], rules: Sequence[int]) -> Floats:
         return np.array([errors.get(self._entries[rule], 0.0) for rule in rules])
+
+    def _tolls(self, members: Sequence[int], outsiders: Sequence[int]) -> Floats:
+        """Outsider × member: the tolls that a swap adds. The last row adds no term."""
+        held, joining = self._uses[list(members)], self._uses[[*outsiders, 0]]
+        used, left = held.any(axis=0), held.sum(axis=0) > held
+        return np.asarray(self._toll * (joining @ ~left.T + left.sum(axis=1) - used.sum()))
 
     def _rewritten(self, members: tuple[int, ...], outsiders: list[int]) -> Move | None:
         """A rewrite of two rules, no half of which would pay by itself."""
@@ -166,6 +175,7 @@ class Planner:
         worth += self._price[list(members)]
         worth[:-1, 0] = outlook.adding - overrated
         worth[:-1] -= self._price[outsiders, None]
+        worth -= self._tolls(members, outsiders)
         proven = self._proven[list(members)]
         change = np.append(self._proven[outsiders], 0)[:, None] - proven
         worth += self._credit(proven.sum() + 1) * (change > 0) - self._credit(proven.sum()) * (
@@ -189,6 +199,13 @@ class Planner:
             if (self._entries[added], self._entries[dropped]) not in self._lessons.bad_swaps:
                 return Move(added, dropped, float(worth[row, column]))
         return None
+
+
+def _uses(terms: Sequence[Term]) -> Floats:
+    """Term × column: 1 where it tests the column, for the columns that any term tests."""
+    tested = [columns_of(term) for term in terms]
+    columns = sorted({column for own in tested for column in own})
+    return np.array([[column in own for column in columns] for own in tested], dtype=np.float64)
 
 
 def _shaped(derivatives: Derivatives, members: int) -> Mask:

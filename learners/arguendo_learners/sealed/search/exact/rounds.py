@@ -5,16 +5,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from arguendo_learners.sealed.search import weak
 from arguendo_learners.sealed.search.allowed import AllowedTerms
 from arguendo_learners.sealed.search.columns import Column
 from arguendo_learners.sealed.search.exact.bands import banded
 from arguendo_learners.sealed.search.exact.candidates import CandidateSearch
+from arguendo_learners.sealed.search.exact.main_effects import MainEffects
 from arguendo_learners.sealed.search.exact.planning import Lessons, Planner
 from arguendo_learners.sealed.search.exact.rewrites import Rewriter
 from arguendo_learners.sealed.search.exact.selection import Choice, Selection
 from arguendo_learners.sealed.search.fitting import Fitting
-from arguendo_learners.sealed.search.joint import Admission, Derivatives, Joint, JointTerm
+from arguendo_learners.sealed.search.joint import Admission, Joint, JointTerm
 from arguendo_learners.sealed.search.result import Stop
 from arguendo_learners.sealed.shared.pricing import Prices
 from arguendo_learners.sealed.shared.rounding import rounded
@@ -38,11 +38,9 @@ class Rounds:
         self._spec = sites.spec
         self._prices, self._lessons = Prices(sites.grid, sites.null_loss), Lessons()
         self._search = CandidateSearch(sites, self._prices, allowed, columns)
-        self._main_effects = weak.main_effects(columns, allowed, sites.layout)
-        fitting.ridges = replace(fitting.ridges, variances=self._main_effects)
+        self._effects = MainEffects(sites, allowed, columns)
+        fitting.ridges = replace(fitting.ridges, variances=self._effects.variances)
         self._rewriter = Rewriter(sites.grid, self._search.tidied)
-        self._shrinkage = weak.Shrinkage()
-        self._reviewed: set[JointTerm] | None = None
         self._leads: list[Term] = []
         self._before, self.evidence = sites.null_loss, 0.0
         self._given: Joint | None = None
@@ -55,12 +53,13 @@ class Rounds:
             fitting.settle()
             self._given = fitting.joint
             self._rebase(sites.family != family)
-        if self._main_effects:
+        if self._effects.variances:
             self._round([], opening=True)
         rounds, dared = TUNING.rounds + max(most, 30) // 5, False
         for done in range(rounds):
             # Once, while there are rounds left in which to drop again what the discount lets in.
-            dare = bool(idle) and self._shrinkage.strained and not dared and done < rounds // 2
+            strained = self._effects.shrinkage.strained
+            dare = bool(idle) and strained and not dared and done < rounds // 2
             self._prices.discount, dared = TUNING.discount if dare else 0, dared or dare
             if (done + 1) % TUNING.band_every == 0:
                 fitting.joint = banded(fitting.joint, sites.grid, self._columns)
@@ -87,15 +86,17 @@ class Rounds:
 
     def _round(self, found: list[Term], opening: bool = False) -> Choice:
         fitting, joint = self._fitting, self._fitting.joint
-        held = [i for i, entry in enumerate(joint.entries) if entry.admission is not Admission.WEAK]
-        # Weighing every main effect takes many sums, and matters only while there is room.
-        room = len(joint.entries) <= self._spec.max_rules
-        review = room and self._main_effects and self._reviewed != {*joint.only(held).entries}
+        effects = self._effects
+        review = effects.due(joint)
+        mains = effects.to_weigh(joint, self._search.overall) if review else []
         rewrites = self._rewriter.proposed(joint)
         found = [*found, *(rule for rewrite in rewrites for rule in rewrite.new)]
-        derivatives = fitting.derivatives(self._candidates(joint, found, bool(review)))
+        derivatives = fitting.derivatives(self._candidates(joint, found, mains))
         if review:
-            self._review(derivatives, held)
+            effects.review(joint, derivatives.entries, fitting.quadratic(derivatives))
+            fitting.ridges = replace(fitting.ridges, weak=effects.shrinkage.ridge)
+            self._prices.toll = effects.toll
+            self.evidence = max(self.evidence, effects.shrinkage.evidence)
         quadratic = fitting.quadratic(derivatives)
         planner = Planner(
             derivatives, quadratic, self._prices, self._lessons, self._spec, rewrites, opening
@@ -108,35 +109,33 @@ class Rounds:
             fitting.step()
         if fitting.joint.entries != joint.entries and fitting.refit_family(_SETTLED):
             self._rebase(new_family=True)
-            self._reviewed = None
+            effects.forget()
         return choice
 
-    def _candidates(self, joint: Joint, found: list[Term], review: bool) -> list[JointTerm]:
+    def _candidates(self, joint: Joint, found: list[Term], mains: list[Term]) -> list[JointTerm]:
         """The entries to weigh. A main effect may pass from weak to proven, and back."""
-        proven = [*found, *(term for term in joint.terms if term in self._main_effects)]
-        mains = self._main_effects if review else filter(self._main_effects.__contains__, proven)
+        effects = self._effects.variances
+        proven = [*found, *(term for term in joint.terms if term in effects)]
+        mains = [*mains, *(term for term in proven if term in effects)]
         entries = [self._allowed.entry(term) for term in proven]
         entries += [self._allowed.entry(term, Admission.WEAK) for term in mains]
         return [entry for entry in dict.fromkeys(entries) if entry and entry not in joint.entries]
-
-    def _review(self, derivatives: Derivatives, held: list[int]) -> None:
-        fitting = self._fitting
-        quadratic, entries = fitting.quadratic(derivatives), derivatives.entries
-        self._shrinkage = weak.likeliest(quadratic, entries, held, self._main_effects)
-        self._reviewed = {entries[place] for place in held}
-        fitting.ridges = replace(fitting.ridges, weak=self._shrinkage.ridge)
-        self.evidence = max(self.evidence, self._shrinkage.evidence)
 
     def _learn_from(self, choice: Choice) -> None:
         """Set the proven terms' ridge, and lower the prices as far as the evidence allows."""
         fitting, sites, joint = self._fitting, self._sites, choice.joint
         places = joint.places(Admission.PROVEN)
         proven, freedom = joint.only(places), float(choice.freedom[places].sum())
-        explained = self._before - choice.loss - self._shrinkage.cost
-        shrunk = joint.places(Admission.WEAK)
+        explained, shrunk = self._before - choice.loss, joint.places(Admission.WEAK)
         squares = (joint.weights[shrunk] ** 2).sum(axis=1)
         explained -= float(fitting.ridges.of(joint.entries)[shrunk] @ squares) / 2
-        self.evidence = max(self.evidence, self._prices.relent(explained, proven.terms, freedom))
+        chosen = places
+        if self._effects.toll:  # the weak effects too were picked from many
+            chosen = [*places, *shrunk]
+        else:
+            explained -= self._effects.shrinkage.cost
+        terms, weights = joint.only(chosen).terms, float(choice.freedom[chosen].sum())
+        self.evidence = max(self.evidence, self._prices.relent(explained, terms, weights))
         # MacKay's empirical Bayes update, with caution. Luck works in one of the free directions.
         scatter = float((proven.weights**2).sum()) + _FIRST_SQUARES
         self._prices.unexplained = unexplained = min(max(choice.loss / sites.null_loss, 0), 1)

@@ -1,0 +1,117 @@
+"""Empirical Bayes for the main effects: how large they are, and how many are real.
+
+If most columns matter a little, one normal prior suits them all. If few do, the best of the rest
+look real too, and only the odds against any one column can tell them apart. The prior is then a
+spike at 0 and a slab, and a column must overcome those odds to join the model.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from arguendo_core.arrays import Floats
+from arguendo_learners.sealed.shared.layout import ScoreLayout
+from arguendo_learners.sealed.shared.rounding import rounded
+from arguendo_learners.sealed.shared.tuning import TUNING
+
+_RIDGES = 2.0 ** np.arange(16, 0, -0.25)
+_SLABS = 2.0 ** np.arange(14, -8, -0.5)  # also ridges
+_COUNTS = 2.0 ** np.arange(-2, 14, 0.5)  # of the columns that matter
+
+
+@dataclass(frozen=True, eq=False)
+class Axes:
+    """The loss's curvature and pull along independent directions of standardised effects."""
+
+    curvature: Floats
+    pull: Floats
+
+    def saved(self, ridges: Floats) -> Floats:
+        """Under each ridge, the loss that the effects would save."""
+        return np.asarray((self.pull**2 / (self.curvature + ridges[:, None])).sum(axis=1) / 2)
+
+    def cost(self, ridges: Floats) -> Floats:
+        """Under each ridge, what the effects pay for their freedom: the log of Occam's factor."""
+        return np.asarray(np.log1p(self.curvature / ridges[:, None]).sum(axis=1) / 2)
+
+    def evidence(self, ridges: Floats) -> Floats:
+        """Under each ridge, the log Bayes factor for the effects against none."""
+        return self.saved(ridges) - self.cost(ridges)
+
+
+@dataclass(frozen=True)
+class Shrinkage:
+    """The weak effects' `ridge`, and the log Bayes factor for them against none: the `evidence`.
+
+    `cost` is the part of it that they pay for their freedom. They are `strained` if they would
+    rather be larger than weak effects may be.
+    """
+
+    ridge: float = float(_RIDGES[0])
+    evidence: float = 0.0
+    cost: float = 0.0
+    strained: bool = False
+
+
+def normal_prior(weighed: Axes, left_out: Sequence[Axes], least_ridge: float) -> Shrinkage:
+    """The ridge under which all the effects, in the model or not, make the data likeliest.
+
+    Those that were `left_out` as the weakest count against the others. They never count for them,
+    as they may all be copies of one column.
+    """
+    against = np.minimum(sum(axes.evidence(_RIDGES) for axes in left_out), 0)
+    evidence, cost = weighed.evidence(_RIDGES) + against, weighed.cost(_RIDGES) - against
+    allowed = least_ridge <= _RIDGES
+    best = int(rounded(evidence)[allowed].argmax())
+    ridge, factor, paid = (rounded(float(values[best])) for values in (_RIDGES, evidence, cost))
+    return Shrinkage(ridge, factor, paid, strained=best + 1 == allowed.sum())
+
+
+@dataclass(frozen=True)
+class Sparsity:
+    """The `toll` that a column must earn to be likely real, and a typical real one's `ridge`."""
+
+    toll: float
+    ridge: float
+
+    def admits(self, effect: Axes) -> bool:
+        return rounded(float(effect.saved(np.array([self.ridge]))[0])) > self.toll
+
+
+def spike_and_slab(
+    effects: Sequence[Axes], columns: int, proven: int, layout: ScoreLayout
+) -> Sparsity | None:
+    """The toll, averaged over the share of the `effects` that are real, and over their size.
+
+    The effects are those of so many `columns`, of which the `proven` are known to matter. It gives
+    None if so many are real that even one which shows nothing is likelier real than not.
+    """
+    # The slab is Student's t, a mixture of normals: a few strong effects leave room for weak ones.
+    ratios = _SLABS[:, None] / _SLABS
+    mixture = (ratios * np.exp(-ratios)) ** (TUNING.slab_degrees / 2)
+    mixture /= mixture.sum(axis=0)
+    normal = np.array([axes.evidence(_SLABS) for axes in effects])
+    top = normal.max(axis=1, keepdims=True).clip(0)
+    slab, spike = np.exp(normal - top) @ mixture + np.finfo(float).tiny, np.exp(-top)
+
+    shares = np.minimum(_COUNTS / columns, 1)
+    belief = np.array([np.log(share * slab + (1 - share) * spike).sum(axis=0) for share in shares])
+    belief += _log_normal(_COUNTS, TUNING.real_columns, TUNING.real_columns_spread)[:, None]
+    sizes = (layout.on_log_odds(1) * _SLABS) ** -0.5
+    belief += _log_normal(sizes, TUNING.real_size, TUNING.real_size_spread)
+    belief = np.exp(belief - belief.max())
+    by_share, by_size = belief.sum(axis=1) / belief.sum(), belief.sum(axis=0) / belief.sum()
+
+    share = max(float(by_share @ shares), proven / columns)
+    ridge = math.exp(by_size @ np.log(_SLABS))
+    cost = float(np.mean([axes.cost(np.array([ridge])) for axes in effects]))
+    toll = rounded(math.log(max(1 / share - 1, 1e-9)) + cost)
+    toll += min(toll, TUNING.toll_margin)
+    return Sparsity(toll, rounded(ridge)) if toll > 0 else None
+
+
+def _log_normal(values: Floats, median: float, spread: float) -> Floats:
+    """The log of a log-normal prior, but for a constant, on a grid of even ratios."""
+    return np.asarray(-((np.log(values / median) / spread) ** 2) / 2)
