@@ -1,6 +1,7 @@
 """A run with noise: its budget and how that is divided, and what it takes to be public."""
 
-from arguendo_coordinator.runs.discovery.surveyor import CLEAR
+from arguendo_coordinator.runs import faults
+from arguendo_coordinator.runs.discovery.surveyor import CLEAR, FAINT
 from arguendo_coordinator.runs.federation import Federation
 from arguendo_coordinator.validation.budget import scoring_budget
 from arguendo_core import text
@@ -35,6 +36,9 @@ def prepare(federation: Federation, epsilon: float, excess: float, surveyed: flo
     rows = federation.rows + federation.rows_held_out
     delta = spec.delta or min(delta, float(f"{0.1 / rows:.1g}"))
     whole = Mechanism(rho_for(epsilon, delta) - spent - surveyed, excess=excess)
+    if spec.event and counted[2] > max(FAINT * totals.noise("rows"), 0):
+        faults.check_endings(federation, whole)
+        whole = whole.part(1)
     if spec.strategy == "validate":  # nothing is learned
         federation.mechanism = federation.scoring = whole
     else:
@@ -48,6 +52,8 @@ def _left_out(federation: Federation, rows: int) -> str:
     schema, reason = federation.schema, "no valid outcome"
     if not federation.spec.response:
         reason = f"no class, or another than {text.listed(map(repr, schema.classes))}"
+    if any(column.closed for column in schema.columns):
+        reason += ", or with a value that the model does not know"
     unit = "people's worth of rows" if federation.spec.person else "rows"
     return (
         f"Left out about {float(f'{rows:.2g}'):,.0f} {unit} with {reason}. `arguendo preflight` "

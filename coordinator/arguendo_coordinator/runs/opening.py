@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 
-from arguendo_coordinator.runs import noise
+from arguendo_coordinator.runs import faults, noise
 from arguendo_coordinator.runs.discovery import headers
 from arguendo_coordinator.runs.discovery.schema import Unknowns, discover
 from arguendo_coordinator.runs.discovery.shared_classes import with_shared_classes
@@ -38,6 +38,7 @@ def open_run(
     told_spec = spec.model_copy(update={"model": None})
     ready = line.ask(dict.fromkeys(spec.sites, Open(told_spec)), Ready)
     profiles, notes = {site: reply.profile for site, reply in ready.items()}, list[str]()
+    people = faults.possible_people(profiles.values(), spec)
     if spec.epsilon:
         profiles, notes = headers.completed(profiles, spec, given)
     if given is None:
@@ -52,7 +53,7 @@ def open_run(
     else:
         agreement = agree(profiles, spec.study, spec.sorts, spec.response)
     unknowns = Unknowns.of(agreement.schema, spec, given) if spec.epsilon else None
-    surveyed = unknowns or any(profile.rare_classes for profile in profiles.values())
+    surveyed = unknowns or people or any(profile.rare_classes for profile in profiles.values())
     line.schema = agreement.schema
     begun = line.ask(dict.fromkeys(spec.sites, Survey() if surveyed else Begin(line.schema)), Begun)
     federation = Federation(spec, agreement.schema, begun, line, on_progress, given=given)
@@ -66,8 +67,12 @@ def open_run(
     if spec.epsilon:
         budget.rho = rho_for(spec.epsilon, spec.delta or DEFAULT_DELTA)
     if surveyed:
+        if people:
+            faults.check_repeats(people, federation.total, budget)
         if unknowns:
             found = discover(unknowns, federation.total, budget, federation.min_group)
+        elif spec.epsilon:
+            found = agreement
         else:
             found = with_shared_classes(federation, profiles)
         federation.schema = line.schema = found.schema
@@ -83,6 +88,8 @@ def open_run(
         noise.prepare(federation, spec.epsilon, excess, budget.rho * (1 - budget.left))
     else:
         _count_rows(federation)
+        if spec.masked and federation.rows_unlabelled:  # each site may be too small to tell
+            faults.check_endings(federation, budget)
     return federation
 
 

@@ -354,8 +354,9 @@ class Field:
             if self.as_hours is not None:
                 self._check_clocks(self.as_hours)
                 lengths = np.minimum(lengths, self.as_hours / durations.HOURS[self.time_unit])
+            lengths = self._readable(np.where(np.isinf(values), lengths, values), "time")
             self._check_decimal(values)
-            return self._readable(np.where(np.isinf(values), lengths, values), "time")
+            return lengths
         elif self.as_hours is not None:
             self._check_clocks(self.as_hours)
             return self._readable(self.as_hours, "time")
