@@ -79,7 +79,7 @@ class Survival(Family):
         return np.asarray(np.minimum(targets[0], _LONGEST * self.times[-1]))
 
     def predicted(self, scores: Floats) -> Floats:
-        return np.exp(scores.clip(-_FARTHEST_SCORE, _FARTHEST_SCORE))
+        return np.asarray(np.exp(scores.clip(-_FARTHEST_SCORE, _FARTHEST_SCORE)))
 
     def loss(self, targets: Targets, scores: Floats) -> Floats:
         predicted = self.predicted(scores[..., 0, :])

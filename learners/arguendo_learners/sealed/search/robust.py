@@ -27,4 +27,5 @@ def robust_errors(fitting: Fitting, quadratic: Quadratic) -> Floats | None:
     if rounded(np.abs(found - assumed) / chance)[1:].max() < needed:
         return None
     # What the rows do not account for is the prior's part of a variance.
-    return np.sqrt(covariance.diagonal() * (robust + (1 - assumed).clip(0)))[:, None]
+    variances: Floats = covariance.diagonal() * (robust + (1 - assumed).clip(0))
+    return np.sqrt(variances)[:, None]

@@ -52,7 +52,9 @@ def exact_search(
         stop = Stop.NOTHING_TO_TEST
     elif spec.guidance.search:
         rounds = Rounds(fitting, allowed, columns)
+        sites.family = sites.family.searching(wary=True)
         stop = rounds.run(on_round)
+        sites.family = sites.family.searching(wary=False)
         if no_signal := rounds.evidence < SIGNAL and not allowed.named:
             factor, ridges = TUNING.shrinkage_without_signal, fitting.ridges
             fitting.ridges = replace(
