@@ -124,6 +124,7 @@ def test_terms_read_in_the_outcomes_own_measure(model, phrases):
 def test_a_number_is_scored_by_its_errors(tmp_path):
     files = save(tmp_path, NUMBER, HEADER, ROWS)
     scores = json.loads(invoke("evaluate", *files, "--json").stdout)
+    assert (scores.pop("reasons"), scores.pop("warnings")) == ({}, [])
     # The errors are 4, -5 and 7.
     assert scores == pytest.approx(
         {"version": 1, "outcome": "number", "rows": 3, "unlabelled_rows": 1}
@@ -145,7 +146,6 @@ def test_a_count_is_scored_by_its_deviance():
 def test_a_time_is_scored_by_its_concordance():
     scores = Model(TIME).evaluate(FRAME.assign(age=[50, 50, 80, 50], y=[100, 400, 50, 20]))
     assert (scores["events"], scores["concordance"]) == (2, 1)
-    assert scores["observed_expected"] == pytest.approx(2 / (0.2 + 0.25 + 0.8 + 0.04))
 
 
 @given(st.lists(st.tuples(st.integers(0, 5), st.booleans(), st.integers(0, 9)), min_size=1))

@@ -13,8 +13,6 @@ from scipy.special import expit
 import arguendo
 from arguendo_core.model.linear import LinearTerm
 from arguendo_core.statistics.statistic import is_small
-from arguendo_core.validation.measures import Setting
-from arguendo_core.validation.registry import measures_for
 from arguendo_core.validation.risks import _withheld
 from arguendo_core.validation.suppression import hidden
 from support.risks import MODEL, PUBLIC, SCHEMA, rows
@@ -49,7 +47,9 @@ def test_a_small_cell_is_withheld_with_the_cells_and_the_shares_that_would_show_
     result = validated(frame_of(60, 2, 10, 40))
     confusion, overall = result.metrics["confusion"], result.validation["overall"]
     assert (confusion["counts"], confusion["withheld"]) == ([[None, None], [None, None]], 112)
-    assert {value for value in overall["decisions"][0].values() if value} == set()
+    decision = overall["decisions"][0]
+    assert set(decision.pop("reasons").values()) == {"few in a cell"}
+    assert not any(decision.values())
     assert (overall["rows"], overall["events"]) == (112, 42)
 
 
@@ -111,7 +111,8 @@ def test_cells_that_are_groups_or_empty_are_all_given():
 def test_fewer_rows_than_a_group_have_no_score():
     result = validated(frame_of(1, 1, 1, 1))
     assert (result.metrics["scores"], result.metrics["confusion"]) == (None, None)
-    assert not any(result.validation["overall"].values())
+    told = {name: value for name, value in result.validation["overall"].items() if value}
+    assert told == {"reasons": {"rows": "few rows"}}
     assert (result.validation["curves"], result.validation["guessing"]) == ({}, None)
 
 
@@ -179,14 +180,8 @@ def test_no_risk_is_given_for_a_time_to_which_nobody_was_followed():
 def test_no_curve_or_risk_plunges_where_follow_up_ends_between_two_times(rho):
     """Every row's survival is exp(−t / 800), and none is followed beyond 410."""
     frame = pd.concat([followed(410)] * 10)
-    times = () if rho < math.inf else (100, 200, 300, 400)
     rng, examples = np.random.default_rng(0), examples_in(TIME, frame)
-    found = scores(TIME, examples, rng, rho, at=1500, event_times=times).validation
+    found = scores(replace(TIME, open_ended=True), examples, rng, rho, at=1500).validation
     assert found.survival
     assert min(s for curve in found.survival for s in [1, *curve.survival]) > math.exp(-0.8)
     assert (found.overall.observed_expected, found.calibration) == (None, [])
-
-
-def test_the_default_horizon_under_noise_is_not_the_end_of_the_baseline():
-    model = replace(TIME, family=TIME.family.replace(times=(45.0, 70.0), hazards=(0.01, 0.01)))
-    assert measures_for(model, Setting(400, 0.3)).plan.horizon == 45

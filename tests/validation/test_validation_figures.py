@@ -66,6 +66,7 @@ def test_each_site_has_its_own_figures_unless_it_is_less_than_a_group():
 def test_the_least_site_is_withheld_if_the_others_would_show_a_tiny_one_by_subtraction():
     result = arguendo.validate(PUBLIC, SITES)
     found, own = result.validation, result.metrics["sites"]
+    assert set(found["sites"]["c"].pop("reasons").values()) == {"covers"}
     assert {name: value for name, value in found["sites"]["c"].items() if value} == {"rows": 200}
     assert [site for site in SITES if own[site]["scores"]["joint"]] == ["a", "b"]
     assert found["between_sites"]["auc"]["sites"] == ["a", "b"]

@@ -17,7 +17,8 @@ from arguendo_core.model.model import RuleModel
 from arguendo_core.rules.rule import Conjunction
 from arguendo_core.statistics.draft import Draft, OwnFigure, Part
 from arguendo_core.statistics.statistic import Statistic
-from arguendo_core.validation.histogram import statistic
+from arguendo_core.validation import levels
+from arguendo_core.validation.histogram import Histogram, statistic
 from arguendo_core.validation.measures import Measures
 from arguendo_core.validation.registry import MEASURES
 from arguendo_core.validation.suppression import suppress
@@ -41,13 +42,17 @@ class Scorer:
         site, figures = self._site, _Figures()
         model, *folds = (replace(m, schema=site.schema) for m in (question.model, *question.folds))
         measures = self._checked(question, model, folds)
+        if folds and not question.plan.shifts:
+            return Draft(
+                Assessment(), {"levels": statistic([self._levels(measures, folds)], False)}
+            )
         if site.spec.one_model:
             sets = self._sets(measures, model, folds, question.subgroups)
             pilots = question.pilots or (None,) * len(sets)
             made = [measures.histograms(*pair) for pair in zip(sets, pilots, strict=True)]
             figures |= {n: statistic([lot[n] for lot in made], measures.noisy) for n in made[0]}
             if question.pilots and site.spec.report and not measures.noisy:
-                figures["figures"] = self._own(measures, sets[0])
+                figures["figures"] = self._own(measures, sets[0], folds)
         if model.family.has_classes and not measures.noisy and question.pilots:
             figures |= self._accuracy(self._at_site(model), local_model)
         # A fold scores training rows.
@@ -56,13 +61,15 @@ class Scorer:
 
     def _checked(self, question: Assess, model: RuleModel, folds: Sequence[RuleModel]) -> Measures:
         """The question is tried on no rows, so that no refusal can depend on one."""
-        family, sets = self._site.spec.family, 1 + len(question.subgroups) + bool(folds)
+        family, sets = self._site.spec.family, 1 + len(question.subgroups) + 2 * bool(folds)
         check_models([model, *folds])
         malformed = ProtocolError("a malformed Assess")
         if (
             {(m.family.name, m.weighted) for m in (model, *folds)}
             != {(family.name, model.weighted)}
             or len(folds) not in (0, len(self._left_out))
+            or len(question.plan.shifts) not in (0, len(folds))
+            or any(len(shift) not in (0, len(model.intercepts)) for shift in question.plan.shifts)
             or len(question.pilots) not in (0, sets)
             # A policy that lists strategies permits subgroups only by listing validate.
             or (question.subgroups and not self._site.spec.subgroups)
@@ -100,9 +107,10 @@ class Scorer:
         folds: Sequence[RuleModel],
         subgroups: Sequence[Conjunction],
     ) -> list[Floats]:
-        """As the folds score them, if there are any. Then all the rows, and each subgroup's."""
-        parts = [self._scored(measures, *pair) for pair in zip(folds, self._left_out, strict=False)]
-        sets = [np.hstack(parts)] if parts else []
+        """As any folds score them, as learned and on one level. Then all, and each subgroup's."""
+        shifts = measures.plan.shifts
+        unshifted = [(0.0,) * len(shift) for shift in shifts]
+        sets = [self._by_folds(measures, folds, by) for by in (unshifted, shifts) if folds]
         rows, free = self._scored(measures, model, self._rows), self._rows.table.all_rows
         sets.append(rows)
         for body in subgroups:
@@ -111,11 +119,35 @@ class Scorer:
             free ^= fits
         return sets
 
-    def _own(self, measures: Measures, rows: Floats) -> OwnFigure:
+    def _levels(self, measures: Measures, folds: Sequence[RuleModel]) -> Histogram:
+        models, horizon = map(self._at_site, (measures.model, *folds)), measures.plan.horizon
+        with np.errstate(all="ignore"):
+            predictions = [levels.predicted(model, self._rows.table, horizon) for model in models]
+            return levels.histogram(measures.model, predictions)
+
+    def _by_folds(
+        self, measures: Measures, folds: Sequence[RuleModel], shifts: Sequence[Sequence[float]]
+    ) -> Floats:
+        """The rows that were left out, but for those of a fold that has no model."""
+        parts = [
+            self._scored(measures, fold.shifted(shift), rows)
+            for fold, shift, rows in zip(folds, shifts, self._left_out, strict=True)
+            if shift
+        ]
+        return np.hstack([np.zeros((measures.lines, 0)), *parts])
+
+    def _own(self, measures: Measures, rows: Floats, folds: Sequence[RuleModel]) -> OwnFigure:
         least = self._site.allowance.min_group
-        measures, totals = measures.alone(rows)
-        figures = measures.figures(totals)
-        told = suppress([measures.claim(figures, totals, least)], least)
+        finest, totals = measures.alone(rows)
+        figures = finest.figures(totals)
+        if folds:  # its own rows set the level, since each fold may have a baseline for it
+            own = levels.shifts(measures.model, self._levels(measures, folds).total())
+            shifts = [
+                given and shift for given, shift in zip(measures.plan.shifts, own, strict=True)
+            ]
+            levelled, sums = measures.alone(self._by_folds(measures, folds, shifts))
+            levels.rank_by(figures, levelled.figures(sums))
+        told = suppress([finest.claim(figures, totals, least)], least)
         return OwnFigure(figures, (np.rint(told).astype(np.int64),))
 
     def _accuracy(self, model: RuleModel, local_model: Callable[[], RuleModel]) -> _Figures:

@@ -1,5 +1,6 @@
 """How well a model predicts a table whose outcomes are known: scoring, at one site."""
 
+import math
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -9,8 +10,10 @@ from rich.cells import cell_len
 from arguendo.models.effects import figure, percent
 from arguendo.models.predicting import predict_blocks
 from arguendo.models.threshold import Threshold
+from arguendo.results.reasons import explained
 from arguendo.results.summary import aligned
 from arguendo_core import text
+from arguendo_core.arrays import Floats
 from arguendo_core.bits import Mask
 from arguendo_core.data.table import Categories, Table
 from arguendo_core.errors import InputError
@@ -18,9 +21,12 @@ from arguendo_core.model.model import RuleModel
 from arguendo_core.reading import Sheet
 from arguendo_core.reading.target import MAX_CLASSES
 from arguendo_core.rules.wording import visible
-from arguendo_core.validation.measures import Setting
+from arguendo_core.settings.spec import DEFAULT_MIN_GROUP
+from arguendo_core.statistics.mechanism import Mechanism
+from arguendo_core.validation.measures import Measures, Setting, Survey
 from arguendo_core.validation.registry import measures_for
 from arguendo_core.validation.risks import Risks
+from arguendo_core.validation.totals import SetTotals
 
 VERSION = 1
 
@@ -31,14 +37,29 @@ def evaluate(
     table: Table,
     origin: object = "the table",
     threshold: Threshold | None = None,
+    at: float | None = None,
 ) -> dict[str, Any]:
-    """Scores over the rows that have an outcome. None stands for a score that is undefined."""
+    """Scores over the rows that have an outcome. None stands for a score that is undefined.
+
+    A time's risks are judged `at` a horizon, which is otherwise chosen as `validate` chooses it.
+    """
+    if at is not None and not (model.family.baseline_times and 0 < at < math.inf):
+        raise InputError("--at needs a model of a time to an event, and a time above 0")
     if (response := model.family.response) is None:
         return _of_labels(model, sheet.labels(model.schema), table, origin, threshold)
-    measures, targets = measures_for(model, Setting()), sheet.outcomes(model.schema, response)
+    measures, targets = measures_for(model, Setting(at=at)), sheet.outcomes(model.schema, response)
     known = ~np.isnan(targets.sum(axis=0))
     counts = {"version": VERSION, "outcome": model.family.name, **_counted(model, known, origin)}
-    return counts | measures.evaluated(measures.scored(model, table, targets)[:, known])
+
+    def rows(measures: Measures) -> Floats:
+        with np.errstate(all="ignore"):
+            return measures.scored(model, table, targets)[:, known]
+
+    def look(measures: Measures, _: float) -> SetTotals:
+        return measures.first_alone(rows(measures))
+
+    measures = measures.focused(Survey(int(known.sum()), Mechanism(), look, DEFAULT_MIN_GROUP))
+    return counts | measures.evaluated(rows(measures))
 
 
 def _counted(model: RuleModel, known: Mask, origin: object) -> dict[str, int]:
@@ -92,6 +113,8 @@ _SCORES: dict[str, tuple[str, Callable[[float], str]]] = {
     "concordance": ("Concordance", "{:.3f}".format),
     "rmse": ("RMSE", lambda value: figure(value, 4)),
     "mae": ("MAE", lambda value: figure(value, 4)),
+    "horizon": ("Risks are by", text.number),
+    "observed_risk": ("Observed risk", "{:.1%}".format),
     "observed_expected": ("Observed / expected", "{:.3f}".format),
     "interval_coverage": ("Within the interval", percent),
     "uncovered_rows": ("Uncovered rows", "{:,}".format),
@@ -110,6 +133,8 @@ def summary(scores: dict[str, Any], risks: bool, width: int | None = None) -> It
         }
 
     yield from aligned([*map(list, written(scores).items())]).splitlines()
+    yield from explained((_SCORES[n][0], "", why) for n, why in scores.get("reasons", {}).items())
+    yield from scores.get("warnings", ())
     if scores["unlabelled_rows"]:
         yield f"Left out {text.count(scores['unlabelled_rows'], 'unlabelled row')}."
     if unknown := scores.get("unknown_classes"):

@@ -1,14 +1,15 @@
 """A validation in tables and in sentences."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import replace
+from collections.abc import Iterable, Iterator, Mapping
 
-from arguendo.results.tables import DASH, NO_FIGURE, ResultTable, whole
+from arguendo.results.reasons import explained
+from arguendo.results.tables import NO_FIGURE, ResultTable, whole
 from arguendo_core import text
 from arguendo_core.formats.validation import HEADLINE, Decision, Estimate, Figures, Validation
 
 _OWN_UNITS = "own units"
-_DROWNED = f"{NO_FIGURE} marks a figure that is undefined, or that the noise has drowned."
+# For a stored run, which has no reasons.
+_DASH = f"{NO_FIGURE} marks a figure that is undefined, withheld or drowned by noise."
 # By field of `Figures`: its label, and its format.
 MEASURES = {
     "auc": ("AUC", ".3f"),
@@ -20,6 +21,7 @@ MEASURES = {
     "average_precision": ("Area under precision-recall", ".3f"),
     "calibration_slope": ("Calibration slope", ".2f"),
     "calibration_intercept": ("Calibration intercept", ".2f"),
+    "observed_risk": ("Observed risk", ".1%"),
     "observed_expected": ("Observed / expected", ".2f"),
     "log_loss": ("Log loss", ".3f"),
     "brier": ("Brier score", ".3f"),
@@ -66,21 +68,17 @@ def written(estimate: Estimate | None, form: str) -> str:
 
 def of(validation: Validation) -> dict[str, ResultTable]:
     """By name, those that have any row."""
-    overall = validation.overall
     tables = (
         _performance(validation),
         _risk_groups(validation),
         _decisions(validation),
-        _classes(overall),
-        _each("subgroups", "In subgroups", "Subgroup", validation.subgroups, overall),
-        _each("sites", "At each site", "Site", validation.sites, overall),
+        _classes(validation),
+        _each("subgroups", "In subgroups", "Subgroup", validation.subgroups, validation),
+        _each("sites", "At each site", "Site", validation.sites, validation),
         _between_sites(validation),
         _recurrence(validation),
     )
-    found = {table.name: table for table in tables if table.rows}
-    if validation.noisy:
-        found = {n: replace(t, note=t.note.replace(DASH, _DROWNED)) for n, t in found.items()}
-    return found
+    return {table.name: table for table in tables if table.rows}
 
 
 def _performance(validation: Validation) -> ResultTable:
@@ -113,8 +111,8 @@ def _notes(validation: Validation) -> Iterator[str]:
         yield "Concordance is the chance that, of two rows, the earlier event had the higher risk."
         if validation.coarse:
             yield "It comes from wide bins here, and so tends to be a little too low."
-    if validation.horizon and overall.observed_expected:
-        yield f"Observed / expected is of the risk by {horizon(validation)}."
+    if validation.horizon and (overall.observed_risk or overall.observed_expected):
+        yield f"The observed risk is Kaplan–Meier's, and risks are by {horizon(validation)}."
     if overall.calibration_intercept:
         yield "Ideal calibration has a slope of 1, an intercept of 0 and a ratio of 1."
     elif overall.calibration_slope or overall.observed_expected:
@@ -125,7 +123,6 @@ def _notes(validation: Validation) -> Iterator[str]:
         yield "Sites with too few rows to score are not in these figures."
     if validation.noisy:
         yield "The figures come from noisy counts, and the intervals allow for that."
-        yield "A measure that the noise has drowned is left out."
     if validation.unseen:
         yield (
             "Far values are clipped, at limits that a first look found. A group of under "
@@ -159,29 +156,52 @@ def _at(decision: Decision) -> list[str]:
 
 
 def _marked(
-    name: str, title: str, header: list[str], rows: list[list[str]], note: str
+    name: str, title: str, header: list[str], rows: list[list[str]], notes: list[str]
 ) -> ResultTable:
     """A stored run may have `partial` figures."""
     if any(cell.endswith("*") for row in rows for cell in row[1:]):
-        note += " * Some sites withheld their part, so the figure is not about every row."
-    return ResultTable(name, title, header, rows, note)
+        notes = [*notes, "* Some sites withheld their part, so the figure is not about every row."]
+    return ResultTable(name, title, header, rows, " ".join(notes))
 
 
-def _decisions(validation: Validation) -> ResultTable:
-    overall, rows = validation.overall, []
+def _gaps(
+    records: Mapping[str, Figures | Decision], labels: Mapping[str, str], noisy: bool
+) -> list[str]:
+    """Why the records, by their rows in a table, lack the fields that have these labels."""
+    gaps = [
+        (label, row, record.reasons[name])
+        for row, record in records.items()
+        for name, label in {"rows": "", **labels}.items()
+        if name in record.reasons
+    ]
+    return list(explained(gaps, noisy))
+
+
+def _dashes(rows: list[list[str]], gaps: list[str]) -> list[str]:
+    return gaps if gaps or not any(NO_FIGURE in row for row in rows) else [_DASH]
+
+
+def _flagged_by(overall: Figures) -> dict[str, Decision]:
+    named = {}
     for label, figures in (overall.classes or {"": overall}).items():
         for decision in figures.decisions[bool(label) :]:
             when, risk = "The model's class", f"Risk of {label}" if label else "Risk"
             if decision.threshold is not None:
                 when = f"{risk} ≥ {100 * decision.threshold:g}%"
-            rows.append([when, *_at(decision)])
-    if validation.noisy:
-        rows = [row for row in rows if {*row[1:]} != {NO_FIGURE}]
+            named[when] = decision
+    return named
+
+
+def _decisions(validation: Validation) -> ResultTable:
+    """Empty if it would be all dashes. The `headline` then says why."""
+    decisions = _flagged_by(validation.overall)
+    rows = [[when, *_at(decision)] for when, decision in decisions.items()]
+    if all({*row[1:]} == {NO_FIGURE} for row in rows):
+        rows = []
     title = f"Finding {validation.event!r}" if validation.event else "At thresholds"
-    note = "PPV and NPV are the shares of flagged and of other rows that the model has right."
-    if any(NO_FIGURE in row for row in rows):
-        note += f" {DASH}"
-    return _marked("thresholds", title, ["Flagged by", *_AT_A_THRESHOLD.values()], rows, note)
+    notes = ["PPV and NPV are the shares of flagged and of other rows that the model has right."]
+    notes += _dashes(rows, _gaps(decisions, _AT_A_THRESHOLD, validation.noisy))
+    return _marked("thresholds", title, ["Flagged by", *_AT_A_THRESHOLD.values()], rows, notes)
 
 
 def leading(overall: Figures) -> list[str]:
@@ -197,19 +217,28 @@ def _measures(figures: Figures, names: list[str]) -> Iterator[str]:
     return (written(getattr(figures, name), MEASURES[name][1]) for name in names)
 
 
-def _classes(overall: Figures) -> ResultTable:
+def _labels(names: Iterable[str]) -> dict[str, str]:
+    return {name: MEASURES[name][0] for name in names}
+
+
+def _classes(validation: Validation) -> ResultTable:
+    overall, noisy = validation.overall, validation.noisy
     names = [n for n in _LEADING if any(getattr(f, n) for f in overall.classes.values())][:3]
     rows = []
     for label, figures in overall.classes.items():
         own = figures.decisions[0] if figures.decisions else Decision()
         rows.append([label, whole(figures.events), _at(own)[0], *_measures(figures, names)])
     header = ["Class", "Rows", "Sensitivity", *(MEASURES[name][0] for name in names)]
-    return _marked("classes", "Each class against the rest", header, rows, DASH)
+    firsts = {label: own.decisions[0] for label, own in overall.classes.items() if own.decisions}
+    gaps = _gaps(overall.classes, {"events": "Rows", **_labels(names)}, noisy)
+    gaps += _gaps(firsts, {"sensitivity": "Sensitivity"}, noisy)
+    return _marked("classes", "Each class against the rest", header, rows, _dashes(rows, gaps))
 
 
 def _each(
-    name: str, title: str, noun: str, parts: Mapping[str, Figures], overall: Figures
+    name: str, title: str, noun: str, parts: Mapping[str, Figures], validation: Validation
 ) -> ResultTable:
+    overall = validation.overall
     names, counts = leading(overall), [] if overall.events is None else ["events"]
     rows = [
         [
@@ -221,7 +250,8 @@ def _each(
         for part, figures in parts.items()
     ]
     header = [noun, "Rows", *map(str.title, counts), *(MEASURES[name][0] for name in names)]
-    return _marked(name, title, header, rows, DASH)
+    gaps = _gaps(parts, dict.fromkeys(counts, "Events") | _labels(names), validation.noisy)
+    return _marked(name, title, header, rows, _dashes(rows, gaps))
 
 
 def _between_sites(validation: Validation) -> ResultTable:
@@ -243,8 +273,8 @@ def _recurrence(validation: Validation) -> ResultTable:
     rows = [
         [
             term.term if term.in_model else f"{term.term} (not in the final model)",
-            f"{term.same} of {found.folds}",
-            f"{term.similar} of {found.folds}",
+            f"{term.same} of {found.folds - len(found.unlearned)}",
+            f"{term.similar} of {found.folds - len(found.unlearned)}",
         ]
         for term in (found.terms if found else ())
         if found
@@ -255,7 +285,25 @@ def _recurrence(validation: Validation) -> ResultTable:
 
 
 def headline(validation: Validation) -> str:
-    """What was scored."""
+    """What was scored, and why any of its figures is not given."""
+    overall, noisy = validation.overall, validation.noisy
+    told, gaps = [_scored(validation)], _gaps({"": overall}, _labels(MEASURES), noisy)
+    if not overall.rows:
+        return told[0]
+    if not _decisions(validation).rows:
+        reasons = dict.fromkeys(
+            r for d in _flagged_by(overall).values() for r in d.reasons.values()
+        )
+        gaps += explained((("sensitivity and specificity", "", r) for r in reasons), noisy)
+    if {"not followed", "beyond the model", "few by the horizon"} & {*overall.reasons.values()}:
+        gaps.append(f"The horizon is {horizon(validation)}: --at sets another.")
+    if noisy and not any(getattr(overall, name) for name in HEADLINE):
+        last = "--holdout" if validation.scored_on == "training" else "--exact"
+        gaps.append(f"Scores that the noise has drowned need more rows, a higher ε, or {last}.")
+    return " ".join(told + gaps)
+
+
+def _scored(validation: Validation) -> str:
     overall, found = validation.overall, validation.cross_validation
     if not overall.rows:
         return "Too few rows could be scored to give any figure."
@@ -278,11 +326,7 @@ def headline(validation: Validation) -> str:
         if name and (score := found.apparent_auc or found.apparent):
             told += f" On its own training rows its {name} is {score:.3f}."
         return told
-    told = {
+    return {
         "training": f"Scored on the training rows, which flatter the model: {rows}.",
         "held-out": f"Scored on rows that took no part in learning: {rows}.",
     }.get(validation.scored_on, f"Scored on {rows}.")
-    if validation.noisy and not any(getattr(overall, name) for name in HEADLINE):
-        told += " Scores that the noise has drowned are left out: they need more rows, a higher ε"
-        told += ", or --holdout." if validation.scored_on == "training" else ", or --exact."
-    return told

@@ -45,9 +45,10 @@ def random_effects(estimates: Mapping[str, Estimate], scale: Scale) -> RandomEff
     from scipy.special import stdtrit  # slow to import
 
     forth, back = _SCALES[scale]
-    if scale == "log":
-        estimates = {site: e if e.value else _half_an_event(e) for site, e in estimates.items()}
-    usable = {s: e for s, e in estimates.items() if e.low < e.value and (e.low or scale != "log")}
+    usable = {
+        s: e if e.value or scale != "log" else _half_an_event(e) for s, e in estimates.items()
+    }
+    usable = {s: e for s, e in usable.items() if e.low < e.value and (e.low or scale != "log")}
     if len(usable) < 2:
         return None
     values, lows, highs = np.array([(e.value, e.low, e.high) for e in usable.values()]).T
@@ -58,6 +59,10 @@ def random_effects(estimates: Mapping[str, Estimate], scale: Scale) -> RandomEff
     weights, size = 1 / (variances + spread), len(values)
     mean = weights @ values / weights.sum()
     variance = max(weights @ (values - mean) ** 2 / (size - 1), 1) / weights.sum()
+    # Sites with a perfect score, or with no events, have stand-ins that could lead it astray.
+    given = [estimates[site].value for site in usable]
+    if not min(given) <= round(float(back(mean)), 6) <= max(given):
+        return None
     margin = stdtrit(size - 1, 0.975) * math.sqrt(variance)
     new_site = None
     if size > 2:

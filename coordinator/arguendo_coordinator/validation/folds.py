@@ -6,7 +6,9 @@ from dataclasses import replace
 
 from arguendo_coordinator import strategies
 from arguendo_coordinator.runs.federation import Federation
+from arguendo_core import text
 from arguendo_core.data.schema import Schema
+from arguendo_core.errors import InputError
 from arguendo_core.formats.validation import Recurrence
 from arguendo_core.messages.statistics import Sums
 from arguendo_core.messages.validation import FOLDS, BeginFold
@@ -30,17 +32,34 @@ def left_out(federation: Federation) -> list[tuple[str, ...]]:
     return sorted(tuple(sorted(group)) for group in groups)
 
 
-def learn_each(federation: Federation, folds: Sequence[tuple[str, ...]]) -> list[RuleModel]:
-    """A site that is left out still answers, about no rows, so that the masks cancel."""
-    models = []
+def learn_each(
+    federation: Federation, folds: Sequence[tuple[str, ...]]
+) -> tuple[list[RuleModel | None], dict[str, str]]:
+    """Each fold's model and, by name, why the rows of the others gave none.
+
+    A site that is left out still answers, about no rows, so that the masks cancel.
+    """
+    models, unlearned = list[RuleModel | None](), dict[str, str]()
     for number, sites in enumerate(folds):
         rows, *_ = federation.total(BeginFold(number, sites), Sums).whole("rows", 3).tolist()
         fold = replace(
-            federation, rows=rows, notes=[], details={}, history=[], transcripts={}, marginals={}
+            federation,
+            rows=rows,
+            notes=[],
+            warnings=[],
+            details={},
+            history=[],
+            transcripts={},
+            marginals={},
         )
-        (model,) = strategies.learn(fold).models.values()
-        models.append(model)
-    return models
+        try:
+            models += strategies.learn(fold).models.values()
+        except InputError as error:
+            models.append(None)
+            name = f"the fold without {text.listed(sites)}" if sites else f"fold {number + 1}"
+            # What follows the first sentence is advice for a whole study.
+            unlearned[name] = str(error).partition(". ")[0].removesuffix(".")
+    return models, unlearned
 
 
 def recurrence(model: RuleModel, folds: Sequence[RuleModel], schema: Schema) -> list[Recurrence]:

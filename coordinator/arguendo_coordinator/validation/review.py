@@ -31,6 +31,7 @@ def review(federation: Federation, outcome: Outcome, schema: Schema) -> Scores:
         return score_each(federation, {s: outcome.models[outcome.assigned[s]] for s in spec.sites})
     (model,) = outcome.models.values()
     scores = _scores(federation, model, schema)
+    federation.warnings += scores.warnings
     if model.family.has_classes and len(schema.classes) < 2:
         scores.validation = None  # there is nothing to tell apart
     # Noise can hide a few rows, or make them up.
@@ -70,17 +71,26 @@ def _scores(federation: Federation, model: RuleModel, schema: Schema) -> Scores:
     if spec.validation is None:
         return score(federation, measures, "held-out" if spec.holdout else "training", {})
     left_out = folds.left_out(federation)
-    models = folds.learn_each(federation, left_out)
+    models, unlearned = folds.learn_each(federation, left_out)
+    federation.warnings += [
+        f"No model was learned in {name} (there, {why}). The rows that it left out are in none of "
+        "the cross-validated figures, which may therefore be unlike the whole study's."
+        for name, why in unlearned.items()
+    ]
     scores = score(federation, measures, spec.validation, {}, models)
     apparent = {name: e.value for name in HEADLINE if (e := getattr(scores.apparent, name))}
     assert scores.validation
     scores.validation.cross_validation = CrossValidation(
         folds=len(models),
         left_out=[sites for sites in left_out if sites],
+        unlearned=unlearned,
         apparent_auc=apparent.pop("auc", None),
         apparent=next(iter(apparent.values()), None),
-        terms=folds.recurrence(model, models, schema),
+        terms=folds.recurrence(model, list(filter(None, models)), schema),
     )
+    unscored = {s for sites, fold in zip(left_out, models, strict=True) if not fold for s in sites}
+    for site in unscored & scores.validation.sites.keys():
+        scores.validation.sites[site].reasons = {"rows": "fold not learned"}
     return scores
 
 

@@ -9,14 +9,15 @@ import numpy as np
 
 from arguendo_coordinator.runs.federation import Federation
 from arguendo_coordinator.validation import between_sites
+from arguendo_core.arrays import Floats
 from arguendo_core.formats.metrics import Confusion, SiteScores, StudyScores
 from arguendo_core.formats.validation import Figures, Scored, Validation
 from arguendo_core.messages.session import Assess, Assessment
 from arguendo_core.model.model import RuleModel
 from arguendo_core.rules.rule import Conjunction
-from arguendo_core.statistics.distribution import Distribution
 from arguendo_core.statistics.totals import Totals
-from arguendo_core.validation.measures import OF_EVENTS, Measures, Setting, Survey
+from arguendo_core.validation import levels
+from arguendo_core.validation.measures import MEASURED, OF_EVENTS, Measures, Setting, Survey
 from arguendo_core.validation.plan import Pilot
 from arguendo_core.validation.registry import measures_for
 from arguendo_core.validation.suppression import clear, hidden, suppress
@@ -35,22 +36,17 @@ class Scores:
     study: StudyScores | None = None
     confusion: Confusion | None = None
     sites: Mapping[str, SiteScores] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
 
 
 def planned(federation: Federation, model: RuleModel) -> Measures:
-    spec, family, mechanism = federation.spec, model.family, federation.scoring
-    event_times: list[float] = []
-    if family.baseline_times and mechanism.exact:
-        ended = federation.distributions([family.event])[family.event]
-        assert isinstance(ended, Distribution)
-        event_times = [time for time in ended.thresholds if time > 0]
+    spec, mechanism = federation.spec, federation.scoring
     setting = Setting(
         rows=federation.rows_held_out if spec.holdout else federation.rows,
         rho=mechanism.rho / mechanism.excess,
         positive=spec.positive or "",
         thresholds=spec.thresholds,
         at=spec.at,
-        event_times=event_times,
     )
     return measures_for(model, setting)
 
@@ -60,28 +56,39 @@ def score(
     measures: Measures,
     scored_on: Scored,
     subgroups: Mapping[str, Conjunction],
-    folds: Sequence[RuleModel] = (),
+    folds: Sequence[RuleModel | None] = (),
 ) -> Scores:
     """With `folds`, each of those scores the rows that it left out, besides the model."""
     model, least = measures.model, 0 if measures.noisy else federation.min_group
-    if measures.noisy:
-        rows = federation.rows_held_out if scored_on == "held-out" else federation.rows
-        measures = measures.focused(Survey(rows, federation.scoring, partial(_look, federation)))
-    question = Assess(model, measures.plan, tuple(subgroups.values()), tuple(folds))
-    sets = [SetTotals() for _ in range(bool(folds) + 1 + len(subgroups))]
+    rows = federation.rows_held_out if scored_on == "held-out" else federation.rows
+    measures = measures.focused(Survey(rows, federation.scoring, partial(_look, federation), least))
+    models, unstable = tuple(fold or model for fold in folds), 0.0
+    if folds:
+        total = _levels(federation, Assess(model, measures.plan, folds=models))
+        shifts = zip(folds, levels.shifts(model, total), strict=True)
+        measures = measures.changed(shifts=[shift if fold else () for fold, shift in shifts])
+        unstable = levels.instability(model, total)
+    question = Assess(model, measures.plan, tuple(subgroups.values()), models)
+    # Which sets have the folds' scores on one level, and those of the model itself.
+    ranked, own = (1, 2) if folds else (0, 0)
+    sets = [SetTotals() for _ in range(own + 1 + len(subgroups))]
     if measures.pilot_share:
         _ask(federation, measures, question, measures.pilot_share * federation.scoring.left, sets)
     question = replace(question, pilots=tuple(measures.pilot(lot, least) for lot in sets))
     replies = _ask(federation, measures, question, 1, sets)
 
     figures = [measures.figures(totals) for totals in sets]
+    if folds:
+        levels.rank_by(figures[0], figures[ranked], unstable)
     claims = [measures.claim(*pair, least) for pair in zip(figures, sets, strict=True)]
-    own, parts = int(bool(folds)), slice(len(sets) - len(subgroups), None)
+    parts = slice(own + 1, None)
     filled = sum(bool(lot.rows) for lot in figures[parts])
     for group in (*([claim] for claim in claims[: own + 1]), claims[parts]):
         suppress(group, least)
     # If a subgroup is withheld, leaving out the empty ones would show which has a few rows.
-    withheld = sum(bool(lot.rows) for lot in figures[parts]) < filled
+    if withheld := sum(bool(lot.rows) for lot in figures[parts]) < filled:
+        for lot in figures[parts]:
+            lot.reasons = lot.reasons if lot.rows else {"rows": "few or covers"}
     noises = (sets[0].noise[name] * lot.size**0.5 for name, lot in sets[0].values.items())
     unseen = _SUBGROUP_NOISES * max(noises)
     replies = _covered(replies, figures[0].rows or 0, least)
@@ -102,9 +109,11 @@ def score(
             if (lot.rows or 0) > unseen or withheld
         },
     )
-    measures.complete(validation, sets[0], least)
+    measures.complete(validation, sets[ranked], least)
 
     found = Scores(validation, apparent=figures[own])
+    if scored_on == "given":
+        found.warnings += measures.warnings(figures[0], sets[0])
     if confusion := measures.confusion(sets[own], least):
         found.sites, trained = _site_scores(replies), figures[own]
         if trained.rows and trained.accuracy:
@@ -124,12 +133,12 @@ def _covered(replies: Mapping[str, Assessment], rows: int, least: int) -> dict[s
     """
     told = [(r.figures.rows if r.figures else r.rows) or 0 for r in replies.values()]
     hide = hidden(np.array([*told, rows - sum(told)])[:, None], least)
-    return {
-        site: replace(r, joint=None, local=None, figures=r.figures and Figures(rows=r.figures.rows))
-        if withheld
-        else r
-        for (site, r), withheld in zip(replies.items(), hide, strict=False)
-    }
+    covered = dict(replies)
+    for site, reply in compress(replies.items(), hide):
+        covered[site] = replace(reply, joint=None, local=None)
+        if reply.figures:
+            clear(reply.figures, MEASURED, "covers")
+    return covered
 
 
 def _cover_events(overall: Figures, sites: Sequence[Figures], least: int) -> None:
@@ -141,7 +150,13 @@ def _cover_events(overall: Figures, sites: Sequence[Figures], least: int) -> Non
         )
         hide = hidden(np.array([*told, whole - sum(told)]), least)
         for figures in compress(lots[1:], hide):
-            clear(figures, OF_EVENTS)
+            clear(figures, OF_EVENTS, "covers")
+
+
+def _levels(federation: Federation, question: Assess) -> Floats:
+    none = [np.zeros((len(question.model.intercepts), 0))] * (1 + len(question.folds))
+    like, totals = levels.histogram(question.model, none), federation.total(question, Assessment)
+    return like.received(totals.real("levels", like.entries))
 
 
 def _look(federation: Federation, measures: Measures, share: float) -> SetTotals:

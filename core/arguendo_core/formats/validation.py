@@ -1,6 +1,7 @@
 """validation.json: how well a model discriminates, and how well it is calibrated.
 
-A figure is null if it is withheld or undefined. docs/validation.md has the methods.
+A figure is null if it is withheld or undefined, and `reasons` then says why. docs/validation.md has
+the methods.
 """
 
 from typing import Literal
@@ -15,6 +16,33 @@ HEADLINE = {
     "deviance_explained": "deviance explained",
     "concordance": "concordance",
 }
+Reason = Literal[
+    # The rows cannot give the figure.
+    "no rows",
+    "no events",
+    "one class",
+    "no pairs",
+    "none flagged",
+    "all flagged",
+    "none expected",
+    "constant",
+    "constant target",
+    "separated",
+    "not followed",
+    "beyond the model",
+    "too far",
+    "fold not learned",
+    "noise",
+    "needs exact sums",
+    # The group rule withholds it.
+    "few rows",
+    "few events",
+    "few censored",
+    "few by the horizon",
+    "few in a cell",
+    "covers",
+    "few or covers",
+]
 
 
 class Estimate(BaseModel):
@@ -41,6 +69,7 @@ class Decision(BaseModel):
     specificity: Estimate | None = None
     positive_predictive_value: Estimate | None = None
     negative_predictive_value: Estimate | None = None
+    reasons: dict[str, Reason] = {}
 
 
 class Figures(BaseModel):
@@ -66,8 +95,12 @@ class Figures(BaseModel):
     rmse: Estimate | None = None
     mae: Estimate | None = None
     interval_coverage: Estimate | None = None
+    # Kaplan–Meier's, by the horizon.
+    observed_risk: Estimate | None = None
     decisions: list[Decision] = []
     classes: dict[str, "Figures"] = {}
+    # By field: why it is null. If all of them are, the reason is under `rows`.
+    reasons: dict[str, Reason] = {}
 
 
 class Guessing(BaseModel):
@@ -143,6 +176,8 @@ class CrossValidation(BaseModel):
     folds: int
     # The sites that each fold left out, if whole sites were.
     left_out: list[tuple[str, ...]] = []
+    # By the name of a fold that gave no model: why. The rows that it left out are not scored.
+    unlearned: dict[str, str] = {}
     # The AUC of the final model on its own training rows.
     apparent_auc: float | None = None
     # Or its R², deviance explained or concordance there.

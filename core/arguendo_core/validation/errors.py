@@ -6,7 +6,7 @@ its standard error by the delta method. Under noise, looks at the rows first fin
 
 import math
 from abc import abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any, ClassVar, Self
@@ -17,20 +17,34 @@ from arguendo_core.arrays import Floats, significant
 from arguendo_core.data.table import Table
 from arguendo_core.families.base import Targets
 from arguendo_core.families.log_linear import LogLinear
-from arguendo_core.formats.validation import Figures, RiskGroup, Validation
+from arguendo_core.formats.validation import Figures, Reason, RiskGroup, Validation
 from arguendo_core.model.model import RuleModel
 from arguendo_core.statistics.look import SEEN, Grid, Look
-from arguendo_core.validation.histogram import Histogram
-from arguendo_core.validation.intervals import DIGITS, IN_UNITS, Measured, Z, estimate
+from arguendo_core.validation.histogram import LARGEST, Histogram
+from arguendo_core.validation.intervals import (
+    DIGITS,
+    IN_UNITS,
+    NO_EVENTS,
+    Measured,
+    Z,
+    estimate,
+    satterthwaite,
+    student,
+)
 from arguendo_core.validation.measures import Measures, Setting, Survey, two_groups
 from arguendo_core.validation.plan import Pilot, Plan
 from arguendo_core.validation.suppression import Claim
-from arguendo_core.validation.totals import Found, Histograms, SetTotals, values
+from arguendo_core.validation.totals import Found, Histograms, SetTotals, as_fields, reasons, values
 
 _CELLS, _CALIBRATION_BINS = 600, 10
 _MOST_RESIDUAL = 4  # a deviance's unit is no less than its square
 _NEGLIGIBLE = 1e-9  # of a mean: a difference from it that rounding could make
 _LAST_LOOK = 0.3  # the share of the budget that finds the limits
+# Targets may be in other units if their mean is off by these factors: a number's, and a rate's.
+_OTHER_UNITS, _OTHER_RATE = 1.4, 5
+# What the upper margin of an RMSE gains for each unit of skewness in the mean of the squares. In
+# simulation it keeps normal errors at 97% and log-normal ones at 92% or more, from 200 rows.
+_SKEW = 3
 # A mean that divides another, or whose root is taken, must be so many times its noise.
 _MEAN_NOISES = 1.5
 # The parts of a row that all the outcomes have.
@@ -79,6 +93,14 @@ class Errors(Measures):
         """The first two of `names`, or NaN."""
 
     @abstractmethod
+    def _undefined(self, name: str, means: Floats) -> Reason:
+        """Why the measure of that name is NaN."""
+
+    @abstractmethod
+    def _unlike(self, ratio: float, figures: Figures) -> bool:
+        """Whether that ratio of the observed mean to the predicted one suggests other units."""
+
+    @abstractmethod
     def _places(self, predicted: Floats) -> Floats:
         """On a scale where most predictions lie within a few of 0."""
 
@@ -100,6 +122,8 @@ class Errors(Measures):
         return np.asarray(np.nan_to_num([*both, size, *self._own_parts(rows)]))
 
     def focused(self, survey: Survey) -> Self:
+        if not self.noisy:
+            return self
         measures, grids = self, self._first_grids()
         for share in survey.earlier_shares(len(grids)):
             if not (closer := measures._closer(grids, survey.look(measures, grids, share))):
@@ -164,7 +188,7 @@ class Errors(Measures):
 
     def pilot(self, totals: SetTotals, least: int) -> Pilot:
         sums, ranks = self._sums(totals.values), totals.values.get("ranks")
-        edges = () if ranks is None else self._quantiles(ranks[0], least, _CALIBRATION_BINS)
+        edges = () if ranks is None else self._quantiles(ranks[0], 2 * least, _CALIBRATION_BINS)
         return Pilot(edges=edges, means=tuple((sums / max(sums[0], 1)).tolist()))
 
     def _slopes(self, means: Floats) -> Floats:
@@ -175,10 +199,8 @@ class Errors(Measures):
         return np.where(np.isfinite(slopes), slopes, 0)
 
     def _most_influences(self, means: Floats) -> Floats:
-        """Under noise: on each measure, that of a row with one feature at its limit."""
-        if not self.noisy:
-            return np.ones((len(self.names), 1))
-        middles, halves = self._ranges
+        """On each measure, that of a row with one feature at its limit, or else at its mean."""
+        middles, halves = self._ranges if self.noisy else (0, 0)
         reaches = (halves + np.abs(means - middles))[:, None]
         return np.asarray(np.abs(self._slopes(means) * reaches).max(axis=0)[:, None].clip(1e-150))
 
@@ -191,8 +213,9 @@ class Errors(Measures):
         bins = np.searchsorted(np.sort(pilot.edges), self._places(rows[1]), side="right")
         return {
             "influences": Histogram.sums(influences**2, self._limit),
+            "powers": Histogram.sums(np.vstack([influences**3, influences**4]), math.inf, share=0),
             "bins": Histogram(
-                np.tile(bins, (3, 1)), len(pilot.edges) + 1, features[:3], math.inf, 0
+                np.tile(bins, (4, 1)), len(pilot.edges) + 1, features[[0, 1, 2, 4]], math.inf, 0
             ),
         }
 
@@ -229,52 +252,103 @@ class Errors(Measures):
         # Clipping can only lower what is never negative. The tail is a cautious guess, so a
         # third of that is put back, and at most a tenth of the mean.
         lowered = self.noisy and np.greater_equal(*self._ranges)
-        return partial(self._measured, errors, np.minimum(clipped / 3, means / 10) * lowered)
+        return partial(
+            self._measured,
+            errors[:, None] * self._widenings(totals),
+            np.minimum(clipped / 3, means / 10) * lowered,
+        )
+
+    def _widenings(self, totals: SetTotals) -> Floats:
+        """Measure × (below, above): how much wider than normal an interval must be.
+
+        A standard error that a few rows make is itself unsure, which Student's quantile allows for.
+        Squared errors are so skewed that a sample which lacks their tail also has a small standard
+        error, and so the RMSE's upper margin grows with their skewness.
+        """
+        if "powers" not in totals.values:
+            return np.ones((len(self.names), 2))
+        rows, squares = self._sums(totals.values)[0], totals.values["influences"][:, 0]
+        cubes, fourths = totals.values["powers"].reshape(2, -1)
+        pairs = zip(squares, fourths, strict=True)
+        quantiles = np.array([[student(satterthwaite(rows, *pair))] * 2 for pair in pairs])
+        at = self.names.index("rmse")
+        skew = max(cubes[at], 0) / squares[at] ** 1.5 if squares[at] else 0
+        quantiles[at] = student(rows - 1) * np.array([1, 1 + _SKEW * skew])
+        return np.asarray(quantiles / Z)
 
     def _measured(self, errors: Floats, added: Floats, totals: Histograms) -> Found:
         """What is `added` to a feature's mean is NaN if that cannot be used."""
         sums = self._sums(totals)
         if (rows := float(sums[0])) < 1:
             return {}
-        found, means = {}, sums / rows + added
+        found, means = dict[str, Measured | Reason](), sums / rows + added
         for name, value, error in zip(self.names, self._values(means), errors, strict=True):
             unit = self.plan.unit if name in IN_UNITS else 1
-            if math.isfinite(value):
-                found[name] = Measured(float(value * unit), float(error * unit), rows)
+            if name == "interval_coverage":
+                found |= {name: Measured(value, rows=rows)} if self._has_interval else {}
+            elif np.abs(sums).max() >= LARGEST / 2:
+                found[name] = "too far"
+            elif not math.isfinite(value):
+                found[name] = self._undefined(name, means)
+            else:
+                below, above = (float(side * unit) for side in error)
+                found[name] = Measured(float(value * unit), below, rows, above=above)
         return found
 
     def figures(self, totals: SetTotals) -> Figures:
         if (rows := round(self._sums(totals.values)[0])) < 1:
-            return Figures()
-        found = totals.estimates(self._measurer(totals))
-        # With nothing observed, no row has an influence from which to get an interval.
-        if (ratio := found.get("observed_expected")) and not ratio.high:
-            del found["observed_expected"]
-        return Figures.model_validate({"rows": rows, **found})
+            return self._empty()
+        return Figures(rows=rows, **as_fields(totals.estimates(self._measurer(totals))))
 
     def claim(self, figures: Figures, totals: SetTotals, least: int) -> Claim:
         return two_groups(figures, figures.rows or 0)
 
     def complete(self, validation: Validation, totals: SetTotals, least: int) -> None:
-        """Every bin's interval comes from the errors of all the rows."""
+        """A bin's interval comes from its own errors, or from those of all the rows if greater."""
         noises = [look.noise for look in self._looks if look]
         validation.unseen = math.ceil(SEEN * noises[0]) if noises else None
         if "bins" not in totals.values or not validation.overall.rmse:
             return
         rows, *sums = totals.values["bins"]
-        observed, predicted = np.array(sums) / rows * self.plan.unit + self._origins
+        *means, squares = np.array(sums) / rows
+        observed, predicted = np.array(means) * self.plan.unit + self._origins
+        own = (squares * self.plan.unit**2 - (observed - predicted) ** 2).clip(0)
         variances = self._variance(predicted.clip(self.floor + 1e-100))
-        variances *= validation.overall.rmse.value**2 / np.average(variances, weights=rows)
-        margins = Z * np.sqrt(variances / rows)
-        for size, at, mean, margin in zip(rows, predicted, observed, margins, strict=True):
-            ends = estimate(mean, max(mean - margin, self.floor), mean + margin, in_units=True)
+        variances *= (own @ rows) / (variances @ rows)
+        errors = np.sqrt(np.maximum(own, variances) / (rows - 1).clip(1))
+        for size, at, mean, error in zip(rows, predicted, observed, errors, strict=True):
+            ends = estimate(mean, *self._around(mean, error, size), in_units=True)
             group = RiskGroup(rows=round(size), risk=significant(at, DIGITS), observed=ends)
             validation.calibration.append(group)
+
+    def _around(self, mean: float, error: float, rows: float) -> tuple[float, float]:
+        """The interval of a mean of the targets."""
+        margin = student(rows - 1) * error
+        return mean - margin, mean + margin
+
+    def warnings(self, figures: Figures, totals: SetTotals) -> Iterator[str]:
+        """In other units, the targets are far from the predictions beside their own spread."""
+        if not figures.rmse:
+            return
+        means = np.array(self.pilot(totals, 1).means)[1:3, None] * self.plan.unit + self._origins
+        observed, predicted = means[:, 0].tolist()
+        if observed * predicted > 0 and self._unlike(observed / predicted, figures):
+            columns = filter(None, (self.model.schema.target, self.model.family.exposure))
+            yield (
+                f"{' or '.join(map(repr, columns))} may be in other units than in training: the "
+                f"mean here is {significant(observed / predicted, 2):,g} times what the model "
+                "predicts. If so, convert it, since these figures would then mean little."
+            )
 
     def evaluated(self, rows: Floats) -> dict[str, Any]:
         finest, totals = self.alone(rows)
         found = finest._measurer(totals)(totals.values)
-        return values({name: found.get(name) for name in self.names if name != "calibration_slope"})
+        names = [name for name in self.names if name != "calibration_slope"]
+        kept = {name: found[name] for name in names if name in found}
+        warnings = list(finest.warnings(finest.figures(totals), totals))
+        return (
+            dict.fromkeys(names) | values(kept) | {"reasons": reasons(kept), "warnings": warnings}
+        )
 
 
 class SquaredErrors(Errors):
@@ -323,6 +397,16 @@ class SquaredErrors(Errors):
             1 - square / spread,
             math.nan if swamped else (product - observed * predicted) / varied,
         ]
+
+    def _undefined(self, name: str, means: Floats) -> Reason:
+        if name == "r2":
+            return "constant target"
+        varied = self.model.terms and _excess(means[7], means[2] ** 2) > 0
+        return "too far" if varied else "constant"
+
+    def _unlike(self, ratio: float, figures: Figures) -> bool:
+        worse = figures.r2 is None or figures.r2.high < -1
+        return worse and abs(math.log(ratio)) > math.log(_OTHER_UNITS)
 
     def _finest(self, rows: Floats) -> Self:
         """Centred on these rows, whose spread is then not lost if they lie far from the model."""
@@ -395,6 +479,31 @@ class Deviances(Errors):
         between = self._family.deviance(self._rate * weighted / weight, self._rate)
         gain = float((between * self.plan.unit / self._rate)[0]) * weight / self._deviance
         return [1 - left / _excess(level, gain), observed / _excess(predicted, 0)]
+
+    def _undefined(self, name: str, means: Floats) -> Reason:
+        if name == "observed_expected":
+            return "none expected"
+        return "constant target" if means[1] else "no events"
+
+    def _unlike(self, ratio: float, figures: Figures) -> bool:
+        found = figures.observed_expected
+        return found is not None and (found.low > _OTHER_RATE or found.high < 1 / _OTHER_RATE)
+
+    def _around(self, mean: float, error: float, rows: float) -> tuple[float, float]:
+        """The score interval of a Poisson count with that error: it is longer above than below."""
+        if mean <= 0:
+            return 0, NO_EVENTS * self._family.scale / rows
+        half = (student(rows - 1) * error) ** 2 / mean / 2
+        margin = math.sqrt(half * (half + 2 * mean))
+        return mean + half - margin, mean + half + margin
+
+    def _measured(self, errors: Floats, added: Floats, totals: Histograms) -> Found:
+        """With nothing observed, no row has an influence. The ratio's error is then one event's."""
+        found = dict(super()._measured(errors, added, totals))
+        if isinstance(ratio := found.get("observed_expected"), Measured) and ratio.value <= 0:
+            expected = self._sums(totals)[2] * self.plan.unit
+            found["observed_expected"] = Measured(0, self._family.scale / expected)
+        return found
 
 
 class Counts(Deviances):

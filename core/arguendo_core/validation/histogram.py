@@ -14,7 +14,9 @@ from arguendo_core.statistics.statistic import SLACK, Statistic, counted
 _STEPS = 2**16
 # A value with no limit travels as digits in this base, which add up apart.
 _BASE = 2**24
-_PLACES = np.array([float(_BASE) ** power for power in range(-3, 6)])
+_PLACES = np.array([float(_BASE) ** power for power in range(-4, 14)])
+# A greater value counts as this, so a total that reaches it is not to be believed.
+LARGEST = _PLACES[-1]
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +45,7 @@ class Histogram:
     def _clipped(self) -> Floats:
         if self.values is None:
             return np.ones(self.cells.shape)
-        most = min(self.limit, _PLACES[-1])
+        most = min(self.limit, LARGEST)
         return np.asarray(np.nan_to_num(self.values).clip(-most, most))
 
     def _added(self, values: Floats) -> Floats:

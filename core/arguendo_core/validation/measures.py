@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
@@ -23,7 +23,7 @@ from arguendo_core.validation.suppression import Claim
 from arguendo_core.validation.totals import SetTotals
 
 # Every field of a set's figures, those that tell more than its size, and those that tell of events.
-EVERYTHING = frozenset(Figures.model_fields)
+EVERYTHING = frozenset(Figures.model_fields) - {"reasons"}
 MEASURED = EVERYTHING - {"rows"}
 OF_EVENTS = MEASURED - {"accuracy", "log_loss", "brier"}
 
@@ -44,8 +44,6 @@ class Setting:
     every_class: bool = False
     thresholds: Sequence[float] = ()
     at: float | None = None
-    # Round times that divide the events.
-    event_times: Sequence[float] = ()
 
     @property
     def noisy(self) -> bool:
@@ -54,11 +52,12 @@ class Setting:
 
 @dataclass(frozen=True)
 class Survey:
-    """Under noise: about so many `rows`, and a first pass at a share of the `budget`."""
+    """About so many `rows`, a first pass at a share of the `budget`, and the `least` group."""
 
     rows: int
     budget: Mechanism
     ask: Callable[["Measures", float], SetTotals]
+    least: int = 0
 
     def earlier_shares(self, quantities: int) -> list[float]:
         """Those of the looks that the study can afford before the last, to find its rows."""
@@ -95,8 +94,8 @@ class Measures(ABC):
     """How the scores of one kind of outcome follow from histograms, which add over sites.
 
     A site makes `scored` rows of its table, and histograms of each set of them, in up to two
-    passes. Under noise, a row's part in a histogram must depend on no other row, and looks at all
-    the rows may come first, to suit the plan to them.
+    passes. Looks at all the rows may come first, to suit the plan to them. Under noise, a row's
+    part in a histogram must depend on no other row.
     """
 
     # The first pass's share of the budget that the looks leave. With none, there is no first pass.
@@ -118,11 +117,16 @@ class Measures(ABC):
     @abstractmethod
     def planned(cls, model: RuleModel, setting: Setting) -> Plan: ...
 
+    @classmethod
+    def suited(cls, model: RuleModel, setting: Setting) -> Self:
+        """The measures with which the party that plans starts."""
+        return cls(model, cls.planned(model, setting), setting.noisy)
+
     def changed(self, **plan: Any) -> Self:
         return type(self)(self.model, Plan(**dict(self.plan) | plan), self.noisy)
 
     def focused(self, survey: Survey) -> Self:
-        """Under noise: with a plan that suits the rows, which the model may say little of."""
+        """With a plan that suits the rows, which the model may say little of."""
         return self
 
     # At a site.
@@ -167,6 +171,9 @@ class Measures(ABC):
     @abstractmethod
     def figures(self, totals: SetTotals) -> Figures: ...
 
+    def _empty(self) -> Figures:
+        return Figures(reasons={"rows": "noise" if self.noisy else "no rows"})
+
     @abstractmethod
     def claim(self, figures: Figures, totals: SetTotals, least: int) -> Claim:
         """Which rows the figures tell of, in the same shape for every set."""
@@ -174,6 +181,10 @@ class Measures(ABC):
     @abstractmethod
     def complete(self, validation: Validation, totals: SetTotals, least: int) -> None:
         """Add what only all the rows have, such as curves, whose points lie `least` rows apart."""
+
+    def warnings(self, figures: Figures, totals: SetTotals) -> Iterator[str]:
+        """Of a target that is so unlike the predictions that it may be in other units."""
+        return iter(())
 
     def confusion(self, totals: SetTotals, least: int) -> Confusion | None:
         """The confusion matrix, if the model predicts classes."""
@@ -185,11 +196,17 @@ class Measures(ABC):
         """With a plan that loses next to nothing of these rows."""
         return self
 
+    def first_alone(self, rows: Floats) -> SetTotals:
+        """The first pass, or a look, at one site."""
+        totals = SetTotals()
+        for name, histogram in self.histograms(rows, None).items():
+            totals.add(name, histogram.total())
+        return totals
+
     def alone(self, rows: Floats) -> tuple[Self, SetTotals]:
         """Both passes at one site: the totals, and the measures that can read them."""
-        measures, totals = self._finest(rows), SetTotals()
-        for name, histogram in measures.histograms(rows, None).items():
-            totals.add(name, histogram.total())
+        measures = self._finest(rows)
+        totals = measures.first_alone(rows)
         for name, histogram in measures.histograms(rows, measures.pilot(totals, 1)).items():
             totals.add(name, histogram.total())
         return measures, totals
@@ -216,4 +233,5 @@ class Measures(ABC):
 def two_groups(figures: Figures, rows: float, within: Sequence[Claim] = ()) -> Claim:
     """So many sums of numbers would give away the values of one group, so they need two."""
     half = max(rows // 2, min(rows, 1))
-    return Claim(figures, EVERYTHING, [rows], [Claim(figures, MEASURED, [half], within)])
+    measured = Claim(figures, MEASURED, [half], "few rows", within)
+    return Claim(figures, EVERYTHING, [rows], "few rows", [measured])

@@ -20,12 +20,16 @@ class Plan(BaseModel):
     edges: tuple[tuple[float, ...], ...] = ()
     # The positions of the classes to judge, each against the rest.
     classes: tuple[int, ...] = ()
-    # Rising risks at which rows are flagged, and further logits at which a bin ends.
+    # Rising risks at which rows are flagged.
     thresholds: tuple[float, ...] = ()
+    # Further logits at which a bin ends, or the times at which a curve may have a point.
     marks: tuple[float, ...] = ()
     # The time by which risks are judged, and the ends of the life table's intervals.
     horizon: float = 0
     times: tuple[float, ...] = ()
+    # What each fold's intercepts need to be on one level: nothing, if it has no model. While they
+    # are unknown, a question with folds asks for the levels.
+    shifts: tuple[tuple[float, ...], ...] = ()
 
 
 class Pilot(BaseModel):

@@ -16,5 +16,4 @@ MEASURES: dict[str, type[Measures]] = {
 
 
 def measures_for(model: RuleModel, setting: Setting) -> Measures:
-    kind = MEASURES[model.family.measures]
-    return kind(model, kind.planned(model, setting), setting.noisy)
+    return MEASURES[model.family.measures].suited(model, setting)

@@ -2,6 +2,7 @@
 
 import copy
 import math
+from collections.abc import Callable
 from functools import partial, reduce
 from typing import Any, Self
 
@@ -13,17 +14,24 @@ from arguendo_core.bits import Mask
 from arguendo_core.data.table import Table
 from arguendo_core.families.base import Targets
 from arguendo_core.formats.metrics import Confusion
-from arguendo_core.formats.validation import Decision, Estimate, Figures, Guessing, Validation
+from arguendo_core.formats.validation import (
+    Decision,
+    Estimate,
+    Figures,
+    Guessing,
+    Reason,
+    Validation,
+)
 from arguendo_core.model.model import Predictions, RuleModel
 from arguendo_core.statistics.statistic import is_small
 from arguendo_core.validation import binary
 from arguendo_core.validation.curves import curves
 from arguendo_core.validation.histogram import Histogram
-from arguendo_core.validation.intervals import FAR, Measured, estimate, expit, logit, share
+from arguendo_core.validation.intervals import FAR, estimate, expit, logit, share
 from arguendo_core.validation.measures import EVERYTHING, OF_EVENTS, Measures, Setting, Survey
 from arguendo_core.validation.plan import Pilot, Plan
 from arguendo_core.validation.suppression import Claim, Line, complement, hidden, rows_of
-from arguendo_core.validation.totals import Found, Histograms, SetTotals, values
+from arguendo_core.validation.totals import Found, Histograms, SetTotals, as_fields, values
 
 # The finest bins of one class, of which many classes share four times as many, and the most that
 # noise allows.
@@ -32,7 +40,20 @@ _CELLS, _NOISY_CELLS = 800, 48
 _DECIMALS = 9
 _CERTAIN = 1000  # the logit of a risk of 1, beyond that of any other float
 _CLASS_NOISES = 3.5  # the rows that a figure divides by must be so many times their noise
-_OF_A_DECISION = frozenset(Decision.model_fields) - {"threshold"}
+_OF_RISKS = (
+    "auc",
+    "average_precision",
+    "calibration_slope",
+    "calibration_intercept",
+    "observed_expected",
+)
+_POWERS = np.arange(1, 5)[:, None]
+# By loss: what a row with such a loss would have had, with the other outcome.
+_SURPRISES: dict[str, Callable[[float], float]] = {
+    "log_loss": lambda loss: -math.log(max(-math.expm1(-abs(loss)), math.exp(-FAR))),
+    "brier": lambda loss: (1 - math.sqrt(abs(loss))) ** 2,
+}
+_OF_A_DECISION = frozenset(Decision.model_fields) - {"threshold", "reasons"}
 
 
 class Risks(Measures):
@@ -80,7 +101,7 @@ class Risks(Measures):
             if not setting.noisy:
                 offsets = model.risk_offsets
                 marks.append(round(offsets[code] - offsets[1 - code], _DECIMALS))
-            if not thresholds and not model.balanced and 0.001 < shares[code] < 0.4:
+            if not (thresholds or model.balanced) and model.terms and 0.001 < shares[code] < 0.4:
                 thresholds = [significant(shares[code], 2)]  # where both errors weigh alike
         # As many as leave most bins well above their noise.
         cells = math.sqrt(max(setting.rows, 1) * math.sqrt(setting.rho / len(codes))) / 2
@@ -98,7 +119,7 @@ class Risks(Measures):
 
     def focused(self, survey: Survey) -> Self:
         """The bins divide the rows and the expected events alike, so that none is mere noise."""
-        if not self.model.weighted:
+        if not (self.noisy and self.model.weighted):
             return self
         looks = survey.scores(self, self.plan.centres)
         edges, limits = np.zeros((len(looks), self.plan.cells)), np.zeros((len(looks), 2))
@@ -144,7 +165,7 @@ class Risks(Measures):
         own, risks = events | self._lone, expit(logits)
         loss = (own * np.logaddexp(0, np.where(events, -logits, logits)).clip(0, FAR)).sum(axis=0)
         brier = ((events - risks) ** 2).sum(axis=0)
-        parts = np.array([own.any(axis=0), loss, loss**2, brier, brier**2])
+        parts = np.array([own.any(axis=0), *loss**_POWERS, *brier**_POWERS])
         return made | {
             "counts": Histogram(cells, size, share=0.63),
             "places": Histogram(cells, size, 2 * (logits - low) / (high - low) - 1, share=0.15),
@@ -197,7 +218,7 @@ class Risks(Measures):
         filled, places = counts.any(axis=1), drawn["places"][view].reshape(-1, 2)
         expected = counts.sum(axis=1) @ expit(whole) if self.noisy else drawn["risks"][view, 0]
         return {
-            "auc": binary.auc(counts, places if self.noisy else None),
+            "auc": binary.auc(counts, places) or "one class",
             "average_precision": binary.average_precision(counts, coarse=self.noisy),
             "calibration_slope": binary.calibration(counts[filled], whole[filled]),
             "calibration_intercept": binary.calibration(counts[filled], whole[filled], slope=False),
@@ -207,22 +228,24 @@ class Risks(Measures):
     def _of_decision(self, totals: SetTotals, view: int, at: int, drawn: Histograms) -> Found:
         cleared, missed, alarms, found = self._flags(totals, drawn, view)[at]
         return {
-            "sensitivity": share(found, found + missed),
-            "specificity": share(cleared, cleared + alarms),
-            "positive_predictive_value": share(found, found + alarms),
-            "negative_predictive_value": share(cleared, cleared + missed),
+            "sensitivity": share(found, found + missed, "one class"),
+            "specificity": share(cleared, cleared + alarms, "one class"),
+            "positive_predictive_value": share(found, found + alarms, "none flagged"),
+            "negative_predictive_value": share(cleared, cleared + missed, "all flagged"),
         }
 
     def _of_all(self, totals: SetTotals, drawn: Histograms) -> Found:
         cells = self._matrix(totals, drawn)
         found = {"accuracy": share(cells.trace(), cells.sum())}
+        if not self.model.weighted:
+            return found
+        found |= dict.fromkeys(_SURPRISES, "no rows")
         if not all(map(self._located, range(len(self._views)))):
             return found
         (rows,), *losses = drawn["losses"] if "losses" in drawn else self._losses(totals, drawn)
         if rows >= 1:
-            means = np.reshape(losses, (2, 2)) / rows
-            for name, (mean, square) in zip(("log_loss", "brier"), means.tolist(), strict=True):
-                found[name] = Measured(mean, math.sqrt(max(square - mean**2, 0) / max(rows - 1, 1)))
+            for name, sums in zip(_SURPRISES, np.reshape(losses, (2, -1)), strict=True):
+                found[name] = binary.loss(rows, sums, _SURPRISES[name])
         return found
 
     def _losses(self, totals: SetTotals, drawn: Histograms) -> Floats:
@@ -233,48 +256,52 @@ class Risks(Measures):
         briers = np.expm1(-losses) ** 2
         # With a view of each class, a row's Brier score is at most twice its part in its own.
         own, most = (counts, briers) if self._lone else (counts * [0, 1], 2 * briers)
-        parts = own, own * losses, own * losses**2, counts * briers, own * most**2
+        parts = [own * losses**power for power in range(5)]
+        parts += [counts * briers, *(own * most**power for power in range(2, 5))]
         return np.array([[part.sum()] for part in parts])
 
-    def _class(self, totals: SetTotals, view: int) -> Figures:
+    def _of_class(self, totals: SetTotals, view: int) -> dict[str, Estimate | Reason]:
+        if not self._located(view):
+            return dict.fromkeys(_OF_RISKS if self.model.weighted else (), "noise")
+        # Judged by other totals than their own, lest those that noise raised be the ones told.
+        counts, _, logits = self._binned(totals, totals.values, view)
+        least = _CLASS_NOISES * totals.noise["counts"] * math.sqrt(len(counts))
+        ranked = self._flags(totals, totals.values, view)[0].reshape(2, 2).sum(axis=0).min()
+        expected = counts.sum(axis=1) @ expit(logits)
+        return {
+            name: "noise" if (expected if name == "observed_expected" else ranked) < least else lot
+            for name, lot in totals.estimates(partial(self._of_view, totals, view)).items()
+        }
+
+    def _class(self, totals: SetTotals, view: int, more: dict[str, Estimate | Reason]) -> Figures:
         flags = np.rint(self._flags(totals, totals.values, view)).astype(int).tolist()
-        rows, found = max(sum(flags[0]), 0), dict[str, Any]()
-        if self._located(view):
-            estimates = totals.estimates(partial(self._of_view, totals, view))
-            # Judged by other totals than their own, lest those that noise raised be the ones told.
-            counts, _, logits = self._binned(totals, totals.values, view)
-            least = _CLASS_NOISES * totals.noise["counts"] * math.sqrt(len(counts))
-            ranked = min(sum(flags[0][::2]), sum(flags[0][1::2])) >= least
-            expected = not least or counts.sum(axis=1) @ expit(logits) >= least
-            found |= {
-                name: estimate
-                for name, estimate in estimates.items()
-                if (expected if name == "observed_expected" else ranked)
-            }
+        rows, found = max(sum(flags[0]), 0), as_fields(self._of_class(totals, view) | more)
         if "risks" in totals.values:
             found["expected"] = round(float(totals.values["risks"][view, 0]), 2)
         found["decisions"] = [
             {"threshold": threshold, "rows": rows, "flagged": min(max(sum(four[2:]), 0), rows)}
-            | totals.estimates(partial(self._of_decision, totals, view, at))
+            | as_fields(totals.estimates(partial(self._of_decision, totals, view, at)))
             for at, (threshold, four) in enumerate(
                 zip((None, *self.plan.thresholds), flags, strict=False)
             )
         ]
-        events = min(max(sum(flags[0][1::2]), 0), rows)
-        return Figures.model_validate({"rows": rows, "events": events, **found})
+        return Figures(rows=rows, events=min(max(sum(flags[0][1::2]), 0), rows), **found)
 
     def figures(self, totals: SetTotals) -> Figures:
         """The one view's figures or, with more, the mean of their areas."""
-        classes = {label: self._class(totals, view) for view, label in enumerate(self._views)}
-        general, first = totals.estimates(partial(self._of_all, totals)), classes[self._views[0]]
-        if len(classes) == 1:
-            return first.model_copy(update=general) if first.rows else Figures()
-        areas = {
-            name: _mean([area for figures in classes.values() if (area := getattr(figures, name))])
-            for name in ("auc", "average_precision")
-        }
-        found = {"rows": first.rows, "classes": classes, **areas, **general}
-        return Figures.model_validate(found if first.rows else {})
+        general = totals.estimates(partial(self._of_all, totals))
+        if len(self._views) == 1:
+            figures = self._class(totals, 0, general)
+            return figures if figures.rows else self._empty()
+        classes = {label: self._class(totals, view, {}) for view, label in enumerate(self._views)}
+        first = classes[self._views[0]]
+        for name in ("auc", "average_precision"):
+            if areas := [area for figures in classes.values() if (area := getattr(figures, name))]:
+                general[name] = _mean(areas)
+            elif name in first.reasons:
+                general[name] = first.reasons[name]
+        figures = Figures(rows=first.rows, classes=classes, **as_fields(general))
+        return figures if figures.rows else self._empty()
 
     def claim(self, figures: Figures, totals: SetTotals, least: int) -> Claim:
         """An AUC would place a lone event among the rows, so each class must be a group."""
@@ -291,11 +318,13 @@ class Risks(Measures):
                 decision = own.decisions[at] if own.decisions else Decision()
                 between = np.abs(flagged[:at] - flagged[at])
                 shown = 1 if at == 0 and shows[code] else 0
-                decisions.append(Claim(decision, _OF_A_DECISION, [*four, *between, shown]))
+                reason: Reason = "few in a cell" if is_small(four, least).any() else "covers"
+                decisions.append(Claim(decision, _OF_A_DECISION, [*four, *between, shown], reason))
             # A class that is withheld to cover the rare ones counts as telling of them.
             about = [sizes[code], sizes.sum() - sizes[code], rare if covers[code] else 0]
-            within.append(Claim(own, OF_EVENTS, about, decisions))
-        return Claim(figures, EVERYTHING, [sizes.sum()], within)
+            reason = "few events" if is_small(about[:2], least).any() else "covers"
+            within.append(Claim(own, OF_EVENTS, about, reason, decisions))
+        return Claim(figures, EVERYTHING, [sizes.sum()], "few rows", within)
 
     def complete(self, validation: Validation, totals: SetTotals, least: int) -> None:
         overall, lone = validation.overall, len(self._views) == 1
@@ -347,15 +376,16 @@ class Risks(Measures):
         for code, label in enumerate(self.labels):
             right, support, flagged = cells[code, code], cells[code].sum(), cells[:, code].sum()
             ranked = code < len(self.plan.centres)
+            counts = totals.values["counts"][code].reshape(-1, 2) if ranked else np.zeros((0, 2))
             measured = {
                 "precision": share(right, flagged),
                 "recall": share(right, support),
                 "f1": share(2 * right, support + flagged),
-                "auc": binary.auc(totals.values["counts"][code].reshape(-1, 2)) if ranked else None,
+                "auc": binary.auc(counts) or "one class",
             }
             classes[label] = values(measured) | {"support": int(support)}
         aucs = [scores["auc"] for scores in classes.values() if scores["auc"] is not None]
-        return values({name: found.get(name) for name in ("accuracy", "log_loss")}) | {
+        return values({name: found.get(name, "no rows") for name in ("accuracy", "log_loss")}) | {
             "macro_f1": float(np.mean([lot["f1"] for lot in classes.values() if lot["support"]])),
             "auc": float(np.mean(aucs)) if aucs else None,
             "classes": classes,
@@ -384,7 +414,7 @@ def _withheld(cells: Floats, least: int) -> Mask:
     return hide[1:, 1:]
 
 
-def _mean(estimates: list[Estimate]) -> Estimate | None:
+def _mean(estimates: list[Estimate]) -> Estimate:
     """The limits are averaged too, which errs on the wide side."""
     ends = [(lot.value, lot.low, lot.high) for lot in estimates]
-    return estimate(*np.mean(ends, axis=0)) if ends else None
+    return estimate(*np.mean(ends, axis=0))

@@ -5,22 +5,23 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
-from pydantic import BaseModel
 
 from arguendo_core.arrays import Floats, Integers
 from arguendo_core.bits import Mask
+from arguendo_core.formats.validation import Decision, Figures, Reason
 from arguendo_core.statistics.statistic import is_small
 
 
 class Claim(NamedTuple):
     """These `fields` of a record tell of sets of rows with these `sizes`.
 
-    The claims `within` it are withheld if it is.
+    It is withheld for the `reason` if one is small, and the claims `within` it are then too.
     """
 
-    record: BaseModel
+    record: Figures | Decision
     fields: Collection[str]
     sizes: Sequence[float]
+    reason: Reason
     within: Sequence["Claim"] = ()
 
 
@@ -79,9 +80,15 @@ def hidden(sizes: Floats, least: int, already: ArrayLike = False) -> Mask:
     return hide[1:]
 
 
-def clear(record: BaseModel, fields: Collection[str]) -> None:
-    for name in fields:
-        setattr(record, name, type(record).model_fields[name].get_default())
+def clear(record: Figures | Decision, fields: Collection[str], reason: Reason) -> None:
+    """The reason also replaces those of undefined figures, which would tell of the rows too."""
+    for name in sorted(fields):
+        default = type(record).model_fields[name].get_default()
+        if getattr(record, name) != default or name in record.reasons:
+            record.reasons[name] = reason
+        setattr(record, name, default)
+    if "rows" in fields:
+        record.reasons = {"rows": reason}
 
 
 def suppress(parts: Sequence[Claim], least: int, already: ArrayLike = False) -> list[float]:
@@ -92,11 +99,14 @@ def suppress(parts: Sequence[Claim], least: int, already: ArrayLike = False) -> 
     if not parts:
         return []
     hide, told = hidden(np.array([part.sizes for part in parts]), least, already), list[float]()
-    for (record, fields, sizes, _), withheld in zip(parts, hide, strict=True):
-        if withheld:
-            clear(record, fields)
-        else:
+    covered = np.broadcast_to(already, len(parts))
+    for (record, fields, sizes, reason, _), withheld, gone in zip(
+        parts, hide, covered, strict=True
+    ):
+        if not withheld:
             told += sizes
+        elif not gone:
+            clear(record, fields, reason if is_small(sizes, least).any() else "covers")
     for inner in zip(*(part.within for part in parts), strict=True):
         told += suppress(inner, least, hide)
     return told
