@@ -25,7 +25,7 @@ from arguendo_core.families.fitting import (
 from arguendo_core.families.follow_up import FollowUp
 from arguendo_core.families.log_linear import MOST_LOSS, negatives, no_events
 from arguendo_core.families.risk_sets import RiskSets
-from arguendo_core.statistics.statistic import Statistic, counted
+from arguendo_core.statistics.statistic import Statistic
 
 _FARTHEST_SCORE = 100.0  # a search may try absurd weights
 _OWN_EVENTS = 20  # with fewer, a site is better predicted by a multiple of the study's baseline
@@ -33,6 +33,7 @@ _SCORES = np.arange(-160, 161) / 4  # at which rows are counted, for their mean 
 _LONGEST = 1.5  # under noise: the longest time that counts, in those of the baseline's last
 # Under noise an interval needs so many times the noise in rows, as only some have an event.
 _INTERVAL_NOISES = 12
+_SURE_EVENT = 500.0  # more expected events in one interval would overflow
 
 
 class Survival(Family):
@@ -119,14 +120,28 @@ class Survival(Family):
         steps, _ = follow_up.risk_sets().fitted_to(targets, self.predicted(scores[0]))
         return follow_up.baseline(steps, min_group)
 
-    def bounded(self, targets: Targets, scores: Floats, limit: float) -> tuple[Floats, Floats]:
-        """A row is censored once its expected events reach the limit.
+    def _observed(self, targets: Targets, predicted: Floats, limit: float) -> tuple[Floats, ...]:
+        """Under noise: each row's expected events, its event and its curvature.
 
-        That depends on nothing in its future, so unlike clipping it biases no estimate.
+        A row counts until its expected events reach the limit. That depends on nothing in its
+        future, so unlike clipping it biases no estimate. Before the last interval, an event is
+        known only by its interval (Prentice and Gloeckler, 1978), so neither tied times nor the
+        hazard's course within one bend the weights.
         """
-        expected = self.curvature(targets, self.predicted(scores))
+        places = np.searchsorted(self.times[:-1], targets[0])
+        ends = self.cumulative_hazard(np.array([0.0, *self.times]))
+        before = np.minimum(ends[places] * predicted, limit)
+        within = (np.diff(ends)[places] * predicted).clip(1e-9, _SURE_EVENT)
+        weight, pull = np.minimum((limit - before) / within, 1), within / np.expm1(within)
+        grouped = before + weight * (1 - pull), weight, before + weight * pull * (within + pull - 1)
+        expected = self.curvature(targets, predicted)
         followed = np.minimum(expected, limit)
-        return followed - targets[1] * (expected <= limit), followed
+        timed = followed, targets[1] * (expected <= limit), followed
+        return tuple(np.where((targets[1] == 1) & (places < len(self.times) - 1), grouped, timed))
+
+    def bounded(self, targets: Targets, scores: Floats, limit: float) -> tuple[Floats, Floats]:
+        expected, events, curvature = self._observed(targets, self.predicted(scores), limit)
+        return expected - events, curvature
 
     def limits(self, curvature: float, spread: float) -> Limits:
         return Limits(1, min(4 * curvature, 1))
@@ -173,20 +188,18 @@ class Survival(Family):
             parts = np.rint(self.curvature(targets, predicted) * ROW_STEPS)
             cells = np.bincount(self.steps.cells(targets), parts, self.steps.size)
             return {"cells": Statistic(cells.astype(np.int64), steps=ROW_STEPS, bound=None)}
-        times = self._followed(targets)
-        so_far, totals = np.zeros(len(times)), [0]
-        for (start, end), hazard in zip(
-            pairwise((0, *self.times[:-1], math.inf)), self.hazards, strict=True
-        ):
-            so_far += np.nan_to_num(hazard * predicted * (times.clip(start, end) - start))
+        expected, events, _ = map(np.nan_to_num, self._observed(targets, predicted, most))
+        ends, totals = np.cumsum(np.diff((0, *self.times)) * self.hazards)[:-1], [0]
+        for so_far in (*(np.fmin(end * predicted, expected) for end in ends), expected):
             # A row's running total is rounded, so that its parts add up to no more than the limit.
-            steps = np.rint(np.minimum(so_far, min(most, MOST_LOSS)) * ROW_STEPS)
+            steps = np.rint(so_far.clip(0, min(most, MOST_LOSS)) * ROW_STEPS)
             totals.append(int(steps.astype(np.int64).sum()))
-        seen = times[(targets[1] == 1) & (so_far <= most)]
-        events = np.bincount(np.searchsorted(self.times[:-1], seen), minlength=len(self.times))
+        places = np.searchsorted(self.times[:-1], targets[0])
+        parts = np.rint(events.clip(0, 1) * ROW_STEPS)
+        seen = np.bincount(places, parts, len(self.times)).astype(np.int64)
         bound = limit and math.ceil(limit * ROW_STEPS)
         return {
-            "events": counted(events, noisy=bool(limit)),
+            "events": Statistic(seen, steps=ROW_STEPS, bound=ROW_STEPS, sensitivity=ROW_STEPS),
             "expected": Statistic(np.diff(totals), steps=ROW_STEPS, bound=bound, sensitivity=bound),
         }
 

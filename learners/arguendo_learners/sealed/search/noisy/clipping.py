@@ -9,10 +9,12 @@ from arguendo_core.families.fitting import Limits, NullFit, Sums
 from arguendo_core.statistics.mechanism import coarse
 from arguendo_learners.sealed.search.joint import Joint
 from arguendo_learners.sealed.search.noisy.residuals import ResidualSpread
+from arguendo_learners.sealed.search.noisy.schedule import BASELINE_SHARE
 from arguendo_learners.sealed.search.sites import Sites
 from arguendo_learners.sealed.shared.tuning import TUNING
 
 _SQUARES_SHARE = 0.08
+_LOG_TIME_VARIANCE = math.pi**2 / 6  # that of the logarithm of an exponential time
 
 
 class Clipping:
@@ -41,11 +43,29 @@ class Clipping:
         A row that is cut to the radius is still longer than that in one factor of its Hessian.
         """
         family = self._sites.family
+        if family.clip:  # a standardised residual's curvature is the root of the loss's
+            score_spread /= 2
         usual = family.limits(self._curvature * math.exp(min(score_spread, 2)), self._spread)
         gradient = family.limits(self._curvature, self._spread).gradient
         gradient = self._chosen or gradient * self.room
         self.limits = Limits(coarse(gradient), coarse(usual.curvature * self.room / row_weight))
         self._sites.limits = self.limits
+
+    def entanglement(self, score_spread: float) -> float:
+        """The share of the scores' variance that a baseline over time could take for its own.
+
+        The rows with high scores leave first, as if the hazard fell. It is 0 with no such baseline.
+        """
+        if not self._sites.family.baseline_times:
+            return 0
+        return score_spread**2 / (score_spread**2 + _LOG_TIME_VARIANCE)
+
+    def scale_error(self, score_spread: float, events: float) -> float:
+        """The share by which all the weights may be off together, as the baseline is in doubt."""
+        sites, shared = self._sites, self.entanglement(score_spread)
+        noise = len(sites.family.baseline_times) * sites.mechanism.noise(BASELINE_SHARE, 4) ** 2
+        variance = (1 / events + noise / events**2) / _LOG_TIME_VARIANCE
+        return math.sqrt(variance * shared / (1 - shared))
 
     def update(self, totals: Sums, curvature: float) -> None:
         """Learn from a Newton step's totals. `curvature` is the intercept's."""
@@ -58,14 +78,14 @@ class Clipping:
         self.dispersion *= max(1 + gain * (ratio - 1), 0.01 + (1 - gain) / 2)
         self._dispersion_error = math.sqrt(variance * (1 - gain))
 
-    def survey(self, joint: Joint, noise: float, terms: int) -> None:
+    def survey(self, joint: Joint, share: float, noise: float, terms: int) -> None:
         """Count the residuals by size, and choose the limit that gives the least squared error.
 
         A limit of 1 leaves this much `noise` on each term's gradient. What a limit cuts off may
         bias any term, but in a prediction from many `terms` the two tails mostly cancel. A family
         that clips nothing has its own parameters refitted instead.
         """
-        sites, share = self._sites, TUNING.survey_share
+        sites = self._sites
         if not sites.family.clip:
             self._refit(joint, share)
             return

@@ -77,7 +77,9 @@ class NoisyHessian:
         ratio = ratio.clip(0.2, 3)[:, None, None]
         entries = self.entries * ratio
         # An entry that is further off than noise could explain was worse known than was thought.
-        variance = np.maximum(self.variance * ratio**2, (noisy - entries) ** 2 - 4 * variances)
+        # But none can be off by much more than its terms' own curvature.
+        off = np.minimum((noisy - entries) ** 2 - 4 * variances, outer(diagonal(entries)) / 4)
+        variance = np.maximum(self.variance * ratio**2, off)
         gain = variance / (variance + variances)
         self.variance, self._scale_error = variance * (1 - gain), 0.1
         self._least = np.maximum(0.2 * diagonal(entries), np.sqrt(diagonal(self.variance)))

@@ -181,6 +181,10 @@ class NumberMarginal:
         if not np.isfinite(inner).any():
             return []
         found = (self._roundest_near(inner, n / bins, 0.2 / bins) for n in range(1, bins))
+        if self.complete:  # an interval of time ends just after the rows that are tied in it
+            shares, slack = _shares_below(self.counts), min(2 * self.noise / self.rows, 0.2 / bins)
+            lowest = (np.searchsorted(shares, max(shares[edge] - slack, 1e-9)) for edge in found)
+            found = (int(edge) for edge in lowest)
         return sorted({below[edge]: edge for edge in found}.values())
 
     def _roundest_near(self, below: Floats, share: float, slack: float) -> int:

@@ -88,10 +88,11 @@ class Posterior:
             if weakest is None:
                 break
             del kept[weakest]
-        wary = Quadratic(tracker.derivatives(wary=True), start, tracker.layout, np.ones(size))
-        wary.set_ridges(1 / tracker.layout.on_log_odds(1) / priors)
-        self.errors = wary.errors(kept)
         tracker.move(kept, weights)
+        # After the step, since a long one leaves more doubt of where it has led.
+        ridges = 1 / tracker.layout.on_log_odds(1) / priors[kept]
+        reached = tracker.derivatives(wary=True), tracker.joint(centred=True)
+        self.errors = Quadratic(*reached, tracker.layout, ridges).errors(range(len(kept)))
 
     def _admitted(self, admission: Admission) -> list[int]:
         return self._tracker.joint().places(admission)

@@ -8,18 +8,19 @@ from arguendo_core.families.base import Family
 from arguendo_learners.sealed.shared.tuning import TUNING
 
 _MOST_ROUNDS, _MOST_PARENTS, _MOST_ENTRANTS = 10, 6, 12
+BASELINE_SHARE = 0.15  # of the budget of a named fit, if it has a baseline over time
 
 
 @dataclass(frozen=True)
 class Step:
     """A Newton step, which spends a `share` of the budget.
 
-    Before it may come a `survey` of the residuals, and a screening of the columns, also inside so
-    many `parents`. After a `final` one, only terms that could be published are left.
+    Before it, shares may go to a `survey` of the residuals, and to a `screening` of the columns,
+    also inside so many `parents`. After a `final` one, only terms that could be published are left.
     """
 
     share: float = 1
-    survey: bool = False
+    survey: float = 0
     screening: float = 0
     parents: int = 0
     final: bool = False
@@ -60,13 +61,21 @@ class Schedule:
         steps[-1] = replace(steps[-1], final=True)
         surveyed = {first, len(steps) - min(last, 4)} if last and not family.has_classes else set()
 
-        share -= len(surveyed) * TUNING.survey_share
+        survey = TUNING.survey_share
+        if family.baseline_times and not search:  # the baseline and the weights settle in turns
+            surveyed = set(range(1, len(steps)))
+            survey = BASELINE_SHARE / len(surveyed)
+
+        share -= len(surveyed) * survey
         screening = share * TUNING.screening_share / (rounds + 1)
         unit = (share - rounds * screening) / sum(step.share for step in steps)
         return cls(
             tuple(
                 replace(
-                    s, share=s.share * unit, screening=s.screening * screening, survey=n in surveyed
+                    s,
+                    share=s.share * unit,
+                    screening=s.screening * screening,
+                    survey=survey if n in surveyed else 0,
                 )
                 for n, s in enumerate(steps)
             ),

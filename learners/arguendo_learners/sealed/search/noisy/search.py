@@ -18,6 +18,7 @@ from arguendo_learners.sealed.search.constraints import Constraints
 from arguendo_learners.sealed.search.joint import Admission, Joint, JointTerm
 from arguendo_learners.sealed.search.noisy.baselines import baseline_terms, confounding, set_apart
 from arguendo_learners.sealed.search.noisy.clipping import Clipping
+from arguendo_learners.sealed.search.noisy.far_rows import far_row_bias
 from arguendo_learners.sealed.search.noisy.marginals import NoisyMarginal, count_columns
 from arguendo_learners.sealed.search.noisy.posterior import Posterior
 from arguendo_learners.sealed.search.noisy.schedule import Schedule
@@ -91,8 +92,9 @@ def noisy_search(
         if step.survey:
             terms = len(tracker.terms)
             noise = budget.noise(schedule.gradient_share(done), terms)
-            clipping.survey(tracker.joint(), noise, terms if search else 1)
-            tracker.loosen()
+            clipping.survey(tracker.joint(), step.survey, noise, terms if search else 1)
+            entangled = clipping.entanglement(tracker.spread)
+            tracker.loosen(entangled if sites.family.baseline_times and not search else 1)
         if step.screening:
             parents = screening.parents(posterior.strengths, searched, 1.5 * bin_share)
             searched.update(parents := parents[: step.parents])
@@ -208,12 +210,16 @@ def _finished(
     opening: Opening, sites: Sites, columns: Sequence[Column], tracker: Tracker, fit: Posterior
 ) -> RuleModel:
     joint, clipping, errors = tracker.joint(), tracker.clipping, fit.errors
+    if errors is not None:
+        bias = (clipping.bias + confounding(sites, errors)) / np.sqrt(tracker.variances())
+        if not opening.spec.guidance.search:
+            share = clipping.scale_error(tracker.spread, float(tracker.curvature.sum()))
+            far = far_row_bias(sites, tracker, columns)
+            bias = np.sqrt(bias**2 + (share * tracker.weights[0]) ** 2 + far**2)
+        errors = np.hypot(errors, bias[:, None])
     clipping.finish(joint, float(tracker.curvature.sum()))
     if opening.spec.balance:  # classes of equal size would shift only the intercepts
         joint.weights[0] -= np.log(sites.class_counts) @ sites.layout.basis
-    if errors is not None:
-        bias = (clipping.bias + confounding(sites, errors)) / np.sqrt(tracker.variances())
-        errors = np.hypot(errors[: len(bias)], bias[:, None])
     joint, errors, site_effects = set_apart(sites, joint, errors)
     model = published(sites, opening.schema, [_shown(c, joint) for c in columns], joint, errors)
     # The errors are those of the centred model, whose intercept is another.

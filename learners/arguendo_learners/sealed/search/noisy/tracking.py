@@ -74,9 +74,9 @@ class Tracker:
         """Rows are cut to the `radius`, which is a share of the typical row's length."""
         self._sites, self.layout, self.clipping = sites, sites.layout, clipping
         self.channels = sites.layout.channels
-        self._radius = radius
+        self.radius = radius
         # About the mean weight of a row, as those beyond the radius count for less.
-        self._row_weight: float = (1 + self._radius**-6) ** (-1 / 6)
+        self._row_weight: float = (1 + self.radius**-6) ** (-1 / 6)
         self.entrants: list[Entrant] = []
         self._centres: Floats = np.zeros(1)
         self.weights: Floats = self.layout.log_odds(null.scores @ self.layout.basis)[:, None]
@@ -145,23 +145,36 @@ class Tracker:
         self.gradient = np.concatenate([self.gradient, -own * guesses], axis=1)
         self.weights = np.concatenate([self.weights, np.zeros_like(guesses)], axis=1)
 
-    def loosen(self) -> None:
-        """The limits or the family have changed, and with them what the gradient is."""
-        own = diagonal(self._hessian.entries)
-        self._covariance += from_diagonal(own * own[:, :1] * 0.15**2)
+    @property
+    def spread(self) -> float:
+        """The scores' standard deviation, over the rows as their curvature weighs them."""
+        variance = along(self._hessian.entries[:, 1:, 1:], self.weights[:, 1:]).sum()
+        return math.sqrt(max(variance, 0) / self._hessian.level.sum())
 
-    def measure(self, share: float, curvature_share: float) -> None:
-        """Ask for the derivatives, with every term scaled so that the noise hits all alike."""
+    def loosen(self, share: float) -> None:
+        """The limits or the family have changed, and with them what the gradient is.
+
+        The other terms feel this `share` of what the intercept does.
+        """
+        own = diagonal(self._hessian.entries)
+        moved = 0.15 * np.append(1, np.full(own.shape[1] - 1, share))
+        self._covariance += from_diagonal(own * own[:, :1] * moved**2)
+
+    def _scaling(self, curvature_share: float) -> Scaling:
+        """Every term is scaled so that the noise hits all alike."""
         squares = np.array([*map(rise, self.terms)]) ** 2
         variances = np.minimum(self.variances(), squares / 4)
-        fixed_scales = _fixed(np.append(1, (variances + _LEAST_VARIANCE * squares)[1:] ** -0.5))
-        scales = fixed_scales / WEIGHT_STEPS
-        radius = min(self._radius * math.sqrt(1 + (scales**2 * variances)[1:].sum()), _MOST_RADIUS)
+        scales = _fixed(np.append(1, (variances + _LEAST_VARIANCE * squares)[1:] ** -0.5))
+        length = math.sqrt(1 + ((scales / WEIGHT_STEPS) ** 2 * variances)[1:].sum())
+        radius = coarse(min(self.radius * length, _MOST_RADIUS))
         shares = coarse(curvature_share), self.clipping.squares_share
-        scaling = Scaling(_fixed(self._centres), fixed_scales, coarse(radius), *shares)
-        spread = along(self._hessian.entries[:, 1:, 1:], self.weights[:, 1:]).sum()
-        spread = math.sqrt(max(spread, 0) / self._hessian.level.sum())
-        self.clipping.set_limits(spread, self._row_weight)
+        return Scaling(_fixed(self._centres), scales, radius, *shares)
+
+    def measure(self, share: float, curvature_share: float) -> None:
+        """Ask for the derivatives."""
+        scaling = self._scaling(curvature_share)
+        scales = scaling.scales / WEIGHT_STEPS
+        self.clipping.set_limits(self.spread, self._row_weight)
 
         gradient, hessian, totals = self._sites.scaled_derivatives(self.joint(), scaling, share)
         self._correct_gradient(gradient.T / scales, (totals.noise("gradient") / scales) ** 2)
