@@ -110,14 +110,13 @@ def fault(counts: Floats | Integers, time: str, event: str, noise: float = 0) ->
             f"would make every risk too {way}. Give each row its time until {until}"
         )
     censored, events, uncoded = counts[0].tolist()
-    doubt = _DEVIATIONS * noise
-    one_kind = min(censored, events) <= doubt
-    if one_kind and uncoded > max(2 * doubt, 2, _MATERIAL * (censored + events)):
-        lost = "censored" if censored < events else "event"
+    margin = _DEVIATIONS * noise
+    # A table may well have no event, but hardly no censored row beside several with no code.
+    if censored <= margin and min(events, uncoded) > max(1.5 * margin, 2, _MATERIAL * events):
         return (
-            f"rows with a time lack a known code in {event!r}, and the others are all of one kind, "
-            f"so leaving them out would bend every risk. Write 1 for an event and 0 for a censored "
-            f'row, or list the code in a study schema: aliases = {{ {lost} = [""] }} for an empty '
+            f"rows with a time lack a known code in {event!r}, and the others seem all to be "
+            "events, so every risk would be too high. Write 1 for an event and 0 for a censored "
+            'row, or give the codes in a study schema: aliases = { censored = [""] } for an empty '
             "cell"
         )
     return ""
