@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from arguendo.launch.times import Time, of_model
+from arguendo.launch.times import Time, horizon, of_model
 from arguendo.models import estimates, notes
 from arguendo.models.effects import Scale, Z
 from arguendo.models.listing import listing
@@ -239,15 +239,18 @@ class Model:
         return answers(pd.DataFrame(estimates.estimates(self._model, rows, times))[list(times)])
 
     def evaluate(
-        self, table: Rows, *, schema: Study = None, threshold: Asked = None
+        self, table: Rows, *, schema: Study = None, threshold: Asked = None, at: Time | None = None
     ) -> dict[str, Any]:
-        """Scores on a table that has the target column, as `arguendo evaluate --json` gives."""
+        """Scores on a table that has the target column, as `arguendo evaluate --json` gives.
+
+        For a time to an event, the risks are judged `at` a time: by default as `validate` does.
+        """
         from arguendo.models import evaluation
 
         model, chosen = self._model, Threshold.of(self._model, threshold)
         sheet, rows, unanswered = open_rows(model, source_of(table), study_of(schema))
         check_answered(unanswered)
-        return evaluation.evaluate(model, sheet, rows, threshold=chosen)
+        return evaluation.evaluate(model, sheet, rows, threshold=chosen, at=horizon(model, at))
 
     def _rows(self, table: Rows, schema: Study) -> tuple[Table, Callable[[_Answers], _Answers]]:
         """The rows, and what puts answers under the table's index, missing where there is none."""

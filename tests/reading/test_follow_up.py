@@ -120,7 +120,9 @@ def test_a_time_with_its_own_unit_is_converted(of_durations, tmp_path):
 
 
 def test_a_model_scores_durations_and_plain_numbers_alike(of_durations):
-    assert of_durations.evaluate(trial()) == of_durations.evaluate(timed(trial()))
+    scores = of_durations.evaluate(trial(), at=730.5)
+    assert scores == of_durations.evaluate(timed(trial()), at="2y")
+    assert scores["observed_risk"] == pytest.approx(1 - kaplan_meier(trial(), 730.5), abs=0.005)
     with pytest.raises(InputError, match="in months by the study schema, and the model has it in"):
         of_durations.evaluate(trial(), schema={"columns": {"days": {"unit": "months"}}})
 

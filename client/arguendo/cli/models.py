@@ -197,9 +197,20 @@ def _row_by_id(file: Path, wanted: str, column: str, ids: list[str]) -> int:
 @click.argument("file", type=_FILE)
 @click.option("--json", "as_json", is_flag=True, help="Write the scores as JSON.")
 @threshold_option
+@click.option(
+    "--at",
+    metavar="TIME",
+    help="For a time to an event: judge the risks by this time, in the model's unit or as in 5y.  "
+    "[default: as validate chooses it]",
+)
 @_study
 def evaluate(
-    model_path: Path, file: Path, as_json: bool, threshold: str | None, study: Path | None
+    model_path: Path,
+    file: Path,
+    as_json: bool,
+    threshold: str | None,
+    at: str | None,
+    study: Path | None,
 ) -> None:
     """Score a model on a table whose outcomes are known.
 
@@ -212,6 +223,7 @@ def evaluate(
       arguendo evaluate result/model.json test.csv
       arguendo evaluate result/model.json test.csv --json > scores.json
     """
+    from arguendo.launch.times import horizon
     from arguendo.models import evaluation
     from arguendo.models.threshold import Threshold
     from arguendo_core.reading.familiar import check_answered
@@ -219,7 +231,7 @@ def evaluate(
     model, sheet, table, unanswered = _open(model_path, file, study)
     check_answered(unanswered, file)
     chosen = Threshold.of(model, threshold)
-    scores = evaluation.evaluate(model, sheet, table, file, chosen)
+    scores = evaluation.evaluate(model, sheet, table, file, chosen, horizon(model, at))
     lines = evaluation.summary(scores, model.weighted, _width())
     tell_choice(model, chosen)
     emit([json.dumps(scores, indent=2, allow_nan=False)] if as_json else lines)

@@ -76,3 +76,9 @@ def of_model(model: RuleModel, asked: Sequence[Time]) -> dict[str, float]:
             end,
         )
     return times
+
+
+def horizon(model: RuleModel, at: Time | None) -> float | None:
+    """The time by which a model's risks are to be judged, if one is asked for."""
+    target = model.schema.target
+    return None if at is None else in_unit(at, model.schema.units.get(target), target)
