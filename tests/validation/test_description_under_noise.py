@@ -28,37 +28,17 @@ def study(size, seed=0):
     return {site: patients(size, [seed, at]) for at, site in enumerate(("east", "north", "south"))}
 
 
-def errors(sites, **settings):
-    """Each figure's distance from pandas's, over its margin."""
-    found = arguendo.describe(sites, "class", **settings).description
-    pooled, ratios = pd.concat(sites.values()), []
-    ill = found["by_class"]["ill"], pooled[pooled["class"] == "ill"]
-    for cohort, frame in ((found["overall"], pooled), ill):
-        for name in ("glucose", "weight", "cost", "marker"):
-            told, values = cohort["columns"][name], frame[name]
-            margins = told["margins"]
-            ratios += [(told["mean"] - values.mean()) / margins["mean"]]
-            ratios += [(told["deviation"] - values.std()) / margins["deviation"]]
-            gaps = told["quartiles"] - values.quantile([0.25, 0.5, 0.75])
-            ratios += [*gaps / np.add(margins["quartiles"], 1e-9)]
-            assert margins["mean"] < values.std() / 4
-        counts = cohort["columns"]["smokes"]["levels"] | cohort["columns"]["male"]["levels"]
-        truth = {**frame.smokes.value_counts(), **frame.male.astype(str).value_counts()}
-        ratios += [(counts[level] - truth[level]) / cohort["margin"] for level in truth]
-    return np.abs(ratios)
-
-
-@pytest.mark.parametrize("schema", [None, {"columns": {"weight": {"range": [0, 500]}}}])
-def test_numbers_of_any_size_are_within_their_margins_with_a_range_or_without(schema):
-    ratios = errors(study(2000), epsilon=4, schema=schema)
-    assert (ratios <= 1).mean() > 0.85
-    assert ratios.max() < 2
+def test_ordinary_numbers_of_any_size_get_narrow_margins_with_no_range():
+    sites = study(2000)
+    found = arguendo.describe(sites, "class", epsilon=4).description["overall"]["columns"]
+    for name in ("glucose", "weight", "cost", "marker"):
+        values, margins = pd.concat(sites.values())[name], found[name]["margins"]
+        assert max(margins["mean"], margins["deviation"]) < values.std() / 4
+        assert found[name]["mean"] == pytest.approx(values.mean(), abs=2 * margins["mean"])
 
 
 @pytest.mark.slow
-def test_margins_hold_19_times_in_20_and_a_clean_study_is_seldom_flagged():
-    ratios = [errors(study(1500, seed), epsilon=4) for seed in range(15)]
-    assert (np.array(ratios) <= 1).mean() >= 0.93
+def test_a_clean_study_is_seldom_flagged():
     clean = [arguendo.describe(study(300, seed), "class", epsilon=4) for seed in range(30)]
     assert sum(bool(result.warnings) for result in clean) <= 1
 

@@ -88,7 +88,7 @@ def cohorts(
             place = f"places {list(numbers).index(name)}"
             places = lines @ totals.real(place, classes, binning.size - 1)
             noises = np.outer(scales, [noise, totals.noise(place)])
-            figures = [*map(number.summary, own[:, :-1], places, noises)]
+            figures = number.summaries(own[:, :-1], places, noises)
         for cohort, figure, missing in zip(found, figures, own[:, -1].tolist(), strict=True):
             size = cohort.rows or 0
             figure.missing = min(max(round(missing), 0), size)

@@ -8,6 +8,7 @@ from typing import Self
 
 import numpy as np
 
+from arguendo_coordinator.description.tails import RUNGS, beyond_limit
 from arguendo_coordinator.runs.federation import Federation
 from arguendo_core.arrays import Floats, significant
 from arguendo_core.data.schema import Kind
@@ -17,7 +18,6 @@ from arguendo_core.messages.queries import Binning, Histogram
 from arguendo_core.messages.statistics import Sums
 from arguendo_core.statistics.look import Grid, Look, below
 from arguendo_core.statistics.rounding import tidy
-from arguendo_core.validation.intervals import Z
 
 # Shares of the budget: of the first look, and of each closer one at the columns that need it.
 _FIRST_LOOK, _CLOSER_LOOKS = 0.2, (0.07, 0.04, 0.02)
@@ -26,6 +26,7 @@ _DATES = Grid(16_384, 512)  # around the year 2015
 _BINS = 5, 60  # the fewest and the most
 _KNOWN_NOISES = 4  # the rows with a value must be so many times their noise
 _DRAWS = 400
+_NO_ROOM = 1e-12  # of the span between the limits: so near the median is at it
 
 
 def with_points(edges: Floats, values: Sequence[float] | Floats) -> Floats:
@@ -66,15 +67,16 @@ def look_at(federation: Federation, names: Sequence[str], part: float = 1) -> di
 class NoisyNumber:
     """The sites count its rows in bins, and sum where in its bin each lies.
 
-    `codes` are the bins and the values of a column that showed nothing else. Its limits lie so far
-    out that clipping moves a mean by less than its noise. Of its variance, they may
-    take as much as is `clipped`. That is given only if its margin is under the `rough` one that the
-    look found: if its own size decided, those that noise had raised would be the ones told.
+    `codes` are the bins and the values of a column that showed nothing else. Beyond its limits, so
+    many `rungs` below and above only count the rows, to show how its tails fall from the `median`.
+    A variance is given only if its margin is under the `rough` one that the look found: if its own
+    size decided, those that noise had raised would be the ones told.
     """
 
     asked: Moments
     codes: Sequence[tuple[int, float]] = ()
-    clipped: float = 0
+    median: float = 0
+    rungs: tuple[int, int] = (0, 0)
     rough: float = 0
 
     @classmethod
@@ -98,47 +100,88 @@ class NoisyNumber:
         rounded = [significant(cut, 12) for cut in np.round(cuts / step) * step]
         centred = replace(look, edges=look.edges - median)
         rough = centred.least_moment(2) * 1.5
-        asked = _asked(name, with_points(np.array(rounded), ties), low, high)
-        return cls(asked, clipped=Z * centred.clipped(2), rough=rough)
+        cuts = with_points(np.array(rounded), ties)
+        lower, upper = (_rungs(median, limit, high - low) for limit in (low, high))
+        lower = below(lower)
+        inside = cuts[(cuts > lower.max(initial=-np.inf)) & (cuts < upper.min(initial=np.inf))]
+        asked = _asked(name, np.concatenate([lower, inside, upper]), low, high)
+        return cls(asked, median=median, rungs=(len(lower), len(upper)), rough=rough)
 
-    def summary(self, counts: Floats, places: Floats, noises: Floats) -> ColumnFigures:
-        """From a set of rows' bins. `noises` are those of a count and of a sum of places."""
+    def summaries(self, counts: Floats, places: Floats, noises: Floats) -> list[ColumnFigures]:
+        """From each line's bins, and its `noises`: of a count, and of a sum of places.
+
+        The first line is the study. Each other has the share of a tail that it has of its start.
+        """
+        # The noise is drawn again only to size the margins, and so is no secret.
+        rng = np.random.default_rng(zlib.crc32(counts.tobytes()))
+        body = slice(self.rungs[0], counts.shape[1] - self.rungs[1])
+        tails = np.zeros((2, len(counts), 3, _DRAWS))
+        for tail, sign, rungs in zip(tails, (-1, 1), self.rungs, strict=True):
+            if not rungs:
+                continue
+            edges = sign * (np.array(self.asked.binning.thresholds)[::sign] - self.median)
+            outside = edges > _NO_ROOM * self.asked.scale
+            own = counts[:, ::sign][:, 1:][:, outside]
+            behind = self.asked.scale + sign * (self.median - self.asked.centre)
+            drawn = beyond_limit(edges[outside], own[0], behind, noises[0, 0], _DRAWS, rng)
+            drawn[1] *= sign
+            tail[:] = _shares(own[:, : 1 - rungs], noises[:, 0], rng)[:, None] * drawn
+        return [
+            self._summary(*line, rng)
+            for line in zip(
+                counts[:, body], places[:, body], tails.swapaxes(0, 1), noises, strict=True
+            )
+        ]
+
+    def _summary(
+        self,
+        counts: Floats,
+        places: Floats,
+        tails: Floats,
+        noises: Floats,
+        rng: np.random.Generator,
+    ) -> ColumnFigures:
+        """Every array has the estimate first, and then the draws. Values count from the median."""
         if counts.sum() < _KNOWN_NOISES * noises[0] * math.sqrt(len(counts)):
             return ColumnFigures()
-        # The noise is drawn again only to size the margins, and so is no secret.
-        rng, shape = np.random.default_rng(zlib.crc32(counts.tobytes())), (_DRAWS, len(counts))
         counts, places = (
-            np.vstack([sums, rng.normal(sums, noise, shape)])
+            np.vstack([sums, rng.normal(sums, noise, (_DRAWS, len(sums)))])
             for sums, noise in zip((counts, places), noises, strict=True)
         )
-        ends, rows = self.asked.ends, counts.sum(axis=1)
-        middles, halves = ends[:-1] / 2 + ends[1:] / 2, np.diff(ends) / 2
-        means = (counts @ middles + places @ halves) / rows
+        tails = np.concatenate([np.median(tails, axis=2, keepdims=True), tails], axis=2)
+        far_rows, far_sums, far_squares = tails.sum(axis=0)
+        ends = self.asked.ends[self.rungs[0] : len(self.asked.ends) - self.rungs[1]]
+        rows = counts.sum(axis=1) + far_rows
+        middles, halves = ends[:-1] / 2 + ends[1:] / 2 - self.median, np.diff(ends) / 2
+        means = (counts @ middles + places @ halves + far_sums) / rows
         # The rows of a bin lie evenly or, if their mean is near one end, thin out from that.
         place = (places[0] * counts[0].clip(0) / (counts[0] ** 2 + noises[1] ** 2)).clip(-1, 1)
         within = np.minimum(halves**2 / 3, (halves * (1 - np.abs(place))) ** 2)
-        offsets = middles + halves * place - means[0]
+        offsets = middles + halves * place
         squares = counts @ (offsets**2 + within) + (places - counts * place) @ (
             2 * offsets * halves
         )
-        variances = squares / rows - (means - means[0]) ** 2
+        variances = (squares + far_squares) / rows - means**2
         guessed = max(counts[0] @ within / rows[0], 0) / 2
-        margin = math.hypot(Z * variances.std(), guessed, self.clipped)
+        margin = math.hypot(_margin(variances), guessed)
 
-        upto = np.cumsum(counts, axis=1) / rows[:, None]
-        quartiles = np.interp(QUARTILES, np.maximum.accumulate([0, *upto[0]]), ends)
+        upto = np.cumsum(np.column_stack([tails[0, 0], counts]), axis=1) / rows[:, None]
+        quartiles = np.interp(QUARTILES, np.maximum.accumulate(upto[0]), ends)
         # A quartile may lie anywhere in its bin, since the bin's rows may be tied.
-        bins = (upto[:, :-1, None] < QUARTILES).sum(axis=1)
+        bins = (upto[:, :, None] < QUARTILES).sum(axis=1) - 1
         first, last = np.quantile(bins, [0.025, 0.975], axis=0, method="nearest")
+        if first.min() < 0 or last.max() == len(middles):
+            return ColumnFigures()
         reaches = np.maximum(quartiles - ends[first], ends[last + 1] - quartiles)
         lower, middle, upper = map(tidy, quartiles, reaches)
         beside = [significant(reach) for reach in reaches]
         margins = Margins(
-            mean=significant(Z * means.std()),
-            quartiles=(beside[0], beside[1], beside[2]),
+            mean=significant(_margin(means)), quartiles=(beside[0], beside[1], beside[2])
         )
         figures = ColumnFigures(
-            mean=tidy(means[0], margins.mean), quartiles=(lower, middle, upper), margins=margins
+            mean=tidy(self.median + means[0], margins.mean),
+            quartiles=(lower, middle, upper),
+            margins=margins,
         )
         if margin < self.rough and variances[0] > 0:
             deviation = math.sqrt(variances[0])
@@ -146,6 +189,29 @@ class NoisyNumber:
             low, high = np.sqrt(np.clip([variances[0] - margin, variances[0] + margin], 0, None))
             margins.deviation = significant(max(deviation - low, high - deviation))
         return figures
+
+
+def _rungs(median: float, limit: float, span: float) -> Floats:
+    """There are none on a side that has no room for a tail, such as that below many zeros."""
+    if abs(limit - median) <= _NO_ROOM * span + 100 * math.ulp(median):
+        return np.zeros(0)
+    return np.sort(np.append(limit, median + (limit - median) * RUNGS[1:]))
+
+
+def _shares(counts: Floats, noises: Floats, rng: np.random.Generator) -> Floats:
+    """Line × draw: its share of the study's outermost rows that stand out from the noise."""
+    outer = np.cumsum(counts[:, ::-1], axis=1)
+    widths = np.sqrt(np.arange(1, outer.shape[1] + 1))
+    at = int(np.argmax(np.append(outer[0, :-1] > _KNOWN_NOISES * noises[0] * widths[:-1], True)))
+    drawn = rng.normal(outer[:, at, None], noises[:, None] * widths[at], (len(counts), _DRAWS))
+    shares = (drawn / max(outer[0, at], noises[0])).clip(0, 1)
+    shares[0] = 1
+    return np.asarray(shares)
+
+
+def _margin(values: Floats) -> float:
+    """Of the first, from the draws that follow it. A long tail needs more than their deviation."""
+    return float(np.quantile(np.abs(values[1:] - values[0]), 0.96))
 
 
 def _asked(name: str, cuts: Floats, low: float, high: float) -> Moments:

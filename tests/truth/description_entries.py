@@ -1,0 +1,169 @@
+"""The figures of `describe`, against pandas on the pooled rows.
+
+A study's own columns are tame, so each gets some awkward ones beside them.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+import arguendo
+from truth.entries import Agrees, Estimated, Trial, entry, no_estimate
+from truth.shapes import matching
+
+GROUP = 5
+QUARTILES = {"lower quartile": 0.25, "median": 0.5, "upper quartile": 0.75}
+# By column: how it is drawn, and the range that a codebook would give.
+AWKWARD = {
+    "skewed": (lambda rng, n: rng.lognormal(-1, 2, n), (0, 1e4)),
+    "mostly zero": (lambda rng, n: rng.gamma(2, 3e5, n) * (rng.random(n) > 0.7), (0, 1e7)),
+    "ties": (lambda rng, n: rng.poisson(9, n) * 2.5, (0, 100)),
+    "gappy": (lambda rng, n: np.where(rng.random(n) < 0.3, np.nan, rng.normal(size=n)), (-6, 6)),
+    "wild": (lambda rng, n: np.append(1e15, rng.normal(78, 14, n - 1).round(1)), (0, 200)),
+    "tiny": (lambda rng, n: rng.gamma(3, 1e-19, n), (0, 3e-18)),
+    "huge": (lambda rng, n: rng.gamma(3, 1e19, n), (0, 3e20)),
+    "offset": (lambda rng, n: 1e9 + rng.normal(0, 0.01, n), (1e9 - 0.1, 1e9 + 0.1)),
+}
+
+
+class Described(NamedTuple):
+    """`table` has the pooled rows, each with its `site`."""
+
+    description: dict
+    table: pd.DataFrame
+    classes: str | None
+
+    def cohorts(self):
+        """Each one's name, figures and rows."""
+        found = self.description
+        yield "all", found["overall"], self.table
+        for label, cohort in found["by_class"].items() if self.classes else ():
+            yield label, cohort, self.table[self.table[self.classes] == label]
+        for site, cohort in found["by_site"].items():
+            yield site, cohort, self.table[self.table.site == site]
+
+
+def described(study, declared=False, **noise):
+    rng, shape = np.random.default_rng(study.number), study.shape
+    table = pd.concat(own.assign(site=site) for site, own in study.sites.items())
+    table = table.assign(**{name: draw(rng, len(table)) for name, (draw, _) in AWKWARD.items()})
+    columns = shape.codebook["columns"] if noise else {}
+    for name, (_, ends) in AWKWARD.items():
+        columns[name] = {"type": "number"} | ({"range": ends} if declared else {})
+    sites = {site: own.drop(columns="site") for site, own in table.groupby("site")}
+    result = arguendo.describe(sites, **shape.settings, **noise, schema={"columns": columns})
+    return Described(result.description, table, "y" if shape.outcome == "class" else None)
+
+
+EXACT = Trial(
+    "exact describe",
+    described,
+    matching("*/plain", "class/small", "class/uneven", "class/60-sites", "class/rare", "*/wild"),
+    draws=4,
+    quick={"class/small": 1, "class/uneven": 1, "classes/plain": 1, "number/wild": 1},
+)
+NOISY = [
+    Trial(
+        f"noisy describe, {'with' if declared else 'without'} ranges",
+        lambda study, declared=declared: described(study, declared, epsilon=4),
+        matching("class/large", "class/plain"),
+        draws=30,
+        quick={"class/large": 3},
+    )
+    for declared in (True, False)
+]
+
+
+@entry(
+    *("Cohort.rows", "Cohort.classes", "ColumnFigures.known", "ColumnFigures.missing"),
+    *("ColumnFigures.levels", "ColumnFigures.other"),
+    trials=[EXACT],
+)
+def counts(study, result):
+    """Every count of the study is given. Any other may be withheld, and no small one is shown."""
+    for name, cohort, rows in result.cohorts():
+        gappy, treated = (cohort["columns"].get(column, {}) for column in ("gappy", "treated"))
+        pairs = {
+            "rows": (cohort["rows"], len(rows)),
+            "known": (gappy.get("known"), rows.gappy.count()),
+            "missing": (gappy.get("missing"), rows.gappy.isna().sum()),
+            "treated": (treated.get("levels", {}).get("yes"), (rows.treated == "yes").sum()),
+            "other": (treated.get("other"), 0),
+        }
+        for label, count in cohort["classes"].items() if result.classes else ():
+            pairs[f"class {label}"] = count, (rows.y == label).sum()
+        for label, (count, true) in pairs.items():
+            if count is not None or name == "all":
+                small = 0 < true < GROUP and label != "rows"
+                yield Agrees(f"{name}: {label}", count, None if small else true)
+
+
+@entry("RowFlow.read", "RowFlow.unlabelled", "RowFlow.used", "RowFlow.complete", trials=[EXACT])
+def flow(study, result):
+    size, complete = len(result.table), len(result.table.dropna())
+    for step, true in {"read": size, "unlabelled": 0, "used": size, "complete": complete}.items():
+        yield Agrees(f"rows {step}", result.description["flow"][step], true)
+
+
+@entry("ColumnFigures.mean", "ColumnFigures.deviation", "ColumnFigures.quartiles", trials=[EXACT])
+def summaries(study, result):
+    """To five digits of the figure, or of the spread if that is less."""
+    for name, cohort, rows in result.cohorts():
+        for column in [*AWKWARD, "age", *["y"] * (study.shape.outcome == "number")]:
+            told, values = cohort["columns"].get(column, {}), rows[column].dropna()
+            if told.get("mean") is None and name != "all":
+                continue
+            label, deviation = f"{name}: {column}", (values - values.median()).std()
+            yield _to_digits(f"{label} mean", told["mean"], values.mean(), deviation)
+            yield _to_digits(f"{label} deviation", told["deviation"], deviation, deviation)
+            true = values.quantile(list(QUARTILES.values())).tolist()
+            if len(values) <= 4 * (GROUP - 1):  # no group lies beyond a quartile
+                yield Agrees(f"{label} few", told["quartiles"] and told["quartiles"][1], None)
+                continue
+            for word, *pair in zip(QUARTILES, told["quartiles"], true, strict=True):
+                yield _to_digits(f"{label} {word}", *pair, true[2] - true[0])
+
+
+def _to_digits(label, value, oracle, spread):
+    within = max(1e-5 * min(abs(oracle), spread), 1e-7 * spread, 1e-15 * abs(oracle))
+    return Agrees(label, value, oracle, within)
+
+
+def _with_margin(label, value, margin, truth, **settings):
+    """As a multiple of its margin from the truth, since the truth differs from draw to draw."""
+    if value is None:
+        return Estimated(label, None, 0, **settings)
+    error = (value - truth) / margin if margin else float(value != truth) * 1e9
+    return Estimated(label, error, 0, error - 1, error + 1, **settings)
+
+
+@entry("Cohort.margin", trials=NOISY)
+def noisy_counts(study, result):
+    for name, cohort, rows in result.cohorts():
+        margin, columns = cohort["margin"], cohort["columns"]
+        treated, missing = columns["treated"]["levels"]["yes"], columns["gappy"]["missing"]
+        yield _with_margin(f"{name}: rows", cohort["rows"], margin, len(rows), cautious=True)
+        yield _with_margin(f"{name}: treated", treated, margin, (rows.treated == "yes").sum())
+        yield _with_margin(f"{name}: missing", missing, margin, rows.gappy.isna().sum())
+
+
+@entry("Margins.mean", "Margins.deviation", "Margins.quartiles", trials=NOISY)
+def noisy_summaries(study, result):
+    """Noise hides any one row, and so the figures of `wild` are those of the others."""
+    loose = {"cautious": True, "optional": True, "bias": 0.5}
+    for name, cohort, rows in result.cohorts():
+        for column in [*AWKWARD, "age"]:
+            told, values = cohort["columns"][column], rows[column].dropna()
+            values = values[values < 1e15] if column == "wild" else values
+            if not (margins := told["margins"]):
+                continue
+            label = f"{name}: {column}"
+            for word, true in {"mean": values.mean(), "deviation": values.std()}.items():
+                yield _with_margin(f"{label} {word}", told[word], margins[word], true, **loose)
+            for at, (word, share) in enumerate(QUARTILES.items()):
+                found = told["quartiles"][at], margins["quartiles"][at], values.quantile(share)
+                yield _with_margin(f"{label} {word}", *found, **loose | {"bias": 1})
+
+
+no_estimate("the number of the file's format", "Description.version")
