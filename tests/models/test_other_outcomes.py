@@ -64,7 +64,7 @@ def test_a_time_gives_a_hazard_ratio_and_the_risk_by_each_time_asked(tmp_path):
     assert column(lines, "risk_at_365") == pytest.approx(later)
     assert Model(TIME).predict_risk(FRAME, 365)["risk_at_365"].tolist() == pytest.approx(later)
     assert (
-        f"a risk of {later[2]:.1%} by y 365"
+        f"a risk of {later[2]:.1%} by 365 (y)"
         in invoke("predict", *files, "--at", 365, "--explain", 3).stdout
     )
 
@@ -114,7 +114,16 @@ def test_what_an_outcome_cannot_give_is_refused(call, reason):
     [
         (NUMBER, ["an expected y of 100", "raises by 5", "lowers by 10", "-4 to +6"]),
         (COUNT, ["3 for each unit of years", "Rate ratio", "raises × 2.00", "2 times its mean"]),
-        (TIME, ["18.1% by 100, 39.3% by 400", "Hazard ratio", "lowers × 0.50", "Competing risks"]),
+        (
+            TIME,
+            [
+                "18.1% by 100 (y)",
+                "39.3% by 400 (y)",
+                "Hazard ratio",
+                "lowers × 0.50",
+                "Competing risks",
+            ],
+        ),
     ],
 )
 def test_terms_read_in_the_outcomes_own_measure(model, phrases):

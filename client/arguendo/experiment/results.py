@@ -26,8 +26,7 @@ def differ(a: list[float], b: list[float]) -> bool:
 
 
 def csv_of(lines: Iterable[Iterable[str]]) -> bytes:
-    safe = ((spreadsheet.quote(spreadsheet.guard(cell)) for cell in line) for line in lines)
-    return "".join(",".join(line) + "\n" for line in safe).encode(errors="replace")
+    return "".join(spreadsheet.line(cells) + "\n" for cells in lines).encode(errors="replace")
 
 
 class Results:

@@ -62,7 +62,10 @@ def _step(term: LinearTerm, span: float, schema: Schema) -> tuple[str, float]:
     power = math.floor(math.log10(min(span / 2, term.high - term.low)))
     if term.low % 1 == term.reference % 1 == term.high % 1 == 0:
         power = max(power, 0)
-    return f"each {10.0**power:,.{max(-power, 0)}f} more", 10.0**power
+    amount, unit = text.rounded(10.0**power, zeros=False), schema.units.get(column.name, "")
+    if unit:
+        amount += f" {unit if power else unit.removesuffix('s')}"
+    return f"each {amount} more", 10.0**power
 
 
 class ColumnCard:

@@ -8,7 +8,7 @@ from statistics import NormalDist
 import numpy as np
 from numpy.typing import ArrayLike
 
-from arguendo_core import text
+from arguendo_core.arrays import significant
 from arguendo_core.families.base import COVERAGE, FAR
 from arguendo_core.model.model import RuleModel
 
@@ -123,8 +123,11 @@ class Scale:
             " to ".join(map(self.number, effect.bounds[0])) if self.single and effect.errors else ""
         )
 
-    def level(self, scores: ArrayLike) -> str:
-        """What a row with these scores has, as in `a risk of 12% for yes`."""
+    def level(self, scores: ArrayLike, times: Sequence[float] = ()) -> str:
+        """What a row with these scores has, as in `a risk of 12% for yes`.
+
+        An event's risk is by those of the `times` that the model reaches, or else by round ones.
+        """
         model, family = self._model, self._model.family
         totals = np.asarray(scores, np.float64) + model.risk_offsets
         if family.has_classes:
@@ -135,9 +138,35 @@ class Scale:
             likeliest = sorted(shares, key=lambda name: -shares[name])[: 2 * _NAMED_CLASSES]
             return "chances of " + ", ".join(f"{percent(shares[n])} for {n}" for n in likeliest)
         expected = family.expected(totals)
-        if times := family.baseline_times:
-            times = times[:: -math.ceil(len(times) / _LISTED_TIMES)][::-1]
-            risks = (f"{percent(family.risk(expected, t)[0])} by {text.number(t)}" for t in times)
-            return f"a risk of {', '.join(risks)} (in the units of {model.schema.target})"
-        each = f" for each unit of {family.exposure}" if family.exposure else ""
-        return f"an expected {model.schema.target} of {figure(expected[0], 4)}{each}"
+        schema = model.schema
+        if family.baseline_times:
+            times = [time for time in times if time <= model.last_time]
+            risks = (
+                f"{percent(family.risk(expected, time)[0])} by {schema.time(time)}"
+                for time in times or _round_times(family.baseline_times[-1])
+            )
+            return f"a risk of {', '.join(risks)}"
+        amount = f"{self.estimate(expected[0])} {schema.units.get(schema.target, '')}".rstrip()
+        each = ""
+        if family.exposure:
+            unit = schema.units.get(family.exposure, "unit").removesuffix("s")
+            named = family.exposure.lower().removesuffix("s") == unit
+            each = f" for each {unit}" if named else f" for each {unit} of {family.exposure}"
+        return f"an expected {schema.target} of {amount}{each}"
+
+    def estimate(self, value: float) -> str:
+        """A prediction, to four digits or to as many as show its distance from another."""
+        low, high = self._model.family.residuals or (0, 0)
+        needed = math.ceil(math.log10(abs(value) / (high - low))) + 2 if value and low < high else 0
+        return figure(value, min(max(needed, 4), 15))
+
+
+def _round_times(last: float) -> list[float]:
+    """
+    >>> _round_times(1825), _round_times(0.9)
+    ([500.0, 1000.0, 1500.0], [0.2, 0.4, 0.6, 0.8])
+    """
+    unit = 10.0 ** math.floor(math.log10(last / _LISTED_TIMES))
+    step = next(unit * n for n in (1, 2, 5, 10) if last < (_LISTED_TIMES + 1) * unit * n)
+    times = (significant(step * at) for at in range(1, _LISTED_TIMES + 1))
+    return [time for time in times if time <= last]

@@ -1,42 +1,19 @@
 """A model's predictions of a number, a count or a time to an event."""
 
 import logging
-import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import numpy as np
 from numpy.typing import NDArray
 
 from arguendo_core import text
 from arguendo_core.data.table import Numbers, Table
-from arguendo_core.errors import InputError
 from arguendo_core.families.base import Family
 from arguendo_core.model.model import RuleModel
 
 log = logging.getLogger("arguendo.models.predicting")
 
 BOUNDS = ("prediction_low", "prediction_high")
-
-
-def times_of(model: RuleModel, asked: Sequence[float]) -> dict[str, float]:
-    """The times at which to give a risk, by the name of their column."""
-    if not asked:
-        return {}
-    if not model.family.baseline_times:
-        raise InputError(
-            f"a risk by some time needs a model of a time to an event, and this one predicts a "
-            f"{model.family.name}. Leave out --at, or learn the model with --outcome time."
-        )
-    target, last = model.schema.target, model.family.baseline_times[-1]
-    for time in asked:
-        if not 0 <= time < math.inf:
-            raise InputError(f"a time is 0 or more, in the units of {target!r}, not {time:g}.")
-    if max(asked) > last:
-        log.warning(
-            "the model's baseline ends at %s %s. A later risk assumes that the hazard goes on.",
-            *(target, text.number(last)),
-        )
-    return {f"risk_at_{text.number(time)}": float(time) for time in asked}
 
 
 def expected(model: RuleModel, table: Table) -> NDArray[np.float64]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from arguendo.models import estimates, notes
-from arguendo.models.effects import figure, percent
+from arguendo.models.effects import Scale, figure, percent
 from arguendo.models.lines import packed, wrapped
 from arguendo.models.scorecard import Scorecard, reads_as_scorecard, rows_of
 from arguendo.models.scorecard_text import contributions, scorecard_lines
@@ -118,11 +118,12 @@ def _estimate(model: RuleModel, one: Table, times: Mapping[str, float]) -> str:
         return "the model predicts no count, since the exposure is missing or below 0"
     if model.family.baseline_times:
         pairs = zip(times.values(), others, strict=True)
-        risks = "".join(f", a risk of {percent(p)} by {target} {text.number(t)}" for t, p in pairs)
+        risks = "".join(f", a risk of {percent(p)} by {model.schema.time(t)}" for t, p in pairs)
         return f"the model gives a hazard ratio of {figure(mean)}{risks}"
-    bounds = " to ".join(figure(end, 4) for end in others)
+    written = Scale(model).estimate
+    bounds = " to ".join(map(written, others))
     interval = f" ({COVERAGE:.0%} prediction interval {bounds})" if bounds else ""
-    return f"the model predicts {figure(mean, 4)} for {target}{interval}"
+    return f"the model predicts {written(mean)} for {target}{interval}"
 
 
 def explanation(
@@ -139,7 +140,7 @@ def explanation(
     if not model.family.has_classes:
         yield from wrapped(f"{name}: {_estimate(model, one, times or {})}.", width)
         yield ""
-        yield from contributions(Scorecard(model), one, width)
+        yield from contributions(Scorecard(model), one, width, [*(times or {}).values()])
         return
     predictions = model.predict(one)
     if threshold:

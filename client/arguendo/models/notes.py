@@ -1,6 +1,6 @@
 """What a reader must be told about a model, in sentences that `show` and the report share."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -52,10 +52,10 @@ def history(model: RuleModel) -> Iterator[str]:
         yield "That bound does not cover the rows of a fit without noise."
 
 
-def reference(card: Scorecard) -> str:
+def reference(card: Scorecard, times: Sequence[float] = ()) -> str:
     """Where a row starts from, and how the lines take it on."""
     model, scale = card.model, card.scale
-    level = scale.level(card.start)
+    level = scale.level(card.start, times)
     if not model.terms:
         return f"The model has no terms, so every row has {level}."
     if not scale.ratios:
@@ -77,6 +77,15 @@ def cautions(card: Scorecard) -> Iterator[str]:
             "Weak effects are also shrunk, which predicts better. To estimate an effect, name the "
             "predictors in --guidance and turn the search off."
         )
+    yield from _intervals(model)
+    for way, columns in (
+        ("rises", model.constraints.increasing),
+        ("falls", model.constraints.decreasing),
+    ):
+        if columns:
+            of = model.constraints.risk_of or model.event
+            subject = f"risk of {of}" if of else "prediction"
+            yield f"By constraint, the {subject} only {way} with {', '.join(columns)}."
     if model.balanced:
         yield BALANCED
     if model.site_effects:
@@ -85,6 +94,23 @@ def cautions(card: Scorecard) -> Iterator[str]:
         low, high = map(card.scale.number, family.residuals)
         yield f"For {COVERAGE:.0%} of rows, the true value is {low} to {high} from the prediction."
     yield from family.cautions()
+
+
+def _intervals(model: RuleModel) -> Iterator[str]:
+    """How the intervals were made, or why there are none."""
+    recalibrated = any(refit.recalibrated for refit in model.origin.refits)
+    if any(term.errors for term in (*model.rules, *model.linear)):
+        if model.family.robust:
+            yield (
+                "The residuals vary more in some rows than in others, so the intervals are robust "
+                "ones (HC3)."
+            )
+    elif model.terms and len(model.schema.classes) > 2 and not recalibrated:
+        why = "Under noise" if is_noisy(model) else "In this fit"
+        yield (
+            f"{why} the classes' weights were not measured together, so there are no intervals. "
+            "For intervals, model one class against the rest."
+        )
 
 
 def _sites(model: RuleModel, scale: Scale) -> Iterator[str]:
@@ -103,7 +129,7 @@ def _sites(model: RuleModel, scale: Scale) -> Iterator[str]:
         )
     yield (
         f"Each site had its own baseline, so the terms compare rows within a site. {differ} "
-        "Predictions are for the average site, which is what a new site gets."
+        "Predictions use one common baseline, which is what a new site gets."
     )
     if baselines := model.site_effects.baselines:
         each = (f"{b.site} {scale.words(scale.effect(b.offsets))}" for b in baselines)
@@ -135,8 +161,14 @@ def legend(card: Scorecard) -> Iterator[str]:
     counted = [line.counted for line in lines if line.counted]
     if counted:
         crude = f" Their share of {model.event} is crude: it allows for no other term."
-        yield "Rows counts the training rows that a line fits." + crude * bool(model.event)
+        unit = card.unit
+        yield f"{unit.capitalize()} counts the training {unit} that a line fits." + (
+            crude if model.event else ""
+        )
     if any(rated.partial for rated in counted):
         yield "A count with + lacks the rows of sites that had too few to report."
     if any(not rated.support for rated in counted):
-        yield "A count is withheld where the sites had too few rows to report."
+        if is_noisy(model):
+            yield "A count is withheld where the noise would drown it."
+        else:
+            yield "A count is withheld where a line fits too few rows, or all but a few."

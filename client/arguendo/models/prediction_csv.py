@@ -48,9 +48,9 @@ def csv_chunks(
     """The header, and then one line for each row. `ids` is a column to put first, with its name."""
     guarded = False
 
-    def fields(cells: Sequence[str]) -> list[str]:
+    def fields(cells: Sequence[str], first: bool) -> list[str]:
         nonlocal guarded
-        safe = list(cells if verbatim else map(spreadsheet.guard, cells))
+        safe = list(cells if verbatim else (spreadsheet.guard(c, first) for c in cells))
         guarded |= safe != list(cells)
         return list(map(spreadsheet.quote, safe))
 
@@ -62,15 +62,15 @@ def csv_chunks(
     if ids:
         taken = text.key(ids[0]) in map(text.key, header)
         header.insert(0, f"input_{ids[0]}" if taken else ids[0])
-    yield ",".join(fields(header)) + "\n"
+    yield ",".join(fields(header[:1], True) + fields(header[1:], False)) + "\n"
 
-    labels = np.array(fields(() if numbers else model.schema.classes), dtype=object)
+    labels = np.array(fields(() if numbers else model.schema.classes, not ids), dtype=object)
     start, step = 0, 4 if ids else 2  # a line is an id, a comma, the prediction and the rest
     for block in predict_blocks(model, table, threshold):
         size = len(block.covered)
         pieces = [","] * (step * size)
         if ids:
-            pieces[::step] = fields(ids[1][start : start + size])
+            pieces[::step] = fields(ids[1][start : start + size], True)
         if numbers:
             pieces[step - 2 :: step] = _written([c[start : start + size] for c in numbers.values()])
             rest = [_fired(block)]

@@ -124,6 +124,12 @@ class Scorecard:
             if line.effect and spread(line, card)
         ]
 
+    @property
+    def unit(self) -> str:
+        """What its counts are of."""
+        privacy = self.model.origin.fits[-1].privacy
+        return "people" if privacy and privacy.person else "rows"
+
     def rows(self, line: Line) -> str:
         """How many training rows a line is about, as far as that is known."""
         if line.counted is None:

@@ -41,7 +41,12 @@ def _rows(card: Scorecard) -> list[Sequence[str]]:
     joint = [row(line, f"IF {line.label}") for line in card.joint]
     filled = [row for block in (*blocks, joint) for row in block]
     kept = [at for at in range(6) if at < 3 or any(row[at] for row in filled)]
-    titles = [scale.heading, f"{COVERAGE:.0%} interval", "Rows", card.model.event or ""]
+    titles = [
+        scale.heading,
+        f"{COVERAGE:.0%} interval",
+        card.unit.capitalize(),
+        card.model.event or "",
+    ]
     rows: list[Sequence[str]] = []
     if blocks:
         rows.append(["No.", "One column at a time", *titles])
@@ -51,11 +56,13 @@ def _rows(card: Scorecard) -> list[Sequence[str]]:
     return [row and [row[at] for at in kept] for row in rows[:-1]]
 
 
-def contributions(card: Scorecard, one: Table, width: int | None) -> Iterator[str]:
+def contributions(
+    card: Scorecard, one: Table, width: int | None, times: Sequence[float] = ()
+) -> Iterator[str]:
     """How the terms take a table's only row from the reference case to its prediction."""
     model, scale, schema = card.model, card.scale, card.model.schema
     if not model.terms:
-        yield from wrapped(notes.reference(card), width)
+        yield from wrapped(notes.reference(card, times), width)
         return
 
     def value(name: str) -> str:
@@ -72,7 +79,7 @@ def contributions(card: Scorecard, one: Table, width: int | None) -> Iterator[st
     ]
     steps.sort(key=lambda step: -step[2].size)
     scores = model.scores(one)[:, 0]
-    yield from wrapped(f"The reference case starts with {scale.level(card.start)}.", width)
+    yield from wrapped(f"The reference case starts with {scale.level(card.start, times)}.", width)
     yield ""
     yield from labelled(
         [
@@ -83,6 +90,6 @@ def contributions(card: Scorecard, one: Table, width: int | None) -> Iterator[st
         width,
     )
     yield ""
-    yield from wrapped(f"So this row has {scale.level(scores)}.", width)
+    yield from wrapped(f"So this row has {scale.level(scores, times)}.", width)
     if others := sorted(model.tested_columns() - {c.column.name for c in card.cards}):
         yield from wrapped(f"Its other values: {'; '.join(map(value, others))}.", width)

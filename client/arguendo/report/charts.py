@@ -53,11 +53,14 @@ def _chart(title: str, series: Sequence[tuple[int, float]], least_step: float) -
     )
 
 
-def of(history: Sequence[Progress]) -> list[Chart]:
-    """A chart for each figure that the run tracked over two rounds or more."""
+def of(history: Sequence[Progress], kept: str) -> list[Chart]:
+    """A chart for each figure that the run tracked over two rounds or more.
+
+    `kept` is the word for what the model holds.
+    """
     losses = [(p.round, p.loss) for p in history if p.loss is not None]
     candidates = (
-        ("Rules that stand", [(p.round, p.rules) for p in history], 1),
+        (f"{kept} that stand", [(p.round, p.rules) for p in history], 1),
         ("Rows that have left their site", [(p.round, p.rows_shared) for p in history], 1),
         ("Loss on the training rows", losses, 0.001),
     )

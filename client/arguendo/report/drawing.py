@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from xml.etree.ElementTree import Element, SubElement, tostring
 
+from arguendo_core.arrays import significant
 from arguendo_core.rules.wording import visible
 
 INK, QUIET, FAINT = "#1b2733", "#566573", "#e3e8ed"
@@ -70,12 +71,12 @@ def ticks(low: float, high: float, most: int = 5) -> list[float]:
     >>> ticks(0.03, 0.55, 6)
     [0.0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6]
     """
-    rough = max(high - low, 1e-6) / most
+    rough = (high - low or abs(high) or 1) / most
     unit = 10.0 ** math.floor(math.log10(rough))
     step = next(unit * factor for factor in (1, 2, 5, 10) if unit * factor >= rough * 0.999)
     first = math.floor(low / step + 1e-9)
     last = max(math.ceil(high / step - 1e-9), first + 1)
-    return [round(step * at, 10) + 0.0 for at in range(first, last + 1)]
+    return [significant(step * at, 14) for at in range(first, last + 1)]
 
 
 class Axes(Drawing):
@@ -112,7 +113,14 @@ class Axes(Drawing):
 
 
 def label(value: float, unit: str = "") -> str:
-    return f"{value * (100 if unit == '%' else 1):g}{unit}".replace("-", "−")
+    """With as many digits as a tick has, so that no two read the same.
+
+    >>> label(0.07, "%"), label(1_000_000.5), label(-2e19)
+    ('7%', '1000000.5', '−2e+19')
+    """
+    value = significant(value * (100 if unit == "%" else 1), 14)
+    digits = next(n for n in range(6, 15) if significant(value, n) == value)
+    return f"{value:.{digits}g}{unit}".replace("-", "−")
 
 
 def shortened(name: str, most: int) -> str:

@@ -1,9 +1,12 @@
 """Numbers and lists as the report writes them."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from itertools import count
 from typing import TypeVar
+
+from markupsafe import Markup, escape
 
 from arguendo_core import text
 
@@ -14,6 +17,11 @@ def in_turns(items: Iterable[_Item], party: Callable[[_Item], Hashable]) -> list
     """Each party's first item, then each one's second, so that a short list shows them all."""
     turns: dict[Hashable, count[int]] = defaultdict(count)
     return sorted(items, key=lambda item: next(turns[party(item)]))
+
+
+def coded(sentence: str) -> Markup:
+    """A sentence that was written for a terminal, with its `commands` set as code."""
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(sentence))))
 
 
 def whole(amount: int) -> str:

@@ -84,12 +84,20 @@ def _interval(
     drawing: Drawing, axis: Axis, low: float, high: float, height: float, colour: str
 ) -> None:
     drawing.line([(axis(low), height), (axis(high), height)], colour, 1.4)
-    for beyond, x, back in (
-        (low < axis.ticks[0], axis(low), 5),
-        (high > axis.ticks[-1], axis(high), -5),
+    _arrows(drawing, axis, low, high, height, colour)
+
+
+def _arrows(
+    drawing: Drawing, axis: Axis, low: float, high: float, height: float, colour: str
+) -> None:
+    """Just outside each end of the axis that the interval runs past."""
+    for beyond, end, way in (
+        (low < axis.ticks[0], axis.start, -1),
+        (high > axis.ticks[-1], axis.stop, 1),
     ):
         if beyond:
-            drawing.line([(x + back, height - 3), (x, height), (x + back, height + 3)], colour, 1.4)
+            back, tip = end + 2 * way, end + 7 * way
+            drawing.line([(back, height - 4), (tip, height), (back, height + 4)], colour, 1.4)
 
 
 def _summary(
@@ -98,5 +106,6 @@ def _summary(
     low, middle, high = map(axis, (effects.mean.low, effects.mean.value, effects.mean.high))
     corners = (low, average), (middle, average - 5), (high, average), (middle, average + 5)
     drawing.add("polygon", points=" ".join(f"{x:.1f},{y:.1f}" for x, y in corners), fill=INK)
+    _arrows(drawing, axis, effects.mean.low, effects.mean.high, average, INK)
     if effects.new_site:
         _interval(drawing, axis, *effects.new_site, new, COLOURS[1])

@@ -40,6 +40,7 @@ def _environment() -> Environment:
         percent=figures.percent,
         size=figures.size,
         signed=figures.signed,
+        coded=figures.coded,
         number=validation_tables.number,
     )
     script = _asset("tables.js")
@@ -66,6 +67,7 @@ def render(files: Mapping[str, bytes]) -> bytes:
         "protection": protection.level(metrics),
         "protection_means": protection.meaning(metrics),
         "traffic": traffic.of(metrics),
+        "unit": protection.unit(metrics),
     }
     if documents.description:
         template = _environment().get_template("description.html")
@@ -73,6 +75,7 @@ def render(files: Mapping[str, bytes]) -> bytes:
     validation = documents.validation
     names = dict.fromkeys(metrics.models.values())
     models = {name: model_file.loads(files[name], name) for name in names}
+    times = [validation.horizon] if validation and validation.horizon else []
     debate = generalization = None
     if "debate.json" in files:
         debate = Debate.model_validate_json(files["debate.json"])
@@ -86,15 +89,17 @@ def render(files: Mapping[str, bytes]) -> bytes:
             common,
             validation=validation,
             fair_test=scores.fair_test(metrics),
-            headline=validation and validation_tables.headline(validation),
+            headline=documents.headline,
             rows_scored=validation and validation_tables.ROWS_SCORED[validation.scored_on],
             leading=validation and validation_tables.cards(validation.overall),
             plots=validation and plots.of(validation),
             models=list(models.values()),
             schema=next(iter(models.values())).schema,
-            book=rules.rule_book(models, metrics),
+            book=rules.rule_book(models, metrics, times),
             overall=scores.overall(metrics),
-            charts=charts.of(metrics.history),
+            charts=charts.of(
+                metrics.history, "Terms" if metrics.terms > metrics.rules else "Rules"
+            ),
             debate=debate,
             turns=sorted(turns, key=attrgetter("round")),
             generalization=generalization,

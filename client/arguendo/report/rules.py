@@ -1,6 +1,6 @@
 """A run's rules in words that need no mathematics, with the evidence for each."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 
@@ -126,7 +126,9 @@ def _lines(model: RuleModel, owner: str, group: int) -> Iterator[RuleLine]:
         )
 
 
-def rule_book(models: Mapping[str, RuleModel], metrics: Metrics) -> RuleBook:
+def rule_book(
+    models: Mapping[str, RuleModel], metrics: Metrics, times: Sequence[float] = ()
+) -> RuleBook:
     """`models` are by file name, which is model-OWNER.json if there are several."""
     group = max(SMALL_GROUP, *(site.min_group for site in metrics.sites.values()))
     lines: list[RuleLine] = []
@@ -134,5 +136,5 @@ def rule_book(models: Mapping[str, RuleModel], metrics: Metrics) -> RuleBook:
         owner = name.removeprefix("model-").removesuffix(".json") if len(models) > 1 else ""
         lines += _lines(model, owner, group)
     first, *others = models.values()
-    scorecard = ScorecardView(first) if reads_as_scorecard(first) and not others else None
+    scorecard = ScorecardView(first, times) if reads_as_scorecard(first) and not others else None
     return RuleBook(lines, any(model.weighted for model in models.values()), group, scorecard)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -67,9 +68,9 @@ def _curve(card: ColumnCard) -> Curve:
 class ScorecardView:
     """Bars share one axis, from 0% to 100% of a cell, with no effect in the middle."""
 
-    def __init__(self, model: RuleModel) -> None:
+    def __init__(self, model: RuleModel, times: Sequence[float] = ()) -> None:
         self.card = card = Scorecard(model)
-        self.reference = notes.reference(card)
+        self.reference = notes.reference(card, times)
         self.cautions = [*notes.history(model), *notes.cautions(card)]
         self.legend = list(notes.legend(card))
         self.strongest = card.strongest(_STRONGEST) if model.terms > 2 * _STRONGEST else []
@@ -90,6 +91,11 @@ class ScorecardView:
         """The style of a mark between two effects."""
         left, right = sorted(50 + 50 * min(max(v / self._reach, -1), 1) for v in (first, second))
         return f"left: {left:.1f}%; width: {right - left:.1f}%"
+
+    def cut_ends(self, low: float, high: float) -> str:
+        """The classes that put an arrow where an interval runs off the axis."""
+        ends = {"off-left": low < -self._reach, "off-right": high > self._reach}
+        return " ".join(end for end, cut in ends.items() if cut)
 
     @staticmethod
     def way(line: Line) -> str:

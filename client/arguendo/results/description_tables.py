@@ -38,8 +38,8 @@ def _note(description: Description) -> str:
     if description.noisy:
         return (
             "Every figure is noisy, so counts need not add up. ± is a 95% margin for the noise. "
-            "Missing values, other categories and a number's far values count only if they stand "
-            f"out from it, and {NO_FIGURE} marks a figure that it has drowned."
+            "Missing values, other categories and wild values count only if they stand out from "
+            f"it, and {NO_FIGURE} marks a figure that it has drowned."
         )
     note = DASH
     cohorts = (description.overall, *description.by_class.values())
@@ -75,7 +75,7 @@ def _table_one(name: str, description: Description, cohorts: Mapping[str, Cohort
         pooled = description.overall.columns.get(column, ColumnFigures())
         figures = [cohort.columns.get(column, ColumnFigures(other=None)) for cohort in each]
         rows += (
-            _levels(pooled, figures, [cohort.rows for cohort in each])
+            _levels(pooled, figures, [cohort.rows for cohort in each], description.noisy)
             if pooled.levels
             else _numbers(Column(column, kind), pooled, figures)
         )
@@ -101,9 +101,13 @@ def _margins(cohorts: list[Cohort]) -> list[list[str]]:
 
 
 def _levels(
-    pooled: ColumnFigures, figures: list[ColumnFigures], sizes: list[int | None]
+    pooled: ColumnFigures, figures: list[ColumnFigures], sizes: list[int | None], noisy: bool
 ) -> Iterator[list[str]]:
-    bases = [(f, _base(pooled, f, rows)) for f, rows in zip(figures, sizes, strict=True)]
+    # Under noise, only the levels' own sum makes their shares add up.
+    bases = [
+        (f, _counted_rows(pooled, f) if noisy else _base(pooled, f, rows))
+        for f, rows in zip(figures, sizes, strict=True)
+    ]
     common = sorted(pooled.levels, key=lambda level: -(pooled.levels[level] or 0))[:_MOST_LEVELS]
     for level in filter(common.__contains__, pooled.levels):
         yield [
@@ -127,6 +131,10 @@ def _base(pooled: ColumnFigures, own: ColumnFigures, rows: int | None) -> int | 
     """The rows that have a value. None if those that are withheld may or may not have one."""
     if own.known or pooled.missing == 0:
         return own.known or rows
+    return _counted_rows(pooled, own)
+
+
+def _counted_rows(pooled: ColumnFigures, own: ColumnFigures) -> int | None:
     counts = list(own.levels.values())
     if pooled.other != 0:
         counts.append(own.other)

@@ -1,7 +1,9 @@
 """A run's validation or description, and the tables and plots that a manuscript takes from it."""
 
+import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Self
@@ -9,37 +11,54 @@ from typing import Self
 from arguendo.results import description_tables, validation_tables
 from arguendo.results.tables import ResultTable
 from arguendo_core.formats.description import DESCRIPTION_FILE, Description
+from arguendo_core.formats.metrics import Metrics
 from arguendo_core.formats.validation import VALIDATION_FILE, Validation
 
 NAMES = (VALIDATION_FILE, DESCRIPTION_FILE)
+_METRICS = "metrics.json"
+_AS_PEOPLE = {"Rows": "People", "Rows used": "People"}
 
 
 @dataclass(frozen=True)
 class Documents:
     validation: Validation | None
     description: Description | None
+    # Whether the run's counts are of people.
+    people: bool = False
 
     @classmethod
     def of(cls, files: Mapping[str, bytes]) -> Self:
         validation, description = map(files.get, NAMES)
+        person = None
+        with suppress(ValueError):  # the documents stand without it
+            person = Metrics.model_validate_json(files.get(_METRICS, b"")).privacy.person
         return cls(
             Validation.model_validate_json(validation) if validation else None,
             Description.model_validate_json(description) if description else None,
+            bool(person),
         )
 
     @classmethod
     def saved_in(cls, folder: Path) -> Self:
         """Files of those names that are someone else's count as absent."""
         try:
-            return cls.of({n: (folder / n).read_bytes() for n in NAMES if (folder / n).is_file()})
+            paths = (folder / name for name in (*NAMES, _METRICS))
+            return cls.of({path.name: path.read_bytes() for path in paths if path.is_file()})
         except (OSError, ValueError):
             return cls(None, None)
 
     @cached_property
     def tables(self) -> dict[str, ResultTable]:
+        tables = validation_tables.of(self.validation) if self.validation else {}
         if self.description:
-            return description_tables.of(self.description)
-        return validation_tables.of(self.validation) if self.validation else {}
+            tables = description_tables.of(self.description)
+        return {name: _of_people(t) for name, t in tables.items()} if self.people else tables
+
+    @property
+    def headline(self) -> str:
+        """What a validation scored."""
+        told = validation_tables.headline(self.validation) if self.validation else ""
+        return re.sub(r"(?<=\d )rows\b", "people", told) if self.people else told
 
     def for_a_manuscript(self) -> dict[str, bytes]:
         """By file name. Scores on the training rows are not fit to publish, and give none."""
@@ -51,3 +70,12 @@ class Documents:
         return {f"table-{name}.csv": table.csv() for name, table in self.tables.items()} | {
             f"figure-{name}.svg": plot.svg for name, plot in drawn.items()
         }
+
+
+def _of_people(table: ResultTable) -> ResultTable:
+    """With its counts of rows called what they are. Table 1 has them in its first line."""
+    first, *others = table.rows
+    if not table.header[0]:
+        first = [_AS_PEOPLE.get(first[0], first[0]), *first[1:]]
+    header = [_AS_PEOPLE.get(heading, heading) for heading in table.header]
+    return replace(table, header=header, rows=[first, *others])

@@ -36,18 +36,23 @@ def meaning(metrics: Metrics) -> str:
             f"The sites trust {trusted}: a coordinator that knows the other columns could work "
             f"out rows' outcomes from the sums. For noise, which prevents that, {remedy}."
         )
-    unit = "person's rows" if privacy.person else "row"
+    part = "person's rows" if privacy.person else "row"
     return (
         "The sites added random noise to every figure before it left, so that all of them, "
-        f"and the model, would be nearly as likely had any one {unit} been left out. "
+        f"and the model, would be nearly as likely had any one {part} been left out. "
         f"{best_guess(rho_for(privacy.epsilon, privacy.delta or DEFAULT_DELTA), privacy.person)}"
     )
+
+
+def unit(metrics: Metrics) -> tuple[str, str]:
+    """What the run's counts are of: one, and several."""
+    return ("person", "people") if metrics.privacy.person else ("row", "rows")
 
 
 def counting(person: str) -> str:
     """What the figures of a run with a `person` column are about."""
     return (
-        f"Each {person!r} counts as one, so counts of rows here are counts of people. Someone with "
+        f"Each {person!r} counts as one, so the counts here are counts of people. Someone with "
         "rows at two sites counts at each, and has a bound at each."
     )
 

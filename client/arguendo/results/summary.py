@@ -3,7 +3,9 @@
 import shlex
 import shutil
 import textwrap
+from collections import Counter
 from collections.abc import Sequence
+from itertools import chain, repeat
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -20,7 +22,7 @@ from arguendo_core.settings.strategies import TRAITS
 if TYPE_CHECKING:
     from arguendo.results.documents import Documents
     from arguendo.results.tables import ResultTable
-    from arguendo_core.formats.validation import Validation
+    from arguendo_core.formats.validation import CrossValidation, Validation
 
 # Whether a validation is of the same rows as the run's accuracy.
 _OWN_ROWS = ("training", "held-out")
@@ -62,7 +64,13 @@ def _site_row(name: str, site: SiteMetrics, scored: bool, held_out: bool) -> lis
 
 def _sites(metrics: Metrics) -> str:
     held_out = metrics.scored_on == "held-out"
-    header = ["Site", "Rows", "Rows sent", "Rules sent", "Bytes sent"]
+    header = [
+        "Site",
+        protection.unit(metrics)[1].capitalize(),
+        "Rows sent",
+        "Rules sent",
+        "Bytes sent",
+    ]
     scored = not metrics.privacy.epsilon and any(site.scores for site in metrics.sites.values())
     if scored:
         header += ["Accuracy", "Alone"] if held_out else ["Accuracy"]
@@ -104,7 +112,8 @@ def _findings(metrics: Metrics, validation: "Validation | None") -> list[str]:
         findings.append("No row left its site.")
     findings.append(f"Protection: {protection.level(metrics)}. {protection.meaning(metrics)}")
     if metrics.privacy.epsilon:
-        findings.append("Every count and score here is noisy, the number of rows too.")
+        counted = protection.unit(metrics)[1]
+        findings.append(f"Every count and score here is noisy, the number of {counted} too.")
     if metrics.privacy.person:
         findings.append(protection.counting(metrics.privacy.person))
     if metrics.rows_exposed:
@@ -127,10 +136,9 @@ def _findings(metrics: Metrics, validation: "Validation | None") -> list[str]:
 
 def _opening(metrics: Metrics, documents: "Documents") -> str:
     sites = text.count(len(metrics.sites), "site")
-    unit = ("person", "people") if metrics.privacy.person else ("row", "rows")
     # Under noise a description counts the rows again, and more closely.
     total = documents.description.flow.used if documents.description else metrics.rows_total
-    rows = f"{text.count(total, *unit)} at {sites}"
+    rows = f"{text.count(total, *protection.unit(metrics))} at {sites}"
     if metrics.strategy == "describe":
         return f"Described {rows}."
     if metrics.strategy == "validate":
@@ -152,6 +160,8 @@ def _table(table: "ResultTable") -> str:
             break
     if "* Some" in table.note:
         parts[-1] += "\n* Some sites withheld their part."
+    if (at := table.note.find("Not given")) >= 0:
+        parts[-1] += "\n" + filled([table.note[at:]], "")
     return "\n\n".join(parts)
 
 
@@ -161,10 +171,20 @@ def filled(sentences: Sequence[str], mark: str = "- ") -> str:
     return "\n".join(wrapper.fill(visible(sentence)) for sentence in sentences)
 
 
-def _figures(metrics: Metrics, documents: "Documents") -> list[str]:
-    """Discrimination and calibration or Table 1, as far as they suit a terminal."""
-    from arguendo.results.validation_tables import headline
+def _recurrence(folds: "CrossValidation", model_path: Path) -> str:
+    """The folds are compared by column for slopes, and one column may have several."""
+    from arguendo_core.formats import model_file  # slow to import
 
+    model = model_file.load(model_path)
+    # The model's terms are listed as it has them: each column with slopes, and then its rules.
+    sizes = chain(Counter(term.column for term in model.linear).values(), repeat(1))
+    own = zip((term for term in folds.terms if term.in_model), sizes, strict=False)
+    always = sum(size for term, size in own if term.same == folds.folds)
+    return f"Of {text.count(model.terms, 'term')}, {always} recurred in every fold."
+
+
+def _figures(metrics: Metrics, documents: "Documents", folder: Path) -> list[str]:
+    """Discrimination and calibration or Table 1, as far as they suit a terminal."""
     tables, validation = documents.tables, documents.validation
     if description := documents.description:
         differences = filled(description.differences)
@@ -177,13 +197,9 @@ def _figures(metrics: Metrics, documents: "Documents") -> list[str]:
         names += ["sites", "between-sites"]
     shown = [tables[name] for name in names if name in tables]
     blocks = [_table(table) for table in shown if len(table.rows) <= _MOST_LINES]
-    if (folds := validation.cross_validation) and (terms := [t for t in folds.terms if t.in_model]):
-        always = sum(term.same == folds.folds for term in terms)
-        told = f"Of {text.count(len(terms), 'term')}, {always} recurred in every fold."
-        if len(terms) < metrics.terms:
-            told += " A column's slopes count as one."
-        blocks.append(told)
-    return [filled([headline(validation)], ""), *blocks, _sites(metrics) if own_rows else ""]
+    if (folds := validation.cross_validation) and metrics.terms:
+        blocks.append(_recurrence(folds, folder / next(iter(metrics.models.values()))))
+    return [filled([documents.headline], ""), *blocks, _sites(metrics) if own_rows else ""]
 
 
 def summary(metrics: Metrics, folder: Path) -> str:
@@ -202,7 +218,7 @@ def summary(metrics: Metrics, folder: Path) -> str:
         where.append(["Figures:", str(folder / name)])
     blocks = [
         _opening(metrics, documents),
-        *_figures(metrics, documents),
+        *_figures(metrics, documents, folder),
         filled(_findings(metrics, documents.validation)),
         filled(metrics.warnings, "Warning: "),
         aligned(where, left=2),

@@ -1,11 +1,9 @@
 """A table of results, written once for the terminal, the report and a manuscript."""
 
-import csv
-import io
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from arguendo.models.spreadsheet import guard
+from arguendo.models import spreadsheet
 
 # A figure that is withheld or undefined. Never a 0.
 NO_FIGURE = "–"
@@ -37,9 +35,8 @@ class ResultTable:
 
     def csv(self) -> bytes:
         """With the mark by which Excel knows UTF-8."""
-        out = io.StringIO()
-        csv.writer(out).writerows([map(guard, row) for row in (self.header, *self.rows)])
-        return out.getvalue().encode("utf-8-sig")
+        lines = (spreadsheet.line(row) + "\r\n" for row in (self.header, *self.rows))
+        return "".join(lines).encode("utf-8-sig")
 
 
 def whole(count: int | None) -> str:

@@ -5,7 +5,6 @@ is read in the order of its primary key, or else as it is stored. A query's ORDE
 it leaves no tie. Any other rows are put in the order of their values.
 """
 
-import logging
 import os
 import re
 import sqlite3
@@ -18,8 +17,6 @@ from arguendo_core.errors import DataError
 from arguendo_core.reading.faults import Faults
 from arguendo_core.reading.grid import Grid, grid_of_rows
 from arguendo_core.reading.row_order import in_fixed_order
-
-log = logging.getLogger("arguendo.reading")
 
 _UNREACHABLE = "its database cannot be read"
 
@@ -40,7 +37,7 @@ def _read_sqlite(source: Source, path: Path, faults: Faults) -> Grid:
         with closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True)) as database:
             # mode=ro guards this file alone; ATTACH and VACUUM INTO could still write another.
             database.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)
-            _check_log(source, path.resolve(), database)
+            _check_log(source, path.resolve(), database, faults)
             if faults.by_row:
                 database.text_factory = lambda data: data.decode(errors="replace")
             query = source.query or _sqlite_select(source, database)
@@ -57,7 +54,7 @@ def _read_sqlite(source: Source, path: Path, faults: Faults) -> Grid:
         ) from None
 
 
-def _check_log(source: Source, path: Path, database: sqlite3.Connection) -> None:
+def _check_log(source: Source, path: Path, database: sqlite3.Connection, faults: Faults) -> None:
     """In WAL mode the newest rows are in a second file, and SQLite does not miss it."""
     wal = path.with_name(f"{path.name}-wal")
     logged = database.execute("PRAGMA journal_mode").fetchone() == ("wal",)
@@ -69,7 +66,7 @@ def _check_log(source: Source, path: Path, database: sqlite3.Connection) -> None
         )
         if os.path.ismount(path):  # mounted alone, it can never show its log
             raise DataError(message, _UNREACHABLE)
-        log.warning("%s", message)
+        faults.note(message, "its database may lack its newest rows")
 
 
 def _sqlite_select(source: Source, database: sqlite3.Connection) -> str:
