@@ -8,7 +8,6 @@ from typing import Self
 
 import numpy as np
 
-from arguendo_coordinator.description.tails import RUNGS, beyond_limit
 from arguendo_coordinator.runs.federation import Federation
 from arguendo_core.arrays import Floats, significant
 from arguendo_core.data.schema import Kind
@@ -18,6 +17,7 @@ from arguendo_core.messages.queries import Binning, Histogram
 from arguendo_core.messages.statistics import Sums
 from arguendo_core.statistics.look import Grid, Look, below
 from arguendo_core.statistics.rounding import tidy
+from arguendo_core.statistics.tails import RUNGS, beyond_limit
 
 # Shares of the budget: of the first look, and of each closer one at the columns that need it.
 _FIRST_LOOK, _CLOSER_LOOKS = 0.2, (0.07, 0.04, 0.02)
