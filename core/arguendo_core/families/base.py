@@ -130,7 +130,6 @@ class Family(BaseModel):
         """For one site's rows, whose `scores` include the intercept that fits them best."""
         return Conditioned(self, self.predicted(scores))
 
-<<<<<<< ours
     def across_sites(self) -> Self:
         """The family that, once refitted, suits all the rows under weights from within sites."""
         return self
@@ -139,12 +138,10 @@ class Family(BaseModel):
         """The `baseline_times` of one site's rows, over their hazards. Empty if there are none."""
         return np.zeros((2, 0))
 
-=======
     def searching(self, wary: bool) -> Self:
         """The family whose curvature is `wary` of a far row, as a search needs it, or is not."""
         return self
 
->>>>>>> theirs
     # The bounds for one row, which noise needs.
 
     @abstractmethod
