@@ -150,3 +150,24 @@ def test_negative_binomial_counts_lose_no_row():
 def test_a_value_too_large_for_any_sum_is_put_down_to_its_own_site():
     with pytest.raises(arguendo.InputError, match=r"site site-2: .* too large"):
         learned("number", spoilt(cohort("number", 100), [7], pressure=1e300), guidance=NAMED)
+
+
+@pytest.mark.parametrize("share", [0.06, 1])
+def test_a_search_makes_no_rule_of_a_heavy_tails_largest_values(share):
+    for seed in range(3):
+        rng = np.random.default_rng(seed)
+        spent = rng.lognormal(8, 1.5, 1000) * (rng.random(1000) < share)
+        table = cohort("number", 1000, seed + 9).assign(pressure=spent.round())
+        result = learned("number", table, 1)
+        assert any("no signal" in warning for warning in result.warnings)
+        assert result.model.predict(table).std() < 0.2 * table.pressure.mean()
+
+
+@pytest.mark.parametrize("outcome", ["number", "count"])
+def test_a_small_group_that_lies_far_out_gets_its_term(outcome):
+    table, target = cohort(outcome, 800), SETTINGS[outcome]["target"]
+    table["ward"] = np.where(table.index < 7, "intensive", np.where(table.index % 2, "a", "b"))
+    table.loc[:6, target] *= 30
+    result = learned(outcome, table, 1)
+    assert not told(result)
+    assert result.model.predict(table[:7]).sum() == pytest.approx(table[target][:7].sum(), rel=0.1)

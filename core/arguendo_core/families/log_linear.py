@@ -23,6 +23,7 @@ from arguendo_core.families.fitting import (
 from arguendo_core.statistics.distribution import Distribution
 from arguendo_core.statistics.magnitudes import ORDERS, added, by_magnitude
 from arguendo_core.statistics.statistic import Statistic
+from arguendo_core.statistics.wild import ROW_EVIDENCE
 
 # A search may try absurd weights. With these limits their sums over rows still fit in 64 bits.
 _HIGHEST_SCORE = 30.0
@@ -72,7 +73,7 @@ class LogLinear(Family):
     measures = "deviances"
     quantity = "mean"
     options: ClassVar[tuple[str, ...]] = ("exposure",)
-    working: ClassVar[frozenset[str]] = frozenset(["rate"])
+    working: ClassVar[frozenset[str]] = frozenset(["rate", "wary"])
     clip = 1.5
     least_dispersion: ClassVar[float] = 1e-3
     # A row with less variance counts for less in the dispersion that steers a search.
@@ -80,6 +81,7 @@ class LogLinear(Family):
 
     rate: PositiveFloat = 1
     dispersion: PositiveFloat | None = None
+    wary: bool = False
 
     @abstractmethod
     def variance(self, means: Floats) -> Floats:
@@ -110,7 +112,14 @@ class LogLinear(Family):
     def curvature(self, targets: Targets, predicted: Floats) -> Floats:
         """Fisher's: the Hessian's mean."""
         means = self._means(targets, predicted)
-        return means * (means / self.variance(means)) / self.scale
+        plain = means * (means / self.variance(means)) / self.scale
+        if not self.wary:
+            return plain
+        # Up to a gradient of 1, as one rare event has, the loss itself holds a term back.
+        return np.maximum(plain, (self.gradient(targets, predicted) ** 2 - 1) / (2 * ROW_EVIDENCE))
+
+    def searching(self, wary: bool) -> Self:
+        return self.replace(wary=wary)
 
     @property
     def scale(self) -> float:

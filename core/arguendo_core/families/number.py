@@ -14,6 +14,7 @@ from arguendo_core.families.fitting import NULL_PASSES, Guess, Limits, NullFit, 
 from arguendo_core.statistics.distribution import Distribution
 from arguendo_core.statistics.magnitudes import ORDERS, added, by_magnitude
 from arguendo_core.statistics.statistic import Statistic
+from arguendo_core.statistics.wild import ROW_EVIDENCE
 
 # The edges of the bands in which residuals are counted, in standard deviations.
 _SIZES = 2.0 ** (np.arange(-40, 25) / 8)
@@ -35,12 +36,13 @@ class Number(Family):
     name = "number"
     link = "identity"
     measures = "squared errors"
-    working: ClassVar[frozenset[str]] = frozenset(["centre", "width", "variance"])
+    working: ClassVar[frozenset[str]] = frozenset(["centre", "width", "variance", "wary"])
     clip = 1
 
     centre: float = 0
     width: PositiveFloat = 1
     variance: PositiveFloat = 1
+    wary: bool = False
 
     def _errors(self, targets: Targets, predicted: Floats) -> Floats:
         return np.asarray((targets[0] - self.centre) / self.width - predicted)
@@ -55,7 +57,13 @@ class Number(Family):
         return -self._errors(targets, predicted) / self.variance
 
     def curvature(self, targets: Targets, predicted: Floats) -> Floats:
-        return np.full_like(predicted, 1 / self.variance)
+        plain = np.full_like(predicted, 1 / self.variance)
+        if not self.wary:
+            return plain
+        return np.maximum(plain, self.gradient(targets, predicted) ** 2 / (2 * ROW_EVIDENCE))
+
+    def searching(self, wary: bool) -> Self:
+        return self.replace(wary=wary)
 
     @property
     def scale(self) -> float:
@@ -123,8 +131,9 @@ class Number(Family):
             return self.replace(residuals=(-end, end))
         bands = sums.totals.real("bands", len(_BANDS) + 1)
         scale = widening * math.sqrt(self.variance * sums.rows / sums.left)
-        low, high = _lower_end(bands, beyond), -_lower_end(bands[::-1], beyond)
-        return self.replace(residuals=(low * scale, high * scale))
+        low, below = _lower_end(bands, beyond)
+        high, _ = _lower_end(bands[::-1], 2 * beyond - below)
+        return self.replace(residuals=(low * scale, -high * scale))
 
     def guess(self, distribution: Callable[[str], Distribution], target: str) -> Guess | None:
         values = distribution(target)
@@ -150,10 +159,13 @@ def _powers(sums: ResidualSums) -> list[float]:
     return added(sums.totals.real("powers", 2, ORDERS))
 
 
-def _lower_end(bands: Floats, beyond: float) -> float:
-    """The residual under which so many rows lie. Within a band, the tail falls exponentially."""
+def _lower_end(bands: Floats, beyond: float) -> tuple[float, float]:
+    """The residual under which at most so many rows lie, and how many do.
+
+    Within a band, the tail falls exponentially.
+    """
     below = np.cumsum(bands[:-1])
     band = int(np.searchsorted(below, beyond))
     if band and bands[band] > beyond:  # they may all be one value, as the zeros of a cost are
-        return float(_BANDS[band - 1])
-    return float(np.interp(math.log(beyond), np.log(below + 1), _BANDS))
+        return float(_BANDS[band - 1]), float(below[band - 1])
+    return float(np.interp(math.log(beyond), np.log(below + 1), _BANDS)), beyond

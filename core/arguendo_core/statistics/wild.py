@@ -15,6 +15,9 @@ from arguendo_core.bits import Indices
 
 # More rows than this are a kind of row, which a term may explain and a mean must count.
 MOST_WILD = 4
+# The most log-likelihood that one row may seem to offer a term, which is its gradient's square over
+# twice its curvature. Else a search would find a rule for each large value of a heavy tail.
+ROW_EVIDENCE = 1.5
 _STEP = math.log(2) / 4
 _EDGES = 2.0 ** (np.arange(-80, 81) / 4)
 BANDS = len(_EDGES) + 1
