@@ -40,11 +40,12 @@ def oracle(outcome, table):
         ("count", [7, 9, 11], {"visits": 1e15}),
         ("count", [7], {"visits": 2, "years": 1e-5}),
         ("count", [7], {"years": 1e6}),
+        ("count", [7, 9, 11, 13, 15, 17], {"visits": 1e9}),
         ("count", [7], {"age": 6000}),
         ("number", [7], {"pressure": 1300}),
         ("number", [7, 9], {"pressure": -3.4e38}),
         ("number", [7], {"dose": -250}),
-        ("number", [7], {"age": 1e30}),
+        ("number", [7, 9, 11, 13, 15], {"age": 1e30}),
     ],
 )
 def test_a_named_fit_is_that_of_the_rows_that_are_not_wild(outcome, rows, cells, caplog):
@@ -61,6 +62,7 @@ def test_a_named_fit_is_that_of_the_rows_that_are_not_wild(outcome, rows, cells,
     assert "site-2" in warning
     assert "site-1" not in warning
     assert all(repr(column) in warning for column in cells)
+    assert (repr(SETTINGS[outcome]["target"]) in warning) == cells.keys().isdisjoint(PREDICTORS)
     assert "as wild: row 4" in caplog.text
 
 
@@ -88,6 +90,19 @@ def test_a_search_finds_the_model_that_it_would_without_a_wild_row(outcome, cell
     assert result.model.predict(table).equals(clean.model.predict(table))
     assert result.metrics["terms"] >= 3
     assert (len(told(result)), told(clean)) == (1, [])
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_two_claims_in_one_day_do_not_erase_a_model_of_rare_claims(seed):
+    rng = np.random.default_rng(seed)
+    table = pd.DataFrame({"urban": rng.integers(0, 2, 800), "years": rng.uniform(0.2, 1, 800)})
+    table["claims"] = rng.poisson(0.6 * table.years * 1.7**table.urban)
+    settings = {"outcome": "count", "exposure": "years"}
+    result = arguendo.learn([spoilt(table, [3], claims=2, years=1 / 365)], "claims", **settings)
+    sums = table.drop(3).groupby("urban").sum()
+    rates = result.model.predict(pd.DataFrame({"urban": [0, 1], "years": 1}))
+    assert rates.to_numpy() == pytest.approx(sums.claims / sums.years, rel=0.05)
+    assert len(told(result)) == 1
 
 
 def test_cross_validation_scores_only_the_rows_that_are_not_wild():
@@ -163,11 +178,18 @@ def test_a_search_makes_no_rule_of_a_heavy_tails_largest_values(share):
         assert result.model.predict(table).std() < 0.2 * table.pressure.mean()
 
 
-@pytest.mark.parametrize("outcome", ["number", "count"])
-def test_a_small_group_that_lies_far_out_gets_its_term(outcome):
+def test_rare_large_costs_count_towards_the_mean_and_are_told_of():
+    table = spoilt(cohort("number", 600), range(8), pressure=5000)
+    result = learned("number", table, 1, guidance=NAMED)
+    assert result.model.predict(table).mean() == pytest.approx(table.pressure.mean(), rel=0.001)
+    assert any("small group of rows, 'pressure'" in warning for warning in result.warnings)
+
+
+@pytest.mark.parametrize(("outcome", "factor"), [("number", 1000), ("count", 30)])
+def test_a_small_group_that_lies_far_out_gets_its_term(outcome, factor):
     table, target = cohort(outcome, 800), SETTINGS[outcome]["target"]
     table["ward"] = np.where(table.index < 7, "intensive", np.where(table.index % 2, "a", "b"))
-    table.loc[:6, target] *= 30
+    table.loc[:6, target] *= factor
     result = learned(outcome, table, 1)
     assert not told(result)
     assert result.model.predict(table[:7]).sum() == pytest.approx(table[target][:7].sum(), rel=0.1)

@@ -9,6 +9,7 @@ from arguendo.launch.local import MemoryNetwork, local_agent
 from arguendo_agent.disclosure.policy import Policy
 from arguendo_coordinator.runs.run import execute
 from arguendo_core.errors import RunError
+from arguendo_core.messages.session import Begun
 from arguendo_core.messages.wild_rows import Fences, Gauge, LeaveOut
 from arguendo_core.reading import read
 from arguendo_core.settings.spec import RunSpec
@@ -38,13 +39,13 @@ def warnings_of(south=None, **settings):
 def test_the_operator_hears_of_the_site_and_column_but_of_no_cell_or_row():
     told = warnings_of(guidance=NAMED)
     assert "Site south says that its column 'age' has spreadsheet errors" in told
-    assert "Left out 1 wild row, at site south: 'pressure'" in told
+    assert "Left out 1 wild row at south, where 'pressure'" in told
     assert not any(secret in told for secret in ("north", "54321", "42", "DIV"))
 
 
 def test_a_site_that_keeps_its_own_figures_is_not_named():
     told = warnings_of({"own_figures": False}, guidance=NAMED)
-    assert "Left out 1 wild row, at a site that keeps its own figures" in told
+    assert "Left out 1 wild row at a site that keeps its own figures" in told
     assert not any(secret in told for secret in ("south", "spreadsheet"))
 
 
@@ -53,10 +54,11 @@ def test_under_noise_nothing_that_a_cell_causes_is_told():
     assert not any(secret in told for secret in ("south", "spreadsheet", "wild"))
 
 
-def test_a_site_refuses_to_leave_out_more_than_a_few_rows(monkeypatch):
-    everyone = Fences((Gauge("dose", 0, 1, fence=1),))
-    monkeypatch.setattr(
-        "arguendo_coordinator.runs.wild_rows.LeaveOut", lambda *_: LeaveOut(everyone, ())
-    )
-    with pytest.raises(RunError, match="more than a few wild rows"):
+def test_a_site_refuses_to_be_asked_with_and_without_each_row(monkeypatch):
+    def probing(federation):
+        for band in range(90, 93):
+            federation.ask_all(LeaveOut(Fences((Gauge("dose", 0, 1, band),)), ()), Begun)
+
+    monkeypatch.setattr("arguendo_coordinator.runs.wild_rows.learn", probing)
+    with pytest.raises(RunError, match="too often"):
         warnings_of(guidance=NAMED)

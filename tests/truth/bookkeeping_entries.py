@@ -6,7 +6,7 @@ no_estimate(
     "a setting, repeated as it was given",
     *("Column.missing", "ColumnSettings.range", "Layout.header_row", "Layout.skip_rows"),
     *("Privacy.delta", "Privacy.epsilon", "PrivacyBound.delta", "PrivacyBound.epsilon"),
-    *("File.version", "SiteMetrics.min_group"),
+    *("File.version", "Metrics.at", "SiteMetrics.min_group"),
 )
 no_estimate(
     "a part of a term's definition, which its weight is for",

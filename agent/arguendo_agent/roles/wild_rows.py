@@ -16,7 +16,7 @@ from arguendo_core.messages.statistics import Sums
 from arguendo_core.messages.wild_rows import CountMisfits, Gauge, LeaveOut
 from arguendo_core.statistics.draft import Draft
 from arguendo_core.statistics.statistic import Statistic
-from arguendo_core.statistics.wild import MOST_WILD, bands_of, counted
+from arguendo_core.statistics.wild import bands_of, counted
 
 log = logging.getLogger("arguendo.reading")
 
@@ -44,8 +44,8 @@ class WildRows:
             to_guess, to_model = map(bands_of, misfits)
             wild |= (to_guess >= fences.guess_fence) & (to_model >= fences.model_fence)
         self._requests += 1
-        if self._requests > _MOST_REQUESTS or wild.sum() > MOST_WILD * (len(gauged) + 1):
-            raise ProtocolError("the coordinator asked to leave out more than a few wild rows")
+        if self._requests > _MOST_REQUESTS:
+            raise ProtocolError("the coordinator asked too often to leave out wild rows")
         self.left_out = examples.ids[wild].tolist()
         return examples.take(np.flatnonzero(~wild))
 

@@ -61,6 +61,7 @@ def metrics(
             metrics_report_bytes=line.metrics_report_bytes,
         ),
         scored_on="held-out" if federation.spec.holdout else "training",
+        at=federation.spec.at,
         confusion=scores.confusion,
         notes=[*warnings, *federation.notes, *_policy_notes(usage)],
         warnings=warnings,

@@ -16,9 +16,11 @@ from arguendo_core.messages.statistics import Sums
 from arguendo_core.messages.wild_rows import CountMisfits, Fences, Gauge, LeaveOut
 from arguendo_core.model.model import RuleModel
 from arguendo_core.statistics.distribution import Distribution
-from arguendo_core.statistics.wild import BANDS, fence, furthest
+from arguendo_core.statistics.wild import BANDS, FEW, beyond, fence, furthest, gaps
 
 _ALL_THE_WAY = 1e6  # ranges of a column
+_APART = 8  # times as far out as the next row
+_EXPLAINED = 16  # bands by which a model brings a row nearer: to a sixteenth
 
 
 def learn(federation: Federation) -> Outcome:
@@ -47,32 +49,25 @@ class _Fits:
         fences = Fences(tuple(_gauges(self._model)), guess)
         if not (fences.gauges or guess):
             return self._outcome
-        counts, varied = self._count(fences), self._varied(target) if guess else 0
+        counts, varied = self._count(fences), self._distribution(target).varied if guess else 0
         lines = zip(fences.gauges, counts, strict=False)
         gauges = tuple(replace(gauge, fence=fence(line)) for gauge, line in lines)
         # A very wild row draws the model to itself, so it is judged by a model of the other rows.
-        suspected = Fences(gauges, guess, fence(counts[-2], varied) if guess else BANDS)
+        suspected = Fences(gauges, guess, _suspects(*counts[-2:], varied) if guess else BANDS)
         if suspected != fences:
             self._refit(fences := suspected)
-            counts = self._count(fences) if guess else counts
+            counts = self._count(fences)
         if guess:
-            outermost = furthest(counts[-2])
-            beyond = fence(counts[-1], varied, least=outermost)
-            if min(beyond, fences.guess_fence) < BANDS:
-                self._refit(fences := Fences(gauges, guess, outermost, beyond))
-        if self._federation.rows < self._rows:
-            self._federation.warnings.append(self._warning(fences))
+            outermost, unexplained = _verdict(*counts[-2:], varied, fences.guess_fence)
+            if min(unexplained, fences.guess_fence) < BANDS:
+                self._refit(fences := Fences(gauges, guess, outermost, unexplained))
+        self._federation.warnings += [*self._left_out(fences), *self._kept(fences, counts, varied)]
         return self._outcome
 
     def _distribution(self, column: str) -> Distribution:
         found = self._federation.distributions([column])[column]
         assert isinstance(found, Distribution)
         return found
-
-    def _varied(self, column: str) -> float:
-        """The rows that do not have the commonest value."""
-        counts = self._distribution(column).counts
-        return float(counts.sum() - counts.max())
 
     def _count(self, fences: Fences) -> Integers:
         question = CountMisfits(fences, _ways(self._model) if fences.guess else ())
@@ -89,22 +84,65 @@ class _Fits:
             federation.history, federation.marginals = [], {}
             self._outcome = strategies.learn(federation)
 
-    def _warning(self, fences: Fences) -> str:
-        federation, exposure = self._federation, self._model.family.exposure
+    @property
+    def _outcome_words(self) -> str:
+        exposure = self._model.family.exposure
+        return repr(self._federation.schema.target) + (f" for its {exposure!r}" if exposure else "")
+
+    def _left_out(self, fences: Fences) -> Iterator[str]:
+        federation = self._federation
+        if not (left_out := self._rows - federation.rows):
+            return
         columns = [repr(gauge.column) for gauge in fences.gauges if gauge.fence < BANDS]
-        if fences.guess and fences.model_fence < BANDS:
-            per = f" for its {exposure!r}" if exposure else ""
-            columns.append(f"{federation.schema.target!r}{per}")
+        if max(fences.guess_fence, fences.model_fence) < BANDS:
+            columns.append(self._outcome_words)
         lost = {name: self._sites[name].rows - own.rows for name, own in federation.sites.items()}
-        places = [f"site {name}" for name, rows in lost.items() if rows]
-        left_out = self._rows - federation.rows
+        places = [name for name, rows in lost.items() if rows]
         if sum(lost.values()) < left_out:
             places.append("a site that keeps its own figures")
-        return (
-            f"Left out {text.count(left_out, 'wild row')}, at {text.listed(places)}: "
+        yield (
+            f"Left out {text.count(left_out, 'wild row')} at {text.listed(places)}, where "
             f"{' or '.join(columns)} lies far beyond all the others. The model is that of the "
             "other rows. A site's own log has the row's number, so that its owner can check it."
         )
+
+    def _kept(self, fences: Fences, counts: Integers, varied: float) -> Iterator[str]:
+        """Of rows that stand apart, but are too many to be taken for accidents."""
+        lines = zip(fences.gauges, counts, strict=False)
+        apart = [
+            repr(gauge.column) for gauge, line in lines if fence(line, far=_APART) < gauge.fence
+        ]
+        if fences.guess:
+            band = fence(counts[-1], varied, fence(counts[-2], varied, far=_APART), _APART)
+            if band < (fences.model_fence or BANDS):
+                apart.append(self._outcome_words)
+        for column in apart:
+            yield (
+                f"In a small group of rows, {column} lies far beyond all the others. They are too "
+                "many to be taken for accidents, so the model counts them, and they weigh heavily. "
+                "If they hold a code or another unit, correct them or list the code as missing."
+            )
+
+
+def _suspects(to_guess: Integers, to_model: Integers, varied: float) -> int:
+    """The fence for the targets that lie far out. A group that the model has explained is none."""
+    band = fence(to_guess, varied)
+    rows = beyond(to_guess, band)
+    return BANDS if rows > FEW and 2 * beyond(to_model, band - _EXPLAINED) < rows else band
+
+
+def _verdict(
+    to_guess: Integers, to_model: Integers, varied: float, suspected: int
+) -> tuple[int, int]:
+    """Both fences for the targets. Those that were suspected need only still stand apart."""
+    outermost = furthest(to_guess)
+    if suspected == BANDS:
+        return outermost, fence(to_model, varied, outermost)
+    if beyond(to_guess, suspected) > FEW:
+        outermost = suspected - _EXPLAINED
+    rows = beyond(to_guess, suspected)
+    apart = (band for _, band in gaps(to_model, outermost) if beyond(to_model, band) <= rows)
+    return outermost, min(fence(to_model, varied, outermost), next(apart, BANDS))
 
 
 def _gauges(model: RuleModel) -> Iterator[Gauge]:

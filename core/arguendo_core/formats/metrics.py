@@ -140,6 +140,8 @@ class Metrics(Costs):
     overhead: Overhead
     # Which rows `confusion` and the sites' `scores` are about.
     scored_on: Literal["held-out", "training"]
+    # The time that --at named, by which the report gives its risks.
+    at: float | None = None
     scores: StudyScores | None = None
     confusion: Confusion | None
     notes: list[str]

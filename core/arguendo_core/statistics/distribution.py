@@ -7,7 +7,7 @@ from typing import TypeAlias
 import numpy as np
 
 from arguendo_core.arrays import Floats
-from arguendo_core.statistics.wild import MOST_WILD
+from arguendo_core.statistics.wild import most_wild
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,10 +38,15 @@ class Distribution:
         least = width / 8 or np.ptp(self.values[self.counts > 0]) / 8 or abs(mean) / 2 or 0.5
         return mean, max(deviation, float(least))
 
+    @property
+    def varied(self) -> float:
+        """The rows that do not have the commonest value."""
+        return float(self.counts.sum() - self.counts.max())
+
     def bulk_mean(self) -> float:
-        """The mean, where the few furthest rows on each side count as the next does."""
+        """The mean, where the rows that may be wild count as the next does."""
         upto = self.counts.cumsum()
-        few = min(MOST_WILD, (upto[-1] - 1) // 2)
+        few = min(most_wild(upto[-1]), self.varied // 2, (upto[-1] - 1) // 2)
         low, high = self.values[np.searchsorted(upto, [few + 1, upto[-1] - few])]
         return float(np.average(self.values.clip(low, high), weights=self.counts))
 

@@ -125,8 +125,8 @@ global___CountMisfits = CountMisfits
 
 @typing.final
 class LeaveOut(google.protobuf.message.Message):
-    """Has the site start afresh without its wild rows. It replies with Begun, and refuses to leave out
-    more than a few.
+    """Has the site start afresh without its wild rows. It replies with Begun, and refuses to do so
+    more than twice.
     """
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
