@@ -112,6 +112,12 @@ def test_cross_validation_scores_only_the_rows_that_are_not_wild():
     assert result.validation == learned("number", table.drop(7), 1, **settings).validation
 
 
+def test_with_site_effects_a_tiny_site_with_a_far_baseline_loses_no_row():
+    sites = [cohort("number", 200), cohort("number", 3, seed=1, shift=100)]
+    result = arguendo.learn(sites, **SETTINGS["number"], guidance=NAMED, site_effects=True)
+    assert (told(result), result.metrics["rows_total"]) == ([], 203)
+
+
 def test_a_far_row_that_the_other_rows_predict_is_kept():
     rng = np.random.default_rng(0)
     x = np.append(rng.uniform(0, 2, 199), 4)

@@ -42,7 +42,10 @@ class WildRows:
         wild, examples = self._fenced(request, gauged), self._site.examples
         if misfits:
             to_guess, to_model = map(bands_of, misfits)
-            wild |= (to_guess >= fences.guess_fence) & (to_model >= fences.model_fence)
+            far = (to_guess >= fences.guess_fence) & (to_model >= fences.model_fence)
+            # Where a site has its own baseline, that explains what all its rows share.
+            if not (self._site.spec.site_effects and len(far) > 1 and far.all()):
+                wild |= far
         self._requests += 1
         if self._requests > _MOST_REQUESTS:
             raise ProtocolError("the coordinator asked too often to leave out wild rows")
@@ -75,6 +78,7 @@ class WildRows:
         suited = {(m.family.name, m.weighted) for m in models} == {(family.name, True)}
         if targets is None or not suited or len(models) > 2 or guess.unit <= 0:
             raise ProtocolError(f"a malformed {type(request).__name__}")
+        models = [model.at_site(site.name) for model in models]
         to_guess = family.misfits(targets, np.array(guess.expected), guess.unit)
         to_models = [
             family.misfits(targets, family.expected(m.scores(site.examples.table)[0]), guess.unit)

@@ -67,7 +67,8 @@ def levelled(family: Family, study: Study) -> Family:
 
 class LogLinear(Family):
     """A target whose mean is `rate` × exp(score) × any exposure, and whose variance is
-    `dispersion` × a function of that mean. A subclass gives the function, and the deviance."""
+    `dispersion` × a function of that mean. A subclass gives the function, and the deviance.
+    A search is `wary` of far rows."""
 
     link = "log"
     measures = "deviances"

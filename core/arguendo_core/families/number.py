@@ -30,7 +30,8 @@ class Number(Family):
     """Squared error.
 
     In a saved model a row's score is its prediction. In a fit, a score of 1 is one `width` above
-    the `centre`. The residuals and their `variance` are then in such units.
+    the `centre`. The residuals and their `variance` are then in such units. A search is `wary`
+    of far rows.
     """
 
     name = "number"
