@@ -54,7 +54,7 @@ class Scorer:
             if question.pilots and site.spec.report and not measures.noisy:
                 figures["figures"] = self._own(measures, sets[0], folds)
         if model.family.has_classes and not measures.noisy and question.pilots:
-            figures |= self._accuracy(self._at_site(model), local_model)
+            figures |= self._accuracy(model.at_site(self._site.name), local_model)
         # A fold scores training rows.
         apart = self._held_out is not None and not folds
         return Draft(Assessment(), figures, Part.HELD_OUT if apart else None)
@@ -87,18 +87,11 @@ class Scorer:
             raise malformed
         return measures
 
-    def _at_site(self, model: RuleModel) -> RuleModel:
-        """A site whose baseline the model holds is scored with it, and any other as the average."""
-        for baseline in model.site_effects.baselines if model.site_effects else ():
-            if baseline.site == self._site.name:
-                return model.shifted(baseline.offsets)
-        return model
-
     def _scored(self, measures: Measures, model: RuleModel, rows: Examples) -> Floats:
         classes = model.schema.classes
         targets = rows.labels.recoded(classes) if rows.outcomes is None else rows.outcomes
         with np.errstate(all="ignore"):
-            return measures.scored(self._at_site(model), rows.table, targets)
+            return measures.scored(model.at_site(self._site.name), rows.table, targets)
 
     def _sets(
         self,
@@ -120,7 +113,8 @@ class Scorer:
         return sets
 
     def _levels(self, measures: Measures, folds: Sequence[RuleModel]) -> Histogram:
-        models, horizon = map(self._at_site, (measures.model, *folds)), measures.plan.horizon
+        models = [model.at_site(self._site.name) for model in (measures.model, *folds)]
+        horizon = measures.plan.horizon
         with np.errstate(all="ignore"):
             predictions = [levels.predicted(model, self._rows.table, horizon) for model in models]
             return levels.histogram(measures.model, predictions)

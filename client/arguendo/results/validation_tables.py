@@ -5,9 +5,11 @@ from collections.abc import Iterable, Iterator, Mapping
 from arguendo.results.reasons import explained
 from arguendo.results.tables import NO_FIGURE, ResultTable, whole
 from arguendo_core import text
+from arguendo_core.data.durations import worded
 from arguendo_core.formats.validation import HEADLINE, Decision, Estimate, Figures, Validation
 
 _OWN_UNITS = "own units"
+_MANY_DIGITS = 1e6
 # For a stored run, which has no reasons.
 _DASH = f"{NO_FIGURE} marks a figure that is undefined, withheld or drowned by noise."
 # By field of `Figures`: its label, and its format.
@@ -48,22 +50,24 @@ ROWS_SCORED = {
 }
 
 
-def number(value: float, form: str) -> str:
-    if form == _OWN_UNITS:
-        form = ",.0f" if abs(value) >= 100 else "#.3g"
+def number(value: float, form: str, spread: float = 0) -> str:
+    """A figure in its own units has the digits to show the `spread` of its kind."""
+    if form == _OWN_UNITS or abs(value) >= _MANY_DIGITS:
+        return text.rounded(value, spread)
     return format(value, f"z{form}").replace("-", "−")
 
 
-def span(low: float, high: float, form: str) -> str:
+def span(low: float, high: float, form: str, spread: float = 0) -> str:
     """A limit of a ratio that few rows or sites bound has no digits worth giving."""
-    top = "over 1,000" if form == ".2f" and low < 1000 < high else number(high, form)
-    return f"{number(low, form)} to {top}"
+    top = "over 1,000" if form == ".2f" and low < 1000 < high else number(high, form, spread)
+    return f"{number(low, form, spread)} to {top}"
 
 
-def written(estimate: Estimate | None, form: str) -> str:
+def written(estimate: Estimate | None, form: str, spread: float = 0) -> str:
     if estimate is None:
         return NO_FIGURE
-    return f"{number(estimate.value, form)} ({span(estimate.low, estimate.high, form)})"
+    ends = span(estimate.low, estimate.high, form, spread)
+    return f"{number(estimate.value, form, spread)} ({ends})"
 
 
 def of(validation: Validation) -> dict[str, ResultTable]:
@@ -131,7 +135,7 @@ def _notes(validation: Validation) -> Iterator[str]:
 
 
 def horizon(validation: Validation) -> str:
-    return f"{text.number(validation.horizon or 0)} ({validation.target})"
+    return worded(validation.horizon or 0, validation.unit, validation.target or "")
 
 
 def _risk_groups(validation: Validation) -> ResultTable:
@@ -139,9 +143,10 @@ def _risk_groups(validation: Validation) -> ResultTable:
     form, by = (
         (".1%", f" risk by {horizon(validation)}") if validation.horizon else (_OWN_UNITS, "")
     )
+    spread = 10 * validation.overall.rmse.value if validation.overall.rmse else 0
     rows = [
-        [str(at), whole(group.rows), number(group.risk, form), written(group.observed, form)]
-        for at, group in enumerate(validation.calibration, 1)
+        [str(at), whole(g.rows), number(g.risk, form, spread), written(g.observed, form, spread)]
+        for at, g in enumerate(validation.calibration, 1)
     ]
     header = ["Group", "Rows", f"Predicted{by or ' mean'}", "Observed (95% interval)"]
     return ResultTable("calibration", "In groups by the prediction", header, rows)

@@ -197,6 +197,8 @@ class Validation(BaseModel):
     # Of any other outcome: its column, and for a time, the one by which risks are judged.
     target: str | None = None
     horizon: float | None = None
+    # Of a time, if the model knows it.
+    unit: str | None = None
     # Only in a stored run: whether a time's bins were so wide that its concordance is too low.
     coarse: bool = False
     # Of two classes, the one whose risk is judged.

@@ -59,6 +59,7 @@ class Survival(Measures):
         self.pilot_share = 0 if noisy else 0.2  # under noise, a look finds the bins
         self._edge, (self._centre,) = self._times.tolist().index(plan.horizon), plan.centres
         self._moments = _NOISY_MOMENTS if noisy else _MOMENTS
+        self._unit = model.schema.units.get(model.schema.target)
         self._end = model.family.baseline_times[-1]
         # Whether the user chose the horizon. Only the party that plans knows.
         self._chosen = False
@@ -209,7 +210,8 @@ class Survival(Measures):
 
     def complete(self, validation: Validation, totals: SetTotals, least: int) -> None:
         """Add the Kaplan–Meier curves and the calibration plot, for groups by their risk."""
-        validation.horizon, table = self.plan.horizon, self._table(totals)
+        validation.horizon, validation.unit = self.plan.horizon, self._unit
+        table = self._table(totals)
         rows = table.rows.clip(0)
         risks = totals.values["risks"][0].clip(0, rows)
 
@@ -263,8 +265,9 @@ class Survival(Measures):
         due = self._due(1 - survival[middle], table.rows.clip(1), totals.values["risks"][0])
         sooner = min(due / time, self._end / longest) > _OTHER_UNITS
         if sooner or min(time / due, longest / self._end) > _OTHER_UNITS:
+            trained = f"the model's {self._unit}" if self._unit else "in training"
             yield (
-                f"{self.model.schema.target!r} is likely to be in other units than in training: "
+                f"{self.model.schema.target!r} is likely to be in other units than {trained}: "
                 f"the risk that the model expects by {due:g} is reached here by about "
                 f"{significant(time, 2):g}, and follow-up is {'shorter' if sooner else 'longer'} "
                 "too. If so, convert the times: until then only the figures of ranking hold."
