@@ -149,9 +149,12 @@ def test_times_and_numbers_are_scored_alike_at_any_scale(unit):
     table = followed(200, (200, 3000))
     family = Survival(event="died", times=(6000 * unit,), hazards=(0.001 / unit,))
     model = replace(LONG, family=family)
-    overall = scored(table.assign(days=table.days * unit), model=model).validation.overall
+    overall = scored(
+        table.assign(days=table.days * unit), model=model, at=500 * unit
+    ).validation.overall
     assert overall.concordance.value == pytest.approx(concordance(table, table.age), abs=2e-3)
-    assert overall.observed_expected.low < 1 < overall.observed_expected.high
+    expected = (1 - kaplan_meier(table, 500)) / predicted_risk(table, 500)
+    assert overall.observed_expected.value == pytest.approx(expected, abs=1e-3)
 
     (term,), predicted = NUMBER.linear, (100 + (table.age - 50) / 2) * unit
     linear, family = (replace(term, weights=(unit / 2,)),), Number(residuals=(-unit, unit))
@@ -233,8 +236,10 @@ NOTHING = {
 @pytest.mark.parametrize("outcome", NOTHING)
 def test_folds_whose_models_have_no_terms_rank_rows_no_worse_than_chance(outcome, validate):
     rng, (name, draw) = np.random.default_rng(0), NOTHING[outcome]
-    sites = [pd.DataFrame({"x": np.arange(80) % 2, "y": draw(rng, level)}) for level in (0, 1)]
-    result = arguendo.learn(sites, "y", outcome=outcome, validate=validate)
+    event = {"event": "died"} if outcome == "time" else {}
+    columns = {"x": np.arange(160) % 2} | dict.fromkeys(event.values(), 1)
+    sites = [pd.DataFrame({"y": draw(rng, level).repeat(2), **columns}) for level in (0, 1)]
+    result = arguendo.learn(sites, "y", outcome=outcome, validate=validate, **event)
     assert result.metrics["terms"] == 0
     for figures in (result.validation["overall"], *result.validation["sites"].values()):
         assert figures["reasons"]["calibration_slope"] == "constant"
