@@ -239,7 +239,9 @@ def test_folds_whose_models_have_no_terms_rank_rows_no_worse_than_chance(outcome
     event = {"event": "died"} if outcome == "time" else {}
     columns = {"x": np.arange(160) % 2} | dict.fromkeys(event.values(), 1)
     sites = [pd.DataFrame({"y": draw(rng, level).repeat(2), **columns}) for level in (0, 1)]
-    result = arguendo.learn(sites, "y", outcome=outcome, validate=validate, **event)
+    result = arguendo.learn(
+        sites, "y", outcome=outcome, validate=validate, guidance={"exclude": ["x"]}, **event
+    )
     assert result.metrics["terms"] == 0
     for figures in (result.validation["overall"], *result.validation["sites"].values()):
         assert figures["reasons"]["calibration_slope"] == "constant"

@@ -1,9 +1,9 @@
 """A noisy first look at some numbers: where they lie, and so where to clip them."""
 
 import math
+import zlib
 from dataclasses import dataclass
 from functools import cached_property
-from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from arguendo_core.arrays import Floats, significant
 from arguendo_core.bits import Mask
+from arguendo_core.statistics.tails import RUNGS, beyond_limit
 
 # In steps: even at first, and then two cells to each doubling.
 _DISTANCES = np.concatenate([[1, 2, 3], np.outer(2.0 ** np.arange(2, 80), [1, 1.4]).ravel()])
@@ -22,8 +23,7 @@ _MOST_UNSEEN = 0.4  # of the rows that are not 0
 _CROWDED = 0.4  # a cell with more of the rows hides how they are spread
 # A tail is followed from where so many times the noise lie beyond, and reaches so far beyond it.
 _TAIL_NOISES, _MOST_REACH = 3, 3
-# Of a tail's logarithm: the most spread, and how much more it may have than the noise lets show.
-_MOST_SPREAD, _UNSEEN_NOISES = 3, 15
+_DRAWS = 400  # of what a tail may hold
 
 
 class Grid(NamedTuple):
@@ -160,22 +160,25 @@ class Look:
         shares = np.minimum([0, tail, 4 * tail], [0, 0.1, 0.25])
         return shares, self.quantiles(shares if side < 0 else 1 - shares)
 
-    def clipped(self, power: int) -> float:
-        """What the `limits` take from the mean size to a power, if each tail is log-normal."""
-        lost, normal = 0.0, NormalDist()
-        for side, limit in zip((-1, 1), self.limits, strict=True):
-            own = side * self.middles > 0
-            (_, beyond, _), (_, outer, _) = self._tail(side)
-            if side * outer <= 0 or not (share := self.seen @ own / self.seen.sum()):
+    @cached_property
+    def clipped(self) -> Floats:
+        """Power × draw: what the `limits` may take from the mean size, and from the mean square."""
+        lost, upto = np.zeros((2, _DRAWS)), self.counts[:-1].cumsum()
+        # The draws only size an interval, and so are no secret.
+        rng = np.random.default_rng(zlib.crc32(self.counts.tobytes()))
+        for side, limit, other in zip((-1, 1), self.limits, self.limits[::-1], strict=True):
+            own, end = side * self.middles > 0, side * limit
+            if end <= 0 or not self.seen @ own:
                 continue
-            # Beside rows at 0, those that were not seen are not the tiny ones.
-            beyond += self._unseen / self.seen.sum() if self._zeros else 0
-            median = abs(float(self.quantiles(0.5, own)))
-            spread = math.log(max(abs(outer) / median, 1))
-            spread /= -normal.inv_cdf(min(beyond / share, 1 / 3))
-            spread *= 1 + _UNSEEN_NOISES * self.noise / self.seen.sum()
-            if spread := min(spread, _MOST_SPREAD):
-                end, tilt = math.log(abs(limit) / median) / spread, power * spread
-                whole = median**power * math.exp(tilt**2 / 2) * normal.cdf(tilt - end)
-                lost += share * max(whole - abs(limit) ** power * normal.cdf(-end), 0)
-        return lost
+            # The tail starts at the middle row of those on its side.
+            start, sizes = abs(float(self.quantiles(0.5, own))), np.sort(side * self.edges)
+            inner = sizes[(sizes > start) & (sizes < end)]
+            edges = np.array([min(start, end / 1.01), *inner, *(end * RUNGS)])
+            counts = side * np.diff(
+                np.interp(side * np.append(edges, 2 * edges[-1]), self.edges, upto)
+            )
+            rows, *sums = beyond_limit(
+                edges, counts, max(-side * other, 0), self.noise, _DRAWS, rng
+            )
+            lost += np.array(sums) - np.outer([end, end**2], rows)
+        return np.asarray(lost.clip(0) / max(self.rows, 1))

@@ -45,6 +45,8 @@ _OTHER_UNITS, _OTHER_RATE = 1.4, 5
 # What the upper margin of an RMSE gains for each unit of skewness in the mean of the squares. In
 # simulation it keeps normal errors at 97% and log-normal ones at 92% or more, from 200 rows.
 _SKEW = 3
+_MISSED_NOISES = 2  # if so many times their noise are clipped, the look has missed a tail
+_MOST_HIDDEN = 4  # no mean is given if its unseen tail may be so many times what was seen
 # A mean that divides another, or whose root is taken, must be so many times its noise.
 _MEAN_NOISES = 1.5
 # The parts of a row that all the outcomes have.
@@ -172,10 +174,11 @@ class Errors(Measures):
         if not self.noisy:
             ranks = self._ranks(self._places(rows[1]), share=0)
             return {"sums": Histogram.sums(features, math.inf), "ranks": ranks}
+        beyond = self.watched(rows)[_SIZE - _OBSERVED] > self.plan.limits[_SIZE - _OBSERVED][1]
         # Measured from the middle of its range, a feature needs half the noise.
         middles, halves = (part[1:, None] for part in self._ranges)
         return {
-            "rows": Histogram.sums(features[:1], 1, share=0.25),
+            "rows": Histogram(beyond[None].astype(np.intp), 2, share=0.35),
             "sums": Histogram.sums((features[1:] - middles) / np.where(halves, halves, 1), 1),
         }
 
@@ -220,43 +223,52 @@ class Errors(Measures):
         }
 
     def _clipped(self, totals: SetTotals) -> Floats:
-        """What clipping may have taken from each feature's mean, or NaN if noise has drowned it.
+        """What clipping has likely taken from each feature's mean, and the most that it may have.
 
-        The last look decides. If the sums did, those that noise had raised would be the ones told.
+        They are NaN if noise has drowned the mean. The last look decides that: if the sums did,
+        those that noise had raised would be the ones told.
         """
-        clipped = np.zeros(len(self.products))
+        clipped = np.zeros((len(self.products), 2))
         if not self.noisy:
             return clipped
         middles, halves = self._ranges
-        noises = np.hypot(halves * totals.noise["sums"], middles * totals.noise["rows"])
+        noises = np.hypot(halves * totals.noise["sums"], middles * totals.noise["rows"] * 2**0.5)
         noises /= max(totals.values["rows"].sum(), 1)
+        missed = totals.values["rows"][0, 1] > _MISSED_NOISES * totals.noise["rows"]
+        found = (
+            [None] * len(self._looks) if missed and self._looks[_SIZE - _OBSERVED] else self._looks
+        )
         for at, product in enumerate(self.products):
-            wanted = [self._looks[part - _OBSERVED] for part in product if part >= _OBSERVED]
+            wanted = [found[part - _OBSERVED] for part in product if part >= _OBSERVED]
             looks, power = list(filter(None, wanted)), len(wanted)
             least = _MEAN_NOISES * noises[at] if at in self.divisors else 0
             if len(looks) < power or any(look.least_moment(power) < least for look in looks):
                 clipped[at] = math.nan
             elif looks:
-                clipped[at] = min(look.clipped(power) for look in looks)
-                if clipped[at] > max(look.least_moment(power) for look in looks):
-                    clipped[at] = math.nan  # more would be guessed than was seen
+                lost = [np.quantile(look.clipped[power - 1], [0.5, 0.975]) for look in looks]
+                clipped[at] = np.prod(lost, axis=0) ** (1 / len(lost))
+                if clipped[at, 1] > _MOST_HIDDEN * max(look.least_moment(power) for look in looks):
+                    clipped[at] = math.nan
         return clipped
 
     def _measurer(self, totals: SetTotals) -> Callable[[Histograms], Found]:
         """The standard errors allow for clipping, and for the noise on their own sums."""
-        means, clipped = np.array(self.pilot(totals, 1).means), self._clipped(totals)
+        means, (likely, most) = np.array(self.pilot(totals, 1).means), self._clipped(totals).T
         squares = totals.values["influences"].clip(0) + totals.noise["influences"] / 2
-        spreads = (np.sqrt(squares) * self._most_influences(means))[:, 0]
-        biases = np.abs(np.nan_to_num(clipped)[:, None] * self._slopes(means)).max(axis=0)
-        errors = np.hypot(spreads / max(self._sums(totals.values)[0], 1), biases)
-        # Clipping can only lower what is never negative. The tail is a cautious guess, so a
-        # third of that is put back, and at most a tenth of the mean.
+        spreads = np.sqrt(squares) * self._most_influences(means)
+        spreads = spreads / max(self._sums(totals.values)[0], 1) * self._widenings(totals)
+        # Clipping can only lower what is never negative, so what it likely took is put back.
         lowered = self.noisy and np.greater_equal(*self._ranges)
-        return partial(
-            self._measured,
-            errors[:, None] * self._widenings(totals),
-            np.minimum(clipped / 3, means / 10) * lowered,
+        slopes, sizes = np.abs(self._slopes(means)), np.abs(means).clip(1e-300)
+        # Intervals are on a log scale.
+        most = np.where(lowered, sizes * np.log1p(most / sizes), most)
+        less, more = (
+            (np.nan_to_num(part)[:, None] * slopes).max(axis=0) / Z for part in (likely, most)
         )
+        # Only an error's size is sure to rise with what was clipped.
+        less = np.where(np.isin(self.names, IN_UNITS), less, more)
+        errors = np.hypot(spreads, np.column_stack([less, more]))
+        return partial(self._measured, errors, likely * lowered)
 
     def _widenings(self, totals: SetTotals) -> Floats:
         """Measure × (below, above): how much wider than normal an interval must be.
