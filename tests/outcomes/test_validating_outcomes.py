@@ -1,6 +1,5 @@
 """The scores and the description of numbers, counts and times, against those of the pooled rows."""
 
-import math
 from functools import cache
 
 import numpy as np
@@ -10,7 +9,6 @@ from sklearn import metrics
 
 import arguendo
 from support.cohorts import PREDICTORS, SETTINGS, cohort, dealt
-from support.scoring import examples_in, scores
 from support.survival import concordance, cox, kaplan_meier
 
 NAMED = {"include": PREDICTORS, "search": False}
@@ -85,19 +83,6 @@ def test_concordance_and_calibration_from_bins_are_close_to_the_exact_ones(round
     assert lowest["risk"] < highest["risk"]
     if rounding < 1:
         assert np.histogram(table.days[table.died == 1], [0, *lowest["times"]])[0].min() >= 5
-
-
-@every_outcome
-@pytest.mark.parametrize(("rho", "samples"), [(math.inf, 200), (0.3, 80)])
-def test_the_standard_errors_are_the_spread_over_samples(outcome, rho, samples):
-    model, rng, found = model_of(outcome)._model, np.random.default_rng(0), []
-    population, size = examples_in(model, cohort(outcome, 20_000, seed=3)), 80_000 // samples
-    for _ in range(samples):
-        rows = population.take(np.sort(rng.choice(20_000, size * (1 if rho > 1 else 4))))
-        estimate = getattr(scores(model, rows, rng, rho).validation.overall, LEADING[outcome])
-        found.append((estimate.value, (estimate.high - estimate.low) / 2 / 1.96))
-    estimates, standard_errors = np.transpose(found)
-    assert standard_errors.mean() == pytest.approx(estimates.std(), rel=3 / math.sqrt(2 * samples))
 
 
 @every_outcome

@@ -309,9 +309,16 @@ NOISY = Trial(
     draws=25,
     quick={"class/plain": 3, "number/skewed": 5, "count/plain": 3, "time/ties": 3},
 )
+NOISY_UNLIKE = Trial(
+    "scores of another study's model under noise",
+    partial(_scored, source="plain", epsilon=8),
+    matching("*/absent", "*/strong", but=["classes/*"]),
+    draws=20,
+    quick={},
+)
 
 
-@entry(*FIGURES, trials=[SCORED, UNLIKE, NOISY])
+@entry(*FIGURES, trials=[SCORED, UNLIKE, NOISY, NOISY_UNLIKE])
 def intervals_of_the_scores(study, run):
     found = run.found
     cautious = found.noisy or study.name in matching(*_OFTEN_CAUTIOUS)

@@ -45,7 +45,9 @@ _OTHER_UNITS, _OTHER_RATE = 1.4, 5
 # What the upper margin of an RMSE gains for each unit of skewness in the mean of the squares. In
 # simulation it keeps normal errors at 97% and log-normal ones at 92% or more, from 200 rows.
 _SKEW = 3
-_MISSED_NOISES = 2  # if so many times their noise are clipped, the look has missed a tail
+# The look has missed a tail if the clipped rows are so many times their noise, and this share.
+# A mean square, which a tail moves more, is given up at half as many.
+_MISSED_NOISES, _MISSED_SHARE = 4, 0.005
 _MOST_HIDDEN = 4  # no mean is given if its unseen tail may be so many times what was seen
 # A mean that divides another, or whose root is taken, must be so many times its noise.
 _MEAN_NOISES = 1.5
@@ -234,15 +236,13 @@ class Errors(Measures):
         middles, halves = self._ranges
         noises = np.hypot(halves * totals.noise["sums"], middles * totals.noise["rows"] * 2**0.5)
         noises /= max(totals.values["rows"].sum(), 1)
-        missed = totals.values["rows"][0, 1] > _MISSED_NOISES * totals.noise["rows"]
-        found = (
-            [None] * len(self._looks) if missed and self._looks[_SIZE - _OBSERVED] else self._looks
-        )
+        within, beyond = totals.values["rows"][0]
+        missed = beyond / totals.noise["rows"] if beyond > _MISSED_SHARE * within else 0
         for at, product in enumerate(self.products):
-            wanted = [found[part - _OBSERVED] for part in product if part >= _OBSERVED]
+            wanted = [self._looks[part - _OBSERVED] for part in product if part >= _OBSERVED]
             looks, power = list(filter(None, wanted)), len(wanted)
             least = _MEAN_NOISES * noises[at] if at in self.divisors else 0
-            if len(looks) < power or any(look.least_moment(power) < least for look in looks):
+            if len(looks) < power or any(look.least_moment(power) < least for look in looks) or (self._looks[_SIZE - _OBSERVED] and power * missed > _MISSED_NOISES):
                 clipped[at] = math.nan
             elif looks:
                 lost = [np.quantile(look.clipped[power - 1], [0.5, 0.975]) for look in looks]
