@@ -16,9 +16,13 @@ from truth.studies import Study
 
 
 def _fields(record):
-    if isinstance(record, type) and issubclass(record, BaseModel):
+    if not isinstance(record, type):
+        return {}
+    if issubclass(record, BaseModel):
         record.model_rebuild()
-        return {name: field.annotation for name, field in record.model_fields.items()}
+        unsaved = getattr(record, "working", ())  # a family's parameters that only a fit has
+        fields = record.model_fields.items()
+        return {name: f.annotation for name, f in fields if not (name in unsaved or f.exclude)}
     return get_type_hints(record) if dataclasses.is_dataclass(record) else {}
 
 
@@ -43,13 +47,6 @@ def numeric_fields(*records):
     return found
 
 
-def _of_families():
-    """A family's working parameters are not in a saved model."""
-    for family in FAMILIES.values():
-        working = {f"{family.__name__}.{name}" for name in family.working}
-        yield from numeric_fields(family) - working
-
-
 def _evaluated():
     """The keys of `evaluate`, which no format lists."""
     for name in (name for name in SHAPES if name.endswith("/plain")):
@@ -62,6 +59,6 @@ def _evaluated():
 
 
 def reported():
-    stored = numeric_fields(model_file._File, Validation, Description, Metrics)
+    stored = numeric_fields(model_file._File, Validation, Description, Metrics, *FAMILIES.values())
     predicted = (f"Model.{name}" for name in vars(arguendo.Model) if name.startswith("predict"))
-    return {*stored, *_of_families(), *predicted, *_evaluated()}
+    return {*stored, *predicted, *_evaluated()}

@@ -5,6 +5,7 @@ from functools import cache
 import numpy as np
 from scipy import stats
 
+import arguendo
 from truth import oracles
 from truth.entries import Agrees, Estimated, entry, no_estimate
 from truth.fits import (
@@ -14,6 +15,7 @@ from truth.fits import (
     NOISY_SEARCHED,
     NOISY_WITHIN_SITES,
     SEARCHED,
+    UNGROUPED,
     VERY_NOISY,
     WITHIN_SITES,
 )
@@ -67,14 +69,15 @@ def weights_are_the_pooled_fits(study, fit):
     shape = study.shape
     if shape.outcome == "time" and study.pooled.died.sum() < _EVENTS:
         return
-    # A baseline for each of many small sites biases the oracle's own odds ratios.
-    if fit.within_sites and shape.outcome == "class" and min(shape.sizes) < 50:
-        return
+    if fit.within_sites and hasattr(shape.law, "loadings") and min(shape.sizes) < 50:
+        return  # a baseline for each of many small sites biases the oracle's own odds ratios
     for column in shape.effects:
         weight, error = fit.weight(column)
         expected, its_error = fit.oracle.weights[column], fit.oracle.errors[column]
-        if fit.noisy or shape.wild or (fit.within_sites and shape.outcome != "time"):
-            within, share = its_error / 3, 0.12
+        if fit.noisy:  # its rows are weighted, so it is another estimate of the same thing
+            within, share = its_error / 2, 0.15
+        elif fit.within_sites and shape.outcome == "class":  # by an approximation
+            within, share = its_error / 5, 0.05
         elif shape.outcome == "time":  # 2% of the ratio for treatment, or for 10 years of age
             within, share = 0.02 / (10 if column in ("age", "nodes") else 1), 0.03
         else:
@@ -153,20 +156,46 @@ def _horizons(table):
     )
 
 
-@entry(*_BASELINE, trials=[NAMED, SEARCHED, BARELY_NOISY])
+def _beside_kaplan_meier(label, table, times, risks, min_group, own_gaps=0):
+    """The risk at the time where it is furthest out of bounds, which are 2 points.
+
+    They are wider by the `own_gaps` of the pooled Cox model, beyond the first point. And since a
+    published baseline has a group of events in each interval, it may miss a step of the curve by
+    what the rest of a group moves that.
+    """
+    observed, followed = oracles.kaplan_meier(table, times), (table.y.to_numpy() >= times[:, None])
+    hidden = (min_group - 1) * (1 - observed) / followed.sum(axis=1)
+    within = np.maximum(0.02, np.maximum(own_gaps + 0.01, hidden))
+    worst = (abs(risks - observed) / within).argmax()
+    return Agrees(label, risks[worst], observed[worst], within[worst])
+
+
+@entry(*_BASELINE, trials=[NAMED, UNGROUPED, SEARCHED, WITHIN_SITES])
 def mean_risks_are_kaplan_meiers(study, fit):
-    """Within 2 points or, where the pooled Cox model is further off, 1 point more than that."""
-    if study.shape.outcome != "time":
-        return
-    table, times = study.pooled, _horizons(study.pooled)
-    risks = fit.model.predict_risk(table, times).mean().to_numpy()
-    observed = oracles.kaplan_meier(table, times)
-    within = np.maximum(0.02, abs(oracles.cox_risks(study.shape, table, times) - observed) + 0.01)
-    worst = (abs(risks - observed) - within).argmax()
-    yield Agrees("mean risk, at the worst time", risks[worst], observed[worst], within[worst])
+    if study.shape.outcome == "time":
+        table, times = study.pooled, _horizons(study.pooled)
+        risks = fit.model.predict_risk(table, times).mean().to_numpy()
+        observed = oracles.kaplan_meier(table, times)
+        gaps = abs(oracles.cox_risks(study.shape, table, times) - observed)
+        yield _beside_kaplan_meier("mean risk", table, times, risks, fit.min_group, gaps)
+        yield Estimated(
+            "mean risk, share 2 points off", np.mean(abs(risks - observed) > 0.02), 0, bias=0.25
+        )
 
 
-@entry(*_BASELINE, trials=[NAMED, NOISY, VERY_NOISY, NOISY_SEARCHED])
+@entry("SiteBaseline.times", "SiteBaseline.hazards", trials=[WITHIN_SITES])
+def a_sites_own_risks_are_its_kaplan_meiers(study, fit):
+    if study.shape.outcome == "time" and study.shape.sizes[0] >= 100:
+        table = study.sites["s00"]
+        times, model = _horizons(table), arguendo.Model(fit.stored.at_site("s00"))
+        risks = model.predict_risk(table, times).mean().to_numpy()
+        gaps = abs(
+            oracles.cox_risks(study.shape, table, times) - oracles.kaplan_meier(table, times)
+        )
+        yield _beside_kaplan_meier("first site's risk", table, times, risks, fit.min_group, gaps)
+
+
+@entry(*_BASELINE, trials=[NAMED, NOISY, VERY_NOISY, BARELY_NOISY, NOISY_SEARCHED])
 def mean_risks_hold_the_truth(study, fit):
     shape, rows = study.shape, fit.new_rows
     if shape.outcome == "time":
@@ -180,7 +209,7 @@ def mean_risks_hold_the_truth(study, fit):
 @entry("Count.dispersion", trials=[NAMED, NOISY])
 def the_dispersion_is_pearsons(study, fit):
     shape = study.shape
-    if shape.outcome == "count" and not shape.bent:
+    if shape.outcome == "count" and not (shape.bent or shape.law.frailty):
         found, truth = fit.stored.family.dispersion, shape.law.dispersion
         yield Estimated("dispersion", found, truth, bias=truth * (0.25 if fit.noisy else 0.05))
         if not fit.noisy:

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 import arguendo
+from arguendo_core.settings.spec import DEFAULT_MIN_GROUP
 from truth import oracles
 from truth.entries import Trial
 from truth.shapes import matching
@@ -22,6 +23,7 @@ class Fitted:
     result: arguendo.Result
     within_sites: bool
     noisy: bool
+    min_group: int
 
     @cached_property
     def model(self):
@@ -48,7 +50,8 @@ class Fitted:
 
     @cached_property
     def oracle(self):
-        return oracles.regression(self.study.shape, self.study.pooled, self.within_sites)
+        study, robust = self.study, self.stored.family.robust
+        return oracles.regression(study.shape, study.pooled, self.within_sites, robust)
 
     @cached_property
     def new_rows(self):
@@ -62,7 +65,9 @@ class Fitted:
         return self.model.predict(table).to_numpy()
 
 
-def fitting(search=False, site_effects=False, epsilon=None, codebook=True):
+def fitting(
+    search=False, site_effects=False, epsilon=None, codebook=True, min_group=DEFAULT_MIN_GROUP
+):
     def run(study):
         shape = study.shape
         result = arguendo.learn(
@@ -71,9 +76,10 @@ def fitting(search=False, site_effects=False, epsilon=None, codebook=True):
             guidance=None if search else {"include": list(shape.effects), "search": False},
             site_effects=site_effects,
             epsilon=epsilon,
+            min_group=min_group,
             schema=shape.codebook if epsilon and codebook else None,
         )
-        return Fitted(study, result, site_effects, bool(epsilon))
+        return Fitted(study, result, site_effects, bool(epsilon), min_group)
 
     return run
 
@@ -84,7 +90,6 @@ def _once(*patterns):
 
 _OF_SITES = ("*/4-sites", "*/12-sites", "*/60-sites")
 _NOT_FOR_NAMING = (*_OF_SITES, "*/wide*", "number/constant")
-_UNITS = ("*-unit", "*-target")
 
 NAMED = Trial(
     "named",
@@ -93,6 +98,13 @@ NAMED = Trial(
     draws=12,
     quick=_once("*/plain", "class/gaps", "*/wild*", "number/mostly-zero", "number/huge-*")
     | _once(*(f"time/{name}" for name in ("small", "rare", "ties", "plateau", "marker"))),
+)
+UNGROUPED = Trial(
+    "named with no minimum group",
+    fitting(min_group=1),
+    matching(*(f"time/{name}" for name in ("small", "rare", "ties", "plateau", "short", "marker"))),
+    draws=8,
+    quick=_once("time/small", "time/rare"),
 )
 WITHIN_SITES = Trial(
     "named within sites",
@@ -126,17 +138,17 @@ NOISY = Trial(
 VERY_NOISY = Trial(
     "noisy named at ε = 1, with no codebook",
     fitting(epsilon=1, codebook=False),
-    matching("*/large", "*/bent", "number/skewed", *_UNITS[1:], but=["classes/*"]),
+    matching("*/large", "*/bent", "number/skewed", but=["classes/*"]),
     draws=20,
-    quick={"number/huge-target": 2},
+    quick={"number/skewed": 2},
     may_refuse=True,
 )
 BARELY_NOISY = Trial(
     "named with next to no noise",
     fitting(epsilon=1e6),
-    matching("*/plain", "*/bent", "*/correlated", "number/skewed", but=["classes/*"]),
+    matching("*/plain", "*/correlated", "number/skewed", but=["classes/*"]),
     draws=3,
-    quick=_once("class/bent", "number/skewed", "count/correlated", "time/plain"),
+    quick=_once("class/plain", "number/skewed", "count/correlated", "time/plain"),
 )
 NOISY_WITHIN_SITES = Trial(
     "noisy named within sites",

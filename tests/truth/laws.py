@@ -43,11 +43,15 @@ class SeveralClasses:
 
 @dataclass(frozen=True)
 class Numbers:
-    """The mean is `unit` × (`level` + the score), and the errors are normal."""
+    """The mean is `unit` × (`level` + the score), and the errors are normal.
+
+    Their deviation grows by the factor exp(`fan` × the score).
+    """
 
     unit: float = 1
     level: float = 5
     deviation: float = 1
+    fan: float = 0
     settings: ClassVar = {"outcome": "number"}
 
     @property
@@ -59,7 +63,8 @@ class Numbers:
         return self.unit * (self.level + score)
 
     def draw(self, rng, score):
-        return {"y": rng.normal(self.mean(score), self.unit * self.deviation)}
+        deviations = self.unit * self.deviation * np.exp(self.fan * score)
+        return {"y": rng.normal(self.mean(score), deviations)}
 
 
 @dataclass(frozen=True)
@@ -80,10 +85,14 @@ class Costs(Numbers):
 
 @dataclass(frozen=True)
 class Counts:
-    """The score is a log rate ratio. The variance is `dispersion` times the mean."""
+    """The score is a log rate ratio. The variance is `dispersion` times the mean.
+
+    Or else each row's rate has a factor of its own, whose variance is `frailty`.
+    """
 
     level: float = 0
     dispersion: float = 1
+    frailty: float = 0
     settings: ClassVar = {"outcome": "count", "exposure": "years"}
     codebook: ClassVar = {
         "y": {"type": "number", "range": [0, 100]},
@@ -98,6 +107,8 @@ class Counts:
         years = rng.uniform(0.5, 3, len(score)).round(2)
         means, extra = years * self.mean(score), self.dispersion - 1
         rates = rng.gamma(means / extra, extra) if extra else means
+        if self.frailty:
+            rates = rng.gamma(1 / self.frailty, means * self.frailty)
         return {"years": years, "y": rng.poisson(rates)}
 
 

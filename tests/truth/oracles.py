@@ -29,17 +29,15 @@ def design(shape, table):
     return columns.astype(float).fillna(0)
 
 
-def regression(shape, table, within_sites=False):
+def regression(shape, table, within_sites=False, robust=False):
     """The usual fit for the outcome. With several classes, the last one's against their mean."""
     columns = design(shape, table)
-    names = list(columns)
+    names, two_classes = list(columns), shape.outcome == "class" and table.y.nunique() == 2
+    terms = " + ".join(names + ["strata(site)"] * within_sites)
     if shape.outcome == "time":
-        terms = " + ".join(names + ["strata(site)"] * within_sites)
-        found = r(
-            f"f <- coxph(Surv(y, died) ~ {terms}, d, ties = 'efron'); c(coef(f), diag(vcov(f))^.5)",
-            columns.join(table[["y", "died", "site"]]),
-        )
-        return Regression(*(pd.Series(half, names) for half in found.reshape(2, -1)))
+        return _by_r(f"coxph(Surv(y, died) ~ {terms}, d, ties = 'efron')", columns, table)
+    if two_classes and within_sites:
+        return _by_r(f"clogit(y == 'yes' ~ {terms}, d)", columns, table)
     levels = pd.get_dummies(table.site, dtype=float) if within_sites else None
     columns = sm.add_constant(columns) if levels is None else columns.join(levels)
     if shape.outcome == "number":
@@ -48,11 +46,27 @@ def regression(shape, table, within_sites=False):
         model = sm.GLM(table.y, columns, sm.families.Poisson(), exposure=table.years)
         fit = model.fit()
         fit = model.fit(scale=max(float(fit.pearson_chi2 / fit.df_resid), 1.0))
-    elif table.y.nunique() == 2:
+    elif two_classes:
         fit = sm.GLM((table.y == "yes") * 1.0, columns, sm.families.Binomial()).fit()
     else:
         return _multinomial(table.y, columns, names)
-    return Regression(fit.params[names], fit.bse[names], fit)
+    errors = _sandwich(fit, columns, shape.outcome == "count") if robust else fit.bse
+    return Regression(fit.params[names], errors[names], fit)
+
+
+def _by_r(model, columns, table):
+    code = f"f <- {model}; c(coef(f), sqrt(diag(vcov(f))))"
+    found = r(code, columns.join(table.filter(["y", "died", "site"])))
+    return Regression(*(pd.Series(half, list(columns)) for half in found.reshape(2, -1)))
+
+
+def _sandwich(fit, columns, poisson):
+    """HC3. For a GLM, statsmodels gives HC0 under that name."""
+    x, means = columns.to_numpy(), np.asarray(fit.fittedvalues)
+    weights = means if poisson else np.ones(len(x))
+    moves = x @ np.linalg.pinv((x.T * weights) @ x)
+    left_out = (fit.model.endog - means) / (1 - weights * (moves * x).sum(axis=1))
+    return pd.Series(np.sqrt(left_out**2 @ moves**2), columns.columns)
 
 
 def _multinomial(labels, columns, names):

@@ -20,7 +20,8 @@ class Shape:
     other column is standard normal, with this `correlation` to the others of its kind.
 
     The sites' baselines lie evenly within ± `spread`, and their log odds of treatment within
-    ± `lean`. The cells of `wild` overwrite those of one row. `x0` is missing in a share of `gaps`.
+    ± `lean` of `treated`. The cells of `wild` overwrite those of one row. `x0` is missing in a
+    share of `gaps`.
     """
 
     law: object
@@ -32,6 +33,7 @@ class Shape:
     unit: float = 1
     bent: bool = False
     gaps: float = 0
+    treated: float = 0
     wild: dict = field(default_factory=dict)
 
     @property
@@ -79,7 +81,7 @@ class Shape:
         """A table with so many rows of each `site`, none of them wild."""
         size, places = sum(sizes), np.repeat(list(self.places.values()), sizes)
         age, common = rng.normal(60, 10, size).round(), rng.normal(size=size)
-        chance = expit(0.08 * (age - 62) + self.lean * places)
+        chance = expit(self.treated + 0.08 * (age - 62) + self.lean * places)
         known = {
             "age": age * self.unit,
             "treated": np.where(rng.random(size) < chance, "yes", "no"),
