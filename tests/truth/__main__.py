@@ -1,5 +1,6 @@
 """`make truth`: the whole suite, with a table of each figure's bias and coverage."""
 
+import math
 import sys
 import time
 from fnmatch import fnmatch
@@ -14,7 +15,13 @@ from truth.shapes import SHAPES, matching
 from truth.verdicts import coverage
 
 _HEADER = ("shape", "figure", "given", "bias", "deviation", "coverage", "from oracle", "")
-_USUAL_SITES = 4  # a run's cost grows with its sites, so a shape with more gets fewer draws
+_USUAL_SITES, _USUAL_COLUMNS = 4, 100
+
+
+def _draws(trial, shape):
+    """A run's cost grows with its sites and its columns, so a large shape gets fewer."""
+    share = min(_USUAL_SITES / len(shape.sizes), _USUAL_COLUMNS / len(shape.effects), 1)
+    return math.ceil(trial.draws * share)
 
 
 def _line(shape, label, v):
@@ -28,8 +35,7 @@ def _tried(trial, shapes, draws):
     """Prints the trial's table, and gives its faults."""
     lines, faults, pooled, start = [], [], {}, time.process_time()
     for shape in shapes:
-        share = min(_USUAL_SITES / len(SHAPES[shape].sizes), 1)
-        found = findings(trial, shape, draws or max(round(trial.draws * share), 1))
+        found = findings(trial, shape, draws or _draws(trial, SHAPES[shape]))
         lines += [_line(shape, label, verdict) for label, verdict in found.verdicts.items()]
         faults += [f"{shape}: {fault}" for fault in found.faults + [MissingR()] * found.lacks_r]
         for label, readings in found.readings.items():

@@ -44,8 +44,8 @@ class Trial:
     """One way to run the product. `run` takes a study, and all the entries share what it returns.
 
     The whole suite makes so many `draws` of each of the `shapes`, and fewer of those with many
-    sites. `quick` has the draws of the quick sample, by shape. Unless it `may_refuse`, a refusal is
-    a fault, as any other error is.
+    sites or columns. `quick` has the draws of the quick sample, by shape. Unless it `may_refuse`, a
+    refusal is a fault, as any other error is.
     """
 
     name: str

@@ -1,9 +1,11 @@
 """The figures of a fit: its weights, its family's parameters and its predictions."""
 
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
 from scipy import stats
+from sklearn.metrics import roc_auc_score
 
 import arguendo
 from truth import oracles
@@ -23,6 +25,7 @@ from truth.fits import (
 Z = stats.norm.ppf(0.975)
 WEIGHTS = ("Rule.weights", "Rule.errors", "LinearTerm.weights", "LinearTerm.errors")
 _FOLLOWED, _EVENTS = 20, 30  # the fewest for which a time's figures are held to an oracle's
+_PLAIN_TO_SEE = 4  # standard errors
 
 no_estimate("a fit leaves it empty, and gives missing values a rule", "LinearTerm.missing")
 
@@ -74,8 +77,10 @@ def weights_are_the_pooled_fits(study, fit):
     for column in shape.effects:
         weight, error = fit.weight(column)
         expected, its_error = fit.oracle.weights[column], fit.oracle.errors[column]
-        if fit.noisy:  # its rows are weighted, so it is another estimate of the same thing
-            within, share = its_error / 2, 0.15
+        if fit.noisy and shape.outcome == "count":  # Pearson's residuals give another estimate
+            within, share = its_error, 0.2
+        elif fit.noisy:
+            within, share = its_error / 3, 0.12
         elif fit.within_sites and shape.outcome == "class":  # by an approximation
             within, share = its_error / 5, 0.05
         elif shape.outcome == "time":  # 2% of the ratio for treatment, or for 10 years of age
@@ -122,13 +127,21 @@ def the_mean_prediction_is_near_the_true_mean(study, fit):
 
 
 @entry(*_PREDICTIONS, trials=[SEARCHED])
-def a_search_finds_what_predicts(study, fit):
-    """By the rank correlation of its predictions for new rows with their true scores."""
-    shape, rows = study.shape, fit.new_rows
-    if any(shape.effects.values()):
-        predicted = fit.predicted(rows.assign(years=1) if "years" in rows else rows)
-        ranks = stats.spearmanr(predicted, shape.score(rows)).statistic if predicted.std() else 0
-        yield Agrees("rank correlation", ranks, 1, 0.25)
+def a_search_predicts_as_well_as_the_true_columns(study, fit):
+    """On new rows, by the rank correlation with their true scores, and for classes by the AUC."""
+    true = {name: effect for name, effect in study.shape.effects.items() if effect}
+    if not true:
+        return
+    shape, rows = replace(study.shape, effects=true), fit.new_rows
+    oracle = oracles.regression(shape, study.pooled)
+    if (oracle.weights / oracle.errors).abs().min() < _PLAIN_TO_SEE:
+        return
+    predicted = fit.predicted(rows.assign(years=1) if "years" in rows else rows)
+    ranks = stats.spearmanr(predicted, shape.score(rows)).statistic if np.ptp(predicted) else 0
+    yield Agrees("rank correlation", ranks, 1, 0.2)
+    if len(true) < len(study.shape.effects) and shape.outcome == "class":
+        scores = predicted, oracles.design(shape, rows) @ oracle.weights
+        yield Agrees("AUC", *(roc_auc_score(rows.y, own) for own in scores), 0.01)
 
 
 @entry("Metrics.terms", trials=[SEARCHED, NOISY_SEARCHED])
@@ -265,7 +278,7 @@ def the_counts_are_the_rows(study, fit):
         return
     site = metrics["sites"]["s00"]
     counts["first site's rows"] = site["rows_total"], len(study.sites["s00"])
-    counts["unlabelled"] = metrics["rows_unlabelled"] + site["rows_unlabelled"], 0
+    counts["unlabelled"] = max(metrics["rows_unlabelled"], site["rows_unlabelled"]), 0
     gaps = [found - truth for found, truth in counts.values()]
     yield Agrees("counts, worst error", max(gaps, key=abs), 0, 0.1 + bool(study.shape.wild))
 

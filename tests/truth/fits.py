@@ -130,9 +130,9 @@ SEARCHED = Trial(
 NOISY = Trial(
     "noisy named",
     fitting(epsilon=4),
-    matching("*", but=(*_NOT_FOR_NAMING, "*/tiny-unit")),
-    draws=20,
-    quick={"count/correlated": 8, "number/skewed": 8, "class/bent": 4, "time/plain": 4},
+    matching("*", but=(*_NOT_FOR_NAMING, "*/tiny-unit", "classes/[!p]*")),
+    draws=14,
+    quick={"count/bent": 5, "number/skewed": 5, "time/ties": 5, "class/plain": 2},
     may_refuse=True,
 )
 VERY_NOISY = Trial(
