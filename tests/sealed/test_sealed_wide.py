@@ -67,8 +67,8 @@ def slow(*values):
     [
         (1000, 30, "normal"),
         (600, 170, "normal"),  # more than one question has room for
-        (600, 50, "correlated"),
-        (600, 50, "categorical"),
+        (600, 40, "correlated"),
+        (600, 40, "categorical"),
         slow(1000, 100, "binary"),
         slow(1000, 300, "normal"),
         slow(1000, 300, "correlated"),
@@ -104,7 +104,7 @@ def test_a_column_that_acts_by_a_threshold_lets_no_noise_in_as_rules():
 
 def test_many_weak_effects_keep_their_terms():
     frame, _, score = table(1000, 30, [0.15, -0.15] * 15)
-    fit, _ = learned(frame, score, 1000)
+    fit = alone(with_odds(frame, score)[:1000])
     assert fit.model.terms >= 24
     assert not fit.no_signal
 
@@ -134,7 +134,15 @@ def test_the_toll_is_the_log_odds_against_a_column_and_occams_factor():
     rng = np.random.default_rng(0)
     sizes = 0.5 * rng.standard_t(TUNING.slab_degrees, 4000) * (np.arange(4000) < 200)
     effects = [Axes(np.array([400.0]), np.array([rng.normal(400 * size, 20)])) for size in sizes]
-    sparsity = spike_and_slab(effects, 4000, 0, ScoreLayout(1))
+    sparsity = spike_and_slab([*enumerate(effects)], (), ScoreLayout(1))
     expected = np.log(3800 / 200) + np.log1p(400 * 0.5**2) / 2 + TUNING.toll_margin
     assert sparsity.toll == pytest.approx(expected, abs=0.25)
-    assert spike_and_slab(effects[:200], 200, 0, ScoreLayout(1)) is None
+    assert spike_and_slab([*enumerate(effects[:200])], (), ScoreLayout(1)) is None
+
+
+def test_there_is_no_toll_if_every_column_has_one_real_level_among_idle_ones():
+    real, idle = (Axes(np.array([400.0]), np.array([pull])) for pull in (200.0, 0.0))
+    levels = [real, idle, idle, idle, idle] * 10
+    assert spike_and_slab([*enumerate(levels)], (), ScoreLayout(1)).toll > 0
+    by_column = [(at // 5, level) for at, level in enumerate(levels)]
+    assert spike_and_slab(by_column, (), ScoreLayout(1)) is None

@@ -61,7 +61,7 @@ class Tuning:
     real_size: float = 0.2
     real_size_spread: float = 1.25
     # The degrees of freedom of the real effects' distribution, which is Student's t.
-    slab_degrees: float = 4.0
+    slab_degrees: float = 8.0
     # A column that is as likely real as not adds nothing to the predictions, and misleads a reader.
     # So the toll is doubled, until the column has these log odds: a local false discovery rate of
     # a quarter.

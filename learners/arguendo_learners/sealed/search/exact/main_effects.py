@@ -94,9 +94,9 @@ class MainEffects:
         for term in places:
             others = [at for at, columns in enumerate(tested) if _column(term) not in columns]
             alone[term] = axes(others, [term])
-        columns = set(map(_column, alone))
-        proven = columns.intersection(column for at in held for column in tested[at])
-        sparsity = spike_and_slab([*alone.values()], len(columns), len(proven), self._sites.layout)
+        proven = {column for at in held for column in tested[at]}
+        effects = [(_column(term), own) for term, own in alone.items()]
+        sparsity = spike_and_slab(effects, proven, self._sites.layout)
         self.toll = sparsity.toll if sparsity else 0.0
         if sparsity:
             # The ridge is then for those that can pay, and large ones are nothing to wonder at.

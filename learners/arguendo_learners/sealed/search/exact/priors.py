@@ -6,7 +6,7 @@ spike at 0 and a slab, and a column must overcome those odds to join the model.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -81,21 +81,22 @@ class Sparsity:
 
 
 def spike_and_slab(
-    effects: Sequence[Axes], columns: int, proven: int, layout: ScoreLayout
+    effects: Sequence[tuple[int, Axes]], proven: Container[int], layout: ScoreLayout
 ) -> Sparsity | None:
     """The toll, averaged over the share of the `effects` that are real, and over their size.
 
-    The effects are those of so many `columns`, of which the `proven` are known to matter. It gives
-    None if so many are real that even one which shows nothing is likelier real than not.
+    Each effect comes with its column, and the `proven` columns are known to matter. It gives None
+    if so many are real that even one which shows nothing is likelier real than not.
     """
     # The slab is Student's t, a mixture of normals: a few strong effects leave room for weak ones.
     ratios = _SLABS[:, None] / _SLABS
     mixture = (ratios * np.exp(-ratios)) ** (TUNING.slab_degrees / 2)
     mixture /= mixture.sum(axis=0)
-    normal = np.array([axes.evidence(_SLABS) for axes in effects])
+    normal = np.array([axes.evidence(_SLABS) for _, axes in effects])
     top = normal.max(axis=1, keepdims=True).clip(0)
     slab, spike = np.exp(normal - top) @ mixture + np.finfo(float).tiny, np.exp(-top)
 
+    columns = len({column for column, _ in effects})
     shares = np.minimum(_COUNTS / columns, 1)
     belief = np.array([np.log(share * slab + (1 - share) * spike).sum(axis=0) for share in shares])
     belief += _log_normal(_COUNTS, TUNING.real_columns, TUNING.real_columns_spread)[:, None]
@@ -104,12 +105,18 @@ def spike_and_slab(
     belief = np.exp(belief - belief.max())
     by_share, by_size = belief.sum(axis=1) / belief.sum(), belief.sum(axis=0) / belief.sum()
 
-    share = max(float(by_share @ shares), proven / columns)
-    ridge = math.exp(by_size @ np.log(_SLABS))
-    cost = float(np.mean([axes.cost(np.array([ridge])) for axes in effects]))
-    toll = rounded(math.log(max(1 / share - 1, 1e-9)) + cost)
-    toll += min(toll, TUNING.toll_margin)
-    return Sparsity(toll, rounded(ridge)) if toll > 0 else None
+    share, ridge = float(by_share @ shares), rounded(math.exp(by_size @ np.log(_SLABS)))
+    cost = float(np.mean([axes.cost(np.array([ridge])) for _, axes in effects]))
+    first = Sparsity(_toll(share, cost), ridge)
+    # One real level makes a column matter, however many of its others are idle.
+    known = {column for column, axes in effects if column in proven or first.admits(axes)}
+    toll = _toll(max(share, len(known) / columns), cost)
+    return Sparsity(toll, ridge) if toll > 0 else None
+
+
+def _toll(share: float, cost: float) -> float:
+    even = math.log(max(1 / share - 1, 1e-9)) + cost
+    return rounded(even + min(even, TUNING.toll_margin))
 
 
 def _log_normal(values: Floats, median: float, spread: float) -> Floats:
