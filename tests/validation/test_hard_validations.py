@@ -1,4 +1,4 @@
-"""Studies whose scores are easy to get wrong: each gets the right figure, or none and the reason."""
+"""Studies that are easy to score wrongly: each gets the right figure, or none and the reason."""
 
 import math
 from dataclasses import replace

@@ -116,11 +116,12 @@ def estimates(study, size, epsilon, draws):
 
 @pytest.mark.parametrize("study", STUDIES)
 def test_a_large_study_gets_the_oracles_figures_however_unlike_the_model_it_is(study):
-    # In about one study of ten, the look cannot bound a long tail, and a figure is not given.
-    found, truth = estimates(study, 20_000, epsilon=4, draws=2 if "skewed" in study else 1)
+    # A long tail needs far limits, whose noise one draw cannot tell from a bias.
+    found, truth = estimates(study, 20_000, epsilon=4, draws=4 if "skewed" in study else 1)
     for name, value in truth.items():
-        error, low, high = found[name][:, -1]
-        assert low < 0 < high, name
+        errors, lows, highs = found[name]
+        assert lows.max() < 0 < highs.min(), name
+        error = errors.mean()
         # A long tail leaves a share of the variance unsure.
         assert abs(error) < (0.15 if "skewed" in study else 0.03) * max(abs(value), 0.5), name
 

@@ -242,7 +242,8 @@ class Errors(Measures):
             wanted = [self._looks[part - _OBSERVED] for part in product if part >= _OBSERVED]
             looks, power = list(filter(None, wanted)), len(wanted)
             least = _MEAN_NOISES * noises[at] if at in self.divisors else 0
-            if len(looks) < power or any(look.least_moment(power) < least for look in looks) or (self._looks[_SIZE - _OBSERVED] and power * missed > _MISSED_NOISES):
+            drowned = len(looks) < power or any(look.least_moment(power) < least for look in looks)
+            if drowned or (self._looks[_SIZE - _OBSERVED] and power * missed > _MISSED_NOISES):
                 clipped[at] = math.nan
             elif looks:
                 lost = [np.quantile(look.clipped[power - 1], [0.5, 0.975]) for look in looks]
