@@ -47,7 +47,8 @@ def listed(items: Iterable[str]) -> str:
 def rounded(value: float, spread: float = 0, margin: float = 0, zeros: bool = True) -> str:
     """The value to three digits of itself or of the `spread` of its kind, whichever is finer.
 
-    No digit is finer than the second of its `margin`. `zeros` keeps those that end a fraction.
+    No digit is finer than the second of its `margin`. Without `zeros`, an exact value has none
+    at the end of its fraction.
 
     >>> rounded(0.03912, 800), rounded(1e9 + 0.1234, 2), rounded(-3.14159e-19), rounded(12345.6)
     ('0.0391', '1,000,000,000.12', '−3.14e−19', '12,346')
@@ -62,7 +63,7 @@ def rounded(value: float, spread: float = 0, margin: float = 0, zeros: bool = Tr
         digits, power = f"{value:z,.{max(decimals, 0)}f}", ""
     else:
         digits, power = f"{value / 10.0**size:z.{max(size + decimals, 0)}f}", f"e{size}"
-    if "." in digits and not zeros:
+    if "." in digits and not zeros and float((digits + power).replace(",", "")) == value:
         digits = digits.rstrip("0").removesuffix(".")
     return (digits + power).replace("-", "−")
 

@@ -97,3 +97,12 @@ def test_what_noise_hides_is_left_out_with_the_reason():
     assert "Codings and units were not checked" in notes
     assert not result.warnings
     assert {own["mean"] for own in result.description["overall"]["columns"].values()} == {None}
+
+
+@pytest.mark.parametrize("unit", [1e-19, 1e19])
+def test_a_number_of_an_extreme_size_is_found_with_no_range(unit):
+    frame = patients(4000, 0)[["weight", "class"]]
+    sites = [frame.assign(weight=frame.weight * unit)]
+    told = arguendo.describe(sites, "class", epsilon=4).description["overall"]["columns"]["weight"]
+    assert told["mean"] / unit == pytest.approx(frame.weight.mean(), abs=2)
+    assert told["margins"]["mean"] / unit < 2

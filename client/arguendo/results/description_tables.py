@@ -144,7 +144,7 @@ def _counted_rows(pooled: ColumnFigures, own: ColumnFigures) -> int | None:
 def _numbers(
     column: Column, pooled: ColumnFigures, figures: list[ColumnFigures]
 ) -> Iterator[list[str]]:
-    if pooled.mean is None and not any(own.mean is not None for own in figures):
+    if pooled.known == 0:
         return
 
     def within(margin: float | None, unit: str = "") -> str:

@@ -15,7 +15,7 @@ from arguendo_core.formats.description import ColumnFigures, Margins
 from arguendo_core.messages.description import CODES, QUARTILES, Moments
 from arguendo_core.messages.queries import Binning, Histogram
 from arguendo_core.messages.statistics import Sums
-from arguendo_core.statistics.look import Grid, Look, below
+from arguendo_core.statistics.look import SEEN, Grid, Look, below
 from arguendo_core.statistics.rounding import tidy
 from arguendo_core.statistics.tails import RUNGS, beyond_limit
 
@@ -23,6 +23,7 @@ from arguendo_core.statistics.tails import RUNGS, beyond_limit
 _FIRST_LOOK, _CLOSER_LOOKS = 0.2, (0.07, 0.04, 0.02)
 _CLOSER_NOISES = 25  # a closer look needs the rows to be so many times its noise
 _DATES = Grid(16_384, 512)  # around the year 2015
+_TINY, _HUGE = Grid(0, 2**-100), Grid(0, 2**30)  # for sizes that the first grid does not reach
 _BINS = 5, 60  # the fewest and the most
 _KNOWN_NOISES = 4  # the rows with a value must be so many times their noise
 _DRAWS = 400
@@ -59,8 +60,18 @@ def look_at(federation: Federation, names: Sequence[str], part: float = 1) -> di
             )
             if look.found or name not in looks:
                 looks[name] = look
-        grids = {name: grid for name in grids if (grid := looks[name].closer())}
+        grids = {name: grid for name in grids if (grid := _next_grid(looks[name]))}
     return looks
+
+
+def _next_grid(look: Look) -> Grid | None:
+    """For a number that lay beyond the grid, or all but at 0, or crowded into one cell."""
+    if look.counts[[0, -1]].max() > SEEN * look.noise:
+        return _HUGE
+    if not (closer := look.closer()):
+        return None
+    unreached = abs(closer.centre) < Grid().step <= look.edges[look.edges > 0][0]
+    return _TINY if unreached else closer
 
 
 @dataclass(frozen=True, eq=False)
