@@ -88,8 +88,9 @@ def test_a_cross_validated_run_gives_one_count_of_terms_and_does_not_ask_for_a_h
     assert "held out" not in told + page
 
 
-@pytest.mark.parametrize("noise", [{}, {"epsilon": 4}])
+@pytest.mark.parametrize("noise", [{}, {"epsilon": 0.5}])
 def test_the_reference_risk_is_by_the_time_that_was_asked_for(tmp_path, noise):
+    """With much noise the model is not scored, so no validation has the time."""
     rng = np.random.default_rng(0)
     days = rng.exponential(1000, 3000)
     table = pd.DataFrame(
@@ -97,7 +98,7 @@ def test_the_reference_risk_is_by_the_time_that_was_asked_for(tmp_path, noise):
     )
     result = arguendo.learn([table], "days", outcome="time", event="died", at=730, **noise)
     (risk,) = re.findall(r"a risk of ([\d.]+)% by 730 days\.", said(result, tmp_path)[1])
-    assert float(risk) == pytest.approx(100 * -np.expm1(-0.73), abs=4)
+    assert float(risk) == pytest.approx(100 * -np.expm1(-0.73), abs=15 if noise else 3)
 
 
 def test_a_noisy_run_about_people_counts_people_and_claims_nothing_of_an_exact_one(tmp_path):

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 import arguendo
-from truth.entries import Agrees, Estimated, Trial, entry, no_estimate
+from truth.entries import Agrees, Estimated, Trial, entry
 from truth.shapes import matching
 
 GROUP = 5
@@ -59,7 +59,8 @@ def described(study, declared=False, **noise):
 EXACT = Trial(
     "exact describe",
     described,
-    matching("*/plain", "class/small", "class/uneven", "class/60-sites", "class/rare", "*/wild"),
+    matching("*/plain", "class/small", "class/uneven", "class/60-sites", "class/rare")
+    + matching("number/wild", "time/wild"),
     draws=4,
     quick={"class/small": 1, "class/uneven": 1, "classes/plain": 1, "number/wild": 1},
 )
@@ -164,6 +165,3 @@ def noisy_summaries(study, result):
             for at, (word, share) in enumerate(QUARTILES.items()):
                 found = told["quartiles"][at], margins["quartiles"][at], values.quantile(share)
                 yield _with_margin(f"{label} {word}", *found, **loose | {"bias": 1})
-
-
-no_estimate("the number of the file's format", "Description.version")

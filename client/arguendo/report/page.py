@@ -75,7 +75,7 @@ def render(files: Mapping[str, bytes]) -> bytes:
     validation = documents.validation
     names = dict.fromkeys(metrics.models.values())
     models = {name: model_file.loads(files[name], name) for name in names}
-    times = [validation.horizon] if validation and validation.horizon else []
+    at = metrics.at or (validation.horizon if validation else None)
     debate = generalization = None
     if "debate.json" in files:
         debate = Debate.model_validate_json(files["debate.json"])
@@ -95,7 +95,7 @@ def render(files: Mapping[str, bytes]) -> bytes:
             plots=validation and plots.of(validation),
             models=list(models.values()),
             schema=next(iter(models.values())).schema,
-            book=rules.rule_book(models, metrics, times),
+            book=rules.rule_book(models, metrics, [at] if at else []),
             overall=scores.overall(metrics),
             charts=charts.of(
                 metrics.history, "Terms" if metrics.terms > metrics.rules else "Rules"
