@@ -99,7 +99,7 @@ def cautions(card: Scorecard) -> Iterator[str]:
 def _intervals(model: RuleModel) -> Iterator[str]:
     """How the intervals were made, or why there are none."""
     recalibrated = any(refit.recalibrated for refit in model.origin.refits)
-    if any(term.errors for term in (*model.rules, *model.linear)):
+    if any(rated.errors for rated in model.rules) or any(term.errors for term in model.linear):
         if model.family.robust:
             yield (
                 "The residuals vary more in some rows than in others, so the intervals are robust "
