@@ -53,12 +53,14 @@ class _Fits:
         lines = zip(fences.gauges, counts, strict=False)
         gauges = tuple(replace(gauge, fence=fence(line)) for gauge, line in lines)
         # A very wild row draws the model to itself, so it is judged by a model of the other rows.
-        suspected = Fences(gauges, guess, _suspects(*counts[-2:], varied) if guess else BANDS)
+        suspected = Fences(
+            gauges, guess, _suspects(counts[-2], counts[-1], varied) if guess else BANDS
+        )
         if suspected != fences:
             self._refit(fences := suspected)
             counts = self._count(fences)
         if guess:
-            outermost, unexplained = _verdict(*counts[-2:], varied, fences.guess_fence)
+            outermost, unexplained = _verdict(counts[-2], counts[-1], varied, fences.guess_fence)
             if min(unexplained, fences.guess_fence) < BANDS:
                 self._refit(fences := Fences(gauges, guess, outermost, unexplained))
         self._federation.warnings += [*self._left_out(fences), *self._kept(fences, counts, varied)]

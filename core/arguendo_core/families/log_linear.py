@@ -117,7 +117,8 @@ class LogLinear(Family):
         if not self.wary:
             return plain
         # Up to a gradient of 1, as one rare event has, the loss itself holds a term back.
-        return np.maximum(plain, (self.gradient(targets, predicted) ** 2 - 1) / (2 * ROW_EVIDENCE))
+        excess = self.gradient(targets, predicted) ** 2 - 1
+        return np.asarray(np.maximum(plain, excess / (2 * ROW_EVIDENCE)))
 
     def searching(self, wary: bool) -> Self:
         return self.replace(wary=wary)

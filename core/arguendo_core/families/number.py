@@ -61,7 +61,8 @@ class Number(Family):
         plain = np.full_like(predicted, 1 / self.variance)
         if not self.wary:
             return plain
-        return np.maximum(plain, self.gradient(targets, predicted) ** 2 / (2 * ROW_EVIDENCE))
+        squares = self.gradient(targets, predicted) ** 2
+        return np.asarray(np.maximum(plain, squares / (2 * ROW_EVIDENCE)))
 
     def searching(self, wary: bool) -> Self:
         return self.replace(wary=wary)
