@@ -104,7 +104,7 @@ def test_a_column_that_acts_by_a_threshold_lets_no_noise_in_as_rules():
 
 def test_many_weak_effects_keep_their_terms():
     frame, _, score = table(1000, 30, [0.15, -0.15] * 15)
-    fit = alone(with_odds(frame, score)[:1000])
+    fit = alone(with_odds(frame, score)[:1000], 2)
     assert fit.model.terms >= 24
     assert not fit.no_signal
 

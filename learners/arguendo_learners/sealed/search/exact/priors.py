@@ -12,6 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from arguendo_core.arrays import Floats
+from arguendo_learners.sealed.search.result import SIGNAL
 from arguendo_learners.sealed.shared.layout import ScoreLayout
 from arguendo_learners.sealed.shared.rounding import rounded
 from arguendo_learners.sealed.shared.tuning import TUNING
@@ -98,19 +99,22 @@ def spike_and_slab(
 
     columns = len({column for column, _ in effects})
     shares = np.minimum(_COUNTS / columns, 1)
-    belief = np.array([np.log(share * slab + (1 - share) * spike).sum(axis=0) for share in shares])
-    belief += _log_normal(_COUNTS, TUNING.real_columns, TUNING.real_columns_spread)[:, None]
+    factors = np.array([np.log(share * slab + (1 - share) * spike) + top for share in shares])
     sizes = (layout.on_log_odds(1) * _SLABS) ** -0.5
-    belief += _log_normal(sizes, TUNING.real_size, TUNING.real_size_spread)
-    belief = np.exp(belief - belief.max())
-    by_share, by_size = belief.sum(axis=1) / belief.sum(), belief.sum(axis=0) / belief.sum()
-
-    share, ridge = float(by_share @ shares), rounded(math.exp(by_size @ np.log(_SLABS)))
+    belief = factors.sum(axis=1) + _log_normal(sizes, TUNING.real_size, TUNING.real_size_spread)
+    belief += _log_normal(_COUNTS, TUNING.real_columns, TUNING.real_columns_spread)[:, None]
+    evidence = float(np.logaddexp.reduce(belief, axis=None))
+    posterior = np.exp(belief - evidence)
+    share = float(posterior.sum(axis=1) @ shares)
+    if rounded(evidence) < SIGNAL:  # what may all be chance shows no more to be real than is usual
+        share = min(share, TUNING.real_columns / columns)
+    ridge = rounded(math.exp(posterior.sum(axis=0) @ np.log(_SLABS)))
     cost = float(np.mean([axes.cost(np.array([ridge])) for _, axes in effects]))
     first = Sparsity(_toll(share, cost), ridge)
     # One real level makes a column matter, however many of its others are idle.
     known = {column for column, axes in effects if column in proven or first.admits(axes)}
-    toll = _toll(max(share, len(known) / columns), cost)
+    levels = math.log(len(effects) / columns)
+    toll = min(first.toll, _toll(len(known) / columns, cost + levels)) if known else first.toll
     return Sparsity(toll, ridge) if toll > 0 else None
 
 
@@ -120,5 +124,6 @@ def _toll(share: float, cost: float) -> float:
 
 
 def _log_normal(values: Floats, median: float, spread: float) -> Floats:
-    """The log of a log-normal prior, but for a constant, on a grid of even ratios."""
-    return np.asarray(-((np.log(values / median) / spread) ** 2) / 2)
+    """The log of a log-normal prior on a grid of even ratios."""
+    density = -((np.log(values / median) / spread) ** 2) / 2
+    return np.asarray(density - np.logaddexp.reduce(density))
