@@ -143,3 +143,16 @@ def test_the_sums_by_cell_give_efrons_likelihood_and_information(rows):
             information += np.cov(x, aweights=mass, ddof=0)
     assert expected.sum() - died @ x + steps.profiled(sums[0]) == pytest.approx(loss, abs=1e-9)
     assert expected @ x**2 - steps.explained(sums)[1, 1] == pytest.approx(information, abs=1e-9)
+
+
+@pytest.mark.parametrize("site_effects", [False, True])
+def test_a_term_whose_effect_the_rows_cannot_give_is_left_out(site_effects):
+    """With site effects it is the same in all of a site's rows. Without, it repeats the marker."""
+    sites = dealt(study(), 3)
+    for beds, table in zip((200, 500, 900), sites, strict=True):
+        table["z"] = beds if site_effects else 1.8 * table.marker + 32
+    settings, more = TIME | {"site_effects": site_effects}, {"include": [*NAMED["include"], "z"]}
+    result = arguendo.learn(sites, **settings, guidance=NAMED | more)
+    without = arguendo.learn(sites, **settings, guidance=NAMED)
+    assert np.array(effects(result.model)) == pytest.approx(np.array(effects(without.model)))
+    assert any("cannot give its effect: z." in warning for warning in result.warnings)

@@ -1,6 +1,6 @@
 """Named terms whose weights the rows do not pin down."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -12,6 +12,25 @@ from arguendo_learners.sealed.shared.slopes import Term
 from arguendo_learners.sealed.shared.tuning import TUNING
 
 _UNDETERMINED = 25.0  # a variance of a weight that leaves any odds ratio plausible
+# A term repeats others if they leave so small a share of its information, or only rounding's.
+_ALIASED, _ROUNDING = 1e-5, 2e-4
+
+
+def drop_aliased(fitting: Fitting) -> list[Term]:
+    """Take out each named term that those before it, or the sites' baselines, add up to.
+
+    One round trip, at the start of a fit.
+    """
+    derivatives, free = fitting.derivatives(every_row=True), fitting.sites.layout.free
+    quadratic, joint, kept = fitting.quadratic(derivatives), fitting.joint, [0]
+    quadratic.set_ridges(np.full(len(joint.entries), _ROUNDING * _ALIASED))
+    for_each_row = free / quadratic.variances(kept)[0] / derivatives.support[0]
+    for place, rows in enumerate(derivatives.support[1:].tolist(), 1):
+        left = free / quadratic.variances([*kept, place])[-1]
+        if not rows or left > _ALIASED * rows * for_each_row + _ROUNDING:
+            kept.append(place)
+    fitting.joint = joint.only(kept)
+    return [term for place, term in enumerate(joint.terms) if place not in kept]
 
 
 def undetermined(fitting: Fitting, quadratic: Quadratic) -> list[int]:
@@ -38,13 +57,18 @@ def hold_unbounded(fitting: Fitting, quadratic: Quadratic) -> list[Term]:
     return terms
 
 
-def held_by_prior(terms: Sequence[str]) -> tuple[str, ...]:
+def remarks(aliased: Sequence[str], unbounded: Sequence[str], within: bool) -> Iterator[str]:
     """What a reader must know of those terms, which are in words."""
-    if not terms:
-        return ()
-    return (
-        f"Warning: the rows do not determine the weight of: {'; '.join(terms)}. Such a term "
-        "separates the outcomes, as when none of its rows has the event. Its weight is held by a "
-        f"prior with a standard deviation of {TUNING.named_weight:g}, so report only the end of "
-        "its interval that is nearer to no effect.",
-    )
+    if aliased:
+        sites = ", or is the same in all of a site's rows" if within else ""
+        yield (
+            f"Warning: left out, as the rows cannot give its effect: {'; '.join(aliased)}. Such a "
+            f"term repeats other terms{sites}."
+        )
+    if unbounded:
+        yield (
+            f"Warning: the rows do not determine the weight of: {'; '.join(unbounded)}. Such a "
+            "term separates the outcomes, as when none of its rows has the event. Its weight is "
+            f"held by a prior with a standard deviation of {TUNING.named_weight:g}, so report only "
+            "the end of its interval that is nearer to no effect."
+        )

@@ -28,7 +28,12 @@ from arguendo_learners.sealed.search.result import SIGNAL, Fit, Stop
 from arguendo_learners.sealed.search.robust import robust_errors
 from arguendo_learners.sealed.search.site_effects import between_sites, with_common_baseline
 from arguendo_learners.sealed.search.sites import Opening, Sites
-from arguendo_learners.sealed.search.undetermined import held_by_prior, hold_unbounded, undetermined
+from arguendo_learners.sealed.search.undetermined import (
+    drop_aliased,
+    hold_unbounded,
+    remarks,
+    undetermined,
+)
 from arguendo_learners.sealed.shared.cuts import digits
 from arguendo_learners.sealed.shared.tuning import TUNING
 
@@ -45,6 +50,8 @@ def exact_search(
     null = _null_fit(opening, sites, columns)
     allowed = AllowedTerms(constraints, sites, columns)
     fitting = _start(sites, allowed, null)
+    plain = allowed.named and not (recalibrated or spec.guidance.penalty)
+    aliased = drop_aliased(fitting) if plain else []
     if recalibrated:
         fitting = Recalibration(fitting, recalibrated)
     stop, no_signal = Stop.NO_SEARCH, False
@@ -70,8 +77,9 @@ def exact_search(
     if len(spec.sites) > 1 and len(members) > 1 and not (spec.site_effects or spec.recalibrate):
         suspects = between_sites(sites, joint, fitting.ridges, quadratic)
     loose = [joint.terms[place] for place in undetermined(fitting, quadratic)]
-    between, unknown, held = (
-        tuple(dict.fromkeys(map(allowed.worded, terms))) for terms in (suspects, loose, unbounded)
+    between, unknown, dropped, held = (
+        tuple(dict.fromkeys(map(allowed.worded, terms)))
+        for terms in (suspects, loose, aliased, unbounded)
     )
     robust, site_effects = robust_errors(fitting, quadratic), None
     errors = quadratic.errors(members) if robust is None else robust
@@ -82,7 +90,9 @@ def exact_search(
     model = replace(model, family=model.family.replace(robust=robust is not None))
     if site_effects:  # no intercept was fitted with the terms
         model = replace(model, intercept_errors=(), site_effects=site_effects)
-    return Fit(model, stop, no_signal, between, unknown, held_by_prior(held))
+    return Fit(
+        model, stop, no_signal, between, unknown, tuple(remarks(dropped, held, spec.site_effects))
+    )
 
 
 def _columns(opening: Opening, sites: Sites, constraints: Constraints) -> list[Column]:
