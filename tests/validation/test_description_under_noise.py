@@ -106,3 +106,16 @@ def test_a_number_of_an_extreme_size_is_found_with_no_range(unit):
     told = arguendo.describe(sites, "class", epsilon=4).description["overall"]["columns"]["weight"]
     assert told["mean"] / unit == pytest.approx(frame.weight.mean(), abs=2)
     assert told["margins"]["mean"] / unit < 2
+
+
+def test_a_few_far_rows_whose_size_noise_hides_give_no_mean_and_the_reason():
+    rng, given = np.random.default_rng(0), []
+    schema = {"columns": {"x": {"type": "number"}, "class": {"categories": ["ill", "well"]}}}
+    for far in (35, 50):
+        frame = patients(3000, 0)[["class"]].assign(x=rng.normal(50, 5, 3000))
+        frame.loc[: far - 1, "x"] = np.geomspace(1e4, 1e9, far)
+        result = arguendo.describe([frame], "class", epsilon=2, schema=schema)
+        told = result.description["overall"]["columns"]["x"]
+        given.append(told["mean"])
+        assert any("values of" in note for note in result.metrics["notes"])
+    assert given == [None, None]

@@ -19,7 +19,7 @@ from arguendo_core.messages.statistics import Sums
 from arguendo_core.rules.wording import describe_threshold
 from arguendo_core.validation.intervals import Z
 
-# A column has missing values, or other values, only if their count is so many times its noise.
+# A column has missing, other or far values only if their count is so many times its noise.
 _NOISES = 3
 
 
@@ -84,6 +84,12 @@ def cohorts(
         elif number and 0 < len(number.codes) <= MOST_CODES:
             kind = schema.by_name[name]
             figures = column.levels({at: describe_threshold(c, kind) for at, c in number.codes})
+        elif number and number.far_rows(own[0, :-1]) > _NOISES * noise * scales[0]:
+            federation.notes.append(
+                f"Some values of {name!r} lie so far beyond the rest that noise hid their size, so "
+                "it has no mean or quartiles. If they are a code, list it under missing in a study "
+                "schema."
+            )
         elif number:
             place = f"places {list(numbers).index(name)}"
             places = lines @ totals.real(place, classes, binning.size - 1)

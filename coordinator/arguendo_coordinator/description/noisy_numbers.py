@@ -118,6 +118,11 @@ class NoisyNumber:
         asked = _asked(name, np.concatenate([lower, inside, upper]), low, high)
         return cls(asked, median=median, rungs=(len(lower), len(upper)), rough=rough)
 
+    def far_rows(self, counts: Floats) -> float:
+        """The most rows that lie beyond either side's last rung, where no distance is known."""
+        ends = (float(counts[end]) for end, rungs in zip((0, -1), self.rungs, strict=True) if rungs)
+        return max(ends, default=0)
+
     def summaries(self, counts: Floats, places: Floats, noises: Floats) -> list[ColumnFigures]:
         """From each line's bins, and its `noises`: of a count, and of a sum of places.
 
