@@ -99,8 +99,10 @@ class Result:
         if (job := metrics["strategy"]) in ("describe", "validate"):
             sites, found = len(metrics["sites"]), text.count(len(self.warnings), "warning")
             return f"<arguendo.Result: {job} at {text.count(sites, 'site')}, {found}{noise}>"
+        terms = max(metrics.get("terms", 0), metrics["rules"])
+        learned = text.count(terms, "rule" if terms == metrics["rules"] else "term")
         return (
-            f"<arguendo.Result: {text.count(metrics['rules'], 'rule')} by {metrics['strategy']} "
+            f"<arguendo.Result: {learned} by {metrics['strategy']} "
             f"at {text.count(len(metrics['sites']), 'site')}, "
             f"{metrics['rows_shared']:,} of {text.count(metrics['rows_total'], 'row')} shared"
             f"{noise}>"
