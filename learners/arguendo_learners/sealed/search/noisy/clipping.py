@@ -119,16 +119,17 @@ class Clipping:
         if (found := self._residuals) is None:
             self._refit(joint, share)
             return
-        limit = coarse(max(1.5 * found.farthest, self.limits.gradient))
+        limit = coarse(max(1.5 * (found.farthest + found.overhang), self.limits.gradient))
         sites.limits = Limits(limit, 1.5 * self.limits.curvature)
         totals, rows = sites.residuals(joint, share=share).totals, sites.rows
-        square = found.square()
+        square = found.variance
         gain = 1 / (1 + (totals.noise("squares") * limit**2 / rows / square / 0.3) ** 2)
         square += gain * (max(totals.real("squares", 1)[0], 0) * limit**2 / rows - square)
         # Wider limits can only add curvature.
         measured = float(totals.real("curvature", 1)[0]) - totals.noise("curvature")
         curvature = max(curvature, measured)
-        expected = math.hypot(0.1 * self._spread, found.cut_off(self.limits.gradient, True))
+        cut_off = found.cut_off(self.limits.gradient, True)
+        expected = math.hypot(0.1 * self._spread, cut_off + found.unseen)
         gain = 1 / (1 + (totals.noise("gradient") / rows / expected) ** 2)
         shift = round(-gain * float(totals.real("gradient", 1)[0]) / curvature, 4)
         sites.family = family.rescaled(shift, round(math.sqrt(square), 4))

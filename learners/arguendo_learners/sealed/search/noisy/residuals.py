@@ -19,7 +19,10 @@ class ResidualSpread:
         """`counts` are side × band, for `RESIDUAL_BANDS` in this `unit`."""
         # Counts fall towards a band's outer edge, so its rows are placed in its first part.
         sizes = unit * np.append(RESIDUAL_BANDS[0] / 2, 1.35 * np.array(RESIDUAL_BANDS))
-        middle = max(int(np.convolve(counts.sum(axis=0), [1, 2, 1], "same").argmax()), 1)
+        # Noise alone may make a far band the fullest, so the unit is a prior guess at the middle.
+        fullness = np.convolve(counts.sum(axis=0), [1, 2, 1], "same")
+        belief = fullness * rows / (12 * noise**2) - np.log2(sizes / unit) ** 2 / 2
+        middle = max(int(belief.round(6).argmax()), 1)
         kept = np.array([_visible(side, noise, middle) for side in counts])
         self.values = np.concatenate([-sizes, sizes])
         self.shares = np.ravel(kept) / max(kept.sum(), 1e-9)
@@ -31,6 +34,11 @@ class ResidualSpread:
     def square(self, limit: float = math.inf) -> float:
         """The mean square, with no residual counted beyond a limit."""
         return self.mean(np.minimum(np.abs(self.values), limit) ** 2)
+
+    @property
+    def variance(self) -> float:
+        """The mean square, with the rows that the noise hid just beyond the farthest."""
+        return self.square() + self._hidden * (1.5 * self.farthest) ** 2
 
     def inside(self, limit: float) -> float:
         """The share within a limit, which may cut through a band."""
@@ -48,6 +56,17 @@ class ResidualSpread:
     def farthest(self) -> float:
         return float(np.abs(self.values[self.shares > 0]).max())
 
+    @property
+    def overhang(self) -> float:
+        """How much further the longer tail reaches. One that is so long goes on unseen."""
+        seen = self.values[self.shares > 0]
+        return float(max(abs(seen.max() + seen.min()) - self.farthest / 2, 0) * 2)
+
+    @property
+    def unseen(self) -> float:
+        """About what the rows that the noise hid in such a tail add to the mean."""
+        return 4 * self._hidden * self.overhang
+
     def cut_off(self, limit: float, signed: bool) -> float:
         """The mean of what a limit takes from the residuals, with a tail that the noise hid.
 
@@ -61,7 +80,11 @@ class ResidualSpread:
 
 def _visible(counts: Floats, noise: float, middle: int) -> Floats:
     """One side's counts, less those that noise would explain."""
+    kept = counts > _SURE * noise
+    # A long tail is spread thinly, and may show only in three bands together.
     seen = counts > _SEEN * noise
-    seen[middle - 1 : middle + 1] = True
-    joined = np.append(np.cumprod(seen[:middle][::-1])[::-1], np.cumprod(seen[middle:]))
-    return np.where((joined > 0) | (counts > _SURE * noise), counts.clip(1e-9), 0)
+    kept |= seen & (np.convolve(counts, np.ones(3), "same") > _SURE * noise * math.sqrt(3))
+    kept[middle - 1 : middle + 1] = True
+    for _ in counts:
+        kept |= seen & (np.convolve(kept, np.ones(3), "same") > 0)
+    return np.where(kept, counts.clip(1e-9), 0)
