@@ -213,10 +213,13 @@ def mean_risks_hold_the_truth(study, fit):
     shape, rows = study.shape, fit.new_rows
     if shape.outcome == "time":
         times = np.quantile(rows.y, [0.3, 0.75], method="lower")
-        risks = fit.model.predict_risk(rows, times).mean()
-        for label, time, risk in zip(("early", "late"), times, risks, strict=False):
+        for label, time in zip(("mean risk, early", "mean risk, late"), times, strict=True):
             truth = shape.law.risk(shape.score(rows), time).mean()
-            yield Estimated(f"mean risk, {label}", risk, truth, bias=0.03 if fit.noisy else 0.01)
+            reached = time <= fit.stored.family.baseline_times[-1]  # noise may hide a thin tail
+            risk = fit.model.predict_risk(rows, time).mean().item() if reached else None
+            yield Estimated(
+                label, risk, truth, bias=0.03 if fit.noisy else 0.01, optional=fit.noisy
+            )
 
 
 @entry("Count.dispersion", trials=[NAMED, NOISY])
