@@ -128,10 +128,8 @@ def scores_that_the_model_has_on_new_rows(study, run):
     rows = shape.population.sample(_NEW_ROWS, random_state=study.number)
     predictions = oracle.predicted(run.result.model, shape.outcome, rows, found.horizon)
     for name, truth in oracle.measures(shape.outcome, rows, predictions, found.horizon).items():
-        # A model of nothing has a slope of 0, which its folds' models need not share.
-        if not (found.cross_validation and name == "calibration_slope"):
-            optional, told = name in found.overall.reasons, getattr(found.overall, name)
-            yield estimated(name, told, truth, cautious=True, optional=optional)
+        optional, told = name in found.overall.reasons, getattr(found.overall, name)
+        yield estimated(name, told, truth, cautious=True, optional=optional)
 
 
 @entry(

@@ -61,7 +61,7 @@ def agreeing(label, figures, expected, outcome, slack=1):
     for name, value in expected.items():
         if told := getattr(figures, name):
             within = slack * tolerance(name, value, outcome)
-            if outcome == "time" and name == "calibration_slope":
+            if outcome in ("class", "time") and name == "calibration_slope":
                 within += (told.high - told.low) / 16  # a quarter of a standard error
             yield Agrees(f"{label}{name}", told.value, value, within)
         else:

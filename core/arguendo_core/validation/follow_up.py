@@ -21,7 +21,8 @@ def round_times(end: float) -> Floats:
 
 
 def _roundest_first(times: Floats) -> list[int]:
-    return sorted(range(len(times)), key=lambda at: significant(times[at], 1) != times[at])
+    longer = [significant(time, 1) != time for time in times.tolist()]
+    return sorted(range(len(times)), key=longer.__getitem__)
 
 
 def horizon(times: Floats, ended: Floats, followed: Floats, least: int, latest: float) -> float:

@@ -19,6 +19,9 @@ from arguendo_core.validation.histogram import Histogram
 from arguendo_core.validation.intervals import widened
 
 _RANKING = ("auc", "average_precision", "concordance", "calibration_slope")
+# What instability adds to a variance. With none, the interval of R² for a model of chance covers
+# 70% in simulation. With 1 a weak model's covers 90%, and with 2 a model of chance's 99%.
+_LUCK = 1.5
 
 
 def predicted(model: RuleModel, table: Table, horizon: float) -> Floats:
@@ -58,18 +61,21 @@ def shifts(model: RuleModel, total: Floats) -> list[tuple[float, ...]]:
 
 
 def instability(model: RuleModel, total: Floats) -> float:
-    """The share of the predictions' variance that the choice of rows makes, by the jackknife."""
+    """The variance that the choice of rows gives a prediction, over that between the rows.
+
+    It is the jackknife's, and is about 1 for a model of nothing but chance.
+    """
     means, squares, distances = _means(model, total)[:, 1:]
     within = float((squares - means**2).mean())
     between = float((distances - (means - means.mean(axis=0)) ** 2).mean())
-    return min(max((len(means) - 1) * between / within, 0), 1) if within > 0 else 0
+    return (len(means) - 1) * min(max(between / within, 0), 1) if within > 0 else 0
 
 
 def rank_by(figures: Figures, levelled: Figures, unstable: float = 0) -> None:
     """Give the figures the measures of ranking that the `levelled` models have.
 
     A row is scored once and helps to learn the other folds. As far as the models are `unstable`,
-    that counts its luck twice, and so doubles the variance of what they explain.
+    that counts its luck twice, and so adds to the variance of what they explain.
     """
     for name in _RANKING:
         setattr(figures, name, getattr(levelled, name))
@@ -78,6 +84,6 @@ def rank_by(figures: Figures, levelled: Figures, unstable: float = 0) -> None:
             figures.reasons[name] = levelled.reasons[name]
     for name in {*_RANKING, *HEADLINE}:
         if found := getattr(figures, name):
-            setattr(figures, name, widened(name, found, math.sqrt(1 + unstable)))
+            setattr(figures, name, widened(name, found, math.sqrt(1 + _LUCK * unstable)))
     for label, own in figures.classes.items():
         rank_by(own, levelled.classes[label], unstable)

@@ -377,7 +377,7 @@ class Risks(Measures):
             right, support, flagged = cells[code, code], cells[code].sum(), cells[:, code].sum()
             ranked = code < len(self.plan.centres)
             counts = totals.values["counts"][code].reshape(-1, 2) if ranked else np.zeros((0, 2))
-            measured = {
+            measured: Found = {
                 "precision": share(right, flagged),
                 "recall": share(right, support),
                 "f1": share(2 * right, support + flagged),
