@@ -58,7 +58,7 @@ HOLDOUT = Trial(
 )
 NOISY_HOLDOUT = Trial(
     "holdout under noise",
-    partial(_resampled, holdout=0.2, epsilon=1),
+    partial(_resampled, holdout=0.2, epsilon=1, at=None),
     matching("*/large"),
     draws=8,
     quick={},

@@ -361,6 +361,31 @@ def interval_of_the_top_group(study, run):
         yield estimated("top group", group.observed, truth, cautious=True)
 
 
+def _late(study):
+    """At a horizon to which only a few rows are followed, or none."""
+    model, at = model_of(study.name)._model, 0.9 * study.shape.law.ends[1]
+    rows = examples_in(model, study.pooled.drop(columns="site"))
+    return scores(model, rows, at=at).validation
+
+
+LATE = Trial(
+    "scores at a late horizon",
+    _late,
+    matching("time/plain", "time/small", "time/rare", "time/plateau"),
+    draws=100,
+    quick={"time/small": 20},
+)
+
+
+@entry("Figures.observed_risk", trials=[LATE])
+def a_risk_where_follow_up_runs_out(study, found):
+    shape, told = study.shape, found.overall.observed_risk
+    truth = shape.law.risk(shape.score(shape.population[:20_000]), found.horizon).mean()
+    yield estimated("late risk", told, truth, cautious=True, optional=True)
+    if found.overall.reasons.get("observed_risk", "not followed") == "not followed":
+        yield Agrees("given if followed", bool(told), bool(study.pooled.y.max() >= found.horizon))
+
+
 # The summary of the sites' own figures.
 
 

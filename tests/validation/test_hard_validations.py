@@ -203,6 +203,12 @@ def test_an_average_lies_among_the_sites_figures_or_is_not_given(name, scale, va
     assert found is None or min(values) <= found.mean.value <= max(values)
 
 
+def test_a_perfect_site_does_not_lower_the_average():
+    own = {"a": Measured(0.97, 0.02), "b": Measured(0.98, 0.015), "c": Measured(1, rows=13)}
+    found = random_effects({site: interval("auc", auc) for site, auc in own.items()}, "logit")
+    assert 0.975 < found.mean.value < 1
+
+
 def test_a_table_of_dashes_gives_way_to_the_reason():
     x = np.repeat([-4.0, 4.0], 60)
     frame = pd.DataFrame({"x": x, "class": ["no"] * 59 + ["yes"] * 61})

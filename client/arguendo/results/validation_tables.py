@@ -268,7 +268,8 @@ def _between_sites(validation: Validation) -> ResultTable:
     header = ["Measure", "Sites", "Average site", "A new site (95%)"]
     note = (
         "Random-effects summaries of the sites that have enough rows and events. The interval "
-        "for a new site needs three of them, and is wide unless there are many."
+        "for a new site needs three of them, and is wide unless there are many. An average "
+        "that would lie outside the sites' own figures, as when all are perfect, is left out."
     )
     return ResultTable("between-sites", "Between sites", header, rows, note)
 
@@ -300,8 +301,8 @@ def headline(validation: Validation) -> str:
             r for d in _flagged_by(overall).values() for r in d.reasons.values()
         )
         gaps += explained((("sensitivity and specificity", "", r) for r in reasons), noisy)
-    if {"not followed", "beyond the model", "few by the horizon"} & {*overall.reasons.values()}:
-        gaps.append(f"The horizon is {horizon(validation)}: --at sets another.")
+    if validation.horizon:
+        gaps.append(f"Risks are by the horizon of {horizon(validation)}, which --at can change.")
     if noisy and not any(getattr(overall, name) for name in HEADLINE):
         last = "--holdout" if validation.scored_on == "training" else "--exact"
         gaps.append(f"Scores that the noise has drowned need more rows, a higher ε, or {last}.")

@@ -51,9 +51,15 @@ def random_effects(estimates: Mapping[str, Estimate], scale: Scale) -> RandomEff
     usable = {s: e for s, e in usable.items() if e.low < e.value and (e.low or scale != "log")}
     if len(usable) < 2:
         return None
-    values, lows, highs = np.array([(e.value, e.low, e.high) for e in usable.values()]).T
-    # A perfect AUC has no logit. The middle of its interval stands for it.
-    values = forth(np.where((scale == "logit") & (highs >= 1), (lows + values) / 2, values))
+    values, lows = np.array([(e.value, e.low) for e in usable.values()]).T
+    if scale == "logit":
+        # A perfect score has no logit, so half a pair counts as wrong. Wilson's limit gives the
+        # rows of the smaller class.
+        rows = intervals.Z**2 * lows / (1 - lows)
+        values = np.where(
+            values >= 1, np.maximum(1 - 0.5 / rows.clip(1) ** 2, (lows + 1) / 2), values
+        )
+    values = forth(values)
     variances = np.maximum(((values - forth(lows)) / intervals.Z) ** 2, 1e-12)
     spread = _between(values, variances)
     weights, size = 1 / (variances + spread), len(values)

@@ -48,7 +48,7 @@ _SKEW = 3
 # The look has missed a tail if the clipped rows are so many times their noise, and this share.
 # A mean square, which a tail moves more, is given up at half as many.
 _MISSED_NOISES, _MISSED_SHARE = 4, 0.005
-_MOST_HIDDEN = 4  # no mean is given if its unseen tail may be so many times what was seen
+_MOST_HIDDEN = 8  # no mean is given if its unseen tail may be so many times what was seen
 # A mean that divides another, or whose root is taken, must be so many times its noise.
 _MEAN_NOISES = 1.5
 # The parts of a row that all the outcomes have.
