@@ -21,7 +21,7 @@ class Prices:
 
     def __init__(self, grid: CellGrid, null_loss: float = 0.0) -> None:
         self._grid, self.null_loss = grid, null_loss
-        self._conviction = 0.0
+        self._conviction, self._lenience = 0.0, 1.0
         # Weak effects have their own way in, so the credit is at most half a column's choice.
         self._most_credit = min(_MOST_CREDIT, len(grid.sizes) ** 0.5)
         self.discount = 0.0  # a share of the price of every choice
@@ -45,8 +45,12 @@ class Prices:
         """
         choices = sum(test.choices for term in proven for test in self._parts(term))
         evidence = explained - choices - freedom / 2
-        self._conviction = max(self._conviction, min(evidence / TUNING.convincing, 1))
+        self._conviction = max(self._conviction, min(evidence / TUNING.convincing, self._lenience))
         return evidence
+
+    def stay_strict(self) -> None:
+        """Raise the prices to where they began, and let no evidence lower them again."""
+        self._conviction = self._lenience = 0.0
 
     def _between(self, strict: float, lenient: float) -> float:
         return strict + (lenient - strict) * self._conviction

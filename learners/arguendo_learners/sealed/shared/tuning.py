@@ -19,6 +19,9 @@ class Tuning:
     lenient_freedom: float = 0.3
     # The log Bayes factor at which prices are fully lenient.
     convincing: float = 20.0
+    # Prices stay strict if the data, and not the ridge, decide less than this share of the main
+    # effects' weights. Chance rules would take up what the ridge holds back, and oust those.
+    least_weak_freedom: float = 0.85
     # Neighbouring thresholds, and similar sets, cover much the same rows, and so count as this
     # share of their choices. Letting missing values in is one more small choice.
     threshold_choices: float = 0.5

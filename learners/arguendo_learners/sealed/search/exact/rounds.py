@@ -54,7 +54,10 @@ class Rounds:
             self._given = fitting.joint
             self._rebase(sites.family != family)
         if self._effects.variances:
-            self._round([], opening=True)
+            opening = self._round([], opening=True)
+            freedom = opening.freedom[opening.joint.places(Admission.WEAK)] / sites.layout.free
+            if len(freedom) and rounded(float(freedom.mean())) < TUNING.least_weak_freedom:
+                self._prices.stay_strict()
         rounds, dared = TUNING.rounds + max(most, 30) // 5, False
         for done in range(rounds):
             # Once, while there are rounds left in which to drop again what the discount lets in.
