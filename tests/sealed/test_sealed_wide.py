@@ -8,9 +8,10 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
 import arguendo
-from arguendo_learners.sealed.search.exact.priors import Axes, spike_and_slab
+from arguendo_learners.sealed.search.priors import Axes, spike_and_slab
 from arguendo_learners.sealed.shared.layout import ScoreLayout
 from arguendo_learners.sealed.shared.tuning import TUNING
+from support.secrets import secrets_from
 
 STRONG = [0.8, -0.8, 0.8, -0.8, 0.8]
 NEW_ROWS = 3000
@@ -104,29 +105,67 @@ def test_a_column_that_acts_by_a_threshold_lets_no_noise_in_as_rules():
 
 def test_many_weak_effects_keep_their_terms():
     frame, _, score = table(1000, 30, [0.15, -0.15] * 15)
-    fit = alone(with_odds(frame, score)[:1000], 2)
+    fit, auc = learned(frame, score, 1000)
     assert fit.model.terms >= 24
-    assert not fit.no_signal
+    assert auc > auc_of_a_regression(frame, score, 1000) - 0.015
+
+
+def outcome_of(kind, score):
+    """The target's columns, and what a codebook would say of the target."""
+    rng, rows = np.random.default_rng(1), len(score)
+    if kind == "class":
+        utilities = np.outer(score, [-1, 0, 1]) + rng.gumbel(size=(rows, 3))
+        return {"y": np.array([*"abc"])[utilities.argmax(axis=1)]}, {"categories": [*"abc"]}
+    if kind == "number":
+        return {"y": rng.normal(score)}, {"type": "number", "range": [-10, 10]}
+    if kind == "count":
+        return {"y": rng.poisson(np.exp(score / 2))}, {"type": "number", "range": [0, 50]}
+    death, last_seen = rng.exponential(np.exp(-score / 2)), rng.uniform(0, 4, rows)
+    columns = {"y": np.minimum(death, last_seen), "died": (death < last_seen) * 1}
+    return columns, {"type": "number", "range": [0, 4]}
+
+
+def run_on(frame, score, outcome, epsilon=None):
+    targets, target = outcome_of(outcome, score)
+    settings = {"outcome": outcome, "event": "died" if outcome == "time" else None}
+    if epsilon:
+        codebook = {name: {"type": "number", "range": [-4, 4]} for name in frame}
+        settings |= {"epsilon": epsilon, "schema": {"columns": codebook | {"y": target}}}
+    frame = frame.assign(**targets)
+    with secrets_from(outcome):
+        sites = {"a": frame[::2], "b": frame[1::2]}
+        return arguendo.learn(sites, "y", exact=not epsilon, **settings)
 
 
 @pytest.mark.parametrize("columns", [40, slow(300)])
 @pytest.mark.parametrize("outcome", ["class", "number", "count", "time"])
 def test_noise_columns_stay_out_for_every_outcome(outcome, columns):
     frame, real, score = table(600, columns, STRONG)
-    rng, frame, score = np.random.default_rng(1), frame[:600], score[:600]
-    utilities = np.outer(score, [-1, 0, 1]) + rng.gumbel(size=(600, 3))
-    death, last_seen = rng.exponential(np.exp(-score / 2)), rng.exponential(2, 600)
-    targets = {
-        "class": {"y": np.array([*"abc"])[utilities.argmax(axis=1)]},
-        "number": {"y": rng.normal(score)},
-        "count": {"y": rng.poisson(np.exp(score / 2))},
-        "time": {"y": np.minimum(death, last_seen), "died": (death < last_seen) * 1},
-    }
-    frame, event = frame.assign(**targets[outcome]), "died" if outcome == "time" else None
-    sites = {"a": frame[:300], "b": frame[300:]}
-    model = arguendo.learn(sites, "y", outcome=outcome, event=event, exact=True).model._model
+    model = run_on(frame[:600], score[:600], outcome).model._model
     assert model.tested_columns() >= set(real)
     assert noise_terms(model, real) <= 2
+
+
+@pytest.mark.parametrize("columns", [70, slow(30), slow(200)])
+@pytest.mark.parametrize("outcome", ["class", "number", "count", "time"])
+def test_under_noise_the_real_columns_are_found_wherever_they_stand(outcome, columns):
+    frame, real, score = table(2000, columns, STRONG)
+    model = run_on(frame[:2000], score[:2000], outcome, epsilon=4).model._model
+    assert model.tested_columns() >= set(real)
+    assert noise_terms(model, real) <= 2
+
+
+def test_under_noise_the_best_of_many_idle_columns_are_no_signal():
+    frame, _, score = table(1000, 100, [])
+    result = run_on(frame[:1000], score[:1000], "number", epsilon=4)
+    assert any("no signal" in warning for warning in result.warnings)
+    assert result.model._model.terms <= 2
+
+
+def sparsity_of(effects, levels=1):
+    """Each column has so many of the effects."""
+    terms = (((at // levels, 2 << at % levels),) for at in range(len(effects)))
+    return spike_and_slab(dict(zip(terms, effects, strict=True)), (), ScoreLayout(1))
 
 
 def test_the_toll_is_the_log_odds_against_a_column_and_occams_factor():
@@ -134,15 +173,13 @@ def test_the_toll_is_the_log_odds_against_a_column_and_occams_factor():
     rng = np.random.default_rng(0)
     sizes = 0.5 * rng.standard_t(TUNING.slab_degrees, 4000) * (np.arange(4000) < 200)
     effects = [Axes(np.array([400.0]), np.array([rng.normal(400 * size, 20)])) for size in sizes]
-    sparsity = spike_and_slab([*enumerate(effects)], (), ScoreLayout(1))
     expected = np.log(3800 / 200) + np.log1p(400 * 0.5**2) / 2 + TUNING.toll_margin
-    assert sparsity.toll == pytest.approx(expected, abs=0.25)
-    assert spike_and_slab([*enumerate(effects[:200])], (), ScoreLayout(1)) is None
+    assert sparsity_of(effects).toll == pytest.approx(expected, abs=0.25)
+    assert sparsity_of(effects[:200]).toll == 0
 
 
 def test_there_is_no_toll_if_every_column_has_one_real_level_among_idle_ones():
     real, idle = (Axes(np.array([400.0]), np.array([pull])) for pull in (200.0, 0.0))
-    levels = [real, idle, idle, idle, idle] * 10
-    assert spike_and_slab([*enumerate(levels)], (), ScoreLayout(1)).toll > 0
-    by_column = [(at // 5, level) for at, level in enumerate(levels)]
-    assert spike_and_slab(by_column, (), ScoreLayout(1)) is None
+    effects = [real, idle, idle, idle, idle] * 10
+    assert sparsity_of(effects).toll > 0
+    assert sparsity_of(effects, levels=5).toll == 0

@@ -1,15 +1,14 @@
 """Many small effects, none of which could prove itself, can together predict well.
 
 So each column's main effects may join the model at almost no price, under one shared ridge.
+`priors` sets the ridge, and raises the price where few columns matter.
 """
 
 import math
 from collections.abc import Sequence
 
 from arguendo_core.messages.queries import Slope
-from arguendo_learners.sealed.search.allowed import AllowedTerms
 from arguendo_learners.sealed.search.columns import Column
-from arguendo_learners.sealed.search.joint import Admission
 from arguendo_learners.sealed.shared.layout import ScoreLayout
 from arguendo_learners.sealed.shared.rounding import rounded
 from arguendo_learners.sealed.shared.slopes import Term
@@ -28,11 +27,3 @@ def variances_of(columns: Sequence[Column]) -> dict[Term, float]:
 def room(layout: ScoreLayout) -> int:
     """The most effects that one question can weigh against each other."""
     return math.isqrt(2 * _PAIRS // len(layout.contrasts))
-
-
-def main_effects(
-    columns: Sequence[Column], allowed: AllowedTerms, layout: ScoreLayout
-) -> list[Term]:
-    """The effects that find room before anything is known of the outcome."""
-    found = [term for term in variances_of(columns) if allowed.entry(term, Admission.WEAK)]
-    return found[: room(layout)]

@@ -10,13 +10,13 @@ from arguendo_core.messages.queries import Slope
 from arguendo_learners.sealed.search import weak
 from arguendo_learners.sealed.search.allowed import AllowedTerms
 from arguendo_learners.sealed.search.columns import Column, NumberColumn
-from arguendo_learners.sealed.search.exact.priors import (
+from arguendo_learners.sealed.search.joint import Admission, Joint, JointTerm
+from arguendo_learners.sealed.search.priors import (
     Axes,
     Shrinkage,
     normal_prior,
     spike_and_slab,
 )
-from arguendo_learners.sealed.search.joint import Admission, Joint, JointTerm
 from arguendo_learners.sealed.search.quadratic import Quadratic
 from arguendo_learners.sealed.search.sites import Sites
 from arguendo_learners.sealed.shared.rounding import rounded
@@ -95,10 +95,9 @@ class MainEffects:
             others = [at for at, columns in enumerate(tested) if _column(term) not in columns]
             alone[term] = axes(others, [term])
         proven = {column for at in held for column in tested[at]}
-        effects = [(_column(term), own) for term, own in alone.items()]
-        sparsity = spike_and_slab(effects, proven, self._sites.layout)
-        self.toll = sparsity.toll if sparsity else 0.0
-        if sparsity:
+        sparsity = spike_and_slab(alone, proven, self._sites.layout)
+        self.toll = sparsity.toll
+        if self.toll:
             # The ridge is then for those that can pay, and large ones are nothing to wonder at.
             ridge = max(sparsity.ridge, self._least_ridge)
             if real := [term for term in free if sparsity.admits(alone[term])]:

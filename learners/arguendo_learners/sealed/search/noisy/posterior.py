@@ -1,16 +1,18 @@
 """The weights that the noisy derivatives support, and the terms that noise alone would explain."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from arguendo_core.arrays import Floats
 from arguendo_learners.sealed.search.joint import Admission
 from arguendo_learners.sealed.search.noisy.tracking import Entrant, Tracker, rise, weight_unit
+from arguendo_learners.sealed.search.priors import Axes, spike_and_slab
 from arguendo_learners.sealed.search.quadratic import Quadratic
 from arguendo_learners.sealed.search.recalibration import Confined
 from arguendo_learners.sealed.shared.rounding import rounded
+from arguendo_learners.sealed.shared.slopes import Term, columns_of
 from arguendo_learners.sealed.shared.tuning import TUNING
 
 # The weights' prior is Student's t, so that one strong term does not loosen all the others. The
@@ -29,19 +31,28 @@ _WEAK_TOTALS = 2.0 ** np.arange(-10, 7, 0.25)
 class Posterior:
     """Moves a fit to its posterior mean, and drops the terms that are not worth a line.
 
-    Main effects stay under one ridge, however weak they are. A term that a screening chose must
-    pass Benjamini and Hochberg's rule. It is tested twice: on entry, against the model before it,
-    and now, against all the others. Noise hides the second for terms that overlap, which still
-    predict better together than alone.
+    Main effects stay under one ridge, however weak they are, unless few are real. A term that a
+    screening chose must pass Benjamini and Hochberg's rule. It is tested twice: on entry, against
+    the model before it, and now, against all the others. Noise hides the second for terms that
+    overlap, which still predict better together than alone.
     """
 
     def __init__(
-        self, tracker: Tracker, penalty: float, baselines: int, given: Floats | None = None
+        self,
+        tracker: Tracker,
+        penalty: float,
+        baselines: int,
+        given: Floats | None = None,
+        sifted: Mapping[Term, Axes] | None = None,
     ) -> None:
-        """`penalty` is the ridge on the named terms. To recalibrate, pass the `given` weights."""
+        """`penalty` is the ridge on the named terms. To recalibrate, pass the `given` weights.
+
+        `sifted` are all the main effects, if those in the model were picked from more.
+        """
         self._levels = 1 + baselines
         self._tracker, self._penalty, self._given = tracker, penalty, given
         self._scale = TUNING.typical_weight**2
+        self._alone, self._picked = dict(sifted or {}), bool(sifted)
         self._on_entry: dict[Entrant, float] = {}
         # For each term of the model: its chi-squared and, if they are known, its standard errors.
         self.strengths: Floats = np.zeros(1)
@@ -65,7 +76,7 @@ class Posterior:
         derivatives = tracker.derivatives()
         size, start = len(derivatives.entries), tracker.joint(centred=True)
         if self._given is not None:
-            ridges = np.zeros(size)
+            ridges: Floats = np.zeros(size)
             ridges[1 : self._levels] = TUNING.named_weight**-2
             confined = Confined(derivatives, start, tracker.layout, ridges)
             confined.confine(self._given, TUNING.recalibration_spread**-2, self._levels)
@@ -78,9 +89,12 @@ class Posterior:
         alone = (tracker.gradient**2 / covariance.diagonal(axis1=1, axis2=2)).sum(axis=0)
         for entrant, strength in zip(tracker.entrants, alone[1:], strict=True):
             self._on_entry.setdefault(entrant, strength)
-        kept, priors = list(range(size)), self._priors(quadratic)
+        priors = self._priors(quadratic)
+        ridges = 1 / tracker.layout.on_log_odds(1) / priors
+        quadratic.set_ridges(ridges)
+        unpaid = self._unpaid(quadratic) if tidy else []
+        kept = [place for place in range(size) if place not in unpaid]
         while True:
-            quadratic.set_ridges(1 / tracker.layout.on_log_odds(1) / priors)
             weights = self._solve(quadratic, kept, priors)
             weakest = self._unproven(kept, weights, false_discovery_rate)
             if weakest is None:
@@ -90,12 +104,34 @@ class Posterior:
             del kept[weakest]
         tracker.move(kept, weights)
         # After the step, since a long one leaves more doubt of where it has led.
-        ridges = 1 / tracker.layout.on_log_odds(1) / priors[kept]
         reached = tracker.derivatives(wary=True), tracker.joint(centred=True)
-        self.errors = Quadratic(*reached, tracker.layout, ridges).errors(range(len(kept)))
+        self.errors = Quadratic(*reached, tracker.layout, ridges[kept]).errors(range(len(kept)))
 
     def _admitted(self, admission: Admission) -> list[int]:
         return self._tracker.joint().places(admission)
+
+    def _unpaid(self, quadratic: Quadratic) -> list[int]:
+        """The main effects that cannot pay their column's toll, which is 0 unless few are real."""
+        tracker, weak = self._tracker, self._admitted(Admission.WEAK)
+        if not weak:
+            return []
+        terms, tested = tracker.terms, [columns_of(term) for term in tracker.terms]
+        for place, deviation in zip(weak, np.sqrt(self._floored(weak)), strict=True):
+            others = [at for at, columns in enumerate(tested) if tested[place][0] not in columns]
+            axes = quadratic.principal_axes(others, [place], np.array([deviation]))
+            self._alone[terms[place]] = Axes(*axes)
+        paid = {column for at in range(len(terms)) if at not in weak for column in tested[at]}
+        sparsity = spike_and_slab(self._alone, paid, tracker.layout)
+        if self._picked:  # the best of many would seem a signal by themselves
+            self._weak_evidence = min(self._weak_evidence, sparsity.evidence)
+        paid |= {tested[at][0] for at in weak if sparsity.admits(self._alone[terms[at]])}
+        return [place for place in weak if sparsity.toll and tested[place][0] not in paid]
+
+    def _floored(self, weak: list[int]) -> Floats:
+        """The main effects' variances, so that a rare one is not presumed huge."""
+        rises = np.array([*map(rise, self._tracker.terms)])
+        least = TUNING.least_weak_variance * rises**2
+        return np.asarray(np.maximum(self._tracker.variances(), least)[weak])
 
     def _priors(self, quadratic: Quadratic) -> Floats:
         """Each weight's prior variance, by a few rounds of expectation maximisation."""
@@ -108,8 +144,7 @@ class Posterior:
         scales = priors.copy()
         if weak:
             quadratic.set_ridges(1 / layout.on_log_odds(1) / priors)
-            rises = np.array([*map(rise, tracker.terms)])
-            floored = np.maximum(variances, TUNING.least_weak_variance * rises**2)[weak]
+            floored = self._floored(weak)
             priors[weak] = scales[weak] = self._weak_scale(quadratic, weak, floored) / floored
         searched, count = [*weak, *proven], layout.channels
         for _ in range(6 if searched else 0):

@@ -23,6 +23,7 @@ from arguendo_learners.sealed.search.noisy.marginals import NoisyMarginal, count
 from arguendo_learners.sealed.search.noisy.posterior import Posterior
 from arguendo_learners.sealed.search.noisy.schedule import Schedule
 from arguendo_learners.sealed.search.noisy.screening import Screening, slope_moments
+from arguendo_learners.sealed.search.noisy.sifting import promising, sift
 from arguendo_learners.sealed.search.noisy.tracking import Entrant, Tracker
 from arguendo_learners.sealed.search.null import NullStudy
 from arguendo_learners.sealed.search.publishing import published
@@ -73,19 +74,32 @@ def noisy_search(
             "nothing to fit, and the rest of the budget is not spent. Give each one's `range` or "
             "`categories` in the study schema, or raise --epsilon."
         )
-    entries = [*baselines, *_first_terms(allowed, constraints, sites, columns, size)]
+    errors = {marginal.name: marginal.noise / rows for marginal in counted}
+    chance = math.sqrt(null.dispersion * float(np.linalg.norm(null.curvature)) * rows)
+
+    def unmeasured(entries: Sequence[JointTerm]) -> list[Entrant]:
+        return [_unmeasured(entry, columns, errors, sites.layout.channels) for entry in entries]
+
+    effects, sifted = _main_effects(allowed, columns) if search else [], {}
+    room = min(TUNING.most_effects, round(_FEW_TERMS + TUNING.effects_for_size * size))
+    room = min(room, weak.room(sites.layout))
+    if len({columns_of(entry.term)[0] for entry in effects}) > max(room, TUNING.real_columns):
+        sifted = sift(sites, null, unmeasured(effects), chance / clipping.limits.gradient)
+        by_term = {entry.term: entry for entry in effects}
+        effects = [by_term[term] for term in promising(sifted, sites, room)]
+        schedule = Schedule.of(size, budget.left - _last_questions(sites), search, sites.family)
+    named = _with_room(allowed.named, constraints, sites.grid, spec.max_rules)
+    entries = [*baselines, *named, *effects[:room]]
 
     noise = budget.noise(schedule.steps[-1].share, len(entries) + 1) * clipping.limits.gradient
-    chance = math.sqrt(null.dispersion * float(np.linalg.norm(null.curvature)) * rows)
     clipping.room = round(min(max(math.sqrt(TUNING.slight_noise * chance / noise), 1), 3), 2)
     radius = TUNING.radius * clipping.room
     if not search:  # far rows must count as in a plain regression, as far as the noise allows
         radius = round(min(max(math.sqrt(chance / noise), 0.8), 6), 2)
     tracker = Tracker(sites, null, clipping, radius)
-    errors = {marginal.name: marginal.noise / rows for marginal in counted}
-    tracker.add([_unmeasured(entry, columns, errors, tracker.channels) for entry in entries])
+    tracker.add(unmeasured(entries))
     given = given_weights(sites, tracker.terms, recalibrated) if recalibrated else None
-    posterior = Posterior(tracker, spec.guidance.penalty, len(baselines), given)
+    posterior = Posterior(tracker, spec.guidance.penalty, len(baselines), given, sifted)
     screening, searched = Screening(sites, columns, tracker, allowed), Counter[Clause]()
     most, steps = spec.max_rules + len(baselines), schedule.steps
     for done, step in enumerate(steps):
@@ -146,23 +160,12 @@ def _columns(
     return columns
 
 
-def _first_terms(
-    allowed: AllowedTerms,
-    constraints: Constraints,
-    sites: Sites,
-    columns: Sequence[Column],
-    size: float,
-) -> list[JointTerm]:
-    """The named terms and, in a search, the main effects."""
-    named = _with_room(allowed.named, constraints, sites.grid, sites.spec.max_rules)
-    if not sites.spec.guidance.search:
-        return named
+def _main_effects(allowed: AllowedTerms, columns: Sequence[Column]) -> list[JointTerm]:
     own = [column for column in columns if column.binning.column != SITE]
     # The commonest category is the reference, against which the others' intervals are given.
     references = {((c.place, 1 << c.typical_cell),) for c in own if c.binning.categories}
-    effects = [t for t in weak.main_effects(own, allowed, sites.layout) if t not in references]
-    del effects[min(TUNING.most_effects, round(_FEW_TERMS + TUNING.effects_for_size * size)) :]
-    return [*named, *filter(None, (allowed.entry(term, Admission.WEAK) for term in effects))]
+    effects = [term for term in weak.variances_of(own) if term not in references]
+    return list(filter(None, (allowed.entry(term, Admission.WEAK) for term in effects)))
 
 
 def _with_room(

@@ -6,8 +6,8 @@ spike at 0 and a slab, and a column must overcome those odds to join the model.
 """
 
 import math
-from collections.abc import Container, Sequence
-from dataclasses import dataclass
+from collections.abc import Container, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from arguendo_core.arrays import Floats
 from arguendo_learners.sealed.search.result import SIGNAL
 from arguendo_learners.sealed.shared.layout import ScoreLayout
 from arguendo_learners.sealed.shared.rounding import rounded
+from arguendo_learners.sealed.shared.slopes import Term, columns_of
 from arguendo_learners.sealed.shared.tuning import TUNING
 
 _RIDGES = 2.0 ** np.arange(16, 0, -0.25)
@@ -72,32 +73,37 @@ def normal_prior(weighed: Axes, left_out: Sequence[Axes], least_ridge: float) ->
 
 @dataclass(frozen=True)
 class Sparsity:
-    """The `toll` that a column must earn to be likely real, and a typical real one's `ridge`."""
+    """The `toll` that a column must earn to be likely real, and a typical real one's `ridge`.
+
+    `evidence` is the log Bayes factor for some real effects against none.
+    """
 
     toll: float
     ridge: float
+    evidence: float
 
     def admits(self, effect: Axes) -> bool:
         return rounded(float(effect.saved(np.array([self.ridge]))[0])) > self.toll
 
 
 def spike_and_slab(
-    effects: Sequence[tuple[int, Axes]], proven: Container[int], layout: ScoreLayout
-) -> Sparsity | None:
+    effects: Mapping[Term, Axes], proven: Container[int], layout: ScoreLayout
+) -> Sparsity:
     """The toll, averaged over the share of the `effects` that are real, and over their size.
 
-    Each effect comes with its column, and the `proven` columns are known to matter. It gives None
-    if so many are real that even one which shows nothing is likelier real than not.
+    The `proven` columns are known to matter. The toll is 0 if so many effects are real that even
+    one which shows nothing is likelier real than not.
     """
     # The slab is Student's t, a mixture of normals: a few strong effects leave room for weak ones.
     ratios = _SLABS[:, None] / _SLABS
     mixture = (ratios * np.exp(-ratios)) ** (TUNING.slab_degrees / 2)
     mixture /= mixture.sum(axis=0)
-    normal = np.array([axes.evidence(_SLABS) for _, axes in effects])
+    normal = np.array([axes.evidence(_SLABS) for axes in effects.values()])
     top = normal.max(axis=1, keepdims=True).clip(0)
     slab, spike = np.exp(normal - top) @ mixture + np.finfo(float).tiny, np.exp(-top)
 
-    columns = len({column for column, _ in effects})
+    column = {term: columns_of(term)[0] for term in effects}
+    columns = len({*column.values()})
     shares = np.minimum(_COUNTS / columns, 1)
     factors = np.array([np.log(share * slab + (1 - share) * spike) + top for share in shares])
     sizes = (layout.on_log_odds(1) * _SLABS) ** -0.5
@@ -109,13 +115,13 @@ def spike_and_slab(
     if rounded(evidence) < SIGNAL:  # what may all be chance shows no more to be real than is usual
         share = min(share, TUNING.real_columns / columns)
     ridge = rounded(math.exp(posterior.sum(axis=0) @ np.log(_SLABS)))
-    cost = float(np.mean([axes.cost(np.array([ridge])) for _, axes in effects]))
-    first = Sparsity(_toll(share, cost), ridge)
+    cost = float(np.mean([axes.cost(np.array([ridge])) for axes in effects.values()]))
+    first = Sparsity(_toll(share, cost), ridge, rounded(evidence))
     # One real level makes a column matter, however many of its others are idle.
-    known = {column for column, axes in effects if column in proven or first.admits(axes)}
+    known = {column[t] for t, axes in effects.items() if column[t] in proven or first.admits(axes)}
     levels = math.log(len(effects) / columns)
     toll = min(first.toll, _toll(len(known) / columns, cost + levels)) if known else first.toll
-    return Sparsity(toll, ridge) if toll > 0 else None
+    return replace(first, toll=max(toll, 0))
 
 
 def _toll(share: float, cost: float) -> float:
