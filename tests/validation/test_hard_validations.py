@@ -264,3 +264,10 @@ def test_a_fold_without_events_is_named_and_the_others_are_scored():
     assert found["sites"]["ill"]["reasons"] == {"rows": "fold not learned"}
     assert (found["overall"]["rows"], found["overall"]["observed_expected"]["value"]) == (120, 0)
     assert found["sites"]["a"]["reasons"]["concordance"] == "no events"
+
+
+def test_a_fold_with_one_class_is_named_too():
+    sites = {"ill": rows(60, 0), "well": rows(60, 1).assign(**{"class": "no"})}
+    found = arguendo.learn(sites, "class", validate="sites").validation
+    assert list(found["cross_validation"]["unlearned"]) == ["the fold without ill"]
+    assert (found["overall"]["rows"], found["overall"]["reasons"]["auc"]) == (60, "one class")

@@ -8,7 +8,7 @@ from arguendo_coordinator import strategies
 from arguendo_coordinator.runs.federation import Federation
 from arguendo_core import text
 from arguendo_core.data.schema import Schema
-from arguendo_core.errors import InputError
+from arguendo_core.errors import DataError, InputError, PolicyError
 from arguendo_core.formats.validation import Recurrence
 from arguendo_core.messages.statistics import Sums
 from arguendo_core.messages.validation import FOLDS, BeginFold
@@ -52,14 +52,26 @@ def learn_each(
             transcripts={},
             marginals={},
         )
-        try:
-            models += strategies.learn(fold).models.values()
-        except InputError as error:
-            models.append(None)
+        found = _learned(fold)
+        models.append(None if isinstance(found, str) else found)
+        if isinstance(found, str):
             name = f"the fold without {text.listed(sites)}" if sites else f"fold {number + 1}"
-            # What follows the first sentence is advice for a whole study.
-            unlearned[name] = str(error).partition(". ")[0].removesuffix(".")
+            unlearned[name] = found
     return models, unlearned
+
+
+def _learned(fold: Federation) -> RuleModel | str:
+    """Its model, or why its rows give none. A site's refusal still ends the run."""
+    try:
+        (model,) = strategies.learn(fold).models.values()
+    except (DataError, PolicyError):
+        raise
+    except InputError as error:
+        # What follows the first sentence is advice for a whole study.
+        return str(error).partition(". ")[0].removesuffix(".")
+    if len(model.shares) > 1 and sum(share > 0 for share in model.shares) == 1:
+        return "every training row has the same class"
+    return model
 
 
 def recurrence(model: RuleModel, folds: Sequence[RuleModel], schema: Schema) -> list[Recurrence]:
