@@ -24,7 +24,8 @@ TIME, COUNT = SETTINGS["time"], SETTINGS["count"]
 def run(tables, policy, kinds=None, **settings):
     study = StudySchema()
     sheets = [FlatSheet(read_frame(table, study.read, "a table"), study) for table in tables]
-    agents = {f"s{n}": local_agent(f"s{n}", sheet, policy) for n, sheet in enumerate(sheets)}
+    policies = policy if isinstance(policy, list) else [policy] * len(tables)
+    agents = {f"s{n}": local_agent(f"s{n}", sheet, policies[n]) for n, sheet in enumerate(sheets)}
     seen = [] if kinds is None else kinds
     network = MemoryNetwork(agents, observer=lambda sender, to, packet: seen.append(packet.kind))
     try:
@@ -132,6 +133,15 @@ def test_each_interval_of_the_baseline_has_a_group_of_events_or_none():
     assert all(n == 0 or n >= 8 for n in np.histogram(events, [0, *times, np.inf])[0])
     assert not set(times) & set(events)
     assert model.family.risk(np.exp(model.intercepts), 900) == pytest.approx(0.45, abs=0.15)
+
+
+def test_a_sites_own_baseline_keeps_to_the_greatest_group_of_any_site():
+    tables = dealt(cohort("time", 900), 3)
+    policies = [Policy(allow_exact=True, min_group=group) for group in (1, 25, 1)]
+    model = run(tables, policies, site_effects=True, **TIME).model_of("s0")
+    for table, own in zip(tables, model.site_effects.baselines, strict=True):
+        events = np.histogram(table.days[table.died == 1], [0, *own.times])[0]
+        assert events[events > 0].min() >= 25
 
 
 def test_dates_are_no_times():

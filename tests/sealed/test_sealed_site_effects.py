@@ -57,7 +57,8 @@ def test_sites_that_do_not_differ_get_nearly_the_same_baseline():
 def test_a_site_with_less_than_a_group_of_rows_counts_in_full_and_has_no_published_baseline():
     model, _ = run(*deal(FRAME[:503], [*SITE[:500], 5, 5, 5]), site_effects=True)
     assert model.rows == 503
-    assert [own.site for own in model.site_effects.baselines] == ["s0", "s1", "s2", "s3", "s4"]
+    # One more is withheld, since the offsets balance.
+    assert [own.site for own in model.site_effects.baselines] == ["s1", "s2", "s3", "s4"]
 
 
 def test_differences_between_sites_are_no_signal_of_the_columns():

@@ -129,7 +129,7 @@ class GradientAndHessian(Message):
 @dataclass(frozen=True, eq=False)
 class Losses(Message):
     predictor: Predictor
-    tell_baseline: bool = False
+    baseline_group: int = 0
 
 
 @dataclass(frozen=True, eq=False)

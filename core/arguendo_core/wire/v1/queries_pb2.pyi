@@ -427,10 +427,11 @@ class Losses(google.protobuf.message.Message):
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
     PREDICTOR_FIELD_NUMBER: builtins.int
-    TELL_BASELINE_FIELD_NUMBER: builtins.int
-    tell_baseline: builtins.bool
-    """Also asks for the site's own `baseline` and, for a time, its `hazards`: times over the hazard up
-    to each, as the bits of four-byte floats. Its policy may refuse.
+    BASELINE_GROUP_FIELD_NUMBER: builtins.int
+    baseline_group: builtins.int
+    """If above 0, the study's minimum group. It also asks for the site's own `baseline` and `rows`
+    and, for a time, its `hazards`: times over the hazard up to each, as the halves of eight-byte
+    floats. Its policy may refuse.
     """
     @property
     def predictor(self) -> global___Predictor: ...
@@ -438,10 +439,10 @@ class Losses(google.protobuf.message.Message):
         self,
         *,
         predictor: global___Predictor | None = ...,
-        tell_baseline: builtins.bool = ...,
+        baseline_group: builtins.int = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["predictor", b"predictor"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["predictor", b"predictor", "tell_baseline", b"tell_baseline"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["baseline_group", b"baseline_group", "predictor", b"predictor"]) -> None: ...
 
 global___Losses = Losses
 
@@ -469,8 +470,8 @@ class Residuals(google.protobuf.message.Message):
     def influence(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]:
         """With exact sums and one score: term x term, the weights' covariance, each line over its
         weight's standard error. It turns a row's terms into a, its influence on each weight. Asks
-        instead for `influence`: 4 x term, the sums of a²c, a²g²/(1 - h), a²g²/(1 - h)² and a⁴c², for
-        the row's gradient g, curvature c and leverage h.
+        instead for `influence`: 4 x term, the sums of a²c, a²g²/(1 - h), a²g²/(1 - h)² and a⁴v/2, for
+        the row's gradient g, curvature c and leverage h, and the variance v that g² should have.
         """
 
     def __init__(

@@ -17,6 +17,7 @@ from arguendo_learners.sealed.search.sites import Sites
 from arguendo_learners.sealed.shared.rounding import rounded
 
 _PACES = (0.0, 0.2, 0.5, 1.0, 1.6)
+_CREEP = 0.02  # the last fit must not stop just because far rows allow only a short step
 _MOST_STEPS = 25
 _SHORT_STEP = 0.05  # the quadratic is as good as exact within this of its centre
 _EXACT = 0.002  # a regression's standard errors come from the last curvature, so it goes on to this
@@ -45,7 +46,8 @@ class Fitting:
         self._search_line(self.quadratic(self.derivatives()), every_row=False)
 
     def _search_line(self, quadratic: Quadratic, every_row: bool) -> float:
-        trials = quadratic.fit(range(len(self.joint.entries)), _PACES)
+        paces = (*_PACES, _CREEP) if every_row else _PACES
+        trials = quadratic.fit(range(len(self.joint.entries)), paces, straight=every_row)
         penalties = [self.ridges.penalty(trial) for trial in trials]
         cost = rounded(self.sites.losses(trials, every_row) + penalties)
         self.joint = trials[int(cost.argmin())]

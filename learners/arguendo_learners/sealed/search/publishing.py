@@ -110,9 +110,7 @@ def site_effects(
     for site, offset in sorted(offsets.items()):
         times, hazards = (curves or {}).get(site, np.zeros((2, 0)))
         added = _digits((layout.basis @ offset).round(3) * unit)
-        baselines.append(
-            SiteBaseline(site, added, tuple(map(significant, times.tolist())), _digits(hazards))
-        )
+        baselines.append(SiteBaseline(site, added, tuple(times.tolist()), _digits(hazards)))
     return SiteEffects(significant(round(spread, 3) * unit, 5), tuple(baselines))
 
 

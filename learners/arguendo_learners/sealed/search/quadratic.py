@@ -70,13 +70,20 @@ class Quadratic:
         squares: Floats = np.einsum("kiaib->kiab", matrix.reshape(len(matrix), *shape, *shape))
         return squares
 
-    def fit(self, members: Sequence[int], paces: Sequence[float]) -> list[Joint]:
-        """The models that lie at each of `paces` along a Newton step."""
+    def fit(
+        self, members: Sequence[int], paces: Sequence[float], straight: bool = False
+    ) -> list[Joint]:
+        """The models that lie at each of `paces` along a Newton step.
+
+        Each term's step is cut short by itself. Only a `straight` one, where all are cut alike, is
+        sure to lead downhill.
+        """
         start, signs = self._start[list(members)], self._signs[list(members), None]
         step = self.solved(np.array(members)) - start
         # A rule that takes another's place must be able to reach that one's weight in one step.
         longest = max(_LONGEST_STEP, float(np.linalg.norm(self._start, axis=1).max()))
-        step /= np.maximum(np.linalg.norm(step, axis=1, keepdims=True) / longest, 1)
+        excess = np.maximum(np.linalg.norm(step, axis=1, keepdims=True) / longest, 1)
+        step /= excess.max() if straight else excess
         entries = tuple(self._entries[member] for member in members)
         line = (start + pace * step for pace in paces)
         return [Joint(entries, np.where(weights * signs < 0, 0, weights)) for weights in line]
@@ -117,6 +124,15 @@ class Quadratic:
     def covariance(self) -> Floats:
         """Of all the weights, if the Hessian is exact."""
         return np.linalg.inv(self._matrix[0])
+
+    def onward(self, place: int) -> Floats:
+        """The cheapest change that takes a term's weights one standard error further from 0."""
+        push = np.zeros_like(self._start)
+        push[place] = self._start[place]
+        pushes = self._layout.to_blocks(push).reshape(len(self._matrix), -1, 1)
+        change = np.linalg.solve(self._matrix, pushes)
+        change /= np.sqrt((pushes * change).sum()) or 1
+        return self._layout.from_blocks(change.reshape(len(change), -1, self._width))
 
     def block_variances(self, members: Sequence[int]) -> Floats:
         """Block × member: the variance of the weights, added over a block's coordinates."""

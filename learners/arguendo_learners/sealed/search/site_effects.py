@@ -61,9 +61,10 @@ def with_common_baseline(within: Fitting) -> tuple[Joint, SiteEffects]:
     mean = fitting.joint.weights[0] - common.weights[0]
     offsets, curves = sites.baselines(fitting.joint)
     sites.site_ridge, sites.design_effect = 0, design_effect
-    # A site with less than a group of rows sends zeros.
-    offsets = {site: own + mean for site, own in offsets.items() if own.any()}
+    offsets = {site: own + mean for site, own in offsets.items()}
     spread *= float(np.linalg.norm(sites.layout.effects[0]))
+    # The terms' weights were rounded for the sites, in a unit that their differences may have set.
+    common = Joint(common.entries, np.vstack([common.weights[:1], within.joint.weights[1:]]))
     return common, site_effects(sites, spread, offsets, curves)
 
 

@@ -232,13 +232,21 @@ class Sites:
         return losses / self.design_effect
 
     def baselines(self, joint: Joint) -> tuple[Mapping[str, Floats], Mapping[str, Floats]]:
-        """Of each site whose policy allows it: its own offset, and any times over their hazards."""
-        totals = self.ask(Losses(self._predictor([joint], every_row=True), tell_baseline=True))
+        """Of each site that may be told of: its own offset, and any times over their hazards.
+
+        The offsets balance, so the sites that are left out must together have a group of rows.
+        """
+        totals = self.ask(Losses(self._predictor([joint], every_row=True), self.min_group))
+        rows = {site: int(own[0]) for site, own in totals.by_site("rows", 1).items()}
+        told = sorted((s for s in rows if rows[s] >= self.min_group), key=lambda s: (rows[s], s))
+        if is_small(self.rows - sum(rows[site] for site in told), self.min_group):
+            del told[:1]
+        offsets = totals.by_site("baseline", self.layout.free)
         curves = {
-            site: packed.astype(np.int32).view(np.float32).reshape(2, -1)
-            for site, packed in totals.by_site("hazards", -1).items()
+            site: halves.astype("<i4").view("<f8").reshape(2, -1)
+            for site, halves in totals.by_site("hazards", -1).items()
         }
-        return totals.by_site("baseline", self.layout.free), curves
+        return {site: offsets[site] for site in told}, curves
 
     def residuals(
         self, joint: Joint, family: Family | None = None, share: float = 0

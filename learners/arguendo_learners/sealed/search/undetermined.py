@@ -5,13 +5,16 @@ from dataclasses import replace
 
 import numpy as np
 
+from arguendo_core.messages.queries import Slope
 from arguendo_learners.sealed.search.fitting import Fitting
-from arguendo_learners.sealed.search.joint import Admission
+from arguendo_learners.sealed.search.joint import Admission, Joint
 from arguendo_learners.sealed.search.quadratic import Quadratic
+from arguendo_learners.sealed.shared.rounding import rounded
 from arguendo_learners.sealed.shared.slopes import Term
 from arguendo_learners.sealed.shared.tuning import TUNING
 
 _UNDETERMINED = 25.0  # a variance of a weight that leaves any odds ratio plausible
+_NO_LOSS = 0.01  # where a weight that the rows bound would lose about a half
 # A term repeats others if they leave so small a share of its information, or only rounding's.
 _ALIASED, _ROUNDING = 1e-5, 2e-4
 
@@ -41,19 +44,31 @@ def undetermined(fitting: Fitting, quadratic: Quadratic) -> list[int]:
 
 
 def hold_unbounded(fitting: Fitting, quadratic: Quadratic) -> list[Term]:
-    """Give a wide prior to each such term whose weight has run away.
+    """Give a wide prior to each such term whose weight could grow at no loss. One round trip.
 
     No finite weight is likeliest for a term that separates the outcomes. Wald's interval would
     then allow anything, however plain the effect is.
     """
-    joint, layout, prior = fitting.joint, fitting.sites.layout, TUNING.named_weight
-    sizes = np.abs(joint.weights @ layout.effects.T).max(axis=1)
-    places = [place for place in undetermined(fitting, quadratic) if sizes[place] > prior]
-    if not places or fitting.sites.family.link == "identity":
+    sites, joint = fitting.sites, fitting.joint
+    places = [place for place in undetermined(fitting, quadratic) if joint.weights[place].any()]
+    if not places or sites.family.link == "identity":
         return []
-    terms = [joint.terms[place] for place in places]
-    ridge = float((layout.effects[0] ** 2).sum()) / prior**2
-    fitting.ridges = replace(fitting.ridges, unbounded=dict.fromkeys(terms, ridge))
+    # Terms may separate the outcomes only all together.
+    trials = (
+        joint.weights,
+        2 * joint.weights,
+        *(joint.weights + quadratic.onward(p) for p in places),
+    )
+    now, doubled, *onward = sites.losses([Joint(joint.entries, w) for w in trials], every_row=True)
+    terms = [
+        joint.terms[place]
+        for place, loss in zip(places, onward, strict=True)
+        if rounded(min(loss, doubled) - now) < _NO_LOSS
+    ]
+    ridge = float((sites.layout.effects[0] ** 2).sum()) / TUNING.named_weight**2
+    # The prior is for a slope's whole rise, which is 2.
+    ridges = {term: ridge * (4 if isinstance(term, Slope) else 1) for term in terms}
+    fitting.ridges = replace(fitting.ridges, unbounded=ridges)
     return terms
 
 

@@ -233,13 +233,16 @@ class SiteAnswers:
         if risk_sets := predictor.risk_sets:
             cells = rows.expected_by_cell(model, predictor, risk_sets)
             figures["cells"] = self._sums(cells, ROW_STEPS, None)
-        if question.tell_baseline and (own := rows.fitted(model, predictor, weights)[1]):
-            offset = self._sums(own.offset * ROW_STEPS, WEIGHT_STEPS, None)
-            figures["baseline"] = replace(offset, about=(rows.size,), own=True)
+        if question.baseline_group and (own := rows.fitted(model, predictor, weights)[1]):
             scores = rows.scores(model, weights) - weights[0] / WEIGHT_STEPS
-            curve = predictor.family.own_baseline(rows.targets, scores, self._min_group)
-            packed = curve.astype(np.float32).view(np.int32).astype(np.int64)
-            figures["hazards"] = Statistic(packed, about=(rows.size,), own=True)
+            group = max(question.baseline_group, self._min_group)
+            curve = predictor.family.own_baseline(rows.targets, scores, group)
+            told = {
+                "baseline": self._sums(own.offset * ROW_STEPS, WEIGHT_STEPS, None),
+                "rows": Statistic(np.array([rows.size])),
+                "hazards": Statistic(curve.astype("<f8").ravel().view("<i4").astype(np.int64)),
+            }
+            figures |= {n: replace(s, about=(rows.size,), own=True) for n, s in told.items()}
         return Draft(Sums(), figures)
 
     def _count(self, question: RuleCounts) -> Draft:

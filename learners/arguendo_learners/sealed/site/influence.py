@@ -19,6 +19,8 @@ def influences(rows: Rows, model: Sequence[Term], predictor: Predictor, lines: F
     predicted = family.predicted(rows.fitted(model, predictor, predictor.weights)[0])
     gradient = family.gradient(rows.targets, predicted)[0]
     curvature = family.curvature(rows.targets, predicted)[0]
+    # Half the variance of a squared gradient. A rare event's is far more than a normal error's.
+    fourth = curvature**2 + (curvature / 2 if family.link == "log" else 0)
     means, baseline = np.zeros((len(model), 1)), np.zeros(rows.size)
     if predictor.within:  # the site's own baseline is one more weight
         baseline = curvature / max(curvature.sum(), 1e-100)
@@ -30,5 +32,5 @@ def influences(rows: Rows, model: Sequence[Term], predictor: Predictor, lines: F
         leverage = lines.diagonal() @ (moves * (design - means)) * curvature[some] + baseline[some]
         left, squares = 1 - leverage.clip(0, _MOST_LEVERAGE), gradient[some] ** 2
         sums[:3] += np.array([curvature[some], squares / left, squares / left**2]) @ moves.T**2
-        sums[3] += moves**4 @ curvature[some] ** 2
+        sums[3] += moves**4 @ fourth[some]
     return np.nan_to_num(sums).clip(0, _MOST_SUM)

@@ -81,7 +81,7 @@ def exact_search(
         tuple(dict.fromkeys(map(allowed.worded, terms)))
         for terms in (suspects, loose, aliased, unbounded)
     )
-    robust, site_effects = robust_errors(fitting, quadratic), None
+    robust, site_effects = None if recalibrated else robust_errors(fitting, quadratic), None
     errors = quadratic.errors(members) if robust is None else robust
     if spec.site_effects:
         joint, site_effects = with_common_baseline(fitting)
