@@ -74,7 +74,10 @@ def _site_names(sites: ArrayLike | None, rows: int) -> NDArray[np.str_]:
 
 
 class _Answering(Model):
-    """scikit-learn takes no missing answer, so a row that has none is an error."""
+    """scikit-learn takes no missing answer, and a fold may hold a value that training lacked.
+
+    So a third value is an unseen one, but beside words for yes and no it is an error.
+    """
 
     _must_answer = True
 

@@ -254,7 +254,9 @@ class Model:
 
     def _rows(self, table: Rows, schema: Study) -> tuple[Table, Callable[[_Answers], _Answers]]:
         """The rows, and what puts answers under the table's index, missing where there is none."""
-        _, rows, unanswered = open_rows(self._model, source_of(table), study_of(schema))
+        _, rows, unanswered = open_rows(
+            self._model, source_of(table), study_of(schema), worded=self._must_answer
+        )
         if self._must_answer:
             check_answered(unanswered, "X")
 

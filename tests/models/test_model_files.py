@@ -42,7 +42,10 @@ def test_a_version_2_file_predicts_as_it_always_has_and_loses_nothing(kind):
     assert result.stdout == path.with_suffix(".expected.csv").read_text()
     model = model_file.load(path)
     added = {"version": 3, "open_ended": True} if path.stem == "time" else {"version": 3}
-    assert json.loads(model_file.dumps(model)) == json.loads(path.read_text()) | added
+    expected = json.loads(path.read_text()) | added
+    if kind == "count":
+        expected["columns"][-1]["notation"] = "unstated"
+    assert json.loads(model_file.dumps(model)) == expected
     assert decode(encode(Assess(model)).packet).model == model
 
 

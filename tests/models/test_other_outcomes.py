@@ -64,7 +64,7 @@ def test_a_time_gives_a_hazard_ratio_and_the_risk_by_each_time_asked(tmp_path):
     assert column(lines, "risk_at_365") == pytest.approx(later)
     assert Model(TIME).predict_risk(FRAME, 365)["risk_at_365"].tolist() == pytest.approx(later)
     assert (
-        f"a risk of {later[2]:.1%} by 365 (y)"
+        f"a risk of {later[2]:.1%} by y = 365"
         in invoke("predict", *files, "--at", 365, "--explain", 3).stdout
     )
 
@@ -75,8 +75,8 @@ def test_no_risk_is_given_beyond_the_end_of_follow_up(tmp_path):
         assert invoke(*command, "--at", 400).exit_code == 0
         done = invoke(*command, "--at", 400, "--at", 401)
         assert (done.exit_code, done.stdout) == (2, "")
-        assert "no risk by 401 (y): too few of its rows were followed beyond 400" in done.stderr
-    with pytest.raises(InputError, match="no risk by 401"):
+        assert "no risk by y = 401: too few of its rows were followed beyond y = 400" in done.stderr
+    with pytest.raises(InputError, match="no risk by y = 401"):
         Model(TIME).predict_risk(FRAME, 401)
 
 
@@ -87,7 +87,7 @@ def test_the_short_baseline_of_an_earlier_release_goes_on_with_a_warning(tmp_pat
     predicted(*files, "--at", 400)
     assert not caplog.text
     assert column(predicted(*files, "--at", 900), "risk_at_900")[0] == pytest.approx(1 - exp(-1))
-    assert "baseline ends at 400 (y)" in caplog.text
+    assert "baseline ends at y = 400" in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -117,8 +117,8 @@ def test_what_an_outcome_cannot_give_is_refused(call, reason):
         (
             TIME,
             [
-                "18.1% by 100 (y)",
-                "39.3% by 400 (y)",
+                "18.1% by y = 100",
+                "39.3% by y = 400",
                 "Hazard ratio",
                 "lowers × 0.50",
                 "Competing risks",

@@ -219,3 +219,33 @@ def test_a_code_for_a_missing_target_is_left_out_and_told():
     sheet = reading.read(pd.DataFrame({"x": range(40), "y": [*range(17), 999, 999, 999] * 2}))
     assert sheet.profile("y", Response("count")).unlabelled == 6
     assert "its column 'y' has numbers that look like a code" in sheet.notices()[0]
+
+
+@pytest.mark.parametrize(
+    ("values", "left_out"),
+    [
+        ([99, *range(360, 380)], 0),
+        ([999, *range(1820, 1840)], 0),
+        ([999, *range(100, 900, 40)], 0),
+        ([9999, *[0] * 15, 40, 90, 300, 1500], 0),
+        ([-8, *range(30)], 0),
+        ([-9, -9, *range(30)], 2),
+        ([-99, *range(30)], 1),
+    ],
+)
+def test_an_outcome_that_only_resembles_a_code_is_kept(values, left_out):
+    sheet = reading.read(pd.DataFrame({"x": 1, "y": values}))
+    assert sheet.profile("y", Response("number")).unlabelled == left_out
+
+
+def test_an_earlier_releases_model_still_counts_an_exposure_of_durations_in_hours(tmp_path):
+    table = trial(100).rename(columns={"days": "stay"})
+    model = arguendo.learn([table], "died", outcome="count", exposure="stay", guidance=PLAIN).model
+    durations = table.assign(stay=pd.to_timedelta(table["stay"], unit="h"))
+    with pytest.raises(InputError, match="no unit is stated"):
+        model.predict(durations)
+    model.save(path := tmp_path / "model.json")
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"version": 2}))
+    arguendo.Model.load(path).save(path)
+    found = arguendo.Model.load(path).predict(durations)
+    assert [*found] == pytest.approx([*model.predict(table)])

@@ -85,3 +85,31 @@ def test_under_noise_a_few_repeats_show_only_at_their_site(tmp_path):
     with pytest.raises(InputError, match=REPEATS):
         reading.problems(Source(path=path), StudySchema(), None, "y")
     assert not reading.problems(Source(path=path), StudySchema(), None, "y", None, ["patient_id"])
+
+
+@pytest.mark.parametrize("codes", [[0, 1], [0.0, 1.0], [False, True]])
+def test_a_dummy_for_no_is_not_a_persons_number(codes):
+    assert "student_No" in columns(
+        visits().drop(columns="patient_id").assign(student_No=codes * 200)
+    )
+
+
+def test_under_noise_a_yes_or_no_names_nobody():
+    table = (
+        visits().drop(columns="patient_id").assign(patient=[1, 2] * 200, member_no=[0.0, 1] * 200)
+    )
+    assert "age" in arguendo.learn([table], "y", epsilon=20).model._model.schema.by_name
+
+
+def test_namesakes_and_relatives_are_not_one_person():
+    for name in ("Name", "patient_name"):
+        assert columns(visits(name, 390, form="Ann {}".format)) == ["age"]
+        with pytest.raises(InputError, match=REPEATS):
+            columns(visits(name, 300, form="Ann {}".format))
+    assert "age" in columns(visits("Surname", form="Lee {}".format))
+
+
+def test_a_word_in_another_script_is_part_of_the_header():
+    assert "医院ID" in columns(visits("医院ID", 8))
+    with pytest.raises(InputError, match=REPEATS):
+        columns(visits("患者ID"))

@@ -59,3 +59,11 @@ def test_an_impossible_time_in_a_workbook_is_a_fault_of_its_row(tmp_path, days, 
     with pytest.raises(InputError, match="row 5: a date or time lies beyond any calendar"):
         reading.read(path)
     assert reading.read(path, faults=reading.Faults(by_row=True)).text("y") == ["a", "c"]
+
+
+@pytest.mark.parametrize("values", [(0, 1, 2), ("bus", "car", "tram")])
+def test_an_estimator_answers_a_rare_value_that_its_fold_lacked(values):
+    table = study()
+    features = pd.DataFrame({"x": np.where(table["smokes"] == "yes", values[1], values[0])})
+    estimator = arguendo.RuleClassifier().fit(features, table["ill"])
+    assert estimator.predict(pd.DataFrame({"x": values})).tolist() in ([0, 1, 0], [0, 1, 1])

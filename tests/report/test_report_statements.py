@@ -15,9 +15,10 @@ import arguendo
 from arguendo.report.drawing import label, ticks
 from arguendo.report.forest import forest
 from arguendo.report.scorecard import ScorecardView
+from arguendo.results.progress import headline
 from arguendo.results.summary import summary
 from arguendo_core.formats import model_file
-from arguendo_core.formats.metrics import Metrics
+from arguendo_core.formats.metrics import Metrics, Progress, SiteProgress
 from arguendo_core.formats.validation import Estimate, Figures, RandomEffects, Validation
 from support import reports
 from support.scorecards import trial
@@ -112,3 +113,9 @@ def test_a_noisy_run_about_people_counts_people_and_claims_nothing_of_an_exact_o
     assert "<code>arguendo describe</code>" in (tmp_path / "report.html").read_text("utf-8")
     counts = arguendo.describe([table], "y", epsilon=4, person="who").tables
     assert (counts["by-outcome"].index[0], counts["flow"].columns[0]) == ("People", "People")
+
+
+def test_progress_counts_the_terms_of_a_fit_and_the_rules_of_sites():
+    assert "3 terms accepted" in headline(Progress(round=1, rules=3))
+    sites = {"north": SiteProgress(rules=3)}
+    assert "3 rules accepted" in headline(Progress(round=1, rules=3, sites=sites))

@@ -26,11 +26,14 @@ _BLOCK_ROWS = 32_768
 
 
 def open_rows(
-    model: RuleModel, source: Path | str | pd.DataFrame, study: StudySchema | None = None
+    model: RuleModel,
+    source: Path | str | pd.DataFrame,
+    study: StudySchema | None = None,
+    worded: bool = False,
 ) -> tuple[reading.Sheet, Table, Mask]:
     """Read rows as the training rows were read, and find those that the model has no answer for.
 
-    Only the columns that rules test must be there.
+    Only the columns that rules test must be there. `worded` is as in `closed_columns`.
     """
     schema = familiar.reading_schema(model)
     study = (study or StudySchema()).over(schema.study)
@@ -41,7 +44,7 @@ def open_rows(
     table = flat.table(schema, model.tested_columns())
     if schema.nested or not isinstance(flat, FlatSheet):
         return sheet, table, np.zeros(table.size, np.bool_)
-    return sheet, table, familiar.unanswered(model, flat, table)
+    return sheet, table, familiar.unanswered(model, flat, table, worded)
 
 
 def predict_blocks(

@@ -14,7 +14,9 @@ from arguendo_core.formats.metrics import Progress
 
 
 def headline(progress: Progress) -> str:
-    rules, rows = text.count(progress.rules, "rule"), text.count(progress.rows_shared, "row")
+    # Sites propose only rules. What the coordinator fits may be slopes too.
+    noun = "rule" if any(site.rules for site in progress.sites.values()) else "term"
+    rules, rows = text.count(progress.rules, noun), text.count(progress.rows_shared, "row")
     return f"Round {progress.round:,}: {rules} accepted, {rows} sent"
 
 

@@ -25,13 +25,9 @@ def fitted(model: RuleModel, profiles: Mapping[str, Profile], spec: RunSpec) -> 
     """
     schema, tested = reading_schema(model), model.tested_columns()
     # A refit may meet a third value, unless that can only be another way to write yes or no.
-    closed = {
-        name: tuple(values)
-        for name, values in closed_columns(model).items()
-        if spec.strategy == "validate" or schema.by_name[name].notation not in ("", "1/0")
-    }
+    closed = closed_columns(model, worded=spec.strategy != "validate")
     columns = [
-        replace(c, closed=closed.get(c.name, ())) for c in schema.columns if c.name in tested
+        replace(c, closed=(*closed.get(c.name, ()),)) for c in schema.columns if c.name in tested
     ]
     known = classes_by_key(schema.classes)
     for site, profile in profiles.items():

@@ -24,6 +24,8 @@ HOURS = {
     "months": 730.5,
     "years": 8766,
 }
+# The notation of an exposure whose durations count in hours, though its numbers have no unit.
+UNSTATED = "unstated"
 # A bare m could be minutes or months.
 _SHORT = {
     "seconds": ("s", "sec"),
@@ -94,8 +96,8 @@ def learned_in(schema: Schema, name: str) -> str:
 def worded(value: float, unit: str | None, target: str) -> str:
     """
     >>> worded(365, "days", "time"), worded(1, "years", "time"), worded(365, None, "time")
-    ('365 days', '1 year', '365 (time)')
+    ('365 days', '1 year', 'time = 365')
     """
     if unit is None:
-        return f"{text.number(value)} ({target})"
+        return f"{target} = {text.number(value)}"
     return f"{text.number(value)} {unit[:-1] if value == 1 else unit}"

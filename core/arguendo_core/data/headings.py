@@ -7,10 +7,11 @@ import re
 def words(name: str) -> str:
     """In small letters, with one space between the words, and no digit.
 
-    >>> words("osCnsr_2"), words("Follow-up (days)")
-    ('os cnsr', 'follow up days')
+    >>> words("osCnsr_2"), words("Follow-up (days)"), words("医院ID")
+    ('os cnsr', 'follow up days', '医院 id')
     """
-    return " ".join(re.findall("[a-z]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower()))
+    spaced = re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower()
+    return " ".join(re.findall(r"[a-z]+|[^\W\d_a-z]+", spaced))
 
 
 def section(name: str) -> str:

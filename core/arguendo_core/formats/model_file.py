@@ -22,7 +22,7 @@ from arguendo_core.data.study import StudySchema, TimeUnit
 from arguendo_core.errors import InputError
 from arguendo_core.families.classes import Classes
 from arguendo_core.host import files
-from arguendo_core.migrations.model import is_open_ended, upgraded_study
+from arguendo_core.migrations.model import is_open_ended, upgraded_columns, upgraded_study
 from arguendo_core.model.consistency import check_model
 from arguendo_core.model.linear import LinearTerm
 from arguendo_core.model.model import Combination, Origin, RatedRule, RuleModel
@@ -91,7 +91,7 @@ class _Rule(_Record):
 class _Column(_Record):
     name: str
     kind: Kind
-    notation: str = Field("", pattern=r"^(|[.,]|dmy|mdy|hours|\w+/\w+)$")
+    notation: str = Field("", pattern=r"^(|[.,]|dmy|mdy|hours|unstated|\w+/\w+)$")
     missing: tuple[float, ...] = ()
 
 
@@ -312,8 +312,9 @@ def loads(content: str | bytes, origin: object = "the model") -> RuleModel:
                 f"version {VERSION}. Upgrade arguendo."
             )
         file = _File.model_validate_json(content)
-        columns, study = _columns_in(file), upgraded_study(file.study, version, file.nested)
+        study = upgraded_study(file.study, version, file.nested)
         family = Classes() if file.family is None else families.loaded(file.family)
+        columns = upgraded_columns(_columns_in(file), family, version)
         model = RuleModel(
             Schema(
                 file.target,

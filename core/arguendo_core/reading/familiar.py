@@ -11,6 +11,7 @@ import numpy as np
 
 from arguendo_core import text
 from arguendo_core.bits import Mask
+from arguendo_core.data import durations
 from arguendo_core.data.conditions import Condition, Interval
 from arguendo_core.data.schema import Column, Kind, Schema
 from arguendo_core.data.table import Categories, Cells, Numbers, Table
@@ -63,10 +64,15 @@ def reading_schema(model: RuleModel) -> Schema:
     return replace(model.schema, columns=tuple(columns), trained=True)
 
 
-def closed_columns(model: RuleModel) -> dict[str, list[str]]:
-    """The used columns that held only two values. A third is another coding of one of them."""
+def closed_columns(model: RuleModel, worded: bool = False) -> dict[str, list[str]]:
+    """The used columns that held only two values. A third is another coding of one of them.
+
+    It can be nothing else in those that are `worded` as yes and no.
+    """
     closed = {s.column: [*s.categories] for s in model.summaries if s.closed}
     closed |= {column.name: column.pair for column in model.schema.columns if column.pair}
+    if worded:
+        closed = {n: k for n, k in closed.items() if vocabulary.pair_of(k) not in ("", "1/0")}
     tested = () if model.schema.nested else model.tested_columns()
     return {
         name: sorted(keys) for name, keys in closed.items() if name in tested and len(keys) == 2
@@ -94,14 +100,17 @@ def third_values(field: Field, column: Column, cells: Cells, rows: Mask) -> Mask
     return rows
 
 
-def unanswered(model: RuleModel, sheet: FlatSheet, table: Table) -> Mask:
+def unanswered(model: RuleModel, sheet: FlatSheet, table: Table, worded: bool = False) -> Mask:
     """The rows in a coding that the model does not know. It is an error if a whole column is.
 
-    A column that is otherwise unlike the training rows gets a warning.
+    A column that is otherwise unlike the training rows gets a warning. `worded` is as in
+    `closed_columns`.
     """
-    named, conditions, closed = model.named_categories(), _conditions(model), closed_columns(model)
-    if model.family.exposure:
-        outcomes.check_unit(sheet.field(model.family.exposure))
+    named, conditions = model.named_categories(), _conditions(model)
+    closed = closed_columns(model, worded)
+    exposure = model.schema.by_name.get(model.family.exposure)
+    if exposure and exposure.notation != durations.UNSTATED:
+        outcomes.check_unit(sheet.field(exposure.name))
     summaries, strays = {s.column: s for s in model.summaries}, np.zeros(table.size, np.bool_)
     for name in sorted(model.tested_columns()) if table.size else ():
         field, cells, summary = sheet.field(name), table.columns[name], summaries.get(name)

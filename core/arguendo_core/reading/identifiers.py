@@ -1,7 +1,7 @@
 """Columns that name the rows. The sites suspect them, and the coordinator decides."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from arguendo_core import text
 from arguendo_core.bits import Mask
 from arguendo_core.data import headings
 from arguendo_core.data.table import Categories
+from arguendo_core.reading import vocabulary
 
 _THINGS = (
     "applicant|case|client|customer|employee|member|participant|passenger|patient|person|record"
@@ -49,7 +50,7 @@ _OF_PEOPLE = re.compile(
 _PERHAPS_OF_PEOPLE = re.compile(f"{_WHO}|[pe]id")
 _OF_ANYTHING = re.compile(
     rf"(.* )?(id|uid|uuid|guid|identifier)|id .*|(hh|household|fam|family) ?id|case|member"
-    rf"|({_PREFIXES}) ?(id|no|nr|num|number|key|ref)|(full ?|sur|last ?)?name|e ?mail"
+    rf"|({_PREFIXES}) ?(id|no|nr|num|number|key|ref)|(full ?)?name|e ?mail"
 )
 # The numbers of places, occasions and kinds are ordinary codes.
 _OF_GROUPS = re.compile(
@@ -59,6 +60,7 @@ _OF_GROUPS = re.compile(
     r"|visit|wave|round|period|type|category|status|level|source|treatment|drug|diagnosis"
     r"|procedure|product|item|plan|race|ethnicity|language|concept|occupation|specialty)"
 )
+_YES_OR_NO = {word for pair in vocabulary.BOOLEANS for word in pair}
 _FEWEST = 6  # values that can be told from a code's
 
 
@@ -79,17 +81,23 @@ def may_repeat(header: str) -> bool:
     return may_be_of_people(header) or bool(_OF_ANYTHING.fullmatch(words) and not group)
 
 
-def repeated(header: str, cells: Categories) -> Mask:
-    """The rows that name an earlier row's person. Each cell by itself names one or does not.
-
-    Where the header leaves a doubt, it takes a number that no yes or no has.
-    """
-    pattern = "." if of_people(header) else r"[2-9]|\d\d"
-    keys = [text.key(name) if re.search(pattern, name) else None for name in cells.names]
+def _later(cells: Categories, is_person: Callable[[str], object] = bool) -> Mask:
+    keys = [key if is_person(key) else None for key in map(text.key, cells.names)]
     people = Categories.of([*keys, None]).codes[cells.codes]
     later = people >= 0
     later[np.unique(people, return_index=True)[1]] = False
     return later
+
+
+def repeated(header: str, cells: Categories) -> Mask:
+    """The rows that name an earlier row's person. Each cell by itself names one or does not.
+
+    A yes or no names nobody, as under `student_No`. Where the header leaves a doubt, it takes a
+    number that no code for them has.
+    """
+    if of_people(header):
+        return _later(cells, lambda key: key not in _YES_OR_NO)
+    return _later(cells, re.compile(r"[3-9]|\d\d").search)
 
 
 def repeats_in(header: str, cells: Categories) -> Mask:
@@ -98,8 +106,10 @@ def repeats_in(header: str, cells: Categories) -> Mask:
     Under any such name, it is an identifier if it has more values than each has rows.
     """
     values, rows = len(cells.names), int((cells.codes >= 0).sum())
-    if values >= _FEWEST and values**2 > rows:
-        return repeated("id", cells)
+    if headings.words(header).endswith("name") and values >= 0.9 * rows:  # namesakes
+        return np.zeros(len(cells.codes), np.bool_)
+    if (values >= _FEWEST and values**2 > rows) or (values > 2 and of_people(header)):
+        return _later(cells)
     return repeated(header, cells) & (
         of_people(header) or (may_be_of_people(header) and values > 2)
     )

@@ -65,9 +65,18 @@ def _unique_text(field: Field) -> bool:
     return enough and not field.unit and not field.mostly(measured)
 
 
+def _variety(field: Field) -> int:
+    """How many different values it holds. This is far quicker than finding their keys."""
+    if field.stored.unit == "number":
+        return len(pd.unique(field.as_numbers[~field.blank]))
+    return field.values.variety(~field.blank)
+
+
 def check_repeats(field: Field) -> None:
     """Refuse an identifier that repeats, unless the study says what the column is."""
-    if identifiers.may_repeat(field.name) and not (field.settings.type or field.listed):
+    if not identifiers.may_repeat(field.name) or field.settings.type or field.listed:
+        return
+    if _variety(field) < (~field.blank).sum():
         codes = replace(field, settings=field.settings.model_copy(update={"type": "category"}))
         advice = identifiers.repeat_advice(field.name, noisy=False)
         field.refuse(identifiers.repeats_in(field.name, codes.keyed[0]), f"it {advice}.", advice)
@@ -134,7 +143,9 @@ def _described(field: Field) -> ColumnProfile:
     if settings.type:
         codes = _sentinels(field, numbers) if settings.type == "number" else ()
         return ColumnProfile(name, Kind(settings.type), missing=codes)
-    if identifiers.of_people(name):
+    if identifiers.of_people(name) and (
+        _variety(field) > FEW or not vocabulary.pair_of(field.keyed[0].names)
+    ):
         return ColumnProfile(name, Kind.CATEGORY if is_word.any() else Kind.NUMBER, identifier=True)
     few = all(len(pd.unique(some)) <= FEW for some in (numbers[:1000], numbers))
     if not is_word.any():
@@ -209,16 +220,27 @@ def _sentinels(field: Field, numbers: Floats) -> tuple[float, ...]:
 def _warn_of_sentinels(field: Field, codes: tuple[float, ...]) -> None:
     field.warn(
         "this number looks like a code for a missing value. List it under missing in the study "
-        "schema, which a run with noise needs.",
+        "schema, which a run with noise needs. To keep it, give the column a range that holds it.",
         np.isin(field.as_numbers, codes),
         "has numbers that look like a code for a missing value, and were read as missing",
     )
 
 
 def without_sentinels(field: Field, values: Floats) -> Floats:
-    """An outcome's values, with NaN for what `describe` would take for a code."""
-    if field.alone or not (codes := _sentinels(field, values[~np.isnan(values)])):
+    """An outcome's values, with NaN for its codes. To drop a true extreme would bias the model.
+
+    So an early event on day 99 is no code, nor is a lone −8 just below the others.
+    """
+    known = values[~np.isnan(values)]
+    if field.alone or not (found := _sentinels(field, known)):
         return values
+    others = known[~np.isin(known, found)]
+    low, high = others.min(), others.max()
+    codes = tuple(
+        code
+        for code in found
+        if code > high or (code < 0 and (low - code > high - low or (known == code).sum() > 1))
+    )
     _warn_of_sentinels(field, codes)
     return np.where(np.isin(values, codes), np.nan, values)
 

@@ -74,10 +74,13 @@ def check_unit(field: Field, by_cell: bool = True) -> Mask:
         rows = np.isinf(field.as_numbers) & np.isfinite(field.as_durations)
         if field.settings.type == "number":  # it drops a unit such as that of "3 days"
             rows &= field.written(notation.LIKE_DURATION) | ~field.written(notation.WITH_UNIT)
-    whose = "to count them in" if field.model_unit is None else "that the model was learned in"
+    whose, example = "to count them in", 'as in unit = "days"'
+    if field.model_unit is not None:
+        whose = "that the model was learned in. Release 0.2.0 took durations for hours"
+        example = "as the unit"
     advice = (
         f"holds durations, and no unit is stated {whose}. Write it in a study schema (--schema), "
-        f'as in unit = "days" under {headings.section(field.name)}'
+        f"{example} under {headings.section(field.name)}"
     )
     if field.stored.unit == "hours":  # the column's type is no one row's
         raise field.error(f"it {advice}.", advice)
