@@ -132,7 +132,7 @@ NOISY = Trial(
     fitting(epsilon=4),
     matching("*", but=(*_NOT_FOR_NAMING, "*/tiny-unit", "classes/[!p]*")),
     draws=14,
-    quick={"count/bent": 5, "number/skewed": 5, "time/ties": 5, "class/plain": 2},
+    quick={"count/bent": 4, "number/skewed": 5, "time/ties": 5, "class/plain": 2},
     may_refuse=True,
 )
 VERY_NOISY = Trial(

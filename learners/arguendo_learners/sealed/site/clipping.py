@@ -118,6 +118,7 @@ class Clipped:
         radius = scaling.radius * _CODE_STEPS
         triangle_limit = _CURVATURE_ROOM * radius**2 * math.sqrt((1 + 1 / size) / 2)
         gradient = np.zeros((size, channels), dtype=np.int64)
+        spreads = np.zeros_like(gradient)
         hessians = np.zeros((channels, size, size), dtype=np.int64)
         for rows, design in self._rows.blocks(terms):
             codes = np.rint(
@@ -129,6 +130,8 @@ class Clipped:
             weight = np.minimum(radius / length, 1) * _LIMIT_STEPS
             pulls = _shortened(self._gradient[:, rows] * weight, weight)
             gradient += (codes @ pulls.T).astype(np.int64)
+            spread = _shortened(self._gradient[:, rows].clip(-1, 1) ** 2 * weight, weight)
+            spreads += (codes @ spread.T).astype(np.int64)
             room = np.minimum(triangle_limit / triangle, _MOST_ROW) * _LIMIT_STEPS
             curvatures = _shortened(self._curvature[:, rows] * weight, room)
             for hessian, row in zip(hessians, curvatures, strict=True):
@@ -141,9 +144,12 @@ class Clipped:
             "gradient": _bounded(gradient, steps, _LIMIT_STEPS * radius),
             "hessian": _bounded(triangles, unit, limit, share=scaling.curvature_share),
         }
-        if scaling.squares_share:
-            squares = (self._gradient**2).sum(axis=0, keepdims=True)
-            figures["squares"] = _total(squares, 1, scaling.squares_share)
+        if share := scaling.squares_share:
+            if self._family.clip:  # its residuals may vary more under some terms than under others
+                share, limit = share / 2, _LIMIT_STEPS * radius
+                steps = _LIMIT_STEPS * _CODE_STEPS
+                figures["spreads"] = _bounded(spreads, steps, limit, share=share)
+            figures["squares"] = _total((self._gradient**2).sum(axis=0, keepdims=True), 1, share)
         return figures
 
 

@@ -1,16 +1,21 @@
 """Where the sites clip a row's derivatives: as far out as the noise that it brings allows."""
 
 import math
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
+from arguendo_core.arrays import Floats
 from arguendo_core.families.fitting import Limits, NullFit, Sums
+from arguendo_core.messages.queries import Slope
 from arguendo_core.statistics.mechanism import coarse
 from arguendo_learners.sealed.search.joint import Joint
 from arguendo_learners.sealed.search.noisy.residuals import ResidualSpread
 from arguendo_learners.sealed.search.noisy.schedule import BASELINE_SHARE
 from arguendo_learners.sealed.search.sites import Sites
+from arguendo_learners.sealed.shared.slopes import Term
 from arguendo_learners.sealed.shared.tuning import TUNING
 
 _SQUARES_SHARE = 0.08
@@ -29,6 +34,8 @@ class Clipping:
         self._curvature = float(np.linalg.norm(null.curvature))
         self.room, self.bias, self._chosen = 1.0, 0.0, 0.0
         self._dispersion_error = 0.4  # as a share of it
+        # By term: what the steps tell of how the squared residuals go with it, and how precisely.
+        self._leanings: dict[Term, Floats] = defaultdict(lambda: np.zeros(2))
         self._residuals: ResidualSpread | None = None
         self.set_limits(0, 1)
 
@@ -77,6 +84,29 @@ class Clipping:
         gain = variance / (variance + (totals.noise("squares") * unit) ** 2)
         self.dispersion *= max(1 + gain * (ratio - 1), 0.01 + (1 - gain) / 2)
         self._dispersion_error = math.sqrt(variance * (1 - gain))
+
+    def update_leanings(
+        self, totals: Sums, terms: Sequence[Term], scales: Floats, level: float
+    ) -> None:
+        """Learn how the squared residuals vary with the terms, which had these `scales`."""
+        if not self._sites.family.clip:
+            return
+        units = scales * self.dispersion * level / self.limits.gradient**2
+        found, precisions = totals.real("spreads", len(terms)) / units, units**2
+        precisions /= totals.noise("spreads") ** 2
+        for term, leaning, precision in zip(terms, found, precisions, strict=True):
+            self._leanings[term] += precision * np.array([leaning, 1])
+
+    def excess_variance(self, term: Term, mean: float) -> float:
+        """The share by which chance moves a rule's weight more than the dispersion says.
+
+        That weight rests on the rule's rarer side, whose residuals may be the wider ones.
+        """
+        if isinstance(term, Slope) or not self._sites.family.clip:
+            return 0
+        (weighted, precision), variance = self._leanings[term], max(mean * (1 - mean), 1e-3)
+        precision += variance**-2  # its two sides' variances may well differ by their mean
+        return max(float(weighted / precision) * (1 - 2 * mean) / variance, 0)
 
     def survey(self, joint: Joint, share: float, noise: float, terms: int) -> None:
         """Count the residuals by size, and choose the limit that gives the least squared error.

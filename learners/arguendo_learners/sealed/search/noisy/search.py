@@ -218,7 +218,8 @@ def _finished(
         if not opening.spec.guidance.search:
             share = clipping.scale_error(tracker.spread, float(tracker.curvature.sum()))
             far = far_row_bias(sites, tracker, columns)
-            bias = np.sqrt(bias**2 + (share * tracker.weights[0]) ** 2 + far**2)
+            parts = bias, share * tracker.weights[0], far, tracker.excess_errors()
+            bias = np.linalg.norm(parts, axis=0)
         errors = np.hypot(errors, bias[:, None])
     clipping.finish(joint, float(tracker.curvature.sum()))
     if opening.spec.balance:  # classes of equal size would shift only the intercepts

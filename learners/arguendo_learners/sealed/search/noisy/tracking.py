@@ -183,6 +183,14 @@ class Tracker:
         self._hessian.correct(hessian / products, noise, self.weights, self.gradient)
         self._recentre()
         self.clipping.update(totals, float(self.curvature.sum()))
+        self.clipping.update_leanings(totals, self.terms, scales, float(self._hessian.level.sum()))
+
+    def excess_errors(self) -> Floats:
+        """For a fit with one channel: what residuals of unequal spread add to each term's error."""
+        derivatives = self.derivatives()
+        shares = [self.clipping.excess_variance(term, self.mean(term)) for term in self.terms]
+        chance = derivatives.dispersion * np.linalg.inv(derivatives.curvature[0]).diagonal()
+        return np.asarray(np.sqrt(chance * shares))
 
     def _correct_gradient(self, noisy: Floats, variances: Floats) -> None:
         gain = self._covariance @ np.linalg.inv(self._covariance + np.diag(variances))
