@@ -282,4 +282,5 @@ def test_a_target_that_the_noise_hides_asks_for_a_range():
     with pytest.raises(InputError, match="`range` in the study schema"):
         learned(*study(frame, outcomes=[score]), 0.05, outcome="number")
     declared = study(frame, outcomes=[score], y={"range": (-5, 5)})
-    assert abs(learned(*declared, 0.05, outcome="number").model.intercepts[0]) < 6
+    models = [learned(*declared, 0.05, seed, outcome="number").model for seed in range(5)]
+    assert max(abs(model.intercepts[0]) for model in models) < 5

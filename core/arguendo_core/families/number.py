@@ -87,8 +87,9 @@ class Number(Family):
     def null_fit(self, study: Study) -> NullFit:
         target = study.distribution(study.target)
         family = self._levelled(study, target) if study.exact else self._at(*target.winsorised())
+        error = min(target.noise, study.rows / 2)  # in any noise, the mean is within the range
         # As for normal residuals that are clipped at one standard deviation.
-        return NullFit(family, np.array([0.9]), dispersion=0.57, error=target.noise)
+        return NullFit(family, np.array([0.9]), dispersion=0.57, error=error)
 
     def _at(self, centre: float, width: float) -> Self:
         width = significant(width, 2)

@@ -124,7 +124,7 @@ def noisy_search(
 
     no_signal = not allowed.named and posterior.evidence < SIGNAL
     # A few events may show in a gradient, but a few other numbers would be clipped away.
-    faint = 0.5 if no_signal else 0.1 if sites.family.link == "identity" else 0
+    faint = 0.5 if no_signal else 0.2 if sites.family.link == "identity" else 0
     if study.other_values < faint and not allowed.named:
         no_signal = True
         tracker.move(range(len(baselines) + 1), tracker.weights[:, : len(baselines) + 1])
