@@ -96,7 +96,15 @@ NAMED = Trial(
     fitting(),
     matching("*", but=(*_NOT_FOR_NAMING, "*/large")),
     draws=12,
-    quick=_once("*/plain", "class/gaps", "*/wild*", "number/mostly-zero", "number/huge-*")
+    quick=_once(
+        "*/plain",
+        "class/gaps",
+        "*/wild",
+        "*/wild-exposure",
+        "class/wild-age",
+        "number/mostly-zero",
+        "number/huge-*",
+    )
     | _once(*(f"time/{name}" for name in ("small", "rare", "ties", "plateau", "marker"))),
 )
 UNGROUPED = Trial(
@@ -117,13 +125,21 @@ SEARCHED = Trial(
     "searched",
     fitting(search=True),
     matching(
-        *("*/plain", "*/absent", "*/wide*", "*/wild*", "*/mostly-zero", "class/huge-unit"),
+        *(
+            "*/plain",
+            "*/absent",
+            "*/wide*",
+            "*/wild",
+            "*/wild-exposure",
+            "*/mostly-zero",
+            "class/huge-unit",
+        ),
         *("number/skewed", "time/marker", "time/plateau", "time/ties"),
         but=["classes/wide"],
     ),
     draws=3,
     quick=_once(
-        *("class/wide", "class/huge-unit", "count/wild*", "number/mostly-zero"),
+        *("class/wide", "class/huge-unit", "count/wild", "number/mostly-zero"),
         *("time/marker", "time/plateau"),
     ),
 )

@@ -26,6 +26,7 @@ _OF_EVERY_OUTCOME = {
     "12-sites": {"sizes": (80,) * 12, **_CONFOUNDED},
     "60-sites": {"sizes": (10,) * 60, **_CONFOUNDED},
     "4-sites": {"sizes": (400,) * 4, "spread": 1, "lean": 1},
+    "wild-age": {"wild": {"age": 6500}},
     "huge-unit": {"unit": 1e19},
     "tiny-unit": {"unit": 1e-12},
 }

@@ -118,13 +118,22 @@ class Study:
 
     @cached_property
     def pooled(self):
-        """What an oracle gets: every row but a wild one, each with its `site`."""
+        """What an oracle gets: each row with its `site`, but for a wild one that would bend a fit.
+
+        To Cox's model a wild time is only the longest, so that row stays.
+        """
+        if self.shape.outcome == "time" and "y" in self.shape.wild:
+            return self._written
         return self._drawn.iloc[1:] if self.shape.wild else self._drawn
+
+    @cached_property
+    def _written(self):
+        table = self._drawn.copy()
+        for column, value in self.shape.wild.items():
+            table[column] = np.append(value, table[column].to_numpy()[1:])
+        return table
 
     @cached_property
     def sites(self):
         """What the product gets: each site's table."""
-        table = self._drawn.copy()
-        for column, value in self.shape.wild.items():
-            table[column] = np.append(value, table[column].to_numpy()[1:])
-        return {site: own.drop(columns="site") for site, own in table.groupby("site")}
+        return {site: own.drop(columns="site") for site, own in self._written.groupby("site")}
