@@ -14,6 +14,7 @@ from arguendo.launch.given import about
 from arguendo.launch.refitting import refitting
 from arguendo.launch.settings import Completion, run_spec, unchanged
 from arguendo.launch.times import Time
+from arguendo.models.own_site import without_numbered_sites
 from arguendo.public_model import FilePath, Model, Study, study_of
 from arguendo.sites import Deployment, Sites, reach
 from arguendo_core.data.sorts import load_sorts
@@ -99,6 +100,8 @@ def validate(
         at: For a model of a time, the one by which its risks are judged.
     """
     given = (model if isinstance(model, Model) else Model.load(model))._model
+    if not isinstance(sites, Mapping | Deployment):
+        given = without_numbered_sites(given)
     settings = {
         "strategy": "validate",
         "target": given.schema.target,

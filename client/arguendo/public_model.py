@@ -18,6 +18,7 @@ from arguendo.launch.times import Time, horizon, of_model
 from arguendo.models import estimates, notes
 from arguendo.models.effects import Scale, Z
 from arguendo.models.listing import listing
+from arguendo.models.own_site import for_site
 from arguendo.models.predicting import open_rows, predict_blocks
 from arguendo.models.scorecard import reads_as_scorecard
 from arguendo.models.terms import coefficients
@@ -116,6 +117,10 @@ class Model:
         if file.is_dir() or os.fspath(path).endswith(("/", os.sep)):
             file /= "model.json"
         files.write_files(file.parent, {file.name: model_file.dumps(self._model)})
+
+    def at_site(self, name: str) -> Model:
+        """After `site_effects`: with that site's own baseline in place of the common one."""
+        return Model(for_site(self._model, name))
 
     @property
     def target(self) -> str:

@@ -8,6 +8,7 @@ from arguendo.cli.models import (
     at_option,
     emit,
     model_argument,
+    site_option,
     tell_choice,
     tell_units,
     threshold_option,
@@ -30,8 +31,14 @@ from arguendo.cli.models import (
 )
 @threshold_option
 @at_option
+@site_option
 def export(
-    model_path: Path, form: str, probabilities: bool, threshold: str | None, at: tuple[str, ...]
+    model_path: Path,
+    form: str,
+    probabilities: bool,
+    threshold: str | None,
+    at: tuple[str, ...],
+    site: str | None,
 ) -> None:
     """Write a model as SQL or PMML.
 
@@ -45,10 +52,11 @@ def export(
       arguendo export result/model.json --format pmml > model.pmml
     """
     from arguendo.export import export_model
+    from arguendo.models.own_site import for_site
     from arguendo.models.threshold import Threshold
     from arguendo_core.formats import model_file
 
-    model = model_file.load(model_path)
+    model = for_site(model_file.load(model_path), site)
     written = export_model(model, form, threshold=threshold, probabilities=probabilities, at=at)
     tell_choice(model, Threshold.of(model, threshold))
     tell_units(model, at)

@@ -32,6 +32,11 @@ threshold_option = click.option(
     help="Predict the event wherever its probability is at least P. The event is the class beside "
     "one such as no, or else the rarer of two. CLASS=P names another.",
 )
+site_option = click.option(
+    "--site",
+    metavar="NAME",
+    help="For a model with site effects: use this site's own baseline, and not the common one.",
+)
 at_option = click.option(
     "--at",
     multiple=True,
@@ -81,12 +86,15 @@ def _width() -> int | None:
     return shutil.get_terminal_size().columns if sys.stdout.isatty() else None
 
 
-def _open(model_path: Path, file: Path, study: Path | None) -> tuple[RuleModel, Sheet, Table, Mask]:
+def _open(
+    model_path: Path, file: Path, study: Path | None, site: str | None
+) -> tuple[RuleModel, Sheet, Table, Mask]:
+    from arguendo.models.own_site import for_site
     from arguendo.models.predicting import open_rows
     from arguendo_core import reading
     from arguendo_core.formats import model_file
 
-    model = model_file.load(model_path)
+    model = for_site(model_file.load(model_path), site)
     return model, *open_rows(model, file, reading.load_study(study) if study else None)
 
 
@@ -124,6 +132,7 @@ def show(model_path: Path) -> None:
 )
 @threshold_option
 @at_option
+@site_option
 @_study
 def predict(
     model_path: Path,
@@ -133,6 +142,7 @@ def predict(
     verbatim: bool,
     threshold: str | None,
     at: tuple[str, ...],
+    site: str | None,
     study: Path | None,
 ) -> None:
     """Predict the outcome of each row of a table.
@@ -153,7 +163,7 @@ def predict(
     from arguendo.models.prediction_csv import csv_chunks
     from arguendo.models.threshold import Threshold
 
-    model, sheet, table, unanswered = _open(model_path, file, study)
+    model, sheet, table, unanswered = _open(model_path, file, study, site)
     chosen, times = Threshold.of(model, threshold), of_model(model, at)
     ids = None if id_column is None else (id_column, sheet.text(id_column))
     if explain is None:
@@ -203,6 +213,7 @@ def _row_by_id(file: Path, wanted: str, column: str, ids: list[str]) -> int:
     help="For a time to an event: judge the risks by this time, in the model's unit or as in 5y.  "
     "[default: as validate chooses it]",
 )
+@site_option
 @_study
 def evaluate(
     model_path: Path,
@@ -210,6 +221,7 @@ def evaluate(
     as_json: bool,
     threshold: str | None,
     at: str | None,
+    site: str | None,
     study: Path | None,
 ) -> None:
     """Score a model on a table whose outcomes are known.
@@ -228,7 +240,7 @@ def evaluate(
     from arguendo.models.threshold import Threshold
     from arguendo_core.reading.familiar import check_answered
 
-    model, sheet, table, unanswered = _open(model_path, file, study)
+    model, sheet, table, unanswered = _open(model_path, file, study, site)
     check_answered(unanswered, file)
     chosen = Threshold.of(model, threshold)
     scores = evaluation.evaluate(model, sheet, table, file, chosen, horizon(model, at))

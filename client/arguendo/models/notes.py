@@ -133,7 +133,7 @@ def _sites(model: RuleModel, scale: Scale) -> Iterator[str]:
     )
     if baselines := model.site_effects.baselines:
         each = (f"{b.site} {scale.words(scale.effect(b.offsets))}" for b in baselines)
-        yield f"The sites' own baselines: {'; '.join(each)}."
+        yield f"The sites' own baselines, which --site chooses: {'; '.join(each)}."
 
 
 def legend(card: Scorecard) -> Iterator[str]:
