@@ -26,8 +26,8 @@ SHARES = ("sensitivity", "specificity", "positive_predictive_value", "negative_p
 THRESHOLD = 0.3
 # Bins cost these a little, as shares of their value or of 1. The others are exact.
 _BINNED = {
-    **dict.fromkeys(("auc", "observed_risk"), 0.002),
-    **dict.fromkeys(("concordance", "calibration_intercept", "observed_expected"), 0.005),
+    "observed_risk": 0.002,
+    **dict.fromkeys(("auc", "concordance", "calibration_intercept", "observed_expected"), 0.005),
     **dict.fromkeys(("average_precision", "calibration_slope"), 0.02),
 }
 # Their intervals are meant to be cautious, where events are few or the areas are means.
