@@ -22,7 +22,7 @@ from arguendo_core.messages.queries import Binning
 from arguendo_core.messages.statistics import Sums
 from arguendo_core.statistics.draft import Draft
 from arguendo_core.statistics.long_sums import long_sums
-from arguendo_core.statistics.rounding import tidy_quartiles
+from arguendo_core.statistics.round_numbers import tidy_quartiles
 from arguendo_core.statistics.statistic import Statistic, counted, sides
 from arguendo_core.validation.histogram import Histogram, statistic
 from arguendo_learners.sealed.site.histograms import MOST_ENTRIES

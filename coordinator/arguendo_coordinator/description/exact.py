@@ -19,7 +19,7 @@ from arguendo_core.messages.statistics import Sums
 from arguendo_core.rules.wording import describe_threshold
 from arguendo_core.statistics.distribution import Distribution
 from arguendo_core.statistics.long_sums import LENGTH, mean_and_deviation
-from arguendo_core.statistics.rounding import tidy
+from arguendo_core.statistics.round_numbers import tidy
 from arguendo_core.statistics.statistic import is_small
 
 # A number with no more values than this is a code, and each value is counted.

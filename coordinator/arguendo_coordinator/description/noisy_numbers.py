@@ -16,7 +16,7 @@ from arguendo_core.messages.description import CODES, QUARTILES, Moments
 from arguendo_core.messages.queries import Binning, Histogram
 from arguendo_core.messages.statistics import Sums
 from arguendo_core.statistics.look import SEEN, Grid, Look, below
-from arguendo_core.statistics.rounding import tidy
+from arguendo_core.statistics.round_numbers import tidy
 from arguendo_core.statistics.tails import RUNGS, beyond_limit
 
 # Shares of the budget: of the first look, and of each closer one at the columns that need it.

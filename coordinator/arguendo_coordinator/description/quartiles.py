@@ -14,8 +14,7 @@ from arguendo_core.messages.description import QUARTILES, RankRows, quartile_tai
 from arguendo_core.messages.queries import Binning
 from arguendo_core.messages.statistics import Sums
 from arguendo_core.statistics.distribution import Distribution
-from arguendo_core.statistics.round_numbers import roundest
-from arguendo_core.statistics.rounding import tidy_quartiles
+from arguendo_core.statistics.round_numbers import roundest, tidy_quartiles
 from arguendo_learners.sealed.shared.cuts import MAX_CUTS
 
 # Each round trip cuts the span that holds a quartile's row into so many parts.

@@ -20,8 +20,8 @@ from arguendo_core.families.fitting import (
     ResidualSums,
     Study,
 )
+from arguendo_core.statistics.digits import PLACES, joined, summed
 from arguendo_core.statistics.distribution import Distribution
-from arguendo_core.statistics.magnitudes import ORDERS, added, by_magnitude
 from arguendo_core.statistics.statistic import Statistic
 from arguendo_core.statistics.wild import ROW_EVIDENCE
 
@@ -170,7 +170,7 @@ class LogLinear(Family):
         weights, floored = means / variances, np.maximum(variances, self.small_variance)
         level = targets[0] * weights, means * weights
         spread = squares / variances, squares / floored, variances / floored
-        return {"parts": by_magnitude(np.array([*level, *spread]))}
+        return {"parts": summed(np.array([*level, *spread]))}
 
     def refitted(self, residuals: Callable[[], ResidualSums]) -> tuple[Self, float]:
         """The rate at which the predictions add up to the targets, and Pearson's dispersion.
@@ -178,7 +178,8 @@ class LogLinear(Family):
         One event where next to none was expected can double that, and so halve a search's evidence.
         """
         sums = residuals()
-        observed, expected, pearson, squares, rows = added(sums.totals.real("parts", 5, ORDERS))
+        parts = joined(sums.totals.real("parts", PLACES, 5))
+        observed, expected, pearson, squares, rows = parts.tolist()
         if sums.searched and rows:
             pearson = squares * sums.rows / rows
         level = observed / expected if observed and expected else 1.0

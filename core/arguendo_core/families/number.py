@@ -11,8 +11,8 @@ from pydantic import PositiveFloat
 from arguendo_core.arrays import Floats, significant
 from arguendo_core.families.base import COVERAGE, Family, Targets
 from arguendo_core.families.fitting import NULL_PASSES, Guess, Limits, NullFit, ResidualSums, Study
+from arguendo_core.statistics.digits import PLACES, joined, summed
 from arguendo_core.statistics.distribution import Distribution
-from arguendo_core.statistics.magnitudes import ORDERS, added, by_magnitude
 from arguendo_core.statistics.statistic import Statistic
 from arguendo_core.statistics.wild import ROW_EVIDENCE
 
@@ -112,7 +112,7 @@ class Number(Family):
         errors = self._errors(targets, scores[0])
         bands = np.searchsorted(_BANDS, errors / math.sqrt(self.variance))
         return {
-            "powers": by_magnitude(errors.clip(-_FURTHEST, _FURTHEST) ** np.array([[1], [2]])),
+            "powers": summed(errors.clip(-_FURTHEST, _FURTHEST) ** np.array([[1], [2]])),
             "bands": Statistic(np.bincount(bands, minlength=len(_BANDS) + 1)),
         }
 
@@ -159,7 +159,7 @@ class Number(Family):
 
 def _powers(sums: ResidualSums) -> list[float]:
     """The sums of the residuals, and of their squares."""
-    return added(sums.totals.real("powers", 2, ORDERS))
+    return [*map(float, joined(sums.totals.real("powers", PLACES, 2)))]
 
 
 def _lower_end(bands: Floats, beyond: float) -> tuple[float, float]:

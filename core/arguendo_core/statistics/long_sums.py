@@ -1,6 +1,7 @@
 """Sums of numbers and of their squares, in enough digits to hold any float.
 
 No scale has to be agreed, so neither a wild row nor a large offset costs the other rows a digit.
+That takes 127 words for each column, so the many sums of a fit or a score use `digits` instead.
 """
 
 import math

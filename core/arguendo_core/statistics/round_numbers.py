@@ -1,7 +1,10 @@
 """Numbers with few digits, which a reader can take in and which tell little of any row."""
 
 import math
+from collections.abc import Iterable
 from decimal import Decimal
+
+_DIGITS = 6  # of a summary that is stored
 
 
 def roundest(low: float, high: float) -> float:
@@ -18,3 +21,23 @@ def roundest(low: float, high: float) -> float:
             if first <= last:
                 return float((first + last) // 2 * step)
         exponent -= 1
+
+
+def tidy(value: float, spread: float) -> float:
+    """The value to six digits of itself or of the spread, whichever is finer.
+
+    One that is next to nothing beside the spread is only what adding floats has left of a 0.
+
+    >>> tidy(0.0391234567, 800), tidy(1e9 + 0.123456789, 2), tidy(1e-17, 1), tidy(0.1 + 0.2, 0)
+    (0.0391235, 1000000000.12346, 0.0, 0.3)
+    """
+    if not spread or not value:
+        return float(f"{value:.15g}") + 0.0
+    scale = max(min(abs(value), spread), spread * 1e-9)
+    return round(float(value), _DIGITS - 1 - math.floor(math.log10(scale))) + 0.0
+
+
+def tidy_quartiles(quartiles: Iterable[float]) -> tuple[float, float, float]:
+    low, middle, high = map(float, quartiles)
+    spread = high / 2 - low / 2
+    return tidy(low, spread), tidy(middle, spread), tidy(high, spread)

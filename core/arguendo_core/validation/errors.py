@@ -19,8 +19,9 @@ from arguendo_core.families.base import Targets
 from arguendo_core.families.log_linear import LogLinear
 from arguendo_core.formats.validation import Figures, Reason, RiskGroup, Validation
 from arguendo_core.model.model import RuleModel
+from arguendo_core.statistics.digits import LARGEST
 from arguendo_core.statistics.look import SEEN, Grid, Look
-from arguendo_core.validation.histogram import LARGEST, Histogram
+from arguendo_core.validation.histogram import Histogram
 from arguendo_core.validation.intervals import (
     DIGITS,
     IN_UNITS,

@@ -9,14 +9,10 @@ import numpy as np
 
 from arguendo_core.arrays import Floats
 from arguendo_core.bits import Indices
+from arguendo_core.statistics.digits import BASE, LARGEST, PLACES, digits, joined
 from arguendo_core.statistics.statistic import SLACK, Statistic, counted
 
 _STEPS = 2**16
-# A value with no limit travels as digits in this base, which add up apart.
-_BASE = 2**24
-_PLACES = np.array([float(_BASE) ** power for power in range(-4, 14)])
-# A greater value counts as this, so a total that reaches it is not to be believed.
-LARGEST = _PLACES[-1]
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,17 +53,19 @@ class Histogram:
         values, steps = self._clipped(), 1 if self.values is None else _STEPS
         if self.limit < math.inf:
             return self._added(np.rint(values * steps)).ravel()
-        return np.ravel([self._added(np.fmod(np.trunc(values / p), _BASE)) for p in _PLACES])
+        sums = np.zeros((PLACES, len(self.cells), self.size))
+        for place, found in digits(values).items():
+            sums[place] = self._added(found)
+        return sums.ravel()
 
     @property
     def entries(self) -> int:
-        return len(self.cells) * self.size * (1 if self.limit < math.inf else len(_PLACES))
+        return len(self.cells) * self.size * (1 if self.limit < math.inf else PLACES)
 
     def received(self, entries: Floats) -> Floats:
         """Line × cell, from the sites' total of the entries of a histogram like this one."""
-        digits = entries.reshape(-1, len(self.cells), self.size)
-        places = _PLACES[:, None, None] if len(digits) > 1 else 1
-        return np.asarray((digits * places).sum(axis=0))
+        totals = entries.reshape(-1, len(self.cells), self.size)
+        return np.asarray(totals[0]) if self.limit < math.inf else joined(totals)
 
 
 def statistic(by_set: Sequence[Histogram], noisy: bool) -> Statistic:
@@ -78,6 +76,6 @@ def statistic(by_set: Sequence[Histogram], noisy: bool) -> Statistic:
     if like.values is None:
         return counted(values, noisy, cells, like.share)
     if like.limit == math.inf:
-        return Statistic(values, bound=_BASE)
+        return Statistic(values, bound=BASE)
     bound = math.ceil(like.limit * _STEPS)
     return Statistic(values, (), _STEPS, bound, bound * math.sqrt(cells) * SLACK, like.share)
