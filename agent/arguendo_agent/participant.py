@@ -122,7 +122,8 @@ class Participant:
             case CountMisfits() if self._wild:
                 return Step(self._wild.count(instruction))
             case LeaveOut() if self._wild and not self._inquiries.folds.left_out:
-                tame = self._take_up(site, self._wild.without(instruction))
+                training, self._held_out = self._wild.without(instruction)
+                tame = self._take_up(site, training)
                 self._inquiries = Inquiries(tame, self._held_out)
                 return Step(self._begun(site.spec, tame.examples))
             case Account():
@@ -230,7 +231,7 @@ class Participant:
         if spec.traits.uses_learner:
             site.new_learner()  # its import is start-up, not learning
         self.role, self._inquiries = role, Inquiries(site, self._held_out)
-        self._wild = WildRows(site)
+        self._wild = None if spec.epsilon else WildRows(site, self._held_out)
         if people := self._people:
             self._groups = {k: self._group(site, people, k) for k in people.groups}
         return self._begun(spec, examples)

@@ -1,5 +1,7 @@
 """A few wild rows are left out and told of, and a heavy tail loses none."""
 
+from functools import cache
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -58,7 +60,7 @@ def test_a_named_fit_is_that_of_the_rows_that_are_not_wild(outcome, rows, cells,
     assert result.model.predict(others).to_numpy() == pytest.approx(expected, rel=0.002)
     assert result.metrics["rows_total"] == len(others)
     (warning,) = told(result)
-    assert f"{len(rows)} wild row" in warning
+    assert f"out {len(rows) if len(rows) >= 5 else 'fewer than 5'} wild rows" in warning
     assert "site-2" in warning
     assert "site-1" not in warning
     assert all(repr(column) in warning for column in cells)
@@ -160,6 +162,12 @@ def test_a_heavy_tail_is_seldom_taken_for_a_wild_row(draw):
     assert np.mean(np.array(fences) < BANDS) <= 0.01
 
 
+def test_a_rare_count_is_seldom_taken_for_a_wild_predictor():
+    rng = np.random.default_rng(0)
+    fences = [fence(counted(rng.negative_binomial(0.05, 0.5, 200))) for _ in range(1000)]
+    assert np.mean(np.array(fences) < BANDS) <= 0.01
+
+
 def test_negative_binomial_counts_lose_no_row():
     table = cohort("count", 600)
     rng = np.random.default_rng(0)
@@ -199,3 +207,65 @@ def test_a_small_group_that_lies_far_out_gets_its_term(outcome, factor):
     result = learned(outcome, table, 1)
     assert not told(result)
     assert result.model.predict(table[:7]).sum() == pytest.approx(table[target][:7].sum(), rel=0.1)
+
+
+def test_a_wild_row_is_left_out_in_place_of_a_further_one_that_proves_honest():
+    rng = np.random.default_rng(0)
+    x = np.append(rng.uniform(0, 2, 198), [0.1, 4.2])
+    table = pd.DataFrame({"x": x, "y": rng.poisson(np.exp(1.5 * x))})
+    settings = {"outcome": "count", "guidance": {"include": ["x"], "search": False}}
+    model = arguendo.learn([spoilt(table, [198], y=70)], "y", **settings).model
+    others = table.drop(198)
+    expected = sm.GLM(others.y, sm.add_constant(others.x), sm.families.Poisson()).fit().fittedvalues
+    assert model.predict(others).to_numpy() == pytest.approx(expected, rel=0.005)
+
+
+@cache
+def model_of(outcome):
+    return learned(outcome, cohort(outcome, 300), 1, guidance=NAMED).model
+
+
+@pytest.mark.parametrize(
+    ("outcome", "cells"),
+    [
+        ("number", {"pressure": -13000}),
+        ("number", {"age": 6500}),
+        ("count", {"years": 1e6}),
+        ("time", {"age": 650}),
+    ],
+)
+def test_a_validation_is_that_of_the_rows_that_are_not_wild(outcome, cells):
+    table, model = cohort(outcome, 200, seed=1), model_of(outcome)
+    result = arguendo.validate(model, [spoilt(table, [7], **cells)])
+    assert result.validation == arguendo.validate(model, [table.drop(7)]).validation
+    (warning,) = told(result)
+    assert all(repr(column) in warning for column in cells)
+    assert not any("other units" in warning for warning in result.warnings)
+
+
+def test_a_validation_shows_a_tiny_site_whose_rows_are_all_far_from_the_model():
+    sites = [cohort("number", 200, seed=1), cohort("number", 3, seed=2, shift=100)]
+    result = arguendo.validate(model_of("number"), sites)
+    assert (told(result), result.validation["overall"]["rows"]) == ([], 203)
+
+
+@pytest.mark.parametrize(("outcome", "value"), [("number", 130), ("count", 0)])
+@pytest.mark.parametrize("rows", [3, 40])
+def test_a_validation_of_a_constant_target_loses_no_row(outcome, value, rows):
+    table = cohort(outcome, rows, seed=1).assign(**{SETTINGS[outcome]["target"]: value})
+    result = arguendo.validate(model_of(outcome), [table])
+    assert (told(result), result.metrics["rows_total"]) == ([], rows)
+
+
+def test_a_wild_row_is_not_scored_if_it_is_held_out():
+    table, settings = cohort("number", 200), {"guidance": NAMED, "holdout": 0.5}
+    result = learned("number", spoilt(table, [0, 1, 2, 3], pressure=13000), 1, **settings)
+    assert result.metrics["rows_total"] + result.metrics["rows_held_out"] == 196
+    assert result.metrics["rows_held_out"] < 100
+    assert result.validation["overall"]["rmse"]["value"] == pytest.approx(4, rel=0.2)
+
+
+def test_evaluate_scores_every_row_and_tells_of_one_that_makes_up_the_errors():
+    table, model = spoilt(cohort("count", 200, seed=1), [7], years=1e6), model_of("count")
+    (warning,) = model.evaluate(table)["warnings"]
+    assert "errors of 1 row " in warning

@@ -39,13 +39,13 @@ def warnings_of(south=None, **settings):
 def test_the_operator_hears_of_the_site_and_column_but_of_no_cell_or_row():
     told = warnings_of(guidance=NAMED)
     assert "Site south says that its column 'age' has spreadsheet errors" in told
-    assert "Left out 1 wild row at south, where 'pressure'" in told
+    assert "Left out fewer than 5 wild rows at south, where 'pressure'" in told
     assert not any(secret in told for secret in ("north", "54321", "42", "DIV"))
 
 
 def test_a_site_that_keeps_its_own_figures_is_not_named():
     told = warnings_of({"own_figures": False}, guidance=NAMED)
-    assert "Left out 1 wild row at a site that keeps its own figures" in told
+    assert "Left out fewer than 5 wild rows at a site that keeps its own figures" in told
     assert not any(secret in told for secret in ("south", "spreadsheet"))
 
 

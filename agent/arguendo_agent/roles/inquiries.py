@@ -61,7 +61,8 @@ class Respondent(Role):
         site, spec = self.site, self.site.spec
         table = countable(site.schema, site.examples, spec.response)
         if spec.strategy != "describe":
-            named = {text.key(spec.study.column(n)[0]) for n in (spec.subgroups, spec.event) if n}
+            outcome = spec.outcome_columns if spec.response else []
+            named = {text.key(spec.study.column(n)[0]) for n in (spec.subgroups, *outcome) if n}
             kept = {
                 name: cells
                 for name, cells in table.columns.items()

@@ -1,4 +1,4 @@
-"""Learns again without a few wild rows, so that the model is the one that the others give.
+"""Learns again without a few wild rows, so that the model and the scores are the others'.
 
 A row is wild if a number that a slope follows all the way lies far beyond all the others. It is
 also wild if its target is among the furthest out, and lies far beyond the others from the model.
@@ -13,9 +13,11 @@ from arguendo_core import text
 from arguendo_core.arrays import Integers
 from arguendo_core.messages.session import Begun, Headcount
 from arguendo_core.messages.statistics import Sums
-from arguendo_core.messages.wild_rows import CountMisfits, Fences, Gauge, LeaveOut
+from arguendo_core.messages.wild_rows import STRATEGIES, CountMisfits, Fences, Gauge, LeaveOut
 from arguendo_core.model.model import RuleModel
 from arguendo_core.statistics.distribution import Distribution
+from arguendo_core.statistics.statistic import is_small
+from arguendo_core.statistics.totals import Totals
 from arguendo_core.statistics.wild import BANDS, FEW, beyond, fence, furthest, gaps
 
 _ALL_THE_WAY = 1e6  # ranges of a column
@@ -25,7 +27,7 @@ _EXPLAINED = 16  # bands by which a model brings a row nearer: to a sixteenth
 
 def learn(federation: Federation) -> Outcome:
     """The strategy's outcome. Under noise every row's pull is bounded, and none is looked for."""
-    if federation.spec.strategy != "sealed" or federation.privacy:
+    if federation.spec.strategy not in STRATEGIES or federation.privacy:
         return strategies.learn(federation)
     return _Fits(federation).tamed()
 
@@ -35,13 +37,14 @@ class _Fits:
 
     def __init__(self, federation: Federation) -> None:
         self._federation, self._notes = federation, list(federation.notes)
-        self._rows, self._sites = federation.rows, federation.sites
+        self._rows, self._sites = federation.rows + federation.rows_held_out, federation.sites
         self._outcome = strategies.learn(federation)
 
     @property
     def _model(self) -> RuleModel:
         (model,) = self._outcome.models.values()
-        return model
+        given = self._federation.given
+        return replace(model, summaries=given.summaries) if given and not model.summaries else model
 
     def tamed(self) -> Outcome:
         target = self._federation.schema.target
@@ -71,18 +74,24 @@ class _Fits:
         assert isinstance(found, Distribution)
         return found
 
-    def _count(self, fences: Fences) -> Integers:
+    def _asked(self, fences: Fences) -> Totals:
         question = CountMisfits(fences, _ways(self._model) if fences.guess else ())
-        return self._federation.total(question, Sums).whole("bands", -1, 2, BANDS)
+        return self._federation.total(question, Sums)
+
+    def _count(self, fences: Fences) -> Integers:
+        return self._asked(fences).whole("bands", -1, 2, BANDS)
 
     def _refit(self, fences: Fences) -> None:
         """Have the sites leave out the rows beyond these fences, and learn again if that is new."""
-        federation = self._federation
+        federation, moved = self._federation, self._asked(fences).whole("moved", 2)
+        if not moved.any():
+            return
         request = LeaveOut(fences, _ways(self._model) if fences.guess else ())
         federation.sites = federation.ask_all(request, Begun)
-        rows = int(federation.total(Headcount(), Sums).whole("rows", 3)[0])
-        if rows != federation.rows:
-            federation.rows, federation.notes = rows, list(self._notes)
+        rows = federation.total(Headcount(), Sums).whole("rows", 3).tolist()
+        federation.rows, federation.rows_held_out, _ = rows
+        if moved[0]:
+            federation.notes = list(self._notes)
             federation.history, federation.marginals = [], {}
             self._outcome = strategies.learn(federation)
 
@@ -93,19 +102,24 @@ class _Fits:
 
     def _left_out(self, fences: Fences) -> Iterator[str]:
         federation = self._federation
-        if not (left_out := self._rows - federation.rows):
+        if not (left_out := self._rows - federation.rows - federation.rows_held_out):
             return
         columns = [repr(gauge.column) for gauge in fences.gauges if gauge.fence < BANDS]
         if max(fences.guess_fence, fences.model_fence) < BANDS:
             columns.append(self._outcome_words)
-        lost = {name: self._sites[name].rows - own.rows for name, own in federation.sites.items()}
+        lost = {
+            name: _size(self._sites[name]) - _size(own) for name, own in federation.sites.items()
+        }
         places = [name for name, rows in lost.items() if rows]
         if sum(lost.values()) < left_out:
             places.append("a site that keeps its own figures")
+        rows = text.count(left_out, "wild row")
+        if is_small(left_out, federation.min_group):
+            rows = f"fewer than {federation.min_group} wild rows"
         yield (
-            f"Left out {text.count(left_out, 'wild row')} at {text.listed(places)}, where "
-            f"{' or '.join(columns)} lies far beyond all the others. The model is that of the "
-            "other rows. A site's own log has the row's number, so that its owner can check it."
+            f"Left out {rows} at {text.listed(places)}, where {' or '.join(columns)} lies far "
+            "beyond all the others. The results are those of the other rows. A site's own log has "
+            "the row's number, so that its owner can check it."
         )
 
     def _kept(self, fences: Fences, counts: Integers, varied: float) -> Iterator[str]:
@@ -121,9 +135,13 @@ class _Fits:
         for column in apart:
             yield (
                 f"In a small group of rows, {column} lies far beyond all the others. They are too "
-                "many to be taken for accidents, so the model counts them, and they weigh heavily. "
+                "many to be taken for accidents, so they count, and weigh heavily. "
                 "If they hold a code or another unit, correct them or list the code as missing."
             )
+
+
+def _size(site: Begun) -> int:
+    return site.rows + site.held_out
 
 
 def _suspects(to_guess: Integers, to_model: Integers, varied: float) -> int:

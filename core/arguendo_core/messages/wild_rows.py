@@ -1,4 +1,4 @@
-"""How an exact run of `sealed` finds its wild rows, and goes on without them."""
+"""How an exact run finds its wild rows, and goes on without them."""
 
 from dataclasses import dataclass
 
@@ -6,6 +6,8 @@ from arguendo_core.families.fitting import Guess
 from arguendo_core.messages import Message
 from arguendo_core.model.model import RuleModel
 from arguendo_core.statistics.wild import BANDS
+
+STRATEGIES = ("sealed", "validate")
 
 
 @dataclass(frozen=True)

@@ -97,7 +97,11 @@ def _tail(side: Integers, band: int, total: int, most: float) -> list[float]:
     """The weighted gaps between a side's rows under a band, from the top."""
     size = int(min(max(_TAIL_SHARE * side.sum(), _LEAST_TAIL), _MOST_TAIL, max(most, 0)))
     bands = np.repeat(np.arange(1, band), side[1:band].clip(0, size + 1))[::-1][: size + 1]
-    ranked = enumerate((-np.diff(bands)).tolist(), int(side[band:].sum()) + 1)
+    steps = (-np.diff(bands)).tolist()
+    # The ones of a rare count have only zeros under them, and stand for sizes down to a half.
+    if 0 < len(steps) < size and not any(steps):
+        steps.append(math.log(2) / _STEP)
+    ranked = enumerate(steps, int(side[band:].sum()) + 1)
     return [gap * _weight(rank, total) for rank, gap in ranked]
 
 

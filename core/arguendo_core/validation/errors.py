@@ -13,12 +13,14 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from arguendo_core import text
 from arguendo_core.arrays import Floats, significant
 from arguendo_core.data.table import Table
 from arguendo_core.families.base import Targets
 from arguendo_core.families.log_linear import LogLinear
 from arguendo_core.formats.validation import Figures, Reason, RiskGroup, Validation
 from arguendo_core.model.model import RuleModel
+from arguendo_core.statistics import wild
 from arguendo_core.statistics.digits import LARGEST
 from arguendo_core.statistics.look import SEEN, Grid, Look
 from arguendo_core.validation.histogram import Histogram
@@ -354,12 +356,21 @@ class Errors(Measures):
                 "predicts. If so, convert it, since these figures would then mean little."
             )
 
+    def _wild(self, rows: Floats) -> Iterator[str]:
+        """A run leaves such rows out, and so only a party that scores its own rows meets them."""
+        counts = wild.counted((rows[0] - rows[1]) / self.plan.unit)
+        if far := wild.beyond(counts, wild.fence(counts, np.count_nonzero(rows[0]))):
+            yield (
+                f"The errors of {text.count(far, 'row')} lie far beyond all the others, and weigh "
+                "heavily in these figures. Look for a wild value, which validate would leave out."
+            )
+
     def evaluated(self, rows: Floats) -> dict[str, Any]:
         finest, totals = self.alone(rows)
         found = finest._measurer(totals)(totals.values)
         names = [name for name in self.names if name != "calibration_slope"]
         kept = {name: found[name] for name in names if name in found}
-        warnings = list(finest.warnings(finest.figures(totals), totals))
+        warnings = list(self._wild(rows)) or list(finest.warnings(finest.figures(totals), totals))
         return (
             dict.fromkeys(names) | values(kept) | {"reasons": reasons(kept), "warnings": warnings}
         )
