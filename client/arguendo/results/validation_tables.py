@@ -296,6 +296,13 @@ def headline(validation: Validation) -> str:
     told, gaps = [_scored(validation)], _gaps({"": overall}, _labels(MEASURES), noisy)
     if not overall.rows:
         return told[0]
+    if own := validation.own_baselines:
+        common = [site for site in own if not own[site]]
+        but = f", but {text.listed(common)} with the common one" if common else ""
+        told.append(
+            f"Each site was scored with its own baseline{but}. The figures so count what the "
+            "baselines explain, which a prediction for a new site lacks."
+        )
     if not _decisions(validation).rows:
         reasons = dict.fromkeys(
             r for d in _flagged_by(overall).values() for r in d.reasons.values()

@@ -32,6 +32,9 @@ def review(federation: Federation, outcome: Outcome, schema: Schema) -> Scores:
     (model,) = outcome.models.values()
     scores = _scores(federation, model, schema)
     federation.warnings += scores.warnings
+    own = {site: model.at_site(site) is not model for site in spec.sites}
+    if scores.validation and spec.validation != "sites" and any(own.values()):
+        scores.validation.own_baselines = own
     if model.family.has_classes and len(schema.classes) < 2:
         scores.validation = None  # there is nothing to tell apart
     # Noise can hide a few rows, or make them up.

@@ -207,6 +207,8 @@ class Validation(BaseModel):
     noisy: bool = False
     # Under noise, of a number or a count: so many far rows could be clipped without being seen.
     unseen: int | None = None
+    # If any site was scored with its own baseline: for each site, whether it was.
+    own_baselines: dict[str, bool] = {}
     overall: Figures
     guessing: Guessing | None = None
     # By class.

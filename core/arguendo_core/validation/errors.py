@@ -359,7 +359,7 @@ class Errors(Measures):
     def _wild(self, rows: Floats) -> Iterator[str]:
         """A run leaves such rows out, and so only a party that scores its own rows meets them."""
         counts = wild.counted((rows[0] - rows[1]) / self.plan.unit)
-        if far := wild.beyond(counts, wild.fence(counts, np.count_nonzero(rows[0]))):
+        if far := wild.beyond(counts, wild.fence(counts, int(np.count_nonzero(rows[0])))):
             yield (
                 f"The errors of {text.count(far, 'row')} lie far beyond all the others, and weigh "
                 "heavily in these figures. Look for a wild value, which validate would leave out."
