@@ -52,7 +52,7 @@ def test_named_predictors_of_a_count_give_the_quasi_poisson_fit(unit):
 
 def test_named_predictors_of_a_time_give_coxs_ratios_and_risks():
     table = cohort("time", 600)
-    table.loc[0, ["days", "died"]] = 99_999, 0  # to Cox, this is just the longest time
+    table.loc[0, ["days", "died"]] = 123_456, 0  # to Cox, this is just the longest time
     exact = cox(table, design(table))
     model = learned("time", dealt(table, 3), guidance=NAMED)
     weights, errors = effects(model)
