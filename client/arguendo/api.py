@@ -15,13 +15,14 @@ import pandas as pd
 from arguendo.launch.settings import run_spec
 from arguendo.launch.times import Time
 from arguendo.public_model import FilePath, Model, Study, study_of
-from arguendo.results import output
+from arguendo.results import output, remarks
 from arguendo.results.documents import Documents
 from arguendo.sites import Deployment, Sites, reach
 from arguendo_core import text
 from arguendo_core.data.sorts import load_sorts
 from arguendo_core.errors import InputError
 from arguendo_core.formats import model_file
+from arguendo_core.formats.metrics import Metrics
 from arguendo_core.settings.guidance import read_guidance
 from arguendo_core.settings.spec import DEFAULT_MIN_GROUP, DEFAULTS
 from arguendo_core.settings.strategies import ignored
@@ -54,9 +55,7 @@ class Result:
     @property
     def warnings(self) -> list[str]:
         """Likely faults in the study, such as other units at one site, or no signal at all."""
-        metrics, mark = self.metrics, "Warning: "
-        noted = (n.removeprefix(mark) for n in metrics.get("notes", ()) if n.startswith(mark))
-        return [*metrics.get("warnings", ()), *noted]
+        return remarks.warnings(Metrics.model_validate_json(self._outputs["metrics.json"]))
 
     @property
     def tables(self) -> dict[str, pd.DataFrame]:

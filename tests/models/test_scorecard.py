@@ -97,8 +97,8 @@ def test_a_broken_line_has_one_step_and_a_flat_band_keeps_its_interval():
         ["1", "age is at most 18", "lowers × 0.10", "0.10 to 0.10"],
         ["age is over 18 but at most 30", "reference"],
         ["2", "age is over 30", "× 2.72 down to 0.48", "8"],
-        ["3", "age, within those bands, each 10 more, from 30 to 45", "raises × 2.00"],
-        ["4", "age, within those bands, each 10 more, from 45 to 85", "lowers × 0.50"],
+        ["3", "age, within its bands, each 10 more, from 30 to 45", "raises × 2.00"],
+        ["4", "age, within its bands, each 10 more, from 45 to 85", "lowers × 0.50"],
     ]
 
 

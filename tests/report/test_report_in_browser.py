@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+import arguendo
 from arguendo.report import render
 from support import reports
 
@@ -181,3 +182,11 @@ def test_printing_gives_more_rules_than_the_screen_and_then_restores_it(visit):
     assert page.pdf().startswith(b"%PDF")
     assert page.evaluate("printed") == min(json.loads(files["metrics.json"])["rules"], 100)
     assert page.locator("#rule-table tbody tr").count() == 20
+
+
+def test_table_1_under_noise_fits_a_desktop_with_all_its_margins(visit, tmp_path):
+    table = reports.patients(3000, 0).assign(dose=lambda rows: rows.weight / 7000)
+    arguendo.describe([table], "outcome", epsilon=4).save(tmp_path / "study")
+    page = visit({file.name: file.read_bytes() for file in (tmp_path / "study").glob("*.json")})
+    box = page.locator("#by-outcome-table .scroll")
+    assert box.evaluate("box => box.scrollWidth <= box.clientWidth")

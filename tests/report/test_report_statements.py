@@ -119,3 +119,34 @@ def test_progress_counts_the_terms_of_a_fit_and_the_rules_of_sites():
     assert "3 terms accepted" in headline(Progress(round=1, rules=3))
     sites = {"north": SiteProgress(rules=3)}
     assert "3 rules accepted" in headline(Progress(round=1, rules=3, sites=sites))
+
+
+def test_a_cross_validation_with_too_few_events_for_an_auc_still_leads_with_unseen_rows(tmp_path):
+    """No model predicts the three events, so 197 of 200 rows are right."""
+    table = pd.DataFrame({"x": np.arange(200) % 7, "y": ["yes"] * 3 + ["no"] * 197})
+    _, page = said(arguendo.learn([table], "y", validate="folds"), tmp_path)
+    assert "Right on unseen rows 98.5% on rows left out of each fold" in page
+    assert "not tested on unseen rows" not in page
+
+
+def test_a_fits_warning_stands_with_the_others_and_not_among_the_notes(tmp_path):
+    table = pd.DataFrame({"x": np.arange(200) % 5, "y": np.arange(200) // 5 % 4})
+    told, page = said(arguendo.learn([table], "y", outcome="number"), tmp_path)
+    cautions, _, notes = page.partition("Check before you rely on this")[2].partition("Notes from")
+    assert "No signal was established" in cautions and "signal was" not in notes
+    assert "Warning: no signal" in told and "- Warning" not in told
+
+
+def test_a_validation_calls_no_row_a_training_row_and_no_model_its_sites_own(tmp_path):
+    model = arguendo.Result(reports.ordinary("sealed")).model
+    _, page = said(arguendo.validate(model, [reports.patients(120, 9)]), tmp_path)
+    assert "in the saved model" in page and "Training rows" not in page
+
+
+def test_a_count_of_terms_that_changed_after_the_last_round_is_explained(tmp_path):
+    files = dict(reports.ordinary("sealed"))
+    metrics = Metrics.model_validate_json(files["metrics.json"])
+    metrics.history[-1].rules = metrics.terms + 2
+    files["metrics.json"] = metrics.model_dump_json().encode()
+    _, page = said(arguendo.Result(files), tmp_path)
+    assert f"had {metrics.terms + 2} terms. Tidying and the final fit left {metrics.terms}." in page

@@ -238,7 +238,7 @@ class ColumnCard:
         if seen is term:
             label += f", from {self.written(term.low)} to {self.written(term.high)}"
         if self.cuts:
-            label = f"within those bands, {label}"
+            label = f"within its bands, {label}"
         effect = self.scale.effect(term.weights, term.errors, units)
         return Line(label, effect, numbers=(number,), slope=True)
 

@@ -11,7 +11,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from arguendo.report import charts, figures, plots, rules, scores, traffic
-from arguendo.results import protection, validation_tables
+from arguendo.results import protection, remarks, validation_tables
 from arguendo.results.documents import Documents
 from arguendo.results.tables import INDENT
 from arguendo_core import text
@@ -62,7 +62,8 @@ def render(files: Mapping[str, bytes]) -> bytes:
     documents = Documents.of(files)
     common = {
         "metrics": metrics,
-        "notes": [note for note in metrics.notes if note not in metrics.warnings],
+        "notes": remarks.notes(metrics),
+        "warnings": remarks.warnings(metrics),
         "tables": documents.tables,
         "protection": protection.level(metrics),
         "protection_means": protection.meaning(metrics),

@@ -21,7 +21,7 @@ _WORDS: dict[Reason, str] = {
     "too far": "a target lies too far from the predictions to work it out",
     "fold not learned": "no model could be learned without it",
     "noise": "the noise has drowned it",
-    "needs exact sums": "it needs --exact sums",
+    "needs exact sums": "it needs exact sums (--exact)",
     "few rows": "it would be about too few rows",
     "few events": "it would be about too few events, or too few rows without one",
     "few censored": "it would show that only a few rows are censored",

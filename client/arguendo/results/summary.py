@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from rich.filesize import decimal
 from tabulate import tabulate
 
-from arguendo.results import protection
+from arguendo.results import protection, remarks
 from arguendo_core import text
 from arguendo_core.formats.metrics import Metrics, SiteMetrics
 from arguendo_core.model.scoring import Scores
@@ -131,7 +131,7 @@ def _findings(metrics: Metrics, validation: "Validation | None") -> list[str]:
             f"The model has {text.count(metrics.contested_rules, 'contested rule')}: a site has "
             "rows against such a rule, and none that it may still send."
         )
-    return [*findings, *(note for note in metrics.notes if note not in metrics.warnings)]
+    return [*findings, *remarks.notes(metrics)]
 
 
 def _opening(metrics: Metrics, documents: "Documents") -> str:
@@ -220,7 +220,7 @@ def summary(metrics: Metrics, folder: Path) -> str:
         _opening(metrics, documents),
         *_figures(metrics, documents, folder),
         filled(_findings(metrics, documents.validation)),
-        filled(metrics.warnings, "Warning: "),
+        filled(remarks.warnings(metrics), remarks.MARK),
         aligned(where, left=2),
     ]
     return "\n\n".join(filter(None, blocks))
