@@ -50,3 +50,17 @@ def test_a_recalibration_has_no_errors_however_the_residuals_vary():
     table["cost"] = table.dose + np.exp(table.dose) * rng.normal(size=300)
     model = arguendo.learn([table], "cost", outcome="number", guidance=named("dose")).model
     assert arguendo.refit(model, [table], recalibrate=True).model.terms.standard_error.isna().all()
+
+
+@pytest.mark.parametrize("order", [("entry", "leaving", "stay"), ("stay", "entry", "leaving")])
+def test_of_two_ages_and_the_short_time_between_them_the_last_is_left_out(order):
+    rng = np.random.default_rng(0)
+    entry, stay = rng.normal(60, 12, 800).round(2), rng.uniform(0, 2, 800).round(2)
+    table = pd.DataFrame({"entry": entry, "leaving": (entry + stay).round(2), "stay": stay})
+    ill = (rng.random(800) < 1 / (1 + np.exp(6 - entry / 12 - stay))) * 1
+    sites = [table.assign(ill=ill)[own::2] for own in range(2)]
+    result = arguendo.learn(sites, "ill", guidance=named(*order))
+    oracle = sm.Logit(ill, sm.add_constant(table[sorted(order[:2])])).fit(disp=0)
+    assert result.model.terms.coefficient[1:].tolist() == pytest.approx(oracle.params[1:], rel=0.01)
+    (warning,) = result.warnings
+    assert f"cannot give its effect: {order[2]}." in warning

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from arguendo_core.arrays import Floats
 from arguendo_core.messages.queries import Slope
 from arguendo_learners.sealed.search.fitting import Fitting
 from arguendo_learners.sealed.search.joint import Admission, Joint
@@ -28,10 +29,13 @@ def drop_aliased(fitting: Fitting) -> list[Term]:
     quadratic, joint, kept = fitting.quadratic(derivatives), fitting.joint, [0]
     quadratic.set_ridges(np.full(len(joint.entries), _ROUNDING * _ALIASED))
     for_each_row = free / quadratic.variances(kept)[0] / derivatives.support[0]
-    for place, rows in enumerate(derivatives.support[1:].tolist(), 1):
-        left = free / quadratic.variances([*kept, place])[-1]
-        if not rows or left > _ALIASED * rows * for_each_row + _ROUNDING:
-            kept.append(place)
+    least = (_ALIASED * derivatives.support * for_each_row + _ROUNDING) * (derivatives.support > 0)
+    before: Floats = np.zeros(1)
+    for place in range(1, len(joint.entries)):
+        # A narrow difference of two wide terms is blurred by their rounding, so it shows in them.
+        left = free / quadratic.variances([*kept, place])
+        if not (left < np.minimum(least[[*kept, place]], np.append(before / 2, np.inf)))[1:].any():
+            kept, before = [*kept, place], left
     fitting.joint = joint.only(kept)
     return [term for place, term in enumerate(joint.terms) if place not in kept]
 
