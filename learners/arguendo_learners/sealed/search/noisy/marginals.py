@@ -126,11 +126,11 @@ class NumberMarginal:
     def _occupied(self, scores: Floats) -> Mask:
         """The first pass's cells that stand well above the noise, as nearly all are empty.
 
-        Less is asked of the likely ones: 0, everyday sizes, the fullest, and those beside one.
+        Less is asked of the likely ones: 0, everyday sizes, and those beside one. Being the
+        fullest is not enough, as noise alone would then place one column in fifteen.
         """
         tops = self.edges[1:]
         needed = np.where((tops >= 1) & (tops <= 1e5), 3.0, 4.0)
-        needed[scores.argmax()] = 3
         occupied = (scores > needed) & (tops != 0)
         occupied[[0, -1]] = False
         for _ in range(4):

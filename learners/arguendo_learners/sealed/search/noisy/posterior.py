@@ -107,6 +107,11 @@ class Posterior:
         reached = tracker.derivatives(wary=True), tracker.joint(centred=True)
         self.errors = Quadratic(*reached, tracker.layout, ridges[kept]).errors(range(len(kept)))
 
+    def drop_terms(self) -> None:
+        """Leave only the intercept, and any baselines of the sites."""
+        self._tracker.move(range(self._levels), self._tracker.weights[:, : self._levels])
+        self.errors = None if self.errors is None else self.errors[: self._levels]
+
     def _admitted(self, admission: Admission) -> list[int]:
         return self._tracker.joint().places(admission)
 

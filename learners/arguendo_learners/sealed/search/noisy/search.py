@@ -127,7 +127,7 @@ def noisy_search(
     faint = 0.5 if no_signal else 0.2 if sites.family.link == "identity" else 0
     if study.other_values < faint and not allowed.named:
         no_signal = True
-        tracker.move(range(len(baselines) + 1), tracker.weights[:, : len(baselines) + 1])
+        posterior.drop_terms()
     hidden = {marginal.name for marginal in counted if not marginal.counts.sum() > 0}
     return Fit(
         _finished(opening, sites, columns, tracker, posterior),
