@@ -190,7 +190,8 @@ class Model:
         terms = pd.DataFrame(records, columns=names).set_index("term")
         for name, way in (("effect", 0), ("low", -Z), ("high", Z)):
             values = terms["coefficient"] + (way * terms["standard_error"] if way else 0)
-            terms[name] = np.exp(values) if scale.ratios else values
+            with np.errstate(over="ignore"):  # a ratio for one whole unit of a tiny column
+                terms[name] = np.exp(values) if scale.ratios else values
         return terms if model.family.has_classes else terms.drop(columns="class")
 
     def predict(

@@ -33,6 +33,7 @@ def write_table(path):
     return path
 
 
+@pytest.mark.slow
 def test_a_slice_of_the_papers_grid_bears_out_its_claims(data, tmp_path):
     result = experiment(
         *(data("zoo.csv"), data("sponges-280.jsonl"), "--sorts", data("sponges-sorts.json")),
@@ -111,8 +112,8 @@ def test_bad_input_is_named_and_nothing_is_written(tmp_path, arguments, message)
     ("victim", "sent", "message"),
     [
         ("group", signal.SIGINT, "Aborted"),
-        ("worker", signal.SIGKILL, "a worker died"),
-        ("parent", signal.SIGKILL, ""),
+        pytest.param("worker", signal.SIGKILL, "a worker died", marks=pytest.mark.slow),
+        pytest.param("parent", signal.SIGKILL, "", marks=pytest.mark.slow),
     ],
 )
 def test_an_interrupted_experiment_leaves_no_worker_and_no_file(tmp_path, victim, sent, message):

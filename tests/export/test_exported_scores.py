@@ -72,7 +72,7 @@ def test_a_class_stays_text_in_the_name_of_its_probability(scored):
         (NUMBER, [], ["prediction", "prediction_low", "prediction_high"]),
         (COUNT, [], ["prediction"]),
         (
-            TIME,
+            replace(TIME, open_ended=True),  # 900 lies beyond its baseline
             [0, 50, 365.25, 900],
             ["prediction", "risk_at_0", "risk_at_50", "risk_at_365.25", "risk_at_900"],
         ),

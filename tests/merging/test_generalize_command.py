@@ -46,6 +46,7 @@ def document_in(folder):
     return json.loads((folder / "generalization.json").read_text())
 
 
+@pytest.mark.slow
 def test_four_hospitals_as_real_processes_give_a_score_for_each_and_send_no_row(data, tmp_path):
     files = [data(f"heart-{name}.csv") for name in HOSPITALS]
     done = execute("generalize", *files, "--target", "class", "--out", tmp_path)

@@ -176,7 +176,7 @@ def yielded(path, study):
     return Counter(zip(*surveyed, strict=True)) + Counter(zip(*used, strict=True))
 
 
-@pytest.mark.parametrize("form", [",", ";", "jsonl"])
+@pytest.mark.parametrize("form", [",", pytest.param(";", marks=pytest.mark.slow), "jsonl"])
 @pytest.mark.parametrize("study", [StudySchema(), CODEBOOK], ids=["no schema", "a codebook"])
 def test_a_table_yields_what_its_rows_would_each_yield_alone(tmp_path, form, study):
     @settings(max_examples=25)

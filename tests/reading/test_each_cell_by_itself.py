@@ -77,7 +77,19 @@ def cases(draw):
     return replace(schema, study=StudySchema(columns={"x": {"type": kind.value}})), cells
 
 
-@pytest.mark.parametrize("form", [",", ";", "\t", "jsonl", "frame", "xlsx", "parquet", "sav"])
+@pytest.mark.parametrize(
+    "form",
+    [
+        ",",
+        ";",
+        pytest.param("\t", marks=pytest.mark.slow),
+        "jsonl",
+        "frame",
+        "xlsx",
+        "parquet",
+        "sav",
+    ],
+)
 @settings(max_examples=60, derandomize=True, deadline=None)
 @given(cases())
 def test_other_rows_can_have_a_table_refused_and_never_change_a_value(tmp_path_factory, form, case):

@@ -91,6 +91,7 @@ def arguendo(*arguments):
     return done.stdout
 
 
+@pytest.mark.slow
 def test_radi_with_indie_runs_over_grpc_and_its_model_can_be_used(data, tmp_path):
     whole = data("sponges-280.jsonl")
     lines = whole.read_text().splitlines()

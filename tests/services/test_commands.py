@@ -72,7 +72,9 @@ def test_runs_from_a_process_that_has_a_channel_leave_nothing_behind(files, runs
     assert psutil.Process().children(recursive=True) == before
 
 
-@pytest.mark.parametrize("fault", ["ctrl-c", "terminate", "kill", "dead agent"])
+@pytest.mark.parametrize(
+    "fault", ["ctrl-c", pytest.param("terminate", marks=pytest.mark.slow), "kill", "dead agent"]
+)
 def test_an_interrupted_run_leaves_no_process_and_no_output(files, signals, tmp_path, fault):
     settings = ["--target", "class", "--strategy", "radi", "--learner", "id3,paused"]
     command = [*COMMAND, "run", *files.values(), *settings, "--out", tmp_path / "out"]

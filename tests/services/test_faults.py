@@ -44,7 +44,9 @@ def assert_undisturbed(study, files, results):
         assert sum(entry.rules for entry in entries) == expected[site]["rules_sent"]
 
 
-@pytest.mark.parametrize("victim", ["north", "south", "coordinator"])
+@pytest.mark.parametrize(
+    "victim", ["north", pytest.param("south", marks=pytest.mark.slow), "coordinator"]
+)
 def test_after_a_kill_and_a_restart_the_run_ends_as_if_undisturbed(study, files, signals, victim):
     start(study, files)
     with study.control() as control:
@@ -115,7 +117,9 @@ def test_links_cut_mid_round_reconnect_and_count_everything_once(study, files):
     assert json.loads(results["metrics.json"])["overhead"]["retransmitted_bytes"] > 0
 
 
-@pytest.mark.parametrize("fault", [signal.SIGKILL, signal.SIGSTOP])
+@pytest.mark.parametrize(
+    "fault", [pytest.param(signal.SIGKILL, marks=pytest.mark.slow), signal.SIGSTOP]
+)
 def test_a_site_that_stays_away_fails_the_run_by_name(study, files, signals, fault):
     start(study, files, site_timeout_seconds=2, keepalive_seconds=2)
     with study.control() as control:

@@ -294,6 +294,6 @@ def the_summaries_are_of_the_rows(study, fit):
     off_centre = max((known < summary.typical).mean(), (known > summary.typical).mean(), 0.5) - 0.5
     yield Agrees("typical value, share off centre", off_centre, 0, 0.15)
     outside = (~known.between(summary.low, summary.high)).sum()
-    # Each end leaves out a group, and is then rounded inwards.
-    yield Agrees("rows outside the summary", outside, 0, max(0.06 * len(known), 3 * fit.min_group))
+    # Each end leaves out a bin of up to two groups, and is then rounded inwards.
+    yield Agrees("rows outside the summary", outside, 0, max(0.06 * len(known), 6 * fit.min_group))
     yield Agrees("share missing", summary.missing or 0, values.isna().mean(), 0.01)

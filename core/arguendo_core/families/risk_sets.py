@@ -15,8 +15,8 @@ from arguendo_core.arrays import Floats, Integers, significant
 from arguendo_core.bits import Indices
 
 # Rows count as tied if they are under 1 in so many of those before them, and of those after.
-# That moves an estimate by about the inverse square, and leaves a million rows some 500 steps.
-_FINENESS = 25
+# That moves an estimate by about the inverse square, and leaves a million rows some 1,000 steps.
+_FINENESS = 50
 # Efron's terms for more tied events than this are summed by the midpoint rule.
 _MOST_TERMS = 16
 _FAINT = 1e-5  # expected events that the sites' sums round to none
