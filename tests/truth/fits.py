@@ -36,7 +36,8 @@ class Fitted:
     @cached_property
     def terms(self):
         """With several classes, the last one's."""
-        return self.model.terms.drop_duplicates("formula", keep="last")
+        terms = self.model.terms
+        return terms[~terms.index.duplicated(keep="last")]
 
     def weight(self, column):
         """The weight of treatment, or of a column's natural unit, and its standard error."""

@@ -499,6 +499,14 @@ class Deviances(Errors):
         residuals = (np.sqrt(lot.clip(0) / self._deviance) for lot in deviances)
         return [*residuals, weights * observed, weights * level]
 
+    def _clipped(self, totals: SetTotals) -> Floats:
+        """A far count lies in the tails of both deviances, so their two looks are pooled."""
+        clipped = super()._clipped(totals)
+        *_, left, level, _, _ = clipped
+        if np.isfinite(pooled := np.sqrt(left[1] * level[1])):
+            left[1], level[1] = max(pooled, left[0]), max(pooled, level[0])
+        return clipped
+
     def _own_measures(self, means: Floats) -> list[float]:
         _, observed, predicted, *_, left, level, weighted, weight = means
         between = self._family.deviance(self._rate * weighted / weight, self._rate)
