@@ -23,7 +23,7 @@ from arguendo_core.messages.statistics import Sums
 from arguendo_core.statistics.draft import Draft
 from arguendo_core.statistics.long_sums import long_sums
 from arguendo_core.statistics.round_numbers import tidy_quartiles
-from arguendo_core.statistics.statistic import Statistic, counted, sides
+from arguendo_core.statistics.statistic import Statistic, as_halves, counted, sides
 from arguendo_core.validation.histogram import Histogram, statistic
 from arguendo_learners.sealed.site.histograms import MOST_ENTRIES
 
@@ -162,7 +162,4 @@ def _values(table: Table, column: str) -> Floats:
 
 
 def _own_quartiles(values: Floats) -> Integers:
-    """As whole numbers: each one's 53 binary digits, and then each one's power of two."""
-    found = tidy_quartiles(np.quantile(values, QUARTILES)) if len(values) else (0, 0, 0)
-    fractions, powers = np.frexp(found)
-    return np.append(np.ldexp(fractions, 53), powers - 53).astype(np.int64)
+    return as_halves(tidy_quartiles(np.quantile(values, QUARTILES)) if len(values) else (0, 0, 0))

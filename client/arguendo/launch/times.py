@@ -9,6 +9,7 @@ from typing import TypeAlias
 import numpy as np
 
 from arguendo_core import text
+from arguendo_core.arrays import significant
 from arguendo_core.data import durations, headings
 from arguendo_core.errors import InputError
 from arguendo_core.model.model import RuleModel
@@ -46,7 +47,7 @@ def in_unit(time: Time, unit: str | None, target: str) -> float:
             "Give --at as a plain number, or learn the model with a study schema that has, say, "
             f'unit = "days" under {headings.section(target)}.'
         )
-    return float(f"{amount * durations.HOURS[own] / durations.HOURS[unit]:.12g}")
+    return significant(amount * durations.HOURS[own] / durations.HOURS[unit], 12)
 
 
 def of_model(model: RuleModel, asked: Sequence[Time]) -> dict[str, float]:

@@ -20,7 +20,7 @@ from arguendo_core.rules.wording import describe_threshold
 from arguendo_core.statistics.distribution import Distribution
 from arguendo_core.statistics.long_sums import LENGTH, mean_and_deviation
 from arguendo_core.statistics.round_numbers import tidy
-from arguendo_core.statistics.statistic import is_small
+from arguendo_core.statistics.statistic import from_halves, is_small
 
 # A number with no more values than this is a code, and each value is counted.
 MOST_CODES = 6
@@ -118,8 +118,7 @@ class ExactTable:
         count, totals = len(self._numbers), self._totals
         by_class = totals.whole("moments", count, len(self._schema.classes), LENGTH)
         own = self._own("own moments", count, LENGTH).astype(np.int64)
-        digits, powers = np.split(self._own("own quartiles", count, 6), 2, axis=2)
-        own_quartiles = np.ldexp(digits, powers.astype(np.int32))
+        own_quartiles = from_halves(self._own("own quartiles", count, 6))
         sizes = {b.column: b.size - 1 for b in self._levels if b.thresholds}
         *ends, size = np.cumsum([sizes.get(name, 0) for name in self._numbers]).tolist()
         by_level = totals.whole("level moments", size, LENGTH) if size else by_class[0, :0]

@@ -19,11 +19,6 @@ ROW_STEPS = 2**16
 NULL_PASSES = 4
 
 
-def summed(values: Floats) -> Integers:
-    """The sums along the last axis, in steps. Each row is rounded first, so order is no matter."""
-    return np.asarray(np.rint(values * ROW_STEPS).sum(axis=-1), dtype=np.int64)
-
-
 @dataclass(frozen=True)
 class Limits:
     """The longest that one row's gradient and curvature may be."""

@@ -4,6 +4,8 @@ import math
 from collections.abc import Iterable
 from decimal import Decimal
 
+from arguendo_core.arrays import significant
+
 _DIGITS = 6  # of a summary that is stored
 
 
@@ -32,7 +34,7 @@ def tidy(value: float, spread: float) -> float:
     (0.0391235, 1000000000.12346, 0.0, 0.3)
     """
     if not spread or not value:
-        return float(f"{value:.15g}") + 0.0
+        return significant(value, 15)
     scale = max(min(abs(value), spread), spread * 1e-9)
     return round(float(value), _DIGITS - 1 - math.floor(math.log10(scale))) + 0.0
 

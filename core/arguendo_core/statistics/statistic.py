@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from arguendo_core.arrays import Integers
+from arguendo_core.arrays import Floats, Integers
 from arguendo_core.bits import Bits, Mask
 
 # Covers the rounding of the floats in which a length is compared with its limit.
@@ -63,3 +63,17 @@ def counted(counts: Integers, noisy: bool, cells: int = 1, share: float = 1) -> 
     """Counts of rows, where one row is in at most so many `cells`."""
     steps = _COUNT_STEPS if noisy else 1
     return Statistic(counts * steps, (), steps, steps, math.sqrt(cells) * steps * SLACK, share)
+
+
+def as_halves(values: ArrayLike) -> Integers:
+    """Floats for a statistic that is a site's `own`, as it cannot add: each is two whole numbers.
+
+    >>> from_halves(as_halves([[0.1, -3e200, 0]]) / 1).tolist()
+    [[0.1, -3e+200, 0.0]]
+    """
+    return np.ascontiguousarray(values, "<f8").view("<i4").astype(np.int64)
+
+
+def from_halves(halves: Floats) -> Floats:
+    """The inverse of `as_halves`, along the last axis."""
+    return np.ascontiguousarray(halves, "<i4").view("<f8")

@@ -29,7 +29,7 @@ from arguendo_core.rules.rule import Conjunction
 from arguendo_core.settings.spec import RunSpec
 from arguendo_core.statistics.distribution import Marginal
 from arguendo_core.statistics.mechanism import Mechanism
-from arguendo_core.statistics.statistic import is_group, is_small
+from arguendo_core.statistics.statistic import from_halves, is_group, is_small
 from arguendo_core.statistics.totals import Total, Totals
 from arguendo_learners.sealed.search.joint import Admission, Derivatives, Joint, JointTerm
 from arguendo_learners.sealed.shared.bins import CellGrid, Clause, pack
@@ -243,7 +243,7 @@ class Sites:
             del told[:1]
         offsets = totals.by_site("baseline", self.layout.free)
         curves = {
-            site: halves.astype("<i4").view("<f8").reshape(2, -1)
+            site: from_halves(halves).reshape(2, -1)
             for site, halves in totals.by_site("hazards", -1).items()
         }
         return {site: offsets[site] for site in told}, curves

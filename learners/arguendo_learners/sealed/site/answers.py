@@ -32,7 +32,7 @@ from arguendo_core.messages.statistics import Sums
 from arguendo_core.rules.rule import Rule
 from arguendo_core.settings.spec import RunSpec
 from arguendo_core.statistics.draft import Draft
-from arguendo_core.statistics.statistic import Statistic, counted
+from arguendo_core.statistics.statistic import Statistic, as_halves, counted
 from arguendo_learners.sealed.shared.bins import CellGrid
 from arguendo_learners.sealed.shared.layout import ScoreLayout
 from arguendo_learners.sealed.shared.site_column import SITE, predictors
@@ -240,7 +240,7 @@ class SiteAnswers:
             told = {
                 "baseline": self._sums(own.offset * ROW_STEPS, WEIGHT_STEPS, None),
                 "rows": Statistic(np.array([rows.size])),
-                "hazards": Statistic(curve.astype("<f8").ravel().view("<i4").astype(np.int64)),
+                "hazards": Statistic(as_halves(curve.ravel())),
             }
             figures |= {n: replace(s, about=(rows.size,), own=True) for n, s in told.items()}
         return Draft(Sums(), figures)

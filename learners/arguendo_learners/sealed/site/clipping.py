@@ -119,6 +119,8 @@ class Clipped:
         triangle_limit = _CURVATURE_ROOM * radius**2 * math.sqrt((1 + 1 / size) / 2)
         gradient = np.zeros((size, channels), dtype=np.int64)
         spreads = np.zeros_like(gradient)
+        # Its residuals may vary more under some terms than under others.
+        by_term = scaling.squares_share and self._family.clip
         hessians = np.zeros((channels, size, size), dtype=np.int64)
         for rows, design in self._rows.blocks(terms):
             codes = np.rint(
@@ -130,8 +132,9 @@ class Clipped:
             weight = np.minimum(radius / length, 1) * _LIMIT_STEPS
             pulls = _shortened(self._gradient[:, rows] * weight, weight)
             gradient += (codes @ pulls.T).astype(np.int64)
-            spread = _shortened(self._gradient[:, rows].clip(-1, 1) ** 2 * weight, weight)
-            spreads += (codes @ spread.T).astype(np.int64)
+            if by_term:
+                spread = _shortened(self._gradient[:, rows].clip(-1, 1) ** 2 * weight, weight)
+                spreads += (codes @ spread.T).astype(np.int64)
             room = np.minimum(triangle_limit / triangle, _MOST_ROW) * _LIMIT_STEPS
             curvatures = _shortened(self._curvature[:, rows] * weight, room)
             for hessian, row in zip(hessians, curvatures, strict=True):
@@ -145,7 +148,7 @@ class Clipped:
             "hessian": _bounded(triangles, unit, limit, share=scaling.curvature_share),
         }
         if share := scaling.squares_share:
-            if self._family.clip:  # its residuals may vary more under some terms than under others
+            if by_term:
                 share, limit = share / 2, _LIMIT_STEPS * radius
                 steps = _LIMIT_STEPS * _CODE_STEPS
                 figures["spreads"] = _bounded(spreads, steps, limit, share=share)

@@ -31,7 +31,6 @@ _REMEMBERED_BITS = 1 << 28
 class Errors:
     """A model's predictions and derivatives, class × row. The derivatives are in ROW_STEPS."""
 
-    predicted: Floats
     gradient: Floats
     # The gradient and then the curvature, of the reported classes.
     channels: Floats
@@ -149,7 +148,7 @@ class Rows:
         gradient = np.rint(family.gradient(self.targets, predicted) * scale)
         curvature = np.rint(family.curvature(self.targets, predicted)[reported] * scale)
         channels = np.vstack([gradient[reported], curvature])
-        return Errors(predicted, gradient, channels, baseline, likelihood)
+        return Errors(gradient, channels, baseline, likelihood)
 
     def losses(self, model: Sequence[Term], predictor: Predictor) -> Floats:
         """The total under each of the predictor's sets of weights."""
@@ -205,7 +204,7 @@ class Rows:
         curvature = np.zeros((len(layout.contrasts), size, size))
         for rows, design in self.blocks(terms):
             gradient += design @ errors.channels[: layout.channels, rows].T
-            targets, predicted = self.targets[..., rows], errors.predicted[:, rows]
+            targets, predicted = self.targets[..., rows], errors.likelihood.predicted[:, rows]
             parts = layout.contrast_curvature(family, targets, predicted)
             parts = np.rint(parts * (self.weights[rows] * ROW_STEPS))
             for total, part in zip(curvature, parts, strict=True):
