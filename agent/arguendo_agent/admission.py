@@ -59,13 +59,13 @@ def no_route(strategy: str, not_relaying: Iterable[str] = ()) -> PolicyError:
 def outline(data: RowData, spec: RunSpec) -> Profile:
     """The columns that a header offers to a run."""
     profile = data.outline(spec.target, spec.response)
-    kept = tuple(c for c in profile.columns if not _of_person(c.name, spec))
+    kept = tuple(c for c in profile.columns if not _is_apart(c.name, spec))
     return replace(profile, columns=kept)
 
 
-def _of_person(column: str, spec: RunSpec) -> bool:
+def _is_apart(column: str, spec: RunSpec) -> bool:
     """In JSON Lines, a summary such as max(id) holds the same values."""
-    return spec.is_person(column) or spec.is_person(source_path(text.key(column)))
+    return spec.is_apart(column) or spec.is_apart(source_path(text.key(column)))
 
 
 def check_schema(schema: Schema, spec: RunSpec) -> None:
@@ -79,14 +79,14 @@ def check_schema(schema: Schema, spec: RunSpec) -> None:
     outcome = {text.key(spec.study.column(name)[0]) for name in (spec.target, spec.event) if name}
     if spec.response and outcome & {text.key(spec.study.column(n)[0]) for n in schema.by_name}:
         raise ProtocolError("the schema has the target or the event among its columns")
-    if any(_of_person(column, spec) for column in schema.by_name):
-        raise ProtocolError("the schema has the person among its columns")
+    if any(_is_apart(column, spec) for column in schema.by_name):
+        raise ProtocolError("the schema has the person or the weights among its columns")
 
 
 def check_survey(columns: Collection[str], offered: Profile, spec: RunSpec) -> None:
     """A policy that lists `validate` alone permits no survey but of the subgroups' column."""
-    if any(_of_person(column, spec) for column in columns):
-        raise ProtocolError("the coordinator asked about the person's column")
+    if any(_is_apart(column, spec) for column in columns):
+        raise ProtocolError("the coordinator asked about the person's column or the weights")
     names = [offered.target, *(column.name for column in offered.columns)]
     if spec.strategy == "validate":
         names = [spec.study.column(spec.subgroups)[0]] if spec.subgroups else []

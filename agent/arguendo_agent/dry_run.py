@@ -53,4 +53,6 @@ def _header(agent: Agent, spec: RunSpec) -> tuple[str, ...]:
     rows = data.by_row()
     if spec.person:
         rows.people(agent.policy.person_headers(spec))
+    if spec.weights:
+        rows.weights(spec.weights, rows.ids[:0])
     return tuple(column.name for column in outline(rows, spec).columns)

@@ -23,6 +23,7 @@ from arguendo_agent.roles.inquiries import Inquiries, Inquiry
 from arguendo_agent.roles.wild_rows import WildRows
 from arguendo_core import bits
 from arguendo_core.data.profile import Profile
+from arguendo_core.data.sampling import sampled, with_weights
 from arguendo_core.data.schema import Schema
 from arguendo_core.data.site_data import RowData, SiteData, digest_of
 from arguendo_core.data.table import Categories, Examples, Table
@@ -160,7 +161,7 @@ class Participant:
                     keys = self._by_row.people(policy.person_headers(spec))
                     self._people = People(keys, self._by_row.ids)
             else:
-                profile = self._data.profile(spec.target, spec.response)
+                profile = self._data.profile(spec.target, spec.response, spec.is_apart)
                 if not (policy.allow_rows and spec.traits.small_rules):
                     profile = class_names.told(profile, self._data, spec, policy.min_group)
         self._profile, self._unlabelled = profile, profile.unlabelled
@@ -207,6 +208,8 @@ class Participant:
             held = held or self._join_by_row(spec)
             with interruptible():
                 examples = self._by_row.examples(schema, spec.response)
+                if spec.weights:
+                    examples = with_weights(examples, self._by_row, spec.weights)
             self._unlabelled = self._by_row.size - examples.size
             key = derive(held.seed, "held out")
             coins = self._people.coins(key, examples) if self._people else words(key, examples.size)
@@ -215,6 +218,7 @@ class Participant:
         else:
             with interruptible():
                 examples = data.examples(schema, spec.response)
+                examples = sampled(examples, data, agent.policy.person_headers(spec), spec.weights)
                 if self._profile.rare_classes:
                     examples = class_names.pooled(examples, schema.classes)
                 # A row is charged once however its table is saved, but masks follow what was read.

@@ -137,6 +137,7 @@ def learn(
     epsilon: float | None = DEFAULTS.epsilon,
     delta: float | None = DEFAULTS.delta,
     person: str | None = DEFAULTS.person,
+    weights: str | None = DEFAULTS.weights,
     rules_only: bool = DEFAULTS.rules_only,
     site_effects: bool = DEFAULTS.site_effects,
     guidance: FilePath | Mapping[str, Any] | None = None,
@@ -172,8 +173,9 @@ def learn(
         epsilon: Add noise, so that the result is (ε, δ)-differentially private for each row. By
             default 4 on a `Deployment`, and no noise on tables.
         delta: With noise: by default 1e-6, or a tenth of 1/rows if that is less.
-        person: With noise: the column that says whose a row is. The bound is then for each person,
-            with all their rows at a site, and each person counts as one.
+        person: The column that says whose a row is. Intervals are then cluster-robust, and a
+            person's rows are held out together. With noise the bound is for each person at a site.
+        weights: The column that says what a row weighs. Intervals are then sandwich ones.
         rules_only: Under `sealed`, use no linear terms.
         site_effects: Under `sealed`, give each site its own baseline.
         guidance: Under `sealed`, terms to include or exclude, and monotone columns: the path of a
@@ -211,6 +213,7 @@ def learn(
         "epsilon": epsilon,
         "delta": delta,
         "person": person,
+        "weights": weights,
         "rules_only": rules_only,
         "site_effects": site_effects,
         "learners": learners,

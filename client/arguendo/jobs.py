@@ -50,6 +50,7 @@ def describe(
     epsilon: float | None = None,
     delta: float | None = None,
     person: str | None = None,
+    weights: str | None = None,
     min_group: int = DEFAULT_MIN_GROUP,
     schema: Study = None,
     sorts: FilePath | None = None,
@@ -67,6 +68,7 @@ def describe(
         "epsilon": epsilon,
         "delta": delta,
         "person": person,
+        "weights": weights,
         "sorts": load_sorts(Path(sorts)) if sorts else {},
     }
     return _run(sites, settings, schema, min_group, exact)
@@ -84,6 +86,7 @@ def validate(
     epsilon: float | None = None,
     delta: float | None = None,
     person: str | None = None,
+    weights: str | None = None,
     min_group: int = DEFAULT_MIN_GROUP,
     schema: Study = None,
 ) -> Result:
@@ -112,6 +115,7 @@ def validate(
         "epsilon": epsilon,
         "delta": delta,
         "person": person,
+        "weights": weights,
     }
     return _run(sites, settings, schema, min_group, exact, partial(about, given))
 
@@ -128,6 +132,7 @@ def refit(
     epsilon: float | None = None,
     delta: float | None = None,
     person: str | None = None,
+    weights: str | None = None,
     min_group: int = DEFAULT_MIN_GROUP,
     schema: Study = None,
 ) -> Result:
@@ -148,5 +153,6 @@ def refit(
         "epsilon": epsilon,
         "delta": delta,
         "person": person,
+        "weights": weights,
     }
     return _run(sites, settings, schema, min_group, exact, partial(refitting, given))

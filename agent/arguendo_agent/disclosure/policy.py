@@ -107,12 +107,18 @@ class Policy(BaseModel):
         for column in spec.outcome_columns:
             self._check_target(column, spec)
         self._check_person(spec)
+        if spec.weights:
+            name, settings = spec.study.column(spec.weights)
+            if not any(_lists(self.columns, header) for header in (name, *settings.names)):
+                raise PolicyError(f"policy.columns does not list the weights {spec.weights!r}")
 
     def person_headers(self, spec: RunSpec) -> tuple[str, ...]:
         """What the person's column may be called here. No study schema can overrule the owner."""
-        if self.person:
+        if not spec.person:
+            return ()
+        if self.person and spec.is_person(self.person):
             return (self.person,)
-        name, settings = spec.study.column(spec.person or "")
+        name, settings = spec.study.column(spec.person)
         return name, *settings.names
 
     def _check_person(self, spec: RunSpec) -> None:

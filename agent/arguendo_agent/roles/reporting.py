@@ -16,13 +16,17 @@ from arguendo_core.statistics.statistic import Statistic, sides
 def hold_out(
     examples: Examples, share: float, rng: np.random.Generator
 ) -> tuple[Examples, Examples | None]:
-    """Training rows and held-out rows, with the classes in the same proportions in both."""
+    """Training rows and held-out rows, with the classes in the same proportions in both.
+
+    A person's rows stay together, and `share` is then of the people.
+    """
     if not share:
         return examples, None
-    by_class = np.lexsort((rng.random(examples.size), examples.labels.codes))
-    count = min(round(share * examples.size), examples.size - 1)
-    held = np.zeros(examples.size, dtype=np.bool_)
-    held[by_class[((np.arange(count) + 0.5) * examples.size / max(count, 1)).astype(int)]] = True
+    units = len(strata := examples.unit_strata())
+    by_class = np.lexsort((rng.random(units), strata))
+    count = min(round(share * units), units - 1)
+    chosen = by_class[((np.arange(count) + 0.5) * units / max(count, 1)).astype(int)]
+    held = np.isin(examples.units, chosen)
     return examples.take(np.flatnonzero(~held)), examples.take(np.flatnonzero(held))
 
 

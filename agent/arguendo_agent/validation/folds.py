@@ -35,8 +35,12 @@ class Folds:
         return examples.take(np.flatnonzero(~out))
 
     def _dealt(self) -> np.typing.NDArray[np.int64]:
-        """In turn, class by class. Sites start at different folds, so that tiny ones even out."""
+        """In turn, class by class. Sites start at different folds, so that tiny ones even out.
+
+        A person's rows go together.
+        """
         examples, spec = self._examples, self._spec
-        shuffle = np.random.default_rng([spec.seed, FOLDS]).random(examples.size)
-        places = np.argsort(np.lexsort((shuffle, examples.labels.codes)))
+        strata = examples.unit_strata()
+        shuffle = np.random.default_rng([spec.seed, FOLDS]).random(len(strata))
+        places = np.argsort(np.lexsort((shuffle, strata)))[examples.units]
         return (places + spec.sites.index(self._site)) % FOLDS

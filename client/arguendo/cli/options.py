@@ -146,8 +146,14 @@ noise_options = together(
     ),
     setting(
         "person",
-        "With noise: the column that says whose a row is. The bound is then for each person, with "
-        "all their rows, and each person counts as one.",
+        "The column that says whose a row is. Intervals are then cluster-robust, and a person's "
+        "rows are held out together. With noise the bound is for each person.",
+        metavar="COLUMN",
+    ),
+    setting(
+        "weights",
+        "The column that says what a row weighs, such as a sampling weight. Intervals are then "
+        "sandwich ones.",
         metavar="COLUMN",
     ),
 )

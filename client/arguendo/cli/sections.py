@@ -7,7 +7,8 @@ from arguendo_core.settings.strategies import STRATEGIES
 # By the names of the parameters. One that is in no section comes first, as the command's own.
 _SECTIONS = {
     "The study": ("target", "outcome", "event", "exposure", "schema", "sorts", "out"),
-    "Privacy": ("epsilon", "delta", "person", "exact", "min_group", "dry_run"),
+    "The rows": ("person", "weights"),
+    "Privacy": ("epsilon", "delta", "exact", "min_group", "dry_run"),
     "The model": (
         *("max_rules", "max_conditions", "rules_only", "balance", "site_effects", "guidance"),
         "seed",

@@ -27,6 +27,7 @@ from arguendo_core.settings.strategies import STRATEGIES
 @options.setting("epsilon", "Check that a run with this much noise fits the budget.", metavar="E")
 @options.setting("delta", "That run's δ.  [default: 1e-6]", metavar="D")
 @options.setting("person", "That run's --person.  [default: policy.person]", metavar="COLUMN")
+@options.setting("weights", "That run's --weights.", metavar="COLUMN")
 def preflight(
     config: Path,
     target: str | None,

@@ -17,6 +17,7 @@ from arguendo_agent.disclosure import budget
 from arguendo_agent.disclosure.ledger import Ledger, upkeep
 from arguendo_agent.service.config import AgentConfig
 from arguendo_core import text
+from arguendo_core.data.sampling import sampled
 from arguendo_core.data.schema import Schema
 from arguendo_core.data.study import StudySchema
 from arguendo_core.errors import ArguendoError, DataError, InputError, PolicyError, RunError
@@ -126,11 +127,12 @@ class Preflight:
         if self._spec.epsilon:
             return self._by_row(self._sheet, self._target)
         response = self._spec.response
-        profile = self._sheet.profile(self._target, response)
+        profile = self._sheet.profile(self._target, response, self._spec.is_apart)
         agreement = agree({self._config.name: profile}, self._study, {}, response)
         if bad := list(_bad_cells(self._sheet, schema := agreement.schema)):
             raise InputError("\n".join(bad))
-        self._sheet.examples(schema, response)
+        person = self._config.policy.person_headers(self._spec)
+        sampled(self._sheet.examples(schema, response), self._sheet, person, self._spec.weights)
         classes = text.count(len(profile.classes), "class", "classes")
         if response:
             classes, schema = text.count(profile.rows, "value"), response.predictors(schema)
@@ -146,8 +148,10 @@ class Preflight:
         columns = text.count(len(header.columns), "column")
         offered = "the study schema's columns" if header.headless else columns
         line = f"{header.target!r}, and {offered} beside it"
-        person = policy.person_headers(spec) if spec.person else ()
-        if found := problems(data, self._study, policy.columns, target, spec.response, person):
+        person = policy.person_headers(spec)
+        if found := problems(
+            data, self._study, policy.columns, target, spec.response, person, spec.weights
+        ):
             raise _WarningError("\n".join([line, *found, _IN_SILENCE]))
         return line
 
@@ -187,7 +191,7 @@ class Preflight:
                 "strategy": strategy,
                 "sites": sites,
                 "epsilon": DEFAULT_EPSILON if noisy else None,
-                "person": (self._spec.person or policy.person) if noisy else None,
+                "person": self._spec.person or (policy.person if noisy else None),
             }
         )
         if spec.response and spec.traits.uses_learner:

@@ -18,8 +18,9 @@ def about(model: RuleModel, spec: RunSpec) -> RunSpec:
         )
     if family.exposure and text.key(spec.subgroups or "") == text.key(family.exposure):
         raise InputError("the exposure cannot make the subgroups. Name another column.")
-    if any(map(spec.is_person, [*model.tested_columns(), family.event, family.exposure])):
-        raise InputError(f"the model uses {spec.person!r}, so --person must name another column.")
+    for column in filter(spec.is_apart, [*model.tested_columns(), family.event, family.exposure]):
+        option = "--person" if spec.is_person(column) else "--weights"
+        raise InputError(f"the model uses {column!r}, so {option} must name another column.")
     if spec.at and not family.baseline_times:
         raise InputError(f"--at needs a model of a time, and this one predicts a {family.name}.")
     if spec.thresholds and not model.weighted:

@@ -44,7 +44,7 @@ def run_spec(
         raise InputError("--exact asks for no noise, and --epsilon for noise. Choose one.")
     if exact or not deployed:
         return complete(validated(RunSpec, settings))
-    of_noise = dict.fromkeys(("epsilon", "delta", "person"))
+    of_noise = dict.fromkeys(("epsilon", "delta"))
     noiseless = complete(validated(RunSpec, {**settings, **of_noise}))
     if noiseless.traits.uses_learner:  # no such strategy has a form with noise
         return complete(validated(RunSpec, settings))

@@ -31,7 +31,7 @@ def check_repeats(columns: tuple[str, ...], total: Total, budget: Mechanism) -> 
     totals = total(CountRepeats(columns, budget.spend(2 * TRIFLE)), Sums)
     for name, repeats in zip(columns, totals.real("repeats", len(columns)), strict=True):
         if repeats > max(CLEAR * totals.noise("repeats"), 0.5):
-            raise InputError(f"column {name!r} {identifiers.repeat_advice(name, noisy=True)}.")
+            raise InputError(f"column {name!r} {identifiers.repeat_advice(name)}.")
 
 
 def check_endings(federation: Federation, budget: Mechanism) -> None:

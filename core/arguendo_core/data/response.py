@@ -59,4 +59,4 @@ def tabulated(schema: Schema, examples: Examples, response: Response | None) -> 
     if response.event:
         labels = Categories(outcomes[1].astype(np.int32), _ENDINGS)
     columns = {schema.target: Numbers(outcomes[0]), **examples.table.columns}
-    return Examples(Table(columns, examples.size), labels, examples.ids)
+    return replace(examples, table=Table(columns, examples.size), labels=labels, outcomes=None)

@@ -1,7 +1,7 @@
 """What an agent needs from its site's table, wherever that comes from."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol
 
@@ -14,6 +14,13 @@ from arguendo_core.data.response import Response
 from arguendo_core.data.schema import Column, Kind, Schema
 from arguendo_core.data.table import Categories, Cells, Examples, Numbers, Table
 from arguendo_core.errors import DataError
+
+# Says of a column's name whether the run keeps it out of the model, as it does the person's.
+Apart = Callable[[str], bool]
+
+
+def nothing_apart(column: str) -> bool:
+    return False
 
 
 class RowData(Protocol):
@@ -32,6 +39,9 @@ class RowData(Protocol):
 
         The study schema has no say in how it is read, or it could split a person in two.
         """
+
+    def weights(self, column: str, ids: Integers) -> Floats:
+        """What these rows weigh. A weight that cannot be used is 0."""
 
     def outline(self, target: str, response: Response | None = None) -> Profile:
         """The columns' names, as far as a header gives them."""
@@ -53,11 +63,16 @@ class RowData(Protocol):
 
 
 class SiteData(Protocol):
-    def profile(self, target: str, response: Response | None = None) -> Profile:
+    def profile(
+        self, target: str, response: Response | None = None, apart: Apart = nothing_apart
+    ) -> Profile:
         """Raises `DataError` if the target is unknown, or is not of its kind of outcome."""
 
     def examples(self, schema: Schema, response: Response | None = None) -> Examples:
         """The labelled rows in the agreed schema. `ids` are their row numbers in the source."""
+
+    def weights(self, column: str, ids: Integers) -> Floats:
+        """What these rows weigh. Raises `DataError` if one is negative, missing or no number."""
 
     def spellings(self, column: str) -> Mapping[str, str]:
         """For a column of the agreed schema, how this site writes each category key."""
@@ -79,12 +94,19 @@ class Prepared:
     schema: Schema
     rows: Examples
 
-    def profile(self, target: str, response: Response | None = None) -> Profile:
-        columns = tuple(ColumnProfile(column.name, column.kind) for column in self.schema.columns)
+    def profile(
+        self, target: str, response: Response | None = None, apart: Apart = nothing_apart
+    ) -> Profile:
+        columns = tuple(
+            ColumnProfile(c.name, c.kind) for c in self.schema.columns if not apart(c.name)
+        )
         return Profile(target, self.schema.classes, columns, self.rows.size, 0, self.schema.nested)
 
     def examples(self, schema: Schema, response: Response | None = None) -> Examples:
         return self.rows
+
+    def weights(self, column: str, ids: Integers) -> Floats:
+        return self.by_row().weights(column, ids)
 
     def spellings(self, column: str) -> Mapping[str, str]:
         return {}
@@ -119,6 +141,12 @@ class _PreparedRows:
             if header in self.schema.by_name:
                 return self.names(header)
         raise DataError(f"the table has no column {headers[0]!r}.")
+
+    def weights(self, column: str, ids: Integers) -> Floats:
+        cells = self.rows.table.columns.get(column)
+        if not isinstance(cells, Numbers):
+            raise DataError(f"the table has no column of numbers {column!r}.")
+        return np.where(cells.values > 0, cells.values, 0)[np.isin(self.ids, ids)]
 
     def outline(self, target: str, response: Response | None = None) -> Profile:
         columns = tuple(ColumnProfile(name, None) for name in self.schema.by_name)
@@ -170,7 +198,8 @@ def of_classes(rows: Examples, classes: tuple[str, ...]) -> Examples:
 def digest_of(rows: Examples) -> str:
     """Changes with anything that a run reads of the rows."""
     digest = hashlib.sha256(rows.ids.tobytes() + ascii(rows.table.terms).encode())
-    digest.update(b"" if rows.outcomes is None else rows.outcomes.tobytes())
+    for part in rows.outcomes, rows.weights, rows.people:
+        digest.update(b"" if part is None else part.tobytes())
     for cells in (rows.labels, *rows.table.columns.values()):
         if isinstance(cells, Numbers):
             digest.update(cells.values.tobytes())

@@ -133,6 +133,7 @@ class Examples:
     `labels` has no missing value and uses the schema's spelling of each class. `ids` are the rows'
     stable numbers at the site that owns them. `weights`, where given, count a row that many times.
     For a number, a count or a time there is one class, and `outcomes` are as `Response` says.
+    `people`, where given, has the same number for all of one person's rows at that site.
     """
 
     table: Table
@@ -140,6 +141,7 @@ class Examples:
     ids: NDArray[np.int64]
     weights: NDArray[np.float64] | None = None
     outcomes: NDArray[np.float64] | None = None
+    people: NDArray[np.int64] | None = None
 
     @classmethod
     def of(
@@ -153,6 +155,17 @@ class Examples:
         return self.table.size
 
     @cached_property
+    def units(self) -> Indices:
+        """Each row's independent unit, numbered from 0 with no gap: its person, or else itself."""
+        if self.people is None:
+            return np.arange(self.size)
+        return np.unique(self.people, return_inverse=True)[1]
+
+    def unit_strata(self) -> NDArray[np.float64]:
+        """Each unit's mean class. Units that are dealt out in this order share the classes."""
+        return np.bincount(self.units, self.labels.codes) / np.bincount(self.units)
+
+    @cached_property
     def _by_label(self) -> dict[str, Bits]:
         codes = self.labels.codes
         return {name: bits.from_mask(codes == code) for code, name in enumerate(self.labels.names)}
@@ -163,16 +176,21 @@ class Examples:
     def take(self, rows: Indices) -> Examples:
         weights = None if self.weights is None else self.weights[rows]
         outcomes = None if self.outcomes is None else self.outcomes[:, rows]
+        people = None if self.people is None else self.people[rows]
         table, labels = self.table.take(rows), self.labels.take(rows)
-        return Examples(table, labels, self.ids[rows], weights, outcomes)
+        return Examples(table, labels, self.ids[rows], weights, outcomes, people)
 
     @classmethod
     def concat(cls, parts: Sequence[Examples]) -> Examples:
-        """Unweighted examples, one part after another."""
+        """One part after another. Weights and people are kept only if every part has them."""
         outcomes = [part.outcomes for part in parts if part.outcomes is not None]
+        weights = [part.weights for part in parts if part.weights is not None]
+        people = [part.people for part in parts if part.people is not None]
         return cls(
             Table.concat([part.table for part in parts]),
             _joined([part.labels for part in parts]),
             np.concatenate([part.ids for part in parts]),
-            outcomes=np.hstack(outcomes) if outcomes else None,
+            np.concatenate(weights) if len(weights) == len(parts) else None,
+            np.hstack(outcomes) if outcomes else None,
+            np.concatenate(people) if len(people) == len(parts) else None,
         )

@@ -11,17 +11,19 @@ from functools import cache
 import numpy as np
 
 from arguendo_core import text
+from arguendo_core.arrays import Integers
 from arguendo_core.bits import Mask
 from arguendo_core.data import durations
 from arguendo_core.data.profile import Profile
 from arguendo_core.data.response import Response
 from arguendo_core.data.schema import Column, Kind, Schema
-from arguendo_core.data.site_data import RowData
+from arguendo_core.data.site_data import Apart, RowData, nothing_apart
 from arguendo_core.data.study import ColumnSettings, StudySchema
 from arguendo_core.data.table import Categories, Cells, Examples, Numbers, Table
 from arguendo_core.errors import DataError
 from arguendo_core.reading import familiar, identifiers, meaning, notation, outcomes
 from arguendo_core.reading import target as targets
+from arguendo_core.reading import weights as weighting
 from arguendo_core.reading.field import Context, Field
 from arguendo_core.reading.grid import Floats, Grid, unsettled
 from arguendo_core.reading.header import NO_HEADER
@@ -154,7 +156,9 @@ class FlatSheet:
     def size(self) -> int:
         return len(self.grid.rows)
 
-    def profile(self, target: str, response: Response | None = None) -> Profile:
+    def profile(
+        self, target: str, response: Response | None = None, apart: Apart = nothing_apart
+    ) -> Profile:
         labels = self.field(target)
         if not self.size:
             raise DataError(
@@ -168,7 +172,7 @@ class FlatSheet:
                 lack = f"has no column {name!r}, which the study describes"
                 self._warn(f"{self.grid.origin} {lack}.", f"it {lack}")
         fields = sorted(self.used(), key=lambda field: text.key(field.name))
-        fields = [field for field in fields if field is not labels]
+        fields = [field for field in fields if field is not labels and not apart(field.name)]
         for field in fields:
             meaning.check_repeats(field)
         columns = tuple(map(meaning.describe, fields))
@@ -238,6 +242,9 @@ class FlatSheet:
             cells = table.columns[column.name]
             usable &= ~familiar.third_values(self.field(column.name), column, cells, usable)
         return examples if usable.all() else examples.take(np.flatnonzero(usable))
+
+    def weights(self, column: str, ids: Integers) -> Floats:
+        return weighting.read(self.field(column), np.isin(self.grid.rows, ids))
 
     def text(self, column: str) -> list[str]:
         return list(self.field(column).stored.texts.map(str))

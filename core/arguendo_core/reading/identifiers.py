@@ -115,12 +115,11 @@ def repeats_in(header: str, cells: Categories) -> Mask:
     )
 
 
-def repeat_advice(header: str, noisy: bool) -> str:
+def repeat_advice(header: str) -> str:
     """It follows the column's name, and has no full stop."""
-    noise = "" if noisy else " with --epsilon (exact sums take no --person)"
     return (
-        "is an identifier that repeats, and one person's rows are not independent. Keep one row "
-        f"for each person, or give --person {header!r}{noise}. To count each row as a person, "
+        "is an identifier that repeats, and one person's rows are not independent. Give "
+        f"--person {header!r}, or keep one row for each person. To count each row as a person, "
         f'write type = "ignore" under {headings.section(header)} in a study schema (--schema): '
         "intervals may then be far too narrow, and scores too good. If it is an ordinary code, "
         'write type = "category"'

@@ -42,6 +42,9 @@ class LoneRecords(NestedSheet):
         renamed = StudySchema(columns={headers[0]: ColumnSettings(names=tuple(headers[1:]))})
         return self._top(headers[:1], renamed).people(headers[:1])
 
+    def weights(self, column: str, ids: Integers) -> Floats:
+        return self._top([column]).weights(column, ids)
+
     def kinds(self, column: str) -> Integers:
         if not is_path(column):
             return self._top([column]).kinds(column)

@@ -73,7 +73,11 @@ class LoneSheet(FlatSheet):
         names = plain.names(field.name)
         keys = Categories.of(name and text.key(name) for name in names.tolist())
         left_out = text.count(int((keys.codes < 0).sum()), "row")
-        field.warn(f"no person, so the row is left out ({left_out} in all).", keys.codes < 0)
+        field.warn(
+            f"no person, so the row is left out ({left_out} in all).",
+            keys.codes < 0,
+            "names no person in some rows, which are left out",
+        )
         return keys
 
     def kinds(self, column: str) -> Integers:

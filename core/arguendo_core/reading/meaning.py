@@ -78,7 +78,7 @@ def check_repeats(field: Field) -> None:
         return
     if _variety(field) < (~field.blank).sum():
         codes = replace(field, settings=field.settings.model_copy(update={"type": "category"}))
-        advice = identifiers.repeat_advice(field.name, noisy=False)
+        advice = identifiers.repeat_advice(field.name)
         field.refuse(identifiers.repeats_in(field.name, codes.keyed[0]), f"it {advice}.", advice)
 
 

@@ -95,7 +95,7 @@ def _second(find: Callable[[str], Field], response: Response) -> Field:
 def read(find: Callable[[str], Field], target: str, response: Response) -> Floats:
     """Part × row, with NaN for what is missing."""
     field = find(target)
-    values = _numbers(field, f"--outcome {response.outcome}", needs_unit=bool(response.event))
+    values = numbers_for(field, f"--outcome {response.outcome}", needs_unit=bool(response.event))
     family = FAMILIES[response.outcome]()
     for invalid in family.invalid(values):
         field.refuse(invalid.rows, invalid.advice, invalid.public)
@@ -115,7 +115,7 @@ def _check_used(field: Field, option: str) -> None:
         raise field.error(message, "is ignored by the study")
 
 
-def _numbers(field: Field, option: str, needs_unit: bool) -> Floats:
+def numbers_for(field: Field, option: str, needs_unit: bool) -> Floats:
     _check_used(field, option)
     if field.labelled:
         field = replace(field, column=Column(field.name, Kind.NUMBER))
@@ -132,7 +132,7 @@ def _numbers(field: Field, option: str, needs_unit: bool) -> Floats:
 
 
 def _exposures(field: Field, counts: Floats) -> Floats:
-    values = _numbers(field, "--exposure", needs_unit=True)
+    values = numbers_for(field, "--exposure", needs_unit=True)
     invalid = negatives(values, "an exposure")
     field.refuse(invalid.rows, invalid.advice, invalid.public)
     field.refuse(

@@ -26,6 +26,7 @@ def problems(
     target: str,
     response: Response | None = None,
     person: Sequence[str] = (),
+    weights: str | None = None,
 ) -> list[str]:
     """The rows that would be left out and the cells that would be missing, with no cell's value.
 
@@ -38,7 +39,7 @@ def problems(
     profile = declared.with_columns(data.outline(target, response), study.columns, study, response)
     if person:
         data.people(person)
-    apart = {text.key(study.column(header)[0]) for header in person}
+    apart = {text.key(study.column(header)[0]) for header in (*person, weights) if header}
     columns = (
         _column(data, study, c.name) for c in profile.columns if text.key(c.name) not in apart
     )
@@ -48,7 +49,9 @@ def problems(
         written = {text.key(name): name for name in data.names(target).names}
         classes = declared.classes_of(study, target) or tuple(sorted(written.values()))
     schema = Schema(profile.target, classes, tuple(columns), study=study)
-    data.examples(schema, response)
+    examples = data.examples(schema, response)
+    if weights:
+        data.weights(weights, examples.ids)
     if response and response.event:
         counts = endings.counted(data.outcomes(schema, response))
         if fault := endings.fault(counts, profile.target, response.event):
@@ -56,7 +59,7 @@ def problems(
     for name in () if person else schema.by_name:
         undeclared = identifiers.may_repeat(name) and not declared.kind_of(study, name)
         if undeclared and identifiers.repeats_in(name, data.names(name)).any():
-            advice = identifiers.repeat_advice(name, noisy=True)
+            advice = identifiers.repeat_advice(name)
             raise DataError(f"{source}, column {name!r}: it {advice}.")
     return faults.found
 

@@ -58,8 +58,11 @@ class RunSpec(BaseModel):
     # With these, all that leaves the sites is (ε, δ)-differentially private for each row.
     epsilon: float | None = Field(None, ge=0.001, le=10**6)
     delta: float | None = Field(None, ge=1e-30, le=0.1)
-    # The column that says whose a row is. The bound is then for each person, with all their rows.
+    # The column that says whose a row is. Intervals are then cluster-robust, and under noise the
+    # bound is for each person, with all their rows.
     person: str | None = Field(None, min_length=1)
+    # The column that says what a row weighs. Only the weights' ratios matter.
+    weights: str | None = Field(None, min_length=1)
     rules_only: bool = False
     site_effects: bool = False
     guidance: Guidance = Guidance()
@@ -118,8 +121,15 @@ class RunSpec(BaseModel):
 
     def is_person(self, column: str) -> bool:
         """Whether this is the person's column, under any of its names."""
-        names = (text.key(self.study.column(name)[0]) for name in (column, self.person or ""))
-        return bool(self.person) and len(set(names)) == 1
+        return self._is(column, self.person)
+
+    def is_apart(self, column: str) -> bool:
+        """Whether this is the person's column or the weights', which no model may use."""
+        return self.is_person(column) or self._is(column, self.weights)
+
+    def _is(self, column: str, other: str | None) -> bool:
+        names = (text.key(self.study.column(name)[0]) for name in (column, other or ""))
+        return bool(other) and len(set(names)) == 1
 
     def recipients_of(self, site: str) -> tuple[str, ...]:
         """The other sites to which this one may have to send rows."""
@@ -190,16 +200,21 @@ class RunSpec(BaseModel):
         return self
 
     @model_validator(mode="after")
-    def _coherent_person(self) -> Self:
-        if self.person and not self.epsilon:
-            raise ValueError(
-                "--person needs noise, since the intervals of exact sums would treat a person's "
-                "rows as independent. Give --epsilon, or keep one row for each person"
-            )
-        for part in ("target", "event", "exposure", "subgroups"):
+    def _coherent_sampling(self) -> Self:
+        for option in ("person", "weights"):
+            if getattr(self, option) and self.traits.uses_learner:
+                raise ValueError(
+                    f"{self.strategy} counts every row once and by itself, so it takes no "
+                    f"--{option}. Use the sealed strategy"
+                )
+        for part in ("target", "event", "exposure", "subgroups", "weights"):
             if (column := getattr(self, part)) and self.is_person(column):
                 raise ValueError(
                     f"--person cannot be the {part} too. Name the column that says whose a row is"
+                )
+            if column and part != "weights" and self._is(column, self.weights):
+                raise ValueError(
+                    f"--weights cannot be the {part} too. Give the weights a column of their own"
                 )
         return self
 

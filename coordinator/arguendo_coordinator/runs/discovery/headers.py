@@ -32,7 +32,7 @@ def completed(
             *(given.schema.by_name if given else ()),
             spec.subgroups or "",
         ]
-    names = [name for name in names if not spec.is_person(name)]
+    names = [name for name in names if not spec.is_apart(name)]
     profiles = {
         site: declared.with_columns(profile, names, spec.study, spec.response)
         for site, profile in told.items()

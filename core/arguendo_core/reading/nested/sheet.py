@@ -10,11 +10,12 @@ from typing import Any
 
 import numpy as np
 
+from arguendo_core.arrays import Integers
 from arguendo_core.data.feature_term import Term
 from arguendo_core.data.profile import Profile
 from arguendo_core.data.response import Response
 from arguendo_core.data.schema import Schema
-from arguendo_core.data.site_data import RowData
+from arguendo_core.data.site_data import Apart, RowData, nothing_apart
 from arguendo_core.data.study import Layout, StudySchema
 from arguendo_core.data.table import Categories, Examples, Table
 from arguendo_core.errors import DataError
@@ -57,15 +58,18 @@ class NestedSheet:
         values = json.dumps([[*self._lines], self._records], sort_keys=not ordered)
         return hashlib.sha256(values.encode()).hexdigest()
 
-    def profile(self, target: str, response: Response | None = None) -> Profile:
+    def profile(
+        self, target: str, response: Response | None = None, apart: Apart = nothing_apart
+    ) -> Profile:
         if response:
             raise self._not_flat(response)
         profile = self._label_sheet(target, StudySchema()).profile(target)
         keys = (name for name in set().union(*self._records) if key(name) != key(profile.target))
         for name in sorted(filter(identifiers.may_repeat, keys)):
-            for column in self.flat([name], StudySchema()).used():
+            for column in () if apart(name) else self.flat([name], StudySchema()).used():
                 meaning.check_repeats(column)
         spellings: dict[str, str | None] = {key(profile.target): None}
+        spellings |= {key(name): None for name in set().union(*self._records) if apart(name)}
         parser = TermParser(self._study, {}, lambda path: spellings.setdefault(key(path), path))
         flattened = Flattened(self._terms(parser))
         typed = [key(name) for name, column in self._study.columns.items() if column.type]
@@ -98,6 +102,9 @@ class NestedSheet:
         labels = self.labels(schema)
         rows = Examples(self.table(schema), labels, np.array(self._lines, dtype=np.int64))
         return rows.take(np.flatnonzero(labels.codes >= 0))
+
+    def weights(self, column: str, ids: Integers) -> Floats:
+        return self.flat([column], StudySchema()).weights(column, ids)
 
     def text(self, column: str) -> list[str]:
         return self.flat([column], StudySchema()).text(column)
