@@ -11,16 +11,23 @@ from arguendo_agent.disclosure.gate import Gate
 from arguendo_agent.disclosure.refusals import refusal_for
 from arguendo_agent.dry_run import quote
 from arguendo_agent.participant import Participant
+from arguendo_agent.roles.base import Step, out_of_turn
 from arguendo_core.errors import LedgerError, ProtocolError, StateLostError
 from arguendo_core.host.interrupt import interruptible
 from arguendo_core.messages import Message
+from arguendo_core.messages.batch import Batch
 from arguendo_core.messages.dry_run import DryRun
 from arguendo_core.messages.session import Account, Begin, Open, Refusal
 from arguendo_core.messages.survey import Survey
+from arguendo_core.messages.validation import BeginFold
+from arguendo_core.messages.wild_rows import LeaveOut
 from arguendo_core.settings.spec import COORDINATOR, RunSpec
 from arguendo_core.wire.codec import Packet, decode, encode
 
 log = logging.getLogger("arguendo.agent")
+
+# Never part of a batch: the gate judges that as a whole, by the rows that count at its end.
+_ALONE = (Batch, Account, BeginFold, LeaveOut)
 
 
 class _Door:
@@ -86,22 +93,50 @@ class Session:
             answer = quote(self._agent, self._run, instruction.spec)
             with self._door.while_open():
                 return self.gate.release(step, {COORDINATOR: answer})
-        # Strategies with a learner at each site may put different questions to different sites.
-        common = role is None or not role.site.spec.traits.uses_learner
-        self.gate.exit.hear(step, instruction, request.data, common)
-        with interruptible(
-            not isinstance(instruction, Open | Survey | Begin | Account)
-        ):  # the ledger
-            seconds = self._cpu_seconds + self._mail_cpu_seconds
-            result = self._participant.act(instruction, inbox, seconds)
-        with self._door.while_open():
-            packets = self.gate.release(step, {**result.mail, COORDINATOR: result.reply})
+        if isinstance(instruction, Batch):
+            packets = self._answer_each(step, instruction)
+        else:
+            result = self._act(step, instruction, request, inbox)
+            with self._door.while_open():
+                packets = self.gate.release(step, {**result.mail, COORDINATOR: result.reply})
         if not isinstance(instruction, Open | Survey | Begin):
             self._cpu_seconds += time.thread_time() - started
         # No step follows one that is not in the ledger: a replay could ask something else there.
         if not isinstance(instruction, Account):
             self._finished = step
         return packets
+
+    def _act(
+        self, step: int, instruction: Message, request: Packet, inbox: dict[str, Message]
+    ) -> Step:
+        self.gate.exit.hear(step, instruction, request.data, common=not self._has_learner)
+        with interruptible(
+            not isinstance(instruction, Open | Survey | Begin | Account)
+        ):  # the ledger
+            seconds = self._cpu_seconds + self._mail_cpu_seconds
+            return self._participant.act(instruction, inbox, seconds)
+
+    @property
+    def _has_learner(self) -> bool:
+        """Only such strategies have mail, and may put different questions to different sites."""
+        role = self._participant.role
+        return role is not None and role.site.spec.traits.uses_learner
+
+    def _answer_each(self, step: int, batch: Batch) -> dict[str, Packet]:
+        """Each part passes the exit by itself. They leave together, or not at all."""
+        role = self._participant.role
+        if role is None or self._has_learner or len(batch.parts) < 2:
+            raise out_of_turn(batch)
+        cleared = []
+        for part in batch.parts:
+            question = decode(part, role.site.schema)
+            if isinstance(question, _ALONE):
+                raise out_of_turn(question)
+            reply = self._act(step, question, part, {}).reply
+            with self._door.while_open():
+                cleared.append(self.gate.clear(reply))
+        with self._door.while_open():
+            return self.gate.send(step, {COORDINATOR: cleared})
 
     def refuse(self, step: int, refusal: Refusal) -> Packet:
         try:

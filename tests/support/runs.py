@@ -9,6 +9,7 @@ from arguendo_agent.disclosure.policy import Policy
 from arguendo_coordinator.runs.run import execute
 from arguendo_core.data.site_data import Prepared
 from arguendo_core.data.table import Examples
+from arguendo_core.messages.batch import Batch
 from arguendo_core.settings.spec import RunSpec
 from arguendo_core.wire.codec import decode
 from support.tables import SCHEMA, examples_of
@@ -41,6 +42,10 @@ def planted(size, seed=0, noise=0.0):
     return rows
 
 
+def unbatched(packet):
+    return decode(packet).parts if packet.kind == Batch.__name__ else (packet,)
+
+
 class Run:
     """A finished run. `sent(Kind)` gives each such message, with its sender and recipient."""
 
@@ -58,7 +63,7 @@ class Run:
                 self.entries[site] = agent.ledger.entries()
 
     def _observe(self, sender, recipient, packet):
-        self.packets.append((sender, recipient, packet))
+        self.packets += [(sender, recipient, part) for part in unbatched(packet)]
 
     def sent(self, kind):
         return [(s, r, decode(p)) for s, r, p in self.packets if p.kind == kind.__name__]

@@ -1,7 +1,10 @@
 """The one way out of an agent: the exit and the policy, then the ledger, and last the network."""
 
 import hashlib
-from collections.abc import Mapping
+import math
+from collections.abc import Mapping, Sequence
+from functools import reduce
+from operator import or_
 
 import numpy as np
 
@@ -18,7 +21,7 @@ from arguendo_core.messages import Message
 from arguendo_core.messages.session import Refusal, Usage
 from arguendo_core.settings.spec import COORDINATOR, RunSpec
 from arguendo_core.statistics.draft import Draft
-from arguendo_core.wire.codec import Encoded, Packet, encode
+from arguendo_core.wire.codec import Encoded, Packet, encode, joined
 
 
 class Gate:
@@ -49,25 +52,27 @@ class Gate:
     def release(self, step: int, drafts: Mapping[str, Message | Draft]) -> dict[str, Packet]:
         """Clear, check and record a step's messages. Gives the packets, by recipient."""
         distinct = {id(draft): draft for draft in drafts.values()}  # one often goes to several
-        cleared = {key: self._clear(draft) for key, draft in distinct.items()}
-        return self._send(step, {to: cleared[id(draft)] for to, draft in drafts.items()})
+        cleared = {key: [self.clear(draft)] for key, draft in distinct.items()}
+        return self.send(step, {to: cleared[id(draft)] for to, draft in drafts.items()})
 
-    def _clear(self, message: Message | Draft) -> Cleared:
+    def clear(self, message: Message | Draft) -> Cleared:
+        """Pass the exit, as the answer to the question that it heard last."""
         draft = message if isinstance(message, Draft) else Draft(message, {})
         for path, nature in fields.filled(draft.reply):
             if nature is fields.Nature.FIGURE:
                 raise PolicyError(f"the figure {path} has not passed the exit")
         return self.exit.clear(draft)
 
-    def _send(self, step: int, messages: Mapping[str, Cleared]) -> dict[str, Packet]:
+    def send(self, step: int, messages: Mapping[str, Sequence[Cleared]]) -> dict[str, Packet]:
+        """Check and record what was cleared for each recipient. Several go as one `Batch`."""
         encodings: dict[int, Encoded] = {}
         packets, entries = {}, []
         for recipient, cleared in messages.items():
             if id(cleared) not in encodings:
-                encodings[id(cleared)] = encode(cleared.message)
+                encodings[id(cleared)] = joined([encode(part.message) for part in cleared])
             encoded = encodings[id(cleared)]
             packets[recipient] = encoded.packet
-            if not isinstance(cleared.message, Usage):  # it reports the ledger, so cannot be in it
+            if encoded.packet.kind != Usage.__name__:  # it reports the ledger, so cannot be in it
                 entries.append(self._admit(step, recipient, encoded, cleared))
         sent = (entry for entry in entries if entry.kind != Refusal.__name__)
         if any(self._ledger.contradicts(entry, self._sites) for entry in sent):
@@ -85,8 +90,10 @@ class Gate:
         held = self.exit.holdings
         return bool(self._policy.allow_rows and held and held.allowance.allow_rows)
 
-    def _admit(self, step: int, recipient: str, encoded: Encoded, cleared: Cleared) -> Entry:
-        exposed = cleared.exposed
+    def _admit(
+        self, step: int, recipient: str, encoded: Encoded, cleared: Sequence[Cleared]
+    ) -> Entry:
+        exposed = reduce(or_, (part.exposed for part in cleared))
         if recipient != COORDINATOR and recipient not in self._recipients:
             raise PolicyError(f"{recipient} is not a recipient in this run")
         if encoded.row_ids and recipient == COORDINATOR:
@@ -116,5 +123,5 @@ class Gate:
             encoded.row_ids,
             exposed_ids,
             protection=self.exit.protection,
-            rho=cleared.rho,
+            rho=math.fsum(part.rho for part in cleared),
         )

@@ -3,8 +3,9 @@
 from collections.abc import Mapping
 
 from arguendo_agent.roles.base import Role, Site, Step, out_of_turn
+from arguendo_core.errors import ProtocolError
 from arguendo_core.messages import Message
-from arguendo_core.messages.queries import GradientHistogram, Query
+from arguendo_core.messages.queries import MOST_FITS, GradientHistogram, Query, fit_of
 from arguendo_core.model.model import RuleModel
 from arguendo_learners.sealed.alone import learn_alone
 from arguendo_learners.sealed.shared.threads import one_thread
@@ -12,9 +13,15 @@ from arguendo_learners.sealed.site.answers import SiteAnswers
 
 
 class Objector(Role):
+    """Each of a run's fits has bins and slopes of its own."""
+
     def __init__(self, site: Site) -> None:
         super().__init__(site)
-        self._answers = SiteAnswers(
+        self._fits = {0: self._new_fit()}
+
+    def _new_fit(self) -> SiteAnswers:
+        site = self.site
+        return SiteAnswers(
             site.schema,
             site.examples,
             site.spec,
@@ -29,8 +36,12 @@ class Objector(Role):
             raise out_of_turn(instruction)
         if isinstance(instruction, GradientHistogram) and instruction.counter_rules:
             self.site.induction_calls += 1
+        if (fit := fit_of(instruction)) >= MOST_FITS:
+            raise ProtocolError("the coordinator asked for too many fits at once")
+        if fit not in self._fits:
+            self._fits[fit] = self._new_fit()
         with one_thread():
-            return Step(self._answers.answer(instruction))
+            return Step(self._fits[fit].answer(instruction))
 
     def local_model(self) -> RuleModel:
         with one_thread():

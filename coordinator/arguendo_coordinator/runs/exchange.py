@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping
 from typing import Protocol
 
 from arguendo_coordinator.runs.federation import Reply
+from arguendo_core import lockstep
 from arguendo_core.data.schema import Schema
 from arguendo_core.errors import (
     ArguendoError,
@@ -16,9 +17,10 @@ from arguendo_core.errors import (
 )
 from arguendo_core.formats.metrics import Link
 from arguendo_core.messages import Message
+from arguendo_core.messages.batch import Batch
 from arguendo_core.messages.session import Account, Cause, Refusal
 from arguendo_core.settings.spec import COORDINATOR
-from arguendo_core.wire.codec import Packet, decode, encode
+from arguendo_core.wire.codec import Packet, decode, encode, joined
 
 
 class Network(Protocol):
@@ -54,22 +56,41 @@ class Exchange:
         self._sent: dict[tuple[str, str], Counter[str]] = {}
 
     def ask(self, requests: Mapping[str, Message], reply: type[Reply]) -> dict[str, Reply]:
-        """One round trip: a request to every site, and their replies in name order."""
-        distinct = {id(request): request for request in requests.values()}
-        encoded = {key: encode(request) for key, request in distinct.items()}
-        packets = {site: encoded[id(request)].packet for site, request in requests.items()}
-        answers = self._network.exchange(self.steps, packets)
+        """A request to every site, and their replies in name order.
+
+        It takes one round trip, which any jobs that run `together` with the caller share.
+        """
+        (packets,) = lockstep.ask(self._round_trip, [requests])
+        return {site: self._read(site, packet, reply) for site, packet in packets.items()}
+
+    def _round_trip(self, questions: list[Mapping[str, Message]]) -> list[dict[str, Packet]]:
+        keys = {site: tuple(id(each[site]) for each in questions) for site in questions[0]}
+        distinct = {key: site for site, key in keys.items()}  # most requests go to every site
+        encoded = {
+            key: joined([encode(each[site]) for each in questions])
+            for key, site in distinct.items()
+        }
+        packets = {site: encoded[key].packet for site, key in keys.items()}
+        answers = dict(sorted(self._network.exchange(self.steps, packets).items()))
         self.steps += 1
-        replies = {site: self._read(site, answers[site], reply) for site in sorted(answers)}
-        for site, request in requests.items():
-            if isinstance(request, Account):
+        for site, answer in answers.items():
+            if answer.kind == Refusal.__name__:
+                self._read(site, answer, Refusal)
+        for site, packet in packets.items():
+            if packet.kind == Account.__name__:
                 self.metrics_report_bytes += len(answers[site].data)
             else:
-                counts = self._sent.setdefault((site, packets[site].kind), Counter())
+                counts = self._sent.setdefault((site, packet.kind), Counter())
                 counts["messages"] += 1
-                counts["bytes"] += len(packets[site].data)
-                counts["rules"] += len(encoded[id(request)].bodies)
-        return replies
+                counts["bytes"] += len(packet.data)
+                counts["rules"] += len(encoded[keys[site]].bodies)
+        if len(questions) == 1:
+            return [answers]
+        parts = {site: self._read(site, answer, Batch).parts for site, answer in answers.items()}
+        for site, own in parts.items():
+            if len(own) != len(questions):
+                raise ProtocolError(f"site {site} sent a malformed Batch.")
+        return [dict(zip(parts, each, strict=True)) for each in zip(*parts.values(), strict=True)]
 
     def links(self) -> list[Link]:
         return [

@@ -16,6 +16,8 @@ from arguendo_core.rules.rule import Rule
 
 # The steps that make 1.0 in a question's weights, centres and scales.
 WEIGHT_STEPS = 1024
+# A site keeps the bins and slopes of so many fits apart.
+MOST_FITS = 256
 # The edges between the bands in which residuals are counted by size, in units of their limit.
 RESIDUAL_BANDS = tuple(2.0**power for power in range(-5, 10))
 
@@ -57,6 +59,7 @@ class Histogram(Message):
 class SetBins(Message):
     binnings: tuple[Binning, ...]
     class_weights: tuple[float, ...] = ()
+    fit: int = 0
 
 
 @dataclass(frozen=True)
@@ -83,6 +86,7 @@ class Predictor:
     site_ridge: float = 0
     limits: Limits | None = None
     within: bool = False
+    fit: int = 0
 
     @property
     def risk_sets(self) -> RiskSets | None:
@@ -144,8 +148,14 @@ class Residuals(Message):
 class RuleCounts(Message):
     rules: Integers
     rho: float = 0
+    fit: int = 0
 
 
 Query: TypeAlias = (
     Histogram | SetBins | GradientHistogram | GradientAndHessian | Losses | Residuals | RuleCounts
 )
+
+
+def fit_of(question: Query) -> int:
+    """The number of the fit whose bins and slopes a question is about."""
+    return getattr(getattr(question, "predictor", question), "fit", 0)

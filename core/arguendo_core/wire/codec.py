@@ -17,7 +17,7 @@ import json
 import math
 import types
 import typing
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from enum import Enum
 from functools import cache
@@ -33,6 +33,8 @@ from arguendo_core.data.table import Examples
 from arguendo_core.errors import ProtocolError
 from arguendo_core.families.base import Family
 from arguendo_core.messages import Message
+from arguendo_core.messages.batch import Batch
+from arguendo_core.messages.batch import Packet as Packet
 from arguendo_core.model import consistency
 from arguendo_core.rules.rule import Body, Conjunction, Rule
 from arguendo_core.wire import v1
@@ -40,14 +42,6 @@ from arguendo_core.wire.symbols import Reader, Writer
 from arguendo_core.wire.v1.rules_pb2 import Symbols
 
 MAX_MESSAGE_BYTES = 256 * 2**20
-
-
-@dataclass(frozen=True)
-class Packet:
-    """A serialised message. The metrics count `len(data)`."""
-
-    kind: str
-    data: bytes
 
 
 @dataclass(frozen=True)
@@ -165,6 +159,17 @@ def encode(message: Message) -> Encoded:
     if len(data) > MAX_MESSAGE_BYTES:
         raise ProtocolError(f"a {kind.__name__} is over the limit of {MAX_MESSAGE_BYTES:,} bytes")
     return Encoded(Packet(kind.__name__, data), writer.bodies, writer.row_ids)
+
+
+def joined(parts: Sequence[Encoded]) -> Encoded:
+    """One message as it is, or several as a `Batch`, with all that went into any of them."""
+    if len(parts) == 1:
+        return parts[0]
+    return Encoded(
+        encode(Batch(tuple(part.packet for part in parts))).packet,
+        [body for part in parts for body in part.bodies],
+        [row for part in parts for row in part.row_ids],
+    )
 
 
 def decode(

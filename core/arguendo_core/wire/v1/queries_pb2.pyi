@@ -136,6 +136,9 @@ class SetBins(google.protobuf.message.Message):
 
     BINNINGS_FIELD_NUMBER: builtins.int
     CLASS_WEIGHTS_FIELD_NUMBER: builtins.int
+    FIT_FIELD_NUMBER: builtins.int
+    fit: builtins.int
+    """A run may hold several fits, each with bins and slopes of its own. They are numbered from 0."""
     @property
     def binnings(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Binning]: ...
     @property
@@ -149,8 +152,9 @@ class SetBins(google.protobuf.message.Message):
         *,
         binnings: collections.abc.Iterable[global___Binning] | None = ...,
         class_weights: collections.abc.Iterable[builtins.float] | None = ...,
+        fit: builtins.int = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["binnings", b"binnings", "class_weights", b"class_weights"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["binnings", b"binnings", "class_weights", b"class_weights", "fit", b"fit"]) -> None: ...
 
 global___SetBins = SetBins
 
@@ -223,6 +227,7 @@ class Predictor(google.protobuf.message.Message):
     SITE_RIDGE_FIELD_NUMBER: builtins.int
     LIMITS_FIELD_NUMBER: builtins.int
     WITHIN_FIELD_NUMBER: builtins.int
+    FIT_FIELD_NUMBER: builtins.int
     family: builtins.str
     """The kind of outcome and its parameters, as JSON."""
     every_row: builtins.bool
@@ -235,6 +240,8 @@ class Predictor(google.protobuf.message.Message):
     """The site is to answer for the likelihood given its own outcomes' total, from which the
     intercepts drop out. A time's risk sets are then the site's own. It needs exact sums.
     """
+    fit: builtins.int
+    """As in SetBins."""
     @property
     def terms(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]:
         """The first term has no condition, and its weights are the intercepts."""
@@ -262,9 +269,10 @@ class Predictor(google.protobuf.message.Message):
         site_ridge: builtins.float = ...,
         limits: global___Limits | None = ...,
         within: builtins.bool = ...,
+        fit: builtins.int = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["limits", b"limits"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["every_row", b"every_row", "family", b"family", "limits", b"limits", "site_ridge", b"site_ridge", "slopes", b"slopes", "terms", b"terms", "weights", b"weights", "within", b"within"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["every_row", b"every_row", "family", b"family", "fit", b"fit", "limits", b"limits", "site_ridge", b"site_ridge", "slopes", b"slopes", "terms", b"terms", "weights", b"weights", "within", b"within"]) -> None: ...
 
 global___Predictor = Predictor
 
@@ -495,7 +503,10 @@ class RuleCounts(google.protobuf.message.Message):
 
     RULES_FIELD_NUMBER: builtins.int
     RHO_FIELD_NUMBER: builtins.int
+    FIT_FIELD_NUMBER: builtins.int
     rho: builtins.float
+    fit: builtins.int
+    """As in SetBins."""
     @property
     def rules(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]: ...
     def __init__(
@@ -503,7 +514,8 @@ class RuleCounts(google.protobuf.message.Message):
         *,
         rules: collections.abc.Iterable[builtins.int] | None = ...,
         rho: builtins.float = ...,
+        fit: builtins.int = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["rho", b"rho", "rules", b"rules"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["fit", b"fit", "rho", b"rho", "rules", b"rules"]) -> None: ...
 
 global___RuleCounts = RuleCounts

@@ -43,6 +43,7 @@ class Opening:
     """All that a search knows before its first question. Under noise, `rows` is noisy.
 
     `categories` are those that are public under noise. The search adds to the exact `marginals`.
+    Each `fit` of a run needs a number of its own, by which the sites keep them apart.
     """
 
     total: Total
@@ -53,6 +54,7 @@ class Opening:
     mechanism: Mechanism = field(default_factory=Mechanism)
     categories: Mapping[str, Sequence[str]] = field(default_factory=dict)
     marginals: dict[str, Marginal] = field(default_factory=dict)
+    fit: int = 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,7 +77,7 @@ class Sites:
 
     def __init__(self, opening: Opening) -> None:
         self.spec, self.mechanism, self._total = opening.spec, opening.mechanism, opening.total
-        self.rows, self.min_group = opening.rows, opening.min_group
+        self.rows, self.min_group, self._fit = opening.rows, opening.min_group, opening.fit
         schema, response, self.family = opening.schema, self.spec.response, self.spec.family
         self.schema = predictors(schema, self.spec)
         if exposure := response and response.exposure_in(schema):
@@ -98,7 +100,7 @@ class Sites:
 
     def set_bins(self, binnings: Sequence[Binning], weights: Sequence[float] = ()) -> Totals:
         self.grid = CellGrid(self.schema, binnings)
-        return self.ask(SetBins(tuple(binnings), tuple(weights)))
+        return self.ask(SetBins(tuple(binnings), tuple(weights), fit=self._fit))
 
     def per_row(self, loss: float) -> float:
         return loss * self.design_effect * self.family.scale / self.rows
@@ -124,6 +126,7 @@ class Sites:
             significant(self.site_ridge * self.design_effect, 4),
             self.limits,
             self.within,
+            fit=self._fit,
         )
 
     def histograms(
@@ -274,7 +277,7 @@ class Sites:
 
     def counts(self, clauses: Sequence[Clause], share: float) -> tuple[Floats, float]:
         """Clause × class, and the noise on each count."""
-        totals = self.ask(RuleCounts(pack(clauses), self.mechanism.spend(share)))
+        totals = self.ask(RuleCounts(pack(clauses), self.mechanism.spend(share), self._fit))
         return totals.real("counts", len(clauses), self.layout.outputs), totals.noise("counts")
 
 

@@ -1,0 +1,70 @@
+"""Several conversations with the sites that advance in lockstep, and so share their round trips.
+
+Each job is an ordinary function, run as a coroutine on the caller's thread. The jobs take turns in
+a fixed order, each as far as its next question, so a replay asks the same in the same order.
+"""
+
+from collections.abc import Callable, Iterable
+from contextvars import copy_context
+from typing import Any, TypeVar
+
+from greenlet import getcurrent, greenlet
+
+_Question = TypeVar("_Question")
+_Answer = TypeVar("_Answer")
+_Result = TypeVar("_Result")
+_Other = TypeVar("_Other")
+
+
+class _Job(greenlet):  # type: ignore[misc]
+    """When it waits, it hands its parent the arguments of `ask`."""
+
+
+def ask(
+    round_trip: Callable[[list[_Question]], list[_Answer]], questions: list[_Question]
+) -> list[_Answer]:
+    """The answers, from a round trip that also carries the questions of any jobs beside this one.
+
+    All the jobs that run together must use the same `round_trip`.
+    """
+    job = getcurrent()
+    if not isinstance(job, _Job):
+        return round_trip(questions)
+    assert job.parent is not None
+    answers: list[_Answer] = job.parent.switch(round_trip, questions)
+    return answers
+
+
+def together(jobs: Iterable[Callable[[], _Result]]) -> list[_Result]:
+    """Each job's result, in as many round trips as the longest takes. An error ends them all.
+
+    >>> def doubled(numbers):
+    ...     print("asked", numbers)
+    ...     return [2 * number for number in numbers]
+    >>> together([lambda: ask(doubled, ask(doubled, [1])), lambda: ask(doubled, [5])])
+    asked [1, 5]
+    asked [2]
+    [[4], [10]]
+    """
+    running = [_Job(job) for job in jobs]
+    try:
+        latest: dict[_Job, Any] = {}
+        for job in running:
+            job.gr_context = copy_context()
+            latest[job] = job.switch()
+        while waiting := [job for job in running if not job.dead]:
+            round_trip = latest[waiting[0]][0]
+            answers = iter(ask(round_trip, [q for job in waiting for q in latest[job][1]]))
+            for job in waiting:
+                latest[job] = job.switch([next(answers) for _ in latest[job][1]])
+        return list(latest.values())
+    finally:
+        for job in running:
+            job.throw()
+
+
+def both(first: Callable[[], _Result], second: Callable[[], _Other]) -> tuple[_Result, _Other]:
+    """`together`, for two jobs whose results differ in type."""
+    jobs: list[Callable[[], Any]] = [first, second]
+    one, other = together(jobs)
+    return one, other
