@@ -41,7 +41,7 @@ def mismatches(kind, descriptor):
         yield kind.__name__
     for name, hint in typing.get_type_hints(kind).items():
         for inner in (hint, *typing.get_args(hint)):
-            if dataclasses.is_dataclass(inner) and inner not in (Rule, Conjunction, Examples):
+            if dataclasses.is_dataclass(inner) and inner not in (Rule, Conjunction, Examples, kind):
                 yield from mismatches(inner, fields[name].message_type)
 
 
@@ -54,7 +54,7 @@ def test_a_message_has_the_fields_of_its_protobuf_twin(name):
 def test_only_messages_between_agents_can_hold_a_row():
     def holds_rows(descriptor):
         inner = [field.message_type for field in descriptor.fields if field.message_type]
-        return descriptor.name == "Examples" or any(map(holds_rows, inner))
+        return descriptor.name == "Examples" or any(map(holds_rows, set(inner) - {descriptor}))
 
     carriers = {n for n, kind in Message.kinds.items() if holds_rows(proto_class(kind).DESCRIPTOR)}
     assert carriers == {"Verdict", "Contribution"}

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from arguendo_core import text
+from arguendo_core.arrays import Floats
 from arguendo_core.data.schema import Column, Kind, Schema
 from arguendo_core.data.table import Categories, Examples, Numbers, Table
 
@@ -16,12 +17,15 @@ class Response:
     """How to read a target of numbers, counts or times into `Examples.outcomes`.
 
     That has a line for the target. A count has a second line for its exposure, which is 1 if no
-    column gives it, and a time has one that is 1 for an event and 0 for a censored row.
+    column gives it, and a time has one that is 1 for an event and 0 for a censored row. Given a
+    `cause`, that line is 2 for an event of another kind. Given an `entry`, a third line has it.
     """
 
     outcome: str
     event: str = ""
     exposure: str = ""
+    entry: str = ""
+    cause: str = ""
 
     def exposure_in(self, schema: Schema) -> Column | None:
         """It stays among the schema's columns, since a prediction needs it."""
@@ -32,6 +36,11 @@ class Response:
         """With only the columns that terms may use."""
         exposure = self.exposure_in(schema)
         return replace(schema, columns=tuple(c for c in schema.columns if c is not exposure))
+
+
+def entries(outcomes: Floats) -> Floats:
+    """For a time: when each row comes to be at risk. With no entry column, that is before 0."""
+    return outcomes[2] if len(outcomes) > 2 else np.full(outcomes.shape[-1], -np.inf)
 
 
 def countable(schema: Schema, examples: Examples, response: Response | None) -> Table:

@@ -1,7 +1,7 @@
 """What every kind of outcome must say about itself. Callers ask it, and never test its kind."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, ClassVar, Literal, NamedTuple, Self, TypeAlias
 
 import numpy as np
@@ -12,6 +12,7 @@ from arguendo_core.arrays import Floats
 from arguendo_core.bits import Indices, Mask
 from arguendo_core.data.response import Response
 from arguendo_core.data.schema import Schema
+from arguendo_core.families.arithmetic import Amount
 from arguendo_core.families.fitting import Conditioned, Guess, Limits, NullFit, ResidualSums, Study
 from arguendo_core.families.risk_sets import RiskSets
 from arguendo_core.statistics.distribution import Distribution
@@ -42,7 +43,8 @@ class Family(BaseModel):
     are output × row, with one output for each of the schema's classes. The derivatives are by the
     scores, but take the predictions, so that those are worked out once.
 
-    `event` and `exposure` name the columns that go with the target, if it has any. `residuals` are
+    `event`, `exposure` and `entry` name the columns that go with the target, if it has any, and
+    `cause` is the kind of event that a model is about, where there are several. `residuals` are
     the two offsets from a prediction that bound `COVERAGE` of rows, where one pair serves all.
     A model is `robust` if its standard errors are a sandwich's.
     """
@@ -63,9 +65,13 @@ class Family(BaseModel):
     clip: ClassVar[float] = 0
     # Whether its `scale` is fitted. The law of its residuals is then only a working assumption.
     has_dispersion: ClassVar[bool] = True
+    # Whether it fits its outcome in several parts, each with a model of its own.
+    has_parts: ClassVar[bool] = False
 
     event: str = ""
     exposure: str = ""
+    entry: str = ""
+    cause: str = ""
     residuals: tuple[float, ...] = ()
     robust: bool = False
 
@@ -76,7 +82,9 @@ class Family(BaseModel):
     @property
     def response(self) -> Response | None:
         """How to read the target. None for labels."""
-        return None if self.has_classes else Response(self.name, self.event, self.exposure)
+        if self.has_classes:
+            return None
+        return Response(self.name, self.event, self.exposure, self.entry, self.cause)
 
     def replace(self, **parameters: object) -> Self:
         return self.model_copy(update=parameters)
@@ -91,7 +99,7 @@ class Family(BaseModel):
         """Raise `ValueError` unless the parameters, which came from outside, make a loss."""
         if len(self.residuals) not in (0, 2) or sorted(self.residuals) != list(self.residuals):
             raise ValueError("the residuals need a lower and an upper bound")
-        for column in ("event", "exposure"):
+        for column in ("event", "exposure", "entry", "cause"):
             if getattr(self, column) and column not in self.options:
                 raise ValueError(f"a {self.name} has no {column}")
 
@@ -215,6 +223,22 @@ class Family(BaseModel):
     def cumulative_hazard(self, time: float | Floats) -> NDArray[np.float64]:
         """With `baseline_times`: that of a row whose score is 0."""
         raise NotImplementedError
+
+    def incidence(
+        self,
+        ratios: Sequence[Amount],
+        parts: Sequence["Family"],
+        span: tuple[float | Floats | None, float],
+        chance: Callable[[Amount], Amount],
+    ) -> Amount:
+        """With `baseline_times`: the risk within a `span`, of a row that is at risk at its start.
+
+        `ratios` are the row's under this family and then under those of the model's other `parts`.
+        `chance` is `chance_of`, in the amounts' own arithmetic.
+        """
+        since, time = span
+        before = 0 if since is None else self.cumulative_hazard(np.minimum(since, time))
+        return chance(ratios[0] * (self.cumulative_hazard(time) - before))
 
     def risk(self, hazard_ratios: NDArray[np.float64], time: float) -> NDArray[np.float64]:
         """With `baseline_times`: the chance of the event by a time."""

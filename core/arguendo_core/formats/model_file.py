@@ -129,6 +129,19 @@ class _File(_Record, _Header):
     privacy: PrivacyBound | None = None
     refits: tuple[Refit, ...] = ()
     summaries: tuple[ColumnSummary, ...] = ()
+    # Each is a file of its own, less the keys that it shares with this one.
+    parts: list[dict[str, JsonValue]] = []
+
+
+_SHARED = {
+    *("format", "version", "strategy", "sites", "absent_sites", "privacy", "refits", "summaries"),
+    *("target", "classes", "columns", "units", "nested", "sorts", "study"),
+}
+
+
+def _parts_in(document: _File) -> list[_File]:
+    shared = document.model_dump(mode="json", include=_SHARED, exclude_defaults=True)
+    return [_File.model_validate_json(json.dumps(part | shared)) for part in document.parts]
 
 
 def _conditions_out(body: Conjunction, schema: Schema) -> list[_Condition]:
@@ -217,7 +230,7 @@ def _rule_in(record: _Rule) -> RatedRule:
 
 def _columns_in(document: _File) -> tuple[Column, ...]:
     spellings: dict[str, set[str]] = {column.name: set() for column in document.columns}
-    for rule in document.rules:
+    for rule in chain(document.rules, *(part.rules for part in _parts_in(document))):
         for conditions in (rule.conditions, *(rule.exceptions or ())):
             for record in conditions:
                 if isinstance(record, _Values) and record.column in spellings:
@@ -235,9 +248,9 @@ def _summary_out(summary: ColumnSummary, schema: Schema) -> ColumnSummary:
     return replace(summary, categories=tuple(spelling(key, column) for key in summary.categories))
 
 
-def dumps(model: RuleModel) -> bytes:
+def _document(model: RuleModel) -> _File:
     schema, named = model.schema, {model.schema.target, *model.schema.by_name}
-    document = _File(
+    return _File(
         format="arguendo-model",
         version=VERSION,
         strategy=model.origin.strategy,
@@ -267,12 +280,19 @@ def dumps(model: RuleModel) -> bytes:
         privacy=model.origin.privacy,
         refits=model.origin.refits,
         summaries=tuple(_summary_out(summary, schema) for summary in model.summaries),
+        parts=[
+            _document(part).model_dump(mode="json", exclude=_SHARED, exclude_defaults=True)
+            for part in model.parts
+        ],
     )
+
+
+def dumps(model: RuleModel) -> bytes:
     # One line for each column and term: easy to read and to compare, and small.
     entries = []
-    for name, value in document.model_dump(mode="json", exclude_defaults=True).items():
+    for name, value in _document(model).model_dump(mode="json", exclude_defaults=True).items():
         body = json.dumps(value, ensure_ascii=False)
-        if name in ("columns", "rules", "linear", "summaries") and value:
+        if name in ("columns", "rules", "linear", "summaries", "parts") and value:
             lines = ",\n".join(f"    {json.dumps(item, ensure_ascii=False)}" for item in value)
             body = f"[\n{lines}\n  ]"
         entries.append(f'  "{name}": {body}')
@@ -303,6 +323,44 @@ def _check_usable(model: RuleModel) -> None:
         raise ValueError("the sorts do not form a tree") from error
 
 
+def _model_in(file: _File) -> RuleModel:
+    version = file.version
+    study = upgraded_study(file.study, version, file.nested)
+    family = Classes() if file.family is None else families.loaded(file.family)
+    columns = upgraded_columns(_columns_in(file), family, version)
+    return RuleModel(
+        Schema(
+            file.target,
+            file.classes,
+            columns,
+            file.nested,
+            file.sorts,
+            study,
+            units={**file.units},
+        ),
+        tuple(map(_rule_in, file.rules)),
+        file.default,
+        file.combination,
+        file.intercepts,
+        Origin(file.strategy, file.sites, file.absent_sites, file.privacy, file.refits),
+        linear=file.linear,
+        intercept_errors=file.intercept_errors,
+        optimistic=file.optimistic,
+        rows=file.rows,
+        shares=file.shares,
+        balanced=file.balanced,
+        site_effects=file.site_effects,
+        summaries=tuple(
+            replace(summary, categories=tuple(map(text.key, summary.categories)))
+            for summary in file.summaries
+        ),
+        family=family,
+        constraints=file.constraints,
+        open_ended=file.open_ended or is_open_ended(family, version),
+        parts=tuple(map(_model_in, _parts_in(file))),
+    )
+
+
 def loads(content: str | bytes, origin: object = "the model") -> RuleModel:
     try:
         version = _Header.model_validate_json(content).version
@@ -311,42 +369,10 @@ def loads(content: str | bytes, origin: object = "the model") -> RuleModel:
                 f"{origin} has format version {version}, and this release reads up to "
                 f"version {VERSION}. Upgrade arguendo."
             )
-        file = _File.model_validate_json(content)
-        study = upgraded_study(file.study, version, file.nested)
-        family = Classes() if file.family is None else families.loaded(file.family)
-        columns = upgraded_columns(_columns_in(file), family, version)
-        model = RuleModel(
-            Schema(
-                file.target,
-                file.classes,
-                columns,
-                file.nested,
-                file.sorts,
-                study,
-                units={**file.units},
-            ),
-            tuple(map(_rule_in, file.rules)),
-            file.default,
-            file.combination,
-            file.intercepts,
-            Origin(file.strategy, file.sites, file.absent_sites, file.privacy, file.refits),
-            linear=file.linear,
-            intercept_errors=file.intercept_errors,
-            optimistic=file.optimistic,
-            rows=file.rows,
-            shares=file.shares,
-            balanced=file.balanced,
-            site_effects=file.site_effects,
-            summaries=tuple(
-                replace(summary, categories=tuple(map(text.key, summary.categories)))
-                for summary in file.summaries
-            ),
-            family=family,
-            constraints=file.constraints,
-            open_ended=file.open_ended or is_open_ended(family, version),
-        )
+        model = _model_in(_File.model_validate_json(content))
         check_model(model)
-        _check_usable(model)
+        for part in model.every_part:
+            _check_usable(part)
     except ValueError as error:
         problem = files.first_problem(error) if isinstance(error, ValidationError) else error
         raise InputError(

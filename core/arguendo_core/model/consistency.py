@@ -77,6 +77,10 @@ def check_model(model: RuleModel) -> None:
     for term in model.linear:
         _check_linear(term, model.schema)
     _check_family(model.family, model.schema)
+    for part in model.parts:
+        if part.parts or type(part.family) is not type(model.family) or not part.family.has_parts:
+            raise ValueError("a part is of another family than its model, or of one with no parts")
+        check_model(part)
     for own in baselines:
         if own.times or own.hazards:
             loaded(dumped(model.family) | {"times": own.times, "hazards": own.hazards}).check()

@@ -11,10 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from arguendo_core import bits
+from arguendo_core.arrays import Floats
 from arguendo_core.bits import Bits, Mask
 from arguendo_core.data.conditions import Values
 from arguendo_core.data.schema import Schema
 from arguendo_core.data.table import Categories, Examples, Numbers, Table
+from arguendo_core.families.arithmetic import chance_of
 from arguendo_core.families.base import Family
 from arguendo_core.families.classes import Classes, softmax
 from arguendo_core.model.event import event_class
@@ -118,6 +120,9 @@ class RuleModel:
     equal, though its probabilities are true ones. The typical values in `summaries` make the
     reference case. An `open_ended` baseline stops short of the follow-up that it was fitted to, and
     its last hazard goes on.
+
+    If its family fits an outcome in several parts, the model is that of the first, and has the
+    others' as its `parts`. They share its schema, origin and summaries.
     """
 
     schema: Schema
@@ -137,6 +142,18 @@ class RuleModel:
     rows: int = 0
     constraints: KeptGuidance = field(default_factory=KeptGuidance)
     open_ended: bool = False
+    parts: tuple[RuleModel, ...] = ()
+
+    def __post_init__(self) -> None:
+        parts = (
+            replace(part, schema=self.schema, origin=self.origin, summaries=self.summaries)
+            for part in self.parts
+        )
+        object.__setattr__(self, "parts", tuple(parts))
+
+    @property
+    def every_part(self) -> tuple[RuleModel, ...]:
+        return self, *self.parts
 
     @classmethod
     def ranked(cls, schema: Schema, rules: Iterable[RatedRule], default: str) -> RuleModel:
@@ -175,19 +192,21 @@ class RuleModel:
     @property
     def last_time(self) -> float:
         """The latest time by which a model of a time to an event gives a risk."""
-        return math.inf if self.open_ended else self.family.baseline_times[-1]
+        ends = (part.family.baseline_times[-1] for part in self.every_part)
+        return math.inf if self.open_ended else min(ends)
 
     def tested_columns(self) -> set[str]:
         """Those that a prediction needs."""
         tested = {test.column for rated in self.rules for test in rated.rule.conditions()}
         if self.family.exposure:
             tested.add(self.family.exposure)
+        tested = tested.union(*(part.tested_columns() for part in self.parts))
         return tested | {term.column for term in self.linear}
 
     def named_categories(self) -> dict[str, set[str]]:
         """By column, the categories that the model has to spell."""
         named = {s.column: set(s.categories) for s in self.summaries if s.categories}
-        for rated in self.rules:
+        for rated in (rated for part in self.every_part for rated in part.rules):
             for test in rated.rule.conditions():
                 if isinstance(test, Values):
                     named.setdefault(test.column, set()).update(test.values)
@@ -211,6 +230,10 @@ class RuleModel:
 
     def at_site(self, site: str) -> RuleModel:
         """With that site's own baseline, if the model holds it."""
+        if self.parts and self.site_effects:
+            alone = replace(self, parts=())
+            first, parts = alone.at_site(site), tuple(part.at_site(site) for part in self.parts)
+            return self if first is alone else replace(first, parts=parts)
         for own in self.site_effects.baselines if self.site_effects else ():
             if own.site == site and own.times:
                 return replace(
@@ -249,6 +272,21 @@ class RuleModel:
     def scores(self, table: Table) -> NDArray[np.float64]:
         """A weighted model's sums of terms: class × row."""
         return self._scores(tuple(rated.rule.body.covers(table) for rated in self.rules), table)
+
+    def ratios(self, table: Table) -> NDArray[np.float64]:
+        """For a time: part × row, the hazard ratios."""
+        return np.array([part.family.expected(part.scores(table)[0]) for part in self.every_part])
+
+    def risk(self, ratios: Floats, time: float, since: float | Floats | None = None) -> Floats:
+        """The chance of the event by a time, for rows with these `ratios`.
+
+        With `since`, it is that of rows that have had no event by then.
+        """
+        others = [part.family for part in self.parts]
+        return np.asarray(self.family.incidence(list(ratios), others, (since, time), chance_of))
+
+    def risks(self, table: Table, time: float, since: float | Floats | None = None) -> Floats:
+        return self.risk(self.ratios(table), time, since)
 
     def _scores(self, fired: tuple[Bits, ...], table: Table) -> NDArray[np.float64]:
         """Terms are added in order, so a row scores alike in any batch."""

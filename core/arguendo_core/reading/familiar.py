@@ -31,7 +31,8 @@ _CHECK = "Check its coding and units before you rely on the predictions."
 
 def _conditions(model: RuleModel) -> dict[str, list[Condition]]:
     by_column = defaultdict(list)
-    for condition in {test for rated in model.rules for test in rated.rule.conditions()}:
+    rules = (rated for part in model.every_part for rated in part.rules)
+    for condition in {test for rated in rules for test in rated.rule.conditions()}:
         by_column[condition.column].append(condition)
     return by_column
 

@@ -29,8 +29,9 @@ def predicted(model: RuleModel, table: Table, horizon: float) -> Floats:
     family = model.family
     if family.has_classes:
         return family.predicted(model.scores(table) + np.array(model.risk_offsets)[:, None])
-    means = family.expected(model.scores(table))
-    return family.risk(means, horizon) if family.baseline_times else means
+    if family.baseline_times:
+        return model.risks(table, horizon)[None]
+    return family.expected(model.scores(table))
 
 
 def histogram(model: RuleModel, predictions: Sequence[Floats]) -> Histogram:

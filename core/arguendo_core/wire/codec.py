@@ -87,12 +87,7 @@ def _repeated(item: _Mapping) -> _Mapping:
 
 
 def _record(kind: Any) -> _Mapping:
-    hints = typing.get_type_hints(kind)
-    fields = []
-    for field in dataclasses.fields(kind):
-        hint = hints[field.name]
-        optional = typing.get_origin(hint) in (types.UnionType, typing.Union)
-        fields.append((field.name, optional, _mapping(hint.__args__[0] if optional else hint)))
+    fields: list[tuple[str, bool, _Mapping]] = []
 
     def write(value: Any, writer: Writer) -> dict[str, Any]:
         present = ((name, getattr(value, name), mapping) for name, _, mapping in fields)
@@ -108,6 +103,15 @@ def _record(kind: Any) -> _Mapping:
             )
         )
 
+    hints = typing.get_type_hints(kind)
+    for field in dataclasses.fields(kind):
+        hint = hints[field.name]
+        optional = typing.get_origin(hint) in (types.UnionType, typing.Union)
+        if typing.get_args(hint) == (kind, ...):  # a record's own mapping is not yet made
+            mapping = _repeated(_Mapping(write, read))
+        else:
+            mapping = _mapping(hint.__args__[0] if optional else hint)
+        fields.append((field.name, optional, mapping))
     return _Mapping(write, read)
 
 

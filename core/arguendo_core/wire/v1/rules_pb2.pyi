@@ -745,6 +745,7 @@ class Model(google.protobuf.message.Message):
     ROWS_FIELD_NUMBER: builtins.int
     CONSTRAINTS_FIELD_NUMBER: builtins.int
     OPEN_ENDED_FIELD_NUMBER: builtins.int
+    PARTS_FIELD_NUMBER: builtins.int
     default: builtins.str
     combination: builtins.str
     """"most_confident" or "weighted"."""
@@ -781,6 +782,10 @@ class Model(google.protobuf.message.Message):
     def summaries(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___ColumnSummary]: ...
     @property
     def constraints(self) -> global___KeptGuidance: ...
+    @property
+    def parts(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Model]:
+        """Where a family fits its outcome in several parts: the models of all but the first."""
+
     def __init__(
         self,
         *,
@@ -801,9 +806,10 @@ class Model(google.protobuf.message.Message):
         rows: builtins.int = ...,
         constraints: global___KeptGuidance | None = ...,
         open_ended: builtins.bool = ...,
+        parts: collections.abc.Iterable[global___Model] | None = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["constraints", b"constraints", "origin", b"origin", "schema", b"schema", "site_effects", b"site_effects"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["balanced", b"balanced", "combination", b"combination", "constraints", b"constraints", "default", b"default", "family", b"family", "intercept_errors", b"intercept_errors", "intercepts", b"intercepts", "linear", b"linear", "open_ended", b"open_ended", "optimistic", b"optimistic", "origin", b"origin", "rows", b"rows", "rules", b"rules", "schema", b"schema", "shares", b"shares", "site_effects", b"site_effects", "summaries", b"summaries"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["balanced", b"balanced", "combination", b"combination", "constraints", b"constraints", "default", b"default", "family", b"family", "intercept_errors", b"intercept_errors", "intercepts", b"intercepts", "linear", b"linear", "open_ended", b"open_ended", "optimistic", b"optimistic", "origin", b"origin", "parts", b"parts", "rows", b"rows", "rules", b"rules", "schema", b"schema", "shares", b"shares", "site_effects", b"site_effects", "summaries", b"summaries"]) -> None: ...
 
 global___Model = Model
 
