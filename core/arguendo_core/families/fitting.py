@@ -47,8 +47,8 @@ class Sums(Protocol):
 class ResidualSums:
     """The totals of a family's `sums` over the `rows`, for a model with `freedom` fitted weights.
 
-    `searched` says that a search chooses the terms. Under noise, the model's predictions may
-    already be known to add up to the targets, within a share `level_error`.
+    `searched` says that a search chooses the terms. The model's predictions may already be
+    known to add up to the targets, within a share `level_error`.
     """
 
     totals: Sums

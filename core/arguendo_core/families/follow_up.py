@@ -15,9 +15,10 @@ from arguendo_core.families.risk_sets import RiskSets, first_bins, may_tie
 from arguendo_core.statistics.round_numbers import roundest
 from arguendo_core.statistics.statistic import is_small
 
-_PASSES = 7
+_PASSES = 10
 _HALVINGS = 40
-_POWERS = 20  # of ten, on either side of the typical time
+_POWERS = range(-300, 300)  # of ten: all that a float has room for
+_FEW_BINS = 30  # so many can be cut by two digits at once, which saves round trips
 _WIDEST = 0.02  # a bin's width over its time: fine enough to draw a curve by
 _NEAR = 1.05  # a published time is the roundest within this factor of a few events' own
 _INSTANT = 1e-4  # the share of their time over which a group's tied events are spread
@@ -38,10 +39,7 @@ class FollowUp:
     @classmethod
     def of(cls, study: Study, event: str) -> Self:
         """Count by further digits, until the order of the rows is known as far as it matters."""
-        times = study.distribution(study.target)
-        typical = math.floor(math.log10(times.distance_from()))
-        powers = range(typical - _POWERS, typical + _POWERS)
-        points = {0.0, *times.thresholds, *(float(f"1e{power}") for power in powers)}
+        points = {0.0, *(float(f"1e{power}") for power in _POWERS)}
         for _ in range(_PASSES):
             ordered = sorted(points)
             rows, events = study.counts([study.target, event], ordered)
@@ -54,7 +52,7 @@ class FollowUp:
                 break
             points = {*found.low.tolist(), *found.high.tolist()} - {math.inf}
             for low, high in np.c_[found.low, found.high][unclear].tolist():
-                points.update(_tenths(low, high))
+                points.update(_digits(low, high, 1 + int(unclear.sum() <= _FEW_BINS)))
         return found
 
     @classmethod
@@ -186,8 +184,8 @@ def _lines(
     return times[[*kept, -1]], np.append(values[kept], max(best[2], values[kept[-1]]))
 
 
-def _tenths(low: float, high: float) -> list[float]:
-    """The numbers between these that end at the first digit in which there is room for any."""
+def _digits(low: float, high: float, more: int) -> list[float]:
+    """The numbers between these that end within so many digits for which there is room."""
     start, stop = Decimal(repr(low)), Decimal(repr(high))
-    step = Decimal(1).scaleb(((stop - start) / 3).adjusted())
+    step = Decimal(1).scaleb(((stop - start) / 3).adjusted() + 1 - more)
     return [float(n * step) for n in range(math.floor(start / step) + 1, math.ceil(stop / step))]

@@ -182,7 +182,7 @@ class LogLinear(Family):
         observed, expected, pearson, squares, rows = parts.tolist()
         if sums.searched and rows:
             pearson = squares * sums.rows / rows
-        level = observed / expected if observed and expected else 1.0
+        level = observed / expected if observed and expected and sums.level_error else 1.0
         dispersion = significant(max(pearson / sums.left, self.least_dispersion))
         change = abs(math.log(dispersion / self.scale)) + abs(math.log(level))
         return self.replace(rate=significant(self.rate * level), dispersion=dispersion), change

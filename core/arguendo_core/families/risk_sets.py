@@ -141,3 +141,19 @@ class RiskSets(BaseModel):
         """
         means = self._at_risk(sums) / self._mass(sums[0])
         return np.asarray((means * self._terms()[2]) @ means.T)
+
+    def partial(self, gradient: Floats, hessian: Floats, sums: Floats) -> tuple[Floats, Floats]:
+        """The partial likelihood's derivatives, from the rows' own and the `sums` of `explained`.
+
+        These jumps need not be fitted. The gradient is exact whatever they are, and the Hessian
+        then only weighs the risk sets a little differently.
+        """
+        step, _, weight = self._terms()
+        means, level = self._at_risk(sums) / self._mass(sums[0]), hessian[0]
+        expected = weight * np.divide(self.jumps, self.fitted(sums[0]).jumps)[step]
+        within = (hessian - (means * expected) @ means.T) * weight.sum() / expected.sum()
+        # The baseline takes up all of the intercept's curvature. Giving that back keeps the
+        # expected events' total as it is, and changes no other term's step or variance.
+        within[0] = within[:, 0] = 0
+        given_back = np.outer(level, level) / max(level[0], _FAINT)
+        return gradient - level + means @ weight, within + given_back

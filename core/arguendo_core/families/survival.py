@@ -25,6 +25,7 @@ from arguendo_core.families.fitting import (
 from arguendo_core.families.follow_up import FollowUp
 from arguendo_core.families.log_linear import MOST_LOSS, negatives, no_events
 from arguendo_core.families.risk_sets import RiskSets
+from arguendo_core.lockstep import both
 from arguendo_core.statistics.statistic import Statistic
 
 _FARTHEST_SCORE = 100.0  # a search may try absurd weights
@@ -101,6 +102,9 @@ class Survival(Family):
     def risk_sets(self) -> RiskSets | None:
         return self.steps
 
+    def following(self, expected: Floats) -> Self:
+        return self.replace(steps=self.steps and self.steps.fitted(expected).shortened())
+
     def conditioned(self, targets: Targets, scores: Floats, weights: Floats) -> Conditioned:
         """Stratified: the site's rows alone make its risk sets."""
         steps, ratios = RiskSets.of_rows(targets, weights), self.predicted(scores)
@@ -148,11 +152,13 @@ class Survival(Family):
 
     def null_fit(self, study: Study) -> NullFit:
         if study.exact:
+            times, follow_up = both(
+                lambda: study.distribution(study.target), lambda: FollowUp.of(study, self.event)
+            )
             if not study.distribution(self.event).counts.sum():
                 raise no_events(self.event)
-            if not study.distribution(study.target).distance_from():
+            if not times.distance_from():
                 raise InputError(f"{study.target!r} is 0 in every row. Give follow-up times.")
-            follow_up = FollowUp.of(study, self.event)
             family = self.replace(steps=follow_up.risk_sets().shortened(), follow_up=follow_up)
             return NullFit(family, np.ones(1))
         # The events alone may be too few to show through noise, so all the times set the intervals.

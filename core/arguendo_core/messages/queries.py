@@ -128,6 +128,7 @@ class GradientAndHessian(Message):
     candidates: Integers
     scaling: Scaling | None = None
     rho: float = 0
+    tentative: bool = False
 
 
 @dataclass(frozen=True, eq=False)

@@ -404,7 +404,12 @@ class GradientAndHessian(google.protobuf.message.Message):
     CANDIDATES_FIELD_NUMBER: builtins.int
     SCALING_FIELD_NUMBER: builtins.int
     RHO_FIELD_NUMBER: builtins.int
+    TENTATIVE_FIELD_NUMBER: builtins.int
     rho: builtins.float
+    tentative: builtins.bool
+    """With exact sums: the weights may be absurd, as their loss will show. A sum that is too large to
+    send is then cut down, and not refused.
+    """
     @property
     def predictor(self) -> global___Predictor: ...
     @property
@@ -420,9 +425,10 @@ class GradientAndHessian(google.protobuf.message.Message):
         candidates: collections.abc.Iterable[builtins.int] | None = ...,
         scaling: global___Scaling | None = ...,
         rho: builtins.float = ...,
+        tentative: builtins.bool = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["predictor", b"predictor", "scaling", b"scaling"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["candidates", b"candidates", "predictor", b"predictor", "rho", b"rho", "scaling", b"scaling"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["candidates", b"candidates", "predictor", b"predictor", "rho", b"rho", "scaling", b"scaling", "tentative", b"tentative"]) -> None: ...
 
 global___GradientAndHessian = GradientAndHessian
 

@@ -1,9 +1,16 @@
 """Fits the weights of the joint model's terms, by Newton steps on the sites' exact sums."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
+from copy import copy
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from arguendo_core.arrays import Floats
+from arguendo_core.families.base import Family
+from arguendo_core.families.fitting import ResidualSums
+from arguendo_core.lockstep import both
 from arguendo_learners.sealed.search.joint import (
     Admission,
     Derivatives,
@@ -18,11 +25,25 @@ from arguendo_learners.sealed.shared.rounding import rounded
 
 _PACES = (0.0, 0.2, 0.5, 1.0, 1.6)
 _CREEP = 0.02  # the last fit must not stop just because far rows allow only a short step
-_MOST_STEPS = 25
+_MOST_STEPS = 50
 _SHORT_STEP = 0.05  # the quadratic is as good as exact within this of its centre
 _EXACT = 0.002  # a regression's standard errors come from the last curvature, so it goes on to this
-_MOST_REFITS = 8
 _SETTLED = 0.002  # a change in the family, as a logarithm, that leaves the weights as they are
+_RESCALED = 2.0  # the same, by which the sums are rescaled without their rounding coming to show
+_FARTHEST_SHIFT = 20.0  # of a score: nothing is foretold beyond it
+
+
+@dataclass(frozen=True, eq=False)
+class _Point:
+    """A model, as the sites saw it, and its derivatives on every row."""
+
+    joint: Joint
+    family: Family
+    derivatives: Derivatives
+
+    def is_at(self, joint: Joint, family: Family) -> bool:
+        same = (self.joint.entries, self.family) == (joint.entries, family)
+        return same and np.array_equal(self.joint.weights, joint.weights)
 
 
 class Fitting:
@@ -31,6 +52,7 @@ class Fitting:
     def __init__(self, sites: Sites, joint: Joint, ridges: Ridges) -> None:
         self.sites, self.joint, self.ridges = sites, joint, ridges
         self._null = constant(joint.weights[0])
+        self._known: _Point | None = None
 
     def derivatives(
         self, candidates: Sequence[JointTerm] = (), every_row: bool = False
@@ -48,10 +70,13 @@ class Fitting:
     def _search_line(self, quadratic: Quadratic, every_row: bool) -> float:
         paces = (*_PACES, _CREEP) if every_row else _PACES
         trials = quadratic.fit(range(len(self.joint.entries)), paces, straight=every_row)
-        penalties = [self.ridges.penalty(trial) for trial in trials]
-        cost = rounded(self.sites.losses(trials, every_row) + penalties)
+        cost = self._costs(trials, every_row)
         self.joint = trials[int(cost.argmin())]
         return float(cost[0] - cost.min())
+
+    def _costs(self, trials: Sequence[Joint], every_row: bool) -> Floats:
+        penalties = [self.ridges.penalty(trial) for trial in trials]
+        return rounded(self.sites.losses(trials, every_row) + np.array(penalties))
 
     def refit_family(self, tolerance: float) -> bool:
         """Suit the family's own parameters to the model. A change makes earlier losses void."""
@@ -66,39 +91,111 @@ class Fitting:
     def measure_null_loss(self) -> None:
         self.sites.null_loss = max(float(self.sites.losses([self._null])[0]), 1)
 
-    def settle(self) -> Quadratic:
-        """Fit the weights on every row, in turn with the family. Gives the last quadratic."""
-        quadratic = self._converge()
-        for _ in range(0 if self.sites.family.risk_sets else _MOST_REFITS):
-            if not self.refit_family(_SETTLED):
+    def beside(self) -> "Fitting":
+        """A plain fit from the same start, which can go its own way in the same round trips."""
+        return Fitting(copy(self.sites), self.joint, self.ridges)
+
+    def measured(self) -> Derivatives:
+        """The derivatives on every row, which are asked for only if they are not known."""
+        entries, sites = self.joint.entries, self.sites
+        self.joint = Joint(entries, sites.layout.as_sent(self.joint.weights))
+        if not (self._known and self._known.is_at(self.joint, sites.family)):
+            self._known = _Point(self.joint, sites.family, self.derivatives(every_row=True))
+        return self._known.derivatives
+
+    def keep(self, places: Sequence[int]) -> None:
+        """Drop the other terms, which have no weight yet. What was measured still holds."""
+        derivatives, self.joint = self.measured().only(places), self.joint.only(places)
+        self._known = _Point(self.joint, self.sites.family, derivatives)
+
+    def settle(self, pause: Callable[[Quadratic, Joint], bool] | None = None) -> Quadratic:
+        """Fit the weights on every row, and the family with them. Gives the last quadratic.
+
+        A step takes one round trip, and a line search follows only if it has raised the loss.
+        `pause` is shown each long step, and may end the fit where it stands.
+        """
+        sites, start = self.sites, None
+        for _ in range(_MOST_STEPS):
+            here, residuals = self._arrive(start)
+            if start and not here:
+                self.joint, sites.family = start.joint, start.family
+                quadratic = self.quadratic(start.derivatives)
+                if self._search_line(quadratic, every_row=True):
+                    self._move(start, self.joint)
+                elif not (sites.family.has_dispersion and self.refit_family(_SETTLED)):
+                    break
+                start = None
+                continue
+            assert here is not None
+            quadratic, stepped, length = self._newton(here)
+            rescaled = math.inf if sites.family.has_dispersion else 0
+            if length < _SHORT_STEP and residuals:
+                here, rescaled = self._dispersed(here, residuals)
+                quadratic, stepped, length = self._newton(here)
+            if length >= _SHORT_STEP and pause and pause(quadratic, stepped):
                 break
-            quadratic = self._converge()
+            self._move(here, stepped)
+            if length < _SHORT_STEP and rescaled < _RESCALED and self._has_arrived(here, length):
+                break
+            start = here if length >= _SHORT_STEP else None
         return quadratic
 
-    def _converge(self) -> Quadratic:
-        """Take steps until one is too short to need a line search."""
-        as_sent = self.sites.layout.as_sent
-        for _ in range(_MOST_STEPS):
-            entries, weights = self.joint.entries, as_sent(self.joint.weights)
-            self.joint = Joint(entries, weights)
-            if self.sites.family.risk_sets:  # the derivatives hold only where these are fitted
-                self.refit_family(0)
-            derivatives = self.derivatives(every_row=True)
-            quadratic = self.quadratic(derivatives)
-            (stepped,) = quadratic.fit(range(len(entries)), (1.0,))
-            length = rounded(float(np.abs(stepped.weights - weights).max()))
-            if length < _SHORT_STEP:
-                self.joint = stepped
-                # Beside one wild value, a short step can still save much.
-                saved = rounded(float((derivatives.gradient * (weights - stepped.weights)).sum()))
-                exact = max(length, saved) < _EXACT or np.array_equal(
-                    as_sent(stepped.weights), weights
-                )
-                if exact or len(self.joint.places(Admission.NAMED)) < len(entries):
-                    break
-            elif not self._search_line(quadratic, every_row=True):
-                break
-        return quadratic
+    def _arrive(self, start: _Point | None) -> tuple[_Point | None, ResidualSums | None]:
+        """Measure the model, and any residuals. No point is given if it is worse than `start`."""
+        sites = self.sites
+        self.joint = joint = Joint(self.joint.entries, sites.layout.as_sent(self.joint.weights))
+        if self._known and self._known.is_at(joint, sites.family):
+            return self._known, None
+        derivatives, (residuals, is_worse) = both(
+            lambda: sites.derivatives(joint, every_row=True, tentative=start is not None),
+            lambda: both(
+                lambda: sites.residuals(joint) if sites.family.has_dispersion else None,
+                lambda: start and not self._costs([start.joint, joint], True).argmin(),
+            ),
+        )
+        self._known = None if is_worse else _Point(joint, sites.family, derivatives)
+        return self._known, residuals
+
+    def _newton(self, here: _Point) -> tuple[Quadratic, Joint, float]:
+        """The quadratic, where its step leads, and how long that is."""
+        quadratic = self.quadratic(here.derivatives)
+        (stepped,) = quadratic.fit(range(len(here.joint.entries)), (1.0,), straight=True)
+        length = rounded(float(np.abs(stepped.weights - here.joint.weights).max()))
+        return quadratic, stepped, length
+
+    def _dispersed(self, here: _Point, residuals: ResidualSums) -> tuple[_Point, float]:
+        """The point under the dispersion that suits it, and that change, as a logarithm."""
+        family, change = here.family.refitted(lambda: replace(residuals, level_error=0))
+        factor, derivatives = here.family.scale / family.scale, here.derivatives
+        gradient, curvature = derivatives.gradient * factor, derivatives.curvature * factor
+        self.sites.family = family
+        derivatives = replace(derivatives, gradient=gradient, curvature=curvature)
+        return _Point(here.joint, family, derivatives), round(change, 6)
+
+    def _move(self, start: _Point, joint: Joint) -> None:
+        """Go to a model. A baseline over time follows, as far as the sums at `start` foretell."""
+        self.joint, cells = joint, start.derivatives.cells
+        if cells is not None:
+            shifts = (joint.weights - start.joint.weights)[:, 0] @ cells / cells[0].clip(1e-9)
+            expected = cells[0] * np.exp(shifts.clip(-_FARTHEST_SHIFT, _FARTHEST_SHIFT))
+            self.sites.family = start.family.following(expected)
+
+    def _has_arrived(self, start: _Point, length: float) -> bool:
+        """After a short step. A regression's errors, and a dispersion, need a shorter one yet."""
+        weights, entries = self.joint.weights, self.joint.entries
+        searched = len(self.joint.places(Admission.NAMED)) < len(entries)
+        # Beside one wild value, a short step can still save much.
+        saved = rounded(float((start.derivatives.gradient * (start.joint.weights - weights)).sum()))
+        return (
+            (searched and not start.family.has_dispersion)
+            or max(length, saved) < _EXACT
+            or np.array_equal(self.sites.layout.as_sent(weights), start.joint.weights)
+        )
+
+    def finish(self) -> Joint:
+        """The model, once its family has what only a finished one needs."""
+        self.sites.family = self.sites.family.finished(lambda: self.sites.residuals(self.joint))
+        return self.joint
 
     def cut_to(self, terms: int) -> None:
         """Drop the terms that matter least, one at a time, until so many are left."""

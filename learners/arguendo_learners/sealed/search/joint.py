@@ -1,7 +1,7 @@
 """The model while it is being learned, and the ridge that holds its weights back."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 
 import numpy as np
@@ -67,7 +67,7 @@ class Derivatives:
 
     With site effects, `baselines` has the sums of the baselines' squares and of their freedom.
     Chance gives the gradient a covariance of `dispersion` × the curvature, to which any `noise`
-    adds, in the curvature's shape.
+    adds, in the curvature's shape. `cells` are the sums behind any risk sets that span the sites.
     """
 
     entries: tuple[JointTerm, ...]
@@ -77,6 +77,19 @@ class Derivatives:
     baselines: tuple[float, ...] = (0, 0)
     dispersion: float = 1.0
     noise: Floats | None = None
+    cells: Floats | None = None  # entry × cell
+
+    def only(self, places: Sequence[int]) -> "Derivatives":
+        """Of exact ones, those by some of the entries."""
+        at = list(places)
+        return replace(
+            self,
+            entries=tuple(self.entries[place] for place in at),
+            support=self.support[at],
+            gradient=self.gradient[at],
+            curvature=self.curvature[:, at][:, :, at],
+            cells=None if self.cells is None else self.cells[at],
+        )
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,8 @@ from arguendo_core.errors import InputError
 from arguendo_core.families.base import Family
 from arguendo_core.families.fitting import Limits, ResidualSums
 from arguendo_core.messages.queries import Binning, Histogram
-from arguendo_core.statistics.distribution import Distribution, Frequencies
+from arguendo_core.statistics.distribution import Distribution, Frequencies, Marginal
+from arguendo_learners.sealed.search.exact.marginals import find_marginals
 from arguendo_learners.sealed.search.joint import constant
 from arguendo_learners.sealed.search.noisy.marginals import apportioned, count_outcome
 from arguendo_learners.sealed.search.sites import Opening, Sites
@@ -19,7 +20,7 @@ _MOST_NOISY_BINS = 12
 
 
 class NullStudy:
-    """With exact sums it reads the opening's marginals. Under noise it pays for its own."""
+    """With exact sums it adds the outcome to the opening's marginals. Under noise it pays."""
 
     def __init__(self, opening: Opening, sites: Sites) -> None:
         self.target, self.rows, self.exact = (
@@ -32,9 +33,20 @@ class NullStudy:
         self.class_weights: Floats = np.ones(1)
         self.other_values = 1.0  # under noise: of the target, as its marginal has them
 
+    def _counted(self, column: str) -> Marginal | None:
+        """With exact sums, the marginal of a column of the outcome. They are all found at once."""
+        opening, family = self._opening, self._sites.family
+        if self.exact and column not in opening.marginals:
+            numbers = dict.fromkeys(filter(None, (column, family.event, family.exposure)), False)
+            listed = [Binning(self.target, categories=opening.schema.classes)]
+            wanted, listed = ({}, listed) if family.has_classes else (numbers, [])
+            found = find_marginals(opening.total, wanted, self.rows, opening.min_group, listed)
+            opening.marginals.update(found)
+        return opening.marginals.get(column)
+
     def class_counts(self) -> tuple[Floats, float]:
         sites, noise = self._sites, 0.0
-        if isinstance(found := self._opening.marginals.get(self.target), Frequencies):
+        if isinstance(found := self._counted(self.target), Frequencies):
             counts: Floats = np.array(
                 [found.counts[label] for label in sites.schema.classes], float
             )
@@ -53,7 +65,7 @@ class NullStudy:
         return counts * self.class_weights, noise
 
     def distribution(self, column: str, least: float = 0) -> Distribution:
-        if isinstance(found := self._opening.marginals.get(column), Distribution):
+        if isinstance(found := self._counted(column), Distribution):
             return found
         rows = least * self._sites.mechanism.noise(TUNING.family_share)
         marginal = count_outcome(self._sites, self._opening.schema, column)

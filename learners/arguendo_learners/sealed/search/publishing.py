@@ -24,18 +24,21 @@ _LEGIBLE = 3  # a rule's count is withheld unless it is this many times its nois
 
 
 def published(
-    sites: Sites, schema: Schema, columns: Sequence[Column], joint: Joint, errors: Floats | None
+    sites: Sites,
+    schema: Schema,
+    columns: Sequence[Column],
+    joint: Joint,
+    errors: Floats | None,
+    counts: Mapping[int, Floats],
 ) -> RuleModel:
     """The model in the target's own units. `errors` are term × class, if they are known.
 
-    It spends what is left of a budget on the rules' counts. The rules that touch the most rows most
-    strongly come first.
+    `counts` are the `rule_counts`. The rules that touch the most rows most strongly come first.
     """
     family, outputs = sites.family, sites.layout.outputs
     weights = joint.weights @ sites.layout.basis.T
     errors = np.zeros((len(weights), 0)) if errors is None else errors * family.unit
     rules, linear = [], []
-    counts = _counts(sites, joint)
     for place, entry in enumerate(joint.entries[1:], 1):
         term, own = entry.term, weights[place] * family.unit
         if isinstance(term, Slope):
@@ -80,8 +83,11 @@ def published(
     )
 
 
-def _counts(sites: Sites, joint: Joint) -> dict[int, Floats]:
-    """Each rule's rows by class, by its place. They are 0 unless they are a legible group."""
+def rule_counts(sites: Sites, joint: Joint) -> dict[int, Floats]:
+    """Each rule's rows by class, by its place. They are 0 unless they are a legible group.
+
+    It spends what is left of a budget.
+    """
     rules = {p: t for p, t in enumerate(joint.terms) if p and not isinstance(t, Slope)}
     if not rules:
         return {}

@@ -117,6 +117,12 @@ class Quadratic:
         target = self._target[:, places]
         return float((target * np.linalg.solve(self._part(places, places), target)).sum()) / 2
 
+    def gain(self) -> float:
+        """The loss that a whole step in all the terms is expected to save."""
+        start = self._layout.to_blocks(self._start).reshape(len(self._matrix), -1, 1)
+        pull = self._target - self._matrix @ start
+        return float((pull * np.linalg.solve(self._matrix, pull)).sum()) / 2
+
     def _covariances(self, members: Sequence[int]) -> Floats:
         places = self._places(members)
         return self._own(np.linalg.inv(self._part(places, places)))

@@ -1,11 +1,13 @@
 """How much the sites' baselines differ, and which terms mostly stand in for that difference."""
 
 import math
+from copy import copy
 
 import numpy as np
 
 from arguendo_core.arrays import Floats
 from arguendo_core.bits import Indices
+from arguendo_core.lockstep import both
 from arguendo_core.model.training import SiteEffects
 from arguendo_learners.sealed.search.fitting import Fitting
 from arguendo_learners.sealed.search.joint import Derivatives, Joint, Ridges
@@ -43,29 +45,33 @@ class _Levelling(Fitting):
 def with_common_baseline(within: Fitting) -> tuple[Joint, SiteEffects]:
     """A model that was fitted within sites, with the one baseline that fits all their rows best.
 
-    That is what a new site gets. The sites' own are drawn towards their mean, as far as chance
-    explains their differences.
+    That is what a new site gets, and the family is finished for it. The sites' own are drawn
+    towards their mean, as far as chance explains their differences.
     """
-    sites, scale = within.sites, within.sites.family.scale
-    sites.within = False
-    fitting = _Levelling(sites, within.joint, within.ridges)
-    fitting.refit_family(0)
-    fitting.settle()
-    if (across := sites.family.across_sites()) != sites.family:
+    sites = within.sites
+    sites.within, across = False, sites.family.across_sites()
+    common = _Levelling(sites, within.joint, within.ridges)
+    if has_level := across != sites.family:
         sites.family = across
-        fitting.refit_family(0)
-    common, design_effect = fitting.joint, sites.design_effect
-    # The dispersion now includes the sites' differences, and is not what chance gives one site.
-    sites.design_effect *= scale / sites.family.scale
-    spread = _likeliest_spread(fitting)
-    mean = fitting.joint.weights[0] - common.weights[0]
-    offsets, curves = sites.baselines(fitting.joint)
-    sites.site_ridge, sites.design_effect = 0, design_effect
-    offsets = {site: own + mean for site, own in offsets.items()}
+        common.refit_family(0)
+    # It keeps the dispersion within sites, which is what chance gives each one's baseline.
+    own = _Levelling(copy(sites), within.joint, within.ridges)
+
+    def for_a_new_site() -> Joint:
+        if not has_level:
+            common.settle()
+        # The terms' weights were rounded for the sites, in a unit that their differences may set.
+        weights = np.vstack([common.joint.weights[:1], within.joint.weights[1:]])
+        common.joint = Joint(within.joint.entries, weights)
+        return common.finish()
+
+    joint, (spread, (offsets, curves)) = both(
+        for_a_new_site, lambda: (_likeliest_spread(own), own.sites.baselines(own.joint))
+    )
+    mean = own.joint.weights[0] - joint.weights[0]
+    offsets = {site: offset + mean for site, offset in offsets.items()}
     spread *= float(np.linalg.norm(sites.layout.effects[0]))
-    # The terms' weights were rounded for the sites, in a unit that their differences may have set.
-    common = Joint(common.entries, np.vstack([common.weights[:1], within.joint.weights[1:]]))
-    return common, site_effects(sites, spread, offsets, curves)
+    return joint, site_effects(sites, spread, offsets, curves)
 
 
 def _likeliest_spread(fitting: Fitting) -> float:

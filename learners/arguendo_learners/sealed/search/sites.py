@@ -185,10 +185,12 @@ class Sites:
         candidates: Sequence[JointTerm] = (),
         every_row: bool = False,
         within: bool = False,
+        tentative: bool = False,
     ) -> Derivatives:
         """With exact sums: the derivatives by the model's terms and the candidates.
 
-        A term whose rows are no group gets none, and so can have no weight to publish.
+        A term whose rows are no group gets none, and so can have no weight to publish. A
+        `tentative` model may be absurd, and its derivatives hold only if its loss shows it is not.
         """
         self.asked += 1
         entries = (*joint.entries, *candidates)
@@ -196,14 +198,12 @@ class Sites:
         others = list(place)[len(set(joint.terms)) :]
         predictor = self._predictor([joint], every_row, others)
         predictor = replace(predictor, within=within or self.within)
-        totals = self.ask(GradientAndHessian(predictor, pack(others, self._slopes)))
+        packed, cells = pack(others, self._slopes), None
+        totals = self.ask(GradientAndHessian(predictor, packed, tentative=tentative))
         gradient, hessian = self._gradient_and_hessian(totals, len(place))
         if risk_sets := predictor.risk_sets:
-            # The baseline takes up all of the intercept's curvature. Giving that back keeps the
-            # expected events' total as it is, and changes no other term's step or variance.
-            level = hessian[0, 0].copy()
-            hessian -= risk_sets.explained(totals.real("cells", len(place), risk_sets.size))
-            hessian += np.outer(level, level) / level[0]
+            cells = totals.real("cells", len(place), risk_sets.size)
+            gradient[:, 0], hessian[0] = risk_sets.partial(gradient[:, 0], hessian[0], cells)
         support = self._group_sizes(totals, list(place))
         places = [place[entry.term] for entry in entries]
         factor = (support[places] > 0)[:, None] / np.sqrt(self.design_effect)
@@ -213,6 +213,7 @@ class Sites:
             self.layout.free_gradient(gradient[places]) * factor**2,
             hessian[:, places][:, :, places] * factor * factor.T,
             tuple(totals.real("baselines", 2).tolist()) if predictor.site_ridge else (0, 0),
+            cells=None if cells is None else cells[places],
         )
 
     def _group_sizes(self, totals: Totals, terms: Sequence[Term]) -> Integers:

@@ -15,6 +15,8 @@ from arguendo_learners.sealed.shared.slopes import Term
 from arguendo_learners.sealed.shared.tuning import TUNING
 
 _UNDETERMINED = 25.0  # a variance of a weight that leaves any odds ratio plausible
+_ADRIFT = 0.02  # a longer step than this is not the last of a weight that has an optimum
+_NEAR = 0.05  # with less to gain, a weight that has an optimum is within a third of an error of it
 _NO_LOSS = 0.01  # where a weight that the rows bound would lose about a half
 # A term repeats others if they leave so small a share of its information, or only rounding's.
 _ALIASED, _ROUNDING = 1e-5, 2e-4
@@ -23,9 +25,9 @@ _ALIASED, _ROUNDING = 1e-5, 2e-4
 def drop_aliased(fitting: Fitting) -> list[Term]:
     """Take out each named term that those before it, or the sites' baselines, add up to.
 
-    One round trip, at the start of a fit.
+    It comes at the start of a fit, whose first step needs the same derivatives.
     """
-    derivatives, free = fitting.derivatives(every_row=True), fitting.sites.layout.free
+    derivatives, free = fitting.measured(), fitting.sites.layout.free
     quadratic, joint, kept = fitting.quadratic(derivatives), fitting.joint, [0]
     quadratic.set_ridges(np.full(len(joint.entries), _ROUNDING * _ALIASED))
     for_each_row = free / quadratic.variances(kept)[0] / derivatives.support[0]
@@ -36,7 +38,7 @@ def drop_aliased(fitting: Fitting) -> list[Term]:
         left = free / quadratic.variances([*kept, place])
         if not (left < np.minimum(least[[*kept, place]], np.append(before / 2, np.inf)))[1:].any():
             kept, before = [*kept, place], left
-    fitting.joint = joint.only(kept)
+    fitting.keep(kept)
     return [term for place, term in enumerate(joint.terms) if place not in kept]
 
 
@@ -47,16 +49,38 @@ def undetermined(fitting: Fitting, quadratic: Quadratic) -> list[int]:
     return [p for p in joint.places(Admission.NAMED)[1:] if variances[p] > _UNDETERMINED]
 
 
-def hold_unbounded(fitting: Fitting, quadratic: Quadratic) -> list[Term]:
+def settled(fitting: Fitting) -> Quadratic:
+    """Fit the weights, and hold any that the rows would make infinite. Gives the last quadratic.
+
+    Such a weight grows by about 1 with each step, so the fit pauses once only those still move.
+    """
+    paused = False
+
+    def pause(quadratic: Quadratic, stepped: Joint) -> bool:
+        nonlocal paused
+        moving = rounded(np.abs(stepped.weights - fitting.joint.weights).max(axis=1)) > _ADRIFT
+        loose = undetermined(fitting, quadratic)
+        near = rounded(quadratic.gain()) < _NEAR
+        paused = near and bool(moving[loose].any() and not np.delete(moving, [0, *loose]).any())
+        return paused
+
+    quadratic = fitting.settle(pause)
+    while _hold_unbounded(fitting, quadratic) or paused:
+        quadratic, paused = fitting.settle(), False
+    return quadratic
+
+
+def _hold_unbounded(fitting: Fitting, quadratic: Quadratic) -> bool:
     """Give a wide prior to each such term whose weight could grow at no loss. One round trip.
 
     No finite weight is likeliest for a term that separates the outcomes. Wald's interval would
     then allow anything, however plain the effect is.
     """
     sites, joint = fitting.sites, fitting.joint
-    places = [place for place in undetermined(fitting, quadratic) if joint.weights[place].any()]
+    held, loose = fitting.ridges.unbounded, undetermined(fitting, quadratic)
+    places = [p for p in loose if joint.weights[p].any() and joint.terms[p] not in held]
     if not places or sites.family.link == "identity":
-        return []
+        return False
     # Terms may separate the outcomes only all together.
     trials = (
         joint.weights,
@@ -72,8 +96,8 @@ def hold_unbounded(fitting: Fitting, quadratic: Quadratic) -> list[Term]:
     ridge = float((sites.layout.effects[0] ** 2).sum()) / TUNING.named_weight**2
     # The prior is for a slope's whole rise, which is 2.
     ridges = {term: ridge * (4 if isinstance(term, Slope) else 1) for term in terms}
-    fitting.ridges = replace(fitting.ridges, unbounded=ridges)
-    return terms
+    fitting.ridges = replace(fitting.ridges, unbounded={**held, **ridges})
+    return bool(terms)
 
 
 def remarks(aliased: Sequence[str], unbounded: Sequence[str], within: bool) -> Iterator[str]:

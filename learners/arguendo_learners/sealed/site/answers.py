@@ -47,6 +47,7 @@ from arguendo_learners.sealed.site.rows import Errors, Rows
 _HISTOGRAM_STEPS = 32
 _SEARCH_STEPS = 256
 _INFLUENCE_STEPS = 2**30  # one of its sums is about 1 over the rows
+_MOST_TOTAL = 2.0**62
 
 
 class SiteAnswers:
@@ -210,6 +211,8 @@ class SiteAnswers:
         slopes: Sequence[Slope] = [term for term in terms if isinstance(term, Slope)]
         tallest = max([1, *(float(np.abs(ends(slope)).max()) for slope in slopes)])
         steps = ROW_STEPS if predictor.every_row else _SEARCH_STEPS
+        most = _MOST_TOTAL / len(self._spec.sites) if question.tentative else np.inf
+        gradient, hessian = gradient.clip(-most, most), hessian.clip(-most, most)
         figures = {
             "support": Statistic(rows.sizes(terms)),
             "off limits": Statistic(rows.off_limits(slopes)),
@@ -217,7 +220,7 @@ class SiteAnswers:
             "hessian": self._sums(hessian, steps, tallest**2 / 4),
         }
         if risk_sets := predictor.risk_sets:
-            cells = rows.terms_by_cell(terms, errors, risk_sets)
+            cells = rows.terms_by_cell(terms, errors, risk_sets).clip(-most, most)
             figures["cells"] = self._sums(cells, ROW_STEPS, None)
         if predictor.site_ridge and (baseline := errors.baseline):
             sums = np.array([(baseline.offset**2).sum(), baseline.freedom]) * ROW_STEPS

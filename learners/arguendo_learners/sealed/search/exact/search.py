@@ -7,32 +7,28 @@ from itertools import pairwise
 
 import numpy as np
 
+from arguendo_core.arrays import Floats
 from arguendo_core.data.schema import Kind
 from arguendo_core.errors import InputError
 from arguendo_core.families.fitting import NullFit
-from arguendo_core.messages.queries import Binning
+from arguendo_core.lockstep import both
 from arguendo_core.model.model import RuleModel
 from arguendo_core.statistics.distribution import Distribution
 from arguendo_learners.sealed.search.allowed import AllowedTerms
 from arguendo_learners.sealed.search.columns import Column, binned, binning_of
 from arguendo_learners.sealed.search.constraints import Constraints, too_many
 from arguendo_learners.sealed.search.exact.bands import banded, with_gaps_as_typical
+from arguendo_learners.sealed.search.exact.last_fit import last_fit
 from arguendo_learners.sealed.search.exact.marginals import cut_at, find_marginals
 from arguendo_learners.sealed.search.exact.rounds import Rounds
 from arguendo_learners.sealed.search.fitting import Fitting
 from arguendo_learners.sealed.search.joint import INTERCEPT, Joint, Ridges
 from arguendo_learners.sealed.search.null import NullStudy
-from arguendo_learners.sealed.search.publishing import published
 from arguendo_learners.sealed.search.recalibration import Recalibration
 from arguendo_learners.sealed.search.result import SIGNAL, Fit, Stop
-from arguendo_learners.sealed.search.robust import robust_errors
-from arguendo_learners.sealed.search.site_effects import between_sites, with_common_baseline
 from arguendo_learners.sealed.search.sites import Opening, Sites
 from arguendo_learners.sealed.search.undetermined import (
     drop_aliased,
-    hold_unbounded,
-    remarks,
-    undetermined,
 )
 from arguendo_learners.sealed.shared.cuts import digits
 from arguendo_learners.sealed.shared.tuning import TUNING
@@ -46,8 +42,12 @@ def exact_search(
     recalibrated: RuleModel | None,
 ) -> Fit:
     spec = opening.spec
-    columns = _columns(opening, sites, constraints)
-    null = _null_fit(opening, sites, columns)
+    study = NullStudy(opening, sites)
+    columns, null = both(
+        lambda: _columns(opening, sites, constraints), lambda: sites.family.null_fit(study)
+    )
+    sites.family = null.family
+    _set_bins(sites, columns, study.class_weights)
     allowed = AllowedTerms(constraints, sites, columns)
     fitting = _start(sites, allowed, null)
     plain = allowed.named and not (recalibrated or spec.guidance.penalty)
@@ -69,43 +69,15 @@ def exact_search(
             )
     fitting.joint = with_gaps_as_typical(banded(fitting.joint, sites.grid, columns), columns)
     fitting.cut_to(spec.max_rules)
-    quadratic = fitting.settle()
-    if unbounded := hold_unbounded(fitting, quadratic):
-        quadratic = fitting.settle()
-    joint, suspects = fitting.joint, []
-    members = range(len(joint.entries))
-    if len(spec.sites) > 1 and len(members) > 1 and not (spec.site_effects or spec.recalibrate):
-        suspects = between_sites(sites, joint, fitting.ridges, quadratic)
-    loose = [joint.terms[place] for place in undetermined(fitting, quadratic)]
-    between, unknown, dropped, held = (
-        tuple(dict.fromkeys(map(allowed.worded, terms)))
-        for terms in (suspects, loose, aliased, unbounded)
-    )
-    robust, site_effects = None if recalibrated else robust_errors(fitting, quadratic), None
-    errors = quadratic.errors(members) if robust is None else robust
-    if spec.site_effects:
-        joint, site_effects = with_common_baseline(fitting)
-    sites.family = sites.family.finished(lambda: sites.residuals(joint))
-    model = published(sites, opening.schema, columns, joint, errors)
-    model = replace(model, family=model.family.replace(robust=robust is not None))
-    if site_effects:  # no intercept was fitted with the terms
-        model = replace(model, intercept_errors=(), site_effects=site_effects)
-    return Fit(
-        model, stop, no_signal, between, unknown, tuple(remarks(dropped, held, spec.site_effects))
-    )
+    fit = last_fit(opening, fitting, allowed, columns, aliased)
+    return replace(fit, stop=stop, no_signal=no_signal)
 
 
 def _columns(opening: Opening, sites: Sites, constraints: Constraints) -> list[Column]:
-    """The predictors, with bins as fine as the rows can support. It also counts the outcome."""
-    schema, family = opening.schema, sites.family
-    names = constraints.columns(opening.spec.guidance.search)
+    """The predictors, with bins as fine as the rows can support."""
+    schema, names = opening.schema, constraints.columns(opening.spec.guidance.search)
     wanted = {name: schema.by_name[name].kind is Kind.CATEGORY for name in names}
-    listed = [Binning(schema.target, categories=schema.classes)] if family.has_classes else []
-    if not family.has_classes:
-        wanted |= dict.fromkeys(filter(None, (schema.target, family.event, family.exposure)), False)
-    opening.marginals.update(
-        find_marginals(opening.total, wanted, sites.rows, sites.min_group, listed)
-    )
+    opening.marginals.update(find_marginals(opening.total, wanted, sites.rows, sites.min_group))
     marginals, binnings = {name: opening.marginals[name] for name in names}, {}
     for name, marginal in marginals.items():
         if isinstance(marginal, Distribution):
@@ -133,17 +105,13 @@ def _spaced(thresholds: tuple[float, ...], most: int) -> tuple[float, ...]:
     return tuple(thresholds[(i + 1) * len(thresholds) // (most + 1)] for i in range(most))
 
 
-def _null_fit(opening: Opening, sites: Sites, columns: Sequence[Column]) -> NullFit:
-    """Fit the model with no terms, and give the sites their bins and their rows' weights."""
-    study = NullStudy(opening, sites)
-    null = sites.family.null_fit(study)
-    sites.family, weights = null.family, study.class_weights
+def _set_bins(sites: Sites, columns: Sequence[Column], weights: Floats) -> None:
+    """Give the sites their bins, and the `weights` of each class's rows."""
     totals = sites.set_bins([column.binning for column in columns], weights.tolist())
     squares, mass = totals.real("squares", len(weights)), sites.class_counts * weights
     # The rows of a class tell the more, the rarer it is.
     surprise = (1 - (mass + 1) / (sites.rows + len(mass))) ** 2 if len(mass) > 1 else np.ones(1)
     sites.design_effect = float((squares @ surprise + 1) / (mass @ surprise + 1))
-    return null
 
 
 def _start(sites: Sites, allowed: AllowedTerms, null: NullFit) -> Fitting:

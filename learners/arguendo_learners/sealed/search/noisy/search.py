@@ -26,7 +26,7 @@ from arguendo_learners.sealed.search.noisy.screening import Screening, slope_mom
 from arguendo_learners.sealed.search.noisy.sifting import promising, sift
 from arguendo_learners.sealed.search.noisy.tracking import Entrant, Tracker
 from arguendo_learners.sealed.search.null import NullStudy
-from arguendo_learners.sealed.search.publishing import published
+from arguendo_learners.sealed.search.publishing import published, rule_counts
 from arguendo_learners.sealed.search.recalibration import given_weights
 from arguendo_learners.sealed.search.result import SIGNAL, Fit, Stop
 from arguendo_learners.sealed.search.sites import Opening, Sites
@@ -225,6 +225,7 @@ def _finished(
     if opening.spec.balance:  # classes of equal size would shift only the intercepts
         joint.weights[0] -= np.log(sites.class_counts) @ sites.layout.basis
     joint, errors, site_effects = set_apart(sites, joint, errors)
-    model = published(sites, opening.schema, [_shown(c, joint) for c in columns], joint, errors)
+    shown = [_shown(column, joint) for column in columns]
+    model = published(sites, opening.schema, shown, joint, errors, rule_counts(sites, joint))
     # The errors are those of the centred model, whose intercept is another.
     return replace(model, intercept_errors=(), site_effects=site_effects)
