@@ -128,6 +128,7 @@ def learn(
     learner: str | Mapping[Any, str] | None = None,
     holdout: float = DEFAULTS.holdout,
     validate: Literal["folds", "sites"] | None = None,
+    subgroups: str | None = DEFAULTS.subgroups,
     seed: int = DEFAULTS.seed,
     max_rules: int = DEFAULTS.max_rules,
     max_conditions: int = DEFAULTS.max_conditions,
@@ -163,6 +164,7 @@ def learn(
         learner: `id3`, `cart`, `cn2` or `indie`, for all sites or by site. `sealed` uses none.
         holdout: The share of each site's rows to set aside for scoring.
         validate: Cross-validate `sealed`, in folds of each site's rows or by leaving sites out.
+        subgroups: With `validate` or `holdout`, a column whose parts are also scored on their own.
         seed: The same seed on the same tables gives the same model.
         max_rules: The most rules in a `sealed` or `merge` model, linear terms included.
         max_conditions: The most conditions in a rule of a `sealed` model.
@@ -206,6 +208,7 @@ def learn(
         "strategy": strategy,
         "holdout": holdout,
         "validation": validate,
+        "subgroups": None if subgroups is None else str(subgroups),
         "seed": seed,
         "max_rules": max_rules,
         "max_conditions": max_conditions,

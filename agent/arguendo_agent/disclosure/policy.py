@@ -96,6 +96,8 @@ class Policy(BaseModel):
         """Refuse a run that the policy forbids. The ledger holds it to the budgets."""
         if self.strategies is not None and spec.strategy not in self.strategies:
             raise PolicyError(f"policy.strategies does not list {spec.strategy}")
+        if self.strategies is not None and spec.subgroups and "validate" not in self.strategies:
+            raise PolicyError("policy.strategies does not list validate, which --subgroups needs")
         if spec.epsilon is None:
             self._check_trust(spec)
         for recipient in spec.recipients_of(site):

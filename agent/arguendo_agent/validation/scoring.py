@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -9,7 +10,8 @@ from arguendo_agent.admission import check_models
 from arguendo_agent.roles.base import Site
 from arguendo_core import bits
 from arguendo_core.arrays import Floats
-from arguendo_core.data.table import Examples
+from arguendo_core.bits import Indices
+from arguendo_core.data.table import Examples, Table
 from arguendo_core.errors import ProtocolError
 from arguendo_core.messages.session import Assess, Assessment
 from arguendo_core.model import scoring
@@ -17,9 +19,10 @@ from arguendo_core.model.model import RuleModel
 from arguendo_core.rules.rule import Conjunction
 from arguendo_core.statistics.draft import Draft, OwnFigure, Part
 from arguendo_core.statistics.statistic import Statistic
-from arguendo_core.validation import levels
+from arguendo_core.validation import design, levels
 from arguendo_core.validation.histogram import Histogram, statistic
 from arguendo_core.validation.measures import Measures
+from arguendo_core.validation.published import claim_of, figures_of
 from arguendo_core.validation.registry import MEASURES
 from arguendo_core.validation.suppression import suppress
 
@@ -49,7 +52,7 @@ class Scorer:
         if site.spec.one_model:
             sets = self._sets(measures, model, folds, question.subgroups)
             pilots = question.pilots or (None,) * len(sets)
-            made = [measures.histograms(*pair) for pair in zip(sets, pilots, strict=True)]
+            made = [*map(measures.histograms, sets, pilots, question.parts)]
             figures |= {n: statistic([lot[n] for lot in made], measures.noisy) for n in made[0]}
             if question.pilots and site.spec.report and not measures.noisy:
                 figures["figures"] = self._own(measures, sets[0], folds)
@@ -61,7 +64,7 @@ class Scorer:
 
     def _checked(self, question: Assess, model: RuleModel, folds: Sequence[RuleModel]) -> Measures:
         """The question is tried on no rows, so that no refusal can depend on one."""
-        family, sets = self._site.spec.family, 1 + len(question.subgroups) + 2 * bool(folds)
+        family, sets, plan = self._site.spec.family, len(question.parts), question.plan
         check_models([model, *folds])
         malformed = ProtocolError("a malformed Assess")
         if (
@@ -71,8 +74,11 @@ class Scorer:
             or len(question.plan.shifts) not in (0, len(folds))
             or any(len(shift) not in (0, len(model.intercepts)) for shift in question.plan.shifts)
             or len(question.pilots) not in (0, sets)
-            # A policy that lists strategies permits subgroups only by listing validate.
+            # The policy has judged the run's own settings.
             or (question.subgroups and not self._site.spec.subgroups)
+            or plan.clustered != (self._rows.people is not None)
+            or (plan.clustered and not plan.groups)
+            or (plan.groups and question.rho)
             or sets * question.plan.cells > _MOST_CELLS
         ):
             raise malformed
@@ -80,10 +86,10 @@ class Scorer:
             measures = MEASURES[family.measures](model, question.plan, bool(question.rho))
             none = self._scored(measures, model, self._rows.take(np.arange(0)))
             pilots = question.pilots or (None,) * sets
-            made = [measures.histograms(none, pilot).values() for pilot in pilots]
+            made = [*map(partial(measures.histograms, none), pilots, question.parts)]
         except (ValueError, IndexError, ArithmeticError) as error:
             raise malformed from error
-        if sum(lot.entries for lots in made for lot in lots) > _MOST_CELLS:
+        if sum(lot.entries for lots in made for lot in lots.values()) > _MOST_CELLS:
             raise malformed
         return measures
 
@@ -91,7 +97,13 @@ class Scorer:
         classes = model.schema.classes
         targets = rows.labels.recoded(classes) if rows.outcomes is None else rows.outcomes
         with np.errstate(all="ignore"):
-            return measures.scored(model.at_site(self._site.name), rows.table, targets)
+            scored = measures.scored(model.at_site(self._site.name), rows.table, targets)
+        if not measures.plan.has_design:
+            return scored
+        spec, whole = self._site.spec, self._rows
+        start = spec.sites.index(self._site.name) / len(spec.sites)
+        lines = design.lines(whole, measures.plan.groups, spec.seed, start)
+        return np.vstack([scored, lines[:, np.isin(whole.ids, rows.ids)]])
 
     def _sets(
         self,
@@ -100,17 +112,15 @@ class Scorer:
         folds: Sequence[RuleModel],
         subgroups: Sequence[Conjunction],
     ) -> list[Floats]:
-        """As any folds score them, as learned and on one level. Then all, and each subgroup's."""
+        """As any folds score them, as learned and on one level. Then all, and the subgroups'."""
         shifts = measures.plan.shifts
         unshifted = [(0.0,) * len(shift) for shift in shifts]
         sets = [self._by_folds(measures, folds, by) for by in (unshifted, shifts) if folds]
-        rows, free = self._scored(measures, model, self._rows), self._rows.table.all_rows
-        sets.append(rows)
-        for body in subgroups:
-            fits = body.covers(self._rows.table) & free
-            sets.append(rows[:, bits.to_indices(fits)])
-            free ^= fits
-        return sets
+        sets.append(self._scored(measures, model, self._rows))
+        tables = [rows.table for rows, shift in zip(self._left_out, shifts, strict=False) if shift]
+        places = [_places(subgroups, table) for table in (tables if folds else [self._rows.table])]
+        place = np.concatenate([np.zeros(0), *places])
+        return sets + [rows[:, place == at] for rows in sets[:2] for at in range(len(subgroups))]
 
     def _levels(self, measures: Measures, folds: Sequence[RuleModel]) -> Histogram:
         models = [model.at_site(self._site.name) for model in (measures.model, *folds)]
@@ -128,12 +138,12 @@ class Scorer:
             for fold, shift, rows in zip(folds, shifts, self._left_out, strict=True)
             if shift
         ]
-        return np.hstack([np.zeros((measures.lines, 0)), *parts])
+        return np.hstack([measures.no_rows(), *parts])
 
     def _own(self, measures: Measures, rows: Floats, folds: Sequence[RuleModel]) -> OwnFigure:
         least = self._site.allowance.min_group
         finest, totals = measures.alone(rows)
-        figures = finest.figures(totals)
+        figures = figures_of(finest, totals)
         if folds:  # its own rows set the level, since each fold may have a baseline for it
             own = levels.shifts(measures.model, self._levels(measures, folds).total())
             shifts = [
@@ -141,12 +151,12 @@ class Scorer:
             ]
             levelled, sums = measures.alone(self._by_folds(measures, folds, shifts))
             levels.rank_by(figures, levelled.figures(sums))
-        told = suppress([finest.claim(figures, totals, least)], least)
+        told = suppress([claim_of(finest, figures, totals, least)], least)
         return OwnFigure(figures, (np.rint(told).astype(np.int64),))
 
     def _accuracy(self, model: RuleModel, local_model: Callable[[], RuleModel]) -> _Figures:
         """The site's scores and, on held-out rows, those of the model that it learns alone."""
-        rows, about, right = self._rows, (np.array(self._rows.size),), 0
+        rows, about, right = self._rows, (np.array(self._rows.units.max(initial=-1) + 1),), 0
         truth, predictions = rows.labels.recoded(model.schema.classes), model.predict(rows.table)
         figures: _Figures = {"rows": OwnFigure(rows.size, about)}
         if rows.size:
@@ -158,3 +168,11 @@ class Scorer:
             return figures | {"right alone": Statistic(np.array([right]))}
         cells = scoring.confusion(truth, predictions.labels.codes, len(model.schema.classes))
         return figures | {"confusion": Statistic(cells, (cells,))}
+
+
+def _places(subgroups: Sequence[Conjunction], table: Table) -> Indices:
+    """The first subgroup that each row fits, or −1."""
+    places = np.full(table.size, -1)
+    for at, body in reversed([*enumerate(subgroups)]):
+        places[bits.to_indices(body.covers(table))] = at
+    return places

@@ -116,7 +116,7 @@ def describe(**settings: Any) -> None:
     metavar="P",
     help="Give sensitivity, specificity and predictive values at this risk. May be repeated.",
 )
-@options.setting("subgroups", "Also score each part of this column.", metavar="COLUMN")
+@options.subgroups_option
 @options.setting("positive", "Of two classes, the one whose risk is judged.", metavar="CLASS")
 @options.at_option
 def validate(model_path: Path, **settings: Any) -> None:

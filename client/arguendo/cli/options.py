@@ -166,6 +166,8 @@ at_option = setting(
     type=str,
 )
 
+subgroups_option = setting("subgroups", "Also score each part of this column.", metavar="COLUMN")
+
 strategy_options = together(
     outcome_options,
     at_option,
@@ -188,6 +190,7 @@ strategy_options = together(
         help="Cross-validate in five folds of each site's rows, or by leaving out each "
         "site in turn.",
     ),
+    subgroups_option,
     setting("max_conditions", "The most conditions in a rule."),
     setting("balance", "Give rare classes equal weight."),
     noise_options,

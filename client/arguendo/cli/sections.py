@@ -13,7 +13,7 @@ _SECTIONS = {
         *("max_rules", "max_conditions", "rules_only", "balance", "site_effects", "guidance"),
         "seed",
     ),
-    "Testing the model": ("holdout", "validation", "at"),
+    "Testing the model": ("holdout", "validation", "subgroups", "at"),
     "Where it runs": (
         *("config", "sites", "quorum", "coordinator", "insecure_plaintext", "in_process"),
     ),

@@ -44,10 +44,10 @@ def _needed(spec: RunSpec, answers: Answers) -> dict[str, str]:
     if spec.model:
         model = model_file.loads(spec.model)
         names = set() if model.schema.nested else model.tested_columns()
-        names |= {spec.subgroups} if spec.subgroups else set()
     else:
         offered = (name for a in answers.values() if isinstance(a, Quote) for name in a.columns)
         names = {name for name in offered if not identifiers.named(name)}
+    names |= {spec.subgroups} if spec.subgroups else set()
     outcome = {text.key(spec.study.column(name)[0]) for name in spec.outcome_columns}
     needed = {text.key(spec.study.column(name)[0]): name for name in sorted(names)}
     return {key: name for key, name in needed.items() if key not in outcome}

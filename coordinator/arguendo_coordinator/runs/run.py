@@ -14,6 +14,7 @@ from arguendo_coordinator.runs.federation import Federation, Outcome
 from arguendo_coordinator.runs.opening import open_run
 from arguendo_coordinator.runs.spelling import spelled
 from arguendo_coordinator.validation.review import review
+from arguendo_coordinator.validation.subgroups import subgroups
 from arguendo_core.data.conditions import Values
 from arguendo_core.data.schema import Schema
 from arguendo_core.formats import model_file
@@ -62,6 +63,7 @@ def execute(
         log.warning("%s", warning)
         on_progress(Progress(warning=warning))
 
+    parts = subgroups(federation)
     started = time.perf_counter()
     outcome = wild_rows.learn(federation)
     seconds = time.perf_counter() - started
@@ -74,7 +76,7 @@ def execute(
         for name, model in outcome.models.items()
     }
     documents = dict(outcome.documents)
-    scores = review(federation, outcome, schema)
+    scores = review(federation, outcome, schema, parts)
     if spec.report and scores.validation:
         documents[VALIDATION_FILE] = scores.validation
     usage = federation.ask_all(Account(), Usage)

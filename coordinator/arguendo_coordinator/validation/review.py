@@ -1,20 +1,24 @@
 """What follows every run's learning: the checks of its tables, and the scores of its model."""
 
+from collections.abc import Mapping
+
 from arguendo_coordinator.description import checks, noisy_checks
 from arguendo_coordinator.runs.federation import Federation, Outcome
 from arguendo_coordinator.validation import folds
 from arguendo_coordinator.validation.scoring import Scores, planned, score, score_each
-from arguendo_coordinator.validation.subgroups import subgroups
 from arguendo_core import text
 from arguendo_core.data.schema import Schema
 from arguendo_core.formats.metrics import Confusion
 from arguendo_core.formats.validation import HEADLINE, CrossValidation, Validation
 from arguendo_core.model.model import RuleModel
+from arguendo_core.rules.rule import Conjunction
 
 _CHECKS_SHARE = 0.12  # under noise, the most of `validate`'s budget that goes on checking the sites
 
 
-def review(federation: Federation, outcome: Outcome, schema: Schema) -> Scores:
+def review(
+    federation: Federation, outcome: Outcome, schema: Schema, subgroups: Mapping[str, Conjunction]
+) -> Scores:
     """`schema` has the spellings. Warnings and notes go to the federation."""
     spec = federation.spec
     if spec.report:
@@ -30,7 +34,9 @@ def review(federation: Federation, outcome: Outcome, schema: Schema) -> Scores:
     if not spec.one_model:
         return score_each(federation, {s: outcome.models[outcome.assigned[s]] for s in spec.sites})
     (model,) = outcome.models.values()
-    scores = _scores(federation, model, schema)
+    scores = _scores(federation, model, schema, subgroups)
+    if scores.validation:
+        scores.validation.person, scores.validation.weights = spec.person, spec.weights
     federation.warnings += scores.warnings
     own = {site: model.at_site(site) is not model for site in spec.sites}
     if scores.validation and spec.validation != "sites" and any(own.values()):
@@ -61,7 +67,9 @@ def _check(federation: Federation, schema: Schema) -> None:
         )
 
 
-def _scores(federation: Federation, model: RuleModel, schema: Schema) -> Scores:
+def _scores(
+    federation: Federation, model: RuleModel, schema: Schema, subgroups: Mapping[str, Conjunction]
+) -> Scores:
     spec, measures = federation.spec, planned(federation, model)
     if spec.strategy == "validate":
         fits = model.origin.fits
@@ -70,9 +78,9 @@ def _scores(federation: Federation, model: RuleModel, schema: Schema) -> Scores:
                 f"The model was learned at {text.listed(seen)}. If these are the rows that it "
                 "learned from, the figures flatter it."
             )
-        return score(federation, measures, "given", subgroups(federation))
+        return score(federation, measures, "given", subgroups)
     if spec.validation is None:
-        return score(federation, measures, "held-out" if spec.holdout else "training", {})
+        return score(federation, measures, "held-out" if spec.holdout else "training", subgroups)
     left_out = folds.left_out(federation)
     models, unlearned = folds.learn_each(federation, left_out)
     federation.warnings += [
@@ -80,7 +88,7 @@ def _scores(federation: Federation, model: RuleModel, schema: Schema) -> Scores:
         "the cross-validated figures, which may therefore be unlike the whole study's."
         for name, why in unlearned.items()
     ]
-    scores = score(federation, measures, spec.validation, {}, models)
+    scores = score(federation, measures, spec.validation, subgroups, models)
     apparent = {name: e.value for name in HEADLINE if (e := getattr(scores.apparent, name))}
     assert scores.validation
     scores.validation.cross_validation = CrossValidation(

@@ -19,6 +19,7 @@ from arguendo_core.statistics.totals import Totals
 from arguendo_core.validation import levels
 from arguendo_core.validation.measures import MEASURED, OF_EVENTS, Measures, Setting, Survey
 from arguendo_core.validation.plan import Pilot
+from arguendo_core.validation.published import claim_of, figures_of
 from arguendo_core.validation.registry import measures_for
 from arguendo_core.validation.suppression import clear, hidden, suppress
 from arguendo_core.validation.totals import SetTotals
@@ -47,6 +48,8 @@ def planned(federation: Federation, model: RuleModel) -> Measures:
         positive=spec.positive or "",
         thresholds=spec.thresholds,
         at=spec.at,
+        weighted=bool(spec.weights),
+        clustered=bool(spec.person),
     )
     return measures_for(model, setting)
 
@@ -71,17 +74,19 @@ def score(
     question = Assess(model, measures.plan, tuple(subgroups.values()), models)
     # Which sets have the folds' scores on one level, and those of the model itself.
     ranked, own = (1, 2) if folds else (0, 0)
-    sets = [SetTotals() for _ in range(own + 1 + len(subgroups))]
+    sets = [SetTotals() for _ in question.parts]
     if measures.pilot_share:
         _ask(federation, measures, question, measures.pilot_share * federation.scoring.left, sets)
     question = replace(question, pilots=tuple(measures.pilot(lot, least) for lot in sets))
     replies = _ask(federation, measures, question, 1, sets)
 
-    figures = [measures.figures(totals) for totals in sets]
+    figures = [figures_of(measures, totals) for totals in sets]
+    parts = slice(own + 1, own + 1 + len(subgroups))
     if folds:
-        levels.rank_by(figures[0], figures[ranked], unstable)
-    claims = [measures.claim(*pair, least) for pair in zip(figures, sets, strict=True)]
-    parts = slice(own + 1, None)
+        levelled = [figures[ranked], *figures[parts.stop :]]
+        for pair in zip([figures[0], *figures[parts]], levelled, strict=True):
+            levels.rank_by(*pair, unstable)
+    claims = [claim_of(measures, *pair, least) for pair in zip(figures, sets, strict=True)]
     filled = sum(bool(lot.rows) for lot in figures[parts])
     for group in (*([claim] for claim in claims[: own + 1]), claims[parts]):
         suppress(group, least)
@@ -89,9 +94,9 @@ def score(
     if withheld := sum(bool(lot.rows) for lot in figures[parts]) < filled:
         for lot in figures[parts]:
             lot.reasons = lot.reasons if lot.rows else {"rows": "few or covers"}
-    noises = (sets[0].noise[name] * lot.size**0.5 for name, lot in sets[0].values.items())
+    noises = (sets[0].rows.noise[n] * lot.size**0.5 for n, lot in sets[0].rows.values.items())
     unseen = _SUBGROUP_NOISES * max(noises)
-    replies = _covered(replies, figures[0].rows or 0, least)
+    replies = _covered(replies, figures[0], least)
     sites = {site: reply.figures for site, reply in replies.items() if reply.figures}
     if measures.events_are_rows:
         _cover_events(figures[0], list(sites.values()), least)
@@ -116,6 +121,8 @@ def score(
         found.warnings += measures.warnings(figures[0], sets[0])
     if confusion := measures.confusion(sets[own], least):
         found.sites, trained = _site_scores(replies), figures[own]
+        if trained.accuracy and measures.plan.weighted:  # the matrix and the sites' have none
+            trained = measures.figures(sets[own].rows)
         if trained.rows and trained.accuracy:
             found.confusion, loss = confusion, trained.log_loss and trained.log_loss.value
             accuracy = trained.accuracy.value
@@ -126,13 +133,15 @@ def score(
     return found
 
 
-def _covered(replies: Mapping[str, Assessment], rows: int, least: int) -> dict[str, Assessment]:
-    """Without the least site's scores, if the `rows` of the sites that give none are only a few.
+def _covered(
+    replies: Mapping[str, Assessment], overall: Figures, least: int
+) -> dict[str, Assessment]:
+    """Without the least site's scores, if the sites that give none have only a few people.
 
     The study's scores, less the sites', would otherwise be those of the few.
     """
-    told = [(r.figures.rows if r.figures else r.rows) or 0 for r in replies.values()]
-    hide = hidden(np.array([*told, rows - sum(told)])[:, None], least)
+    told = [_units(r.figures) if r.figures else r.rows for r in replies.values()]
+    hide = hidden(np.array([*told, _units(overall) - sum(told)])[:, None], least)
     covered = dict(replies)
     for site, reply in compress(replies.items(), hide):
         covered[site] = replace(reply, joint=None, local=None)
@@ -141,14 +150,22 @@ def _covered(replies: Mapping[str, Assessment], rows: int, least: int) -> dict[s
     return covered
 
 
+def _units(figures: Figures) -> int:
+    return figures.people or figures.rows or 0
+
+
 def _cover_events(overall: Figures, sites: Sequence[Figures], least: int) -> None:
-    """Clear a site's figures of a class, where subtraction would count another's few events."""
+    """Clear a site's figures of a class, where subtraction would count another's few events.
+
+    Of people with several rows, those events are taken to be spread as the study's rows are.
+    """
+    share = _units(overall) / (overall.rows or 1)
     for label in overall.classes or [""]:
         lots = [figures.classes.get(label, figures) for figures in (overall, *sites)]
         whole, *told = np.array(
             [(0, 0) if f.events is None else (f.events, (f.rows or 0) - f.events) for f in lots]
         )
-        hide = hidden(np.array([*told, whole - sum(told)]), least)
+        hide = hidden(np.array([*told, (whole - sum(told)) * share]), least)
         for figures in compress(lots[1:], hide):
             clear(figures, OF_EVENTS, "covers")
 
@@ -174,8 +191,8 @@ def _ask(
 ) -> dict[str, Assessment]:
     """One pass, whose totals are added to the `sets`."""
     replies = federation.ask_all(replace(question, rho=federation.scoring.spend(share)), Assessment)
-    totals, none = Totals(replies), np.zeros((measures.lines, 0))
-    shapes = [measures.histograms(none, pilot) for pilot in question.pilots or [None] * len(sets)]
+    totals, pilots = Totals(replies), question.pilots or [None] * len(sets)
+    shapes = [*map(partial(measures.histograms, measures.no_rows()), pilots, question.parts)]
     for name in shapes[0]:
         entries = [lot[name].entries for lot in shapes]
         parts = np.split(totals.real(name, sum(entries)), np.cumsum(entries)[:-1])

@@ -1,6 +1,7 @@
 """The subgroups in which a model is scored."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import pairwise
 from math import floor, inf, log10
 
@@ -26,12 +27,26 @@ _LOOK = 0.2  # under noise: of what Table 1 spends on finding its numbers
 
 
 def subgroups(federation: Federation) -> dict[str, Conjunction]:
-    """The parts of the column that the run names, by their words."""
-    schema, named = federation.schema, federation.spec.subgroups
-    if not named:
+    """The parts of the column that the run names, by their words. They are found before any
+    learning, which they leave as it would be, but for the budget that they take."""
+    if not (named := federation.spec.subgroups):
         return {}
+    parts = _parts(replace(federation, marginals={}), named)
+    if federation.mechanism is not federation.scoring and federation.mechanism.left < 1:
+        federation.mechanism = federation.mechanism.part(1)
+    return parts
+
+
+def _parts(federation: Federation, named: str) -> dict[str, Conjunction]:
+    schema = federation.schema
     key = text.key(schema.study.column(named)[0])
-    column = next(column for column in schema.columns if text.key(column.name) == key)
+    column = next((column for column in schema.columns if text.key(column.name) == key), None)
+    if column is None:
+        raise InputError(
+            f"--subgroups names {named!r}, which is not among the study's columns: "
+            f"{text.listed(map(repr, schema.by_name))}. Check its name, that every site offers it, "
+            "and that no study schema ignores it."
+        )
     (terms,) = column_terms(federation, [column.name])
     name, cuts = column.name, terms.thresholds
     if len(terms.categories) > MOST_SUBGROUPS:

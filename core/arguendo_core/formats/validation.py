@@ -76,6 +76,8 @@ class Figures(BaseModel):
     """Of one set of rows. With three classes or more, `classes` has each against the rest."""
 
     rows: int | None = None
+    # With --person and exact sums. A person who is partly in a subgroup counts in part.
+    people: int | None = None
     # Only in a stored run: whether sites with too few such rows kept them out.
     partial: bool = False
     events: int | None = None
@@ -205,6 +207,9 @@ class Validation(BaseModel):
     event: str | None = None
     # Whether the figures come from noisy counts. Their intervals allow for that.
     noisy: bool = False
+    # The columns that said whose a row is, and what it weighs. The intervals allow for both.
+    person: str | None = None
+    weights: str | None = None
     # Under noise, of a number or a count: so many far rows could be clipped without being seen.
     unseen: int | None = None
     # If any site was scored with its own baseline: for each site, whether it was.

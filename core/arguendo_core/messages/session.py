@@ -83,6 +83,13 @@ class Assess(Message):
     pilots: tuple[Pilot, ...] = ()
     rho: float = 0
 
+    @property
+    def parts(self) -> list[bool]:
+        """For each set of rows, whether it is a subgroup. Folds score a set in two ways."""
+        if self.folds:
+            return [False] * 3 + [True] * 2 * len(self.subgroups)
+        return [False] + [True] * len(self.subgroups)
+
 
 @dataclass(frozen=True)
 class Assessment(Message):

@@ -80,6 +80,7 @@ class RunSpec(BaseModel):
     # For `sealed` with a given model: fit only its intercept, and one factor for its other weights.
     recalibrate: bool = False
     # For `validate`: risks at which to flag rows, a column, and the class whose risk is judged.
+    # The column also serves for a cross-validation, or for held-out rows.
     thresholds: tuple[Annotated[float, Field(gt=0, lt=1)], ...] = Field((), max_length=100)
     subgroups: str | None = None
     positive: str | None = None
@@ -221,7 +222,15 @@ class RunSpec(BaseModel):
     @model_validator(mode="after")
     def _can_be_validated(self) -> Self:
         if self.subgroups and self.strategy != "validate":
-            raise ValueError("subgroups go with validate")
+            if self.strategy != "sealed" or not (self.validation or self.holdout):
+                raise ValueError(
+                    "subgroups go with validate, or with a sealed run that has --validate or "
+                    "--holdout"
+                )
+            names = (self.subgroups, *self.outcome_columns)
+            own, *outcome = (text.key(self.study.column(name)[0]) for name in names)
+            if own in outcome:
+                raise ValueError("the outcome cannot make the subgroups. Name another column")
         if not self.validation:
             return self
         if self.strategy != "sealed":

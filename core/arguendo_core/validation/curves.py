@@ -1,16 +1,18 @@
 """The points of the ROC curve, the decision curve and the calibration plot."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
 
 from arguendo_core.arrays import Floats
-from arguendo_core.formats.validation import Curves, Cutoff, RiskGroup
+from arguendo_core.formats.validation import Curves, Cutoff, Estimate, RiskGroup
 from arguendo_core.statistics.bins import cuts
 from arguendo_core.statistics.statistic import is_small
-from arguendo_core.validation.intervals import Measured, Z, expit, interval
+from arguendo_core.validation.intervals import Measured, Z, expit, interval, share
+from arguendo_core.validation.totals import Found, Histograms, SetTotals
 
 _MOST_CUTOFFS = 100
 _MOST_GROUPS = 10
@@ -19,33 +21,50 @@ _LEAST_ROWS = 20
 
 
 def curves(
-    counts: Floats, logits: Floats, noise: Floats, least: int, wanted: Iterable[int]
+    totals: SetTotals,
+    binned: Callable[[Histograms], Floats],
+    logits: Floats,
+    noise: Floats,
+    least: int,
+    wanted: Iterable[int],
 ) -> Curves | None:
-    """From bins × (other rows, events), with each bin's logit and the noise on its counts.
+    """`binned` gives bins × (other rows, events). Each bin has a logit, and noise on its counts.
 
-    Bins are first joined until each holds `least` rows, at the `wanted` edges if they can be.
+    Bins are first joined until each holds `least` people, at the `wanted` edges if they can be.
     """
-    sizes = counts.sum(axis=1)
+    counts, people = binned(totals.values), binned(totals.people.values if least else totals.values)
     if counts.sum(axis=0).min() < 1:
         return None
-    *below, rows = np.rint(sizes.cumsum()).astype(np.int64)
+    *below, rows = np.rint(people.sum(axis=1).cumsum()).astype(np.int64)
     starts = [0, *(edge + 1 for edge in cuts(np.array(below), rows, max(least, 1), wanted))]
-    counts, sums, variances = (
-        np.add.reduceat(x, starts) for x in (counts, sizes * logits, noise**2)
+    counts, people, sums = (
+        np.add.reduceat(x, starts) for x in (counts, people, counts.sum(axis=1) * logits)
     )
-    risks = expit(sums / counts.sum(axis=1))
+    sizes = counts.sum(axis=1)
+    risks, edges, groups = expit(sums / sizes.clip(1e-300)), [*starts, len(logits)], []
+    for start, stop in pairwise(_tenths(people.sum(axis=1))):
+        bins, size = slice(edges[start], edges[stop]), sizes[start:stop].sum()
+        found = _observed(binned, bins, totals.values)["risk"]
+        margin = Z * math.sqrt((noise[bins] ** 2).sum()) / max(size, 1)
+        observed = interval("risk", found, (margin, margin)) if isinstance(found, Measured) else ""
+        if totals.robust:
+            observed = totals.estimates(partial(_observed, binned, bins))["risk"]
+        if isinstance(observed, Estimate):
+            risk = round(sizes[start:stop] @ risks[start:stop] / size, 6)
+            rows = round(binned(totals.rows.values)[bins].sum())
+            groups.append(RiskGroup(rows=rows, risk=risk, observed=observed))
     return Curves(
         share=round(counts[:, 1].sum() / counts.sum(), 6),
-        cutoffs=_cutoffs(counts, risks, least),
-        calibration=_groups(counts, risks, variances),
+        cutoffs=_cutoffs(counts, risks, least, people),
+        calibration=groups,
     )
 
 
-def _cutoffs(counts: Floats, risks: Floats, least: int) -> list[Cutoff]:
+def _cutoffs(counts: Floats, risks: Floats, least: int, people: Floats) -> list[Cutoff]:
     """Evenly spaced along the ROC curve. Each flags one bin and all those above it."""
-    flagged = np.cumsum(counts[::-1], axis=0)[::-1]
+    flagged, people = (np.cumsum(lot[::-1], axis=0)[::-1] for lot in (counts, people))
     rates = flagged / flagged[0]
-    told = np.flatnonzero(~is_small([flagged, flagged[0] - flagged], least).any(axis=(0, 2)))
+    told = np.flatnonzero(~is_small([people, people[0] - people], least).any(axis=(0, 2)))
     steps = np.floor(rates[told].sum(axis=1) * _MOST_CUTOFFS / 2)
     benefit = (flagged[:, 1] - flagged[:, 0] * risks / (1 - risks)) / counts.sum()
     return [
@@ -59,18 +78,15 @@ def _cutoffs(counts: Floats, risks: Floats, least: int) -> list[Cutoff]:
     ]
 
 
-def _groups(counts: Floats, risks: Floats, variances: Floats) -> list[RiskGroup]:
-    """Tenths of the rows, as far as the bins allow."""
-    sizes = counts.sum(axis=1)
+def _tenths(sizes: Floats) -> list[int]:
+    """The bins at which they start and end, as far as the bins allow."""
     below, rows = np.cumsum(sizes).round().astype(np.int64), round(sizes.sum())
     number = max(min(_MOST_GROUPS, rows // _LEAST_ROWS), 2)
     ends = [int(np.abs(below - rows * part / number).argmin()) for part in range(1, number)]
     kept = [end for end in cuts(below, rows, max(rows // (3 * number), 1), ends) if end in ends]
-    groups = []
-    for start, stop in pairwise([0, *(end + 1 for end in kept), len(sizes)]):
-        size, events = sizes[start:stop].sum(), counts[start:stop, 1].sum()
-        noise = Z * math.sqrt(variances[start:stop].sum()) / size
-        observed = interval("risk", Measured(events / size, rows=size), (noise, noise))
-        risk = round(sizes[start:stop] @ risks[start:stop] / size, 6)
-        groups.append(RiskGroup(rows=round(size), risk=risk, observed=observed))
-    return groups
+    return [0, *(end + 1 for end in kept), len(sizes)]
+
+
+def _observed(binned: Callable[[Histograms], Floats], bins: slice, drawn: Histograms) -> Found:
+    counts = binned(drawn)[bins]
+    return {"risk": share(counts[:, 1].sum(), counts.sum())}

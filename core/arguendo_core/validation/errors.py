@@ -37,7 +37,15 @@ from arguendo_core.validation.intervals import (
 from arguendo_core.validation.measures import Measures, Setting, Survey, two_groups
 from arguendo_core.validation.plan import Pilot, Plan
 from arguendo_core.validation.suppression import Claim
-from arguendo_core.validation.totals import Found, Histograms, SetTotals, as_fields, reasons, values
+from arguendo_core.validation.totals import (
+    Found,
+    Histograms,
+    SetTotals,
+    as_fields,
+    jackknife,
+    reasons,
+    values,
+)
 
 _CELLS, _CALIBRATION_BINS = 600, 10
 _MOST_RESIDUAL = 4  # a deviance's unit is no less than its square
@@ -195,7 +203,7 @@ class Errors(Measures):
         return np.asarray(middles * totals["rows"].sum() + halves * np.append(0, totals["sums"]))
 
     def pilot(self, totals: SetTotals, least: int) -> Pilot:
-        sums, ranks = self._sums(totals.values), totals.values.get("ranks")
+        sums, ranks = self._sums(totals.values), totals.people.values.get("ranks")
         edges = () if ranks is None else self._quantiles(ranks[0], 2 * least, _CALIBRATION_BINS)
         return Pilot(edges=edges, means=tuple((sums / max(sums[0], 1)).tolist()))
 
@@ -218,10 +226,11 @@ class Errors(Measures):
         for feature, mean, slopes in zip(features, means, self._slopes(means), strict=True):
             influences += slopes[:, None] * (feature - mean)
         influences /= self._most_influences(means)
+        powers = np.vstack([influences**3, influences**4])
         bins = np.searchsorted(np.sort(pilot.edges), self._places(rows[1]), side="right")
         return {
-            "influences": Histogram.sums(influences**2, self._limit),
-            "powers": Histogram.sums(np.vstack([influences**3, influences**4]), math.inf, share=0),
+            "influences": replace(Histogram.sums(influences**2, self._limit), steady=True),
+            "powers": replace(Histogram.sums(powers, math.inf, share=0), steady=True),
             "bins": Histogram(
                 np.tile(bins, (4, 1)), len(pilot.edges) + 1, features[[0, 1, 2, 4]], math.inf, 0
             ),
@@ -255,7 +264,7 @@ class Errors(Measures):
                     clipped[at] = math.nan
         return clipped
 
-    def _measurer(self, totals: SetTotals) -> Callable[[Histograms], Found]:
+    def measurer(self, totals: SetTotals) -> Callable[[Histograms], Found]:
         """The standard errors allow for clipping, and for the noise on their own sums."""
         means, (likely, most) = np.array(self.pilot(totals, 1).means), self._clipped(totals).T
         squares = totals.values["influences"].clip(0) + totals.noise["influences"] / 2
@@ -314,7 +323,7 @@ class Errors(Measures):
     def figures(self, totals: SetTotals) -> Figures:
         if (rows := round(self._sums(totals.values)[0])) < 1:
             return self._empty()
-        return Figures(rows=rows, **as_fields(totals.estimates(self._measurer(totals))))
+        return Figures(rows=rows, **as_fields(totals.estimates(self.measurer(totals))))
 
     def claim(self, figures: Figures, totals: SetTotals, least: int) -> Claim:
         return two_groups(figures, figures.rows or 0)
@@ -332,9 +341,17 @@ class Errors(Measures):
         variances = self._variance(predicted.clip(self.floor + 1e-100))
         variances *= (own @ rows) / (variances @ rows)
         errors = np.sqrt(np.maximum(own, variances) / (rows - 1).clip(1))
-        for size, at, mean, error in zip(rows, predicted, observed, errors, strict=True):
+        counts, units = (view.values["bins"][0] for view in (totals.rows, totals.people))
+        if totals.robust:
+            again = [lot["bins"][1] / lot["bins"][0].clip(1e-300) for lot in totals.replicates()]
+            spreads = [jackknife(*pair) for pair in zip(means[0], np.transpose(again), strict=True)]
+            errors = np.maximum(errors, [lot.error * self.plan.unit for lot in spreads])
+            units = np.minimum(units, [lot.freedom + 1 for lot in spreads])
+        for count, size, at, mean, error in zip(
+            counts, units, predicted, observed, errors, strict=True
+        ):
             ends = estimate(mean, *self._around(mean, error, size), in_units=True)
-            group = RiskGroup(rows=round(size), risk=significant(at, DIGITS), observed=ends)
+            group = RiskGroup(rows=round(count), risk=significant(at, DIGITS), observed=ends)
             validation.calibration.append(group)
 
     def _around(self, mean: float, error: float, rows: float) -> tuple[float, float]:
@@ -367,7 +384,7 @@ class Errors(Measures):
 
     def evaluated(self, rows: Floats) -> dict[str, Any]:
         finest, totals = self.alone(rows)
-        found = finest._measurer(totals)(totals.values)
+        found = finest.measurer(totals)(totals.values)
         names = [name for name in self.names if name != "calibration_slope"]
         kept = {name: found[name] for name in names if name in found}
         warnings = list(self._wild(rows)) or list(finest.warnings(finest.figures(totals), totals))
@@ -380,6 +397,7 @@ class SquaredErrors(Errors):
     """For a score that is the prediction itself."""
 
     names = ("r2", "calibration_slope", "rmse", "mae", "interval_coverage")
+    losses = ("r2", "rmse")
     products = (*_SHARED, (_OBSERVED, _OBSERVED), (_PREDICTED, _PREDICTED), (_OBSERVED, _PREDICTED))
     divisors = (3, 4, 6, 7)
 
@@ -447,6 +465,7 @@ class Deviances(Errors):
     """
 
     names = ("deviance_explained", "observed_expected", "rmse", "mae", "interval_coverage")
+    losses = ("deviance_explained", "rmse")
     products = (*_SHARED, (5, 5), (6, 6), (7, _ONE), (8, _ONE))
     divisors = (2, 3, 4, 6, 7, 9)
     floor, ceiling = 0, 1e9

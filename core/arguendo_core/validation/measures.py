@@ -17,19 +17,21 @@ from arguendo_core.model.model import RuleModel
 from arguendo_core.statistics.bins import cuts
 from arguendo_core.statistics.look import Grid, Look
 from arguendo_core.statistics.mechanism import Mechanism
+from arguendo_core.validation import design
 from arguendo_core.validation.histogram import Histogram
 from arguendo_core.validation.plan import Pilot, Plan
 from arguendo_core.validation.suppression import Claim
-from arguendo_core.validation.totals import SetTotals
+from arguendo_core.validation.totals import Found, Histograms, SetTotals
 
 # Every field of a set's figures, those that tell more than its size, and those that tell of events.
 EVERYTHING = frozenset(Figures.model_fields) - {"reasons"}
-MEASURED = EVERYTHING - {"rows"}
+MEASURED = EVERYTHING - {"rows", "people"}
 OF_EVENTS = MEASURED - {"accuracy", "log_loss", "brier"}
 
 # Shares of the budget: of a look that chooses bins, and of all those that come before a last one.
 _SCORES_LOOK, _EARLIER_LOOKS = 0.15, 0.2
 _MOST_LOOKS = 8
+_FINEST_ROWS = 2000  # no more of them get a bin of their own, where bins are summed by group
 _LOOK_NOISES = 40  # an earlier look needs the rows to be so many times its noise
 
 
@@ -44,6 +46,11 @@ class Setting:
     every_class: bool = False
     thresholds: Sequence[float] = ()
     at: float | None = None
+    # Whether the rows have weights, whether they belong to people, and whether two models are to
+    # be compared on them.
+    weighted: bool = False
+    clustered: bool = False
+    paired: bool = False
 
     @property
     def noisy(self) -> bool:
@@ -104,6 +111,9 @@ class Measures(ABC):
     events_are_rows: ClassVar[bool] = True
     # The lines of `scored`.
     lines: int
+    # What a comparison pairs: the measures that need only an order, and those that need more.
+    ranking: ClassVar[tuple[str, ...]] = ()
+    losses: ClassVar[tuple[str, ...]] = ()
 
     def __init__(self, model: RuleModel, plan: Plan, noisy: bool = False) -> None:
         """Raises `ValueError` or `IndexError` if the plan does not suit the model."""
@@ -120,7 +130,11 @@ class Measures(ABC):
     @classmethod
     def suited(cls, model: RuleModel, setting: Setting) -> Self:
         """The measures with which the party that plans starts."""
-        return cls(model, cls.planned(model, setting), setting.noisy)
+        plan = dict(cls.planned(model, setting)) | {"weighted": setting.weighted}
+        # Under noise no group could be seen, and a site has already counted each person as one.
+        if not setting.noisy and (setting.weighted or setting.clustered or setting.paired):
+            plan |= {"clustered": setting.clustered, "groups": design.GROUPS}
+        return cls(model, Plan(**plan), setting.noisy)
 
     def changed(self, **plan: Any) -> Self:
         return type(self)(self.model, Plan(**dict(self.plan) | plan), self.noisy)
@@ -155,12 +169,26 @@ class Measures(ABC):
     @abstractmethod
     def second(self, rows: Floats, pilot: Pilot) -> dict[str, Histogram]: ...
 
-    def histograms(self, rows: Floats, pilot: Pilot | None) -> dict[str, Histogram]:
-        """Those of the first pass or, given what that found, of the second."""
-        first = self._look if self.plan.grids else self.first
+    def no_rows(self) -> Floats:
+        return np.zeros((self.lines + design.LINES * self.plan.has_design, 0))
+
+    def histograms(
+        self, rows: Floats, pilot: Pilot | None, part: bool = False
+    ) -> dict[str, Histogram]:
+        """Those of the first pass or, given what that found, of the second, in every view.
+
+        The `rows` may be only a `part` of the study's. A look takes them as they are.
+        """
+        scored, looking = rows[: self.lines], pilot is None and bool(self.plan.grids)
         with np.errstate(all="ignore"):
-            made = first(rows) if pilot is None else self.second(rows, pilot)
-        return {name: lot for name, lot in made.items() if lot.share or not self.noisy}
+            if looking:
+                made = self._look(scored if self.noisy else rows)
+            else:
+                made = self.first(scored) if pilot is None else self.second(scored, pilot)
+        made = {name: lot for name, lot in made.items() if lot.share or not self.noisy}
+        if looking or not self.plan.has_design:
+            return made
+        return design.views(made, rows[self.lines :], self.plan, part)
 
     # From the totals.
 
@@ -170,6 +198,10 @@ class Measures(ABC):
 
     @abstractmethod
     def figures(self, totals: SetTotals) -> Figures: ...
+
+    def measurer(self, totals: SetTotals) -> Callable[[Histograms], Found]:
+        """What gives the `ranking` and the `losses`, of these totals or of nearby ones."""
+        return lambda _: {}
 
     def _empty(self) -> Figures:
         return Figures(reasons={"rows": "noise" if self.noisy else "no rows"})
@@ -199,15 +231,16 @@ class Measures(ABC):
     def first_alone(self, rows: Floats) -> SetTotals:
         """The first pass, or a look, at one site."""
         totals = SetTotals()
-        for name, histogram in self.histograms(rows, None).items():
+        for name, histogram in self.histograms(rows, None, True).items():
             totals.add(name, histogram.total())
         return totals
 
     def alone(self, rows: Floats) -> tuple[Self, SetTotals]:
         """Both passes at one site: the totals, and the measures that can read them."""
-        measures = self._finest(rows)
+        step = 1 + rows.shape[1] // _FINEST_ROWS if self.plan.groups else 1
+        measures = self._finest(rows[: self.lines, ::step])
         totals = measures.first_alone(rows)
-        for name, histogram in measures.histograms(rows, measures.pilot(totals, 1)).items():
+        for name, histogram in measures.histograms(rows, measures.pilot(totals, 1), True).items():
             totals.add(name, histogram.total())
         return measures, totals
 
@@ -219,7 +252,7 @@ class Measures(ABC):
 
     def _ranks(self, places: Floats, share: float) -> Histogram:
         cells = np.searchsorted(self._grid, places, side="right")
-        return Histogram(cells[None], len(self._grid) + 1, share=share)
+        return Histogram(cells[None], len(self._grid) + 1, share=share, steady=True)
 
     def _quantiles(self, counts: Floats, least: float, bins: int) -> tuple[float, ...]:
         """The edges of about so many bins, of which none has less than `least` rows."""

@@ -30,6 +30,16 @@ class Plan(BaseModel):
     # What each fold's intercepts need to be on one level: nothing, if it has no model. While they
     # are unknown, a question with folds asks for the levels.
     shifts: tuple[tuple[float, ...], ...] = ()
+    # Whether the rows have weights. With exact sums: whether they belong to people, and into how
+    # many random groups those are dealt, if any.
+    weighted: bool = False
+    clustered: bool = False
+    groups: int = Field(0, ge=0, le=1000)
+
+    @property
+    def has_design(self) -> bool:
+        """Whether a scored row is followed by the lines of `design`."""
+        return self.weighted or bool(self.groups)
 
 
 class Pilot(BaseModel):

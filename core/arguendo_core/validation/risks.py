@@ -27,7 +27,7 @@ from arguendo_core.statistics.statistic import is_small
 from arguendo_core.validation import binary
 from arguendo_core.validation.curves import curves
 from arguendo_core.validation.histogram import Histogram
-from arguendo_core.validation.intervals import FAR, estimate, expit, logit, share
+from arguendo_core.validation.intervals import FAR, Measured, estimate, expit, logit, share
 from arguendo_core.validation.measures import EVERYTHING, OF_EVENTS, Measures, Setting, Survey
 from arguendo_core.validation.plan import Pilot, Plan
 from arguendo_core.validation.suppression import Claim, Line, complement, hidden, rows_of
@@ -65,6 +65,7 @@ class Risks(Measures):
     """
 
     pilot_share = 0
+    ranking, losses = ("auc",), ("brier", "log_loss")
 
     def __init__(self, model: RuleModel, plan: Plan, noisy: bool = False) -> None:
         super().__init__(model, plan, noisy)
@@ -303,6 +304,16 @@ class Risks(Measures):
         figures = Figures(rows=first.rows, classes=classes, **as_fields(general))
         return figures if figures.rows else self._empty()
 
+    def measurer(self, totals: SetTotals) -> Callable[[Histograms], Found]:
+        def measure(drawn: Histograms) -> Found:
+            views = zip(drawn["counts"], drawn["places"], strict=True)
+            areas = [binary.auc(*(lot.reshape(-1, 2) for lot in view)) for view in views]
+            told = [area.value for area in areas if area]
+            mean: Measured | Reason = Measured(float(np.mean(told))) if told else "one class"
+            return {**self._of_all(totals, drawn), "auc": mean}
+
+        return measure
+
     def claim(self, figures: Figures, totals: SetTotals, least: int) -> Claim:
         """An AUC would place a lone event among the rows, so each class must be a group."""
         cells = self._matrix(totals, totals.values)
@@ -336,7 +347,7 @@ class Risks(Measures):
                 marks = self._firsts(view, np.array([*self.plan.marks[::-1], *self._cuts]))
                 noise = np.where(counts.any(axis=1), totals.noise["counts"], 0)
                 wanted = [bin - 1 for bin in marks]
-                if lines := curves(counts.clip(0), logits, noise, least, wanted):
+                if lines := curves(totals, partial(_counts, view), logits, noise, least, wanted):
                     validation.curves[label] = lines
         sizes = self._matrix(totals, totals.values).sum(axis=1).clip(0)
         if all(lot.events is not None for lot in figures) and sizes.any():
@@ -353,8 +364,9 @@ class Risks(Measures):
             )
 
     def confusion(self, totals: SetTotals, least: int) -> Confusion:
+        totals, people = totals.rows, totals.people
         cells = np.rint(self._matrix(totals, totals.values)).clip(0)
-        hide = _withheld(cells, least)
+        hide = _withheld(self._matrix(people, people.values) if least else cells, least)
         return Confusion(
             classes=self.labels,
             counts=np.where(hide, np.array(None), cells.astype(int)).tolist(),
@@ -394,6 +406,10 @@ class Risks(Measures):
                 for label, line in zip(self.labels, cells.astype(int).tolist(), strict=True)
             },
         }
+
+
+def _counts(view: int, drawn: Histograms) -> Floats:
+    return np.asarray(drawn["counts"][view].reshape(-1, 2).clip(0))
 
 
 def _withheld(cells: Floats, least: int) -> Mask:

@@ -1,7 +1,8 @@
-"""The totals over one set of rows, and the estimates that allow for their noise."""
+"""The totals over one set of rows, and the estimates that allow for their noise and design."""
 
+import math
 import zlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypeAlias
@@ -10,7 +11,8 @@ import numpy as np
 
 from arguendo_core.arrays import Floats
 from arguendo_core.formats.validation import Estimate, Reason
-from arguendo_core.validation.intervals import Measured, drowned, interval
+from arguendo_core.validation.design import BY_GROUP, PEOPLE, ROWS
+from arguendo_core.validation.intervals import Measured, drowned, interval, satterthwaite
 
 # By name, each line × cell.
 Histograms: TypeAlias = Mapping[str, Floats]
@@ -19,6 +21,9 @@ Found: TypeAlias = Mapping[str, Measured | Reason]
 
 _DRAWS, _DEFINED = 120, 0.95
 _BEYOND_NOISE = ("beyond the model", "not followed", "needs exact sums")
+# What a mean weight counts as, so that no light row is lost where a measure rounds a count.
+_HEAVY = 1024
+_ROUNDING = 1e-9  # of a value: a spread that is no greater is none
 
 
 def values(found: Found) -> dict[str, float | None]:
@@ -29,18 +34,69 @@ def reasons(found: Mapping[str, Measured | Estimate | Reason]) -> dict[str, Reas
     return {name: lot for name, lot in found.items() if isinstance(lot, str)}
 
 
+def jackknife(value: float, again: Sequence[float]) -> Measured:
+    """The value with its error, from what it is without each group of people in turn."""
+    gaps, groups = np.subtract(again, np.mean(again)), len(again)
+    error = math.sqrt(gaps @ gaps * (groups - 1) / groups)
+    if error <= _ROUNDING * abs(value):
+        return Measured(value)
+    squares = (gaps / error) ** 2
+    return Measured(value, error, freedom=satterthwaite(groups, squares.sum(), squares @ squares))
+
+
 @dataclass(frozen=True, eq=False)
 class SetTotals:
-    """`noise` is the standard deviation on the entries of each histogram, which may be 0."""
+    """`noise` is the standard deviation on the entries of each histogram, which may be 0.
+
+    The `values` are weighted, if the rows are. `design` has the other views.
+    """
 
     values: dict[str, Floats] = field(default_factory=dict)
     noise: dict[str, float] = field(default_factory=dict)
+    _views: dict[str, "SetTotals"] = field(default_factory=dict)
+    # By histogram: group × line × cell. Under no name: the rows in each group.
+    _by_group: dict[str, Floats] = field(default_factory=dict)
 
     def add(self, name: str, total: Floats, noise: float = 0) -> None:
-        self.values[name], self.noise[name] = total, noise
+        """In the order, and under the names, of `design.views`."""
+        name, slash, view = name.partition("/")
+        if slash + view in (ROWS, PEOPLE):
+            self._views.setdefault(slash + view, SetTotals()).add(name, total, noise)
+            if slash + view == ROWS and not noise:
+                for weighted in self.values[name], self._by_group.get(name, np.zeros(0)):
+                    weighted *= _HEAVY
+        elif slash + view != BY_GROUP:
+            self.values[name], self.noise[name] = total, noise
+        elif name:
+            groups = total.reshape(len(total), self._by_group[""].size, -1).swapaxes(0, 1)
+            self._by_group[name] = groups
+            self.add(name, groups.sum(axis=0))
+        else:
+            self._by_group[name] = total[0]
+
+    @property
+    def rows(self) -> "SetTotals":
+        """With no weights."""
+        return self._views.get(ROWS, self)
+
+    @property
+    def people(self) -> "SetTotals":
+        """In which each person counts as one."""
+        return self._views.get(PEOPLE, self.rows)
+
+    @property
+    def robust(self) -> bool:
+        """Whether its intervals are the jackknife's."""
+        return bool(self._by_group and self._views)
+
+    def replicates(self) -> Iterator[Histograms]:
+        """The totals without each group that has a row."""
+        for group in np.flatnonzero(self._by_group[""]):
+            less = {n: self.values[n] - lot[group] for n, lot in self._by_group.items() if n}
+            yield self.values | less
 
     @cached_property
-    def _draws(self) -> list[Histograms]:
+    def draws(self) -> list[Histograms]:
         """The totals with their noise drawn again. It only sizes intervals, and so is no secret.
 
         The totals seed it, so that its own error is not the same in every study.
@@ -58,7 +114,9 @@ class SetTotals:
         The draws' own quantiles give a ratio Fieller's interval, which has no ends if many of them
         leave it undefined.
         """
-        draws, estimates = [measure(draw) for draw in self._draws], dict[str, Estimate | Reason]()
+        if self.robust:
+            return self._jackknifed(measure)
+        draws, estimates = [measure(draw) for draw in self.draws], dict[str, Estimate | Reason]()
         for name, found in measure(self.values).items():
             again = [lot.value for draw in draws if isinstance(lot := draw.get(name), Measured)]
             if not isinstance(found, Measured):
@@ -70,6 +128,32 @@ class SetTotals:
                 estimates[name] = "noise"
             else:
                 estimates[name] = interval(name, found, (middle - low, high - middle))
+        return estimates
+
+    def _jackknifed(self, measure: Callable[[Histograms], Found]) -> dict[str, Estimate | Reason]:
+        """The ordinary intervals allow for what a sample lacks, as no jackknife can.
+
+        So without weights none is narrower than that of independent rows. Where no group moves a
+        figure, or one undoes it, none is narrower than if each person had a single row.
+        """
+        replicates, by_people = [*map(measure, self.replicates())], measure(self.people.values)
+        estimates = dict[str, Estimate | Reason]()
+        for name, found in measure(self.values).items():
+            if not isinstance(found, Measured):
+                estimates[name] = found
+                continue
+            again = [r.value for each in replicates if isinstance(r := each.get(name), Measured)]
+            spread = jackknife(found.value, again or [found.value])
+            candidates = [spread] * bool(spread.error) + [found] * (self.rows is self)
+            if not spread.error or len(again) < len(replicates):
+                if not isinstance(floor := by_people.get(name), Measured):
+                    estimates[name] = "few rows"
+                    continue
+                candidates.append(floor)
+            each = [interval(name, lot) for lot in candidates]
+            low = found.value - max(lot.value - lot.low for lot in each)
+            high = found.value + max(lot.high - lot.value for lot in each)
+            estimates[name] = interval(name, Measured(found.value, ends=(low, high)))
         return estimates
 
 
