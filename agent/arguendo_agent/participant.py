@@ -16,12 +16,13 @@ from arguendo_agent.disclosure.exit import Holdings
 from arguendo_agent.disclosure.gate import Gate
 from arguendo_agent.disclosure.keys import Keys
 from arguendo_agent.disclosure.proposals import Proposals
-from arguendo_agent.people import People, weighed
-from arguendo_agent.roles import faults, make_role, reporting, survey
+from arguendo_agent.people import People
+from arguendo_agent.roles import faults, make_role, reporting, sampling, survey
 from arguendo_agent.roles.base import Role, Site, Step, out_of_turn
 from arguendo_agent.roles.inquiries import Inquiries, Inquiry
 from arguendo_agent.roles.wild_rows import WildRows
 from arguendo_core import bits
+from arguendo_core.arrays import Floats
 from arguendo_core.data.profile import Profile
 from arguendo_core.data.sampling import sampled, with_weights
 from arguendo_core.data.schema import Schema
@@ -33,6 +34,7 @@ from arguendo_core.errors import (
 from arguendo_core.host.interrupt import interruptible
 from arguendo_core.messages import Message
 from arguendo_core.messages.queries import Histogram
+from arguendo_core.messages.sampling import CountPeople, CountWeights, Rescale
 from arguendo_core.messages.session import (
     Account,
     Assess,
@@ -53,6 +55,7 @@ from arguendo_core.model.scoring import Scores
 from arguendo_core.settings.spec import DEFAULT_DELTA, RunSpec
 from arguendo_core.statistics.accounting import rho_for
 from arguendo_core.statistics.draft import Draft, OwnFigure, Part
+from arguendo_core.statistics.statistic import group_of_people
 from arguendo_learners.sealed.site.histograms import Histograms
 
 log = logging.getLogger("arguendo.agent")
@@ -80,6 +83,10 @@ class Participant:
         self._wild: WildRows | None = None
         self._held_out: Examples | None = None
         self._unlabelled = 0
+        # With exact sums and people, it is so many rows that they must be those of a group.
+        self._min_group = agent.policy.min_group
+        # Whether a Rescale may still come. Until it has, the weights are in no agreed unit.
+        self._unscaled = False
         self._people: People | None = None
         # By k: this participant as it would be with only the people who have k rows.
         self._groups: dict[int, Participant] = {}
@@ -98,9 +105,17 @@ class Participant:
             return Step(self._survey(self.spec, data, instruction))
         if role is None or self._inquiries is None:
             raise out_of_turn(instruction)
-        if self._groups and not isinstance(instruction, Partners | Account):
+        if isinstance(instruction, CountPeople):
+            return Step(self._count_people(role.site, instruction))
+        if isinstance(instruction, Rescale) and self._unscaled:
+            return Step(self._rescale(role.site, instruction))
+        if not isinstance(instruction, Partners | CountWeights):
+            if self._unscaled and role.site.spec.weights:
+                raise out_of_turn(instruction)
+            self._unscaled = False
+        if self._people and not isinstance(instruction, Partners | Account):
             steps = {k: g.act(instruction, inbox, cpu_seconds) for k, g in self._groups.items()}
-            return Step(weighed({k: step.reply for k, step in steps.items()}))
+            return Step(self._people.answer({k: step.reply for k, step in steps.items()}))
         if isinstance(instruction, Inquiry):
             return Step(self._inquiries.answer(instruction))
         site = role.site
@@ -111,6 +126,8 @@ class Participant:
             case Headcount():
                 counts = site.examples.size, self._rows_held_out, self._unlabelled
                 return Step(reporting.headcount(*counts))
+            case CountWeights() if site.spec.weights:
+                return Step(sampling.count_weights(instruction, site.examples))
             case Tally() if site.spec.traits.uses_learner:
                 return Step(reporting.tally(site, instruction))
             case Spell():
@@ -198,7 +215,7 @@ class Participant:
         """An answer about all the table's rows, or about all its people."""
         if self._people is None:
             return answer(np.arange(self._by_row.size))
-        return weighed({k: answer(rows) for k, rows in self._people.groups.items()})
+        return self._people.answer({k: answer(rows) for k, rows in self._people.groups.items()})
 
     def _begin(self, spec: RunSpec, data: SiteData, schema: Schema) -> Draft:
         agent, rng = self._agent, np.random.default_rng(spec.seed)
@@ -219,6 +236,7 @@ class Participant:
             with interruptible():
                 examples = data.examples(schema, spec.response)
                 examples = sampled(examples, data, agent.policy.person_headers(spec), spec.weights)
+                self._min_group = group_of_people(np.bincount(examples.units), self._min_group)
                 if self._profile.rare_classes:
                     examples = class_names.pooled(examples, schema.classes)
                 # A row is charged once however its table is saved, but masks follow what was read.
@@ -231,14 +249,42 @@ class Participant:
                 allowance = self._join(spec, examples, digest, as_read).allowance
         learner = spec.learners.get(agent.name, agent.learner)
         site = Site(agent.name, spec, schema, examples, allowance, learner, rng, data.spellings)
-        role = make_role(site)
         if spec.traits.uses_learner:
             site.new_learner()  # its import is start-up, not learning
-        self.role, self._inquiries = role, Inquiries(site, self._held_out)
-        self._wild = None if spec.epsilon else WildRows(site, self._held_out)
+        self._unscaled = True
+        return self._start(site)
+
+    def _start(self, site: Site) -> Draft:
+        self.role, self._inquiries = make_role(site), Inquiries(site, self._held_out)
+        self._wild = None if site.spec.epsilon else WildRows(site, self._held_out)
         if people := self._people:
             self._groups = {k: self._group(site, people, k) for k in people.groups}
-        return self._begun(spec, examples)
+        return self._begun(site.spec, site.examples)
+
+    def _periods(self, site: Site) -> Floats | None:
+        """Under noise: every row's outcome, if the rows are periods of people's follow-up."""
+        if not (self._people and (response := site.spec.response) and response.entry):
+            return None
+        return self._by_row.outcomes(site.schema, response)
+
+    def _count_people(self, site: Site, question: CountPeople) -> Draft:
+        if people := self._people:
+            periods = self._periods(site)
+            dependent = None if periods is None else people.dependent(periods)
+            return sampling.count_people(question, people.sizes(), dependent)
+        if not site.spec.person:
+            raise out_of_turn(question)
+        parts = filter(None, (site.examples, self._held_out))
+        return sampling.count_people(question, np.hstack([np.bincount(p.units) for p in parts]))
+
+    def _rescale(self, site: Site, request: Rescale) -> Draft:
+        if request.periods:
+            if not self._people or (periods := self._periods(site)) is None:
+                raise out_of_turn(request)
+            self._people.cap(request.periods, periods[2])
+        rescaled = partial(sampling.rescaled, unit=request.unit, noisy=bool(site.spec.epsilon))
+        self._unscaled, self._held_out = False, self._held_out and rescaled(self._held_out)
+        return self._start(replace(site, examples=rescaled(site.examples)))
 
     def _group(self, whole: Site, people: People, k: int) -> "Participant":
         site = replace(whole, examples=people.in_group(k, whole.examples))
@@ -282,7 +328,7 @@ class Participant:
     def _narrow(self, examples: Examples) -> Allowance:
         """From now on the gate guards these training rows, none of which may leave."""
         policy = self._agent.policy
-        allowance = Allowance(examples.table, policy.min_group, allow_rows=False)
+        allowance = Allowance(examples.table, self._min_group, allow_rows=False)
         proposals = Proposals(examples.table, allowance, policy.own_figures)
         self._gate.narrow(examples, allowance, proposals)
         return allowance
@@ -303,7 +349,7 @@ class Participant:
             raise RunError(f"{changed}. Submit a new run")
         # A strategy that needs no rows gets none, whatever the policy would allow another.
         allow_rows = policy.allow_rows and spec.traits.small_rules
-        allowance = Allowance(examples.table, policy.min_group, allow_rows)
+        allowance = Allowance(examples.table, self._min_group, allow_rows)
         if allow_rows and policy.row_budget is not None:
             allowance.remaining = max(policy.row_budget - balance.spent, 0)
             allowance.charged = bits.from_mask(np.isin(examples.ids, balance.rows))

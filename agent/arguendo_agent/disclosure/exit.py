@@ -141,10 +141,16 @@ class Exit:
         """Whether figures that are no statistics may leave: only a statistic can be given noise."""
         return self._policy.own_figures and not self.noisy
 
+    @property
+    def min_group(self) -> int:
+        """In rows. It is more than the policy's where a person may have several."""
+        allowed = self.holdings.allowance.min_group if self.holdings else 0
+        return max(self._policy.min_group, allowed)
+
     def _small(self, about: Iterable[ArrayLike]) -> Mask:
         small: Any = np.False_
         for sizes in about:
-            small = small | is_small(sizes, self._policy.min_group)
+            small = small | is_small(sizes, self.min_group)
         return np.asarray(small)
 
     def _grouped(
@@ -166,7 +172,7 @@ class Exit:
             if statistic.payable is not None and held.allowance.allow_rows:
                 values = values.copy()
                 for index, rows in enumerate(statistic.payable):
-                    if not is_small(rows.bit_count(), self._policy.min_group):
+                    if not is_small(rows.bit_count(), self.min_group):
                         continue
                     if held.allowance.covers(rows):
                         exposed |= rows

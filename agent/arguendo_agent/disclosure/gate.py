@@ -102,7 +102,7 @@ class Gate:
         if encoded.bodies or encoded.row_ids or exposed:
             if self._examples is None:
                 raise PolicyError("no rule or row may leave before the run has begun")
-            exposed |= exposed_by(encoded.bodies, self._examples.table, self._policy.min_group)
+            exposed |= exposed_by(encoded.bodies, self._examples.table, self.exit.min_group)
             exposed_ids = self._examples.ids[bits.to_indices(exposed)].tolist()
             if encoded.row_ids and not np.isin(encoded.row_ids, self._examples.ids).all():
                 raise PolicyError("only the site's own training rows may leave")

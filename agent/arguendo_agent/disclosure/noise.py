@@ -13,6 +13,7 @@ from arguendo_agent.disclosure.sampling import discrete_gaussian
 from arguendo_core.errors import InputError, PolicyError
 from arguendo_core.messages import Message
 from arguendo_core.messages.queries import SetBins
+from arguendo_core.messages.sampling import Rescale
 from arguendo_core.messages.session import Account, Begin, Refusal, Usage
 from arguendo_core.messages.statistics import Partners, Vector
 from arguendo_core.messages.survey import Survey
@@ -21,7 +22,7 @@ from arguendo_core.statistics.statistic import Statistic
 
 _MOST_VARIANCE = 2**100  # the noise of all the sites then stays far inside 64 bits
 # Their replies hold only what `public_part` lets through.
-_FREE = (Survey, Begin, Partners, SetBins, Account)
+_FREE = (Survey, Begin, Partners, Rescale, SetBins, Account)
 
 
 def check_question(question: Message, rho: float) -> None:

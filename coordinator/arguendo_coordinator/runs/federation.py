@@ -55,6 +55,13 @@ class Federation:
     rows: int = 0
     rows_held_out: int = 0
     rows_unlabelled: int = 0
+    # With exact sums: how many people those rows are of, and how many rows must be a group's.
+    people: int = 0
+    group_rows: int = 0
+    # Under noise: the most periods of follow-up that count for one person, each in full, and the
+    # most by which their likeness may multiply a variance.
+    periods: int = 0
+    dependence: int = 1
     # What protects the strategy's totals, and those of the scores.
     mechanism: Mechanism = field(default_factory=Mechanism)
     scoring: Mechanism = field(default_factory=Mechanism)
@@ -65,7 +72,7 @@ class Federation:
     @property
     def min_group(self) -> int:
         """The fewest rows that anything published may be about: the greatest of the sites' own."""
-        return max(site.min_group for site in self.sites.values())
+        return max(self.group_rows, *(site.min_group for site in self.sites.values()))
 
     def distributions(self, names: Iterable[str]) -> dict[str, Marginal]:
         """With exact sums: how these columns are spread. Any but a category column is numeric."""

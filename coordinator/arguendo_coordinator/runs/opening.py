@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 
-from arguendo_coordinator.runs import faults, noise
+from arguendo_coordinator.runs import faults, noise, sampling
 from arguendo_coordinator.runs.discovery import headers
 from arguendo_coordinator.runs.discovery.schema import Unknowns, discover
 from arguendo_coordinator.runs.discovery.shared_classes import with_shared_classes
@@ -84,7 +84,9 @@ def open_run(
         for site, profile in profiles.items()
     }
     federation.unlabelled = {site: reply.profile.unlabelled for site, reply in ready.items()}
+    sampling.agree_sampling(federation, budget)
     if spec.epsilon:
+        excess *= max(federation.periods, 1) ** 2
         noise.prepare(federation, spec.epsilon, excess, budget.rho * (1 - budget.left))
     else:
         _count_rows(federation)

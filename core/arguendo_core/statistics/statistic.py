@@ -27,6 +27,16 @@ def is_group(sizes: ArrayLike, rows: float, min_group: int) -> Mask:
     return np.asarray(np.greater_equal(sizes, min_group) & ~is_small(rest, min_group))
 
 
+def group_of_people(sizes: ArrayLike, min_group: int) -> int:
+    """The fewest rows that must be those of `min_group` people, who have so many rows each.
+
+    >>> group_of_people([4, 1, 9, 4, 2], 3)
+    14
+    """
+    largest = np.sort(sizes)[::-1][: min_group - 1]
+    return max(int(largest.sum()) + 1, min_group)
+
+
 def sides(sizes: ArrayLike, rows: int) -> tuple[Integers, Integers]:
     """The sizes of sets and of their complements: beside a total, one tells of the other."""
     inside = np.asarray(sizes, dtype=np.int64)
