@@ -9,6 +9,7 @@ from arguendo.export.inputs import inputs_of
 from arguendo.export.outputs import Outputs
 from arguendo.export.pmml_fields import Fields, apply, data_field, node
 from arguendo.export.pmml_scores import exp, flags, known, scores_of, value
+from arguendo.export.risks import risks
 from arguendo.models.estimates import BOUNDS
 from arguendo_core import text
 from arguendo_core.errors import InputError
@@ -133,10 +134,14 @@ def _estimates(
         mean = apply("if", known(family.exposure, fields), count)
     mean = fields.add("expected", mean)
     values = {n: apply("+", mean, end) for n, end in zip(BOUNDS, family.residuals, strict=False)}
-    for name, time in asked.times.items():
-        hazard = apply("*", mean, -float(family.cumulative_hazard(time)))
-        values[name] = apply("-", 1, exp(hazard))
+    others = (score for part in model.parts if asked.times for score in scores_of(part, fields))
+    ratios = [mean, *(fields.add("ratio in another part", exp(score)) for score in others)]
+    values |= risks(model, ratios, asked.times, apply, _chance)
     return [_table(fields, mean)], _computed(fields, values)
+
+
+def _chance(hazard: Element) -> Element:
+    return apply("-", 1, exp(apply("-", 0, hazard)))
 
 
 def _classes(
@@ -150,9 +155,9 @@ def _classes(
         outputs = [_output(fields, name, "probability", _NUMERIC, value=c) for name, c in pairs]
         return list(_regression_tables(model, fields, scores)), outputs
     # The tables' likeliest class is the prediction, so they cannot also give the probabilities.
-    risks = [apply("+", *pair) for pair in zip(scores, model.risk_offsets, strict=True)]
-    top = fields.add("highest log of a chance", apply("max", risks[0], *risks))
-    odds = [exp(apply("-", risk, top)) for risk in risks]
+    logs = [apply("+", *pair) for pair in zip(scores, model.risk_offsets, strict=True)]
+    top = fields.add("highest log of a chance", apply("max", logs[0], *logs))
+    odds = [exp(apply("-", log, top)) for log in logs]
     total = fields.add("sum of the chances", apply("sum", 0, *odds))
     shares = [
         fields.add(f"chance of {label}", apply("/", own, total))

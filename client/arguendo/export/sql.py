@@ -13,6 +13,7 @@ from itertools import zip_longest
 from arguendo.export import sql_scores
 from arguendo.export.inputs import Input, inputs_of, last_moment
 from arguendo.export.outputs import Outputs
+from arguendo.export.risks import risks
 from arguendo.export.sql_cells import BLANKS, number, reading, string, strings
 from arguendo_core.data.conditions import Condition, Interval, Values
 from arguendo_core.data.schema import Kind
@@ -32,6 +33,8 @@ class _Steps:
         self.last = ""
 
     def add(self, name: str, columns: Mapping[str, str], tests: Sequence[str] = ()) -> None:
+        while any(step.startswith(f"{name} ") for step in self.written):
+            name += "_"
         kept = [name for name, value in columns.items() if value == name]
         lines = [", ".join(kept)] if kept else []
         lines += [f"{value} AS {name}" for name, value in columns.items() if value != name]
@@ -64,10 +67,14 @@ def to_sql(model: RuleModel, asked: Outputs) -> str:
         _read(inputs, cells, steps)
     dates = {source.column.name for source in inputs if source.column.kind is Kind.DATE}
     bodies = [_body(rated.rule.body, cells, dates) for rated in model.rules]
-    if not (family := model.family).has_classes:
+    if asked.times:
+        ratios = _ratios(model, cells, dates, steps)
+        columns = {"prediction": ratios[0]}
+        columns |= risks(model, ratios, asked.times, sql_scores.joined, sql_scores.chance)
+    elif not (family := model.family).has_classes:
         (score,) = _scores(model, bodies, cells, dates, steps)
         exposure = cells[family.exposure] if family.exposure else None
-        columns = sql_scores.estimate_columns(family, score, exposure, asked)
+        columns = sql_scores.estimate_columns(family, score, exposure)
     elif model.weighted:
         columns = sql_scores.class_columns(
             model, _scores(model, bodies, cells, dates, steps), asked
@@ -128,9 +135,10 @@ def _scores(
     cells: Mapping[str, str],
     dates: set[str],
     steps: _Steps,
+    carried: Sequence[str] = (),
 ) -> list[str]:
     """Terms are added as doubles, one by one in order, so that near ties fall alike."""
-    kept = {cell: cell for cell in cells.values()}
+    kept = {name: name for name in (*cells.values(), *carried)}
     values = {
         t.column: cells[t.column] + ("_days" if t.column in dates else "") for t in model.linear
     }
@@ -162,6 +170,20 @@ def _scores(
         steps.add(f"scores{part}", kept | sums)
         scores = {name: name for name in scores}
     return list(scores.values())
+
+
+def _ratios(
+    model: RuleModel, cells: Mapping[str, str], dates: set[str], steps: _Steps
+) -> list[str]:
+    """For a time: the names of the hazard ratios in each of the model's parts."""
+    ratios: list[str] = []
+    for at, part in enumerate(model.every_part, 1):
+        bodies = [_body(rated.rule.body, cells, dates) for rated in part.rules]
+        (score,) = _scores(part, bodies, cells, dates, steps, ratios)
+        kept = {name: name for name in (*cells.values(), *ratios)}
+        steps.add(f"ratios{at}", kept | {f"ratio{at}": sql_scores.exp(score)})
+        ratios.append(f"ratio{at}")
+    return ratios
 
 
 def _body(body: Body, cells: Mapping[str, str], dates: set[str]) -> str:

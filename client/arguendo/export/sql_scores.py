@@ -22,7 +22,7 @@ def _clipped(value: str, low: float, high: float) -> str:
     )
 
 
-def _exp(value: str) -> str:
+def exp(value: str) -> str:
     """PostgreSQL stops at an underflow as well as at an overflow."""
     return f"exp({_clipped(value, -FAR, FAR)})"
 
@@ -64,7 +64,7 @@ def class_columns(model: RuleModel, scores: Sequence[str], asked: Outputs) -> di
     risks = [f"({score} + {number(offset)})" if offset else score for score, offset in offsets]
 
     def probability(label: str) -> str:
-        odds = _exp(f"score - {risks[classes.index(label)]}")
+        odds = exp(f"score - {risks[classes.index(label)]}")
         return _among(risks, classes, f"SELECT 1 / sum({odds}) FROM classes")
 
     def highest(ranks: Sequence[str], where: str = "") -> str:
@@ -82,16 +82,19 @@ def class_columns(model: RuleModel, scores: Sequence[str], asked: Outputs) -> di
     return columns | {f"probability_{c}": probability(c) for c in classes if asked.probabilities}
 
 
-def estimate_columns(
-    family: Family, score: str, exposure: str | None, asked: Outputs
-) -> dict[str, str]:
-    mean = score if family.link == "identity" else _exp(score)
+def estimate_columns(family: Family, score: str, exposure: str | None) -> dict[str, str]:
+    mean = score if family.link == "identity" else exp(score)
     if exposure:
         mean = f"CASE WHEN {exposure} >= 0 THEN {mean} * {exposure} END"
     columns = {"prediction": mean}
     for name, offset in zip(BOUNDS, family.residuals, strict=False):
         columns[name] = f"{mean} + {number(offset)}"
-    for name, time in asked.times.items():
-        hazard = f"{number(-float(family.cumulative_hazard(time)))} * {mean}"
-        columns[name] = f"1 - {_exp(hazard)}"
     return columns
+
+
+def joined(operator: str, left: str, right: str | float) -> str:
+    return f"({left} {operator} {right if isinstance(right, str) else number(right)})"
+
+
+def chance(hazard: str) -> str:
+    return f"(CASE WHEN {hazard} > {FAR} THEN 1 ELSE 1 - exp(-{hazard}) END)"

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from arguendo_core.arrays import significant
+from arguendo_core.data.table import Table
 from arguendo_core.families.base import COVERAGE, FAR
 from arguendo_core.model.model import RuleModel
 
@@ -123,8 +124,8 @@ class Scale:
             " to ".join(map(self.number, effect.bounds[0])) if self.single and effect.errors else ""
         )
 
-    def level(self, scores: ArrayLike, times: Sequence[float] = ()) -> str:
-        """What a row with these scores has, as in `a risk of 12% for yes`.
+    def level(self, scores: ArrayLike, row: Table, times: Sequence[float] = ()) -> str:
+        """What a `row` with these scores has, as in `a risk of 12% for yes`.
 
         An event's risk is by those of the `times` that the model reaches, or else by round ones.
         """
@@ -141,8 +142,9 @@ class Scale:
         schema = model.schema
         if family.baseline_times:
             times = [time for time in times if time <= model.last_time]
+            ratios = np.array([expected, *(part.ratios(row)[0] for part in model.parts)])
             risks = (
-                f"{percent(family.risk(expected, time)[0])} by {schema.time(time)}"
+                f"{percent(model.risk(ratios, time)[0])} by {schema.time(time)}"
                 for time in times or _round_times(family.baseline_times[-1])
             )
             return f"a risk of {', '.join(risks)}"

@@ -41,5 +41,6 @@ def estimates(
 ) -> dict[str, NDArray[np.float64]]:
     """The columns that `predict` writes, by name."""
     means = expected(model, table)
-    risks = {name: model.family.risk(means, time) for name, time in times.items()}
+    ratios = model.ratios(table) if times else means
+    risks = {name: model.risk(ratios, time) for name, time in times.items()}
     return {"prediction": means, **interval(model.family, means), **risks}

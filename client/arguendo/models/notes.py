@@ -55,7 +55,7 @@ def history(model: RuleModel) -> Iterator[str]:
 def reference(card: Scorecard, times: Sequence[float] = ()) -> str:
     """Where a row starts from, and how the lines take it on."""
     model, scale = card.model, card.scale
-    level = scale.level(card.start, times)
+    level = scale.level(card.start, card.reference, times)
     if not model.terms:
         return f"The model has no terms, so every row has {level}."
     if not scale.ratios:
@@ -66,6 +66,13 @@ def reference(card: Scorecard, times: Sequence[float] = ()) -> str:
         how = "multiplies these, which are then scaled to add up to 100%"
     who = "The reference case has each column's reference value, and" if card.cards else "A row"
     return f"{who} starts with {level}. Each line that fits a row {how}."
+
+
+def part_heading(part: RuleModel) -> str:
+    """What introduces the table of one of a model's other parts."""
+    if not part.terms:
+        return f"The model has no terms for {outcome_of(part)}."
+    return f"The model also has {size_of(part)} for {outcome_of(part)}."
 
 
 def cautions(card: Scorecard) -> Iterator[str]:

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from arguendo.models.column_card import ColumnCard, Line, is_noisy
 from arguendo.models.effects import Effect, Scale
 from arguendo_core.data.conditions import Condition, complement
+from arguendo_core.data.schema import Kind
 from arguendo_core.data.table import Categories, Cells, Numbers, Table
 from arguendo_core.model.linear import LinearTerm
 from arguendo_core.model.model import RatedRule, RuleModel
@@ -83,6 +84,7 @@ class Scorecard:
             alone[term.column].append((number, term))
         cards = [self._card(name, terms) for name, terms in alone.items()]
         self.cards = sorted(cards, key=lambda card: -card.span)
+        self.parts = [Scorecard(part) for part in model.parts]
         self.start: NDArray[np.float64] = sum((card.base for card in cards), start)
 
     def _joining(self, number: int, body: Body) -> Line:
@@ -96,9 +98,21 @@ class Scorecard:
             rules=tuple(term for _, term in terms if isinstance(term, RatedRule)),
             linear=tuple(term for _, term in terms if isinstance(term, LinearTerm)),
             intercepts=(0.0,) * len(self.model.intercepts),
+            parts=(),
         )
         numbers = [number for number, _ in terms]
         return ColumnCard(self.model.schema.by_name[name], part, numbers, self.divided)
+
+    @property
+    def reference(self) -> Table:
+        """The reference case. It lacks any value that is not known."""
+        unknown: dict[str, Cells] = {
+            column.name: Categories.of([None])
+            if column.kind is Kind.CATEGORY
+            else Numbers(np.array([np.nan]))
+            for column in self.model.schema.columns
+        }
+        return Table({**unknown, **_typical_row(self.model).columns}, 1)
 
     @property
     def lines(self) -> list[Line]:

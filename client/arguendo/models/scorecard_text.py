@@ -14,16 +14,21 @@ from arguendo_core.rules.wording import describe_cell
 
 def scorecard_lines(card: Scorecard, width: int | None) -> Iterator[str]:
     yield from wrapped(notes.reference(card), width)
-    if rows := _rows(card):
-        yield ""
-        yield from labelled(rows, width)
+    for part in card, *card.parts:
+        if part is not card:
+            yield ""
+            yield from wrapped(notes.part_heading(part.model), width)
+        if rows := table_rows(part):
+            yield ""
+            yield from labelled(rows, width)
     if paragraphs := [*notes.cautions(card), *notes.legend(card)]:
         yield ""
         for paragraph in paragraphs:
             yield from wrapped(paragraph, width)
 
 
-def _rows(card: Scorecard) -> list[Sequence[str]]:
+def table_rows(card: Scorecard) -> list[Sequence[str]]:
+    """Headings, which start with `No.`, and lines. An empty row ends a column's."""
     scale = card.scale
 
     def row(line: Line, label: str) -> list[str]:
@@ -79,7 +84,8 @@ def contributions(
     ]
     steps.sort(key=lambda step: -step[2].size)
     scores = model.scores(one)[:, 0]
-    yield from wrapped(f"The reference case starts with {scale.level(card.start, times)}.", width)
+    start = scale.level(card.start, card.reference, times)
+    yield from wrapped(f"The reference case starts with {start}.", width)
     yield ""
     yield from labelled(
         [
@@ -90,6 +96,6 @@ def contributions(
         width,
     )
     yield ""
-    yield from wrapped(f"So this row has {scale.level(scores, times)}.", width)
+    yield from wrapped(f"So this row has {scale.level(scores, one, times)}.", width)
     if others := sorted(model.tested_columns() - {c.column.name for c in card.cards}):
         yield from wrapped(f"Its other values: {'; '.join(map(value, others))}.", width)

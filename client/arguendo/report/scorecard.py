@@ -12,6 +12,7 @@ from arguendo.models import notes
 from arguendo.models.column_card import ColumnCard, Line
 from arguendo.models.effects import figure
 from arguendo.models.scorecard import Scorecard
+from arguendo.models.scorecard_text import table_rows
 from arguendo.models.terms import coefficients
 from arguendo_core.model.model import RuleModel
 
@@ -75,6 +76,7 @@ class ScorecardView:
         self.legend = list(notes.legend(card))
         self.strongest = card.strongest(_STRONGEST) if model.terms > 2 * _STRONGEST else []
         self.coefficients = coefficients(model)
+        self.parts = [(notes.part_heading(part.model), table_rows(part)) for part in card.parts]
         drawn = [c for c in card.cards if c.part.linear and card.scale.single]
         self.curves = {c.column.name: _curve(c) for c in drawn}
         barred = [line for c in card.cards if c not in drawn for line in c.lines] + card.joint
