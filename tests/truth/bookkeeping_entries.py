@@ -18,6 +18,7 @@ no_estimate(
     *("Link.bytes", "Link.messages", "Link.rows", "Link.rules"),
     *("Overhead.metrics_report_bytes", "Overhead.retransmitted_bytes"),
     *("Metrics.coordinator_bytes_sent", "Metrics.round_trips", "Metrics.rounds", "Metrics.seconds"),
+    "Metrics.round_trips_before_scoring",
     *(
         f"{record}.{cost}"
         for record in ("Metrics", "SiteMetrics")

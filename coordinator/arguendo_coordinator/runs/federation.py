@@ -51,6 +51,8 @@ class Federation:
     given: RuleModel | None = None
     # With exact sums: how the columns are spread, as far as that has been asked.
     marginals: dict[str, Marginal] = field(default_factory=dict)
+    # What the checks found in the rows that now count, if they have been made.
+    table_faults: list[str] | None = None
     # In the whole study.
     rows: int = 0
     rows_held_out: int = 0

@@ -13,7 +13,7 @@ from arguendo_coordinator.runs.exchange import Exchange, Network
 from arguendo_coordinator.runs.federation import Federation, Outcome
 from arguendo_coordinator.runs.opening import open_run
 from arguendo_coordinator.runs.spelling import spelled
-from arguendo_coordinator.validation.review import review
+from arguendo_coordinator.validation.review import check_tables, review
 from arguendo_coordinator.validation.subgroups import subgroups
 from arguendo_core.data.conditions import Values
 from arguendo_core.data.schema import Schema
@@ -76,6 +76,9 @@ def execute(
         for name, model in outcome.models.items()
     }
     documents = dict(outcome.documents)
+    if spec.report:
+        check_tables(federation)
+    before_scoring = line.steps
     scores = review(federation, outcome, schema, parts)
     if spec.report and scores.validation:
         documents[VALIDATION_FILE] = scores.validation
@@ -86,6 +89,7 @@ def execute(
             "omit whatever such a site had sent by then, rows included: see its own ledger."
         )
     metrics = accounting.metrics(federation, line, outcome, usage, scores, seconds)
+    metrics.round_trips_before_scoring = before_scoring
     if federation.transcripts:
         documents["debate.json"] = _debate(federation, schema)
     return RunOutputs(models, metrics, documents)

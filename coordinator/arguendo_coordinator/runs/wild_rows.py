@@ -9,8 +9,10 @@ from dataclasses import replace
 
 from arguendo_coordinator import strategies
 from arguendo_coordinator.runs.federation import Federation, Outcome
+from arguendo_coordinator.validation.review import table_faults
 from arguendo_core import text
 from arguendo_core.arrays import Integers
+from arguendo_core.lockstep import both
 from arguendo_core.messages.session import Begun, Headcount
 from arguendo_core.messages.statistics import Sums
 from arguendo_core.messages.wild_rows import STRATEGIES, CountMisfits, Fences, Gauge, LeaveOut
@@ -38,7 +40,11 @@ class _Fits:
     def __init__(self, federation: Federation) -> None:
         self._federation, self._notes = federation, list(federation.notes)
         self._rows, self._sites = federation.rows + federation.rows_held_out, federation.sites
-        self._outcome = strategies.learn(federation)
+        # A fit with no search takes so few round trips that the checks should add none.
+        early = federation.spec.report and not federation.spec.guidance.search
+        self._outcome, _ = both(
+            lambda: strategies.learn(federation), lambda: early and table_faults(federation)
+        )
 
     @property
     def _model(self) -> RuleModel:
@@ -87,7 +93,7 @@ class _Fits:
         if not moved.any():
             return
         request = LeaveOut(fences, _ways(self._model) if fences.guess else ())
-        federation.sites = federation.ask_all(request, Begun)
+        federation.sites, federation.table_faults = federation.ask_all(request, Begun), None
         rows = federation.total(Headcount(), Sums).whole("rows", 3).tolist()
         federation.rows, federation.rows_held_out, _ = rows
         if moved[0]:

@@ -44,6 +44,7 @@ def learn_each(
         rows, *_ = federation.total(BeginFold(number, sites), Sums).whole("rows", 3).tolist()
         fold = replace(
             federation,
+            spec=federation.spec.model_copy(update={"report": False}),
             rows=rows,
             notes=[],
             warnings=[],

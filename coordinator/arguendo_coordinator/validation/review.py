@@ -11,6 +11,7 @@ from arguendo_core.data.schema import Schema
 from arguendo_core.formats.metrics import Confusion
 from arguendo_core.formats.validation import HEADLINE, CrossValidation, Validation
 from arguendo_core.model.model import RuleModel
+from arguendo_core.model.training import ColumnSummary
 from arguendo_core.rules.rule import Conjunction
 
 _CHECKS_SHARE = 0.12  # under noise, the most of `validate`'s budget that goes on checking the sites
@@ -21,8 +22,6 @@ def review(
 ) -> Scores:
     """`schema` has the spellings. Warnings and notes go to the federation."""
     spec = federation.spec
-    if spec.report:
-        _check(federation, schema)
     if not (outcome.models and (spec.report or spec.holdout)):
         return Scores()
     if not federation.scoring.rho:
@@ -49,17 +48,25 @@ def review(
     return scores
 
 
-def _check(federation: Federation, schema: Schema) -> None:
-    federation.warnings += checks.classes_differ(schema.target, federation.classes)
-    strategy, trained = (
-        federation.spec.strategy,
-        federation.given.summaries if federation.given else (),
-    )
+def table_faults(federation: Federation) -> list[str]:
+    """With exact sums: the warnings about the sites' tables, which are asked for once."""
+    if federation.table_faults is None:
+        federation.table_faults = checks.check(federation, _trained_on(federation))
+    return federation.table_faults
+
+
+def _trained_on(federation: Federation) -> tuple[ColumnSummary, ...]:
+    return federation.given.summaries if federation.given else ()
+
+
+def check_tables(federation: Federation) -> None:
+    federation.warnings += checks.classes_differ(federation.schema.target, federation.classes)
+    strategy = federation.spec.strategy
     if not federation.privacy:
         if federation.spec.one_model:
-            federation.warnings += checks.check(federation, trained)
+            federation.warnings += table_faults(federation)
     elif strategy == "validate":
-        noisy_checks.check(federation, _CHECKS_SHARE, trained)
+        noisy_checks.check(federation, _CHECKS_SHARE, _trained_on(federation))
     elif strategy != "describe":  # which has checked them for its table
         federation.notes.append(
             "Codings and units were not checked, so that learning has the whole budget. "

@@ -135,6 +135,8 @@ class Metrics(Costs):
     contested_rules: int
     rounds: int
     round_trips: int
+    # Those from the first step until the model, its effects and the checks of the tables are done.
+    round_trips_before_scoring: int | None = None
     seconds: float
     coordinator_bytes_sent: int
     overhead: Overhead

@@ -31,6 +31,6 @@ def learn_alone(schema: Schema, examples: Examples, spec: RunSpec) -> RuleModel:
     It follows no guidance, which one site's rows may be too few to meet.
     """
     settings = {"guidance": Guidance(), "site_effects": False, "epsilon": None, "sites": ("alone",)}
-    alone = spec.model_copy(update=settings)
+    alone = spec.model_copy(update={**settings, "report": False})
     answers = SiteAnswers(schema, examples, alone, 1, np.random.default_rng(spec.seed))
     return learn(Opening(total_of(answers), schema, alone, examples.size, 1)).model
