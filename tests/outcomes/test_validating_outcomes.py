@@ -140,6 +140,6 @@ def test_a_site_that_records_years_for_days_is_warned_of():
 
 def test_options_of_another_outcome_are_refused():
     with pytest.raises(arguendo.InputError, match="needs a model of classes"):
-        arguendo.validate(model_of("time"), [cohort("time", 50)], thresholds=0.2)
+        arguendo.validate(model_of("count"), [cohort("count", 50)], thresholds=0.2)
     with pytest.raises(arguendo.InputError, match="--at needs a model of a time"):
         arguendo.validate(model_of("count"), [cohort("count", 50)], at=3)

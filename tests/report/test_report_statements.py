@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 
 import arguendo
-from arguendo.report.drawing import label, ticks
+from arguendo.report.drawing import label
 from arguendo.report.forest import forest
 from arguendo.report.scorecard import ScorecardView
 from arguendo.results.progress import headline
@@ -20,6 +20,7 @@ from arguendo.results.summary import summary
 from arguendo_core.formats import model_file
 from arguendo_core.formats.metrics import Metrics, Progress, SiteProgress
 from arguendo_core.formats.validation import Estimate, Figures, RandomEffects, Validation
+from arguendo_core.statistics.round_numbers import ticks
 from support import reports
 from support.scorecards import trial
 

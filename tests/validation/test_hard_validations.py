@@ -77,7 +77,7 @@ def test_no_risk_is_expected_beyond_the_models_own_follow_up():
     table = followed(200, (6000, 8000), times=0.1)
     overall = scored(table, at=7000).validation.overall
     assert (overall.observed_expected, overall.expected) == (None, None)
-    assert overall.reasons == {"observed_expected": "beyond the model"}
+    assert overall.reasons == dict.fromkeys(("observed_expected", "brier"), "beyond the model")
     assert overall.observed_risk.value == pytest.approx(1 - kaplan_meier(table, 7000), abs=1e-3)
 
 
@@ -97,7 +97,7 @@ def test_a_few_events_before_the_horizon_withhold_its_risk_for_that_reason():
         table, at=float(table.days[table.died == 1].nsmallest(2).max())
     ).validation.overall
     assert overall.reasons == dict.fromkeys(
-        ("observed_risk", "observed_expected"), "few by the horizon"
+        ("observed_risk", "observed_expected", "auc", "brier"), "few by the horizon"
     )
 
 

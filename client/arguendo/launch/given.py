@@ -11,10 +11,11 @@ def about(model: RuleModel, spec: RunSpec) -> RunSpec:
     """The settings with the model in them, so that rows are read as its training rows were."""
     classes = model.schema.classes
     family = model.family
-    if not family.has_classes and (spec.thresholds or spec.positive):
+    needs_classes = spec.positive or (spec.thresholds and not family.baseline_times)
+    if needs_classes and not family.has_classes:
         raise InputError(
-            f"a threshold or a positive class needs a model of classes, and this one predicts a "
-            f"{family.name}. Leave it out."
+            "a positive class needs a model of classes, and a threshold one of classes or of a "
+            f"time. This one predicts a {family.name}. Leave it out."
         )
     if family.exposure and text.key(spec.subgroups or "") == text.key(family.exposure):
         raise InputError("the exposure cannot make the subgroups. Name another column.")

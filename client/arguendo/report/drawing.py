@@ -65,20 +65,6 @@ class Axis:
         return self.start + (self.stop - self.start) * (at - low) / (high - low)
 
 
-def ticks(low: float, high: float, most: int = 5) -> list[float]:
-    """Round values that reach from `low` to `high`.
-
-    >>> ticks(0.03, 0.55, 6)
-    [0.0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6]
-    """
-    rough = (high - low or abs(high) or 1) / most
-    unit = 10.0 ** math.floor(math.log10(rough))
-    step = next(unit * factor for factor in (1, 2, 5, 10) if unit * factor >= rough * 0.999)
-    first = math.floor(low / step + 1e-9)
-    last = max(math.ceil(high / step - 1e-9), first + 1)
-    return [significant(step * at, 14) for at in range(first, last + 1)]
-
-
 class Axes(Drawing):
     """A square plot, with room for a legend under it."""
 
@@ -90,9 +76,14 @@ class Axes(Drawing):
         x: tuple[str, Sequence[float], str],
         y: tuple[str, Sequence[float], str],
         legend: Sequence[tuple[str, str, str]],
+        table: tuple[str, Sequence[Sequence[str]]] | None = None,
     ) -> None:
-        """An axis is its label, its ticks and their format. An entry: words, colour, dashes."""
-        super().__init__(330, self._BOTTOM + 46 + 16 * len(legend), title)
+        """An axis is its label, its ticks and their format. An entry: words, colour, dashes.
+
+        A `table` has a heading and, for each entry, a cell under each tick.
+        """
+        start = self._BOTTOM + 50 + (16 * len(legend) + 24 if table else 0)
+        super().__init__(330, start - 4 + 16 * len(legend), title)
         self.x, self.y = Axis(x[1], self._LEFT, self._RIGHT), Axis(y[1], self._BOTTOM, self._TOP)
         for tick in x[1]:
             self.line([(self.x(tick), self._TOP), (self.x(tick), self._BOTTOM)], FAINT)
@@ -103,9 +94,16 @@ class Axes(Drawing):
         self.text((self._LEFT + self._RIGHT) / 2, self._BOTTOM + 32, x[0])
         self.text(-(self._TOP + self._BOTTOM) / 2, 12, y[0], transform="rotate(-90)")
         for at, (words, colour, dashes) in enumerate(legend):
-            height = self._BOTTOM + 50 + 16 * at
+            height = start + 16 * at
             self.line([(self._LEFT, height), (self._LEFT + 22, height)], colour, 1.6, dashes)
             self.text(self._LEFT + 28, height + 4, words, "start")
+        if table:
+            self.text(4, self._BOTTOM + 52, table[0], "start", font_weight="bold")
+            for at, ((_, colour, _), cells) in enumerate(zip(legend, table[1], strict=True)):
+                height = self._BOTTOM + 64 + 16 * at
+                self.line([(4, height), (22, height)], colour, 1.6)
+                for tick, cell in zip(x[1], cells, strict=True):
+                    self.text(self.x(tick), height + 4, cell)
 
     def curve(self, points: Iterable[tuple[float, float]], colour: str, dashes: str = "") -> None:
         placed = ((self.x(x), self.y(y)) for x, y in points)

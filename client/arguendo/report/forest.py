@@ -12,10 +12,10 @@ from arguendo.report.drawing import (
     Drawing,
     label,
     shortened,
-    ticks,
 )
 from arguendo.results.validation_tables import MEASURES
 from arguendo_core.formats.validation import Estimate, RandomEffects, Validation
+from arguendo_core.statistics.round_numbers import ticks
 
 _NAME_LETTERS, _LETTER_WIDTH = 28, 6.4
 _WIDTH, _GAP, _TOP = 760, 42, 26

@@ -1,13 +1,15 @@
-"""The ROC, decision and Kaplan–Meier curves, the calibration plot and the forest plot."""
+"""The ROC, decision and survival curves, the calibration plot and the forest plot."""
 
 import base64
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from arguendo.report.drawing import COLOURS, QUIET, Axes, Drawing, shortened, ticks
+from arguendo.report.drawing import COLOURS, QUIET, Axes, Drawing, shortened
 from arguendo.report.forest import forest
+from arguendo.results.tables import whole
 from arguendo.results.validation_tables import horizon
 from arguendo_core.formats.validation import Curves, RiskGroup, Validation
+from arguendo_core.statistics.round_numbers import ticks
 
 _DASHED, _DOTTED = "5 4", "1.5 3"
 _GROUPS = {1: ["All"], 2: ["Lower", "Higher"], 3: ["Lowest", "Middle", "Highest"]}
@@ -37,13 +39,15 @@ def _drawn(validation: Validation) -> Iterator[tuple[str, str, str, Drawing]]:
     common = sorted(validation.curves, key=lambda label: -validation.curves[label].share)
     curves = {label: validation.curves[label] for label in sorted(common[: len(COLOURS)])}
     some = f" These are the {len(curves)} commonest classes." if len(common) > len(curves) else ""
+    by = f" at {horizon(validation)}" if validation.horizon else ""
     if curves:
         yield (
             "roc",
-            "ROC curve",
+            f"ROC curve{by}",
             f"The nearer to the top left corner, the better the model ranks the rows.{some}",
             _roc(validation, curves),
         )
+    if any(lines.calibration for lines in curves.values()):
         yield (
             "calibration",
             "Calibration",
@@ -51,23 +55,17 @@ def _drawn(validation: Validation) -> Iterator[tuple[str, str, str, Drawing]]:
             f"events than the model expects.{some}",
             _calibration({n: c.calibration for n, c in curves.items()}, "risk", "share", "%"),
         )
-    if validation.event in curves:
+    if curves and (validation.event or validation.horizon):
         yield (
             "decision-curve",
-            "Decision curve",
+            f"Decision curve{by}",
             "Acting on the model pays at the thresholds where its line is highest. Net benefit is "
             "events found per row, less false alarms at the threshold's odds.",
-            _decision(curves[validation.event]),
+            _decision(*curves.values()),
         )
     if any(curve.times for curve in validation.survival):
-        yield (
-            "survival",
-            "Kaplan–Meier curves by risk group",
-            "Rows in groups by their predicted risk. The further apart the curves, the better the "
-            "model ranks the rows. A curve has a point after each few events, and stops where too "
-            "few rows or events are left.",
-            _survival(validation),
-        )
+        title, caption = _of_survival(validation)
+        yield "survival", f"{title} by risk group", caption, _survival(validation, title)
     if validation.calibration:
         by, what, unit = "prediction", shortened(validation.target or "", 30), ""
         if validation.horizon:
@@ -139,23 +137,47 @@ def _calibration(
     return axes
 
 
-def _survival(validation: Validation) -> Drawing:
+def _of_survival(validation: Validation) -> tuple[str, str]:
+    """The title and the caption."""
+    caption = (
+        "Rows in groups by their predicted risk. The further apart the curves, the better the "
+        "model ranks the rows. A curve has a point after each few events, and stops where too "
+        "few rows or events are left."
+    )
+    if validation.entry:
+        caption += " A row is at risk from its entry, and a group that starts late has no curve."
+    if any(None in curve.at_ticks for curve in validation.survival):
+        hidden = "would count a few rows, or give them away by subtraction"
+        caption += f" A dash marks a number that {'noise hides' if validation.noisy else hidden}."
+    if validation.cause:
+        return "Cumulative incidence", f"Aalen–Johansen's, with competing events. {caption}"
+    return "Kaplan–Meier curves", caption
+
+
+def _survival(validation: Validation, title: str) -> Drawing:
     curves = validation.survival
     names = _GROUPS.get(len(curves), ["Lowest", "Lower", "Higher", "Highest"])
     legend = [
         (f"{name} risk: {curve.rows:,} rows", colour, "")
         for name, curve, colour in zip(names, curves, COLOURS, strict=False)
     ]
-    across = ticks(0, max(time for curve in curves for time in curve.times))
-    lowest = min(share for curve in curves for share in curve.survival)
+    across = validation.ticks or ticks(0, max(time for curve in curves for time in curve.times))
+    lowest = min(0.99, *(share for curve in curves for share in curve.survival))
+    up = "Free of the event", ticks(lowest, 1), "%"
+    if validation.cause:
+        up = f"Incidence of {shortened(validation.cause, 28)}", ticks(0, 1 - lowest), "%"
+    heading = "Number at risk" + (", with noise" if validation.noisy else "")
+    counts = [[*map(whole, curve.at_ticks)] for curve in curves]
     axes = Axes(
-        "Kaplan–Meier curves",
+        title,
         (shortened(validation.target or "", 40), across, ""),
-        ("Free of the event", ticks(min(lowest, 0.99), 1), "%"),
+        up,
         legend,
+        (heading, counts) if validation.ticks else None,
     )
     for curve, colour in zip(curves, COLOURS, strict=False):
-        axes.curve([(0, 1), *zip(curve.times, curve.survival, strict=True)], colour)
+        shares = [1 - share if validation.cause else share for share in (1, *curve.survival)]
+        axes.curve(zip([0, *curve.times], shares, strict=True), colour)
     return axes
 
 

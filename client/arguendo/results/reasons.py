@@ -9,6 +9,7 @@ _WORDS: dict[Reason, str] = {
     "no rows": "there is no row to score",
     "no events": "no row has an event",
     "one class": "the rows are all of the class, or none is",
+    "one side": "every row that is followed has the event by the horizon, or none has",
     "no pairs": "no row is known to have outlasted another's event",
     "none flagged": "no row is flagged",
     "all flagged": "every row is flagged",
@@ -17,6 +18,12 @@ _WORDS: dict[Reason, str] = {
     "constant target": "the target hardly varies, beside its distance from the predictions",
     "separated": "the predictions put the rows in perfect order, so the slope has no limit",
     "not followed": "nobody is followed up to the horizon",
+    "not reached": "too many rows have an event before they could be censored",
+    "entered late": "hardly any row is at risk for part of the time up to the horizon",
+    "in pieces": (
+        "a row may be only a piece of a person's follow-up, whose columns change with time. If "
+        "each row is a whole person, show that with --person"
+    ),
     "beyond the model": "the horizon lies beyond the follow-up that the model was learned from",
     "too far": "a target lies too far from the predictions to work it out",
     "fold not learned": "no model could be learned without it",
@@ -26,6 +33,7 @@ _WORDS: dict[Reason, str] = {
     "few events": "it would be about too few events, or too few rows without one",
     "few censored": "it would show that only a few rows are censored",
     "few by the horizon": "it would be about the few events that precede the horizon",
+    "few spared": "it would be about the few rows that are known to be spared by the horizon",
     "few in a cell": "it would count the few rows that are missed, found, cleared or false alarms",
     "covers": "with the other figures it would give away one that is about a few rows",
     "few or covers": "it would be about too few rows, or would give away a figure that is",

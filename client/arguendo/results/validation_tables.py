@@ -1,6 +1,7 @@
 """A validation in tables and in sentences."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import zip_longest
 
 from arguendo.results.reasons import explained
 from arguendo.results.tables import NO_FIGURE, ResultTable, whole
@@ -14,8 +15,8 @@ _MANY_DIGITS = 1e6
 _DASH = f"{NO_FIGURE} marks a figure that is undefined, withheld or drowned by noise."
 # By field of `Figures`: its label, and its format.
 MEASURES = {
-    "auc": ("AUC", ".3f"),
     "concordance": ("Concordance", ".3f"),
+    "auc": ("AUC", ".3f"),
     "r2": ("R²", ".3f"),
     "deviance_explained": ("Deviance explained", ".3f"),
     "rmse": ("RMSE", _OWN_UNITS),
@@ -89,7 +90,7 @@ def _performance(validation: Validation) -> ResultTable:
     overall, guessing, rows = validation.overall, validation.guessing, []
     for name, (label, form) in MEASURES.items():
         if estimate := getattr(overall, name):
-            guessed = getattr(guessing, name, None)
+            guessed = getattr(guessing, name, validation.null_brier if name == "brier" else None)
             rows.append(
                 [label, written(estimate, form), "" if guessed is None else number(guessed, form)]
             )
@@ -100,8 +101,8 @@ def _performance(validation: Validation) -> ResultTable:
         )
     notes += _notes(validation)
     title = f"Performance on {ROWS_SCORED[validation.scored_on]}"
-    header = ["Measure", "Model (95% interval)", "Always guessing"]
-    if not guessing:
+    header = ["Measure", "Model (95% interval)", "Always guessing" if guessing else "Null model"]
+    if not any(row[2] for row in rows):
         header, rows = header[:2], [row[:2] for row in rows]
     return ResultTable("performance", title, header, rows, " ".join(notes))
 
@@ -111,12 +112,8 @@ def _notes(validation: Validation) -> Iterator[str]:
     if overall.r2 or overall.deviance_explained:
         yield "One prediction for all the rows would explain 0."
         yield f"Errors are in the units of {validation.target!r}."
-    if overall.concordance:
-        yield "Concordance is the chance that, of two rows, the earlier event had the higher risk."
-        if validation.coarse:
-            yield "It comes from wide bins here, and so tends to be a little too low."
-    if validation.horizon and (overall.observed_risk or overall.observed_expected):
-        yield f"The observed risk is Kaplan–Meier's, and risks are by {horizon(validation)}."
+    if validation.horizon:
+        yield from _of_times(validation)
     if overall.calibration_intercept:
         yield "Ideal calibration has a slope of 1, an intercept of 0 and a ratio of 1."
     elif overall.calibration_slope or overall.observed_expected:
@@ -134,8 +131,46 @@ def _notes(validation: Validation) -> Iterator[str]:
         )
 
 
+def _of_times(validation: Validation) -> Iterator[str]:
+    overall, by = validation.overall, horizon(validation)
+    if overall.concordance:
+        yield "Concordance is the chance that, of two rows, the earlier event had the higher risk."
+        if validation.coarse:
+            yield "It comes from wide bins here, and so tends to be a little too low."
+    if overall.observed_risk or overall.observed_expected:
+        whose = "Aalen–Johansen's" if validation.cause else "Kaplan–Meier's"
+        yield f"The observed risk is {whose}, and risks are by {by}."
+    if validation.entry and overall.observed_expected:
+        yield "Observed and expected events are counted from each row's entry."
+    if overall.auc or overall.brier:
+        lost = "censoring and late entry" if validation.entry else "censoring"
+        yield f"The AUC and the Brier score are at {by}, with inverse weights for {lost}."
+    if validation.null_brier is not None:
+        yield "The null model gives every row the observed risk."
+    if validation.cause:
+        yield f"Risks are of {validation.cause!r}, and a row with a competing event never has it."
+
+
 def horizon(validation: Validation) -> str:
     return worded(validation.horizon or 0, validation.unit, validation.target or "")
+
+
+def _follow_up(validation: Validation) -> Iterator[str]:
+    if not (found := validation.follow_up):
+        return
+    low, median, high = (
+        text.number(time) + (f" ± {text.number(margin)}" if margin else "") if time else NO_FIGURE
+        for time, margin in zip_longest(found.quartiles, found.margins)
+    )
+    if known := median != NO_FIGURE:
+        unit = f" {validation.unit}" if validation.unit else ""
+        yield (
+            f"Median follow-up is about {median}{unit} (quartiles {low} and {high}), by reverse "
+            "Kaplan–Meier."
+        )
+    if found.reason:
+        what = "a quartile of follow-up" if known else "median follow-up"
+        yield from explained([(what, "", found.reason)], validation.noisy)
 
 
 def _risk_groups(validation: Validation) -> ResultTable:
@@ -204,13 +239,17 @@ def _decisions(validation: Validation) -> ResultTable:
     if all({*row[1:]} == {NO_FIGURE} for row in rows):
         rows = []
     title = f"Finding {validation.event!r}" if validation.event else "At thresholds"
+    if validation.horizon:
+        title = f"Finding events by {horizon(validation)}"
     notes = ["PPV and NPV are the shares of flagged and of other rows that the model has right."]
     notes += _dashes(rows, _gaps(decisions, _AT_A_THRESHOLD, validation.noisy))
     return _marked("thresholds", title, ["Flagged by", *_AT_A_THRESHOLD.values()], rows, notes)
 
 
 def leading(overall: Figures) -> list[str]:
-    return [name for name in _LEADING if getattr(overall, name)][:3]
+    """A time's AUC says much the same as its concordance."""
+    names = (name for name in _LEADING if name != "auc" or not overall.concordance)
+    return [name for name in names if getattr(overall, name)][:3]
 
 
 def cards(overall: Figures) -> list[tuple[str, str, Estimate]]:
@@ -296,6 +335,7 @@ def headline(validation: Validation) -> str:
     told, gaps = [_scored(validation)], _gaps({"": overall}, _labels(MEASURES), noisy)
     if not overall.rows:
         return told[0]
+    told += _follow_up(validation)
     if own := validation.own_baselines:
         common = [site for site in own if not own[site]]
         but = f", but {text.listed(common)} with the common one" if common else ""
@@ -336,7 +376,7 @@ def _scored(validation: Validation) -> str:
             how = f"leaving out {each} in turn"
         told = f"The model was cross-validated on {rows}, {how}."
         name = next((word for key, word in HEADLINE.items() if getattr(overall, key)), None)
-        if name and (score := found.apparent_auc or found.apparent):
+        if name and (score := found.apparent or found.apparent_auc):
             told += f" On its own training rows its {name} is {score:.3f}."
         return told
     return {

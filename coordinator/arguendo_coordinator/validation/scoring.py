@@ -48,6 +48,7 @@ def planned(federation: Federation, model: RuleModel) -> Measures:
         positive=spec.positive or "",
         thresholds=spec.thresholds,
         at=spec.at,
+        held_out=bool(spec.holdout),
         weighted=bool(spec.weights),
         clustered=bool(spec.person),
     )

@@ -9,18 +9,19 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict
 
 VALIDATION_FILE = "validation.json"
-# The measures that sum a model up, of which it has one at most, and their words.
+# The measures that sum a model up, and their words. The first that it has leads.
 HEADLINE = {
+    "concordance": "concordance",
     "auc": "AUC",
     "r2": "R²",
     "deviance_explained": "deviance explained",
-    "concordance": "concordance",
 }
 Reason = Literal[
     # The rows cannot give the figure.
     "no rows",
     "no events",
     "one class",
+    "one side",
     "no pairs",
     "none flagged",
     "all flagged",
@@ -29,6 +30,9 @@ Reason = Literal[
     "constant target",
     "separated",
     "not followed",
+    "not reached",
+    "entered late",
+    "in pieces",
     "beyond the model",
     "too far",
     "fold not learned",
@@ -39,6 +43,7 @@ Reason = Literal[
     "few events",
     "few censored",
     "few by the horizon",
+    "few spared",
     "few in a cell",
     "covers",
     "few or covers",
@@ -97,7 +102,7 @@ class Figures(BaseModel):
     rmse: Estimate | None = None
     mae: Estimate | None = None
     interval_coverage: Estimate | None = None
-    # Kaplan–Meier's, by the horizon.
+    # Kaplan–Meier's or Aalen–Johansen's, by the horizon. A time's AUC and Brier score are at that.
     observed_risk: Estimate | None = None
     decisions: list[Decision] = []
     classes: dict[str, "Figures"] = {}
@@ -125,16 +130,27 @@ class RiskGroup(BaseModel):
 
 
 class SurvivalCurve(BaseModel):
-    """Kaplan–Meier's, for rows whose mean predicted risk at the horizon is `risk`.
+    """The share that has not had the event, of rows whose mean predicted risk is `risk`.
 
-    `at_risk` are the rows that were followed into the interval that ends at each of the `times`.
+    It is Kaplan–Meier's or, with competing events, 1 less Aalen–Johansen's cumulative incidence.
+    `at_risk` are the rows that were followed into the interval that ends at each of the `times`,
+    and `at_ticks` those at risk at each of the validation's `ticks`.
     """
 
     rows: int
     risk: float
     times: list[float]
     survival: list[float]
-    at_risk: list[int]
+    at_risk: list[int | None]
+    at_ticks: list[int | None] = []
+
+
+class FollowUp(BaseModel):
+    """By reverse Kaplan–Meier, to two digits. Under noise, each has a 95% margin for that."""
+
+    quartiles: list[float | None] = [None, None, None]
+    margins: list[float | None] = []
+    reason: Reason | None = None
 
 
 class Cutoff(BaseModel):
@@ -201,6 +217,10 @@ class Validation(BaseModel):
     horizon: float | None = None
     # Of a time, if the model knows it.
     unit: str | None = None
+    # Of a time: the kind of event, if others compete with it, and the column of any late entries.
+    cause: str | None = None
+    entry: str | None = None
+    follow_up: FollowUp | None = None
     # Only in a stored run: whether a time's bins were so wide that its concordance is too low.
     coarse: bool = False
     # Of two classes, the one whose risk is judged.
@@ -216,11 +236,14 @@ class Validation(BaseModel):
     own_baselines: dict[str, bool] = {}
     overall: Figures
     guessing: Guessing | None = None
-    # By class.
+    # Of a time: the Brier score of giving every row the observed risk.
+    null_brier: float | None = None
+    # By class. A time has those of its event, at the horizon.
     curves: dict[str, Curves] = {}
     # Of the other outcomes, in rising order of the prediction.
     calibration: list[RiskGroup] = []
     survival: list[SurvivalCurve] = []
+    ticks: list[float] = []
     sites: dict[str, Figures] = {}
     between_sites: dict[str, RandomEffects] = {}
     subgroups: dict[str, Figures] = {}

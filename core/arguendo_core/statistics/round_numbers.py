@@ -25,6 +25,20 @@ def roundest(low: float, high: float) -> float:
         exponent -= 1
 
 
+def ticks(low: float, high: float, most: int = 5) -> list[float]:
+    """Round values that reach from `low` to `high`.
+
+    >>> ticks(0.03, 0.55, 6)
+    [0.0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6]
+    """
+    rough = (high - low or abs(high) or 1) / most
+    unit = 10.0 ** math.floor(math.log10(rough))
+    step = next(unit * factor for factor in (1, 2, 5, 10) if unit * factor >= rough * 0.999)
+    first = math.floor(low / step + 1e-9)
+    last = max(math.ceil(high / step - 1e-9), first + 1)
+    return [significant(step * at, 14) for at in range(first, last + 1)]
+
+
 def tidy(value: float, spread: float) -> float:
     """The value to six digits of itself or of the spread, whichever is finer.
 

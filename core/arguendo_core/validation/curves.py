@@ -55,12 +55,12 @@ def curves(
             groups.append(RiskGroup(rows=rows, risk=risk, observed=observed))
     return Curves(
         share=round(counts[:, 1].sum() / counts.sum(), 6),
-        cutoffs=_cutoffs(counts, risks, least, people),
+        cutoffs=cutoffs(counts, risks, least, people),
         calibration=groups,
     )
 
 
-def _cutoffs(counts: Floats, risks: Floats, least: int, people: Floats) -> list[Cutoff]:
+def cutoffs(counts: Floats, risks: Floats, least: int, people: Floats) -> list[Cutoff]:
     """Evenly spaced along the ROC curve. Each flags one bin and all those above it."""
     flagged, people = (np.cumsum(lot[::-1], axis=0)[::-1] for lot in (counts, people))
     rates = flagged / flagged[0]

@@ -1,16 +1,21 @@
-"""The times that scoring chooses from a look at the follow-up: the horizon, and the intervals."""
+"""How long rows are followed, and the times that scoring chooses from a look at that."""
 
 import math
+from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
 
 from arguendo_core.arrays import Floats, significant
+from arguendo_core.bits import Indices
+from arguendo_core.formats.validation import FollowUp, Reason
 from arguendo_core.statistics.bins import cuts
+from arguendo_core.validation.life_table import onward
 
 # Round times reach so many powers of ten to each side of the end of a model's baseline.
 _DECADES = 5
 _INTERVALS = 60
+_STILL_FOLLOWED = 0.75, 0.5, 0.25
 
 
 def round_times(end: float) -> Floats:
@@ -58,3 +63,51 @@ def edges(marked: list[float]) -> list[float]:
     stretches = pairwise([0, *marked, 2 * marked[-1]])
     inner = (np.linspace(start, end, parts + 1)[1:-1] for start, end in stretches)
     return sorted({*marked, *(significant(time, 4) for times in inner for time in times)})
+
+
+def nearest(times: Floats, end: float) -> Indices:
+    """Which of the `round_times` is nearest to each."""
+    grid = round_times(end)
+    return np.asarray(np.searchsorted(grid[:-1] / 2 + grid[1:] / 2, times))
+
+
+def _quartiles(censored: Floats, ended: Floats) -> Indices:
+    """By reverse Kaplan–Meier: the cell of each, or one beyond the last if it is not reached.
+
+    Half of a cell's events count as before its censored rows. Noise can make the curve rise, so the
+    cells above each level are counted.
+    """
+    at_risk = (onward(censored + ended) - ended / 2).clip(1)
+    followed = np.cumprod(1 - (censored / at_risk).clip(-1, 1))
+    return np.asarray((followed[:, None] > np.add(_STILL_FOLLOWED, 1e-9)).sum(axis=0))
+
+
+def summary(times: Floats, rows: Floats, people: Floats, least: int) -> FollowUp:
+    """From (censored, ended) × the nearest of the `times`. A quartile has a group on each side."""
+    cells, sides = _quartiles(*rows), np.minimum(people[0].cumsum(), onward(people.sum(axis=0)))
+    reached = cells[cells < len(times)]
+    told = reached[sides[reached].round(6) >= least]
+    reason: Reason = "few rows" if len(told) < len(reached) else "not reached"
+    return FollowUp(
+        quartiles=[float(times[cell]) if cell in told else None for cell in cells],
+        reason=reason if len(told) < len(cells) else None,
+    )
+
+
+def noisy_summary(starts: Floats, counts: Floats, draws: Sequence[Floats]) -> FollowUp:
+    """From (censored, ended) × cell, and those with their noise drawn again.
+
+    A margin also spans its cell. The last cell that has a start has no end.
+    """
+    bounds = np.append(starts[:-1], [math.nan] * 3)
+    cells, again = _quartiles(*counts), [_quartiles(*draw) for draw in draws]
+    first, last = np.quantile(again, [0.025, 0.975], axis=0, method="nearest")
+    found = FollowUp(margins=[None] * len(cells))
+    for at, (low, high) in enumerate(zip(bounds[first], bounds[last + 1], strict=True)):
+        middle = bounds[cells[at] : cells[at] + 2].mean()
+        if np.ptp([low, middle, high]) < middle:
+            found.quartiles[at] = time = significant(middle, 2)
+            found.margins[at] = significant(max(high - time, time - low), 2)
+        else:
+            found.reason = "noise"
+    return found

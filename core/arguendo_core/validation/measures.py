@@ -12,7 +12,7 @@ from arguendo_core.arrays import Floats
 from arguendo_core.data.table import Table
 from arguendo_core.families.base import Targets
 from arguendo_core.formats.metrics import Confusion
-from arguendo_core.formats.validation import Figures, Validation
+from arguendo_core.formats.validation import Decision, Figures, Validation
 from arguendo_core.model.model import RuleModel
 from arguendo_core.statistics.bins import cuts
 from arguendo_core.statistics.look import Grid, Look
@@ -27,6 +27,7 @@ from arguendo_core.validation.totals import Found, Histograms, SetTotals
 EVERYTHING = frozenset(Figures.model_fields) - {"reasons"}
 MEASURED = EVERYTHING - {"rows", "people"}
 OF_EVENTS = MEASURED - {"accuracy", "log_loss", "brier"}
+OF_A_DECISION = frozenset(Decision.model_fields) - {"threshold", "reasons"}
 
 # Shares of the budget: of a look that chooses bins, and of all those that come before a last one.
 _SCORES_LOOK, _EARLIER_LOOKS = 0.15, 0.2
@@ -46,6 +47,8 @@ class Setting:
     every_class: bool = False
     thresholds: Sequence[float] = ()
     at: float | None = None
+    # Whether the rows are only a sample of the sites' tables.
+    held_out: bool = False
     # Whether the rows have weights, whether they belong to people, and whether two models are to
     # be compared on them.
     weighted: bool = False

@@ -27,6 +27,8 @@ class Plan(BaseModel):
     # The time by which risks are judged, and the ends of the life table's intervals.
     horizon: float = 0
     times: tuple[float, ...] = ()
+    # Whether a row that enters late may be only a piece of a person's follow-up.
+    pieces: bool = False
     # What each fold's intercepts need to be on one level: nothing, if it has no model. While they
     # are unknown, a question with folds asks for the levels.
     shifts: tuple[tuple[float, ...], ...] = ()

@@ -28,7 +28,14 @@ from arguendo_core.validation import binary
 from arguendo_core.validation.curves import curves
 from arguendo_core.validation.histogram import Histogram
 from arguendo_core.validation.intervals import FAR, Measured, estimate, expit, logit, share
-from arguendo_core.validation.measures import EVERYTHING, OF_EVENTS, Measures, Setting, Survey
+from arguendo_core.validation.measures import (
+    EVERYTHING,
+    OF_A_DECISION,
+    OF_EVENTS,
+    Measures,
+    Setting,
+    Survey,
+)
 from arguendo_core.validation.plan import Pilot, Plan
 from arguendo_core.validation.suppression import Claim, Line, complement, hidden, rows_of
 from arguendo_core.validation.totals import Found, Histograms, SetTotals, as_fields, values
@@ -53,7 +60,6 @@ _SURPRISES: dict[str, Callable[[float], float]] = {
     "log_loss": lambda loss: -math.log(max(-math.expm1(-abs(loss)), math.exp(-FAR))),
     "brier": lambda loss: (1 - math.sqrt(abs(loss))) ** 2,
 }
-_OF_A_DECISION = frozenset(Decision.model_fields) - {"threshold", "reasons"}
 
 
 class Risks(Measures):
@@ -330,7 +336,7 @@ class Risks(Measures):
                 between = np.abs(flagged[:at] - flagged[at])
                 shown = 1 if at == 0 and shows[code] else 0
                 reason: Reason = "few in a cell" if is_small(four, least).any() else "covers"
-                decisions.append(Claim(decision, _OF_A_DECISION, [*four, *between, shown], reason))
+                decisions.append(Claim(decision, OF_A_DECISION, [*four, *between, shown], reason))
             # A class that is withheld to cover the rare ones counts as telling of them.
             about = [sizes[code], sizes.sum() - sizes[code], rare if covers[code] else 0]
             reason = "few events" if is_small(about[:2], least).any() else "covers"
