@@ -76,7 +76,8 @@ def check_schema(schema: Schema, spec: RunSpec) -> None:
         raise ProtocolError("the schema's classes are not sorted and distinct")
     if spec.response and schema.classes != (schema.target,):
         raise ProtocolError("the schema has classes, and the run's outcome has none")
-    outcome = {text.key(spec.study.column(name)[0]) for name in (spec.target, spec.event) if name}
+    apart = filter(None, (spec.target, spec.event, spec.entry))
+    outcome = {text.key(spec.study.column(name)[0]) for name in apart}
     if spec.response and outcome & {text.key(spec.study.column(n)[0]) for n in schema.by_name}:
         raise ProtocolError("the schema has the target or the event among its columns")
     if any(_is_apart(column, spec) for column in schema.by_name):

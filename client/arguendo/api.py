@@ -123,6 +123,7 @@ def learn(
     outcome: str = DEFAULTS.outcome,
     event: str | None = DEFAULTS.event,
     exposure: str | None = DEFAULTS.exposure,
+    entry: str | None = DEFAULTS.entry,
     at: Time | None = DEFAULTS.at,
     strategy: str = DEFAULTS.strategy,
     learner: str | Mapping[Any, str] | None = None,
@@ -157,6 +158,8 @@ def learn(
         target: The column to predict.
         outcome: What the target holds: `class`, `number`, `count`, or the `time` to an event.
         event: For a time, the column that is 1 if it ended in the event, and 0 if censored.
+        entry: For a time, the column after which a row is at risk: for late entry, or for start
+            and stop rows.
         exposure: For a count, the column to which it is proportional, such as years at risk.
         at: For a time, the one by which the model's risks are validated: a number in the target's
             unit, a timedelta, or text such as "5 years".
@@ -192,7 +195,7 @@ def learn(
         InputError: A table or a setting cannot be used.
         RunError: The run started and could not finish.
     """
-    apart = target, event, exposure
+    apart = target, event, exposure, entry
     names, study, run = reach(sites, study_of(schema), min_group, apart, bool(epsilon))
     if isinstance(learner, Mapping):
         learners = {str(site): name for site, name in learner.items()}
@@ -204,6 +207,7 @@ def learn(
         "outcome": outcome,
         "event": event,
         "exposure": exposure,
+        "entry": entry,
         "at": at,
         "strategy": strategy,
         "holdout": holdout,

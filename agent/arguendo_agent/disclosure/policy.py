@@ -29,7 +29,7 @@ class Policy(BaseModel):
     strategies: tuple[str, ...] | None = None
     # As the site's own table names them, the target included.
     columns: tuple[str, ...] | None = None
-    # The columns that a run may take as its target, event or exposure. It discloses class names.
+    # What a run may take as its target, event, exposure or entry. It discloses class names.
     targets: tuple[str, ...] | None = None
     # The sites that may be sent rows.
     recipients: tuple[str, ...] | None = None
@@ -170,7 +170,8 @@ class Policy(BaseModel):
             if not _lists(self.targets, other):
                 raise PolicyError(f"policy.targets does not list {other!r}")
         if not any(_lists(self.columns, other) for other in names):
-            part = "target" if column == spec.target else "event" if spec.event else "exposure"
+            parts = ("target", "event", "exposure", "entry")
+            part = next(part for part in parts if getattr(spec, part) == column)
             raise PolicyError(f"policy.columns does not list the {part} {column!r}")
 
     def _check_study(self, spec: RunSpec) -> None:

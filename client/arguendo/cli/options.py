@@ -121,6 +121,11 @@ outcome_options = together(
         "For a time: the column that is 1 for an event, and 0 if censored.",
         metavar="COLUMN",
     ),
+    setting(
+        "entry",
+        "For a time: the column after which a row is at risk, as in start and stop rows.",
+        metavar="COLUMN",
+    ),
     setting("exposure", "The column, such as years at risk, behind a count.", metavar="COLUMN"),
 )
 

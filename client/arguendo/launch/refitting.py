@@ -52,8 +52,7 @@ def refitting(model: RuleModel, spec: RunSpec) -> RunSpec:
         "site_effects": spec.site_effects
         or (model.site_effects is not None and len(spec.sites) > 1),
         "outcome": family.name,
-        "event": family.event or None,
-        "exposure": family.exposure or None,
+        **family.settings,
     }
     return about(model, validated(RunSpec, dict(spec) | settings))
 

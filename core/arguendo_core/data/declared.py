@@ -30,8 +30,8 @@ def with_columns(
     """A table that has no header is taken to have these columns, and the exposure."""
     if not profile.headless:
         return profile
-    event, exposure = (response.event, response.exposure) if response else ("", "")
-    apart = {text.key(study.column(name)[0]) for name in (profile.target, event)}
+    others, exposure = (response.apart, response.exposure) if response else ([], "")
+    apart = {text.key(study.column(name)[0]) for name in (profile.target, *others)}
     named = (study.column(name) for name in (*names, exposure) if name)
     used = {text.key(name): name for name, settings in named if settings.type != "ignore"}
     columns = (ColumnProfile(used[key], None) for key in sorted(used.keys() - apart))

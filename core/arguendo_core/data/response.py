@@ -27,6 +27,16 @@ class Response:
     entry: str = ""
     cause: str = ""
 
+    @property
+    def apart(self) -> list[str]:
+        """The columns beside the target that no prediction needs."""
+        return [name for name in (self.event, self.entry) if name]
+
+    @property
+    def columns(self) -> list[str]:
+        """All those beside the target."""
+        return [*self.apart, self.exposure] if self.exposure else self.apart
+
     def exposure_in(self, schema: Schema) -> Column | None:
         """It stays among the schema's columns, since a prediction needs it."""
         wanted = self.exposure and text.key(schema.study.column(self.exposure)[0])
@@ -44,11 +54,12 @@ def entries(outcomes: Floats) -> Floats:
 
 
 def countable(schema: Schema, examples: Examples, response: Response | None) -> Table:
-    """What a histogram may count: the columns, the target, and the times of any events."""
+    """What a histogram may count: the columns, the target, and any events' times and entries."""
     columns, outcomes = dict(examples.table.columns), examples.outcomes
     columns[schema.target] = examples.labels if outcomes is None else Numbers(outcomes[0])
     if response and response.event and outcomes is not None:
         columns[response.event] = Numbers(np.where(outcomes[1] == 1, outcomes[0], np.nan))
+        columns |= {response.entry: Numbers(outcomes[2])} if response.entry else {}
     return Table(columns, examples.size)
 
 

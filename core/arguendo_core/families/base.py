@@ -26,6 +26,8 @@ Targets: TypeAlias = NDArray[Any]
 COVERAGE = 0.95
 # A logarithm beyond this counts as this, so that no product overflows, here or in a database.
 FAR = 300
+# The settings of a run that say how to read its outcome, and that a model keeps in its family.
+SETTINGS = ("event", "exposure", "entry", "cause")
 
 
 class Invalid(NamedTuple):
@@ -86,6 +88,11 @@ class Family(BaseModel):
             return None
         return Response(self.name, self.event, self.exposure, self.entry, self.cause)
 
+    @property
+    def settings(self) -> dict[str, Any]:
+        """Those of a run's settings that it was made from, and are not empty."""
+        return {name: value for name in SETTINGS if (value := getattr(self, name))}
+
     def replace(self, **parameters: object) -> Self:
         return self.model_copy(update=parameters)
 
@@ -99,9 +106,9 @@ class Family(BaseModel):
         """Raise `ValueError` unless the parameters, which came from outside, make a loss."""
         if len(self.residuals) not in (0, 2) or sorted(self.residuals) != list(self.residuals):
             raise ValueError("the residuals need a lower and an upper bound")
-        for column in ("event", "exposure", "entry", "cause"):
-            if getattr(self, column) and column not in self.options:
-                raise ValueError(f"a {self.name} has no {column}")
+        for setting in self.settings:
+            if setting not in self.options:
+                raise ValueError(f"a {self.name} has no {setting}")
 
     def strata(self, targets: Targets) -> Indices:
         """Each row's kind. A large site's sample keeps the rare kinds whole."""
@@ -133,6 +140,10 @@ class Family(BaseModel):
     def risk_sets(self) -> RiskSets | None:
         """In a fit with exact sums: a baseline that varies with time, and follows the weights."""
         return None
+
+    def following(self, sums: Floats, change: Floats) -> Self:
+        """With `risk_sets`: suited to a `change` of the weights, from the terms' `sums` by cell."""
+        return self
 
     def conditioned(self, targets: Targets, scores: Floats, weights: Floats) -> Conditioned:
         """For one site's rows, whose `scores` include the intercept that fits them best."""
@@ -191,6 +202,10 @@ class Family(BaseModel):
     def refitted(self, residuals: Callable[[], ResidualSums]) -> tuple[Self, float]:
         """The family that suits a model's residuals, and how far, in logarithms, that is."""
         return self, 0.0
+
+    def finishing(self) -> Self:
+        """The family whose `sums` `finished` reads."""
+        return self
 
     def finished(self, residuals: Callable[[], ResidualSums]) -> Self:
         """With what only a finished model needs, from its residuals at a new site."""

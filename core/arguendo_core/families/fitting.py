@@ -65,23 +65,32 @@ class ResidualSums:
 
 
 class Study(Protocol):
-    """The sites, as a family sees them while it looks for its null fit."""
+    """The sites, as a family sees them while it looks for its null fit.
+
+    `unit` is the target's unit of time, and `at` the time by which risks are wanted, if any.
+    """
 
     target: str
     rows: int
     exact: bool
+    min_group: int
+    unit: str | None
+    at: float | None
 
     def class_counts(self) -> tuple[Floats, float]:
         """The rows of each class, as they are weighted, and the noise on each."""
 
     def distribution(self, column: str, least: float = 0) -> Distribution:
-        """Of the target, the exposure or, under the event's name, the events' times.
+        """Of the target, the exposure or the entry.
 
         Under noise, about `least` times the noise of `residuals` lies between two thresholds.
         """
 
     def counts(self, columns: Sequence[str], points: Sequence[float]) -> Integers:
-        """With exact sums: column × cell, the rows under the first point, at it, and so on."""
+        """With exact sums: column × cell, the rows under the first point, at it, and so on.
+
+        The event's name stands for the events' times.
+        """
 
     def residuals(self, family: "Family", limits: Limits | None = None) -> ResidualSums:
         """The family's `sums` where every score is 0. Noise needs the `limits`."""

@@ -2,7 +2,8 @@
 
 It is what is left of a loss that adds over rows, once a baseline that steps at each event time has
 been fitted. So the rows are only ever summed by *cell*: by the last step that they reach, and by
-whether they have their event there.
+whether they have their event there. A row that enters late is taken out again at its entry, as
+if a row of the opposite sign had been censored there.
 """
 
 from itertools import pairwise
@@ -13,34 +14,55 @@ from pydantic import BaseModel, ConfigDict, Field, PositiveFloat
 
 from arguendo_core.arrays import Floats, Integers, significant
 from arguendo_core.bits import Indices
+from arguendo_core.data.response import entries
 
-# Rows count as tied if they are under 1 in so many of those before them, and of those after.
+# Rows count as tied if they are under 1 in so many of those before them, and of those at risk.
 # That moves an estimate by about the inverse square, and leaves a million rows some 1,000 steps.
-_FINENESS = 50
+# A study of under 20,000 rows can afford finer steps, and its wider intervals call for them.
+_FINENESS, _FINEST, _AFFORDED = 50, 300, 10**6
 # Efron's terms for more tied events than this are summed by the midpoint rule.
 _MOST_TERMS = 16
 _FAINT = 1e-5  # expected events that the sites' sums round to none
+_FARTHEST_SHIFT = 20.0  # of a score: nothing is foretold beyond it
 
 
-def may_tie(rows: Integers) -> Floats:
-    """For bins of follow-up that hold so many rows, in order: the most that could count as tied."""
-    upto = rows.cumsum()
-    return np.asarray(np.maximum(np.minimum(upto - rows, upto[-1] - upto) / _FINENESS, 1))
+def outlasting(rows: Integers, entered: Integers) -> Integers:
+    """For bins of time, in order, that so many `rows` leave and enter: those at risk all through.
+
+    Any other rows are at risk from the start.
+    """
+    return np.asarray(rows.sum() - rows.cumsum() - entered[::-1].cumsum()[::-1]).clip(0)
 
 
-def first_bins(rows: Integers, events: Integers | Floats) -> Indices:
+def may_tie(rows: Integers, entered: Integers) -> Floats:
+    """For such bins: the most rows that could count as leaving or entering at one time."""
+    fewer = np.minimum(rows.cumsum() - rows, outlasting(rows, entered))
+    fineness = min(max(_AFFORDED / max(rows.sum(), 1), _FINENESS), _FINEST)
+    return np.asarray(np.maximum(fewer / fineness, 1))
+
+
+def first_bins(rows: Integers, entered: Integers, events: Integers | Floats) -> Indices:
     """Of such bins, those at which a step starts. It takes in all the events up to the next."""
-    sizes = rows / may_tie(rows)
+    sizes = (rows + entered) / may_tie(rows, entered)
     runs = np.floor(sizes.cumsum() - sizes + 1e-9) + (sizes >= 1).cumsum()
     ended = np.flatnonzero(events)
     return ended[np.unique(runs[ended], return_index=True)[1]]
+
+
+def bins_of(targets: Floats) -> tuple[Floats, Indices, Integers, Integers]:
+    """One site's times, the place of each row's own, and the rows that leave and enter at each."""
+    size = targets.shape[-1]
+    times, places = np.unique(np.append(targets[0], targets[2:].clip(0)), return_inverse=True)
+    late = places[size:][targets[2:].ravel() >= 0]
+    rows, entered = (np.bincount(part, minlength=len(times)) for part in (places[:size], late))
+    return times, places[:size], rows, entered
 
 
 class RiskSets(BaseModel):
     """A cumulative hazard that rises by `jumps` at the `starts`.
 
     A row that has its event at a step is at risk for only part of it, and gets its `own` jump.
-    Whoever adds up the sums also knows each step's `events`.
+    Whoever adds up the sums also knows each step's `events`, and whether any rows enter `late`.
     """
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
@@ -49,19 +71,20 @@ class RiskSets(BaseModel):
     jumps: tuple[PositiveFloat, ...]
     own: tuple[PositiveFloat, ...]
     events: tuple[float, ...] = Field((), exclude=True)
+    late: bool = Field(False, exclude=True)
 
     @classmethod
-    def at(cls, starts: Floats, events: Floats) -> Self:
+    def at(cls, starts: Floats, events: Floats, late: bool = False) -> Self:
         """With jumps that are yet to be fitted."""
         ones = (1.0,) * len(starts)
-        return cls(starts=starts.tolist(), jumps=ones, own=ones, events=events.tolist())
+        return cls(starts=starts.tolist(), jumps=ones, own=ones, events=events.tolist(), late=late)
 
     @classmethod
     def of_rows(cls, targets: Floats, weights: Floats) -> Self:
         """One site's own."""
-        times, bins, rows = np.unique(targets[0], return_inverse=True, return_counts=True)
+        times, bins, rows, entered = bins_of(targets)
         events = np.bincount(bins, targets[1] * weights, len(times))
-        first = first_bins(rows, events) if len(times) else bins
+        first = first_bins(rows, entered, events) if len(times) else bins
         return cls.at(times[first], np.add.reduceat(events, first))
 
     def check(self) -> None:
@@ -78,6 +101,31 @@ class RiskSets(BaseModel):
     def cells(self, targets: Floats) -> Indices:
         reached = np.searchsorted(self.starts, targets[0], "right")
         return np.asarray(reached + self.size // 2 * (targets[1] == 1))
+
+    def entered(self, targets: Floats) -> Indices:
+        """The cell of a row that is censored at this one's entry. No row misses its own event."""
+        latest = np.searchsorted(self.starts, targets[0], "right") - (targets[1] == 1)
+        return np.asarray(
+            np.searchsorted(self.starts, entries(targets), "right").clip(0, latest.clip(0))
+        )
+
+    def borne(self, targets: Floats) -> Floats:
+        """The cumulative hazard over each row's time at risk."""
+        hazards = self.hazards
+        missed = hazards[self.entered(targets)] if len(targets) > 2 else 0
+        return np.asarray(hazards[self.cells(targets)] - missed)
+
+    def by_cell(self, targets: Floats, expected: Floats) -> Floats:
+        """Line × cell, from lines of the rows' expected events, or of those times a predictor.
+
+        A late entrant counts from the start, and what it missed is taken off at its entry.
+        """
+        cells = self.cells(targets)
+        if len(targets) > 2:
+            entered, borne = self.entered(targets), self.borne(targets)
+            missed = expected * (self.hazards[entered] / np.where(borne > 0, borne, np.inf))
+            cells, expected = np.append(cells, entered), np.hstack([expected + missed, -missed])
+        return np.array([np.bincount(cells, line, self.size) for line in expected])
 
     @property
     def hazards(self) -> Floats:
@@ -108,19 +156,37 @@ class RiskSets(BaseModel):
 
     def _mass(self, expected: Floats) -> Floats:
         """The hazard ratios alone. A risk set is never empty, though rounding may make it seem."""
-        mass = self._at_risk(expected)
-        return np.where(mass > 0, mass, _FAINT / np.cumsum(self.jumps)[self._terms()[0]])
+        (step, left, _), half = self._terms(), self.size // 2
+        ended = left * (expected[..., half + 1 :] / self.hazards[half + 1 :])[..., step]
+        mass = np.maximum(self._at_risk(expected), ended)
+        return np.where(mass > 0, mass, _FAINT / np.cumsum(self.jumps)[step])
 
     def fitted(self, expected: Floats) -> Self:
         """With the jumps that suit the model under which the cells have these `expected` events."""
+        return self._given(self._mass(expected))
+
+    def following(self, sums: Floats, change: Floats) -> Self:
+        """`fitted` after a `change` of the weights, as far as `explained`'s `sums` foretell."""
+
+        def moved(parts: Floats, mass: Floats) -> Floats:
+            shifts = change @ parts / mass.clip(1e-9)
+            return np.asarray(mass * np.exp(shifts.clip(-_FARTHEST_SHIFT, _FARTHEST_SHIFT)))
+
+        if self.late:  # a cell then holds a difference, which has no mean score
+            return self._given(moved(self._at_risk(sums), self._mass(sums[0])))
+        return self.fitted(moved(sums, sums[0]))
+
+    def _given(self, mass: Floats) -> Self:
         step, left, weight = self._terms()
-        shares, size = weight / self._mass(expected), len(self.starts)
+        shares, size = weight / mass, len(self.starts)
         jumps, own = (np.bincount(step, part, size).tolist() for part in (shares, shares * left))
         return self.model_copy(update={"jumps": tuple(jumps), "own": tuple(own)})
 
     def fitted_to(self, targets: Floats, ratios: Floats) -> tuple[Self, float]:
         """`fitted` to rows that are all at hand, and what is then `profiled`."""
         sums = np.bincount(self.cells(targets), ratios, self.size)
+        if len(targets) > 2:
+            sums -= np.bincount(self.entered(targets), ratios, self.size)
         steps = self.fitted(sums * self.hazards)
         return steps, float(steps.profiled(sums * steps.hazards))
 

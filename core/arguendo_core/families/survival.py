@@ -11,9 +11,11 @@ from pydantic import Field, InstanceOf
 
 from arguendo_core.arrays import Floats, significant
 from arguendo_core.bits import Indices
+from arguendo_core.data.response import entries
 from arguendo_core.data.schema import Schema
 from arguendo_core.errors import InputError
 from arguendo_core.families.base import Family, Invalid, Targets
+from arguendo_core.families.drawn_baseline import drawn
 from arguendo_core.families.fitting import (
     ROW_STEPS,
     Conditioned,
@@ -23,9 +25,9 @@ from arguendo_core.families.fitting import (
     Study,
 )
 from arguendo_core.families.follow_up import FollowUp
+from arguendo_core.families.horizons import Horizons
 from arguendo_core.families.log_linear import MOST_LOSS, negatives, no_events
 from arguendo_core.families.risk_sets import RiskSets
-from arguendo_core.lockstep import both
 from arguendo_core.statistics.statistic import Statistic
 
 _FARTHEST_SCORE = 100.0  # a search may try absurd weights
@@ -34,6 +36,7 @@ _SCORES = np.arange(-160, 161) / 4  # at which rows are counted, for their mean 
 _LONGEST = 1.5  # under noise: the longest time that counts, in those of the baseline's last
 # Under noise an interval needs so many times the noise in rows, as only some have an event.
 _INTERVAL_NOISES = 12
+_LATE = 0.1  # under noise: entries after this share of the follow-up are late beyond doubt
 _SURE_EVENT = 500.0  # more expected events in one interval would overflow
 
 
@@ -42,15 +45,16 @@ class Survival(Family):
 
     A fit with exact sums is Cox's: its baseline is in `steps`, until that is drawn with straight
     lines to be published. An `averaged` one makes the rows' mean risk that of the whole study. The
-    loss leaves out the events' log baseline hazards, which no score changes.
+    loss leaves out the events' log baseline hazards, which no score changes. A row is at risk
+    after any `entry`, up to its time.
     """
 
     name = "time"
     link = "log"
     measures = "survival"
     quantity = "hazard"
-    options: ClassVar[tuple[str, ...]] = ("event", "at")
-    working: ClassVar[frozenset[str]] = frozenset(["steps", "averaged"])
+    options: ClassVar[tuple[str, ...]] = ("event", "entry", "at")
+    working: ClassVar[frozenset[str]] = frozenset(["steps", "averaged", "horizons"])
     has_dispersion = False
 
     times: tuple[float, ...] = ()
@@ -58,6 +62,7 @@ class Survival(Family):
     steps: RiskSets | None = None
     follow_up: InstanceOf[FollowUp] | None = Field(None, exclude=True)
     averaged: bool = False
+    horizons: Horizons = Horizons()
 
     def invalid(self, values: Floats) -> Iterator[Invalid]:
         yield negatives(values, "a time")
@@ -76,9 +81,9 @@ class Survival(Family):
     def strata(self, targets: Targets) -> Indices:
         return np.asarray(targets[1], dtype=np.intp)
 
-    def _followed(self, targets: Targets) -> Floats:
+    def _upto(self, times: Floats) -> Floats:
         """Only the order of times counts for Cox, so a wild one must not weigh more."""
-        return np.asarray(np.minimum(targets[0], _LONGEST * self.times[-1]))
+        return self.cumulative_hazard(times.clip(0, _LONGEST * self.times[-1]))
 
     def predicted(self, scores: Floats) -> Floats:
         return np.asarray(np.exp(scores.clip(-_FARTHEST_SCORE, _FARTHEST_SCORE)))
@@ -94,16 +99,15 @@ class Survival(Family):
     def curvature(self, targets: Targets, predicted: Floats) -> Floats:
         """The events that a row is expected to have."""
         if not self.steps:
-            return self.cumulative_hazard(self._followed(targets)) * predicted
-        expected: Floats = self.steps.hazards[self.steps.cells(targets)] * predicted
-        return np.minimum(expected, MOST_LOSS)
+            return (self._upto(targets[0]) - self._upto(entries(targets))) * predicted
+        return np.minimum(self.steps.borne(targets) * predicted, MOST_LOSS)
 
     @property
     def risk_sets(self) -> RiskSets | None:
         return self.steps
 
-    def following(self, expected: Floats) -> Self:
-        return self.replace(steps=self.steps and self.steps.fitted(expected).shortened())
+    def following(self, sums: Floats, change: Floats) -> Self:
+        return self.replace(steps=self.steps and self.steps.following(sums, change).shortened())
 
     def conditioned(self, targets: Targets, scores: Floats, weights: Floats) -> Conditioned:
         """Stratified: the site's rows alone make its risk sets."""
@@ -114,15 +118,16 @@ class Survival(Family):
         return Conditioned(self.replace(steps=own), ratios, loss)
 
     def across_sites(self) -> Self:
-        """Breslow's baseline would not do: it takes the terms to explain how the sites differ."""
-        return self.replace(averaged=True)
+        """Breslow's baseline takes the terms to explain how the sites differ. But it must do where
+        the rows are not one cohort, followed from the start until the event."""
+        return self.replace(averaged=not (self.entry or self.cause))
 
     def own_baseline(self, targets: Targets, scores: Floats, min_group: int) -> Floats:
         if targets[1].sum() < max(_OWN_EVENTS, min_group) or not targets[0].any():
             return super().own_baseline(targets, scores, min_group)
-        follow_up = FollowUp.of_rows(targets)
+        follow_up = FollowUp.of_rows(targets, self.horizons)
         steps, _ = follow_up.risk_sets().fitted_to(targets, self.predicted(scores[0]))
-        return follow_up.baseline(steps, min_group)
+        return drawn(follow_up, steps, min_group)
 
     def _observed(self, targets: Targets, predicted: Floats, limit: float) -> tuple[Floats, ...]:
         """Under noise: each row's expected events, its event and its curvature.
@@ -130,17 +135,21 @@ class Survival(Family):
         A row counts until its expected events reach the limit. That depends on nothing in its
         future, so unlike clipping it biases no estimate. Before the last interval, an event is
         known only by its interval (Prentice and Gloeckler, 1978), so neither tied times nor the
-        hazard's course within one bend the weights.
+        hazard's course within one bend the weights. That takes rows to last through an interval,
+        which those with an entry seldom do.
         """
         places = np.searchsorted(self.times[:-1], targets[0])
+        expected = self.curvature(targets, predicted)
+        followed = np.minimum(expected, limit)
+        counts = (expected <= limit) & (np.array(self.hazards)[places] > 0)
+        timed = followed, targets[1] * counts, followed
+        if self.entry:
+            return tuple(np.broadcast_arrays(*timed))
         ends = self.cumulative_hazard(np.array([0.0, *self.times]))
         before = np.minimum(ends[places] * predicted, limit)
         within = (np.diff(ends)[places] * predicted).clip(1e-9, _SURE_EVENT)
         weight, pull = np.minimum((limit - before) / within, 1), within / np.expm1(within)
         grouped = before + weight * (1 - pull), weight, before + weight * pull * (within + pull - 1)
-        expected = self.curvature(targets, predicted)
-        followed = np.minimum(expected, limit)
-        timed = followed, targets[1] * (expected <= limit), followed
         return tuple(np.where((targets[1] == 1) & (places < len(self.times) - 1), grouped, timed))
 
     def bounded(self, targets: Targets, scores: Floats, limit: float) -> tuple[Floats, Floats]:
@@ -152,21 +161,17 @@ class Survival(Family):
 
     def null_fit(self, study: Study) -> NullFit:
         if study.exact:
-            times, follow_up = both(
-                lambda: study.distribution(study.target), lambda: FollowUp.of(study, self.event)
-            )
-            if not study.distribution(self.event).counts.sum():
+            horizons = Horizons.of(study.at, study.unit)
+            follow_up = FollowUp.of(study, self.event, self.entry, horizons)
+            if not follow_up.events.any():
                 raise no_events(self.event)
-            if not times.distance_from():
+            if not follow_up.high[-1]:
                 raise InputError(f"{study.target!r} is 0 in every row. Give follow-up times.")
-            family = self.replace(steps=follow_up.risk_sets().shortened(), follow_up=follow_up)
-            return NullFit(family, np.ones(1))
-        # The events alone may be too few to show through noise, so all the times set the intervals.
-        target = study.distribution(study.target, _INTERVAL_NOISES)
-        longest = max((target.limits or (0, 0))[1], 1e-9)  # later rows may be only noise
-        cuts = [cut for cut in target.thresholds if 0 < cut < longest]
-        hazard = 0.5 / max(*target.winsorised(), longest / 100)
-        guess = self._level((*cuts, significant(longest, 3)), hazard)
+            steps = follow_up.risk_sets().shortened()
+            return NullFit(
+                self.replace(steps=steps, follow_up=follow_up, horizons=horizons), np.ones(1)
+            )
+        guess = self._guessed(study)
         sums = study.residuals(guess, Limits(1, 1.5))
         noise = sums.totals.noise("events")
         events = max(float(sums.totals.real("events", len(guess.times)).sum()), noise)
@@ -176,9 +181,22 @@ class Survival(Family):
             error=noise * math.sqrt(len(guess.times)),
         )
 
-    def _level(self, times: tuple[float, ...], hazard: float) -> Self:
-        times = tuple(sorted(set(times)))
-        return self.replace(times=times, hazards=(significant(hazard, 3),) * len(times))
+    def _guessed(self, study: Study) -> Self:
+        """Under noise: the intervals, with one hazard. There is none before the first entries."""
+        # The events alone may be too few to show through noise, so all the times set the intervals.
+        target = study.distribution(study.target, _INTERVAL_NOISES)
+        longest = max((target.limits or (0, 0))[1], 1e-9)  # later rows may be only noise
+        usual, start = max(target.winsorised()), 0.0
+        if self.entry:
+            entry = study.distribution(self.entry)
+            earliest = (entry.limits or (0, 0))[0]
+            start = earliest if _LATE * longest < earliest < longest else 0.0
+            usual = max(usual - max(entry.winsorised()[0], 0), (longest - start) / 20)
+        cuts = {cut for cut in (start, *target.thresholds) if 0 < cut < longest and cut >= start}
+        times = sorted({*cuts, significant(longest, 3)})
+        hazard = significant(0.5 / max(usual, longest / 100), 3)
+        hazards = tuple(hazard if time > start or time == times[-1] else 0.0 for time in times)
+        return self.replace(times=tuple(times), hazards=hazards)
 
     def sums(self, targets: Targets, scores: Floats, limit: float | None) -> dict[str, Statistic]:
         """The events in each interval, and those expected. A row is censored at the `limit`."""
@@ -192,11 +210,12 @@ class Survival(Family):
             return {"scores": Statistic(rows, steps=ROW_STEPS, bound=ROW_STEPS)}
         if self.steps:
             parts = np.rint(self.curvature(targets, predicted) * ROW_STEPS)
-            cells = np.bincount(self.steps.cells(targets), parts, self.steps.size)
+            cells = np.rint(self.steps.by_cell(targets, parts[None])[0])
             return {"cells": Statistic(cells.astype(np.int64), steps=ROW_STEPS, bound=None)}
         expected, events, _ = map(np.nan_to_num, self._observed(targets, predicted, most))
         ends, totals = np.cumsum(np.diff((0, *self.times)) * self.hazards)[:-1], [0]
-        for so_far in (*(np.fmin(end * predicted, expected) for end in ends), expected):
+        missed = self._upto(entries(targets))
+        for so_far in (*(np.fmin((end - missed) * predicted, expected) for end in ends), expected):
             # A row's running total is rounded, so that its parts add up to no more than the limit.
             steps = np.rint(so_far.clip(0, min(most, MOST_LOSS)) * ROW_STEPS)
             totals.append(int(steps.astype(np.int64).sum()))
@@ -233,12 +252,18 @@ class Survival(Family):
             return self.follow_up.averaged(_SCORES, sums.totals.real("scores", len(_SCORES)))
         return present.fitted(sums.totals.real("cells", present.size))
 
+    def finishing(self) -> Self:
+        if not (self.steps and self.follow_up):
+            return self
+        follow_up, steps = self.follow_up.refined(self.steps)
+        return self.replace(follow_up=follow_up, steps=steps)
+
     def finished(self, residuals: Callable[[], ResidualSums]) -> Self:
         if not (self.steps and self.follow_up):
             return self
         sums = residuals()
-        times, hazards = self.follow_up.baseline(self._steps(self.steps, sums), sums.min_group)
-        return type(self)(event=self.event, times=times.tolist(), hazards=hazards.tolist())
+        times, hazards = drawn(self.follow_up, self._steps(self.steps, sums), sums.min_group)
+        return type(self)(**self.settings, times=times.tolist(), hazards=hazards.tolist())
 
     def published(self, intercept: float) -> tuple[Self, float | None]:
         """The baseline is the hazard of a row to which no term applies."""
@@ -259,7 +284,9 @@ class Survival(Family):
         return f"the time to an event ({self.event})" if self.event else "the time to an event"
 
     def cautions(self) -> Iterator[str]:
-        yield (
-            "Hazard ratios are taken to be the same at all times. Competing risks, and columns "
-            "that change with time, are not handled."
-        )
+        yield "Hazard ratios are taken to be the same at all times."
+        if self.entry:
+            yield (
+                f"Rows were at risk only after their {self.entry}. A risk is that of a row which "
+                "is followed from the start, and whose values never change."
+            )

@@ -51,8 +51,9 @@ def agree(
     if unlabelled := {site: p.unlabelled for site, p in profiles.items() if p.unlabelled}:
         where = text.listed(f"{rows:,} at {site}" for site, rows in unlabelled.items())
         rows = text.count(sum(unlabelled.values()), "unlabelled row")
-        needed = [target, response.event, response.exposure] if response else [target]
-        names = " or ".join(map(repr, filter(None, needed)))
+        names = " or ".join(map(repr, [target, *(response.columns if response else ())]))
+        if response and response.entry:
+            names += ", or with no time at risk"
         notes.append(f"Left out {rows}, with no value for {names}: {where}.")
     measured = [column.name for column in columns if column.kind is Kind.NUMBER and not nested]
     units = durations.stated_in(study, [*measured, target] if response else measured)

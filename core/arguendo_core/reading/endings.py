@@ -74,7 +74,7 @@ def codes_of(field: "Field") -> dict[str, float]:
 
 def counted(outcomes: Floats) -> Integers:
     """With a time and without × censored, event and no code. A row is in one cell."""
-    times, events = outcomes
+    times, events = outcomes[:2]
     cells = 3 * np.isnan(times) + np.nan_to_num(events, nan=2).astype(np.int64)
     return np.bincount(cells, minlength=6).reshape(2, 3)
 

@@ -62,8 +62,8 @@ class LoneRecords(NestedSheet):
 
     def examples(self, schema: Schema, response: Response | None = None) -> Examples:
         flat = replace(schema, columns=(), nested=False) if schema.nested else schema
-        second = [response.event, response.exposure] if response else []
-        sheet = self._top([*flat.by_name, schema.target, *filter(None, second)])
+        second = response.columns if response else []
+        sheet = self._top([*flat.by_name, schema.target, *second])
         examples = sheet.examples(flat, response)
         if not schema.nested:
             return examples
@@ -71,8 +71,7 @@ class LoneRecords(NestedSheet):
         return replace(examples, table=table)
 
     def outcomes(self, schema: Schema, response: Response) -> Floats:
-        names = filter(None, [schema.target, response.event, response.exposure])
-        return self._top([*names]).outcomes(schema, response)
+        return self._top([schema.target, *response.columns]).outcomes(schema, response)
 
     def fingerprint(self) -> str:
         return self.digest(ordered=True)

@@ -43,8 +43,7 @@ class LoneSheet(FlatSheet):
         return field
 
     def outline(self, target: str, response: Response | None = None) -> Profile:
-        second = response and (response.event or response.exposure)
-        outcome = [self.field(name) for name in (target, second) if name]
+        outcome = [self.field(name) for name in (target, *(response.columns if response else ()))]
         for field in outcome:
             if field.settings.type == "ignore":
                 raise field.error("the study schema ignores it.", "is ignored by the study")

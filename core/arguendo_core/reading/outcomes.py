@@ -33,25 +33,25 @@ def profile(
         raise field.error("the target has no values. Fill it in.", "has no values")
     if response.event and (fault := _lost_rows(values, field, find(response.event))):
         raise DataError(f"{field.context.grid.origin}: {fault}.", f"its {fault}")
-    unknown = np.isnan(values.sum(axis=0))
-    if left_out := int(unknown.sum()):
+    unknown, left_out = np.isnan(values[:2].sum(axis=0)), int(np.isnan(values.sum(axis=0)).sum())
+    if unknown.any():
         lacking = field if np.isnan(values[0, unknown.argmax()]) else _second(find, response)
-        rows = text.count(left_out, "row")
+        rows = text.count(int(unknown.sum()), "row")
         lacking.warn(f"no usable value, so the row is left out ({rows} in all).", unknown)
-    if unknown.all():
-        second = _second(find, response)
+    if left_out == len(unknown):
+        second = _second(find, response) if unknown.all() else find(response.entry)
         raise second.error("no row with a target has a value. Fill it in.", "has no values")
     _warn_of_wild(field, values[0])
-    if response.event or response.exposure:
-        name = (second := _second(find, response)).name
-        own = ColumnProfile(name, Kind.NUMBER, notation=meaning.notation_of(second))
-        kept = [own] if response.exposure else []
-        columns = (*(column for column in columns if column.name != name), *kept)
+    names = {find(name).name for name in response.columns}
+    columns = tuple(column for column in columns if column.name not in names)
+    if response.exposure:
+        second = find(response.exposure)
+        columns += (ColumnProfile(second.name, Kind.NUMBER, notation=meaning.notation_of(second)),)
     return Profile(field.name, (), columns, len(unknown) - left_out, left_out)
 
 
 def _lost_rows(values: Floats, time: Field, event: Field) -> str:
-    times, events = values
+    times, events = values[:2]
     if not (times[events == 0] > 0).any():  # a 0 stands for a time that is not known
         times = np.where(events == 0, np.nan, times)
     return endings.fault(endings.counted(np.array([times, events])), time.name, event.name)
@@ -63,6 +63,8 @@ def check_header(find: Callable[[str], Field], target: str, response: Response) 
         endings.codes_of(find(response.event))
     if length := target if response.event else response.exposure:
         check_unit(find(length), by_cell=False)
+    if response.entry:
+        check_unit(_in_unit_of(find(target), find(response.entry)), by_cell=False)
 
 
 def check_unit(field: Field, by_cell: bool = True) -> Mask:
@@ -103,7 +105,8 @@ def read(find: Callable[[str], Field], target: str, response: Response) -> Float
     values = meaning.without_sentinels(field, values)
     if response.event:
         _check_used(find(response.event), "--event")
-        return np.array([values, endings.read(find(response.event))])
+        late = [_entries(find(response.entry), field, values)] if response.entry else []
+        return np.array([values, endings.read(find(response.event)), *late])
     if response.exposure:
         return np.array([values, _exposures(find(response.exposure), values)])
     return np.array([values, np.ones(len(values))] if "exposure" in family.options else [values])
@@ -129,6 +132,38 @@ def numbers_for(field: Field, option: str, needs_unit: bool) -> Floats:
     if needs_unit:
         return np.where(check_unit(field), np.nan, field.numbers())
     return field.numbers()
+
+
+def _in_unit_of(target: Field, entry: Field) -> Field:
+    own, unit = entry.time_unit, target.time_unit
+    if own and unit and own != unit:
+        problem = f"is in {own}, and {target.name!r} is in {unit}"
+        raise entry.error(f"it {problem}. Give the entry in the target's unit.", problem)
+    return replace(entry, settings=entry.settings.model_copy(update={"unit": own or unit}))
+
+
+def _entries(field: Field, target: Field, times: Floats) -> Floats:
+    """As in R, a row with no entry, or with no time after it, is left out."""
+    field = _in_unit_of(target, field)
+    values = meaning.without_sentinels(field, numbers_for(field, "--entry", needs_unit=True))
+    rows = text.count(int((values > times).sum()), "row")
+    field.refuse(
+        values > times,
+        f"the entry is after the exit in {target.name!r} ({rows} in all). Both count from the same "
+        "start, so the target is the time at exit, and not the length of follow-up. Correct them.",
+        f"has an entry after the exit in {target.name!r}",
+    )
+    for lost, problem in (
+        (
+            np.isnan(values) & ~np.isnan(times),
+            "no entry (write 0 for a row at risk from the start)",
+        ),
+        (values == times, "no time at risk, as the entry is the exit"),
+    ):
+        rows = text.count(int(lost.sum()), "row")
+        told = f"has rows with {problem}, which are left out"
+        field.warn(f"{problem}, so the row is left out ({rows} in all).", lost, told)
+    return np.where(values < times, values, np.nan)
 
 
 def _exposures(field: Field, counts: Floats) -> Floats:

@@ -1,5 +1,6 @@
 """The settings of a run."""
 
+from itertools import combinations
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
@@ -8,7 +9,7 @@ from arguendo_core import text
 from arguendo_core.data.response import Response
 from arguendo_core.data.study import StudySchema
 from arguendo_core.families import FAMILIES
-from arguendo_core.families.base import Family
+from arguendo_core.families.base import SETTINGS, Family
 from arguendo_core.settings.guidance import Guidance
 from arguendo_core.settings.merge import MergeSettings
 from arguendo_core.settings.strategies import DEFAULT_STRATEGY, STRATEGIES, TRAITS, Traits
@@ -46,6 +47,8 @@ class RunSpec(BaseModel):
     # The column that says whether a time ended in the event, and the one that a count grows with.
     event: str | None = Field(None, min_length=1)
     exposure: str | None = Field(None, min_length=1)
+    # For a time: the column after which a row is at risk.
+    entry: str | None = Field(None, min_length=1)
     # For a time: the one by which the model's risks are validated.
     at: float | None = Field(None, gt=0)
     # By site. A site that is not named uses the learner of its own config.
@@ -99,11 +102,13 @@ class RunSpec(BaseModel):
     @property
     def family(self) -> Family:
         """That of the outcome, before anything is fitted."""
-        return FAMILIES[self.outcome](event=self.event or "", exposure=self.exposure or "")
+        return FAMILIES[self.outcome](
+            **{name: getattr(self, name, None) or "" for name in SETTINGS}
+        )
 
     @property
     def outcome_columns(self) -> list[str]:
-        return [name for name in (self.target, self.event, self.exposure) if name]
+        return [name for name in (self.target, self.event, self.exposure, self.entry) if name]
 
     @property
     def one_model(self) -> bool:
@@ -184,13 +189,18 @@ class RunSpec(BaseModel):
                 "time ended in the event, and 0 where the row was censored"
             )
         # `validate` learns the outcome from its model, later.
-        for option in ("event", "exposure", *(() if self.strategy == "validate" else ("at",))):
+        for option in (
+            "event",
+            "exposure",
+            "entry",
+            *(() if self.strategy == "validate" else ("at",)),
+        ):
             if getattr(self, option) and option not in options:
                 takers = [name for name, family in FAMILIES.items() if option in family.options]
                 raise ValueError(f"--{option} goes with --outcome {' or '.join(takers)}")
-        names = [text.key(self.study.column(name)[0]) for name in self.outcome_columns]
-        if len(set(names)) < len(names):
-            raise ValueError(f"--{'event' if self.event else 'exposure'} cannot be the target too")
+        for first, second in combinations(("target", "event", "exposure", "entry"), 2):
+            if (column := getattr(self, first)) and self._is(column, getattr(self, second)):
+                raise ValueError(f"--{second} cannot be the {first} too")
         if self.response and self.traits.uses_learner:
             raise ValueError(
                 f"{self.strategy} learns only classes. --outcome {self.outcome} needs the sealed "
@@ -208,7 +218,7 @@ class RunSpec(BaseModel):
                     f"{self.strategy} counts every row once and by itself, so it takes no "
                     f"--{option}. Use the sealed strategy"
                 )
-        for part in ("target", "event", "exposure", "subgroups", "weights"):
+        for part in ("target", "event", "exposure", "entry", "subgroups", "weights"):
             if (column := getattr(self, part)) and self.is_person(column):
                 raise ValueError(
                     f"--person cannot be the {part} too. Name the column that says whose a row is"

@@ -93,7 +93,7 @@ class NestedSheet:
         return self._label_sheet(schema.target, schema.study).labels(schema)
 
     def outcomes(self, schema: Schema, response: Response) -> Floats:
-        names = [schema.target, response.event, response.exposure]
+        names = [schema.target, *response.columns]
         return self.flat(names, schema.study).outcomes(schema, response)
 
     def examples(self, schema: Schema, response: Response | None = None) -> Examples:

@@ -30,7 +30,6 @@ _SHORT_STEP = 0.05  # the quadratic is as good as exact within this of its centr
 _EXACT = 0.002  # a regression's standard errors come from the last curvature, so it goes on to this
 _SETTLED = 0.002  # a change in the family, as a logarithm, that leaves the weights as they are
 _RESCALED = 2.0  # the same, by which the sums are rescaled without their rounding coming to show
-_FARTHEST_SHIFT = 20.0  # of a score: nothing is foretold beyond it
 
 
 @dataclass(frozen=True, eq=False)
@@ -176,9 +175,8 @@ class Fitting:
         """Go to a model. A baseline over time follows, as far as the sums at `start` foretell."""
         self.joint, cells = joint, start.derivatives.cells
         if cells is not None:
-            shifts = (joint.weights - start.joint.weights)[:, 0] @ cells / cells[0].clip(1e-9)
-            expected = cells[0] * np.exp(shifts.clip(-_FARTHEST_SHIFT, _FARTHEST_SHIFT))
-            self.sites.family = start.family.following(expected)
+            change = (joint.weights - start.joint.weights)[:, 0]
+            self.sites.family = start.family.following(cells, change)
 
     def _has_arrived(self, start: _Point, length: float) -> bool:
         """After a short step. A regression's errors, and a dispersion, need a shorter one yet."""
@@ -194,7 +192,8 @@ class Fitting:
 
     def finish(self) -> Joint:
         """The model, once its family has what only a finished one needs."""
-        self.sites.family = self.sites.family.finished(lambda: self.sites.residuals(self.joint))
+        family = self.sites.family.finishing()
+        self.sites.family = family.finished(lambda: self.sites.residuals(self.joint, family))
         return self.joint
 
     def cut_to(self, terms: int) -> None:

@@ -28,6 +28,8 @@ class NullStudy:
             sites.rows,
             sites.mechanism.exact,
         )
+        self.min_group, self.at = opening.min_group, opening.spec.at
+        self.unit = opening.schema.units.get(self.target)
         self._opening, self._sites = opening, sites
         # What a row of each class counts as.
         self.class_weights: Floats = np.ones(1)
@@ -37,7 +39,7 @@ class NullStudy:
         """With exact sums, the marginal of a column of the outcome. They are all found at once."""
         opening, family = self._opening, self._sites.family
         if self.exact and column not in opening.marginals:
-            numbers = dict.fromkeys(filter(None, (column, family.event, family.exposure)), False)
+            numbers = dict.fromkeys(filter(None, (column, family.exposure)), False)
             listed = [Binning(self.target, categories=opening.schema.classes)]
             wanted, listed = ({}, listed) if family.has_classes else (numbers, [])
             found = find_marginals(opening.total, wanted, self.rows, opening.min_group, listed)

@@ -173,19 +173,19 @@ class Rows:
         self, model: Sequence[Term], predictor: Predictor, risk_sets: RiskSets
     ) -> Floats:
         """Set of weights × cell: the expected events."""
-        family, cells = predictor.family, risk_sets.cells(self.targets)
+        family = predictor.family
         sums = np.zeros((len(predictor.weights) // len(model), risk_sets.size))
         for rows, scores in self._scores(model, predictor.weights):
             expected = family.curvature(self.targets[..., rows], family.predicted(scores[:, 0]))
             parts = np.rint(expected * (self.weights[rows] * ROW_STEPS))
-            sums += _by_cell(parts, cells[rows], risk_sets.size)
+            sums += risk_sets.by_cell(self.targets[:, rows], parts)
         return sums
 
     def terms_by_cell(self, terms: Sequence[Term], errors: Errors, risk_sets: RiskSets) -> Floats:
         """Term × cell: the sums of the term times the expected events."""
-        cells, sums = risk_sets.cells(self.targets), np.zeros((len(terms), risk_sets.size))
+        sums = np.zeros((len(terms), risk_sets.size))
         for rows, design in self.blocks(terms):
-            sums += _by_cell(design * errors.channels[1, rows], cells[rows], risk_sets.size)
+            sums += risk_sets.by_cell(self.targets[:, rows], design * errors.channels[1, rows])
         return sums
 
     def totals(self, clauses: Sequence[Clause], values: Floats) -> Floats:
@@ -280,7 +280,3 @@ class Rows:
         numbers = {column: values[kept] for column, values in self.numbers.items()}
         targets = self.targets[..., kept]
         return Rows(self.grid, self.layout, cells, numbers, targets, weights[kept]), kept
-
-
-def _by_cell(values: Floats, cells: Indices, size: int) -> Floats:
-    return np.array([np.bincount(cells, line, size) for line in values])
