@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from arguendo.api import Result
-from arguendo.launch.given import about
+from arguendo.launch.against import compared
 from arguendo.launch.refitting import refitting
 from arguendo.launch.settings import Completion, run_spec, unchanged
 from arguendo.launch.times import Time
@@ -18,8 +18,9 @@ from arguendo.models.own_site import without_numbered_sites
 from arguendo.public_model import FilePath, Model, Study, study_of
 from arguendo.sites import Deployment, Sites, reach
 from arguendo_core.data.sorts import load_sorts
+from arguendo_core.model.model import RuleModel
 from arguendo_core.settings.guidance import read_guidance
-from arguendo_core.settings.spec import DEFAULT_MIN_GROUP, DEFAULTS
+from arguendo_core.settings.spec import DEFAULT_MIN_GROUP, DEFAULTS, ColumnHolds
 
 
 def _run(
@@ -37,6 +38,10 @@ def _run(
     settings = {**settings, "sites": names, "study": study.shared()}
     deployed = isinstance(sites, Deployment)
     return Result(run(run_spec(settings, deployed=deployed, exact=exact, complete=complete)))
+
+
+def _opened(model: Model | FilePath) -> RuleModel:
+    return (model if isinstance(model, Model) else Model.load(model))._model
 
 
 def describe(
@@ -83,6 +88,9 @@ def validate(
     thresholds: float | Iterable[float] = (),
     subgroups: str | None = None,
     positive: object = None,
+    against: Model | FilePath | None = None,
+    against_column: str | None = None,
+    column_holds: ColumnHolds = DEFAULTS.column_holds,
     at: Time | None = None,
     exact: bool = False,
     epsilon: float | None = None,
@@ -102,16 +110,23 @@ def validate(
         subgroups: A column, each part of which is also scored on its own.
         positive: Of two classes, the one whose risk is judged. By default it is the one beside a
             class such as `no`, or else the rarer.
+        against: A model of the same outcome, or its path, to compare with on the same rows.
+        against_column: Or a column that holds an existing score.
+        column_holds: A `score` that rises with the risk, a `reversed-score`, or a `prediction`: a
+            risk from 0 to 1, or the target's expected value.
         at: For a model of a time, the one by which its risks are judged.
     """
-    given = (model if isinstance(model, Model) else Model.load(model))._model
+    given = _opened(model)
+    rival = None if against is None else _opened(against)
     if not isinstance(sites, Mapping | Deployment):
-        given = without_numbered_sites(given)
+        given, rival = without_numbered_sites(given), rival and without_numbered_sites(rival)
     settings = {
         "strategy": "validate",
         "target": given.schema.target,
         "thresholds": [*thresholds] if np.iterable(thresholds) else [thresholds],
         "subgroups": None if subgroups is None else str(subgroups),
+        "against_column": None if against_column is None else str(against_column),
+        "column_holds": column_holds,
         "at": at,
         "positive": None if positive is None else str(positive),
         "epsilon": epsilon,
@@ -119,7 +134,7 @@ def validate(
         "person": person,
         "weights": weights,
     }
-    return _run(sites, settings, schema, min_group, exact, partial(about, given))
+    return _run(sites, settings, schema, min_group, exact, partial(compared, given, rival))
 
 
 def refit(
@@ -145,7 +160,7 @@ def refit(
         guidance: Terms to add (`include`) or to drop (`exclude`), and monotone columns.
         recalibrate: Fit only the intercept, and one factor for all the other weights.
     """
-    given = (model if isinstance(model, Model) else Model.load(model))._model
+    given = _opened(model)
     settings = {
         "target": given.schema.target,
         "guidance": read_guidance(guidance),

@@ -62,7 +62,8 @@ class Respondent(Role):
         table = countable(site.schema, site.examples, spec.response)
         if spec.strategy != "describe":
             outcome = spec.outcome_columns if spec.response else []
-            named = {text.key(spec.study.column(n)[0]) for n in (spec.subgroups, *outcome) if n}
+            asked = (spec.subgroups, spec.against_column, *outcome)
+            named = {text.key(spec.study.column(name)[0]) for name in asked if name}
             kept = {
                 name: cells
                 for name, cells in table.columns.items()

@@ -1,5 +1,6 @@
 """A site's part in scoring a model, whatever its outcome."""
 
+import copy
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -13,17 +14,18 @@ from arguendo_core.arrays import Floats
 from arguendo_core.bits import Indices
 from arguendo_core.data.table import Examples, Table
 from arguendo_core.errors import ProtocolError
-from arguendo_core.messages.session import Assess, Assessment
+from arguendo_core.messages.session import Assess, Assessment, Beside
 from arguendo_core.model import scoring
 from arguendo_core.model.model import RuleModel
 from arguendo_core.rules.rule import Conjunction
 from arguendo_core.statistics.draft import Draft, OwnFigure, Part
 from arguendo_core.statistics.statistic import Statistic
-from arguendo_core.validation import design, levels
+from arguendo_core.validation import design, levels, pairing
 from arguendo_core.validation.histogram import Histogram, statistic
 from arguendo_core.validation.measures import Measures
 from arguendo_core.validation.published import claim_of, figures_of
 from arguendo_core.validation.registry import MEASURES
+from arguendo_core.validation.rival import as_term, has_score
 from arguendo_core.validation.suppression import suppress
 
 _MOST_CELLS = 2**25  # in one question
@@ -40,11 +42,33 @@ class Scorer:
     def __init__(self, site: Site, held_out: Examples | None, left_out: Sequence[Examples]) -> None:
         self._site, self._held_out, self._left_out = site, held_out, left_out
         self._rows = site.examples if held_out is None else held_out
+        self._beside: Beside | None = None
 
     def answer(self, question: Assess, local_model: Callable[[], RuleModel]) -> Draft:
-        site, figures = self._site, _Figures()
-        model, *folds = (replace(m, schema=site.schema) for m in (question.model, *question.folds))
-        measures = self._checked(question, model, folds)
+        """About the rows that the model, and any other side of a comparison, can score."""
+        schema, scorer = self._site.schema, copy.copy(self)
+        model, *folds = (replace(m, schema=schema) for m in (question.model, *question.folds))
+        if beside := question.beside:
+            scorer._beside = replace(beside, model=replace(beside.model, schema=schema))
+        measures = scorer._checked(question, model, folds)
+        scorer._rows, *scorer._left_out = (
+            scorer._scorable(measures, rows) for rows in (self._rows, *self._left_out)
+        )
+        if question.beside and question.beside.pairings:
+            products = scorer._products(measures, question)
+            return Draft(Assessment(), {"products": statistic(products, measures.noisy)})
+        return scorer._answer(question, measures, folds, local_model)
+
+    def _answer(
+        self,
+        question: Assess,
+        measures: Measures,
+        folds: Sequence[RuleModel],
+        local_model: Callable[[], RuleModel],
+    ) -> Draft:
+        site, model, figures = self._site, measures.model, _Figures()
+        # A site tells of itself once, and not again for a rival.
+        last = bool(question.pilots) and not (self._beside and self._beside.is_first)
         if folds and not question.plan.shifts:
             return Draft(
                 Assessment(), {"levels": statistic([self._levels(measures, folds)], False)}
@@ -54,9 +78,9 @@ class Scorer:
             pilots = question.pilots or (None,) * len(sets)
             made = [*map(measures.histograms, sets, pilots, question.parts)]
             figures |= {n: statistic([lot[n] for lot in made], measures.noisy) for n in made[0]}
-            if question.pilots and site.spec.report and not measures.noisy:
+            if last and site.spec.report and not measures.noisy:
                 figures["figures"] = self._own(measures, sets[0], folds)
-        if model.family.has_classes and not measures.noisy and question.pilots:
+        if model.family.has_classes and not measures.noisy and last:
             figures |= self._accuracy(model.at_site(self._site.name), local_model)
         # A fold scores training rows.
         apart = self._held_out is not None and not folds
@@ -65,17 +89,18 @@ class Scorer:
     def _checked(self, question: Assess, model: RuleModel, folds: Sequence[RuleModel]) -> Measures:
         """The question is tried on no rows, so that no refusal can depend on one."""
         family, sets, plan = self._site.spec.family, len(question.parts), question.plan
-        check_models([model, *folds])
+        models = [model, *folds, *([self._beside.model] if self._beside else [])]
+        check_models(models)
         malformed = ProtocolError("a malformed Assess")
         if (
-            {(m.family.name, m.weighted) for m in (model, *folds)}
-            != {(family.name, model.weighted)}
+            {(m.family.name, m.weighted) for m in models} != {(family.name, model.weighted)}
             or len(folds) not in (0, len(self._left_out))
             or len(question.plan.shifts) not in (0, len(folds))
             or any(len(shift) not in (0, len(model.intercepts)) for shift in question.plan.shifts)
             or len(question.pilots) not in (0, sets)
             # The policy has judged the run's own settings.
             or (question.subgroups and not self._site.spec.subgroups)
+            or (self._beside and (self._site.spec.strategy != "validate" or not model.weighted))
             or plan.clustered != (self._rows.people is not None)
             or (plan.clustered and not plan.groups)
             or (plan.groups and question.rho)
@@ -85,6 +110,10 @@ class Scorer:
         try:
             measures = MEASURES[family.measures](model, question.plan, bool(question.rho))
             none = self._scored(measures, model, self._rows.take(np.arange(0)))
+            empty = copy.copy(self)
+            empty._rows = empty._scorable(measures, self._rows.take(np.arange(0)))
+            if self._beside and self._beside.pairings:
+                empty._products(measures, question)
             pilots = question.pilots or (None,) * sets
             made = [*map(partial(measures.histograms, none), pilots, question.parts)]
         except (ValueError, IndexError, ArithmeticError) as error:
@@ -93,11 +122,45 @@ class Scorer:
             raise malformed
         return measures
 
+    def _table(self, model: RuleModel, rows: Examples, horizon: float) -> Table:
+        """What the model scores: the rows' own, unless it stands in for a column."""
+        beside, spec = self._beside, self._site.spec
+        if not (beside and spec.against_column) or (model is beside.model) == beside.is_first:
+            return rows.table
+        targets = np.zeros(0) if rows.outcomes is None else rows.outcomes
+        return as_term(
+            model, rows.table, targets, spec.column_holds, beside.centre, beside.scale, horizon
+        )
+
+    @np.errstate(all="ignore")
+    def _scorable(self, measures: Measures, rows: Examples) -> Examples:
+        known = np.ones(rows.size, np.bool_)
+        for model in measures.model, *([self._beside.model] if self._beside else []):
+            table = self._table(model, rows, measures.plan.horizon)
+            if table is not rows.table:
+                known &= has_score(model, table)
+            for part in model.every_part if model.weighted else ():
+                known &= ~np.isnan(part.scores(table)).any(axis=0)
+        return rows if known.all() else rows.take(np.flatnonzero(known))
+
+    @np.errstate(all="ignore")
+    def _products(self, measures: Measures, question: Assess) -> list[Histogram]:
+        assert self._beside
+        other, plan, found = self._beside.model, self._beside.plan, []
+        sides = measures, MEASURES[other.family.measures](other, plan, measures.noisy)
+        sets = [self._sets(side, side.model, (), question.subgroups) for side in sides]
+        for *rows, pilot, asked in zip(*sets, question.pilots, self._beside.pairings, strict=True):
+            found.append(pairing.products(sides, rows, pilot, asked))
+        if not measures.noisy or len({len(lot.cells) for lot in found}) > 1 or plan.groups:
+            raise ValueError("a pairing is under noise, and of the same measures in every set")
+        return found
+
     def _scored(self, measures: Measures, model: RuleModel, rows: Examples) -> Floats:
         classes = model.schema.classes
         targets = rows.labels.recoded(classes) if rows.outcomes is None else rows.outcomes
         with np.errstate(all="ignore"):
-            scored = measures.scored(model.at_site(self._site.name), rows.table, targets)
+            table = self._table(model, rows, measures.plan.horizon)
+            scored = measures.scored(model.at_site(self._site.name), table, targets)
         if not measures.plan.has_design:
             return scored
         spec, whole = self._site.spec, self._rows

@@ -1,6 +1,7 @@
 """`describe` and `validate`: jobs that run on files or on a deployment."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -119,7 +120,20 @@ def describe(**settings: Any) -> None:
 @options.subgroups_option
 @options.setting("positive", "Of two classes, the one whose risk is judged.", metavar="CLASS")
 @options.at_option
-def validate(model_path: Path, **settings: Any) -> None:
+@click.option(
+    "--against",
+    type=options.PATH,
+    metavar="MODEL",
+    help="Compare with this model of the same outcome, on the same rows.",
+)
+@options.setting("against_column", "Compare with the score in this column.", metavar="COLUMN")
+@options.setting(
+    "column_holds",
+    "What that column holds: a score that rises with the risk, a reversed-score that falls with "
+    "it, or a prediction (a risk from 0 to 1, or the target's expected value).",
+    metavar="KIND",
+)
+def validate(model_path: Path, against: Path | None, **settings: Any) -> None:
     """Score a saved model at the sites, with 95% intervals.
 
     Gives discrimination and calibration overall, at each site and between sites. Writes
@@ -130,11 +144,12 @@ def validate(model_path: Path, **settings: Any) -> None:
     Examples:
       arguendo validate result/model.json east.csv west.csv --out check/
       arguendo validate result/ east.csv --threshold 0.1 --subgroups sex --out check/
+      arguendo validate result/ east.csv --against-column apache --out check/
       arguendo validate result/ --config operator.toml --sites east --out check/
     """
-    from arguendo.launch.given import about
+    from arguendo.launch.against import compared
     from arguendo_core.formats import model_file
 
     model = model_file.load(model_path)
-    target = model.schema.target
-    run_job(strategy="validate", target=target, complete=lambda s: about(model, s), **settings)
+    complete = partial(compared, model, model_file.load(against) if against else None)
+    run_job(strategy="validate", target=model.schema.target, complete=complete, **settings)

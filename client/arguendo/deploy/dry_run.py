@@ -44,6 +44,8 @@ def _needed(spec: RunSpec, answers: Answers) -> dict[str, str]:
     if spec.model:
         model = model_file.loads(spec.model)
         names = set() if model.schema.nested else model.tested_columns()
+        if spec.against and not model.schema.nested:
+            names |= model_file.loads(spec.against).tested_columns()
     else:
         offered = (name for a in answers.values() if isinstance(a, Quote) for name in a.columns)
         names = {name for name in offered if not identifiers.named(name)}

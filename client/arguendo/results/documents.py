@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Self
 
-from arguendo.results import description_tables, validation_tables
+from arguendo.results import comparison_tables, description_tables, validation_tables
 from arguendo.results.tables import ResultTable
 from arguendo_core.formats.description import DESCRIPTION_FILE, Description
 from arguendo_core.formats.metrics import Metrics
@@ -49,7 +49,9 @@ class Documents:
 
     @cached_property
     def tables(self) -> dict[str, ResultTable]:
-        tables = validation_tables.of(self.validation) if self.validation else {}
+        tables = {}
+        if self.validation:
+            tables = comparison_tables.of(self.validation) | validation_tables.of(self.validation)
         if self.description:
             tables = description_tables.of(self.description)
         return {name: _of_people(t) for name, t in tables.items()} if self.people else tables

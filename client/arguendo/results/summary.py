@@ -192,7 +192,8 @@ def _figures(metrics: Metrics, documents: "Documents", folder: Path) -> list[str
     if validation is None:
         return [_sites(metrics)]
     own_rows = validation.scored_on in _OWN_ROWS
-    names = ["performance", "thresholds", "classes", "subgroups"]
+    names = ["performance", "comparison", "thresholds", "classes"]
+    names += ["subgroups", "comparison-subgroups"]
     if not own_rows and len(metrics.sites) > 1:
         names += ["sites", "between-sites"]
     shown = [tables[name] for name in names if name in tables]

@@ -27,6 +27,7 @@ from arguendo_core.settings.spec import DEFAULT_DELTA, RunSpec
 from arguendo_core.statistics.accounting import rho_for
 from arguendo_core.statistics.mechanism import Mechanism
 from arguendo_core.statistics.residues import MAX_ROWS
+from arguendo_core.validation.rival import read_together
 
 
 def open_run(
@@ -35,24 +36,24 @@ def open_run(
     on_progress: Callable[[Progress], None],
 ) -> Federation:
     given = model_file.loads(spec.model) if spec.model else None
-    told_spec = spec.model_copy(update={"model": None})
-    ready = line.ask(dict.fromkeys(spec.sites, Open(told_spec)), Ready)
+    read = read_together(given, model_file.loads(spec.against)) if given and spec.against else given
+    ready = line.ask(dict.fromkeys(spec.sites, Open(spec.told())), Ready)
     profiles, notes = {site: reply.profile for site, reply in ready.items()}, list[str]()
     people = faults.possible_people(profiles.values(), spec)
     if spec.epsilon:
-        profiles, notes = headers.completed(profiles, spec, given)
+        profiles, notes = headers.completed(profiles, spec, read)
     if given is None:
         _check_columns_allowed(profiles, ready)
     profiles = {site: replace(told, rows=_rows(told)) for site, told in profiles.items()}
     profiles = by_codes(profiles, given.schema.classes if given else ())
     if given:
-        agreement = fitted(given, profiles, spec)
+        agreement = fitted(read or given, profiles, spec)
         if spec.strategy == "sealed" and not spec.recalibrate:  # one factor keeps every direction
             guidance = inherited(spec.guidance, given, agreement.schema)
             spec = spec.model_copy(update={"guidance": guidance})
     else:
         agreement = agree(profiles, spec.study, spec.sorts, spec.response)
-    unknowns = Unknowns.of(agreement.schema, spec, given) if spec.epsilon else None
+    unknowns = Unknowns.of(agreement.schema, spec, read) if spec.epsilon else None
     surveyed = unknowns or people or any(profile.rare_classes for profile in profiles.values())
     line.schema = agreement.schema
     begun = line.ask(dict.fromkeys(spec.sites, Survey() if surveyed else Begin(line.schema)), Begun)

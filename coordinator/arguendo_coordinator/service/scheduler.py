@@ -159,7 +159,7 @@ class Runs:
             join = Join(run=run_id, patience_seconds=self._config.site_timeout_seconds)
             remote = RemoteNetwork(self._agents, self._config, join, given_up, lambda _: None)
             remote.assemble(present)
-            request = encode(DryRun(asked.model_copy(update={"model": None}))).packet
+            request = encode(DryRun(asked.told())).packet
             return answers | dict(remote.exchange(0, dict.fromkeys(present, request)))
         except InterruptedRunError:
             return {}

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from arguendo_coordinator.description import checks, noisy_checks
 from arguendo_coordinator.runs.federation import Federation, Outcome
 from arguendo_coordinator.validation import folds
+from arguendo_coordinator.validation.comparison import compare, seen_before
 from arguendo_coordinator.validation.scoring import Scores, planned, score, score_each
 from arguendo_core import text
 from arguendo_core.data.schema import Schema
@@ -15,6 +16,9 @@ from arguendo_core.model.training import ColumnSummary
 from arguendo_core.rules.rule import Conjunction
 
 _CHECKS_SHARE = 0.12  # under noise, the most of `validate`'s budget that goes on checking the sites
+# Two counts, each with about a hundredth of the budget, seldom differ by so many times the noise
+# that the whole of it would leave.
+_UNSCORED_NOISES = 60
 
 
 def review(
@@ -79,13 +83,13 @@ def _scores(
 ) -> Scores:
     spec, measures = federation.spec, planned(federation, model)
     if spec.strategy == "validate":
-        fits = model.origin.fits
-        if seen := [site for site in spec.sites if any(site in fit.sites for fit in fits)]:
-            federation.notes.append(
-                f"The model was learned at {text.listed(seen)}. If these are the rows that it "
-                "learned from, the figures flatter it."
-            )
-        return score(federation, measures, "given", subgroups)
+        federation.notes += seen_before(federation, model, "The model")
+        if spec.against:
+            scores = compare(federation, model, subgroups)
+        else:
+            scores = score(federation, measures, "given", subgroups)
+        _count_unscored(federation, scores.validation)
+        return scores
     if spec.validation is None:
         return score(federation, measures, "held-out" if spec.holdout else "training", subgroups)
     left_out = folds.left_out(federation)
@@ -110,6 +114,19 @@ def _scores(
     for site in unscored & scores.validation.sites.keys():
         scores.validation.sites[site].reasons = {"rows": "fold not learned"}
     return scores
+
+
+def _count_unscored(federation: Federation, validation: Validation | None) -> None:
+    if not (validation and validation.overall.rows):
+        return
+    rows = federation.rows - validation.overall.rows
+    if rows > (_UNSCORED_NOISES * federation.scoring.noise(1) if validation.noisy else 0):
+        validation.unscored = rows
+        sides = "one side or the other" if validation.comparison else "the model"
+        federation.notes.append(
+            f"Left out {'about ' if validation.noisy else ''}{text.count(rows, 'row')} that "
+            f"{sides} cannot score, as a value is missing or impossible."
+        )
 
 
 def _never_predicted(validation: Validation, confusion: Confusion) -> list[str]:

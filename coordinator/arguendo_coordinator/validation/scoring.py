@@ -12,7 +12,7 @@ from arguendo_coordinator.validation import between_sites
 from arguendo_core.arrays import Floats
 from arguendo_core.formats.metrics import Confusion, SiteScores, StudyScores
 from arguendo_core.formats.validation import Figures, Scored, Validation
-from arguendo_core.messages.session import Assess, Assessment
+from arguendo_core.messages.session import Assess, Assessment, Beside
 from arguendo_core.model.model import RuleModel
 from arguendo_core.rules.rule import Conjunction
 from arguendo_core.statistics.totals import Totals
@@ -38,6 +38,10 @@ class Scores:
     confusion: Confusion | None = None
     sites: Mapping[str, SiteScores] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
+    # What the figures came from, for a comparison.
+    measures: Measures | None = None
+    question: Assess | None = None
+    sets: Sequence[SetTotals] = ()
 
 
 def planned(federation: Federation, model: RuleModel) -> Measures:
@@ -51,6 +55,7 @@ def planned(federation: Federation, model: RuleModel) -> Measures:
         held_out=bool(spec.holdout),
         weighted=bool(spec.weights),
         clustered=bool(spec.person),
+        paired=bool(spec.against),
     )
     return measures_for(model, setting)
 
@@ -61,18 +66,20 @@ def score(
     scored_on: Scored,
     subgroups: Mapping[str, Conjunction],
     folds: Sequence[RuleModel | None] = (),
+    beside: Beside | None = None,
 ) -> Scores:
     """With `folds`, each of those scores the rows that it left out, besides the model."""
     model, least = measures.model, 0 if measures.noisy else federation.min_group
     rows = federation.rows_held_out if scored_on == "held-out" else federation.rows
-    measures = measures.focused(Survey(rows, federation.scoring, partial(_look, federation), least))
+    look = partial(_look, federation, beside)
+    measures = measures.focused(Survey(rows, federation.scoring, look, least))
     models, unstable = tuple(fold or model for fold in folds), 0.0
     if folds:
         total = _levels(federation, Assess(model, measures.plan, folds=models))
         shifts = zip(folds, levels.shifts(model, total), strict=True)
         measures = measures.changed(shifts=[shift if fold else () for fold, shift in shifts])
         unstable = levels.instability(model, total)
-    question = Assess(model, measures.plan, tuple(subgroups.values()), models)
+    question = Assess(model, measures.plan, tuple(subgroups.values()), models, beside=beside)
     # Which sets have the folds' scores on one level, and those of the model itself.
     ranked, own = (1, 2) if folds else (0, 0)
     sets = [SetTotals() for _ in question.parts]
@@ -117,7 +124,7 @@ def score(
     )
     measures.complete(validation, sets[ranked], least)
 
-    found = Scores(validation, apparent=figures[own])
+    found = Scores(validation, figures[own], measures=measures, question=question, sets=sets)
     if scored_on == "given":
         found.warnings += measures.warnings(figures[0], sets[0])
     if confusion := measures.confusion(sets[own], least):
@@ -177,9 +184,13 @@ def _levels(federation: Federation, question: Assess) -> Floats:
     return like.received(totals.real("levels", like.entries))
 
 
-def _look(federation: Federation, measures: Measures, share: float) -> SetTotals:
+def _look(
+    federation: Federation, beside: Beside | None, measures: Measures, share: float
+) -> SetTotals:
     totals = SetTotals()
-    _ask(federation, measures, Assess(measures.model, measures.plan), share, [totals])
+    _ask(
+        federation, measures, Assess(measures.model, measures.plan, beside=beside), share, [totals]
+    )
     return totals
 
 

@@ -203,6 +203,24 @@ class CrossValidation(BaseModel):
     terms: list[Recurrence]
 
 
+class Contrast(BaseModel):
+    """One measure of both sides, and the model's less its rival's, or the `reason` for a gap."""
+
+    model: Estimate | None = None
+    against: Estimate | None = None
+    difference: Estimate | None = None
+    reason: Reason | None = None
+
+
+class Comparison(BaseModel):
+    """With another model or else, where it is named, with what a `column` holds. By measure."""
+
+    column: str | None = None
+    holds: str | None = None
+    overall: dict[str, Contrast]
+    subgroups: dict[str, dict[str, Contrast]] = {}
+
+
 # The rows that were scored. "given" rows were named by `arguendo validate`.
 Scored = Literal["training", "held-out", "folds", "sites", "given"]
 
@@ -248,3 +266,6 @@ class Validation(BaseModel):
     between_sites: dict[str, RandomEffects] = {}
     subgroups: dict[str, Figures] = {}
     cross_validation: CrossValidation | None = None
+    comparison: Comparison | None = None
+    # The rows that the model or its rival cannot score. Under noise, only if they stand out.
+    unscored: int | None = None

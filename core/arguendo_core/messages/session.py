@@ -12,7 +12,7 @@ from arguendo_core.model.model import RuleModel
 from arguendo_core.model.scoring import Scores
 from arguendo_core.rules.rule import Conjunction, Rule
 from arguendo_core.settings.spec import RunSpec
-from arguendo_core.validation.plan import Pilot, Plan
+from arguendo_core.validation.plan import Pairing, Pilot, Plan
 
 
 @dataclass(frozen=True)
@@ -75,6 +75,16 @@ class Spellings(Message):
 
 
 @dataclass(frozen=True)
+class Beside:
+    model: RuleModel
+    is_first: bool = False
+    centre: float = 0
+    scale: float = 1
+    plan: Plan = Plan()  # noqa: RUF009 - it is frozen
+    pairings: tuple[Pairing, ...] = ()
+
+
+@dataclass(frozen=True)
 class Assess(Message):
     model: RuleModel
     plan: Plan = Plan()  # noqa: RUF009 - it is frozen
@@ -82,6 +92,7 @@ class Assess(Message):
     folds: tuple[RuleModel, ...] = ()
     pilots: tuple[Pilot, ...] = ()
     rho: float = 0
+    beside: Beside | None = None
 
     @property
     def parts(self) -> list[bool]:

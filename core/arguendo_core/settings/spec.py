@@ -32,6 +32,7 @@ def check_name(name: str) -> str:
 
 
 Name = Annotated[str, AfterValidator(check_name)]
+ColumnHolds = Literal["score", "reversed-score", "prediction"]
 
 
 class RunSpec(BaseModel):
@@ -87,6 +88,10 @@ class RunSpec(BaseModel):
     thresholds: tuple[Annotated[float, Field(gt=0, lt=1)], ...] = Field((), max_length=100)
     subgroups: str | None = None
     positive: str | None = None
+    # For `validate`: the file of a model to compare with, which may stand in for a column.
+    against: str | None = Field(None, repr=False)
+    against_column: str | None = Field(None, min_length=1)
+    column_holds: ColumnHolds = "score"
     # Off, as in experiments, the run ends with the model: no scores, spellings or transcript.
     report: bool = True
 
@@ -143,6 +148,10 @@ class RunSpec(BaseModel):
             return ()
         candidates = (self.hub_site,) if self.traits.has_hub else self.sites
         return tuple(other for other in candidates if other != site)
+
+    def told(self) -> "RunSpec":
+        """As the sites are sent it."""
+        return self.model_copy(update={"model": None, "against": None})
 
     def without(self, absent: tuple[str, ...]) -> "RunSpec":
         sites = tuple(site for site in self.sites if site not in absent)
@@ -231,6 +240,8 @@ class RunSpec(BaseModel):
 
     @model_validator(mode="after")
     def _can_be_validated(self) -> Self:
+        if (self.against or self.against_column) and self.strategy != "validate":
+            raise ValueError("a comparison goes with validate")
         if self.subgroups and self.strategy != "validate":
             if self.strategy != "sealed" or not (self.validation or self.holdout):
                 raise ValueError(

@@ -51,3 +51,16 @@ class Pilot(BaseModel):
 
     edges: tuple[float, ...] = ()
     means: tuple[float, ...] = ()
+
+
+class Pairing(BaseModel):
+    """For one set of rows: the other side's pilot, and what each measure's products are clipped at.
+
+    `slopes` are side × measure × entry.
+    """
+
+    model_config = Plan.model_config
+
+    pilot: Pilot
+    slopes: tuple[tuple[tuple[float, ...], ...], tuple[tuple[float, ...], ...]]
+    limits: tuple[PositiveFloat, ...]

@@ -219,6 +219,7 @@ global___Spellings = Spellings
 class Assess(google.protobuf.message.Message):
     """Asks how a model does on the held-out rows or, if there are none, on the training rows. The sets
     of rows are those of the folds, if there are any, then all the rows, then each subgroup's.
+    Folds score a set twice: as they were learned, and on one level.
     """
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
@@ -229,6 +230,7 @@ class Assess(google.protobuf.message.Message):
     FOLDS_FIELD_NUMBER: builtins.int
     PILOTS_FIELD_NUMBER: builtins.int
     RHO_FIELD_NUMBER: builtins.int
+    BESIDE_FIELD_NUMBER: builtins.int
     SYMBOLS_FIELD_NUMBER: builtins.int
     plan: builtins.str
     """How to bin the predictions, as JSON."""
@@ -248,6 +250,8 @@ class Assess(google.protobuf.message.Message):
         """What the first pass found in each set, as JSON. With none, this is the first pass."""
 
     @property
+    def beside(self) -> global___Beside: ...
+    @property
     def symbols(self) -> arguendo_core.wire.v1.rules_pb2.Symbols: ...
     def __init__(
         self,
@@ -258,12 +262,53 @@ class Assess(google.protobuf.message.Message):
         folds: collections.abc.Iterable[arguendo_core.wire.v1.rules_pb2.Model] | None = ...,
         pilots: collections.abc.Iterable[builtins.str] | None = ...,
         rho: builtins.float = ...,
+        beside: global___Beside | None = ...,
         symbols: arguendo_core.wire.v1.rules_pb2.Symbols | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["model", b"model", "symbols", b"symbols"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["folds", b"folds", "model", b"model", "pilots", b"pilots", "plan", b"plan", "rho", b"rho", "subgroups", b"subgroups", "symbols", b"symbols"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["beside", b"beside", "model", b"model", "symbols", b"symbols"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["beside", b"beside", "folds", b"folds", "model", b"model", "pilots", b"pilots", "plan", b"plan", "rho", b"rho", "subgroups", b"subgroups", "symbols", b"symbols"]) -> None: ...
 
 global___Assess = Assess
+
+@typing.final
+class Beside(google.protobuf.message.Message):
+    """The other side of a comparison. Rows that it cannot score are left out."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    MODEL_FIELD_NUMBER: builtins.int
+    IS_FIRST_FIELD_NUMBER: builtins.int
+    CENTRE_FIELD_NUMBER: builtins.int
+    SCALE_FIELD_NUMBER: builtins.int
+    PLAN_FIELD_NUMBER: builtins.int
+    PAIRINGS_FIELD_NUMBER: builtins.int
+    is_first: builtins.bool
+    """Whether it is the model that is validated, and not its rival."""
+    centre: builtins.float
+    """If the rival is a column of points: about where they lie, and how far apart."""
+    scale: builtins.float
+    plan: builtins.str
+    """Under noise, as JSON: its plan, and a pairing for each set. They ask how the two sides'
+    measures move together.
+    """
+    @property
+    def model(self) -> arguendo_core.wire.v1.rules_pb2.Model: ...
+    @property
+    def pairings(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]: ...
+    def __init__(
+        self,
+        *,
+        model: arguendo_core.wire.v1.rules_pb2.Model | None = ...,
+        is_first: builtins.bool = ...,
+        centre: builtins.float = ...,
+        scale: builtins.float = ...,
+        plan: builtins.str = ...,
+        pairings: collections.abc.Iterable[builtins.str] | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["model", b"model"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["centre", b"centre", "is_first", b"is_first", "model", b"model", "pairings", b"pairings", "plan", b"plan", "scale", b"scale"]) -> None: ...
+
+global___Beside = Beside
 
 @typing.final
 class Scores(google.protobuf.message.Message):
