@@ -21,6 +21,9 @@ _ROLES = {
 
 
 def make_role(site: Site) -> Role:
-    module, _, name = _ROLES[site.spec.strategy].partition(":")
+    spec, path = site.spec, _ROLES[site.spec.strategy]
+    if spec.strategy == "sealed" and spec.weights and spec.epsilon:
+        path = "weighted:WeightedObjector"
+    module, _, name = path.partition(":")
     role: Role = getattr(import_module(f"{__name__}.{module}"), name)(site)
     return role

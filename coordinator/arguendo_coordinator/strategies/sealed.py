@@ -23,6 +23,7 @@ def sealed(federation: Federation) -> RuleModel:
         federation.mechanism,
         federation.categories,
         federation.marginals,
+        dependence=federation.dependence,
     )
     with one_thread():
         fit = learn(

@@ -153,7 +153,9 @@ class Family(BaseModel):
         """The family that, once refitted, suits all the rows under weights from within sites."""
         return self
 
-    def own_baseline(self, targets: Targets, scores: Floats, min_group: int) -> Floats:
+    def own_baseline(
+        self, targets: Targets, scores: Floats, min_group: int, weights: Floats
+    ) -> Floats:
         """The `baseline_times` of one site's rows, over their hazards. Empty if there are none."""
         return np.zeros((2, 0))
 
@@ -194,9 +196,12 @@ class Family(BaseModel):
     def null_fit(self, study: Study) -> NullFit:
         """The fit with no terms."""
 
-    def sums(self, targets: Targets, scores: Floats, limit: float | None) -> dict[str, Statistic]:
+    def sums(
+        self, targets: Targets, scores: Floats, limit: float | None, weights: Floats | None = None
+    ) -> dict[str, Statistic]:
         """A site's part of the sums that `refitted` reads. Without a `clip`, noise may ask for
-        them too, and then gives the `limit` of a row's curvature."""
+        them too, and then gives the `limit` of a row's curvature. Only exact sums have `weights`.
+        """
         return {}
 
     def refitted(self, residuals: Callable[[], ResidualSums]) -> tuple[Self, float]:

@@ -66,7 +66,9 @@ class Classes(Family):
         A free intercept for each small site would make the weights too large. The likelihood is
         therefore divided by the chance of the site's totals, which is about det(variance)^-½.
         """
-        predicted, identity = softmax(scores), np.eye(len(scores))
+        # How much chance the site's totals hold depends on its rows, and not on their scale.
+        scale = math.fsum(weights**2) / math.fsum(weights) if weights.any() else 1
+        predicted, identity, weights = softmax(scores), np.eye(len(scores)), weights / scale
         shares = predicted * weights
         variance = np.diag(shares.sum(axis=1)) - shares @ predicted.T
         inverse = np.linalg.inv(variance + _SURE * identity)
@@ -82,7 +84,7 @@ class Classes(Family):
         parts = (given * (1 - given)).sum(axis=0)
         taken = float(parts**2 @ weights / max((parts @ weights) ** 2, 1e-12))
         loss = -float(np.linalg.slogdet(identity + variance / _SURE)[1]) / 2
-        return Conditioned(self, given, loss, 1 / max(1 - taken, 0.5))
+        return Conditioned(self, given, loss * scale, 1 / max(1 - taken, 0.5))
 
     def bounded(self, targets: Targets, scores: Floats, limit: float) -> tuple[Floats, Floats]:
         """Each row is divided by the longest gradient that any class would give it.

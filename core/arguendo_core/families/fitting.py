@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING, Protocol
 import numpy as np
 
 from arguendo_core.arrays import Floats, Integers
+from arguendo_core.bits import Indices
 from arguendo_core.statistics.distribution import Distribution
+from arguendo_core.statistics.statistic import Statistic
 
 if TYPE_CHECKING:
     from arguendo_core.families.base import Family
@@ -17,6 +19,14 @@ if TYPE_CHECKING:
 ROW_STEPS = 2**16
 # The most times that a null fit is improved before the search starts from it.
 NULL_PASSES = 4
+
+
+def tallied(cells: Indices, size: int, weights: Floats | None) -> Statistic:
+    """With exact sums: the rows in each of so many cells, as they are weighted."""
+    if weights is None:
+        return Statistic(np.bincount(cells, minlength=size))
+    sums = np.rint(np.bincount(cells, weights, size) * ROW_STEPS)
+    return Statistic(sums.astype(np.int64), steps=ROW_STEPS, bound=None)
 
 
 @dataclass(frozen=True)
@@ -73,6 +83,7 @@ class Study(Protocol):
     target: str
     rows: int
     exact: bool
+    weighted: bool
     min_group: int
     unit: str | None
     at: float | None

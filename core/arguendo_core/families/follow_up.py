@@ -31,6 +31,7 @@ class FollowUp:
     by `events`, and so many have `entered`.
 
     A fit takes near events together. If it is `fine`, every bin with events is a step by itself.
+    Where rows have weights, `weighted` has the totals of those in place of the three counts.
     """
 
     low: Floats
@@ -40,6 +41,7 @@ class FollowUp:
     entered: Integers
     horizons: Horizons
     fine: bool = False
+    weighted: Floats | None = None
 
     @classmethod
     def of(cls, study: Study, event: str, entry: str, horizons: Horizons) -> Self:
@@ -107,13 +109,21 @@ class FollowUp:
 
     def risk_sets(self) -> RiskSets:
         """Fitted to the model with no terms."""
-        first = self.first
-        rows, events, entered = (
-            np.array([0, *np.add.reduceat(counts, first)])
-            for counts in (self.rows, self.events, self.entered)
-        )
-        steps = RiskSets.at(self.starts(first), events[1:], late=bool(entered.any()))
-        return steps.fitted(np.concatenate([rows - events - entered, events]) * steps.hazards)
+        first, counts = self.first, np.array([self.rows, self.events, self.entered])
+        counted = np.add.reduceat(counts, first, axis=1)
+        steps = RiskSets.at(self.starts(first), counted[1], late=bool(counted[2].any()))
+        if self.weighted is not None:
+            counted = np.add.reduceat(self.weighted, first, axis=1)
+        rows, events, entered = np.pad(counted, ((0, 0), (1, 0)))
+        cells = np.concatenate([rows - events - entered, events])
+        return steps.weighed(cells).fitted(cells * steps.hazards)
+
+    def weighed(self, left: Floats, entered: Floats) -> Self:
+        """Given the weights of the rows that leave and enter in each cell of the `fine` steps."""
+        (censored, events), weighted = left.reshape(2, -1), np.zeros((3, len(self.rows)))
+        by_step = np.array([censored + events, events, entered[: len(events)]])
+        weighted[:, np.flatnonzero(self.events)] = by_step[:, 1:]
+        return replace(self, weighted=weighted)
 
     def refined(self, steps: RiskSets) -> tuple[Self, RiskSets]:
         """The `fine` follow-up, and its steps for about the model that these were fitted to."""

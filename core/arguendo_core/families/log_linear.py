@@ -164,13 +164,16 @@ class LogLinear(Family):
             rough=True,  # a histogram gives only a rough mean
         )
 
-    def sums(self, targets: Targets, scores: Floats, limit: float | None) -> dict[str, Statistic]:
+    def sums(
+        self, targets: Targets, scores: Floats, limit: float | None, weights: Floats | None = None
+    ) -> dict[str, Statistic]:
         means = self._means(targets, ratios(scores[0]))
         variances, squares = self.variance(means), (targets[0] - means) ** 2
-        weights, floored = means / variances, np.maximum(variances, self.small_variance)
-        level = targets[0] * weights, means * weights
+        pulls, floored = means / variances, np.maximum(variances, self.small_variance)
+        level = targets[0] * pulls, means * pulls
         spread = squares / variances, squares / floored, variances / floored
-        return {"parts": summed(np.array([*level, *spread]))}
+        parts = np.array([*level, *spread])
+        return {"parts": summed(parts if weights is None else parts * weights)}
 
     def refitted(self, residuals: Callable[[], ResidualSums]) -> tuple[Self, float]:
         """The rate at which the predictions add up to the targets, and Pearson's dispersion.

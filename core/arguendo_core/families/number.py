@@ -10,7 +10,15 @@ from pydantic import PositiveFloat
 
 from arguendo_core.arrays import Floats, significant
 from arguendo_core.families.base import COVERAGE, Family, Targets
-from arguendo_core.families.fitting import NULL_PASSES, Guess, Limits, NullFit, ResidualSums, Study
+from arguendo_core.families.fitting import (
+    NULL_PASSES,
+    Guess,
+    Limits,
+    NullFit,
+    ResidualSums,
+    Study,
+    tallied,
+)
 from arguendo_core.statistics.digits import PLACES, joined, summed
 from arguendo_core.statistics.distribution import Distribution
 from arguendo_core.statistics.statistic import Statistic
@@ -108,12 +116,15 @@ class Number(Family):
             family = family._at(family.centre + mean * family.width, width)
         return family
 
-    def sums(self, targets: Targets, scores: Floats, limit: float | None) -> dict[str, Statistic]:
+    def sums(
+        self, targets: Targets, scores: Floats, limit: float | None, weights: Floats | None = None
+    ) -> dict[str, Statistic]:
         errors = self._errors(targets, scores[0])
         bands = np.searchsorted(_BANDS, errors / math.sqrt(self.variance))
+        powers = errors.clip(-_FURTHEST, _FURTHEST) ** np.array([[1], [2]])
         return {
-            "powers": summed(errors.clip(-_FURTHEST, _FURTHEST) ** np.array([[1], [2]])),
-            "bands": Statistic(np.bincount(bands, minlength=len(_BANDS) + 1)),
+            "powers": summed(powers if weights is None else powers * weights),
+            "bands": tallied(bands, len(_BANDS) + 1, weights),
         }
 
     def refitted(self, residuals: Callable[[], ResidualSums]) -> tuple[Self, float]:

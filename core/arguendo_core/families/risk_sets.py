@@ -62,7 +62,8 @@ class RiskSets(BaseModel):
     """A cumulative hazard that rises by `jumps` at the `starts`.
 
     A row that has its event at a step is at risk for only part of it, and gets its `own` jump.
-    Whoever adds up the sums also knows each step's `events`, and whether any rows enter `late`.
+    Whoever adds up the sums also knows each step's `events` with any mean `weights` of theirs, and
+    whether any rows enter `late`.
     """
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
@@ -71,6 +72,7 @@ class RiskSets(BaseModel):
     jumps: tuple[PositiveFloat, ...]
     own: tuple[PositiveFloat, ...]
     events: tuple[float, ...] = Field((), exclude=True)
+    weights: tuple[float, ...] = Field((), exclude=True)
     late: bool = Field(False, exclude=True)
 
     @classmethod
@@ -83,9 +85,15 @@ class RiskSets(BaseModel):
     def of_rows(cls, targets: Floats, weights: Floats) -> Self:
         """One site's own."""
         times, bins, rows, entered = bins_of(targets)
-        events = np.bincount(bins, targets[1] * weights, len(times))
+        events = np.bincount(bins, targets[1], len(times))
         first = first_bins(rows, entered, events) if len(times) else bins
-        return cls.at(times[first], np.add.reduceat(events, first))
+        steps = cls.at(times[first], np.add.reduceat(events, first))
+        return steps.weighed(np.bincount(steps.cells(targets), weights, steps.size))
+
+    def weighed(self, weights: Floats) -> Self:
+        """Given the rows' total weight in each cell. Tied events share their mean, as in R."""
+        means = np.maximum(weights[self.size // 2 + 1 :], _FAINT) / self.events
+        return self.model_copy(update={"weights": tuple(means.tolist())})
 
     def check(self) -> None:
         if not len(self.starts) == len(self.jumps) == len(self.own):
@@ -139,7 +147,8 @@ class RiskSets(BaseModel):
         counts = np.minimum(np.ceil(events), _MOST_TERMS).astype(np.intp)
         step = np.repeat(np.arange(len(counts)), counts)
         place, weight = np.arange(len(step)) - (counts.cumsum() - counts)[step], events / counts
-        return step, 1 - ((place + 0.5) * weight[step] - 0.5) / events[step], weight[step]
+        left = 1 - ((place + 0.5) * weight[step] - 0.5) / events[step]
+        return step, left, (weight * (self.weights or 1))[step]
 
     def _at_risk(self, expected: Floats) -> Floats:
         """For each term, a sum of hazard ratios over its risk set.
@@ -207,6 +216,16 @@ class RiskSets(BaseModel):
         """
         means = self._at_risk(sums) / self._mass(sums[0])
         return np.asarray((means * self._terms()[2]) @ means.T)
+
+    def over_steps(self, sums: Floats) -> Floats:
+        """Term × 3 × step: the risk sets' means, times a step's jump, its own jump and its events.
+
+        `sums` are as for `explained`.
+        """
+        (step, left, weight), mass = self._terms(), self._mass(sums[0])
+        shares = np.array([weight / mass, left * weight / mass, weight])
+        firsts = np.searchsorted(step, np.arange(len(self.starts)))
+        return np.add.reduceat((self._at_risk(sums) / mass)[:, None] * shares, firsts, axis=-1)
 
     def partial(self, gradient: Floats, hessian: Floats, sums: Floats) -> tuple[Floats, Floats]:
         """The partial likelihood's derivatives, from the rows' own and the `sums` of `explained`.

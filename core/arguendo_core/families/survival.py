@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from itertools import pairwise
 from typing import ClassVar, Self
 
@@ -23,6 +24,7 @@ from arguendo_core.families.fitting import (
     NullFit,
     ResidualSums,
     Study,
+    tallied,
 )
 from arguendo_core.families.follow_up import FollowUp
 from arguendo_core.families.horizons import Horizons
@@ -122,11 +124,15 @@ class Survival(Family):
         the rows are not one cohort, followed from the start until the event."""
         return self.replace(averaged=not (self.entry or self.cause))
 
-    def own_baseline(self, targets: Targets, scores: Floats, min_group: int) -> Floats:
+    def own_baseline(
+        self, targets: Targets, scores: Floats, min_group: int, weights: Floats
+    ) -> Floats:
         if targets[1].sum() < max(_OWN_EVENTS, min_group) or not targets[0].any():
-            return super().own_baseline(targets, scores, min_group)
+            return super().own_baseline(targets, scores, min_group, weights)
         follow_up = FollowUp.of_rows(targets, self.horizons)
-        steps, _ = follow_up.risk_sets().fitted_to(targets, self.predicted(scores[0]))
+        steps = follow_up.risk_sets()
+        steps = steps.weighed(np.bincount(steps.cells(targets), weights, steps.size))
+        steps, _ = steps.fitted_to(targets, weights * self.predicted(scores[0]))
         return drawn(follow_up, steps, min_group)
 
     def _observed(self, targets: Targets, predicted: Floats, limit: float) -> tuple[Floats, ...]:
@@ -167,6 +173,8 @@ class Survival(Family):
                 raise no_events(self.event)
             if not follow_up.high[-1]:
                 raise InputError(f"{study.target!r} is 0 in every row. Give follow-up times.")
+            if study.weighted:
+                follow_up = self._weighed(study, follow_up)
             steps = follow_up.risk_sets().shortened()
             return NullFit(
                 self.replace(steps=steps, follow_up=follow_up, horizons=horizons), np.ones(1)
@@ -180,6 +188,14 @@ class Survival(Family):
             np.array([min(events / study.rows, 1)]),
             error=noise * math.sqrt(len(guess.times)),
         )
+
+    def _weighed(self, study: Study, follow_up: FollowUp) -> FollowUp:
+        """With the rows' weights, made to add up to their number as a fit's do."""
+        steps = replace(follow_up, fine=True).risk_sets().shortened()
+        totals = study.residuals(self.replace(steps=steps)).totals
+        left, entered = (totals.real(name, steps.size) for name in ("left", "entered"))
+        scale = study.rows / max(left.sum(), 1e-6)
+        return follow_up.weighed(left * scale, entered * scale)
 
     def _guessed(self, study: Study) -> Self:
         """Under noise: the intervals, with one hazard. There is none before the first entries."""
@@ -198,20 +214,27 @@ class Survival(Family):
         hazards = tuple(hazard if time > start or time == times[-1] else 0.0 for time in times)
         return self.replace(times=tuple(times), hazards=hazards)
 
-    def sums(self, targets: Targets, scores: Floats, limit: float | None) -> dict[str, Statistic]:
+    def sums(
+        self, targets: Targets, scores: Floats, limit: float | None, weights: Floats | None = None
+    ) -> dict[str, Statistic]:
         """The events in each interval, and those expected. A row is censored at the `limit`."""
         predicted, most = self.predicted(scores[0]), limit or math.inf
+        scale = 1 if weights is None else weights
         if self.averaged:
             # A row is shared between the two scores beside its own.
             below, share = np.divmod(np.interp(scores[0], _SCORES, np.arange(len(_SCORES))), 1)
-            upper = np.rint(share * ROW_STEPS)
-            places, parts = np.r_[below, below + 1].astype(np.intp), np.r_[ROW_STEPS - upper, upper]
-            rows = np.bincount(places, parts, len(_SCORES) + 1)[:-1].astype(np.int64)
-            return {"scores": Statistic(rows, steps=ROW_STEPS, bound=ROW_STEPS)}
+            upper = np.rint(share * ROW_STEPS) / ROW_STEPS
+            places = np.r_[below, np.minimum(below + 1, len(_SCORES) - 1)].astype(np.intp)
+            parts = np.r_[(1 - upper) * scale, upper * scale]
+            return {"scores": tallied(places, len(_SCORES), parts)}
         if self.steps:
-            parts = np.rint(self.curvature(targets, predicted) * ROW_STEPS)
+            parts = np.rint(self.curvature(targets, predicted) * (scale * ROW_STEPS))
             cells = np.rint(self.steps.by_cell(targets, parts[None])[0])
-            return {"cells": Statistic(cells.astype(np.int64), steps=ROW_STEPS, bound=None)}
+            figures = {"cells": Statistic(cells.astype(np.int64), steps=ROW_STEPS, bound=None)}
+            if weights is not None:
+                for name, cell in ("left", self.steps.cells), ("entered", self.steps.entered):
+                    figures[name] = tallied(cell(targets), self.steps.size, weights)
+            return figures
         expected, events, _ = map(np.nan_to_num, self._observed(targets, predicted, most))
         ends, totals = np.cumsum(np.diff((0, *self.times)) * self.hazards)[:-1], [0]
         missed = self._upto(entries(targets))

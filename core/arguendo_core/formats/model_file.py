@@ -31,6 +31,7 @@ from arguendo_core.model.training import (
     KeptGuidance,
     PrivacyBound,
     Refit,
+    Sampling,
     SiteEffects,
 )
 from arguendo_core.rules.patterns.pattern import Pattern
@@ -126,6 +127,7 @@ class _File(_Record, _Header):
     shares: tuple[float, ...] = ()
     balanced: bool = False
     site_effects: SiteEffects | None = None
+    sampling: Sampling | None = None
     privacy: PrivacyBound | None = None
     refits: tuple[Refit, ...] = ()
     summaries: tuple[ColumnSummary, ...] = ()
@@ -277,6 +279,7 @@ def _document(model: RuleModel) -> _File:
         shares=model.shares,
         balanced=model.balanced,
         site_effects=model.site_effects,
+        sampling=model.sampling,
         privacy=model.origin.privacy,
         refits=model.origin.refits,
         summaries=tuple(_summary_out(summary, schema) for summary in model.summaries),
@@ -350,6 +353,7 @@ def _model_in(file: _File) -> RuleModel:
         shares=file.shares,
         balanced=file.balanced,
         site_effects=file.site_effects,
+        sampling=file.sampling,
         summaries=tuple(
             replace(summary, categories=tuple(map(text.key, summary.categories)))
             for summary in file.summaries

@@ -143,6 +143,8 @@ class Residuals(Message):
     rho: float = 0
     bands: bool = False
     influence: tuple[float, ...] = ()
+    products: bool = False
+    spread: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -150,6 +152,7 @@ class RuleCounts(Message):
     rules: Integers
     rho: float = 0
     fit: int = 0
+    weighted: bool = False
 
 
 Query: TypeAlias = (

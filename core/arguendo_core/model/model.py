@@ -26,6 +26,7 @@ from arguendo_core.model.training import (
     KeptGuidance,
     PrivacyBound,
     Refit,
+    Sampling,
     SiteEffects,
 )
 from arguendo_core.rules.rule import Rule
@@ -143,6 +144,7 @@ class RuleModel:
     constraints: KeptGuidance = field(default_factory=KeptGuidance)
     open_ended: bool = False
     parts: tuple[RuleModel, ...] = ()
+    sampling: Sampling | None = None
 
     def __post_init__(self) -> None:
         parts = (

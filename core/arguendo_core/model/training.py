@@ -16,6 +16,20 @@ class PrivacyBound:
 
 
 @dataclass(frozen=True)
+class Sampling:
+    """The columns that said whose a training row was, and what it weighed.
+
+    With exact sums the standard errors are then a sandwich's, over so many `people` if there is a
+    column for them. Where those are few, the errors have been `widened` by this factor.
+    """
+
+    person: str | None = None
+    weights: str | None = None
+    people: int = 0
+    widened: float = 1.0
+
+
+@dataclass(frozen=True)
 class Refit:
     """A later fit at `sites`: of every weight or, if `recalibrated`, of their level and scale."""
 

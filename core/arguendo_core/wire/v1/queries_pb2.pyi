@@ -473,10 +473,22 @@ class Residuals(google.protobuf.message.Message):
     RHO_FIELD_NUMBER: builtins.int
     BANDS_FIELD_NUMBER: builtins.int
     INFLUENCE_FIELD_NUMBER: builtins.int
+    PRODUCTS_FIELD_NUMBER: builtins.int
+    SPREAD_FIELD_NUMBER: builtins.int
     rho: builtins.float
     bands: builtins.bool
     """Under noise, asks instead for `bands`: side x band, the rows whose gradient before clipping is
     negative and is not, by its size. The bands end at 2^-5, 2^-4, ... 2^9 times the limit.
+    """
+    products: builtins.bool
+    """With exact sums, asks instead for `products`, by pair of the weights' free coordinates: the sums
+    over the people of the two weighted gradients, each added over the person's rows. Risk sets that
+    span the sites add coordinates for the gradient's parts in up to 64 stretches of follow-up, and
+    `cells` as for GradientAndHessian.
+    """
+    spread: builtins.bool
+    """With exact sums, asks instead for `spread`: the sum of the squares of the people's weighted
+    gradients by the scores, and the weighted sum of the squares of the rows'.
     """
     @property
     def predictor(self) -> global___Predictor: ...
@@ -484,8 +496,9 @@ class Residuals(google.protobuf.message.Message):
     def influence(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]:
         """With exact sums and one score: term x term, the weights' covariance, each line over its
         weight's standard error. It turns a row's terms into a, its influence on each weight. Asks
-        instead for `influence`: 4 x term, the sums of a²c, a²g²/(1 - h), a²g²/(1 - h)² and a⁴v/2, for
-        the row's gradient g, curvature c and leverage h, and the variance v that g² should have.
+        instead for `influence`: 3 x term, the sums of a²c, a²g²/(1 - h) and a⁴v/2, for the row's
+        gradient g, curvature c and leverage h, and the variance v that g² should have. With them come
+        `products`, by pair of terms (i <= j): the sums of the two, times g²/(1 - h)².
         """
 
     def __init__(
@@ -495,9 +508,11 @@ class Residuals(google.protobuf.message.Message):
         rho: builtins.float = ...,
         bands: builtins.bool = ...,
         influence: collections.abc.Iterable[builtins.float] | None = ...,
+        products: builtins.bool = ...,
+        spread: builtins.bool = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["predictor", b"predictor"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["bands", b"bands", "influence", b"influence", "predictor", b"predictor", "rho", b"rho"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["bands", b"bands", "influence", b"influence", "predictor", b"predictor", "products", b"products", "rho", b"rho", "spread", b"spread"]) -> None: ...
 
 global___Residuals = Residuals
 
@@ -509,8 +524,11 @@ class RuleCounts(google.protobuf.message.Message):
 
     RULES_FIELD_NUMBER: builtins.int
     RHO_FIELD_NUMBER: builtins.int
+    WEIGHTED_FIELD_NUMBER: builtins.int
     FIT_FIELD_NUMBER: builtins.int
     rho: builtins.float
+    weighted: builtins.bool
+    """A row counts as its weight. With exact sums it also asks for `people`, the site's number."""
     fit: builtins.int
     """As in SetBins."""
     @property
@@ -520,8 +538,9 @@ class RuleCounts(google.protobuf.message.Message):
         *,
         rules: collections.abc.Iterable[builtins.int] | None = ...,
         rho: builtins.float = ...,
+        weighted: builtins.bool = ...,
         fit: builtins.int = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["fit", b"fit", "rho", b"rho", "rules", b"rules"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["fit", b"fit", "rho", b"rho", "rules", b"rules", "weighted", b"weighted"]) -> None: ...
 
 global___RuleCounts = RuleCounts

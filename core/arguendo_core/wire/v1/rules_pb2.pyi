@@ -668,6 +668,38 @@ class PrivacyBound(google.protobuf.message.Message):
 global___PrivacyBound = PrivacyBound
 
 @typing.final
+class Sampling(google.protobuf.message.Message):
+    """The columns that said whose a training row was, and what it weighed."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    PERSON_FIELD_NUMBER: builtins.int
+    WEIGHTS_FIELD_NUMBER: builtins.int
+    PEOPLE_FIELD_NUMBER: builtins.int
+    WIDENED_FIELD_NUMBER: builtins.int
+    person: builtins.str
+    weights: builtins.str
+    people: builtins.int
+    """With exact sums: how many people there were, and by what factor so few widened the errors."""
+    widened: builtins.float
+    def __init__(
+        self,
+        *,
+        person: builtins.str | None = ...,
+        weights: builtins.str | None = ...,
+        people: builtins.int = ...,
+        widened: builtins.float = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["_person", b"_person", "_weights", b"_weights", "person", b"person", "weights", b"weights"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_person", b"_person", "_weights", b"_weights", "people", b"people", "person", b"person", "weights", b"weights", "widened", b"widened"]) -> None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_person", b"_person"]) -> typing.Literal["person"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_weights", b"_weights"]) -> typing.Literal["weights"] | None: ...
+
+global___Sampling = Sampling
+
+@typing.final
 class Refit(google.protobuf.message.Message):
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
@@ -746,6 +778,7 @@ class Model(google.protobuf.message.Message):
     CONSTRAINTS_FIELD_NUMBER: builtins.int
     OPEN_ENDED_FIELD_NUMBER: builtins.int
     PARTS_FIELD_NUMBER: builtins.int
+    SAMPLING_FIELD_NUMBER: builtins.int
     default: builtins.str
     combination: builtins.str
     """"most_confident" or "weighted"."""
@@ -786,6 +819,8 @@ class Model(google.protobuf.message.Message):
     def parts(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Model]:
         """Where a family fits its outcome in several parts: the models of all but the first."""
 
+    @property
+    def sampling(self) -> global___Sampling: ...
     def __init__(
         self,
         *,
@@ -807,9 +842,10 @@ class Model(google.protobuf.message.Message):
         constraints: global___KeptGuidance | None = ...,
         open_ended: builtins.bool = ...,
         parts: collections.abc.Iterable[global___Model] | None = ...,
+        sampling: global___Sampling | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["constraints", b"constraints", "origin", b"origin", "schema", b"schema", "site_effects", b"site_effects"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["balanced", b"balanced", "combination", b"combination", "constraints", b"constraints", "default", b"default", "family", b"family", "intercept_errors", b"intercept_errors", "intercepts", b"intercepts", "linear", b"linear", "open_ended", b"open_ended", "optimistic", b"optimistic", "origin", b"origin", "parts", b"parts", "rows", b"rows", "rules", b"rules", "schema", b"schema", "shares", b"shares", "site_effects", b"site_effects", "summaries", b"summaries"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["constraints", b"constraints", "origin", b"origin", "sampling", b"sampling", "schema", b"schema", "site_effects", b"site_effects"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["balanced", b"balanced", "combination", b"combination", "constraints", b"constraints", "default", b"default", "family", b"family", "intercept_errors", b"intercept_errors", "intercepts", b"intercepts", "linear", b"linear", "open_ended", b"open_ended", "optimistic", b"optimistic", "origin", b"origin", "parts", b"parts", "rows", b"rows", "rules", b"rules", "sampling", b"sampling", "schema", b"schema", "shares", b"shares", "site_effects", b"site_effects", "summaries", b"summaries"]) -> None: ...
 
 global___Model = Model
 

@@ -20,6 +20,7 @@ from arguendo_learners.sealed.search.joint import (
     constant,
 )
 from arguendo_learners.sealed.search.quadratic import Quadratic
+from arguendo_learners.sealed.search.sampling import raise_design_effect
 from arguendo_learners.sealed.search.sites import Sites
 from arguendo_learners.sealed.shared.rounding import rounded
 
@@ -86,6 +87,12 @@ class Fitting:
         if changed := round(change, 6) > tolerance:
             sites.family = family
         return changed
+
+    def reweigh(self) -> bool:
+        """Suit the design effect to the model. A change makes earlier sums void."""
+        if risen := raise_design_effect(self.sites, self.joint):
+            self._known = None
+        return risen
 
     def measure_null_loss(self) -> None:
         self.sites.null_loss = max(float(self.sites.losses([self._null])[0]), 1)

@@ -10,6 +10,7 @@ from arguendo_learners.sealed.search.constraints import Constraints
 from arguendo_learners.sealed.search.exact.search import exact_search
 from arguendo_learners.sealed.search.noisy.search import noisy_search
 from arguendo_learners.sealed.search.result import Fit, Stop
+from arguendo_learners.sealed.search.sampling import count_as_weighted
 from arguendo_learners.sealed.search.sites import Opening, Sites
 
 
@@ -28,8 +29,9 @@ def learn(
     constraints = Constraints(sites.schema, opening.spec.guidance, named)
     if opening.mechanism.exact and sites.rows < sites.min_group:
         raise InputError(
-            "the sites are too small to say anything: together they have fewer rows than the "
-            "minimum group size. Add rows, or lower --min-group (policy.min_group)"
+            "the sites are too small to say anything: together they have fewer "
+            f"{'people' if sites.spec.person else 'rows'} than the minimum group size. "
+            "Add rows, or lower --min-group (policy.min_group)"
         )
     if len(schema.classes) == 1 and sites.family.has_classes:
         only = RuleModel(schema, (), schema.classes[0], Combination.WEIGHTED, (0.0,))
@@ -37,4 +39,5 @@ def learn(
     constraints.check_room(opening.spec, opening.categories)
     if opening.mechanism.exact:
         return exact_search(opening, sites, constraints, on_round, recalibrated)
+    count_as_weighted(sites)
     return noisy_search(opening, sites, constraints, on_round, recalibrated)

@@ -30,7 +30,7 @@ class NullStudy:
         )
         self.min_group, self.at = opening.min_group, opening.spec.at
         self.unit = opening.schema.units.get(self.target)
-        self._opening, self._sites = opening, sites
+        self._opening, self._sites, self.weighted = opening, sites, bool(sites.spec.weights)
         # What a row of each class counts as.
         self.class_weights: Floats = np.ones(1)
         self.other_values = 1.0  # under noise: of the target, as its marginal has them
@@ -48,22 +48,24 @@ class NullStudy:
 
     def class_counts(self) -> tuple[Floats, float]:
         sites, noise = self._sites, 0.0
-        if isinstance(found := self._counted(self.target), Frequencies):
-            counts: Floats = np.array(
-                [found.counts[label] for label in sites.schema.classes], float
-            )
+        if self.exact and self.weighted:
+            counts: Floats = sites.weighted_counts(0).real("counts", sites.layout.outputs)
+            counts *= self.rows / max(counts.sum(), 1e-6)
+        elif isinstance(found := self._counted(self.target), Frequencies):
+            counts = np.array([found.counts[label] for label in sites.schema.classes], float)
         else:
             budget = sites.mechanism
             share = budget.share_for(self.rows / 30)
             share = min(max(share, 2 * TUNING.least_share), TUNING.class_share)
-            noisy, noise = sites.counts([()], share)
+            totals = sites.weighted_counts(share)
+            noisy, noise = totals.real("counts", 1, sites.layout.outputs), totals.noise("counts")
             # They tell of the number of rows too, which was counted with about the least share.
             gain = share / (share + noisy.size * 2 * TUNING.least_share)
             sites.rows = self.rows = max(round(self.rows + gain * (noisy.sum() - self.rows)), 10)
             counts = np.maximum(apportioned(noisy[0], self.rows), noise / 2)
         sites.class_counts, self.class_weights = counts, np.ones(len(counts))
         if sites.spec.balance and self.exact:
-            self.class_weights = self.rows / np.count_nonzero(counts) / np.maximum(counts, 1)
+            self.class_weights = self.rows / np.count_nonzero(counts) / np.where(counts, counts, 1)
         return counts * self.class_weights, noise
 
     def distribution(self, column: str, least: float = 0) -> Distribution:

@@ -16,6 +16,7 @@ from arguendo_core.statistics.statistic import is_group
 from arguendo_learners.sealed.search.columns import Column
 from arguendo_learners.sealed.search.joint import Admission, Joint
 from arguendo_learners.sealed.search.noisy.marginals import apportioned
+from arguendo_learners.sealed.search.sampling import sampling_of
 from arguendo_learners.sealed.search.sites import Sites
 from arguendo_learners.sealed.shared.slopes import columns_of
 from arguendo_learners.sealed.shared.tuning import TUNING
@@ -55,7 +56,7 @@ def published(
             rules.append(replace(rated, errors=_digits(errors[place])))
 
     def influence(rated: RatedRule) -> float:
-        return max(rated.weights) ** 2 * rated.support * (sites.rows - rated.support)
+        return max(rated.weights) ** 2 * rated.support * (_rows(sites) - rated.support)
 
     rules.sort(key=lambda rated: (-influence(rated), rated.rule.sort_key()))
     intercepts, intercept_errors = tuple((weights[0].round(3) + 0.0).tolist()), _digits(errors[0])
@@ -79,8 +80,13 @@ def published(
         balanced=sites.spec.balance,
         summaries=tuple(column.summary for column in columns if column.place in used),
         family=family,
-        rows=sites.rows,
+        rows=_rows(sites),
+        sampling=sampling_of(sites),
     )
+
+
+def _rows(sites: Sites) -> int:
+    return sites.unweighted_rows or sites.rows
 
 
 def rule_counts(sites: Sites, joint: Joint) -> dict[int, Floats]:
@@ -94,7 +100,7 @@ def rule_counts(sites: Sites, joint: Joint) -> dict[int, Floats]:
     if sites.mechanism.left < TUNING.least_share / 2:  # the noise would have hidden them
         return dict.fromkeys(rules, np.zeros(sites.layout.outputs))
     counts, noise = sites.counts(list(rules.values()), share=1)
-    sizes = counts.sum(axis=1).clip(0, sites.rows).round()
+    sizes = counts.sum(axis=1).clip(0, _rows(sites)).round()
     if noise:
         told = sizes > _LEGIBLE * noise * np.sqrt(counts.shape[1])
     else:

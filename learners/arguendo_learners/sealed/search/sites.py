@@ -7,6 +7,7 @@ import numpy as np
 
 from arguendo_core.arrays import Floats, Integers, significant
 from arguendo_core.data.schema import Schema
+from arguendo_core.families import score_residuals
 from arguendo_core.families.base import Family
 from arguendo_core.families.fitting import Limits, ResidualSums
 from arguendo_core.messages import Message
@@ -55,6 +56,8 @@ class Opening:
     categories: Mapping[str, Sequence[str]] = field(default_factory=dict)
     marginals: dict[str, Marginal] = field(default_factory=dict)
     fit: int = 0
+    # Under noise: the most by which the likeness of a person's rows may multiply a variance.
+    dependence: int = 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,6 +94,11 @@ class Sites:
         self.asked = 0  # the questions that bear on the terms or their weights
         # Weighted rows hold less evidence than their sums suggest, by this factor.
         self.design_effect = 1.0
+        self.dependence = opening.dependence
+        # With exact sums and a column for them.
+        self.people = 0
+        # Under noise and weights, `rows` is the weights' total, and this is the number of rows.
+        self.unweighted_rows = 0
         self._slopes: dict[Slope, int] = {}
 
     def ask(self, question: Message) -> Totals:
@@ -263,12 +271,37 @@ class Sites:
             freedom += len(self.spec.sites) - 1
         return ResidualSums(totals, self.rows, freedom, self.min_group, self.spec.guidance.search)
 
-    def influences(self, joint: Joint, covariance: Floats) -> Floats:
-        """With exact sums: 4 × term, as `Residuals.influence` has them."""
+    def influences(self, joint: Joint, covariance: Floats) -> tuple[Floats, Floats]:
+        """With exact sums: 3 × term and term × term, as `Residuals.influence` has them."""
         lines = covariance / np.sqrt(covariance.diagonal())[:, None]
         influence = tuple(significant(entry, 7) for entry in lines.ravel().tolist())
         question = Residuals(self._predictor([joint], every_row=True), influence=influence)
-        return self.ask(question).real("influence", 4, len(covariance))
+        totals, size = self.ask(question), len(covariance)
+        return totals.real("influence", 3, size), _products(totals, size)
+
+    def score_products(self, joint: Joint) -> Floats:
+        """With exact sums: the meat of a weighted or cluster-robust sandwich."""
+        distinct, free = _numbered(joint.terms), self.layout.free
+        predictor = self._predictor([joint], every_row=True)
+        totals = self.ask(Residuals(predictor, products=True))
+        if steps := predictor.risk_sets:
+            meat = _products(totals, len(distinct) + score_residuals.part_count(steps))
+            cells = totals.real("cells", len(distinct), steps.size)
+            meat = score_residuals.netted(meat, steps, cells)
+        else:
+            meat = _products(totals, len(distinct) * free)
+        places = [distinct[term] * free + at for term in joint.terms for at in range(free)]
+        return meat[np.ix_(places, places)]
+
+    def score_spread(self, joint: Joint) -> Floats:
+        """With exact sums: the two sums of `Residuals.spread`, within the sites if the fit is."""
+        predictor = replace(self._predictor([joint]), within=self.spec.site_effects)
+        return self.ask(Residuals(predictor, spread=True)).real("spread", 2)
+
+    def weighted_counts(self, share: float) -> Totals:
+        """The `counts` of the classes, in which each row is its weight."""
+        rho = self.mechanism.spend(share)
+        return self.ask(RuleCounts(pack([()]), rho, self._fit, weighted=True))
 
     def bands(self, joint: Joint, share: float) -> tuple[Floats, float]:
         """Under noise: side × band, the counts of the residuals, and the noise on each."""
@@ -280,6 +313,12 @@ class Sites:
         """Clause × class, and the noise on each count."""
         totals = self.ask(RuleCounts(pack(clauses), self.mechanism.spend(share), self._fit))
         return totals.real("counts", len(clauses), self.layout.outputs), totals.noise("counts")
+
+
+def _products(totals: Totals, size: int) -> Floats:
+    matrix, (first, second) = np.zeros((size, size)), np.triu_indices(size)
+    matrix[first, second] = matrix[second, first] = totals.real("products", len(first))
+    return matrix
 
 
 def _numbered(terms: Iterable[Term]) -> dict[Term, int]:

@@ -42,6 +42,11 @@ class ScoreLayout:
             self.contrasts = self.basis[self._pairs[0]] - self.basis[self._pairs[1]]
             self.share_of_ridge = 1 / classes
 
+    @property
+    def exact(self) -> bool:
+        """Whether the Hessian is whole, and so gives the weights' covariance."""
+        return self._pairs is not None or self.outputs == 1
+
     def hessians(self, curvature: Floats) -> Floats:
         """The Hessian in independent blocks: one if it is exact, else one for each class."""
         if self._pairs is None:

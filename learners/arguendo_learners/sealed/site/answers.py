@@ -42,6 +42,7 @@ from arguendo_learners.sealed.site.counter_rules import BeamSearch
 from arguendo_learners.sealed.site.histograms import MOST_ENTRIES, Histograms
 from arguendo_learners.sealed.site.influence import influences
 from arguendo_learners.sealed.site.rows import Errors, Rows
+from arguendo_learners.sealed.site.scores import products, spread
 
 # The steps that make 1.0 in the exact sums that only steer the search. Fewer take fewer bytes.
 _HISTOGRAM_STEPS = 32
@@ -72,6 +73,7 @@ class SiteAnswers:
         self._histograms = Histograms(countable(schema, examples, spec.response), spellings)
         self._labels = examples.labels.recoded(schema.classes)
         self._targets: Targets = self._labels if examples.outcomes is None else examples.outcomes
+        self._weights, self._units = examples.weights, examples.units
         self._layout = ScoreLayout(len(schema.classes))
         self._slopes: list[Slope] = []
         self._latest: tuple[object, Errors] | None = None
@@ -103,11 +105,31 @@ class SiteAnswers:
                 return self._derivatives(question, model, rows)
             case Residuals(influence=lines) if lines:
                 require(len(lines) == len(model) ** 2 and self._layout.outputs == 1)
-                sums = influences(self._whole, model, predictor, np.array(lines)) * ROW_STEPS
-                return Draft(Sums(), {"influence": self._sums(sums, _INFLUENCE_STEPS, None)})
+                sums, meat = influences(self._whole, model, predictor, np.array(lines))
+                influence = self._sums(sums * ROW_STEPS, _INFLUENCE_STEPS, None)
+                return Draft(Sums(), {"influence": influence, "products": self._triangle(meat)})
+            case Residuals(products=True):
+                return self._products(model, predictor)
+            case Residuals(spread=True):
+                sums = spread(rows, self._errors(rows, model, predictor).likelihood)
+                return Draft(Sums(), {"spread": self._sums(sums * ROW_STEPS, _SEARCH_STEPS, None)})
             case Residuals():
                 scores, _ = self._whole.fitted(model, predictor, predictor.weights)
-                return Draft(Sums(), predictor.family.sums(self._targets, scores, None))
+                weights = None if self._weights is None else self._whole.weights
+                return Draft(Sums(), predictor.family.sums(self._targets, scores, None, weights))
+
+    def _products(self, model: list[Term], predictor: Predictor) -> Draft:
+        rows = self._whole
+        require(self._layout.exact and predictor.every_row and not predictor.site_ridge)
+        errors = self._errors(rows, model, predictor)
+        figures = {"products": self._triangle(products(rows, model, predictor, errors))}
+        if risk_sets := predictor.risk_sets:
+            cells = rows.terms_by_cell(model, errors, risk_sets)
+            figures["cells"] = self._sums(cells, ROW_STEPS, None)
+        return Draft(Sums(), figures)
+
+    def _triangle(self, matrix: Floats) -> Statistic:
+        return self._sums(matrix[np.triu_indices(len(matrix))] * ROW_STEPS, ROW_STEPS, None)
 
     def _set_bins(self, question: SetBins) -> Draft:
         require(not (question.class_weights and self._spec.epsilon))
@@ -119,7 +141,8 @@ class SiteAnswers:
         columns = enumerate(self._table.columns[binning.column] for binning in grid.binnings)
         numbers = {place: c.values for place, c in columns if isinstance(c, Numbers)}
         cells, self._heaviest = grid.cells(self._table), float(weights.max())
-        self._whole = Rows(grid, self._layout, cells, numbers, self._targets, weights[labels])
+        weights = weights[labels] * (1 if self._weights is None else self._weights)
+        self._whole = Rows(grid, self._layout, cells, numbers, self._targets, weights, self._units)
         self._sample, figures = self._whole, {}
         if question.class_weights:
             strata = self._spec.family.strata(self._targets)
@@ -172,7 +195,8 @@ class SiteAnswers:
     def _sums(self, sums: Floats, steps: int, most: float | None = 1) -> Statistic:
         """A statistic from sums in ROW_STEPS, to which a row of weight 1 adds `most`."""
         values = np.asarray(np.rint(sums * (steps / ROW_STEPS)), dtype=np.int64)
-        if most is None or not self._spec.family.has_classes:  # only theirs have a bound
+        # Only classes have a bound, and weights have none.
+        if most is None or self._spec.weights or not self._spec.family.has_classes:
             return Statistic(values, steps=steps, bound=None)
         return Statistic(values, steps=steps, bound=most * steps * self._heaviest)
 
@@ -239,7 +263,7 @@ class SiteAnswers:
         if question.baseline_group and (own := rows.fitted(model, predictor, weights)[1]):
             scores = rows.scores(model, weights) - weights[0] / WEIGHT_STEPS
             group = max(question.baseline_group, self._min_group)
-            curve = predictor.family.own_baseline(rows.targets, scores, group)
+            curve = predictor.family.own_baseline(rows.targets, scores, group, rows.weights)
             told = {
                 "baseline": self._sums(own.offset * ROW_STEPS, WEIGHT_STEPS, None),
                 "rows": Statistic(np.array([rows.size])),
@@ -252,6 +276,14 @@ class SiteAnswers:
         rows, outputs = self._whole, self._layout.outputs
         clauses = rows.grid.unpack(question.rules)
         require(0 < len(clauses) * outputs <= MOST_ENTRIES)
+        if question.weighted and not question.rho:  # under noise, the agent weighs the answers
+            classes_of = self._labels == np.arange(outputs)[:, None]
+            sums = rows.totals(
+                clauses, classes_of * (1 if self._weights is None else self._weights)
+            )
+            people = Statistic(np.array([self._units.max(initial=-1) + 1]))
+            counts = self._sums(sums * ROW_STEPS, ROW_STEPS, None)
+            return Draft(Sums(), {"counts": counts, "people": people})
         classes = [bits.from_mask(self._labels == label) for label in range(outputs)]
-        counts = bits.counts(rows.covered(c) & labelled for c in clauses for labelled in classes)
-        return Draft(Sums(), {"counts": counted(counts, bool(question.rho), len(clauses))})
+        sizes = bits.counts(rows.covered(c) & labelled for c in clauses for labelled in classes)
+        return Draft(Sums(), {"counts": counted(sizes, bool(question.rho), len(clauses))})

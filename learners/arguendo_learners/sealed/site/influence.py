@@ -13,8 +13,10 @@ _MOST_LEVERAGE = 0.99  # a row that is fitted exactly has no residual to scale
 _MOST_SUM = 2.0**20  # of sums that are about 1
 
 
-def influences(rows: Rows, model: Sequence[Term], predictor: Predictor, lines: Floats) -> Floats:
-    """The four sums for each term that `Residuals.influence` asks for, given its `lines`."""
+def influences(
+    rows: Rows, model: Sequence[Term], predictor: Predictor, lines: Floats
+) -> tuple[Floats, Floats]:
+    """The sums and the products that `Residuals.influence` asks for, given its `lines`."""
     family, lines = predictor.family, lines.reshape(len(model), -1)
     predicted = family.predicted(rows.fitted(model, predictor, predictor.weights)[0])
     gradient = family.gradient(rows.targets, predicted)[0]
@@ -26,11 +28,13 @@ def influences(rows: Rows, model: Sequence[Term], predictor: Predictor, lines: F
         baseline = curvature / max(curvature.sum(), 1e-100)
         for some, design in rows.blocks(model):
             means += design @ baseline[some, None]
-    sums = np.zeros((4, len(model)))
+    sums, products = np.zeros((3, len(model))), np.zeros((len(model), len(model)))
     for some, design in rows.blocks(model):
-        moves = lines @ (design - means)
-        leverage = lines.diagonal() @ (moves * (design - means)) * curvature[some] + baseline[some]
+        centred = design - means
+        moves = lines @ centred
+        leverage = lines.diagonal() @ (moves * centred) * curvature[some] + baseline[some]
         left, squares = 1 - leverage.clip(0, _MOST_LEVERAGE), gradient[some] ** 2
-        sums[:3] += np.array([curvature[some], squares / left, squares / left**2]) @ moves.T**2
-        sums[3] += moves**4 @ fourth[some]
-    return np.nan_to_num(sums).clip(0, _MOST_SUM)
+        sums[:2] += np.array([curvature[some], squares / left]) @ moves.T**2
+        sums[2] += moves**4 @ fourth[some]
+        products += centred * (squares / left**2) @ centred.T
+    return np.nan_to_num(sums).clip(0, _MOST_SUM), products

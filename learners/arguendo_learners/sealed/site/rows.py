@@ -39,7 +39,10 @@ class Errors:
 
 
 class Rows:
-    """A site's rows, or a sample of them: each one's cells, numbers, target and weight."""
+    """A site's rows, or a sample of them: each one's cells, numbers, target and weight.
+
+    Rows with the same number in `units` are one person's. By default each stands alone.
+    """
 
     def __init__(
         self,
@@ -49,10 +52,12 @@ class Rows:
         numbers: Mapping[int, Floats],
         targets: Targets,
         weights: Floats,
+        units: Indices | None = None,
     ) -> None:
         self.grid, self.layout = grid, layout
         self.cells, self.targets, self.weights = cells, targets, weights
         self.numbers, self.size = numbers, len(weights)
+        self.units = np.arange(self.size) if units is None else units
         self._everything = bits.everything(self.size)
         self._passing: dict[tuple[int, int], Bits] = {}
         self._slopes: dict[Slope, tuple[NDArray[np.float32], Bits]] = {}
@@ -278,5 +283,5 @@ class Rows:
                 room -= share
         cells = np.ascontiguousarray(self.cells[:, kept])
         numbers = {column: values[kept] for column, values in self.numbers.items()}
-        targets = self.targets[..., kept]
-        return Rows(self.grid, self.layout, cells, numbers, targets, weights[kept]), kept
+        own = self.targets[..., kept], weights[kept], self.units[kept]
+        return Rows(self.grid, self.layout, cells, numbers, *own), kept

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from arguendo_core.arrays import Floats
 from arguendo_core.lockstep import both
 from arguendo_core.model.training import SiteEffects
 from arguendo_learners.sealed.search.allowed import AllowedTerms
@@ -13,7 +12,8 @@ from arguendo_learners.sealed.search.joint import Joint
 from arguendo_learners.sealed.search.publishing import published, rule_counts
 from arguendo_learners.sealed.search.quadratic import Quadratic
 from arguendo_learners.sealed.search.result import Fit, Stop
-from arguendo_learners.sealed.search.robust import robust_errors
+from arguendo_learners.sealed.search.robust import covariance
+from arguendo_learners.sealed.search.sampling import sampling_of
 from arguendo_learners.sealed.search.site_effects import between_sites, with_common_baseline
 from arguendo_learners.sealed.search.sites import Opening
 from arguendo_learners.sealed.search.undetermined import remarks, settled, undetermined
@@ -31,19 +31,20 @@ def last_fit(
     sites, spec = fitting.sites, opening.spec
     quadratic = settled(fitting)
     new_site = fitting.beside()
-    ((suspects, counts), robust), (joint, site_effects) = both(
+    ((suspects, counts), found), (joint, site_effects) = both(
         lambda: both(
             lambda: both(
                 lambda: _suspects(fitting, quadratic), lambda: rule_counts(sites, fitting.joint)
             ),
-            lambda: None if spec.recalibrate else robust_errors(fitting, quadratic),
+            lambda: covariance(fitting, quadratic),
         ),
         lambda: _finished(new_site),
     )
-    errors: Floats | None = quadratic.errors(range(len(joint.entries)))
-    errors = errors if robust is None else robust
+    errors = found.errors(sites.layout) if found else None
     model = published(new_site.sites, opening.schema, columns, joint, errors, counts)
-    model = replace(model, family=model.family.replace(robust=robust is not None))
+    if found and found.robust:
+        family, sampling = model.family.replace(robust=True), sampling_of(sites, found.widened)
+        model = replace(model, family=family, sampling=sampling)
     if site_effects:  # no intercept was fitted with the terms
         model = replace(model, intercept_errors=(), site_effects=site_effects)
     loose = [joint.terms[place] for place in undetermined(fitting, quadratic)]

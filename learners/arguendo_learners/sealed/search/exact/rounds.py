@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from arguendo_core.lockstep import both
 from arguendo_learners.sealed.search.allowed import AllowedTerms
 from arguendo_learners.sealed.search.columns import Column
 from arguendo_learners.sealed.search.exact.bands import banded
@@ -52,7 +53,7 @@ class Rounds:
             family = sites.family
             fitting.settle()
             self._given = fitting.joint
-            self._rebase(sites.family != family)
+            self._rebase(fitting.reweigh() or sites.family != family)
         if self._effects.variances:
             opening = self._round([], opening=True)
             freedom = opening.freedom[opening.joint.places(Admission.WEAK)] / sites.layout.free
@@ -110,7 +111,8 @@ class Rounds:
         self._learn_from(choice)
         if not choice.settled:
             fitting.step()
-        if fitting.joint.entries != joint.entries and fitting.refit_family(_SETTLED):
+        moved = fitting.joint.entries != joint.entries
+        if moved and any(both(lambda: fitting.refit_family(_SETTLED), fitting.reweigh)):
             self._rebase(new_family=True)
             effects.forget()
         return choice

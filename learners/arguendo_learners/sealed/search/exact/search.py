@@ -22,10 +22,11 @@ from arguendo_learners.sealed.search.exact.last_fit import last_fit
 from arguendo_learners.sealed.search.exact.marginals import cut_at, find_marginals
 from arguendo_learners.sealed.search.exact.rounds import Rounds
 from arguendo_learners.sealed.search.fitting import Fitting
-from arguendo_learners.sealed.search.joint import INTERCEPT, Joint, Ridges
+from arguendo_learners.sealed.search.joint import INTERCEPT, Joint, Ridges, constant
 from arguendo_learners.sealed.search.null import NullStudy
 from arguendo_learners.sealed.search.recalibration import Recalibration
 from arguendo_learners.sealed.search.result import SIGNAL, Fit, Stop
+from arguendo_learners.sealed.search.sampling import count_sample, raise_design_effect
 from arguendo_learners.sealed.search.sites import Opening, Sites
 from arguendo_learners.sealed.search.undetermined import (
     drop_aliased,
@@ -43,11 +44,15 @@ def exact_search(
 ) -> Fit:
     spec = opening.spec
     study = NullStudy(opening, sites)
-    columns, null = both(
-        lambda: _columns(opening, sites, constraints), lambda: sites.family.null_fit(study)
+    columns, (null, mean_weight) = both(
+        lambda: _columns(opening, sites, constraints),
+        lambda: both(lambda: sites.family.null_fit(study), lambda: count_sample(sites)),
     )
     sites.family = null.family
-    _set_bins(sites, columns, study.class_weights)
+    both(
+        lambda: _set_bins(sites, columns, study.class_weights, mean_weight),
+        lambda: raise_design_effect(sites, constant(null.scores @ sites.layout.basis)),
+    )
     allowed = AllowedTerms(constraints, sites, columns)
     fitting = _start(sites, allowed, null)
     plain = allowed.named and not (recalibrated or spec.guidance.penalty)
@@ -105,9 +110,12 @@ def _spaced(thresholds: tuple[float, ...], most: int) -> tuple[float, ...]:
     return tuple(thresholds[(i + 1) * len(thresholds) // (most + 1)] for i in range(most))
 
 
-def _set_bins(sites: Sites, columns: Sequence[Column], weights: Floats) -> None:
-    """Give the sites their bins, and the `weights` of each class's rows."""
-    totals = sites.set_bins([column.binning for column in columns], weights.tolist())
+def _set_bins(sites: Sites, columns: Sequence[Column], weights: Floats, mean: float) -> None:
+    """Give the sites their bins, and the `weights` of each class's rows.
+
+    The rows' own weights, which have this `mean`, then add up to their number.
+    """
+    totals = sites.set_bins([column.binning for column in columns], (weights / mean).tolist())
     squares, mass = totals.real("squares", len(weights)), sites.class_counts * weights
     # The rows of a class tell the more, the rarer it is.
     surprise = (1 - (mass + 1) / (sites.rows + len(mass))) ** 2 if len(mass) > 1 else np.ones(1)

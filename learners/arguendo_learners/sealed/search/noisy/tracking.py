@@ -108,7 +108,10 @@ class Tracker:
             np.zeros(len(entries), np.int64),
             self.layout.free_gradient(self.gradient.T),
             hessian.least() if wary else hessian.positive(),
-            dispersion=self.clipping.dispersion * self._row_weight * caution,
+            dispersion=self.clipping.dispersion
+            * self._row_weight
+            * caution
+            * self._sites.dependence,
             noise=self._covariance + from_diagonal(off),
         )
 

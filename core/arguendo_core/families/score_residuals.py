@@ -1,0 +1,47 @@
+"""What Cox's score residuals need beyond each row's own gradient, under Efron's method for ties.
+
+A row's residual is its terms times its gradient, less the risk sets' mean terms times the parts of
+that gradient that arise at each. Those means would show one site's rows to the others, so no site
+is sent them. A site multiplies out the `parts`, and whoever has the totals applies the means.
+"""
+
+import numpy as np
+
+from arguendo_core.arrays import Floats
+from arguendo_core.families.risk_sets import RiskSets
+
+# More steps than this share their means with their neighbours, as an answer grows with the square.
+_MOST_STRETCHES = 64
+
+
+def _stretches(steps: RiskSets) -> Floats:
+    """Step × stretch of follow-up: 1 where the step lies in it."""
+    count = len(steps.starts)
+    stretches = min(count, _MOST_STRETCHES)
+    return np.eye(stretches)[np.arange(count) * stretches // max(count, 1)]
+
+
+def part_count(steps: RiskSets) -> int:
+    """A stretch has three parts: outlasting a step, being at risk in one's last, and the event."""
+    return 3 * _stretches(steps).shape[1]
+
+
+def parts(steps: RiskSets) -> tuple[Floats, Floats]:
+    """Cell × part: what a row's gradient has for each unit of its hazard ratio, and besides."""
+    within = _stretches(steps)
+    outlasting, own = (np.array(each)[:, None] * within for each in (steps.jumps, steps.own))
+    expected, observed = np.zeros((2, 2, len(within) + 1, 3, within.shape[1]))
+    expected[0, 1:, 0] = outlasting.cumsum(axis=0)
+    expected[1, 1:, 0], expected[1, 1:, 1] = expected[0, :-1, 0], own
+    observed[1, 1:, 2] = -within
+    return expected.reshape(steps.size, -1), observed.reshape(steps.size, -1)
+
+
+def netted(products: Floats, steps: RiskSets, sums: Floats) -> Floats:
+    """Term × term: the residuals' products, from those of the terms' gradients and the parts.
+
+    `sums` are as for `RiskSets.explained`.
+    """
+    totals = (steps.over_steps(sums) @ _stretches(steps)).reshape(len(sums), -1)
+    net = np.hstack([np.eye(len(sums)), -totals / np.maximum(totals[0], 1e-100)])
+    return np.asarray(net @ products @ net.T)
