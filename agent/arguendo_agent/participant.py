@@ -279,7 +279,9 @@ class Participant:
 
     def _rescale(self, site: Site, request: Rescale) -> Draft:
         if request.periods:
-            if not self._people or (periods := self._periods(site)) is None:
+            # One more row may oust another, so a cap of 1 would not bound a row as well.
+            periods = self._periods(site)
+            if not self._people or periods is None or request.periods < 2:
                 raise out_of_turn(request)
             self._people.cap(request.periods, periods[2])
         rescaled = partial(sampling.rescaled, unit=request.unit, noisy=bool(site.spec.epsilon))

@@ -30,6 +30,7 @@ from arguendo_core.reading.typed import as_pandas
 from arguendo_core.settings.spec import DEFAULT_MIN_GROUP, DEFAULTS
 
 _NUMERIC = ("integer", "floating", "mixed-integer-float", "decimal")
+_MOST_COPIES = 100
 
 
 @contextmanager
@@ -62,15 +63,40 @@ def _distinct(names: Iterable[str]) -> list[str]:
     return list(by_key.values())
 
 
-def _site_names(sites: ArrayLike | None, rows: int) -> NDArray[np.str_]:
-    if sites is None:
-        return np.full(rows, "local")
-    names = np.asarray(sites, dtype=object)
+def _names(given: ArrayLike, rows: int, argument: str, noun: str) -> NDArray[np.str_]:
+    """Each row's site or person."""
+    names = np.asarray(given, dtype=object)
     if names.shape != (rows,):
-        raise ValueError(f"sites must name the site of each of the {rows:,} rows of X.")
+        raise ValueError(f"{argument} must name the {noun} of each of the {rows:,} rows of X.")
     if pd.isna(names).any():
-        raise ValueError("sites has a missing value. Name the site of every row.")
+        raise ValueError(f"{argument} has a missing value. Name the {noun} of every row.")
     return names.astype(str)
+
+
+def _sampling(
+    rows: int, sample_weight: ArrayLike | None, person: ArrayLike | None
+) -> dict[str, NDArray[Any]]:
+    """The columns that these arguments of `fit` stand for, by the setting that names each."""
+    columns: dict[str, NDArray[Any]] = {}
+    if person is not None:
+        names = _names(person, rows, "person", "person")
+        columns["person"] = np.unique(names, return_inverse=True)[1] + 1
+    if sample_weight is not None:
+        weights = check_array(
+            sample_weight, ensure_2d=False, dtype=np.float64, input_name="sample_weight"
+        )
+        if weights.shape != (rows,):
+            raise ValueError(f"sample_weight must have one number for each of X's {rows:,} rows.")
+        if weights.min() < 0 or not weights.any():
+            raise ValueError("sample_weight cannot be negative, or zero in every row.")
+        columns["weights"] = weights
+    return columns
+
+
+def _are_repeats(sampling: Mapping[str, NDArray[Any]]) -> bool:
+    """Whether the weights can be taken as copies of the rows, which is how bagging gives them."""
+    weights = sampling.get("weights")
+    return weights is not None and not (weights % 1).any() and weights.mean() <= _MOST_COPIES
 
 
 class _Answering(Model):
@@ -84,6 +110,7 @@ class _Answering(Model):
 
 class _RuleEstimator(BaseEstimator):  # type: ignore[misc]
     schema: Study
+    person: str | None
     random_state: int | np.random.RandomState | None
 
     def __sklearn_tags__(self) -> Tags:
@@ -98,10 +125,14 @@ class _RuleEstimator(BaseEstimator):  # type: ignore[misc]
         values: pd.Series[Any],
         kind: Literal["category", "number"],
         sites: ArrayLike | None,
+        sampling: Mapping[str, NDArray[Any]],
         parameters: Iterable[str],
     ) -> Result:
         """`parameters` are not those of `get_params`, which would include a subclass's own."""
-        target = _distinct([*frame.columns, str(values.name)])[-1]
+        if self.person and "person" in sampling:
+            raise ValueError("person is given twice. Name a column of X, or pass it to fit.")
+        target, *apart = _distinct([*frame.columns, str(values.name), *sampling])[frame.shape[1] :]
+        named = dict(zip(sampling, apart, strict=True))
         # The caller chose these features, so none is taken for a record number but by its name.
         types = {
             name: ColumnSettings(type="number")
@@ -110,11 +141,18 @@ class _RuleEstimator(BaseEstimator):  # type: ignore[misc]
         }
         types[target] = ColumnSettings(type=kind)
         labelled = pd.concat([frame, values.rename(target)], axis=1)
+        for setting, name in named.items():
+            labelled[name] = sampling[setting]
+        given = ["local"] * len(frame) if sites is None else sites
+        places = _names(given, len(frame), "sites", "site")
+        if getattr(self, "strategy", "sealed") != "sealed" and _are_repeats(sampling):
+            rows = np.repeat(np.arange(len(frame)), sampling["weights"].astype(np.intp))
+            labelled, places = labelled.iloc[rows].drop(columns=named.pop("weights")), places[rows]
         with _as_value_errors():
             study = study_of(self.schema).over(StudySchema(columns=types))
-            tables = dict(iter(labelled.groupby(_site_names(sites, len(frame)))))
+            tables = dict(iter(labelled.groupby(places)))
             settings = {name: getattr(self, name) for name in parameters if name != "random_state"}
-            settings |= {"seed": self._seed(), "schema": study.model_dump()}
+            settings |= {"seed": self._seed(), "schema": study.model_dump(), **named}
             result = learn(tables, target, **settings)
             self.model_ = result.model
         return result
@@ -197,8 +235,18 @@ class RuleClassifier(ClassifierMixin, _RuleEstimator):  # type: ignore[misc]
         self.schema = schema
         self.random_state = random_state
 
-    def fit(self, X: Any, y: ArrayLike, sites: ArrayLike | None = None) -> Self:
-        """`sites` names the site of each row. Without it, one site holds them all."""
+    def fit(
+        self,
+        X: Any,
+        y: ArrayLike,
+        sites: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+        person: ArrayLike | None = None,
+    ) -> Self:
+        """`sites` names the site of each row. Without it, one site holds them all.
+
+        Only the ratios in `sample_weight` matter. `person` says whose each row is, if X does not.
+        """
         frame = self._frame(X, y, reset=True)
         # scikit-learn would turn the nullable integers and booleans of pandas into floats.
         labels = column_or_1d(y.to_numpy() if isinstance(y, pd.Series) else y, warn=True)
@@ -210,7 +258,10 @@ class RuleClassifier(ClassifierMixin, _RuleEstimator):  # type: ignore[misc]
         classes, codes = np.unique(labels, return_inverse=True)
         names = _class_names(classes)
         values = pd.Series(np.array(names)[codes], name=getattr(y, "name", None) or "class")
-        result = self._learn(frame, values, "category", sites, RuleClassifier._get_param_names())
+        sampling = _sampling(len(frame), sample_weight, person)
+        result = self._learn(
+            frame, values, "category", sites, sampling, RuleClassifier._get_param_names()
+        )
         learned = self.model_._model.schema.classes
         if sorted(learned) != sorted(names):
             raise ValueError("schema changes the classes. Make that change in y instead.")
@@ -278,8 +329,18 @@ class RuleRegressor(RegressorMixin, _RuleEstimator):  # type: ignore[misc]
         self.schema = schema
         self.random_state = random_state
 
-    def fit(self, X: Any, y: ArrayLike, sites: ArrayLike | None = None) -> Self:
-        """`sites` names the site of each row. Without it, one site holds them all."""
+    def fit(
+        self,
+        X: Any,
+        y: ArrayLike,
+        sites: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+        person: ArrayLike | None = None,
+    ) -> Self:
+        """`sites` names the site of each row. Without it, one site holds them all.
+
+        Only the ratios in `sample_weight` matter. `person` says whose each row is, if X does not.
+        """
         if self.outcome not in ("number", "count"):
             raise ValueError(
                 f"outcome is 'number' or 'count', not {self.outcome!r}. For classes use "
@@ -291,7 +352,10 @@ class RuleRegressor(RegressorMixin, _RuleEstimator):  # type: ignore[misc]
         check_consistent_length(frame, values)
         if len(frame) == 1:
             raise ValueError("X has 1 sample, and nothing can be learned from that. Add rows.")
-        self.result_ = self._learn(frame, values, "number", sites, RuleRegressor._get_param_names())
+        sampling = _sampling(len(frame), sample_weight, person)
+        self.result_ = self._learn(
+            frame, values, "number", sites, sampling, RuleRegressor._get_param_names()
+        )
         return self
 
     def predict(self, X: Any) -> NDArray[np.float64]:

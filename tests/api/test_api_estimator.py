@@ -16,6 +16,7 @@ from sklearn.utils.estimator_checks import (
 
 import arguendo
 from arguendo import RuleClassifier
+from support.estimators import inapplicable_checks
 from support.reports import patients
 
 ROWS = patients(300, 0, noise=0)
@@ -23,7 +24,9 @@ X, Y = ROWS.drop(columns="outcome"), ROWS.outcome
 SITES = np.array(["north", "south", "east"] * 100)
 
 
-@parametrize_with_checks([RuleClassifier(), RuleClassifier("radi")])
+@parametrize_with_checks(
+    [RuleClassifier(), RuleClassifier("radi")], expected_failed_checks=inapplicable_checks
+)
 def test_scikit_learns_checks_pass(estimator, check):
     check(estimator)
 

@@ -43,7 +43,9 @@ RUNS = {
     "a count": (",", {"outcome": "count", "exposure": "span"}),
     "a time, records": ("jsonl", {"outcome": "time", "event": "died", "study": NAMED}),
     "a number": ("\t", {"outcome": "number"}),
+    "weights": (",", {"outcome": "number", "weights": "span"}),
 }
+PERIODS = {"outcome": "time", "event": "died", "entry": "span"}
 
 
 def by_row(path, study):
@@ -55,9 +57,9 @@ def run(request, tmp_path_factory):
     return recorded(*RUNS[request.param], tmp_path_factory.mktemp("run"))
 
 
-@pytest.fixture(scope="module", params=RUNS)
+@pytest.fixture(scope="module", params=[*RUNS, "periods"])
 def run_by_person(request, tmp_path_factory):
-    form, chosen = RUNS[request.param]
+    form, chosen = RUNS.get(request.param, (",", PERIODS))
     return recorded(form, chosen | {"person": PERSON}, tmp_path_factory.mktemp("run"))
 
 
@@ -66,7 +68,9 @@ def recorded(form, chosen, folder):
     spec, asked = RunSpec(target="y", sites=("a", "b"), epsilon=8, **chosen), []
     rows = usual_rows(300, spec.outcome)
     if spec.person:
-        rows = (of_person(row, f"p{n % 280}") for n, row in enumerate(rows))
+        rows = (
+            of_person(row, f"p{n % (100 if spec.entry else 280)}") for n, row in enumerate(rows)
+        )
     path = saved(folder, [line(row, form) for row in rows], form)
     data = {site: by_row(path, spec.study) for site in spec.sites}
     run_in_process(spec, data, observer=lambda _, to, packet: to == "a" and asked.append(packet))

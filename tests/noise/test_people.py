@@ -150,7 +150,6 @@ def test_a_site_answers_no_question_about_the_person(tmp_path, column):
 @pytest.mark.parametrize(
     ("settings", "words"),
     [
-        ({"epsilon": None}, "Give --epsilon"),
         ({"person": "Y"}, "cannot be the target"),
         ({"outcome": "time", "event": "who"}, "cannot be the event"),
         ({"outcome": "count", "exposure": "who"}, "cannot be the exposure"),

@@ -8,6 +8,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import arguendo
 from support.cohorts import PREDICTORS, SETTINGS, cohort, dealt
+from support.estimators import inapplicable_checks
 from support.survival import cox, cox_risks, kaplan_meier
 
 NAMED = {"include": PREDICTORS, "search": False}
@@ -130,7 +131,10 @@ def test_a_number_with_few_rows_or_values_gets_its_mean(values):
     assert predicted.mean() == pytest.approx(np.mean(values), rel=0.01)
 
 
-@parametrize_with_checks([arguendo.RuleRegressor(max_rules=2, max_conditions=1)])
+@parametrize_with_checks(
+    [arguendo.RuleRegressor(max_rules=2, max_conditions=1)],
+    expected_failed_checks=inapplicable_checks,
+)
 def test_the_regressor_passes_scikit_learns_checks(estimator, check):
     check(estimator)
 

@@ -23,7 +23,8 @@ def count_people(question: CountPeople, sizes: Integers, dependent: int | None =
     if not 0 < len(edges) <= _MOST_SIZES or any(low >= high for low, high in pairwise(edges)):
         raise ProtocolError("the coordinator sent a malformed CountPeople")
     cells = np.searchsorted(edges[:-1], sizes)
-    figures = {"people": counted(np.bincount(cells, minlength=len(edges)), noisy)}
+    # One more row moves its person from one cell to another.
+    figures = {"people": counted(np.bincount(cells, minlength=len(edges)), noisy, cells=2)}
     if dependent is not None:
         figures["dependent"] = counted(np.array([dependent]), noisy)
     return Draft(Sums(), figures)

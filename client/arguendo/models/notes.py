@@ -10,7 +10,7 @@ from arguendo.models.scorecard import Scorecard
 from arguendo_core import text
 from arguendo_core.families.base import COVERAGE
 from arguendo_core.model.model import RuleModel
-from arguendo_core.model.training import PrivacyBound
+from arguendo_core.model.training import PrivacyBound, Sampling
 from arguendo_core.rules.wording import describe_body
 
 BALANCED = (
@@ -46,7 +46,7 @@ def history(model: RuleModel) -> Iterator[str]:
     fits = model.origin.fits
     if is_noisy(model):
         yield "Its weights and counts (~) include noise."
-    if (last := fits[-1].privacy) and last.person:
+    if (last := fits[-1].privacy) and last.counts_people:
         yield f"Counts are of people, by {last.person!r}."
     if any(fit.privacy for fit in fits) and not all(fit.privacy for fit in fits):
         yield "That bound does not cover the rows of a fit without noise."
@@ -84,6 +84,8 @@ def cautions(card: Scorecard) -> Iterator[str]:
             "Weak effects are also shrunk, which predicts better. To estimate an effect, name the "
             "predictors in --guidance and turn the search off."
         )
+    if model.sampling and model.sampling.weights:
+        yield f"The fit is weighted by {model.sampling.weights!r}. Counts are not."
     yield from _intervals(model)
     for way, columns in (
         ("rises", model.constraints.increasing),
@@ -107,7 +109,9 @@ def _intervals(model: RuleModel) -> Iterator[str]:
     """How the intervals were made, or why there are none."""
     recalibrated = any(refit.recalibrated for refit in model.origin.refits)
     if any(rated.errors for rated in model.rules) or any(term.errors for term in model.linear):
-        if model.family.robust:
+        if model.sampling:
+            yield from _sampling(model.sampling, noisy=bool(model.origin.fits[-1].privacy))
+        elif model.family.robust:
             yield (
                 "The residuals vary more in some rows than in others, so the intervals are robust "
                 "ones (HC3)."
@@ -117,6 +121,23 @@ def _intervals(model: RuleModel) -> Iterator[str]:
         yield (
             f"{why} the classes' weights were not measured together, so there are no intervals. "
             "For intervals, model one class against the rest."
+        )
+
+
+def _sampling(sampling: Sampling, noisy: bool) -> Iterator[str]:
+    if noisy:
+        given = {"a person's rows being alike": sampling.person, "the weights": sampling.weights}
+        causes = [cause for cause, column in given.items() if column]
+        yield f"The intervals allow for {' and for '.join(causes)}, and are cautious."
+    elif sampling.person:
+        people = text.count(sampling.people, "person", "people")
+        yield f"The intervals are cluster-robust, over {people} by {sampling.person!r}."
+    else:
+        yield "The intervals are robust ones, from a sandwich that allows for the weights."
+    if sampling.widened > 1:
+        yield (
+            f"With so few {'people' if sampling.person else 'rows'}, the standard errors are "
+            f"{sampling.widened:g} times the usual sandwich's, which makes the intervals Student's."
         )
 
 

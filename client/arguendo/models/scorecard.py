@@ -142,7 +142,7 @@ class Scorecard:
     def unit(self) -> str:
         """What its counts are of."""
         privacy = self.model.origin.fits[-1].privacy
-        return "people" if privacy and privacy.person else "rows"
+        return "people" if privacy and privacy.counts_people else "rows"
 
     def rows(self, line: Line) -> str:
         """How many training rows a line is about, as far as that is known."""

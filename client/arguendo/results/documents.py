@@ -29,13 +29,13 @@ class Documents:
     @classmethod
     def of(cls, files: Mapping[str, bytes]) -> Self:
         validation, description = map(files.get, NAMES)
-        person = None
+        people = False
         with suppress(ValueError):  # the documents stand without it
-            person = Metrics.model_validate_json(files.get(_METRICS, b"")).privacy.person
+            people = Metrics.model_validate_json(files.get(_METRICS, b"")).privacy.counts_people
         return cls(
             Validation.model_validate_json(validation) if validation else None,
             Description.model_validate_json(description) if description else None,
-            bool(person),
+            people,
         )
 
     @classmethod

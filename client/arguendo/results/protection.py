@@ -46,7 +46,7 @@ def meaning(metrics: Metrics) -> str:
 
 def unit(metrics: Metrics) -> tuple[str, str]:
     """What the run's counts are of: one, and several."""
-    return ("person", "people") if metrics.privacy.person else ("row", "rows")
+    return ("person", "people") if metrics.privacy.counts_people else ("row", "rows")
 
 
 def counting(person: str) -> str:

@@ -114,7 +114,7 @@ def _findings(metrics: Metrics, validation: "Validation | None") -> list[str]:
     if metrics.privacy.epsilon:
         counted = protection.unit(metrics)[1]
         findings.append(f"Every count and score here is noisy, the number of {counted} too.")
-    if metrics.privacy.person:
+    if metrics.privacy.person and metrics.privacy.counts_people:
         findings.append(protection.counting(metrics.privacy.person))
     if metrics.rows_exposed:
         findings.append(

@@ -44,7 +44,7 @@ def prepare(federation: Federation, epsilon: float, excess: float, surveyed: flo
     else:
         federation.scoring = scoring_budget(spec, whole, federation.rows)
         federation.mechanism = whole.part(1)
-    federation.privacy = PrivacyBound(epsilon, delta, spec.person)
+    federation.privacy = PrivacyBound(epsilon, delta, spec.person, federation.periods)
     _list_categories(federation)
 
 
@@ -54,7 +54,7 @@ def _left_out(federation: Federation, rows: int) -> str:
         reason = f"no class, or another than {text.listed(map(repr, schema.classes))}"
     if any(column.closed for column in schema.columns):
         reason += ", or with a value that the model does not know"
-    unit = "people's worth of rows" if federation.spec.person else "rows"
+    unit = "people's worth of rows" if federation.spec.person and not federation.periods else "rows"
     return (
         f"Left out about {float(f'{rows:.2g}'):,.0f} {unit} with {reason}. `arguendo preflight` "
         "shows them to each site's owner."

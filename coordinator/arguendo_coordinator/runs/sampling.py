@@ -28,8 +28,7 @@ def agree_sampling(federation: Federation, budget: Mechanism) -> None:
     """Two round trips in a run with weights, and at most that in one with people."""
     spec = federation.spec
     if spec.epsilon:
-        entry = spec.response and spec.response.entry
-        periods = _periods(federation, budget) if spec.person and entry else 0
+        periods = _periods(federation, budget) if spec.person and spec.entry else 0
         request = Rescale(_bound(federation, budget) if spec.weights else 1, periods)
     else:
         unit, _ = lockstep.both(lambda: _mean_weight(federation), lambda: _count(federation))
@@ -103,7 +102,7 @@ def _heaviest(scores: Floats) -> int | None:
 
 
 def _periods(federation: Federation, budget: Mechanism) -> int:
-    """Under noise, the most periods of follow-up that count for one person.
+    """Under noise, the most periods of follow-up that count for one person. 0 if each has one.
 
     Those who live longer have more periods, so to divide a person's rows by their number would
     bias the hazards. To end their follow-up after so many does not: that rests on the past alone.
@@ -111,8 +110,9 @@ def _periods(federation: Federation, budget: Mechanism) -> int:
     totals = federation.total(CountPeople(_PERIODS, budget.spend(_SHARE)), Sums)
     counts = totals.real("people", len(_PERIODS))
     upto = np.where(counts > _SEEN * totals.noise("people"), counts, 0).cumsum()
-    # One period alone would hide every column that changes with time.
-    periods = _PERIODS[int(np.searchsorted(upto, _WHOLE_PEOPLE * upto[-1]))] if upto[-1] else 2
+    if upto[0] == upto[-1] > 0:
+        return 0
+    periods = max(_PERIODS[int(np.searchsorted(upto, _WHOLE_PEOPLE * upto[-1]))], 2)
     if totals.real("dependent", 1)[0] > max(_SEEN * totals.noise("dependent"), 0.5):
         federation.dependence = periods
     federation.notes.append(

@@ -55,6 +55,12 @@ class Privacy(BaseModel):
     delta: float | None = None
     # With this column the bound is for each person, and counts of rows are counts of people.
     person: str | None = None
+    # If so many periods of each person's follow-up counted in full, counts are still of rows.
+    periods: int = 0
+
+    @property
+    def counts_people(self) -> bool:
+        return bool(self.person and not self.periods)
 
 
 class SiteMetrics(Costs):

@@ -8,11 +8,17 @@ class PrivacyBound:
     """The differential privacy of a fit. Every count in the model is then noisy.
 
     With a `person` column the bound is for each person at a site, and the counts are of people.
+    But where so many `periods` of each one's follow-up counted in full, the counts are of rows.
     """
 
     epsilon: float
     delta: float
     person: str | None = None
+    periods: int = 0
+
+    @property
+    def counts_people(self) -> bool:
+        return bool(self.person and not self.periods)
 
 
 @dataclass(frozen=True)

@@ -221,6 +221,11 @@ class RunSpec(BaseModel):
 
     @model_validator(mode="after")
     def _coherent_sampling(self) -> Self:
+        if self.weights and self.strategy == "describe":
+            raise ValueError(
+                "describe counts rows, and takes no --weights. Without it, the weights are "
+                "described as any column is"
+            )
         for option in ("person", "weights"):
             if getattr(self, option) and self.traits.uses_learner:
                 raise ValueError(

@@ -650,19 +650,23 @@ class PrivacyBound(google.protobuf.message.Message):
     EPSILON_FIELD_NUMBER: builtins.int
     DELTA_FIELD_NUMBER: builtins.int
     PERSON_FIELD_NUMBER: builtins.int
+    PERIODS_FIELD_NUMBER: builtins.int
     epsilon: builtins.float
     delta: builtins.float
     person: builtins.str
     """The column that says whose a row is, if the bound is for each person."""
+    periods: builtins.int
+    """If above 0, so many periods of each person's follow-up counted, each in full."""
     def __init__(
         self,
         *,
         epsilon: builtins.float = ...,
         delta: builtins.float = ...,
         person: builtins.str | None = ...,
+        periods: builtins.int = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["_person", b"_person", "person", b"person"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_person", b"_person", "delta", b"delta", "epsilon", b"epsilon", "person", b"person"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["_person", b"_person", "delta", b"delta", "epsilon", b"epsilon", "periods", b"periods", "person", b"person"]) -> None: ...
     def WhichOneof(self, oneof_group: typing.Literal["_person", b"_person"]) -> typing.Literal["person"] | None: ...
 
 global___PrivacyBound = PrivacyBound

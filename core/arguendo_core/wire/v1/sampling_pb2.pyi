@@ -73,7 +73,7 @@ class Rescale(google.protobuf.message.Message):
     unit: builtins.float
     """Every weight is divided by this. Under noise, one that is then over 1 counts as 1."""
     periods: builtins.int
-    """Under noise, if above 0: only each person's first so many rows by entry count, and each in
+    """Under noise, if 2 or more: only each person's first so many rows by entry count, and each in
     full. Every sensitivity is then so many times as large.
     """
     def __init__(
