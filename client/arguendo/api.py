@@ -49,6 +49,11 @@ class Result:
         """From `describe`, the contents of description.json."""
         return self._document("description.json")
 
+    @property
+    def effects(self) -> dict[str, Any] | None:
+        """The contents of effects.json: unadjusted effects, tests of whole terms, and counts."""
+        return self._document("effects.json")
+
     def _document(self, name: str) -> dict[str, Any] | None:
         return dict(json.loads(self._outputs[name])) if name in self._outputs else None
 

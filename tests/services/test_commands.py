@@ -164,6 +164,7 @@ def test_a_run_replaces_an_earlier_ones_files_and_no_others(files, tmp_path):
         "metrics.json",
         "report.html",
         "validation.json",
+        "effects.json",
         "model-notes.json",
     }
 

@@ -9,6 +9,7 @@ import arguendo
 from arguendo_core.families import FAMILIES
 from arguendo_core.formats import model_file
 from arguendo_core.formats.description import Description
+from arguendo_core.formats.effects import Effects
 from arguendo_core.formats.metrics import Metrics
 from arguendo_core.formats.validation import Estimate, Validation
 from truth.shapes import SHAPES
@@ -59,6 +60,8 @@ def _evaluated():
 
 
 def reported():
-    stored = numeric_fields(model_file._File, Validation, Description, Metrics, *FAMILIES.values())
+    stored = numeric_fields(
+        model_file._File, Validation, Description, Metrics, Effects, *FAMILIES.values()
+    )
     predicted = (f"Model.{name}" for name in vars(arguendo.Model) if name.startswith("predict"))
     return {*stored, *predicted, *_evaluated()}

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from arguendo.results.documents import NAMES, Documents
 from arguendo_core.errors import InputError
+from arguendo_core.formats.effects import EFFECTS_FILE
 from arguendo_core.formats.metrics import Metrics
 from arguendo_core.host.files import check_path, write_files
 
@@ -93,7 +94,7 @@ def save(folder: Path, files: Mapping[str, bytes]) -> Metrics:
     with suppress(OSError, ValueError):
         models = Metrics.model_validate_json((folder / "metrics.json").read_bytes()).models
         earlier = {*models.values(), "debate.json", "generalization.json", "generalization.png"}
-        earlier |= {*NAMES, *Documents.saved_in(folder).for_a_manuscript()}
+        earlier |= {*NAMES, EFFECTS_FILE, *Documents.saved_in(folder).for_a_manuscript()}
     extras = Documents.of(files).for_a_manuscript()
     replace(folder, {**files, **extras, "report.html": render(files)}, earlier)
     return metrics

@@ -2,17 +2,18 @@
 
 from collections.abc import Iterator
 
-from arguendo_coordinator.runs.federation import Federation
+from arguendo_coordinator.runs.federation import Federation, Outcome
+from arguendo_coordinator.strategies import MODEL_FILE
 from arguendo_coordinator.strategies.refit import given_terms, recorded
 from arguendo_core import text
-from arguendo_core.model.model import RuleModel
+from arguendo_core.formats.effects import EFFECTS_FILE
 from arguendo_learners.sealed.search.learning import learn
 from arguendo_learners.sealed.search.result import Fit, Stop
 from arguendo_learners.sealed.search.sites import Opening
 from arguendo_learners.sealed.shared.threads import one_thread
 
 
-def sealed(federation: Federation) -> RuleModel:
+def sealed(federation: Federation) -> Outcome:
     spec = federation.spec
     opening = Opening(
         federation.total,
@@ -24,6 +25,7 @@ def sealed(federation: Federation) -> RuleModel:
         federation.categories,
         federation.marginals,
         dependence=federation.dependence,
+        searched=bool(federation.given and federation.given.optimistic),
     )
     with one_thread():
         fit = learn(
@@ -37,7 +39,11 @@ def sealed(federation: Federation) -> RuleModel:
         federation.details["too_small"] = fit.too_small
     noun = "rule" if spec.rules_only else "term"
     federation.notes += [*_warnings(fit), _why(fit, len(federation.history), noun)]
-    return recorded(federation, fit.model)
+    return Outcome(
+        {MODEL_FILE: recorded(federation, fit.model)},
+        dict.fromkeys(federation.sites, MODEL_FILE),
+        {EFFECTS_FILE: fit.effects} if fit.effects else {},
+    )
 
 
 def _why(fit: Fit, rounds: int, noun: str) -> str:

@@ -114,6 +114,10 @@ class Family(BaseModel):
         """Each row's kind. A large site's sample keeps the rare kinds whole."""
         return np.zeros(targets.shape[-1], dtype=np.intp)
 
+    def events(self, targets: Targets) -> Floats | None:
+        """How many each row has, if the outcome is made of events."""
+        return None
+
     # The loss.
 
     @abstractmethod

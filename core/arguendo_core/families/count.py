@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from arguendo_core.arrays import Floats
-from arguendo_core.families.base import COVERAGE, Invalid
+from arguendo_core.families.base import COVERAGE, Invalid, Targets
 from arguendo_core.families.log_linear import LogLinear
 
 
@@ -25,6 +25,9 @@ class Count(LogLinear):
             "the count as the target, and what it is divided by as --exposure.",
             "has counts that are not whole numbers",
         )
+
+    def events(self, targets: Targets) -> Floats:
+        return np.asarray(targets[0])
 
     def variance(self, means: Floats) -> Floats:
         return means

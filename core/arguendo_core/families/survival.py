@@ -87,6 +87,9 @@ class Survival(Family):
         """Only the order of times counts for Cox, so a wild one must not weigh more."""
         return self.cumulative_hazard(times.clip(0, _LONGEST * self.times[-1]))
 
+    def events(self, targets: Targets) -> Floats:
+        return np.asarray(targets[1] == 1, np.float64)
+
     def predicted(self, scores: Floats) -> Floats:
         return np.asarray(np.exp(scores.clip(-_FARTHEST_SCORE, _FARTHEST_SCORE)))
 

@@ -155,8 +155,22 @@ class RuleCounts(Message):
     weighted: bool = False
 
 
+@dataclass(frozen=True, eq=False)
+class LevelCounts(Message):
+    predictor: Predictor
+    levels: Integers
+    lots: tuple[int, ...]
+
+
 Query: TypeAlias = (
-    Histogram | SetBins | GradientHistogram | GradientAndHessian | Losses | Residuals | RuleCounts
+    Histogram
+    | SetBins
+    | GradientHistogram
+    | GradientAndHessian
+    | Losses
+    | Residuals
+    | RuleCounts
+    | LevelCounts
 )
 
 

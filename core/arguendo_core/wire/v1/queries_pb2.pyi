@@ -544,3 +544,38 @@ class RuleCounts(google.protobuf.message.Message):
     def ClearField(self, field_name: typing.Literal["fit", b"fit", "rho", b"rho", "rules", b"rules", "weighted", b"weighted"]) -> None: ...
 
 global___RuleCounts = RuleCounts
+
+@typing.final
+class LevelCounts(google.protobuf.message.Message):
+    """Asks for `levels`: set of rows x count. It needs exact sums. Each lot has a set for each of its
+    levels, and then that of the other rows. The counts are the rows, their people if the run has
+    any, and then the rows of each class or, if the outcome has events, the rows with one and the
+    events. Of the predictor, only the family and the new slopes count.
+    """
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    PREDICTOR_FIELD_NUMBER: builtins.int
+    LEVELS_FIELD_NUMBER: builtins.int
+    LOTS_FIELD_NUMBER: builtins.int
+    @property
+    def predictor(self) -> global___Predictor: ...
+    @property
+    def levels(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]:
+        """A term list. A level is the rows in which its term is not 0."""
+
+    @property
+    def lots(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]:
+        """How many of the levels, in turn, belong together."""
+
+    def __init__(
+        self,
+        *,
+        predictor: global___Predictor | None = ...,
+        levels: collections.abc.Iterable[builtins.int] | None = ...,
+        lots: collections.abc.Iterable[builtins.int] | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["predictor", b"predictor"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["levels", b"levels", "lots", b"lots", "predictor", b"predictor"]) -> None: ...
+
+global___LevelCounts = LevelCounts

@@ -11,6 +11,7 @@ from arguendo_core.arrays import Floats
 from arguendo_core.families.base import Family
 from arguendo_core.families.fitting import ResidualSums
 from arguendo_core.lockstep import both
+from arguendo_core.messages.queries import Slope
 from arguendo_learners.sealed.search.joint import (
     Admission,
     Derivatives,
@@ -23,6 +24,7 @@ from arguendo_learners.sealed.search.quadratic import Quadratic
 from arguendo_learners.sealed.search.sampling import raise_design_effect
 from arguendo_learners.sealed.search.sites import Sites
 from arguendo_learners.sealed.shared.rounding import rounded
+from arguendo_learners.sealed.shared.slopes import ends
 
 _PACES = (0.0, 0.2, 0.5, 1.0, 1.6)
 _CREEP = 0.02  # the last fit must not stop just because far rows allow only a short step
@@ -30,6 +32,9 @@ _MOST_STEPS = 50
 _SHORT_STEP = 0.05  # the quadratic is as good as exact within this of its centre
 _EXACT = 0.002  # a regression's standard errors come from the last curvature, so it goes on to this
 _SETTLED = 0.002  # a change in the family, as a logarithm, that leaves the weights as they are
+# A score that moves by r changes its row's curvature by at most exp(r). A Newton step then lowers
+# the loss if exp(r) < 1 + r + r².
+_SAFE_REACH = 1.75
 _RESCALED = 2.0  # the same, by which the sums are rescaled without their rounding coming to show
 
 
@@ -99,7 +104,9 @@ class Fitting:
 
     def beside(self) -> "Fitting":
         """A plain fit from the same start, which can go its own way in the same round trips."""
-        return Fitting(copy(self.sites), self.joint, self.ridges)
+        other = Fitting(copy(self.sites), self.joint, self.ridges)
+        other._known = self._known
+        return other
 
     def measured(self) -> Derivatives:
         """The derivatives on every row, which are asked for only if they are not known."""
@@ -139,19 +146,21 @@ class Fitting:
                 here, rescaled = self._dispersed(here, residuals)
                 quadratic, stepped, length = self._newton(here)
             if length >= _SHORT_STEP and pause and pause(quadratic, stepped):
+                self._known = here
                 break
             self._move(here, stepped)
             if length < _SHORT_STEP and rescaled < _RESCALED and self._has_arrived(here, length):
                 break
-            start = here if length >= _SHORT_STEP else None
+            start = None if length < _SHORT_STEP or self._is_safe(here.joint) else here
         return quadratic
 
     def _arrive(self, start: _Point | None) -> tuple[_Point | None, ResidualSums | None]:
         """Measure the model, and any residuals. No point is given if it is worse than `start`."""
         sites = self.sites
         self.joint = joint = Joint(self.joint.entries, sites.layout.as_sent(self.joint.weights))
-        if self._known and self._known.is_at(joint, sites.family):
-            return self._known, None
+        known, self._known = self._known, None
+        if known and known.is_at(joint, sites.family):
+            return known, None
         derivatives, (residuals, is_worse) = both(
             lambda: sites.derivatives(joint, every_row=True, tentative=start is not None),
             lambda: both(
@@ -159,8 +168,7 @@ class Fitting:
                 lambda: start and not self._costs([start.joint, joint], True).argmin(),
             ),
         )
-        self._known = None if is_worse else _Point(joint, sites.family, derivatives)
-        return self._known, residuals
+        return None if is_worse else _Point(joint, sites.family, derivatives), residuals
 
     def _newton(self, here: _Point) -> tuple[Quadratic, Joint, float]:
         """The quadratic, where its step leads, and how long that is."""
@@ -184,6 +192,12 @@ class Fitting:
         if cells is not None:
             change = (joint.weights - start.joint.weights)[:, 0]
             self.sites.family = start.family.following(cells, change)
+
+    def _is_safe(self, start: Joint) -> bool:
+        """Whether the step from there moves no row's score far enough to raise the loss."""
+        heights = [np.ptp(ends(t)) if isinstance(t, Slope) else 1 for t in start.terms]
+        moves = np.abs(self.sites.layout.log_odds(self.joint.weights - start.weights)).sum(axis=1)
+        return rounded(float(moves @ heights)) < _SAFE_REACH
 
     def _has_arrived(self, start: _Point, length: float) -> bool:
         """After a short step. A regression's errors, and a dispersion, need a shorter one yet."""

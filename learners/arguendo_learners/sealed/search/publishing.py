@@ -44,22 +44,22 @@ def published(
         term, own = entry.term, weights[place] * family.unit
         if isinstance(term, Slope):
             name, limits = sites.grid.binnings[term.column].column, (term.low, term.high)
-            slopes, spread = _digits(own / term.unit), _digits(errors[place] / term.unit)
+            slopes, spread = digits(own / term.unit), digits(errors[place] / term.unit)
             linear.append(LinearTerm(name, *limits, term.reference, slopes, term.shift, (), spread))
             continue
         rows, own = counts[place], own.round(3) if outputs > 1 else own
         label = _claimed(own, rows)
         rule = Rule(sites.grid.body(term), schema.classes[label])
-        rated = RatedRule(rule, round(rows.sum()), round(rows[label]), _digits(own))
+        rated = RatedRule(rule, round(rows.sum()), round(rows[label]), digits(own))
         # A rule that is no group has no weight, and is shown only if the user named it.
         if rated.support or not sites.mechanism.exact or entry.admission is Admission.NAMED:
-            rules.append(replace(rated, errors=_digits(errors[place])))
+            rules.append(replace(rated, errors=digits(errors[place])))
 
     def influence(rated: RatedRule) -> float:
         return max(rated.weights) ** 2 * rated.support * (_rows(sites) - rated.support)
 
     rules.sort(key=lambda rated: (-influence(rated), rated.rule.sort_key()))
-    intercepts, intercept_errors = tuple((weights[0].round(3) + 0.0).tolist()), _digits(errors[0])
+    intercepts, intercept_errors = tuple((weights[0].round(3) + 0.0).tolist()), digits(errors[0])
     if not family.has_classes:
         family, level = family.published(float(weights[0, 0]))
         intercepts, intercept_errors = (
@@ -76,7 +76,7 @@ def published(
         linear=tuple(sorted(linear, key=lambda term: (term.column, term.low, term.high))),
         intercept_errors=intercept_errors,
         optimistic=sites.spec.guidance.search,
-        shares=_digits(shares) if family.has_classes else (),
+        shares=digits(shares) if family.has_classes else (),
         balanced=sites.spec.balance,
         summaries=tuple(column.summary for column in columns if column.place in used),
         family=family,
@@ -121,13 +121,13 @@ def site_effects(
     layout, unit, baselines = sites.layout, sites.family.unit, []
     for site, offset in sorted(offsets.items()):
         times, hazards = (curves or {}).get(site, np.zeros((2, 0)))
-        added = _digits((layout.basis @ offset).round(3) * unit)
-        baselines.append(SiteBaseline(site, added, tuple(times.tolist()), _digits(hazards)))
+        added = digits((layout.basis @ offset).round(3) * unit)
+        baselines.append(SiteBaseline(site, added, tuple(times.tolist()), digits(hazards)))
     return SiteEffects(significant(round(spread, 3) * unit, 5), tuple(baselines))
 
 
-def _digits(numbers: Floats) -> tuple[float, ...]:
-    return tuple(significant(number, 5) for number in numbers.tolist())
+def digits(numbers: Floats, count: int = 5) -> tuple[float, ...]:
+    return tuple(significant(number, count) for number in numbers.tolist())
 
 
 def _claimed(weights: Floats, counts: Floats) -> int:

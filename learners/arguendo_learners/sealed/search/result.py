@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
+from arguendo_core.formats.effects import Effects
 from arguendo_core.model.model import RuleModel
 
 SIGNAL = 3.0  # the logarithm of a Bayes factor of 20
@@ -34,3 +35,5 @@ class Fit:
     # Under noise: the study is small for its budget, and the noise hid these columns.
     too_small: bool = False
     unplaced: tuple[str, ...] = ()
+    # If the run has a report.
+    effects: Effects | None = None

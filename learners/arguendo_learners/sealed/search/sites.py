@@ -16,6 +16,7 @@ from arguendo_core.messages.queries import (
     Binning,
     GradientAndHessian,
     GradientHistogram,
+    LevelCounts,
     Losses,
     Objections,
     Predictor,
@@ -32,7 +33,7 @@ from arguendo_core.statistics.distribution import Marginal
 from arguendo_core.statistics.mechanism import Mechanism
 from arguendo_core.statistics.statistic import from_halves, is_group, is_small
 from arguendo_core.statistics.totals import Total, Totals
-from arguendo_learners.sealed.search.joint import Admission, Derivatives, Joint, JointTerm
+from arguendo_learners.sealed.search.joint import Admission, Derivatives, Joint, JointTerm, constant
 from arguendo_learners.sealed.shared.bins import CellGrid, Clause, pack
 from arguendo_learners.sealed.shared.layout import ScoreLayout
 from arguendo_learners.sealed.shared.site_column import predictors
@@ -58,6 +59,8 @@ class Opening:
     fit: int = 0
     # Under noise: the most by which the likeness of a person's rows may multiply a variance.
     dependence: int = 1
+    # The named terms are those of a model for which a search chose them.
+    searched: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -308,6 +311,15 @@ class Sites:
         rho = self.mechanism.spend(share)
         totals = self.ask(Residuals(self._predictor([joint], every_row=True), rho, bands=True))
         return totals.real("bands", 2, len(RESIDUAL_BANDS) + 1), totals.noise("bands")
+
+    def level_counts(self, lots: Sequence[Sequence[Term]]) -> Integers:
+        """With exact sums: set of rows × count, as `LevelCounts` has them."""
+        levels = [level for lot in lots for level in lot]
+        predictor = self._predictor(
+            [constant(np.zeros(self.layout.free))], others=_numbered(levels)
+        )
+        question = LevelCounts(predictor, pack(levels, self._slopes), tuple(map(len, lots)))
+        return self.ask(question).whole("levels", len(levels) + len(lots), -1)
 
     def counts(self, clauses: Sequence[Clause], share: float) -> tuple[Floats, float]:
         """Clause × class, and the noise on each count."""

@@ -19,6 +19,7 @@ from arguendo_core.messages.queries import (
     GradientAndHessian,
     GradientHistogram,
     Histogram,
+    LevelCounts,
     Losses,
     Objections,
     Predictor,
@@ -41,6 +42,7 @@ from arguendo_learners.sealed.site.clipping import Clipped, require
 from arguendo_learners.sealed.site.counter_rules import BeamSearch
 from arguendo_learners.sealed.site.histograms import MOST_ENTRIES, Histograms
 from arguendo_learners.sealed.site.influence import influences
+from arguendo_learners.sealed.site.levels import level_counts
 from arguendo_learners.sealed.site.rows import Errors, Rows
 from arguendo_learners.sealed.site.scores import products, spread
 
@@ -91,6 +93,8 @@ class SiteAnswers:
                 return self._count(question)
             case Losses():
                 return self._losses(question)
+            case LevelCounts():
+                return self._levels(question)
         predictor = question.predictor
         model, limits = self._model(predictor), predictor.limits
         require(len(predictor.weights) == len(model) * self._layout.free)
@@ -271,6 +275,15 @@ class SiteAnswers:
             }
             figures |= {n: replace(s, about=(rows.size,), own=True) for n, s in told.items()}
         return Draft(Sums(), figures)
+
+    def _levels(self, question: LevelCounts) -> Draft:
+        self._model(question.predictor)
+        rows, lots = self._whole, question.lots
+        levels = rows.grid.unpack_terms(question.levels, self._slopes)
+        require(lots and min(lots) and sum(lots) == len(levels))
+        people = self._units if self._spec.person else None
+        counts = level_counts(rows, question.predictor.family, people, levels, lots)
+        return Draft(Sums(), {"levels": Statistic(counts, bound=None)})
 
     def _count(self, question: RuleCounts) -> Draft:
         rows, outputs = self._whole, self._layout.outputs

@@ -3,10 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from arguendo_core.formats.effects import Reason
 from arguendo_core.lockstep import both
 from arguendo_core.model.training import SiteEffects
 from arguendo_learners.sealed.search.allowed import AllowedTerms
 from arguendo_learners.sealed.search.columns import Column
+from arguendo_learners.sealed.search.effects.estimates import Estimates
+from arguendo_learners.sealed.search.effects.unadjusted import estimates
 from arguendo_learners.sealed.search.fitting import Fitting
 from arguendo_learners.sealed.search.joint import Joint
 from arguendo_learners.sealed.search.publishing import published, rule_counts
@@ -26,7 +29,7 @@ def last_fit(
     allowed: AllowedTerms,
     columns: Sequence[Column],
     aliased: Sequence[Term],
-) -> Fit:
+) -> tuple[Fit, Estimates | Reason]:
     """Fit the terms that are left, of which the `aliased` are not, and publish the model."""
     sites, spec = fitting.sites, opening.spec
     quadratic = settled(fitting)
@@ -53,7 +56,8 @@ def last_fit(
         for terms in (suspects, loose, aliased, fitting.ridges.unbounded)
     )
     said = tuple(remarks(dropped, held, spec.site_effects))
-    return Fit(model, Stop.NO_SEARCH, between_sites=between, undetermined=unknown, remarks=said)
+    fit = Fit(model, Stop.NO_SEARCH, between_sites=between, undetermined=unknown, remarks=said)
+    return fit, estimates(fitting, quadratic, found)
 
 
 def _suspects(fitting: Fitting, quadratic: Quadratic) -> list[Term]:

@@ -17,6 +17,9 @@ from arguendo_core.statistics.distribution import Distribution
 from arguendo_learners.sealed.search.allowed import AllowedTerms
 from arguendo_learners.sealed.search.columns import Column, binned, binning_of
 from arguendo_learners.sealed.search.constraints import Constraints, too_many
+from arguendo_learners.sealed.search.effects.table import tabulated
+from arguendo_learners.sealed.search.effects.unadjusted import find_effects
+from arguendo_learners.sealed.search.effects.whole_terms import whole_terms
 from arguendo_learners.sealed.search.exact.bands import banded, with_gaps_as_typical
 from arguendo_learners.sealed.search.exact.last_fit import last_fit
 from arguendo_learners.sealed.search.exact.marginals import cut_at, find_marginals
@@ -57,6 +60,7 @@ def exact_search(
     fitting = _start(sites, allowed, null)
     plain = allowed.named and not (recalibrated or spec.guidance.penalty)
     aliased = drop_aliased(fitting) if plain else []
+    start = fitting.beside()
     if recalibrated:
         fitting = Recalibration(fitting, recalibrated)
     stop, no_signal = Stop.NO_SEARCH, False
@@ -74,8 +78,13 @@ def exact_search(
             )
     fitting.joint = with_gaps_as_typical(banded(fitting.joint, sites.grid, columns), columns)
     fitting.cut_to(spec.max_rules)
-    fit = last_fit(opening, fitting, allowed, columns, aliased)
-    return replace(fit, stop=stop, no_signal=no_signal)
+    wholes = whole_terms(fitting.joint.entries[1:], sites.grid, columns, opening.searched)
+    (fit, adjusted), findings = both(
+        lambda: last_fit(opening, fitting, allowed, columns, aliased),
+        lambda: find_effects(start, wholes) if spec.report else None,
+    )
+    effects = findings and tabulated(sites, fit.model, adjusted, findings)
+    return replace(fit, stop=stop, no_signal=no_signal, effects=effects)
 
 
 def _columns(opening: Opening, sites: Sites, constraints: Constraints) -> list[Column]:

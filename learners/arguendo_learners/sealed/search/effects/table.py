@@ -1,0 +1,96 @@
+"""From the fits and the counts to the record that is published beside a model."""
+
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from arguendo_core.formats.effects import Coefficient, Counts, Effects, Reason, TermEffects
+from arguendo_core.model.model import RuleModel
+from arguendo_learners.sealed.search.effects.estimates import Estimates
+from arguendo_learners.sealed.search.effects.whole_terms import Part, WholeTerm
+from arguendo_learners.sealed.search.publishing import digits
+from arguendo_learners.sealed.search.sites import Sites
+from arguendo_learners.sealed.shared.layout import ScoreLayout
+
+
+@dataclass(frozen=True, eq=False)
+class Findings:
+    """Of each whole term: its unadjusted fit, and any counts of its levels and the other rows."""
+
+    wholes: Sequence[WholeTerm]
+    alone: Sequence[Estimates | Reason]
+    overall: Counts
+    levels: Sequence[Sequence[Counts]]
+
+
+def tabulated(
+    sites: Sites, model: RuleModel, adjusted: Estimates | Reason, findings: Findings
+) -> Effects:
+    """`adjusted` are the model's own estimates. A term that it does not show is left out."""
+    places, guidance, terms = dict(_places(model)), sites.spec.guidance, []
+    # The other terms were picked, and shrunk, by the same outcomes, so no variance is the true one.
+    if guidance.search:
+        adjusted = "beside a search"
+    elif guidance.penalty and not sites.spec.recalibrate:
+        adjusted = "penalised"
+    for whole, alone, levels in zip(findings.wholes, findings.alone, findings.levels, strict=True):
+        if not (parts := [part for part in whole.parts if part.key in places]):
+            continue
+        counted = dict(zip((p for p in whole.parts if p.level is not None), levels, strict=False))
+        record = TermEffects(
+            label=whole.label,
+            coefficients=[Coefficient(**places[p.key], counts=counted.get(p)) for p in parts],
+            searched=whole.searched,
+            beside=tuple(other.label for other in whole.beside),
+            reference=levels[-1] if levels else None,
+        )
+        _add_unadjusted(record, parts, alone, sites.layout)
+        tested = [part for part in parts if not part.is_gap] or parts
+        _add_test(record, "test", adjusted, tested)
+        _add_test(record, "unadjusted_test", alone, tested)
+        if bends := [part for part in parts if part.nonlinear]:
+            _add_test(record, "nonlinear_test", adjusted, bends)
+        terms.append(record)
+    return Effects(counts=findings.overall, terms=terms)
+
+
+def _places(model: RuleModel) -> Iterator[tuple[Hashable, dict[str, Any]]]:
+    """Each coefficient's key, as a `Part` has it, and where the model holds it."""
+    keys: dict[str, Sequence[Hashable]] = {
+        "rule": [rated.rule.body for rated in model.rules],
+        "linear": [(t.column, t.low, t.high, t.reference, t.shift) for t in model.linear],
+    }
+    for kind, own in keys.items():
+        yield from ((key, {"kind": kind, "position": at}) for at, key in enumerate(own))
+
+
+def _add_unadjusted(
+    record: TermEffects, parts: Sequence[Part], alone: Estimates | Reason, layout: ScoreLayout
+) -> None:
+    for part, coefficient in zip(parts, record.coefficients, strict=True):
+        fault = alone if isinstance(alone, str) else alone.fault(part)
+        if isinstance(alone, Estimates) and fault in (None, "separated"):
+            (weights,), covariance = alone.of([part])
+            variances = (layout.effects @ covariance * layout.effects).sum(axis=1)
+            coefficient.weights = digits(layout.basis @ weights)
+            coefficient.errors, coefficient.separates = digits(np.sqrt(variances)), bool(fault)
+        elif fault:
+            coefficient.reasons["weights"] = fault
+    if isinstance(alone, Estimates):
+        record.robust = alone.robust
+        if layout.free == 1 and all(coefficient.weights for coefficient in record.coefficients):
+            covariance = alone.of(parts)[1] * layout.effects[0, 0] ** 2
+            record.covariance = tuple(digits(line, 10) for line in covariance)
+
+
+def _add_test(
+    record: TermEffects, name: str, fit: Estimates | Reason, parts: Sequence[Part]
+) -> None:
+    found = "searched" if record.searched else fit
+    test = found if isinstance(found, str) else found.test(parts)
+    if isinstance(test, str):
+        record.reasons[name] = test
+    else:
+        setattr(record, name, test)
