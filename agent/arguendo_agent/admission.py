@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, replace
+from difflib import get_close_matches
 
 from arguendo_agent.disclosure.keys import Credentials
 from arguendo_agent.disclosure.ledger import Ledger
@@ -10,7 +11,7 @@ from arguendo_core import text
 from arguendo_core.data.profile import Profile
 from arguendo_core.data.schema import Schema
 from arguendo_core.data.site_data import RowData, SiteData
-from arguendo_core.errors import PolicyError, ProtocolError
+from arguendo_core.errors import DataError, PolicyError, ProtocolError
 from arguendo_core.model.consistency import check_model
 from arguendo_core.model.model import RuleModel
 from arguendo_core.reading.nested.flattening import source_path
@@ -59,8 +60,26 @@ def no_route(strategy: str, not_relaying: Iterable[str] = ()) -> PolicyError:
 def outline(data: RowData, spec: RunSpec) -> Profile:
     """The columns that a header offers to a run."""
     profile = data.outline(spec.target, spec.response)
-    kept = tuple(c for c in profile.columns if not _is_apart(c.name, spec))
-    return replace(profile, columns=kept)
+    check_named(profile, spec)
+    kept = (c for c in profile.columns if not (_is_apart(c.name, spec) or spec.leaves_out(c.name)))
+    return replace(profile, columns=tuple(kept))
+
+
+def absent(profile: Profile, spec: RunSpec) -> list[str]:
+    """The formula's columns that a table with a header does not offer."""
+    if spec.formula is None or profile.headless or profile.nested:
+        return []
+    offered = {text.key(column.name) for column in profile.columns}
+    names = sorted(spec.formula.columns)
+    return [name for name in names if text.key(spec.study.column(name)[0]) not in offered]
+
+
+def check_named(header: Profile, spec: RunSpec) -> None:
+    for name in absent(header, spec):
+        close = get_close_matches(name, [column.name for column in header.columns], 1)
+        hint = f"Did you mean {close[0]!r}?" if close else "Check its spelling, and policy.columns."
+        fault = f"the formula names {name!r}, which is not a column of the table. {hint}"
+        raise DataError(fault, fault.removesuffix("."))
 
 
 def _is_apart(column: str, spec: RunSpec) -> bool:

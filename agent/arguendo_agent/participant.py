@@ -8,7 +8,8 @@ from functools import cache, cached_property, partial
 
 import numpy as np
 
-from arguendo_agent.admission import Agent, check_run, check_schema, check_survey, outline
+from arguendo_agent import complete
+from arguendo_agent.admission import Agent, absent, check_run, check_schema, check_survey, outline
 from arguendo_agent.disclosure import budget, class_names
 from arguendo_agent.disclosure.allowance import Allowance
 from arguendo_agent.disclosure.derivation import derive, words
@@ -25,7 +26,6 @@ from arguendo_core import bits
 from arguendo_core.arrays import Floats
 from arguendo_core.data.profile import Profile
 from arguendo_core.data.sampling import sampled, with_weights
-from arguendo_core.data.schema import Schema
 from arguendo_core.data.site_data import RowData, SiteData, digest_of
 from arguendo_core.data.table import Categories, Examples, Table
 from arguendo_core.errors import (
@@ -83,6 +83,7 @@ class Participant:
         self._wild: WildRows | None = None
         self._held_out: Examples | None = None
         self._unlabelled = 0
+        self._incomplete: Examples | None = None  # if the run can leave any rows out as such
         # With exact sums and people, it is so many rows that they must be those of a group.
         self._min_group = agent.policy.min_group
         # Whether a Rescale may still come. Until it has, the weights are in no agreed unit.
@@ -100,7 +101,7 @@ class Participant:
             answer = partial(faults.answer, instruction, self._by_row, self.spec, schema)
             return Step(self._over_rows(answer))
         if self.spec and data and role is None and isinstance(instruction, Begin):
-            return Step(self._begin(self.spec, data, instruction.schema))
+            return Step(self._begin(self.spec, data, instruction))
         if self.spec and data and role is None:
             return Step(self._survey(self.spec, data, instruction))
         if role is None or self._inquiries is None:
@@ -125,7 +126,8 @@ class Participant:
                 return Step(self._gate.exit.partner(instruction, rows))
             case Headcount():
                 counts = site.examples.size, self._rows_held_out, self._unlabelled
-                return Step(reporting.headcount(*counts))
+                incomplete = [self._incomplete.size] if self._incomplete else []
+                return Step(reporting.headcount(*counts, *incomplete))
             case CountWeights() if site.spec.weights:
                 return Step(sampling.count_weights(instruction, site.examples))
             case Tally() if site.spec.traits.uses_learner:
@@ -178,7 +180,9 @@ class Participant:
                     keys = self._by_row.people(policy.person_headers(spec))
                     self._people = People(keys, self._by_row.ids)
             else:
-                profile = self._data.profile(spec.target, spec.response, spec.is_apart)
+                profile = self._data.profile(spec.target, spec.response, spec.leaves_out)
+                if absent(profile, spec):  # the whole header is needed to say what is wrong
+                    outline(self._by_row, spec)
                 if not (policy.allow_rows and spec.traits.small_rules):
                     profile = class_names.told(profile, self._data, spec, policy.min_group)
         self._profile, self._unlabelled = profile, profile.unlabelled
@@ -217,8 +221,8 @@ class Participant:
             return answer(np.arange(self._by_row.size))
         return self._people.answer({k: answer(rows) for k, rows in self._people.groups.items()})
 
-    def _begin(self, spec: RunSpec, data: SiteData, schema: Schema) -> Draft:
-        agent, rng = self._agent, np.random.default_rng(spec.seed)
+    def _begin(self, spec: RunSpec, data: SiteData, begin: Begin) -> Draft:
+        agent, rng, schema = self._agent, np.random.default_rng(spec.seed), begin.schema
         check_schema(schema, spec)
         held = self._gate.exit.holdings
         if spec.epsilon:
@@ -228,6 +232,7 @@ class Participant:
                 if spec.weights:
                     examples = with_weights(examples, self._by_row, spec.weights)
             self._unlabelled = self._by_row.size - examples.size
+            examples = self._complete(examples, begin, spec)
             key = derive(held.seed, "held out")
             coins = self._people.coins(key, examples) if self._people else words(key, examples.size)
             examples, self._held_out = reporting.hold_out_each(examples, spec.holdout, coins)
@@ -236,6 +241,7 @@ class Participant:
             with interruptible():
                 examples = data.examples(schema, spec.response)
                 examples = sampled(examples, data, agent.policy.person_headers(spec), spec.weights)
+                examples = self._complete(examples, begin, spec)
                 self._min_group = group_of_people(np.bincount(examples.units), self._min_group)
                 if self._profile.rare_classes:
                     examples = class_names.pooled(examples, schema.classes)
@@ -253,6 +259,11 @@ class Participant:
             site.new_learner()  # its import is start-up, not learning
         self._unscaled = True
         return self._start(site)
+
+    def _complete(self, examples: Examples, begin: Begin, spec: RunSpec) -> Examples:
+        if begin.complete or begin.defined:
+            examples, self._incomplete = complete.split(examples, begin, spec)
+        return examples
 
     def _start(self, site: Site) -> Draft:
         self.role, self._inquiries = make_role(site), Inquiries(site, self._held_out)
@@ -293,6 +304,9 @@ class Participant:
         group = Participant(self._agent, self._run, self._gate, self._while_open)
         group._held_out = self._held_out and people.in_group(k, self._held_out)
         group._unlabelled = len(people.groups[k]) - site.examples.size - group._rows_held_out
+        if self._incomplete:
+            group._incomplete = people.in_group(k, self._incomplete)
+            group._unlabelled -= group._incomplete.size
         group.spec, group.role = site.spec, make_role(site)
         group._inquiries = Inquiries(site, group._held_out)
         return group
@@ -301,6 +315,8 @@ class Participant:
         agent = self._agent
         learner = spec.learners.get(agent.name, agent.learner)
         own = {"rows": OwnFigure(examples.size), "held_out": OwnFigure(self._rows_held_out)}
+        if self._incomplete:
+            own["incomplete"] = OwnFigure(self._incomplete.size)
         if self._data and self.role and not spec.epsilon:
             own["notices"] = OwnFigure(self._data.notices(), about=(examples.size,))
         return Draft(Begun(0, 0, agent.policy.min_group, learner, self._offer), own)

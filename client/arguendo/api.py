@@ -148,6 +148,8 @@ def learn(
     rules_only: bool = DEFAULTS.rules_only,
     site_effects: bool = DEFAULTS.site_effects,
     guidance: FilePath | Mapping[str, Any] | None = None,
+    formula: str | None = None,
+    missing: Literal["drop", "indicator"] | None = DEFAULTS.missing,
     schema: Study = None,
     sorts: FilePath | None = None,
 ) -> Result:
@@ -190,6 +192,9 @@ def learn(
         site_effects: Under `sealed`, give each site its own baseline.
         guidance: Under `sealed`, terms to include or exclude, and monotone columns: the path of a
             TOML file, or the same settings as a dict.
+        formula: Fit these terms, with no search, as in "age + rcs(bmi, 4) + sex * treated".
+        missing: `drop` leaves out a row that lacks a predictor, and is the default with a formula.
+            `indicator` gives a column's gaps a term of their own, and is the default without.
         schema: A study schema: the path of its TOML file, or the same settings as a dict.
         sorts: The sorts file of nested rows.
 
@@ -228,6 +233,8 @@ def learn(
         "weights": weights,
         "rules_only": rules_only,
         "site_effects": site_effects,
+        "formula": formula,
+        "missing": missing,
         "learners": learners,
         "study": study.shared(),
         "guidance": read_guidance(guidance),

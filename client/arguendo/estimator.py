@@ -214,6 +214,8 @@ class RuleClassifier(ClassifierMixin, _RuleEstimator):  # type: ignore[misc]
         rules_only: bool = DEFAULTS.rules_only,
         site_effects: bool = DEFAULTS.site_effects,
         guidance: FilePath | Mapping[str, Any] | None = None,
+        formula: str | None = None,
+        missing: Literal["drop", "indicator"] | None = DEFAULTS.missing,
         epsilon: float | None = DEFAULTS.epsilon,
         delta: float | None = DEFAULTS.delta,
         person: str | None = DEFAULTS.person,
@@ -229,6 +231,8 @@ class RuleClassifier(ClassifierMixin, _RuleEstimator):  # type: ignore[misc]
         self.rules_only = rules_only
         self.site_effects = site_effects
         self.guidance = guidance
+        self.formula = formula
+        self.missing = missing
         self.epsilon = epsilon
         self.delta = delta
         self.person = person
@@ -309,6 +313,8 @@ class RuleRegressor(RegressorMixin, _RuleEstimator):  # type: ignore[misc]
         rules_only: bool = DEFAULTS.rules_only,
         site_effects: bool = DEFAULTS.site_effects,
         guidance: FilePath | Mapping[str, Any] | None = None,
+        formula: str | None = None,
+        missing: Literal["drop", "indicator"] | None = DEFAULTS.missing,
         epsilon: float | None = DEFAULTS.epsilon,
         delta: float | None = DEFAULTS.delta,
         person: str | None = DEFAULTS.person,
@@ -323,6 +329,8 @@ class RuleRegressor(RegressorMixin, _RuleEstimator):  # type: ignore[misc]
         self.rules_only = rules_only
         self.site_effects = site_effects
         self.guidance = guidance
+        self.formula = formula
+        self.missing = missing
         self.epsilon = epsilon
         self.delta = delta
         self.person = person

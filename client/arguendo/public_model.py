@@ -265,6 +265,14 @@ class Model:
         )
         if self._must_answer:
             check_answered(unanswered, "X")
+        incomplete = self._model.incomplete(rows)
+        if self._must_answer and incomplete.any():
+            raise InputError(
+                f"X has {text.count(int(incomplete.sum()), 'row')} with a missing value, or one "
+                "for which a term is undefined. Leave such rows out, fit with "
+                'missing="indicator", or use model_.predict, which gives them NaN.'
+            )
+        unanswered = unanswered | incomplete
 
         def placed(answers: _Answers) -> _Answers:
             if unanswered.any():

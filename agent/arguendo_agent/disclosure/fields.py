@@ -31,7 +31,7 @@ _FIELDS = {
     Nature.FIGURE: """Profile.rows Profile.unlabelled Begun.rows Begun.held_out Begun.notices
         Assessment.rows Assessment.joint Assessment.local Assessment.figures Assessment.vectors
         BaseModels.whole BaseModels.folds FoldScores.mean FoldScores.folds
-        Objections.vectors Sums.vectors""",
+        Begun.incomplete Objections.vectors Sums.vectors""",
     Nature.SHAPE: """Profile.classes Profile.codes Profile.nested Profile.rare_classes
         ColumnProfile.kind ColumnProfile.identifier ColumnProfile.mixed ColumnProfile.varied
         ColumnProfile.labelled ColumnProfile.notation ColumnProfile.missing

@@ -68,5 +68,6 @@ def spell(site: Site, request: Spell) -> Spellings:
     return Spellings(tuple(columns))
 
 
-def headcount(rows: int, held_out: int, unlabelled: int) -> Draft:
-    return Draft(Sums(), {"rows": Statistic(np.array([rows, held_out, unlabelled]), sensitivity=1)})
+def headcount(*rows: int) -> Draft:
+    """Of sets that share no row."""
+    return Draft(Sums(), {"rows": Statistic(np.array(rows), sensitivity=1)})

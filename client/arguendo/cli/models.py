@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from arguendo_core.model.model import RuleModel
     from arguendo_core.reading import Sheet
 
+_INCOMPLETE = "where a predictor is missing or a term of the formula is undefined"
 _FILE = click.Path(dir_okay=False, path_type=Path)
 model_argument = click.argument("model_path", metavar="MODEL", type=click.Path(path_type=Path))
 _study = click.option(
@@ -166,10 +167,15 @@ def predict(
     model, sheet, table, unanswered = _open(model_path, file, study, site)
     chosen, times = Threshold.of(model, threshold), of_model(model, at)
     ids = None if id_column is None else (id_column, sheet.text(id_column))
+    incomplete = model.incomplete(table)
     if explain is None:
         tell_choice(model, chosen)
         tell_units(model, at)
-        emit(csv_chunks(model, table, ids, verbatim, chosen, times, unanswered), end="")
+        empty = unanswered | incomplete
+        emit(csv_chunks(model, table, ids, verbatim, chosen, times, empty), end="")
+        if incomplete.any():
+            rows = text.count(int(incomplete.sum()), "row")
+            click.echo(f"No prediction for {rows}, {_INCOMPLETE}.", err=True)
         if unanswered.any():
             rows = text.count(int(unanswered.sum()), "row")
             raise InputError(f"{file}: no answer for {rows}, in a coding that the model lacks.")
@@ -177,6 +183,8 @@ def predict(
         row = _row_by_id(file, explain, *ids) if ids else _row_by_number(file, explain, table.size)
         if unanswered[row]:
             raise InputError(f"{file}: no answer for this row, in a coding that the model lacks.")
+        if incomplete[row]:
+            raise InputError(f"{file}: no prediction for this row, {_INCOMPLETE}.")
         name = f"Row {row + 1}" + (f" ({id_column} {explain})" if ids else "")
         emit(explanation(model, table, row, name, _width(), chosen, times))
 

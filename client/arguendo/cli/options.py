@@ -196,6 +196,18 @@ strategy_options = together(
         "site in turn.",
     ),
     subgroups_option,
+    setting(
+        "formula",
+        'Fit these terms, with no search, as in "age + rcs(bmi, 4) + log(crp) + sex * treated".',
+        type=str,
+        metavar="TERMS",
+    ),
+    click.option(
+        "--missing",
+        type=click.Choice(["drop", "indicator"]),
+        help="Drop a row that lacks a predictor, or give the gap a term of its own.  "
+        "[default: drop with a formula, else indicator]",
+    ),
     setting("max_conditions", "The most conditions in a rule."),
     setting("balance", "Give rare classes equal weight."),
     noise_options,

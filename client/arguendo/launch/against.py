@@ -40,9 +40,10 @@ def compared(model: RuleModel, rival: RuleModel | None, spec: RunSpec) -> RunSpe
                 f"the two models read column {column!r} differently, in its type, unit, coding or "
                 "order. Learn them with one study schema."
             )
-    study = about(rival, spec.model_copy(update={"thresholds": ()})).study
-    study = spec.study if rival.schema.study == model.schema.study else study
-    return spec.model_copy(update={"against": model_file.dumps(rival).decode(), "study": study})
+    theirs = about(rival, spec.model_copy(update={"thresholds": ()}))
+    study = spec.study if rival.schema.study == model.schema.study else theirs.study
+    content = model_file.dumps(rival).decode()
+    return spec.model_copy(update={"against": content, "study": study, "missing": theirs.missing})
 
 
 def _of_column(model: RuleModel, spec: RunSpec, name: str) -> RuleModel:

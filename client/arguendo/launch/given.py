@@ -3,7 +3,7 @@
 from arguendo_core import text
 from arguendo_core.errors import InputError
 from arguendo_core.formats import model_file
-from arguendo_core.model.model import RuleModel
+from arguendo_core.model.model import Missing, RuleModel
 from arguendo_core.settings.spec import RunSpec
 
 
@@ -46,5 +46,6 @@ def about(model: RuleModel, spec: RunSpec) -> RunSpec:
             "exposure": family.exposure or None,
             "study": study,
             "sorts": model.schema.sorts,
+            "missing": "drop" if model.missing is Missing.DROP else spec.missing,
         }
     )

@@ -10,12 +10,11 @@ from arguendo_core.host.files import validated
 from arguendo_core.model.model import RatedRule, RuleModel
 from arguendo_core.rules.rule import Conjunction, Rule
 from arguendo_core.settings.guidance import Guidance
-from arguendo_core.settings.spec import RunSpec
+from arguendo_core.settings.spec import MOST_RULES, RunSpec
 from arguendo_learners.sealed.search.constraints import Constraints
 
 # About the ridge that the search put on its rules. Without one, a pure rule's weight has no bound.
 _SEARCH_PENALTY = 1.0
-_MOST_TERMS = 1000
 
 
 def refitting(model: RuleModel, spec: RunSpec) -> RunSpec:
@@ -31,10 +30,12 @@ def refitting(model: RuleModel, spec: RunSpec) -> RunSpec:
             "recalibration keeps the model's weights in proportion, and takes no guidance. Leave "
             "that out, or refit every weight."
         )
+    if model.formula and asked.model_fields_set:
+        raise InputError("a formula's model takes no guidance. Run again with another --formula.")
     search = asked.search and "search" in asked.model_fields_set
     errors = [*(rated.errors for rated in model.rules), *(term.errors for term in model.linear)]
-    searched = model.optimistic or not any(errors)
-    model = replace(_terms_to_fit(model, asked), optimistic=searched)
+    searched = model.optimistic or not (any(errors) or model.formula)
+    model = replace(_terms_to_fit(model, asked), optimistic=searched, covariance=(), sandwich=())
     if not (model.terms or asked.include or search):
         raise InputError("the model has no term left to fit. Name some in --guidance, or run anew.")
     # With no search, an excluded column only loses the model's terms, so that others can be named.
@@ -46,7 +47,7 @@ def refitting(model: RuleModel, spec: RunSpec) -> RunSpec:
     longest = max((len([*rated.rule.conditions()]) for rated in model.rules), default=0)
     settings = {
         "guidance": asked.model_copy(update=guidance),
-        "max_rules": max(spec.max_rules, model.terms) if search else _MOST_TERMS,
+        "max_rules": max(spec.max_rules, model.terms) if search else MOST_RULES,
         "max_conditions": max(spec.max_conditions, longest),
         "balance": model.balanced,
         "site_effects": spec.site_effects

@@ -34,6 +34,15 @@ def run_spec(
     settings: Mapping[str, Any], *, deployed: bool, exact: bool, complete: Completion = unchanged
 ) -> RunSpec:
     """The checked settings. Whoever holds the files gets noise only by giving an epsilon."""
+    if isinstance(written := settings.get("formula"), str):
+        from arguendo.launch.formulas import check_outcome, parse_formula  # slow to import
+
+        formula, outcome = parse_formula(written)
+        spec = run_spec(
+            {**settings, "formula": formula}, deployed=deployed, exact=exact, complete=complete
+        )
+        check_outcome(outcome, spec)
+        return spec
     if (at := settings.get("at")) is not None and (length := times.parsed(at))[1]:
         spec = run_spec(
             {**settings, "at": length[0]}, deployed=deployed, exact=exact, complete=complete

@@ -48,8 +48,8 @@ def evaluate(
     if (response := model.family.response) is None:
         return _of_labels(model, sheet.labels(model.schema), table, origin, threshold)
     measures, targets = measures_for(model, Setting(at=at)), sheet.outcomes(model.schema, response)
-    known = ~np.isnan(targets.sum(axis=0))
-    counts = {"version": VERSION, "outcome": model.family.name, **_counted(model, known, origin)}
+    known, counted = _counted(model, table, ~np.isnan(targets.sum(axis=0)), origin)
+    counts = {"version": VERSION, "outcome": model.family.name, **counted}
 
     def rows(measures: Measures) -> Floats:
         with np.errstate(all="ignore"):
@@ -62,13 +62,25 @@ def evaluate(
     return counts | measures.evaluated(rows(measures))
 
 
-def _counted(model: RuleModel, known: Mask, origin: object) -> dict[str, int]:
+def _counted(
+    model: RuleModel, table: Table, known: Mask, origin: object
+) -> tuple[Mask, dict[str, int]]:
+    """Of the rows whose outcome is `known`, those that can be scored, and the counts."""
     if not known.any():
         raise InputError(
             f"{origin} has no row with a value for {model.schema.target!r}, so there is nothing to "
             "score. Use predict for rows without one."
         )
-    return {"rows": int(known.sum()), "unlabelled_rows": int((~known).sum())}
+    scored = known & ~model.incomplete(table)
+    if not scored.any():
+        raise InputError(
+            f"{origin} has no complete row, and this model predicts no other. Check that it has "
+            f"values in {text.listed(map(repr, sorted(model.tested_columns())))}."
+        )
+    counts = {"rows": int(scored.sum()), "unlabelled_rows": int((~known).sum())}
+    if incomplete := int((known & ~scored).sum()):
+        counts["incomplete_rows"] = incomplete
+    return scored, counts
 
 
 def _of_labels(
@@ -82,7 +94,8 @@ def _of_labels(
             f"{origin}, column {model.schema.target!r} has {len(unknown):,} values that are not "
             "classes of the model. Check that it holds the classes."
         )
-    counts = {"version": VERSION, **_counted(model, known, origin)}
+    known, counted = _counted(model, table, known, origin)
+    counts = {"version": VERSION, **counted}
     measures = Risks(model, Risks.planned(model, Setting(every_class=True)))
     measures.labels = (*classes, *unknown)
     truth, parts, covered = labels.recoded(measures.labels), [], list[bool]()
@@ -91,7 +104,7 @@ def _of_labels(
         covered += block.covered.tolist()
     return counts | {
         "uncovered_rows": int((known & ~np.array(covered)).sum()),
-        "unknown_class_rows": int((truth >= len(classes)).sum()),
+        "unknown_class_rows": int((known & (truth >= len(classes))).sum()),
         "unknown_classes": unknown,
         **measures.evaluated(np.hstack(parts)[:, known]),
     }
@@ -140,6 +153,8 @@ def summary(scores: dict[str, Any], risks: bool, width: int | None = None) -> It
     yield from scores.get("warnings", ())
     if scores["unlabelled_rows"]:
         yield f"Left out {text.count(scores['unlabelled_rows'], 'unlabelled row')}."
+    if incomplete := scores.get("incomplete_rows"):
+        yield f"Left out {text.count(incomplete, 'incomplete row')}, with no prediction."
     if unknown := scores.get("unknown_classes"):
         names = visible(", ".join(unknown[:10])) + (" and more" if len(unknown) > 10 else "")
         rows = text.count(scores["unknown_class_rows"], "row")

@@ -9,7 +9,7 @@ from arguendo.models.effects import Scale, Z
 from arguendo.models.scorecard import Scorecard
 from arguendo_core import text
 from arguendo_core.families.base import COVERAGE
-from arguendo_core.model.model import RuleModel
+from arguendo_core.model.model import Missing, RuleModel
 from arguendo_core.model.training import PrivacyBound, Sampling
 from arguendo_core.rules.wording import describe_body
 
@@ -24,6 +24,8 @@ def outcome_of(model: RuleModel) -> str:
 
 
 def size_of(model: RuleModel) -> str:
+    if model.formula:
+        return f"A formula of {text.count(model.terms, 'coefficient')}"
     rules = text.count(len(model.rules), "rule")
     if not model.linear:
         return rules
@@ -56,6 +58,8 @@ def reference(card: Scorecard, times: Sequence[float] = ()) -> str:
     """Where a row starts from, and how the lines take it on."""
     model, scale = card.model, card.scale
     level = scale.level(card.start, card.reference, times)
+    if model.formula:
+        return f"The formula is {model.formula.text}. Its terms are among the coefficients."
     if not model.terms:
         return f"The model has no terms, so every row has {level}."
     if not scale.ratios:
@@ -166,7 +170,9 @@ def _sites(model: RuleModel, scale: Scale) -> Iterator[str]:
 
 def legend(card: Scorecard) -> Iterator[str]:
     model, lines = card.model, card.lines
-    if card.cards:
+    if model.missing is Missing.DROP:
+        yield "A row that lacks a value in one of the model's columns gets no prediction."
+    elif card.cards:
         yield (
             "A missing value, or a category that is not listed, counts as the reference unless a "
             "line names it."

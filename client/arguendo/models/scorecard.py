@@ -25,7 +25,9 @@ from arguendo_core.rules.rule import Body, Conjunction, Remainder, Rule
 def reads_as_scorecard(model: RuleModel) -> bool:
     """Whether a model is weighted, and more than a list of rules: that has no reference case."""
     described = model.summaries or model.rows or model.shares or model.origin.privacy
-    return model.weighted and bool(described or model.linear or not model.family.has_classes)
+    return model.weighted and bool(
+        described or model.linear or model.formula or not model.family.has_classes
+    )
 
 
 def _typical_row(model: RuleModel) -> Table:

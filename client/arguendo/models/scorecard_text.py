@@ -4,9 +4,10 @@ from collections.abc import Iterator, Sequence
 
 from arguendo.models import notes
 from arguendo.models.column_card import Line
-from arguendo.models.effects import percent
+from arguendo.models.effects import figure, percent
 from arguendo.models.lines import labelled, wrapped
 from arguendo.models.scorecard import Scorecard
+from arguendo.models.terms import coefficients
 from arguendo_core.data.table import Table
 from arguendo_core.families.base import COVERAGE
 from arguendo_core.rules.wording import describe_cell
@@ -30,6 +31,19 @@ def scorecard_lines(card: Scorecard, width: int | None) -> Iterator[str]:
 def table_rows(card: Scorecard) -> list[Sequence[str]]:
     """Headings, which start with `No.`, and lines. An empty row ends a column's."""
     scale = card.scale
+
+    if card.model.formula:
+        return [
+            ["No.", "Column", "Coefficient", "Standard error"],
+            *(
+                [
+                    str(c.number),
+                    c.formula,
+                    *(", ".join(map(figure, v)) for v in (c.effect.values, c.effect.errors)),
+                ]
+                for c in coefficients(card.model)
+            ),
+        ]
 
     def row(line: Line, label: str) -> list[str]:
         share = card.share(line)
@@ -82,10 +96,15 @@ def contributions(
         for line in card.joint
         if line.effect and line.body and line.body.covers(one)
     ]
+    for column in model.formula.columns if model.formula else ():
+        (height,) = column.expression.on(one).tolist()
+        added = scale.effect(column.weights, units=height)
+        steps.append(("", f"{column.name} is {figure(height)}", added))
     steps.sort(key=lambda step: -step[2].size)
+    start = "A row whose columns are all 0" if model.formula else "The reference case"
     scores = model.scores(one)[:, 0]
     start = scale.level(card.start, card.reference, times)
-    yield from wrapped(f"The reference case starts with {start}.", width)
+    yield from wrapped(f"{start} starts with {start}.", width)
     yield ""
     yield from labelled(
         [

@@ -60,4 +60,7 @@ def coefficients(model: RuleModel) -> list[Coefficient]:
     for term in model.linear:
         effect, limits = scale.effect(term.weights, term.errors), _limits(term, model, scale)
         found.append(Coefficient(len(found), "linear", _formula(term, model), effect, limits))
+    for column in model.formula.columns if model.formula else ():
+        effect = scale.effect(column.weights, column.errors)
+        found.append(Coefficient(len(found), "formula", column.name, effect))
     return found

@@ -176,6 +176,8 @@ def _recurrence(folds: "CrossValidation", model_path: Path) -> str:
     from arguendo_core.formats import model_file  # slow to import
 
     model = model_file.load(model_path)
+    if model.formula:  # every fold has its terms
+        return ""
     # The model's terms are listed as it has them: each column with slopes, and then its rules.
     sizes = chain(Counter(term.column for term in model.linear).values(), repeat(1))
     own = zip((term for term in folds.terms if term.in_model), sizes, strict=False)

@@ -57,6 +57,7 @@ class Federation:
     rows: int = 0
     rows_held_out: int = 0
     rows_unlabelled: int = 0
+    rows_incomplete: int = 0  # under noise, 0 if too few show
     # With exact sums: how many people those rows are of, and how many rows must be a group's.
     people: int = 0
     group_rows: int = 0

@@ -27,9 +27,12 @@ def prepare(federation: Federation, epsilon: float, excess: float, surveyed: flo
     delta = spec.delta or DEFAULT_DELTA
     spent = _HEADCOUNT * rho_for(epsilon, delta)
     totals = federation.total(Headcount(spent), Sums)
-    counted = [round(count) for count in totals.real("rows", 3).tolist()]
+    counted = [round(count) for count in totals.real("rows", -1).tolist()]
     if counted[2] > federation.min_group + CLEAR * totals.noise("rows"):
         federation.notes.append(_left_out(federation, counted[2]))
+    for incomplete in counted[3:]:
+        shows = incomplete > CLEAR * totals.noise("rows")
+        federation.rows_incomplete = incomplete if shows else 0
     federation.rows = max(counted[0], 1)
     federation.rows_held_out = max(counted[1], 0) if spec.holdout else 0
     # At a δ near 1/rows, the bound would allow a run to publish one row outright.

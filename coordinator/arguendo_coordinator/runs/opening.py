@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 
-from arguendo_coordinator.runs import faults, noise, sampling
+from arguendo_coordinator.runs import faults, formula, noise, sampling
 from arguendo_coordinator.runs.discovery import headers
 from arguendo_coordinator.runs.discovery.schema import Unknowns, discover
 from arguendo_coordinator.runs.discovery.shared_classes import with_shared_classes
@@ -14,7 +14,7 @@ from arguendo_coordinator.runs.partners import agree_keys
 from arguendo_core import text
 from arguendo_core.data.profile import Profile
 from arguendo_core.data.schema import Kind
-from arguendo_core.errors import PolicyError
+from arguendo_core.errors import InputError, PolicyError
 from arguendo_core.formats import model_file
 from arguendo_core.formats.metrics import Progress
 from arguendo_core.messages.session import Begin, Begun, Headcount, Open, Ready
@@ -39,6 +39,7 @@ def open_run(
     read = read_together(given, model_file.loads(spec.against)) if given and spec.against else given
     ready = line.ask(dict.fromkeys(spec.sites, Open(spec.told())), Ready)
     profiles, notes = {site: reply.profile for site, reply in ready.items()}, list[str]()
+    profiles = formula.narrowed(profiles, spec)
     people = faults.possible_people(profiles.values(), spec)
     if spec.epsilon:
         profiles, notes = headers.completed(profiles, spec, read)
@@ -53,10 +54,13 @@ def open_run(
             spec = spec.model_copy(update={"guidance": guidance})
     else:
         agreement = agree(profiles, spec.study, spec.sorts, spec.response)
+        agreement = replace(agreement, schema=formula.with_factors(agreement.schema, spec))
+        formula.check_named(agreement.schema, spec)
     unknowns = Unknowns.of(agreement.schema, spec, read) if spec.epsilon else None
     surveyed = unknowns or people or any(profile.rare_classes for profile in profiles.values())
     line.schema = agreement.schema
-    begun = line.ask(dict.fromkeys(spec.sites, Survey() if surveyed else Begin(line.schema)), Begun)
+    begin = Begin(line.schema) if surveyed else formula.beginning(spec, line.schema, read)
+    begun = line.ask(dict.fromkeys(spec.sites, Survey() if surveyed else begin), Begun)
     federation = Federation(spec, agreement.schema, begun, line, on_progress, given=given)
     federation.notes += [*notes, *agreement.notes]
     excess = 1.0
@@ -78,7 +82,9 @@ def open_run(
             found = with_shared_classes(federation, profiles)
         federation.schema = line.schema = found.schema
         federation.notes += [note for note in found.notes if note not in federation.notes]
-        federation.sites = federation.ask_all(Begin(found.schema), Begun)
+        begin = formula.beginning(spec, found.schema, read)
+        federation.sites = federation.ask_all(begin, Begun)
+    federation.spec = formula.bound(spec, federation.schema)
     agreed = classes_by_key(federation.schema.classes)
     federation.classes = {
         site: tuple(sorted({agreed.get(text.key(name), name) for name in profile.classes}))
@@ -93,6 +99,8 @@ def open_run(
         _count_rows(federation)
         if spec.masked and federation.rows_unlabelled:  # each site may be too small to tell
             faults.check_endings(federation, budget)
+    if federation.rows_incomplete or (spec.epsilon and (begin.complete or begin.defined)):
+        federation.notes.append(formula.left_out(federation, begin))
     return federation
 
 
@@ -102,12 +110,19 @@ def _all_told(federation: Federation) -> bool:
 
 def _count_rows(federation: Federation) -> None:
     counts = [
-        (own.rows, own.held_out, federation.unlabelled[s]) for s, own in federation.sites.items()
+        (own.rows, own.held_out, federation.unlabelled[s], own.incomplete)
+        for s, own in federation.sites.items()
     ]
     totals = [sum(column) for column in zip(*counts, strict=True)]
     if federation.spec.masked and not _all_told(federation):
-        totals = federation.total(Headcount(), Sums).whole("rows", 3).tolist()
-    federation.rows, federation.rows_held_out, federation.rows_unlabelled = totals
+        totals = federation.total(Headcount(), Sums).whole("rows", -1).tolist()
+    federation.rows, federation.rows_held_out, federation.rows_unlabelled, *incomplete = totals
+    federation.rows_incomplete = sum(incomplete)
+    if federation.rows_incomplete and federation.rows < federation.min_group:
+        raise InputError(
+            "too few rows are complete: nearly all lack a value in some predictor. Leave out the "
+            "columns with the most gaps, or use --missing indicator."
+        )
 
 
 def _rows(profile: Profile) -> int:

@@ -94,8 +94,8 @@ class _Fits:
             return
         request = LeaveOut(fences, _ways(self._model) if fences.guess else ())
         federation.sites, federation.table_faults = federation.ask_all(request, Begun), None
-        rows = federation.total(Headcount(), Sums).whole("rows", 3).tolist()
-        federation.rows, federation.rows_held_out, _ = rows
+        rows = federation.total(Headcount(), Sums).whole("rows", -1).tolist()
+        federation.rows, federation.rows_held_out, *_ = rows
         if moved[0]:
             federation.notes = list(self._notes)
             federation.history, federation.marginals = [], {}
@@ -177,7 +177,9 @@ def _gauges(model: RuleModel) -> Iterator[Gauge]:
         low, high, typical = summary.low, summary.high, summary.typical
         if low is None or high is None or typical is None or low == high:
             continue
-        if any(t.column == summary.column and (t.low < low or t.high > high) for t in model.linear):
+        own = [term for term in model.linear if term.column == summary.column]
+        followed = model.formula and summary.column in model.formula.followed
+        if followed or any(term.low < low or term.high > high for term in own):
             yield Gauge(summary.column, typical, high - low)
 
 

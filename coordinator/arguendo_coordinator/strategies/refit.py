@@ -66,6 +66,8 @@ def _recalibrated(federation: Federation, given: RuleModel, model: RuleModel) ->
         for term in of.linear:
             low, high = term.scores(np.array([term.low, term.high])).T
             added[term.column, term.low, term.high, term.shift] = tuple(high - low)
+        for column in of.formula.columns if of.formula else ():
+            added[column.name] = column.weights
         return {term: of.effects(weights) for term, weights in added.items()}
 
     before, after = by_term(given), by_term(model)

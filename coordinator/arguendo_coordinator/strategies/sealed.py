@@ -24,6 +24,7 @@ def sealed(federation: Federation) -> Outcome:
         federation.mechanism,
         federation.categories,
         federation.marginals,
+        design=federation.given.formula if federation.given else None,
         dependence=federation.dependence,
         searched=bool(federation.given and federation.given.optimistic),
     )

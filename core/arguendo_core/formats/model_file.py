@@ -24,8 +24,9 @@ from arguendo_core.families.classes import Classes
 from arguendo_core.host import files
 from arguendo_core.migrations.model import is_open_ended, upgraded_columns, upgraded_study
 from arguendo_core.model.consistency import check_model
+from arguendo_core.model.formula import Design
 from arguendo_core.model.linear import LinearTerm
-from arguendo_core.model.model import Combination, Origin, RatedRule, RuleModel
+from arguendo_core.model.model import Combination, Missing, Origin, RatedRule, RuleModel
 from arguendo_core.model.training import (
     ColumnSummary,
     KeptGuidance,
@@ -118,6 +119,8 @@ class _File(_Record, _Header):
     rules: list[_Rule]
     # These dataclasses are written as they are, so their fields' names are the format.
     linear: tuple[LinearTerm, ...] = ()
+    formula: Design | None = None
+    missing: Missing = Missing.INDICATOR
     intercept_errors: tuple[float, ...] = ()
     optimistic: bool = False
     family: dict[str, JsonValue] | None = None
@@ -131,6 +134,8 @@ class _File(_Record, _Header):
     privacy: PrivacyBound | None = None
     refits: tuple[Refit, ...] = ()
     summaries: tuple[ColumnSummary, ...] = ()
+    covariance: tuple[float, ...] = ()
+    sandwich: tuple[float, ...] = ()
     # Each is a file of its own, less the keys that it shares with this one.
     parts: list[dict[str, JsonValue]] = []
 
@@ -270,6 +275,10 @@ def _document(model: RuleModel) -> _File:
         intercepts=model.intercepts,
         rules=[_rule_out(rated, schema) for rated in model.rules],
         linear=model.linear,
+        formula=model.formula,
+        missing=model.missing,
+        covariance=model.covariance,
+        sandwich=model.sandwich,
         intercept_errors=model.intercept_errors,
         optimistic=model.optimistic,
         family=None if model.family.has_classes else families.dumped(model.family),
@@ -347,6 +356,10 @@ def _model_in(file: _File) -> RuleModel:
         file.intercepts,
         Origin(file.strategy, file.sites, file.absent_sites, file.privacy, file.refits),
         linear=file.linear,
+        formula=file.formula,
+        missing=file.missing,
+        covariance=file.covariance,
+        sandwich=file.sandwich,
         intercept_errors=file.intercept_errors,
         optimistic=file.optimistic,
         rows=file.rows,

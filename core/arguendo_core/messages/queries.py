@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from arguendo_core.arrays import Integers
+from arguendo_core.data.expression import Expression
 from arguendo_core.families.base import Family
 from arguendo_core.families.fitting import Limits
 from arguendo_core.families.risk_sets import RiskSets
@@ -33,6 +34,7 @@ class Binning:
     coarse: tuple[float, ...] = ()
     skipped: tuple[int, ...] = ()
     points: bool = False
+    expression: Expression | None = None
 
     @property
     def size(self) -> int:
@@ -64,7 +66,10 @@ class SetBins(Message):
 
 @dataclass(frozen=True)
 class Slope:
-    """A linear term. `column` is a position in the binnings that were set."""
+    """A linear term. `column` is a position in the binnings that were set.
+
+    With an `expression` it is a slope over that, and the column is only one that this uses.
+    """
 
     column: int
     low: float
@@ -72,6 +77,8 @@ class Slope:
     reference: float
     unit: float
     shift: float | None = None
+    expression: Expression | None = None
+    fine: bool = False
 
 
 @dataclass(frozen=True, eq=False)

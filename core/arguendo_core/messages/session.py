@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
+from arguendo_core.data.expression import Expression
 from arguendo_core.data.profile import Profile
 from arguendo_core.data.schema import Column, Schema
 from arguendo_core.formats.validation import Figures
@@ -42,6 +43,9 @@ class Refusal(Message):
 @dataclass(frozen=True)
 class Begin(Message):
     schema: Schema
+    complete: tuple[str, ...] = ()
+    defined: tuple[Expression, ...] = ()
+    labels: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -52,6 +56,7 @@ class Begun(Message):
     learner: str
     offer: KeyOffer | None = None
     notices: tuple[str, ...] = ()
+    incomplete: int = 0
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from arguendo_core.data.schema import Kind, Schema
 from arguendo_core.data.table import Categories, Examples
 from arguendo_core.families import dumped, loaded
 from arguendo_core.families.base import Family
+from arguendo_core.model.formula import DesignColumn
 from arguendo_core.model.linear import LinearTerm
 from arguendo_core.model.model import Combination, RatedRule, RuleModel
 from arguendo_core.rules.patterns.pattern import Pattern
@@ -53,7 +54,8 @@ def check_model(model: RuleModel) -> None:
     if not all(0 <= rated.correct <= rated.support for rated in model.rules):
         raise ValueError("a rule is correct on more rows than it covers")
     width = len(classes) if model.combination is Combination.WEIGHTED else 0
-    terms: list[RatedRule | LinearTerm] = [*model.rules, *model.linear]
+    computed = model.formula.columns if model.formula else []
+    terms: list[RatedRule | LinearTerm | DesignColumn] = [*model.rules, *model.linear, *computed]
     baselines = model.site_effects.baselines if model.site_effects else ()
     for weights in (
         model.intercepts,
@@ -70,12 +72,15 @@ def check_model(model: RuleModel) -> None:
         len(model.shares) != len(classes) or min(model.shares) < 0
     ):
         raise ValueError("every class needs a share, and none below 0")
-    if not width and (model.linear or model.site_effects or not model.family.has_classes):
+    if not width and (
+        model.linear or computed or model.site_effects or not model.family.has_classes
+    ):
         raise ValueError("only a weighted model has linear terms, site effects or a family")
     if any(summary.column not in model.schema.by_name for summary in model.summaries):
         raise ValueError("a summary is of a column that the schema lacks")
     for term in model.linear:
         _check_linear(term, model.schema)
+    _check_formula(model)
     _check_family(model.family, model.schema)
     for part in model.parts:
         if part.parts or type(part.family) is not type(model.family) or not part.family.has_parts:
@@ -94,6 +99,28 @@ def _check_linear(term: LinearTerm, schema: Schema) -> None:
         raise ValueError(f"the linear term of {term.column!r} needs limits around its reference")
     if term.shift is not None and term.low + term.shift <= 0:
         raise ValueError(f"the linear term of {term.column!r} takes the logarithm of 0 or less")
+
+
+def _check_formula(model: RuleModel) -> None:
+    classes = len(model.schema.classes)
+    size = (model.terms + 1) * (classes if classes > 2 else 1)
+    if {len(model.covariance), len(model.sandwich)} - {0, size * (size + 1) // 2}:
+        raise ValueError("the covariance is not of these terms. If you edited them, take it out")
+    if (design := model.formula) is None:
+        return
+    if model.rules or model.linear:
+        raise ValueError("a model with a formula has no other terms")
+    for expression in (part.expression for part in (*design.variables, *design.columns)):
+        expression.check(model.schema)
+    labels, names = [v.label for v in design.variables], [c.name for c in design.columns]
+    if len({*labels}) < len(labels) or len({*names}) < len(names):
+        raise ValueError("two of the formula's variables or columns have the same name")
+    if not all(term.columns and set(term.variables) <= {*labels} for term in design.terms):
+        raise ValueError("a term of the formula has no column, or a variable that is not listed")
+    for name in design.inputs:
+        is_category = model.schema.by_name[name].kind is Kind.CATEGORY
+        if name not in design.case or isinstance(design.case[name], str) != is_category:
+            raise ValueError(f"the formula's reference case needs a value for {name!r}")
 
 
 def _check_family(family: Family, schema: Schema) -> None:

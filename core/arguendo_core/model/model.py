@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from arguendo_core import bits
 from arguendo_core.arrays import Floats
 from arguendo_core.bits import Bits, Mask
+from arguendo_core.data.complete import lacking
 from arguendo_core.data.conditions import Values
 from arguendo_core.data.schema import Schema
 from arguendo_core.data.table import Categories, Examples, Numbers, Table
@@ -20,6 +21,7 @@ from arguendo_core.families.arithmetic import chance_of
 from arguendo_core.families.base import Family
 from arguendo_core.families.classes import Classes, softmax
 from arguendo_core.model.event import event_class
+from arguendo_core.model.formula import Design
 from arguendo_core.model.linear import LinearTerm
 from arguendo_core.model.training import (
     ColumnSummary,
@@ -38,6 +40,13 @@ _LEAST_SHARE = 1e-12
 class Combination(StrEnum):
     MOST_CONFIDENT = "most_confident"  # the most confident matching rule wins; then the earliest
     WEIGHTED = "weighted"  # matching rules add their weights to the intercepts; then a softmax
+
+
+class Missing(StrEnum):
+    """How a model treats a new row that lacks a predictor."""
+
+    INDICATOR = "indicator"  # as the reference, and by any term for missing values
+    DROP = "drop"  # it gets no prediction
 
 
 @dataclass(frozen=True)
@@ -122,6 +131,10 @@ class RuleModel:
     reference case. An `open_ended` baseline stops short of the follow-up that it was fitted to, and
     its last hazard goes on.
 
+    The columns of a `formula` are terms too. A fit with no search has the `covariance` of its
+    `effects`: the lower triangle of `covariances`. If a formula's errors are the family's own
+    although the residuals belie them, `sandwich` has the robust one.
+
     If its family fits an outcome in several parts, the model is that of the first, and has the
     others' as its `parts`. They share its schema, origin and summaries.
     """
@@ -145,6 +158,10 @@ class RuleModel:
     open_ended: bool = False
     parts: tuple[RuleModel, ...] = ()
     sampling: Sampling | None = None
+    formula: Design | None = None
+    covariance: tuple[float, ...] = ()
+    sandwich: tuple[float, ...] = ()
+    missing: Missing = Missing.INDICATOR
 
     def __post_init__(self) -> None:
         parts = (
@@ -175,7 +192,30 @@ class RuleModel:
 
     @property
     def terms(self) -> int:
-        return len(self.rules) + len(self.linear)
+        return (
+            len(self.rules) + len(self.linear) + len(self.formula.columns if self.formula else ())
+        )
+
+    def covariances(self, sandwich: bool = False) -> NDArray[np.float64] | None:
+        """Of the intercept, the rules, the linear terms and a formula's columns, in that order.
+
+        With three classes or more, each has a line for every class. With no `intercept_errors`,
+        it holds only for differences between rows.
+        """
+        if not (triangle := self.sandwich if sandwich else self.covariance):
+            return None
+        matrix = np.zeros((math.isqrt(2 * len(triangle)),) * 2)
+        first, second = np.tril_indices(len(matrix))
+        matrix[first, second] = matrix[second, first] = triangle
+        return matrix
+
+    def incomplete(self, table: Table) -> Mask:
+        """The rows that get no prediction: a value is missing, or a term is undefined there."""
+        needed = self.tested_columns() - {self.family.exposure}
+        rows = lacking(table, needed if self.missing is Missing.DROP else ())
+        for design in filter(None, (part.formula for part in self.every_part)):
+            rows |= design.unanswered(table)
+        return rows
 
     @property
     def event(self) -> str | None:
@@ -203,6 +243,7 @@ class RuleModel:
         if self.family.exposure:
             tested.add(self.family.exposure)
         tested = tested.union(*(part.tested_columns() for part in self.parts))
+        tested |= self.formula.inputs if self.formula else set()
         return tested | {term.column for term in self.linear}
 
     def named_categories(self) -> dict[str, set[str]]:
@@ -254,7 +295,7 @@ class RuleModel:
         covered = 0
         for rows in fired:
             covered |= rows
-        if self.linear:
+        if self.linear or self.formula:
             covered = table.all_rows
         probabilities = None
         if self.weighted:
@@ -303,6 +344,8 @@ class RuleModel:
             if not isinstance(cells, Numbers):
                 raise ValueError(f"the table has no numeric column {term.column!r}")
             scores += term.scores(cells.values)
+        if self.formula:
+            self.formula.add_to(scores, table)
         return scores
 
     def _winners(

@@ -1,7 +1,7 @@
 """The settings of a run."""
 
 from itertools import combinations
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
@@ -10,12 +10,14 @@ from arguendo_core.data.response import Response
 from arguendo_core.data.study import StudySchema
 from arguendo_core.families import FAMILIES
 from arguendo_core.families.base import SETTINGS, Family
+from arguendo_core.settings.formula import Formula
 from arguendo_core.settings.guidance import Guidance
 from arguendo_core.settings.merge import MergeSettings
 from arguendo_core.settings.strategies import DEFAULT_STRATEGY, STRATEGIES, TRAITS, Traits
 
 COORDINATOR = "coordinator"
 MAX_RUNS = 16  # at once
+MOST_RULES = 1000
 # Where a site's own config is silent.
 DEFAULT_MIN_GROUP = 5
 DEFAULT_LEARNER = "id3"
@@ -56,7 +58,7 @@ class RunSpec(BaseModel):
     learners: dict[str, str] = {}
     seed: int = Field(0, ge=0, lt=2**32)
     holdout: float = Field(0, ge=0, lt=1)
-    max_rules: int = Field(30, ge=1, le=1000)
+    max_rules: int = Field(30, ge=1, le=MOST_RULES)
     max_conditions: int = Field(4, ge=1, le=16)
     balance: bool = False
     # With these, all that leaves the sites is (ε, δ)-differentially private for each row.
@@ -70,6 +72,10 @@ class RunSpec(BaseModel):
     rules_only: bool = False
     site_effects: bool = False
     guidance: Guidance = Guidance()
+    # The model's terms, with no search.
+    formula: Formula | None = None
+    # What becomes of a row that lacks a predictor: by default `drop` with a formula.
+    missing: Literal["drop", "indicator"] | None = None
     # The site that receives the rows of `centralized` and `dagger`: by default the first.
     hub: str | None = None
     # The fewest sites with which the run may go on: by default all.
@@ -137,6 +143,18 @@ class RunSpec(BaseModel):
     def is_apart(self, column: str) -> bool:
         """Whether this is the person's column or the weights', which no model may use."""
         return self.is_person(column) or self._is(column, self.weights)
+
+    def leaves_out(self, column: str) -> bool:
+        """Whether the run has no use for a column, which then is not even read."""
+        if self.is_apart(column) or self.formula is None or self.formula.has_dot:
+            return self.is_apart(column)
+        needed = (*self.formula.columns, *self.outcome_columns, self.subgroups)
+        return not any(self._is(column, name) for name in needed)
+
+    @property
+    def drops(self) -> bool:
+        """Whether a row is left out if it lacks a predictor."""
+        return self.missing == "drop" or (self.missing is None and self.formula is not None)
 
     def _is(self, column: str, other: str | None) -> bool:
         names = (text.key(self.study.column(name)[0]) for name in (column, other or ""))
@@ -240,6 +258,32 @@ class RunSpec(BaseModel):
             if column and part != "weights" and self._is(column, self.weights):
                 raise ValueError(
                     f"--weights cannot be the {part} too. Give the weights a column of their own"
+                )
+        return self
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_search(cls, settings: Any) -> Any:
+        """A formula names every term, however many there are."""
+        if not (isinstance(settings, dict) and settings.get("formula")):
+            return settings
+        named = Guidance(search=False)
+        if Guidance.model_validate(settings.get("guidance", {})) not in (Guidance(), named):
+            raise ValueError("a formula names every term, so it takes no --guidance. Choose one")
+        return settings | {"guidance": named, "max_rules": MOST_RULES}
+
+    @model_validator(mode="after")
+    def _coherent_formula(self) -> Self:
+        if (self.formula or self.drops) and self.traits.uses_learner:
+            option = "--formula" if self.formula else "--missing drop"
+            raise ValueError(f"{self.strategy} takes no {option}. Use the sealed strategy")
+        if self.formula and self.rules_only:
+            raise ValueError("a formula names every term, so it takes no --rules-only. Choose one")
+        for name in sorted(self.formula.columns) if self.formula else ():
+            if self.is_apart(name) or any(self._is(name, own) for own in self.outcome_columns):
+                raise ValueError(
+                    f"the formula names {name!r}, which another option gives a part of its own, "
+                    "as the outcome, the person or the weights. Leave it out of the formula"
                 )
         return self
 

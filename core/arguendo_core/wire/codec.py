@@ -5,6 +5,7 @@ A dataclass maps to the protobuf message of its name, field by field:
 | Python                          | protobuf                                   |
 | `int`, `float`, `str`, `bool`   | a scalar; a float must be finite           |
 | a `StrEnum`, a pydantic model   | `string`, the model as JSON                |
+| an `Expression`                 | `string`, as JSON                          |
 | `X | None`                      | a field with presence                      |
 | `tuple[X, ...]`, a 1-D array    | `repeated`                                 |
 | `dict[str, str]`                | `map`                                      |
@@ -28,6 +29,7 @@ from google.protobuf.message import DecodeError
 from pydantic import BaseModel
 
 from arguendo_core import families
+from arguendo_core.data.expression import Expression
 from arguendo_core.data.schema import Schema
 from arguendo_core.data.table import Examples
 from arguendo_core.errors import ProtocolError
@@ -133,6 +135,11 @@ def _mapping(kind: Any) -> _Mapping:
         return _array((typing.get_args(arguments[-1]) or arguments)[0])
     if issubclass(kind, Enum):
         return _Mapping(lambda member, _: member.value, lambda value, _: kind(value))
+    if kind is Expression:
+        return _Mapping(
+            lambda expression, _: json.dumps(expression.dumped(), separators=(",", ":")),
+            lambda content, _: Expression.loaded(json.loads(content)),
+        )
     if kind is Family:
         return _Mapping(
             lambda family, _: json.dumps(families.dumped(family), separators=(",", ":")),

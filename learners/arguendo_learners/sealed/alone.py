@@ -8,7 +8,7 @@ from arguendo_core.messages import Message
 from arguendo_core.messages.queries import Query
 from arguendo_core.model.model import RuleModel
 from arguendo_core.settings.guidance import Guidance
-from arguendo_core.settings.spec import RunSpec
+from arguendo_core.settings.spec import DEFAULTS, RunSpec
 from arguendo_core.statistics.totals import Total, Totals
 from arguendo_learners.sealed.search.learning import learn
 from arguendo_learners.sealed.search.sites import Opening
@@ -28,9 +28,11 @@ def total_of(*sites: SiteAnswers) -> Total:
 def learn_alone(schema: Schema, examples: Examples, spec: RunSpec) -> RuleModel:
     """The site's own model. Nothing leaves, so no minimum group size holds it back.
 
-    It follows no guidance, which one site's rows may be too few to meet.
+    It follows no guidance or formula, which one site's rows may be too few to meet.
     """
     settings = {"guidance": Guidance(), "site_effects": False, "epsilon": None, "sites": ("alone",)}
     alone = spec.model_copy(update={**settings, "report": False})
+    if spec.formula:
+        alone = alone.model_copy(update={"formula": None, "max_rules": DEFAULTS.max_rules})
     answers = SiteAnswers(schema, examples, alone, 1, np.random.default_rng(spec.seed))
     return learn(Opening(total_of(answers), schema, alone, examples.size, 1)).model

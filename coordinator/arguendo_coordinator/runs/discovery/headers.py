@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from arguendo_coordinator.runs.formula import is_factor
 from arguendo_core import text
 from arguendo_core.data import declared
 from arguendo_core.data.profile import ColumnProfile, Profile
@@ -16,6 +17,8 @@ from arguendo_core.settings.spec import RunSpec
 def public_kind(name: str, spec: RunSpec, given: RuleModel | None) -> Kind | None:
     if spec.exposure and text.key(spec.study.column(spec.exposure)[0]) == text.key(name):
         return Kind.NUMBER
+    if is_factor(name, spec):
+        return Kind.CATEGORY
     known = {text.key(column.name): column.kind for column in given.schema.columns} if given else {}
     return known.get(text.key(name)) or declared.kind_of(spec.study, name)
 
@@ -31,8 +34,9 @@ def completed(
             *spec.study.columns,
             *(given.schema.by_name if given else ()),
             spec.subgroups or "",
+            *(sorted(spec.formula.columns) if spec.formula else ()),
         ]
-    names = [name for name in names if not spec.is_apart(name)]
+    names = [name for name in names if not spec.leaves_out(name)]
     profiles = {
         site: declared.with_columns(profile, names, spec.study, spec.response)
         for site, profile in told.items()

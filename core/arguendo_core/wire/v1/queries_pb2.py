@@ -26,41 +26,41 @@ from arguendo_core.wire.v1 import rules_pb2 as arguendo__core_dot_wire_dot_v1_do
 from arguendo_core.wire.v1 import statistics_pb2 as arguendo__core_dot_wire_dot_v1_dot_statistics__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n#arguendo_core/wire/v1/queries.proto\x12\x0b\x61rguendo.v1\x1a!arguendo_core/wire/v1/rules.proto\x1a&arguendo_core/wire/v1/statistics.proto\"r\n\x07\x42inning\x12\x0e\n\x06\x63olumn\x18\x01 \x01(\t\x12\x12\n\nthresholds\x18\x02 \x03(\x01\x12\x12\n\ncategories\x18\x03 \x03(\t\x12\x0e\n\x06\x63oarse\x18\x04 \x03(\x01\x12\x0f\n\x07skipped\x18\x05 \x03(\r\x12\x0e\n\x06points\x18\x06 \x01(\x08\"?\n\nNameSearch\x12\x0e\n\x06\x63olumn\x18\x01 \x01(\t\x12\x10\n\x08prefixes\x18\x02 \x03(\t\x12\x0f\n\x07lengths\x18\x03 \x03(\r\"k\n\tHistogram\x12&\n\x08\x62innings\x18\x01 \x03(\x0b\x32\x14.arguendo.v1.Binning\x12)\n\x08searches\x18\x02 \x03(\x0b\x32\x17.arguendo.v1.NameSearch\x12\x0b\n\x03rho\x18\x03 \x01(\x01\"U\n\x07SetBins\x12&\n\x08\x62innings\x18\x01 \x03(\x0b\x32\x14.arguendo.v1.Binning\x12\x15\n\rclass_weights\x18\x02 \x03(\x01\x12\x0b\n\x03\x66it\x18\r \x01(\r\"q\n\x05Slope\x12\x0e\n\x06\x63olumn\x18\x01 \x01(\r\x12\x0b\n\x03low\x18\x02 \x01(\x01\x12\x0c\n\x04high\x18\x03 \x01(\x01\x12\x11\n\treference\x18\x04 \x01(\x01\x12\x0c\n\x04unit\x18\x05 \x01(\x01\x12\x12\n\x05shift\x18\x06 \x01(\x01H\x00\x88\x01\x01\x42\x08\n\x06_shift\"-\n\x06Limits\x12\x10\n\x08gradient\x18\x01 \x01(\x01\x12\x11\n\tcurvature\x18\x02 \x01(\x01\"\xc8\x01\n\tPredictor\x12\r\n\x05terms\x18\x01 \x03(\r\x12\x0f\n\x07weights\x18\x02 \x03(\x12\x12\x0e\n\x06\x66\x61mily\x18\x03 \x01(\t\x12\"\n\x06slopes\x18\x04 \x03(\x0b\x32\x12.arguendo.v1.Slope\x12\x11\n\tevery_row\x18\x05 \x01(\x08\x12\x12\n\nsite_ridge\x18\x06 \x01(\x01\x12#\n\x06limits\x18\x07 \x01(\x0b\x32\x13.arguendo.v1.Limits\x12\x0e\n\x06within\x18\x08 \x01(\x08\x12\x0b\n\x03\x66it\x18\r \x01(\r\"\x96\x01\n\x11GradientHistogram\x12)\n\tpredictor\x18\x01 \x01(\x0b\x32\x16.arguendo.v1.Predictor\x12\x0f\n\x07parents\x18\x02 \x03(\r\x12\x0e\n\x06probes\x18\x03 \x03(\r\x12\x15\n\rcounter_rules\x18\x04 \x01(\r\x12\x11\n\tcurvature\x18\x05 \x01(\x08\x12\x0b\n\x03rho\x18\x06 \x01(\x01\"\x83\x01\n\nObjections\x12(\n\rcounter_rules\x18\x01 \x03(\x0b\x32\x11.arguendo.v1.Rule\x12$\n\x07vectors\x18\x0e \x03(\x0b\x32\x13.arguendo.v1.Vector\x12%\n\x07symbols\x18\x0f \x01(\x0b\x32\x14.arguendo.v1.Symbols\"j\n\x07Scaling\x12\x0f\n\x07\x63\x65ntres\x18\x01 \x03(\x12\x12\x0e\n\x06scales\x18\x02 \x03(\x12\x12\x0e\n\x06radius\x18\x03 \x01(\x01\x12\x17\n\x0f\x63urvature_share\x18\x04 \x01(\x01\x12\x15\n\rsquares_share\x18\x05 \x01(\x01\"\x9a\x01\n\x12GradientAndHessian\x12)\n\tpredictor\x18\x01 \x01(\x0b\x32\x16.arguendo.v1.Predictor\x12\x12\n\ncandidates\x18\x02 \x03(\r\x12%\n\x07scaling\x18\x03 \x01(\x0b\x32\x14.arguendo.v1.Scaling\x12\x0b\n\x03rho\x18\x04 \x01(\x01\x12\x11\n\ttentative\x18\r \x01(\x08\"K\n\x06Losses\x12)\n\tpredictor\x18\x01 \x01(\x0b\x32\x16.arguendo.v1.Predictor\x12\x16\n\x0e\x62\x61seline_group\x18\x02 \x01(\r\"\x87\x01\n\tResiduals\x12)\n\tpredictor\x18\x01 \x01(\x0b\x32\x16.arguendo.v1.Predictor\x12\x0b\n\x03rho\x18\x02 \x01(\x01\x12\r\n\x05\x62\x61nds\x18\x03 \x01(\x08\x12\x11\n\tinfluence\x18\x04 \x03(\x01\x12\x10\n\x08products\x18\x14 \x01(\x08\x12\x0e\n\x06spread\x18\x15 \x01(\x08\"G\n\nRuleCounts\x12\r\n\x05rules\x18\x01 \x03(\r\x12\x0b\n\x03rho\x18\x02 \x01(\x01\x12\x10\n\x08weighted\x18\x14 \x01(\x08\x12\x0b\n\x03\x66it\x18\r \x01(\r\"V\n\x0bLevelCounts\x12)\n\tpredictor\x18\x01 \x01(\x0b\x32\x16.arguendo.v1.Predictor\x12\x0e\n\x06levels\x18\x02 \x03(\r\x12\x0c\n\x04lots\x18\x03 \x03(\rb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n#arguendo_core/wire/v1/queries.proto\x12\x0b\x61rguendo.v1\x1a!arguendo_core/wire/v1/rules.proto\x1a&arguendo_core/wire/v1/statistics.proto\"\x9a\x01\n\x07\x42inning\x12\x0e\n\x06\x63olumn\x18\x01 \x01(\t\x12\x12\n\nthresholds\x18\x02 \x03(\x01\x12\x12\n\ncategories\x18\x03 \x03(\t\x12\x0e\n\x06\x63oarse\x18\x04 \x03(\x01\x12\x0f\n\x07skipped\x18\x05 \x03(\r\x12\x0e\n\x06points\x18\x06 \x01(\x08\x12\x17\n\nexpression\x18\x07 \x01(\tH\x00\x88\x01\x01\x42\r\n\x0b_expression\"?\n\nNameSearch\x12\x0e\n\x06\x63olumn\x18\x01 \x01(\t\x12\x10\n\x08prefixes\x18\x02 \x03(\t\x12\x0f\n\x07lengths\x18\x03 \x03(\r\"k\n\tHistogram\x12&\n\x08\x62innings\x18\x01 \x03(\x0b\x32\x14.arguendo.v1.Binning\x12)\n\x08searches\x18\x02 \x03(\x0b\x32\x17.arguendo.v1.NameSearch\x12\x0b\n\x03rho\x18\x03 \x01(\x01\"U\n\x07SetBins\x12&\n\x08\x62innings\x18\x01 \x03(\x0b\x32\x14.arguendo.v1.Binning\x12\x15\n\rclass_weights\x18\x02 \x03(\x01\x12\x0b\n\x03\x66it\x18\r \x01(\r\"\xa7\x01\n\x05Slope\x12\x0e\n\x06\x63olumn\x18\x01 \x01(\r\x12\x0b\n\x03low\x18\x02 \x01(\x01\x12\x0c\n\x04high\x18\x03 \x01(\x01\x12\x11\n\treference\x18\x04 \x01(\x01\x12\x0c\n\x04unit\x18\x05 \x01(\x01\x12\x12\n\x05shift\x18\x06 \x01(\x01H\x00\x88\x01\x01\x12\x17\n\nexpression\x18\x07 \x01(\tH\x01\x88\x01\x01\x12\x0c\n\x04\x66ine\x18\x08 \x01(\x08\x42\x08\n\x06_shiftB\r\n\x0b_expression\"-\n\x06Limits\x12\x10\n\x08gradient\x18\x01 \x01(\x01\x12\x11\n\tcurvature\x18\x02 \x01(\x01\"\xc8\x01\n\tPredictor\x12\r\n\x05terms\x18\x01 \x03(\r\x12\x0f\n\x07weights\x18\x02 \x03(\x12\x12\x0e\n\x06\x66\x61mily\x18\x03 \x01(\t\x12\"\n\x06slopes\x18\x04 \x03(\x0b\x32\x12.arguendo.v1.Slope\x12\x11\n\tevery_row\x18\x05 \x01(\x08\x12\x12\n\nsite_ridge\x18\x06 \x01(\x01\x12#\n\x06limits\x18\x07 \x01(\x0b\x32\x13.arguendo.v1.Limits\x12\x0e\n\x06within\x18\x08 \x01(\x08\x12\x0b\n\x03\x66it\x18\r \x01(\r\"\x96\x01\n\x11GradientHistogram\x12)\n\tpredictor\x18\x01 \x01(\x0b\x32\x16.arguendo.v1.Predictor\x12\x0f\n\x07parents\x18\x02 \x03(\r\x12\x0e\n\x06probes\x18\x03 \x03(\r\x12\x15\n\rcounter_rules\x18\x04 \x01(\r\x12\x11\n\tcurvature\x18\x05 \x01(\x08\x12\x0b\n\x03rho\x18\x06 \x01(\x01\"\x83\x01\n\nObjections\x12(\n\rcounter_rules\x18\x01 \x03(\x0b\x32\x11.arguendo.v1.Rule\x12$\n\x07vectors\x18\x0e \x03(\x0b\x32\x13.arguendo.v1.Vector\x12%\n\x07symbols\x18\x0f \x01(\x0b\x32\x14.arguendo.v1.Symbols\"j\n\x07Scaling\x12\x0f\n\x07\x63\x65ntres\x18\x01 \x03(\x12\x12\x0e\n\x06scales\x18\x02 \x03(\x12\x12\x0e\n\x06radius\x18\x03 \x01(\x01\x12\x17\n\x0f\x63urvature_share\x18\x04 \x01(\x01\x12\x15\n\rsquares_share\x18\x05 \x01(\x01\"\x9a\x01\n\x12GradientAndHessian\x12)\n\tpredictor\x18\x01 \x01(\x0b\x32\x16.arguendo.v1.Predictor\x12\x12\n\ncandidates\x18\x02 \x03(\r\x12%\n\x07scaling\x18\x03 \x01(\x0b\x32\x14.arguendo.v1.Scaling\x12\x0b\n\x03rho\x18\x04 \x01(\x01\x12\x11\n\ttentative\x18\r \x01(\x08\"K\n\x06Losses\x12)\n\tpredictor\x18\x01 \x01(\x0b\x32\x16.arguendo.v1.Predictor\x12\x16\n\x0e\x62\x61seline_group\x18\x02 \x01(\r\"\x87\x01\n\tResiduals\x12)\n\tpredictor\x18\x01 \x01(\x0b\x32\x16.arguendo.v1.Predictor\x12\x0b\n\x03rho\x18\x02 \x01(\x01\x12\r\n\x05\x62\x61nds\x18\x03 \x01(\x08\x12\x11\n\tinfluence\x18\x04 \x03(\x01\x12\x10\n\x08products\x18\x14 \x01(\x08\x12\x0e\n\x06spread\x18\x15 \x01(\x08\"G\n\nRuleCounts\x12\r\n\x05rules\x18\x01 \x03(\r\x12\x0b\n\x03rho\x18\x02 \x01(\x01\x12\x10\n\x08weighted\x18\x14 \x01(\x08\x12\x0b\n\x03\x66it\x18\r \x01(\r\"V\n\x0bLevelCounts\x12)\n\tpredictor\x18\x01 \x01(\x0b\x32\x16.arguendo.v1.Predictor\x12\x0e\n\x06levels\x18\x02 \x03(\r\x12\x0c\n\x04lots\x18\x03 \x03(\rb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'arguendo_core.wire.v1.queries_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_BINNING']._serialized_start=127
-  _globals['_BINNING']._serialized_end=241
-  _globals['_NAMESEARCH']._serialized_start=243
-  _globals['_NAMESEARCH']._serialized_end=306
-  _globals['_HISTOGRAM']._serialized_start=308
-  _globals['_HISTOGRAM']._serialized_end=415
-  _globals['_SETBINS']._serialized_start=417
-  _globals['_SETBINS']._serialized_end=502
-  _globals['_SLOPE']._serialized_start=504
-  _globals['_SLOPE']._serialized_end=617
-  _globals['_LIMITS']._serialized_start=619
-  _globals['_LIMITS']._serialized_end=664
-  _globals['_PREDICTOR']._serialized_start=667
-  _globals['_PREDICTOR']._serialized_end=867
-  _globals['_GRADIENTHISTOGRAM']._serialized_start=870
-  _globals['_GRADIENTHISTOGRAM']._serialized_end=1020
-  _globals['_OBJECTIONS']._serialized_start=1023
-  _globals['_OBJECTIONS']._serialized_end=1154
-  _globals['_SCALING']._serialized_start=1156
-  _globals['_SCALING']._serialized_end=1262
-  _globals['_GRADIENTANDHESSIAN']._serialized_start=1265
-  _globals['_GRADIENTANDHESSIAN']._serialized_end=1419
-  _globals['_LOSSES']._serialized_start=1421
-  _globals['_LOSSES']._serialized_end=1496
-  _globals['_RESIDUALS']._serialized_start=1499
-  _globals['_RESIDUALS']._serialized_end=1634
-  _globals['_RULECOUNTS']._serialized_start=1636
-  _globals['_RULECOUNTS']._serialized_end=1707
-  _globals['_LEVELCOUNTS']._serialized_start=1709
-  _globals['_LEVELCOUNTS']._serialized_end=1795
+  _globals['_BINNING']._serialized_start=128
+  _globals['_BINNING']._serialized_end=282
+  _globals['_NAMESEARCH']._serialized_start=284
+  _globals['_NAMESEARCH']._serialized_end=347
+  _globals['_HISTOGRAM']._serialized_start=349
+  _globals['_HISTOGRAM']._serialized_end=456
+  _globals['_SETBINS']._serialized_start=458
+  _globals['_SETBINS']._serialized_end=543
+  _globals['_SLOPE']._serialized_start=546
+  _globals['_SLOPE']._serialized_end=713
+  _globals['_LIMITS']._serialized_start=715
+  _globals['_LIMITS']._serialized_end=760
+  _globals['_PREDICTOR']._serialized_start=763
+  _globals['_PREDICTOR']._serialized_end=963
+  _globals['_GRADIENTHISTOGRAM']._serialized_start=966
+  _globals['_GRADIENTHISTOGRAM']._serialized_end=1116
+  _globals['_OBJECTIONS']._serialized_start=1119
+  _globals['_OBJECTIONS']._serialized_end=1250
+  _globals['_SCALING']._serialized_start=1252
+  _globals['_SCALING']._serialized_end=1358
+  _globals['_GRADIENTANDHESSIAN']._serialized_start=1361
+  _globals['_GRADIENTANDHESSIAN']._serialized_end=1515
+  _globals['_LOSSES']._serialized_start=1517
+  _globals['_LOSSES']._serialized_end=1592
+  _globals['_RESIDUALS']._serialized_start=1595
+  _globals['_RESIDUALS']._serialized_end=1730
+  _globals['_RULECOUNTS']._serialized_start=1732
+  _globals['_RULECOUNTS']._serialized_end=1803
+  _globals['_LEVELCOUNTS']._serialized_start=1805
+  _globals['_LEVELCOUNTS']._serialized_end=1891
 # @@protoc_insertion_point(module_scope)

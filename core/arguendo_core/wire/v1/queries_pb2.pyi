@@ -39,9 +39,12 @@ class Binning(google.protobuf.message.Message):
     COARSE_FIELD_NUMBER: builtins.int
     SKIPPED_FIELD_NUMBER: builtins.int
     POINTS_FIELD_NUMBER: builtins.int
+    EXPRESSION_FIELD_NUMBER: builtins.int
     column: builtins.str
     points: builtins.bool
     """In a Histogram: each threshold is also a cell by itself."""
+    expression: builtins.str
+    """In a Histogram: what is counted in the column's place, as the JSON of an Expression."""
     @property
     def thresholds(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]: ...
     @property
@@ -61,8 +64,11 @@ class Binning(google.protobuf.message.Message):
         coarse: collections.abc.Iterable[builtins.float] | None = ...,
         skipped: collections.abc.Iterable[builtins.int] | None = ...,
         points: builtins.bool = ...,
+        expression: builtins.str | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["categories", b"categories", "coarse", b"coarse", "column", b"column", "points", b"points", "skipped", b"skipped", "thresholds", b"thresholds"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_expression", b"_expression", "expression", b"expression"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_expression", b"_expression", "categories", b"categories", "coarse", b"coarse", "column", b"column", "expression", b"expression", "points", b"points", "skipped", b"skipped", "thresholds", b"thresholds"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["_expression", b"_expression"]) -> typing.Literal["expression"] | None: ...
 
 global___Binning = Binning
 
@@ -172,6 +178,8 @@ class Slope(google.protobuf.message.Message):
     REFERENCE_FIELD_NUMBER: builtins.int
     UNIT_FIELD_NUMBER: builtins.int
     SHIFT_FIELD_NUMBER: builtins.int
+    EXPRESSION_FIELD_NUMBER: builtins.int
+    FINE_FIELD_NUMBER: builtins.int
     column: builtins.int
     """A position in SetBins."""
     low: builtins.float
@@ -179,6 +187,10 @@ class Slope(google.protobuf.message.Message):
     reference: builtins.float
     unit: builtins.float
     shift: builtins.float
+    expression: builtins.str
+    """The JSON of an Expression, whose value takes the place of the column's."""
+    fine: builtins.bool
+    """Heights are in 1/2^20, or as fine as single precision holds them. It needs exact sums."""
     def __init__(
         self,
         *,
@@ -188,9 +200,14 @@ class Slope(google.protobuf.message.Message):
         reference: builtins.float = ...,
         unit: builtins.float = ...,
         shift: builtins.float | None = ...,
+        expression: builtins.str | None = ...,
+        fine: builtins.bool = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_shift", b"_shift", "shift", b"shift"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_shift", b"_shift", "column", b"column", "high", b"high", "low", b"low", "reference", b"reference", "shift", b"shift", "unit", b"unit"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_expression", b"_expression", "_shift", b"_shift", "expression", b"expression", "shift", b"shift"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_expression", b"_expression", "_shift", b"_shift", "column", b"column", "expression", b"expression", "fine", b"fine", "high", b"high", "low", b"low", "reference", b"reference", "shift", b"shift", "unit", b"unit"]) -> None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_expression", b"_expression"]) -> typing.Literal["expression"] | None: ...
+    @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_shift", b"_shift"]) -> typing.Literal["shift"] | None: ...
 
 global___Slope = Slope

@@ -783,6 +783,10 @@ class Model(google.protobuf.message.Message):
     OPEN_ENDED_FIELD_NUMBER: builtins.int
     PARTS_FIELD_NUMBER: builtins.int
     SAMPLING_FIELD_NUMBER: builtins.int
+    FORMULA_FIELD_NUMBER: builtins.int
+    COVARIANCE_FIELD_NUMBER: builtins.int
+    SANDWICH_FIELD_NUMBER: builtins.int
+    MISSING_FIELD_NUMBER: builtins.int
     default: builtins.str
     combination: builtins.str
     """"most_confident" or "weighted"."""
@@ -795,6 +799,10 @@ class Model(google.protobuf.message.Message):
     """The training rows, or 0 if their number is not known."""
     open_ended: builtins.bool
     """The baseline stops short of the follow-up, and its last hazard goes on."""
+    formula: builtins.str
+    """A formula's terms and weights, as JSON."""
+    missing: builtins.str
+    """"indicator", or "drop" if a row that lacks a predictor gets no prediction."""
     @property
     def schema(self) -> global___Schema: ...
     @property
@@ -825,6 +833,12 @@ class Model(google.protobuf.message.Message):
 
     @property
     def sampling(self) -> global___Sampling: ...
+    @property
+    def covariance(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]:
+        """Of the effects: the lower triangle, by rows. `sandwich` is a robust one that is not in use."""
+
+    @property
+    def sandwich(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]: ...
     def __init__(
         self,
         *,
@@ -847,9 +861,14 @@ class Model(google.protobuf.message.Message):
         open_ended: builtins.bool = ...,
         parts: collections.abc.Iterable[global___Model] | None = ...,
         sampling: global___Sampling | None = ...,
+        formula: builtins.str | None = ...,
+        covariance: collections.abc.Iterable[builtins.float] | None = ...,
+        sandwich: collections.abc.Iterable[builtins.float] | None = ...,
+        missing: builtins.str = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["constraints", b"constraints", "origin", b"origin", "sampling", b"sampling", "schema", b"schema", "site_effects", b"site_effects"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["balanced", b"balanced", "combination", b"combination", "constraints", b"constraints", "default", b"default", "family", b"family", "intercept_errors", b"intercept_errors", "intercepts", b"intercepts", "linear", b"linear", "open_ended", b"open_ended", "optimistic", b"optimistic", "origin", b"origin", "parts", b"parts", "rows", b"rows", "rules", b"rules", "sampling", b"sampling", "schema", b"schema", "shares", b"shares", "site_effects", b"site_effects", "summaries", b"summaries"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_formula", b"_formula", "constraints", b"constraints", "formula", b"formula", "origin", b"origin", "sampling", b"sampling", "schema", b"schema", "site_effects", b"site_effects"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_formula", b"_formula", "balanced", b"balanced", "combination", b"combination", "constraints", b"constraints", "covariance", b"covariance", "default", b"default", "family", b"family", "formula", b"formula", "intercept_errors", b"intercept_errors", "intercepts", b"intercepts", "linear", b"linear", "missing", b"missing", "open_ended", b"open_ended", "optimistic", b"optimistic", "origin", b"origin", "parts", b"parts", "rows", b"rows", "rules", b"rules", "sampling", b"sampling", "sandwich", b"sandwich", "schema", b"schema", "shares", b"shares", "site_effects", b"site_effects", "summaries", b"summaries"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["_formula", b"_formula"]) -> typing.Literal["formula"] | None: ...
 
 global___Model = Model
 

@@ -27,7 +27,7 @@ from arguendo_core.wire.v1 import rules_pb2 as arguendo__core_dot_wire_dot_v1_do
 from arguendo_core.wire.v1 import statistics_pb2 as arguendo__core_dot_wire_dot_v1_dot_statistics__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n#arguendo_core/wire/v1/session.proto\x12\x0b\x61rguendo.v1\x1a#arguendo_core/wire/v1/profile.proto\x1a!arguendo_core/wire/v1/rules.proto\x1a&arguendo_core/wire/v1/statistics.proto\"\x14\n\x04Open\x12\x0c\n\x04spec\x18\x01 \x01(\t\"I\n\x05Ready\x12%\n\x07profile\x18\x01 \x01(\x0b\x32\x14.arguendo.v1.Profile\x12\x19\n\x11restricts_columns\x18\x02 \x01(\x08\"&\n\x07Refusal\x12\r\n\x05\x63\x61use\x18\x01 \x01(\t\x12\x0c\n\x04text\x18\x02 \x01(\t\",\n\x05\x42\x65gin\x12#\n\x06schema\x18\x01 \x01(\x0b\x32\x13.arguendo.v1.Schema\"\x82\x01\n\x05\x42\x65gun\x12\x0c\n\x04rows\x18\x01 \x01(\x04\x12\x10\n\x08held_out\x18\x02 \x01(\x04\x12\x11\n\tmin_group\x18\x03 \x01(\r\x12\x0f\n\x07learner\x18\x04 \x01(\t\x12$\n\x05offer\x18\x05 \x01(\x0b\x32\x15.arguendo.v1.KeyOffer\x12\x0f\n\x07notices\x18\x06 \x03(\t\"\x18\n\tHeadcount\x12\x0b\n\x03rho\x18\x01 \x01(\x01\"P\n\x05Tally\x12 \n\x05rules\x18\x01 \x03(\x0b\x32\x11.arguendo.v1.Rule\x12%\n\x07symbols\x18\x0f \x01(\x0b\x32\x14.arguendo.v1.Symbols\"-\n\x05Spell\x12$\n\x07\x63olumns\x18\x01 \x03(\x0b\x32\x13.arguendo.v1.Column\"1\n\tSpellings\x12$\n\x07\x63olumns\x18\x01 \x03(\x0b\x32\x13.arguendo.v1.Column\"\xf2\x01\n\x06\x41ssess\x12!\n\x05model\x18\x01 \x01(\x0b\x32\x12.arguendo.v1.Model\x12\x0c\n\x04plan\x18\x02 \x01(\t\x12+\n\tsubgroups\x18\x03 \x03(\x0b\x32\x18.arguendo.v1.Conjunction\x12!\n\x05\x66olds\x18\x04 \x03(\x0b\x32\x12.arguendo.v1.Model\x12\x0e\n\x06pilots\x18\x05 \x03(\t\x12\x0b\n\x03rho\x18\x06 \x01(\x01\x12#\n\x06\x62\x65side\x18\x07 \x01(\x0b\x32\x13.arguendo.v1.Beside\x12%\n\x07symbols\x18\x0f \x01(\x0b\x32\x14.arguendo.v1.Symbols\"|\n\x06\x42\x65side\x12!\n\x05model\x18\x01 \x01(\x0b\x32\x12.arguendo.v1.Model\x12\x10\n\x08is_first\x18\x02 \x01(\x08\x12\x0e\n\x06\x63\x65ntre\x18\x03 \x01(\x01\x12\r\n\x05scale\x18\x04 \x01(\x01\x12\x0c\n\x04plan\x18\x05 \x01(\t\x12\x10\n\x08pairings\x18\x06 \x03(\t\"P\n\x06Scores\x12\x10\n\x08\x61\x63\x63uracy\x18\x01 \x01(\x01\x12\x10\n\x08macro_f1\x18\x02 \x01(\x01\x12\x15\n\x08log_loss\x18\x03 \x01(\x01H\x00\x88\x01\x01\x42\x0b\n\t_log_loss\"\xaa\x01\n\nAssessment\x12\x0c\n\x04rows\x18\x01 \x01(\x04\x12\"\n\x05joint\x18\x02 \x01(\x0b\x32\x13.arguendo.v1.Scores\x12\"\n\x05local\x18\x03 \x01(\x0b\x32\x13.arguendo.v1.Scores\x12\x14\n\x07\x66igures\x18\x04 \x01(\tH\x00\x88\x01\x01\x12$\n\x07vectors\x18\x0e \x03(\x0b\x32\x13.arguendo.v1.VectorB\n\n\x08_figures\"\t\n\x07\x41\x63\x63ount\"i\n\x08Transfer\x12\x11\n\trecipient\x18\x01 \x01(\t\x12\x0c\n\x04kind\x18\x02 \x01(\t\x12\x10\n\x08messages\x18\x03 \x01(\x04\x12\r\n\x05\x62ytes\x18\x04 \x01(\x04\x12\x0c\n\x04rows\x18\x05 \x01(\x04\x12\r\n\x05rules\x18\x06 \x01(\x04\"\xd5\x01\n\x05Usage\x12(\n\ttransfers\x18\x01 \x03(\x0b\x32\x15.arguendo.v1.Transfer\x12\x13\n\x0brows_shared\x18\x02 \x01(\x04\x12\x14\n\x0crows_exposed\x18\x03 \x01(\x04\x12\x16\n\x0erules_withheld\x18\x04 \x01(\x04\x12\x14\n\x0c\x62udget_spent\x18\x05 \x01(\x08\x12\x17\n\x0finduction_calls\x18\x06 \x01(\x04\x12\x1b\n\x13retransmitted_bytes\x18\x07 \x01(\x04\x12\x13\n\x0b\x63pu_seconds\x18\x08 \x01(\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n#arguendo_core/wire/v1/session.proto\x12\x0b\x61rguendo.v1\x1a#arguendo_core/wire/v1/profile.proto\x1a!arguendo_core/wire/v1/rules.proto\x1a&arguendo_core/wire/v1/statistics.proto\"\x14\n\x04Open\x12\x0c\n\x04spec\x18\x01 \x01(\t\"I\n\x05Ready\x12%\n\x07profile\x18\x01 \x01(\x0b\x32\x14.arguendo.v1.Profile\x12\x19\n\x11restricts_columns\x18\x02 \x01(\x08\"&\n\x07Refusal\x12\r\n\x05\x63\x61use\x18\x01 \x01(\t\x12\x0c\n\x04text\x18\x02 \x01(\t\"_\n\x05\x42\x65gin\x12#\n\x06schema\x18\x01 \x01(\x0b\x32\x13.arguendo.v1.Schema\x12\x10\n\x08\x63omplete\x18\x02 \x03(\t\x12\x0f\n\x07\x64\x65\x66ined\x18\x03 \x03(\t\x12\x0e\n\x06labels\x18\x04 \x03(\t\"\x96\x01\n\x05\x42\x65gun\x12\x0c\n\x04rows\x18\x01 \x01(\x04\x12\x10\n\x08held_out\x18\x02 \x01(\x04\x12\x11\n\tmin_group\x18\x03 \x01(\r\x12\x0f\n\x07learner\x18\x04 \x01(\t\x12$\n\x05offer\x18\x05 \x01(\x0b\x32\x15.arguendo.v1.KeyOffer\x12\x0f\n\x07notices\x18\x06 \x03(\t\x12\x12\n\nincomplete\x18\x07 \x01(\x04\"\x18\n\tHeadcount\x12\x0b\n\x03rho\x18\x01 \x01(\x01\"P\n\x05Tally\x12 \n\x05rules\x18\x01 \x03(\x0b\x32\x11.arguendo.v1.Rule\x12%\n\x07symbols\x18\x0f \x01(\x0b\x32\x14.arguendo.v1.Symbols\"-\n\x05Spell\x12$\n\x07\x63olumns\x18\x01 \x03(\x0b\x32\x13.arguendo.v1.Column\"1\n\tSpellings\x12$\n\x07\x63olumns\x18\x01 \x03(\x0b\x32\x13.arguendo.v1.Column\"\xf2\x01\n\x06\x41ssess\x12!\n\x05model\x18\x01 \x01(\x0b\x32\x12.arguendo.v1.Model\x12\x0c\n\x04plan\x18\x02 \x01(\t\x12+\n\tsubgroups\x18\x03 \x03(\x0b\x32\x18.arguendo.v1.Conjunction\x12!\n\x05\x66olds\x18\x04 \x03(\x0b\x32\x12.arguendo.v1.Model\x12\x0e\n\x06pilots\x18\x05 \x03(\t\x12\x0b\n\x03rho\x18\x06 \x01(\x01\x12#\n\x06\x62\x65side\x18\x07 \x01(\x0b\x32\x13.arguendo.v1.Beside\x12%\n\x07symbols\x18\x0f \x01(\x0b\x32\x14.arguendo.v1.Symbols\"|\n\x06\x42\x65side\x12!\n\x05model\x18\x01 \x01(\x0b\x32\x12.arguendo.v1.Model\x12\x10\n\x08is_first\x18\x02 \x01(\x08\x12\x0e\n\x06\x63\x65ntre\x18\x03 \x01(\x01\x12\r\n\x05scale\x18\x04 \x01(\x01\x12\x0c\n\x04plan\x18\x05 \x01(\t\x12\x10\n\x08pairings\x18\x06 \x03(\t\"P\n\x06Scores\x12\x10\n\x08\x61\x63\x63uracy\x18\x01 \x01(\x01\x12\x10\n\x08macro_f1\x18\x02 \x01(\x01\x12\x15\n\x08log_loss\x18\x03 \x01(\x01H\x00\x88\x01\x01\x42\x0b\n\t_log_loss\"\xaa\x01\n\nAssessment\x12\x0c\n\x04rows\x18\x01 \x01(\x04\x12\"\n\x05joint\x18\x02 \x01(\x0b\x32\x13.arguendo.v1.Scores\x12\"\n\x05local\x18\x03 \x01(\x0b\x32\x13.arguendo.v1.Scores\x12\x14\n\x07\x66igures\x18\x04 \x01(\tH\x00\x88\x01\x01\x12$\n\x07vectors\x18\x0e \x03(\x0b\x32\x13.arguendo.v1.VectorB\n\n\x08_figures\"\t\n\x07\x41\x63\x63ount\"i\n\x08Transfer\x12\x11\n\trecipient\x18\x01 \x01(\t\x12\x0c\n\x04kind\x18\x02 \x01(\t\x12\x10\n\x08messages\x18\x03 \x01(\x04\x12\r\n\x05\x62ytes\x18\x04 \x01(\x04\x12\x0c\n\x04rows\x18\x05 \x01(\x04\x12\r\n\x05rules\x18\x06 \x01(\x04\"\xd5\x01\n\x05Usage\x12(\n\ttransfers\x18\x01 \x03(\x0b\x32\x15.arguendo.v1.Transfer\x12\x13\n\x0brows_shared\x18\x02 \x01(\x04\x12\x14\n\x0crows_exposed\x18\x03 \x01(\x04\x12\x16\n\x0erules_withheld\x18\x04 \x01(\x04\x12\x14\n\x0c\x62udget_spent\x18\x05 \x01(\x08\x12\x17\n\x0finduction_calls\x18\x06 \x01(\x04\x12\x1b\n\x13retransmitted_bytes\x18\x07 \x01(\x04\x12\x13\n\x0b\x63pu_seconds\x18\x08 \x01(\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -41,29 +41,29 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_REFUSAL']._serialized_start=261
   _globals['_REFUSAL']._serialized_end=299
   _globals['_BEGIN']._serialized_start=301
-  _globals['_BEGIN']._serialized_end=345
-  _globals['_BEGUN']._serialized_start=348
-  _globals['_BEGUN']._serialized_end=478
-  _globals['_HEADCOUNT']._serialized_start=480
-  _globals['_HEADCOUNT']._serialized_end=504
-  _globals['_TALLY']._serialized_start=506
-  _globals['_TALLY']._serialized_end=586
-  _globals['_SPELL']._serialized_start=588
-  _globals['_SPELL']._serialized_end=633
-  _globals['_SPELLINGS']._serialized_start=635
-  _globals['_SPELLINGS']._serialized_end=684
-  _globals['_ASSESS']._serialized_start=687
-  _globals['_ASSESS']._serialized_end=929
-  _globals['_BESIDE']._serialized_start=931
-  _globals['_BESIDE']._serialized_end=1055
-  _globals['_SCORES']._serialized_start=1057
-  _globals['_SCORES']._serialized_end=1137
-  _globals['_ASSESSMENT']._serialized_start=1140
-  _globals['_ASSESSMENT']._serialized_end=1310
-  _globals['_ACCOUNT']._serialized_start=1312
-  _globals['_ACCOUNT']._serialized_end=1321
-  _globals['_TRANSFER']._serialized_start=1323
-  _globals['_TRANSFER']._serialized_end=1428
-  _globals['_USAGE']._serialized_start=1431
-  _globals['_USAGE']._serialized_end=1644
+  _globals['_BEGIN']._serialized_end=396
+  _globals['_BEGUN']._serialized_start=399
+  _globals['_BEGUN']._serialized_end=549
+  _globals['_HEADCOUNT']._serialized_start=551
+  _globals['_HEADCOUNT']._serialized_end=575
+  _globals['_TALLY']._serialized_start=577
+  _globals['_TALLY']._serialized_end=657
+  _globals['_SPELL']._serialized_start=659
+  _globals['_SPELL']._serialized_end=704
+  _globals['_SPELLINGS']._serialized_start=706
+  _globals['_SPELLINGS']._serialized_end=755
+  _globals['_ASSESS']._serialized_start=758
+  _globals['_ASSESS']._serialized_end=1000
+  _globals['_BESIDE']._serialized_start=1002
+  _globals['_BESIDE']._serialized_end=1126
+  _globals['_SCORES']._serialized_start=1128
+  _globals['_SCORES']._serialized_end=1208
+  _globals['_ASSESSMENT']._serialized_start=1211
+  _globals['_ASSESSMENT']._serialized_end=1381
+  _globals['_ACCOUNT']._serialized_start=1383
+  _globals['_ACCOUNT']._serialized_end=1392
+  _globals['_TRANSFER']._serialized_start=1394
+  _globals['_TRANSFER']._serialized_end=1499
+  _globals['_USAGE']._serialized_start=1502
+  _globals['_USAGE']._serialized_end=1715
 # @@protoc_insertion_point(module_scope)

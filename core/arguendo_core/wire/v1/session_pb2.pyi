@@ -86,15 +86,33 @@ class Begin(google.protobuf.message.Message):
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
     SCHEMA_FIELD_NUMBER: builtins.int
+    COMPLETE_FIELD_NUMBER: builtins.int
+    DEFINED_FIELD_NUMBER: builtins.int
+    LABELS_FIELD_NUMBER: builtins.int
     @property
     def schema(self) -> arguendo_core.wire.v1.rules_pb2.Schema: ...
+    @property
+    def complete(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """A row with no value in one of these columns is left out."""
+
+    @property
+    def defined(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """Expressions, as JSON, and their words. A row that has their cells but gives them no value, as
+        for the logarithm of 0, is refused with exact sums, and left out under noise.
+        """
+
+    @property
+    def labels(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]: ...
     def __init__(
         self,
         *,
         schema: arguendo_core.wire.v1.rules_pb2.Schema | None = ...,
+        complete: collections.abc.Iterable[builtins.str] | None = ...,
+        defined: collections.abc.Iterable[builtins.str] | None = ...,
+        labels: collections.abc.Iterable[builtins.str] | None = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["schema", b"schema"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["schema", b"schema"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["complete", b"complete", "defined", b"defined", "labels", b"labels", "schema", b"schema"]) -> None: ...
 
 global___Begin = Begin
 
@@ -108,11 +126,14 @@ class Begun(google.protobuf.message.Message):
     LEARNER_FIELD_NUMBER: builtins.int
     OFFER_FIELD_NUMBER: builtins.int
     NOTICES_FIELD_NUMBER: builtins.int
+    INCOMPLETE_FIELD_NUMBER: builtins.int
     rows: builtins.int
     """Rows that take part in learning, and rows kept back. 0 from a site that keeps its counts."""
     held_out: builtins.int
     min_group: builtins.int
     learner: builtins.str
+    incomplete: builtins.int
+    """Rows that Begin left out. 0 from a site that keeps its counts."""
     @property
     def offer(self) -> arguendo_core.wire.v1.statistics_pb2.KeyOffer:
         """In a masked run."""
@@ -132,15 +153,18 @@ class Begun(google.protobuf.message.Message):
         learner: builtins.str = ...,
         offer: arguendo_core.wire.v1.statistics_pb2.KeyOffer | None = ...,
         notices: collections.abc.Iterable[builtins.str] | None = ...,
+        incomplete: builtins.int = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["offer", b"offer"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["held_out", b"held_out", "learner", b"learner", "min_group", b"min_group", "notices", b"notices", "offer", b"offer", "rows", b"rows"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["held_out", b"held_out", "incomplete", b"incomplete", "learner", b"learner", "min_group", b"min_group", "notices", b"notices", "offer", b"offer", "rows", b"rows"]) -> None: ...
 
 global___Begun = Begun
 
 @typing.final
 class Headcount(google.protobuf.message.Message):
-    """Asks for Sums with `rows`: the training, held-out and unlabelled rows."""
+    """Asks for Sums with `rows`: the training, held-out and unlabelled rows. If Begin could leave
+    rows out, those follow.
+    """
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 

@@ -9,6 +9,7 @@ from arguendo_core.model.linear import LinearTerm
 from arguendo_core.rules.wording import describe_body
 from arguendo_learners.sealed.search.columns import Column, NumberColumn
 from arguendo_learners.sealed.search.constraints import Constraints, conflict
+from arguendo_learners.sealed.search.formula.basis import Basis
 from arguendo_learners.sealed.search.joint import Admission, JointTerm
 from arguendo_learners.sealed.search.sites import Sites
 from arguendo_learners.sealed.shared.bins import MISSING, bounds
@@ -19,9 +20,17 @@ class AllowedTerms:
     """The constraints, once the bins are set.
 
     `named` are the entries that must be in. `unplaced` are the included columns that got no term.
+    A formula's terms are the slopes of its `basis`.
     """
 
-    def __init__(self, constraints: Constraints, sites: Sites, columns: Sequence[Column]) -> None:
+    def __init__(
+        self,
+        constraints: Constraints,
+        sites: Sites,
+        columns: Sequence[Column],
+        basis: Basis | None = None,
+    ) -> None:
+        self.basis, self._names = basis, dict[Term, str]()
         self._constraints, self._grid, schema = constraints, sites.grid, constraints.schema
         self._rules_only = sites.spec.rules_only
         number = {binning.column: place for place, binning in enumerate(self._grid.binnings)}
@@ -44,6 +53,12 @@ class AllowedTerms:
             else:
                 self.unplaced.append(item)
         self.named, self._named_terms = tuple(map(self._named, dict.fromkeys(terms))), set(terms)
+        if basis:
+            self.rebase(basis)
+
+    def rebase(self, basis: Basis) -> None:
+        self.basis, self.named = basis, tuple(map(self._named, basis.slopes))
+        self._names |= {slope: basis.name(slope) for slope in basis.slopes}
 
     def _terms_of(self, column: Column) -> list[Term]:
         """Those of an included column, without the rules that are excluded."""
@@ -61,6 +76,8 @@ class AllowedTerms:
         return JointTerm(term, Admission.NAMED, sign)
 
     def worded(self, term: Term) -> str:
+        if term in self._names:
+            return self._names[term]
         if isinstance(term, Slope):
             return self._grid.binnings[term.column].column
         return describe_body(self._grid.body(term), self._constraints.schema)

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
 
@@ -40,14 +40,20 @@ def _cuts(rule: Conjunction) -> set[tuple[str, float]]:
 class Constraints:
     """The terms that must be in the model, those that may not, and the monotone columns.
 
-    `named` are further terms that must be in. A direction is 1 or −1, and `risk_of` is the place
+    `named` are more terms that must be in, and `further` the columns of any others, such as a
+    formula's.
+    A direction is 1 or −1, and `risk_of` is the place
     of the class that it is about, if the guidance names one.
     """
 
     def __init__(
-        self, schema: Schema, guidance: Guidance, named: Sequence[Conjunction | LinearTerm] = ()
+        self,
+        schema: Schema,
+        guidance: Guidance,
+        named: Sequence[Conjunction | LinearTerm] = (),
+        further: Collection[str] = (),
     ) -> None:
-        self.schema = schema
+        self.schema, self._further = schema, set(further)
         self._names = {text.key(name): name for name in schema.by_name}
         self._two_sided = {column.name for column in schema.columns if column.pair}
         self.include = [*(self._read(words, "include") for words in guidance.include), *named]
@@ -64,7 +70,7 @@ class Constraints:
         self.risk_of = None if guidance.risk_of is None else self._class(guidance.risk_of)
         for item in self.include:
             self.check_included(item)
-        if not guidance.search and not self.include:
+        if not (guidance.search or self.include or further):
             raise InputError("guidance: with search = false, list the predictors under include.")
 
     def _read(self, words: str, key: str) -> str | Conjunction:
@@ -141,6 +147,7 @@ class Constraints:
     def columns(self, search: bool) -> set[str]:
         """The predictors that a term may use."""
         used = set(self.schema.by_name) - self.banned_columns if search else set()
+        used |= self._further
         for item in self.include:
             if isinstance(item, Conjunction):
                 used.update(item.by_column)

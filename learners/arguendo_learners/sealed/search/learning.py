@@ -8,6 +8,7 @@ from arguendo_core.model.model import Combination, RuleModel
 from arguendo_core.rules.rule import Conjunction
 from arguendo_learners.sealed.search.constraints import Constraints
 from arguendo_learners.sealed.search.exact.search import exact_search
+from arguendo_learners.sealed.search.formula.planning import inputs_of
 from arguendo_learners.sealed.search.noisy.search import noisy_search
 from arguendo_learners.sealed.search.result import Fit, Stop
 from arguendo_learners.sealed.search.sampling import count_as_weighted
@@ -26,7 +27,7 @@ def learn(
     terms of a model to be `recalibrated`, their weights keep its proportions.
     """
     sites, schema = Sites(opening), opening.schema
-    constraints = Constraints(sites.schema, opening.spec.guidance, named)
+    constraints = Constraints(sites.schema, opening.spec.guidance, named, inputs_of(opening))
     if opening.mechanism.exact and sites.rows < sites.min_group:
         raise InputError(
             "the sites are too small to say anything: together they have fewer "

@@ -9,11 +9,13 @@ from arguendo_core.arrays import Floats, significant
 from arguendo_core.data.schema import Schema
 from arguendo_core.messages.queries import Slope
 from arguendo_core.model.linear import LinearTerm
-from arguendo_core.model.model import Combination, RatedRule, RuleModel
+from arguendo_core.model.model import Combination, Missing, RatedRule, RuleModel
 from arguendo_core.model.training import SiteBaseline, SiteEffects
 from arguendo_core.rules.rule import Rule
 from arguendo_core.statistics.statistic import is_group
 from arguendo_learners.sealed.search.columns import Column
+from arguendo_learners.sealed.search.covariance import Uncertainty, of_effects, packed, with_design
+from arguendo_learners.sealed.search.formula.basis import Basis
 from arguendo_learners.sealed.search.joint import Admission, Joint
 from arguendo_learners.sealed.search.noisy.marginals import apportioned
 from arguendo_learners.sealed.search.sampling import sampling_of
@@ -29,23 +31,61 @@ def published(
     schema: Schema,
     columns: Sequence[Column],
     joint: Joint,
+    counts: Mapping[int, Floats],
+    uncertainty: Uncertainty,
+    basis: Basis | None,
+) -> RuleModel:
+    """The model in the target's own units. `counts` are the `rule_counts`."""
+    if basis:
+        errors = None if uncertainty.errors is None else uncertainty.errors[:1]
+        model, _ = _in_own_units(sites, schema, columns, joint.only([0]), errors, {})
+        change, inputs = basis.to_design(), basis.design.inputs
+        summaries = tuple(c.summary for c in columns if c.binning.column in inputs)
+        model = replace(model, summaries=summaries)
+    else:
+        model, change = _in_own_units(sites, schema, columns, joint, uncertainty.errors, counts)
+    if not uncertainty.of_level:
+        model = replace(model, intercept_errors=())
+    own, other = (
+        None if matrix is None else of_effects(sites, matrix, change, bool(model.intercept_errors))
+        for matrix in (uncertainty.covariance, uncertainty.sandwich)
+    )
+    if basis:
+        model = with_design(model, sites, joint, basis, own)
+    named = not sites.spec.guidance.search
+    return replace(
+        model,
+        covariance=packed(own, bool(basis)) if named else (),
+        sandwich=packed(other, bool(basis)),
+        missing=Missing.DROP if sites.spec.drops else Missing.INDICATOR,
+    )
+
+
+def _in_own_units(
+    sites: Sites,
+    schema: Schema,
+    columns: Sequence[Column],
+    joint: Joint,
     errors: Floats | None,
     counts: Mapping[int, Floats],
-) -> RuleModel:
-    """The model in the target's own units. `errors` are term × class, if they are known.
+) -> tuple[RuleModel, Floats]:
+    """The model, and what turns the fit's weights into its own: published term × fitted term.
 
-    `counts` are the `rule_counts`. The rules that touch the most rows most strongly come first.
+    The rules that touch the most rows most strongly come first.
     """
     family, outputs = sites.family, sites.layout.outputs
     weights = joint.weights @ sites.layout.basis.T
     errors = np.zeros((len(weights), 0)) if errors is None else errors * family.unit
-    rules, linear = [], []
+    rules, linear, change = {}, {}, np.eye(len(weights))
     for place, entry in enumerate(joint.entries[1:], 1):
         term, own = entry.term, weights[place] * family.unit
         if isinstance(term, Slope):
             name, limits = sites.grid.binnings[term.column].column, (term.low, term.high)
             slopes, spread = digits(own / term.unit), digits(errors[place] / term.unit)
-            linear.append(LinearTerm(name, *limits, term.reference, slopes, term.shift, (), spread))
+            linear[place] = LinearTerm(
+                name, *limits, term.reference, slopes, term.shift, (), spread
+            )
+            change[place] /= term.unit
             continue
         rows, own = counts[place], own.round(3) if outputs > 1 else own
         label = _claimed(own, rows)
@@ -53,12 +93,13 @@ def published(
         rated = RatedRule(rule, round(rows.sum()), round(rows[label]), digits(own))
         # A rule that is no group has no weight, and is shown only if the user named it.
         if rated.support or not sites.mechanism.exact or entry.admission is Admission.NAMED:
-            rules.append(replace(rated, errors=digits(errors[place])))
+            rules[place] = replace(rated, errors=digits(errors[place]))
 
     def influence(rated: RatedRule) -> float:
         return max(rated.weights) ** 2 * rated.support * (_rows(sites) - rated.support)
 
-    rules.sort(key=lambda rated: (-influence(rated), rated.rule.sort_key()))
+    ranked = sorted(rules, key=lambda at: (-influence(rules[at]), rules[at].rule.sort_key()))
+    by_column = sorted(linear, key=lambda at: (linear[at].column, linear[at].low, linear[at].high))
     intercepts, intercept_errors = tuple((weights[0].round(3) + 0.0).tolist()), digits(errors[0])
     if not family.has_classes:
         family, level = family.published(float(weights[0, 0]))
@@ -67,13 +108,13 @@ def published(
         )
     used = {column for term in joint.terms for column in columns_of(term)}
     shares = sites.class_counts / sites.class_counts.sum()
-    return RuleModel(
+    model = RuleModel(
         schema,
-        tuple(rules),
+        tuple(rules[place] for place in ranked),
         schema.classes[int(np.argmax(intercepts))],
         Combination.WEIGHTED,
         intercepts,
-        linear=tuple(sorted(linear, key=lambda term: (term.column, term.low, term.high))),
+        linear=tuple(linear[place] for place in by_column),
         intercept_errors=intercept_errors,
         optimistic=sites.spec.guidance.search,
         shares=digits(shares) if family.has_classes else (),
@@ -83,6 +124,7 @@ def published(
         rows=_rows(sites),
         sampling=sampling_of(sites),
     )
+    return model, change[[0, *ranked, *by_column]]
 
 
 def _rows(sites: Sites) -> int:

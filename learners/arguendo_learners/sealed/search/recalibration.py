@@ -10,6 +10,7 @@ from arguendo_core.messages.queries import Slope
 from arguendo_core.model.model import RuleModel
 from arguendo_core.rules.rule import Conjunction
 from arguendo_learners.sealed.search.fitting import Fitting
+from arguendo_learners.sealed.search.formula.basis import Basis
 from arguendo_learners.sealed.search.joint import Derivatives
 from arguendo_learners.sealed.search.quadratic import Quadratic
 from arguendo_learners.sealed.search.sites import Sites
@@ -43,9 +44,14 @@ class Confined(Quadratic):
         return np.zeros(len(members))
 
 
-def given_weights(sites: Sites, terms: Sequence[Term], given: RuleModel) -> Floats:
+def given_weights(
+    sites: Sites, terms: Sequence[Term], given: RuleModel, basis: Basis | None
+) -> Floats:
     """Term × coordinate: a model's weights, as a fit holds them. The intercept's are left at 0."""
     weights = np.zeros((len(terms), sites.layout.outputs))
+    if basis:
+        own = np.array([column.weights for column in basis.design.columns])
+        weights[[*map(terms.index, basis.slopes)]] = basis.from_design(own)
     for place, term in enumerate(terms[1:], 1):
         if isinstance(term, Slope):
             column = sites.grid.binnings[term.column].column
@@ -63,9 +69,9 @@ def given_weights(sites: Sites, terms: Sequence[Term], given: RuleModel) -> Floa
 class Recalibration(Fitting):
     """Fits the `given` model's level and scale. The `start` has its terms, and no others."""
 
-    def __init__(self, start: Fitting, given: RuleModel) -> None:
+    def __init__(self, start: Fitting, given: RuleModel, basis: Basis | None) -> None:
         super().__init__(start.sites, start.joint, start.ridges)
-        self._given = given_weights(self.sites, self.joint.terms, given)
+        self._given = given_weights(self.sites, self.joint.terms, given, basis)
 
     def quadratic(self, derivatives: Derivatives) -> Quadratic:
         ridges = self.ridges.of(derivatives.entries)

@@ -30,6 +30,7 @@ class Covariance:
     matrix: Floats
     robust: bool = False
     widened: float = 1.0
+    belied: Floats | None = None  # the family's own, if only White's test has set that aside
 
     def errors(self, layout: ScoreLayout) -> Floats:
         """Term × class: the standard errors of the effects."""
@@ -113,4 +114,5 @@ def _if_uneven(fitting: Fitting, bread: _Bread) -> Covariance | None:
         return None
     # A sandwich of a few rows may not lower an error: a group with no events would seem certain.
     few = rounded(chance) > _FEW_ROWS * assumed
-    return Covariance(bread.at_least(bread.around(meat), bread.modelled.diagonal() * few), True)
+    matrix = bread.at_least(bread.around(meat), bread.modelled.diagonal() * few)
+    return Covariance(matrix, True, belied=bread.modelled)

@@ -27,6 +27,7 @@ from arguendo_core.messages.queries import (
     Slope,
 )
 from arguendo_core.messages.statistics import Sums
+from arguendo_core.model.formula import Design
 from arguendo_core.rules.rule import Conjunction
 from arguendo_core.settings.spec import RunSpec
 from arguendo_core.statistics.distribution import Marginal
@@ -61,6 +62,7 @@ class Opening:
     dependence: int = 1
     # The named terms are those of a model for which a search chose them.
     searched: bool = False
+    design: Design | None = None  # that of a formula's model, which is to be fitted again
 
 
 @dataclass(frozen=True, eq=False)

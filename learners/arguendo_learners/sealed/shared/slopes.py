@@ -12,6 +12,7 @@ from arguendo_learners.sealed.shared.bins import Clause
 Term: TypeAlias = Clause | Slope
 
 _STEPS = 4096  # a power of two, so that sums of a slope's values are exact
+_FINE_STEPS = 2**20  # a formula's fit is compared with others', digit by digit
 TALLEST = 4096  # a slope's heights are exact in single precision up to this
 
 
@@ -23,7 +24,8 @@ def heights(slope: Slope, values: Floats) -> Floats:
     """What the slope's weight is multiplied by: 0 at its reference, and for a missing value."""
     clipped = stretched(np.clip(values, slope.low, slope.high), slope.shift)
     distance = (clipped - stretched(np.array(slope.reference), slope.shift)) / slope.unit
-    return np.where(np.isnan(distance), 0, np.rint(distance * _STEPS) / _STEPS)
+    steps = _FINE_STEPS if slope.fine else _STEPS
+    return np.where(np.isnan(distance), 0, np.rint(distance * steps) / steps)
 
 
 @lru_cache(maxsize=4096)

@@ -9,7 +9,7 @@ from arguendo_core import bits
 from arguendo_core.arrays import Floats
 from arguendo_core.data.response import countable
 from arguendo_core.data.schema import Schema
-from arguendo_core.data.table import Categories, Examples, Numbers, Table
+from arguendo_core.data.table import Categories, Examples, Table
 from arguendo_core.errors import ProtocolError
 from arguendo_core.families.base import Targets
 from arguendo_core.families.fitting import ROW_STEPS
@@ -142,11 +142,11 @@ class SiteAnswers:
         weights = np.array(question.class_weights or [1.0] * count)
         if len(weights) != count or weights.min() <= 0:
             raise ProtocolError("the class weights do not match the run's classes")
-        columns = enumerate(self._table.columns[binning.column] for binning in grid.binnings)
-        numbers = {place: c.values for place, c in columns if isinstance(c, Numbers)}
         cells, self._heaviest = grid.cells(self._table), float(weights.max())
         weights = weights[labels] * (1 if self._weights is None else self._weights)
-        self._whole = Rows(grid, self._layout, cells, numbers, self._targets, weights, self._units)
+        self._whole = Rows(
+            grid, self._layout, cells, self._table, self._targets, weights, self._units
+        )
         self._sample, figures = self._whole, {}
         if question.class_weights:
             strata = self._spec.family.strata(self._targets)
@@ -175,10 +175,14 @@ class SiteAnswers:
         return model
 
     def _is_sound(self, slope: Slope) -> bool:
+        require(not (slope.fine and self._spec.epsilon))  # its scores would not be exact
         ordered = slope.low <= slope.reference <= slope.high and slope.high - slope.low < np.inf
         positive = slope.unit > 0 and (slope.shift is None or slope.low + slope.shift > 0)
-        numeric = slope.column in self._whole.numbers
-        return numeric and ordered and positive and float(np.abs(ends(slope)).max()) < TALLEST
+        try:
+            self._whole.followed(slope).check(self._schema)
+        except (ValueError, IndexError):
+            return False
+        return ordered and positive and float(np.abs(ends(slope)).max()) < TALLEST
 
     def _clipped(
         self,

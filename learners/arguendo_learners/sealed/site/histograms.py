@@ -1,6 +1,7 @@
 """A site's counts of the values in its columns."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 
 import numpy as np
 
@@ -49,6 +50,13 @@ class Histograms:
         return Draft(Sums(), figures)
 
     def _counts(self, binning: Binning) -> Integers:
+        if binning.expression:
+            try:
+                values = binning.expression.on(self._table)
+            except ValueError:  # for its columns' names and kinds, and never for a cell
+                raise ProtocolError("an expression does not fit the run's columns") from None
+            computed = Histograms(Table({"": Numbers(values)}, len(values)), self._spellings)
+            return computed._counts(replace(binning, column="", expression=None))
         cells = self._table.columns.get(binning.column)
         if isinstance(cells, Categories) and not binning.thresholds:
             named = cells.recoded(binning.categories) + 1

@@ -4,7 +4,7 @@ Per-row terms are rounded to whole numbers before they are added, so a sum is ex
 order in which BLAS adds it up.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +13,8 @@ from numpy.typing import NDArray
 from arguendo_core import bits
 from arguendo_core.arrays import Floats, Integers
 from arguendo_core.bits import Bits, Indices, Mask
+from arguendo_core.data.expression import Expression, column
+from arguendo_core.data.table import Table
 from arguendo_core.families.base import Family, Targets
 from arguendo_core.families.fitting import ROW_STEPS, Conditioned
 from arguendo_core.families.risk_sets import RiskSets
@@ -39,7 +41,7 @@ class Errors:
 
 
 class Rows:
-    """A site's rows, or a sample of them: each one's cells, numbers, target and weight.
+    """A site's rows, or a sample of them: each one's cells, values, target and weight.
 
     Rows with the same number in `units` are one person's. By default each stands alone.
     """
@@ -49,19 +51,22 @@ class Rows:
         grid: CellGrid,
         layout: ScoreLayout,
         cells: NDArray[np.uint8],
-        numbers: Mapping[int, Floats],
+        table: Table,
         targets: Targets,
         weights: Floats,
         units: Indices | None = None,
     ) -> None:
         self.grid, self.layout = grid, layout
         self.cells, self.targets, self.weights = cells, targets, weights
-        self.numbers, self.size = numbers, len(weights)
+        self.table, self.size = table, len(weights)
         self.units = np.arange(self.size) if units is None else units
         self._everything = bits.everything(self.size)
         self._passing: dict[tuple[int, int], Bits] = {}
         self._slopes: dict[Slope, tuple[NDArray[np.float32], Bits]] = {}
         self._binned: dict[Partition, NDArray[np.unsignedinteger]] = {}
+
+    def followed(self, slope: Slope) -> Expression:
+        return slope.expression or column(self.grid.binnings[slope.column].column)
 
     def _slope(self, slope: Slope) -> tuple[NDArray[np.float32], Bits]:
         """Its height in each row, and the rows in which that is not 0."""
@@ -69,7 +74,7 @@ class Rows:
             if len(self._slopes) * self.size > _REMEMBERED_BITS // 8:
                 self._slopes.clear()
             # Only the ends were checked, and a logarithm's last bit need not rise between them.
-            within = heights(slope, self.numbers[slope.column]).clip(*ends(slope))
+            within = heights(slope, self.followed(slope).on(self.table)).clip(*ends(slope))
             values = within.astype(np.float32)
             self._slopes[slope] = values, bits.from_mask(values != 0)
         return self._slopes[slope]
@@ -243,8 +248,8 @@ class Rows:
         """Channel × bin: the sums of `values` over the rows that the clause covers."""
         if bins not in self._binned:
             binned = np.empty(self.cells.shape[::-1], dtype=np.min_scalar_type(bins.size))
-            for column, (of_cell, cells) in enumerate(zip(bins.of_cell, self.cells, strict=True)):
-                binned[:, column] = of_cell[cells]
+            for place, (of_cell, cells) in enumerate(zip(bins.of_cell, self.cells, strict=True)):
+                binned[:, place] = of_cell[cells]
             self._binned[bins] = binned
         rows = bits.to_indices(self.covered(clause))
         places = self._binned[bins].take(rows, axis=0).ravel().astype(np.intp)
@@ -282,6 +287,6 @@ class Rows:
                 weights[chosen] *= len(rows) / share
                 room -= share
         cells = np.ascontiguousarray(self.cells[:, kept])
-        numbers = {column: values[kept] for column, values in self.numbers.items()}
+        table = self.table.take(np.flatnonzero(kept))
         own = self.targets[..., kept], weights[kept], self.units[kept]
-        return Rows(self.grid, self.layout, cells, numbers, *own), kept
+        return Rows(self.grid, self.layout, cells, table, *own), kept

@@ -8,6 +8,7 @@ from arguendo_core.lockstep import both
 from arguendo_core.model.training import SiteEffects
 from arguendo_learners.sealed.search.allowed import AllowedTerms
 from arguendo_learners.sealed.search.columns import Column
+from arguendo_learners.sealed.search.covariance import Uncertainty
 from arguendo_learners.sealed.search.effects.estimates import Estimates
 from arguendo_learners.sealed.search.effects.unadjusted import estimates
 from arguendo_learners.sealed.search.fitting import Fitting
@@ -15,12 +16,18 @@ from arguendo_learners.sealed.search.joint import Joint
 from arguendo_learners.sealed.search.publishing import published, rule_counts
 from arguendo_learners.sealed.search.quadratic import Quadratic
 from arguendo_learners.sealed.search.result import Fit, Stop
-from arguendo_learners.sealed.search.robust import covariance
+from arguendo_learners.sealed.search.robust import Covariance, covariance
 from arguendo_learners.sealed.search.sampling import sampling_of
 from arguendo_learners.sealed.search.site_effects import between_sites, with_common_baseline
 from arguendo_learners.sealed.search.sites import Opening
 from arguendo_learners.sealed.search.undetermined import remarks, settled, undetermined
 from arguendo_learners.sealed.shared.slopes import Term
+
+_UNEVEN = (
+    "Warning: the residuals vary more in some rows than in others (White's test), so the standard "
+    "errors, which are the usual ones, may be too small or too large. The model file also has the "
+    "robust (HC3) covariance, as `sandwich`."
+)
 
 
 def last_fit(
@@ -43,19 +50,23 @@ def last_fit(
         ),
         lambda: _finished(new_site),
     )
-    errors = found.errors(sites.layout) if found else None
-    model = published(new_site.sites, opening.schema, columns, joint, errors, counts)
+    known, cautions = Uncertainty(of_level=not site_effects), []
+    if allowed.basis and found and found.belied is not None:  # a protocol expects the usual errors
+        known, cautions = replace(known, sandwich=found.matrix), [_UNEVEN]
+        found = Covariance(found.belied)
+    if found:
+        known = replace(known, errors=found.errors(sites.layout), covariance=found.matrix)
+    model = published(new_site.sites, opening.schema, columns, joint, counts, known, allowed.basis)
     if found and found.robust:
         family, sampling = model.family.replace(robust=True), sampling_of(sites, found.widened)
         model = replace(model, family=family, sampling=sampling)
-    if site_effects:  # no intercept was fitted with the terms
-        model = replace(model, intercept_errors=(), site_effects=site_effects)
+    model = replace(model, site_effects=site_effects)
     loose = [joint.terms[place] for place in undetermined(fitting, quadratic)]
     between, unknown, dropped, held = (
         tuple(dict.fromkeys(map(allowed.worded, terms)))
         for terms in (suspects, loose, aliased, fitting.ridges.unbounded)
     )
-    said = tuple(remarks(dropped, held, spec.site_effects))
+    said = *remarks(dropped, held, spec.site_effects), *cautions
     fit = Fit(model, Stop.NO_SEARCH, between_sites=between, undetermined=unknown, remarks=said)
     return fit, estimates(fitting, quadratic, found)
 

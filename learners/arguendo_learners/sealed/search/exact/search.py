@@ -25,6 +25,7 @@ from arguendo_learners.sealed.search.exact.last_fit import last_fit
 from arguendo_learners.sealed.search.exact.marginals import cut_at, find_marginals
 from arguendo_learners.sealed.search.exact.rounds import Rounds
 from arguendo_learners.sealed.search.fitting import Fitting
+from arguendo_learners.sealed.search.formula.planning import planned
 from arguendo_learners.sealed.search.joint import INTERCEPT, Joint, Ridges, constant
 from arguendo_learners.sealed.search.null import NullStudy
 from arguendo_learners.sealed.search.recalibration import Recalibration
@@ -52,17 +53,23 @@ def exact_search(
         lambda: both(lambda: sites.family.null_fit(study), lambda: count_sample(sites)),
     )
     sites.family = null.family
-    both(
-        lambda: _set_bins(sites, columns, study.class_weights, mean_weight),
-        lambda: raise_design_effect(sites, constant(null.scores @ sites.layout.basis)),
+    (basis, remarks), _ = both(
+        lambda: planned(opening, columns),
+        lambda: both(
+            lambda: _set_bins(sites, columns, study.class_weights, mean_weight),
+            lambda: raise_design_effect(sites, constant(null.scores @ sites.layout.basis)),
+        ),
     )
-    allowed = AllowedTerms(constraints, sites, columns)
+    allowed = AllowedTerms(constraints, sites, columns, basis)
     fitting = _start(sites, allowed, null)
     plain = allowed.named and not (recalibrated or spec.guidance.penalty)
     aliased = drop_aliased(fitting) if plain else []
+    if basis and aliased:
+        allowed.rebase(basis.without(aliased))
+        fitting.joint = replace(fitting.joint, entries=(INTERCEPT, *allowed.named))
     start = fitting.beside()
     if recalibrated:
-        fitting = Recalibration(fitting, recalibrated)
+        fitting = Recalibration(fitting, recalibrated, basis)
     stop, no_signal = Stop.NO_SEARCH, False
     if not (allowed.named or any(map(len, sites.grid.used))):
         stop = Stop.NOTHING_TO_TEST
@@ -81,10 +88,11 @@ def exact_search(
     wholes = whole_terms(fitting.joint.entries[1:], sites.grid, columns, opening.searched)
     (fit, adjusted), findings = both(
         lambda: last_fit(opening, fitting, allowed, columns, aliased),
-        lambda: find_effects(start, wholes) if spec.report else None,
+        lambda: find_effects(start, wholes) if spec.report and not basis else None,
     )
     effects = findings and tabulated(sites, fit.model, adjusted, findings)
-    return replace(fit, stop=stop, no_signal=no_signal, effects=effects)
+    said = *remarks, *fit.remarks
+    return replace(fit, stop=stop, no_signal=no_signal, effects=effects, remarks=said)
 
 
 def _columns(opening: Opening, sites: Sites, constraints: Constraints) -> list[Column]:

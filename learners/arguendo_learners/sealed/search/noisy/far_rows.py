@@ -38,6 +38,8 @@ def _share(slope: Slope, column: Column, sites: Sites, radius: float) -> float:
     """What a tail may take from a slope: nothing, unless that goes straight on into one."""
     if not (isinstance(column, NumberColumn) and column.slopes) or slope.shift is not None:
         return 0
+    if slope.expression:
+        return 0
     low, high, width = column.low, column.high, column.high - column.low
     if slope.high - slope.low < 2 * width:
         return 0

@@ -57,6 +57,7 @@ class Posterior:
         # For each term of the model: its chi-squared and, if they are known, its standard errors.
         self.strengths: Floats = np.zeros(1)
         self.errors: Floats | None = None
+        self.covariance: Floats | None = None  # with the errors, in the fit's coordinates
         self._savings: Floats = np.zeros(1)  # the log posterior that each term gains
         self._effects, self._weak_evidence = len(self._admitted(Admission.WEAK)), -math.inf
 
@@ -105,7 +106,9 @@ class Posterior:
         tracker.move(kept, weights)
         # After the step, since a long one leaves more doubt of where it has led.
         reached = tracker.derivatives(wary=True), tracker.joint(centred=True)
-        self.errors = Quadratic(*reached, tracker.layout, ridges[kept]).errors(range(len(kept)))
+        there = Quadratic(*reached, tracker.layout, ridges[kept])
+        self.errors = there.errors(range(len(kept)))
+        self.covariance = None if self.errors is None else there.covariance()
 
     def drop_terms(self) -> None:
         """Leave only the intercept, and any baselines of the sites."""

@@ -15,6 +15,9 @@ from arguendo_learners.sealed.search import weak
 from arguendo_learners.sealed.search.allowed import AllowedTerms
 from arguendo_learners.sealed.search.columns import Column, NumberColumn, binned, binning_of
 from arguendo_learners.sealed.search.constraints import Constraints
+from arguendo_learners.sealed.search.covariance import Uncertainty
+from arguendo_learners.sealed.search.formula.basis import Basis
+from arguendo_learners.sealed.search.formula.planning import inputs_of, planned
 from arguendo_learners.sealed.search.joint import Admission, Joint, JointTerm
 from arguendo_learners.sealed.search.noisy.baselines import baseline_terms, confounding, set_apart
 from arguendo_learners.sealed.search.noisy.clipping import Clipping
@@ -40,6 +43,7 @@ _SPARE_TERMS = 3  # a round may end over the limit, so that a newcomer can oust 
 _FEW_TERMS = 12  # so many add little noise to each other, and are not thinned before the end
 _FEWEST_ROWS = 10  # the noisy count of a tiny study may be anything
 _OWN_BIN = 0.1  # of a bin's rows: a category, or the missing values, need so many for their own
+_ANY_ROWS = 1e-6  # but a formula has a column for every level
 _UNKNOWN = 100.0  # the variance of a weight of which nothing has been measured
 # Under this size, an odds ratio of 2 between two halves of the rows is often lost in the noise.
 _TOO_SMALL = 20
@@ -65,8 +69,9 @@ def noisy_search(
     schedule = Schedule.of(size, budget.left - _last_questions(sites), search, sites.family)
     screening_share = max(step.screening for step in schedule.steps) or TUNING.screening_share
     bin_share = min(TUNING.bin_noises * budget.noise(screening_share, parts) / curvature, 0.5)
-    columns = _columns(sites, constraints, counted, bin_share)
-    allowed = AllowedTerms(constraints, sites, columns)
+    columns = _columns(sites, constraints, counted, bin_share, bool(inputs_of(opening)))
+    basis, remarks = planned(opening, columns)
+    allowed = AllowedTerms(constraints, sites, columns, basis)
     baselines = baseline_terms(sites)
     if allowed.unplaced and not (search or allowed.named):
         raise InputError(
@@ -78,7 +83,8 @@ def noisy_search(
     chance = math.sqrt(null.dispersion * float(np.linalg.norm(null.curvature)) * rows)
 
     def unmeasured(entries: Sequence[JointTerm]) -> list[Entrant]:
-        return [_unmeasured(entry, columns, errors, sites.layout.channels) for entry in entries]
+        channels = sites.layout.channels
+        return [_unmeasured(entry, columns, errors, channels, basis) for entry in entries]
 
     effects, sifted = _main_effects(allowed, columns) if search else [], {}
     room = min(TUNING.most_effects, round(_FEW_TERMS + TUNING.effects_for_size * size))
@@ -98,7 +104,7 @@ def noisy_search(
         radius = round(min(max(math.sqrt(chance / noise), 0.8), 6), 2)
     tracker = Tracker(sites, null, clipping, radius)
     tracker.add(unmeasured(entries))
-    given = given_weights(sites, tracker.terms, recalibrated) if recalibrated else None
+    given = given_weights(sites, tracker.terms, recalibrated, basis) if recalibrated else None
     posterior = Posterior(tracker, spec.guidance.penalty, len(baselines), given, sifted)
     screening, searched = Screening(sites, columns, tracker, allowed), Counter[Clause]()
     most, steps = spec.max_rules + len(baselines), schedule.steps
@@ -130,9 +136,10 @@ def noisy_search(
         posterior.drop_terms()
     hidden = {marginal.name for marginal in counted if not marginal.counts.sum() > 0}
     return Fit(
-        _finished(opening, sites, columns, tracker, posterior),
+        _finished(opening, sites, columns, tracker, posterior, basis),
         Stop.BUDGET_SPENT if search else Stop.NO_SEARCH,
         no_signal,
+        remarks=tuple(remarks),
         too_small=size < _TOO_SMALL,
         unplaced=tuple(sorted(hidden | {*allowed.unplaced})),
     )
@@ -146,12 +153,17 @@ def _last_questions(sites: Sites) -> float:
 
 
 def _columns(
-    sites: Sites, constraints: Constraints, counted: Sequence[NoisyMarginal], bin_share: float
+    sites: Sites,
+    constraints: Constraints,
+    counted: Sequence[NoisyMarginal],
+    bin_share: float,
+    every_level: bool,
 ) -> list[Column]:
     """The predictors, in bins that each hold about a share of the rows. The sites are told them."""
     bin_rows = bin_share * sites.rows
     marginals = {m.name: m.estimate(bin_rows) for m in counted if m.counts.sum() > 0}
-    binnings = {name: binning_of(name, m, _OWN_BIN * bin_rows) for name, m in marginals.items()}
+    least = _ANY_ROWS if every_level else _OWN_BIN * bin_rows
+    binnings = {name: binning_of(name, m, least) for name, m in marginals.items()}
     if SITE in binnings:  # every site has a cell, however small it is, and none is screened
         names = sites.spec.sites
         binnings[SITE] = Binning(SITE, categories=names, skipped=(*range(len(names) + 2),))
@@ -185,13 +197,18 @@ def _with_room(
 
 
 def _unmeasured(
-    entry: JointTerm, columns: Sequence[Column], errors: Mapping[str, float], channels: int
+    entry: JointTerm,
+    columns: Sequence[Column],
+    errors: Mapping[str, float],
+    channels: int,
+    basis: Basis | None,
 ) -> Entrant:
     """A term of which only the histograms have told anything, with these `errors` in a share."""
     term = entry.term
     error = min(max(errors.get(columns[c].binning.column, 1) for c in columns_of(term)), 0.2)
     if isinstance(term, Slope):  # it rises by 2, and its mean is a sum over several cells
-        (mean, variance), error = slope_moments(columns[term.column], term), 3 * error
+        mean, variance = basis.moments[term] if basis else slope_moments(columns[term.column], term)
+        error *= 3
     else:
         mean = math.prod(min(max(columns[c].share(mask), 0.01), 0.99) for c, mask in term)
         variance = mean * (1 - mean)
@@ -199,20 +216,26 @@ def _unmeasured(
     return Entrant(entry, mean, variance + error**2, *unknown, mean_error=error)
 
 
-def _shown(column: Column, joint: Joint) -> Column:
+def _shown(column: Column, joint: Joint, basis: Basis | None) -> Column:
     """A named slope has no limits of its own, so it is shown over those that most rows lie in."""
     named = (
         term for term in joint.only(joint.places(Admission.NAMED)).terms if isinstance(term, Slope)
     )
-    if isinstance(column, NumberColumn) and any(slope.column == column.place for slope in named):
+    if isinstance(column, NumberColumn) and (basis or any(s.column == column.place for s in named)):
         return replace(column, summary=replace(column.summary, low=column.low, high=column.high))
     return column
 
 
 def _finished(
-    opening: Opening, sites: Sites, columns: Sequence[Column], tracker: Tracker, fit: Posterior
+    opening: Opening,
+    sites: Sites,
+    columns: Sequence[Column],
+    tracker: Tracker,
+    fit: Posterior,
+    basis: Basis | None,
 ) -> RuleModel:
     joint, clipping, errors = tracker.joint(), tracker.clipping, fit.errors
+    covariance = None
     if errors is not None:
         bias = (clipping.bias + confounding(sites, errors)) / np.sqrt(tracker.variances())
         if not opening.spec.guidance.search:
@@ -220,12 +243,18 @@ def _finished(
             far = far_row_bias(sites, tracker, columns)
             parts = bias, share * tracker.weights[0], far, tracker.excess_errors()
             bias = np.linalg.norm(parts, axis=0)
+            assert fit.covariance is not None
+            covariance = fit.covariance + np.diag((bias / sites.layout.effects[-1, 0]) ** 2)
         errors = np.hypot(errors, bias[:, None])
     clipping.finish(joint, float(tracker.curvature.sum()))
     if opening.spec.balance:  # classes of equal size would shift only the intercepts
         joint.weights[0] -= np.log(sites.class_counts) @ sites.layout.basis
     joint, errors, site_effects = set_apart(sites, joint, errors)
-    shown = [_shown(column, joint) for column in columns]
-    model = published(sites, opening.schema, shown, joint, errors, rule_counts(sites, joint))
+    shown = [_shown(column, joint, basis) for column in columns]
+    if covariance is not None:  # without the sites' baselines
+        kept = [0, *range(len(baseline_terms(sites)) + 1, len(covariance))]
+        covariance = covariance[np.ix_(kept, kept)]
     # The errors are those of the centred model, whose intercept is another.
-    return replace(model, intercept_errors=(), site_effects=site_effects)
+    known = Uncertainty(errors, covariance, of_level=False)
+    model = published(sites, opening.schema, shown, joint, rule_counts(sites, joint), known, basis)
+    return replace(model, site_effects=site_effects)

@@ -1,0 +1,89 @@
+"""The terms of a formula's fit, once it is known how its columns are spread."""
+
+from collections.abc import Sequence
+
+from arguendo_core import text
+from arguendo_core.data.table import Table
+from arguendo_core.errors import InputError
+from arguendo_core.model.formula import Design
+from arguendo_core.settings.formula import Formula
+from arguendo_learners.sealed.search.columns import CategoryColumn, Column, NumberColumn
+from arguendo_learners.sealed.search.formula.basis import Basis
+from arguendo_learners.sealed.search.formula.coding import Coder
+from arguendo_learners.sealed.search.formula.groups import in_groups
+from arguendo_learners.sealed.search.formula.knots import exact_knots, noisy_knots
+from arguendo_learners.sealed.search.formula.made_up import made_up, one_row
+from arguendo_learners.sealed.search.sites import Opening
+
+
+def inputs_of(opening: Opening) -> set[str]:
+    """The columns of the run's formula, or of the design that it fits again."""
+    if opening.design:
+        return opening.design.inputs
+    return opening.spec.formula.columns if opening.spec.formula else set()
+
+
+def planned(opening: Opening, columns: Sequence[Column]) -> tuple[Basis | None, list[str]]:
+    """The basis, if there is a formula, and what a reader must be told of it.
+
+    With exact sums it takes one round trip, and one more for any knots. Under noise it takes none.
+    """
+    if not (inputs := inputs_of(opening)):
+        return None, []
+    exact, used = opening.mechanism.exact, [c for c in columns if c.binning.column in inputs]
+    _check_placed(used, exact)
+    rows, remarks = made_up(used), list[str]()
+    if formula := opening.spec.formula:
+        design, remarks = _coded(opening, formula, used, rows)
+    else:
+        assert opening.design
+        design = opening.design.with_columns(lambda c: c.model_copy(update={"rows": 0}))
+    if exact and not opening.spec.recalibrate:
+        names = [column.name for column in design.columns]
+        design = in_groups(opening, design, one_row(design.case), rows)
+        kept = {column.name for column in design.columns}
+        if few := [name for name in names if name not in kept]:
+            remarks.append(
+                f"Warning: left out, as it would tell of fewer than {opening.min_group} rows: "
+                f"{'; '.join(few)}. So this is not quite the formula's model. Join rare "
+                "categories, simplify the term, or lower --min-group (policy.min_group)."
+            )
+    places = [column.binning.column for column in columns]
+    return Basis(design, rows, places, exact), remarks
+
+
+def _check_placed(columns: Sequence[Column], exact: bool) -> None:
+    unplaced = [
+        c.binning.column for c in columns if not isinstance(c, NumberColumn | CategoryColumn)
+    ]
+    if unplaced and exact:
+        raise InputError(
+            f"formula: {unplaced[0]!r} does not divide the rows that are used into two groups of "
+            "the minimum size. Leave it out, or lower --min-group (policy.min_group)."
+        )
+    if unplaced:
+        raise InputError(
+            f"the noise hid the values of {text.listed(map(repr, unplaced))}, so the formula "
+            "cannot be fitted, and the rest of the budget is not spent. Give each one's `range` or "
+            "`categories` in the study schema, or raise --epsilon."
+        )
+
+
+def _coded(
+    opening: Opening, formula: Formula, columns: Sequence[Column], rows: Table
+) -> tuple[Design, list[str]]:
+    terms = formula.terms()
+    variables = dict.fromkeys(variable for term in terms for variable in term)
+    unplaced = [variable for variable in variables if variable.knots and not variable.at]
+    if unplaced and opening.mechanism.exact:
+        knots = exact_knots(opening, unplaced)
+    else:
+        knots = {v: noisy_knots(v, v.expression.on(rows)) for v in unplaced}
+    coder = Coder(opening.schema, columns, opening.marginals)
+    places = {variable: knots.get(variable, variable.at) for variable in variables}
+    design = coder.design(formula.text, terms, places, indicators=not opening.spec.drops)
+    told = (
+        f"The knots of {variable.label} are at {', '.join(map(text.number, at))}."
+        for variable, at in knots.items()
+    )
+    return design.with_columns(lambda column: column), [*told, *coder.remarks]
