@@ -163,6 +163,10 @@ class Family(BaseModel):
         """The `baseline_times` of one site's rows, over their hazards. Empty if there are none."""
         return np.zeros((2, 0))
 
+    def coarsened(self) -> Self:
+        """Of a null fit: about the same, with any `risk_sets` in few steps."""
+        return self
+
     def searching(self, wary: bool) -> Self:
         """The family whose curvature is `wary` of a far row, as a search needs it, or is not."""
         return self

@@ -31,6 +31,7 @@ class FollowUp:
     by `events`, and so many have `entered`.
 
     A fit takes near events together. If it is `fine`, every bin with events is a step by itself.
+    If it is `coarse`, more are together.
     Where rows have weights, `weighted` has the totals of those in place of the three counts.
     """
 
@@ -42,6 +43,7 @@ class FollowUp:
     horizons: Horizons
     fine: bool = False
     weighted: Floats | None = None
+    coarse: bool = False
 
     @classmethod
     def of(cls, study: Study, event: str, entry: str, horizons: Horizons) -> Self:
@@ -100,7 +102,7 @@ class FollowUp:
         """The bins at which the steps start."""
         if self.fine:
             return np.flatnonzero(self.events)
-        return first_bins(self.rows, self.entered, self.events)
+        return first_bins(self.rows, self.entered, self.events, self.coarse)
 
     def starts(self, bins: Indices) -> Floats:
         """The least time that each may hold. Only a bin that is one point holds its ends."""

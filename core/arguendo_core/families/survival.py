@@ -278,6 +278,12 @@ class Survival(Family):
             return self.follow_up.averaged(_SCORES, sums.totals.real("scores", len(_SCORES)))
         return present.fitted(sums.totals.real("cells", present.size))
 
+    def coarsened(self) -> Self:
+        if not self.follow_up:
+            return self
+        follow_up = replace(self.follow_up, coarse=True)
+        return self.replace(follow_up=follow_up, steps=follow_up.risk_sets().shortened())
+
     def finishing(self) -> Self:
         if not (self.steps and self.follow_up):
             return self

@@ -22,6 +22,8 @@ def unadjusted(null: Fitting, wholes: Sequence[WholeTerm]) -> list[Estimates | R
     """By maximum likelihood, with no penalty or sign. `null` has no weight but its intercept's."""
     if not (wholes and null.sites.layout.exact):
         return ["many classes"] * len(wholes)
+    if null.sites.spec.guidance.search:  # these fits must add little to a search's traffic
+        null.sites.family = null.sites.family.coarsened()
     terms = [(), *(part.term for whole in wholes for part in whole.parts)]
     weights = np.zeros((len(terms), null.sites.layout.free))
     weights[0] = null.joint.weights[0]
