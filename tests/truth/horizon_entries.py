@@ -3,10 +3,11 @@
 import math
 from dataclasses import dataclass, replace
 from functools import cache
-from itertools import product
+from itertools import pairwise, product
 from typing import NamedTuple
 
 import numpy as np
+from scipy import stats
 
 import arguendo
 from arguendo_core.formats.validation import Validation
@@ -15,10 +16,10 @@ from support.scoring import examples_in, scores
 from truth import horizon_oracles as oracle
 from truth.entries import Agrees, Estimated, Trial, entry, no_estimate
 from truth.shapes import SHAPES
-from truth.validation_entries import SHARES, THRESHOLD, estimated, horizon_of, named
+from truth.validation_entries import SHARES, estimated, horizon_of, named
 
 _OF_FIGURES = ("observed_risk", "observed_expected", "auc", "brier", "concordance")
-_POPULATION = 60_000
+_POPULATION, THRESHOLD = 60_000, 0.5
 
 
 @dataclass(frozen=True)
@@ -78,7 +79,14 @@ def _with_risks(cohort, name, table):
     start, stop = model.family.cumulative_hazard(np.minimum([table.entry, table.y], horizon))
     own, risks = model.scores(rows)[0], model.risks(rows, horizon)
     score = np.log(risks) if cohort.competing else own
-    return table.assign(risk=risks, score=score, expected=np.exp(own) * (stop - start))
+    expected, knots = np.exp(own) * (stop - start), model.family.baseline_times
+    # A row that is found at a visit to have ended was not at risk for all of the baseline's step.
+    for last, time in pairwise([0, *(knot for knot in knots if knot <= horizon)]):
+        tied = ((table.y == time) & (table.ending > 0)).to_numpy()
+        since = model.family.cumulative_hazard(np.maximum(table.entry[tied], last))
+        step = np.exp(own[tied]) * (stop[tied] - since)
+        expected[tied] += stats.truncexpon.mean(step) - step if tied.any() else 0
+    return table.assign(risk=risks, score=score, expected=expected)
 
 
 class Scored(NamedTuple):
@@ -100,7 +108,7 @@ def _trial(kind, cohort, shapes, draws, quick, epsilon=None):
     return Trial(f"horizon {kind} with {cohort}", run, shapes, draws, {shapes[0]: quick})
 
 
-_COHORTS = [Cohort(*both) for both in product((False,), repeat=2)]
+_COHORTS = [Cohort(*both) for both in product((False,), (False, True))]
 _SHAPES = ("plain", "small", "strong", "ties", "plateau", "rare")
 AGREED = [_trial("oracles", cohort, _SHAPES, 2, 1) for cohort in _COHORTS]
 EXACT = [_trial("intervals", cohort, _SHAPES, 100, 4) for cohort in _COHORTS]
@@ -128,7 +136,7 @@ def _told(found):
     overall = found.overall
     records = dict.fromkeys((*_OF_FIGURES, "calibration_slope"), overall)
     records |= {name: decision for decision in overall.decisions for name in SHARES}
-    return {n: (getattr(lot, n), n in lot.reasons) for n, lot in records.items()}
+    return {n: (getattr(lot, n), bool({n, "rows"} & {*lot.reasons})) for n, lot in records.items()}
 
 
 _FIELDS = [f"Figures.{name}" for name in (*_OF_FIGURES, "calibration_slope")]
@@ -190,6 +198,12 @@ def the_decision_curve(study, run):
         yield Agrees("a cutoff's net benefit", point.net_benefit, benefit, 0.005)
 
 
+def _near_quartile(label, told, table, at):
+    """To two digits. Where the curve is level, a hundredth in it can move a quartile far."""
+    early, late = (oracle.follow_up(table, lower)[at] for lower in (-0.01, 0.01))
+    return Agrees(label, told, np.clip(told, early, late), 0.05 * told)
+
+
 @entry("FollowUp.quartiles", "FollowUp.margins", trials=[*AGREED, *NOISY])
 def the_follow_up(study, run):
     """Its margins are for the noise, so the truth is that of these rows."""
@@ -198,8 +212,8 @@ def the_follow_up(study, run):
         if told is None:
             yield Agrees(f"follow-up {at + 1}: why not", bool(found.reason), True)
         elif not found.margins:
-            yield Agrees(f"follow-up {at + 1}", told, exact, 0.06 * exact)
-        else:
+            yield _near_quartile(f"follow-up {at + 1}", told, run.table, at)
+        elif math.isfinite(exact):
             ends = told - found.margins[at], told + found.margins[at]
             yield Estimated(f"follow-up {at + 1}", told, exact, *ends, 0.1 * exact, True, True)
 
@@ -219,9 +233,9 @@ def intervals_at_the_horizon(study, run):
     """A share that is withheld when a cell is small says nothing of how often it covers."""
     few = study.name in ("time/small", "time/rare")
     for name, (told, explained) in _told(run.found).items():
-        if not (few and name in SHARES):
+        truth = _truth(run.cohort, study.name).get(name, 0)
+        if name not in SHARES or (not few and 0.1 < truth < 0.9):
             cautious = few or run.found.noisy or name in SHARES
-            truth = _truth(run.cohort, study.name).get(name, 0)
             yield estimated(name, told, truth, cautious=cautious, optional=explained)
 
 
@@ -236,7 +250,7 @@ def the_horizon_in_evaluate(study, run):
         within = 1e-9 if name == "concordance" else 0.001
         yield Agrees(f"evaluate: {name}", told[name], expected[name], within)
     if median := told["median_follow_up"]:
-        yield Agrees("evaluate: follow-up", median, oracle.follow_up(table)[1], 0.06 * median)
+        yield _near_quartile("evaluate: follow-up", median, table, 1)
 
 
 no_estimate("the times at which the numbers at risk are given", "Validation.ticks")

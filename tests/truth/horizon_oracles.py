@@ -42,11 +42,11 @@ def cox_slope(table):
     return r(code, table[_COLUMNS])[0]
 
 
-def follow_up(table):
+def follow_up(table, lower=0.0):
     """The quartiles of reverse Kaplan–Meier: the first times at which it has fallen so far."""
     return r(
-        """fit <- survfit(Surv(y - entry, ending == 0) ~ 1, d);
-        sapply(c(0.75, 0.5, 0.25), function(p) fit$time[fit$surv <= p + 1e-9][1])""",
+        f"""fit <- survfit(Surv(y - entry, ending == 0) ~ 1, d);
+        sapply(3:1 / 4 - {lower}, function(p) c(fit$time[fit$surv <= p + 1e-9], Inf)[1])""",
         table[_COLUMNS[:3]],
     )
 

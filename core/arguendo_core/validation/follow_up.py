@@ -74,11 +74,10 @@ def nearest(times: Floats, end: float) -> Indices:
 def _quartiles(censored: Floats, ended: Floats) -> Indices:
     """By reverse Kaplan–Meier: the cell of each, or one beyond the last if it is not reached.
 
-    Half of a cell's events count as before its censored rows. Noise can make the curve rise, so the
-    cells above each level are counted.
+    A row with an event was at risk of being censored in its cell. Noise can make the curve rise, so
+    the cells above each level are counted.
     """
-    at_risk = (onward(censored + ended) - ended / 2).clip(1)
-    followed = np.cumprod(1 - (censored / at_risk).clip(-1, 1))
+    followed = np.cumprod(1 - (censored / onward(censored + ended).clip(1)).clip(-1, 1))
     return np.asarray((followed[:, None] > np.add(_STILL_FOLLOWED, 1e-9)).sum(axis=0))
 
 

@@ -103,12 +103,12 @@ class LifeTable:
     def among(self, bins: Mask) -> Self:
         return replace(self, counts=self.counts[bins])
 
-    @property
+    @cached_property
     def rows(self) -> Floats:
         """In each bin."""
         return np.asarray(self.counts[:, :ENTERED].sum(axis=(1, 2)))
 
-    @property
+    @cached_property
     def events(self) -> Floats:
         """In each interval."""
         return np.asarray(self.counts[:, EVENT].sum(axis=0))

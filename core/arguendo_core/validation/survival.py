@@ -30,6 +30,7 @@ from arguendo_core.model.model import RuleModel
 from arguendo_core.statistics.look import Grid, below
 from arguendo_core.statistics.round_numbers import ticks
 from arguendo_core.validation import follow_up
+from arguendo_core.validation.expected import exposed
 from arguendo_core.validation.histogram import Histogram
 from arguendo_core.validation.horizon import Horizon
 from arguendo_core.validation.intervals import Measured, logit
@@ -69,7 +70,7 @@ _POINT_EVENTS = 25  # what a point of the calibration plot should rest on
 _OTHER_UNITS = 3  # times that are off by a greater factor may be in other units
 _BY_CHANCE = 0.05  # of the late rows, so many may seem to continue another
 _BY_THE_HORIZON = ("observed_risk", "observed_expected", "auc", "brier")
-_PLACE, _TIME, _ENDING, _RISK, _ENTRY, _EXPECTED = range(6)
+_PLACE, _TIME, _ENDING, _RISK, _ENTRY, _OBSERVED, _EXPECTED = range(7)
 
 
 class Survival(Measures):
@@ -78,7 +79,7 @@ class Survival(Measures):
     Without competing events, that is the log of its cumulative hazard.
     """
 
-    lines = 6
+    lines = 7
     ranking = ("concordance", "auc")
     losses = ("brier",)
 
@@ -113,16 +114,18 @@ class Survival(Measures):
         return Plan(cells=_CELLS, thresholds=thresholds, **_timed(model, horizon, []))
 
     def scored(self, model: RuleModel, table: Table, targets: Targets) -> Floats:
-        """The place, time, ending, risk by the horizon, entry, and events expected by then."""
+        """The place, time, ending, risk by the horizon, entry, and events seen and expected."""
         horizon, scores = self.plan.horizon, model.scores(table)[0]
         risks, entered = model.risks(table, horizon), entries(np.asarray(targets, np.float64))
         places = _place(risks) if self._competing else scores + _log_hazard(model, horizon)
         # Rounded, so that processors agree on a row's bin, and folds on one level are tied.
         places = (places - self._centre).round(9)
-        start, stop = model.family.cumulative_hazard(np.clip([entered, targets[0]], 0, horizon))
-        endings = np.minimum(targets[1], self._endings - 1)
-        expected = model.family.expected(scores) * (stop - start)
-        return np.array([places, targets[0], endings, risks, entered, expected])
+        times, endings = targets[0], np.minimum(targets[1], self._endings - 1)
+        span, ended = np.clip([entered, times], 0, horizon), (endings > 0) & (times <= horizon)
+        ratios = model.family.expected(scores)
+        expected, seen = exposed(model.family, ratios, span, ended, self._limit)
+        seen *= endings == EVENT
+        return np.array([places, times, endings, risks, entered, seen, expected])
 
     def watched(self, rows: Floats) -> Floats:
         """The place, and the logarithm of an event's time over the horizon."""
@@ -243,10 +246,7 @@ class Survival(Measures):
             ),
         }
         if self._late:
-            # A row counts until it expects the limit, which unlike clipping biases no ratio.
-            early = (rows[_TIME] <= self.plan.horizon) & (rows[_EXPECTED] <= self._limit)
-            both = np.array([early & (rows[_ENDING] == EVENT), rows[_EXPECTED]])
-            made["hazards"] = Histogram.sums(both, self._limit, _SUMS_SHARE)
+            made["hazards"] = Histogram.sums(rows[[_OBSERVED, _EXPECTED]], self._limit, _SUMS_SHARE)
         return made
 
     def _by_way(self, total: Floats, cells: int) -> Floats:
