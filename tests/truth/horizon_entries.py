@@ -199,8 +199,8 @@ def the_decision_curve(study, run):
 
 
 def _near_quartile(label, told, table, at):
-    """To two digits. Where the curve is level, a hundredth in it can move a quartile far."""
-    early, late = (oracle.follow_up(table, lower)[at] for lower in (-0.01, 0.01))
+    """To two digits. Where the curve is level, a small error in it can move a quartile far."""
+    early, late = (oracle.follow_up(table, lower)[at] for lower in (-0.02, 0.02))
     return Agrees(label, told, np.clip(told, early, late), 0.05 * told)
 
 

@@ -7,7 +7,14 @@ from arguendo.results.reasons import explained
 from arguendo.results.tables import NO_FIGURE, ResultTable, whole
 from arguendo_core import text
 from arguendo_core.data.durations import worded
-from arguendo_core.formats.validation import HEADLINE, Decision, Estimate, Figures, Validation
+from arguendo_core.formats.validation import (
+    HEADLINE,
+    Decision,
+    Estimate,
+    Figures,
+    FollowUp,
+    Validation,
+)
 
 _OWN_UNITS = "own units"
 _MANY_DIGITS = 1e6
@@ -156,21 +163,18 @@ def horizon(validation: Validation) -> str:
 
 
 def _follow_up(validation: Validation) -> Iterator[str]:
-    if not (found := validation.follow_up):
+    found = validation.follow_up
+    if not (found and found.quartiles[1]):
         return
     low, median, high = (
-        text.number(time) + (f" ± {text.number(margin)}" if margin else "") if time else NO_FIGURE
+        text.number(time) + (f" ± {text.number(margin)}" if margin else "") if time else "unknown"
         for time, margin in zip_longest(found.quartiles, found.margins)
     )
-    if known := median != NO_FIGURE:
-        unit = f" {validation.unit}" if validation.unit else ""
-        yield (
-            f"Median follow-up is about {median}{unit} (quartiles {low} and {high}), by reverse "
-            "Kaplan–Meier."
-        )
-    if found.reason:
-        what = "a quartile of follow-up" if known else "median follow-up"
-        yield from explained([(what, "", found.reason)], validation.noisy)
+    unit = f" {validation.unit}" if validation.unit else ""
+    yield (
+        f"Median follow-up is about {median}{unit} (quartiles {low} and {high}), by reverse "
+        "Kaplan–Meier."
+    )
 
 
 def _risk_groups(validation: Validation) -> ResultTable:
@@ -205,7 +209,10 @@ def _marked(
 
 
 def _gaps(
-    records: Mapping[str, Figures | Decision], labels: Mapping[str, str], noisy: bool
+    records: Mapping[str, Figures | Decision],
+    labels: Mapping[str, str],
+    noisy: bool,
+    follow_up: FollowUp | None = None,
 ) -> list[str]:
     """Why the records, by their rows in a table, lack the fields that have these labels."""
     gaps = [
@@ -214,6 +221,9 @@ def _gaps(
         for name, label in {"rows": "", **labels}.items()
         if name in record.reasons
     ]
+    if follow_up and follow_up.reason:
+        what = "A quartile of follow-up" if follow_up.quartiles[1] else "Median follow-up"
+        gaps.append((what, "", follow_up.reason))
     return list(explained(gaps, noisy))
 
 
@@ -332,7 +342,8 @@ def _recurrence(validation: Validation) -> ResultTable:
 def headline(validation: Validation) -> str:
     """What was scored, and why any of its figures is not given."""
     overall, noisy = validation.overall, validation.noisy
-    told, gaps = [_scored(validation)], _gaps({"": overall}, _labels(MEASURES), noisy)
+    told = [_scored(validation)]
+    gaps = _gaps({"": overall}, _labels(MEASURES), noisy, validation.follow_up)
     if not overall.rows:
         return told[0]
     told += _follow_up(validation)

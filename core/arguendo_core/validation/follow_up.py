@@ -10,11 +10,12 @@ from arguendo_core.arrays import Floats, significant
 from arguendo_core.bits import Indices
 from arguendo_core.formats.validation import FollowUp, Reason
 from arguendo_core.statistics.bins import cuts
+from arguendo_core.statistics.round_numbers import ticks
 from arguendo_core.validation.life_table import onward
 
 # Round times reach so many powers of ten to each side of the end of a model's baseline.
 _DECADES = 5
-_INTERVALS = 60
+_INTERVALS, _TICKS = 60, 6
 _STILL_FOLLOWED = 0.75, 0.5, 0.25
 
 
@@ -63,6 +64,11 @@ def edges(marked: list[float]) -> list[float]:
     stretches = pairwise([0, *marked, 2 * marked[-1]])
     inner = (np.linspace(start, end, parts + 1)[1:-1] for start, end in stretches)
     return sorted({*marked, *(significant(time, 4) for times in inner for time in times)})
+
+
+def axis(marked: Sequence[float]) -> list[float]:
+    """The ticks under curves whose points lie at such times."""
+    return ticks(0, max(marked), _TICKS)
 
 
 def nearest(times: Floats, end: float) -> Indices:

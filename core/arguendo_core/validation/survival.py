@@ -28,7 +28,6 @@ from arguendo_core.formats.validation import (
 )
 from arguendo_core.model.model import RuleModel
 from arguendo_core.statistics.look import Grid, below
-from arguendo_core.statistics.round_numbers import ticks
 from arguendo_core.validation import follow_up
 from arguendo_core.validation.expected import exposed
 from arguendo_core.validation.histogram import Histogram
@@ -168,7 +167,7 @@ class Survival(Measures):
         horizon = self._horizon(times, ended, left.sum() - left.cumsum()[:-1], survey.least)
         marks = sorted({horizon, *follow_up.marks(times, ended, survey.least)})
         # The rows that end on the horizon, or on a tick of the curves' axis, are counted apart.
-        points = [horizon, *ticks(0, marks[-1])[1:]]
+        points = [horizon, *follow_up.axis(marks)[1:]]
         edges = [*follow_up.edges(marks), *points, *below(points).tolist()]
         pieces = self._late and self._in_pieces(totals["continues"][0])
         return self.changed(**_timed(self.model, horizon, edges), marks=marks, pieces=pieces)
@@ -432,7 +431,7 @@ class Survival(Measures):
             if overall.auc and (curves := groups.cutoffs(self._edge, means)):
                 validation.curves[family.cause or family.event] = curves
         if overall.concordance and not self._beyond:
-            validation.ticks = ticks(0, max(self.plan.marks))
+            validation.ticks = follow_up.axis(self.plan.marks)
             count = min(_CURVES, groups.people.events.sum() // (2 * max(least, 1)))
             validation.survival = [self._curve(totals, groups, lot) for lot in groups.of(count)]
         if overall.observed_risk and overall.observed_expected and not self.plan.pieces:
@@ -444,7 +443,7 @@ class Survival(Measures):
     def _curve(self, totals: SetTotals, groups: RiskGroups, bins: Mask) -> SurvivalCurve:
         fewest = self._fewest(totals, groups.table.among(bins))
         marked = np.isin(self._times, self.plan.marks) & (not self._starts_late(totals, bins))
-        axis = np.array(ticks(0, max(self.plan.marks)))
+        axis = np.array(follow_up.axis(self.plan.marks))
         return groups.curve(bins, self._times, marked, self._edge, fewest, axis)
 
     def _point(
