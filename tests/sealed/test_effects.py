@@ -132,3 +132,38 @@ def test_a_search_gives_unadjusted_effects_and_no_test_that_it_has_spoiled():
     assert all(own["weights"] for own in age["coefficients"])
     again = arguendo.refit(result.model, [table])
     assert {term["reasons"]["test"] for term in again.effects["terms"]} == {"searched"}
+
+
+def test_a_formulas_terms_are_fitted_with_their_main_effects_and_their_gaps():
+    table = study("class", 600).assign(crp=np.random.default_rng(1).lognormal(size=600).round(2))
+    table.loc[::9, "crp"] = np.nan
+    formula = "rcs(age, c(45, 55, 65, 75)) + crp + sex * ward"
+    result = fitted(table, "class", None, formula=formula, missing="indicator")
+    model, terms = result.model._model, by_label(result)
+    knots = np.array([45, 55, 65, 75])
+    cubes = np.maximum(table.age.to_numpy()[:, None] - knots, 0) ** 3
+    for at in (0, 1):  # Harrell's basis
+        shares = (75 - knots[at]) / 10, (65 - knots[at]) / 10
+        table[f"bend{at}"] = (
+            cubes[:, at] - shares[0] * cubes[:, 2] + shares[1] * cubes[:, 3]
+        ) / 900
+    table = table.assign(gap=table.crp.isna() * 1, crp=table.crp.fillna(model.formula.case["crp"]))
+    spline = next(label for label in terms if label.startswith("rcs"))
+    alone = {spline: "age + bend0 + bend1", "crp": "gap + crp", "sex:ward": "sex * ward"}
+    for label, written in alone.items():
+        own = terms[label]["coefficients"]
+        expected, covariance = pooled("class", written, table)
+        weights = [model.effects(each["weights"])[-1] for each in own]
+        assert weights == pytest.approx(expected[-len(own) :].tolist(), rel=0.003, abs=1e-4)
+        block = covariance.to_numpy()[-len(own) :, -len(own) :]
+        assert np.array(terms[label]["covariance"]) == pytest.approx(block, rel=0.01)
+    assert (terms["sex:ward"]["beside"], terms["crp"]["beside"]) == (
+        ["sex", "ward"],
+        ["is.na(crp)"],
+    )
+    whole = smf.logit("y ~ age + bend0 + bend1 + gap + crp + sex * ward", table).fit(disp=0)
+    for name, zeros in (("test", "age, bend0, bend1"), ("nonlinear_test", "bend0, bend1")):
+        expected = whole.wald_test(zeros, scalar=True)
+        assert terms[spline][name]["p_value"] == pytest.approx(expected.pvalue, rel=0.02)
+    men = table[table.sex == "m"]
+    assert terms["sex"]["coefficients"][0]["counts"]["by_class"] == np.bincount(men.y).tolist()

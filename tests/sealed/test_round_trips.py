@@ -16,11 +16,11 @@ def named(*columns):
 @pytest.mark.parametrize("outcome", OUTCOMES)
 def test_fifteen_terms_take_at_most_twenty_round_trips_before_scoring(outcome):
     table = study(outcome, 600)
-    extra = np.random.default_rng(1).normal(50, 10, (len(table), 10)).round(1)
+    extra = np.random.default_rng(1).normal(50, 10, (len(table), 5)).round(1)
     table = table.join(pd.DataFrame(extra).add_prefix("x"))
-    guidance = named("age", "sex", "ward", *(f"x{n}" for n in range(10)))
+    formula = "rcs(age, 4) + ward + log(x0) + sex * x1 + x2 + I(x2 ** 2) + x3 * x4"
     sites = [table[own::3] for own in range(3)]
-    metrics = arguendo.learn(sites, **OUTCOMES[outcome], guidance=guidance).metrics
+    metrics = arguendo.learn(sites, **OUTCOMES[outcome], formula=formula).metrics
     assert metrics["terms"] == 15
     assert metrics["round_trips_before_scoring"] <= 20
     assert metrics["round_trips_before_scoring"] < metrics["round_trips"]

@@ -32,6 +32,11 @@ class Covariance:
     widened: float = 1.0
     belied: Floats | None = None  # the family's own, if only White's test has set that aside
 
+    @property
+    def usual(self) -> "Covariance":
+        """What a protocol expects: the family's own, unless there are people or weights."""
+        return self if self.belied is None else Covariance(self.belied)
+
     def errors(self, layout: ScoreLayout) -> Floats:
         """Term × class: the standard errors of the effects."""
         shape = (len(self.matrix) // layout.free, layout.free)

@@ -61,6 +61,7 @@ def _places(model: RuleModel) -> Iterator[tuple[Hashable, dict[str, Any]]]:
     keys: dict[str, Sequence[Hashable]] = {
         "rule": [rated.rule.body for rated in model.rules],
         "linear": [(t.column, t.low, t.high, t.reference, t.shift) for t in model.linear],
+        "design": [column.name for column in model.formula.columns] if model.formula else [],
     }
     for kind, own in keys.items():
         yield from ((key, {"kind": kind, "position": at}) for at, key in enumerate(own))

@@ -18,7 +18,9 @@ from arguendo_learners.sealed.search.robust import Covariance, covariance
 from arguendo_learners.sealed.search.undetermined import drop_aliased, settled, undetermined
 
 
-def unadjusted(null: Fitting, wholes: Sequence[WholeTerm]) -> list[Estimates | Reason]:
+def unadjusted(
+    null: Fitting, wholes: Sequence[WholeTerm], of_formula: bool
+) -> list[Estimates | Reason]:
     """By maximum likelihood, with no penalty or sign. `null` has no weight but its intercept's."""
     if not (wholes and null.sites.layout.exact):
         return ["many classes"] * len(wholes)
@@ -38,13 +40,16 @@ def unadjusted(null: Fitting, wholes: Sequence[WholeTerm]) -> list[Estimates | R
         fitting.keep([0, *places])
         drop_aliased(fitting)
         quadratic = settled(fitting)
-        return estimates(fitting, quadratic, covariance(fitting, quadratic))
+        found = covariance(fitting, quadratic)
+        return estimates(fitting, quadratic, found.usual if found and of_formula else found)
 
     return together(partial(alone, whole) for whole in wholes)
 
 
-def find_effects(null: Fitting, wholes: Sequence[WholeTerm]) -> Findings:
-    alone, counts = both(lambda: unadjusted(null, wholes), lambda: count_levels(null.sites, wholes))
+def find_effects(null: Fitting, wholes: Sequence[WholeTerm], of_formula: bool) -> Findings:
+    alone, counts = both(
+        lambda: unadjusted(null, wholes, of_formula), lambda: count_levels(null.sites, wholes)
+    )
     return Findings(wholes, alone, *counts)
 
 

@@ -2,10 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+import numpy as np
 
 from arguendo_core.messages.queries import Slope
 from arguendo_learners.sealed.search.columns import Column, NumberColumn
+from arguendo_learners.sealed.search.formula.basis import Basis
 from arguendo_learners.sealed.search.joint import Admission, JointTerm
 from arguendo_learners.sealed.shared.bins import MISSING, CellGrid, span
 from arguendo_learners.sealed.shared.slopes import Term, columns_of
@@ -44,13 +47,19 @@ class WholeTerm:
 
 
 def whole_terms(
-    entries: Sequence[JointTerm], grid: CellGrid, columns: Sequence[Column], chosen: bool
+    entries: Sequence[JointTerm],
+    grid: CellGrid,
+    columns: Sequence[Column],
+    basis: Basis | None,
+    chosen: bool,
 ) -> list[WholeTerm]:
-    """What one column does alone is a whole term, and so is each rule on several.
+    """Those of a formula. Or else what one column does alone is one, and so is a rule on several.
 
     What a search has added to a named column stands apart, and so leaves that its tests. An
     earlier search may have `chosen` them all.
     """
+    if basis:
+        return _of_formula(basis)
     lots: dict[tuple[Hashable, bool], list[Term]] = defaultdict(list)
     for entry in entries:
         first, *others = columns_of(entry.term)
@@ -77,3 +86,32 @@ def _part(term: Term, grid: CellGrid, columns: Sequence[Column]) -> Part:
         level = ((term.column, span(2, column.binning.size)),) if is_pair else None
     key = column.binning.column, term.low, term.high, term.reference, term.shift
     return Part(key, term, {term: 1 / term.unit}, level)
+
+
+def _of_formula(basis: Basis) -> list[WholeTerm]:
+    """Beside each are the earlier terms that use no other inputs, and those for its gaps."""
+    terms, columns = basis.design.terms, basis.design.columns
+    owners = np.repeat(np.arange(len(terms)), [len(term.columns) for term in terms])
+
+    def part(at: int) -> Part:
+        column, slope, level = columns[at], basis.slopes[at], None
+        # An interaction's cells, taken from its main effects' levels, would give smaller ones.
+        if column.rows and len(terms[owners[at]].variables) == 1:
+            level = Slope(slope.column, 0, 1, 0, 1, expression=column.expression)
+        factors = dict[Term, float](zip(basis.slopes, basis.mixing[:, at].tolist(), strict=True))
+        return Part(column.name, slope, factors, level, nonlinear=column.nonlinear)
+
+    wholes = [
+        WholeTerm(term.label, tuple(map(part, np.flatnonzero(owners == at).tolist())))
+        for at, term in enumerate(terms)
+    ]
+    inputs = [{name for column in t.columns for name in column.expression.columns} for t in terms]
+    gaps = [any(node.op == "known" for node in t.columns[0].expression.nodes()) for t in terms]
+
+    def beside(at: int) -> tuple[WholeTerm, ...]:
+        kin = [k for k, own in enumerate(inputs) if own <= inputs[at] and (k <= at or gaps[k])]
+        # A fit's slope is the formula's column only together with those that it was mixed of.
+        mixed = owners[basis.mixing[np.isin(owners, kin)].any(axis=0)]
+        return tuple(wholes[k] for k in sorted({*mixed.tolist()} - {at}))
+
+    return [replace(whole, beside=beside(at)) for at, whole in enumerate(wholes)]

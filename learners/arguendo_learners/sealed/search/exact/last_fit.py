@@ -16,7 +16,7 @@ from arguendo_learners.sealed.search.joint import Joint
 from arguendo_learners.sealed.search.publishing import published, rule_counts
 from arguendo_learners.sealed.search.quadratic import Quadratic
 from arguendo_learners.sealed.search.result import Fit, Stop
-from arguendo_learners.sealed.search.robust import Covariance, covariance
+from arguendo_learners.sealed.search.robust import covariance
 from arguendo_learners.sealed.search.sampling import sampling_of
 from arguendo_learners.sealed.search.site_effects import between_sites, with_common_baseline
 from arguendo_learners.sealed.search.sites import Opening
@@ -51,9 +51,9 @@ def last_fit(
         lambda: _finished(new_site),
     )
     known, cautions = Uncertainty(of_level=not site_effects), []
-    if allowed.basis and found and found.belied is not None:  # a protocol expects the usual errors
+    if allowed.basis and found and found.belied is not None:
         known, cautions = replace(known, sandwich=found.matrix), [_UNEVEN]
-        found = Covariance(found.belied)
+        found = found.usual
     if found:
         known = replace(known, errors=found.errors(sites.layout), covariance=found.matrix)
     model = published(new_site.sites, opening.schema, columns, joint, counts, known, allowed.basis)

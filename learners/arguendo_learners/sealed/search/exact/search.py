@@ -85,10 +85,11 @@ def exact_search(
             )
     fitting.joint = with_gaps_as_typical(banded(fitting.joint, sites.grid, columns), columns)
     fitting.cut_to(spec.max_rules)
-    wholes = whole_terms(fitting.joint.entries[1:], sites.grid, columns, opening.searched)
+    entries = fitting.joint.entries[1:]
+    wholes = whole_terms(entries, sites.grid, columns, allowed.basis, opening.searched)
     (fit, adjusted), findings = both(
         lambda: last_fit(opening, fitting, allowed, columns, aliased),
-        lambda: find_effects(start, wholes) if spec.report and not basis else None,
+        lambda: find_effects(start, wholes, bool(basis)) if spec.report else None,
     )
     effects = findings and tabulated(sites, fit.model, adjusted, findings)
     said = *remarks, *fit.remarks
