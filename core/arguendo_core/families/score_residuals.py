@@ -15,15 +15,20 @@ _MOST_STRETCHES = 64
 
 
 def _stretches(steps: RiskSets) -> Floats:
-    """Step × stretch of follow-up: 1 where the step lies in it."""
-    count = len(steps.starts)
-    stretches = min(count, _MOST_STRETCHES)
-    return np.eye(stretches)[np.arange(count) * stretches // max(count, 1)]
+    """Step × stretch of follow-up: 1 where the step lies in it.
+
+    They are shortest at both ends, where risk sets may be small and their means change fast.
+    """
+    places = np.arange(count := len(steps.starts))
+    if count > _MOST_STRETCHES:
+        edges = count * np.sin(np.linspace(0, np.pi / 2, _MOST_STRETCHES + 1)[1:-1]) ** 2
+        places = np.searchsorted(np.unique(edges.round(6) // 1), places)
+    return np.eye(places.max(initial=-1) + 1)[places]
 
 
 def part_count(steps: RiskSets) -> int:
     """A stretch has three parts: outlasting a step, being at risk in one's last, and the event."""
-    return 3 * _stretches(steps).shape[1]
+    return 3 * len(_stretches(steps).T)
 
 
 def parts(steps: RiskSets) -> tuple[Floats, Floats]:
