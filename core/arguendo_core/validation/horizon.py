@@ -101,6 +101,8 @@ class Horizon:
 
     def _measured(self, value: float, slopes: Floats) -> Measured:
         """With the error of a value that has these `slopes` in the `shares`."""
+        if self.table.varied:
+            return Measured(value)
         found = self.table.spread(value, self._moves(slopes))
         return found._replace(rows=float(self.seen.sum(axis=0).min()))
 
@@ -162,12 +164,13 @@ class Horizon:
         """
         if (mean := float(risks.sum()) / observed.rows) <= 0:
             return "none expected"
+        if not observed.ends:
+            return Measured(observed.value / mean)
         ratio, counts = observed.value / mean, self.table.counts[:, :ENTERED].clip(0)
         own = self._moves(np.broadcast_to(_IS_EVENT, self.shares.shape))[:, :ENTERED]
         others = (risks / self.table.rows.clip(1)).clip(0, 1) - mean
         joint = own - ratio * others[:, None, None] / observed.rows
         alone = float((counts * own**2).sum())
         narrowing = float((counts * joint**2).sum() / alone) ** 0.5 if alone > 1e-18 else 1
-        assert observed.ends
         low, high = (ratio + narrowing * (end / mean - ratio) for end in observed.ends)
         return Measured(ratio, ends=(max(low, 0), high))

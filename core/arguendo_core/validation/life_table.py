@@ -72,10 +72,12 @@ class LifeTable:
 
     `timing` is way × interval × moment: how an interval's rows are shared out. A row that is
     censored at the moment of an event outlasted it, and one that enters then was not yet at risk.
+    Counts that were `varied`, to see how far a figure moves, need give it no error.
     """
 
     counts: Floats
     timing: Floats
+    varied: bool = False
 
     @classmethod
     def of(cls, counts: Floats, moments: Floats, noise: float = 0) -> Self:
@@ -112,6 +114,10 @@ class LifeTable:
     def events(self) -> Floats:
         """In each interval."""
         return np.asarray(self.counts[:, EVENT].sum(axis=0))
+
+    def means(self, sums: Floats) -> Floats:
+        """From each bin's sum. Taking some rows away can leave a trace in an empty one."""
+        return np.asarray(sums / np.where(self.rows > 1e-6, self.rows, np.inf))
 
     def spread(self, value: float, moves: Floats) -> Measured:
         """By the delta method: a row moves the value as its end does, less as its entry does.
@@ -167,6 +173,8 @@ class LifeTable:
         if (total := float((counts * pairs).sum()) / 2) < 0.5:
             return "no pairs" if events.any() else "no events"
         value = float((counts * right).sum()) / 2 / total
+        if self.varied:
+            return Measured(value)
         found = self.spread(value, (right - value * pairs) / total)
         return found._replace(rows=float(events.sum()))
 
@@ -246,6 +254,8 @@ class LifeTable:
         rows, risk = float(self.rows.sum()), min(float(incidence[-1]), 1)
         if rows < 1 or (at_risk[-1] < fewest and self.counts[:, CENSORED].any()):
             return "not followed"
+        if self.varied:
+            return Measured(risk, rows=rows)
         # An event adds itself, but like a competing one takes away a row that might have had one.
         coming = ((risk - incidence) / survival.clip(1e-9)).clip(0, 1)
         ended, moves = np.array([events, competing]).clip(0), np.array([1 - coming, -coming])
