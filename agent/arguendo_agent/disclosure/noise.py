@@ -12,6 +12,7 @@ from arguendo_agent.disclosure.fields import Nature
 from arguendo_agent.disclosure.sampling import discrete_gaussian
 from arguendo_core.errors import InputError, PolicyError
 from arguendo_core.messages import Message
+from arguendo_core.messages.parts import SetParts
 from arguendo_core.messages.queries import SetBins
 from arguendo_core.messages.sampling import Rescale
 from arguendo_core.messages.session import Account, Begin, Refusal, Usage
@@ -22,7 +23,7 @@ from arguendo_core.statistics.statistic import Statistic
 
 _MOST_VARIANCE = 2**100  # the noise of all the sites then stays far inside 64 bits
 # Their replies hold only what `public_part` lets through.
-_FREE = (Survey, Begin, Partners, Rescale, SetBins, Account)
+_FREE = (Survey, Begin, Partners, Rescale, SetBins, SetParts, Account)
 
 
 def check_question(question: Message, rho: float) -> None:

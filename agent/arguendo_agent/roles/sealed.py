@@ -2,14 +2,20 @@
 
 from collections.abc import Mapping
 
+from arguendo_agent.roles import parts
 from arguendo_agent.roles.base import Role, Site, Step, out_of_turn
-from arguendo_core.errors import ProtocolError
+from arguendo_core import text
 from arguendo_core.messages import Message
+from arguendo_core.messages.parts import SetParts
 from arguendo_core.messages.queries import MOST_FITS, GradientHistogram, Query, fit_of
+from arguendo_core.messages.statistics import Sums
 from arguendo_core.model.model import RuleModel
+from arguendo_core.statistics.draft import Draft
 from arguendo_learners.sealed.alone import learn_alone
 from arguendo_learners.sealed.shared.threads import one_thread
 from arguendo_learners.sealed.site.answers import SiteAnswers
+
+_MOST_KINDS = 16
 
 
 class Objector(Role):
@@ -17,13 +23,14 @@ class Objector(Role):
 
     def __init__(self, site: Site) -> None:
         super().__init__(site)
-        self._fits = {0: self._new_fit()}
+        self._kinds: tuple[str, ...] = (text.key(site.spec.family.part),)
+        self._fits = {0: self._new_fit(0)}
 
-    def _new_fit(self) -> SiteAnswers:
+    def _new_fit(self, fit: int) -> SiteAnswers:
         site = self.site
         return SiteAnswers(
             site.schema,
-            site.examples,
+            parts.in_part(site, self._kinds, fit // MOST_FITS),
             site.spec,
             site.allowance.min_group,
             site.rng,
@@ -32,14 +39,17 @@ class Objector(Role):
         )
 
     def step(self, instruction: Message, inbox: Mapping[str, Message]) -> Step:
+        if isinstance(instruction, SetParts) and 0 < len(instruction.keys) <= _MOST_KINDS:
+            self._kinds, self._fits = instruction.keys, {}
+            return Step(Draft(Sums(), {}))
+        if parts.is_about_kinds(instruction):
+            return Step(parts.count_kinds(self.site, instruction))
         if not isinstance(instruction, Query):
             raise out_of_turn(instruction)
         if isinstance(instruction, GradientHistogram) and instruction.counter_rules:
             self.site.induction_calls += 1
-        if (fit := fit_of(instruction)) >= MOST_FITS:
-            raise ProtocolError("the coordinator asked for too many fits at once")
-        if fit not in self._fits:
-            self._fits[fit] = self._new_fit()
+        if (fit := fit_of(instruction)) not in self._fits:
+            self._fits[fit] = self._new_fit(fit)
         with one_thread():
             return Step(self._fits[fit].answer(instruction))
 

@@ -19,7 +19,8 @@ def about(model: RuleModel, spec: RunSpec) -> RunSpec:
         )
     if family.exposure and text.key(spec.subgroups or "") == text.key(family.exposure):
         raise InputError("the exposure cannot make the subgroups. Name another column.")
-    for column in filter(spec.is_apart, [*model.tested_columns(), family.event, family.exposure]):
+    outcome = family.response.columns if family.response else []
+    for column in filter(spec.is_apart, [*model.tested_columns(), *outcome]):
         option = "--person" if spec.is_person(column) else "--weights"
         raise InputError(f"the model uses {column!r}, so {option} must name another column.")
     if spec.at and not family.baseline_times:
@@ -42,8 +43,7 @@ def about(model: RuleModel, spec: RunSpec) -> RunSpec:
         update={
             "model": model_file.dumps(model).decode(),
             "outcome": family.name,
-            "event": family.event or None,
-            "exposure": family.exposure or None,
+            **family.settings,
             "study": study,
             "sorts": model.schema.sorts,
             "missing": "drop" if model.missing is Missing.DROP else spec.missing,

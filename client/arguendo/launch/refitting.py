@@ -35,8 +35,9 @@ def refitting(model: RuleModel, spec: RunSpec) -> RunSpec:
     search = asked.search and "search" in asked.model_fields_set
     errors = [*(rated.errors for rated in model.rules), *(term.errors for term in model.linear)]
     searched = model.optimistic or not (any(errors) or model.formula)
-    model = replace(_terms_to_fit(model, asked), optimistic=searched, covariance=(), sandwich=())
-    if not (model.terms or asked.include or search):
+    model = replace(_terms_to_fit(model, asked), optimistic=searched)
+    terms = max(part.terms for part in model.every_part)
+    if not (terms or asked.include or search):
         raise InputError("the model has no term left to fit. Name some in --guidance, or run anew.")
     # With no search, an excluded column only loses the model's terms, so that others can be named.
     columns = set(map(text.key, model.schema.by_name))
@@ -44,10 +45,11 @@ def refitting(model: RuleModel, spec: RunSpec) -> RunSpec:
     guidance = {"search": search, "exclude": tuple(exclude)}
     if searched and not spec.recalibrate and "penalty" not in asked.model_fields_set:
         guidance["penalty"] = _SEARCH_PENALTY
-    longest = max((len([*rated.rule.conditions()]) for rated in model.rules), default=0)
+    rules = (rated.rule for part in model.every_part for rated in part.rules)
+    longest = max((len([*rule.conditions()]) for rule in rules), default=0)
     settings = {
         "guidance": asked.model_copy(update=guidance),
-        "max_rules": max(spec.max_rules, model.terms) if search else MOST_RULES,
+        "max_rules": max(spec.max_rules, terms) if search else MOST_RULES,
         "max_conditions": max(spec.max_conditions, longest),
         "balance": model.balanced,
         "site_effects": spec.site_effects
@@ -78,4 +80,7 @@ def _terms_to_fit(model: RuleModel, guidance: Guidance) -> RuleModel:
     linear = (
         replace(t, missing=()) for t in model.linear if t.column not in constraints.banned_columns
     )
-    return replace(model, rules=tuple(rules), linear=tuple(linear))
+    parts = tuple(_terms_to_fit(part, guidance) for part in model.parts)
+    return replace(
+        model, rules=tuple(rules), linear=tuple(linear), parts=parts, covariance=(), sandwich=()
+    )

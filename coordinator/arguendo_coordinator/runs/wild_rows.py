@@ -177,8 +177,9 @@ def _gauges(model: RuleModel) -> Iterator[Gauge]:
         low, high, typical = summary.low, summary.high, summary.typical
         if low is None or high is None or typical is None or low == high:
             continue
-        own = [term for term in model.linear if term.column == summary.column]
-        followed = model.formula and summary.column in model.formula.followed
+        parts = model.every_part
+        own = [term for part in parts for term in part.linear if term.column == summary.column]
+        followed = any(part.formula and summary.column in part.formula.followed for part in parts)
         if followed or any(term.low < low or term.high > high for term in own):
             yield Gauge(summary.column, typical, high - low)
 

@@ -15,9 +15,9 @@ from arguendo_core.rules.rule import Conjunction
 from arguendo_core.settings.guidance import Guidance
 
 
-def given_terms(federation: Federation) -> list[Conjunction | LinearTerm]:
+def given_terms(given: RuleModel | None) -> list[Conjunction | LinearTerm]:
     """None, in a first fit."""
-    if (given := federation.given) is None:
+    if given is None:
         return []
     bodies = [rated.rule.body for rated in given.rules]
     return [*(body for body in bodies if isinstance(body, Conjunction)), *given.linear]
@@ -42,6 +42,7 @@ def recorded(federation: Federation, model: RuleModel) -> RuleModel:
         model,
         origin=replace(origin, refits=(*origin.refits, refit)),
         optimistic=model.optimistic or given.optimistic,
+        parts=tuple(replace(p, optimistic=p.optimistic or given.optimistic) for p in model.parts),
         constraints=_kept(inherited(spec.guidance, given, model.schema), model),
     )
 

@@ -1,12 +1,15 @@
 """The coordinator in `sealed`: it runs the search on the sites' totals, and says how it ended."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from arguendo_coordinator.runs.federation import Federation, Outcome
 from arguendo_coordinator.strategies import MODEL_FILE
+from arguendo_coordinator.strategies.parts import learn_parts
 from arguendo_coordinator.strategies.refit import given_terms, recorded
 from arguendo_core import text
 from arguendo_core.formats.effects import EFFECTS_FILE
+from arguendo_core.model.model import RuleModel
 from arguendo_learners.sealed.search.learning import learn
 from arguendo_learners.sealed.search.result import Fit, Stop
 from arguendo_learners.sealed.search.sites import Opening
@@ -24,22 +27,29 @@ def sealed(federation: Federation) -> Outcome:
         federation.mechanism,
         federation.categories,
         federation.marginals,
-        design=federation.given.formula if federation.given else None,
         dependence=federation.dependence,
         searched=bool(federation.given and federation.given.optimistic),
     )
-    with one_thread():
-        fit = learn(
-            opening,
-            lambda terms, loss: federation.end_round(terms, loss=loss),
-            given_terms(federation),
-            federation.given if spec.recalibrate else None,
+
+    def learn_part(start: Opening, given: RuleModel | None, is_own: bool) -> Fit:
+        return learn(
+            replace(start, design=given.formula if given else None),
+            lambda terms, loss: federation.end_round(terms, loss=loss) if is_own else None,
+            given_terms(given),
+            given if spec.recalibrate else None,
         )
+
+    with one_thread():
+        fit, *others = learn_parts(federation, opening, learn_part)
     federation.details["stopped"] = fit.stop.value
     if spec.epsilon:
         federation.details["too_small"] = fit.too_small
     noun = "rule" if spec.rules_only else "term"
     federation.notes += [*_warnings(fit), _why(fit, len(federation.history), noun)]
+    for other in others:  # what holds for every part has been said
+        own = _warnings(replace(other, no_signal=False, too_small=False, unplaced=()))
+        about = f"That is in the part for {other.model.family.described(federation.schema)}."
+        federation.notes += [f"{note} {about}" for note in own if note not in federation.notes]
     return Outcome(
         {MODEL_FILE: recorded(federation, fit.model)},
         dict.fromkeys(federation.sites, MODEL_FILE),

@@ -200,7 +200,7 @@ def digest_of(rows: Examples) -> str:
     digest = hashlib.sha256(rows.ids.tobytes() + ascii(rows.table.terms).encode())
     for part in rows.outcomes, rows.weights, rows.people:
         digest.update(b"" if part is None else part.tobytes())
-    for cells in (rows.labels, *rows.table.columns.values()):
+    for cells in (rows.labels, *rows.table.columns.values(), *filter(None, [rows.kinds])):
         if isinstance(cells, Numbers):
             digest.update(cells.values.tobytes())
         else:

@@ -134,6 +134,7 @@ class Examples:
     stable numbers at the site that owns them. `weights`, where given, count a row that many times.
     For a number, a count or a time there is one class, and `outcomes` are as `Response` says.
     `people`, where given, has the same number for all of one person's rows at that site.
+    Where an outcome is fitted in parts, `kinds` has the key of the part that a row is in, if any.
     """
 
     table: Table
@@ -142,6 +143,7 @@ class Examples:
     weights: NDArray[np.float64] | None = None
     outcomes: NDArray[np.float64] | None = None
     people: NDArray[np.int64] | None = None
+    kinds: Categories | None = None
 
     @classmethod
     def of(
@@ -178,7 +180,8 @@ class Examples:
         outcomes = None if self.outcomes is None else self.outcomes[:, rows]
         people = None if self.people is None else self.people[rows]
         table, labels = self.table.take(rows), self.labels.take(rows)
-        return Examples(table, labels, self.ids[rows], weights, outcomes, people)
+        kinds = self.kinds and self.kinds.take(rows)
+        return Examples(table, labels, self.ids[rows], weights, outcomes, people, kinds)
 
     @classmethod
     def concat(cls, parts: Sequence[Examples]) -> Examples:
@@ -186,6 +189,7 @@ class Examples:
         outcomes = [part.outcomes for part in parts if part.outcomes is not None]
         weights = [part.weights for part in parts if part.weights is not None]
         people = [part.people for part in parts if part.people is not None]
+        kinds = [part.kinds for part in parts if part.kinds]
         return cls(
             Table.concat([part.table for part in parts]),
             _joined([part.labels for part in parts]),
@@ -193,4 +197,5 @@ class Examples:
             np.concatenate(weights) if len(weights) == len(parts) else None,
             np.hstack(outcomes) if outcomes else None,
             np.concatenate(people) if len(people) == len(parts) else None,
+            _joined(kinds) if kinds else None,
         )

@@ -15,6 +15,16 @@ FAMILIES: dict[str, type[Family]] = {
     "count": Count,
     "time": Survival,
 }
+# A setting of one of those may call for a family of its own, of the same name.
+VARIANTS: dict[str, type[Family]] = {}
+
+
+def made(outcome: str, fields: Mapping[str, Any]) -> Family:
+    """Raises `ValueError`."""
+    called = (
+        kind for setting, kind in VARIANTS.items() if fields.get(setting) and kind.name == outcome
+    )
+    return next(called, FAMILIES[outcome]).model_validate(fields)
 
 
 def dumped(family: Family) -> dict[str, Any]:
@@ -28,4 +38,4 @@ def loaded(record: object) -> Family:
     name = fields.pop("outcome", None)
     if not isinstance(name, str) or name not in FAMILIES:
         raise ValueError(f"the outcome is none of {', '.join(FAMILIES)}")
-    return FAMILIES[name].model_validate(fields)
+    return made(name, fields)

@@ -1,6 +1,6 @@
 """What a family's predictions are made of, so that one formula serves arrays and every export."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import Any, Protocol, Self, TypeVar
 
 import numpy as np
@@ -23,7 +23,15 @@ def chance_of(hazard: Any) -> Any:
     return -np.expm1(-hazard)
 
 
-def total(amounts: Sequence[Amount]) -> Amount:
-    """The sum of one or more, by halves, since a parser limits how deep an expression nests."""
-    half = len(amounts) // 2
-    return total(amounts[:half]) + total(amounts[half:]) if half else amounts[0]
+def total(amounts: Iterable[Amount]) -> Amount:
+    """The sum of one or more, in pairs: so it nests little, and few are held at once.
+
+    >>> total("abcde")
+    'abcde'
+    """
+    sums: list[Amount] = []
+    for count, amount in enumerate(amounts, 1):
+        sums.append(amount)
+        for _ in range((count & -count).bit_length() - 1):
+            sums[-2:] = [sums[-2] + sums[-1]]
+    return sum(sums[1:], sums[0])

@@ -12,6 +12,7 @@ from arguendo_core.arrays import Floats
 from arguendo_core.bits import Indices, Mask
 from arguendo_core.data.response import Response
 from arguendo_core.data.schema import Schema
+from arguendo_core.errors import InputError
 from arguendo_core.families.arithmetic import Amount
 from arguendo_core.families.fitting import Conditioned, Guess, Limits, NullFit, ResidualSums, Study
 from arguendo_core.families.risk_sets import RiskSets
@@ -271,6 +272,41 @@ class Family(BaseModel):
     def risk(self, hazard_ratios: NDArray[np.float64], time: float) -> NDArray[np.float64]:
         """With `baseline_times`: the chance of the event by a time."""
         return -np.expm1(-self.cumulative_hazard(time) * hazard_ratios)
+
+    # With `has_parts`. A row is of one kind or of none, and each part is about one kind.
+
+    # The name of the part that is about all the kinds which are too rare for their own.
+    other_parts: ClassVar[str] = ""
+
+    @property
+    def part_column(self) -> str:
+        """The column that gives the rows their `Examples.kinds`."""
+        return ""
+
+    @property
+    def part(self) -> str:
+        """The name of the kind that this model is about."""
+        return ""
+
+    def of_part(self, name: str) -> Self:
+        raise NotImplementedError
+
+    def in_part(self, targets: Targets, members: Mask) -> Targets:
+        """The rows' targets, as the part that is about these `members` is to be fitted to them."""
+        raise NotImplementedError
+
+    def no_such_part(self, names: Sequence[str], noisy: bool) -> InputError:
+        """Where too few rows are of the run's own kind. These `names` have enough."""
+        raise NotImplementedError
+
+    def parted(
+        self, names: Sequence[str], plain: Sequence[str], unplaced: bool, kindless: bool
+    ) -> Iterator[str]:
+        """A run's notes on its parts, of which the `plain` have no terms.
+
+        A few rows may be `unplaced`, of a kind that no part is about. Some may be `kindless`.
+        """
+        return iter(())
 
     # Its words.
 

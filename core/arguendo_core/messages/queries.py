@@ -17,7 +17,7 @@ from arguendo_core.rules.rule import Rule
 
 # The steps that make 1.0 in a question's weights, centres and scales.
 WEIGHT_STEPS = 1024
-# A site keeps the bins and slopes of so many fits apart.
+# A site keeps the bins and slopes of so many fits apart, in each part of the outcome.
 MOST_FITS = 256
 # The edges between the bands in which residuals are counted by size, in units of their limit.
 RESIDUAL_BANDS = tuple(2.0**power for power in range(-5, 10))
@@ -55,6 +55,7 @@ class Histogram(Message):
     binnings: tuple[Binning, ...]
     searches: tuple[NameSearch, ...] = ()
     rho: float = 0
+    fit: int = 0
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validat
 from arguendo_core import text
 from arguendo_core.data.response import Response
 from arguendo_core.data.study import StudySchema
-from arguendo_core.families import FAMILIES
+from arguendo_core.families import FAMILIES, made
 from arguendo_core.families.base import SETTINGS, Family
 from arguendo_core.settings.formula import Formula
 from arguendo_core.settings.guidance import Guidance
@@ -113,9 +113,7 @@ class RunSpec(BaseModel):
     @property
     def family(self) -> Family:
         """That of the outcome, before anything is fitted."""
-        return FAMILIES[self.outcome](
-            **{name: getattr(self, name, None) or "" for name in SETTINGS}
-        )
+        return made(self.outcome, {name: getattr(self, name, None) or "" for name in SETTINGS})
 
     @property
     def outcome_columns(self) -> list[str]:
@@ -170,6 +168,11 @@ class RunSpec(BaseModel):
     def told(self) -> "RunSpec":
         """As the sites are sent it."""
         return self.model_copy(update={"model": None, "against": None})
+
+    def without_terms(self) -> "RunSpec":
+        """For a fit of the baseline alone."""
+        nothing = {"guidance": Guidance(search=False), "formula": None, "recalibrate": False}
+        return self.model_copy(update=nothing)
 
     def without(self, absent: tuple[str, ...]) -> "RunSpec":
         sites = tuple(site for site in self.sites if site not in absent)

@@ -110,7 +110,7 @@ global___NameSearch = NameSearch
 @typing.final
 class Histogram(google.protobuf.message.Message):
     """Asks for `counts`: the rows in each cell of each binning. The target is a column too, and so are
-    the times of the events, under the name of the event's column.
+    the times of the events and of the entries, under the names of their columns.
     """
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
@@ -118,7 +118,10 @@ class Histogram(google.protobuf.message.Message):
     BINNINGS_FIELD_NUMBER: builtins.int
     SEARCHES_FIELD_NUMBER: builtins.int
     RHO_FIELD_NUMBER: builtins.int
+    FIT_FIELD_NUMBER: builtins.int
     rho: builtins.float
+    fit: builtins.int
+    """The events are those of this fit's part of the outcome."""
     @property
     def binnings(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Binning]: ...
     @property
@@ -129,8 +132,9 @@ class Histogram(google.protobuf.message.Message):
         binnings: collections.abc.Iterable[global___Binning] | None = ...,
         searches: collections.abc.Iterable[global___NameSearch] | None = ...,
         rho: builtins.float = ...,
+        fit: builtins.int = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["binnings", b"binnings", "rho", b"rho", "searches", b"searches"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["binnings", b"binnings", "fit", b"fit", "rho", b"rho", "searches", b"searches"]) -> None: ...
 
 global___Histogram = Histogram
 

@@ -41,9 +41,8 @@ class Constraints:
     """The terms that must be in the model, those that may not, and the monotone columns.
 
     `named` are more terms that must be in, and `further` the columns of any others, such as a
-    formula's.
-    A direction is 1 or −1, and `risk_of` is the place
-    of the class that it is about, if the guidance names one.
+    formula's. Only a `bare` fit may have none and no search. A direction is 1 or −1, and `risk_of`
+    is the place of the class that it is about, if the guidance names one.
     """
 
     def __init__(
@@ -52,6 +51,7 @@ class Constraints:
         guidance: Guidance,
         named: Sequence[Conjunction | LinearTerm] = (),
         further: Collection[str] = (),
+        bare: bool = False,
     ) -> None:
         self.schema, self._further = schema, set(further)
         self._names = {text.key(name): name for name in schema.by_name}
@@ -70,7 +70,7 @@ class Constraints:
         self.risk_of = None if guidance.risk_of is None else self._class(guidance.risk_of)
         for item in self.include:
             self.check_included(item)
-        if not (guidance.search or self.include or further):
+        if not (guidance.search or self.include or further or bare):
             raise InputError("guidance: with search = false, list the predictors under include.")
 
     def _read(self, words: str, key: str) -> str | Conjunction:

@@ -27,7 +27,9 @@ def learn(
     terms of a model to be `recalibrated`, their weights keep its proportions.
     """
     sites, schema = Sites(opening), opening.schema
-    constraints = Constraints(sites.schema, opening.spec.guidance, named, inputs_of(opening))
+    constraints = Constraints(
+        sites.schema, opening.spec.guidance, named, inputs_of(opening), opening.bare
+    )
     if opening.mechanism.exact and sites.rows < sites.min_group:
         raise InputError(
             "the sites are too small to say anything: together they have fewer "

@@ -12,7 +12,11 @@ from arguendo_core.messages.queries import Binning, Histogram
 from arguendo_core.statistics.distribution import Distribution, Frequencies, Marginal
 from arguendo_learners.sealed.search.exact.marginals import find_marginals
 from arguendo_learners.sealed.search.joint import constant
-from arguendo_learners.sealed.search.noisy.marginals import apportioned, count_outcome
+from arguendo_learners.sealed.search.noisy.marginals import (
+    NumberMarginal,
+    apportioned,
+    count_outcome,
+)
 from arguendo_learners.sealed.search.sites import Opening, Sites
 from arguendo_learners.sealed.shared.tuning import TUNING
 
@@ -72,7 +76,9 @@ class NullStudy:
         if isinstance(found := self._counted(column), Distribution):
             return found
         rows = least * self._sites.mechanism.noise(TUNING.family_share)
-        marginal = count_outcome(self._sites, self._opening.schema, column)
+        if not isinstance(marginal := self._opening.counted.get(column), NumberMarginal):
+            marginal = count_outcome(self._sites, self._opening.schema, column)
+            self._opening.counted[column] = marginal
         if not marginal.is_placed():
             raise InputError(
                 f"the noise hid where the values of {column!r} lie. Give its least and greatest "
@@ -85,7 +91,7 @@ class NullStudy:
 
     def counts(self, columns: Sequence[str], points: Sequence[float]) -> Integers:
         binnings = tuple(Binning(column, tuple(points), points=True) for column in columns)
-        totals = self._sites.ask(Histogram(binnings))
+        totals = self._sites.ask(Histogram(binnings, fit=self._opening.fit))
         return totals.whole("counts", len(columns), binnings[0].size)[:, 1:]
 
     def residuals(self, family: Family, limits: Limits | None = None) -> ResidualSums:

@@ -58,6 +58,9 @@ class Opening:
     categories: Mapping[str, Sequence[str]] = field(default_factory=dict)
     marginals: dict[str, Marginal] = field(default_factory=dict)
     fit: int = 0
+    bare: bool = False  # it may have no terms at all
+    # Under noise: the marginals that an earlier fit of the same rows has paid for, by column.
+    counted: dict[str, object] = field(default_factory=dict)
     # Under noise: the most by which the likeness of a person's rows may multiply a variance.
     dependence: int = 1
     # The named terms are those of a model for which a search chose them.

@@ -241,10 +241,11 @@ def count_columns(
     sites: Sites,
     names: Collection[str],
     categories: Mapping[str, Sequence[str]],
+    known: dict[str, object],
 ) -> list[NoisyMarginal]:
-    """One pass over the category columns, and up to four over the numeric ones."""
+    """One pass over the category columns, and up to four over the numeric ones, unless `known`."""
     schema, rows, budget = sites.schema, sites.rows, sites.mechanism
-    columns = [column for column in schema.columns if column.name in names]
+    columns = [c for c in schema.columns if c.name in names and c.name not in known]
     listed = [
         CategoryMarginal(column.name, categories[column.name], rows)
         for column in columns
@@ -263,7 +264,8 @@ def count_columns(
         _count(sites, listed, share * _CATEGORY_WEIGHT * len(listed) / load)
     _zoom(sites, numeric, passes, share / load if load else 0)
     found: list[NoisyMarginal] = [*listed, *numeric]
-    return sorted(found, key=lambda marginal: marginal.name)
+    known |= {marginal.name: marginal for marginal in found}
+    return [own for name in sorted(names) if isinstance(own := known.get(name), NoisyMarginal)]
 
 
 def count_outcome(sites: Sites, schema: Schema, name: str) -> NumberMarginal:

@@ -62,7 +62,9 @@ def noisy_search(
     null = sites.family.null_fit(study)
     sites.family, rows = null.family, sites.rows
     categories = {**opening.categories, SITE: spec.sites}
-    counted = count_columns(sites, {*constraints.columns(search), SITE}, categories)
+    counted = count_columns(
+        sites, {*constraints.columns(search), SITE}, categories, opening.counted
+    )
     clipping, parts = Clipping(sites, null), max(len(counted), 1)
     curvature = float(np.linalg.norm(null.curvature)) * rows / clipping.limits.gradient
     size = curvature / budget.noise(1, parts)
