@@ -129,6 +129,7 @@ def learn(
     event: str | None = DEFAULTS.event,
     exposure: str | None = DEFAULTS.exposure,
     entry: str | None = DEFAULTS.entry,
+    cause: str | int | None = DEFAULTS.cause,
     at: Time | None = DEFAULTS.at,
     strategy: str = DEFAULTS.strategy,
     learner: str | Mapping[Any, str] | None = None,
@@ -165,6 +166,7 @@ def learn(
         target: The column to predict.
         outcome: What the target holds: `class`, `number`, `count`, or the `time` to an event.
         event: For a time, the column that is 1 if it ended in the event, and 0 if censored.
+        cause: Where `event` holds several kinds of event, the one to model. The others compete.
         entry: For a time, the column after which a row is at risk: for late entry, or for start
             and stop rows.
         exposure: For a count, the column to which it is proportional, such as years at risk.
@@ -218,6 +220,7 @@ def learn(
         "event": event,
         "exposure": exposure,
         "entry": entry,
+        "cause": None if cause is None else str(cause),
         "at": at,
         "strategy": strategy,
         "holdout": holdout,

@@ -7,6 +7,7 @@ import pytest
 
 import arguendo
 from support.cohorts import SETTINGS, cohort
+from support.event_histories import TIME, competing
 
 
 @cache
@@ -26,3 +27,18 @@ def test_the_export_of_a_learned_model_matches_predict_on_every_row(scored, outc
     )
     assert model._model.terms >= 3
     assert found[expected.columns].to_numpy() == pytest.approx(expected.to_numpy(), rel=1e-10)
+
+
+@cache
+def with_competing_events():
+    return arguendo.learn([competing(500)], **TIME, cause="relapse").model
+
+
+def test_the_export_of_a_cumulative_incidence_matches_predict_on_every_row(scored):
+    model, table, at = with_competing_events(), competing(30, seed=1)[["x", "z"]], [0, 365, 2500]
+    expected = model.predict_risk(table, at).assign(prediction=model.predict(table))
+    found = pd.DataFrame(
+        scored(model._model, [*table], table.astype(str).to_numpy().tolist(), at=at)
+    )
+    assert model._model.parts[0].terms
+    assert found[expected.columns].to_numpy(float) == pytest.approx(expected.to_numpy(), abs=1e-10)

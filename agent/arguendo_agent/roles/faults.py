@@ -27,7 +27,7 @@ def answer(
     noisy, response = bool(spec.epsilon), spec.response
     hidden = noisy or spec.masked
     if isinstance(question, CountEndings) and hidden and schema and response and response.event:
-        counts = endings.counted(data.outcomes(schema, response)[:, rows])
+        counts = endings.counted_by_row(data, schema, response, rows)
         return Draft(Sums(), {"endings": counted(counts, noisy)})
     if isinstance(question, CountRepeats) and noisy and question.columns:
         offered = {text.key(column.name) for column in outline(data, spec).columns}

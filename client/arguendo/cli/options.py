@@ -122,6 +122,11 @@ outcome_options = together(
         metavar="COLUMN",
     ),
     setting(
+        "cause",
+        "Where --event holds several kinds of event: the one to model. The others compete.",
+        metavar="VALUE",
+    ),
+    setting(
         "entry",
         "For a time: the column after which a row is at risk, as in start and stop rows.",
         metavar="COLUMN",

@@ -6,7 +6,17 @@ from arguendo_core.settings.strategies import STRATEGIES
 
 # By the names of the parameters. One that is in no section comes first, as the command's own.
 _SECTIONS = {
-    "The study": ("target", "outcome", "event", "entry", "exposure", "schema", "sorts", "out"),
+    "The study": (
+        "target",
+        "outcome",
+        "event",
+        "cause",
+        "entry",
+        "exposure",
+        "schema",
+        "sorts",
+        "out",
+    ),
     "The rows": ("person", "weights"),
     "Privacy": ("epsilon", "delta", "exact", "min_group", "dry_run"),
     "The model": (

@@ -38,6 +38,6 @@ def check_endings(federation: Federation, budget: Mechanism) -> None:
     """Refuse a study of times whose rows were left out by their outcome."""
     if event := federation.spec.event:
         totals = federation.total(CountEndings(budget.spend(_FOR_ENDINGS)), Sums)
-        counts, noise = totals.real("endings", 2, 3), totals.noise("endings")
+        counts, noise = totals.real("endings", 2, 4), totals.noise("endings")
         if fault := endings.fault(counts, federation.schema.target, event, noise):
             raise InputError(f"in the study as a whole, {fault}.")

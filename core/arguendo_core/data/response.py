@@ -9,7 +9,8 @@ from arguendo_core.arrays import Floats
 from arguendo_core.data.schema import Column, Kind, Schema
 from arguendo_core.data.table import Categories, Examples, Numbers, Table
 
-_ENDINGS = ("censored", "event")
+# What an event column may hold for a censored row, where any other value is a kind of event.
+CENSORED = ("0", "no", "false", "censored")
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,13 @@ class Response:
     def columns(self) -> list[str]:
         """All those beside the target."""
         return [*self.apart, self.exposure] if self.exposure else self.apart
+
+    @property
+    def endings(self) -> tuple[str, ...]:
+        """For a time: what each code of its second line means."""
+        if self.cause:
+            return "censored", self.cause, "(competing)"
+        return "censored", "event"
 
     def exposure_in(self, schema: Schema) -> Column | None:
         """It stays among the schema's columns, since a prediction needs it."""
@@ -68,7 +76,8 @@ def tabulated_schema(schema: Schema, response: Response | None) -> Schema:
     if response is None:
         return schema
     schema = replace(schema, columns=(Column(schema.target, Kind.NUMBER), *schema.columns))
-    return replace(schema, target=response.event, classes=_ENDINGS) if response.event else schema
+    endings = tuple(sorted(response.endings))
+    return replace(schema, target=response.event, classes=endings) if response.event else schema
 
 
 def tabulated(schema: Schema, examples: Examples, response: Response | None) -> Examples:
@@ -77,6 +86,7 @@ def tabulated(schema: Schema, examples: Examples, response: Response | None) -> 
     if response is None or outcomes is None:
         return examples
     if response.event:
-        labels = Categories(outcomes[1].astype(np.int32), _ENDINGS)
+        names = Categories.of(response.endings)
+        labels = Categories(names.codes[outcomes[1].astype(np.intp)], names.names)
     columns = {schema.target: Numbers(outcomes[0]), **examples.table.columns}
     return replace(examples, table=Table(columns, examples.size), labels=labels, outcomes=None)

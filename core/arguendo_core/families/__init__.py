@@ -5,6 +5,7 @@ from typing import Any
 
 from arguendo_core.families.base import Family
 from arguendo_core.families.classes import Classes
+from arguendo_core.families.competing import Competing
 from arguendo_core.families.count import Count
 from arguendo_core.families.number import Number
 from arguendo_core.families.survival import Survival
@@ -16,7 +17,7 @@ FAMILIES: dict[str, type[Family]] = {
     "time": Survival,
 }
 # A setting of one of those may call for a family of its own, of the same name.
-VARIANTS: dict[str, type[Family]] = {}
+VARIANTS: dict[str, type[Family]] = {"cause": Competing}
 
 
 def made(outcome: str, fields: Mapping[str, Any]) -> Family:

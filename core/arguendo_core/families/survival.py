@@ -55,7 +55,7 @@ class Survival(Family):
     link = "log"
     measures = "survival"
     quantity = "hazard"
-    options: ClassVar[tuple[str, ...]] = ("event", "entry", "at")
+    options: ClassVar[tuple[str, ...]] = ("event", "cause", "entry", "at")
     working: ClassVar[frozenset[str]] = frozenset(["steps", "averaged", "horizons"])
     has_dispersion = False
 

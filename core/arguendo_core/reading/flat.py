@@ -233,7 +233,8 @@ class FlatSheet:
         if response:
             labels = Categories(np.zeros(self.size, np.int32), schema.classes)
             values = self.outcomes(schema, response)
-            examples = Examples(table, labels, rows, outcomes=values)
+            kinds = outcomes.kinds(self.field, response)
+            examples = Examples(table, labels, rows, outcomes=values, kinds=kinds)
             usable: Mask = ~np.isnan(values.sum(axis=0))
         else:
             examples = Examples(table, self.labels(schema), rows)

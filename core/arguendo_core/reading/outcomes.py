@@ -11,6 +11,7 @@ from arguendo_core.data import headings
 from arguendo_core.data.profile import ColumnProfile, Profile
 from arguendo_core.data.response import Response
 from arguendo_core.data.schema import Column, Kind
+from arguendo_core.data.table import Categories
 from arguendo_core.errors import DataError
 from arguendo_core.families import FAMILIES
 from arguendo_core.families.log_linear import negatives
@@ -59,7 +60,9 @@ def _lost_rows(values: Floats, time: Field, event: Field) -> str:
 
 def check_header(find: Callable[[str], Field], target: str, response: Response) -> None:
     """Refuse what the columns' names and types leave in doubt."""
-    if response.event:
+    if response.cause:
+        endings.censored_words(find(response.event), response.cause)
+    elif response.event:
         endings.codes_of(find(response.event))
     if length := target if response.event else response.exposure:
         check_unit(find(length), by_cell=False)
@@ -106,10 +109,15 @@ def read(find: Callable[[str], Field], target: str, response: Response) -> Float
     if response.event:
         _check_used(find(response.event), "--event")
         late = [_entries(find(response.entry), field, values)] if response.entry else []
-        return np.array([values, endings.read(find(response.event)), *late])
+        return np.array([values, endings.read(find(response.event), response.cause), *late])
     if response.exposure:
         return np.array([values, _exposures(find(response.exposure), values)])
     return np.array([values, np.ones(len(values))] if "exposure" in family.options else [values])
+
+
+def kinds(find: Callable[[str], Field], response: Response) -> Categories | None:
+    """For `Examples.kinds`: the kinds of event, where they compete."""
+    return endings.causes(find(response.event), response.cause)[0] if response.cause else None
 
 
 def _check_used(field: Field, option: str) -> None:

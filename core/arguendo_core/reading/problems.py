@@ -53,7 +53,7 @@ def problems(
     if weights:
         data.weights(weights, examples.ids)
     if response and response.event:
-        counts = endings.counted(data.outcomes(schema, response))
+        counts = endings.counted_by_row(data, schema, response, slice(None))
         if fault := endings.fault(counts, profile.target, response.event):
             raise DataError(f"{source}: {fault}.")
     for name in () if person else schema.by_name:

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
 from arguendo_core import text
-from arguendo_core.data.response import Response
+from arguendo_core.data.response import CENSORED, Response
 from arguendo_core.data.study import StudySchema
 from arguendo_core.families import FAMILIES, made
 from arguendo_core.families.base import SETTINGS, Family
@@ -50,6 +50,8 @@ class RunSpec(BaseModel):
     # The column that says whether a time ended in the event, and the one that a count grows with.
     event: str | None = Field(None, min_length=1)
     exposure: str | None = Field(None, min_length=1)
+    # For a time whose event column holds several kinds of event: the one that the model is about.
+    cause: str | None = Field(None, min_length=1)
     # For a time: the column after which a row is at risk.
     entry: str | None = Field(None, min_length=1)
     # For a time: the one by which the model's risks are validated.
@@ -113,7 +115,7 @@ class RunSpec(BaseModel):
     @property
     def family(self) -> Family:
         """That of the outcome, before anything is fitted."""
-        return made(self.outcome, {name: getattr(self, name, None) or "" for name in SETTINGS})
+        return made(self.outcome, {name: getattr(self, name) or "" for name in SETTINGS})
 
     @property
     def outcome_columns(self) -> list[str]:
@@ -219,18 +221,23 @@ class RunSpec(BaseModel):
                 "time ended in the event, and 0 where the row was censored"
             )
         # `validate` learns the outcome from its model, later.
-        for option in (
-            "event",
-            "exposure",
-            "entry",
-            *(() if self.strategy == "validate" else ("at",)),
-        ):
+        for option in (*SETTINGS, *(() if self.strategy == "validate" else ("at",))):
             if getattr(self, option) and option not in options:
                 takers = [name for name, family in FAMILIES.items() if option in family.options]
                 raise ValueError(f"--{option} goes with --outcome {' or '.join(takers)}")
         for first, second in combinations(("target", "event", "exposure", "entry"), 2):
             if (column := getattr(self, first)) and self._is(column, getattr(self, second)):
                 raise ValueError(f"--{second} cannot be the {first} too")
+        if self.cause:
+            listed = self.study.column(self.event or "")[1].categories
+            causes = [name for name in listed if text.key(name) not in CENSORED]
+            if text.key(self.cause) in CENSORED:
+                raise ValueError(f"--cause {self.cause!r} marks a censored row. Name an event")
+            if listed and text.key(self.cause) not in map(text.key, causes):
+                raise ValueError(
+                    f"--cause {self.cause!r} is none of the categories of {self.event!r}. These "
+                    f"can be named: {text.listed(map(repr, causes))}"
+                )
         if self.response and self.traits.uses_learner:
             raise ValueError(
                 f"{self.strategy} learns only classes. --outcome {self.outcome} needs the sealed "

@@ -153,7 +153,7 @@ global___CountRepeats = CountRepeats
 @typing.final
 class CountEndings(google.protobuf.message.Message):
     """Follows Begin, also with exact sums. Asks for `endings`, time x event: the rows with a time and
-    those without, each divided into the censored, the events, and those with no event code.
+    those without, each divided into the censored, the events, no event code and an unknown one.
     """
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor

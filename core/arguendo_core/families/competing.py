@@ -1,0 +1,116 @@
+"""Competing risks: a cause-specific hazard for each kind of event, and cumulative incidences."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Self
+
+import numpy as np
+
+from arguendo_core import text
+from arguendo_core.arrays import Floats
+from arguendo_core.bits import Mask
+from arguendo_core.data.schema import Schema
+from arguendo_core.errors import InputError
+from arguendo_core.families.arithmetic import Amount, total
+from arguendo_core.families.base import Family, Targets
+from arguendo_core.families.survival import Survival
+
+
+class Competing(Survival):
+    """The hazard of one `cause`, for which a row that has another event is censored there."""
+
+    has_parts = True
+    other_parts = "(rare causes)"
+
+    def check(self) -> None:
+        super().check()
+        if not self.cause:
+            raise ValueError("competing risks name their cause")
+
+    @property
+    def part_column(self) -> str:
+        return self.event
+
+    @property
+    def part(self) -> str:
+        return self.cause
+
+    def of_part(self, name: str) -> Self:
+        return self.replace(cause=name)
+
+    def in_part(self, targets: Targets, members: Mask) -> Targets:
+        return np.vstack([targets[0], members, *targets[2:]])
+
+    def incidence(
+        self,
+        ratios: Sequence[Amount],
+        parts: Sequence[Family],
+        span: tuple[float | Floats | None, float],
+        chance: Callable[[Amount], Amount],
+    ) -> Amount:
+        """While no hazard changes, each cause has its share of those who have any event.
+
+        That is exact, so the causes add up to the risk of any. Where a baseline steps, it is the
+        exponential of the hazards' matrix, as in R's multi-state `survfit`.
+        """
+        (since, time), causes = span, [self, *parts]
+        cuts = sorted({0.0, time, *(t for c in causes for t in c.baseline_times if t < time)})
+        upto = np.array([cause.cumulative_hazard(np.array(cuts)) for cause in causes]).T
+        before = [0 if since is None else cause.cumulative_hazard(since) for cause in causes]
+
+        def weighed(hazards: Sequence[Floats]) -> Amount:
+            return total(ratio * hazard for ratio, hazard in zip(ratios, hazards, strict=True))
+
+        def gone(cut: int) -> Amount:
+            return chance(
+                weighed([np.maximum(h - b, 0) for h, b in zip(upto[cut], before, strict=True)])
+            )
+
+        rises = np.diff(upto, axis=0)
+        if not (stretches := np.flatnonzero(rises[:, 0] > 0).tolist()):
+            return ratios[0] * 0.0
+        return total(
+            (gone(at + 1) - gone(at)) * (ratios[0] * rises[at, 0] / weighed(rises[at]))
+            for at in stretches
+        )
+
+    def no_such_part(self, names: Sequence[str], noisy: bool) -> InputError:
+        few = "too few rows to show through the noise" if noisy else "no group of rows"
+        known = (
+            f"These can be named: {text.listed(map(repr, names))}" if names else "None has enough"
+        )
+        return InputError(
+            f"--cause {self.cause!r} is the value of {self.event!r} in {few}. {known}. A study "
+            "schema can join several values by aliases."
+        )
+
+    def parted(
+        self, names: Sequence[str], plain: Sequence[str], unplaced: bool, kindless: bool
+    ) -> Iterator[str]:
+        if others := [name for name in names if text.key(name) != text.key(self.cause)]:
+            yield (
+                f"Competing events, each with a hazard of its own: {', '.join(others)}. If one of "
+                "these means that the row was censored, give it that alias in a study schema."
+            )
+        else:
+            yield f"No other kind of event has enough rows to compete with {self.cause!r}."
+        if plain:
+            yield f"Too rare for terms, and given only a baseline hazard: {', '.join(plain)}."
+        if unplaced:
+            yield "Less than a group of events, of kinds too rare to name, count as censored."
+        if not kindless:
+            yield (
+                f"Warning: no row is censored. Only 0, no, false and censored in {self.event!r} "
+                "mean that, and any other value is a competing event, which lowers every risk. "
+                'A study schema can add others, as in aliases = { censored = ["alive"] }.'
+            )
+
+    def described(self, schema: Schema) -> str:
+        return f"the time to {self.cause!r} ({self.event}), among competing events"
+
+    def cautions(self) -> Iterator[str]:
+        yield from super().cautions()
+        yield (
+            "Hazard ratios are cause-specific: they compare rows that have had no event yet. A "
+            f"risk is the cumulative incidence of {self.cause!r}, and so depends on the competing "
+            "events' terms too. A term may raise the hazard and yet lower the risk."
+        )
