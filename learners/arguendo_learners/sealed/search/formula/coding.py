@@ -114,6 +114,7 @@ class Coder:
 
     def _coded(self, variable: Variable, knots: tuple[float, ...]) -> _Coded:
         label, expression, name = variable.label, variable.expression, variable.column
+        self._check_levels(variable)
         if knots:
             parts = [_Part("'" * at, part) for at, part in enumerate(spline(expression, knots))]
             return _Coded(Coding(label=label, expression=expression, knots=knots), parts)
@@ -123,6 +124,15 @@ class Coder:
             coding = Coding(label=label, expression=expression, reference="FALSE")
             return _Coded(coding, [_Part("TRUE", expression)], _Part("FALSE", negated(expression)))
         return _Coded(Coding(label=label, expression=expression), [_Part("", expression)])
+
+    def _check_levels(self, variable: Variable) -> None:
+        """Refuse a test for a category that no group of rows has, as it is likely misspelled."""
+        for test in (node for node in variable.expression.nodes() if node.op == "is"):
+            if test.level not in (keys := self._columns[test.name].summary.categories):
+                raise InputError(
+                    f"formula: {test.name!r} has no category {test.level!r} with enough rows for "
+                    f"{variable.label}. It has {text.listed(map(repr, keys)) or 'none'}."
+                )
 
     def _factor(self, variable: Variable, column: Column) -> _Coded:
         name, named = variable.column, column.binning.categories
