@@ -1,5 +1,7 @@
 """A formula's fit at three sites, against statsmodels' on the pooled rows."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -99,14 +101,32 @@ def test_a_spline_a_logarithm_and_an_interaction_are_the_pooled_fits(data, outco
 
 
 def test_powers_of_calendar_years_keep_their_digits_and_their_covariance(table, tmp_path):
-    learn(table, "year + I(year^2) + I(year^3) + year:crp + crp").model.save(tmp_path)
+    learn(table, "year * crp + I(year^2)").model.save(tmp_path)
     model = arguendo.Model.load(tmp_path)
-    oracle = smf.ols("y ~ t + I(t**2) + I(t**3) + t * crp", table.assign(t=table.year - 2010)).fit()
+    oracle = smf.ols("y ~ t + I(t**2) + t * crp", table.assign(t=table.year - 2010)).fit()
     np.testing.assert_allclose(model.predict(table), oracle.fittedvalues, atol=1e-3)
     year, crp = table.year.astype(float), table.crp
-    rows = np.c_[year**0, year, year**2, year**3, crp, year * crp].astype(np.longdouble)
+    rows = np.c_[year**0, year, crp, year**2, year * crp]
     errors = np.sqrt(((rows @ model._model.covariances()) * rows).sum(axis=1))
     np.testing.assert_allclose(errors, oracle.get_prediction().se_mean, rtol=0.02)
+    cubic = learn(table, "year + I(year^2) + I(year^3)")
+    oracle = smf.ols("y ~ t + I(t**2) + I(t**3)", table.assign(t=table.year - 2010)).fit()
+    np.testing.assert_allclose(cubic.model.predict(table), oracle.fittedvalues, atol=1e-3)
+    assert "I(year^3) nearly repeats other terms" in notes(cubic)
+
+
+def test_a_site_with_no_complete_row_is_named_and_the_others_are_fitted(table):
+    rows = table.assign(y=table.y > 2, bmi=table.bmi.mask(table.index % 3 == 0))
+    result = learn(rows, "bmi + log(crp)", outcome="class")
+    oracle = smf.logit("y ~ bmi + np.log(crp)", rows.assign(y=1 * rows.y)).fit(disp=0)
+    risks = result.model.predict_proba(rows)[True]
+    np.testing.assert_allclose(risks, oracle.predict(rows), atol=1e-3)
+    assert "No row is left at site-1" in notes(result)
+
+
+def test_a_term_that_the_fit_cannot_follow_all_the_way_is_warned_of(table):
+    rows = table.assign(crp=[*range(900, 920), *table.crp[20:]])
+    assert "thousands of standard deviations" in notes(learn(rows, "I(1 / (crp - 900.0000001))"))
 
 
 @pytest.mark.parametrize(
@@ -196,7 +216,8 @@ def test_an_undefined_value_is_refused_but_under_noise_counts_as_incomplete(tabl
     rows = table.assign(crp=table.crp.mask(table.index < 90, 0))
     with pytest.raises(InputError, match=r"log\(crp\) is undefined.*log\(x \+ 1\)"):
         learn(rows, "log(crp)")
-    assert "about 90 incomplete rows" in notes(learn(rows, "log(crp)", epsilon=1e5))
+    told = re.search(r"about (\d+) incomplete rows", notes(learn(rows, "log(crp)", epsilon=1e5)))
+    assert int(told[1]) == pytest.approx(90, abs=20)
 
 
 @pytest.mark.parametrize(

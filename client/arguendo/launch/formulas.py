@@ -134,7 +134,10 @@ class _Reader:
         elif symbol == ".":
             yield "."
         elif symbol in ("+", "-", "*", ":", "/"):
-            yield from self._steps(args[0], removed) if args[1:] else ["1"]
+            if args[1:]:
+                yield from self._steps(args[0], removed)
+            else:  # a sign by itself
+                yield "1"
             yield from self._steps(args[-1], removed or symbol == "-")
             if symbol in "*:/" and any(isinstance(a, Token) and a.token == "1" for a in args):
                 raise InputError("a term is made of columns. Put arithmetic in I().")

@@ -110,8 +110,10 @@ def _check_formula(model: RuleModel) -> None:
         return
     if model.rules or model.linear:
         raise ValueError("a model with a formula has no other terms")
-    for expression in (part.expression for part in (*design.variables, *design.columns)):
-        expression.check(model.schema)
+    for variable in design.variables:
+        variable.expression.check(model.schema)
+    for column in design.columns:
+        column.expression.check(model.schema)
     labels, names = [v.label for v in design.variables], [c.name for c in design.columns]
     if len({*labels}) < len(labels) or len({*names}) < len(names):
         raise ValueError("two of the formula's variables or columns have the same name")

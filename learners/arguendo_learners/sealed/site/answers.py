@@ -33,6 +33,7 @@ from arguendo_core.messages.statistics import Sums
 from arguendo_core.rules.rule import Rule
 from arguendo_core.settings.spec import RunSpec
 from arguendo_core.statistics.draft import Draft
+from arguendo_core.statistics.residues import MAX_ROWS
 from arguendo_core.statistics.statistic import Statistic, as_halves, counted
 from arguendo_learners.sealed.shared.bins import CellGrid
 from arguendo_learners.sealed.shared.layout import ScoreLayout
@@ -206,7 +207,11 @@ class SiteAnswers:
         # Only classes have a bound, and weights have none.
         if most is None or self._spec.weights or not self._spec.family.has_classes:
             return Statistic(values, steps=steps, bound=None)
-        return Statistic(values, steps=steps, bound=most * steps * self._heaviest)
+        # Where sites keep their row counts, a tall slope's bound would not fit a masked total.
+        bound = most * steps * self._heaviest
+        return Statistic(
+            values, steps=steps, bound=bound if bound * MAX_ROWS < _MOST_TOTAL else None
+        )
 
     def _errors(self, rows: Rows, model: list[Term], predictor: Predictor) -> Errors:
         """The model's derivatives, which are kept: a round's questions are all about one model."""

@@ -12,7 +12,7 @@ from dataclasses import replace
 import numpy as np
 
 from arguendo_core.arrays import Floats, significant
-from arguendo_core.data.expression import apply
+from arguendo_core.data.expression import Expression, apply
 from arguendo_core.data.table import Table
 from arguendo_core.messages.queries import Slope
 from arguendo_core.model.formula import Design
@@ -21,6 +21,7 @@ from arguendo_learners.sealed.shared.slopes import TALLEST, Term
 
 _SPREAD = 0.7  # the deviation of a slope's heights, as for one that rises by 2 over its rows
 _RISE = 3  # but a column that few rows have is not scaled up beyond this
+_MOST_CANCELLED = 3e5  # deviations. Its square leaves a covariance three of its digits
 _NOTHING_LEFT = 1e-11  # of a column's size: what the arithmetic leaves of one that repeats others
 
 
@@ -78,15 +79,38 @@ class Basis:
             slope if lone and expression.op == "column" else replace(slope, expression=expression)
         )
 
+    def of(self, design: Design) -> "Basis":
+        """For another design of the same inputs."""
+        return Basis(design, *self._settings)
+
     def without(self, terms: Collection[Term]) -> "Basis":
         """For the design without these slopes' columns, which others may have been mixed of."""
         names = {self.name(term) for term in terms}
         design = self.design.with_columns(lambda column: None if column.name in names else column)
-        return Basis(design, *self._settings)
+        return self.of(design)
 
     def name(self, term: Term) -> str:
         assert isinstance(term, Slope)
         return self.design.columns[self.slopes.index(term)].name
+
+    def excesses(self) -> list[Expression]:
+        """For each slope, how far a row lies beyond the limit at which the fit holds it."""
+        excesses = []
+        for slope, column in zip(self.slopes, self.design.columns, strict=True):
+            distance = apply(
+                "abs", apply("-", slope.expression or column.expression, slope.reference)
+            )
+            excesses.append(apply("-", distance, slope.high - slope.reference))
+        return excesses
+
+    def cancelling(self) -> list[str]:
+        """The columns that others cancel so nearly that a covariance has too few digits for it."""
+        sizes = np.abs(self.mixing * self.origin).max(axis=1, initial=0)
+        return [
+            c.name
+            for c, size in zip(self.design.columns, sizes, strict=True)
+            if size > _MOST_CANCELLED
+        ]
 
     def to_design(self) -> Floats:
         """What turns a fit's weights into the design's. The intercept's come first."""

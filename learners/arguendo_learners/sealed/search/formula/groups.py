@@ -1,7 +1,7 @@
 """The group rule for a design: no weight may rest on a few rows that a column sets apart."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import product
 
 import numpy as np
@@ -16,6 +16,14 @@ from arguendo_core.statistics.statistic import is_small
 from arguendo_learners.sealed.search.sites import Opening
 
 
+def passing(opening: Opening, tests: Sequence[Expression]) -> list[int]:
+    """The rows in which each test is above 0."""
+    if not tests:
+        return []
+    question = Histogram(tuple(Binning("", (0.0,), expression=test) for test in tests))
+    return [*opening.total(question, Sums).whole("counts", len(tests), 3)[:, 2].tolist()]
+
+
 def in_groups(opening: Opening, design: Design, case: Table, made_up: Table) -> Design:
     """The design without such columns, and with the rows of each indicator. One round trip.
 
@@ -27,11 +35,7 @@ def in_groups(opening: Opening, design: Design, case: Table, made_up: Table) -> 
     ones = {c.name: apply("==", c.expression, 1) for c in design.columns}
     lists = (*apart.values(), *cells.values(), ones.values())
     tests = list(dict.fromkeys(test for own in lists for test in own))
-    if not tests:
-        return design
-    question = Histogram(tuple(Binning("", (0.0,), expression=test) for test in tests))
-    counts = opening.total(question, Sums).whole("counts", len(tests), 3)[:, 2].tolist()
-    rows: Callable[[Expression], int] = dict(zip(tests, counts, strict=True)).__getitem__
+    rows = dict(zip(tests, passing(opening, tests), strict=True)).__getitem__
 
     def few(own: Sequence[Expression]) -> int:
         return int(is_small([*map(rows, own)], opening.min_group).sum())

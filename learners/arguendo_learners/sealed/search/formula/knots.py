@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from arguendo_core.arrays import Floats
+from arguendo_core.arrays import Floats, Integers
 from arguendo_core.errors import InputError
 from arguendo_core.messages import Message
 from arguendo_core.messages.queries import Binning, Histogram
@@ -98,7 +98,7 @@ def _ranks(count: int, rows: int, min_group: int) -> Floats:
     return np.asarray(ranks.round(9).clip(min_group - 1, rows - min_group))
 
 
-def _cells(counts: Floats, ranks: Floats) -> np.typing.NDArray[np.intp]:
+def _cells(counts: Floats | Integers, ranks: Floats) -> np.typing.NDArray[np.intp]:
     return np.searchsorted(counts.cumsum(), ranks, "right").clip(max=len(counts) - 1)
 
 

@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from arguendo_core import text
 from arguendo_core.data.table import Table
 from arguendo_core.errors import InputError
+from arguendo_core.lockstep import both
 from arguendo_core.model.formula import Design
 from arguendo_core.settings.formula import Formula
 from arguendo_learners.sealed.search.columns import CategoryColumn, Column, NumberColumn
 from arguendo_learners.sealed.search.formula.basis import Basis
 from arguendo_learners.sealed.search.formula.coding import Coder
-from arguendo_learners.sealed.search.formula.groups import in_groups
+from arguendo_learners.sealed.search.formula.groups import in_groups, passing
 from arguendo_learners.sealed.search.formula.knots import exact_knots, noisy_knots
 from arguendo_learners.sealed.search.formula.made_up import made_up, one_row
 from arguendo_learners.sealed.search.sites import Opening
@@ -38,18 +39,40 @@ def planned(opening: Opening, columns: Sequence[Column]) -> tuple[Basis | None, 
     else:
         assert opening.design
         design = opening.design.with_columns(lambda c: c.model_copy(update={"rows": 0}))
+    basis = Basis(design, rows, [column.binning.column for column in columns], exact)
     if exact and not opening.spec.recalibrate:
-        names = [column.name for column in design.columns]
-        design = in_groups(opening, design, one_row(design.case), rows)
-        kept = {column.name for column in design.columns}
-        if few := [name for name in names if name not in kept]:
-            remarks.append(
-                f"Warning: left out, as it would tell of fewer than {opening.min_group} rows: "
-                f"{'; '.join(few)}. So this is not quite the formula's model. Join rare "
-                "categories, simplify the term, or lower --min-group (policy.min_group)."
-            )
-    places = [column.binning.column for column in columns]
-    return Basis(design, rows, places, exact), remarks
+        basis, warnings = _checked(opening, basis, rows)
+        remarks += warnings
+    if cancelling := basis.cancelling():
+        remarks.append(
+            f"Warning: {'; '.join(cancelling)} nearly repeats other terms, as a power of a "
+            "calendar year does. Predictions hold, but bands and tests of whole terms may lack "
+            "digits. Take the column from a value near its middle, as in I((year - 2010)^3)."
+        )
+    return basis, remarks
+
+
+def _checked(opening: Opening, basis: Basis, rows: Table) -> tuple[Basis, list[str]]:
+    """With exact sums: the basis of the columns that keep to the group rule, and any warnings."""
+    design, warnings = basis.design, []
+    allowed, beyond = both(
+        lambda: in_groups(opening, design, one_row(design.case), rows),
+        lambda: passing(opening, basis.excesses()),
+    )
+    names, kept = [c.name for c in design.columns], {c.name for c in allowed.columns}
+    if few := [name for name in names if name not in kept]:
+        warnings.append(
+            f"Warning: left out, as it would tell of fewer than {opening.min_group} rows: "
+            f"{'; '.join(few)}. So this is not quite the formula's model. Join rare categories, "
+            "simplify the term, or lower --min-group (policy.min_group)."
+        )
+    if far := [name for name, count in zip(names, beyond, strict=True) if count and name in kept]:
+        warnings.append(
+            f"Warning: in some rows {'; '.join(far)} lies thousands of standard deviations out. "
+            "The fit held it to a limit there, so it is not the pooled fit. Check those values, "
+            "or use a logarithm or a spline."
+        )
+    return basis.of(allowed), warnings
 
 
 def _check_placed(columns: Sequence[Column], exact: bool) -> None:
