@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from arguendo_core.data.expression import Expression
 from arguendo_core.data.table import Categories, Examples
 from arguendo_core.errors import ProtocolError
 from arguendo_core.families import FAMILIES
@@ -41,6 +42,15 @@ whole = st.integers(-4000, 4000) | st.sampled_from([0, 2**63 - 1, -(2**63), 2**2
 limits = st.sampled_from([1e-9, 0.01, 0.5, 1.0, 1e9])
 colours = st.lists(st.sampled_from(COLOURS), max_size=4).map(tuple)
 skipped = st.lists(st.sampled_from([0, 1, 2, 99]), max_size=2).map(tuple)
+# Some overflow, and some have no value in most rows.
+expressions = st.sampled_from(
+    [
+        ["log", "x"],
+        ["exp", ["*", "x", "y"]],
+        ["/", ["is", "colour", COLOURS[0]], "y"],
+        ["^", ["else", "x", 2], ["known", "colour"]],
+    ]
+).map(Expression.loaded)
 
 # Each study's outcome, its number of classes, and what a row's target can be.
 STUDIES = {
@@ -102,7 +112,8 @@ def slopes(draw):
     # The tallest that a site takes, an everyday one, or any.
     unit = draw(st.sampled_from([4000, 2]).map(lambda rise: (high - low) / rise) | positives)
     shift = draw(st.sampled_from([None, None, 10.0, 1.7e308]))
-    return Slope(draw(st.integers(1, 2)), low, high, reference, min(unit or 1, 1.7e308), shift)
+    shape = low, high, reference, min(unit or 1, 1.7e308), shift
+    return Slope(draw(st.integers(1, 2)), *shape, draw(st.none() | expressions))
 
 
 @st.composite
@@ -126,6 +137,7 @@ def questions(draw, kind, set_bins, outcome, classes):
         cuts = st.lists(numbers, max_size=5).map(tuple)
         binnings = st.builds(Binning, st.sampled_from(columns), cuts, points=st.booleans())
         binnings |= st.builds(Binning, st.just("colour"), categories=colours)
+        binnings |= st.builds(Binning, st.just(""), cuts, expression=expressions)
         if outcome == "class":
             binnings |= st.just(Binning("class", categories=("1", "1", "other")))
         return Histogram(tuple(draw(st.lists(binnings, min_size=1, max_size=4))), rho=1.0)
@@ -280,6 +292,10 @@ def with_slope(slope):
         with_slope(replace(RISE, unit=1e-9)),
         with_slope(replace(RISE, shift=0)),
         with_slope(replace(RISE, reference=2)),
+        with_slope(replace(RISE, fine=True)),
+        with_slope(replace(RISE, expression=Expression.loaded("class"))),
+        with_slope(replace(RISE, expression=Expression.loaded(["log", "colour"]))),
+        Histogram((Binning("", expression=Expression.loaded(["is", "x", "red"])),), rho=1.0),
     ],
 )
 def test_a_malformed_question_is_refused_with_rows_and_without(question):

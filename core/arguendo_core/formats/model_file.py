@@ -23,7 +23,7 @@ from arguendo_core.errors import InputError
 from arguendo_core.families.classes import Classes
 from arguendo_core.host import files
 from arguendo_core.migrations.model import is_open_ended, upgraded_columns, upgraded_study
-from arguendo_core.model.consistency import check_model
+from arguendo_core.model.consistency import check_model, covariance_fits
 from arguendo_core.model.formula import Design
 from arguendo_core.model.linear import LinearTerm
 from arguendo_core.model.model import Combination, Missing, Origin, RatedRule, RuleModel
@@ -340,7 +340,7 @@ def _model_in(file: _File) -> RuleModel:
     study = upgraded_study(file.study, version, file.nested)
     family = Classes() if file.family is None else families.loaded(file.family)
     columns = upgraded_columns(_columns_in(file), family, version)
-    return RuleModel(
+    model = RuleModel(
         Schema(
             file.target,
             file.classes,
@@ -376,6 +376,8 @@ def _model_in(file: _File) -> RuleModel:
         open_ended=file.open_ended or is_open_ended(family, version),
         parts=tuple(map(_model_in, _parts_in(file))),
     )
+    # A user may add a term to the file, or delete one.
+    return model if covariance_fits(model) else replace(model, covariance=(), sandwich=())
 
 
 def loads(content: str | bytes, origin: object = "the model") -> RuleModel:

@@ -101,11 +101,15 @@ def _check_linear(term: LinearTerm, schema: Schema) -> None:
         raise ValueError(f"the linear term of {term.column!r} takes the logarithm of 0 or less")
 
 
-def _check_formula(model: RuleModel) -> None:
+def covariance_fits(model: RuleModel) -> bool:
     classes = len(model.schema.classes)
     size = (model.terms + 1) * (classes if classes > 2 else 1)
-    if {len(model.covariance), len(model.sandwich)} - {0, size * (size + 1) // 2}:
-        raise ValueError("the covariance is not of these terms. If you edited them, take it out")
+    return {len(model.covariance), len(model.sandwich)} <= {0, size * (size + 1) // 2}
+
+
+def _check_formula(model: RuleModel) -> None:
+    if not covariance_fits(model):
+        raise ValueError("the covariance is not that of these terms")
     if (design := model.formula) is None:
         return
     if model.rules or model.linear:
