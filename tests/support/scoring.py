@@ -6,11 +6,15 @@ from types import SimpleNamespace
 import numpy as np
 
 from arguendo_agent.validation.scoring import Scorer
+from arguendo_coordinator.runs.federation import Federation
+from arguendo_coordinator.validation.comparison import compare
 from arguendo_coordinator.validation.scoring import score
+from arguendo_core.formats import model_file
 from arguendo_core.messages.session import Assessment
 from arguendo_core.messages.statistics import Vector
 from arguendo_core.reading.flat import FlatSheet
 from arguendo_core.reading.typed import read_frame
+from arguendo_core.settings.spec import RunSpec
 from arguendo_core.statistics.mechanism import Mechanism
 from arguendo_core.statistics.statistic import Statistic
 from arguendo_core.validation.measures import Setting
@@ -25,16 +29,15 @@ def examples_in(model, frame):
 
 def answer(question, examples):
     """The site's draft."""
-    model = question.model
-    spec = SimpleNamespace(family=model.family, one_model=True, report=False, subgroups="any")
+    model, settings = question.model, {"one_model": True, "report": False, "subgroups": "any"}
+    settings |= {"strategy": "validate", "against_column": None, "sites": ("a",), "seed": 0}
+    spec = SimpleNamespace(family=model.family, **settings)
     site = SimpleNamespace(name="a", spec=spec, schema=model.schema, examples=examples)
     return Scorer(site, None, []).answer(question, None)
 
 
-def scores(model, examples, rng=None, rho=math.inf, subgroups=(), asked=None, **setting):
-    """What is published. The noise comes from `rng`, and the questions go to `asked`."""
-
-    def ask_all(question, _):
+def _asking(examples, rng, asked):
+    def ask_all(question, _=None):
         if asked is not None:
             asked.append(question)
         figures = answer(question, examples).figures.items()
@@ -48,7 +51,25 @@ def scores(model, examples, rng=None, rho=math.inf, subgroups=(), asked=None, **
             vectors.append(Vector(name, lot.steps, values, variance=variance))
         return {"a": Assessment(vectors=tuple(vectors))}
 
+    return ask_all
+
+
+def scores(model, examples, rng=None, rho=math.inf, subgroups=(), asked=None, **setting):
+    """What is published. The noise comes from `rng`, and the questions go to `asked`."""
+    ask_all = _asking(examples, rng, asked)
     budget = Mechanism(rho)
     federation = SimpleNamespace(ask_all=ask_all, min_group=5, scoring=budget, rows=examples.size)
     measures = measures_for(model, Setting(examples.size, rho, **setting))
     return score(federation, measures, "given", dict(subgroups))
+
+
+def compared(model, rival, examples, rng=None, rho=math.inf, subgroups=(), asked=None, at=None):
+    """The comparison of two models whose schemas are alike."""
+    against, ask_all = model_file.dumps(rival).decode(), _asking(examples, rng, asked)
+    spec = RunSpec(target="y", sites=("a",), strategy="validate", against=against, at=at)
+    line = SimpleNamespace(ask=lambda questions, _: ask_all(questions["a"]))
+    sites, budget = {"a": SimpleNamespace(min_group=5)}, Mechanism(rho)
+    federation = Federation(
+        spec, model.schema, sites, line, None, rows=examples.size, scoring=budget
+    )
+    return compare(federation, model, dict(subgroups)).validation.comparison

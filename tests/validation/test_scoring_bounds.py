@@ -20,7 +20,7 @@ from arguendo_core.rules.rule import Conjunction
 from arguendo_core.validation.plan import Pilot
 from support import tables
 from support.cohorts import SETTINGS, cohort
-from support.scoring import answer, examples_in, scores
+from support.scoring import answer, compared, examples_in, scores
 
 KINDS = ("two classes", "three classes", *SETTINGS)
 SUBGROUPS = {str(low): Conjunction.of([Interval("age", low, 70)]) for low in (60, 50)}
@@ -81,6 +81,46 @@ def test_one_more_row_stays_within_every_sensitivity(kind, rows, extra, at, weig
         )
         alone = answer(replace(question, model=model), examples_of(model, [extra])).figures
         assert_one_row_apart(fewer, more, alone)
+
+
+@cache
+def pairing_of(kind):
+    """The last question of a comparison, in which a model is its own rival."""
+    model, asked, rng = questions(kind)[0].model, [], np.random.default_rng(0)
+    rows = np.column_stack(
+        [rng.normal(60, 10, 300), rng.normal(130, 9, 300), [500] * 300, range(300)]
+    )
+    compared(model, model, examples_of(model, rows), rng, 1, SUBGROUPS, asked)
+    assert asked[-1].beside.pairings
+    return asked[-1]
+
+
+@pytest.mark.parametrize("kind", ["two classes", "number"])
+@settings(max_examples=15, deadline=None)
+@given(
+    rows=st.lists(ROW, max_size=4), extra=ROW, weight=ANY.map(abs), limit=ANY.map(abs).filter(bool)
+)
+def test_a_weighted_row_and_a_pairing_stay_within_their_sensitivities(
+    kind, rows, extra, weight, limit
+):
+    paired, last = pairing_of(kind), questions(kind)[-1]
+    pairings = [
+        p.model_copy(update={"limits": (limit,) * len(p.limits)}) for p in paired.beside.pairings
+    ]
+    for question in (
+        replace(paired, beside=replace(paired.beside, pairings=tuple(pairings))),
+        replace(last, plan=last.plan.model_copy(update={"weighted": True})),
+    ):
+        tables = (examples_of(question.model, table) for table in (rows, [*rows, extra], [extra]))
+        weighed = (replace(table, weights=np.full(table.size, weight)) for table in tables)
+        assert_one_row_apart(*(answer(question, table).figures for table in weighed))
+
+
+def test_groups_of_people_are_refused_under_noise():
+    last = questions("number")[-1]
+    question = replace(last, plan=last.plan.model_copy(update={"groups": 2}))
+    with pytest.raises(ProtocolError, match="malformed Assess"):
+        answer(question, examples_of(question.model, []))
 
 
 def assert_one_row_apart(fewer, more, alone):
