@@ -2,11 +2,10 @@
 
 import numpy as np
 import pytest
-from click.testing import CliRunner
 from scipy.special import expit
 
 import arguendo
-from arguendo.cli import main
+from support.cli import invoke
 from support.cohorts import dealt
 from support.fitted_cohorts import Z, margin, model_of, table_of
 from truth.r import MissingR, r
@@ -67,10 +66,11 @@ def test_concordances_differ_as_by_the_contrast_of_r():
     table, model = table_of("time", 150, 2), model_of("time", "age", "dose")
     table["points"] = table.age // 5
     found = arguendo.validate(model, dealt(table, 3), against_column="points").validation
-    code = """f <- concordancefit(Surv(d$days, d$died), cbind(d$own, d$points), reverse = TRUE);
+    code = """held <- function(x) coxph(Surv(days, died) ~ x, cbind(d, x), init = 1, iter.max = 0);
+        a <- held(d$own); b <- held(d$points); f <- concordance(a, b);
         k <- c(1, -1); c(k %*% f$concordance, sqrt(k %*% f$var %*% k))"""
     try:
-        expected = r(code, table.assign(own=model.predict(table)))
+        expected = r(code, table.assign(own=np.log(model.predict(table))))
     except MissingR as error:
         pytest.skip(str(error))
     assert_paired(found["comparison"]["overall"]["concordance"], *expected, within=0.004)
@@ -95,7 +95,7 @@ def test_the_command_shows_the_comparison_and_saves_it(tmp_path):
     for name, terms in {"new": ("age", "dose"), "old": ("smoker is yes",)}.items():
         model_of("number", *terms).save(tmp_path / name)
     words = f"validate {tmp_path}/new {tmp_path}/a.csv --against {tmp_path}/old --subgroups smoker"
-    done = CliRunner().invoke(main, [*words.split(), "--in-process", "--out", f"{tmp_path}/out"])
+    done = invoke(*words.split(), "--in-process", "--out", f"{tmp_path}/out")
     assert "Compared with the other model" in done.output
     assert "R² in subgroups, compared" in (tmp_path / "out/report.html").read_text()
     assert "RMSE" in (tmp_path / "out/table-comparison.csv").read_text()
