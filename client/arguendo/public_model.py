@@ -245,18 +245,27 @@ class Model:
         return answers(pd.DataFrame(estimates.estimates(self._model, rows, times))[list(times)])
 
     def evaluate(
-        self, table: Rows, *, schema: Study = None, threshold: Asked = None, at: Time | None = None
+        self,
+        table: Rows,
+        *,
+        schema: Study = None,
+        threshold: Asked = None,
+        at: Time | None = None,
+        weights: str | None = None,
     ) -> dict[str, Any]:
         """Scores on a table that has the target column, as `arguendo evaluate --json` gives.
 
         For a time to an event, the risks are judged `at` a time: by default as `validate` does.
+        `weights` names a column by which the scores are weighted.
         """
         from arguendo.models import evaluation
 
         model, chosen = self._model, Threshold.of(self._model, threshold)
         sheet, rows, unanswered = open_rows(model, source_of(table), study_of(schema))
         check_answered(unanswered)
-        return evaluation.evaluate(model, sheet, rows, threshold=chosen, at=horizon(model, at))
+        return evaluation.evaluate(
+            model, sheet, rows, threshold=chosen, at=horizon(model, at), weights=weights
+        )
 
     def _rows(self, table: Rows, schema: Study) -> tuple[Table, Callable[[_Answers], _Answers]]:
         """The rows, and what puts answers under the table's index, missing where there is none."""

@@ -96,7 +96,7 @@ def test_the_command_shows_the_comparison_and_saves_it(tmp_path):
         model_of("number", *terms).save(tmp_path / name)
     words = f"validate {tmp_path}/new {tmp_path}/a.csv --against {tmp_path}/old --subgroups smoker"
     done = invoke(*words.split(), "--in-process", "--out", f"{tmp_path}/out")
-    assert "Compared with the other model" in done.output
+    assert "Difference (95% interval)" in done.output
     assert "R² in subgroups, compared" in (tmp_path / "out/report.html").read_text()
     assert "RMSE" in (tmp_path / "out/table-comparison.csv").read_text()
 

@@ -23,7 +23,6 @@ from arguendo_core.statistics.statistic import Statistic
 from arguendo_core.validation import design, levels, pairing
 from arguendo_core.validation.histogram import Histogram, statistic
 from arguendo_core.validation.measures import Measures
-from arguendo_core.validation.published import claim_of, figures_of
 from arguendo_core.validation.registry import MEASURES
 from arguendo_core.validation.rival import as_term, has_score
 from arguendo_core.validation.suppression import suppress
@@ -137,10 +136,7 @@ class Scorer:
         known = np.ones(rows.size, np.bool_)
         for model in measures.model, *([self._beside.model] if self._beside else []):
             table = self._table(model, rows, measures.plan.horizon)
-            if table is not rows.table:
-                known &= has_score(model, table)
-            for part in model.every_part if model.weighted else ():
-                known &= ~np.isnan(part.scores(table)).any(axis=0)
+            known &= ~model.incomplete(table) if table is rows.table else has_score(model, table)
         return rows if known.all() else rows.take(np.flatnonzero(known))
 
     @np.errstate(all="ignore")
@@ -206,7 +202,7 @@ class Scorer:
     def _own(self, measures: Measures, rows: Floats, folds: Sequence[RuleModel]) -> OwnFigure:
         least = self._site.allowance.min_group
         finest, totals = measures.alone(rows)
-        figures = figures_of(finest, totals)
+        figures = finest.counted(totals)
         if folds:  # its own rows set the level, since each fold may have a baseline for it
             own = levels.shifts(measures.model, self._levels(measures, folds).total())
             shifts = [
@@ -214,12 +210,12 @@ class Scorer:
             ]
             levelled, sums = measures.alone(self._by_folds(measures, folds, shifts))
             levels.rank_by(figures, levelled.figures(sums))
-        told = suppress([claim_of(finest, figures, totals, least)], least)
+        told = suppress([finest.claim(figures, totals.rows, least)], least)
         return OwnFigure(figures, (np.rint(told).astype(np.int64),))
 
     def _accuracy(self, model: RuleModel, local_model: Callable[[], RuleModel]) -> _Figures:
         """The site's scores and, on held-out rows, those of the model that it learns alone."""
-        rows, about, right = self._rows, (np.array(self._rows.units.max(initial=-1) + 1),), 0
+        rows, about, right = self._rows, (np.array(self._rows.size),), 0
         truth, predictions = rows.labels.recoded(model.schema.classes), model.predict(rows.table)
         figures: _Figures = {"rows": OwnFigure(rows.size, about)}
         if rows.size:

@@ -221,6 +221,7 @@ def _row_by_id(file: Path, wanted: str, column: str, ids: list[str]) -> int:
     help="For a time to an event: judge the risks by this time, in the model's unit or as in 5y.  "
     "[default: as validate chooses it]",
 )
+@click.option("--weights", metavar="COLUMN", help="Weight the scores by this column.")
 @site_option
 @_study
 def evaluate(
@@ -229,6 +230,7 @@ def evaluate(
     as_json: bool,
     threshold: str | None,
     at: str | None,
+    weights: str | None,
     site: str | None,
     study: Path | None,
 ) -> None:
@@ -251,7 +253,7 @@ def evaluate(
     model, sheet, table, unanswered = _open(model_path, file, study, site)
     check_answered(unanswered, file)
     chosen = Threshold.of(model, threshold)
-    scores = evaluation.evaluate(model, sheet, table, file, chosen, horizon(model, at))
+    scores = evaluation.evaluate(model, sheet, table, file, chosen, horizon(model, at), weights)
     lines = evaluation.summary(scores, model.weighted, _width())
     tell_choice(model, chosen)
     emit([json.dumps(scores, indent=2, allow_nan=False)] if as_json else lines)

@@ -15,7 +15,7 @@ from arguendo.results.summary import aligned
 from arguendo_core import text
 from arguendo_core.arrays import Floats
 from arguendo_core.bits import Mask
-from arguendo_core.data.table import Categories, Table
+from arguendo_core.data.table import Table
 from arguendo_core.errors import InputError
 from arguendo_core.model.model import RuleModel
 from arguendo_core.reading import Sheet
@@ -23,6 +23,7 @@ from arguendo_core.reading.target import MAX_CLASSES
 from arguendo_core.rules.wording import visible
 from arguendo_core.settings.spec import DEFAULT_MIN_GROUP
 from arguendo_core.statistics.mechanism import Mechanism
+from arguendo_core.validation.design import LINES
 from arguendo_core.validation.measures import Measures, Setting, Survey
 from arguendo_core.validation.registry import measures_for
 from arguendo_core.validation.risks import Risks
@@ -38,18 +39,21 @@ def evaluate(
     origin: object = "the table",
     threshold: Threshold | None = None,
     at: float | None = None,
+    weights: str | None = None,
 ) -> dict[str, Any]:
     """Scores over the rows that have an outcome. None stands for a score that is undefined.
 
     A time's risks are judged `at` a horizon, which is otherwise chosen as `validate` chooses it.
+    With a column of `weights` the scores are weighted, and the counts are not.
     """
     if at is not None and not (model.family.baseline_times and 0 < at < math.inf):
         raise InputError("--at needs a model of a time to an event, and a time above 0")
     if (response := model.family.response) is None:
-        return _of_labels(model, sheet.labels(model.schema), table, origin, threshold)
+        return _of_labels(model, sheet, table, origin, threshold, weights)
     measures, targets = measures_for(model, Setting(at=at)), sheet.outcomes(model.schema, response)
     known, counted = _counted(model, table, ~np.isnan(targets.sum(axis=0)), origin)
-    counts = {"version": VERSION, "outcome": model.family.name, **counted}
+    known, design = _weighed(sheet, known, weights)
+    counts = {"version": VERSION, "outcome": model.family.name, **counted, "rows": int(known.sum())}
 
     def rows(measures: Measures) -> Floats:
         with np.errstate(all="ignore"):
@@ -59,7 +63,20 @@ def evaluate(
         return measures.first_alone(rows(measures))
 
     measures = measures.focused(Survey(int(known.sum()), Mechanism(), look, DEFAULT_MIN_GROUP))
-    return counts | measures.evaluated(rows(measures))
+    measures = measures.changed(weighted=True) if weights else measures
+    return counts | measures.evaluated(np.vstack([rows(measures), design]))
+
+
+def _weighed(sheet: Sheet, known: Mask, column: str | None) -> tuple[Mask, Floats]:
+    """The `known` rows that weigh more than 0, and their lines of a design, if they need any."""
+    if not column:
+        return known, np.zeros((0, known.sum()))
+    weights = np.zeros(len(known))
+    weights[known] = sheet.weights(column, sheet.by_row().ids[known])
+    if not weights.any():
+        raise InputError(f"no row has a weight above 0 in {column!r}. Check that column.")
+    kept = weights[weights > 0]
+    return weights > 0, np.tile(kept / kept.mean(), (LINES, 1))
 
 
 def _counted(
@@ -84,19 +101,26 @@ def _counted(
 
 
 def _of_labels(
-    model: RuleModel, labels: Categories, table: Table, origin: object, threshold: Threshold | None
+    model: RuleModel,
+    sheet: Sheet,
+    table: Table,
+    origin: object,
+    threshold: Threshold | None,
+    weights: str | None,
 ) -> dict[str, Any]:
     """A row of a class that the model lacks counts as wrong, and is left out of the log loss."""
-    classes, known = model.schema.classes, labels.codes >= 0
+    classes, labels = model.schema.classes, sheet.labels(model.schema)
     unknown = sorted(set(labels.names) - set(classes))
     if len(unknown) > MAX_CLASSES:
         raise InputError(
             f"{origin}, column {model.schema.target!r} has {len(unknown):,} values that are not "
             "classes of the model. Check that it holds the classes."
         )
-    known, counted = _counted(model, table, known, origin)
-    counts = {"version": VERSION, **counted}
+    known, counted = _counted(model, table, labels.codes >= 0, origin)
+    known, design = _weighed(sheet, known, weights)
+    counts = {"version": VERSION, **counted, "rows": int(known.sum())}
     measures = Risks(model, Risks.planned(model, Setting(every_class=True)))
+    measures = measures.changed(weighted=bool(weights))
     measures.labels = (*classes, *unknown)
     truth, parts, covered = labels.recoded(measures.labels), [], list[bool]()
     for block in predict_blocks(model, table, threshold):
@@ -106,7 +130,7 @@ def _of_labels(
         "uncovered_rows": int((known & ~np.array(covered)).sum()),
         "unknown_class_rows": int((known & (truth >= len(classes))).sum()),
         "unknown_classes": unknown,
-        **measures.evaluated(np.hstack(parts)[:, known]),
+        **measures.evaluated(np.vstack([np.hstack(parts)[:, known], design])),
     }
 
 

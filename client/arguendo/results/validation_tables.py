@@ -127,6 +127,11 @@ def _notes(validation: Validation) -> Iterator[str]:
         yield "A calibration slope, or a ratio, of 1 is ideal."
     if overall.classes and overall.auc:
         yield "The two areas are means over the classes, each against the rest."
+    if validation.weights:
+        yield f"Figures are weighted by {validation.weights!r}, and counts are not."
+        yield "The intervals allow for the weights."
+    if validation.person:
+        yield f"The intervals allow for rows that share a {validation.person!r}."
     if overall.partial:
         yield "Sites with too few rows to score are not in these figures."
     if validation.noisy:

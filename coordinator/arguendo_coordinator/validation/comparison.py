@@ -147,7 +147,7 @@ def _pair_under_noise(
     assert own.question
     assert own.question.beside
     assert other.question
-    budget, lines, pairings = federation.scoring, 2 * len(contrasts[0]), []
+    budget, lines, pairings = federation.scoring, 2 * len(contrasts[0]), list[Pairing]()
     noise = budget.noise(budget.left, lines * min(len(sides), 2))
     pilots = zip(own.question.pilots, other.question.pilots, strict=True)
     for (first, second), lot, (pilot, theirs) in zip(sides, contrasts, pilots, strict=True):

@@ -120,8 +120,9 @@ def _count_unscored(federation: Federation, validation: Validation | None) -> No
     if not (validation and validation.overall.rows):
         return
     rows = federation.rows - validation.overall.rows
+    validation.unscored = federation.rows_incomplete or None  # these have a note already
     if rows > (_UNSCORED_NOISES * federation.scoring.noise(1) if validation.noisy else 0):
-        validation.unscored = rows
+        validation.unscored = rows + federation.rows_incomplete
         sides = "one side or the other" if validation.comparison else "the model"
         federation.notes.append(
             f"Left out {'about ' if validation.noisy else ''}{text.count(rows, 'row')} that "

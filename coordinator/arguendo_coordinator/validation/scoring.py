@@ -19,7 +19,6 @@ from arguendo_core.statistics.totals import Totals
 from arguendo_core.validation import levels
 from arguendo_core.validation.measures import MEASURED, OF_EVENTS, Measures, Setting, Survey
 from arguendo_core.validation.plan import Pilot
-from arguendo_core.validation.published import claim_of, figures_of
 from arguendo_core.validation.registry import measures_for
 from arguendo_core.validation.suppression import clear, hidden, suppress
 from arguendo_core.validation.totals import SetTotals
@@ -88,13 +87,13 @@ def score(
     question = replace(question, pilots=tuple(measures.pilot(lot, least) for lot in sets))
     replies = _ask(federation, measures, question, 1, sets)
 
-    figures = [figures_of(measures, totals) for totals in sets]
+    figures = [measures.counted(totals) for totals in sets]
     parts = slice(own + 1, own + 1 + len(subgroups))
     if folds:
         levelled = [figures[ranked], *figures[parts.stop :]]
         for pair in zip([figures[0], *figures[parts]], levelled, strict=True):
             levels.rank_by(*pair, unstable)
-    claims = [claim_of(measures, *pair, least) for pair in zip(figures, sets, strict=True)]
+    claims = [measures.claim(f, t.rows, least) for f, t in zip(figures, sets, strict=True)]
     filled = sum(bool(lot.rows) for lot in figures[parts])
     for group in (*([claim] for claim in claims[: own + 1]), claims[parts]):
         suppress(group, least)
@@ -104,7 +103,7 @@ def score(
             lot.reasons = lot.reasons if lot.rows else {"rows": "few or covers"}
     noises = (sets[0].rows.noise[n] * lot.size**0.5 for n, lot in sets[0].rows.values.items())
     unseen = _SUBGROUP_NOISES * max(noises)
-    replies = _covered(replies, figures[0], least)
+    replies = _covered(replies, figures[0].rows or 0, least)
     sites = {site: reply.figures for site, reply in replies.items() if reply.figures}
     if measures.events_are_rows:
         _cover_events(figures[0], list(sites.values()), least)
@@ -141,15 +140,13 @@ def score(
     return found
 
 
-def _covered(
-    replies: Mapping[str, Assessment], overall: Figures, least: int
-) -> dict[str, Assessment]:
-    """Without the least site's scores, if the sites that give none have only a few people.
+def _covered(replies: Mapping[str, Assessment], rows: int, least: int) -> dict[str, Assessment]:
+    """Without the least site's scores, if the `rows` of the sites that give none are only a few.
 
     The study's scores, less the sites', would otherwise be those of the few.
     """
-    told = [_units(r.figures) if r.figures else r.rows for r in replies.values()]
-    hide = hidden(np.array([*told, _units(overall) - sum(told)])[:, None], least)
+    told = [(r.figures.rows if r.figures else r.rows) or 0 for r in replies.values()]
+    hide = hidden(np.array([*told, rows - sum(told)])[:, None], least)
     covered = dict(replies)
     for site, reply in compress(replies.items(), hide):
         covered[site] = replace(reply, joint=None, local=None)
@@ -158,22 +155,14 @@ def _covered(
     return covered
 
 
-def _units(figures: Figures) -> int:
-    return figures.people or figures.rows or 0
-
-
 def _cover_events(overall: Figures, sites: Sequence[Figures], least: int) -> None:
-    """Clear a site's figures of a class, where subtraction would count another's few events.
-
-    Of people with several rows, those events are taken to be spread as the study's rows are.
-    """
-    share = _units(overall) / (overall.rows or 1)
+    """Clear a site's figures of a class, where subtraction would count another's few events."""
     for label in overall.classes or [""]:
         lots = [figures.classes.get(label, figures) for figures in (overall, *sites)]
         whole, *told = np.array(
             [(0, 0) if f.events is None else (f.events, (f.rows or 0) - f.events) for f in lots]
         )
-        hide = hidden(np.array([*told, (whole - sum(told)) * share]), least)
+        hide = hidden(np.array([*told, whole - sum(told)]), least)
         for figures in compress(lots[1:], hide):
             clear(figures, OF_EVENTS, "covers")
 

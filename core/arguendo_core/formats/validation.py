@@ -81,8 +81,6 @@ class Figures(BaseModel):
     """Of one set of rows. With three classes or more, `classes` has each against the rest."""
 
     rows: int | None = None
-    # With --person and exact sums. A person who is partly in a subgroup counts in part.
-    people: int | None = None
     # Only in a stored run: whether sites with too few such rows kept them out.
     partial: bool = False
     events: int | None = None

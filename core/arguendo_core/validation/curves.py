@@ -30,19 +30,19 @@ def curves(
 ) -> Curves | None:
     """`binned` gives bins × (other rows, events). Each bin has a logit, and noise on its counts.
 
-    Bins are first joined until each holds `least` people, at the `wanted` edges if they can be.
+    Bins are first joined until each holds `least` rows, at the `wanted` edges if they can be.
     """
-    counts, people = binned(totals.values), binned(totals.people.values if least else totals.values)
+    counts, plain = binned(totals.values), binned(totals.rows.values if least else totals.values)
     if counts.sum(axis=0).min() < 1:
         return None
-    *below, rows = np.rint(people.sum(axis=1).cumsum()).astype(np.int64)
+    *below, rows = np.rint(plain.sum(axis=1).cumsum()).astype(np.int64)
     starts = [0, *(edge + 1 for edge in cuts(np.array(below), rows, max(least, 1), wanted))]
-    counts, people, sums = (
-        np.add.reduceat(x, starts) for x in (counts, people, counts.sum(axis=1) * logits)
+    counts, plain, sums = (
+        np.add.reduceat(x, starts) for x in (counts, plain, counts.sum(axis=1) * logits)
     )
     sizes = counts.sum(axis=1)
     risks, edges, groups = expit(sums / sizes.clip(1e-300)), [*starts, len(logits)], []
-    for start, stop in pairwise(_tenths(people.sum(axis=1))):
+    for start, stop in pairwise(_tenths(plain.sum(axis=1))):
         bins, size = slice(edges[start], edges[stop]), sizes[start:stop].sum()
         found = _observed(binned, bins, totals.values)["risk"]
         margin = Z * math.sqrt((noise[bins] ** 2).sum()) / max(size, 1)
@@ -55,16 +55,19 @@ def curves(
             groups.append(RiskGroup(rows=rows, risk=risk, observed=observed))
     return Curves(
         share=round(counts[:, 1].sum() / counts.sum(), 6),
-        cutoffs=cutoffs(counts, risks, least, people),
+        cutoffs=cutoffs(counts, risks, least, plain),
         calibration=groups,
     )
 
 
-def cutoffs(counts: Floats, risks: Floats, least: int, people: Floats) -> list[Cutoff]:
-    """Evenly spaced along the ROC curve. Each flags one bin and all those above it."""
-    flagged, people = (np.cumsum(lot[::-1], axis=0)[::-1] for lot in (counts, people))
+def cutoffs(counts: Floats, risks: Floats, least: int, plain: Floats) -> list[Cutoff]:
+    """Evenly spaced along the ROC curve. Each flags one bin and all those above it.
+
+    The group rule looks at the `plain` counts, which have no weights.
+    """
+    flagged, plain = (np.cumsum(lot[::-1], axis=0)[::-1] for lot in (counts, plain))
     rates = flagged / flagged[0]
-    told = np.flatnonzero(~is_small([people, people[0] - people], least).any(axis=(0, 2)))
+    told = np.flatnonzero(~is_small([plain, plain[0] - plain], least).any(axis=(0, 2)))
     steps = np.floor(rates[told].sum(axis=1) * _MOST_CUTOFFS / 2)
     benefit = (flagged[:, 1] - flagged[:, 0] * risks / (1 - risks)) / counts.sum()
     return [

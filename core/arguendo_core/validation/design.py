@@ -1,8 +1,8 @@
 """Rows that belong to people, or have weights: the views in which a histogram is then summed.
 
-Figures come from the weighted view, counts from the plain rows, and the group rule looks at the
-people. With exact sums the weighted view is also split by random groups of people, which span the
-sites. Leaving out each group in turn shows how any figure varies, whatever its formula.
+Figures come from the weighted view, and counts and the group rule from the plain rows. With exact
+sums the weighted view is also split by random groups of people, which span the sites. Leaving out
+each group in turn shows how any figure varies, whatever its formula.
 """
 
 from dataclasses import replace
@@ -20,9 +20,7 @@ GROUPS, PART_GROUPS = 200, 50
 # What follows the scored lines of a row: its weight, its share of its person, and its group.
 LINES = 3
 # After a histogram's name.
-BY_GROUP, ROWS, PEOPLE = "/groups", "/rows", "/people"
-# Shares are rounded up to this, so that a person's add up to no less than 1.
-_GRAIN = 2**-16
+BY_GROUP, ROWS = "/groups", "/rows"
 _COUNTING = 0.1  # under noise: the budget of the unweighted view, beside the weighted one's
 
 
@@ -35,9 +33,7 @@ def lines(examples: Examples, groups: int, seed: int = 0, start: float = 0) -> F
     sizes = np.bincount(units)
     turns = np.random.default_rng([seed, GROUPS]).permutation(len(sizes)) + int(start * groups)
     weights = np.ones(examples.size) if examples.weights is None else examples.weights
-    return np.array(
-        [weights, np.ceil(1 / sizes / _GRAIN)[units] * _GRAIN, turns[units] % max(groups, 1)]
-    )
+    return np.array([weights, 1 / sizes[units], turns[units] % max(groups, 1)])
 
 
 def views(
@@ -48,7 +44,9 @@ def views(
     found, groups = {}, min(plan.groups, PART_GROUPS) if part else plan.groups
     group = turns.astype(np.intp) % max(groups, 1)
     if groups:
-        found[BY_GROUP] = Histogram(group[None], groups)
+        # Each group's rows and then, if they are clustered, its people.
+        sizes = np.array([np.ones_like(shares), shares][: 1 + plan.clustered])
+        found[BY_GROUP] = Histogram(np.tile(group, (len(sizes), 1)), groups, sizes)
     for name, plain in made.items():
         weighted = replace(plain, weights=weights) if plan.weighted else plain
         if groups and not plain.steady:
@@ -58,6 +56,4 @@ def views(
             found[name] = weighted
         if plan.weighted:
             found[name + ROWS] = replace(plain, share=plain.share * _COUNTING)
-        if plan.clustered:
-            found[name + PEOPLE] = replace(plain, weights=shares)
     return found

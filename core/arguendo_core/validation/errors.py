@@ -203,7 +203,7 @@ class Errors(Measures):
         return np.asarray(middles * totals["rows"].sum() + halves * np.append(0, totals["sums"]))
 
     def pilot(self, totals: SetTotals, least: int) -> Pilot:
-        sums, ranks = self._sums(totals.values), totals.people.values.get("ranks")
+        sums, ranks = self._sums(totals.values), totals.rows.values.get("ranks")
         edges = () if ranks is None else self._quantiles(ranks[0], 2 * least, _CALIBRATION_BINS)
         return Pilot(edges=edges, means=tuple((sums / max(sums[0], 1)).tolist()))
 
@@ -341,7 +341,8 @@ class Errors(Measures):
         variances = self._variance(predicted.clip(self.floor + 1e-100))
         variances *= (own @ rows) / (variances @ rows)
         errors = np.sqrt(np.maximum(own, variances) / (rows - 1).clip(1))
-        counts, units = (view.values["bins"][0] for view in (totals.rows, totals.people))
+        counts = totals.rows.values["bins"][0]
+        units = counts * totals.people_per_row
         if totals.robust:
             again = [lot["bins"][1] / lot["bins"][0].clip(1e-300) for lot in totals.replicates()]
             spreads = [jackknife(*pair) for pair in zip(means[0], np.transpose(again), strict=True)]

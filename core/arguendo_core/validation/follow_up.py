@@ -87,11 +87,11 @@ def _quartiles(censored: Floats, ended: Floats) -> Indices:
     return np.asarray((followed[:, None] > np.add(_STILL_FOLLOWED, 1e-9)).sum(axis=0))
 
 
-def summary(times: Floats, rows: Floats, people: Floats, least: int) -> FollowUp:
+def summary(times: Floats, rows: Floats, least: int) -> FollowUp:
     """From (censored, ended) × the nearest of the `times`. A quartile has a group on each side."""
-    cells, sides = _quartiles(*rows), np.minimum(people[0].cumsum(), onward(people.sum(axis=0)))
+    cells, sides = _quartiles(*rows), np.minimum(rows[0].cumsum(), onward(rows.sum(axis=0)))
     reached = cells[cells < len(times)]
-    told = reached[sides[reached].round(6) >= least]
+    told = reached[sides[reached] >= least]
     reason: Reason = "few rows" if len(told) < len(reached) else "not reached"
     return FollowUp(
         quartiles=[float(times[cell]) if cell in told else None for cell in cells],

@@ -25,7 +25,7 @@ from arguendo_core.validation.totals import Found, Histograms, SetTotals
 
 # Every field of a set's figures, those that tell more than its size, and those that tell of events.
 EVERYTHING = frozenset(Figures.model_fields) - {"reasons"}
-MEASURED = EVERYTHING - {"rows", "people"}
+MEASURED = EVERYTHING - {"rows"}
 OF_EVENTS = MEASURED - {"accuracy", "log_loss", "brier"}
 OF_A_DECISION = frozenset(Decision.model_fields) - {"threshold", "reasons"}
 
@@ -202,6 +202,14 @@ class Measures(ABC):
     @abstractmethod
     def figures(self, totals: SetTotals) -> Figures: ...
 
+    def counted(self, totals: SetTotals) -> Figures:
+        """The `figures`, with counts that are of rows whatever their weights."""
+        figures = self.figures(totals)
+        if totals.rows is totals or not figures.rows:
+            return figures
+        unweighted = self.figures(totals.rows)
+        return _recounted(figures, unweighted) if unweighted.rows else unweighted
+
     def measurer(self, totals: SetTotals) -> Callable[[Histograms], Found]:
         """What gives the `ranking` and the `losses`, of these totals or of nearby ones."""
         return lambda _: {}
@@ -264,6 +272,15 @@ class Measures(ABC):
         wanted = [int(np.abs(upto - rows * at / bins).argmin()) for at in range(1, bins)]
         kept = cuts(upto, rows, round(max(least, 0.6 * rows / bins, 1)), wanted)
         return tuple(self._grid[kept].tolist())
+
+
+def _recounted(figures: Figures, plain: Figures) -> Figures:
+    figures.rows, figures.events, figures.expected = plain.rows, plain.events, plain.expected
+    for decision, own in zip(figures.decisions, plain.decisions, strict=False):
+        decision.rows, decision.flagged = own.rows, own.flagged
+    for label, lot in figures.classes.items():
+        _recounted(lot, plain.classes[label])
+    return figures
 
 
 def two_groups(figures: Figures, rows: float, within: Sequence[Claim] = ()) -> Claim:

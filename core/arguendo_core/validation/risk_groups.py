@@ -18,14 +18,15 @@ from arguendo_core.validation.life_table import LifeTable, cells
 
 @dataclass(frozen=True, eq=False)
 class RiskGroups:
-    """Values come from the `table`, counts from its `rows`, and the group rule from its `people`.
+    """Values come from the `table`, counts from its `rows`, and cuts from its `sizes`.
 
+    Those are the `rows` too, but under noise, which leaves them too rough to cut by.
     `risks` are each bin's sum of them, and `flags` the bins that each threshold flags.
     """
 
     table: LifeTable
     rows: LifeTable
-    people: LifeTable
+    sizes: LifeTable
     risks: Floats
     flags: Mask
     least: int
@@ -33,7 +34,7 @@ class RiskGroups:
     @cached_property
     def _starts(self) -> Indices:
         """The bins at which a group may start, so that any two groups differ by `least` rows."""
-        upto = np.rint(self.people.rows.clip(0).cumsum()).astype(np.int64)
+        upto = np.rint(self.sizes.rows.clip(0).cumsum()).astype(np.int64)
         wanted = self.flags.argmax(axis=1) - 1
         ends = cuts(upto, upto[-1], max(self.least, 1), wanted[wanted >= 0])
         return np.array([0, *(end + 1 for end in ends)])
@@ -43,7 +44,7 @@ class RiskGroups:
 
     def of(self, count: float) -> list[Mask]:
         """The bins of each of at most so many groups of about equal size."""
-        sizes = self._joined(self.people.rows.clip(0))
+        sizes = self._joined(self.sizes.rows.clip(0))
         if sizes.sum() < 1:
             return []
         before, parts = sizes.cumsum() - sizes, np.arange(max(int(count), 1)) / max(int(count), 1)
@@ -64,7 +65,7 @@ class RiskGroups:
             return None
         sizes = self.table.rows.clip(0)
         risks = (self._joined(means * sizes) / self._joined(sizes)).clip(0, 1 - 1e-6)
-        seen = self._joined(Horizon(self.people, edge).seen).round(6)
+        seen = self._joined(Horizon(self.sizes, edge).seen).round(6)
         return Curves(
             share=round(shares[:, 1].sum() / shares.sum(), 6),
             cutoffs=cutoffs(shares, risks, self.least, seen),
@@ -78,21 +79,21 @@ class RiskGroups:
 
         The numbers at risk at the `ticks` come first. No other is told that is near one of them.
         """
-        people, rows, least = self.people.among(bins), self.rows.among(bins), self.least
-        at_risk = people.curve.at_risk[:-1, -1]
+        sizes, rows, least = self.sizes.among(bins), self.rows.among(bins), self.least
+        at_risk = sizes.curve.at_risk[:-1, -1]
         followed = np.arange(len(times)) <= np.flatnonzero(
             at_risk.round(6) >= np.maximum(fewest, least)
         ).max(initial=-1)
-        events = np.rint(people.events.clip(0).cumsum()).astype(np.int64)
+        events = np.rint(sizes.events.clip(0).cumsum()).astype(np.int64)
         edges = np.flatnonzero(followed & marked & (at_risk.round(6) >= least))
         wanted = np.flatnonzero(edges == edge).tolist()
         kept = edges[sorted(set(cuts(events[edges], events[-1] + least, least, wanted)))]
         intervals, moments = cells(ticks, times, rows.timing.shape[-1])
         places = np.append(intervals, np.append(0, kept + 1)[:-1]), np.append(moments, 0 * kept)
-        counts = np.array([lot.curve.at_risk[places] for lot in (rows, people)]).clip(0)
+        counts = rows.curve.at_risk[places].clip(0)
         # The table does not say when rows end after its last edge.
         known = np.append(intervals < len(times), np.ones(len(kept), bool))
-        told = _apart(counts, known, np.array([rows.rows.sum(), people.rows.sum()]), least)
+        told = _apart(counts, known, float(rows.rows.sum()), least)
         return SurvivalCurve(
             **self.summary(bins),
             times=times[kept].tolist(),
@@ -102,13 +103,13 @@ class RiskGroups:
         )
 
 
-def _apart(counts: Floats, known: Mask, whole: Floats, least: int) -> list[int | None]:
-    """Of (rows, people) × count: in turn, those that are not within a few of one already told."""
-    taken, told = [0 * whole, whole], list[int | None]()
-    for count, wanted in zip(counts.T, known, strict=True):
+def _apart(counts: Floats, known: Mask, whole: float, least: int) -> list[int | None]:
+    """In turn, the counts that are not within a few of one already told."""
+    taken, told = [0, whole], list[int | None]()
+    for count, wanted in zip(counts, known, strict=True):
         if wanted and not is_small(np.abs(count - taken).round(6), least).any():
             taken.append(count)
-            told.append(round(count[0]))
+            told.append(round(count))
         else:
             told.append(None)
     return told

@@ -370,9 +370,9 @@ class Risks(Measures):
             )
 
     def confusion(self, totals: SetTotals, least: int) -> Confusion:
-        totals, people = totals.rows, totals.people
+        totals = totals.rows
         cells = np.rint(self._matrix(totals, totals.values)).clip(0)
-        hide = _withheld(self._matrix(people, people.values) if least else cells, least)
+        hide = _withheld(cells, least)
         return Confusion(
             classes=self.labels,
             counts=np.where(hide, np.array(None), cells.astype(int)).tolist(),
@@ -391,6 +391,7 @@ class Risks(Measures):
         finest, totals = self.alone(rows)
         cells, classes = self._matrix(totals, totals.values), dict[str, Any]()
         found = finest._of_all(totals, totals.values)
+        plain = self._matrix(totals.rows, totals.rows.values)
         for code, label in enumerate(self.labels):
             right, support, flagged = cells[code, code], cells[code].sum(), cells[:, code].sum()
             ranked = code < len(self.plan.centres)
@@ -401,7 +402,7 @@ class Risks(Measures):
                 "f1": share(2 * right, support + flagged),
                 "auc": binary.auc(counts) or "one class",
             }
-            classes[label] = values(measured) | {"support": int(support)}
+            classes[label] = values(measured) | {"support": int(plain[code].sum())}
         aucs = [scores["auc"] for scores in classes.values() if scores["auc"] is not None]
         return values({name: found.get(name, "no rows") for name in ("accuracy", "log_loss")}) | {
             "macro_f1": float(np.mean([lot["f1"] for lot in classes.values() if lot["support"]])),
@@ -409,7 +410,7 @@ class Risks(Measures):
             "classes": classes,
             "confusion": {
                 label: dict(zip(self._views, line, strict=False))
-                for label, line in zip(self.labels, cells.astype(int).tolist(), strict=True)
+                for label, line in zip(self.labels, plain.astype(int).tolist(), strict=True)
             },
         }
 

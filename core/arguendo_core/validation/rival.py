@@ -76,7 +76,11 @@ def as_term(
             values = _linked(model, cells.values, targets, horizon)
         else:
             values = np.arcsinh((cells.values - centre) / scale) * (1 if holds == "score" else -1)
-    return Table({**table.columns, term.column: Numbers(values)}, table.size, table.terms)
+    return Table(
+        {**table.columns, term.column: Numbers(np.asarray(values, np.float64))},
+        table.size,
+        table.terms,
+    )
 
 
 def has_score(model: RuleModel, table: Table) -> Mask:

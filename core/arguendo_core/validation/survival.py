@@ -172,13 +172,14 @@ class Survival(TimeTables):
         overall, family = validation.overall, self.model.family
         validation.horizon, validation.unit = self.plan.horizon, self._unit
         validation.cause, validation.entry = family.cause or None, family.entry or None
-        if (overall.people or overall.rows or 0) < max(2 * least, 1):
+        if (overall.rows or 0) < max(2 * least, 1):
             return
         validation.follow_up = self._follow_up(totals, least)
         table, flags = self._table(totals), self._flagged(totals)
-        # Under noise the unweighted views have little of the budget.
-        rows, people = self._table(totals.rows), table if self.noisy else self._table(totals.people)
-        groups = RiskGroups(table, rows, people, totals.values["risks"][0], flags, least)
+        rows = self._table(totals.rows)
+        # Under noise the unweighted view has little of the budget.
+        sizes = table if self.noisy else rows
+        groups = RiskGroups(table, rows, sizes, totals.values["risks"][0], flags, least)
         means = self._means(table, totals.values)
         if overall.brier and overall.observed_risk:
             risk = overall.observed_risk.value
@@ -187,10 +188,10 @@ class Survival(TimeTables):
                 validation.curves[family.cause or family.event] = curves
         if overall.concordance and not self._beyond:
             validation.ticks = follow_up.axis(self.plan.marks)
-            count = min(_CURVES, groups.people.events.sum() // (2 * max(least, 1)))
+            count = min(_CURVES, sizes.events.sum() // (2 * max(least, 1)))
             validation.survival = [self._curve(totals, groups, lot) for lot in groups.of(count)]
         if overall.observed_risk and overall.observed_expected and not self.plan.pieces:
-            early = groups.people.events[: self._edge + 1].sum()
+            early = sizes.events[: self._edge + 1].sum()
             for bins in groups.of(np.clip(early // _POINT_EVENTS, 2, _MOST_POINTS)):
                 if point := self._point(totals, groups, bins, means):
                     validation.calibration.append(point)
@@ -222,9 +223,8 @@ class Survival(TimeTables):
         if reason := self._no_prediction:
             return FollowUp(reason=reason)
         if not self.noisy:
-            views = totals.rows.values, totals.people.values
-            rows, people = (view["followed"].reshape(-1, 2).T for view in views)
-            return follow_up.summary(follow_up.round_times(self._end), rows, people, least)
+            rows = totals.rows.values["followed"].reshape(-1, 2).T
+            return follow_up.summary(follow_up.round_times(self._end), rows, least)
 
         def counts(drawn: Histograms) -> Floats:
             """Each interval's moments are made to add up to the table's count, which is surer."""

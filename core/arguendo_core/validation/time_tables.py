@@ -178,7 +178,7 @@ class TimeTables(Measures):
         """Evenly spaced edges, which tell the sites nothing more, divide the widest bins."""
         if self.noisy:
             return Pilot(edges=tuple(self._noisy_edges.tolist()))
-        edges = np.array(self._quantiles(totals.people.values["ranks"][0], least, self._bins))
+        edges = np.array(self._quantiles(totals.rows.values["ranks"][0], least, self._bins))
         if len(edges):
             reach = max(np.ptp(edges) / 3, 1 / len(edges))
             even = np.linspace(edges[0] - reach, edges[-1] + reach, max(_BINS - len(edges), _EVEN))
@@ -236,9 +236,7 @@ class TimeTables(Measures):
         table = LifeTable.of(
             self._counts(drawn), self._timing(totals.values), totals.noise["moments"]
         )
-        return replace(
-            table, varied=drawn is not totals.values and drawn is not totals.people.values
-        )
+        return replace(table, varied=drawn is not totals.values and drawn is not totals.by_people)
 
     def _means(self, table: LifeTable, drawn: Histograms) -> Floats:
         """Each bin's mean risk. Noise cannot take it beyond the bin's edges."""

@@ -11,7 +11,7 @@ import numpy as np
 
 from arguendo_core.arrays import Floats
 from arguendo_core.formats.validation import Estimate, Reason
-from arguendo_core.validation.design import BY_GROUP, PEOPLE, ROWS
+from arguendo_core.validation.design import BY_GROUP, ROWS
 from arguendo_core.validation.intervals import Measured, drowned, interval, satterthwaite
 
 # By name, each line × cell.
@@ -41,10 +41,12 @@ def jackknife(value: float, again: Sequence[float]) -> Measured:
     if error <= _ROUNDING * abs(value):
         return Measured(value)
     squares = (gaps / error) ** 2
-    return Measured(value, error, freedom=satterthwaite(groups, squares.sum(), squares @ squares))
+    return Measured(
+        value, error, freedom=satterthwaite(groups, squares.sum(), float(squares @ squares))
+    )
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class SetTotals:
     """`noise` is the standard deviation on the entries of each histogram, which may be 0.
 
@@ -53,47 +55,57 @@ class SetTotals:
 
     values: dict[str, Floats] = field(default_factory=dict)
     noise: dict[str, float] = field(default_factory=dict)
-    _views: dict[str, "SetTotals"] = field(default_factory=dict)
-    # By histogram: group × line × cell. Under no name: the rows in each group.
+    _unweighted: "SetTotals | None" = None
+    # By histogram: group × line × cell.
     _by_group: dict[str, Floats] = field(default_factory=dict)
+    # The rows in each group and, if they are clustered, the people.
+    _sizes: Floats | None = None
 
     def add(self, name: str, total: Floats, noise: float = 0) -> None:
         """In the order, and under the names, of `design.views`."""
-        name, slash, view = name.partition("/")
-        if slash + view in (ROWS, PEOPLE):
-            self._views.setdefault(slash + view, SetTotals()).add(name, total, noise)
-            if slash + view == ROWS and not noise:
-                for weighted in self.values[name], self._by_group.get(name, np.zeros(0)):
-                    weighted *= _HEAVY
-        elif slash + view != BY_GROUP:
-            self.values[name], self.noise[name] = total, noise
-        elif name:
-            groups = total.reshape(len(total), self._by_group[""].size, -1).swapaxes(0, 1)
-            self._by_group[name] = groups
+        if name == BY_GROUP:
+            self._sizes = total
+        elif name.endswith(BY_GROUP) and self._sizes is not None:
+            groups = total.reshape(len(total), self._sizes.shape[1], -1).swapaxes(0, 1)
+            self._by_group[name := name.removesuffix(BY_GROUP)] = groups
             self.add(name, groups.sum(axis=0))
+        elif name.endswith(ROWS):
+            self._unweighted = self._unweighted or SetTotals()
+            self._unweighted.add(name := name.removesuffix(ROWS), total, noise)
+            for weighted in self.values[name], self._by_group.get(name, np.zeros(0)):
+                weighted *= 1 if noise else _HEAVY
         else:
-            self._by_group[name] = total[0]
+            self.values[name], self.noise[name] = total, noise
 
     @property
     def rows(self) -> "SetTotals":
         """With no weights."""
-        return self._views.get(ROWS, self)
-
-    @property
-    def people(self) -> "SetTotals":
-        """In which each person counts as one."""
-        return self._views.get(PEOPLE, self.rows)
+        return self._unweighted or self
 
     @property
     def robust(self) -> bool:
         """Whether its intervals are the jackknife's."""
-        return bool(self._by_group and self._views)
+        return self._sizes is not None and (len(self._sizes) > 1 or self.rows is not self)
+
+    @property
+    def people_per_row(self) -> float:
+        return (
+            1
+            if self._sizes is None
+            else float(self._sizes[-1].sum() / self._sizes[0].sum().clip(1))
+        )
+
+    @cached_property
+    def by_people(self) -> Histograms:
+        """Unweighted, and scaled down as if each person had one row."""
+        return {name: lot * self.people_per_row for name, lot in self.rows.values.items()}
 
     def replicates(self) -> Iterator[Histograms]:
         """The totals without each group that has a row."""
-        for group in np.flatnonzero(self._by_group[""]):
-            less = {n: self.values[n] - lot[group] for n, lot in self._by_group.items() if n}
-            yield self.values | less
+        for group in () if self._sizes is None else np.flatnonzero(self._sizes[0]):
+            yield self.values | {
+                n: self.values[n] - lot[group] for n, lot in self._by_group.items()
+            }
 
     @cached_property
     def draws(self) -> list[Histograms]:
@@ -136,7 +148,8 @@ class SetTotals:
         So without weights none is narrower than that of independent rows. Where no group moves a
         figure, or one undoes it, none is narrower than if each person had a single row.
         """
-        replicates, by_people = [*map(measure, self.replicates())], measure(self.people.values)
+        replicates = [*map(measure, self.replicates())]
+        by_people = measure(self.by_people)
         estimates = dict[str, Estimate | Reason]()
         for name, found in measure(self.values).items():
             if not isinstance(found, Measured):
