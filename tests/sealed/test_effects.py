@@ -155,8 +155,10 @@ def test_a_formulas_terms_are_fitted_with_their_main_effects_and_their_gaps():
         expected, covariance = pooled("class", written, table)
         weights = [model.effects(each["weights"])[-1] for each in own]
         assert weights == pytest.approx(expected[-len(own) :].tolist(), rel=0.003, abs=1e-4)
-        block = covariance.to_numpy()[-len(own) :, -len(own) :]
-        assert np.array(terms[label]["covariance"]) == pytest.approx(block, rel=0.01)
+        fit = terms[label]["fit"]
+        weights = [model.effects(each)[-1] for each in fit["weights"]]
+        assert weights == pytest.approx(expected.tolist(), rel=0.003, abs=1e-4)
+        assert np.array(fit["covariance"]) == pytest.approx(covariance.to_numpy(), rel=0.01)
     assert (terms["sex:ward"]["beside"], terms["crp"]["beside"]) == (
         ["sex", "ward"],
         ["is.na(crp)"],
@@ -165,5 +167,9 @@ def test_a_formulas_terms_are_fitted_with_their_main_effects_and_their_gaps():
     for name, zeros in (("test", "age, bend0, bend1"), ("nonlinear_test", "bend0, bend1")):
         expected = whole.wald_test(zeros, scalar=True)
         assert terms[spline][name]["p_value"] == pytest.approx(expected.pvalue, rel=0.02)
+    of_sex = np.eye(len(whole.params))[whole.params.index.str.contains("sex")]
+    expected = whole.wald_test(of_sex, scalar=True)
+    assert terms["sex"]["wider_test"]["p_value"] == pytest.approx(expected.pvalue, rel=0.02)
+    assert [label for label, term in terms.items() if term["wider_test"]] == ["sex", "ward"]
     men = table[table.sex == "m"]
     assert terms["sex"]["coefficients"][0]["counts"]["by_class"] == np.bincount(men.y).tolist()

@@ -13,12 +13,15 @@ from truth.shapes import matching
 
 Z = stats.norm.ppf(0.975)
 _EVENTS = 30  # the fewest for which a time's figures are held to an oracle's
-UNADJUSTED = ("Coefficient.weights", "Coefficient.errors", "TermEffects.covariance")
+UNADJUSTED = (
+    *("Coefficient.weights", "Coefficient.errors"),
+    *("UnadjustedFit.weights", "UnadjustedFit.covariance"),
+)
 TESTS = tuple(
     f"WaldTest.{name}" for name in ("statistic", "freedom", "residual_freedom", "p_value")
 )
 
-no_estimate("a place in the model", "Coefficient.position")
+no_estimate("a place in the model", "Coefficient.position", "UnadjustedFit.terms")
 
 NULL_TERMS = Trial(
     "noisy named, with no effects",
@@ -76,9 +79,11 @@ def unadjusted_effects_are_the_pooled_fits_of_each_term_alone(study, fit):
         expected, its_error = _alone(shape, column, study.pooled, fit.within_sites, term["robust"])
         yield Agrees(f"{column}, unadjusted", weight, expected, within * its_error)
         yield Agrees(f"{column}, unadjusted, ratio of errors", error / its_error, 1, share)
-        if term["covariance"]:
-            stated = term["covariance"][0][0] ** 0.5 / term["coefficients"][0]["errors"][-1]
-            yield Agrees(f"{column}, unadjusted, covariance", stated, 1, 1e-4)
+        own, whole = term["coefficients"][0], term["fit"]
+        stated = whole["covariance"][-1][-1] ** 0.5 / own["errors"][-1]
+        yield Agrees(f"{column}, unadjusted, covariance", stated, 1, 1e-4)
+        stated, near = whole["weights"][0][-1], 1e-4 * abs(own["weights"][-1])
+        yield Agrees(f"{column}, unadjusted, in its fit", stated, own["weights"][-1], near)
 
 
 @entry(*UNADJUSTED, trials=[NOISY, NOISY_SEARCHED])

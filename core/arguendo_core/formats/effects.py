@@ -65,11 +65,23 @@ class Coefficient(_Record):
     counts: Counts | None = None
 
 
+class UnadjustedFit(BaseModel):
+    """A whole term's fit with those beside it, from which a curve or any contrast follows.
+
+    `terms` are numbered as by `arguendo show`. Their `weights` and their `covariance` are laid out
+    as the model's own, but with no intercept, and in full.
+    """
+
+    terms: tuple[int, ...]
+    weights: tuple[tuple[float, ...], ...]
+    covariance: tuple[tuple[float, ...], ...]
+
+
 class TermEffects(_Record):
     """A whole term. Its unadjusted fit also had the terms `beside` it, such as its main effects.
 
-    That fit's errors may be `robust`. With one score, or two classes, it has the `covariance` of
-    the coefficients' effects. `reference` counts the rows that are at none of the levels.
+    That fit's errors may be `robust`. `reference` counts the rows that are at none of the levels.
+    The `wider_test` is of a formula's term together with its interactions and other functions.
     """
 
     label: str
@@ -77,10 +89,11 @@ class TermEffects(_Record):
     searched: bool = False
     beside: tuple[str, ...] = ()
     robust: bool = False
-    covariance: tuple[tuple[float, ...], ...] = ()
+    fit: UnadjustedFit | None = None
     reference: Counts | None = None
     test: WaldTest | None = None
     nonlinear_test: WaldTest | None = None
+    wider_test: WaldTest | None = None
     unadjusted_test: WaldTest | None = None
 
 

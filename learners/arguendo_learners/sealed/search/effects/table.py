@@ -1,18 +1,27 @@
 """From the fits and the counts to the record that is published beside a model."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from arguendo_core.formats.effects import Coefficient, Counts, Effects, Reason, TermEffects
+from arguendo_core.formats.effects import (
+    Coefficient,
+    Counts,
+    Effects,
+    Reason,
+    TermEffects,
+    UnadjustedFit,
+)
 from arguendo_core.model.model import RuleModel
 from arguendo_learners.sealed.search.effects.estimates import Estimates
 from arguendo_learners.sealed.search.effects.whole_terms import Part, WholeTerm
 from arguendo_learners.sealed.search.publishing import digits
 from arguendo_learners.sealed.search.sites import Sites
 from arguendo_learners.sealed.shared.layout import ScoreLayout
+
+_DIGITS = 12  # a formula's columns may nearly repeat each other
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +39,7 @@ def tabulated(
 ) -> Effects:
     """`adjusted` are the model's own estimates. A term that it does not show is left out."""
     places, guidance, terms = dict(_places(model)), sites.spec.guidance, []
+    numbers = {key: number for number, key in enumerate(places, 1)}
     # The other terms were picked, and shrunk, by the same outcomes, so no variance is the true one.
     if guidance.search:
         adjusted = "beside a search"
@@ -47,11 +57,16 @@ def tabulated(
             reference=levels[-1] if levels else None,
         )
         _add_unadjusted(record, parts, alone, sites.layout)
+        if isinstance(alone, Estimates):
+            record.robust, record.fit = alone.robust, _fit(whole, alone, numbers, sites.layout)
         tested = [part for part in parts if not part.is_gap] or parts
         _add_test(record, "test", adjusted, tested)
         _add_test(record, "unadjusted_test", alone, tested)
         if bends := [part for part in parts if part.nonlinear]:
             _add_test(record, "nonlinear_test", adjusted, bends)
+        wider = _wider(model, whole.label)
+        if more := [p for other in findings.wholes if other.label in wider for p in other.parts]:
+            _add_test(record, "wider_test", adjusted, [*parts, *more])
         terms.append(record)
     return Effects(counts=findings.overall, terms=terms)
 
@@ -79,11 +94,35 @@ def _add_unadjusted(
             coefficient.errors, coefficient.separates = digits(np.sqrt(variances)), bool(fault)
         elif fault:
             coefficient.reasons["weights"] = fault
-    if isinstance(alone, Estimates):
-        record.robust = alone.robust
-        if layout.free == 1 and all(coefficient.weights for coefficient in record.coefficients):
-            covariance = alone.of(parts)[1] * layout.effects[0, 0] ** 2
-            record.covariance = tuple(digits(line, 10) for line in covariance)
+
+
+def _fit(
+    whole: WholeTerm, alone: Estimates, numbers: Mapping[Hashable, int], layout: ScoreLayout
+) -> UnadjustedFit | None:
+    shown = (part for each in (*whole.beside, whole) for part in each.parts if part.key in numbers)
+    if not (parts := [part for part in shown if alone.fault(part) in (None, "separated")]):
+        return None
+    weights, covariance = alone.of(parts)
+    mapping = np.kron(np.eye(len(parts)), layout.effects[layout.reported])
+    return UnadjustedFit(
+        terms=tuple(numbers[part.key] for part in parts),
+        weights=tuple(digits(layout.basis @ own, _DIGITS) for own in weights),
+        covariance=tuple(digits(line, _DIGITS) for line in mapping @ covariance @ mapping.T),
+    )
+
+
+def _wider(model: RuleModel, label: str) -> set[str]:
+    """A formula's other terms that have a function of the same columns as each of its variables."""
+    if not model.formula:
+        return set()
+    # A test for a gap is no function of its column's values.
+    uses = {
+        own.label: frozenset(n.name for n in own.expression.nodes() if n.op in ("column", "is"))
+        or own.label
+        for own in model.formula.variables
+    }
+    terms = {term.label: {uses[name] for name in term.variables} for term in model.formula.terms}
+    return {other for other, own in terms.items() if other != label and terms[label] <= own}
 
 
 def _add_test(
