@@ -32,7 +32,7 @@ def of(validation: Validation) -> dict[str, ResultTable]:
         _table(
             "comparison-subgroups",
             f"{MEASURES[first][0]} in subgroups, compared with {rival}",
-            ["Subgroup", *header],
+            [f"{MEASURES[first][0]} in subgroup", *header],
             parts,
             validation,
         ),
