@@ -1,16 +1,17 @@
 """A run's validation or description, and the tables and plots that a manuscript takes from it."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Self
 
-from arguendo.results import comparison_tables, description_tables, validation_tables
+from arguendo.results import comparison_tables, description_tables, hazards_table, validation_tables
 from arguendo.results.tables import ResultTable
 from arguendo_core.formats.description import DESCRIPTION_FILE, Description
+from arguendo_core.formats.hazards import HazardsCheck
 from arguendo_core.formats.metrics import Metrics
 from arguendo_core.formats.validation import VALIDATION_FILE, Validation
 
@@ -25,17 +26,20 @@ class Documents:
     description: Description | None
     # Whether the run's counts are of people.
     people: bool = False
+    hazards: Sequence[HazardsCheck] = ()
 
     @classmethod
     def of(cls, files: Mapping[str, bytes]) -> Self:
         validation, description = map(files.get, NAMES)
-        people = False
+        people, hazards = False, []
         with suppress(ValueError):  # the documents stand without it
-            people = Metrics.model_validate_json(files.get(_METRICS, b"")).privacy.counts_people
+            metrics = Metrics.model_validate_json(files.get(_METRICS, b""))
+            people, hazards = metrics.privacy.counts_people, metrics.proportional_hazards
         return cls(
             Validation.model_validate_json(validation) if validation else None,
             Description.model_validate_json(description) if description else None,
             people,
+            hazards,
         )
 
     @classmethod
@@ -54,6 +58,7 @@ class Documents:
             tables = comparison_tables.of(self.validation) | validation_tables.of(self.validation)
         if self.description:
             tables = description_tables.of(self.description)
+        tables |= hazards_table.of(self.hazards)
         return {name: _of_people(t) for name, t in tables.items()} if self.people else tables
 
     @property

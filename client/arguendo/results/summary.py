@@ -5,6 +5,7 @@ import shutil
 import textwrap
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import chain, repeat
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -14,6 +15,7 @@ from tabulate import tabulate
 
 from arguendo.results import protection, remarks
 from arguendo_core import text
+from arguendo_core.formats.hazards import ALL_TERMS
 from arguendo_core.formats.metrics import Metrics, SiteMetrics
 from arguendo_core.model.scoring import Scores
 from arguendo_core.rules.wording import visible
@@ -205,6 +207,14 @@ def _figures(metrics: Metrics, documents: "Documents", folder: Path) -> list[str
     return [filled([documents.headline], ""), *blocks, _sites(metrics) if own_rows else ""]
 
 
+def _hazards(table: "ResultTable | None") -> str:
+    """Of a long check of proportional hazards, only the overall tests."""
+    if table and len(table.rows) > _MOST_LINES:
+        overall = (row for row in table.rows if row[0].strip() == ALL_TERMS or not row[1])
+        table = replace(table, rows=[*overall])
+    return f"{table.title}:\n{_table(table)}" if table else ""
+
+
 def summary(metrics: Metrics, folder: Path) -> str:
     """`folder` is where the run's files have been saved."""
     from arguendo.results.documents import Documents  # slow to import
@@ -222,6 +232,7 @@ def summary(metrics: Metrics, folder: Path) -> str:
     blocks = [
         _opening(metrics, documents),
         *_figures(metrics, documents, folder),
+        _hazards(documents.tables.get("proportional-hazards")),
         filled(_findings(metrics, documents.validation)),
         filled(remarks.warnings(metrics), remarks.MARK),
         aligned(where, left=2),

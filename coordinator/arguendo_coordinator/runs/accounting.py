@@ -65,6 +65,7 @@ def metrics(
         confusion=scores.confusion,
         notes=[*warnings, *federation.notes, *_policy_notes(usage)],
         warnings=warnings,
+        proportional_hazards=federation.proportional_hazards,
         details=federation.details,
         models=dict(outcome.assigned),
         sites=sites,

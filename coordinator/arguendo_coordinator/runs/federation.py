@@ -7,6 +7,7 @@ from typing import Protocol, TypeVar
 from pydantic import BaseModel, JsonValue
 
 from arguendo_core.data.schema import Kind, Schema
+from arguendo_core.formats.hazards import HazardsCheck
 from arguendo_core.formats.metrics import Progress, SiteProgress
 from arguendo_core.messages import Message
 from arguendo_core.messages.debate import Transcript
@@ -42,6 +43,7 @@ class Federation:
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     details: dict[str, JsonValue] = field(default_factory=dict)
+    proportional_hazards: list[HazardsCheck] = field(default_factory=list)
     history: list[Progress] = field(default_factory=list)
     transcripts: dict[str, Transcript] = field(default_factory=dict)
     unlabelled: dict[str, int] = field(default_factory=dict)

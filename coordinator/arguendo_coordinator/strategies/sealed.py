@@ -11,6 +11,7 @@ from arguendo_core import text
 from arguendo_core.formats.effects import EFFECTS_FILE
 from arguendo_core.model.model import RuleModel
 from arguendo_learners.sealed.search.learning import learn
+from arguendo_learners.sealed.search.proportional import verdict
 from arguendo_learners.sealed.search.result import Fit, Stop
 from arguendo_learners.sealed.search.sites import Opening
 from arguendo_learners.sealed.shared.threads import one_thread
@@ -41,6 +42,11 @@ def sealed(federation: Federation) -> Outcome:
 
     with one_thread():
         fit, *others = learn_parts(federation, opening, learn_part)
+    federation.proportional_hazards = [
+        part.proportional.model_copy(update={"cause": part.model.family.part})
+        for part in (fit, *others)
+        if part.proportional
+    ]
     federation.details["stopped"] = fit.stop.value
     if spec.epsilon:
         federation.details["too_small"] = fit.too_small
@@ -81,6 +87,7 @@ def _why(fit: Fit, rounds: int, noun: str) -> str:
 
 def _warnings(fit: Fit) -> Iterator[str]:
     yield from fit.remarks
+    yield from verdict(fit.proportional) if fit.proportional else ()
     if fit.no_signal:
         warning = (
             "Warning: no signal was established. Chance alone could give a fit as good as this."

@@ -150,6 +150,15 @@ class Family(BaseModel):
         """With `risk_sets`: suited to a `change` of the weights, from the terms' `sums` by cell."""
         return self
 
+    def pace(self) -> Floats:
+        """With `risk_sets`: each step's place in time, for the check of proportional hazards."""
+        return np.zeros(0)
+
+    def in_halves(self) -> tuple[Self, float] | None:
+        """Under noise, for that check: the family whose `bounded` gradient is the late one less the
+        early one, and that gradient's variance over the curvature. None if there are no halves."""
+        return None
+
     def conditioned(self, targets: Targets, scores: Floats, weights: Floats) -> Conditioned:
         """For one site's rows, whose `scores` include the intercept that fits them best."""
         return Conditioned(self, self.predicted(scores))

@@ -132,7 +132,7 @@ class FollowUp:
         fine = replace(self, fine=True)
         null, within = fine.risk_sets(), np.searchsorted(self.first, fine.first, "right") - 1
         factors = np.divide(steps.jumps, self.risk_sets().jumps)[within]
-        return fine, _scaled(null, factors).shortened()
+        return fine, null.scaled(factors).shortened()
 
     def averaged(self, scores: Floats, rows: Floats) -> RiskSets:
         """The steps that give so many `rows`, at these `scores`, the study's risk on average."""
@@ -144,12 +144,7 @@ class FollowUp:
             middle = (low + high) / 2
             spared = np.exp(-np.outer(np.exp(middle), ratios)) @ rows[held] / rows.sum()
             low, high = np.where(spared > np.exp(-pooled), (middle, high), (low, middle))
-        return _scaled(null, np.diff(np.exp(high), prepend=0).clip(1e-100) / null.jumps)
-
-
-def _scaled(steps: RiskSets, factors: Floats) -> RiskSets:
-    jumps, own = (tuple((factors * each).tolist()) for each in (steps.jumps, steps.own))
-    return steps.model_copy(update={"jumps": jumps, "own": own})
+        return null.scaled(np.diff(np.exp(high), prepend=0).clip(1e-100) / null.jumps)
 
 
 def _digits(low: float, high: float, more: int) -> list[float]:

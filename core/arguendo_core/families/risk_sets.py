@@ -202,6 +202,11 @@ class RiskSets(BaseModel):
         steps = self.fitted(sums * self.hazards)
         return steps, float(steps.profiled(sums * steps.hazards))
 
+    def scaled(self, factors: Floats) -> Self:
+        """With each step's jumps times its factor."""
+        jumps, own = (tuple((factors * each).tolist()) for each in (self.jumps, self.own))
+        return self.model_copy(update={"jumps": jumps, "own": own})
+
     def shortened(self) -> Self:
         """With no more digits than are alike on every processor."""
         jumps, own = (tuple(map(significant, each)) for each in (self.jumps, self.own))
@@ -230,15 +235,22 @@ class RiskSets(BaseModel):
         firsts = np.searchsorted(step, np.arange(len(self.starts)))
         return np.add.reduceat((self._at_risk(sums) / mass)[:, None] * shares, firsts, axis=-1)
 
+    def means(self, sums: Floats) -> tuple[Floats, Indices, Floats, Floats]:
+        """For each of Efron's terms: the terms' means, its step, and its events, seen and expected.
+
+        `sums` are as for `explained`. The last two are alike if these jumps are fitted.
+        """
+        step, _, weight = self._terms()
+        expected = weight * np.divide(self.jumps, self.fitted(sums[0]).jumps)[step]
+        return self._at_risk(sums) / self._mass(sums[0]), step, weight, expected
+
     def partial(self, gradient: Floats, hessian: Floats, sums: Floats) -> tuple[Floats, Floats]:
         """The partial likelihood's derivatives, from the rows' own and the `sums` of `explained`.
 
         These jumps need not be fitted. The gradient is exact whatever they are, and the Hessian
         then only weighs the risk sets a little differently.
         """
-        step, _, weight = self._terms()
-        means, level = self._at_risk(sums) / self._mass(sums[0]), hessian[0]
-        expected = weight * np.divide(self.jumps, self.fitted(sums[0]).jumps)[step]
+        (means, _, weight, expected), level = self.means(sums), hessian[0]
         within = (hessian - (means * expected) @ means.T) * weight.sum() / expected.sum()
         # The baseline takes up all of the intercept's curvature. Giving that back keeps the
         # expected events' total as it is, and changes no other term's step or variance.

@@ -42,11 +42,14 @@ def parts(steps: RiskSets) -> tuple[Floats, Floats]:
     return expected.reshape(steps.size, -1), observed.reshape(steps.size, -1)
 
 
-def netted(products: Floats, steps: RiskSets, sums: Floats) -> Floats:
+def netted(products: Floats, steps: RiskSets, sums: Floats, paces: Floats | None = None) -> Floats:
     """Term × term: the residuals' products, from those of the terms' gradients and the parts.
 
-    `sums` are as for `RiskSets.explained`.
+    `sums` are as for `RiskSets.explained`. Given `paces`, with a number for each step, the terms
+    come once for each of those, times its numbers. The first is all 1.
     """
-    totals = (steps.over_steps(sums) @ _stretches(steps)).reshape(len(sums), -1)
-    net = np.hstack([np.eye(len(sums)), -totals / np.maximum(totals[0], 1e-100)])
+    means = steps.over_steps(sums)
+    means = means if paces is None else np.concatenate([means * pace for pace in paces])
+    totals = (means @ _stretches(steps)).reshape(len(means), -1)
+    net = np.hstack([np.eye(len(means)), -totals / np.maximum(totals[0], 1e-100)])
     return np.asarray(net @ products @ net.T)

@@ -30,6 +30,7 @@ from arguendo_core.families.follow_up import FollowUp
 from arguendo_core.families.horizons import Horizons
 from arguendo_core.families.log_linear import MOST_LOSS, negatives, no_events
 from arguendo_core.families.risk_sets import RiskSets
+from arguendo_core.families.trends import pace_of
 from arguendo_core.statistics.statistic import Statistic
 
 _FARTHEST_SCORE = 100.0  # a search may try absurd weights
@@ -39,6 +40,7 @@ _LONGEST = 1.5  # under noise: the longest time that counts, in those of the bas
 # Under noise an interval needs so many times the noise in rows, as only some have an event.
 _INTERVAL_NOISES = 12
 _LATE = 0.1  # under noise: entries after this share of the follow-up are late beyond doubt
+_LEAST_HALF = 0.2  # of the events
 _SURE_EVENT = 500.0  # more expected events in one interval would overflow
 
 
@@ -56,7 +58,9 @@ class Survival(Family):
     measures = "survival"
     quantity = "hazard"
     options: ClassVar[tuple[str, ...]] = ("event", "cause", "entry", "at")
-    working: ClassVar[frozenset[str]] = frozenset(["steps", "averaged", "horizons"])
+    working: ClassVar[frozenset[str]] = frozenset(
+        ["steps", "averaged", "horizons", "middle", "contrasted"]
+    )
     has_dispersion = False
 
     times: tuple[float, ...] = ()
@@ -65,6 +69,9 @@ class Survival(Family):
     follow_up: InstanceOf[FollowUp] | None = Field(None, exclude=True)
     averaged: bool = False
     horizons: Horizons = Horizons()
+    # Under noise: the time that best halves the events, with the share of them before it.
+    middle: tuple[float, float] | None = None
+    contrasted: bool = False
 
     def invalid(self, values: Floats) -> Iterator[Invalid]:
         yield negatives(values, "a time")
@@ -114,6 +121,14 @@ class Survival(Family):
     def following(self, sums: Floats, change: Floats) -> Self:
         return self.replace(steps=self.steps and self.steps.following(sums, change).shortened())
 
+    def pace(self) -> Floats:
+        return pace_of(self.follow_up) if self.follow_up else super().pace()
+
+    def in_halves(self) -> tuple[Self, float] | None:
+        if not self.middle or not _LEAST_HALF < (early := self.middle[1]) < 1 - _LEAST_HALF:
+            return None
+        return self.replace(contrasted=True), min(early, 1 - early) / max(early, 1 - early) / 4
+
     def conditioned(self, targets: Targets, scores: Floats, weights: Floats) -> Conditioned:
         """Stratified: the site's rows alone make its risk sets."""
         steps, ratios = RiskSets.of_rows(targets, weights), self.predicted(scores)
@@ -162,8 +177,15 @@ class Survival(Family):
         return tuple(np.where((targets[1] == 1) & (places < len(self.times) - 1), grouped, timed))
 
     def bounded(self, targets: Targets, scores: Floats, limit: float) -> tuple[Floats, Floats]:
-        expected, events, curvature = self._observed(targets, self.predicted(scores), limit)
-        return expected - events, curvature
+        predicted = self.predicted(scores)
+        expected, events, curvature = self._observed(targets, predicted, limit)
+        if not (self.contrasted and self.middle):
+            return expected - events, curvature
+        # The halves are weighed so that an error in a weight moves both alike, and cancels.
+        (time, share), missed = self.middle, self._upto(entries(targets))
+        before = np.minimum(expected, (self.cumulative_hazard(time) - missed).clip(0) * predicted)
+        early = before - events * (targets[0] <= time)
+        return (share * (expected - events) - early) / (2 * max(share, 1 - share, 0.5)), curvature
 
     def limits(self, curvature: float, spread: float) -> Limits:
         return Limits(1, min(4 * curvature, 1))
@@ -271,7 +293,10 @@ class Survival(Family):
         events = events + (level * whole - events.sum()) / size
         factors = (events.clip(0) + 2 * weight * level) / (expected.clip(0) + 2 * weight)
         hazards = tuple(map(significant, (factors * self.hazards).tolist()))
-        return self.replace(hazards=hazards), float(np.abs(np.log(factors)).mean())
+        fitted = (factors * expected.clip(1e-9)).cumsum()
+        half = int(np.abs(fitted / fitted[-1] - 0.5).round(6).argmin())
+        middle = self.times[half], round(float(fitted[half] / fitted[-1]), 3)
+        return self.replace(hazards=hazards, middle=middle), float(np.abs(np.log(factors)).mean())
 
     def _steps(self, present: RiskSets, sums: ResidualSums) -> RiskSets:
         if self.averaged and self.follow_up:
@@ -300,7 +325,8 @@ class Survival(Family):
     def published(self, intercept: float) -> tuple[Self, float | None]:
         """The baseline is the hazard of a row to which no term applies."""
         level = math.exp(intercept)
-        return self.replace(hazards=tuple(significant(level * h, 5) for h in self.hazards)), None
+        hazards = tuple(significant(level * hazard, 5) for hazard in self.hazards)
+        return self.replace(hazards=hazards, middle=None), None
 
     @property
     def baseline_times(self) -> tuple[float, ...]:
@@ -316,7 +342,7 @@ class Survival(Family):
         return f"the time to an event ({self.event})" if self.event else "the time to an event"
 
     def cautions(self) -> Iterator[str]:
-        yield "Hazard ratios are taken to be the same at all times."
+        yield "Hazard ratios are taken to be the same at all times. A run's report checks that."
         if self.entry:
             yield (
                 f"Rows were at risk only after their {self.entry}. A risk is that of a row which "

@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field, JsonValue, model_validator
 
+from arguendo_core.formats.hazards import HazardsCheck
 from arguendo_core.migrations.metrics import upgraded
 from arguendo_core.model.scoring import Scores
 from arguendo_core.settings.strategies import STRATEGIES
@@ -155,6 +156,8 @@ class Metrics(Costs):
     notes: list[str]
     # Those of the notes that point to a fault in the study.
     warnings: list[str] = []
+    # For a time: of the model, or of each cause's.
+    proportional_hazards: list[HazardsCheck] = []
     # What is particular to the strategy.
     details: dict[str, JsonValue]
     # The file that holds each site's model.

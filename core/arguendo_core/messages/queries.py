@@ -170,6 +170,13 @@ class LevelCounts(Message):
     lots: tuple[int, ...]
 
 
+@dataclass(frozen=True, eq=False)
+class Trends(Message):
+    predictor: Predictor
+    pace: tuple[float, ...]
+    products: bool = False
+
+
 Query: TypeAlias = (
     Histogram
     | SetBins
@@ -179,6 +186,7 @@ Query: TypeAlias = (
     | Residuals
     | RuleCounts
     | LevelCounts
+    | Trends
 )
 
 

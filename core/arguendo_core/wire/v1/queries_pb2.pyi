@@ -600,3 +600,38 @@ class LevelCounts(google.protobuf.message.Message):
     def ClearField(self, field_name: typing.Literal["levels", b"levels", "lots", b"lots", "predictor", b"predictor"]) -> None: ...
 
 global___LevelCounts = LevelCounts
+
+@typing.final
+class Trends(google.protobuf.message.Message):
+    """For the check of proportional hazards. It needs exact sums, and a time. Asks for `observed`,
+    2 x term: each term's sum over the events, and that times their pace; `squares`, 3 x term x term:
+    the terms' products over the expected events, times 1, the pace and its square; and `cells`. A
+    site with risk sets of its own sends the first two net of those sets' means, and no cells.
+    """
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    PREDICTOR_FIELD_NUMBER: builtins.int
+    PACE_FIELD_NUMBER: builtins.int
+    PRODUCTS_FIELD_NUMBER: builtins.int
+    products: builtins.bool
+    """Also asks for `products`, as in Residuals, of the scores and then of those times the pace; and
+    for `repeated`, the people with several events.
+    """
+    @property
+    def predictor(self) -> global___Predictor: ...
+    @property
+    def pace(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]:
+        """For each of the family's steps, from -1 to 1."""
+
+    def __init__(
+        self,
+        *,
+        predictor: global___Predictor | None = ...,
+        pace: collections.abc.Iterable[builtins.float] | None = ...,
+        products: builtins.bool = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["predictor", b"predictor"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["pace", b"pace", "predictor", b"predictor", "products", b"products"]) -> None: ...
+
+global___Trends = Trends

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from arguendo_core.formats.effects import Effects
+from arguendo_core.formats.hazards import HazardsCheck
 from arguendo_core.model.model import RuleModel
 
 SIGNAL = 3.0  # the logarithm of a Bayes factor of 20
@@ -37,3 +38,4 @@ class Fit:
     unplaced: tuple[str, ...] = ()
     # If the run has a report.
     effects: Effects | None = None
+    proportional: HazardsCheck | None = None

@@ -25,6 +25,7 @@ from arguendo_core.messages.queries import (
     Scaling,
     SetBins,
     Slope,
+    Trends,
 )
 from arguendo_core.messages.statistics import Sums
 from arguendo_core.model.formula import Design
@@ -285,7 +286,7 @@ class Sites:
         influence = tuple(significant(entry, 7) for entry in lines.ravel().tolist())
         question = Residuals(self._predictor([joint], every_row=True), influence=influence)
         totals, size = self.ask(question), len(covariance)
-        return totals.real("influence", 3, size), _products(totals, size)
+        return totals.real("influence", 3, size), symmetric(totals, size)
 
     def score_products(self, joint: Joint) -> Floats:
         """With exact sums: the meat of a weighted or cluster-robust sandwich."""
@@ -293,13 +294,18 @@ class Sites:
         predictor = self._predictor([joint], every_row=True)
         totals = self.ask(Residuals(predictor, products=True))
         if steps := predictor.risk_sets:
-            meat = _products(totals, len(distinct) + score_residuals.part_count(steps))
+            meat = symmetric(totals, len(distinct) + score_residuals.part_count(steps))
             cells = totals.real("cells", len(distinct), steps.size)
             meat = score_residuals.netted(meat, steps, cells)
         else:
-            meat = _products(totals, len(distinct) * free)
+            meat = symmetric(totals, len(distinct) * free)
         places = [distinct[term] * free + at for term in joint.terms for at in range(free)]
         return meat[np.ix_(places, places)]
+
+    def trends(self, joint: Joint, pace: Floats, products: bool) -> Totals:
+        """With exact sums: those for the check of proportional hazards."""
+        predictor = self._predictor([joint], every_row=True)
+        return self.ask(Trends(predictor, tuple(pace.tolist()), products))
 
     def score_spread(self, joint: Joint) -> Floats:
         """With exact sums: the two sums of `Residuals.spread`, within the sites if the fit is."""
@@ -332,7 +338,8 @@ class Sites:
         return totals.real("counts", len(clauses), self.layout.outputs), totals.noise("counts")
 
 
-def _products(totals: Totals, size: int) -> Floats:
+def symmetric(totals: Totals, size: int) -> Floats:
+    """The matrix of an answer's `products`."""
     matrix, (first, second) = np.zeros((size, size)), np.triu_indices(size)
     matrix[first, second] = matrix[second, first] = totals.real("products", len(first))
     return matrix

@@ -28,6 +28,7 @@ from arguendo_core.messages.queries import (
     RuleCounts,
     SetBins,
     Slope,
+    Trends,
 )
 from arguendo_core.messages.statistics import Sums
 from arguendo_core.rules.rule import Rule
@@ -46,6 +47,7 @@ from arguendo_learners.sealed.site.influence import influences
 from arguendo_learners.sealed.site.levels import level_counts
 from arguendo_learners.sealed.site.rows import Errors, Rows
 from arguendo_learners.sealed.site.scores import products, spread
+from arguendo_learners.sealed.site.trends import trend_sums
 
 # The steps that make 1.0 in the exact sums that only steer the search. Fewer take fewer bytes.
 _HISTOGRAM_STEPS = 32
@@ -96,6 +98,8 @@ class SiteAnswers:
                 return self._losses(question)
             case LevelCounts():
                 return self._levels(question)
+            case Trends():
+                return self._trends(question)
         predictor = question.predictor
         model, limits = self._model(predictor), predictor.limits
         require(len(predictor.weights) == len(model) * self._layout.free)
@@ -132,6 +136,15 @@ class SiteAnswers:
             cells = rows.terms_by_cell(model, errors, risk_sets)
             figures["cells"] = self._sums(cells, ROW_STEPS, None)
         return Draft(Sums(), figures)
+
+    def _trends(self, question: Trends) -> Draft:
+        predictor, rows = question.predictor, self._whole
+        model = self._model(predictor)
+        require(len(predictor.weights) == len(model) and predictor.family.risk_sets)
+        sums = trend_sums(rows, model, question, self._errors(rows, model, predictor))
+        return Draft(
+            Sums(), {n: self._sums(s * ROW_STEPS, ROW_STEPS, None) for n, s in sums.items()}
+        )
 
     def _triangle(self, matrix: Floats) -> Statistic:
         return self._sums(matrix[np.triu_indices(len(matrix))] * ROW_STEPS, ROW_STEPS, None)

@@ -37,13 +37,19 @@ def products(rows: Rows, model: Sequence[Term], predictor: Predictor, errors: Er
         if predictor.within:
             scores -= scores[:, : rows.layout.free] @ _followed(rows, model, errors.likelihood)
         return scores.T @ scores
-    total = np.zeros((len(model) + score_residuals.part_count(steps),) * 2)
-    for people, parts in _parts(rows, steps, errors.likelihood.predicted[0]):
-        lines = np.hstack([scores[people], parts])
-        total += lines.T @ lines
+    total = with_parts(rows, steps, errors.likelihood, scores)
     if not predictor.within:
         return total
     return score_residuals.netted(total, steps, rows.terms_by_cell(model, errors, steps))
+
+
+def with_parts(rows: Rows, steps: RiskSets, likelihood: Conditioned, scores: Floats) -> Floats:
+    """The products of the people's `scores` and, after them, of their parts."""
+    total = np.zeros((scores.shape[1] + score_residuals.part_count(steps),) * 2)
+    for people, parts in _parts(rows, steps, likelihood.predicted[0]):
+        lines = np.hstack([scores[people], parts])
+        total += lines.T @ lines
+    return total
 
 
 def _scores(rows: Rows, model: Sequence[Term], likelihood: Conditioned) -> Floats:

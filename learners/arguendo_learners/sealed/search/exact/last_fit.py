@@ -11,8 +11,10 @@ from arguendo_learners.sealed.search.columns import Column
 from arguendo_learners.sealed.search.covariance import Uncertainty
 from arguendo_learners.sealed.search.effects.estimates import Estimates
 from arguendo_learners.sealed.search.effects.unadjusted import estimates
+from arguendo_learners.sealed.search.effects.whole_terms import WholeTerm
 from arguendo_learners.sealed.search.fitting import Fitting
 from arguendo_learners.sealed.search.joint import Joint
+from arguendo_learners.sealed.search.proportional import exact_check
 from arguendo_learners.sealed.search.publishing import published, rule_counts
 from arguendo_learners.sealed.search.quadratic import Quadratic
 from arguendo_learners.sealed.search.result import Fit, Stop
@@ -36,17 +38,21 @@ def last_fit(
     allowed: AllowedTerms,
     columns: Sequence[Column],
     aliased: Sequence[Term],
+    wholes: Sequence[WholeTerm],
 ) -> tuple[Fit, Estimates | Reason]:
     """Fit the terms that are left, of which the `aliased` are not, and publish the model."""
     sites, spec = fitting.sites, opening.spec
     quadratic = settled(fitting)
     new_site = fitting.beside()
-    ((suspects, counts), found), (joint, site_effects) = both(
+    ((suspects, counts), (found, check)), (joint, site_effects) = both(
         lambda: both(
             lambda: both(
                 lambda: _suspects(fitting, quadratic), lambda: rule_counts(sites, fitting.joint)
             ),
-            lambda: covariance(fitting, quadratic),
+            lambda: both(
+                lambda: covariance(fitting, quadratic),
+                lambda: exact_check(fitting, allowed, wholes),
+            ),
         ),
         lambda: _finished(new_site),
     )
@@ -68,7 +74,7 @@ def last_fit(
     )
     said = *remarks(dropped, held, spec.site_effects), *cautions
     fit = Fit(model, Stop.NO_SEARCH, between_sites=between, undetermined=unknown, remarks=said)
-    return fit, estimates(fitting, quadratic, found)
+    return replace(fit, proportional=check), estimates(fitting, quadratic, found)
 
 
 def _suspects(fitting: Fitting, quadratic: Quadratic) -> list[Term]:

@@ -88,7 +88,7 @@ def exact_search(
     entries = fitting.joint.entries[1:]
     wholes = whole_terms(entries, sites.grid, columns, allowed.basis, opening.searched)
     (fit, adjusted), findings = both(
-        lambda: last_fit(opening, fitting, allowed, columns, aliased),
+        lambda: last_fit(opening, fitting, allowed, columns, aliased, wholes),
         lambda: find_effects(start, wholes, bool(basis)) if spec.report else None,
     )
     effects = findings and tabulated(sites, fit.model, adjusted, findings)

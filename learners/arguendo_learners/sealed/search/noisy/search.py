@@ -16,6 +16,7 @@ from arguendo_learners.sealed.search.allowed import AllowedTerms
 from arguendo_learners.sealed.search.columns import Column, NumberColumn, binned, binning_of
 from arguendo_learners.sealed.search.constraints import Constraints
 from arguendo_learners.sealed.search.covariance import Uncertainty
+from arguendo_learners.sealed.search.effects.whole_terms import whole_terms
 from arguendo_learners.sealed.search.formula.basis import Basis
 from arguendo_learners.sealed.search.formula.planning import inputs_of, planned
 from arguendo_learners.sealed.search.joint import Admission, Joint, JointTerm
@@ -23,6 +24,7 @@ from arguendo_learners.sealed.search.noisy.baselines import baseline_terms, conf
 from arguendo_learners.sealed.search.noisy.clipping import Clipping
 from arguendo_learners.sealed.search.noisy.far_rows import far_row_bias
 from arguendo_learners.sealed.search.noisy.marginals import NoisyMarginal, count_columns
+from arguendo_learners.sealed.search.noisy.periods import noisy_check, share_for_check
 from arguendo_learners.sealed.search.noisy.posterior import Posterior
 from arguendo_learners.sealed.search.noisy.schedule import Schedule
 from arguendo_learners.sealed.search.noisy.screening import Screening, slope_moments
@@ -68,7 +70,9 @@ def noisy_search(
     clipping, parts = Clipping(sites, null), max(len(counted), 1)
     curvature = float(np.linalg.norm(null.curvature)) * rows / clipping.limits.gradient
     size = curvature / budget.noise(1, parts)
-    schedule = Schedule.of(size, budget.left - _last_questions(sites), search, sites.family)
+    for_check = share_for_check(sites, curvature, parts)
+    kept_back = _last_questions(sites) + for_check
+    schedule = Schedule.of(size, budget.left - kept_back, search, sites.family)
     screening_share = max(step.screening for step in schedule.steps) or TUNING.screening_share
     bin_share = min(TUNING.bin_noises * budget.noise(screening_share, parts) / curvature, 0.5)
     columns = _columns(sites, constraints, counted, bin_share, bool(inputs_of(opening)))
@@ -95,7 +99,7 @@ def noisy_search(
         sifted = sift(sites, null, unmeasured(effects), chance / clipping.limits.gradient)
         by_term = {entry.term: entry for entry in effects}
         effects = [by_term[term] for term in promising(sifted, sites, room)]
-        schedule = Schedule.of(size, budget.left - _last_questions(sites), search, sites.family)
+        schedule = Schedule.of(size, budget.left - kept_back, search, sites.family)
     named = _with_room(allowed.named, constraints, sites.grid, spec.max_rules)
     entries = [*baselines, *named, *effects[:room]]
 
@@ -137,11 +141,16 @@ def noisy_search(
         no_signal = True
         posterior.drop_terms()
     hidden = {marginal.name for marginal in counted if not marginal.counts.sum() > 0}
+    wholes = whole_terms(
+        tracker.joint().entries[1 + len(baselines) :], sites.grid, columns, basis, False
+    )
+    check = noisy_check(sites, tracker, allowed, wholes, for_check)
     return Fit(
         _finished(opening, sites, columns, tracker, posterior, basis),
         Stop.BUDGET_SPENT if search else Stop.NO_SEARCH,
         no_signal,
         remarks=tuple(remarks),
+        proportional=check,
         too_small=size < _TOO_SMALL,
         unplaced=tuple(sorted(hidden | {*allowed.unplaced})),
     )

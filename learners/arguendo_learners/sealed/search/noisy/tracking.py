@@ -163,7 +163,7 @@ class Tracker:
         moved = 0.15 * np.append(1, np.full(own.shape[1] - 1, share))
         self._covariance += from_diagonal(own * own[:, :1] * moved**2)
 
-    def _scaling(self, curvature_share: float) -> Scaling:
+    def scaling(self, curvature_share: float) -> Scaling:
         """Every term is scaled so that the noise hits all alike."""
         squares = np.array([*map(rise, self.terms)]) ** 2
         variances = np.minimum(self.variances(), squares / 4)
@@ -175,7 +175,7 @@ class Tracker:
 
     def measure(self, share: float, curvature_share: float) -> None:
         """Ask for the derivatives."""
-        scaling = self._scaling(curvature_share)
+        scaling = self.scaling(curvature_share)
         scales = scaling.scales / WEIGHT_STEPS
         self.clipping.set_limits(self.spread, self._row_weight)
 
