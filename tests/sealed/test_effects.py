@@ -8,6 +8,7 @@ import statsmodels.formula.api as smf
 
 import arguendo
 from support.effects import OUTCOMES, study
+from support.secrets import secrets_from
 
 NAMED = {"include": ["age", "sex", "ward"], "search": False}
 
@@ -173,3 +174,32 @@ def test_a_formulas_terms_are_fitted_with_their_main_effects_and_their_gaps():
     assert [label for label, term in terms.items() if term["wider_test"]] == ["sex", "ward"]
     men = table[table.sex == "m"]
     assert terms["sex"]["coefficients"][0]["counts"]["by_class"] == np.bincount(men.y).tolist()
+
+
+def noisy(outcome, rows, guidance=NAMED, epsilon=4):
+    columns = {
+        "age": {"type": "number", "range": [20, 100]},
+        "sex": {"categories": ["f", "m"]},
+        "ward": {"categories": list("abcd")},
+        "y": {"categories": ["0", "1"]} if outcome == "class" else {"range": [40, 180]},
+    }
+    table = study(outcome, rows)
+    with secrets_from("effects"):
+        return table, fitted(table, outcome, guidance, epsilon=epsilon, schema={"columns": columns})
+
+
+@pytest.mark.parametrize("guidance", [NAMED, {"include": ["sex"]}], ids=["fits", "counts"])
+def test_under_noise_a_large_study_gets_the_unadjusted_effect_and_not_the_adjusted_one(guidance):
+    table, result = noisy("class", 9000, guidance)
+    (weight,), (error,) = unadjusted(result, "sex")
+    (alone,), variance = pooled("class", "sex", table)
+    adjusted = pooled("class", "sex + age + ward", table)[0].iloc[0]
+    assert abs(weight - alone) < 2 * error < abs(weight - adjusted)
+    assert error > variance.iloc[0, 0] ** 0.5
+
+
+def test_under_noise_a_small_study_spends_nothing_on_unadjusted_effects_and_says_why():
+    _, result = noisy("number", 600, epsilon=1)
+    for term in result.effects["terms"]:
+        assert {own["reasons"]["weights"] for own in term["coefficients"]} == {"noise"}
+        assert term["test"]["freedom"] == len(term["coefficients"])

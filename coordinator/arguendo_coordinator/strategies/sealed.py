@@ -34,7 +34,7 @@ def sealed(federation: Federation) -> Outcome:
 
     def learn_part(start: Opening, given: RuleModel | None, is_own: bool) -> Fit:
         return learn(
-            replace(start, design=given.formula if given else None),
+            replace(start, design=given.formula if given else None, is_main=is_own),
             lambda terms, loss: federation.end_round(terms, loss=loss) if is_own else None,
             given_terms(given),
             given if spec.recalibrate else None,

@@ -67,7 +67,8 @@ class NullStudy:
             gain = share / (share + noisy.size * 2 * TUNING.least_share)
             sites.rows = self.rows = max(round(self.rows + gain * (noisy.sum() - self.rows)), 10)
             counts = np.maximum(apportioned(noisy[0], self.rows), noise / 2)
-        sites.class_counts, self.class_weights = counts, np.ones(len(counts))
+        sites.class_counts, sites.class_noise = counts, noise
+        self.class_weights = np.ones(len(counts))
         if sites.spec.balance and self.exact:
             self.class_weights = self.rows / np.count_nonzero(counts) / np.where(counts, counts, 1)
         return counts * self.class_weights, noise

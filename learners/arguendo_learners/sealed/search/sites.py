@@ -67,6 +67,12 @@ class Opening:
     # The named terms are those of a model for which a search chose them.
     searched: bool = False
     design: Design | None = None  # that of a formula's model, which is to be fitted again
+    is_main: bool = True  # and no further part of the outcome
+
+    @property
+    def with_effects(self) -> bool:
+        """Whether the fit is to give the figures for a table of effects."""
+        return self.spec.report and self.is_main
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,6 +103,7 @@ class Sites:
         self.layout = ScoreLayout(len(schema.classes), coupled=self.mechanism.exact)
         self.grid = CellGrid(self.schema, [*map(Binning, sorted(self.schema.by_name))])
         self.class_counts: Floats = np.array([float(self.rows)])
+        self.class_noise = 0.0  # the deviation of each of those counts
         self.limits: Limits | None = None
         self.within, self.site_ridge = False, 0.0
         self.null_loss = 1.0

@@ -131,6 +131,10 @@ class Tuning:
     least_histogram_share: float = 0.06
     most_histogram_share: float = 0.15
     screening_share: float = 0.5
+    # A named fit gives this part of its steps' budget to the unadjusted effects, if their noise is
+    # then at most so many times chance's.
+    unadjusted_share: float = 0.1
+    unadjusted_noise: float = 2.0
     # The first steps only find their way, and get this part of a later one's share.
     first_steps: float = 0.4
     # The histograms get what brings their noise down to this part of the rows.

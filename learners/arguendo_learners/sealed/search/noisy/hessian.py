@@ -62,11 +62,11 @@ class NoisyHessian:
         )
         entries = joined(self.entries, with_diagonal(_ALIGNMENT * outer(signs * np.sqrt(own)), own))
         # Two rules that share no row vary against each other.
-        disjoint = np.array([[_disjoint(a, b) for a in terms] for b in terms])
-        disjoint[:old, :old] = False
+        exclusive = np.array([[disjoint(a, b) for a in terms] for b in terms])
+        exclusive[:old, :old] = False
         opposed = -level[:, :, None] * np.outer(means, means)
-        self.entries = np.where(disjoint, opposed, entries)
-        self.variance = np.where(disjoint, (0.3 * opposed) ** 2, variance)
+        self.entries = np.where(exclusive, opposed, entries)
+        self.variance = np.where(exclusive, (0.3 * opposed) ** 2, variance)
 
     def correct(self, noisy: Floats, variances: Floats, weights: Floats, gradient: Floats) -> None:
         """Learn from an answer with these `variances`, about a model with that `gradient`."""
@@ -135,7 +135,8 @@ class NoisyHessian:
         self._scale_error, self._before = self._scale_error + 0.3 * moved, self.level
 
 
-def _disjoint(first: Term, second: Term) -> bool:
+def disjoint(first: Term, second: Term) -> bool:
+    """Whether two terms are rules that can share no row."""
     if isinstance(first, Slope) or isinstance(second, Slope):
         return False
     return any(not mask & dict(second).get(column, mask) for column, mask in first)

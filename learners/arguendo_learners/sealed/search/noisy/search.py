@@ -1,7 +1,6 @@
 """The search under noise: the main effects, and then as many rules as the study can afford."""
 
 import math
-from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
@@ -9,6 +8,8 @@ import numpy as np
 
 from arguendo_core import text
 from arguendo_core.errors import InputError
+from arguendo_core.formats.effects import Effects, Reason
+from arguendo_core.lockstep import both
 from arguendo_core.messages.queries import Binning, Slope
 from arguendo_core.model.model import RuleModel
 from arguendo_learners.sealed.search import weak
@@ -16,33 +17,34 @@ from arguendo_learners.sealed.search.allowed import AllowedTerms
 from arguendo_learners.sealed.search.columns import Column, NumberColumn, binned, binning_of
 from arguendo_learners.sealed.search.constraints import Constraints
 from arguendo_learners.sealed.search.covariance import Uncertainty
-from arguendo_learners.sealed.search.effects.whole_terms import whole_terms
+from arguendo_learners.sealed.search.effects.estimates import Estimates
+from arguendo_learners.sealed.search.effects.from_counts import noisy_findings
+from arguendo_learners.sealed.search.effects.table import tabulated
+from arguendo_learners.sealed.search.effects.whole_terms import WholeTerm, whole_terms
 from arguendo_learners.sealed.search.formula.basis import Basis
 from arguendo_learners.sealed.search.formula.planning import inputs_of, planned
 from arguendo_learners.sealed.search.joint import Admission, Joint, JointTerm
-from arguendo_learners.sealed.search.noisy.baselines import baseline_terms, confounding, set_apart
+from arguendo_learners.sealed.search.noisy.baselines import baseline_terms, set_apart
 from arguendo_learners.sealed.search.noisy.clipping import Clipping
-from arguendo_learners.sealed.search.noisy.far_rows import far_row_bias
 from arguendo_learners.sealed.search.noisy.marginals import NoisyMarginal, count_columns
 from arguendo_learners.sealed.search.noisy.periods import noisy_check, share_for_check
 from arguendo_learners.sealed.search.noisy.posterior import Posterior
 from arguendo_learners.sealed.search.noisy.schedule import Schedule
-from arguendo_learners.sealed.search.noisy.screening import Screening, slope_moments
+from arguendo_learners.sealed.search.noisy.screening import slope_moments
 from arguendo_learners.sealed.search.noisy.sifting import promising, sift
+from arguendo_learners.sealed.search.noisy.steps import FEW_TERMS, Steps
 from arguendo_learners.sealed.search.noisy.tracking import Entrant, Tracker
+from arguendo_learners.sealed.search.noisy.unadjusted import Unadjusted, estimates
 from arguendo_learners.sealed.search.null import NullStudy
 from arguendo_learners.sealed.search.publishing import published, rule_counts
 from arguendo_learners.sealed.search.recalibration import given_weights
 from arguendo_learners.sealed.search.result import SIGNAL, Fit, Stop
 from arguendo_learners.sealed.search.sites import Opening, Sites
-from arguendo_learners.sealed.shared.bins import MISSING, CellGrid, Clause
+from arguendo_learners.sealed.shared.bins import MISSING, CellGrid
 from arguendo_learners.sealed.shared.site_column import SITE
 from arguendo_learners.sealed.shared.slopes import columns_of
 from arguendo_learners.sealed.shared.tuning import TUNING
 
-_LENIENT = 1.5  # a false discovery rate that gives a term more time to prove itself
-_SPARE_TERMS = 3  # a round may end over the limit, so that a newcomer can oust an older term
-_FEW_TERMS = 12  # so many add little noise to each other, and are not thinned before the end
 _FEWEST_ROWS = 10  # the noisy count of a tiny study may be anything
 _OWN_BIN = 0.1  # of a bin's rows: a category, or the missing values, need so many for their own
 _ANY_ROWS = 1e-6  # but a formula has a column for every level
@@ -93,46 +95,25 @@ def noisy_search(
         return [_unmeasured(entry, columns, errors, channels, basis) for entry in entries]
 
     effects, sifted = _main_effects(allowed, columns) if search else [], {}
-    room = min(TUNING.most_effects, round(_FEW_TERMS + TUNING.effects_for_size * size))
+    room = min(TUNING.most_effects, round(FEW_TERMS + TUNING.effects_for_size * size))
     room = min(room, weak.room(sites.layout))
     if len({columns_of(entry.term)[0] for entry in effects}) > max(room, TUNING.real_columns):
         sifted = sift(sites, null, unmeasured(effects), chance / clipping.limits.gradient)
         by_term = {entry.term: entry for entry in effects}
         effects = [by_term[term] for term in promising(sifted, sites, room)]
-        schedule = Schedule.of(size, budget.left - kept_back, search, sites.family)
     named = _with_room(allowed.named, constraints, sites.grid, spec.max_rules)
     entries = [*baselines, *named, *effects[:room]]
 
-    noise = budget.noise(schedule.steps[-1].share, len(entries) + 1) * clipping.limits.gradient
-    clipping.room = round(min(max(math.sqrt(TUNING.slight_noise * chance / noise), 1), 3), 2)
-    radius = TUNING.radius * clipping.room
-    if not search:  # far rows must count as in a plain regression, as far as the noise allows
-        radius = round(min(max(math.sqrt(chance / noise), 0.8), 6), 2)
-    tracker = Tracker(sites, null, clipping, radius)
-    tracker.add(unmeasured(entries))
+    steps = Steps(null, chance, columns, allowed, bin_share, unmeasured)
+    wholes = whole_terms(named, sites.grid, columns, basis, opening.searched)
+    unadjusted = Unadjusted(sites, steps, wholes if opening.with_effects and not search else [])
+    schedule = Schedule.of(size, budget.left - kept_back, search, sites.family)
+    tracker = steps.start(sites, schedule, entries)
     given = given_weights(sites, tracker.terms, recalibrated, basis) if recalibrated else None
     posterior = Posterior(tracker, spec.guidance.penalty, len(baselines), given, sifted)
-    screening, searched = Screening(sites, columns, tracker, allowed), Counter[Clause]()
-    most, steps = spec.max_rules + len(baselines), schedule.steps
-    for done, step in enumerate(steps):
-        if step.survey:
-            terms = len(tracker.terms)
-            noise = budget.noise(schedule.gradient_share(done), terms)
-            clipping.survey(tracker.joint(), step.survey, noise, terms if search else 1)
-            entangled = clipping.entanglement(tracker.spread)
-            tracker.loosen(entangled if sites.family.baseline_times and not search else 1)
-        if step.screening:
-            parents = screening.parents(posterior.strengths, searched, 1.5 * bin_share)
-            searched.update(parents := parents[: step.parents])
-            tracker.add(screening.entrants(step.screening, parents)[: schedule.entrants])
-        tracker.measure(step.share, schedule.curvature_share)
-        if step.final:
-            posterior.step(most, schedule.false_discoveries, tidy=True)
-        elif (step.screening or steps[done + 1].screening) and len(tracker.entrants) > _FEW_TERMS:
-            posterior.step(most + _SPARE_TERMS, _LENIENT, tidy=True)
-        else:
-            posterior.step(len(tracker.entrants), _LENIENT, tidy=False)
-        on_round(len(tracker.entrants) - len(baselines), None)
+    _, alone = both(
+        lambda: steps.take(sites, schedule, tracker, posterior, on_round), unadjusted.fit
+    )
 
     no_signal = not allowed.named and posterior.evidence < SIGNAL
     # A few events may show in a gradient, but a few other numbers would be clipped away.
@@ -141,16 +122,17 @@ def noisy_search(
         no_signal = True
         posterior.drop_terms()
     hidden = {marginal.name for marginal in counted if not marginal.counts.sum() > 0}
-    wholes = whole_terms(
-        tracker.joint().entries[1 + len(baselines) :], sites.grid, columns, basis, False
-    )
+    kept = tracker.joint().entries[1 + len(baselines) :]
+    wholes = whole_terms(kept, sites.grid, columns, basis, opening.searched)
     check = noisy_check(sites, tracker, allowed, wholes, for_check)
+    model, table = _finished(opening, sites, steps, tracker, posterior, wholes, alone)
     return Fit(
-        _finished(opening, sites, columns, tracker, posterior, basis),
+        model,
         Stop.BUDGET_SPENT if search else Stop.NO_SEARCH,
         no_signal,
         remarks=tuple(remarks),
         proportional=check,
+        effects=table,
         too_small=size < _TOO_SMALL,
         unplaced=tuple(sorted(hidden | {*allowed.unplaced})),
     )
@@ -240,32 +222,27 @@ def _shown(column: Column, joint: Joint, basis: Basis | None) -> Column:
 def _finished(
     opening: Opening,
     sites: Sites,
-    columns: Sequence[Column],
+    steps: Steps,
     tracker: Tracker,
     fit: Posterior,
-    basis: Basis | None,
-) -> RuleModel:
-    joint, clipping, errors = tracker.joint(), tracker.clipping, fit.errors
-    covariance = None
-    if errors is not None:
-        bias = (clipping.bias + confounding(sites, errors)) / np.sqrt(tracker.variances())
-        if not opening.spec.guidance.search:
-            share = clipping.scale_error(tracker.spread, float(tracker.curvature.sum()))
-            far = far_row_bias(sites, tracker, columns)
-            parts = bias, share * tracker.weights[0], far, tracker.excess_errors()
-            bias = np.linalg.norm(parts, axis=0)
-            assert fit.covariance is not None
-            covariance = fit.covariance + np.diag((bias / sites.layout.effects[-1, 0]) ** 2)
-        errors = np.hypot(errors, bias[:, None])
-    clipping.finish(joint, float(tracker.curvature.sum()))
+    wholes: Sequence[WholeTerm],
+    alone: Sequence[Estimates | Reason],
+) -> tuple[RuleModel, Effects | None]:
+    """`alone` are the unadjusted fits of the named terms, if there is no search."""
+    joint, basis, columns = tracker.joint(), steps.allowed.basis, steps.columns
+    errors, covariance = steps.uncertainty(sites, tracker, fit)
+    tracker.clipping.finish(joint, float(tracker.curvature.sum()))
     if opening.spec.balance:  # classes of equal size would shift only the intercepts
         joint.weights[0] -= np.log(sites.class_counts) @ sites.layout.basis
     joint, errors, site_effects = set_apart(sites, joint, errors)
     shown = [_shown(column, joint, basis) for column in columns]
-    if covariance is not None:  # without the sites' baselines
-        kept = [0, *range(len(baseline_terms(sites)) + 1, len(covariance))]
-        covariance = covariance[np.ix_(kept, kept)]
     # The errors are those of the centred model, whose intercept is another.
-    known = Uncertainty(errors, covariance, of_level=False)
-    model = published(sites, opening.schema, shown, joint, rule_counts(sites, joint), known, basis)
-    return replace(model, site_effects=site_effects)
+    known, left = Uncertainty(errors, covariance, of_level=False), sites.mechanism.left
+    counts = rule_counts(sites, joint)
+    model = published(sites, opening.schema, shown, joint, counts, known, basis)
+    model = replace(model, site_effects=site_effects)
+    if not opening.with_effects:
+        return model, None
+    by_rule = {joint.terms[place]: own for place, own in counts.items()}
+    findings = noisy_findings(sites, wholes, alone, by_rule, left)
+    return model, tabulated(sites, model, estimates(sites, tracker, covariance), findings)
