@@ -43,23 +43,25 @@ RUNS = {
     "a count": (",", {"outcome": "count", "exposure": "span"}),
     "a time, records": ("jsonl", {"outcome": "time", "event": "died", "study": NAMED}),
     "a number": ("\t", {"outcome": "number"}),
-    "weights": (",", {"outcome": "number", "weights": "span"}),
 }
-PERIODS = {"outcome": "time", "event": "died", "entry": "span"}
+SAMPLED = {
+    "weights": (",", {"outcome": "number", "weights": "span"}),
+    "periods": (",", {"outcome": "time", "event": "died", "entry": "span"}),
+}
 
 
 def by_row(path, study):
     return read(path, study, faults=Faults(by_row=True))
 
 
-@pytest.fixture(scope="module", params=RUNS)
+@pytest.fixture(scope="module", params=[*RUNS, pytest.param("weights", marks=pytest.mark.slow)])
 def run(request, tmp_path_factory):
-    return recorded(*RUNS[request.param], tmp_path_factory.mktemp("run"))
+    return recorded(*(RUNS | SAMPLED)[request.param], tmp_path_factory.mktemp("run"))
 
 
-@pytest.fixture(scope="module", params=[*RUNS, "periods"])
+@pytest.fixture(scope="module", params=[*RUNS, *SAMPLED])
 def run_by_person(request, tmp_path_factory):
-    form, chosen = RUNS.get(request.param, (",", PERIODS))
+    form, chosen = (RUNS | SAMPLED)[request.param]
     return recorded(form, chosen | {"person": PERSON}, tmp_path_factory.mktemp("run"))
 
 

@@ -1,6 +1,7 @@
 """What the sites must agree about people and weights, before anything is learned or scored."""
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -36,6 +37,24 @@ def agree_sampling(federation: Federation, budget: Mechanism) -> None:
     if spec.weights or request.periods:
         federation.ask_all(request, Begun)
     federation.periods = request.periods
+    federation.notes += _notes(federation)
+
+
+def _notes(federation: Federation) -> Iterator[str]:
+    spec, given = federation.spec, federation.given and federation.given.sampling
+    if spec.weights:
+        yield f"The rows are weighted by {spec.weights!r}, but not where they are counted."
+    elif given and given.weights:
+        yield (
+            f"The model was fitted with the weights in {given.weights!r}, and this run has none. "
+            "Add --weights if these rows have them too."
+        )
+    if spec.epsilon or not (spec.person or spec.weights):
+        return
+    if spec.strategy == "describe":
+        yield "The comparisons of sites take rows as independent, so some may be chance."
+    else:
+        yield f"The intervals are {'cluster-robust' if spec.person else 'robust'}."
 
 
 def _count(federation: Federation) -> None:

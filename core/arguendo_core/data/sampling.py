@@ -18,7 +18,7 @@ def with_people(examples: Examples, data: SiteData, headers: Sequence[str]) -> E
 
 def with_weights(examples: Examples, data: SiteData | RowData, column: str) -> Examples:
     """The rows that weigh more than 0, with their weights as they are written."""
-    weights = data.weights(column, examples.ids)
+    weights = np.asarray(data.weights(column, examples.ids), np.float64)
     return replace(examples, weights=weights).take(np.flatnonzero(weights > 0))
 
 

@@ -93,7 +93,7 @@ class RiskSets(BaseModel):
         steps = cls.at(times[first], np.add.reduceat(events, first))
         return steps.weighed(np.bincount(steps.cells(targets), weights, steps.size))
 
-    def weighed(self, weights: Floats) -> Self:
+    def weighed(self, weights: Floats | Integers) -> Self:
         """Given the rows' total weight in each cell. Tied events share their mean, as in R."""
         means = np.maximum(weights[self.size // 2 + 1 :], _FAINT) / self.events
         return self.model_copy(update={"weights": tuple(means.tolist())})
