@@ -43,6 +43,8 @@ def _check(begin: Begin, spec: RunSpec) -> None:
             raise ValueError
         if len(begin.labels) != len(begin.defined) or (begin.complete and not spec.drops):
             raise ValueError
+        if begin.defined and spec.strategy not in ("sealed", "validate"):
+            raise ValueError
         for expression in begin.defined:
             expression.check(begin.schema)
     except ValueError:

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 from arguendo_core import messages
 from arguendo_core.data.conditions import Interval, Values
+from arguendo_core.data.expression import Expression
 from arguendo_core.data.table import Examples
 from arguendo_core.errors import ProtocolError
 from arguendo_core.messages import Message
@@ -35,13 +36,16 @@ def through_the_wire(message):
     return decode(encode(message).packet, SCHEMA)
 
 
+WRITTEN_APART = (Rule, Conjunction, Examples, Expression)
+
+
 def mismatches(kind, descriptor):
     fields = {name: f for name, f in descriptor.fields_by_name.items() if name != "symbols"}
     if fields.keys() != {field.name for field in dataclasses.fields(kind)}:
         yield kind.__name__
     for name, hint in typing.get_type_hints(kind).items():
         for inner in (hint, *typing.get_args(hint)):
-            if dataclasses.is_dataclass(inner) and inner not in (Rule, Conjunction, Examples, kind):
+            if dataclasses.is_dataclass(inner) and inner not in (*WRITTEN_APART, kind):
                 yield from mismatches(inner, fields[name].message_type)
 
 

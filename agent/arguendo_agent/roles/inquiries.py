@@ -77,7 +77,10 @@ class Respondent(Role):
         response = site.spec.response if describing else None
         examples = tabulated(site.schema, site.examples, response)
         min_group = site.allowance.min_group
-        if isinstance(instruction, Histogram):
+        # An expression could cross columns, which only a policy that lists `sealed` permits.
+        if isinstance(instruction, Histogram) and not any(
+            b.expression for b in instruction.binnings
+        ):
             return Step(self._histograms.answer(instruction))
         schema = tabulated_schema(site.schema, response)
         if isinstance(instruction, Summarise) and describing:
