@@ -115,6 +115,13 @@ def test_powers_of_calendar_years_keep_their_digits_and_their_covariance(table, 
     assert "I(year^3) nearly repeats other terms" in notes(cubic)
 
 
+def test_a_spline_of_a_logarithm_has_its_knots_there_within_twenty_trips(table):
+    result = learn(table, "rcs(log(crp), 3) * arm + rcs(year, 4)")
+    knots = result.model._model.formula.variables[0].knots
+    np.testing.assert_allclose(knots, np.log(table.crp).quantile([0.1, 0.5, 0.9]), atol=0.006)
+    assert result.metrics["round_trips_before_scoring"] <= 20
+
+
 def test_a_site_with_no_complete_row_is_named_and_the_others_are_fitted(table):
     rows = table.assign(y=table.y > 2, bmi=table.bmi.mask(table.index % 3 == 0))
     result = learn(rows, "bmi + log(crp)", outcome="class")

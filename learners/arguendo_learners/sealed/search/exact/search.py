@@ -25,6 +25,7 @@ from arguendo_learners.sealed.search.exact.last_fit import last_fit
 from arguendo_learners.sealed.search.exact.marginals import cut_at, find_marginals
 from arguendo_learners.sealed.search.exact.rounds import Rounds
 from arguendo_learners.sealed.search.fitting import Fitting
+from arguendo_learners.sealed.search.formula.knots import spline_marginals
 from arguendo_learners.sealed.search.formula.planning import planned
 from arguendo_learners.sealed.search.joint import INTERCEPT, Joint, Ridges, constant
 from arguendo_learners.sealed.search.null import NullStudy
@@ -100,7 +101,11 @@ def _columns(opening: Opening, sites: Sites, constraints: Constraints) -> list[C
     """The predictors, with bins as fine as the rows can support."""
     schema, names = opening.schema, constraints.columns(opening.spec.guidance.search)
     wanted = {name: schema.by_name[name].kind is Kind.CATEGORY for name in names}
-    opening.marginals.update(find_marginals(opening.total, wanted, sites.rows, sites.min_group))
+    found, computed = both(
+        lambda: find_marginals(opening.total, wanted, sites.rows, sites.min_group),
+        lambda: spline_marginals(opening),
+    )
+    opening.marginals.update(found | computed)
     marginals, binnings = {name: opening.marginals[name] for name in names}, {}
     for name, marginal in marginals.items():
         if isinstance(marginal, Distribution):

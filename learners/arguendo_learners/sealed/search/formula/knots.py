@@ -13,7 +13,7 @@ from arguendo_core.messages.queries import Binning, Histogram
 from arguendo_core.messages.statistics import Sums
 from arguendo_core.settings.formula import Variable
 from arguendo_core.statistics.distribution import Distribution, Marginal
-from arguendo_core.statistics.totals import Totals
+from arguendo_core.statistics.totals import Total, Totals
 from arguendo_learners.sealed.search.exact.marginals import find_marginals
 from arguendo_learners.sealed.search.sites import Opening
 
@@ -48,8 +48,8 @@ def noisy_knots(variable: Variable, values: Floats) -> tuple[float, ...]:
     raise _too_few(variable)
 
 
-def exact_knots(opening: Opening, splines: Sequence[Variable]) -> dict[Variable, tuple[float, ...]]:
-    """One round trip, after any that find how an expression is spread."""
+def _over(opening: Opening, splines: Sequence[Variable]) -> Total:
+    """Puts questions in which a spline's label stands for its argument."""
     expressions = {variable.label: variable.expression for variable in splines}
 
     def total(question: Message, reply: type[Message], /) -> Totals:
@@ -57,12 +57,20 @@ def exact_knots(opening: Opening, splines: Sequence[Variable]) -> dict[Variable,
         binnings = (replace(b, expression=expressions[b.column]) for b in question.binnings)
         return opening.total(Histogram(tuple(binnings)), reply)
 
-    found: dict[str, Marginal] = {
-        label: opening.marginals[x.name] for label, x in expressions.items() if x.op == "column"
-    }
-    unknown = dict.fromkeys(expressions.keys() - found.keys(), False)
-    found |= find_marginals(total, unknown, opening.rows, opening.min_group)
-    spreads = _spreads(splines, found)
+    return total
+
+
+def spline_marginals(opening: Opening) -> dict[str, Marginal]:
+    """By label: how each argument is spread that needs knots, and is no column as it stands."""
+    variables = opening.spec.formula.variables if opening.spec.formula else ()
+    splines = [v for v in variables if v.knots and not v.at and v.expression.op != "column"]
+    numeric = {variable.label: False for variable in splines}
+    return find_marginals(_over(opening, splines), numeric, opening.rows, opening.min_group)
+
+
+def exact_knots(opening: Opening, splines: Sequence[Variable]) -> dict[Variable, tuple[float, ...]]:
+    """One round trip. The opening has the marginals, with the `spline_marginals`."""
+    total, spreads = _over(opening, splines), _spreads(splines, opening.marginals)
     ranks = {v: _ranks(v.knots, int(spreads[v].counts.sum()), opening.min_group) for v in splines}
     binnings = [Binning(v.label, _grid(spreads[v], ranks[v]), points=True) for v in splines]
     ends = np.cumsum([binning.size for binning in binnings])
@@ -83,7 +91,9 @@ def _spreads(
 ) -> dict[Variable, Distribution]:
     spreads = {}
     for variable in splines:
-        spread = found[variable.label]
+        spread = found[
+            variable.expression.name if variable.expression.op == "column" else variable.label
+        ]
         if not isinstance(spread, Distribution) or len(spread.thresholds) + 1 < variable.knots:
             raise _too_few(variable)
         spreads[variable] = spread
