@@ -90,7 +90,7 @@ def exact_search(
     wholes = whole_terms(entries, sites.grid, columns, allowed.basis, opening.searched)
     (fit, adjusted), findings = both(
         lambda: last_fit(opening, fitting, allowed, columns, aliased, wholes),
-        lambda: find_effects(start, wholes, bool(basis)) if spec.report else None,
+        lambda: find_effects(start, wholes, bool(basis)) if opening.with_effects else None,
     )
     effects = findings and tabulated(sites, fit.model, adjusted, findings)
     said = *remarks, *fit.remarks
