@@ -132,12 +132,13 @@ def errors_are_those_of_the_covariance(study, fit):
 def knots_are_the_pooled_quantiles(study, fit):
     if not study.shape.bent:
         expected = study.pooled.age.quantile([0.05, 0.35, 0.65, 0.95])
-        for knot, quantile in zip(fit.stored.formula.variables[1].knots, expected, strict=True):
-            yield Agrees("knot", knot, quantile, 0.051)
+        for share, knot in zip(expected.index, fit.stored.formula.variables[1].knots, strict=True):
+            yield Agrees(f"knot at {share}", knot, expected[share], 0.051)
 
 
 @entry("DesignColumn.rows", trials=[CROSSED])
 def counts_are_those_of_the_complete_rows(study, fit):
     complete = study.pooled.dropna()
-    yield Agrees("treated", fit.stored.formula.columns[0].rows, (complete.treated == "yes").sum())
+    treated = (complete.treated == "yes").sum()
+    yield Agrees("treated rows", fit.stored.formula.columns[0].rows, treated)
     yield Agrees("rows", fit.stored.rows, len(complete))
