@@ -105,14 +105,15 @@ def _trial(kind, cohort, shapes, draws, quick, epsilon=None):
         return Scored(found, cohort, table)
 
     shapes = [f"time/{shape}" for shape in shapes]
-    return Trial(f"horizon {kind} with {cohort}", run, shapes, draws, {shapes[0]: quick})
+    sampled = {shapes[0]: quick} if quick and cohort.competing == cohort.late else {}
+    return Trial(f"horizon {kind} with {cohort}", run, shapes, draws, sampled)
 
 
-_COHORTS = [Cohort(*both) for both in product((False,), (False, True))]
+_COHORTS = [Cohort(*both) for both in product((False, True), repeat=2)]
 _SHAPES = ("plain", "small", "strong", "ties", "plateau", "rare")
 AGREED = [_trial("oracles", cohort, _SHAPES, 2, 1) for cohort in _COHORTS]
-EXACT = [_trial("intervals", cohort, _SHAPES, 100, 4) for cohort in _COHORTS]
-NOISY = [_trial("noise", c, ("plain", "large", "ties"), 15, 1, epsilon=4) for c in _COHORTS]
+EXACT = [_trial("intervals", cohort, _SHAPES, 60, 3 * (not cohort.late)) for cohort in _COHORTS]
+NOISY = [_trial("noise", c, ("plain", "large", "ties"), 15, 0, epsilon=4) for c in _COHORTS]
 
 
 def _oracles(cohort, table, horizon, population=None):

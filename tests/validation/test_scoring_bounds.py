@@ -22,7 +22,7 @@ from support import tables
 from support.cohorts import SETTINGS, cohort
 from support.scoring import answer, compared, examples_in, scores
 
-KINDS = ("two classes", "three classes", *SETTINGS)
+KINDS = ("two classes", "three classes", *SETTINGS, "late causes")
 SUBGROUPS = {str(low): Conjunction.of([Interval("age", low, 70)]) for low in (60, 50)}
 ANY = st.floats(allow_infinity=False, allow_nan=False) | st.floats(-200, 200)
 ROW = st.tuples(ANY | st.just(np.nan), ANY, ANY.map(abs), st.integers(0, 5))
@@ -31,12 +31,16 @@ ROW = st.tuples(ANY | st.just(np.nan), ANY, ANY.map(abs), st.integers(0, 5))
 @cache
 def questions(kind):
     """Those that the coordinator asks about a model of age."""
-    frame = cohort(kind if kind in SETTINGS else "number", 300).drop(columns=["dose", "smoker"])
-    if kind not in SETTINGS:
-        cuts = [130] if kind == "two classes" else [127, 133]
+    outcome = "time" if kind == "late causes" else kind
+    frame = cohort(outcome if outcome in SETTINGS else "number", 300)
+    frame, options = frame.drop(columns=["dose", "smoker"]), SETTINGS.get(outcome)
+    if not options:
+        cuts, options = [130] if kind == "two classes" else [127, 133], {"target": "pressure"}
         frame["pressure"] = [f"c{n}" for n in np.searchsorted(cuts, frame.pressure)]
-    named = {"include": ["age"], "search": False}
-    model = arguendo.learn([frame], **SETTINGS.get(kind, {"target": "pressure"}), guidance=named)
+    if kind == "late causes":
+        odd, options = frame.index % 2, options | {"cause": 1, "entry": "entry"}
+        frame = frame.assign(died=frame.died * (1 + odd), entry=odd * frame.days / 3)
+    model = arguendo.learn([frame], **options, guidance={"include": ["age"], "search": False})
     model, asked, rng = model.model._model, [], np.random.default_rng(0)
     scores(model, examples_in(model, frame), rng, 10, SUBGROUPS, asked, thresholds=[0.3])
     # The looks before the last are questions of its own kind.
@@ -52,6 +56,8 @@ def examples_of(model, rows):
         "count": np.array([np.abs(values).round(), sizes]),
         "time": np.array([sizes, codes % 2]),
     }.get(model.family.name)
+    if model.family.entry:
+        outcomes = np.array([sizes, codes % 3, np.minimum(np.abs(values), sizes)])
     labels = Categories((codes % len(classes)).astype(np.int32), classes)
     return Examples(Table(columns, len(rows)), labels, np.arange(len(rows)), outcomes=outcomes)
 

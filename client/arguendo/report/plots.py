@@ -63,9 +63,6 @@ def _drawn(validation: Validation) -> Iterator[tuple[str, str, str, Drawing]]:
             "events found per row, less false alarms at the threshold's odds.",
             _decision(*curves.values()),
         )
-    if any(curve.times for curve in validation.survival):
-        title, caption = _of_survival(validation)
-        yield "survival", f"{title} by risk group", caption, _survival(validation, title)
     if validation.calibration:
         by, what, unit = "prediction", shortened(validation.target or "", 30), ""
         if validation.horizon:
@@ -78,6 +75,9 @@ def _drawn(validation: Validation) -> Iterator[tuple[str, str, str, Drawing]]:
             "model predicts too little.",
             _calibration({"": validation.calibration}, what, what, unit),
         )
+    if any(curve.times for curve in validation.survival):
+        title, caption = _of_survival(validation)
+        yield "survival", f"{title} by risk group", caption, _survival(validation, title)
     if drawing := forest(validation):
         yield (
             "sites",

@@ -80,19 +80,18 @@ class RiskGroups:
         The numbers at risk at the `ticks` come first. No other is told that is near one of them.
         """
         sizes, rows, least = self.sizes.among(bins), self.rows.among(bins), self.least
-        at_risk = sizes.curve.at_risk[:-1, -1]
-        followed = np.arange(len(times)) <= np.flatnonzero(
-            at_risk.round(6) >= np.maximum(fewest, least)
-        ).max(initial=-1)
+        enough = sizes.curve.at_risk[:-1, -1].round(6) >= np.maximum(fewest, least)
+        begun = np.logical_or.accumulate(enough)  # rows may still have been entering before
+        followed = begun & np.logical_and.accumulate(enough | ~begun)
         events = np.rint(sizes.events.clip(0).cumsum()).astype(np.int64)
-        edges = np.flatnonzero(followed & marked & (at_risk.round(6) >= least))
+        edges = np.flatnonzero(followed & marked)
         wanted = np.flatnonzero(edges == edge).tolist()
         kept = edges[sorted(set(cuts(events[edges], events[-1] + least, least, wanted)))]
         intervals, moments = cells(ticks, times, rows.timing.shape[-1])
         places = np.append(intervals, np.append(0, kept + 1)[:-1]), np.append(moments, 0 * kept)
         counts = rows.curve.at_risk[places].clip(0)
-        # The table does not say when rows end after its last edge.
-        known = np.append(intervals < len(times), np.ones(len(kept), bool))
+        # A count must stand out from any noise. After the last edge, the table has no times.
+        known = counts.round(6) >= np.append(fewest - 0.5, np.inf)[places[0]]
         told = _apart(counts, known, float(rows.rows.sum()), least)
         return SurvivalCurve(
             **self.summary(bins),

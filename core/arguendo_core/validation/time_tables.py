@@ -262,7 +262,8 @@ class TimeTables(Measures):
         table = table if bins is None else table.among(bins)
         moments = starts(self._times, self._moments)[: self._edge + 1].ravel()
         due = np.diff(self.model.family.cumulative_hazard(np.append(moments, self.plan.horizon)))
-        return table.starts_late(due, self._fewest(totals, table)[0])
+        # The rows at the start are the difference of two noisy totals, and all else rests on them.
+        return table.starts_late(due, 2 * self._fewest(totals, table)[0] - 0.5)
 
     def _flagged(self, totals: SetTotals) -> Mask:
         """Threshold × bin. Each threshold is an edge of the bins."""
