@@ -345,10 +345,7 @@ class RuleRegressor(RegressorMixin, _RuleEstimator):  # type: ignore[misc]
         sample_weight: ArrayLike | None = None,
         person: ArrayLike | None = None,
     ) -> Self:
-        """`sites` names the site of each row. Without it, one site holds them all.
-
-        Only the ratios in `sample_weight` matter. `person` says whose each row is, if X does not.
-        """
+        """The arguments are those of `RuleClassifier.fit`."""
         if self.outcome not in ("number", "count"):
             raise ValueError(
                 f"outcome is 'number' or 'count', not {self.outcome!r}. For classes use "

@@ -252,11 +252,12 @@ class Model:
         threshold: Asked = None,
         at: Time | None = None,
         weights: str | None = None,
+        person: str | None = None,
     ) -> dict[str, Any]:
         """Scores on a table that has the target column, as `arguendo evaluate --json` gives.
 
         For a time to an event, the risks are judged `at` a time: by default as `validate` does.
-        `weights` names a column by which the scores are weighted.
+        The scores are weighted by any column of `weights`, and a row with no `person` is left out.
         """
         from arguendo.models import evaluation
 
@@ -264,7 +265,13 @@ class Model:
         sheet, rows, unanswered = open_rows(model, source_of(table), study_of(schema))
         check_answered(unanswered)
         return evaluation.evaluate(
-            model, sheet, rows, threshold=chosen, at=horizon(model, at), weights=weights
+            model,
+            sheet,
+            rows,
+            threshold=chosen,
+            at=horizon(model, at),
+            weights=weights,
+            person=person,
         )
 
     def _rows(self, table: Rows, schema: Study) -> tuple[Table, Callable[[_Answers], _Answers]]:

@@ -69,6 +69,8 @@ def test_a_row_with_no_person_or_a_weight_of_0_is_left_out_and_the_summary_says_
     whole, plain = fit(pd.concat([table, extra])), fit(table)
     pd.testing.assert_frame_equal(whole.model.terms, plain.model.terms)
     assert whole.metrics["rows_total"] == 120
+    scores = whole.model.evaluate(pd.concat([table, extra]), person="patient_id", weights="w")
+    assert scores["rows"] == 120
     said = " ".join(whole.warnings)
     assert "names no person in some rows" in said
     assert "is 0 in some rows" in said

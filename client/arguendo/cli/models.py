@@ -222,6 +222,9 @@ def _row_by_id(file: Path, wanted: str, column: str, ids: list[str]) -> int:
     "[default: as validate chooses it]",
 )
 @click.option("--weights", metavar="COLUMN", help="Weight the scores by this column.")
+@click.option(
+    "--person", metavar="COLUMN", help="Leave out rows with no person. For intervals, use validate."
+)
 @site_option
 @_study
 def evaluate(
@@ -231,6 +234,7 @@ def evaluate(
     threshold: str | None,
     at: str | None,
     weights: str | None,
+    person: str | None,
     site: str | None,
     study: Path | None,
 ) -> None:
@@ -253,7 +257,9 @@ def evaluate(
     model, sheet, table, unanswered = _open(model_path, file, study, site)
     check_answered(unanswered, file)
     chosen = Threshold.of(model, threshold)
-    scores = evaluation.evaluate(model, sheet, table, file, chosen, horizon(model, at), weights)
+    scores = evaluation.evaluate(
+        model, sheet, table, file, chosen, horizon(model, at), weights, person
+    )
     lines = evaluation.summary(scores, model.weighted, _width())
     tell_choice(model, chosen)
     emit([json.dumps(scores, indent=2, allow_nan=False)] if as_json else lines)

@@ -40,19 +40,21 @@ def evaluate(
     threshold: Threshold | None = None,
     at: float | None = None,
     weights: str | None = None,
+    person: str | None = None,
 ) -> dict[str, Any]:
     """Scores over the rows that have an outcome. None stands for a score that is undefined.
 
     A time's risks are judged `at` a horizon, which is otherwise chosen as `validate` chooses it.
-    With a column of `weights` the scores are weighted, and the counts are not.
+    With a column of `weights` the scores are weighted, and the counts are not. Given a `person`
+    column, a row with none is left out, as in a run. No score has an interval for it to widen.
     """
     if at is not None and not (model.family.baseline_times and 0 < at < math.inf):
         raise InputError("--at needs a model of a time to an event, and a time above 0")
     if (response := model.family.response) is None:
-        return _of_labels(model, sheet, table, origin, threshold, weights)
+        return _of_labels(model, sheet, table, origin, threshold, weights, person)
     measures, targets = measures_for(model, Setting(at=at)), sheet.outcomes(model.schema, response)
     known, counted = _counted(model, table, ~np.isnan(targets.sum(axis=0)), origin)
-    known, design = _weighed(sheet, known, weights)
+    known, design = _weighed(sheet, _of_people(model, sheet, known, person), weights)
     counts = {"version": VERSION, "outcome": model.family.name, **counted, "rows": int(known.sum())}
 
     def rows(measures: Measures) -> Floats:
@@ -65,6 +67,15 @@ def evaluate(
     measures = measures.focused(Survey(int(known.sum()), Mechanism(), look, DEFAULT_MIN_GROUP))
     measures = measures.changed(weighted=True) if weights else measures
     return counts | measures.evaluated(np.vstack([rows(measures), design]))
+
+
+def _of_people(model: RuleModel, sheet: Sheet, known: Mask, column: str | None) -> Mask:
+    if column:
+        name, settings = model.schema.study.column(column)
+        known = known & (sheet.by_row().people((name, *settings.names)).codes >= 0)
+        if not known.any():
+            raise InputError(f"no row names a person in {column!r}. Check that column.")
+    return known
 
 
 def _weighed(sheet: Sheet, known: Mask, column: str | None) -> tuple[Mask, Floats]:
@@ -107,6 +118,7 @@ def _of_labels(
     origin: object,
     threshold: Threshold | None,
     weights: str | None,
+    person: str | None,
 ) -> dict[str, Any]:
     """A row of a class that the model lacks counts as wrong, and is left out of the log loss."""
     classes, labels = model.schema.classes, sheet.labels(model.schema)
@@ -117,7 +129,7 @@ def _of_labels(
             "classes of the model. Check that it holds the classes."
         )
     known, counted = _counted(model, table, labels.codes >= 0, origin)
-    known, design = _weighed(sheet, known, weights)
+    known, design = _weighed(sheet, _of_people(model, sheet, known, person), weights)
     counts = {"version": VERSION, **counted, "rows": int(known.sum())}
     measures = Risks(model, Risks.planned(model, Setting(every_class=True)))
     measures = measures.changed(weighted=bool(weights))
