@@ -8,7 +8,7 @@ from arguendo.export.sql import to_sql
 from arguendo.launch import times
 from arguendo.models.threshold import Asked, Threshold
 from arguendo_core.errors import InputError
-from arguendo_core.model.model import Missing, RuleModel
+from arguendo_core.model.model import RuleModel
 
 __all__ = ["export_model"]
 
@@ -30,11 +30,6 @@ def export_model(
         raise InputError(
             f"this model cannot be written as {form.upper()}: its rules test nested records, and "
             "the format reads one flat row at a time. Use arguendo predict."
-        )
-    if model.formula or model.missing is Missing.DROP:
-        raise InputError(
-            f"a model from --formula or --missing drop cannot be written as {form.upper()}. Use "
-            "arguendo predict."
         )
     if probabilities and not (model.family.has_classes and model.weighted):
         raise InputError(

@@ -136,7 +136,8 @@ def _input(
             written = word if "." in word else f"{word}.0"
             aliases |= dict.fromkeys({written, written.replace(".", decimal)}, meanings[word])
     places = {key(name): str(place) for place, name in enumerate(settings.categories, 1)}
-    if settings.ordered:
+    ordered = settings.ordered and column.kind is Kind.NUMBER  # a formula may make it a factor
+    if ordered:
         aliases = {spelling: places[category] for spelling, category in aliases.items()}
     missing = words.missing | (words.placeholders if column.kind is not Kind.CATEGORY else set())
     return Input(
@@ -144,9 +145,9 @@ def _input(
         frozenset(named),
         aliases,
         tuple(sorted(missing)),
-        words.missing_numbers if column.kind is Kind.NUMBER and not settings.ordered else (),
+        words.missing_numbers if column.kind is Kind.NUMBER and not ordered else (),
         sorted(filter(_DECIMAL.fullmatch, numerals)),
-        settings.ordered,
+        ordered,
         decimal == ",",
         study.read.date_order or (column.notation if column.kind is Kind.DATE else None),
         0 if study.read.decimal else max(low, 0) / 1000**0.5,  # nearer the range with no point

@@ -8,7 +8,8 @@ from xml.etree.ElementTree import Element
 from arguendo.export.inputs import inputs_of
 from arguendo.export.outputs import Outputs
 from arguendo.export.pmml_fields import Fields, apply, data_field, node
-from arguendo.export.pmml_scores import exp, flags, known, scores_of, value
+from arguendo.export.pmml_scores import exp, flags, scores_of
+from arguendo.export.pmml_values import known, value
 from arguendo.export.risks import risks
 from arguendo.models.estimates import BOUNDS
 from arguendo_core import text
@@ -25,6 +26,7 @@ _NUMERIC = {"optype": "continuous", "dataType": "double"}
 def to_pmml(model: RuleModel, asked: Outputs) -> str:
     schema, inputs = model.schema, inputs_of(model)
     fields = Fields(schema, inputs)
+    fields.require([known(name, fields) for name in sorted(model.needed_columns())])
     kind = _TEXT if model.family.has_classes else _NUMERIC
     outputs = [_output(fields, "prediction", "predictedValue", kind)]
     tag, settings = "RegressionModel", {"functionName": "classification"}
@@ -134,8 +136,10 @@ def _estimates(
         mean = apply("if", known(family.exposure, fields), count)
     mean = fields.add("expected", mean)
     values = {n: apply("+", mean, end) for n, end in zip(BOUNDS, family.residuals, strict=False)}
-    others = (score for part in model.parts if asked.times for score in scores_of(part, fields))
-    ratios = [mean, *(fields.add("ratio in another part", exp(score)) for score in others)]
+    ratios = [mean]
+    for part in model.parts:  # even with no risk asked for, one may leave a row with no answer
+        (score,) = scores_of(part, fields)
+        ratios.append(fields.add("ratio in another part", exp(score)))
     values |= risks(model, ratios, asked.times, apply, _chance)
     return [_table(fields, mean)], _computed(fields, values)
 

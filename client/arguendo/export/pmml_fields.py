@@ -37,7 +37,7 @@ def apply(function: str, *arguments: Element | str | float, **attributes: str) -
     return node("Apply", *parts, function=function, **attributes)
 
 
-def _every(tests: list[Element]) -> Element:
+def every(tests: list[Element]) -> Element:
     return tests[0] if len(tests) == 1 else apply("and", *tests)
 
 
@@ -69,8 +69,12 @@ class Fields:
         self._sources = {source.column.name: source for source in inputs}
         self._cells = {name: self._read(source) for name, source in self._sources.items()}
         self.answered: list[Element] = []  # a field that is 1, or missing where there is no answer
-        if known := [self._is_known(source) for source in self._sources.values() if source.closed]:
-            self.answered.append(self.add("has an answer", apply("if", _every(known), 1)))
+        self.require([self._is_known(source) for source in self._sources.values() if source.closed])
+
+    def require(self, tests: list[Element]) -> None:
+        """Give no answer for a row that fails one of these."""
+        if tests:
+            self.answered.append(self.add("has an answer", apply("if", every(tests), 1)))
 
     def _is_known(self, source: Input) -> Element:
         (cell,) = self._cells[source.column.name]
@@ -196,7 +200,7 @@ def _passes(condition: Condition, source: Input, cell: Element, clock: list[Elem
         tests.append(_compared("greaterThan", condition.low, cell, clock))
     if math.isfinite(condition.high):
         tests.append(_compared("lessOrEqual", condition.high, cell, clock))
-    return _every(tests)
+    return every(tests)
 
 
 def _compared(function: str, bound: float, cell: Element, clock: list[Element]) -> Element:

@@ -3,10 +3,12 @@
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element
 
+from arguendo.export.pmml_expressions import PmmlExpressions
 from arguendo.export.pmml_fields import Fields, apply, constant, node
-from arguendo_core.data.conditions import Interval
-from arguendo_core.data.schema import Kind, Schema
+from arguendo.export.pmml_values import known, value
+from arguendo_core.data.schema import Schema
 from arguendo_core.families.base import FAR
+from arguendo_core.model.formula import FARTHEST
 from arguendo_core.model.linear import LinearTerm
 from arguendo_core.model.model import RuleModel
 from arguendo_core.rules.rule import Body, Conjunction, Remainder
@@ -26,36 +28,6 @@ def _clipped(value: Element, low: float, high: float) -> Element:
 
 def exp(value: Element) -> Element:
     return apply("exp", _clipped(value, -FAR, FAR))
-
-
-def known(column: str, fields: Fields) -> Element:
-    return apply("equal", node("FieldRef", field=fields.test(Interval(column))), 1)
-
-
-def _divided(whole: Element, by: int) -> Element:
-    return apply("floor", apply("/", whole, by))
-
-
-def _digits(packed: Element) -> tuple[Element, Element, Element]:
-    """The three parts of `yyyymmdd` or `hhmmss.f`."""
-    first, two = _divided(packed, 10_000), _divided(packed, 100)
-    return first, apply("-", two, apply("*", first, 100)), apply("-", packed, apply("*", two, 100))
-
-
-def value(column: str, schema: Schema, fields: Fields) -> Element:
-    """A known cell as a number: a date in days since 1970."""
-    cell, *clock = fields.value(column)
-    if schema.by_name[column].kind is not Kind.DATE:
-        return cell
-    (year, month, day), (hours, minutes, seconds) = _digits(cell), _digits(clock[0])
-    # Years start in March here, so that a leap day comes last.
-    early = _divided(apply("-", 14, month), 12)
-    years, months = apply("-", year, early), apply("sum", month, apply("*", early, 12), -3)
-    time = apply("sum", apply("*", hours, 3600), apply("*", minutes, 60), seconds)
-    leaps = apply("-", _divided(years, 400), _divided(years, 100))
-    start = _divided(apply("+", apply("*", months, 153), 2), 5)
-    whole = apply("sum", _divided(apply("*", years, 1461), 4), leaps, start, day, -719_469)
-    return apply("+", whole, apply("/", time, 86_400))
 
 
 def _distance(term: LinearTerm, schema: Schema, fields: Fields) -> Element:
@@ -86,9 +58,20 @@ def scores_of(model: RuleModel, fields: Fields) -> Iterator[Element]:
         factors.append((fields.add(f"term {number}", distance), linear.weights))
         if linear.missing:
             factors.append((apply("if", known(linear.column, fields), 0, 1), linear.missing))
+    expressions = PmmlExpressions(model.schema, fields)
+    columns = [
+        (fields.add(f"term {column.name}", expressions.value(column.expression)), column.weights)
+        for column in (model.formula.columns if model.formula else ())
+    ]
+    fields.require([apply("isNotMissing", column) for column, _ in columns])
     for index, label in enumerate(model.schema.classes):
         terms = [
             apply("*", factor, weights[index]) for factor, weights in factors if weights[index]
+        ]
+        terms += [
+            _clipped(apply("*", column, weights[index]), -FARTHEST, FARTHEST)
+            for column, weights in columns
+            if weights[index]
         ]
         score = constant(model.intercepts[index])
         for count, term in enumerate(terms, 1):

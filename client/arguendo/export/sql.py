@@ -14,10 +14,12 @@ from arguendo.export import sql_scores
 from arguendo.export.inputs import Input, inputs_of, last_moment
 from arguendo.export.outputs import Outputs
 from arguendo.export.risks import risks
-from arguendo.export.sql_cells import BLANKS, number, reading, string, strings
+from arguendo.export.sql_cells import BLANKS, days, number, reading, string, strings
+from arguendo.export.sql_expressions import SqlExpressions
 from arguendo_core.data.conditions import Condition, Interval, Values
 from arguendo_core.data.schema import Kind
 from arguendo_core.errors import InputError
+from arguendo_core.model.formula import DesignColumn
 from arguendo_core.model.model import RuleModel
 from arguendo_core.rules.rule import Body, Conjunction, Remainder
 
@@ -25,14 +27,23 @@ from arguendo_core.rules.rule import Body, Conjunction, Remainder
 _IN_A_ROW = 100
 _MAX_WIDTH = 1_664  # the columns that PostgreSQL lets a step have
 _MAX_PROBABILITIES = 50  # the query grows with the square of their number
+_EVERY = {"*": "*"}
 
 
 class _Steps:
     def __init__(self) -> None:
         self.written: list[str] = []
         self.last = ""
+        self._width = 0
 
     def add(self, name: str, columns: Mapping[str, str], tests: Sequence[str] = ()) -> None:
+        """A step with these columns, or with none if a test fails. `*` keeps the last step's."""
+        self._width = len(columns) + (self._width - 1 if "*" in columns else 0)
+        if self._width > _MAX_WIDTH:
+            raise InputError(
+                f"this model cannot be written as SQL: it needs {self._width:,} values at once for "
+                f"each row, and PostgreSQL allows {_MAX_WIDTH:,}. Use --format pmml."
+            )
         while any(step.startswith(f"{name} ") for step in self.written):
             name += "_"
         kept = [name for name, value in columns.items() if value == name]
@@ -50,12 +61,6 @@ class _Steps:
 
 def to_sql(model: RuleModel, asked: Outputs) -> str:
     inputs = inputs_of(model)
-    width = len(inputs) + (len(model.schema.classes) + _IN_A_ROW) * model.weighted
-    if width > _MAX_WIDTH:
-        raise InputError(
-            f"this model cannot be written as SQL: it needs {width:,} values at once for each row, "
-            f"and PostgreSQL allows {_MAX_WIDTH:,}. Use --format pmml."
-        )
     if asked.probabilities and len(model.schema.classes) > _MAX_PROBABILITIES:
         raise InputError(
             f"SQL can give the probabilities of up to {_MAX_PROBABILITIES} classes, and this model "
@@ -65,16 +70,20 @@ def to_sql(model: RuleModel, asked: Outputs) -> str:
     steps = _Steps()
     if inputs:
         _read(inputs, cells, steps)
+    if needed := sorted(model.needed_columns()):
+        steps.add("complete", _EVERY, [f"{cells[name]} IS NOT NULL" for name in needed])
     dates = {source.column.name for source in inputs if source.column.kind is Kind.DATE}
     bodies = [_body(rated.rule.body, cells, dates) for rated in model.rules]
-    if asked.times:
+    if asked.times or model.parts:  # any part may leave a row with no answer
         ratios = _ratios(model, cells, dates, steps)
         columns = {"prediction": ratios[0]}
         columns |= risks(model, ratios, asked.times, sql_scores.joined, sql_scores.chance)
     elif not (family := model.family).has_classes:
         (score,) = _scores(model, bodies, cells, dates, steps)
+        mean = score if family.link == "identity" else sql_scores.exp(score)
+        steps.add("means", (_EVERY if steps.last else {}) | {"mean": mean})
         exposure = cells[family.exposure] if family.exposure else None
-        columns = sql_scores.estimate_columns(family, score, exposure)
+        columns = sql_scores.estimate_columns(family, "mean", exposure)
     elif model.weighted:
         columns = sql_scores.class_columns(
             model, _scores(model, bodies, cells, dates, steps), asked
@@ -142,9 +151,9 @@ def _scores(
     values = {
         t.column: cells[t.column] + ("_days" if t.column in dates else "") for t in model.linear
     }
-    if days := {values[name]: sql_scores.days(cells[name]) for name in values if name in dates}:
-        steps.add("days", kept | days)
-        kept |= {name: name for name in days}
+    if counted := {values[name]: days(cells[name]) for name in values if name in dates}:
+        steps.add("days", kept | counted)
+        kept |= {name: name for name in counted}
 
     terms: list[tuple[str, str, list[str]]] = []  # a name, its value, and what each class gets
     for at, (body, rated) in enumerate(zip(bodies, model.rules, strict=True), 1):
@@ -169,7 +178,31 @@ def _scores(
         }
         steps.add(f"scores{part}", kept | sums)
         scores = {name: name for name in scores}
+    columns = model.formula.columns if model.formula else []
+    for start in range(0, len(columns), _IN_A_ROW):
+        expressions = SqlExpressions(cells, dates)
+        _add_columns(columns[start : start + _IN_A_ROW], expressions, kept, scores, steps)
+        scores = {name: name for name in scores}
     return list(scores.values())
+
+
+def _add_columns(
+    columns: Sequence[DesignColumn],
+    expressions: SqlExpressions,
+    kept: Mapping[str, str],
+    scores: Mapping[str, str],
+    steps: _Steps,
+) -> None:
+    """Add some of a formula's columns to the scores. A row in which one is NULL is dropped."""
+    values = [expressions.value(column.expression) for column in columns]
+    for step in expressions.steps:
+        steps.add(f"formula{len(steps.written)}", (_EVERY if steps.last else {}) | step)
+    sums = {}
+    for code, (name, start) in enumerate(scores.items()):
+        weights = (column.weights[code] for column in columns)
+        added = (sql_scores.weighed(v, w) for v, w in zip(values, weights, strict=True) if w)
+        sums[name] = "\n        + ".join([start, *added])
+    steps.add("sums", {**kept, **sums}, [f"{value} IS NOT NULL" for value in values])
 
 
 def _ratios(

@@ -4,6 +4,7 @@ Everything here means the same in SQLite and in PostgreSQL.
 """
 
 import math
+import sys
 import unicodedata
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -178,6 +179,7 @@ def _number(source: Input, column: str, cell: str, steps: list[str]) -> Reading:
     # SQLite would read any text as a number: 0 for a word, and 1 for 1,5.
     unsigned = f"ltrim(replace(replace({cell}, 'e-', ''), 'e+', ''), '+-')"
     readable = f"ltrim({unsigned}, '{_DIGITS}.e') = '' AND ltrim({cell}, '+-.e') <> ''"
+    steps.append(f"CASE WHEN {readable} THEN {_castable(cell)} ELSE {cell} END")
     if source.grouped_below:
         small = f"CAST({cell} AS {DOUBLE}) BETWEEN 1 AND {number(source.grouped_below)}"
         grouped = f"{is_text} AND {cell} LIKE '%_.___' AND {small}"
@@ -186,6 +188,19 @@ def _number(source: Input, column: str, cell: str, steps: list[str]) -> Reading:
         known = f"CAST({cell} AS {DOUBLE}) IN ({', '.join(map(number, (0, 1, *source.codes)))})"
         return Reading(steps, value, f"CASE WHEN {readable} THEN {known} END")
     return Reading(steps, value, f"{readable} OR {timed}" if source.hours else readable)
+
+
+def _castable(cell: str) -> str:
+    """A cell of a number's characters, or `?` where PostgreSQL would stop at it, as at `1.2.3`."""
+    exponent = f"ltrim(ltrim({cell}, '+-.{_DIGITS}'), 'e+-0')"
+    exact, largest = f"CAST({cell} AS NUMERIC)", number(sys.float_info.max)
+    return (
+        f"CASE WHEN {cell} LIKE '%.%.%' OR {cell} LIKE '%e%e%' OR {cell} LIKE '%e%.%'"
+        f" OR substr({cell}, 2, 1) IN ('+', '-') OR ltrim({cell}, '+-.') LIKE 'e%'"
+        f" OR rtrim({cell}, '+-') LIKE '%e' OR length({exponent}) > 3 THEN '?'"
+        f" WHEN {exact} NOT BETWEEN -{largest} AND {largest} THEN '?'"
+        f" WHEN NOT {_IN_SQLITE} AND {exact} BETWEEN -3e-324 AND 3e-324 THEN '0' ELSE {cell} END"
+    )
 
 
 def _date(source: Input, column: str, cell: str, steps: list[str]) -> Reading:
@@ -225,3 +240,19 @@ def _date(source: Input, column: str, cell: str, steps: list[str]) -> Reading:
         f" AND ltrim({cell}, '{_DIGITS}-: .') = '' AND ltrim(substr({cell}, 21), '{_DIGITS}') = ''"
     )
     return Reading(steps, value, readable)
+
+
+def days(moment: str) -> str:
+    """Days since 1970, from `YYYY-MM-DD hh:mm:ss.ffffff`: the two share no function for dates."""
+    year, month, day, hours, minutes = (
+        f"CAST(substr({moment}, {start}, {length}) AS INTEGER)"
+        for start, length in ((1, 4), (6, 2), (9, 2), (12, 2), (15, 2))
+    )
+    # Years start in March here, so that a leap day comes last. These divisions drop the remainder.
+    years, months = f"({year} - (14 - {month}) / 12)", f"({month} + 9 - ({month} + 9) / 12 * 12)"
+    seconds = f"{hours} * 3600 + {minutes} * 60 + CAST(substr({moment}, 18) AS {DOUBLE})"
+    return (
+        f"{years} * 1461 / 4 - {years} / 100 + {years} / 400\n"
+        f"        + (153 * {months} + 2) / 5 + {day} - 719469\n"
+        f"        + ({seconds}) / 86400"
+    )

@@ -1,13 +1,18 @@
 """SQL that turns a row's cells into a linear term's distance, and its scores into predictions."""
 
+import math
 from collections.abc import Sequence
 
 from arguendo.export.outputs import Outputs
 from arguendo.export.sql_cells import DOUBLE, number, string
+from arguendo.export.sql_expressions import Value, product
 from arguendo.models.estimates import BOUNDS
 from arguendo_core.families.base import FAR, Family
+from arguendo_core.model.formula import FARTHEST
 from arguendo_core.model.linear import LinearTerm
 from arguendo_core.model.model import RuleModel
+
+_NOTHING = 1e-300  # what a term adds to a score is taken as 0 below this, before it can underflow
 
 
 def double(value: float) -> str:
@@ -27,28 +32,23 @@ def exp(value: str) -> str:
     return f"exp({_clipped(value, -FAR, FAR)})"
 
 
-def days(moment: str) -> str:
-    """Days since 1970, from `YYYY-MM-DD hh:mm:ss.ffffff`: the two share no function for dates."""
-    year, month, day, hours, minutes = (
-        f"CAST(substr({moment}, {start}, {length}) AS INTEGER)"
-        for start, length in ((1, 4), (6, 2), (9, 2), (12, 2), (15, 2))
-    )
-    # Years start in March here, so that a leap day comes last. These divisions drop the remainder.
-    years, months = f"({year} - (14 - {month}) / 12)", f"({month} + 9 - ({month} + 9) / 12 * 12)"
-    seconds = f"{hours} * 3600 + {minutes} * 60 + CAST(substr({moment}, 18) AS {DOUBLE})"
-    return (
-        f"{years} * 1461 / 4 - {years} / 100 + {years} / 400\n"
-        f"        + (153 * {months} + 2) / 5 + {day} - 719469\n"
-        f"        + ({seconds}) / 86400"
-    )
-
-
 def distance(term: LinearTerm, value: str) -> str:
     """As `LinearTerm.distance`."""
     clipped = _clipped(value, term.low, term.high)
     if term.shift is None:
         return f"{clipped} - {number(term.reference)}"
     return f"ln(({clipped} + {number(term.shift)}) / {number(term.reference + term.shift)})"
+
+
+def weighed(term: Value, weight: float) -> str:
+    """What a formula's column adds to a score, as in `Design.add_to`."""
+    added, size, branches = f"{number(weight)} * {term}", abs(weight), ""
+    if term.most * size > FARTHEST:
+        farthest = number(math.copysign(FARTHEST, weight))
+        branches += f"WHEN abs({term}) > {number(FARTHEST / size)} THEN {farthest} * sign({term}) "
+    if term.least * size == 0:
+        branches += f"WHEN abs({term}) < {_NOTHING / size:.0e} THEN 0 "
+    return f"CASE {branches}ELSE {added} END" if branches else added
 
 
 def _among(scores: Sequence[str], classes: Sequence[str], select: str) -> str:
@@ -82,10 +82,9 @@ def class_columns(model: RuleModel, scores: Sequence[str], asked: Outputs) -> di
     return columns | {f"probability_{c}": probability(c) for c in classes if asked.probabilities}
 
 
-def estimate_columns(family: Family, score: str, exposure: str | None) -> dict[str, str]:
-    mean = score if family.link == "identity" else exp(score)
+def estimate_columns(family: Family, mean: str, exposure: str | None) -> dict[str, str]:
     if exposure:
-        mean = f"CASE WHEN {exposure} >= 0 THEN {mean} * {exposure} END"
+        mean = f"CASE WHEN {exposure} >= 0 THEN {product(mean, exposure)} END"
     columns = {"prediction": mean}
     for name, offset in zip(BOUNDS, family.residuals, strict=False):
         columns[name] = f"{mean} + {number(offset)}"

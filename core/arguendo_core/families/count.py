@@ -9,6 +9,9 @@ from arguendo_core.arrays import Floats
 from arguendo_core.families.base import COVERAGE, Invalid, Targets
 from arguendo_core.families.log_linear import LogLinear
 
+# Far above this mean, scipy's quantiles of counts are NaN or end the process. A gamma's are alike.
+_VAST = 1e10
+
 
 class Count(LogLinear):
     name = "count"
@@ -41,10 +44,14 @@ class Count(LogLinear):
         from scipy import stats  # slow to import
 
         levels, level = np.unique(means, return_inverse=True)
-        law = stats.poisson(levels)
+        usual, vast = levels.clip(max=_VAST), levels > _VAST
+        law = stats.poisson(usual)
         if self.scale > 1:
-            law = stats.nbinom(levels / (self.scale - 1), 1 / self.scale)
-        return tuple(np.where(levels == 0, 0, end)[level] for end in law.interval(COVERAGE))
+            law = stats.nbinom(usual / (self.scale - 1), 1 / self.scale)
+        ends = np.array(law.interval(COVERAGE))
+        limit = stats.gamma(levels[vast] / self.scale, scale=self.scale)
+        ends[:, vast] = np.round(limit.interval(COVERAGE))
+        return tuple(np.where(levels == 0, 0, end)[level] for end in ends)
 
     def cautions(self) -> Iterator[str]:
         if self.dispersion is not None:

@@ -11,7 +11,7 @@ from arguendo_core.bits import Mask
 from arguendo_core.data.expression import COMPARISONS, Expression
 from arguendo_core.data.table import Table
 
-_FARTHEST = 1e100  # that one column adds to a score, so that no sum of them overflows
+FARTHEST = 1e100  # that one column adds to a score, so that no sum of them overflows
 
 
 class _Record(BaseModel):
@@ -119,4 +119,4 @@ class Design(_Record):
         for column in self.columns:
             with np.errstate(over="ignore"):
                 added = np.outer(column.weights, np.nan_to_num(column.expression.on(table)))
-            scores += added.clip(-_FARTHEST, _FARTHEST)
+            scores += added.clip(-FARTHEST, FARTHEST)

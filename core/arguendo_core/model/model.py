@@ -211,8 +211,7 @@ class RuleModel:
 
     def incomplete(self, table: Table) -> Mask:
         """The rows that get no prediction: a value is missing, or a term is undefined there."""
-        needed = self.tested_columns() - {self.family.exposure}
-        rows = lacking(table, needed if self.missing is Missing.DROP else ())
+        rows = lacking(table, self.needed_columns())
         for design in filter(None, (part.formula for part in self.every_part)):
             rows |= design.unanswered(table)
         return rows
@@ -246,6 +245,11 @@ class RuleModel:
         tested |= self.formula.inputs if self.formula else set()
         return tested | {term.column for term in self.linear}
 
+    def needed_columns(self) -> set[str]:
+        """The predictors in which a gap leaves a row with no prediction, whatever the terms."""
+        dropping = self.missing is Missing.DROP
+        return self.tested_columns() - {self.family.exposure} if dropping else set()
+
     def named_categories(self) -> dict[str, set[str]]:
         """By column, the categories that the model has to spell."""
         named = {s.column: set(s.categories) for s in self.summaries if s.categories}
@@ -253,6 +257,10 @@ class RuleModel:
             for test in rated.rule.conditions():
                 if isinstance(test, Values):
                     named.setdefault(test.column, set()).update(test.values)
+        for design in filter(None, (part.formula for part in self.every_part)):
+            for node in (node for column in design.columns for node in column.expression.nodes()):
+                if node.op == "is":
+                    named.setdefault(node.name, set()).add(node.level)
         return named
 
     @staticmethod
