@@ -37,7 +37,7 @@ def test_columns_come_first_then_joining_rules_then_the_equation():
         "each 10 more, from 20 to 80 raises × 1.30 1.07 to 1.58",
         "new lowers × 0.50 0.34 to 0.74 200 10%",
         "4 age is over 60 and drug is old raises × 5.00 withheld",
-        "1 drug is new -0.6931 0.2",
+        "1 drug is new -0.69314718055995 0.2",
     ]
     assert [row for row in shown if row in expected] == expected
 

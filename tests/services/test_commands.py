@@ -165,6 +165,7 @@ def test_a_run_replaces_an_earlier_ones_files_and_no_others(files, tmp_path):
         "report.html",
         "validation.json",
         "effects.json",
+        *(f"table-{name}.csv" for name in ("effects", "equation", "notes")),
         "model-notes.json",
     }
 

@@ -44,7 +44,7 @@ def test_our_own_results_are_replaced_and_a_file_in_the_way_loses_neither_side(f
     assert "The results are in" in run("radi").stderr
     assert (out / "debate.json").read_text() == "mine"
     names = {path.stem for path in out.glob("results-*/*")}
-    assert names == {"model", "metrics", "debate", "validation", "report"}
+    assert names == {"model", "metrics", "debate", "validation", "report", "table-rules"}
 
 
 def test_a_table_with_no_document_of_ours_beside_it_is_kept(tmp_path):

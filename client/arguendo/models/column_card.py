@@ -23,7 +23,7 @@ from arguendo_core.rules import wording
 from arguendo_core.rules.rule import Body, Conjunction, Rule
 
 # Stands for any category that the model does not name. No key has a space at its start.
-_OTHER = " "
+OTHER = " "
 _EXAMPLES = 3
 _FAR_BEYOND = 10  # times the range of the rows
 _YEAR, _MONTH = 365.25, 30
@@ -44,9 +44,22 @@ class Line:
     counted: RatedRule | None = None
     slope: bool = False
     body: Body | None = None  # of a line that joins columns
+    units: float = 1  # of a linear term, in the step that its line is for
+    where: str = ""  # the values of other columns at which it holds
 
 
-def _step(term: LinearTerm, span: float, schema: Schema) -> tuple[str, float]:
+class Card:
+    """A block of a scorecard: the lines of one column."""
+
+    name: str
+    lines: list[Line]
+
+    def worded(self, line: Line) -> str:
+        where = f", where {line.where}" if line.where else ""
+        return f"{self.name}{',' if line.slope else ' is'} {line.label}{where}"
+
+
+def step(term: LinearTerm, span: float, schema: Schema) -> tuple[str, float]:
     """A change that a reader can picture in a column of this span: in words, and as a distance."""
     column = schema.by_name[term.column]
     if term.shift is not None:
@@ -58,7 +71,7 @@ def _step(term: LinearTerm, span: float, schema: Schema) -> tuple[str, float]:
         return "each step up", 1
     if column.kind is Kind.DATE:
         steps = (("each year later", _YEAR), (f"each {_MONTH} days later", _MONTH))
-        return next((step for step in steps if span >= 2 * step[1]), ("each day later", 1))
+        return next((own for own in steps if span >= 2 * own[1]), ("each day later", 1))
     power = math.floor(math.log10(min(span / 2, term.high - term.low)))
     if term.low % 1 == term.reference % 1 == term.high % 1 == 0:
         power = max(power, 0)
@@ -68,7 +81,7 @@ def _step(term: LinearTerm, span: float, schema: Schema) -> tuple[str, float]:
     return f"each {amount} more", 10.0**power
 
 
-class ColumnCard:
+class ColumnCard(Card):
     """One column's own rules and linear terms, added up and set against its typical value.
 
     `numbers` are those of the `part` model's rules, and then of its linear terms. The `divided`
@@ -78,10 +91,10 @@ class ColumnCard:
     def __init__(
         self, column: Column, part: RuleModel, numbers: Sequence[int], divided: Collection[int]
     ) -> None:
-        self._divided = divided
+        self.name, self._divided = column.name, divided
         self.column, self.part, self._numbers = column, part, numbers
         self.scale = Scale(part)
-        self._summary = _summary(part, column.name)
+        self._summary = summary_of(part, column.name)
         bounds = (
             bound
             for rated in part.rules
@@ -100,9 +113,6 @@ class ColumnCard:
     def at(self, values: ArrayLike) -> list[Effect]:
         scores = self.scores(Numbers(np.asarray(values, np.float64)))
         return [self.scale.effect(weights) for weights in scores.T]
-
-    def worded(self, line: Line) -> str:
-        return f"{self.column.name}{',' if line.slope else ' is'} {line.label}"
 
     def written(self, value: float) -> str:
         return wording.describe_value(value, self.column, self.part.schema)
@@ -159,7 +169,7 @@ class ColumnCard:
     def _categories(self) -> Iterator[Line]:
         known = self._summary.categories
         named = self.part.named_categories().get(self.column.name, set())
-        keys = [*known, *sorted(named - set(known)), _OTHER, None]
+        keys = [*known, *sorted(named - set(known)), OTHER, None]
         cells = Categories.of(keys)
         firing = self._firing(cells)
         # With no word of the commonest category, it is taken to be one that no rule is about.
@@ -178,9 +188,9 @@ class ColumnCard:
         names = [
             wording.unmistakable(wording.spelling(key, self.column))
             for key in keys
-            if key is not None and key != _OTHER
+            if key is not None and key != OTHER
         ]
-        if _OTHER in keys and not (usual and 0 < len(names) <= _EXAMPLES):
+        if OTHER in keys and not (usual and 0 < len(names) <= _EXAMPLES):
             names = [*names[:_EXAMPLES], "any other"]
         if None in keys and not usual:
             names.append("missing")
@@ -234,13 +244,13 @@ class ColumnCard:
 
     def _slope(self, term: LinearTerm, number: int) -> Line:
         seen = self._seen(term)
-        label, units = _step(seen, self.limits[1] - self.limits[0], self.part.schema)
+        label, units = step(seen, self.limits[1] - self.limits[0], self.part.schema)
         if seen is term:
             label += f", from {self.written(term.low)} to {self.written(term.high)}"
         if self.cuts:
             label = f"within its bands, {label}"
         effect = self.scale.effect(term.weights, term.errors, units)
-        return Line(label, effect, numbers=(number,), slope=True)
+        return Line(label, effect, numbers=(number,), slope=True, units=units)
 
 
 def _alike(stated: Effect | None, found: Effect) -> bool:
@@ -270,5 +280,5 @@ def is_noisy(model: RuleModel) -> bool:
     return model.origin.fits[-1].privacy is not None
 
 
-def _summary(model: RuleModel, column: str) -> ColumnSummary:
+def summary_of(model: RuleModel, column: str) -> ColumnSummary:
     return next((s for s in model.summaries if s.column == column), ColumnSummary(column))

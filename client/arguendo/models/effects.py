@@ -65,7 +65,7 @@ class Scale:
         self.single = len(self.names) == 1
         self.ratios = model.family.link != "identity"
         self._codes = [classes.index(name) for name in self.names]
-        self._factor = 1 if self.single else 1 - 1 / len(classes)
+        self.factor = 1 if self.single else 1 - 1 / len(classes)
         self.quantity = model.family.quantity or model.schema.target
 
     @property
@@ -76,9 +76,29 @@ class Scale:
             f"{self.quantity.capitalize()} ratio" if self.ratios else f"Change in {self.quantity}"
         )
 
+    @property
+    def measure(self) -> str:
+        return f"{self.quantity.capitalize()} ratio" if self.ratios else "Difference"
+
+    def versus(self, against: int | None) -> str:
+        """What a class's odds are set against: the other class, the one given, or all of them."""
+        if self.single:
+            return "".join(name for name in self._model.schema.classes if name not in self.names)
+        return "the classes' geometric mean" if against is None else self.names[against]
+
+    def titled(self, against: int | None, at: int | None = None) -> str:
+        """As in `Odds ratios for died: yes against no`. With many classes, `at` names one."""
+        family, target = self._model.family, self._model.schema.target
+        if family.has_classes:
+            own = self.names[at or 0] if self.single or at is not None else "each class"
+            return f"{self.measure}s for {target}: {own} against {self.versus(against)}"
+        if family.cause:
+            return f"Cause-specific {self.measure.lower()}s for {family.cause}"
+        return f"{self.measure}s {'for' if self.ratios else 'in'} {family.event or target}"
+
     def effect(self, weights: ArrayLike, errors: Sequence[float] = (), units: float = 1) -> Effect:
         effects = RuleModel.effects(np.asarray(weights, np.float64).tolist())
-        factor = self._factor * units
+        factor = self.factor * units
         return Effect(
             tuple(factor * effects[code] + 0.0 for code in self._codes),
             tuple(abs(factor) * errors[code] for code in self._codes if errors),

@@ -7,11 +7,13 @@ import numpy as np
 from arguendo.models.column_card import is_noisy
 from arguendo.models.effects import Scale, Z
 from arguendo.models.scorecard import Scorecard
+from arguendo.models.terms import coefficients
 from arguendo_core import text
+from arguendo_core.data.schema import Column, Kind
 from arguendo_core.families.base import COVERAGE
 from arguendo_core.model.model import Missing, RuleModel
 from arguendo_core.model.training import PrivacyBound, Sampling
-from arguendo_core.rules.wording import describe_body
+from arguendo_core.rules.wording import describe_body, describe_cell, describe_threshold
 
 BALANCED = (
     "The model was learned with --balance, so it picks a class as if all were equally common, and "
@@ -58,8 +60,6 @@ def reference(card: Scorecard, times: Sequence[float] = ()) -> str:
     """Where a row starts from, and how the lines take it on."""
     model, scale = card.model, card.scale
     level = scale.level(card.start, card.reference, times)
-    if model.formula:
-        return f"The formula is {model.formula.text}. Its terms are among the coefficients."
     if not model.terms:
         return f"The model has no terms, so every row has {level}."
     if not scale.ratios:
@@ -68,8 +68,32 @@ def reference(card: Scorecard, times: Sequence[float] = ()) -> str:
         how = f"multiplies its {scale.quantity}, by the {scale.quantity} ratio shown"
     else:
         how = "multiplies these, which are then scaled to add up to 100%"
+    if model.formula:
+        start = f"The reference case{case(card)} starts with {level}."
+        each = f"A line is for a change in that one column, and {how}."
+        return f"The formula is {model.formula.text}. {start} {each}"
     who = "The reference case has each column's reference value, and" if card.cards else "A row"
     return f"{who} starts with {level}. Each line that fits a row {how}."
+
+
+def case(card: Scorecard) -> str:
+    """A formula's reference case, as a remark in brackets."""
+    if not card.model.formula:
+        return ""
+    row, schema = card.reference, card.model.schema
+    values = (
+        f"{name} {describe_cell(row.columns[name], 0, schema.by_name[name], schema)}"
+        for name in card.model.formula.case
+    )
+    return f" ({', '.join(values)})"
+
+
+def knots(model: RuleModel) -> Iterator[str]:
+    for variable in model.formula.variables if model.formula else ():
+        if variable.knots:
+            column = model.schema.by_name.get(variable.expression.name, Column("", Kind.NUMBER))
+            places = ", ".join(describe_threshold(knot, column) for knot in variable.knots)
+            yield f"{variable.label} is a restricted cubic spline, with knots at {places}."
 
 
 def part_heading(part: RuleModel) -> str:
@@ -112,13 +136,19 @@ def cautions(card: Scorecard) -> Iterator[str]:
 def _intervals(model: RuleModel) -> Iterator[str]:
     """How the intervals were made, or why there are none."""
     recalibrated = any(refit.recalibrated for refit in model.origin.refits)
-    if any(rated.errors for rated in model.rules) or any(term.errors for term in model.linear):
+    if any(own.effect.errors for own in coefficients(model)[1:]):
         if model.sampling:
             yield from _sampling(model.sampling, noisy=bool(model.origin.fits[-1].privacy))
         elif model.family.robust:
             yield (
                 "The residuals vary more in some rows than in others, so the intervals are robust "
                 "ones (HC3)."
+            )
+        elif model.sandwich:
+            yield (
+                "By White's test the residuals vary more in some rows than in others, so the "
+                "model's own intervals may be too narrow or too wide. The report's tables give "
+                "the sandwich's (HC3) beside them. P values use the model's own."
             )
     elif model.terms and len(model.schema.classes) > 2 and not recalibrated:
         why = "Under noise" if is_noisy(model) else "In this fit"
@@ -168,11 +198,30 @@ def _sites(model: RuleModel, scale: Scale) -> Iterator[str]:
         yield f"The sites' own baselines, which --site chooses: {'; '.join(each)}."
 
 
-def legend(card: Scorecard) -> Iterator[str]:
-    model, lines = card.model, card.lines
+def missing(model: RuleModel) -> Iterator[str]:
+    """How a new row is treated where it lacks a value."""
     if model.missing is Missing.DROP:
         yield "A row that lacks a value in one of the model's columns gets no prediction."
-    elif card.cards:
+    elif model.formula:
+        yield (
+            "A missing value counts as the reference case's, and any term for missing values "
+            "applies on top."
+        )
+
+
+def legend(card: Scorecard) -> Iterator[str]:
+    model, lines = card.model, card.lines
+    yield from missing(model)
+    if card.formula:
+        yield from knots(model)
+        if any(line.where for line in lines):
+            yield (
+                "Where columns interact, a line sets a value against its reference while the "
+                "others stay as it says."
+            )
+        if any(isinstance(usual, str) for usual in card.formula.contrasts.design.case.values()):
+            yield 'A category that is not listed counts as the reference, or as "any other".'
+    elif card.cards and model.missing is not Missing.DROP:
         yield (
             "A missing value, or a category that is not listed, counts as the reference unless a "
             "line names it."

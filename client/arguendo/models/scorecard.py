@@ -11,8 +11,10 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from arguendo.models.column_card import ColumnCard, Line, is_noisy
+from arguendo.models.column_card import Card, ColumnCard, Line, is_noisy
 from arguendo.models.effects import Effect, Scale
+from arguendo.models.formula_card import FormulaCards
+from arguendo.models.quantities import table_of
 from arguendo_core.data.conditions import Condition, complement
 from arguendo_core.data.schema import Kind
 from arguendo_core.data.table import Categories, Cells, Numbers, Table
@@ -38,6 +40,8 @@ def _typical_row(model: RuleModel) -> Table:
             typical[summary.column] = Categories.of(summary.categories[:1])
         elif summary.typical is not None:
             typical[summary.column] = Numbers(np.array([summary.typical]))
+    if model.formula:
+        typical.update(table_of(model.formula.case, [{}]).columns)
     return Table(typical, 1)
 
 
@@ -59,6 +63,8 @@ class Scorecard:
     A joining rule that the typical row meets acts whenever one of its columns changes alone, so it
     is `divided` among those columns' cards. A row that fails several of its conditions would then
     lose its weight several times over, and the rule's joining lines give that back.
+
+    `blocks` are those cards, and then those of a `formula`.
     """
 
     def __init__(self, model: RuleModel) -> None:
@@ -88,6 +94,10 @@ class Scorecard:
         self.cards = sorted(cards, key=lambda card: -card.span)
         self.parts = [Scorecard(part) for part in model.parts]
         self.start: NDArray[np.float64] = sum((card.base for card in cards), start)
+        self.formula = FormulaCards(model) if model.formula else None
+        self.blocks: list[Card] = [*self.cards, *(self.formula.cards if self.formula else ())]
+        if model.formula:
+            model.formula.add_to(self.start[:, None], typical)
 
     def _joining(self, number: int, body: Body) -> Line:
         rated, label = self.model.rules[number - 1], wording.describe_body(body, self.model.schema)
@@ -118,7 +128,7 @@ class Scorecard:
 
     @property
     def lines(self) -> list[Line]:
-        return [*(line for card in self.cards for line in card.lines), *self.joint]
+        return [*(line for card in self.blocks for line in card.lines), *self.joint]
 
     def strongest(self, most: int) -> list[tuple[str, Effect]]:
         """The lines that move the scores most over all the rows, in words. One for each column."""

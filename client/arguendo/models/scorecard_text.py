@@ -4,10 +4,9 @@ from collections.abc import Iterator, Sequence
 
 from arguendo.models import notes
 from arguendo.models.column_card import Line
-from arguendo.models.effects import figure, percent
+from arguendo.models.effects import percent
 from arguendo.models.lines import labelled, wrapped
 from arguendo.models.scorecard import Scorecard
-from arguendo.models.terms import coefficients
 from arguendo_core.data.table import Table
 from arguendo_core.families.base import COVERAGE
 from arguendo_core.rules.wording import describe_cell
@@ -29,21 +28,8 @@ def scorecard_lines(card: Scorecard, width: int | None) -> Iterator[str]:
 
 
 def table_rows(card: Scorecard) -> list[Sequence[str]]:
-    """Headings, which start with `No.`, and lines. An empty row ends a column's."""
+    """Headings, which come first or start with `No.`, and lines. An empty row ends a column's."""
     scale = card.scale
-
-    if card.model.formula:
-        return [
-            ["No.", "Column", "Coefficient", "Standard error"],
-            *(
-                [
-                    str(c.number),
-                    c.formula,
-                    *(", ".join(map(figure, v)) for v in (c.effect.values, c.effect.errors)),
-                ]
-                for c in coefficients(card.model)
-            ),
-        ]
 
     def row(line: Line, label: str) -> list[str]:
         share = card.share(line)
@@ -56,7 +42,7 @@ def table_rows(card: Scorecard) -> list[Sequence[str]]:
             "" if share is None else percent(share),
         ]
 
-    blocks = [[row(line, c.worded(line)) for line in c.lines] for c in card.cards]
+    blocks = [[row(line, c.worded(line)) for line in c.lines] for c in card.blocks]
     joint = [row(line, f"IF {line.label}") for line in card.joint]
     filled = [row for block in (*blocks, joint) for row in block]
     kept = [at for at in range(6) if at < 3 or any(row[at] for row in filled)]
@@ -68,7 +54,7 @@ def table_rows(card: Scorecard) -> list[Sequence[str]]:
     ]
     rows: list[Sequence[str]] = []
     if blocks:
-        rows.append(["No.", "One column at a time", *titles])
+        rows.append(["No." if card.cards else "", "One column at a time", *titles])
         rows += [row for block in blocks for row in (*block, ())]
     if joint:
         rows += [["No.", "Rules that join columns", *titles], *joint, ()]
@@ -96,15 +82,11 @@ def contributions(
         for line in card.joint
         if line.effect and line.body and line.body.covers(one)
     ]
-    for column in model.formula.columns if model.formula else ():
-        (height,) = column.expression.on(one).tolist()
-        added = scale.effect(column.weights, units=height)
-        steps.append(("", f"{column.name} is {figure(height)}", added))
+    steps += [("", *own) for own in (card.formula.steps(one) if card.formula else ())]
     steps.sort(key=lambda step: -step[2].size)
-    start = "A row whose columns are all 0" if model.formula else "The reference case"
     scores = model.scores(one)[:, 0]
     start = scale.level(card.start, card.reference, times)
-    yield from wrapped(f"{start} starts with {start}.", width)
+    yield from wrapped(f"The reference case{notes.case(card)} starts with {start}.", width)
     yield ""
     yield from labelled(
         [
@@ -116,5 +98,5 @@ def contributions(
     )
     yield ""
     yield from wrapped(f"So this row has {scale.level(scores, one, times)}.", width)
-    if others := sorted(model.tested_columns() - {c.column.name for c in card.cards}):
+    if others := sorted(model.tested_columns() - {c.name for c in card.blocks}):
         yield from wrapped(f"Its other values: {'; '.join(map(value, others))}.", width)

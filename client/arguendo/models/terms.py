@@ -1,11 +1,13 @@
 """A weighted model's coefficients, as a paper would print them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from arguendo.models.effects import Effect, Scale, figure
+from arguendo.models.equation import expressions
 from arguendo_core import text
+from arguendo_core.arrays import significant
 from arguendo_core.model.linear import LinearTerm
 from arguendo_core.model.model import RuleModel
 from arguendo_core.rules.wording import describe_body, describe_threshold
@@ -15,7 +17,8 @@ from arguendo_core.rules.wording import describe_body, describe_threshold
 class Coefficient:
     """The intercept has the number 0. A linear term's effect is for one unit of its `formula`.
 
-    `limits` says what a linear term does with a value that is far out, or missing.
+    `limits` says what a linear term does with a value that is far out, or missing. The
+    `expression` is what it multiplies, in R, and `sandwich` has any robust errors beside its own.
     """
 
     number: int
@@ -23,6 +26,8 @@ class Coefficient:
     formula: str
     effect: Effect
     limits: str = ""
+    expression: str = ""
+    sandwich: tuple[float, ...] = ()
 
 
 def _formula(term: LinearTerm, model: RuleModel) -> str:
@@ -63,4 +68,9 @@ def coefficients(model: RuleModel) -> list[Coefficient]:
     for column in model.formula.columns if model.formula else ():
         effect = scale.effect(column.weights, column.errors)
         found.append(Coefficient(len(found), "formula", column.name, effect))
+    found = [replace(c, expression=e) for c, e in zip(found, expressions(model), strict=True)]
+    if (sandwich := model.covariances(sandwich=True)) is not None:
+        errors = scale.factor * np.sqrt(sandwich.diagonal()).reshape(len(found), -1)
+        for at in range(not model.intercept_errors, len(found)):
+            found[at] = replace(found[at], sandwich=tuple(map(significant, errors[at].tolist())))
     return found

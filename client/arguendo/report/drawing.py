@@ -1,7 +1,7 @@
 """Plots as SVG that stands alone, so that the page and a manuscript show the same file."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from xml.etree.ElementTree import Element, SubElement, tostring
 
@@ -40,6 +40,12 @@ class Drawing:
         style = {"stroke_dasharray": dashes} if dashes else {}
         self.add("polyline", points=path, fill="none", stroke=colour, stroke_width=width, **style)
 
+    def area(
+        self, points: Iterable[tuple[float, float]], colour: str, opacity: float = 0.16
+    ) -> None:
+        path = " ".join(f"{x:.1f},{y:.1f}" for x, y in points)
+        self.add("polygon", points=path, fill=colour, fill_opacity=f"{opacity:g}")
+
     def text(self, x: float, y: float, words: str, anchor: str = "middle", **more: str) -> None:
         style = {"fill": INK} | more
         self.add("text", x=x, y=y, text_anchor=anchor, **style).text = visible(words)
@@ -73,10 +79,11 @@ class Axes(Drawing):
     def __init__(
         self,
         title: str,
-        x: tuple[str, Sequence[float], str],
+        x: tuple[str, Sequence[float], str | Callable[[float], str]],
         y: tuple[str, Sequence[float], str],
         legend: Sequence[tuple[str, str, str]],
         table: tuple[str, Sequence[Sequence[str]]] | None = None,
+        logarithmic: tuple[bool, bool] = (False, False),
     ) -> None:
         """An axis is its label, its ticks and their format. An entry: words, colour, dashes.
 
@@ -84,10 +91,12 @@ class Axes(Drawing):
         """
         start = self._BOTTOM + 50 + (16 * len(legend) + 24 if table else 0)
         super().__init__(330, start - 4 + 16 * len(legend), title)
-        self.x, self.y = Axis(x[1], self._LEFT, self._RIGHT), Axis(y[1], self._BOTTOM, self._TOP)
+        self.x = Axis(x[1], self._LEFT, self._RIGHT, logarithmic[0])
+        self.y = Axis(y[1], self._BOTTOM, self._TOP, logarithmic[1])
         for tick in x[1]:
             self.line([(self.x(tick), self._TOP), (self.x(tick), self._BOTTOM)], FAINT)
-            self.text(self.x(tick), self._BOTTOM + 15, label(tick, x[2]), fill=QUIET)
+            words = x[2](tick) if callable(x[2]) else label(tick, x[2])
+            self.text(self.x(tick), self._BOTTOM + 15, words, fill=QUIET)
         for tick in y[1]:
             self.line([(self._LEFT, self.y(tick)), (self._RIGHT, self.y(tick))], FAINT)
             self.text(self._LEFT - 6, self.y(tick) + 4, label(tick, y[2]), "end", fill=QUIET)

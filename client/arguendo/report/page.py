@@ -13,6 +13,7 @@ from markupsafe import Markup
 from arguendo.report import charts, figures, plots, rules, scores, traffic
 from arguendo.results import protection, remarks, validation_tables
 from arguendo.results.documents import Documents
+from arguendo.results.manuscript import Manuscript
 from arguendo.results.tables import INDENT
 from arguendo_core import text
 from arguendo_core.formats import model_file
@@ -97,6 +98,7 @@ def render(files: Mapping[str, bytes]) -> bytes:
             models=list(models.values()),
             schema=next(iter(models.values())).schema,
             book=rules.rule_book(models, metrics, [at] if at else []),
+            manuscript=Manuscript(files),
             overall=scores.overall(metrics),
             charts=charts.of(
                 metrics.history, "Terms" if metrics.terms > metrics.rules else "Rules"

@@ -5,21 +5,26 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import groupby
+from operator import itemgetter
 
 import numpy as np
 
 from arguendo.models import notes
 from arguendo.models.column_card import ColumnCard, Line
-from arguendo.models.effects import figure
 from arguendo.models.scorecard import Scorecard
 from arguendo.models.scorecard_text import table_rows
 from arguendo.models.terms import coefficients
+from arguendo.report import curves
+from arguendo.results import equation_tables, footnotes
+from arguendo.results.sheets import Record
 from arguendo_core.model.model import RuleModel
 
 # The plot area of a curve, inside a view box of 220 × 72.
 _LEFT, _RIGHT, _TOP, _BOTTOM = 44, 214, 6, 54
 _POINTS = 40
 _STRONGEST = 3
+_COLUMNS, _SHORTEST = 4, 12  # of a baseline's table, side by side
 # Labels nearer than these would run into each other.
 _APART_X, _APART_Y = 55, 11
 
@@ -66,6 +71,11 @@ def _curve(card: ColumnCard) -> Curve:
     )
 
 
+def _in_columns(points: list[Record]) -> list[list[Record]]:
+    length = max(math.ceil(len(points) / _COLUMNS), _SHORTEST)
+    return [points[at : at + length] for at in range(0, len(points), length)]
+
+
 class ScorecardView:
     """Bars share one axis, from 0% to 100% of a cell, with no effect in the middle."""
 
@@ -76,10 +86,21 @@ class ScorecardView:
         self.legend = list(notes.legend(card))
         self.strongest = card.strongest(_STRONGEST) if model.terms > 2 * _STRONGEST else []
         self.coefficients = coefficients(model)
+        self.equations = [(model.family.cause, self.coefficients)]
+        self.equations += [(part.family.cause, coefficients(part)) for part in model.parts]
+        self.errors = any(term.effect.errors for term in self.coefficients)
+        self.how = list(footnotes.of_equation(model))
+        self.baseline = [
+            lot
+            for _, points in groupby(equation_tables.baseline(model), itemgetter("cause"))
+            for lot in _in_columns([*points])
+        ]
+        self.baseline_notes = list(footnotes.of_baseline(model))
+        self.plots = curves.of(model)
         self.parts = [(notes.part_heading(part.model), table_rows(part)) for part in card.parts]
         drawn = [c for c in card.cards if c.part.linear and card.scale.single]
         self.curves = {c.column.name: _curve(c) for c in drawn}
-        barred = [line for c in card.cards if c not in drawn for line in c.lines] + card.joint
+        barred = [line for c in card.blocks if c not in drawn for line in c.lines] + card.joint
         effects = [line.effect for line in barred if line.effect]
         longest = max((effect.size for effect in effects), default=0)
         widest = max((abs(end) for e in effects for ends in e.bounds for end in ends), default=0)
@@ -107,5 +128,6 @@ class ScorecardView:
         return "raises" if max(values) > 0 else "lowers"
 
     @staticmethod
-    def written(values: tuple[float, ...]) -> str:
-        return ", ".join(figure(value, 4) for value in values)
+    def written(values: Sequence[float], digits: int = 6) -> str:
+        """A line for each class."""
+        return "\n".join(f"{value:.{digits}g}" for value in values)

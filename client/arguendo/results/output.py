@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from arguendo.results import manuscript
 from arguendo.results.documents import NAMES, Documents
 from arguendo_core.errors import InputError
 from arguendo_core.formats.effects import EFFECTS_FILE
@@ -59,6 +60,8 @@ def _is_ours(path: Path) -> bool:
             return False
         if path.suffix == ".html":
             return _REPORT_TITLE in path.read_bytes()
+        if manuscript.is_part(path):
+            return True
         if path.suffix in (".csv", ".svg"):
             return path.name in Documents.saved_in(path.parent).for_a_manuscript()
         if path.suffix != ".json":
@@ -95,6 +98,7 @@ def save(folder: Path, files: Mapping[str, bytes]) -> Metrics:
         models = Metrics.model_validate_json((folder / "metrics.json").read_bytes()).models
         earlier = {*models.values(), "debate.json", "generalization.json", "generalization.png"}
         earlier |= {*NAMES, EFFECTS_FILE, *Documents.saved_in(folder).for_a_manuscript()}
-    extras = Documents.of(files).for_a_manuscript()
+        earlier |= {path.name for path in folder.iterdir() if manuscript.is_part(path)}
+    extras = Documents.of(files).for_a_manuscript() | manuscript.Manuscript(files).files()
     replace(folder, {**files, **extras, "report.html": render(files)}, earlier)
     return metrics

@@ -45,13 +45,18 @@ _UNDER_NOISE: dict[Reason, str] = {
 
 def explained(gaps: Iterable[tuple[str, str, Reason]], noisy: bool = False) -> Iterator[str]:
     """From each missing figure's name, its row of the table and its reason. Either may be empty."""
-    by_row: dict[tuple[Reason, str], list[str]] = {}
+    words = _WORDS | _UNDER_NOISE if noisy else _WORDS
+    return worded((name, row, words[reason]) for name, row, reason in gaps)
+
+
+def worded(gaps: Iterable[tuple[str, str, str]]) -> Iterator[str]:
+    """As `explained`, from reasons that are in words already."""
+    by_row: dict[tuple[str, str], list[str]] = {}
     for name, row, reason in gaps:
         by_row.setdefault((reason, row), []).append(name)
-    alike: dict[tuple[Reason, str], list[str]] = {}
+    alike: dict[tuple[str, str], list[str]] = {}
     for (reason, row), names in by_row.items():
         alike.setdefault((reason, ", ".join(names)), []).append(row)
     for (reason, what), rows in alike.items():
         where = f" for {text.listed(rows)}" if any(rows) else ""
-        words = (_UNDER_NOISE.get(reason) if noisy else None) or _WORDS[reason]
-        yield f"Not given{where}{f' ({what})' if what else ''}: {words}."
+        yield f"Not given{where}{f' ({what})' if what else ''}: {reason}."

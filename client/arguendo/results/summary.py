@@ -15,6 +15,7 @@ from tabulate import tabulate
 
 from arguendo.results import protection, remarks
 from arguendo_core import text
+from arguendo_core.formats.effects import EFFECTS_FILE
 from arguendo_core.formats.hazards import ALL_TERMS
 from arguendo_core.formats.metrics import Metrics, SiteMetrics
 from arguendo_core.model.scoring import Scores
@@ -215,6 +216,20 @@ def _hazards(table: "ResultTable | None") -> str:
     return f"{table.title}:\n{_table(table)}" if table else ""
 
 
+def _effects(folder: Path, metrics: Metrics) -> list[str]:
+    """The adjusted effects of a model that was named, since they are what its run was for."""
+    from arguendo.results.manuscript import Manuscript  # slow to import
+
+    paths = [folder / name for name in ("metrics.json", EFFECTS_FILE, *metrics.models.values())]
+    if metrics.strategy != "sealed" or not paths[-1].is_file():
+        return []
+    manuscript = Manuscript({path.name: path.read_bytes() for path in paths if path.is_file()})
+    tables = manuscript.adjusted if manuscript.model and not manuscript.model.optimistic else []
+    if sum(len(table.rows) for table in tables) > 3 * _MOST_LINES:
+        return []
+    return [f"{visible(table.title)}:\n{_table(table)}" for table in tables]
+
+
 def summary(metrics: Metrics, folder: Path) -> str:
     """`folder` is where the run's files have been saved."""
     from arguendo.results.documents import Documents  # slow to import
@@ -226,11 +241,13 @@ def summary(metrics: Metrics, folder: Path) -> str:
         others = f"   (one of {len(models)} models)" if len(models) > 1 else ""
         show = f"arguendo show {shlex.quote(str(folder / models[0]))}{others}"
         where = [["Rules:", show], *where, ["Metrics:", str(folder / "metrics.json")]]
+        where.insert(2, ["Tables:", str(folder / "table-*.csv")])
     else:
         name = "validation.json" if metrics.models else "description.json"
         where.append(["Figures:", str(folder / name)])
     blocks = [
         _opening(metrics, documents),
+        *_effects(folder, metrics),
         *_figures(metrics, documents, folder),
         _hazards(documents.tables.get("proportional-hazards")),
         filled(_findings(metrics, documents.validation)),

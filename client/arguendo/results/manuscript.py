@@ -1,0 +1,95 @@
+"""The tables and curves of a run's model, for a manuscript."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+
+from arguendo.results import equation_tables, footnotes
+from arguendo.results.effect_tables import EffectTables
+from arguendo.results.sheets import HEADERS, Record, Sheet
+from arguendo.results.tables import ResultTable
+from arguendo_core.formats import model_file
+from arguendo_core.formats.effects import EFFECTS_FILE, Effects
+from arguendo_core.formats.metrics import Metrics
+from arguendo_core.rules.wording import describe_body
+
+_CURVE = re.compile(r"figure-curve-[0-9]+\.svg")
+_OUR_DRAWING = b'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 330 '
+
+
+def is_part(path: Path) -> bool:
+    """Whether a file is a manuscript's, by its name and by how it starts."""
+    starts = {f"table-{name}.csv": Sheet(name, ()).csv() for name in HEADERS}
+    start = _OUR_DRAWING if _CURVE.fullmatch(path.name) else starts.get(path.name)
+    return start is not None and path.is_file() and path.read_bytes().startswith(start)
+
+
+class Manuscript:
+    """Of a run's files, by name. A job that learns nothing has none of its tables.
+
+    A model without weights has no effects or equation, and gives the table of its rules.
+    """
+
+    def __init__(self, files: Mapping[str, bytes]) -> None:
+        self._metrics = metrics = Metrics.model_validate_json(files["metrics.json"])
+        names = () if metrics.strategy == "validate" else dict.fromkeys(metrics.models.values())
+        self._models = {name: model_file.loads(files[name], name) for name in names}
+        self.model = next((model for model in self._models.values() if model.weighted), None)
+        self._parts: list[EffectTables] = []
+        if self.model and any(part.terms for part in self.model.every_part):
+            found = files.get(EFFECTS_FILE)
+            first = EffectTables(self.model, Effects.model_validate_json(found) if found else None)
+            self._parts = [first, *(EffectTables(p, None) for p in self.model.parts if p.terms)]
+
+    @cached_property
+    def effects(self) -> list[ResultTable]:
+        """As they are printed: one for each cause, and for each class but the reference."""
+        tables = (table for part in self._parts for table in part.printed())
+        return [replace(t, name=f"effects-{at}") for at, t in enumerate(tables, 1)]
+
+    @property
+    def adjusted(self) -> list[ResultTable]:
+        """Those tables, narrow enough for a terminal."""
+        return [table for part in self._parts for table in part.printed(brief=True)]
+
+    @cached_property
+    def footnotes(self) -> list[str]:
+        return list(footnotes.of_effects(self._parts, self._metrics)) if self._parts else []
+
+    @cached_property
+    def sheets(self) -> list[Sheet]:
+        if not self.model:
+            return [Sheet("rules", [*self._rules()])] if self._models else []
+        told = {"effects": self.footnotes, "equation": [*footnotes.of_equation(self.model)]}
+        if self.model.family.baseline_times:
+            told["baseline"] = [*footnotes.of_baseline(self.model)]
+        sheets = [
+            Sheet("effects", [record for part in self._parts for record in part.records()]),
+            Sheet("equation", [*equation_tables.equation(self.model)]),
+            Sheet("baseline", [*equation_tables.baseline(self.model)]),
+            Sheet("notes", [{"table": name, "note": n} for name, own in told.items() for n in own]),
+        ]
+        return [sheet for sheet in sheets if sheet.records]
+
+    def _rules(self) -> Iterator[Record]:
+        for name, model in self._models.items():
+            for number, rated in enumerate(model.rules, 1):
+                counts = {n: getattr(rated, n) for n in ("support", "correct", "precision")}
+                yield {
+                    "model": name,
+                    "rule": number,
+                    "conditions": describe_body(rated.rule.body, model.schema),
+                    "class": rated.rule.label,
+                    **(counts if rated.support else {}),
+                }
+            yield {"model": name, "conditions": "no rule matches", "class": model.default}
+
+    def files(self) -> dict[str, bytes]:
+        from arguendo.report import curves
+
+        plots = curves.of(self.model) if self.model else []
+        return {f"table-{sheet.name}.csv": sheet.csv() for sheet in self.sheets} | {
+            f"figure-{plot.name}.svg": plot.svg for plot in plots
+        }
