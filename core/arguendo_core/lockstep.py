@@ -6,14 +6,18 @@ a fixed order, each as far as its next question, so a replay asks the same in th
 
 from collections.abc import Callable, Iterable
 from contextvars import copy_context
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar, overload
 
 from greenlet import getcurrent, greenlet
 
 _Question = TypeVar("_Question")
 _Answer = TypeVar("_Answer")
-_Result = TypeVar("_Result")
-_Other = TypeVar("_Other")
+_A = TypeVar("_A")
+_B = TypeVar("_B")
+_C = TypeVar("_C")
+_D = TypeVar("_D")
+_E = TypeVar("_E")
+_Work: TypeAlias = Callable[[], _A]
 
 
 class _Job(greenlet):  # type: ignore[misc]
@@ -35,7 +39,7 @@ def ask(
     return answers
 
 
-def together(jobs: Iterable[Callable[[], _Result]]) -> list[_Result]:
+def together(jobs: Iterable[_Work[_A]]) -> list[_A]:
     """Each job's result, in as many round trips as the longest takes. An error ends them all.
 
     >>> def doubled(numbers):
@@ -63,8 +67,19 @@ def together(jobs: Iterable[Callable[[], _Result]]) -> list[_Result]:
             job.throw()
 
 
-def both(first: Callable[[], _Result], second: Callable[[], _Other]) -> tuple[_Result, _Other]:
-    """`together`, for two jobs whose results differ in type."""
-    jobs: list[Callable[[], Any]] = [first, second]
+@overload
+def at_once(a: _Work[_A], b: _Work[_B], c: _Work[_C], /) -> tuple[_A, _B, _C]: ...
+@overload
+def at_once(
+    a: _Work[_A], b: _Work[_B], c: _Work[_C], d: _Work[_D], e: _Work[_E], /
+) -> tuple[_A, _B, _C, _D, _E]: ...
+def at_once(*jobs: _Work[Any]) -> tuple[Any, ...]:
+    """`together`, for jobs whose results differ in type."""
+    return tuple(together(jobs))
+
+
+def both(first: _Work[_A], second: _Work[_B]) -> tuple[_A, _B]:
+    """`at_once`, for two."""
+    jobs: list[_Work[Any]] = [first, second]
     one, other = together(jobs)
     return one, other

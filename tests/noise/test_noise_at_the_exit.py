@@ -23,6 +23,7 @@ from arguendo_core.messages.queries import (
     GradientAndHessian,
     GradientHistogram,
     Histogram,
+    LevelCounts,
     Losses,
     NameSearch,
     Objections,
@@ -186,6 +187,7 @@ BINS = tuple(Binning(name) for name in ("colour", "x", "y"))
         GradientAndHessian(NULL, pack([])),
         Losses(NULL),
         Losses(CLIPPED),
+        LevelCounts(NULL, pack([()]), (1,)),
         Residuals(NULL),
     ],
 )

@@ -7,18 +7,21 @@ import numpy as np
 import pytest
 
 from arguendo.launch.local import MemoryNetwork, local_agent
+from arguendo_agent.disclosure.exit import Cleared
 from arguendo_agent.disclosure.policy import Policy
 from arguendo_coordinator.runs.exchange import Exchange
 from arguendo_coordinator.runs.opening import open_run
 from arguendo_core import lockstep
+from arguendo_core.data.conditions import Interval
 from arguendo_core.errors import ArguendoError, PolicyError
 from arguendo_core.messages.batch import Batch
-from arguendo_core.messages.queries import Binning, Histogram
+from arguendo_core.messages.queries import Binning, Histogram, Objections
 from arguendo_core.messages.session import Account
 from arguendo_core.messages.statistics import Sums
 from arguendo_core.messages.validation import BeginFold
+from arguendo_core.rules.rule import Conjunction, Rule
 from arguendo_core.settings.guidance import Guidance
-from arguendo_core.settings.spec import RunSpec
+from arguendo_core.settings.spec import COORDINATOR, RunSpec
 from arguendo_learners.sealed.search.learning import learn
 from arguendo_learners.sealed.search.sites import Opening
 from support.runs import deal, planted
@@ -102,6 +105,16 @@ def test_under_noise_each_part_pays_for_noise_of_its_own_within_the_runs_budget(
 def test_under_noise_a_part_that_pays_nothing_is_refused():
     with pytest.raises(PolicyError, match="privacy bound"):
         counted(opened(epsilon=2)[0], replace(COUNT, rho=1e-4), COUNT)
+
+
+def test_a_rule_about_a_few_rows_may_not_leave_as_part_of_a_batch():
+    federation, _ = opened()
+    gate, table = federation.line._network.sessions["s00"].gate, DATA["s00"].rows.table
+    x, y = (float(table.columns[name].values[0]) for name in "xy")
+    body = Conjunction.of([Interval("x", x - 1, x), Interval("y", y - 1, y)])
+    parts = [Cleared(Sums()), Cleared(Objections((Rule(body, "a"),)))]
+    with pytest.raises(PolicyError, match="fewer rows"):
+        gate.send(federation.line.steps, {COORDINATOR: parts})
 
 
 @pytest.mark.parametrize("question", [Account(), BeginFold(0, ()), Batch(())])

@@ -1,12 +1,18 @@
 """Unadjusted effects, tests of whole terms and counts by level, against statsmodels."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import arguendo
+from arguendo_core.families.classes import Classes
+from arguendo_learners.sealed.search.effects.levels import count_levels
 from support.effects import OUTCOMES, study
 from support.secrets import secrets_from
 
@@ -120,6 +126,24 @@ def test_a_few_events_are_withheld_with_enough_others_to_hide_them():
     told = [level["events"] for level in levels if level["events"] is not None]
     assert len(told) == 2
     assert min(told) >= 5 <= result.effects["counts"]["events"] - sum(told)
+
+
+@settings(max_examples=100, derandomize=True)
+@given(st.lists(st.tuples(st.integers(0, 12), st.integers(5, 40)), min_size=2, max_size=5))
+def test_no_small_count_of_a_level_is_told_or_left_over_from_the_total(cells):
+    lines = np.array([[ill + well, 0, ill, well] for ill, well in cells])
+    sites = SimpleNamespace(
+        min_group=5,
+        family=Classes(),
+        spec=SimpleNamespace(person=None),
+        level_counts=lambda _: np.vstack([lines.sum(axis=0), np.zeros(4, int), lines]),
+    )
+    whole = SimpleNamespace(parts=[SimpleNamespace(level=())] * (len(cells) - 1))
+    overall, (levels,) = count_levels(sites, [whole])
+    told = [level.by_class[0] for level in levels if level.by_class]
+    left = [overall.by_class[0] - sum(told)] if overall.by_class else []
+    assert not any(0 < count < 5 for count in (*told, *left))
+    assert len(told) == len(cells) or any(0 < ill < 5 for ill, _ in cells)
 
 
 def test_a_search_gives_unadjusted_effects_and_no_test_that_it_has_spoiled():

@@ -10,7 +10,7 @@ import numpy as np
 from arguendo_core.arrays import Floats
 from arguendo_core.families.base import Family
 from arguendo_core.families.fitting import ResidualSums
-from arguendo_core.lockstep import both
+from arguendo_core.lockstep import at_once
 from arguendo_core.messages.queries import Slope
 from arguendo_learners.sealed.search.joint import (
     Admission,
@@ -81,7 +81,7 @@ class Fitting:
 
     def _costs(self, trials: Sequence[Joint], every_row: bool) -> Floats:
         penalties = [self.ridges.penalty(trial) for trial in trials]
-        return rounded(self.sites.losses(trials, every_row) + np.array(penalties))
+        return np.asarray(rounded(self.sites.losses(trials, every_row) + penalties))
 
     def refit_family(self, tolerance: float) -> bool:
         """Suit the family's own parameters to the model. A change makes earlier losses void."""
@@ -161,12 +161,10 @@ class Fitting:
         known, self._known = self._known, None
         if known and known.is_at(joint, sites.family):
             return known, None
-        derivatives, (residuals, is_worse) = both(
+        derivatives, residuals, is_worse = at_once(
             lambda: sites.derivatives(joint, every_row=True, tentative=start is not None),
-            lambda: both(
-                lambda: sites.residuals(joint) if sites.family.has_dispersion else None,
-                lambda: start and not self._costs([start.joint, joint], True).argmin(),
-            ),
+            lambda: sites.residuals(joint) if sites.family.has_dispersion else None,
+            lambda: start and not self._costs([start.joint, joint], every_row=True).argmin(),
         )
         return None if is_worse else _Point(joint, sites.family, derivatives), residuals
 

@@ -65,9 +65,10 @@ def with_common_baseline(within: Fitting) -> tuple[Joint, SiteEffects]:
         common.joint = Joint(within.joint.entries, weights)
         return common.finish()
 
-    joint, (spread, (offsets, curves)) = both(
+    joint, found = both(
         for_a_new_site, lambda: (_likeliest_spread(own), own.sites.baselines(own.joint))
     )
+    spread, (offsets, curves) = found
     mean = own.joint.weights[0] - joint.weights[0]
     offsets = {site: offset + mean for site, offset in offsets.items()}
     spread *= float(np.linalg.norm(sites.layout.effects[0]))

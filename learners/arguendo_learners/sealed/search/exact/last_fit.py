@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from arguendo_core.formats.effects import Reason
-from arguendo_core.lockstep import both
+from arguendo_core.lockstep import at_once
 from arguendo_core.model.training import SiteEffects
 from arguendo_learners.sealed.search.allowed import AllowedTerms
 from arguendo_learners.sealed.search.columns import Column
@@ -44,18 +44,14 @@ def last_fit(
     sites, spec = fitting.sites, opening.spec
     quadratic = settled(fitting)
     new_site = fitting.beside()
-    ((suspects, counts), (found, check)), (joint, site_effects) = both(
-        lambda: both(
-            lambda: both(
-                lambda: _suspects(fitting, quadratic), lambda: rule_counts(sites, fitting.joint)
-            ),
-            lambda: both(
-                lambda: covariance(fitting, quadratic),
-                lambda: exact_check(fitting, allowed, wholes),
-            ),
-        ),
+    suspects, counts, found, check, finished = at_once(
+        lambda: _suspects(fitting, quadratic),
+        lambda: rule_counts(sites, fitting.joint),
+        lambda: covariance(fitting, quadratic),
+        lambda: exact_check(fitting, allowed, wholes),
         lambda: _finished(new_site),
     )
+    joint, site_effects = finished
     known, cautions = Uncertainty(of_level=not site_effects), []
     if allowed.basis and found and found.belied is not None:
         known, cautions = replace(known, sandwich=found.matrix), [_UNEVEN]

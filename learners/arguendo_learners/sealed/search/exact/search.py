@@ -11,7 +11,7 @@ from arguendo_core.arrays import Floats
 from arguendo_core.data.schema import Kind
 from arguendo_core.errors import InputError
 from arguendo_core.families.fitting import NullFit
-from arguendo_core.lockstep import both
+from arguendo_core.lockstep import at_once, both
 from arguendo_core.model.model import RuleModel
 from arguendo_core.statistics.distribution import Distribution
 from arguendo_learners.sealed.search.allowed import AllowedTerms
@@ -49,18 +49,18 @@ def exact_search(
 ) -> Fit:
     spec = opening.spec
     study = NullStudy(opening, sites)
-    columns, (null, mean_weight) = both(
+    columns, null, mean_weight = at_once(
         lambda: _columns(opening, sites, constraints),
-        lambda: both(lambda: sites.family.null_fit(study), lambda: count_sample(sites)),
+        lambda: sites.family.null_fit(study),
+        lambda: count_sample(sites),
     )
     sites.family = null.family
-    (basis, remarks), _ = both(
+    plan, _, _ = at_once(
         lambda: planned(opening, columns),
-        lambda: both(
-            lambda: _set_bins(sites, columns, study.class_weights, mean_weight),
-            lambda: raise_design_effect(sites, constant(null.scores @ sites.layout.basis)),
-        ),
+        lambda: _set_bins(sites, columns, study.class_weights, mean_weight),
+        lambda: raise_design_effect(sites, constant(null.scores @ sites.layout.basis)),
     )
+    basis, remarks = plan
     allowed = AllowedTerms(constraints, sites, columns, basis)
     fitting = _start(sites, allowed, null)
     plain = allowed.named and not (recalibrated or spec.guidance.penalty)
@@ -88,10 +88,11 @@ def exact_search(
     fitting.cut_to(spec.max_rules)
     entries = fitting.joint.entries[1:]
     wholes = whole_terms(entries, sites.grid, columns, allowed.basis, opening.searched)
-    (fit, adjusted), findings = both(
+    last, findings = both(
         lambda: last_fit(opening, fitting, allowed, columns, aliased, wholes),
         lambda: find_effects(start, wholes, bool(basis)) if opening.with_effects else None,
     )
+    fit, adjusted = last
     effects = findings and tabulated(sites, fit.model, adjusted, findings)
     said = *remarks, *fit.remarks
     return replace(fit, stop=stop, no_signal=no_signal, effects=effects, remarks=said)
