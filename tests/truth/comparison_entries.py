@@ -58,14 +58,14 @@ COMPARED = Trial(
     _compared,
     matching("*/plain", "*/small", "class/rare", "count/mostly-zero", "time/ties"),
     draws=40,
-    quick={"class/plain": 2, "count/plain": 2},
+    quick={"count/plain": 3},
 )
 NOISY_COMPARED = Trial(
     "comparison under noise",
     partial(_compared, epsilon=8),
     matching("*/large", "number/skewed", "class/plain"),
     draws=15,
-    quick={"number/large": 1},
+    quick={},
 )
 
 

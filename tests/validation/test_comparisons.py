@@ -62,6 +62,7 @@ def test_a_column_of_the_models_own_predictions_differs_by_nothing(kind):
         assert list(contrast["difference"].values()) == pytest.approx([0] * 3, abs=1e-6)
 
 
+@pytest.mark.slow
 def test_concordances_differ_as_by_the_contrast_of_r():
     table, model = table_of("time", 150, 2), model_of("time", "age", "dose")
     table["points"] = table.age // 5
@@ -76,6 +77,7 @@ def test_concordances_differ_as_by_the_contrast_of_r():
     assert_paired(found["comparison"]["overall"]["concordance"], *expected, within=0.004)
 
 
+@pytest.mark.slow
 def test_under_little_noise_like_models_differ_by_far_less_than_either_varies():
     table, model = table_of("class", 1500, 2), model_of("class", "age", "dose")
     risks = model.predict_proba(table)["yes"].to_numpy()
@@ -90,6 +92,7 @@ def test_under_little_noise_like_models_differ_by_far_less_than_either_varies():
     assert 0.9 * Z * error < margin(auc["difference"]) < margin(auc["model"]) / 2
 
 
+@pytest.mark.slow
 def test_the_command_shows_the_comparison_and_saves_it(tmp_path):
     table_of("number", 120, 2).to_csv(tmp_path / "a.csv", index=False)
     for name, terms in {"new": ("age", "dose"), "old": ("smoker is yes",)}.items():

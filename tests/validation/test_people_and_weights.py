@@ -20,7 +20,10 @@ def repeated(kind, people, times):
     return table, [own.loc[own.index.repeat(times)] for own in dealt(table, 3)]
 
 
-@pytest.mark.parametrize(("kind", "name"), [("class", "auc"), ("count", "observed_expected")])
+@pytest.mark.parametrize(
+    ("kind", "name"),
+    [pytest.param("class", "auc", marks=pytest.mark.slow), ("count", "observed_expected")],
+)
 def test_copies_of_a_persons_row_narrow_no_interval(kind, name):
     (table, sites), model = repeated(kind, 120, 4), model_of(kind, "age", "dose")
     once = arguendo.validate(model, dealt(table, 3), subgroups="smoker").validation

@@ -101,7 +101,7 @@ def pairing_of(kind):
     return asked[-1]
 
 
-@pytest.mark.parametrize("kind", ["two classes", "number"])
+@pytest.mark.parametrize("kind", [pytest.param("two classes", marks=pytest.mark.slow), "number"])
 @settings(max_examples=15, deadline=None)
 @given(
     rows=st.lists(ROW, max_size=4), extra=ROW, weight=ANY.map(abs), limit=ANY.map(abs).filter(bool)
