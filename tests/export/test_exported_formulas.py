@@ -121,9 +121,14 @@ def test_a_fill_stands_for_a_gap_a_missing_code_and_an_undefined_value(scored):
 
 def test_a_malformed_number_loses_only_its_own_row(database):
     bad = ["1.2.3", "1e", "e5", "--1", "1e5.5", "1e2e3", "1e-", ".e1", "1e999", "1e999999", "inf"]
-    cells = [*bad, "9" * 400, "1e-999", "+.5e+0001", "-9223372036854775808"]
+    cells = [*bad, "1:2:03:04", "9" * 400, "1e-999", "+.5e+0001", "-9223372036854775808"]
     found = database(sum_of("x"), ["x"], [[cell] for cell in cells])
-    assert found == [None] * (len(bad) + 1) + [0, 5, -(2.0**63)]
+    assert found == [None] * (len(bad) + 2) + [0, 5, -(2.0**63)]
+
+
+def test_a_malformed_date_loses_only_its_own_row(database):
+    rows = [["2020-  -01"], ["2020-..-.."], ["1970-01-02 --:--"], ["1970-01-02 12:00"]]
+    assert database(sum_of("x", kinds={"x": "date"}), ["x"], rows) == [None, None, None, 1.5]
 
 
 def test_a_count_that_overflows_loses_only_its_own_row(database):

@@ -159,7 +159,10 @@ def _number(source: Input, column: str, cell: str, steps: list[str]) -> Reading:
         f" THEN CAST(24 * (CAST({end} AS DATE) - {start}) + CAST(substr({time}, 1, 2) AS INTEGER)"
         f" AS TEXT) || substr({time}, 3) ELSE {cell} END"
     )
-    timed = f"{cell} LIKE '%_:__:__' AND ltrim(replace({cell}, ':', ''), '{_DIGITS}') = ''"
+    timed = (
+        f"{cell} LIKE '%_:__:__' AND {cell} NOT LIKE '%:%:%:%'"
+        f" AND ltrim(replace({cell}, ':', ''), '{_DIGITS}') = ''"
+    )
     hours, minutes, seconds = (
         f"CAST(substr({cell}, {part}) AS {DOUBLE})".replace("#", f"length({cell})")
         for part in ("1, # - 6", "# - 4, 2", "# - 1")
@@ -234,10 +237,14 @@ def _date(source: Input, column: str, cell: str, steps: list[str]) -> Reading:
         f"CASE WHEN {cell} LIKE '%+00' THEN substr({cell}, 1, length({cell}) - 3) ELSE {cell} END"
     )
     value = f"{cell} || substr('0000-00-00 00:00:00.000000', length({cell}) + 1)"
+    figures = (
+        f"substr({cell}, {part})"
+        for part in ("1, 4", "6, 2", "9, 2", "12, 2", "15, 2", "18, 2", "21")
+    )
     readable = (
         f"length({cell}) >= 10 AND length({cell}) <> 12"
         f" AND {value} LIKE '____-__-__ __:__:__.______'"
-        f" AND ltrim({cell}, '{_DIGITS}-: .') = '' AND ltrim(substr({cell}, 21), '{_DIGITS}') = ''"
+        f" AND ltrim({' || '.join(figures)}, '{_DIGITS}') = ''"
     )
     return Reading(steps, value, readable)
 

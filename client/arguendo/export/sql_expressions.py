@@ -191,6 +191,6 @@ def _limited(x: Value, result: str, power: float, shift: float, first: str = "")
     low, high = ((limit - shift) / power for limit in (_UNDER, _OVER))
     if low > _UNDER:
         first += f"WHEN abs({x}) <= {number(math.exp(low))} THEN 0.0 "
-    if high < _OVER:
+    if power > 1 or shift > 0:
         return f"CASE {first}WHEN abs({x}) < {number(math.exp(high))} THEN {result} END"
     return f"CASE {first}ELSE {result} END" if first else result
