@@ -165,6 +165,7 @@ def test_the_size_is_linear_in_the_depth(form):
     assert size(45) - size(30) < 1.1 * (size(30) - size(15))
 
 
+@pytest.mark.slow
 def test_long_formulas_stay_within_the_engines_limits(scored):
     cubes = [["/", ["^", ["max", ["-", "x", knot], 0], 3], 7] for knot in range(199)]
     for model in (sum_of(*cubes), sum_of(["+", *["x", "y"] * 30])):
