@@ -128,13 +128,17 @@ def test_three_classes_have_cluster_robust_errors():
     assert errors == pytest.approx(np.sqrt(variances), rel=0.005)
 
 
-@pytest.mark.parametrize(("outcome", "scale"), [("class", 1e-6), ("number", 1e6), ("time", 1e6)])
+@pytest.mark.parametrize(
+    ("outcome", "scale"),
+    [("class", 1e-6), ("number", 1e6), pytest.param("time", 1e6, marks=pytest.mark.slow)],
+)
 def test_the_scale_of_the_weights_changes_nothing(outcome, scale):
     table = visits(outcome, people=60)
     plain, scaled = (learned(table.assign(w=table.w * s), outcome) for s in (1, scale))
     assert np.array(effects(scaled)) == pytest.approx(np.array(effects(plain)), rel=1e-3)
 
 
+@pytest.mark.slow
 def test_the_baseline_hazard_is_the_weighted_one():
     table = visits("time")
     rows = pd.DataFrame({"dose": [0.5], "ward": [1]})

@@ -85,8 +85,8 @@ EXACT = [
 ]
 NOISY = [
     Trial("noisy repeated visits", sampling(visits, 4), _LARGE, 10, {}),
-    Trial("noisy sampling weights", sampling(surveyed, 4), _LARGE, 10, {"class/large": 2}),
-    Trial("noisy periods", sampling(periods, 4), ["time/large"], 20, {"time/large": 2}),
+    Trial("noisy sampling weights", sampling(surveyed, 4), _LARGE, 10, {}),
+    Trial("noisy periods", sampling(periods, 4), ["time/large"], 20, {}),
 ]
 
 
