@@ -17,6 +17,7 @@ from arguendo.launch.times import Time
 from arguendo.public_model import FilePath, Model, Study, study_of
 from arguendo.results import output, remarks
 from arguendo.results.documents import Documents
+from arguendo.results.manuscript import Manuscript
 from arguendo.sites import Deployment, Sites, reach
 from arguendo_core import text
 from arguendo_core.data.sorts import load_sorts
@@ -64,8 +65,15 @@ class Result:
 
     @property
     def tables(self) -> dict[str, pd.DataFrame]:
-        """By name, the validation's or the description's tables, as the report prints them."""
-        return {
+        """By name, the validation's or the description's tables, as the report prints them.
+
+        A model's `effects`, `equation`, `baseline`, `notes` or `rules` are as in their CSV files.
+        """
+        sheets = {
+            sheet.name: pd.DataFrame([*sheet.records]).reindex(columns=sheet.header)
+            for sheet in Manuscript(self._outputs).sheets
+        }
+        return sheets | {
             name: pd.DataFrame([*table.rows], columns=[*table.header]).set_index(table.header[0])
             for name, table in Documents.of(self._outputs).tables.items()
         }

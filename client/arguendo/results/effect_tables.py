@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 from arguendo.models.column_card import is_noisy
@@ -106,8 +107,9 @@ class EffectTables:
     def printed(self, brief: bool = False) -> Iterator[ResultTable]:
         scale = self._scale
         for at in self._classes:
-            lines = [{"Term": "All", **self._count_cells(self._overall, at)}]
-            lines += [line for block in self.blocks for line in self._lines(block, at)]
+            blocks = map(_without_pointers, self.blocks) if brief else self.blocks
+            lines = [] if brief else [{"Term": "All", **self._count_cells(self._overall, at)}]
+            lines += [line for block in blocks for line in self._lines(block, at)]
             order = ["Term", *_COUNTED, "Unadjusted", "Unadjusted P", "Adjusted", "Sandwich", "P"]
             order = ["Term", "Adjusted", "P"] if brief else order
             kept = [n for n in order if any(line.get(n, "") not in _BLANK for line in lines)]
@@ -187,6 +189,12 @@ class EffectTables:
 
     def _measured(self, score: float) -> float:
         return math.exp(min(score, FAR)) if self._scale.ratios else score
+
+
+def _without_pointers(block: Block) -> Block:
+    """Without the rows whose adjusted effects an interaction's rows give."""
+    rows = [row for row in block.rows if row.adjusted or row.reference]
+    return replace(block, rows=rows if any(row.adjusted for row in rows) else [])
 
 
 def _tested(test: Test, block: Block) -> str:

@@ -18,7 +18,7 @@ from arguendo_core.formats.metrics import Metrics
 from arguendo_core.model.model import RuleModel
 
 # Those of a run's notes that bear on which rows and terms a table has.
-_BEARING = re.compile(r"left out|imput|too rare to name|do not determine", re.IGNORECASE)
+_BEARING = re.compile(r"left out|imput|too rare to name|do not determine|digits", re.IGNORECASE)
 _WHY: dict[Reason, str] = {
     "searched": "a search chose the term on the same rows, so a P value would be too small",
     "beside a search": "a search chose other terms on the same rows",

@@ -227,7 +227,7 @@ def _effects(folder: Path, metrics: Metrics) -> list[str]:
     tables = manuscript.adjusted if manuscript.model and not manuscript.model.optimistic else []
     if sum(len(table.rows) for table in tables) > 3 * _MOST_LINES:
         return []
-    return [f"{visible(table.title)}:\n{_table(table)}" for table in tables]
+    return [f"{visible(table.title)}\n{_table(table)}" for table in tables]
 
 
 def summary(metrics: Metrics, folder: Path) -> str:

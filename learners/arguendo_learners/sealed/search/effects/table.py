@@ -112,17 +112,21 @@ def _fit(
 
 
 def _wider(model: RuleModel, label: str) -> set[str]:
-    """A formula's other terms that have a function of the same columns as each of its variables."""
+    """A formula's other terms that have a function of the columns of each of its variables."""
     if not model.formula:
         return set()
     # A test for a gap is no function of its column's values.
     uses = {
         own.label: frozenset(n.name for n in own.expression.nodes() if n.op in ("column", "is"))
-        or own.label
+        or frozenset([own.label])
         for own in model.formula.variables
     }
     terms = {term.label: {uses[name] for name in term.variables} for term in model.formula.terms}
-    return {other for other, own in terms.items() if other != label and terms[label] <= own}
+    return {
+        other
+        for other, own in terms.items()
+        if other != label and all(any(used <= wider for wider in own) for used in terms[label])
+    }
 
 
 def _add_test(
