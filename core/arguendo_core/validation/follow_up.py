@@ -102,7 +102,8 @@ def summary(times: Floats, rows: Floats, least: int) -> FollowUp:
 def noisy_summary(starts: Floats, counts: Floats, draws: Sequence[Floats]) -> FollowUp:
     """From (censored, ended) × cell, and those with their noise drawn again.
 
-    A margin also spans its cell. The last cell that has a start has no end.
+    A margin also spans its cell. The last cell that has a start has no end. Where the noise
+    leaves a wide choice, the quartiles that are found at all tend to be too late.
     """
     bounds = np.append(starts[:-1], [math.nan] * 3)
     cells, again = _quartiles(*counts), [_quartiles(*draw) for draw in draws]
@@ -110,7 +111,7 @@ def noisy_summary(starts: Floats, counts: Floats, draws: Sequence[Floats]) -> Fo
     found = FollowUp(margins=[None] * len(cells))
     for at, (low, high) in enumerate(zip(bounds[first], bounds[last + 1], strict=True)):
         middle = bounds[cells[at] : cells[at] + 2].mean()
-        if np.ptp([low, middle, high]) < middle:
+        if np.ptp([low, middle, high]) < middle / 2:
             found.quartiles[at] = time = significant(middle, 2)
             found.margins[at] = significant(max(high - time, time - low), 2)
         else:
