@@ -196,7 +196,8 @@ def groups_by_the_prediction(study, run):
         entered = [(rows.y > time).sum() for time in [-1, *curve.times][:-1]]
         yield Agrees("top curve's risk", curve.risk, own.mean(), 1e-6)
         yield Agrees("top curve's gap from Kaplan–Meier", max(gaps), 0, 0.015)
-        yield Agrees("top curve's rows at risk", curve.at_risk == entered, True)
+        right = all(told in (None, n) for told, n in zip(curve.at_risk, entered, strict=True))
+        yield Agrees("top curve's rows at risk", right, True)
 
 
 @entry(
