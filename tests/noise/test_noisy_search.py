@@ -273,7 +273,7 @@ def test_a_time_to_an_event_whose_hazard_rises():
     ends = rng.uniform(0, 2500, len(SCORE))
     schema, rows = study(FRAME, outcomes=[np.minimum(times, ends), times <= ends])
     model = learned(schema, rows, outcome="time", event="died").model
-    risks = model.family.risk(np.exp(model.scores(rows.table)[0]), 700)
+    risks = model.risks(rows.table, 700)
     assert np.abs(risks + np.expm1(-0.49 * np.exp(SCORE))).mean() < 0.05
 
 

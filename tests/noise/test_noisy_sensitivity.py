@@ -59,6 +59,7 @@ STUDIES = {
     "number": ("number", 1, st.tuples(numbers)),
     "count": ("count", 1, st.tuples(sizes, sizes)),
     "time": ("time", 1, st.tuples(sizes, st.sampled_from([0.0, 1.0]))),
+    "late entry": ("time", 1, st.tuples(sizes, st.sampled_from([0.0, 1.0]), numbers)),
 }
 # Each outcome's family, with any parameters that the wire lets through.
 PARAMETERS = {
@@ -76,9 +77,17 @@ PARAMETERS = {
         dispersion=st.none() | positives,
     ),
     "time": st.builds(
-        lambda times, hazards: Survival(times=sorted(times), hazards=hazards[: len(times)]),
+        lambda times, hazards, middle, entry: Survival(
+            times=sorted(times),
+            hazards=hazards[: len(times)],
+            middle=middle,
+            contrasted=True,
+            entry=entry,
+        ),
         st.lists(positives, min_size=1, max_size=3, unique=True),
         st.tuples(sizes, sizes, sizes),
+        st.none() | st.tuples(positives, sizes),
+        st.sampled_from(["", "entry"]),
     ),
 }
 
@@ -156,7 +165,7 @@ def figures(asked, rows, outcome="class", classes=2):
     names = tuple(map(str, range(classes)))
     labels, outcomes = [row[3] for row in rows], None
     if outcome != "class":
-        lines = 1 if outcome == "number" else 2
+        lines = len(rows[0][3]) if rows else 1 if outcome == "number" else 2
         labels, outcomes = [0] * len(rows), np.reshape(labels, (-1, lines)).T
     examples = Examples.of(table_of(rows), Categories(np.array(labels, np.int32), names))
     event = "died" if outcome == "time" else None

@@ -42,6 +42,7 @@ RUNS = {
     "a description": (";", {"strategy": "describe"}),
     "a count": (",", {"outcome": "count", "exposure": "span"}),
     "a time, records": ("jsonl", {"outcome": "time", "event": "died", "study": NAMED}),
+    "causes": (",", {"outcome": "time", "event": "ward", "cause": "Oncology"}),
     "a number": ("\t", {"outcome": "number"}),
 }
 SAMPLED = {

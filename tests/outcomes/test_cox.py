@@ -107,8 +107,8 @@ def test_with_site_effects_each_site_has_its_own_curve_and_a_new_one_gets_the_st
     result.model.save(tmp_path / "model.json")
     stored, times = arguendo.Model.load(tmp_path / "model.json")._model, [100, 300, 600]
     for site, table in (sites | {"new": pd.concat(sites.values())}).items():
-        family, ratios = stored.at_site(site).family, result.model.predict(table).to_numpy()
-        risks = [family.risk(ratios, time).mean() for time in times]
+        own, ratios = stored.at_site(site), result.model.predict(table).to_numpy()
+        risks = [own.risk(ratios[None], time).mean() for time in times]
         assert risks == pytest.approx(1 - kaplan_meier(table, times), abs=0.02)
 
 

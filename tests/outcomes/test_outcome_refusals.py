@@ -132,7 +132,7 @@ def test_each_interval_of_the_baseline_has_a_group_of_events_or_none():
     assert len(times) > 3
     assert all(n == 0 or n >= 8 for n in np.histogram(events, [0, *times, np.inf])[0])
     assert not set(times) & set(events)
-    assert model.family.risk(np.exp(model.intercepts), 900) == pytest.approx(0.45, abs=0.15)
+    assert model.risk(np.exp([model.intercepts]), 900) == pytest.approx(0.45, abs=0.15)
 
 
 def test_a_sites_own_baseline_keeps_to_the_greatest_group_of_any_site():

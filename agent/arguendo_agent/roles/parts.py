@@ -30,7 +30,9 @@ def in_part(site: Site, kinds: tuple[str, ...], part: int) -> Examples:
 
 def is_about_kinds(question: Message) -> bool:
     if isinstance(question, Histogram):
-        return KINDS in [part.column for part in (*question.binnings, *question.searches)]
+        return KINDS in [b.column for b in question.binnings] + [
+            s.column for s in question.searches
+        ]
     return isinstance(question, CountNames | SpellNames)
 
 

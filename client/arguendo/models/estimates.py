@@ -42,5 +42,5 @@ def estimates(
     """The columns that `predict` writes, by name."""
     means = expected(model, table)
     ratios = model.ratios(table) if times else means
-    risks = {name: model.risk(ratios, time) for name, time in times.items()}
+    risks = {name: np.asarray(model.risk(ratios, time), np.float64) for name, time in times.items()}
     return {"prediction": means, **interval(model.family, means), **risks}

@@ -278,10 +278,6 @@ class Family(BaseModel):
         before = 0 if since is None else self.cumulative_hazard(np.minimum(since, time))
         return chance(ratios[0] * (self.cumulative_hazard(time) - before))
 
-    def risk(self, hazard_ratios: NDArray[np.float64], time: float) -> NDArray[np.float64]:
-        """With `baseline_times`: the chance of the event by a time."""
-        return -np.expm1(-self.cumulative_hazard(time) * hazard_ratios)
-
     # With `has_parts`. A row is of one kind or of none, and each part is about one kind.
 
     # The name of the part that is about all the kinds which are too rare for their own.

@@ -1,6 +1,7 @@
 """Competing risks: a cause-specific hazard for each kind of event, and cumulative incidences."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
 from typing import Self
 
 import numpy as np
@@ -60,6 +61,7 @@ class Competing(Survival):
         def weighed(hazards: Sequence[Floats]) -> Amount:
             return total(ratio * hazard for ratio, hazard in zip(ratios, hazards, strict=True))
 
+        @lru_cache(2)  # one stretch ends where the next starts
         def gone(cut: int) -> Amount:
             return chance(
                 weighed([np.maximum(h - b, 0) for h, b in zip(upto[cut], before, strict=True)])
@@ -68,10 +70,9 @@ class Competing(Survival):
         rises = np.diff(upto, axis=0)
         if not (stretches := np.flatnonzero(rises[:, 0] > 0).tolist()):
             return ratios[0] * 0.0
-        return total(
-            (gone(at + 1) - gone(at)) * (ratios[0] * rises[at, 0] / weighed(rises[at]))
-            for at in stretches
-        )
+        shares = (ratios[0] * float(rises[at, 0]) / weighed(rises[at]) for at in stretches)
+        pairs = zip(stretches, shares, strict=True)
+        return total((gone(at + 1) - gone(at)) * share for at, share in pairs)
 
     def no_such_part(self, names: Sequence[str], noisy: bool) -> InputError:
         few = "too few rows to show through the noise" if noisy else "no group of rows"

@@ -97,7 +97,7 @@ def exact_check(
     if not sites.within:
         cells = totals.real("cells", size, steps.size)
         scores, parts = trends.netted(steps, cells, pace, scores, parts)
-    variance = np.block([[parts[0], parts[1]], [parts[1], parts[2]]])
+    variance: Floats = np.block([[parts[0], parts[1]], [parts[1], parts[2]]])
     if robust := bool(spec.weights or (sampled and totals.real("repeated", 1)[0])):
         extra = 0 if sites.within else score_residuals.part_count(steps)
         variance = symmetric(totals, 2 * size + extra)

@@ -40,7 +40,7 @@ def trend_sums(
             pulls = (expected - events)[:2, some].T
             np.add.at(scores, rows.units[some], pulls[:, :, None] * design.T[:, None])
     cells = rows.terms_by_cell(model, errors, steps) / ROW_STEPS
-    sums = {"observed": observed, "squares": squares}
+    sums: dict[str, Floats] = {"observed": observed, "squares": squares}
     if predictor.within:
         sums = dict(zip(sums, trends.netted(steps, cells, pace, observed, squares), strict=True))
     else:
