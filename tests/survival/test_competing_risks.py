@@ -29,10 +29,11 @@ def named(cause):
 
 
 def incidences(in_r, table, terms, cause, time, rows=20):
+    """With Efron's ties, survival 3.5's multi-state curves stray far from Aalen–Johansen's."""
     late = "entry," * ("entry" in table)
     return in_r(
         f"d$event <- relevel(factor(d$event), 'censored'); d$id <- seq_len(nrow(d));"
-        f"f <- coxph(Surv({late} time, event) ~ {terms}, d, id = id, ties = 'efron');"
+        f"f <- coxph(Surv({late} time, event) ~ {terms}, d, id = id, ties = 'breslow');"
         f"s <- survfit(f, newdata = d[1:{rows}, ]);"
         f"s$pstate[findInterval({time}, s$time), , match('{cause}', s$states)]",
         table,

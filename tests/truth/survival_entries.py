@@ -67,7 +67,7 @@ def incidences_hold_the_truth(study, fit):
     if not fit.noisy:
         wanted = r(
             "d$event <- relevel(factor(d$event), 'censored'); d$id <- seq_len(nrow(d));"
-            "f <- coxph(Surv(time, event) ~ x + z, d, id = id);"
+            "f <- coxph(Surv(time, event) ~ x + z, d, id = id, ties = 'breslow');"
             "s <- survfit(f, newdata = data.frame(x = 0:1, z = 0:1));"
             f"s$pstate[findInterval({_AT}, s$time), 2, match('relapse', s$states)]",
             fit.table,

@@ -45,7 +45,7 @@ def drawn(follow_up: FollowUp, steps: RiskSets, min_group: int) -> Floats:
     def charges(lines: Floats, at: Indices) -> Floats:
         errors = np.abs(lines - hazards[at]) * weights[at]
         missed = errors > _EXACT
-        return np.asarray(errors**2 + matters[at] * missed * (1 + errors / (1 + errors)))
+        return np.asarray(errors**2 + matters[at] * missed * (1 + errors) ** 2)
 
     return _slopes(*_lines(times, hazards, charges, events, min_group))
 

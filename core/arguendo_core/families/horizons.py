@@ -8,8 +8,8 @@ from pydantic import BaseModel, ConfigDict, PositiveFloat
 from arguendo_core.arrays import significant
 from arguendo_core.data.durations import HOURS
 
-# How much each kind of horizon matters: any one outweighs all those of the kinds after it.
-_ASKED, _YEARS, _ROUND = 1e12, 1e9, 1e6
+# How much an error at each kind of horizon matters, where one at any other time has 1.
+_ASKED, _YEARS, _ROUND = 1e9, 1e3, 30.0
 _MOST_YEARS, _MOST_ROUND = 60, 20
 _DAYS = (30.0, 90.0, 180.0)
 _COMMON_YEAR = 365.0
@@ -31,7 +31,7 @@ class Horizons(BaseModel):
         """How much each one matters. With no unit, times are taken for days, or else months.
 
         >>> sorted(Horizons(at=7, year=12).between(0, 25).items(), key=lambda pair: -pair[1])[:4]
-        [(7.0, 1000000000000.0), (12.0, 1000000000.0), (24.0, 1000000000.0), (2.0, 1000000.0)]
+        [(7.0, 1000000000.0), (12.0, 1000.0), (24.0, 1000.0), (2.0, 30.0)]
         """
         if not start < end < math.inf:
             return {}
