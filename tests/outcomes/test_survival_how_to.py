@@ -1,4 +1,4 @@
-"""The survival study of docs/sealed.md, from its files to its report."""
+"""The survival study of docs/survival.md, from its files to its report."""
 
 import json
 import re
@@ -11,7 +11,7 @@ import pytest
 from support.cli import invoke
 from support.survival import concordance
 
-PAGE = (Path(__file__).parents[2] / "docs/sealed.md").read_text("utf-8")
+PAGE = (Path(__file__).parents[2] / "docs/survival.md").read_text("utf-8")
 
 
 def test_the_how_to_takes_a_survival_study_from_files_to_report(tmp_path, monkeypatch):
