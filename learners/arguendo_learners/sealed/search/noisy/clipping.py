@@ -135,6 +135,10 @@ class Clipping:
         self.dispersion = found.square(self._chosen) / self._curvature
         self._dispersion_error = 0.25
 
+    def bias_at(self, limit: float) -> float:
+        """The `bias` that another limit would give a named term, as far as a survey has shown."""
+        return self._residuals.cut_off(limit, False) / self._curvature if self._residuals else 0
+
     def _refit(self, joint: Joint, share: float) -> None:
         """Suit a family that clips no residual to a model, whose intercept has set its level."""
         sites = self._sites

@@ -111,9 +111,8 @@ def noisy_search(
     tracker = steps.start(sites, schedule, entries)
     given = given_weights(sites, tracker.terms, recalibrated, basis) if recalibrated else None
     posterior = Posterior(tracker, spec.guidance.penalty, len(baselines), given, sifted)
-    _, alone = both(
-        lambda: steps.take(sites, schedule, tracker, posterior, on_round), unadjusted.fit
-    )
+    both(lambda: steps.take(sites, schedule, tracker, posterior, on_round), unadjusted.fit)
+    alone = unadjusted.estimates(tracker)
 
     no_signal = not allowed.named and posterior.evidence < SIGNAL
     # A few events may show in a gradient, but a few other numbers would be clipped away.

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from copy import copy
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -21,6 +22,7 @@ from arguendo_learners.sealed.search.sites import Sites
 from arguendo_learners.sealed.shared.tuning import TUNING
 
 _FOR_GRADIENTS = 0.5  # about the part of a fit's budget that its last gradients get
+_ASIDE = 0.08  # the share by which a log ratio may be off, for each unit of the scores' variance
 
 
 class Unadjusted:
@@ -32,6 +34,7 @@ class Unadjusted:
     def __init__(self, sites: Sites, steps: Steps, wholes: Sequence[WholeTerm]) -> None:
         self._steps, self._count = steps, len(wholes)
         self._fits: list[tuple[Sites, WholeTerm]] = []
+        self._fitted: list[tuple[Sites, Tracker, Posterior]] = []
         if not (wholes and sites.layout.exact and sites.limits):
             return
         sizes = [1 + len(baseline_terms(sites)) + len(whole.terms) for whole in wholes]
@@ -46,17 +49,34 @@ class Unadjusted:
             own.mechanism = sites.mechanism.part(share * size / sum(sizes))
             self._fits.append((own, whole))
 
-    def fit(self) -> list[Estimates | Reason]:
-        return together(partial(self._alone, *fit) for fit in self._fits) or ["noise"] * self._count
+    def fit(self) -> None:
+        self._fitted = together(partial(self._alone, *fit) for fit in self._fits)
 
-    def _alone(self, sites: Sites, whole: WholeTerm) -> Estimates | Reason:
+    def _alone(self, sites: Sites, whole: WholeTerm) -> tuple[Sites, Tracker, Posterior]:
         baselines = baseline_terms(sites)
         schedule = Schedule.of(self._curvature / sites.mechanism.noise(1), 1, False, sites.family)
         entries = [*baselines, *(JointTerm(term, Admission.NAMED) for term in whole.terms)]
         tracker = self._steps.start(sites, schedule, entries)
         posterior = Posterior(tracker, 0, len(baselines))
         self._steps.take(sites, schedule, tracker, posterior)
-        return estimates(sites, tracker, self._steps.uncertainty(sites, tracker, posterior)[1])
+        return sites, tracker, posterior
+
+    def estimates(self, model: Tracker) -> list[Estimates | Reason]:
+        """Each whole term's, with the biases that only the whole `model`'s fit can show."""
+        found: list[Estimates | Reason] = []
+        for sites, tracker, posterior in self._fitted:
+            # With its small share, a fit alone may not have seen the tail that it clips.
+            unseen = model.clipping.bias_at(tracker.clipping.limits.gradient)
+            tracker.clipping.bias = max(tracker.clipping.bias, unseen)
+            _, covariance = self._steps.uncertainty(sites, tracker, posterior)
+            alone = estimates(sites, tracker, covariance)
+            # Under a log link, the terms that are left out make a ratio vary from row to row. A
+            # fit that bounds each row's pull then aims a little beside the pooled one.
+            if isinstance(alone, Estimates) and sites.family.link == "log":
+                bias = _ASIDE * model.spread**2 * alone.weights[:, 0]
+                alone = replace(alone, covariance=alone.covariance + np.diag(bias**2))
+            found.append(alone)
+        return found or ["noise"] * self._count
 
 
 def estimates(sites: Sites, tracker: Tracker, covariance: Floats | None) -> Estimates | Reason:
