@@ -8,10 +8,20 @@ from typing import TypeAlias
 
 import numpy as np
 
-from arguendo.models.quantities import Level, Quantity, Value, bare, quantities, restated, table_of
+from arguendo.models.quantities import (
+    Level,
+    Quantity,
+    Value,
+    bare,
+    quantities,
+    restated,
+    table_of,
+    written,
+)
 from arguendo_core.arrays import Floats
 from arguendo_core.data.table import Numbers, Table
 from arguendo_core.model.model import RuleModel
+from arguendo_core.rules.wording import describe_cell
 
 # The levels of some other quantities, by name.
 Setting: TypeAlias = Mapping[str, Level]
@@ -91,7 +101,7 @@ class Contrasts:
         """Value × column: what differs from the quantity's reference. NaN where it is undefined."""
         others = {other: level.value for other, level in setting.items()}
         rows = self.rows([others, *(others | {name: value} for value in values)])
-        return rows[1:] - rows[0]
+        return np.asarray(rows[1:] - rows[0])
 
     def of(self, name: str, settings: Sequence[Setting]) -> Iterator[Contrast]:
         """The reference comes once: among the levels or, with several settings, before them."""
@@ -123,6 +133,17 @@ class Contrasts:
         for name, source in self._sources.items():
             columns[name] = Numbers(source.on(Table(columns, table.size)))
         return Table(columns, table.size)
+
+    def value(self, name: str, one: Table) -> str:
+        """That of a `widened` row, in words."""
+        cells, column = one.columns[name], self.model.schema.by_name[name]
+        if name not in self._sources or not isinstance(cells, Numbers):
+            return describe_cell(cells, 0, column, self.model.schema)
+        value, levels = float(cells.values[0]), self.quantities[name].levels
+        named = (
+            own.label for own in levels if own.value == value and not self.quantities[name].slope
+        )
+        return next(named, written(value, column, self.model))
 
     def steps(self, one: Table) -> dict[tuple[str, ...], Floats]:
         """What takes the reference to a `widened` row: each quantity alone, and then together."""

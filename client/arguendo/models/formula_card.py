@@ -9,7 +9,6 @@ from arguendo.models.effects import Effect
 from arguendo.models.weights import Weights
 from arguendo_core.data.table import Table
 from arguendo_core.model.model import RuleModel
-from arguendo_core.rules.wording import describe_cell
 
 
 @dataclass(frozen=True)
@@ -34,11 +33,10 @@ class FormulaCards:
 
     def steps(self, one: Table) -> Iterator[tuple[str, Effect]]:
         """What takes the reference case to a table's only row, in words."""
-        row, schema = self.contrasts.widened(one), self.contrasts.model.schema
-        for (name, *others), change in self.contrasts.steps(row).items():
-            words = f"{', '.join([name, *others[:-1]])} and {''.join(others[-1:])} together"
-            if not others:
-                words = (
-                    f"{name} is {describe_cell(row.columns[name], 0, schema.by_name[name], schema)}"
-                )
+        row = self.contrasts.widened(one)
+        for (*others, name), change in self.contrasts.steps(row).items():
+            if others:
+                words = f"{', '.join(others)} and {name} together"
+            else:
+                words = f"{name} is {self.contrasts.value(name, row)}"
             yield words, self._weights.effect(change)

@@ -1,15 +1,17 @@
 """What a reader can vary in a formula: a column's levels, its step, or the range of its curve."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import pairwise, starmap
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from arguendo.models.column_card import OTHER, step, summary_of
 from arguendo_core import text
+from arguendo_core.arrays import significant
 from arguendo_core.data.conditions import Interval
 from arguendo_core.data.expression import COMPARISONS, Expression, column
 from arguendo_core.data.schema import Column, Kind
@@ -23,6 +25,9 @@ from arguendo_core.statistics.round_numbers import roundest, ticks
 
 # A number, a category's key, or None for a missing value.
 Value: TypeAlias = float | str | None
+_YEAR = 365.25
+_MEANT = 12  # a number with more digits was worked out, and not written
+_SPLINE = re.compile(r"rcs\((.+?)(, (\w+=)?(\d+|c?[\[(][^()\[\]]*[\])]))?\)")
 _LOPSIDED = 5  # a range is skewed if it reaches so many times further on one side of the typical
 
 
@@ -77,7 +82,10 @@ def _valued(design: Design) -> set[str]:
     return {node.name for node in nodes if node.op in ("column", "is")}
 
 
-def _rewritten(design: Design, change: Callable[[Expression], Expression]) -> Design:
+def _rewritten(design: Design, swaps: Mapping[Expression, Expression]) -> Design:
+    def change(node: Expression) -> Expression:
+        return swaps.get(node, node)
+
     variables = tuple(
         own.model_copy(update={"expression": own.expression.mapped(change)})
         for own in design.variables
@@ -96,13 +104,14 @@ def restated(model: RuleModel) -> tuple[RuleModel, dict[str, Expression]]:
     assert model.formula
     design, sources = model.formula, {}
     for variable in model.formula.variables:
-        name, source = variable.label, variable.expression
+        spline, source = _SPLINE.fullmatch(variable.label), variable.expression
+        name = spline[1] if spline else variable.label
         if len(source.columns) < 2:
             continue
         nodes = (node for own in design.columns for node in own.expression.nodes())
         forms = [n for n in nodes if n.op == source.op and bare(n) == source]
         swaps = dict.fromkeys([source, *forms], column(name))
-        changed = _rewritten(design, lambda node, swaps=swaps: swaps.get(node, node))  # type: ignore[misc]
+        changed = _rewritten(design, swaps)
         if not forms or source.columns <= _valued(changed):
             continue
         summary = _derived(name, source, model, variable.knots)
@@ -119,7 +128,7 @@ def _derived(
     """Its range is that of its knots, or else what any one of its columns can make of it."""
     assert model.formula
     changes: list[dict[str, Value]] = [{}]
-    for own in map(lambda used: summary_of(model, used), sorted(source.columns)):  # noqa: C417
+    for own in (summary_of(model, used) for used in sorted(source.columns)):
         changes += [{own.column: value} for value in own.categories or (own.low, own.high)]
     values = source.on(table_of(model.formula.case, changes))
     values = np.nan_to_num(values, nan=float(np.nan_to_num(values[0])))
@@ -230,12 +239,12 @@ def _number(model: RuleModel, name: str, usual: float, uses: Sequence[Expression
     if high - low == 1 and usual in (low, high) and not usual % 1:
         return _discrete(name, [level(low), level(high)], usual)
     whole = not (low % 1 or high % 1 or usual % 1) or own.kind is Kind.DATE
-    halfway = (
-        roundest(*sorted(usual + (end - usual) * s for s in (0.3, 0.6))) for end in (low, high)
-    )
-    typical = [
-        level(v) for v in sorted({usual, *(float(round(v)) if whole else v for v in halfway)})
-    ]
+
+    def among(values: Iterable[float]) -> list[Level]:
+        return [*map(level, sorted({usual, *(float(round(v)) if whole else v for v in values)}))]
+
+    halfway = (sorted(usual + (end - usual) * part for part in (0.3, 0.6)) for end in (low, high))
+    typical = among(starmap(roundest, halfway))
     logs = {node for node in nodes if node.op == "log"}
     shift = None
     if len(logs) == 1 and _degree((inner := next(iter(logs)).args[0]), name, plain) == 1:
@@ -244,7 +253,7 @@ def _number(model: RuleModel, name: str, usual: float, uses: Sequence[Expression
             shift = float(f"{start / (end - start):.12g}")
     if shift is None and degree(plain) > 1:
         skewed = low > 0 and high - usual > _LOPSIDED * (usual - low)
-        levels = [level(v) for v in sorted({usual, *_round_values(low, high, usual, whole)})]
+        levels = among(_round_values(low, high, usual, own))
         return Quantity(name, level(usual), levels, typical, False, (low, high), skewed, cuts)
     words, distance = step(LinearTerm(name, low, high, usual, (), shift), high - low, schema)
     variable = next(v.expression for v in design.variables if name in v.expression.columns)
@@ -258,7 +267,18 @@ def _number(model: RuleModel, name: str, usual: float, uses: Sequence[Expression
 
 def written(value: float, own: Column, model: RuleModel) -> str:
     """A derived quantity's typical value has digits that mean nothing."""
-    return wording.describe_value(float(f"{value:.7g}"), own, model.schema)
+    if own.kind is not Kind.DATE and significant(value, _MEANT) != value:
+        value = significant(value, 4)
+    return wording.describe_value(value, own, model.schema)
+
+
+def round_ticks(low: float, high: float, own: Column, most: int) -> list[float]:
+    """As `ticks`, but the dates of several years fall on the first of January."""
+    if own.kind is not Kind.DATE or high - low < 2 * _YEAR:
+        return ticks(low, high, most)
+    first, last = (1970 + math.floor(day / _YEAR) for day in (low, high + _YEAR))
+    years = {round(year) - 1970 for year in ticks(first, last, most)}
+    return [float(np.datetime64(year, "Y").astype("M8[D]").astype(int)) for year in sorted(years)]
 
 
 def _span(model: RuleModel, name: str, usual: float) -> tuple[float, float]:
@@ -272,14 +292,16 @@ def _span(model: RuleModel, name: str, usual: float) -> tuple[float, float]:
     return min(ends), max(ends)
 
 
-def _round_values(low: float, high: float, usual: float, whole: bool) -> list[float]:
+def _round_values(low: float, high: float, usual: float, own: Column) -> list[float]:
     """A few, on both sides of the typical value."""
     near = (high - low) / 20
-    values = [v for v in ticks(low, high, 6) if low <= v <= high and abs(v - usual) > near]
+    values = [
+        v for v in round_ticks(low, high, own, 6) if low <= v <= high and abs(v - usual) > near
+    ]
     for end in low, high:
         if end != usual and not any((v - usual) * (end - usual) > 0 for v in values):
             values.append(roundest(*sorted((end, (end + usual) / 2))))
-    return [float(round(value)) for value in values] if whole else values
+    return values
 
 
 def _bands(model: RuleModel, name: str, cuts: Sequence[float], usual: float) -> Iterator[Level]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from arguendo.models.contrasts import Contrasts, Setting, where
 from arguendo.models.effects import Scale, Z
-from arguendo.models.quantities import Quantity, table_of, written
+from arguendo.models.quantities import Quantity, round_ticks, table_of, written
 from arguendo.models.weights import Weights, reference_class
 from arguendo.report.drawing import COLOURS, INK, QUIET, Axes, label, shortened
 from arguendo.report.plots import Plot
@@ -98,7 +98,7 @@ class _Curves:
         scale, restated = self._scale, self._contrasts.model
         column = restated.schema.by_name[own.name]
         dated = column.kind is Kind.DATE
-        across = ticks(points[0], points[-1], 3 if dated else 6)
+        across = round_ticks(points[0], points[-1], column, 3 if dated else 6)
         if own.logarithmic:
             across = _log_ticks(points[0], points[-1])
         styles = list(zip(lot, COLOURS, _DASHES, strict=False))
@@ -110,7 +110,11 @@ class _Curves:
                 partial(written, own=column, model=restated) if dated else label,
             ),
             (shortened(scale.measure, 40), self._heights(lot), ""),
-            [(shortened(series.name, 44), *style) for series, *style in styles if series.name],  # type: ignore[misc]
+            [
+                (shortened(each.name, 44), colour, dashes)
+                for each, colour, dashes in styles
+                if each.name
+            ],
             logarithmic=(own.logarithmic, scale.ratios),
         )
 

@@ -125,7 +125,7 @@ class Blocks:
             row,
             adjusted=self._adjusted.effect(change),
             unadjusted=crude if crude.errors and np.isfinite(crude.values).all() else None,
-            sandwich=self._sandwich and self._sandwich.effect(change),
+            sandwich=self._sandwich.effect(change) if self._sandwich else None,
             separates=any(self._coefficients[at].separates for at in used),
         )
 
@@ -219,7 +219,7 @@ class Blocks:
 def _named(own: Quantity, level: str) -> str:
     """So that it is not taken for a value of the term, such as a logarithm."""
     if not own.slope:
-        return f"{own.name} {level}"
+        return f"{own.name} is {level}"
     return (
         level.replace("the value", own.name) if "the value" in level else f"{level} of {own.name}"
     )

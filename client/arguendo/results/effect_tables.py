@@ -127,7 +127,8 @@ class EffectTables:
 
     def _lines(self, block: Block, at: int) -> Iterator[dict[str, str]]:
         """A term of one row takes one line."""
-        head, below = {"Term": block.label}, {}
+        head = {"Term": block.label}
+        below: dict[str, dict[str, str]] = {}
         if len(block.rows) == 1:
             head = self._cells(block.rows[0], at)
             head["Term"] = f"{block.label}, {head['Term']}"

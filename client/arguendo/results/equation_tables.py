@@ -59,9 +59,8 @@ def _constants(model: RuleModel) -> Iterator[Record]:
         yield {"kind": "reference", "term": slope.column, "value": slope.reference}
     if model.formula:
         for variable in model.formula.variables:
-            yield from (
-                {"kind": "knot", "term": variable.label, "value": k} for k in variable.knots
-            )
+            for knot in variable.knots:
+                yield {"kind": "knot", "term": variable.label, "value": knot}
         for name, usual in model.formula.case.items():
             column = model.schema.by_name[name]
             written = wording.spelling(usual, column) if isinstance(usual, str) else usual
