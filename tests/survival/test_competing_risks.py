@@ -51,6 +51,7 @@ def test_each_cause_has_its_own_cox_model_and_the_risk_is_its_cumulative_inciden
     assert found == pytest.approx(incidences(in_r, TABLE, "x + z", "death", 1000), abs=0.005)
 
 
+@pytest.mark.slow
 def test_late_entry_and_a_formula_go_with_competing_events(in_r):
     table = TABLE.assign(entry=np.floor(TABLE.time * (TABLE.index % 4) / 5))
     model = learned(table, cause="relapse", formula="x * z", min_group=1).model
@@ -65,6 +66,7 @@ def test_late_entry_and_a_formula_go_with_competing_events(in_r):
         ("liver-waiting-list", "age + sex + abo", "death", 365),
     ],
 )
+@pytest.mark.slow
 def test_public_studies_are_within_a_point_of_r(in_r, data, file, terms, cause, time):
     table = pd.read_csv(data(f"studies/{file}.csv")).dropna().query("time > 0")
     found = learned(table, cause=cause, formula=terms).model.predict_risk(table[:20], time)
@@ -73,6 +75,7 @@ def test_public_studies_are_within_a_point_of_r(in_r, data, file, terms, cause, 
     )
 
 
+@pytest.mark.slow
 def test_searches_for_each_cause_add_up_to_the_risk_of_any():
     models = [learned(TABLE, cause=cause, guidance=None).model for cause in CAUSES]
     far = pd.DataFrame({"x": [-9, 0, 9], "z": [1, 0, 1]})
@@ -117,6 +120,7 @@ def test_a_missing_or_wrong_cause_is_refused(settings, message):
         learned(TABLE, **settings)
 
 
+@pytest.mark.slow
 def test_numbers_can_be_causes_and_a_study_with_no_censored_row_is_warned():
     codes = TABLE.event.map({"censored": 2, "relapse": 1, "death": 3, "moved": 3})
     result = learned(TABLE.assign(event=codes * 1.0), cause=1)
@@ -141,6 +145,7 @@ def test_the_saved_model_is_shown_and_predicts_with_all_its_parts(tmp_path):
     assert " ".join(explained.split()).count(f"{wanted[0]:.1%}".replace(".0%", "%")) == 2
 
 
+@pytest.mark.slow
 def test_it_is_described_validated_and_refitted():
     sites, model = sites_of(TABLE), named("death").model
     described = arguendo.describe(sites, **TIME, cause="death").tables["by-outcome"]
@@ -153,7 +158,7 @@ def test_it_is_described_validated_and_refitted():
         assert found == pytest.approx(wanted, abs=0.005)
 
 
-@pytest.mark.parametrize("listed", [False, True])
+@pytest.mark.parametrize("listed", [False, pytest.param(True, marks=pytest.mark.slow)])
 def test_under_noise_the_causes_are_found_or_listed_and_the_incidence_is_near_the_truth(listed):
     table, event = competing(3000), {"categories": ["censored", *CAUSES]} if listed else {}
     schema = {"columns": CODEBOOK["columns"] | {"event": event}}

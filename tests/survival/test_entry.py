@@ -28,6 +28,7 @@ def test_the_weights_and_their_errors_are_coxs(in_r, study, strata):
     assert found.ravel() == pytest.approx(wanted, abs=0.001)
 
 
+@pytest.mark.slow
 def test_the_heart_transplant_study_matches_coxph(in_r, data):
     table = pd.read_csv(data("studies/heart-transplant.csv")).rename(columns={"patient_id": "who"})
     named = {"include": ["age", "surgery", "transplant"], "search": False}
@@ -37,6 +38,7 @@ def test_the_heart_transplant_study_matches_coxph(in_r, data):
     assert found.ravel() == pytest.approx(wanted, rel=0.02, abs=2e-4)
 
 
+@pytest.mark.slow
 def test_a_search_never_uses_the_entry_and_its_model_is_validated_and_refitted_with_it():
     table = by_age(600)
     model = learned(table, guidance=None).model

@@ -40,6 +40,7 @@ def test_a_formula_is_checked_by_whole_term_and_by_column(in_r):
 
 
 @pytest.mark.parametrize("strata", [False, True])
+@pytest.mark.slow
 def test_a_person_whose_row_is_there_twice_counts_once(strata):
     once = fading(240, late=0.6).assign(who=lambda table: table.index)
     plain, twice = (
@@ -58,6 +59,7 @@ def test_a_failure_is_warned_of_and_tabulated():
     assert not [w for w in learned(fading(600)).warnings if "same at all times" in w]
 
 
+@pytest.mark.slow
 def test_each_cause_is_checked():
     checks = learned(competing(300), cause="relapse").metrics["proportional_hazards"]
     assert [check["cause"] for check in checks] == ["relapse", "death", "moved"]

@@ -24,10 +24,10 @@ def chance_of(hazard: Any) -> Any:
 
 
 def total(amounts: Iterable[Amount]) -> Amount:
-    """The sum of one or more, in pairs: so it nests little, and few are held at once.
+    """The sum of one or more, in pairs, so that it nests little and few are held at once.
 
-    >>> total("abcde")
-    'abcde'
+    >>> total(range(1, 8))
+    28
     """
     sums: list[Amount] = []
     for count, amount in enumerate(amounts, 1):
