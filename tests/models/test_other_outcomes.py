@@ -121,7 +121,7 @@ def test_what_an_outcome_cannot_give_is_refused(call, reason):
                 "39.3% by y = 400",
                 "Hazard ratio",
                 "lowers × 0.50",
-                "Competing risks",
+                "the same at all times",
             ],
         ),
     ],
