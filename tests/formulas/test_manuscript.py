@@ -4,6 +4,7 @@ import io
 import re
 import shutil
 import subprocess
+from dataclasses import replace
 from functools import cache
 from xml.etree import ElementTree
 
@@ -19,6 +20,7 @@ from arguendo.models.scorecard import Scorecard
 from arguendo.report import render
 from arguendo.results.manuscript import Manuscript
 from arguendo_core.errors import InputError
+from arguendo_core.formats import model_file
 from support.effects import OUTCOMES, study
 
 HOSTILE = "=1+<b>x</b>"
@@ -59,8 +61,8 @@ def fitted(name):
 
 def sheet(name, table):
     written = Manuscript(fitted(name)[1]._outputs).files()[f"table-{table}.csv"]
-    words = dict.fromkeys(("cause", "level", "where", "test"), str)
-    return pd.read_csv(io.BytesIO(written), converters=words)
+    words = dict.fromkeys(("cause", "level", "where", "test"), "")
+    return pd.read_csv(io.BytesIO(written), dtype=dict.fromkeys(words, str)).fillna(words)
 
 
 def figures(name, kind, **cells):
@@ -214,6 +216,15 @@ def test_a_spline_has_a_curve_and_a_band_for_each_level_and_its_knots():
     places = {own.text: float(own.get("x")) for own in root.findall("{*}text")}
     assert {"sex is f", "sex is m"} <= places.keys()
     assert float(areas[3][1].split(",")[0]) == pytest.approx(places["60"], abs=0.1)
+
+
+def test_a_reference_case_at_which_a_term_is_undefined_spoils_no_other():
+    model = fitted("class")[1].model._model
+    design = model.formula.model_copy(update={"case": {**model.formula.case, "crp": -1.0}})
+    outputs = {"model.json": model_file.dumps(replace(model, formula=design))}
+    manuscript = Manuscript(fitted("class")[1]._outputs | outputs)
+    rows = pd.read_csv(io.BytesIO(manuscript.files()["table-effects.csv"])).set_index("level")
+    assert rows.adjusted["age is 40"] == figures("class", "adjusted", level="age is 40")[0]
 
 
 def test_the_notes_say_what_is_dropped_noisy_or_not_given():

@@ -101,7 +101,8 @@ class Contrasts:
         """Value × column: what differs from the quantity's reference. NaN where it is undefined."""
         others = {other: level.value for other, level in setting.items()}
         rows = self.rows([others, *(others | {name: value} for value in values)])
-        return np.asarray(rows[1:] - rows[0])
+        used = [name in self.owners[label] for label, own in self.places.items() for _ in own]
+        return np.where(used, rows[1:] - rows[0], 0.0)
 
     def of(self, name: str, settings: Sequence[Setting]) -> Iterator[Contrast]:
         """The reference comes once: among the levels or, with several settings, before them."""
@@ -148,7 +149,7 @@ class Contrasts:
     def steps(self, one: Table) -> dict[tuple[str, ...], Floats]:
         """What takes the reference to a `widened` row: each quantity alone, and then together."""
         usual = table_of(self.design.case, [{}])
-        start = self.design.matrix(usual)[:, 0]
+        start = np.nan_to_num(self.design.matrix(usual)[:, 0])
         whole = self.design.matrix(one)[:, 0] - start
         alone = {
             name: self.design.matrix(Table({**usual.columns, name: one.columns[name]}, 1))[:, 0]

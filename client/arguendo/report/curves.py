@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
@@ -50,6 +49,8 @@ class _Curves:
             if own.span is None:
                 continue
             points, settings = self._points(own), self._contrasts.every_setting(own.name)
+            if len(points) < 2:
+                continue
             lots = {where(setting): [*self._series(own, points, setting)] for setting in settings}
             if self._scale.single:
                 lots = {"": [series for lot in lots.values() for series in lot]}
@@ -101,13 +102,17 @@ class _Curves:
         across = round_ticks(points[0], points[-1], column, 3 if dated else 6)
         if own.logarithmic:
             across = _log_ticks(points[0], points[-1])
+
+        def date(tick: float) -> str:
+            return written(tick, column, restated).removesuffix("-01-01")
+
         styles = list(zip(lot, COLOURS, _DASHES, strict=False))
         axes = Axes(
             title,
             (
                 shortened(own.name, 40),
                 across,
-                partial(written, own=column, model=restated) if dated else label,
+                date if dated else label,
             ),
             (shortened(scale.measure, 40), self._heights(lot), ""),
             [
