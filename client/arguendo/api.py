@@ -158,7 +158,7 @@ def learn(
     site_effects: bool = DEFAULTS.site_effects,
     guidance: FilePath | Mapping[str, Any] | None = None,
     formula: str | None = None,
-    missing: Literal["drop", "indicator"] | None = DEFAULTS.missing,
+    missing: Literal["drop", "impute", "indicator"] | None = DEFAULTS.missing,
     schema: Study = None,
     sorts: FilePath | None = None,
 ) -> Result:
@@ -204,6 +204,7 @@ def learn(
             TOML file, or the same settings as a dict.
         formula: Fit these terms, with no search, as in "age + rcs(bmi, 4) + sex * treated".
         missing: `drop` leaves out a row that lacks a predictor, and is the default with a formula.
+            `impute` pools a formula's fits to multiple imputations, and needs exact sums.
             `indicator` gives a column's gaps a term of their own, and is the default without.
         schema: A study schema: the path of its TOML file, or the same settings as a dict.
         sorts: The sorts file of nested rows.

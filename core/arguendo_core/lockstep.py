@@ -4,7 +4,8 @@ Each job is an ordinary function, run as a coroutine on the caller's thread. The
 a fixed order, each as far as its next question, so a replay asks the same in the same order.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from contextvars import copy_context
 from typing import Any, TypeAlias, TypeVar, overload
 
@@ -57,7 +58,7 @@ def together(jobs: Iterable[_Work[_A]]) -> list[_A]:
             job.gr_context = copy_context()
             latest[job] = job.switch()
         while waiting := [job for job in running if not job.dead]:
-            round_trip = latest[waiting[0]][0]
+            round_trip = next((latest[job][0] for job in waiting if latest[job][1]), list)
             answers = iter(ask(round_trip, [q for job in waiting for q in latest[job][1]]))
             for job in waiting:
                 latest[job] = job.switch([next(answers) for _ in latest[job][1]])
@@ -65,6 +66,36 @@ def together(jobs: Iterable[_Work[_A]]) -> list[_A]:
     finally:
         for job in running:
             job.throw()
+
+
+class Meeting:
+    """Where jobs that run together wait for each other, to do one piece of work for them all."""
+
+    def __init__(self) -> None:
+        self._awaited = 0
+        self._brought: list[Any] = []
+        self._results: Sequence[Any] = ()
+
+    @contextmanager
+    def awaited(self) -> Iterator[None]:
+        """The others wait for this job until it has come to the meeting, or has left this block."""
+        self._awaited += 1
+        try:
+            yield
+        finally:
+            self._awaited -= 1
+
+    def hold(self, item: _A, work: Callable[[Sequence[_A]], Sequence[_B]]) -> _B:
+        """The result for this job's item. The first to come does the work, for all the items."""
+        place = len(self._brought)
+        self._brought.append(item)
+        while not self._results:
+            if place or len(self._brought) < self._awaited:
+                ask(list, [])  # the others have their turn
+            else:
+                self._results = work(self._brought)
+        result: _B = self._results[place]
+        return result
 
 
 @overload

@@ -209,8 +209,9 @@ strategy_options = together(
     ),
     click.option(
         "--missing",
-        type=click.Choice(["drop", "indicator"]),
-        help="Drop a row that lacks a predictor, or give the gap a term of its own.  "
+        type=click.Choice(["drop", "impute", "indicator"]),
+        help="Drop a row that lacks a predictor, impute the gap (with --formula and exact sums), "
+        "or give it a term of its own.  "
         "[default: drop with a formula, else indicator]",
     ),
     setting("max_conditions", "The most conditions in a rule."),

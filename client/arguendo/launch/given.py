@@ -46,6 +46,6 @@ def about(model: RuleModel, spec: RunSpec) -> RunSpec:
             **family.settings,
             "study": study,
             "sorts": model.schema.sorts,
-            "missing": "drop" if model.missing is Missing.DROP else spec.missing,
+            "missing": spec.missing if model.missing is Missing.INDICATOR else model.missing.value,
         }
     )

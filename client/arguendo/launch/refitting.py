@@ -54,6 +54,7 @@ def refitting(model: RuleModel, spec: RunSpec) -> RunSpec:
         "balance": model.balanced,
         "site_effects": spec.site_effects
         or (model.site_effects is not None and len(spec.sites) > 1),
+        "missing": model.missing.value if model.formula else spec.missing,
         "outcome": family.name,
         **family.settings,
     }

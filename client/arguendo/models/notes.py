@@ -1,6 +1,6 @@
 """What a reader must be told about a model, in sentences that `show` and the report share."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -10,10 +10,12 @@ from arguendo.models.scorecard import Scorecard
 from arguendo.models.terms import coefficients
 from arguendo_core import text
 from arguendo_core.data.schema import Column, Kind
+from arguendo_core.data.table import Table
 from arguendo_core.families.base import COVERAGE
 from arguendo_core.model.model import Missing, RuleModel
 from arguendo_core.model.training import PrivacyBound, Sampling
 from arguendo_core.rules.wording import describe_body, describe_cell, describe_threshold
+from arguendo_learners.sealed.search.formula.made_up import one_row
 
 BALANCED = (
     "The model was learned with --balance, so it picks a class as if all were equally common, and "
@@ -80,12 +82,15 @@ def case(card: Scorecard) -> str:
     """A formula's reference case, as a remark in brackets."""
     if not card.model.formula:
         return ""
-    row, schema = card.reference, card.model.schema
-    values = (
+    return f" ({_cells(card.model, card.reference, card.model.formula.case)})"
+
+
+def _cells(model: RuleModel, row: Table, names: Iterable[str]) -> str:
+    schema = model.schema
+    return ", ".join(
         f"{name} {describe_cell(row.columns[name], 0, schema.by_name[name], schema)}"
-        for name in card.model.formula.case
+        for name in names
     )
-    return f" ({', '.join(values)})"
 
 
 def knots(model: RuleModel) -> Iterator[str]:
@@ -114,6 +119,7 @@ def cautions(card: Scorecard) -> Iterator[str]:
         )
     if model.sampling and model.sampling.weights:
         yield f"The fit is weighted by {model.sampling.weights!r}. Counts are not."
+    yield from _imputations(model)
     yield from _intervals(model)
     for way, columns in (
         ("rises", model.constraints.increasing),
@@ -131,6 +137,26 @@ def cautions(card: Scorecard) -> Iterator[str]:
         low, high = map(card.scale.number, family.residuals)
         yield f"For {COVERAGE:.0%} of rows, the true value is {low} to {high} from the prediction."
     yield from family.cautions()
+
+
+def _imputations(model: RuleModel) -> Iterator[str]:
+    if not (model.formula and (pooled := model.formula.imputations)):
+        return
+    gaps = [f"{s.column} {s.missing:.1%}" for s in model.summaries if s.missing]
+    shares = f" Missing in training: {', '.join(gaps)}." if gaps else ""
+    yield (
+        f"Gaps were imputed {pooled.count} times, by chained equations that agree with the "
+        "formula, and the fits were pooled by Rubin's rules. That takes values to be missing at "
+        f"random, given the outcome and the formula's columns.{shares} Counts by level are of "
+        "observed values."
+    )
+    lost = (f"{column.name} {column.missing_information:.0%}" for column in model.formula.columns)
+    yield f"The fraction of missing information is: {'; '.join(lost)}."
+    if pooled.widened > 1:
+        yield (
+            f"The standard errors are {pooled.widened:g} times Rubin's, which makes the intervals "
+            "Student's, on the fewest of Barnard and Rubin's degrees of freedom."
+        )
 
 
 def _intervals(model: RuleModel) -> Iterator[str]:
@@ -202,6 +228,12 @@ def missing(model: RuleModel) -> Iterator[str]:
     """How a new row is treated where it lacks a value."""
     if model.missing is Missing.DROP:
         yield "A row that lacks a value in one of the model's columns gets no prediction."
+    elif model.formula and model.formula.fills:
+        fills = _cells(model, one_row(model.formula.fills), model.formula.fills)
+        yield (
+            f"In a new row a missing value counts as its column's typical one ({fills}). The "
+            "prediction is then less sure than any interval says."
+        )
     elif model.formula:
         yield (
             "A missing value counts as the reference case's, and any term for missing values "

@@ -114,7 +114,8 @@ def _errors(first: EffectTables) -> Iterator[str]:
         yield "The standard errors allow for the noise."
     elif not (model.sampling or family.robust):
         dispersed = family.has_dispersion and not family.has_classes
-        yield "The standard errors are model-based" + (
+        which = "Each imputation's" if model.formula and model.formula.imputations else "The"
+        yield f"{which} standard errors are model-based" + (
             ", with the dispersion estimated from the residuals." if dispersed else "."
         )
         if robust := [b.label for b in first.blocks if any(term.robust for term in b.terms)]:

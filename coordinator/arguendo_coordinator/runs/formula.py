@@ -117,9 +117,22 @@ def beginning(spec: RunSpec, schema: Schema, given: RuleModel | None) -> Begin:
         needed = needed.union(*(part.tested_columns() for part in dropping))
         designs = filter(None, (part.formula for part in given.every_part))
         variables = {v.label: v.expression for design in designs for v in design.variables}
+    if spec.imputes:
+        _check_imputable(variables, bool(formula or (given and given.formula)))
     computed = {label: own for label, own in variables.items() if own.args}
     complete = sorted(needed) if spec.drops else ()
     return Begin(schema, tuple(complete), tuple(computed.values()), tuple(computed))
+
+
+def _check_imputable(variables: Mapping[str, Expression], of_formula: bool) -> None:
+    if not of_formula:
+        raise InputError("--missing impute needs a --formula. Name the terms there.")
+    for label, expression in variables.items():
+        if any(node.op == "known" for node in expression.nodes()):
+            raise InputError(
+                f"formula: {label} tests for a gap, and --missing impute leaves none. Take it "
+                "out, or use --missing indicator."
+            )
 
 
 def _any(names: Iterable[str]) -> str:

@@ -129,6 +129,10 @@ class Family(BaseModel):
     def loss(self, targets: Targets, scores: Floats) -> Floats:
         """Each row's loss. Leading axes of `scores` hold several models."""
 
+    def surprise(self, targets: Targets, scores: Floats) -> Floats:
+        """A `loss` that is a true negative log-likelihood, where that is only a quasi one."""
+        return self.loss(targets, scores)
+
     @abstractmethod
     def gradient(self, targets: Targets, predicted: Floats) -> Floats: ...
 

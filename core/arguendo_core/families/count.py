@@ -39,6 +39,18 @@ class Count(LogLinear):
         surprise = observed * np.log(np.where(observed > 0, observed, 1) / means)
         return np.asarray(2 * (surprise - observed + means))
 
+    def surprise(self, targets: Targets, scores: Floats) -> Floats:
+        """That of the negative binomial with this mean and variance."""
+        from scipy.special import betaln  # slow to import
+
+        if self.scale <= 1:
+            return self.loss(targets, scores)
+        counts, sizes = (
+            targets[0],
+            self._means(targets, self.predicted(scores[0])) / (self.scale - 1),
+        )
+        return np.asarray(sizes * np.log(self.scale) + np.where(counts, betaln(sizes, counts), 0))
+
     def interval(self, means: NDArray[np.float64]) -> tuple[NDArray[np.float64], ...]:
         """That of the negative binomial with this mean and variance."""
         from scipy import stats  # slow to import

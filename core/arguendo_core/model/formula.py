@@ -1,6 +1,6 @@
 """A model's formula: its whole terms, and the columns of the design that each stands for."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Self
 
 import numpy as np
@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field
 
 from arguendo_core.bits import Mask
-from arguendo_core.data.expression import COMPARISONS, Expression
+from arguendo_core.data.expression import COMPARISONS, Expression, apply
 from arguendo_core.data.table import Table
 
 FARTHEST = 1e100  # that one column adds to a score, so that no sum of them overflows
@@ -36,6 +36,7 @@ class DesignColumn(_Record):
 
     `levels` has an entry for each variable of its term: a factor's level, a spline's primes, or
     nothing. It is `nonlinear` if a spline bends it. A column of 0 and 1 has its `rows`, if known.
+    After imputation, it has the fraction of its weights' information that the gaps took.
     """
 
     name: str
@@ -45,6 +46,7 @@ class DesignColumn(_Record):
     rows: int = Field(0, ge=0)
     weights: tuple[float, ...] = ()
     errors: tuple[float, ...] = ()
+    missing_information: float = Field(0, ge=0, le=1)
 
 
 class WholeTerm(_Record):
@@ -58,17 +60,27 @@ class WholeTerm(_Record):
         return ":".join(self.variables)
 
 
+class Imputations(_Record):
+    """So many were pooled. The errors are Rubin's, `widened` for their degrees of freedom."""
+
+    count: int = Field(ge=2)
+    widened: float = Field(ge=1)
+
+
 class Design(_Record):
     """A formula with its knots and levels settled and, in a model, with its weights.
 
     The weights are the formula's own, as R gives them. The reference `case` has a typical number,
-    or a category's key, for each column: a hazard ratio is against that row.
+    or a category's key, for each column: a hazard ratio is against that row. Any `fills` are
+    what the expressions take for a missing value.
     """
 
     text: str
     variables: tuple[Coding, ...]
     terms: tuple[WholeTerm, ...]
     case: dict[str, float | str] = {}
+    fills: dict[str, float | str] = {}
+    imputations: Imputations | None = None
 
     @property
     def columns(self) -> list[DesignColumn]:
@@ -101,6 +113,20 @@ class Design(_Record):
         used = {label for term in terms for label in term.variables}
         variables = tuple(variable for variable in self.variables if variable.label in used)
         return self.model_copy(update={"terms": terms, "variables": variables})
+
+    def filled(self, fills: Mapping[str, float | str]) -> Self:
+        """With these values for the gaps in their columns, and no others."""
+
+        def fill(node: Expression) -> Expression:
+            if node.op == "else":  # its first argument has just been given the new fill
+                return node.args[0]
+            if node.op not in ("column", "is") or (usual := fills.get(node.name)) is None:
+                return node
+            return apply("else", node, usual == node.level if isinstance(usual, str) else usual)
+
+        return self.with_columns(
+            lambda column: column.model_copy(update={"expression": column.expression.mapped(fill)})
+        )
 
     def matrix(self, table: Table) -> NDArray[np.float64]:
         """Column × row. NaN where a column has no value."""

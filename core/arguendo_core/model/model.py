@@ -47,6 +47,7 @@ class Missing(StrEnum):
 
     INDICATOR = "indicator"  # as the reference, and by any term for missing values
     DROP = "drop"  # it gets no prediction
+    IMPUTE = "impute"  # as its column's fill, which a formula's expressions hold
 
 
 @dataclass(frozen=True)

@@ -77,7 +77,7 @@ class RunSpec(BaseModel):
     # The model's terms, with no search.
     formula: Formula | None = None
     # What becomes of a row that lacks a predictor: by default `drop` with a formula.
-    missing: Literal["drop", "indicator"] | None = None
+    missing: Literal["drop", "impute", "indicator"] | None = None
     # The site that receives the rows of `centralized` and `dagger`: by default the first.
     hub: str | None = None
     # The fewest sites with which the run may go on: by default all.
@@ -155,6 +155,11 @@ class RunSpec(BaseModel):
     def drops(self) -> bool:
         """Whether a row is left out if it lacks a predictor."""
         return self.missing == "drop" or (self.missing is None and self.formula is not None)
+
+    @property
+    def imputes(self) -> bool:
+        """Whether the run's fit imputes gaps. Scoring and recalibration take a model's fills."""
+        return self.missing == "impute" and self.strategy == "sealed" and not self.recalibrate
 
     def _is(self, column: str, other: str | None) -> bool:
         names = (text.key(self.study.column(name)[0]) for name in (column, other or ""))
@@ -284,8 +289,8 @@ class RunSpec(BaseModel):
 
     @model_validator(mode="after")
     def _coherent_formula(self) -> Self:
-        if (self.formula or self.drops) and self.traits.uses_learner:
-            option = "--formula" if self.formula else "--missing drop"
+        if (self.formula or self.missing in ("drop", "impute")) and self.traits.uses_learner:
+            option = "--formula" if self.formula else f"--missing {self.missing}"
             raise ValueError(f"{self.strategy} takes no {option}. Use the sealed strategy")
         if self.formula and self.rules_only:
             raise ValueError("a formula names every term, so it takes no --rules-only. Choose one")
@@ -295,6 +300,20 @@ class RunSpec(BaseModel):
                     f"the formula names {name!r}, which another option gives a part of its own, "
                     "as the outcome, the person or the weights. Leave it out of the formula"
                 )
+        return self
+
+    @model_validator(mode="after")
+    def _can_impute(self) -> Self:
+        if self.imputes and self.guidance.search:
+            raise ValueError(
+                "--missing impute needs a --formula: a search would choose other terms in each "
+                "imputation, and those cannot be pooled"
+            )
+        if self.imputes and self.epsilon:
+            raise ValueError(
+                "imputation needs --exact sums: under noise each of its hundreds of fits would "
+                "spend epsilon again. Ask for --exact, or fit the formula with --missing drop"
+            )
         return self
 
     @model_validator(mode="after")

@@ -108,6 +108,10 @@ class Fitting:
         other._known = self._known
         return other
 
+    def numbered(self, imputation: int) -> "Fitting":
+        """A plain fit from the same start, to the rows of one imputation."""
+        return Fitting(self.sites.numbered(imputation), self.joint, self.ridges)
+
     def measured(self) -> Derivatives:
         """The derivatives on every row, which are asked for only if they are not known."""
         entries, sites = self.joint.entries, self.sites

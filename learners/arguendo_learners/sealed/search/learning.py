@@ -41,6 +41,7 @@ def learn(
         return Fit(only, Stop.CONVERGED)
     constraints.check_room(opening.spec, opening.categories)
     if opening.mechanism.exact:
-        return exact_search(opening, sites, constraints, on_round, recalibrated)
+        with opening.meeting.awaited():
+            return exact_search(opening, sites, constraints, on_round, recalibrated)
     count_as_weighted(sites)
     return noisy_search(opening, sites, constraints, on_round, recalibrated)

@@ -8,6 +8,7 @@ import numpy as np
 from arguendo_core.arrays import Floats, significant
 from arguendo_core.data.schema import Schema
 from arguendo_core.messages.queries import Slope
+from arguendo_core.model.formula import Design
 from arguendo_core.model.linear import LinearTerm
 from arguendo_core.model.model import Combination, Missing, RatedRule, RuleModel
 from arguendo_core.model.training import SiteBaseline, SiteEffects
@@ -16,6 +17,7 @@ from arguendo_core.statistics.statistic import is_group
 from arguendo_learners.sealed.search.columns import Column
 from arguendo_learners.sealed.search.covariance import Uncertainty, of_effects, packed, with_design
 from arguendo_learners.sealed.search.formula.basis import Basis
+from arguendo_learners.sealed.search.formula.coding import typical
 from arguendo_learners.sealed.search.joint import Admission, Joint
 from arguendo_learners.sealed.search.noisy.marginals import apportioned
 from arguendo_learners.sealed.search.sampling import sampling_of
@@ -52,13 +54,24 @@ def published(
     )
     if basis:
         model = with_design(model, sites, joint, basis, own)
+    missing = Missing.DROP if sites.spec.drops else Missing.INDICATOR
+    if model.formula and sites.spec.missing == "impute":
+        design = _with_fills(model.formula, columns) if sites.spec.imputes else model.formula
+        model, missing = replace(model, formula=design), Missing.IMPUTE
     named = not sites.spec.guidance.search
     return replace(
         model,
         covariance=packed(own, bool(basis)) if named else (),
         sandwich=packed(other, bool(basis)),
-        missing=Missing.DROP if sites.spec.drops else Missing.INDICATOR,
+        missing=missing,
     )
+
+
+def _with_fills(design: Design, columns: Sequence[Column]) -> Design:
+    """A new row has no outcome to impute by, so a gap counts as its column's typical value."""
+    inputs = design.inputs
+    fills = {c.binning.column: typical(c) for c in columns if c.binning.column in inputs}
+    return design.filled(fills).model_copy(update={"fills": fills})
 
 
 def _in_own_units(

@@ -1,6 +1,7 @@
 """The sites as the search sees them: each question is a round trip, and it is shown only totals."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -10,8 +11,10 @@ from arguendo_core.data.schema import Schema
 from arguendo_core.families import score_residuals
 from arguendo_core.families.base import Family
 from arguendo_core.families.fitting import Limits, ResidualSums
+from arguendo_core.lockstep import Meeting
 from arguendo_core.messages import Message
 from arguendo_core.messages.queries import (
+    MOST_FITS,
     RESIDUAL_BANDS,
     Binning,
     GradientAndHessian,
@@ -68,6 +71,7 @@ class Opening:
     searched: bool = False
     design: Design | None = None  # that of a formula's model, which is to be fitted again
     is_main: bool = True  # and no further part of the outcome
+    meeting: Meeting = field(default_factory=Meeting)  # of the fits of all those parts
 
     @property
     def with_effects(self) -> bool:
@@ -125,6 +129,15 @@ class Sites:
     def set_bins(self, binnings: Sequence[Binning], weights: Sequence[float] = ()) -> Totals:
         self.grid = CellGrid(self.schema, binnings)
         return self.ask(SetBins(tuple(binnings), tuple(weights), fit=self._fit))
+
+    def numbered(self, imputation: int) -> "Sites":
+        """The same sites, as they answer for the rows of one imputation."""
+        other = copy(self)
+        other._fit += imputation - self._fit % MOST_FITS
+        return other
+
+    def to_impute_by(self, joint: Joint, family: Family) -> Predictor:
+        return replace(self._predictor([joint], every_row=True), family=family)
 
     def per_row(self, loss: float) -> float:
         return loss * self.design_effect * self.family.scale / self.rows

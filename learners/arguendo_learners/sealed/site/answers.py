@@ -43,6 +43,7 @@ from arguendo_learners.sealed.shared.slopes import TALLEST, Term, ends
 from arguendo_learners.sealed.site.clipping import Clipped, require
 from arguendo_learners.sealed.site.counter_rules import BeamSearch
 from arguendo_learners.sealed.site.histograms import MOST_ENTRIES, Histograms
+from arguendo_learners.sealed.site.imputing import Outcome
 from arguendo_learners.sealed.site.influence import influences
 from arguendo_learners.sealed.site.levels import level_counts
 from arguendo_learners.sealed.site.rows import Errors, Rows
@@ -126,6 +127,14 @@ class SiteAnswers:
                 scores, _ = self._whole.fitted(model, predictor, predictor.weights)
                 weights = None if self._weights is None else self._whole.weights
                 return Draft(Sums(), predictor.family.sums(self._targets, scores, None, weights))
+
+    def outcome(self, predictor: Predictor) -> Outcome:
+        """The model by which the rows' gaps are to be drawn."""
+        return Outcome(self._whole, self._model(predictor), predictor)
+
+    def complete(self, table: Table) -> None:
+        """From now on the slopes follow an imputed table."""
+        self._whole = self._sample = self._whole.with_table(table)
 
     def _products(self, model: list[Term], predictor: Predictor) -> Draft:
         rows = self._whole

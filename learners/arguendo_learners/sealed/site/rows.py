@@ -65,6 +65,11 @@ class Rows:
         self._slopes: dict[Slope, tuple[NDArray[np.float32], Bits]] = {}
         self._binned: dict[Partition, NDArray[np.unsignedinteger]] = {}
 
+    def with_table(self, table: Table) -> "Rows":
+        """The same rows, whose slopes follow other values."""
+        own = self.targets, self.weights, self.units
+        return Rows(self.grid, self.layout, self.cells, table, *own)
+
     def followed(self, slope: Slope) -> Expression:
         return slope.expression or column(self.grid.binnings[slope.column].column)
 
@@ -145,7 +150,7 @@ class Rows:
         )
         return scores + (self.layout.basis @ baseline.offset)[:, None], baseline
 
-    def _likelihood(self, predictor: Predictor, scores: Floats) -> Conditioned:
+    def likelihood(self, predictor: Predictor, scores: Floats) -> Conditioned:
         if not predictor.within:
             return Conditioned(predictor.family, predictor.family.predicted(scores))
         return predictor.family.conditioned(self.targets, scores, self.weights)
@@ -153,7 +158,7 @@ class Rows:
     def errors(self, model: Sequence[Term], predictor: Predictor) -> Errors:
         reported, scale = self.layout.reported, self.weights * ROW_STEPS
         scores, baseline = self.fitted(model, predictor, predictor.weights)
-        likelihood = self._likelihood(predictor, scores)
+        likelihood = self.likelihood(predictor, scores)
         family, predicted = likelihood.family, likelihood.predicted
         gradient = np.rint(family.gradient(self.targets, predicted) * scale)
         curvature = np.rint(family.curvature(self.targets, predicted)[reported] * scale)
@@ -175,7 +180,7 @@ class Rows:
             return totals
         for index, weights in enumerate(sets):
             scores, _ = self.fitted(model, predictor, weights)
-            own = self._likelihood(predictor, scores)
+            own = self.likelihood(predictor, scores)
             totals[index] = total(own.family, slice(None), scores) + np.rint(own.loss * ROW_STEPS)
         return totals
 

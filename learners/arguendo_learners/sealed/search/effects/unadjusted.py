@@ -26,7 +26,7 @@ def unadjusted(
         return ["many classes"] * len(wholes)
     if null.sites.spec.guidance.search:  # these fits must add little to a search's traffic
         null.sites.family = null.sites.family.coarsened()
-    terms = [(), *(part.term for whole in wholes for part in whole.parts)]
+    terms = [(), *dict.fromkeys(term for whole in wholes for term in whole.terms)]
     weights = np.zeros((len(terms), null.sites.layout.free))
     weights[0] = null.joint.weights[0]
     entries = (INTERCEPT, *(JointTerm(term, Admission.NAMED) for term in terms[1:]))

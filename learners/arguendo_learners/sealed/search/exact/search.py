@@ -27,6 +27,7 @@ from arguendo_learners.sealed.search.exact.rounds import Rounds
 from arguendo_learners.sealed.search.fitting import Fitting
 from arguendo_learners.sealed.search.formula.knots import spline_marginals
 from arguendo_learners.sealed.search.formula.planning import planned
+from arguendo_learners.sealed.search.imputation.fits import gaps_of, imputed_fit
 from arguendo_learners.sealed.search.joint import INTERCEPT, Joint, Ridges, constant
 from arguendo_learners.sealed.search.null import NullStudy
 from arguendo_learners.sealed.search.recalibration import Recalibration
@@ -88,10 +89,13 @@ def exact_search(
     fitting.cut_to(spec.max_rules)
     entries = fitting.joint.entries[1:]
     wholes = whole_terms(entries, sites.grid, columns, allowed.basis, opening.searched)
-    last, findings = both(
-        lambda: last_fit(opening, fitting, allowed, columns, aliased, wholes),
-        lambda: find_effects(start, wholes, bool(basis)) if opening.with_effects else None,
-    )
+    if gaps_of(opening, allowed.basis):
+        last, findings = imputed_fit(opening, start, allowed, columns, aliased, wholes)
+    else:
+        last, findings = both(
+            lambda: last_fit(opening, fitting, allowed, columns, aliased, wholes),
+            lambda: find_effects(start, wholes, bool(basis)) if opening.with_effects else None,
+        )
     fit, adjusted = last
     effects = findings and tabulated(sites, fit.model, adjusted, findings)
     said = *remarks, *fit.remarks

@@ -87,12 +87,6 @@ class Coder:
         return self._with_indicators(design) if indicators else design
 
     def _with_indicators(self, design: Design) -> Design:
-        def filled(node: Expression) -> Expression:
-            if node.op not in ("column", "is"):
-                return node
-            usual = design.case[node.name]
-            return apply("else", node, usual == node.level if isinstance(usual, str) else usual)
-
         gaps = [
             Coding(label=f"is.na({name})", expression=negated(known(name)))
             for name in design.case
@@ -104,11 +98,7 @@ class Coder:
             )
             for gap in gaps
         ]
-        design = design.with_columns(
-            lambda column: column.model_copy(
-                update={"expression": column.expression.mapped(filled)}
-            )
-        )
+        design = design.filled(design.case)
         more = {"variables": (*design.variables, *gaps), "terms": (*design.terms, *terms)}
         return design.model_copy(update=more)
 

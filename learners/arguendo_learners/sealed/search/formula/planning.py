@@ -38,7 +38,7 @@ def planned(opening: Opening, columns: Sequence[Column]) -> tuple[Basis | None, 
         design, remarks = _coded(opening, formula, used, rows)
     else:
         assert opening.design
-        design = opening.design.with_columns(lambda c: c.model_copy(update={"rows": 0}))
+        design = _afresh(opening.design, opening.spec.recalibrate)
     basis = Basis(design, rows, [column.binning.column for column in columns], exact)
     if exact and not opening.spec.recalibrate:
         basis, warnings = _checked(opening, basis, rows)
@@ -50,6 +50,15 @@ def planned(opening: Opening, columns: Sequence[Column]) -> tuple[Basis | None, 
             "digits. Take the column from a value near its middle, as in I((year - 2010)^3)."
         )
     return basis, remarks
+
+
+def _afresh(design: Design, recalibrate: bool) -> Design:
+    """Without what the last fit found. Only a recalibration takes a gap as a prediction does."""
+    unfitted = {"rows": 0, "missing_information": 0}
+    design = design.with_columns(lambda column: column.model_copy(update=unfitted))
+    if design.fills and not recalibrate:
+        design = design.filled({}).model_copy(update={"fills": {}})
+    return design.model_copy(update={"imputations": None})
 
 
 def _checked(opening: Opening, basis: Basis, rows: Table) -> tuple[Basis, list[str]]:
@@ -104,7 +113,9 @@ def _coded(
         knots = {v: noisy_knots(v, v.expression.on(rows)) for v in unplaced}
     coder = Coder(opening.schema, columns, opening.marginals)
     places = {variable: knots.get(variable, variable.at) for variable in variables}
-    design = coder.design(formula.text, terms, places, indicators=not opening.spec.drops)
+    design = coder.design(
+        formula.text, terms, places, indicators=opening.spec.missing == "indicator"
+    )
     told = (
         f"The knots of {variable.label} are at {', '.join(map(text.number, at))}."
         for variable, at in knots.items()
