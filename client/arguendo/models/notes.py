@@ -98,7 +98,8 @@ def knots(model: RuleModel) -> Iterator[str]:
         if variable.knots:
             column = model.schema.by_name.get(variable.expression.name, Column("", Kind.NUMBER))
             places = ", ".join(describe_threshold(knot, column) for knot in variable.knots)
-            yield f"{variable.label} is a restricted cubic spline, with knots at {places}."
+            where = "at" if variable.expression.name else "where its argument is"
+            yield f"{variable.label} is a restricted cubic spline, with knots {where} {places}."
 
 
 def part_heading(part: RuleModel) -> str:

@@ -96,7 +96,8 @@ def _effects(parts: Sequence[EffectTables]) -> Iterator[str]:
     if any(row.where for block in first.blocks for row in block.rows):
         yield (
             "Where columns interact, their effects are given under the interaction, at each level "
-            "or at typical values of the other. Its P value tests whether they differ."
+            "or at typical values of the other. Beside the main effects, its P value tests whether "
+            "they differ."
         )
     if model.optimistic and any(block.terms[0].coefficients[1:] for block in first.blocks):
         yield "Where several of a column's lines fit a row, they all apply."
@@ -118,6 +119,8 @@ def _errors(first: EffectTables) -> Iterator[str]:
         yield f"{which} standard errors are model-based" + (
             ", with the dispersion estimated from the residuals." if dispersed else "."
         )
+        if model.sandwich:
+            yield "Where few rows bear on a coefficient, its sandwich error is at least its own."
         if robust := [b.label for b in first.blocks if any(term.robust for term in b.terms)]:
             yield f"The unadjusted intervals are robust ones for {', '.join(robust)}."
 
