@@ -106,7 +106,7 @@ def part_heading(part: RuleModel) -> str:
     """What introduces the table of one of a model's other parts."""
     if not part.terms:
         return f"The model has no terms for {outcome_of(part)}."
-    return f"The model also has {size_of(part)} for {outcome_of(part)}."
+    return f"The model also has {size_of(part).lower()} for {outcome_of(part)}."
 
 
 def cautions(card: Scorecard) -> Iterator[str]:

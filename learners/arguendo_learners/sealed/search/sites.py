@@ -119,6 +119,8 @@ class Sites:
         self.people = 0
         # Under noise and weights, `rows` is the weights' total, and this is the number of rows.
         self.unweighted_rows = 0
+        # A model that is only to be pooled with others keeps every step of a baseline over time.
+        self.unpublished = False
         self._slopes: dict[Slope, int] = {}
 
     def ask(self, question: Message) -> Totals:
@@ -298,7 +300,8 @@ class Sites:
         freedom = len(joint.entries) + 2 * len(joint.places(Admission.PROVEN))
         if self.within:
             freedom += len(self.spec.sites) - 1
-        return ResidualSums(totals, self.rows, freedom, self.min_group, self.spec.guidance.search)
+        least = 1 if self.unpublished and self.family.risk_sets else self.min_group
+        return ResidualSums(totals, self.rows, freedom, least, self.spec.guidance.search)
 
     def influences(self, joint: Joint, covariance: Floats) -> tuple[Floats, Floats]:
         """With exact sums: 3 × term and term × term, as `Residuals.influence` has them."""

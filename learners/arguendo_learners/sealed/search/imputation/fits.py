@@ -75,6 +75,8 @@ def imputed_fit(
         ),
         lambda: opening.meeting.hold(part, _impute),
     )
+    for own in fittings[1:]:
+        own.sites.unpublished = True
     nulls = [null.numbered(number) for number in range(1, len(fittings) + 1)]
     lasts, alone = both(
         lambda: together(

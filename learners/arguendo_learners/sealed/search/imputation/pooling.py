@@ -172,6 +172,7 @@ def _pooled_hazards(curves: Sequence[tuple[Sequence[float], Sequence[float]]]) -
     """Up to each of the first curve's times, from each curve's times and hazards.
 
     The mean is of the cumulative hazards' logarithms, as that of the weights is of the ratios'.
+    The first curve's last line is only rescaled, as the very last rows could move it by any amount.
     """
     times, totals = curves[0][0], []
     for own, hazards in curves:
@@ -179,7 +180,11 @@ def _pooled_hazards(curves: Sequence[tuple[Sequence[float], Sequence[float]]]) -
         totals.append(np.interp(times, ends, np.r_[0, np.cumsum(np.diff(ends) * hazards)]))
     with np.errstate(divide="ignore"):
         mean = np.exp(np.log(totals).mean(axis=0))
-    return digits(np.diff(mean, prepend=0).clip(0) / np.diff(times, prepend=0))
+    if len(times) > 1 and mean[-2]:
+        mean[-1] = totals[0][-1] * mean[-2] / totals[0][-2]
+    # No event lies where the first is level.
+    rises = np.diff(mean, prepend=0).clip(0) * np.greater(curves[0][1], 0)
+    return digits(rises / np.diff(times, prepend=0))
 
 
 def _pooled_sites(each: Sequence[SiteEffects]) -> SiteEffects | None:
