@@ -134,7 +134,8 @@ class SiteAnswers:
 
     def complete(self, table: Table) -> None:
         """From now on the slopes follow an imputed table."""
-        self._whole = self._sample = self._whole.with_table(table)
+        self._whole: Rows = self._whole.with_table(table)
+        self._sample: Rows = self._whole
 
     def _products(self, model: list[Term], predictor: Predictor) -> Draft:
         rows = self._whole

@@ -79,19 +79,19 @@ class _Column:
         self.gaps = np.flatnonzero(lacking(table, [self.name]))
         self._shares, self._cells = np.array(model.shares), np.flatnonzero(model.shares)
         self._scores = np.reshape(model.scores, (-1, len(model.shares)))[:, self._cells]
+        self._levels = np.log(self._shares[self._cells])
         # No category's key is empty, so that stands for all those that have no name.
         named = Categories.of([*model.binning.categories, ""])
         values: Cells = Numbers(np.array(model.values)) if model.values else named
         self.values = values.take(self._cells)
 
-    def _predictors(self, table: Table) -> Floats:
+    def predictors(self, table: Table) -> Floats:
         lines = (heights(s, s.expression.on(table)) for s in self.model.predictors if s.expression)
         return np.array([np.ones(table.size), *lines]).clip(-_FARTHEST, _FARTHEST)
 
-    def logits(self, weights: Floats, predictors: Floats | Table) -> Floats:
-        """Cell × row."""
-        lines = self._predictors(predictors) if isinstance(predictors, Table) else predictors
-        return np.log(self._shares[self._cells])[:, None] + self._scores.T @ weights @ lines
+    def logits(self, weights: Floats, lines: Floats) -> Floats:
+        """Cell × row, from the rows' `predictors`."""
+        return np.asarray(self._levels[:, None] + self._scores.T @ weights @ lines)
 
     def filled(self, table: Table, rows: Indices, places: Indices) -> Table:
         """With the value at each of the `places` in one of the `rows`."""
@@ -109,7 +109,7 @@ class _Column:
         counts = counts * (self._shares[cells] > 0)
         gradient, hessian = np.zeros((depth, width)), np.zeros((depth, width, depth, width))
         for rows in _blocks(np.arange(table.size), len(self._cells)):
-            lines = self._predictors(table.take(rows))
+            lines = self.predictors(table.take(rows))
             chances, weighted = softmax(self.logits(weights, lines)), lines * counts[rows]
             means = self._scores @ chances
             gradient += (means - scores[:, cells[rows]]) @ weighted.T
@@ -218,12 +218,12 @@ def _redrawn(
     rng: np.random.Generator,
 ) -> Table:
     """Every value is weighed for every gap, so a draw is exact and none is rejected."""
-    name, count = column.name, np.count_nonzero(column.model.shares)
+    name, count = column.name, sum(map(bool, column.model.shares))
     for rows in _blocks(column.gaps, count):
         before, each = table.take(rows), np.tile(rows, count)
         values = column.values.take(np.arange(count).repeat(len(rows)))
         candidates = Table({**table.take(each).columns, name: values}, len(each))
-        logits = column.logits(weights, before)
+        logits = column.logits(weights, column.predictors(before))
         for outcome in outcomes:
             outcome.change(name, rows, before, -1)
             logits -= outcome.losses(name, each, candidates).reshape(count, -1)

@@ -135,7 +135,8 @@ def imputed(
             "--missing drop."
         )
     cycles = math.ceil(math.log(_FORGOTTEN) / math.log(np.clip(missing + _MARGIN, *_RATES)))
-    seed, start = fittings[0].sites.spec.seed, [np.zeros(c.model.size) for c in columns]
+    seed = fittings[0].sites.spec.seed
+    start: list[Floats] = [np.zeros(column.model.size) for column in columns]
     outcomes = [_Outcome(_held(fitting)) for fitting in fittings]
     trunk = _Chain(columns, outcomes, start, start, np.random.default_rng([seed, 0]))
     both(lambda: trunk.impute(first=True), lambda: together(o.fitting.settle for o in outcomes))

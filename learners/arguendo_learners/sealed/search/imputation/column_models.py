@@ -130,8 +130,9 @@ def _over(name: str, low: float, high: float, typical: float) -> Slope:
 def _given(opening: Opening) -> list[Slope]:
     """Any exposure or entry. The outcome's likelihood takes them as given, as it does the terms."""
     response = opening.spec.response
-    exposure = response.exposure_in(opening.schema) if response else None
-    names = [*filter(None, (exposure and exposure.name, response and response.entry))]
+    names = [response.entry] if response and response.entry else []
+    if response and (exposure := response.exposure_in(opening.schema)):
+        names.append(exposure.name)
     wanted = {name: False for name in names if name not in opening.marginals}
     found = find_marginals(opening.total, wanted, opening.rows, opening.min_group)
     spreads: Mapping[str, object] = opening.marginals | found

@@ -67,14 +67,13 @@ def imputed_fit(
             "there are none. Join some classes, or use --missing drop."
         )
     gaps, part = gaps_of(opening, basis), _Part(opening, null, basis, columns)
+    counted = [_with_gaps(whole, basis, gaps) for whole in wholes]
     # The levels are counted first, while the sites still have the rows as they were observed.
-    counts, (fittings, incomplete) = both(
-        lambda: (
-            opening.with_effects
-            and count_levels(sites, [_with_gaps(w, basis, gaps) for w in wholes])
-        ),
+    counts, found = both(
+        lambda: count_levels(sites, counted) if opening.with_effects else None,
         lambda: opening.meeting.hold(part, _impute),
     )
+    fittings, incomplete = found
     for own in fittings[1:]:
         own.sites.unpublished = True
     nulls = [null.numbered(number) for number in range(1, len(fittings) + 1)]
@@ -103,9 +102,9 @@ def _impute(parts: Sequence[_Part]) -> list[tuple[list[Fitting], int]]:
     opening = first.opening
     names = sorted(first.basis.design.inputs)
     columns = [own for own in first.columns if own.binning.column in names]
-    models, (incomplete,) = both(
+    models, incomplete = both(
         lambda: column_models(opening, first.basis, columns),
-        lambda: passing(opening, [negated(apply("*", *map(known, names)))]),
+        lambda: passing(opening, [negated(apply("*", *map(known, names)))])[0],
     )
     count = max(math.ceil(_PER_SHARE * incomplete / opening.rows), _FEWEST_IMPUTATIONS)
     missing = max(opening.marginals[name].missing for name in names) / opening.rows

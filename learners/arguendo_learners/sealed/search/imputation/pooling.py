@@ -118,8 +118,8 @@ def _pooled_model(models: Sequence[RuleModel]) -> RuleModel:
     weights = np.array(
         [[m.intercepts, *(c.weights for c in m.formula.columns)] for m in models if m.formula]
     )
-    classes = weights.shape[-1]
-    effects = np.apply_along_axis(RuleModel.effects, -1, weights)[..., int(classes == 2) :]
+    effects = np.array([[*map(RuleModel.effects, each)] for each in weights.tolist()])
+    effects = effects[..., 1:] if len(first.intercepts) == 2 else effects
     own = [matrix for model in models if (matrix := model.covariances()) is not None]
     pooled = Pooled.of(effects.reshape(len(models), -1), own, first.rows - len(weights[0]))
     widened, sandwich = pooled.widening(effects.shape[-1]), None
