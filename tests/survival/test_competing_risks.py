@@ -1,6 +1,7 @@
 """Cause-specific hazards and cumulative incidences, beside R's multi-state coxph."""
 
 import io
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -126,6 +127,36 @@ def test_numbers_can_be_causes_and_a_study_with_no_censored_row_is_warned():
     result = learned(TABLE.assign(event=codes * 1.0), cause=1)
     assert [part.family.cause for part in result.model._model.parts] == ["2", "3"]
     assert any("no row is censored" in warning for warning in result.warnings)
+
+
+CODES = TABLE.event.map({"censored": 0, "relapse": 1, "death": 2, "moved": 3})
+
+
+@pytest.mark.parametrize(
+    ("cells", "cause"),
+    [
+        (CODES.map("{:02}".format), "2"),
+        (CODES, "02"),
+        (TABLE.event.replace("censored", "Alive"), "death"),
+    ],
+    ids=["zeros in the cells", "zeros in the cause", "alive"],
+)
+def test_usual_ways_to_write_the_endings_are_read_alike(cells, cause):
+    model = named("death").model._model
+    model = arguendo.Model(replace(model, family=model.family.of_part(cause)))
+    found = model.evaluate(TABLE.assign(event=cells), at=1000)
+    assert found == named("death").model.evaluate(TABLE, at=1000)
+
+
+def test_a_code_that_may_be_missing_or_an_event_is_refused():
+    with pytest.raises(arguendo.InputError, match="or, if it is a kind of event, list all"):
+        learned(TABLE.assign(event=CODES.where(TABLE.index % 20 > 0, 99)), cause=1)
+
+
+@pytest.mark.slow
+def test_a_site_that_writes_codes_beside_others_words_is_warned_of():
+    table = TABLE.assign(event=TABLE.event.where(TABLE.index % 3 > 0, CODES.astype(str)))
+    assert any("both numbers and words" in w for w in learned(table, cause="relapse").warnings)
 
 
 def test_the_saved_model_is_shown_and_predicts_with_all_its_parts(tmp_path):

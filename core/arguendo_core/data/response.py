@@ -10,7 +10,7 @@ from arguendo_core.data.schema import Column, Kind, Schema
 from arguendo_core.data.table import Categories, Examples, Numbers, Table
 
 # What an event column may hold for a censored row, where any other value is a kind of event.
-CENSORED = ("0", "no", "false", "censored")
+CENSORED = ("0", "no", "false", "censored", "alive", "none", "no event")
 
 
 @dataclass(frozen=True)

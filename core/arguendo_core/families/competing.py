@@ -9,6 +9,7 @@ import numpy as np
 from arguendo_core import text
 from arguendo_core.arrays import Floats
 from arguendo_core.bits import Mask
+from arguendo_core.data.response import CENSORED
 from arguendo_core.data.schema import Schema
 from arguendo_core.errors import InputError
 from arguendo_core.families.arithmetic import Amount, total
@@ -40,6 +41,10 @@ class Competing(Survival):
 
     def in_part(self, targets: Targets, members: Mask) -> Targets:
         return np.vstack([targets[0], members, *targets[2:]])
+
+    def across_sites(self) -> Self:
+        """One cause's hazard gives no mean risk to match, so Breslow's baseline must do."""
+        return self
 
     def incidence(
         self,
@@ -93,16 +98,27 @@ class Competing(Survival):
                 "these means that the row was censored, give it that alias in a study schema."
             )
         else:
-            yield f"No other kind of event has enough rows to compete with {self.cause!r}."
+            yield (
+                f"Warning: no other kind of event has enough rows to compete with {self.cause!r}. "
+                f"{text.listed(map(repr, CENSORED))} in {self.event!r} mark a censored row. If one "
+                "of those is an event, give it another name by an alias in a study schema."
+            )
+        words = [name for name in names if name != self.other_parts and not name.isdigit()]
+        if words and any(name.isdigit() for name in others):
+            yield (
+                f"Warning: {self.event!r} holds both numbers and words. If the sites write one "
+                "kind of event in two ways, it competes with itself and every risk is too low. "
+                "Join the two by an alias in a study schema."
+            )
         if plain:
             yield f"Too rare for terms, and given only a baseline hazard: {', '.join(plain)}."
         if unplaced:
             yield "Less than a group of events, of kinds too rare to name, count as censored."
         if not kindless:
             yield (
-                f"Warning: no row is censored. Only 0, no, false and censored in {self.event!r} "
-                "mean that, and any other value is a competing event, which lowers every risk. "
-                'A study schema can add others, as in aliases = { censored = ["alive"] }.'
+                f"Warning: no row is censored. Only {text.listed(map(repr, CENSORED))} in "
+                f"{self.event!r} mean that, and any other value is a competing event, which lowers "
+                'every risk. A study schema can add others, as in aliases = { censored = ["2"] }.'
             )
 
     def described(self, schema: Schema) -> str:

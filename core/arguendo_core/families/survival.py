@@ -139,8 +139,8 @@ class Survival(Family):
 
     def across_sites(self) -> Self:
         """Breslow's baseline takes the terms to explain how the sites differ. But it must do where
-        the rows are not one cohort, followed from the start until the event."""
-        return self.replace(averaged=not (self.entry or self.cause))
+        the rows are not one cohort, followed from the start."""
+        return self.replace(averaged=not self.entry)
 
     def own_baseline(
         self, targets: Targets, scores: Floats, min_group: int, weights: Floats

@@ -14,7 +14,7 @@ from arguendo_core.data import headings
 from arguendo_core.data.response import CENSORED, Response
 from arguendo_core.data.schema import Column, Kind, Schema
 from arguendo_core.data.table import Categories
-from arguendo_core.reading import notation, vocabulary
+from arguendo_core.reading import meaning, notation, vocabulary
 
 if TYPE_CHECKING:
     from arguendo_core.data.site_data import RowData
@@ -29,6 +29,7 @@ _REVERSED = re.compile(
     r"|.*free|(?:.* )?(?:no|non|not|without) ?(?:event|dea[dt]|died|fail|relapse).*"
     r"|(?:is |still )?(?:surv|survival|live|active|ongoing|retained|vivant|viv[oa]|lebend|lebt)"
 )
+_PADDING = re.compile(r"^0+(?=\d+$)")
 # A difference in the shares that are left out moves a risk by up to a quarter of itself.
 _MATERIAL = 0.05
 _DEVIATIONS = 3.5  # chance passes this in one of two thousand tables
@@ -80,13 +81,30 @@ def censored_words(field: "Field", cause: str) -> set[str]:
 
 def causes(field: "Field", cause: str) -> tuple[Categories, Mask]:
     """Each row's kind of event, if it had one, and the rows that were censored."""
-    words = censored_words(field, cause)
-    field = replace(field, column=Column(field.name, Kind.CATEGORY, (*sorted(words), _key(cause))))
+    words, own = censored_words(field, cause), _key(cause)
+    if not field.words.codes:
+        _refuse_sentinels(field)
+    field = replace(field, column=Column(field.name, Kind.CATEGORY, (*sorted(words), own)))
     cells = field.categories() if field.listed else field.keyed[0]
+    if not field.words.codes:  # 01 is 1, as in any column of numbers
+        bare = (_PADDING.sub("", name) for name in cells.names)
+        plain = Categories.of([own if name == _PADDING.sub("", own) else name for name in bare])
+        cells = Categories(np.append(plain.codes, -1)[cells.codes], plain.names)
     censored = np.array([*(vocabulary.key(name) in words for name in cells.names), False])
-    is_censored, is_cause = censored[cells.codes], cells.recoded([_key(cause)]) == 0
+    is_censored, is_cause = censored[cells.codes], cells.recoded([own]) == 0
     codes = np.where(is_censored | (field.blank & ~is_cause), -1, cells.codes).astype(np.int32)
     return Categories(codes, cells.names), is_censored
+
+
+def _refuse_sentinels(field: "Field") -> None:
+    """99 may be an event of unknown kind, or a row whose end is unknown. Each bends the risks."""
+    numbers = np.where(np.isinf(field.as_numbers), np.nan, field.as_numbers)
+    field.refuse(
+        np.isnan(meaning.without_sentinels(field, numbers)) & ~np.isnan(numbers),
+        "this number looks like a code for a missing value. In the study schema list it under "
+        "missing or, if it is a kind of event, list all the codes under categories.",
+        "has a number that may be a code for a missing value, or a kind of event",
+    )
 
 
 def _is_reversed(field: "Field") -> bool:

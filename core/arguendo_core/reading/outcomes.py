@@ -39,9 +39,12 @@ def profile(
         lacking = field if np.isnan(values[0, unknown.argmax()]) else _second(find, response)
         rows = text.count(int(unknown.sum()), "row")
         lacking.warn(f"no usable value, so the row is left out ({rows} in all).", unknown)
-    if left_out == len(unknown):
-        second = _second(find, response) if unknown.all() else find(response.entry)
+    if unknown.all():
+        second = _second(find, response)
         raise second.error("no row with a target has a value. Fill it in.", "has no values")
+    if left_out == len(unknown):
+        problem = f"has no entry before the exit in {field.name!r}"
+        raise find(response.entry).error(f"it {problem}. Give each row's start.", problem)
     _warn_of_wild(field, values[0])
     names = {find(name).name for name in response.columns}
     columns = tuple(column for column in columns if column.name not in names)
