@@ -101,7 +101,8 @@ def _trial(kind, cohort, shapes, draws, quick, epsilon=None):
         table, at = cohort.seen(study.shape, rng), horizon_of(study.shape)
         rows, rho = examples_in(model, cohort.given(table)), math.inf
         rho = rho_for(epsilon, 1e-6) if epsilon else rho
-        found = scores(model, rows, rng, rho, at=at, thresholds=[THRESHOLD]).validation
+        setting = {"at": at, "thresholds": [THRESHOLD], "one_row_each": True}
+        found = scores(model, rows, rng, rho, **setting).validation
         return Scored(found, cohort, table)
 
     shapes = [f"time/{shape}" for shape in shapes]

@@ -156,7 +156,18 @@ def test_a_sample_of_the_rows_cannot_show_that_none_is_a_piece():
     table = followed(300, entries=(-300, 600))
     assert scored(table, LATE, at=900).overall.auc
     assert scored(table, LATE, at=900, held_out=True).overall.reasons["auc"] == "in pieces"
-    assert scored(table, LATE, NOISE, at=900).overall.reasons["auc"] == "needs exact sums"
+    assert scored(table, LATE, NOISE, at=900).overall.reasons["auc"] == "in pieces"
+
+
+@pytest.mark.slow
+def test_under_noise_the_people_show_whether_rows_are_pieces():
+    table = followed(5000, entries=(-900, 600))
+    whole, cut = table.assign(id=table.index), in_pieces(table)
+    found, other = (validated(LATE, [t], at=900, person="id", epsilon=8) for t in (whole, cut))
+    table = predicted(table, 900)
+    wanted = oracle.by_the_horizon(table, 900, oracle.weights(table, 900), 0.5)
+    assert found.overall.auc.value == pytest.approx(wanted["auc"], abs=0.04)
+    assert other.overall.reasons["auc"] == "in pieces"
 
 
 @pytest.mark.parametrize("rho", [math.inf, NOISE])

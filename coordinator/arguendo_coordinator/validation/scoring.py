@@ -55,6 +55,7 @@ def planned(federation: Federation, model: RuleModel) -> Measures:
         weighted=bool(spec.weights),
         clustered=bool(spec.person),
         paired=bool(spec.against),
+        one_row_each=bool(spec.person and not federation.periods),
     )
     return measures_for(model, setting)
 

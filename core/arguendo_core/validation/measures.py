@@ -54,6 +54,8 @@ class Setting:
     weighted: bool = False
     clustered: bool = False
     paired: bool = False
+    # Under noise: whether each person was seen to have one row.
+    one_row_each: bool = False
 
     @property
     def noisy(self) -> bool:

@@ -56,9 +56,7 @@ class Survival(TimeTables):
     @property
     def _no_prediction(self) -> Reason | None:
         """Why a row may not be a person whose risk by the horizon was foretold at the start."""
-        if not self.plan.pieces:
-            return None
-        return "needs exact sums" if self.noisy else "in pieces"
+        return "in pieces" if self.plan.pieces else None
 
     def _observed(
         self, totals: SetTotals, table: LifeTable, late: bool
@@ -171,7 +169,7 @@ class Survival(TimeTables):
         """Add the follow-up, and the curves and the calibration plot of groups by their risk."""
         overall, family = validation.overall, self.model.family
         validation.horizon, validation.unit = self.plan.horizon, self._unit
-        validation.cause, validation.entry = family.cause or None, family.entry or None
+        validation.cause, validation.entry = family.part or None, family.entry or None
         if (overall.rows or 0) < max(2 * least, 1):
             return
         validation.follow_up = self._follow_up(totals, least)
@@ -185,7 +183,7 @@ class Survival(TimeTables):
             risk = overall.observed_risk.value
             validation.null_brier = round(risk * (1 - risk), 6)
             if overall.auc and (curves := groups.cutoffs(self._edge, means)):
-                validation.curves[family.cause or family.event] = curves
+                validation.curves[family.part or family.event] = curves
         if overall.concordance and not self._beyond:
             validation.ticks = follow_up.axis(self.plan.marks)
             count = min(_CURVES, sizes.events.sum() // (2 * max(least, 1)))

@@ -62,7 +62,7 @@ class TimeTables(Measures):
         self._moments = _NOISY_MOMENTS if noisy else _MOMENTS
         self._unit = model.schema.units.get(model.schema.target)
         self._end = model.family.baseline_times[-1]
-        self._late, self._competing = bool(model.family.entry), bool(model.family.cause)
+        self._late, self._competing = bool(model.family.entry), model.family.has_parts
         self._endings = 1 + (COMPETING if self._competing else EVENT)
         self._beyond = plan.horizon > model.last_time
         self._cuts = (_place(np.array(plan.thresholds)) - self._centre).round(9)
@@ -165,7 +165,8 @@ class TimeTables(Measures):
             horizon = self._horizon(grid, ended, np.full(len(grid), survey.rows), 0)
         timed = _timed(self.model, horizon, times)
         edges = places.cuts(len(shares)).round(6).tolist() if places.found else ()
-        return self.changed(**timed, marks=timed["times"], edges=(tuple(edges),), pieces=self._late)
+        pieces = self._late and not self._setting.one_row_each
+        return self.changed(**timed, marks=timed["times"], edges=(tuple(edges),), pieces=pieces)
 
     def _horizon(self, times: Floats, ended: Floats, followed: Floats, least: int) -> float:
         found = follow_up.horizon(times, ended, followed, least, self.model.last_time)

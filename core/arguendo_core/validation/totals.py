@@ -20,7 +20,13 @@ Histograms: TypeAlias = Mapping[str, Floats]
 Found: TypeAlias = Mapping[str, Measured | Reason]
 
 _DRAWS, _DEFINED = 120, 0.95
-_BEYOND_NOISE = ("beyond the model", "not followed", "entered late", "needs exact sums")
+_BEYOND_NOISE = (
+    "beyond the model",
+    "not followed",
+    "entered late",
+    "in pieces",
+    "needs exact sums",
+)
 # What a mean weight counts as, so that no light row is lost where a measure rounds a count.
 _HEAVY = 1024
 _ROUNDING = 1e-9  # of a value: a spread that is no greater is none
