@@ -100,7 +100,8 @@ def _scores(shares: Floats, ordered: bool) -> tuple[Floats, Floats]:
     cell has its own, but for the commonest.
     """
     if not ordered:
-        levels = [at for at in np.flatnonzero(shares) if at != shares.round(9).argmax()]
+        commonest = shares.round(9).argmax()
+        levels = [at for at in np.flatnonzero(shares) if at != commonest] or [commonest]
         return np.eye(len(shares))[levels], np.full(len(levels), LOGISTIC_PRIOR)
     degree = min(len(shares) - 1, len(_BY_DEGREE))
     powers = np.vander(_normal_scores(shares.cumsum() - shares / 2), degree + 1, increasing=True)
