@@ -104,7 +104,7 @@ def test_a_new_rows_gap_counts_as_the_stated_fill(run, tmp_path):
     model, fills = arguendo.Model.load(tmp_path / "model.json"), result.model._model.formula.fills
     assert fills["g"] == "b"
     assert fills["x"] == pytest.approx(table.x.median(), rel=0.3)
-    assert model.predict(table) == pytest.approx(model.predict(table.fillna(fills)))
+    assert [*model.predict(table)] == pytest.approx([*model.predict(table.fillna(fills))])
     for words in "Rubin's rules", "missing information", "counts as its column's typical one":
         assert words in " ".join(str(model).split())
 
@@ -223,6 +223,19 @@ def test_every_cause_helps_to_impute_with_late_entry_weights_and_people():
         for column, truth in zip(part.formula.columns, truths, strict=True):
             assert column.weights[0] == pytest.approx(truth, abs=3 * column.errors[0])
             assert column.errors[0] < 0.15
+
+
+@pytest.mark.slow
+def test_a_persons_repeated_rows_are_no_more_evidence_than_one():
+    table = study(400)[1].dropna(subset=["g", "flag"]).rename_axis("who").reset_index()
+    settings = {"outcome": "number", "formula": "t + log(x)", "missing": "impute", "person": "who"}
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(fits, "_FEWEST_IMPUTATIONS", 60)
+        once, repeated = (
+            columns(arguendo.learn([pd.concat([table] * times)], "y", **settings))["log(x)"]
+            for times in (1, 5)
+        )
+    assert repeated.errors[0] == pytest.approx(once.errors[0], rel=0.1)
 
 
 @pytest.mark.slow

@@ -217,7 +217,13 @@ def _redrawn(
     outcomes: Sequence[Outcome],
     rng: np.random.Generator,
 ) -> Table:
-    """Every value is weighed for every gap, so a draw is exact and none is rejected."""
+    """Every value is weighed for every gap, so a draw is exact and none is rejected.
+
+    A person's rows take the same quantile. Drawn apart, their errors would cancel, and a value
+    that the person lacks at every visit would seem better known than it is.
+    """
+    units = outcomes[0].rows.units
+    quantiles = rng.random(units.max(initial=0) + 1)[units]
     name, count = column.name, sum(map(bool, column.model.shares))
     for rows in _blocks(column.gaps, count):
         before, each = table.take(rows), np.tile(rows, count)
@@ -227,7 +233,7 @@ def _redrawn(
         for outcome in outcomes:
             outcome.change(name, rows, before, -1)
             logits -= outcome.losses(name, each, candidates).reshape(count, -1)
-        places = (softmax(logits).cumsum(axis=0)[:-1] < rng.random(len(rows))).sum(axis=0)
+        places = (softmax(logits).cumsum(axis=0)[:-1] < quantiles[rows]).sum(axis=0)
         table = column.filled(table, rows, places)
         for outcome in outcomes:
             outcome.change(name, rows, table.take(rows), 1)
