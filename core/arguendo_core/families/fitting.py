@@ -77,13 +77,15 @@ class ResidualSums:
 class Study(Protocol):
     """The sites, as a family sees them while it looks for its null fit.
 
-    `unit` is the target's unit of time, and `at` the time by which risks are wanted, if any.
+    `unit` is the target's unit of time, and `at` the time by which risks are wanted, if any. A run
+    that `searches` will ask many questions.
     """
 
     target: str
     rows: int
     exact: bool
     weighted: bool
+    searches: bool
     min_group: int
     unit: str | None
     at: float | None

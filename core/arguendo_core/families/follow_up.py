@@ -12,7 +12,7 @@ from arguendo_core.arrays import Floats, Integers
 from arguendo_core.bits import Indices, Mask
 from arguendo_core.families.fitting import Study
 from arguendo_core.families.horizons import Horizons
-from arguendo_core.families.risk_sets import RiskSets, bins_of, first_bins, may_tie
+from arguendo_core.families.risk_sets import FINEST, RiskSets, bins_of, first_bins, may_tie
 
 _PASSES = 12
 _HALVINGS = 40
@@ -30,8 +30,8 @@ class FollowUp:
     """Bins of time, in order, from `low` to `high`. In each, so many `rows` leave, of them so many
     by `events`, and so many have `entered`.
 
-    A fit takes near events together. If it is `fine`, every bin with events is a step by itself.
-    If it is `coarse`, more are together.
+    A fit takes near events together, and the more so the lower its `finest`. If it is `fine`, every
+    bin with events is a step by itself.
     Where rows have weights, `weighted` has the totals of those in place of the three counts.
     """
 
@@ -43,7 +43,7 @@ class FollowUp:
     horizons: Horizons
     fine: bool = False
     weighted: Floats | None = None
-    coarse: bool = False
+    finest: int = FINEST
 
     @classmethod
     def of(cls, study: Study, event: str, entry: str, horizons: Horizons) -> Self:
@@ -75,7 +75,8 @@ class FollowUp:
         return cls(times, times, rows, events, entered, horizons, fine=True)
 
     def _unclear(self, min_group: int) -> Mask:
-        most = np.minimum(may_tie(self.rows, self.entered), max(_FULLEST * self.rows.sum(), 1))
+        tied = may_tie(self.rows, self.entered, FINEST)
+        most = np.minimum(tied, max(_FULLEST * self.rows.sum(), 1))
         wanted, width = sorted(self.wanted), self.high - self.low
         crossed = np.searchsorted(wanted, self.low, "right") < np.searchsorted(wanted, self.high)
         unclear = crossed | (self.rows + self.entered > most)
@@ -102,7 +103,7 @@ class FollowUp:
         """The bins at which the steps start."""
         if self.fine:
             return np.flatnonzero(self.events)
-        return first_bins(self.rows, self.entered, self.events, self.coarse)
+        return first_bins(self.rows, self.entered, self.events, self.finest)
 
     def starts(self, bins: Indices) -> Floats:
         """The least time that each may hold. Only a bin that is one point holds its ends."""

@@ -18,9 +18,10 @@ from arguendo_core.data.response import entries
 
 # Rows count as tied if they are under 1 in so many of those before them, and of those at risk.
 # That moves an estimate by about the inverse square, and leaves a million rows some 1,000 steps.
-# A study of under 20,000 rows can afford finer steps, and its wider intervals call for them.
-_FINENESS, _FINEST, _AFFORDED = 50, 300, 10**6
-_COARSE = 20  # where many small fits must send little: it moves one by a few hundredths of an error
+# Named terms take few questions, so under 20,000 rows they can afford the finer steps that bring
+# them nearer to R's. A search cannot.
+USUAL, FINEST, _AFFORDED = 50, 300, 10**6
+COARSE = 20  # where many small fits must send little: it moves one by a few hundredths of an error
 # Efron's terms for more tied events than this are summed by the midpoint rule.
 _MOST_TERMS = 16
 _FAINT = 1e-5  # expected events that the sites' sums round to none
@@ -35,18 +36,18 @@ def outlasting(rows: Integers, entered: Integers) -> Integers:
     return np.asarray(rows.sum() - rows.cumsum() - entered[::-1].cumsum()[::-1]).clip(0)
 
 
-def may_tie(rows: Integers, entered: Integers, coarse: bool = False) -> Floats:
+def may_tie(rows: Integers, entered: Integers, finest: int) -> Floats:
     """For such bins: the most rows that could count as leaving or entering at one time."""
     fewer = np.minimum(rows.cumsum() - rows, outlasting(rows, entered))
-    fineness = min(max(_AFFORDED / max(rows.sum(), 1), _FINENESS), _FINEST)
-    return np.asarray(np.maximum(fewer / (_COARSE if coarse else fineness), 1))
+    fineness = min(max(_AFFORDED / max(rows.sum(), 1), USUAL), finest)
+    return np.asarray(np.maximum(fewer / fineness, 1))
 
 
 def first_bins(
-    rows: Integers, entered: Integers, events: Integers | Floats, coarse: bool = False
+    rows: Integers, entered: Integers, events: Integers | Floats, finest: int = FINEST
 ) -> Indices:
     """Of such bins, those at which a step starts. It takes in all the events up to the next."""
-    sizes = (rows + entered) / may_tie(rows, entered, coarse)
+    sizes = (rows + entered) / may_tie(rows, entered, finest)
     runs = np.floor(sizes.cumsum() - sizes + 1e-9) + (sizes >= 1).cumsum()
     ended = np.flatnonzero(events)
     return ended[np.unique(runs[ended], return_index=True)[1]]

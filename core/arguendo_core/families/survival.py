@@ -29,7 +29,7 @@ from arguendo_core.families.fitting import (
 from arguendo_core.families.follow_up import FollowUp
 from arguendo_core.families.horizons import Horizons
 from arguendo_core.families.log_linear import MOST_LOSS, negatives, no_events
-from arguendo_core.families.risk_sets import RiskSets
+from arguendo_core.families.risk_sets import COARSE, USUAL, RiskSets
 from arguendo_core.families.trends import pace_of
 from arguendo_core.statistics.statistic import Statistic
 
@@ -198,6 +198,8 @@ class Survival(Family):
                 raise no_events(self.event)
             if not follow_up.high[-1]:
                 raise InputError(f"{study.target!r} is 0 in every row. Give follow-up times.")
+            if study.searches:
+                follow_up = replace(follow_up, finest=USUAL)
             if study.weighted:
                 follow_up = self._weighed(study, follow_up)
             steps = follow_up.risk_sets().shortened()
@@ -306,7 +308,7 @@ class Survival(Family):
     def coarsened(self) -> Self:
         if not self.follow_up:
             return self
-        follow_up = replace(self.follow_up, coarse=True)
+        follow_up = replace(self.follow_up, finest=COARSE)
         return self.replace(follow_up=follow_up, steps=follow_up.risk_sets().shortened())
 
     def finishing(self) -> Self:

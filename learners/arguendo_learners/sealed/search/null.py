@@ -33,6 +33,7 @@ class NullStudy:
             sites.mechanism.exact,
         )
         self.min_group, self.at = opening.min_group, opening.spec.at
+        self.searches = opening.spec.guidance.search
         self.unit = opening.schema.units.get(self.target)
         self._opening, self._sites, self.weighted = opening, sites, bool(sites.spec.weights)
         # What a row of each class counts as.
