@@ -42,10 +42,14 @@ def find_marginals(
     rows: int,
     min_group: int,
     listed: Sequence[Binning] = (),
+    passes: int = _PASSES,
 ) -> dict[str, Marginal]:
-    """The columns, which are `categorical` or not, and those whose categories are `listed`."""
+    """The columns, which are `categorical` or not, and those whose categories are `listed`.
+
+    After so many `passes`, a number's cell is divided only if it holds a quarter of the rows.
+    """
     searches: dict[str, _Search[Marginal]] = {
-        name: _names(name, rows, min_group) if is_category else _numbers(name, min_group)
+        name: _names(name, rows, min_group) if is_category else _numbers(name, min_group, passes)
         for name, is_category in sorted(categorical.items())
     }
     searches |= {binning.column: _listed(binning) for binning in listed}
@@ -96,7 +100,7 @@ def _listed(binning: Binning) -> _Search[Frequencies]:
     return Frequencies(dict(zip(binning.categories, counts, strict=True)), other, missing)
 
 
-def _numbers(column: str, min_group: int) -> _Search[Distribution]:
+def _numbers(column: str, min_group: int, passes: int) -> _Search[Distribution]:
     """Count by powers of ten, and then by further digits wherever there are rows for two bins."""
     # The numbers between a·10^e and b·10^e, by (a, b, e). Round numbers are counted on their own.
     for powers in (_USUAL_POWERS, _ALL_POWERS):
@@ -111,7 +115,7 @@ def _numbers(column: str, min_group: int) -> _Search[Distribution]:
         spread = sum(min(n, heavy) if low == high else n for (low, high), n in counted.items())
         run = max(min_group, math.ceil(spread / MAX_CUTS))
         # A large offset takes more passes, since the first digits are those of nearly every row.
-        least = 2 * run if done < _PASSES else max(2 * run, sum(counted.values()) / 4)
+        least = 2 * run if done < passes else max(2 * run, sum(counted.values()) / 4)
         full = [s for s in spans if counted[_gap(s)] >= least and abs(s[0]) < 10**_MOST_DIGITS / 10]
         if not full:
             break

@@ -21,6 +21,8 @@ from arguendo_learners.sealed.search.sites import Opening
 _SMALL_STUDY, _OUTER_ROWS = 100, 5
 # A knot is given to this share of the distance to the next, or finer by less than a digit.
 _PRECISION = 0.01
+# The logarithm of a tied value has endless digits, and the knots' own count adds all that matter.
+_PASSES = 4
 _GRID = 50  # the fewest points at which the rows about a knot are counted
 
 
@@ -65,7 +67,9 @@ def spline_marginals(opening: Opening) -> dict[str, Marginal]:
     variables = opening.spec.formula.variables if opening.spec.formula else ()
     splines = [v for v in variables if v.knots and not v.at and v.expression.op != "column"]
     numeric = {variable.label: False for variable in splines}
-    return find_marginals(_over(opening, splines), numeric, opening.rows, opening.min_group)
+    return find_marginals(
+        _over(opening, splines), numeric, opening.rows, opening.min_group, passes=_PASSES
+    )
 
 
 def exact_knots(opening: Opening, splines: Sequence[Variable]) -> dict[Variable, tuple[float, ...]]:
