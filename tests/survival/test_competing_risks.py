@@ -189,6 +189,20 @@ def test_it_is_described_validated_and_refitted():
         assert found == pytest.approx(wanted, abs=0.005)
 
 
+@pytest.mark.slow
+def test_a_refit_says_that_a_new_kind_of_event_has_no_terms():
+    result = arguendo.refit(named("death").model, sites_of(TABLE.replace("moved", "stroke")))
+    assert [part.terms for part in result.model._model.parts] == [2, 0]
+    assert any("No terms were fitted for 'stroke'" in note for note in result.metrics["notes"])
+
+
+@pytest.mark.slow
+def test_a_formula_with_a_spline_of_tied_logarithms_takes_at_most_20_round_trips():
+    table = competing(1500).assign(nodes=np.arange(1500) % 20)
+    result = learned(table, cause="death", formula="x * z + rcs(log(nodes + 1), 4)")
+    assert result.metrics["round_trips_before_scoring"] <= 20
+
+
 @pytest.mark.parametrize("listed", [False, pytest.param(True, marks=pytest.mark.slow)])
 def test_under_noise_the_causes_are_found_or_listed_and_the_incidence_is_near_the_truth(listed):
     table, event = competing(3000), {"categories": ["censored", *CAUSES]} if listed else {}

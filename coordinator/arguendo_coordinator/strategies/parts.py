@@ -88,18 +88,23 @@ def _fitted(
     """A part other than the run's own has no terms if it can have none, or was given none."""
     key, is_own = text.key(part.name), part.key == text.key(opening.spec.family.part)
     known = (m for m in (given.every_part if given else ()) if text.key(m.family.part) == key)
-    start, fit = next(known, None), None
-    if is_own or not (part.plain or (given and not (start and start.terms))):
+    start, fit, why = next(known, None), None, ""
+    if given and not (is_own or (start and start.terms)):
+        why = "The given model has none."
+    elif is_own or not part.plain:
         try:
             fit = learn(
                 replace(opening, bare=bool(given)), start and replace(start, parts=()), is_own
             )
         except (DataError, PolicyError):
             raise
-        except InputError:
+        except InputError as error:
             if is_own or not opening.mechanism.exact:
                 raise
+            why = f"They were refused: {str(error).removesuffix('.')}."
     fit = fit or learn(replace(opening, spec=opening.spec.without_terms(), bare=True), None, False)
+    if why and not part.plain:
+        fit = replace(fit, remarks=(f"No terms were fitted for {part.name!r}. {why}",))
     return replace(fit, model=replace(fit.model, family=fit.model.family.of_part(part.name)))
 
 
