@@ -203,14 +203,14 @@ class Fitting:
 
     def _has_arrived(self, start: _Point, length: float) -> bool:
         """After a short step. A regression's errors, and a dispersion, need a shorter one yet."""
-        weights, entries = self.joint.weights, self.joint.entries
+        step, entries = self.joint.weights - start.joint.weights, self.joint.entries
         searched = len(self.joint.places(Admission.NAMED)) < len(entries)
         # Beside one wild value, a short step can still save much.
-        saved = rounded(float((start.derivatives.gradient * (start.joint.weights - weights)).sum()))
+        saved = rounded(-float((start.derivatives.gradient * step).sum()))
+        # The sites see rounded weights. A best one midway between two would go to and fro for ever.
+        unseen = rounded(float(np.abs(self.sites.layout.to_steps(step)).max())) < 1
         return (
-            (searched and not start.family.has_dispersion)
-            or max(length, saved) < _EXACT
-            or np.array_equal(self.sites.layout.as_sent(weights), start.joint.weights)
+            (searched and not start.family.has_dispersion) or max(length, saved) < _EXACT or unseen
         )
 
     def finish(self) -> Joint:

@@ -82,12 +82,15 @@ class ScoreLayout:
         """The ridge that does to `log_odds` what this one does to the weights."""
         return ridge / 2 if self.outputs == 2 else ridge
 
-    def to_wire(self, weights: Floats) -> Integers:
-        """Each class's weight less the first class's, in fixed point."""
+    def to_steps(self, weights: Floats) -> Floats:
+        """Each class's weight less the first class's, in the steps of the fixed point."""
         scores = weights @ self.basis.T
         if self.outputs > 1:
             scores = scores[..., 1:] - scores[..., :1]
-        return np.rint(scores * WEIGHT_STEPS).astype(np.int64).ravel()
+        return scores * WEIGHT_STEPS
+
+    def to_wire(self, weights: Floats) -> Integers:
+        return np.rint(self.to_steps(weights)).astype(np.int64).ravel()
 
     def as_sent(self, weights: Floats) -> Floats:
         """The weights that the sites see, once they are in fixed point."""
