@@ -60,6 +60,7 @@ class Federation:
     rows_held_out: int = 0
     rows_unlabelled: int = 0
     rows_incomplete: int = 0  # under noise, 0 if too few show
+    rows_noise: float = 0  # the deviation of each of those counts
     # With exact sums: how many people those rows are of, and how many rows must be a group's.
     people: int = 0
     group_rows: int = 0

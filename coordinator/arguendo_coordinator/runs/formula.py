@@ -6,6 +6,7 @@ from difflib import get_close_matches
 
 from arguendo_coordinator.runs.federation import Federation
 from arguendo_core import text
+from arguendo_core.arrays import significant
 from arguendo_core.data.expression import Expression
 from arguendo_core.data.profile import Profile
 from arguendo_core.data.schema import Column, Kind, Schema
@@ -152,4 +153,5 @@ def left_out(federation: Federation, begin: Begin) -> str:
     if not rows:
         return f"Any row with {', or '.join(reasons)} was left out. The noise would hide a few."
     unit = "people's worth of incomplete rows" if federation.spec.person else "incomplete rows"
-    return f"Left out about {float(f'{rows:.2g}'):,.0f} {unit}, with {', or '.join(reasons)}."
+    count, margin = (f"{significant(n, 2):,.0f}" for n in (rows, 2 * federation.rows_noise))
+    return f"Left out about {count} {unit}, give or take {margin}, with {', or '.join(reasons)}."

@@ -30,9 +30,9 @@ def prepare(federation: Federation, epsilon: float, excess: float, surveyed: flo
     counted = [round(count) for count in totals.real("rows", -1).tolist()]
     if counted[2] > federation.min_group + CLEAR * totals.noise("rows"):
         federation.notes.append(_left_out(federation, counted[2]))
-    for incomplete in counted[3:]:
-        shows = incomplete > CLEAR * totals.noise("rows")
-        federation.rows_incomplete = incomplete if shows else 0
+    federation.rows_noise = totals.noise("rows")
+    if (incomplete := sum(counted[3:])) > CLEAR * federation.rows_noise:
+        federation.rows_incomplete = incomplete
     federation.rows = max(counted[0], 1)
     federation.rows_held_out = max(counted[1], 0) if spec.holdout else 0
     # At a δ near 1/rows, the bound would allow a run to publish one row outright.

@@ -16,9 +16,8 @@ from arguendo_core.model.training import ColumnSummary
 from arguendo_core.rules.rule import Conjunction
 
 _CHECKS_SHARE = 0.12  # under noise, the most of `validate`'s budget that goes on checking the sites
-# Two counts, each with about a hundredth of the budget, seldom differ by so many times the noise
-# that the whole of it would leave.
-_UNSCORED_NOISES = 60
+# Two counts, each with about this share of the budget, seldom differ by so many times one's noise.
+_COUNT_SHARE, _UNSCORED_NOISES = 0.01, 6
 
 
 def review(
@@ -121,7 +120,9 @@ def _count_unscored(federation: Federation, validation: Validation | None) -> No
         return
     rows = federation.rows - validation.overall.rows
     validation.unscored = federation.rows_incomplete or None  # these have a note already
-    if rows > (_UNSCORED_NOISES * federation.scoring.noise(1) if validation.noisy else 0):
+    # At a large budget a count still has the least noise that a site adds, as the rows' had.
+    noise = federation.scoring.noise(_COUNT_SHARE) if validation.noisy else 0
+    if rows > _UNSCORED_NOISES * max(noise, federation.rows_noise):
         validation.unscored = rows + federation.rows_incomplete
         sides = "one side or the other" if validation.comparison else "the model"
         federation.notes.append(
