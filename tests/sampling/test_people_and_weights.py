@@ -44,6 +44,14 @@ def test_respiratory_visits_have_the_cluster_robust_errors_of_statsmodels(data):
     assert "cluster-robust, over 111 people" in " ".join(str(model).split())
 
 
+@pytest.mark.parametrize("heaviest", [1e4, 1e300])
+def test_weights_that_would_make_the_model_one_rows_are_refused(heaviest):
+    table = small()
+    table.loc[7, "w"] = heaviest
+    with pytest.raises(InputError, match="a few rows have most of the weight in 'w'"):
+        fit(table)
+
+
 def test_an_identifier_that_repeats_is_refused_with_the_option_to_give():
     with pytest.raises(InputError, match="Give --person 'patient_id'"):
         fit(small(), person=None)

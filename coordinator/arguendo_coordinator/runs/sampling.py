@@ -76,12 +76,19 @@ def _count(federation: Federation) -> None:
 def _mean_weight(federation: Federation) -> float:
     if not federation.spec.weights:
         return 1
+    least = federation.min_group
     sums = federation.total(CountWeights(), Sums).whole("weights", long_sums.LENGTH)
-    if not sums[0]:
+    if not (rows := int(sums[0])):
         raise InputError(
             f"no row has a weight above 0 in {federation.spec.weights!r}. Check that column."
         )
-    return long_sums.mean_and_deviation(sums)[0]
+    mean, deviation = long_sums.mean_and_deviation(sums)
+    if rows / (1 + (deviation / mean) ** 2) < min(least, rows / 2):  # Kish's effective size
+        raise InputError(
+            f"a few rows have most of the weight in {federation.spec.weights!r}, so the results "
+            "would tell of those rows alone. Check the largest weights, or trim them."
+        )
+    return mean
 
 
 def _bound(federation: Federation, budget: Mechanism) -> float:
