@@ -62,6 +62,7 @@ def test_terms_are_those_of_r_in_its_order(written, as_in_r):
         ("I(0 <= a < 2)", [0, 1, NAN]),
         ("I(g != 'X' | !(b > 2))", [0, 1, NAN]),
         ("is.na(g)", [0, 0, 1]),
+        ("I(a >= '1970-01-03')", [1, 0, NAN]),
     ],
 )
 def test_arithmetic_is_as_written_and_has_no_value_where_a_part_has_none(written, values):
@@ -89,6 +90,10 @@ def test_arithmetic_is_as_written_and_has_no_value_where_a_part_has_none(written
         ("", "empty"),
         ("I(__import__('os').getcwd())", "formula: "),
         ("I(" * 20 + "a" + ")" * 20, "nested"),
+        ("I(0 < (1 < a < 2) < 2)", "Join them with &"),
+        ("I(" + "-" * 1900 + "a)", "Simplify"),
+        ("I(g > 'x')", "no date"),
+        ("rcs(a, c(1e299, 2e299, 3e299))", "distinct knots"),
         ("a + " * 2000 + "a", "longer"),
         ("*".join(f"x{n}" for n in range(40)), "more than 200 columns"),
     ],

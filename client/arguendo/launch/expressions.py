@@ -5,6 +5,7 @@ import keyword
 import math
 import re
 from collections.abc import Callable
+from datetime import date
 from difflib import get_close_matches
 from itertools import accumulate, pairwise
 
@@ -13,6 +14,7 @@ from arguendo_core.data.expression import Expression, apply, column, known, nega
 from arguendo_core.errors import InputError
 
 _MOST_BRACKETS = 12
+_LARGEST = 1e100  # a spline cubes its knots
 _PIECES = re.compile(
     r"""(?P<string>"[^"]*"|'[^']*')
     |`(?P<quoted>[^`]+)`
@@ -22,6 +24,7 @@ _PIECES = re.compile(
     re.VERBOSE,
 )
 _SIGNS = {"^": "**", "&": " and ", "|": " or ", "!": " not "}
+_WORDED = {" ** ": "^", " and ": " & ", " or ": " | ", "not ": "!", "is_na": "is.na"}
 _TRUTHS = {"TRUE": "true", "True": "true", "FALSE": "false", "False": "false"}
 _ARITHMETIC = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.Pow: "^"}
 _FUNCTIONS: dict[str, Callable[[Expression], Expression]] = {
@@ -76,7 +79,7 @@ class Source:
     def worded(self, node: ast.AST | str) -> str:
         """A part of the `python`, as its author might have written it."""
         python = node if isinstance(node, str) else ast.unparse(node)
-        for theirs, ours in ((" ** ", "^"), (" and ", " & "), (" or ", " | "), ("is_na", "is.na")):
+        for theirs, ours in _WORDED.items():
             python = python.replace(theirs, ours)
         return re.sub(r"\b_\d+_\b", lambda found: self._written.get(found[0], found[0]), python)
 
@@ -91,7 +94,7 @@ class Source:
 
     def constant(self, node: ast.expr) -> float | None:
         match node:
-            case ast.Constant(int() | float() as value) if abs(value) < 1e300:
+            case ast.Constant(int() | float() as value) if abs(value) < _LARGEST:
                 return float(value)
             case ast.UnaryOp(ast.USub(), inner) if (size := self.constant(inner)) is not None:
                 return -size
@@ -113,6 +116,10 @@ class Source:
                 tests = (apply("abs", self.expression(part)) for part in parts)
                 return apply(">", apply("*" if isinstance(op, ast.And) else "+", *tests), 0)
             case ast.Compare(first, ops, others):
+                # A middle side is used twice, so one that held comparisons could double for ever.
+                middles = (inner for side in others[:-1] for inner in ast.walk(side))
+                if any(isinstance(inner, ast.Compare) for inner in middles):
+                    raise InputError("comparisons are nested. Join them with &.")
                 sides = zip(ops, pairwise([first, *others]), strict=True)
                 tests = (self._compared(op, *pair) for op, pair in sides)
                 return apply(">", apply("*", *tests), 0) if ops[1:] else next(tests)
@@ -136,7 +143,19 @@ class Source:
         if not isinstance(op, ast.Gt | ast.Lt | ast.GtE | ast.LtE):
             raise InputError("compare with ==, !=, <, <=, > or >=.")
         strict = isinstance(op, ast.Gt | ast.Lt)
-        return apply(">" if strict else ">=", self.expression(left), self.expression(right))
+        return apply(">" if strict else ">=", self._ordered(left), self._ordered(right))
+
+    def _ordered(self, node: ast.expr) -> Expression:
+        """A side of `<` or `>`, where a string is a date."""
+        if (written := self.string(node)) is None:
+            return self.expression(node)
+        try:
+            return number((date.fromisoformat(written) - date(1970, 1, 1)).days)
+        except ValueError:
+            raise InputError(
+                f'{self.worded(node)} is no number, and no date such as "2020-03-01". Test a '
+                "category with == or !=."
+            ) from None
 
     def _called(self, name: str, args: list[ast.expr]) -> Expression:
         if name == "Q" and len(args) == 1 and (quoted := self.string(args[0])):

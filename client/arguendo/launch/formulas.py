@@ -53,7 +53,7 @@ def parse_formula(written: str) -> tuple[Formula, list[str]]:
             raise InputError(f"it is longer than {MAX_LENGTH:,} characters. Shorten it.")
         formula, outcome = _Reader(written).read()
     except RecursionError:
-        raise too_large() from None
+        raise InputError("formula: it has too many operations in a row. Simplify it.") from None
     except InputError as error:
         raise InputError(f"formula: {error}") from None
     if len(formula.terms()) > MAX_COLUMNS:
