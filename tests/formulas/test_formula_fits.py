@@ -219,6 +219,44 @@ def test_no_weight_tells_of_a_few_rows(table):
     assert "fewer than 5 rows" in notes(result)
 
 
+def test_a_small_cell_of_the_reference_is_found_beside_pooled_categories(table):
+    kinds = [*["a"] * 40, *["b"] * 240, *(f"rare{n}" for n in range(20))]
+    rows = table.assign(kind=kinds, z=[0, 0, *[1] * 38, *[0, 1] * 130])
+    result = learn(rows, "kind * C(z)")
+    assert names(result) == ["kindb", "kind(others)", "C(z)1"]
+    assert "could not give: kind:C(z)." in " ".join(str(result.model).split())
+
+
+def test_a_few_rare_rows_do_not_bend_a_small_reference(table):
+    rows = table.assign(kind=[*["a"] * 6, "y", "z", *["b"] * 92, *["c"] * 200])
+    rows.loc[6:7, "y"] += 10
+    result = learn(rows, "kind")
+    means = rows.groupby(rows.kind.replace(["y", "z"], "c")).y.transform("mean")
+    np.testing.assert_allclose(result.model.predict(rows), means, atol=1e-3)
+    assert "count as its commonest, 'c'" in notes(result)
+    effects = result.tables["effects"].dropna(subset="rows").set_index("level").rows
+    assert [effects[level] for level in ("a", "b", "c or any other")] == [6, 92, 202]
+
+
+def test_an_empty_cell_has_no_column_and_the_rest_of_its_term_is_tested(table):
+    rows = table[(table.arm != "surgery") | (table.grade != 25)]
+    result = learn(rows, "arm * C(grade)")
+    assert "armsurgery:C(grade)25" not in names(result)
+    cells = rows.assign(cell=rows.arm + rows.grade.astype(str))
+    whole, main = (smf.ols(f"y ~ {terms}", cells).fit() for terms in ("cell", "arm + C(grade)"))
+    test = result.tables["effects"].query("test == 'whole term'").iloc[-1]
+    assert (test.statistic, test.p_value, test.freedom) == pytest.approx(
+        whole.compare_f_test(main), rel=0.002
+    )
+
+
+@pytest.mark.slow
+def test_a_weight_midway_between_two_that_can_be_sent_does_not_keep_a_fit_going(data):
+    formula = "rcs(Gr_Liv_Area, 5) * rcs(Year_Built, 5) + rcs(Lot_Area, 4) * Bldg_Type"
+    result = learn(pd.read_csv(data("studies/ames.csv")), formula, "outcome")
+    assert result.metrics["round_trips_before_scoring"] <= 20
+
+
 def test_an_undefined_value_is_refused_but_under_noise_counts_as_incomplete(table):
     rows = table.assign(crp=table.crp.mask(table.index < 90, 0))
     with pytest.raises(InputError, match=r"log\(crp\) is undefined.*log\(x \+ 1\)"):

@@ -73,7 +73,9 @@ def reference(card: Scorecard, times: Sequence[float] = ()) -> str:
     if model.formula:
         start = f"The reference case{case(card)} starts with {level}."
         each = f"A line is for a change in that one column, and {how}."
-        return f"The formula is {model.formula.text}. {start} {each}"
+        gone = "; ".join(model.formula.left_out)
+        but = gone and f", without what the rows could not give: {gone}"
+        return f"The formula is {model.formula.text}{but}. {start} {each}"
     who = "The reference case has each column's reference value, and" if card.cards else "A row"
     return f"{who} starts with {level}. Each line that fits a row {how}."
 

@@ -210,8 +210,13 @@ def _categories(model: RuleModel, name: str, uses: Sequence[Expression]) -> list
     if rest:
         levels.insert(0, Level(" or ".join(map(spelled, rest)), rest[0]))
     elif not summary.closed:
-        other, own = model.formula.matrix(table_of(model.formula.case, [{name: OTHER}, {}])).T
-        levels += [Level("any other", OTHER)] * bool((other != own).any())
+        changes = [{name: key} for key in (OTHER, *keys)]
+        other, *named = model.formula.matrix(table_of(model.formula.case, changes)).T
+        home = next((at for at, own in enumerate(named) if (other == own).all()), None)
+        if home is None:
+            levels.append(Level("any other", OTHER))
+        elif keys[home] != usual:
+            levels[home] = Level(f"{levels[home].label} or any other", keys[home])
     return sorted(levels, key=lambda level: level.value != usual)
 
 

@@ -114,5 +114,5 @@ def _warnings(fit: Fit) -> Iterator[str]:
         yield (
             f"Warning: the rows do not determine the weight of: {'; '.join(fit.undetermined)}. "
             "Such a term separates the classes, repeats others, or covers too few rows. Leave it "
-            "out, or set a penalty in the guidance."
+            f"out{'' if fit.model.formula else ', or set a penalty in the guidance'}."
         )

@@ -72,7 +72,8 @@ class Design(_Record):
 
     The weights are the formula's own, as R gives them. The reference `case` has a typical number,
     or a category's key, for each column: a hazard ratio is against that row. Any `fills` are
-    what the expressions take for a missing value.
+    what the expressions take for a missing value. The terms or columns that are `left_out` are in
+    the `text`, but could not be fitted or published.
     """
 
     text: str
@@ -81,6 +82,7 @@ class Design(_Record):
     case: dict[str, float | str] = {}
     fills: dict[str, float | str] = {}
     imputations: Imputations | None = None
+    left_out: tuple[str, ...] = ()
 
     @property
     def columns(self) -> list[DesignColumn]:
@@ -105,14 +107,18 @@ class Design(_Record):
 
     def with_columns(self, change: Callable[[DesignColumn], DesignColumn | None]) -> Self:
         """With each column changed or left out, and without the terms that then have none."""
-        changed = (
-            term.model_copy(update={"columns": tuple(filter(None, map(change, term.columns)))})
-            for term in self.terms
-        )
-        terms = tuple(term for term in changed if term.columns)
+        terms, gone = [], [*self.left_out]
+        for term in self.terms:
+            changed = {column.name: change(column) for column in term.columns}
+            if columns := tuple(filter(None, changed.values())):
+                terms.append(term.model_copy(update={"columns": columns}))
+                gone += [name for name, column in changed.items() if column is None]
+            else:
+                gone.append(term.label)
         used = {label for term in terms for label in term.variables}
         variables = tuple(variable for variable in self.variables if variable.label in used)
-        return self.model_copy(update={"terms": terms, "variables": variables})
+        update = {"terms": tuple(terms), "variables": variables, "left_out": tuple(gone)}
+        return self.model_copy(update=update)
 
     def filled(self, fills: Mapping[str, float | str]) -> Self:
         """With these values for the gaps in their columns, and no others."""

@@ -22,16 +22,18 @@ _NO_LOSS = 0.01  # where a weight that the rows bound would lose about a half
 _ALIASED, _ROUNDING = 1e-5, 2e-4
 
 
-def drop_aliased(fitting: Fitting) -> list[Term]:
+def drop_aliased(fitting: Fitting, of_formula: bool = False) -> list[Term]:
     """Take out each named term that those before it, or the sites' baselines, add up to.
 
-    It comes at the start of a fit, whose first step needs the same derivatives.
+    It comes at the start of a fit, whose first step needs the same derivatives. A formula's column
+    with no rows goes too, while guidance's stays to be shown.
     """
     derivatives, free = fitting.measured(), fitting.sites.layout.free
     quadratic, joint, kept = fitting.quadratic(derivatives), fitting.joint, [0]
     quadratic.set_ridges(np.full(len(joint.entries), _ROUNDING * _ALIASED))
     for_each_row = free / quadratic.variances(kept)[0] / derivatives.support[0]
-    least = (_ALIASED * derivatives.support * for_each_row + _ROUNDING) * (derivatives.support > 0)
+    least = _ALIASED * derivatives.support * for_each_row + _ROUNDING
+    least *= (derivatives.support > 0) | of_formula
     before: Floats = np.zeros(1)
     for place in range(1, len(joint.entries)):
         # A narrow difference of two wide terms is blurred by their rounding, so it shows in them.
@@ -106,7 +108,7 @@ def remarks(aliased: Sequence[str], unbounded: Sequence[str], within: bool) -> I
         sites = ", or is the same in all of a site's rows" if within else ""
         yield (
             f"Warning: left out, as the rows cannot give its effect: {'; '.join(aliased)}. Such a "
-            f"term repeats other terms{sites}."
+            f"term has no rows, or repeats other terms{sites}."
         )
     if unbounded:
         yield (

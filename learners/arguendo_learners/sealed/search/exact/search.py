@@ -34,9 +34,7 @@ from arguendo_learners.sealed.search.recalibration import Recalibration
 from arguendo_learners.sealed.search.result import SIGNAL, Fit, Stop
 from arguendo_learners.sealed.search.sampling import count_sample, raise_design_effect
 from arguendo_learners.sealed.search.sites import Opening, Sites
-from arguendo_learners.sealed.search.undetermined import (
-    drop_aliased,
-)
+from arguendo_learners.sealed.search.undetermined import drop_aliased
 from arguendo_learners.sealed.shared.cuts import digits
 from arguendo_learners.sealed.shared.tuning import TUNING
 
@@ -65,7 +63,7 @@ def exact_search(
     allowed = AllowedTerms(constraints, sites, columns, basis)
     fitting = _start(sites, allowed, null)
     plain = allowed.named and not (recalibrated or spec.guidance.penalty)
-    aliased = drop_aliased(fitting) if plain else []
+    aliased = drop_aliased(fitting, bool(basis)) if plain else []
     if basis and aliased:
         allowed.rebase(basis.without(aliased))
         fitting.joint = replace(fitting.joint, entries=(INTERCEPT, *allowed.named))

@@ -145,16 +145,21 @@ class Coder:
         parts = {key: _Part(self._spelled(name, key), test) for key, test in tests.items()}
         base = parts.pop(reference)
         coding = Coding(label=variable.label, expression=base.expression, reference=base.level)
-        levels, marginal = list(parts.values()), self._marginals.get(name)
+        marginal = self._marginals.get(name)
         if len(cells) > len(keys):
-            levels.append(_Part(OTHERS, negated(apply("+", *tests.values()))))
+            parts[OTHERS] = _Part(OTHERS, negated(apply("+", *tests.values())))
             self.remarks.append(f"The categories of {name!r} that are too rare to name are pooled.")
-        elif isinstance(marginal, Frequencies) and marginal.other:
+        elif parts and isinstance(marginal, Frequencies) and marginal.other:
+            # They are no group. The commonest level is the one whose effect they bend least.
+            home = str(typical(column))
+            if home in parts:  # its own test stays in, since that is how a model knows its name
+                rest = negated(apply("+", *(tests[key] for key in keys if key != home)))
+                parts[home] = _Part(parts[home].level, apply("max", tests[home], rest))
             self.remarks.append(
                 f"Warning: the rows in categories of {name!r} that are too rare to name count as "
-                f"its reference, {base.level!r}."
+                f"its commonest, {parts.get(home, base).level!r}."
             )
-        if levels:  # any other category counts as the reference, in whichever way it is coded
+        if levels := list(parts.values()):  # the reference takes the rest, however it is coded
             base = _Part(base.level, negated(apply("+", *(part.expression for part in levels))))
         else:
             self.remarks.append(f"Warning: left out, as it has only one category: {name}.")

@@ -80,14 +80,20 @@ def _cells(design: Design, term: WholeTerm, case: Table, made_up: Table) -> list
     return [apply("*", *cell) for cell in product(*sides)] if sides else []
 
 
+def _factors(design: Design, label: str) -> Iterator[Expression]:
+    """What a variable puts into each column of its terms."""
+    for term in design.terms:
+        for column in term.columns if label in term.variables else ():
+            factors = column.expression.args if term.variables[1:] else (column.expression,)
+            yield factors[term.variables.index(label)]
+
+
 def _sides(design: Design, coding: Coding, case: Table, made_up: Table) -> list[Expression]:
     """Tests for a variable's levels. A number has two if it has just two values, and else none."""
     expression = coding.expression
     if expression.op == "is":
-        nodes = (node for column in design.columns for node in column.expression.nodes())
-        own = (node for node in nodes if node.op == "is" and node.name == expression.name)
-        levels = list(dict.fromkeys([expression, *own]))
-        return [negated(apply("+", *levels[1:])), *levels[1:]] if levels[1:] else []
+        levels = list(dict.fromkeys(_factors(design, coding.label)))
+        return [negated(apply("+", *levels)), *levels]
     usual = float(expression.on(case)[0])
     if math.isnan(usual) or len(np.unique(expression.on(made_up))) > 2:
         return []
