@@ -167,6 +167,7 @@ def test_under_noise_the_people_show_whether_rows_are_pieces():
     table = predicted(table, 900)
     wanted = oracle.by_the_horizon(table, 900, oracle.weights(table, 900), 0.5)
     assert found.overall.auc.value == pytest.approx(wanted["auc"], abs=0.04)
+    assert found.follow_up.reason == "needs exact sums"
     assert other.overall.reasons["auc"] == "in pieces"
 
 

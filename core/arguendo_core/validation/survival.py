@@ -212,7 +212,7 @@ class Survival(TimeTables):
         if not isinstance(observed, Estimate) or self._starts_late(totals, bins):
             return None
         if self._late:
-            shares = Horizon(groups.table.among(bins), self._edge).shares.sum(axis=1)
+            shares = Horizon(groups.table.among(bins), self._edge).shares.sum(axis=1).clip(0)
             group["risk"] = round(float(shares @ means[bins] / shares.sum()), 6)
         return RiskGroup(**group, observed=observed)
 
@@ -223,6 +223,8 @@ class Survival(TimeTables):
         if not self.noisy:
             rows = totals.rows.values["followed"].reshape(-1, 2).T
             return follow_up.summary(follow_up.round_times(self._end), rows, least)
+        if self._late:  # the life table does not tell how long after its entry a row ends
+            return FollowUp(reason="needs exact sums")
 
         def counts(drawn: Histograms) -> Floats:
             """Each interval's moments are made to add up to the table's count, which is surer."""
