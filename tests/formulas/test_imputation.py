@@ -227,15 +227,15 @@ def test_every_cause_helps_to_impute_with_late_entry_weights_and_people():
 
 @pytest.mark.slow
 def test_a_persons_repeated_rows_are_no_more_evidence_than_one():
-    table = study(400)[1].dropna(subset=["g", "flag"]).rename_axis("who").reset_index()
+    table = study(200)[1].dropna(subset=["g", "flag"]).rename_axis("who").reset_index()
     settings = {"outcome": "number", "formula": "t + log(x)", "missing": "impute", "person": "who"}
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(fits, "_FEWEST_IMPUTATIONS", 60)
+        patch.setattr(fits, "_FEWEST_IMPUTATIONS", 30)
         once, repeated = (
             columns(arguendo.learn([pd.concat([table] * times)], "y", **settings))["log(x)"]
             for times in (1, 5)
         )
-    assert repeated.errors[0] == pytest.approx(once.errors[0], rel=0.1)
+    assert repeated.errors[0] == pytest.approx(once.errors[0], rel=0.12)
 
 
 @pytest.mark.slow

@@ -95,7 +95,7 @@ def exact_search(
             lambda: find_effects(start, wholes, bool(basis)) if opening.with_effects else None,
         )
     fit, adjusted = last
-    effects = findings and tabulated(sites, fit.model, adjusted, findings)
+    effects = tabulated(sites, fit.model, adjusted, findings) if findings else None
     said = *remarks, *fit.remarks
     return replace(fit, stop=stop, no_signal=no_signal, effects=effects, remarks=said)
 
