@@ -201,6 +201,7 @@ class LifeTable:
         if (unit := float(np.ptp(scores[self.rows > 0]))) < 1e-4:
             return "constant"
         scores, value = (scores - np.average(scores, weights=self.rows)) / unit, 0.0
+        scores = scores.clip(-1, 1)  # only an empty bin's can lie beyond, where it would overflow
         # A term for each event: its interval, and the share of that interval's events before it.
         terms = counts.clip(max=_EFRON_TERMS)
         at = np.repeat(np.arange(len(counts)), terms)
