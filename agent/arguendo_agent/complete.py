@@ -11,7 +11,7 @@ from arguendo_core.rules.wording import visible
 from arguendo_core.settings.spec import RunSpec
 
 
-def split(examples: Examples, begin: Begin, spec: RunSpec) -> tuple[Examples, Examples]:
+def split(examples: Examples, begin: Begin, spec: RunSpec, site: str) -> tuple[Examples, Examples]:
     """The complete rows, and the others.
 
     Under noise no refusal may depend on a cell, so a row in which a term is undefined is one of
@@ -27,9 +27,9 @@ def split(examples: Examples, begin: Begin, spec: RunSpec) -> tuple[Examples, Ex
                 "as the logarithm of 0 is, or a division by 0. Write a term that has a value in "
                 "every row, such as log(x + 1), or list the value under missing in a study schema"
             )
-            count = text.count(int(rows.sum()), "row")
+            count, first = text.count(int(rows.sum()), "row"), examples.ids[rows][0]
             raise DataError(
-                f"{fault} in {count}, the first of them row {examples.ids[rows][0]}, {advice}.",
+                f"site {site}: {fault} in {count}, the first of them row {first}, {advice}.",
                 f"{fault} in some of its rows, {advice}",
             )
         out |= rows

@@ -262,7 +262,7 @@ class Participant:
 
     def _complete(self, examples: Examples, begin: Begin, spec: RunSpec) -> Examples:
         if begin.complete or begin.defined:
-            examples, self._incomplete = complete.split(examples, begin, spec)
+            examples, self._incomplete = complete.split(examples, begin, spec, self._agent.name)
         return examples
 
     def _start(self, site: Site) -> Draft:

@@ -54,7 +54,14 @@ def row_of(site, done):
 
 
 @pytest.mark.parametrize(
-    "command", ["submit --target class", "describe --target class", "validate MODEL", "refit MODEL"]
+    "command",
+    [
+        "submit --target class",
+        "submit --target class --formula rcs(age,3)*dose",
+        "describe --target class",
+        "validate MODEL",
+        "refit MODEL",
+    ],
 )
 def test_a_dry_run_starts_spends_and_reserves_nothing(study, command):
     with closing(Ledger(study.folder / "north-state")) as ledger:
@@ -84,6 +91,8 @@ def test_a_dry_run_says_what_each_site_has_left(study, tmp_path):
         ("submit --target nope --epsilon 9 --sites north,south", "policy.max_epsilon allows 4"),
         ("submit --target nope --sites north,south", "site north: it has no column 'nope'"),
         ("submit --target class --person who --sites south", "site south: it has no column 'who'"),
+        ("submit --target class --formula log(dos) --sites south", "Did you mean 'dose'"),
+        ("submit --target class --formula age --weights w --sites south", "no column 'w'"),
         ("describe --target class --exact --sites north,south", "policy.allow_exact is false"),
         ("submit --target class --exact --sites other,south", "'years'"),
         ("validate MODEL --exact --sites other", "site other offers no column 'age'"),

@@ -259,7 +259,7 @@ def test_a_weight_midway_between_two_that_can_be_sent_does_not_keep_a_fit_going(
 
 def test_an_undefined_value_is_refused_but_under_noise_counts_as_incomplete(table):
     rows = table.assign(crp=table.crp.mask(table.index < 90, 0))
-    with pytest.raises(InputError, match=r"log\(crp\) is undefined.*log\(x \+ 1\)"):
+    with pytest.raises(InputError, match=r"site-1: log\(crp\) is undefined.*log\(x \+ 1\)"):
         learn(rows, "log(crp)")
     told = re.search(r"about (\d+) incomplete rows", notes(learn(rows, "log(crp)", epsilon=1e5)))
     assert int(told[1]) == pytest.approx(90, abs=20)
