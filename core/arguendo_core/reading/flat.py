@@ -245,7 +245,8 @@ class FlatSheet:
         return examples if usable.all() else examples.take(np.flatnonzero(usable))
 
     def weights(self, column: str, ids: Integers) -> Floats:
-        return weighting.read(self.field(column), np.isin(self.grid.rows, ids))
+        weights = weighting.read(self.field(column), np.isin(self.grid.rows, ids))
+        return np.asarray(weights, np.float64)
 
     def text(self, column: str) -> list[str]:
         return list(self.field(column).stored.texts.map(str))

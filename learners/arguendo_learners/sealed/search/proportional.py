@@ -93,7 +93,8 @@ def exact_check(
     terms = [*dict.fromkeys(joint.terms)]
     size, sampled = len(terms), bool(spec.person or spec.weights)
     totals = sites.trends(joint, pace, sampled)
-    scores, parts = totals.real("observed", 2, size), totals.real("squares", 3, size, size)
+    scores: Floats = totals.real("observed", 2, size)
+    parts: Floats = totals.real("squares", 3, size, size)
     if not sites.within:
         cells = totals.real("cells", size, steps.size)
         scores, parts = trends.netted(steps, cells, pace, scores, parts)
