@@ -122,6 +122,13 @@ def test_a_spline_of_a_logarithm_has_its_knots_there_within_twenty_trips(table):
     assert result.metrics["round_trips_before_scoring"] <= 20
 
 
+def test_the_knots_of_a_column_with_many_zeros_lie_among_its_rows(table):
+    rows = table.assign(dose=(table.crp - table.crp.median()).clip(0).round(2))
+    knots = learn(rows, "rcs(dose, 4)").model._model.formula.variables[0].knots
+    taken = rows.dose[rows.dose > 0]
+    assert [(taken <= k).mean() for k in knots] == pytest.approx([0.05, 0.35, 0.65, 0.95], abs=0.08)
+
+
 def test_a_site_with_no_complete_row_is_named_and_the_others_are_fitted(table):
     rows = table.assign(y=table.y > 2, bmi=table.bmi.mask(table.index % 3 == 0))
     result = learn(rows, "bmi + log(crp)", outcome="class")

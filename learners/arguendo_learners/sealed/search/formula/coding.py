@@ -162,7 +162,7 @@ class Coder:
         if levels := list(parts.values()):  # the reference takes the rest, however it is coded
             base = _Part(base.level, negated(apply("+", *(part.expression for part in levels))))
         else:
-            self.remarks.append(f"Warning: left out, as it has only one category: {name}.")
+            self.remarks.append(f"Warning: left out, as only one category has enough rows: {name}.")
         return _Coded(coding, levels, base)
 
     def _in_order(self, name: str, keys: list[str]) -> list[str]:

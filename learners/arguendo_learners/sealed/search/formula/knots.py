@@ -132,10 +132,11 @@ def _grid(spread: Distribution, ranks: Floats) -> tuple[float, ...]:
 
 
 def _at_thresholds(spread: Distribution, count: int) -> tuple[float, ...]:
-    """Where ties join two quantiles: evenly among the values that divide the rows into groups."""
+    """Where ties join two quantiles: those of the values that divide the rows into groups."""
     assert spread.limits
-    places = sorted({*spread.thresholds, spread.limits[1]})
-    return tuple(places[at] for at in np.linspace(0, len(places) - 1, count).round().astype(int))
+    places = sorted({*spread.thresholds, spread.limits[1]})[: max(len(spread.thresholds), count)]
+    ranks = np.floor(quantiles(count) * (len(places) - count + 1)).astype(int) + np.arange(count)
+    return tuple(places[rank] for rank in ranks)
 
 
 def _too_few(variable: Variable) -> InputError:
