@@ -156,7 +156,7 @@ def questions(draw, kind, set_bins, outcome, classes):
     if kind is GradientHistogram:
         return GradientHistogram(predictor, draw(rules), draw(rules), 3, draw(st.booleans()), 1.0)
     radius, squares = draw(st.floats(0.1, 100)), draw(st.sampled_from([0, 0.1]))
-    scaling = Scaling(draw(vectors(terms)), draw(vectors(terms)), radius, 0.3, squares)
+    scaling = Scaling(draw(vectors(terms)), draw(vectors(terms)), radius, 0.3, squares, squares)
     return GradientAndHessian(predictor, pack([]), scaling, 1.0)
 
 

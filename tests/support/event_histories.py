@@ -49,6 +49,17 @@ def start_stop(people, seed=0):
     return pd.concat([before, after], ignore_index=True)
 
 
+def aged(rows, seed=0):
+    """On the scale of age, where `x` goes closely with the age at entry."""
+    rng = np.random.default_rng(seed)
+    table, entry = _rows(rng, rows)[0], rng.uniform(45, 80, rows)
+    table["x"] = (0.09 * (entry - 62) + 0.44 * table.x).round(2)
+    ratios = np.exp(EFFECTS["x"] * table.x + EFFECTS["z"] * table.z)
+    death = np.log(np.exp(0.08 * entry) + 0.08 * rng.exponential(size=rows) * 8000 / ratios) / 0.08
+    end = entry + rng.uniform(5, 15, rows)
+    return table.assign(entry=entry, time=np.minimum(death, end), event=(death < end) * 1)
+
+
 def fading(rows, seed=0, late=EFFECTS["z"]):
     """After day 500 the log hazard ratio of `z` is the `late` one."""
     rng = np.random.default_rng(seed)

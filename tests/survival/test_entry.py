@@ -8,6 +8,7 @@ import arguendo
 from support.event_histories import (
     CODEBOOK,
     EFFECTS,
+    aged,
     by_age,
     learned,
     sites_of,
@@ -80,3 +81,14 @@ def test_rows_with_no_time_at_risk_are_left_out_and_counted():
 def test_a_wrong_entry_is_refused(change, settings, message):
     with pytest.raises(arguendo.InputError, match=message):
         learned(change(by_age(60)), **settings)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("rows", "epsilon"), [(aged(2000), 400), (by_age(150), 10_000)])
+def test_slight_noise_gives_about_the_exact_fit_and_its_errors(rows, epsilon):
+    """Also for a term that goes with the time, for a yes or no, and with few events."""
+    exact, errors = weights_of(learned(rows).model._model)
+    weights, noisy = weights_of(learned(rows, epsilon=epsilon, schema=CODEBOOK).model._model)
+    assert (np.abs(weights - exact) < errors).all()
+    assert (noisy > 0.85 * errors).all()
+    assert (noisy < 1.6 * errors).all()

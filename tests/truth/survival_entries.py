@@ -39,6 +39,7 @@ LATE = [
     _trial("entry by age", histories.by_age, 600, 60, quick=1),
     _trial("start and stop rows", histories.start_stop, 400, 60),
     _trial("noisy entry by age", histories.by_age, 4000, 40, epsilon=4),
+    _trial("noisy, a term that goes with the entry", histories.aged, 4000, 40, epsilon=4),
     _trial("noisy start and stop rows", histories.start_stop, 3000, 40, epsilon=4),
 ]
 COMPETING = [

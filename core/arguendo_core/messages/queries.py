@@ -128,6 +128,7 @@ class Scaling:
     radius: float
     curvature_share: float
     squares_share: float = 0
+    intervals_share: float = 0
 
 
 @dataclass(frozen=True, eq=False)

@@ -382,10 +382,15 @@ class Scaling(google.protobuf.message.Message):
     RADIUS_FIELD_NUMBER: builtins.int
     CURVATURE_SHARE_FIELD_NUMBER: builtins.int
     SQUARES_SHARE_FIELD_NUMBER: builtins.int
+    INTERVALS_SHARE_FIELD_NUMBER: builtins.int
     radius: builtins.float
     curvature_share: builtins.float
     """Parts of the cost, where the gradient's is 1: the Hessian's, and that of `squares`, if wanted."""
     squares_share: builtins.float
+    intervals_share: builtins.float
+    """For a time, that of `intervals`, if wanted: term x interval of the baseline, the sums of the
+    term times the expected events.
+    """
     @property
     def centres(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]: ...
     @property
@@ -398,8 +403,9 @@ class Scaling(google.protobuf.message.Message):
         radius: builtins.float = ...,
         curvature_share: builtins.float = ...,
         squares_share: builtins.float = ...,
+        intervals_share: builtins.float = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["centres", b"centres", "curvature_share", b"curvature_share", "radius", b"radius", "scales", b"scales", "squares_share", b"squares_share"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["centres", b"centres", "curvature_share", b"curvature_share", "intervals_share", b"intervals_share", "radius", b"radius", "scales", b"scales", "squares_share", b"squares_share"]) -> None: ...
 
 global___Scaling = Scaling
 

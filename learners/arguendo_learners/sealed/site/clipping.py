@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from arguendo_core.arrays import Floats
 from arguendo_core.errors import ProtocolError
 from arguendo_core.families.fitting import Limits
+from arguendo_core.families.intervals import so_far
 from arguendo_core.messages.queries import RESIDUAL_BANDS, WEIGHT_STEPS, Predictor, Scaling
 from arguendo_core.statistics.statistic import SLACK, Statistic, counted
 from arguendo_learners.sealed.shared.bins import Clause
@@ -31,6 +32,7 @@ _MOST_CODE = 16
 _MOST_ROW = 16
 _MOST_TERMS = 2**10
 _MOST_WEIGHT = 2**19
+_MOST_INTERVALS = 2**6
 # Parts of a question's cost, where the gradient's is 1.
 _CURVATURE_SHARE = 0.3
 _LEVEL_SHARE = 0.08  # of the curvature, beside the residuals' sum
@@ -114,6 +116,9 @@ class Clipped:
         require(len(scaling.centres) == len(scaling.scales) == size)
         require(size**2 * channels <= MOST_ENTRIES and 0.1 <= scaling.radius <= 100)
         require(0.01 <= scaling.curvature_share <= 100 and 0 <= scaling.squares_share <= 100)
+        intervals = len(self._family.baseline_times) if scaling.intervals_share else 0
+        require(0 <= scaling.intervals_share <= 100 and intervals <= _MOST_INTERVALS)
+        timed = np.zeros((size, intervals), dtype=np.int64)
         centres, scales = (v[:, None] / WEIGHT_STEPS for v in (scaling.centres, scaling.scales))
         radius = scaling.radius * _CODE_STEPS
         triangle_limit = _CURVATURE_ROOM * radius**2 * math.sqrt((1 + 1 / size) / 2)
@@ -135,6 +140,9 @@ class Clipped:
             if by_term:
                 spread = _shortened(self._gradient[:, rows].clip(-1, 1) ** 2 * weight, weight)
                 spreads += (codes @ spread.T).astype(np.int64)
+            if intervals:
+                parts = _shortened(self._by_interval(rows) * weight, weight)
+                timed += (codes @ parts.T).astype(np.int64)
             room = np.minimum(triangle_limit / triangle, _MOST_ROW) * _LIMIT_STEPS
             curvatures = _shortened(self._curvature[:, rows] * weight, room)
             for hessian, row in zip(hessians, curvatures, strict=True):
@@ -147,6 +155,9 @@ class Clipped:
             "gradient": _bounded(gradient, steps, _LIMIT_STEPS * radius),
             "hessian": _bounded(triangles, unit, limit, share=scaling.curvature_share),
         }
+        if intervals:
+            share = scaling.intervals_share
+            figures["intervals"] = _bounded(timed, steps, _LIMIT_STEPS * radius, share=share)
         if share := scaling.squares_share:
             if by_term:
                 share, limit = share / 2, _LIMIT_STEPS * radius
@@ -154,6 +165,13 @@ class Clipped:
                 figures["spreads"] = _bounded(spreads, steps, limit, share=share)
             figures["squares"] = _total((self._gradient**2).sum(axis=0, keepdims=True), 1, share)
         return figures
+
+    def _by_interval(self, rows: slice) -> Floats:
+        """Interval × row: the expected events, over the gradient's limit."""
+        targets, scores = self._rows.targets[:, rows], self._scores[:, rows]
+        expected = self._curvature[:, rows] * self._limits.curvature
+        totals = so_far(self._family, targets, scores, expected)
+        return np.asarray(np.diff(totals, axis=0, prepend=0) / self._limits.gradient)
 
 
 def _shortened(vectors: Floats, limit: Floats | float) -> Floats:

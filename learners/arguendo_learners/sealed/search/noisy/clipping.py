@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from arguendo_core.arrays import Floats
-from arguendo_core.families.fitting import Limits, NullFit, Sums
+from arguendo_core.families.fitting import Limits, NullFit, ResidualSums, Sums
 from arguendo_core.messages.queries import Slope
 from arguendo_core.statistics.mechanism import coarse
 from arguendo_learners.sealed.search.joint import Joint
@@ -33,6 +33,7 @@ class Clipping:
         self._sites, self._spread, self.dispersion = sites, null.spread, null.dispersion
         self._curvature = float(np.linalg.norm(null.curvature))
         self.room, self.bias, self._chosen = 1.0, 0.0, 0.0
+        self.baseline_noise = 0.0  # on an interval's events, less those expected
         self._dispersion_error = 0.4  # as a share of it
         # By term: what the steps tell of how the squared residuals go with it, and how precisely.
         self._leanings: dict[Term, Floats] = defaultdict(lambda: np.zeros(2))
@@ -143,9 +144,13 @@ class Clipping:
         """Suit a family that clips no residual to a model, whose intercept has set its level."""
         sites = self._sites
         sites.limits = replace(self.limits, curvature=1.5 * self.limits.gradient)
-        sites.family, _ = sites.family.refitted(
-            lambda: replace(sites.residuals(joint, share=share), level_error=0.1)
-        )
+
+        def sums() -> ResidualSums:
+            found = sites.residuals(joint, share=share)
+            self.baseline_noise = math.hypot(*map(found.totals.noise, ("events", "expected")))
+            return replace(found, level_error=0.1)
+
+        sites.family, _ = sites.family.refitted(sums)
 
     def finish(self, joint: Joint, curvature: float) -> None:
         """Suit the family to the last model. Tails are seldom even, so clipping moved its level."""

@@ -43,7 +43,10 @@ def _share(slope: Slope, column: Column, sites: Sites, radius: float) -> float:
     low, high, width = column.low, column.high, column.high - column.low
     if slope.high - slope.low < 2 * width:
         return 0
-    least, most = sites.schema.study.column(column.binning.column)[1].range or (low, high)
+    declared = sites.schema.study.column(column.binning.column)[1].range
+    least, most = declared or (low, high)
+    if declared == (low, high) == (0, 1):  # most often a yes or no, which has no tail
+        return 0
     if max(most - high, low - least) > _DECLARED_TAIL * width:
         return _FLATTENED
     if min(column.typical - low, high - column.typical) >= TUNING.skewed * width:

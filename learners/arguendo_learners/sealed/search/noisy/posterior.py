@@ -110,6 +110,12 @@ class Posterior:
         self.errors = there.errors(range(len(kept)))
         self.covariance = None if self.errors is None else there.covariance()
 
+    def widen(self, covariance: Floats) -> None:
+        """Add to the errors of a fit with one score, if it has any."""
+        if self.errors is not None and self.covariance is not None:
+            self.errors = np.sqrt(self.errors**2 + covariance.diagonal()[:, None])
+            self.covariance = self.covariance + covariance
+
     def drop_terms(self) -> None:
         """Leave only the intercept, and any baselines of the sites."""
         self._tracker.move(range(self._levels), self._tracker.weights[:, : self._levels])

@@ -9,6 +9,7 @@ from arguendo_learners.sealed.shared.tuning import TUNING
 
 _MOST_ROUNDS, _MOST_PARENTS, _MOST_ENTRANTS = 10, 6, 12
 BASELINE_SHARE = 0.15  # of the budget of a named fit, if it has a baseline over time
+_TIMING_SHARE = 0.06  # of such a fit's, if rows enter late
 
 
 @dataclass(frozen=True)
@@ -28,12 +29,16 @@ class Step:
 
 @dataclass(frozen=True)
 class Schedule:
-    """A screening adds at most `entrants` terms, of which `false_discoveries` may be noise."""
+    """A screening adds at most `entrants` terms, of which `false_discoveries` may be noise.
+
+    After the steps, a share may go to the `timing` of the terms.
+    """
 
     steps: tuple[Step, ...]
     curvature_share: float
     entrants: int
     false_discoveries: float
+    timing: float
 
     @classmethod
     def of(cls, size: float, share: float, search: bool, family: Family) -> Self:
@@ -66,7 +71,8 @@ class Schedule:
             surveyed = set(range(1, len(steps)))
             survey = BASELINE_SHARE / len(surveyed)
 
-        share -= len(surveyed) * survey
+        timing = _TIMING_SHARE if family.entry and not search else 0
+        share -= len(surveyed) * survey + timing
         screening = share * TUNING.screening_share / (rounds + 1)
         unit = (share - rounds * screening) / sum(step.share for step in steps)
         return cls(
@@ -85,6 +91,7 @@ class Schedule:
             entrants=min(max(round(2.5 * math.sqrt(size / max(rounds, 1))), 2), _MOST_ENTRANTS),
             # A large study loses nothing by being strict. In a small one, true terms are faint.
             false_discoveries=min(max(TUNING.size_for_a_round / 2 / size, 0.02), 0.5),
+            timing=timing,
         )
 
     def gradient_share(self, start: int) -> float:

@@ -18,6 +18,7 @@ from arguendo_learners.sealed.search.noisy.far_rows import far_row_bias
 from arguendo_learners.sealed.search.noisy.posterior import Posterior
 from arguendo_learners.sealed.search.noisy.schedule import Schedule
 from arguendo_learners.sealed.search.noisy.screening import Screening
+from arguendo_learners.sealed.search.noisy.timing import timing_covariance
 from arguendo_learners.sealed.search.noisy.tracking import Entrant, Tracker
 from arguendo_learners.sealed.search.sites import Sites
 from arguendo_learners.sealed.shared.bins import Clause
@@ -25,6 +26,8 @@ from arguendo_learners.sealed.shared.tuning import TUNING
 
 _LENIENT = 1.5  # a false discovery rate that gives a term more time to prove itself
 _SPARE_TERMS = 3  # a round may end over the limit, so that a newcomer can oust an older term
+# A radius that is more than wide may blur one step's curvature by about this share.
+_WIDE, _BLUR = 1.5, 0.04
 FEW_TERMS = 12  # so many add little noise to each other, and are not thinned before the end
 
 
@@ -45,13 +48,18 @@ class Steps:
     def start(self, sites: Sites, schedule: Schedule, entries: Sequence[JointTerm]) -> Tracker:
         """The null fit with these terms, and with limits that suit the schedule's noise."""
         clipping, chance = Clipping(sites, self.null), self.chance
-        noise = sites.mechanism.noise(schedule.steps[-1].share, len(entries) + 1)
-        noise *= clipping.limits.gradient
+        terms = len(entries) + 1
+        unit = sites.mechanism.noise(schedule.steps[-1].share, terms)
+        noise = unit * clipping.limits.gradient
         clipping.room = round(min(max(math.sqrt(TUNING.slight_noise * chance / noise), 1), 3), 2)
         radius = TUNING.radius * clipping.room
         # Far rows must count as in a plain regression, as far as the noise allows.
         if not sites.spec.guidance.search:
-            radius = round(min(max(math.sqrt(chance / noise), 0.8), 6), 2)
+            # The curvature's noise grows with the radius squared, and few events give it little.
+            level = float(np.linalg.norm(self.null.curvature)) * sites.rows
+            blur = unit * math.sqrt(terms) * clipping.limits.curvature * clipping.room / level
+            most = min(max(math.sqrt(_BLUR / blur), _WIDE), 6)
+            radius = round(min(max(math.sqrt(chance / noise), 0.8), most), 2)
         tracker = Tracker(sites, self.null, clipping, radius)
         tracker.add(self.unmeasured(entries))
         return tracker
@@ -88,6 +96,9 @@ class Steps:
             else:
                 posterior.step(len(tracker.entrants), _LENIENT, tidy=False)
             on_round(len(tracker.entrants) - baselines, None)
+        if schedule.timing and tracker.entrants:
+            # A step goes only part of the way, as it is averaged with the earlier ones.
+            posterior.widen(timing_covariance(sites, tracker, schedule.timing, len(steps) / 2))
 
     def uncertainty(
         self, sites: Sites, tracker: Tracker, fit: Posterior
