@@ -227,3 +227,14 @@ def test_under_noise_a_small_study_spends_nothing_on_unadjusted_effects_and_says
     for term in result.effects["terms"]:
         assert {own["reasons"]["weights"] for own in term["coefficients"]} == {"noise"}
         assert term["test"]["freedom"] == len(term["coefficients"])
+
+
+@pytest.mark.parametrize(("few", "told"), [("a", False), ("c", True)])
+def test_the_events_among_gaps_do_not_give_away_those_of_the_level_that_holds_them(few, told):
+    wards = np.repeat(["a", "b", "c", None], 40)
+    events = np.arange(160) % 40 < np.select([wards == few, wards == "b"], [2, 14], 12)
+    table = pd.DataFrame({"ward": wards, "y": events * 1})
+    result = arguendo.learn([table[::2], table[1::2]], "y", formula="ward", missing="indicator")
+    (gap,) = by_label(result)["is.na(ward)"]["coefficients"]
+    assert gap["counts"]["by_class"] == ([28, 12] if told else None)
+    assert not result.tables["effects"].events.between(1, 4).any()

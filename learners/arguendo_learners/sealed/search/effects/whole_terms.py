@@ -92,6 +92,7 @@ def _of_formula(basis: Basis) -> list[WholeTerm]:
     """Beside each are the earlier terms that use no other inputs, and those for its gaps."""
     terms, columns = basis.design.terms, basis.design.columns
     owners = np.repeat(np.arange(len(terms)), [len(term.columns) for term in terms])
+    gaps = [any(node.op == "known" for node in t.columns[0].expression.nodes()) for t in terms]
 
     def part(at: int) -> Part:
         column, slope, level = columns[at], basis.slopes[at], None
@@ -99,14 +100,13 @@ def _of_formula(basis: Basis) -> list[WholeTerm]:
         if column.rows and len(terms[owners[at]].variables) == 1:
             level = Slope(slope.column, 0, 1, 0, 1, expression=column.expression)
         factors = dict[Term, float](zip(basis.slopes, basis.mixing[:, at].tolist(), strict=True))
-        return Part(column.name, slope, factors, level, nonlinear=column.nonlinear)
+        return Part(column.name, slope, factors, level, gaps[owners[at]], column.nonlinear)
 
     wholes = [
         WholeTerm(term.label, tuple(map(part, np.flatnonzero(owners == at).tolist())))
         for at, term in enumerate(terms)
     ]
     inputs = [{name for column in t.columns for name in column.expression.columns} for t in terms]
-    gaps = [any(node.op == "known" for node in t.columns[0].expression.nodes()) for t in terms]
 
     def beside(at: int) -> tuple[WholeTerm, ...]:
         kin = [k for k, own in enumerate(inputs) if own <= inputs[at] and (k <= at or gaps[k])]
