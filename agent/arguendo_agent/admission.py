@@ -101,6 +101,9 @@ def check_schema(schema: Schema, spec: RunSpec) -> None:
         raise ProtocolError("the schema has the target or the event among its columns")
     if any(_is_apart(column, spec) for column in schema.by_name):
         raise ProtocolError("the schema has the person or the weights among its columns")
+    # Nested rows are read without what the study ignores.
+    if not schema.nested and any(spec.study.column(n)[1].type == "ignore" for n in schema.by_name):
+        raise ProtocolError("the schema has a column that the study ignores")
 
 
 def check_survey(columns: Collection[str], offered: Profile, spec: RunSpec) -> None:

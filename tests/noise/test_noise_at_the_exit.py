@@ -9,13 +9,16 @@ import pandas as pd
 import pytest
 
 from arguendo.launch.local import MemoryNetwork, local_agent
+from arguendo_agent.admission import check_schema
+from arguendo_agent.disclosure import exit as exits
 from arguendo_agent.disclosure import noise
 from arguendo_agent.disclosure.policy import Policy
 from arguendo_agent.roles import reporting
 from arguendo_coordinator.runs.exchange import Exchange
 from arguendo_coordinator.runs.opening import open_run
+from arguendo_core import lockstep
 from arguendo_core.data.study import StudySchema
-from arguendo_core.errors import ArguendoError, PolicyError, RunError
+from arguendo_core.errors import ArguendoError, PolicyError, ProtocolError, RunError
 from arguendo_core.families.classes import Classes
 from arguendo_core.families.fitting import Limits
 from arguendo_core.messages.queries import (
@@ -339,3 +342,28 @@ def test_with_no_holdout_scoring_and_learning_share_one_budget():
     spend(federation, "training", 0.55)
     with pytest.raises(ArguendoError, match=r"budget|rho|ε"):
         spend(federation, "held-out", 0.55)
+
+
+def test_each_part_of_a_batch_has_its_own_noise_and_cost_and_their_shapes_must_fit(
+    zeros, monkeypatch
+):
+    federation = opened(agents := agents_of())
+    zeros()
+    # Room for two answers at ten bytes an entry. Three would fit at the bytes that they take.
+    monkeypatch.setattr(exits, "MAX_MESSAGE_BYTES", 70_000)
+
+    def ask():
+        return federation.total(Headcount(0.004), Sums).whole("total", -1)
+
+    for _ in range(2):
+        assert abs(np.corrcoef(lockstep.together([ask] * 2))[0, 1]) < 0.15
+    with pytest.raises(ArguendoError, match="more than one message can hold"):
+        lockstep.together([ask] * 3)
+    assert agents["s01"].ledger.rho_spent() == pytest.approx(0.016 + 0.01 * RHO)
+
+
+def test_a_site_refuses_a_schema_with_a_column_that_the_study_ignores():
+    study = StudySchema(columns={"x": {"type": "ignore"}})
+    spec = RunSpec(target="class", sites=("a",), study=study)
+    with pytest.raises(ProtocolError, match="a column that the study ignores"):
+        check_schema(replace(SCHEMA, study=study), spec)

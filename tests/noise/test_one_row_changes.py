@@ -11,6 +11,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from odd_rows import HEADER, PERSON, histories, line, of_person, saved, tables, usual_rows
 
+from arguendo.launch.formulas import parse_formula
 from arguendo.launch.local import MemoryNetwork, run_in_process
 from arguendo_agent.admission import Agent
 from arguendo_agent.disclosure import noise
@@ -18,11 +19,12 @@ from arguendo_agent.disclosure.ledger import Ledger
 from arguendo_agent.disclosure.policy import Policy
 from arguendo_core.data.schema import Column, Kind, Schema
 from arguendo_core.data.study import StudySchema
-from arguendo_core.messages.session import Begun
+from arguendo_core.messages.session import Begun, Refusal
 from arguendo_core.messages.statistics import Partners
 from arguendo_core.reading import Faults, read
 from arguendo_core.settings.spec import RunSpec
 from arguendo_core.wire.codec import decode, encode
+from support.runs import unbatched
 from support.saved import listed
 
 NAMED = StudySchema(columns={name: {} for name in HEADER})
@@ -49,18 +51,25 @@ SAMPLED = {
     "weights": (",", {"outcome": "number", "weights": "span"}),
     "periods": (",", {"outcome": "time", "event": "died", "entry": "span"}),
 }
+# With so little noise, the unadjusted fits share its round trips and the hazards are checked.
+FORMULA = {"formula": parse_formula("log(dose) + I(dose > 3)")[0], "epsilon": 1000}
+SAMPLED |= {
+    "a formula": ("jsonl", {"study": NAMED} | FORMULA),
+    "a formula of periods": (",", SAMPLED["periods"][1] | FORMULA),
+}
+SLOW = [pytest.param(name, marks=pytest.mark.slow) for name in SAMPLED]
 
 
 def by_row(path, study):
     return read(path, study, faults=Faults(by_row=True))
 
 
-@pytest.fixture(scope="module", params=[*RUNS, pytest.param("weights", marks=pytest.mark.slow)])
+@pytest.fixture(scope="module", params=[*RUNS, *SLOW])
 def run(request, tmp_path_factory):
     return recorded(*(RUNS | SAMPLED)[request.param], tmp_path_factory.mktemp("run"))
 
 
-@pytest.fixture(scope="module", params=[*RUNS, *SAMPLED])
+@pytest.fixture(scope="module", params=[*RUNS, "weights", "periods", *SLOW[2:]])
 def run_by_person(request, tmp_path_factory):
     form, chosen = (RUNS | SAMPLED)[request.param]
     return recorded(form, chosen | {"person": PERSON}, tmp_path_factory.mktemp("run"))
@@ -68,7 +77,7 @@ def run_by_person(request, tmp_path_factory):
 
 def recorded(form, chosen, folder):
     """A run's form of file, its settings, and all that its coordinator asked of usual tables."""
-    spec, asked = RunSpec(target="y", sites=("a", "b"), epsilon=8, **chosen), []
+    spec, asked = RunSpec(target="y", sites=("a", "b"), **{"epsilon": 8} | chosen), []
     rows = usual_rows(300, spec.outcome)
     if spec.person:
         rows = (
@@ -78,6 +87,7 @@ def recorded(form, chosen, folder):
     data = {site: by_row(path, spec.study) for site in spec.sites}
     run_in_process(spec, data, observer=lambda _, to, packet: to == "a" and asked.append(packet))
     assert {"CountKinds", "Begin"} <= {packet.kind for packet in asked}
+    assert not spec.formula or "Batch" in {packet.kind for packet in asked}
     return form, spec, asked, folder
 
 
@@ -106,14 +116,15 @@ def answers(path, spec, asked):
             if packet.kind == Partners.__name__:
                 packet = encode(replace(decode(packet), offers=offers)).packet
             replies = network.exchange(step, dict.fromkeys(ledgers, packet))
-            reply = decode(replies["a"])
-            if isinstance(reply, Begun):
-                offers = tuple(decode(own).offer for own in replies.values())
-                reply = replace(reply, offer=replace(reply.offer, key=b""))
-            if vectors := getattr(reply, "vectors", ()):
-                blanks = (replace(v, masked=b"", questions=b"") for v in vectors)
-                reply = replace(reply, vectors=tuple(blanks))
-            sent.append((len(replies["a"].data), encode(reply).packet))
+            for reply in map(decode, unbatched(replies["a"])):
+                assert not isinstance(reply, Refusal), reply
+                if isinstance(reply, Begun):
+                    offers = tuple(decode(own).offer for own in replies.values())
+                    reply = replace(reply, offer=replace(reply.offer, key=b""))
+                if vectors := getattr(reply, "vectors", ()):
+                    blanks = (replace(v, masked=b"", questions=b"") for v in vectors)
+                    reply = replace(reply, vectors=tuple(blanks))
+                sent.append((len(replies["a"].data), encode(reply).packet))
     return statistics, sent
 
 

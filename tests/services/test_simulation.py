@@ -14,6 +14,7 @@ from dataclasses import dataclass
 
 import pytest
 
+from arguendo.launch.formulas import parse_formula
 from arguendo_agent.disclosure.ledger import Ledger, upkeep
 from arguendo_agent.disclosure.policy import Policy
 from arguendo_core.settings.spec import RunSpec
@@ -25,6 +26,7 @@ SEEDS = range(*map(int, os.environ.get("ARGUENDO_SCHEDULES", "0:20").split(":"))
 ROWS = examples_of(planted(24, noise=0.05))
 SMALL = {"max_rules": 1, "max_conditions": 1, "rules_only": True, "report": False}
 DEBATE, DEBATING = {"strategy": "radi", "report": False}, {"allow_rows": True, "row_budget": 3}
+FORMULA = {"formula": parse_formula("colour + x + log(y + 1)")[0]}
 # The number of sites, the run's settings and the sites' policy.
 STUDIES = {
     "masked": (2, SMALL, Policy(allow_exact=True, min_group=3)),
@@ -33,6 +35,9 @@ STUDIES = {
     "radi": (3, DEBATE, Policy(min_group=1, **DEBATING)),
     "relayed radi": (2, DEBATE, Policy(min_group=1, relay=True, **DEBATING)),
     "merge": (2, {"strategy": "merge", "report": False}, Policy(allow_exact=True, min_group=3)),
+    # Their unadjusted fits travel in batches.
+    "formula": (2, FORMULA, Policy(allow_exact=True, min_group=3)),
+    "noisy formula": (2, FORMULA | {"epsilon": 2000}, Policy(epsilon_budget=2000)),
 }
 NAMED = r"sites? s0\d.* (stayed away|cannot write its ledger|cannot reach)|coordinator cannot use"
 
@@ -58,7 +63,7 @@ def play(folder, study, seed=0, faults=()):
     for site in data:
         with closing(Ledger(upkeep.snapshot(world.folder / site, None).db)) as ledger:
             ending.entries[site] = ledger.entries(RUN)
-            ending.rho_held[site] = 1e3 - ledger.rho_spent() - ledger.rho_left(1e3)
+            ending.rho_held[site] = 1e4 - ledger.rho_spent() - ledger.rho_left(1e4)
     return ending
 
 
@@ -88,7 +93,7 @@ def check(ending, calm):
             assert metrics["rules_sent"] == sum(e.rules for e in entries)
             assert metrics["rows_shared"] == len({row for e in entries for row in e.rows})
             assert metrics["rows_exposed"] == len({row for e in entries for row in e.exposed})
-        assert ending.rho_held[site] == pytest.approx(0)
+        assert ending.rho_held[site] == pytest.approx(0, abs=1e-9)
 
 
 @pytest.mark.parametrize("study", STUDIES)
@@ -102,7 +107,8 @@ def test_a_run_ends_as_if_undisturbed_or_fails_by_name_and_discloses_no_more(
     calm = play(tmp_path, study)
     assert calm.run.state == "done", calm.run.detail
     assert json.loads(calm.files["metrics.json"])["privacy"]["masked"]
-    assert all(any(e.rho for e in own) is (study == "noisy") for own in calm.entries.values())
+    assert all(any(e.rho for e in own) is ("noisy" in study) for own in calm.entries.values())
+    assert "formula" not in study or any(e.kind == "Batch" for e in calm.entries["s00"])
     assert all(any(e.rows for e in own) is ("radi" in study) for own in calm.entries.values())
     outcomes = Counter()
     for seed in SEEDS:

@@ -25,9 +25,12 @@ from arguendo_core.messages.statistics import Partnered, Partners, Vector
 from arguendo_core.statistics import residues
 from arguendo_core.statistics.draft import Draft
 from arguendo_core.statistics.statistic import Statistic, is_small
+from arguendo_core.wire.codec import MAX_MESSAGE_BYTES
 
 _DEVIATIONS = 16  # of noise that a masked total has room for
 _MOST = 2**63 - 1
+# The most bytes on the wire: of an entry, and of all else in a vector or a reply.
+_ENTRY_BYTES, _HEADING_BYTES = 10, 256
 _TOO_LARGE = "a sum over its rows is too large to send. Look for a wild value in its table"
 
 
@@ -64,6 +67,7 @@ class Exit:
         self.noisy = False
         self._policy, self._charges = policy, Charges()
         self._rho, self._rows = 0.0, residues.MAX_ROWS
+        self._step, self._room = -1, MAX_MESSAGE_BYTES
 
     @property
     def protection(self) -> str:
@@ -80,6 +84,8 @@ class Exit:
         """
         self.context = derive(self._settled, str(step), type(question).__name__, data)
         self._rho = getattr(question, "rho", 0)
+        if step != self._step:
+            self._step, self._room = step, MAX_MESSAGE_BYTES
         if common:
             self._settled = self.context
         if self.noisy:
@@ -115,6 +121,8 @@ class Exit:
                 statistics[path] = figure
             elif self._gives_own_figures and not self._small(figure.about).any():
                 reply = _with(reply, path, figure.value)
+        if self.noisy:
+            self._make_room(statistics.values())
         if not statistics:
             return Cleared(reply)
         if not held or (held.keys and not held.keys.pairwise):
@@ -131,6 +139,13 @@ class Exit:
             (told, exposed), rho = self._grouped(statistics, held), 0
         vectors = self._masked(statistics, told, held.keys)
         return Cleared(_with(reply, "vectors", vectors), exposed, rho)
+
+    def _make_room(self, statistics: Iterable[Statistic]) -> None:
+        """By the shapes alone: whether the bytes would fit depends on the sums, at no cost."""
+        sizes = (_HEADING_BYTES + _ENTRY_BYTES * own.values.size for own in statistics)
+        self._room -= _HEADING_BYTES + sum(sizes)
+        if self._room < 0:
+            raise ProtocolError("the coordinator asked for more than one message can hold")
 
     def _bound_context(self) -> bytes:
         self._settled = self.context

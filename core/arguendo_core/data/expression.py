@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
 from typing import Any
 
 import numpy as np
@@ -107,22 +107,21 @@ class Expression:
             return np.array(self.value)
         if self.name:
             return self._of_cells(table)
-        args = [arg._on(table) for arg in self.args]
+        # One at a time, so that a long sum takes no more memory than a short one.
+        args = (arg._on(table) for arg in self.args)
         if self.op == "else":
-            return np.where(np.isnan(args[0]), args[1], args[0])
+            first, second = args
+            return np.where(np.isnan(first), second, first)
         if self.op in _UNARY:
-            values = _UNARY[self.op](args[0])
-        else:
-            values = reduce(_BINARY.get(self.op) or _CHAINED[self.op], args)
-        defined = reduce(np.logical_and, map(np.isfinite, args), np.isfinite(values))
-        return np.where(defined, values, np.nan)
+            return _finite(_UNARY[self.op], *args)
+        return reduce(partial(_finite, _BINARY.get(self.op) or _CHAINED[self.op]), args)
 
     def _of_cells(self, table: Table) -> _Values:
         cells = table.columns.get(self.name)
         if isinstance(cells, Numbers) and self.op != "is":
             return cells.values if self.op == "column" else 1.0 - np.isnan(cells.values)
         if isinstance(cells, Categories) and self.op == "known":
-            return 1.0 * (cells.codes >= 0)
+            return (cells.codes >= 0).astype(np.float64)
         if isinstance(cells, Categories) and self.op == "is":
             return np.where(cells.codes < 0, np.nan, cells.recoded([self.level]) == 0)
         raise ValueError(f"the table has no column {self.name!r} of the kind that is needed")
@@ -169,6 +168,12 @@ class Expression:
     def __get_pydantic_core_schema__(cls, *_: object) -> core_schema.CoreSchema:
         dumping = core_schema.plain_serializer_function_ser_schema(cls.dumped)
         return core_schema.no_info_plain_validator_function(cls.loaded, serialization=dumping)
+
+
+def _finite(operation: Callable[..., Any], *args: _Values) -> _Values:
+    values = operation(*args)
+    defined = reduce(np.logical_and, map(np.isfinite, args), np.isfinite(values))
+    return np.where(defined, values, np.nan)
 
 
 def _takes(op: str, count: int) -> bool:
