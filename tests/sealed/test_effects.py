@@ -138,7 +138,7 @@ def test_no_small_count_of_a_level_is_told_or_left_over_from_the_total(cells):
         spec=SimpleNamespace(person=None),
         level_counts=lambda _: np.vstack([lines.sum(axis=0), np.zeros(4, int), lines]),
     )
-    whole = SimpleNamespace(parts=[SimpleNamespace(level=())] * (len(cells) - 1))
+    whole = SimpleNamespace(parts=[SimpleNamespace(is_gap=False, level=())] * (len(cells) - 1))
     overall, (levels,) = count_levels(sites, [whole])
     told = [level.by_class[0] for level in levels if level.by_class]
     left = [overall.by_class[0] - sum(told)] if overall.by_class else []
