@@ -93,7 +93,7 @@ class Scale:
             own = self.names[at or 0] if self.single or at is not None else "each class"
             return f"{self.measure}s for {target}: {own} against {self.versus(against)}"
         if family.cause:
-            return f"Cause-specific {self.measure.lower()}s for {family.cause}"
+            return f"Cause-specific {self.measure.lower()}s for {family.event}: {family.cause}"
         return f"{self.measure}s {'for' if self.ratios else 'in'} {family.event or target}"
 
     def effect(self, weights: ArrayLike, errors: Sequence[float] = (), units: float = 1) -> Effect:

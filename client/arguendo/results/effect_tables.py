@@ -129,7 +129,9 @@ class EffectTables:
         """A term of one row takes one line."""
         head = {"Term": block.label}
         below: dict[str, dict[str, str]] = {}
-        if len(block.rows) == 1:
+        if not block.rows:
+            head["Adjusted"] = "see interaction"
+        elif len(block.rows) == 1:
             head = self._cells(block.rows[0], at)
             head["Term"] = f"{block.label}, {head['Term']}"
         for test in block.tests:

@@ -30,7 +30,7 @@ def of(checks: Sequence[HazardsCheck]) -> dict[str, ResultTable]:
     rows: list[list[str]] = []
     for check in checks:
         if check.overall and check.cause:
-            rows.append([f"Hazard of {check.cause}", "", "", "", ""])
+            rows.append([f"Hazard of {check.cause!r}", "", "", "", ""])
         for trend in (*check.terms, check.overall) if check.overall else ():
             rows += _rows(trend, INDENT if check.cause else "")
     methods = dict.fromkeys(_METHODS[check.method] for check in checks if check.method)

@@ -22,7 +22,7 @@ _WORDS: dict[Reason, str] = {
     "entered late": "hardly any row is at risk for part of the time up to the horizon",
     "in pieces": (
         "a row may be only a piece of a person's follow-up, whose columns change with time. If "
-        "each row is a whole person, --person can show that"
+        "nobody has several rows, --person can show that"
     ),
     "beyond the model": "the horizon lies beyond the follow-up that the model was learned from",
     "too far": "a target lies too far from the predictions to work it out",

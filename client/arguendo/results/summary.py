@@ -148,9 +148,9 @@ def _opening(metrics: Metrics, documents: "Documents") -> str:
         return f"Validated the model at {sites}."
     terms = max(metrics.terms, metrics.rules)  # the first release's metrics count no terms
     learned = text.count(terms, "rule" if terms == metrics.rules else "term")
+    rounds = f"{text.count(metrics.rounds, 'round')} and " if metrics.rounds else ""
     return (
-        f"Learned {learned} from {rows}, in "
-        f"{text.count(metrics.rounds, 'round')} and {metrics.seconds:.1f} s.\n"
+        f"Learned {learned} from {rows}, in {rounds}{metrics.seconds:.1f} s.\n"
         f"Strategy {metrics.strategy}: {TRAITS[metrics.strategy].summary}."
     )
 

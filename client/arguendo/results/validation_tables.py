@@ -161,6 +161,11 @@ def _of_times(validation: Validation) -> Iterator[str]:
         yield "The null model gives every row the observed risk."
     if validation.cause:
         yield f"Risks are of {validation.cause!r}, and a row with a competing event never has it."
+    if validation.cause and overall.calibration_slope:
+        yield (
+            f"The calibration slope is that of the risks by {by}, on the logit scale, so it need "
+            "not be 1 even on the training rows."
+        )
 
 
 def horizon(validation: Validation) -> str:

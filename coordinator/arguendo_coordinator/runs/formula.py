@@ -23,7 +23,7 @@ def _key(name: str, spec: RunSpec) -> str:
 
 
 def narrowed(profiles: Mapping[str, Profile], spec: RunSpec) -> dict[str, Profile]:
-    """With only the columns that the run needs. A site whose table has a header sent no others."""
+    """With only the columns that the run needs. A site may have offered identifiers too."""
     return {
         site: replace(p, columns=tuple(c for c in p.columns if not spec.leaves_out(c.name)))
         for site, p in profiles.items()
@@ -143,7 +143,8 @@ def _any(names: Iterable[str]) -> str:
 def left_out(federation: Federation, begin: Begin) -> str:
     """What the summary says of the incomplete rows."""
     rows = federation.rows_incomplete
-    reasons = [f"no value in {_any(map(repr, begin.complete))}"] * bool(begin.complete)
+    gap = "a gap in at least one of" if begin.complete[1:] else "no value in"
+    reasons = [f"{gap} {text.listed(map(repr, begin.complete))}"] * bool(begin.complete)
     if not federation.spec.epsilon:
         lost = [name for name, own in federation.sites.items() if own.incomplete and not own.rows]
         sites = f" No row is left at {text.listed(lost)}." if lost else ""

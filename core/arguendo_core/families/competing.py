@@ -94,8 +94,9 @@ class Competing(Survival):
     ) -> Iterator[str]:
         if others := [name for name in names if text.key(name) != text.key(self.cause)]:
             yield (
-                f"Competing events, each with a hazard of its own: {', '.join(others)}. If one of "
-                "these means that the row was censored, give it that alias in a study schema."
+                f"Competing events in {self.event!r}, each with a hazard of its own: "
+                f"{', '.join(map(repr, others))}. If one of these means that the row was censored, "
+                "give it that alias in a study schema."
             )
         else:
             yield (
