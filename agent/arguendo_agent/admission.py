@@ -14,6 +14,7 @@ from arguendo_core.data.site_data import RowData, SiteData
 from arguendo_core.errors import DataError, PolicyError, ProtocolError
 from arguendo_core.model.consistency import check_model
 from arguendo_core.model.model import RuleModel
+from arguendo_core.reading import identifiers
 from arguendo_core.reading.nested.flattening import source_path
 from arguendo_core.settings.spec import RunSpec
 from arguendo_learners.registry import DEFAULT_LEARNER, check_learner
@@ -61,8 +62,14 @@ def outline(data: RowData, spec: RunSpec) -> Profile:
     """The columns that a header offers to a run."""
     profile = data.outline(spec.target, spec.response)
     check_named(profile, spec)
-    kept = (c for c in profile.columns if not (_is_apart(c.name, spec) or spec.leaves_out(c.name)))
+    kept = (c for c in profile.columns if not (_is_apart(c.name, spec) or is_unread(spec, c.name)))
     return replace(profile, columns=tuple(kept))
+
+
+def is_unread(spec: RunSpec, column: str) -> bool:
+    """An identifier is read though a formula does not name it, to see whether it repeats."""
+    watched = not (spec.person or spec.is_apart(column)) and identifiers.may_repeat(column)
+    return spec.leaves_out(column) and not watched
 
 
 def absent(profile: Profile, spec: RunSpec) -> list[str]:
@@ -78,6 +85,8 @@ def check_named(header: Profile, spec: RunSpec) -> None:
     for name in absent(header, spec):
         close = get_close_matches(name, [column.name for column in header.columns], 1)
         hint = f"Did you mean {close[0]!r}?" if close else "Check its spelling, and policy.columns."
+        if spec.missing == "impute":
+            hint += " If this site never measured it, add it as an empty column, to be imputed."
         fault = f"the formula names {name!r}, which is not a column of the table. {hint}"
         raise DataError(fault, fault.removesuffix("."))
 

@@ -9,7 +9,15 @@ from functools import cache, cached_property, partial
 import numpy as np
 
 from arguendo_agent import complete
-from arguendo_agent.admission import Agent, absent, check_run, check_schema, check_survey, outline
+from arguendo_agent.admission import (
+    Agent,
+    absent,
+    check_run,
+    check_schema,
+    check_survey,
+    is_unread,
+    outline,
+)
 from arguendo_agent.disclosure import budget, class_names
 from arguendo_agent.disclosure.allowance import Allowance
 from arguendo_agent.disclosure.derivation import derive, words
@@ -180,7 +188,7 @@ class Participant:
                     keys = self._by_row.people(policy.person_headers(spec))
                     self._people = People(keys, self._by_row.ids)
             else:
-                profile = self._data.profile(spec.target, spec.response, spec.leaves_out)
+                profile = self._data.profile(spec.target, spec.response, partial(is_unread, spec))
                 if absent(profile, spec):  # the whole header is needed to say what is wrong
                     outline(self._by_row, spec)
                 if not (policy.allow_rows and spec.traits.small_rules):

@@ -289,3 +289,9 @@ def test_an_undefined_value_is_refused_but_under_noise_counts_as_incomplete(tabl
 def test_a_formula_that_does_not_fit_the_study_says_why(table, formula, settings, advice):
     with pytest.raises(InputError, match=advice):
         learn(table, formula, **settings)
+
+
+def test_a_site_that_lacks_a_column_to_impute_is_told_to_add_it_empty(table):
+    sites = [table[:150], table[150:].drop(columns="crp")]
+    with pytest.raises(InputError, match="add it as an empty column"):
+        arguendo.learn(sites, "y", formula="crp", outcome="number", missing="impute")

@@ -40,6 +40,17 @@ def test_a_patients_id_is_refused_however_often_it_repeats(values, size):
         columns(visits(values=values, size=size))
 
 
+@pytest.mark.parametrize("noise", [{}, {"epsilon": 100}], ids=["exact", "noise"])
+def test_a_formula_that_does_not_name_it_is_refused_too(noise):
+    def learn(table, **more):
+        return arguendo.learn([table[::2], table[1::2]], "y", formula="age", **noise, **more)
+
+    with pytest.raises(InputError, match=REPEATS):
+        learn(visits())
+    for result in learn(visits(values=400)), learn(visits(), person="patient_id"):
+        assert [*result.model.terms.formula[1:]] == ["age"]
+
+
 def test_neither_a_categorical_nor_a_nested_row_nor_an_estimator_lets_it_through(tmp_path):
     table = visits()
     table.assign(tests=[[{"a": 1}]] * 400).to_json(

@@ -48,7 +48,7 @@ def _needed(spec: RunSpec, answers: Answers) -> dict[str, str]:
             names |= model_file.loads(spec.against).tested_columns()
     else:
         offered = (name for a in answers.values() if isinstance(a, Quote) for name in a.columns)
-        names = {name for name in offered if not identifiers.named(name)}
+        names = {name for name in offered if not (identifiers.named(name) or spec.leaves_out(name))}
     names |= {spec.subgroups} if spec.subgroups else set()
     outcome = {text.key(spec.study.column(name)[0]) for name in spec.outcome_columns}
     needed = {text.key(spec.study.column(name)[0]): name for name in sorted(names)}

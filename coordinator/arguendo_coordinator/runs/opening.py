@@ -39,8 +39,8 @@ def open_run(
     read = read_together(given, model_file.loads(spec.against)) if given and spec.against else given
     ready = line.ask(dict.fromkeys(spec.sites, Open(spec.told())), Ready)
     profiles, notes = {site: reply.profile for site, reply in ready.items()}, list[str]()
-    profiles = formula.narrowed(profiles, spec)
     people = faults.possible_people(profiles.values(), spec)
+    profiles = formula.narrowed(profiles, spec)
     if spec.epsilon:
         profiles, notes = headers.completed(profiles, spec, read)
     if given is None:
