@@ -187,6 +187,8 @@ class Participant:
                 if spec.person:
                     keys = self._by_row.people(policy.person_headers(spec))
                     self._people = People(keys, self._by_row.ids)
+                if spec.weights:  # of no rows: a header without them is refused at no cost
+                    self._by_row.weights(spec.weights, self._by_row.ids[:0])
             else:
                 profile = self._data.profile(spec.target, spec.response, partial(is_unread, spec))
                 if absent(profile, spec):  # the whole header is needed to say what is wrong
