@@ -195,6 +195,7 @@ def test_a_study_has_noise_by_default_and_is_told_when_its_budget_is_spent(own_s
     assert "To go on, raise policy.epsilon_budget in each" in done.stderr
 
 
+@pytest.mark.slow
 def test_make_compose_starts_afresh_when_its_budget_has_no_room_and_shares_the_noise(
     restarted, noisy_run, tmp_path
 ):

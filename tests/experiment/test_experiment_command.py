@@ -64,6 +64,7 @@ def test_a_slice_of_the_papers_grid_bears_out_its_claims(data, tmp_path):
     assert "n/a: dagger cannot use indie" in result.stdout
 
 
+@pytest.mark.slow
 def test_results_do_not_depend_on_the_number_of_workers(tmp_path):
     table = write_table(tmp_path / "=1+1|b.csv")
     for jobs in (1, 2):

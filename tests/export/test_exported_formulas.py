@@ -249,7 +249,7 @@ def competing():
     return event_histories.learned(table, formula="rcs(x, 3) + z", cause="relapse").model._model
 
 
-@pytest.mark.parametrize("at", [[], [0, 365, 2000]])
+@pytest.mark.parametrize("at", [pytest.param([], marks=pytest.mark.slow), [0, 365, 2000]])
 def test_each_competing_cause_has_its_own_formula(scored, tmp_path, at):
     model = competing()
     first, *others = model.parts

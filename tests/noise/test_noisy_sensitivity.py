@@ -193,10 +193,16 @@ def test_every_family_is_tried():
     assert {outcome for outcome, *_ in STUDIES.values()} == set(PARAMETERS) == set(FAMILIES)
 
 
-@pytest.mark.parametrize("study", STUDIES)
-@pytest.mark.parametrize(
-    "kind", [Histogram, RuleCounts, GradientHistogram, GradientAndHessian, Residuals]
-)
+def case(kind, study):
+    """Counts ask nothing of a family, so most outcomes' are slow."""
+    repeats = kind in (Histogram, RuleCounts) and study not in ("nine classes", "late entry")
+    return pytest.param(kind, study, marks=[pytest.mark.slow] * repeats)
+
+
+KINDS = Histogram, RuleCounts, GradientHistogram, GradientAndHessian, Residuals
+
+
+@pytest.mark.parametrize(("kind", "study"), [case(k, study) for k in KINDS for study in STUDIES])
 @given(data=st.data())
 def test_one_row_moves_no_statistic_beyond_its_bound(kind, study, data):
     outcome, classes, targets = STUDIES[study]

@@ -57,19 +57,28 @@ SAMPLED |= {
     "a formula": ("jsonl", {"study": NAMED} | FORMULA),
     "a formula of periods": (",", SAMPLED["periods"][1] | FORMULA),
 }
-SLOW = [pytest.param(name, marks=pytest.mark.slow) for name in SAMPLED]
+
+
+def every_run(*quick):
+    """Those that are not named are slow."""
+    slow = (name for name in RUNS | SAMPLED if name not in quick)
+    return [*quick, *(pytest.param(name, marks=pytest.mark.slow) for name in slow)]
 
 
 def by_row(path, study):
     return read(path, study, faults=Faults(by_row=True))
 
 
-@pytest.fixture(scope="module", params=[*RUNS, *SLOW])
+@pytest.fixture(scope="module", params=every_run(*RUNS))
 def run(request, tmp_path_factory):
     return recorded(*(RUNS | SAMPLED)[request.param], tmp_path_factory.mktemp("run"))
 
 
-@pytest.fixture(scope="module", params=[*RUNS, "weights", "periods", *SLOW[2:]])
+# People are mixed in one way for every statistic, so a few kinds of run show it.
+@pytest.fixture(
+    scope="module",
+    params=every_run("classes, no schema", "classes, all held out", "weights", "periods"),
+)
 def run_by_person(request, tmp_path_factory):
     form, chosen = (RUNS | SAMPLED)[request.param]
     return recorded(form, chosen | {"person": PERSON}, tmp_path_factory.mktemp("run"))

@@ -44,7 +44,7 @@ def right(model, examples):
     return sum(a == b for a, b in zip(predicted, examples.labels.tolist(), strict=True))
 
 
-@pytest.mark.parametrize("strategy", ["centralized", "radi"])
+@pytest.mark.parametrize("strategy", ["centralized", pytest.param("radi", marks=pytest.mark.slow)])
 def test_indie_fits_the_sponges_and_gets_nine_in_ten_new_ones_right(sponges, strategy):
     schema, examples = sponges
     rows = np.random.default_rng(0).permutation(examples.size)

@@ -73,7 +73,12 @@ def test_runs_from_a_process_that_has_a_channel_leave_nothing_behind(files, runs
 
 
 @pytest.mark.parametrize(
-    "fault", ["ctrl-c", pytest.param("terminate", marks=pytest.mark.slow), "kill", "dead agent"]
+    "fault",
+    [
+        "ctrl-c",
+        *(pytest.param(f, marks=pytest.mark.slow) for f in ("terminate", "kill")),
+        "dead agent",
+    ],
 )
 def test_an_interrupted_run_leaves_no_process_and_no_output(files, signals, tmp_path, fault):
     settings = ["--target", "class", "--strategy", "radi", "--learner", "id3,paused"]

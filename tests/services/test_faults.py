@@ -45,7 +45,8 @@ def assert_undisturbed(study, files, results):
 
 
 @pytest.mark.parametrize(
-    "victim", ["north", pytest.param("south", marks=pytest.mark.slow), "coordinator"]
+    "victim",
+    [*(pytest.param(site, marks=pytest.mark.slow) for site in ("north", "south")), "coordinator"],
 )
 def test_after_a_kill_and_a_restart_the_run_ends_as_if_undisturbed(study, files, signals, victim):
     start(study, files)
@@ -58,6 +59,7 @@ def test_after_a_kill_and_a_restart_the_run_ends_as_if_undisturbed(study, files,
         assert "model.json" in control.wait(run)
 
 
+@pytest.mark.slow
 def test_a_run_outlasts_a_frozen_coordinator_and_every_site_dying_and_once_over_stays_over(
     study, files, signals
 ):
@@ -151,6 +153,7 @@ def test_a_site_that_never_finishes_a_step_fails_the_run_by_name(study, files):
         study.run(**PAUSED)
 
 
+@pytest.mark.slow
 def test_a_learner_that_is_busy_for_ten_keepalive_periods_loses_no_site(study, files):
     study.start_coordinator(keepalive_seconds=1)
     study.start_agent("north", files["north"], keepalive_seconds=1, learner="busy")

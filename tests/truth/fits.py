@@ -120,7 +120,7 @@ WITHIN_SITES = Trial(
     fitting(site_effects=True),
     matching(*_OF_SITES, "time/uneven", but=["classes/60-sites"]),
     draws=20,
-    quick=_once("*/4-sites", "class/12-sites", "time/12-sites"),
+    quick=_once("*/4-sites", "class/12-sites"),
 )
 SEARCHED = Trial(
     "searched",
@@ -140,7 +140,7 @@ SEARCHED = Trial(
     ),
     draws=3,
     quick=_once(
-        *("class/wide", "class/huge-unit", "count/wild", "number/mostly-zero"),
+        *("class/huge-unit", "count/wild", "number/mostly-zero"),
         *("time/marker", "time/plateau"),
     ),
 )
