@@ -15,9 +15,8 @@ compose:
 data: .venv/.installed
 	PYTHONPATH=tools $(BIN)/python -m public_data "$${ARGUENDO_DATA:-data}"
 
-# Many tests wait on other processes, so three workers keep two cores busy.
 test: .venv/.dev $(PROTOC)/.installed
-	$(BIN)/pytest -n 3 --dist loadfile
+	$(BIN)/pytest -n 2 --dist loadfile
 
 test-containers: .venv/.dev
 	$(BIN)/pytest -m 'containers and not slow' --timeout 1200 tests/containers

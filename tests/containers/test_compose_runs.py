@@ -226,6 +226,7 @@ def test_the_demo_never_starts_afresh_once_it_has_mounted_another_table(
         assert (done.returncode, "raise policy.epsilon_budget" in done.stderr) == (2, True)
 
 
+@pytest.mark.slow
 def test_a_site_that_cannot_start_ends_the_command_with_its_own_message(own_study, tmp_path):
     (tmp_path / "north.csv").write_text("age,outcome\n40,well\n70,ill\n")
     for service in ("operator", "site-north"):

@@ -212,6 +212,7 @@ def theirs(tmp_path_factory, unavailable):
     return OpensslCa(tmp_path_factory.mktemp("openssl"))
 
 
+@pytest.mark.slow
 def test_a_debate_runs_on_the_certificates_of_an_existing_ca(theirs, study, tmp_path):
     # North's key is ours and its certificate theirs. We sign south's with their intermediate.
     home = theirs.folder / "north.site"

@@ -113,10 +113,11 @@ def test_bad_input_is_named_and_nothing_is_written(tmp_path, arguments, message)
     ("victim", "sent", "message"),
     [
         ("group", signal.SIGINT, "Aborted"),
-        pytest.param("worker", signal.SIGKILL, "a worker died", marks=pytest.mark.slow),
-        pytest.param("parent", signal.SIGKILL, "", marks=pytest.mark.slow),
+        ("worker", signal.SIGKILL, "a worker died"),
+        ("parent", signal.SIGKILL, ""),
     ],
 )
+@pytest.mark.slow
 def test_an_interrupted_experiment_leaves_no_worker_and_no_file(tmp_path, victim, sent, message):
     command = [sys.executable, "-m", "arguendo", "experiment", write_table(tmp_path / "t.csv")]
     command += ["--target", "class", "--out", tmp_path / "out", "--jobs", "1"]

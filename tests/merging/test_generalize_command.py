@@ -65,6 +65,7 @@ def test_four_hospitals_as_real_processes_give_a_score_for_each_and_send_no_row(
     assert metrics["rows_shared"] == metrics["rows_exposed"] == 0
 
 
+@pytest.mark.slow
 def test_a_deployment_of_two_schools_writes_the_same_bytes_as_one_process(data, tmp_path):
     invoke("split", data("student-por.csv"), "--by", "school", "--out", tmp_path / "schools")
     files = sorted((tmp_path / "schools").iterdir())

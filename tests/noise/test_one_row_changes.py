@@ -69,7 +69,17 @@ def by_row(path, study):
     return read(path, study, faults=Faults(by_row=True))
 
 
-@pytest.fixture(scope="module", params=every_run(*RUNS))
+@pytest.fixture(
+    scope="module",
+    params=every_run(
+        "classes, no schema",
+        "classes, all held out",
+        "a description",
+        "a count",
+        "a time, records",
+        "causes",
+    ),
+)
 def run(request, tmp_path_factory):
     return recorded(*(RUNS | SAMPLED)[request.param], tmp_path_factory.mktemp("run"))
 

@@ -126,6 +126,7 @@ def test_opposite_labels_at_two_sites_are_reported_as_a_contradiction(strategy):
     "strategy",
     ["radi", *(pytest.param(name, marks=pytest.mark.slow) for name in ("adi", "frugal"))],
 )
+@pytest.mark.slow
 def test_thirty_two_sites_agree(strategy):
     data = deal(examples_of([row for row in planted(200) if row[1] + row[2] >= 9][:64]), 32)
     assert score(Run(data, strategy).model, pooled(data)).accuracy == 1

@@ -119,16 +119,8 @@ def test_words_do_not_turn_a_measurement_into_a_category(sites):
         together(*(frame(x=cells) for cells in sites))
 
 
-@pytest.mark.parametrize(
-    "name",
-    [
-        "credit-g.csv",
-        *(
-            pytest.param(name, marks=pytest.mark.slow)
-            for name in ("car.csv", "soybean-307.csv", "student-por.csv")
-        ),
-    ],
-)
+@pytest.mark.parametrize("name", ["credit-g.csv", "car.csv", "soybean-307.csv", "student-por.csv"])
+@pytest.mark.slow
 def test_sites_of_five_rows_agree_on_the_schema_of_the_whole_table(data, tmp_path, name):
     header, *lines = data(name).read_text().splitlines(keepends=True)
     lines = np.random.default_rng(0).permutation(lines)[: 128 * 5 if name == "car.csv" else 150]

@@ -62,7 +62,8 @@ def test_the_hash_seed_the_file_order_and_the_network_leave_the_model_file_as_it
     assert len(models) == 1
 
 
-@pytest.mark.parametrize("runs", [3, pytest.param(20, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("runs", [3, 20])
+@pytest.mark.slow
 def test_runs_from_a_process_that_has_a_channel_leave_nothing_behind(files, runs):
     spec = RunSpec(target="class", sites=["north"], strategy="union")
     before = psutil.Process().children(recursive=True)

@@ -133,6 +133,7 @@ def test_a_site_that_stays_away_fails_the_run_by_name(study, files, signals, fau
         study.await_event(site, "run ended")
 
 
+@pytest.mark.slow
 def test_under_a_quorum_the_run_goes_on_and_the_model_records_who_left(study, files, signals):
     start(study, files, site_timeout_seconds=2)
     with study.control() as control:
@@ -147,6 +148,7 @@ def test_under_a_quorum_the_run_goes_on_and_the_model_records_who_left(study, fi
     assert model.rules == model_file.loads(alone["model.json"]).rules
 
 
+@pytest.mark.slow
 def test_a_site_that_never_finishes_a_step_fails_the_run_by_name(study, files):
     start(study, files, step_timeout_seconds=5)
     with pytest.raises(RunError, match="site north took longer than step_timeout_seconds"):
@@ -162,6 +164,7 @@ def test_a_learner_that_is_busy_for_ten_keepalive_periods_loses_no_site(study, f
     assert "site disconnected" not in [line["event"] for line in study.events("coordinator")]
 
 
+@pytest.mark.slow
 def test_two_runs_at_once_do_not_mix_and_one_can_be_cancelled(study, files, signals):
     study.start(files, rows=True)
     with study.control() as control:

@@ -113,6 +113,7 @@ def disclosed(results):
     return results["model.json"], [link for link in metrics["links"] if link["rows"]]
 
 
+@pytest.mark.slow
 def test_every_strategy_sends_the_same_rows_and_gives_the_same_model_as_directly(start):
     relayed, direct = start(), start(LISTENING, LISTENING, LISTENING)
     assert not any(site.address for site in relayed.sites().values())
