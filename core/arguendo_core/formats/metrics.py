@@ -125,6 +125,18 @@ class Confusion(BaseModel):
     noise: float = 0
 
 
+class FlowStep(BaseModel):
+    """The rows that remain after a criterion, or None if that count is withheld.
+
+    The first step has no criterion, and counts the rows that were read.
+    """
+
+    criterion: str = ""
+    rows: int | None
+    # Under noise: the count's 95% margin.
+    margin: int | None = None
+
+
 class Metrics(Costs):
     """metrics.json. A figure that was withheld is None."""
 
@@ -135,6 +147,10 @@ class Metrics(Costs):
     rows_total: int
     rows_held_out: int
     rows_unlabelled: int
+    # Through the study schema's criteria, in their order. Empty if it has none.
+    flow: list[FlowStep] = []
+    # Whether any site's rows came from `arguendo dummy`.
+    made_up: bool = False
     rules: int
     # Rules and linear terms together.
     terms: int = 0
