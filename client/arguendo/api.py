@@ -108,6 +108,7 @@ class Result:
         metrics = self.metrics
         epsilon = metrics.get("privacy", {}).get("epsilon")
         noise = f", with noise at ε = {epsilon:g}" if epsilon else ""
+        noise += ", made up" if metrics.get("made_up") else ""
         if (job := metrics["strategy"]) in ("describe", "validate"):
             sites, found = len(metrics["sites"]), text.count(len(self.warnings), "warning")
             return f"<arguendo.Result: {job} at {text.count(sites, 'site')}, {found}{noise}>"

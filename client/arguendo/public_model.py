@@ -308,7 +308,8 @@ class Model:
         return "\n".join(listing(self._model))
 
     def __repr__(self) -> str:
-        return f"<arguendo.Model: {notes.size_of(self._model)} for {self.target!r}>"
+        mark = ", made up" if self._model.origin.made_up else ""
+        return f"<arguendo.Model: {notes.size_of(self._model)} for {self.target!r}{mark}>"
 
     def _repr_html_(self) -> str:
         model = self._model

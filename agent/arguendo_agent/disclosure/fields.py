@@ -26,7 +26,7 @@ class Nature(Enum):
 
 _FIELDS = {
     Nature.PUBLIC: """Ready.restricts_columns Profile.target Profile.headless ColumnProfile.name
-        Begun.min_group Begun.learner Begun.offer Partnered.noise_share
+        Profile.made_up Begun.min_group Begun.learner Begun.offer Partnered.noise_share
         Quote.partners Quote.columns""",
     Nature.FIGURE: """Profile.rows Profile.unlabelled Begun.rows Begun.held_out Begun.notices
         Assessment.rows Assessment.joint Assessment.local Assessment.figures Assessment.vectors

@@ -10,6 +10,7 @@ from arguendo.cli.models import (
     model_argument,
     site_option,
     tell_choice,
+    tell_made_up,
     tell_units,
     threshold_option,
 )
@@ -58,6 +59,7 @@ def export(
 
     model = for_site(model_file.load(model_path), site)
     written = export_model(model, form, threshold=threshold, probabilities=probabilities, at=at)
+    tell_made_up(model)
     tell_choice(model, Threshold.of(model, threshold))
     tell_units(model, at)
     if form == "sql" and model.weighted and model.family.has_classes and not probabilities:

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 import click
 
 from arguendo_core import text
+from arguendo_core.data import made_up
 from arguendo_core.errors import ArguendoError, InputError
 
 if TYPE_CHECKING:
@@ -83,6 +84,11 @@ def tell_units(model: RuleModel, at: Sequence[str]) -> None:
         click.echo(visible(f"The model counts {name!r} in {unit}."), err=True)
 
 
+def tell_made_up(model: RuleModel) -> None:
+    if model.origin.made_up:
+        click.echo(made_up.NOTICE, err=True)
+
+
 def _width() -> int | None:
     return shutil.get_terminal_size().columns if sys.stdout.isatty() else None
 
@@ -96,6 +102,7 @@ def _open(
     from arguendo_core.formats import model_file
 
     model = for_site(model_file.load(model_path), site)
+    tell_made_up(model)
     return model, *open_rows(model, file, reading.load_study(study) if study else None)
 
 

@@ -17,6 +17,7 @@ from arguendo_agent.disclosure import budget
 from arguendo_agent.disclosure.ledger import Ledger, upkeep
 from arguendo_agent.service.config import AgentConfig
 from arguendo_core import text
+from arguendo_core.data import made_up
 from arguendo_core.data.sampling import sampled
 from arguendo_core.data.schema import Schema
 from arguendo_core.data.study import StudySchema
@@ -24,6 +25,7 @@ from arguendo_core.errors import ArguendoError, DataError, InputError, PolicyErr
 from arguendo_core.net import credentials, links, signing
 from arguendo_core.net.identity import THE_COORDINATOR, Identity
 from arguendo_core.reading import Faults, Sheet, agree, problems, read
+from arguendo_core.reading.flat import FlatSheet
 from arguendo_core.settings.spec import DEFAULT_DELTA
 from arguendo_core.settings.strategies import DEFAULT_STRATEGY, STRATEGIES
 from arguendo_core.statistics.accounting import rho_for
@@ -117,6 +119,9 @@ class Preflight:
                 self._sheet.text(column)
             except DataError:
                 lines.append(f"policy.columns lists {column!r}, which the table does not have")
+        if isinstance(self._sheet, FlatSheet) and self._sheet.made_up:
+            mark = f"Its column {made_up.HEADER!r} marks them as made up, and any result with them"
+            raise _WarningError("\n".join([*lines, mark]))
         return "\n".join(lines)
 
     def _schema(self) -> str:

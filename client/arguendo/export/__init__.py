@@ -7,6 +7,7 @@ from arguendo.export.pmml import to_pmml
 from arguendo.export.sql import to_sql
 from arguendo.launch import times
 from arguendo.models.threshold import Asked, Threshold
+from arguendo_core.data import made_up
 from arguendo_core.errors import InputError
 from arguendo_core.model.model import RuleModel
 
@@ -37,4 +38,11 @@ def export_model(
             "--probabilities."
         )
     asked = Outputs(Threshold.of(model, threshold), probabilities, times.of_model(model, at))
-    return _WRITERS[form](model, asked)
+    written = _WRITERS[form](model, asked)
+    return _marked(written, form) if model.origin.made_up else written
+
+
+def _marked(written: str, form: str) -> str:
+    if form == "sql":
+        return f"-- {made_up.NOTICE}\n{written}"
+    return written.replace("<PMML", f"<!-- {made_up.NOTICE} -->\n<PMML", 1)

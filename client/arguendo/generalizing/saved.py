@@ -120,7 +120,9 @@ def merge_models(models: Mapping[str, RuleModel], spec: RunSpec) -> dict[str, by
     for group in document.groups:
         default = commonest_class({site: bases[site] for site in group.sites}, schema)
         model = RuleModel.ranked(schema, groups[group.name].built.rules, default)
-        files[group.model] = model_file.dumps(replace(model, origin=Origin("merge", group.sites)))
+        made_up = any(models[site].origin.made_up for site in group.sites)
+        origin = Origin("merge", group.sites, made_up=made_up)
+        files[group.model] = model_file.dumps(replace(model, origin=origin))
     return files
 
 

@@ -11,6 +11,7 @@ from arguendo.models.scorecard import Scorecard, reads_as_scorecard, rows_of
 from arguendo.models.scorecard_text import contributions, scorecard_lines
 from arguendo.models.threshold import Threshold
 from arguendo_core import text
+from arguendo_core.data import made_up
 from arguendo_core.data.table import Table
 from arguendo_core.families.base import COVERAGE
 from arguendo_core.model.model import RatedRule, RuleModel
@@ -35,6 +36,8 @@ def listing(model: RuleModel, width: int | None = None) -> Iterator[str]:
 
 def _introduction(model: RuleModel) -> Iterator[str]:
     schema, origin = model.schema, model.origin
+    if origin.made_up:
+        yield made_up.NOTICE
     rules = text.count(len(model.rules), "weighted rule" if model.weighted else "rule")
     if reads_as_scorecard(model):
         rules = notes.size_of(model)

@@ -54,6 +54,15 @@ class Drawing:
         return tostring(self._root, encoding="unicode").encode(errors="xmlcharrefreplace")
 
 
+def stamped(svg: bytes, made_up: bool) -> bytes:
+    """A drawing of `made_up` rows says so across its middle, where no cropping can lose it."""
+    stamp = (
+        '<text x="55%" y="40%" text-anchor="middle" font-size="44" font-weight="bold" '
+        f'fill="{COLOURS[1]}" fill-opacity="0.3">MADE UP</text></svg>'
+    )
+    return svg.removesuffix(b"</svg>") + stamp.encode() if made_up else svg
+
+
 @dataclass(frozen=True)
 class Axis:
     """From values to positions. A value beyond the ticks lands on the end."""

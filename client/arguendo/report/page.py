@@ -16,6 +16,7 @@ from arguendo.results.documents import Documents
 from arguendo.results.manuscript import Manuscript
 from arguendo.results.tables import INDENT
 from arguendo_core import text
+from arguendo_core.data import made_up
 from arguendo_core.formats import model_file
 from arguendo_core.formats.generalization import GENERALIZATION_FILE, Generalization
 from arguendo_core.formats.metrics import Debate, Metrics
@@ -48,6 +49,7 @@ def _environment() -> Environment:
     environment.globals.update(
         coordinator=COORDINATOR,
         indent=INDENT,
+        made_up_notice=made_up.NOTICE,
         span=validation_tables.span,
         style=_asset("report.css"),
         script=script,
@@ -63,6 +65,7 @@ def render(files: Mapping[str, bytes]) -> bytes:
     documents = Documents.of(files)
     common = {
         "metrics": metrics,
+        "made_up": metrics.made_up,
         "notes": remarks.notes(metrics),
         "warnings": remarks.warnings(metrics),
         "tables": documents.tables,

@@ -10,6 +10,7 @@ from typing import Self
 
 from arguendo.results import comparison_tables, description_tables, hazards_table, validation_tables
 from arguendo.results.tables import ResultTable
+from arguendo_core.data import made_up
 from arguendo_core.formats.description import DESCRIPTION_FILE, Description
 from arguendo_core.formats.hazards import HazardsCheck
 from arguendo_core.formats.metrics import Metrics
@@ -27,19 +28,22 @@ class Documents:
     # Whether the run's counts are of people.
     people: bool = False
     hazards: Sequence[HazardsCheck] = ()
+    made_up: bool = False
 
     @classmethod
     def of(cls, files: Mapping[str, bytes]) -> Self:
         validation, description = map(files.get, NAMES)
-        people, hazards = False, []
+        people, hazards, dummy = False, [], False
         with suppress(ValueError):  # the documents stand without it
             metrics = Metrics.model_validate_json(files.get(_METRICS, b""))
             people, hazards = metrics.privacy.counts_people, metrics.proportional_hazards
+            dummy = metrics.made_up
         return cls(
             Validation.model_validate_json(validation) if validation else None,
             Description.model_validate_json(description) if description else None,
             people,
             hazards,
+            dummy,
         )
 
     @classmethod
@@ -69,14 +73,20 @@ class Documents:
 
     def for_a_manuscript(self) -> dict[str, bytes]:
         """By file name. Scores on the training rows are not fit to publish, and give none."""
-        from arguendo.report import plots
+        from arguendo.report import drawing, plots
 
         if self.validation and self.validation.scored_on == "training":
             return {}
         drawn = plots.of(self.validation) if self.validation else {}
-        return {f"table-{name}.csv": table.csv() for name, table in self.tables.items()} | {
-            f"figure-{name}.svg": plot.svg for name, plot in drawn.items()
+        tables = {name: _marked(t) if self.made_up else t for name, t in self.tables.items()}
+        return {f"table-{name}.csv": table.csv() for name, table in tables.items()} | {
+            f"figure-{name}.svg": drawing.stamped(plot.svg, self.made_up)
+            for name, plot in drawn.items()
         }
+
+
+def _marked(table: ResultTable) -> ResultTable:
+    return replace(table, rows=[*table.rows, [made_up.NOTICE, *[""] * len(table.header[1:])]])
 
 
 def _of_people(table: ResultTable) -> ResultTable:

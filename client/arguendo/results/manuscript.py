@@ -10,6 +10,7 @@ from arguendo.results import equation_tables, footnotes
 from arguendo.results.effect_tables import EffectTables
 from arguendo.results.sheets import HEADERS, Record, Sheet
 from arguendo.results.tables import ResultTable
+from arguendo_core.data import made_up
 from arguendo_core.formats import model_file
 from arguendo_core.formats.effects import EFFECTS_FILE, Effects
 from arguendo_core.formats.metrics import Metrics
@@ -24,6 +25,11 @@ def is_part(path: Path) -> bool:
     starts = {f"table-{name}.csv": Sheet(name, ()).csv() for name in HEADERS}
     start = _OUR_DRAWING if _CURVE.fullmatch(path.name) else starts.get(path.name)
     return start is not None and path.is_file() and path.read_bytes().startswith(start)
+
+
+def _with_notes(sheets: list[Sheet], told: Mapping[str, list[str]]) -> list[Sheet]:
+    notes = Sheet("notes", [{"table": name, "note": n} for name, own in told.items() for n in own])
+    return [sheet for sheet in (*sheets, notes) if sheet.records]
 
 
 class Manuscript:
@@ -60,18 +66,18 @@ class Manuscript:
 
     @cached_property
     def sheets(self) -> list[Sheet]:
+        told = {"all": [made_up.NOTICE]} if self._metrics.made_up and self._models else {}
         if not self.model:
-            return [Sheet("rules", [*self._rules()])] if self._models else []
-        told = {"effects": self.footnotes, "equation": [*footnotes.of_equation(self.model)]}
+            return _with_notes([Sheet("rules", [*self._rules()])], told)
+        told |= {"effects": self.footnotes, "equation": [*footnotes.of_equation(self.model)]}
         if self.model.family.baseline_times:
             told["baseline"] = [*footnotes.of_baseline(self.model)]
         sheets = [
             Sheet("effects", [record for part in self._parts for record in part.records()]),
             Sheet("equation", [*equation_tables.equation(self.model)]),
             Sheet("baseline", [*equation_tables.baseline(self.model)]),
-            Sheet("notes", [{"table": name, "note": n} for name, own in told.items() for n in own]),
         ]
-        return [sheet for sheet in sheets if sheet.records]
+        return _with_notes(sheets, told)
 
     def _rules(self) -> Iterator[Record]:
         for name, model in self._models.items():
@@ -87,9 +93,10 @@ class Manuscript:
             yield {"model": name, "conditions": "no rule matches", "class": model.default}
 
     def files(self) -> dict[str, bytes]:
-        from arguendo.report import curves
+        from arguendo.report import curves, drawing
 
         plots = curves.of(self.model) if self.model else []
         return {f"table-{sheet.name}.csv": sheet.csv() for sheet in self.sheets} | {
-            f"figure-{plot.name}.svg": plot.svg for plot in plots
+            f"figure-{plot.name}.svg": drawing.stamped(plot.svg, self._metrics.made_up)
+            for plot in plots
         }

@@ -15,6 +15,7 @@ from tabulate import tabulate
 
 from arguendo.results import protection, remarks
 from arguendo_core import text
+from arguendo_core.data import made_up
 from arguendo_core.formats.effects import EFFECTS_FILE
 from arguendo_core.formats.hazards import ALL_TERMS
 from arguendo_core.formats.metrics import Metrics, SiteMetrics
@@ -246,6 +247,7 @@ def summary(metrics: Metrics, folder: Path) -> str:
         name = "validation.json" if metrics.models else "description.json"
         where.append(["Figures:", str(folder / name)])
     blocks = [
+        made_up.NOTICE if metrics.made_up else "",
         _opening(metrics, documents),
         *_effects(folder, metrics),
         *_figures(metrics, documents, folder),

@@ -45,6 +45,7 @@ def metrics(
         rows_total=federation.rows,
         rows_held_out=federation.rows_held_out,
         rows_unlabelled=federation.rows_unlabelled,
+        made_up=federation.made_up,
         privacy=_privacy(federation),
         scores=scores.study,
         strategy=federation.spec.strategy,

@@ -49,6 +49,8 @@ class Federation:
     unlabelled: dict[str, int] = field(default_factory=dict)
     # Each site's classes, as it spells them.
     classes: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    # Whether a table has dummy rows, or a given model was learned from some.
+    made_up: bool = False
     # The model that a job is about.
     given: RuleModel | None = None
     # With exact sums: how the columns are spread, as far as that has been asked.

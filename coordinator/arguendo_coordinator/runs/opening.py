@@ -36,7 +36,8 @@ def open_run(
     on_progress: Callable[[Progress], None],
 ) -> Federation:
     given = model_file.loads(spec.model) if spec.model else None
-    read = read_together(given, model_file.loads(spec.against)) if given and spec.against else given
+    rival = model_file.loads(spec.against) if spec.against else None
+    read = read_together(given, rival) if given and rival else given
     ready = line.ask(dict.fromkeys(spec.sites, Open(spec.told())), Ready)
     profiles, notes = {site: reply.profile for site, reply in ready.items()}, list[str]()
     people = faults.possible_people(profiles.values(), spec)
@@ -63,6 +64,7 @@ def open_run(
     begun = line.ask(dict.fromkeys(spec.sites, Survey() if surveyed else begin), Begun)
     federation = Federation(spec, agreement.schema, begun, line, on_progress, given=given)
     federation.notes += [*notes, *agreement.notes]
+    _mark_made_up(federation, ready, any(m.origin.made_up for m in (given, rival) if m))
     excess = 1.0
     if spec.masked:
         rows = sum(own.rows + own.held_out for own in begun.values())
@@ -102,6 +104,21 @@ def open_run(
     if federation.rows_incomplete or (spec.epsilon and (begin.complete or begin.defined)):
         federation.notes.append(formula.left_out(federation, begin))
     return federation
+
+
+def _mark_made_up(federation: Federation, ready: Mapping[str, Ready], of_model: bool) -> None:
+    dummy = [site for site, reply in ready.items() if reply.profile.made_up]
+    federation.made_up = bool(dummy) or of_model
+    if 0 < len(dummy) < len(ready):
+        federation.warnings.append(
+            f"This run mixes real rows with the dummy rows of {text.listed(dummy)}. Use only real "
+            "tables, or only dummy ones."
+        )
+    elif of_model and not dummy:
+        federation.warnings.append(
+            "These rows are real, but a model that this run was given came from dummy rows. "
+            "Learn it again from real ones."
+        )
 
 
 def _all_told(federation: Federation) -> bool:

@@ -97,10 +97,10 @@ def execute(
 
 def _origin(federation: Federation, outcome: Outcome, name: str, absent: tuple[str, ...]) -> Origin:
     if federation.given:  # a refit has added itself to the given model's
-        return outcome.models[name].origin
+        return replace(outcome.models[name].origin, made_up=federation.made_up)
     spec = federation.spec
     sites = tuple(site for site in spec.sites if outcome.assigned[site] == name)
-    return Origin(spec.strategy, sites, absent, federation.privacy)
+    return Origin(spec.strategy, sites, absent, federation.privacy, made_up=federation.made_up)
 
 
 def _spelled(federation: Federation, outcome: Outcome) -> Schema:

@@ -81,3 +81,4 @@ class Profile:
     codes: tuple[str, ...] = ()
     headless: bool = False
     rare_classes: bool = False
+    made_up: bool = False  # its header has the mark of dummy rows

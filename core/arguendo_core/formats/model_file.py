@@ -103,6 +103,7 @@ class _Header(BaseModel):
 
 
 class _File(_Record, _Header):
+    made_up: bool = False
     strategy: str
     sites: tuple[str, ...]
     absent_sites: tuple[str, ...] = ()
@@ -142,7 +143,7 @@ class _File(_Record, _Header):
 
 _SHARED = {
     *("format", "version", "strategy", "sites", "absent_sites", "privacy", "refits", "summaries"),
-    *("target", "classes", "columns", "units", "nested", "sorts", "study"),
+    *("target", "classes", "columns", "units", "nested", "sorts", "study", "made_up"),
 }
 
 
@@ -260,6 +261,7 @@ def _document(model: RuleModel) -> _File:
     return _File(
         format="arguendo-model",
         version=VERSION,
+        made_up=model.origin.made_up,
         strategy=model.origin.strategy,
         sites=model.origin.sites,
         absent_sites=model.origin.absent,
@@ -354,7 +356,9 @@ def _model_in(file: _File) -> RuleModel:
         file.default,
         file.combination,
         file.intercepts,
-        Origin(file.strategy, file.sites, file.absent_sites, file.privacy, file.refits),
+        Origin(
+            file.strategy, file.sites, file.absent_sites, file.privacy, file.refits, file.made_up
+        ),
         linear=file.linear,
         formula=file.formula,
         missing=file.missing,

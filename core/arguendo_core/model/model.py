@@ -86,13 +86,17 @@ class RatedRule:
 
 @dataclass(frozen=True)
 class Origin:
-    """`absent` are the sites that were asked for and left out under a quorum."""
+    """`absent` are the sites that were asked for and left out under a quorum.
+
+    A model is `made_up` if any of its fits had dummy rows.
+    """
 
     strategy: str = ""
     sites: tuple[str, ...] = ()
     absent: tuple[str, ...] = ()
     privacy: PrivacyBound | None = None
     refits: tuple[Refit, ...] = ()
+    made_up: bool = False
 
     @property
     def fits(self) -> tuple[Refit, ...]:

@@ -13,7 +13,7 @@ import numpy as np
 from arguendo_core import text
 from arguendo_core.arrays import Integers
 from arguendo_core.bits import Mask
-from arguendo_core.data import durations
+from arguendo_core.data import durations, made_up
 from arguendo_core.data.profile import Profile
 from arguendo_core.data.response import Response
 from arguendo_core.data.schema import Column, Kind, Schema
@@ -42,6 +42,7 @@ class FlatSheet:
         self._own_study = study
         self._as_nested = as_nested
         self._warn = grid.faults.note
+        self.made_up = any(made_up.is_mark(column.header) for column in grid.columns)
         self._interpret(study)
 
     def _interpret(self, study: StudySchema) -> None:
@@ -52,6 +53,8 @@ class FlatSheet:
         positions: dict[str, int] = {}
         for position, stored in enumerate(grid.columns, 1):
             header = notation.cleaned(stored.header)
+            if made_up.is_mark(header):
+                continue
             name, settings = study.column(header or f"column {position}")
             if stored.categorical and settings.type is None and not identifiers.may_repeat(name):
                 settings = settings.model_copy(update={"type": "category"})
@@ -177,13 +180,15 @@ class FlatSheet:
             meaning.check_repeats(field)
         columns = tuple(map(meaning.describe, fields))
         if response:
-            return outcomes.profile(self.field, target, response, columns)
+            profile = outcomes.profile(self.field, target, response, columns)
+            return replace(profile, made_up=self.made_up)
         cells = targets.labels_of(labels, classes)
         rows = int((cells.codes >= 0).sum())
         left_out = text.count(self.size - rows, "row")
         labels.warn(f"no class, so the row is left out ({left_out} in all).", cells.codes < 0)
         codes = targets.codes_of(labels, classes)
-        return Profile(labels.name, classes, columns, rows, self.size - rows, codes=codes)
+        profile = Profile(labels.name, classes, columns, rows, self.size - rows, codes=codes)
+        return replace(profile, made_up=self.made_up)
 
     def table(self, schema: Schema, needed: Collection[str] | None = None) -> Table:
         if schema.nested:

@@ -51,7 +51,8 @@ class LoneSheet(FlatSheet):
             outcomes.check_header(self.field, target, response)
         apart = outcome[:1] if response and response.exposure else outcome
         names = sorted((field.name for field in self.used() if field not in apart), key=text.key)
-        return Profile(outcome[0].name, (), tuple(ColumnProfile(name, None) for name in names), 0)
+        columns = tuple(ColumnProfile(name, None) for name in names)
+        return Profile(outcome[0].name, (), columns, 0, made_up=self.made_up)
 
     @property
     def ids(self) -> Integers:

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from arguendo_core import text
+from arguendo_core.data import made_up
 from arguendo_core.data.schema import Schema
 from arguendo_core.data.study import Format, Layout, Source, StudySchema
 from arguendo_core.data.table import Examples
@@ -109,7 +110,7 @@ def read(
 def _within(grid: Grid, only: Collection[str] | None) -> Grid:
     if only is None:
         return grid
-    allowed = set(map(text.key, only))
+    allowed = {*map(text.key, only), made_up.HEADER}
     return replace(grid, columns=tuple(c for c in grid.columns if text.key(c.header) in allowed))
 
 

@@ -70,6 +70,7 @@ class Profile(google.protobuf.message.Message):
     CODES_FIELD_NUMBER: builtins.int
     HEADLESS_FIELD_NUMBER: builtins.int
     RARE_CLASSES_FIELD_NUMBER: builtins.int
+    MADE_UP_FIELD_NUMBER: builtins.int
     target: builtins.str
     rows: builtins.int
     """Rows with a class, and rows without one."""
@@ -82,6 +83,8 @@ class Profile(google.protobuf.message.Message):
     """
     rare_classes: builtins.bool
     """For a description: the site has classes with less than a group of rows, which it does not name."""
+    made_up: builtins.bool
+    """The header has the column that marks the rows of `arguendo dummy`."""
     @property
     def classes(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]: ...
     @property
@@ -102,7 +105,8 @@ class Profile(google.protobuf.message.Message):
         codes: collections.abc.Iterable[builtins.str] | None = ...,
         headless: builtins.bool = ...,
         rare_classes: builtins.bool = ...,
+        made_up: builtins.bool = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["classes", b"classes", "codes", b"codes", "columns", b"columns", "headless", b"headless", "nested", b"nested", "rare_classes", b"rare_classes", "rows", b"rows", "target", b"target", "unlabelled", b"unlabelled"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["classes", b"classes", "codes", b"codes", "columns", b"columns", "headless", b"headless", "made_up", b"made_up", "nested", b"nested", "rare_classes", b"rare_classes", "rows", b"rows", "target", b"target", "unlabelled", b"unlabelled"]) -> None: ...
 
 global___Profile = Profile

@@ -737,7 +737,10 @@ class Origin(google.protobuf.message.Message):
     ABSENT_FIELD_NUMBER: builtins.int
     PRIVACY_FIELD_NUMBER: builtins.int
     REFITS_FIELD_NUMBER: builtins.int
+    MADE_UP_FIELD_NUMBER: builtins.int
     strategy: builtins.str
+    made_up: builtins.bool
+    """Some fit had dummy rows."""
     @property
     def sites(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]: ...
     @property
@@ -754,9 +757,10 @@ class Origin(google.protobuf.message.Message):
         absent: collections.abc.Iterable[builtins.str] | None = ...,
         privacy: global___PrivacyBound | None = ...,
         refits: collections.abc.Iterable[global___Refit] | None = ...,
+        made_up: builtins.bool = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["privacy", b"privacy"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["absent", b"absent", "privacy", b"privacy", "refits", b"refits", "sites", b"sites", "strategy", b"strategy"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["absent", b"absent", "made_up", b"made_up", "privacy", b"privacy", "refits", b"refits", "sites", b"sites", "strategy", b"strategy"]) -> None: ...
 
 global___Origin = Origin
 
