@@ -7,8 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy import stats
 
 import arguendo
+from support import group_oracles
 from truth.entries import Agrees, Estimated, Trial, entry
 from truth.shapes import matching
 
@@ -47,6 +49,7 @@ class Described(NamedTuple):
 def described(study, declared=False, **noise):
     rng, shape = np.random.default_rng(study.number), study.shape
     table = pd.concat(own.assign(site=site) for site, own in study.sites.items())
+    table = table.reset_index(drop=True)
     table = table.assign(**{name: draw(rng, len(table)) for name, (draw, _) in AWKWARD.items()})
     columns = shape.codebook["columns"] if noise else {}
     for name, (_, ends) in AWKWARD.items():
@@ -165,3 +168,46 @@ def noisy_summaries(study, result):
             for at, (word, share) in enumerate(QUARTILES.items()):
                 found = told["quartiles"][at], margins["quartiles"][at], values.quantile(share)
                 yield _with_margin(f"{label} {word}", *found, **loose | {"bias": 1})
+
+
+@entry("Margins.most_deviation", trials=NOISY)
+def hidden_deviations(study, result):
+    """Noise hides the far rows of `skewed` and `wild`, which are most of their deviations."""
+    for name, cohort, rows in result.cohorts():
+        for column in [*AWKWARD.keys() - {"skewed", "wild"}, "age"]:
+            if most := (cohort["columns"][column]["margins"] or {}).get("most_deviation"):
+                short = max(1 - most / rows[column].std(), 0)
+                yield Agrees(f"{name}: {column} most deviation", short, 0, 0.25)
+
+
+def _compared(result):
+    """Each column's comparison, its rows by class, and the oracles for its kind."""
+    for column in [*AWKWARD, "age", "treated"] if result.classes else ():
+        oracles = group_oracles.mean_difference, group_oracles.welch
+        if column == "treated":
+            oracles = group_oracles.share_difference, group_oracles.pearson
+        if not (told := result.description["comparisons"][column])["partial"]:
+            yield column, told, group_oracles.by_group(result.table, column, "y"), *oracles
+
+
+@entry("GroupComparison.difference", "GroupTest.p_value", trials=[EXACT])
+def comparisons(study, result):
+    """A rank test's bins hold a group or more, and so it is the nearer the more rows there are."""
+    for column, told, groups, difference, test in _compared(result):
+        if told["difference"] is not None:
+            yield Agrees(f"{column} difference", told["difference"], difference(groups), 1e-3)
+        if told["test"] and told["test"]["name"] not in ("fisher", "simulated"):
+            yield Agrees(f"{column} p", told["test"]["p_value"], test(groups), 1e-3)
+        if ranked := told["rank_test"]:
+            found = stats.chi.isf(max(ranked["p_value"], 1e-300), len(groups) - 1)
+            wanted = stats.kruskal(*groups).statistic ** 0.5
+            yield Agrees(f"{column} rank statistic", found, wanted, 0.3)
+
+
+@entry("GroupComparison.margin", trials=NOISY)
+def noisy_differences(study, result):
+    loose = {"cautious": True, "optional": True, "bias": 0.5}
+    for column, told, groups, difference, _ in _compared(result):
+        if column != "wild":
+            found = told["difference"], told["margin"], difference(groups)
+            yield _with_margin(f"{column} difference", *found, **loose)

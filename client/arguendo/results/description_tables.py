@@ -2,15 +2,19 @@
 
 from collections.abc import Iterator, Mapping
 
+from arguendo.results.group_columns import GroupColumns
 from arguendo.results.tables import DASH, INDENT, NO_FIGURE, ResultTable, whole
 from arguendo_core import text
 from arguendo_core.data.schema import Column, Kind
 from arguendo_core.formats.description import Cohort, ColumnFigures, Description, Margins
+from arguendo_core.reading.vocabulary import BOOLEANS
 from arguendo_core.rules.wording import describe_threshold
 
 # A column with more categories than this shows its commonest.
 _MOST_LEVELS = 12
 _EXACT = Margins(mean=0, quartiles=(0, 0, 0))
+_AT_MOST = "≤ "
+_YES_AND_NO = [*BOOLEANS, ["present", "absent"], ["positive", "negative"]]
 
 
 def of(description: Description) -> dict[str, ResultTable]:
@@ -22,6 +26,11 @@ def of(description: Description) -> dict[str, ResultTable]:
         tables.append(_table_one("by-site", description, sites))
     tables.append(_missing(description, {"All sites": description.overall} | sites))
     return {table.name: table for table in tables if table.rows}
+
+
+def methods(description: Description) -> str:
+    """For a manuscript: how the groups were compared."""
+    return GroupColumns(description).methods()
 
 
 def _counted(count: int | None, rows: int | None, partial: bool = False) -> str:
@@ -66,19 +75,29 @@ def _table_one(name: str, description: Description, cohorts: Mapping[str, Cohort
     each, blank = list(cohorts.values()), [""] * len(cohorts)
     rows = [["Rows", *(whole(cohort.rows) for cohort in each)]]
     rows += _margins(each)
+    compared = GroupColumns(description, shown=name == "by-outcome")
     if name == "by-site" and description.by_class:
         rows.append([description.target, *blank])
         for label in description.by_class:
             rows.append([INDENT + label, *(_counted(c.classes[label], c.rows) for c in each)])
     for column, kind in description.kinds.items():
-        rows.append([column, *blank])
         pooled = description.overall.columns.get(column, ColumnFigures())
         figures = [cohort.columns.get(column, ColumnFigures(other=None)) for cohort in each]
-        rows += (
-            _levels(pooled, figures, [cohort.rows for cohort in each], description.noisy)
-            if pooled.levels
-            else _numbers(Column(column, kind), pooled, figures)
-        )
+        # Under noise, only the levels' own sum makes their shares add up.
+        bases = [
+            (f, _counted_rows(pooled, f) if description.noisy else _base(pooled, f, cohort.rows))
+            for f, cohort in zip(figures, each, strict=True)
+        ]
+        if (yes := _yes(pooled)) is not None:
+            cells = (_yeses(yes, *base, c.rows) for base, c in zip(bases, each, strict=True))
+            rows.append([f"{column} = {yes}", *cells, *compared.cells(column)])
+        elif pooled.levels:
+            rows += [[column, *blank, *compared.cells(column)], *_levels(pooled, bases)]
+        else:
+            rows.append([column, *blank])
+            if pooled.known != 0:
+                means, medians = _numbers(Column(column, kind), figures)
+                rows += [means + compared.cells(column), medians + compared.rank_cells(column)]
         if pooled.missing != 0:
             missing = (
                 _counted(f.missing, c.rows, f.partial) for f, c in zip(figures, each, strict=True)
@@ -89,9 +108,29 @@ def _table_one(name: str, description: Description, cohorts: Mapping[str, Cohort
         title += f", {name.replace('-', ' ')}"
     note = (
         "Percentages of a category are of the rows that have a value, where their number is known. "
-        f"{_note(description)}"
+        f"Those of missing values are of all the rows. {_note(description)}"
     )
-    return ResultTable(name, title, ["", *cohorts], rows, note)
+    header = ["", *cohorts, *compared.header]
+    rows = [row + [""] * (len(header) - len(row)) for row in rows]
+    footnotes = compared.footnotes()
+    if any(cell.startswith(_AT_MOST) for row in rows for cell in row[1:]):
+        footnotes.append(f"{_AT_MOST}marks a withheld count together with the missing values.")
+    return ResultTable(name, title, header, rows, note, footnotes, len(compared.header))
+
+
+def _yes(pooled: ColumnFigures) -> str | None:
+    """The category that stands for yes, in a column that holds only that and no."""
+    levels = {text.key(level): level for level in pooled.levels}
+    pairs = (pair for pair in _YES_AND_NO if pooled.other == 0 and levels.keys() <= {*pair})
+    return next((levels[yes] for yes, _ in pairs if yes in levels), None)
+
+
+def _yeses(yes: str, own: ColumnFigures, base: int | None, rows: int | None) -> str:
+    """If only the noes are published, what they leave is given in their place."""
+    noes = sum(filter(None, own.levels.values()))
+    if own.levels.get(yes) is None and noes and rows:
+        return f"{_AT_MOST}{rows - noes:,}"
+    return _counted(own.levels.get(yes), base, own.partial)
 
 
 def _margins(cohorts: list[Cohort]) -> list[list[str]]:
@@ -101,13 +140,8 @@ def _margins(cohorts: list[Cohort]) -> list[list[str]]:
 
 
 def _levels(
-    pooled: ColumnFigures, figures: list[ColumnFigures], sizes: list[int | None], noisy: bool
+    pooled: ColumnFigures, bases: list[tuple[ColumnFigures, int | None]]
 ) -> Iterator[list[str]]:
-    # Under noise, only the levels' own sum makes their shares add up.
-    bases = [
-        (f, _counted_rows(pooled, f) if noisy else _base(pooled, f, rows))
-        for f, rows in zip(figures, sizes, strict=True)
-    ]
     common = sorted(pooled.levels, key=lambda level: -(pooled.levels[level] or 0))[:_MOST_LEVELS]
     for level in filter(common.__contains__, pooled.levels):
         yield [
@@ -116,7 +150,8 @@ def _levels(
         ]
     if pooled.other != 0 or len(common) < len(pooled.levels):
         rest = [
-            [f.other, *(n for level, n in f.levels.items() if level not in common)] for f in figures
+            [f.other, *(n for level, n in f.levels.items() if level not in common)]
+            for f, _ in bases
         ]
         yield [
             f"{INDENT}any other",
@@ -141,12 +176,7 @@ def _counted_rows(pooled: ColumnFigures, own: ColumnFigures) -> int | None:
     return None if None in counts else sum(filter(None, counts))
 
 
-def _numbers(
-    column: Column, pooled: ColumnFigures, figures: list[ColumnFigures]
-) -> Iterator[list[str]]:
-    if pooled.known == 0:
-        return
-
+def _numbers(column: Column, figures: list[ColumnFigures]) -> tuple[list[str], list[str]]:
     def within(margin: float | None, unit: str = "") -> str:
         return f" ± {text.rounded(margin, margin=margin)}{unit}" if margin else ""
 
@@ -176,7 +206,7 @@ def _numbers(
             median = f"{middle} ({low} to {high}){mark}"
         means.append(mean)
         medians.append(median)
-    yield from (means, medians)
+    return means, medians
 
 
 def _missing(description: Description, cohorts: Mapping[str, Cohort]) -> ResultTable:

@@ -9,7 +9,7 @@ from arguendo.models.column_card import is_noisy
 from arguendo.models.effects import Effect, Scale
 from arguendo.results.effect_rows import WHOLE, WIDER, Block, Blocks, Row, Test
 from arguendo.results.sheets import Record
-from arguendo.results.tables import INDENT, NO_FIGURE, ResultTable
+from arguendo.results.tables import INDENT, NO_FIGURE, ResultTable, p_value
 from arguendo_core.arrays import significant
 from arguendo_core.families.base import FAR
 from arguendo_core.formats.effects import Counts, Effects, WaldTest
@@ -43,16 +43,8 @@ def _figure(effect: Effect | None, at: int, separates: bool) -> _Figure:
     return _Figure(value, low, high)
 
 
-def p_value(test: WaldTest | None) -> str:
-    """Rounding never takes it across 0.05."""
-    if test is None:
-        return ""
-    if test.p_value < 0.001:
-        return "<0.001"
-    if test.p_value > 0.99:
-        return ">0.99"
-    digits = 3 if test.p_value < 0.055 else 2
-    return f"{min(test.p_value, 0.049) if test.p_value < 0.05 else test.p_value:.{digits}f}"
+def _p(test: WaldTest | None) -> str:
+    return p_value(test.p_value) if test else ""
 
 
 class EffectTables:
@@ -135,7 +127,7 @@ class EffectTables:
             head = self._cells(block.rows[0], at)
             head["Term"] = f"{block.label}, {head['Term']}"
         for test in block.tests:
-            cells = {"Unadjusted P": p_value(test.unadjusted), "P": p_value(test.adjusted)}
+            cells = {"Unadjusted P": _p(test.unadjusted), "P": _p(test.adjusted)}
             if test.kind == WHOLE and test.term in block.conditional:
                 cells["P"] = ""
             if test.kind == WHOLE and not block.terms[1:]:

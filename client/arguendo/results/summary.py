@@ -166,6 +166,8 @@ def _table(table: "ResultTable") -> str:
         parts[-1] += "\n* Some sites withheld their part."
     if (at := table.note.find("Not given")) >= 0:
         parts[-1] += "\n" + filled([table.note[at:]], "")
+    if table.footnotes:
+        parts.append(filled(table.footnotes, ""))
     return "\n\n".join(parts)
 
 

@@ -108,6 +108,11 @@ class ExactTable:
         withheld = self._suppression.by_site(study, hidden, own).any(axis=1)
         return _shown(np.append(pooled[0], own[:, 0]), np.append(hidden.any(), withheld))
 
+    def bins(self, name: str) -> dict[str, Floats]:
+        """A number's rows in the same rising bins, in each class that is not withheld."""
+        lines = enumerate(self._schema.classes, 1)
+        return {c: self._ranks[name, at].bins() for at, c in lines if (name, at) in self._ranks}
+
     def _own(self, name: str, *shape: int) -> Floats:
         told = self._totals.by_site(name, *shape)
         return np.array([told[site] for site in self.sites]).reshape(len(self.sites), *shape)

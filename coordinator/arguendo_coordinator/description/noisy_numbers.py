@@ -204,6 +204,8 @@ class NoisyNumber:
             figures.deviation = significant(deviation)
             low, high = np.sqrt(np.clip([variances[0] - margin, variances[0] + margin], 0, None))
             margins.deviation = significant(max(deviation - low, high - deviation))
+        else:
+            margins.most_deviation = significant(math.sqrt(max(variances[0], 0) + margin))
         return figures
 
 

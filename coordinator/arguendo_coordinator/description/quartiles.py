@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from arguendo_coordinator.runs.federation import Federation
-from arguendo_core.arrays import Integers
+from arguendo_core.arrays import Floats, Integers
 from arguendo_core.errors import ProtocolError
 from arguendo_core.messages.description import QUARTILES, RankRows, quartile_tail
 from arguendo_core.messages.queries import Binning
@@ -34,6 +34,7 @@ class Ranks:
         counts = histogram.counts
         common = histogram.values[counts >= max(min_group, counts.sum() / MAX_CUTS)].tolist()
         self.wanted = sorted({*histogram.thresholds, *common, *map(_before, common)})
+        self._edges = self.wanted  # the study's, and so the same in every set of rows
         self._below: dict[float, int] = {}
         self._rows, self._min_group = 0, min_group
 
@@ -57,6 +58,10 @@ class Ranks:
         """The most rows that are known to share a value."""
         below = self._below
         return max((below[c] - below[_before(c)] for c in below if _before(c) in below), default=0)
+
+    def bins(self) -> Floats:
+        """The rows between each two of the first cuts, and beyond them."""
+        return np.diff([0.0, *(self._below[edge] for edge in self._edges), self._rows])
 
     def quartiles(self) -> tuple[float, float, float] | None:
         if not (spans := self._spans()):

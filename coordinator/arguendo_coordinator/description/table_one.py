@@ -1,18 +1,23 @@
 """`describe`: the study's Table 1, by outcome and by site."""
 
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from typing import TypeVar
 
-from arguendo_coordinator.description import differences, noisy, noisy_checks
+from arguendo_coordinator.description import comparisons, differences, noisy, noisy_checks
 from arguendo_coordinator.description.exact import ExactTable
 from arguendo_coordinator.description.terms import column_terms
 from arguendo_coordinator.runs.federation import Federation
 from arguendo_coordinator.runs.spelling import spelled
+from arguendo_core import text
 from arguendo_core.data.response import tabulated_schema
 from arguendo_core.data.schema import Kind
+from arguendo_core.data.study import StudySchema
 from arguendo_core.formats.description import Cohort, Description, RowFlow
 from arguendo_core.rules.wording import ordered_categories, spelling
 
 _CHECKS_SHARE = 0.3  # under noise, the most of the budget that goes on checking the sites
+_Value = TypeVar("_Value")
 
 
 def table_one(study: Federation) -> Description:
@@ -34,6 +39,7 @@ def table_one(study: Federation) -> Description:
         by_class={},
         flow=_flow(federation.rows, federation.rows_unlabelled),
     )
+    bins = {}
     if description.noisy:
         gaps = noisy_checks.check(study, _CHECKS_SHARE, labels=labels)
         description.checked = bool(gaps)
@@ -44,6 +50,7 @@ def table_one(study: Federation) -> Description:
     else:
         table = ExactTable(federation, schema, binnings, labels)
         overall, *parts = table.cohorts()
+        bins = {name: table.bins(name) for name in description.kinds}
         by_class, by_site = parts[: len(schema.classes)], parts[len(schema.classes) :]
         description.flow.complete, *complete = table.complete()
         for site, cohort, rows in zip(table.sites, by_site, complete, strict=True):
@@ -57,7 +64,40 @@ def table_one(study: Federation) -> Description:
         description.by_class = {}
         for cohort in (overall, *description.by_site.values()):
             cohort.classes = {}
+    _put_in_order(description, schema.study)
+    if len(description.by_class) > 1:
+        description.endings = bool(response)
+        if study.spec.person and study.people != study.rows:
+            description.untested = "people"
+        elif response and response.entry and not study.spec.person:
+            description.untested = "periods"
+        description.comparisons = {
+            name: comparisons.compare(description, name, study.min_group, bins.get(name, {}))
+            for name in description.kinds
+            if name != study.schema.target  # a follow-up time is a part of the outcome
+        }
     return description
+
+
+def _put_in_order(description: Description, study: StudySchema) -> None:
+    classes = study.column(description.target)[1].categories
+    description.kinds = _in_order(description.kinds, study.columns)
+    description.by_class = _in_order(description.by_class, classes)
+    parts = (*description.by_class.values(), *description.by_site.values())
+    for cohort in (description.overall, *parts):
+        cohort.classes = _in_order(cohort.classes, classes)
+        cohort.columns = _in_order(cohort.columns, study.columns)
+    for name in description.kinds:
+        categories = study.column(name)[1].categories
+        for cohort in (description.overall, *parts):
+            if own := cohort.columns.get(name):
+                own.levels = _in_order(own.levels, categories)
+
+
+def _in_order(found: Mapping[str, _Value], listed: Iterable[str]) -> dict[str, _Value]:
+    """Those that are `listed` come first, and the others stay in their order."""
+    places = {text.key(name): at for at, name in enumerate(listed)}
+    return dict(sorted(found.items(), key=lambda item: places.get(text.key(item[0]), len(places))))
 
 
 def _flow(rows: int, unlabelled: int, complete: int | None = None) -> RowFlow:

@@ -7,6 +7,8 @@ from pydantic import BaseModel
 from arguendo_core.data.schema import Kind
 
 DESCRIPTION_FILE = "description.json"
+# `anova` is Welch's too. `simulated` is Fisher's test of a larger table than two by two.
+TestName = Literal["welch", "anova", "wilcoxon", "kruskal", "pearson", "fisher", "simulated"]
 
 
 class Margins(BaseModel):
@@ -15,6 +17,8 @@ class Margins(BaseModel):
     mean: float
     deviation: float | None = None
     quartiles: tuple[float, float, float]
+    # Where noise hides the deviation: the most that it may be.
+    most_deviation: float | None = None
 
 
 class ColumnFigures(BaseModel):
@@ -44,6 +48,25 @@ class Cohort(BaseModel):
     columns: dict[str, ColumnFigures] = {}
 
 
+class GroupTest(BaseModel):
+    name: TestName
+    p_value: float
+
+
+class GroupComparison(BaseModel):
+    """One column between the classes. `difference` is standardised: the mean of each pair's.
+
+    It is `partial` if it had to do without some withheld counts or groups.
+    """
+
+    difference: float | None = None
+    # Under noise: the difference's 95% margin.
+    margin: float | None = None
+    test: GroupTest | None = None
+    rank_test: GroupTest | None = None
+    partial: bool = False
+
+
 class RowFlow(BaseModel):
     """From the rows read to the rows used. The `complete` ones have a value in every column.
 
@@ -57,6 +80,8 @@ class RowFlow(BaseModel):
 
 
 class Description(BaseModel):
+    """Columns, categories and classes are in the study schema's order, and then the others."""
+
     format: Literal["arguendo-description"] = "arguendo-description"
     version: Literal[1] = 1
     target: str
@@ -71,3 +96,8 @@ class Description(BaseModel):
     flow_by_site: dict[str, RowFlow] = {}
     # Sentences on how the sites differ. Unlike the run's warnings, they suggest no fault.
     differences: list[str] = []
+    comparisons: dict[str, GroupComparison] = {}
+    # Whether the classes are how follow-up ended.
+    endings: bool = False
+    # Why the comparisons have no tests, if rows are not independent.
+    untested: Literal["", "people", "periods"] = ""
