@@ -26,7 +26,7 @@ def quote(agent: Agent, run: str, spec: RunSpec) -> Quote:
         except PolicyError as error:  # a cheaper run would be told the header, so this one may be
             errors.append(error)
         with interruptible():
-            columns = _header(agent, spec)
+            columns = header(agent, spec)
     except InputError as error:
         if isinstance(error, DataError):
             log.error("data refused", extra={"run": run, "detail": str(error)})
@@ -46,7 +46,7 @@ def quote(agent: Agent, run: str, spec: RunSpec) -> Quote:
     )
 
 
-def _header(agent: Agent, spec: RunSpec) -> tuple[str, ...]:
+def header(agent: Agent, spec: RunSpec) -> tuple[str, ...]:
     """The columns to learn from. Raises `DataError` if the header lacks one that is named."""
     # A dry run costs nothing, so even an exact one reads as under noise, where no row can refuse.
     data = agent.open_data(spec.model_copy(update={"epsilon": spec.epsilon or 1}))

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from arguendo.jobs import describe, refit, validate
     from arguendo.public_model import Model
     from arguendo.sites import Deployment
+    from arguendo.studies import StudyResult, study
 
 __all__ = [
     "ArguendoError",
@@ -24,9 +25,11 @@ __all__ = [
     "RuleClassifier",
     "RuleRegressor",
     "RunError",
+    "StudyResult",
     "describe",
     "learn",
     "refit",
+    "study",
     "validate",
 ]
 
@@ -41,6 +44,8 @@ _MODULES = {
     "validate": "jobs",
     "refit": "jobs",
     "Deployment": "sites",
+    "StudyResult": "studies",
+    "study": "studies",
 }
 
 if not TYPE_CHECKING:  # or a type checker would accept any misspelt name

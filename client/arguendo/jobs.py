@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 
 from arguendo.api import Result
-from arguendo.launch.against import compared
 from arguendo.launch.refitting import refitting
 from arguendo.launch.settings import Completion, run_spec, unchanged
 from arguendo.launch.times import Time
 from arguendo.models.own_site import without_numbered_sites
 from arguendo.public_model import FilePath, Model, Study, study_of
 from arguendo.sites import Deployment, Sites, reach
+from arguendo_coordinator.validation.against import compared
 from arguendo_core.data.sorts import load_sorts
 from arguendo_core.model.model import RuleModel
 from arguendo_core.settings.guidance import read_guidance

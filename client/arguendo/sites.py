@@ -91,15 +91,24 @@ def reach(
         if not (names := tuple(sites.sites)):
             raise InputError("the deployment has no site. Start the agents first.")
         return names, study, sites._run
-    tables, policy = _named(sites), files.validated(Policy, {"min_group": min_group})
+    study, data = read_tables(sites, study, min_group, outcome, noisy)
+    return tuple(data), study, lambda spec: run_in_process(spec, data, min_group).files()
+
+
+def read_tables(
+    sites: Iterable[Rows] | Mapping[Any, Rows],
+    study: StudySchema,
+    min_group: int,
+    outcome: Collection[object] | None,
+    noisy: bool,
+) -> tuple[StudySchema, dict[str, reading.Sheet]]:
+    """As `reach`: the study schema, and the tables by their sites' names."""
+    tables = _named(sites)
+    files.validated(Policy, {"min_group": min_group})
     data = {site: _read(site, table, study, noisy) for site, table in tables.items()}
     if outcome is not None and (ordered := _with_orders(study, data.values(), outcome)) != study:
         study, data = ordered, {s: _read(s, tables[s], ordered, noisy) for s in tables}
-
-    def run(spec: RunSpec) -> dict[str, bytes]:
-        return run_in_process(spec, {s: data[s] for s in spec.sites}, policy.min_group).files()
-
-    return tuple(tables), study, run
+    return study, data
 
 
 def _with_orders(

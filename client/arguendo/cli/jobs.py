@@ -29,6 +29,16 @@ job_options = options.together(
 )
 
 
+def check_place(files: Sequence[Path], deployment: object, *not_on_files: str) -> None:
+    """That a command runs on files or on a deployment, and has no option of the other."""
+    if bool(files) == bool(deployment):
+        raise InputError("give either a FILE for each site, or a deployment's --config.")
+    for name in not_on_files if files else ("min_group", "in_process"):
+        if name in options.given():
+            goes_with = "--config" if files else "files: a deployed site has its own policy"
+            raise InputError(f"--{name.replace('_', '-')} goes with {goes_with}.")
+
+
 def run_job(
     files: Sequence[Path],
     out: Path | None,
@@ -47,12 +57,7 @@ def run_job(
     from arguendo.results.progress import live_progress
     from arguendo.results.summary import summary
 
-    if bool(files) == bool(config or coordinator):
-        raise InputError("give either a FILE for each site, or a deployment's --config.")
-    for name in ("sites", "dry_run") if files else ("min_group", "in_process"):
-        if name in options.given():
-            goes_with = "--config" if files else "files: a deployed site has its own policy"
-            raise InputError(f"--{name.replace('_', '-')} goes with {goes_with}.")
+    check_place(files, config or coordinator, "sites", "dry_run")
     if out:
         output.check_writable(out)
         output.check_keeps_model(out, settings["strategy"])
@@ -147,7 +152,7 @@ def validate(model_path: Path, against: Path | None, **settings: Any) -> None:
       arguendo validate result/ east.csv --against-column apache --out check/
       arguendo validate result/ --config operator.toml --sites east --out check/
     """
-    from arguendo.launch.against import compared
+    from arguendo_coordinator.validation.against import compared
     from arguendo_core.formats import model_file
 
     model = model_file.load(model_path)

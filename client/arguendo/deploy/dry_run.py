@@ -1,6 +1,6 @@
 """What the sites said of a run that was not started, for its operator."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from arguendo.results.protection import best_guess
 from arguendo.results.summary import aligned, filled
@@ -22,12 +22,13 @@ Answers = Mapping[str, Quote | Refusal]
 
 def errors(spec: RunSpec, answers: Answers) -> dict[str, list[ArguendoError]]:
     """Why the run would not go ahead, by site."""
-    found, needed = {}, _needed(spec, answers)
+    offers = (name for a in answers.values() if isinstance(a, Quote) for name in a.columns)
+    found, wanted = {}, needed(spec, offers)
     for site, answer in answers.items():
         refusals = answer.refusals if isinstance(answer, Quote) else (answer,)
         found[site] = [site_error(site, refusal) for refusal in refusals]
         offered = {*map(text.key, answer.columns)} if isinstance(answer, Quote) else None
-        if offered and (absent := [repr(n) for key, n in needed.items() if key not in offered]):
+        if offered and (absent := [repr(n) for key, n in wanted.items() if key not in offered]):
             found[site].append(
                 InputError(
                     f"site {site} offers no column {text.listed(absent)}, which "
@@ -39,7 +40,7 @@ def errors(spec: RunSpec, answers: Answers) -> dict[str, list[ArguendoError]]:
     return found
 
 
-def _needed(spec: RunSpec, answers: Answers) -> dict[str, str]:
+def needed(spec: RunSpec, offered: Iterable[str]) -> dict[str, str]:
     """The columns that every site must offer, by key. A run leaves identifiers out."""
     if spec.model:
         model = model_file.loads(spec.model)
@@ -47,12 +48,11 @@ def _needed(spec: RunSpec, answers: Answers) -> dict[str, str]:
         if spec.against and not model.schema.nested:
             names |= model_file.loads(spec.against).tested_columns()
     else:
-        offered = (name for a in answers.values() if isinstance(a, Quote) for name in a.columns)
         names = {name for name in offered if not (identifiers.named(name) or spec.leaves_out(name))}
     names |= {spec.subgroups} if spec.subgroups else set()
     outcome = {text.key(spec.study.column(name)[0]) for name in spec.outcome_columns}
-    needed = {text.key(spec.study.column(name)[0]): name for name in sorted(names)}
-    return {key: name for key, name in needed.items() if key not in outcome}
+    by_key = {text.key(spec.study.column(name)[0]): name for name in sorted(names)}
+    return {key: name for key, name in by_key.items() if key not in outcome}
 
 
 def check(spec: RunSpec, answers: Answers) -> None:

@@ -1,4 +1,4 @@
-"""A coordinator and its agents as child processes on loopback, for the length of one run."""
+"""A coordinator and its agents as child processes on loopback, for the length of one command."""
 
 import json
 import logging
@@ -154,28 +154,29 @@ def local_cluster() -> Iterator[Cluster]:
         yield Cluster(Path(folder), stack)
 
 
-def run_on_processes(
-    spec: RunSpec,
-    sources: Mapping[str, Source],
-    min_group: int,
-    on_progress: Callable[[Progress], None],
-) -> dict[str, bytes]:
+@contextmanager
+def on_processes(
+    sources: Mapping[str, Source], policy: Policy, listen: bool = False
+) -> Iterator[Callable[[RunSpec, Callable[[Progress], None]], dict[str, bytes]]]:
+    """Gives a function that carries out a run, and may be called for several."""
     with local_cluster() as cluster:
-        policy = Policy.granting(spec.strategy, min_group, spec)
-        control = cluster.start(sources, policy, listen=spec.traits.sends_rows)
+        control = cluster.start(sources, policy, listen)
 
         def site_events() -> list[dict[str, Any]]:
             # These stay in a site's own log. Here every site is the user's.
-            return [line for site in spec.sites for line in cluster.events(Identity("site", site))]
+            return [line for site in sources for line in cluster.events(Identity("site", site))]
 
-        try:
-            files = control.wait(control.submit(spec), on_progress, cluster.check)
-        except InputError:
+        def run(spec: RunSpec, on_progress: Callable[[Progress], None]) -> dict[str, bytes]:
+            try:
+                files = control.wait(control.submit(spec), on_progress, cluster.check)
+            except InputError:
+                for line in site_events():
+                    if line["event"] == "data refused":
+                        raise InputError(line["detail"]) from None
+                raise
             for line in site_events():
-                if line["event"] == "data refused":
-                    raise InputError(line["detail"]) from None
-            raise
-        for line in site_events():
-            if line["logger"] == log.name:
-                log.warning("%s", line["event"])
-        return files
+                if line["logger"] == log.name:
+                    log.warning("%s", line["event"])
+            return files
+
+        yield run

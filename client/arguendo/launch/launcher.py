@@ -2,10 +2,12 @@
 
 import os
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
-from arguendo_core.data.study import StudySchema
+from arguendo_agent.disclosure.policy import Policy
+from arguendo_core.data.site_data import SiteData
+from arguendo_core.data.study import Source, StudySchema
 from arguendo_core.errors import InputError
 from arguendo_core.formats.metrics import Progress
 from arguendo_core.host.files import check_path
@@ -53,18 +55,26 @@ def run_files(
     """
     for learner in spec.learners.values():
         check_learner(learner)
-    layouts = study or spec.study
-    sources = dict(sorted(zip(site_names(files), map(layouts.for_file, files), strict=True)))
+    sources = sources_of(files, study or spec.study)
     if not in_process:
-        from arguendo.launch.cluster import run_on_processes
+        from arguendo.launch.cluster import on_processes
 
-        return run_on_processes(spec, sources, min_group, on_progress)
+        policy = Policy.granting(spec.strategy, min_group, spec)
+        with on_processes(sources, policy, listen=spec.traits.sends_rows) as run:
+            return run(spec, on_progress)
 
     from arguendo.launch.local import run_in_process
+
+    data = read_all(sources, spec.study, noisy=bool(spec.epsilon))
+    return run_in_process(spec, data, min_group, on_progress).files()
+
+
+def sources_of(files: Sequence[Path], study: StudySchema) -> dict[str, Source]:
+    """By the name of the site, in order."""
+    return dict(sorted(zip(site_names(files), map(study.for_file, files), strict=True)))
+
+
+def read_all(sources: Mapping[str, Source], study: StudySchema, noisy: bool) -> dict[str, SiteData]:
     from arguendo_core.reading import Faults, read
 
-    data = {
-        site: read(source, spec.study, faults=Faults(by_row=bool(spec.epsilon)))
-        for site, source in sources.items()
-    }
-    return run_in_process(spec, data, min_group, on_progress).files()
+    return {site: read(own, study, faults=Faults(by_row=noisy)) for site, own in sources.items()}

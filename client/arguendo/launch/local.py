@@ -1,12 +1,14 @@
 """A whole run in this process: the same agents, gates and bytes, on an in-memory network."""
 
 from collections.abc import Callable, Collection, Mapping
+from contextlib import closing
 
 from arguendo_agent.admission import Agent
 from arguendo_agent.disclosure.keys import UNSIGNED
 from arguendo_agent.disclosure.ledger import Ledger
 from arguendo_agent.disclosure.policy import Policy
 from arguendo_agent.disclosure.refusals import refusal_for
+from arguendo_agent.dry_run import header
 from arguendo_agent.session import Session
 from arguendo_coordinator.runs.exchange import site_error
 from arguendo_coordinator.runs.run import RunOutputs, execute
@@ -60,6 +62,16 @@ class _AmongOwnSites(Ledger):
 
 def local_agent(name: str, data: SiteData, policy: Policy) -> Agent:
     return Agent(name, lambda _: data, policy, _AmongOwnSites(None))
+
+
+def headers(data: Mapping[str, SiteData], spec: RunSpec) -> dict[str, tuple[str, ...]]:
+    """The columns that each of a run's sites would offer it, as in a dry run."""
+    offered = {}
+    for site in spec.sites:
+        agent = local_agent(site, data[site], Policy())
+        with closing(agent.ledger):
+            offered[site] = header(agent, spec)
+    return offered
 
 
 def run_in_process(

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from arguendo.launch.given import about
+from arguendo_coordinator.validation.given import about
 from arguendo_core import text
 from arguendo_core.data.conditions import Interval
 from arguendo_core.errors import InputError

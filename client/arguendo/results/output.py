@@ -12,6 +12,7 @@ from arguendo.results.documents import NAMES, Documents
 from arguendo_core.errors import InputError
 from arguendo_core.formats.effects import EFFECTS_FILE
 from arguendo_core.formats.metrics import Metrics
+from arguendo_core.formats.study import STUDY_FILE
 from arguendo_core.host.files import check_path, write_files
 
 _ALWAYS_WRITTEN = ("model.json", "metrics.json", "report.html")
@@ -39,7 +40,9 @@ def check_writable(folder: Path, names: Iterable[str] = _ALWAYS_WRITTEN) -> None
 
 
 def check_keeps_model(folder: Path, job: str) -> None:
-    """A job that learns nothing must not take the place of a run that did."""
+    """No run may take a study's place, nor a job that learns nothing that of a run that did."""
+    if _is_ours(folder / STUDY_FILE):
+        raise InputError(f"{folder} holds a study, whose report would be replaced. Choose another.")
     if job not in ("describe", "validate") or not any(folder.glob("model*.json")):
         return
     with suppress(OSError, ValueError):
@@ -87,18 +90,24 @@ def replace(folder: Path, files: Mapping[str, bytes], earlier: Iterable[str] = (
         (folder / name).unlink(missing_ok=True)
 
 
+def saved_in(folder: Path) -> set[str]:
+    """The names of the files that a run has there."""
+    names: set[str] = set()
+    with suppress(OSError, ValueError):
+        models = Metrics.model_validate_json((folder / "metrics.json").read_bytes()).models
+        names = {*models.values(), "debate.json", "generalization.json", "generalization.png"}
+        names |= {*NAMES, EFFECTS_FILE, *Documents.saved_in(folder).for_a_manuscript()}
+        names |= {path.name for path in folder.iterdir() if manuscript.is_part(path)}
+        names |= {"metrics.json", "report.html"}
+    return {name for name in names if _is_ours(folder / name)}
+
+
 def save(folder: Path, files: Mapping[str, bytes]) -> Metrics:
     """Write a run's files and its report, in place of an earlier run's."""
     from arguendo.report import render
 
     metrics = Metrics.model_validate_json(files["metrics.json"])
     check_keeps_model(folder, metrics.strategy)
-    earlier: set[str] = set()
-    with suppress(OSError, ValueError):
-        models = Metrics.model_validate_json((folder / "metrics.json").read_bytes()).models
-        earlier = {*models.values(), "debate.json", "generalization.json", "generalization.png"}
-        earlier |= {*NAMES, EFFECTS_FILE, *Documents.saved_in(folder).for_a_manuscript()}
-        earlier |= {path.name for path in folder.iterdir() if manuscript.is_part(path)}
     extras = Documents.of(files).for_a_manuscript() | manuscript.Manuscript(files).files()
-    replace(folder, {**files, **extras, "report.html": render(files)}, earlier)
+    replace(folder, {**files, **extras, "report.html": render(files)}, saved_in(folder))
     return metrics

@@ -104,3 +104,10 @@ def validated(kind: type[_Settings], values: Mapping[str, Any], origin: object =
     except ValidationError as error:
         place = f"{origin}: " if origin else ""
         raise InputError(f"{place}{first_problem(error)}") from error
+
+
+def validated_json(kind: type[_Settings], content: str, origin: object) -> _Settings:
+    try:
+        return kind.model_validate_json(content)
+    except ValidationError as error:
+        raise InputError(f"{origin}: {first_problem(error)}") from error

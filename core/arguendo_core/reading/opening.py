@@ -15,8 +15,8 @@ from arguendo_core.data import made_up
 from arguendo_core.data.schema import Schema
 from arguendo_core.data.study import Format, Layout, Source, StudySchema
 from arguendo_core.data.table import Examples
-from arguendo_core.errors import DataError
-from arguendo_core.host import files
+from arguendo_core.errors import DataError, InputError
+from arguendo_core.host.document import Document
 from arguendo_core.reading.agreement import agree
 from arguendo_core.reading.faults import Faults
 from arguendo_core.reading.sheet import Sheet
@@ -45,9 +45,29 @@ _UNREAD = {
     ),
 }
 
+# The key that tells a plan from a study schema.
+ANALYSES = "analysis"
+
 
 def load_study(path: Path) -> StudySchema:
-    return files.validated(StudySchema, files.read_toml(path), path)
+    """A study schema from its own file, or from a plan."""
+    document = Document.read(path)
+    if ANALYSES in document.values:
+        return schema_in(document, path.parent)
+    return document.validated(StudySchema)
+
+
+def schema_in(plan: Document, folder: Path) -> StudySchema:
+    """A plan holds its schema, or the path of that from the plan's `folder`."""
+    if (schema := plan.values.get("schema")) is None:
+        return StudySchema()
+    if not isinstance(schema, str | Path):
+        return plan.validated(StudySchema, "schema")
+    try:
+        document = Document.read(folder / schema)
+    except InputError as error:
+        raise plan.error(("schema",), str(error)) from error
+    return document.validated(StudySchema)
 
 
 def format_of(path: Path, layout: Layout) -> Format:

@@ -21,6 +21,11 @@ from arguendo_core.settings.spec import RunSpec
 _COMPARISON = re.compile(r"[<>=≤≥]| is ")
 
 
+def is_rule(words: str) -> bool:
+    """Whether an entry of the guidance reads as a rule, and not as a column's name."""
+    return bool(_COMPARISON.search(words))
+
+
 def too_many(terms: int, max_rules: int) -> InputError:
     return InputError(
         f"guidance: include makes {terms} terms, counting each category, but --max-rules is "

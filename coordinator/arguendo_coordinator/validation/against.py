@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from arguendo.launch.given import about
+from arguendo_coordinator.validation.given import about
 from arguendo_core import text
 from arguendo_core.errors import InputError
 from arguendo_core.formats import model_file
@@ -64,7 +64,7 @@ def _of_column(model: RuleModel, spec: RunSpec, name: str) -> RuleModel:
             f"a model of a {family.name} is judged by its errors, which points do not have. If "
             f"{name!r} predicts {schema.target!r} in its own units, add --column-holds prediction."
         )
-    if spec.column_holds == "prediction" and family.baseline_times and not spec.at:
+    if spec.column_holds == "prediction" and "at" in family.options and not spec.at:
         raise InputError(f"give --at, the time by which {name!r} is the risk of the event.")
     own = next((c for c in schema.columns if text.key(c.name) == text.key(name)), None)
     if own and own.name in model.tested_columns() and own.kind != "number":

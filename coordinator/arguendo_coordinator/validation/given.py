@@ -11,7 +11,8 @@ def about(model: RuleModel, spec: RunSpec) -> RunSpec:
     """The settings with the model in them, so that rows are read as its training rows were."""
     classes = model.schema.classes
     family = model.family
-    needs_classes = spec.positive or (spec.thresholds and not family.baseline_times)
+    timed = "at" in family.options
+    needs_classes = spec.positive or (spec.thresholds and not timed)
     if needs_classes and not family.has_classes:
         raise InputError(
             "a positive class needs a model of classes, and a threshold one of classes or of a "
@@ -23,7 +24,7 @@ def about(model: RuleModel, spec: RunSpec) -> RunSpec:
     for column in filter(spec.is_apart, [*model.tested_columns(), *outcome]):
         option = "--person" if spec.is_person(column) else "--weights"
         raise InputError(f"the model uses {column!r}, so {option} must name another column.")
-    if spec.at and not family.baseline_times:
+    if spec.at and not timed:
         raise InputError(f"--at needs a model of a time, and this one predicts a {family.name}.")
     if spec.thresholds and not model.weighted:
         raise InputError(

@@ -1,0 +1,1 @@
+"""A study's plan: from its file to its analyses, their checks and their results."""
