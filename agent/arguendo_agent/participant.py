@@ -25,6 +25,7 @@ from arguendo_agent.disclosure.exit import Holdings
 from arguendo_agent.disclosure.gate import Gate
 from arguendo_agent.disclosure.keys import Keys
 from arguendo_agent.disclosure.proposals import Proposals
+from arguendo_agent.disclosure.scope import Scope, sources
 from arguendo_agent.people import People
 from arguendo_agent.roles import faults, make_role, reporting, sampling, survey
 from arguendo_agent.roles.base import Role, Site, Step, out_of_turn
@@ -88,6 +89,7 @@ class Participant:
         self._profile = Profile("", (), (), 0)
         self._offer: KeyOffer | None = None
         self._inquiries: Inquiries | None = None
+        self._scope: Scope | None = None
         self._wild: WildRows | None = None
         self._held_out: Examples | None = None
         self._unlabelled = 0
@@ -104,6 +106,8 @@ class Participant:
         role, data = self.role, self._data
         if self.spec is None and isinstance(instruction, Open):
             return Step(self._open(instruction.spec))
+        if self._scope:
+            self._scope.admit(instruction)
         if self.spec and self._gate.exit.holdings and isinstance(instruction, faults.FaultQuestion):
             schema = role.site.schema if role else None
             answer = partial(faults.answer, instruction, self._by_row, self.spec, schema)
@@ -175,6 +179,8 @@ class Participant:
     def _open(self, spec: RunSpec) -> Draft:
         agent, policy = self._agent, self._agent.policy
         check_run(agent, spec)
+        if not (spec.epsilon or spec.traits.uses_learner):
+            self._scope = Scope(spec, sources(spec, None, self._run))
         if spec.epsilon:
             self._gate.exit.noisy = True
             cost = rho_for(spec.epsilon, spec.delta or DEFAULT_DELTA)

@@ -3,12 +3,14 @@
 from pathlib import Path
 from typing import Self
 
+import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from arguendo_core import text
 from arguendo_core.data.study import StudySchema
 from arguendo_core.errors import PolicyError
 from arguendo_core.reading import load_study
+from arguendo_core.settings.plan import Plan
 from arguendo_core.settings.spec import DEFAULT_DELTA, DEFAULT_MIN_GROUP, RunSpec
 from arguendo_core.settings.strategies import MAX_SITES, TRAITS
 
@@ -114,6 +116,16 @@ class Policy(BaseModel):
             if not any(_lists(self.columns, header) for header in (name, *settings.names)):
                 raise PolicyError(f"policy.columns does not list the weights {spec.weights!r}")
 
+    def check_plan(self, site: str, plan: Plan) -> None:
+        """Refuse what no single analysis shows: exact totals that, by subtraction, are unmasked."""
+        if (self.require_masks or not self.own_figures) and (names := subtractable(plan, site)):
+            key = "require_masks is true" if self.require_masks else "own_figures is false"
+            raise PolicyError(
+                f"policy.{key}, and the exact totals of {text.listed(map(repr, names))}, whose "
+                "sites differ, could be subtracted to give this site's own. Run them at the same "
+                "sites, or at sites that do not overlap"
+            )
+
     def person_headers(self, spec: RunSpec) -> tuple[str, ...]:
         """What the person's column may be called here. No study schema can overrule the owner."""
         if not spec.person:
@@ -210,6 +222,20 @@ class Policy(BaseModel):
                 "policy.own_figures is false, and under a quorum the totals with and without this "
                 "site would show its own. Run without --quorum"
             )
+
+
+def subtractable(plan: Plan, site: str) -> list[str]:
+    """The exact analyses whose totals, added and subtracted, give a site's part alone.
+
+    That may take several: the total of A, B and C, less that of A and that of B, is C's.
+    """
+    exact = [analysis for analysis in plan.analyses if not analysis.spec.epsilon]
+    totals = np.array([[name in own.spec.sites for own in exact] for name in plan.sites], float)
+    alone = np.array([name == site for name in plan.sites], float)
+    factors = np.linalg.lstsq(totals, alone)[0]
+    if not np.allclose(totals @ factors, alone):
+        return []
+    return [own.name for own, factor in zip(exact, factors.round(6), strict=True) if factor]
 
 
 def _lists(allowed: tuple[str, ...] | None, column: str) -> bool:

@@ -74,19 +74,8 @@ def bound(spec: RunSpec, schema: Schema) -> RunSpec:
     if spec.formula is None:
         return spec
     check_named(schema, spec)
-    columns = {text.key(name): c for name, c in _predictors(schema, spec).by_name.items()}
-
-    def matched(node: Expression) -> Expression:
-        if node.name:
-            return replace(node, name=columns[_key(node.name, spec)].name)
-        match node.op, sorted(node.args, key=lambda arg: arg.op):
-            case "==", [Expression("column", name=name), Expression("number", value=value)]:
-                if schema.by_name[name].kind is Kind.CATEGORY:
-                    return Expression("is", name=name, level=text.number(value))
-        return node
-
-    formula = spec.formula.mapped(matched)
-    formula = Formula.of(formula.text, formula.terms([c.name for c in columns.values()]))
+    formula = spec.formula.matched(schema)
+    formula = Formula.of(formula.text, formula.terms([*_predictors(schema, spec).by_name]))
     if not formula.variables:
         raise InputError("the formula has no term left. Name a predictor.")
     for variable in formula.variables:

@@ -1,11 +1,14 @@
 """A model formula as it travels: parsed, but not yet matched with the sites' columns."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Annotated, Literal, Self, TypeAlias
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from arguendo_core import text
 from arguendo_core.data.expression import Expression, column
+from arguendo_core.data.schema import Kind, Schema
 from arguendo_core.errors import InputError
 
 MAX_LENGTH = 4000
@@ -101,10 +104,24 @@ class Formula(_Record):
         """Those that it names."""
         return {name for variable in self.variables for name in variable.expression.columns}
 
-    def mapped(self, change: Callable[[Expression], Expression]) -> Self:
-        """With `change` applied to every node of every expression."""
+    def matched(self, schema: Schema) -> Self:
+        """With the schema's names for the columns that it has, and with `grade == 2` as a test
+        for a category where that column holds categories."""
+        names = {text.key(name): name for name in schema.by_name}
+        categories = {c.name for c in schema.columns if c.kind is Kind.CATEGORY}
+
+        def matched(node: Expression) -> Expression:
+            if node.name:
+                key = text.key(schema.study.column(node.name)[0])
+                return replace(node, name=names.get(key, node.name))
+            match node.op, sorted(node.args, key=lambda arg: arg.op):
+                case "==", [Expression("column", name=name), Expression("number", value=value)]:
+                    if name in categories:
+                        return Expression("is", name=name, level=text.number(value))
+            return node
+
         variables = tuple(
-            variable.model_copy(update={"expression": variable.expression.mapped(change)})
+            variable.model_copy(update={"expression": variable.expression.mapped(matched)})
             for variable in self.variables
         )
         return self.model_copy(update={"variables": variables})

@@ -228,6 +228,11 @@ def pack(terms: Iterable[Clause | Slope], slopes: Mapping[Slope, int] | None = N
     return np.array(numbers, dtype=np.int64)
 
 
+def has_rules(numbers: Integers) -> bool:
+    """Whether a packed list holds anything but the intercept and slopes."""
+    return bool(((numbers != 0) & (numbers < _FIRST_SLOPE)).any())
+
+
 @lru_cache(maxsize=4096)
 def _edges(mask: int) -> tuple[int, ...]:
     changes = mask ^ mask << 1

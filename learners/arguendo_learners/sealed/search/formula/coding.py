@@ -16,6 +16,7 @@ from arguendo_core.reading import notation
 from arguendo_core.settings.formula import MAX_COLUMNS, Variable, too_large
 from arguendo_core.statistics.distribution import Frequencies, Marginal
 from arguendo_learners.sealed.search.columns import CategoryColumn, Column, NumberColumn
+from arguendo_learners.sealed.shared.splines import spline
 
 OTHERS = "(others)"
 
@@ -32,22 +33,6 @@ class _Coded:
     coding: Coding
     parts: Sequence[_Part]
     base: _Part | None = None
-
-
-def spline(x: Expression, knots: Sequence[float]) -> list[Expression]:
-    """Harrell's basis of a restricted cubic spline: x, and a bend at each knot but the last two."""
-
-    def cube(knot: float) -> Expression:
-        return apply("^", apply("max", apply("-", x, knot), 0), 3)
-
-    *bends, before, last = knots
-    basis = [x]
-    for knot in bends:
-        # These two take the cube and the square away again, beyond the last knot.
-        first = apply("*", (knot - last) / (last - before), cube(before))
-        second = apply("*", (before - knot) / (last - before), cube(last))
-        basis.append(apply("/", apply("+", cube(knot), first, second), (last - knots[0]) ** 2))
-    return basis
 
 
 class Coder:
