@@ -8,14 +8,14 @@ from formulaic.errors import FormulaicError
 from formulaic.parser import DefaultFormulaParser
 from formulaic.parser.types import Token
 
-from arguendo.launch.expressions import Source
 from arguendo_core import text
 from arguendo_core.data.expression import COMPARISONS, Expression
+from arguendo_core.data.lowering import for_formula
+from arguendo_core.data.parsing import MAX_LENGTH, Source
 from arguendo_core.errors import InputError
 from arguendo_core.settings.formula import (
     MAX_COLUMNS,
     MAX_KNOTS,
-    MAX_LENGTH,
     MIN_KNOTS,
     Formula,
     Step,
@@ -173,7 +173,7 @@ class _Reader:
         return Variable(label=label, expression=self._of_columns(node))
 
     def _of_columns(self, node: ast.expr) -> Expression:
-        expression = self._source.expression(node)
+        expression = for_formula(self._source.expression(node))
         if not expression.columns:
             raise InputError(f"{self._source.worded(node)} uses no column. Leave it out.")
         return expression

@@ -6,15 +6,17 @@ import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial, reduce
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import JsonValue
 from pydantic_core import core_schema
 
-from arguendo_core.data.schema import Kind, Schema
 from arguendo_core.data.table import Categories, Numbers, Table
+
+if TYPE_CHECKING:
+    from arguendo_core.data.schema import Schema
 
 MAX_DEPTH = 48
 MAX_NODES = 20_000
@@ -36,6 +38,14 @@ _CHAINED: Mapping[str, Callable[[_Values, _Values], Any]] = {
     "max": np.maximum,
 }
 COMPARISONS = (">", ">=", "==", "is", "known")
+# What only a tree as it was written has, with the least and the most arguments.
+_WRITTEN = {
+    "missing": (0, 0),
+    **dict.fromkeys(("not", "date", "sqrt", "log2", "log10", "log1p"), (1, 1)),
+    **dict.fromkeys(("<", "<=", "!="), (2, 2)),
+    **dict.fromkeys(("and", "or", "in", "min"), (2, MAX_NODES)),
+    "if": (3, MAX_NODES),
+}
 
 
 @dataclass(frozen=True)
@@ -50,6 +60,12 @@ class Expression:
     | `+ * max - / ^ log exp abs` | arithmetic on the `args`                        |
     | `> >= ==`                   | 1 or 0                                          |
     | `else`                      | the first of two `args`, or if NaN the second   |
+    | `and or`                    | 1 or 0, unless an arg that is NaN could decide  |
+    | `if`                        | test, value, ..., otherwise: the first that     |
+    |                             | holds, but NaN once a test is NaN               |
+
+    Only a study schema's expressions have those last three. It keeps them as they were *written*,
+    which is with further operations, and with `text` in a `level`. `lowering` takes those out.
 
     In JSON a number is itself, a column is its name, and the others are lists that start with `op`.
 
@@ -71,7 +87,8 @@ class Expression:
         return hash((self.op, self.args, self.name, self.level, self.value))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Expression.loaded, (self.dumped(),)  # a remembered hash holds in one process only
+        # A remembered hash holds in one process only.
+        return Expression, (self.op, self.args, self.name, self.level, self.value)
 
     def nodes(self) -> Iterator[Expression]:
         yield self
@@ -93,7 +110,7 @@ class Expression:
                 continue
             if (found := schema.by_name.get(node.name)) is None:
                 raise ValueError(f"there is no column {node.name!r}")
-            if node.op != "known" and (found.kind is Kind.CATEGORY) != (node.op == "is"):
+            if node.op != "known" and (found.kind == "category") != (node.op == "is"):
                 held = "categories, and not numbers" if node.op == "column" else "no categories"
                 raise ValueError(f"column {node.name!r} holds {held}")
 
@@ -112,6 +129,15 @@ class Expression:
         if self.op == "else":
             first, second = args
             return np.where(np.isnan(first), second, first)
+        if self.op in ("and", "or"):
+            return reduce(partial(_decided, float(self.op == "or")), args)
+        if self.op == "if":
+            chosen = self.args[-1]._on(table)
+            for test, value in zip(self.args[-3::-2], self.args[-2::-2], strict=True):
+                holds = test._on(table)
+                otherwise = np.where(holds == 0, chosen, np.nan)
+                chosen = np.where(holds == 1, value._on(table), otherwise)
+            return chosen
         if self.op in _UNARY:
             return _finite(_UNARY[self.op], *args)
         return reduce(partial(_finite, _BINARY.get(self.op) or _CHAINED[self.op]), args)
@@ -136,10 +162,12 @@ class Expression:
                 return [self.op, self.name]
             case "is":
                 return [self.op, self.name, self.level]
+            case "text":
+                return [self.op, self.level]
         return [self.op, *(arg.dumped() for arg in self.args)]
 
     @staticmethod
-    def loaded(content: object) -> Expression:
+    def loaded(content: object, written: bool = False) -> Expression:
         """The inverse of `dumped`. Raises `ValueError` for anything else, or too large a tree."""
         if isinstance(content, Expression):
             content = content.dumped()
@@ -156,9 +184,11 @@ class Expression:
                     return column(part)
                 case ["known", str(name)] if name:
                     return known(name)
-                case ["is", str(name), str(level)] if name:
+                case ["is", str(name), str(level)] if name and not written:
                     return Expression("is", name=name, level=level)
-                case [str(op), *args] if _takes(op, len(args)):
+                case ["text", str(level)] if written:
+                    return Expression("text", level=level)
+                case [str(op), *args] if _takes(op, len(args), written):
                     return Expression(op, tuple(load(arg, depth + 1) for arg in args))
             raise ValueError("an expression has an unknown operation, or the wrong arguments")
 
@@ -176,7 +206,15 @@ def _finite(operation: Callable[..., Any], *args: _Values) -> _Values:
     return np.where(defined, values, np.nan)
 
 
-def _takes(op: str, count: int) -> bool:
+def _decided(by: float, a: _Values, b: _Values) -> _Values:
+    """One 0 decides an `and`, and one 1 an `or`, whether or not the other side is known."""
+    return np.where((a == by) | (b == by), by, np.where(np.isnan(a + b), np.nan, 1 - by))
+
+
+def _takes(op: str, count: int, written: bool) -> bool:
+    if written and op in _WRITTEN:
+        least, most = _WRITTEN[op]
+        return least <= count <= most and (op != "if" or count % 2 == 1)
     if op in _CHAINED:
         return count >= 2
     return count == 1 if op in _UNARY else count == 2 and (op in _BINARY or op == "else")

@@ -3,12 +3,34 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
+from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, field_validator, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    FiniteFloat,
+    PlainSerializer,
+    PlainValidator,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from arguendo_core import text
+from arguendo_core.data.expression import Expression, column
+from arguendo_core.data.parsing import parse
+from arguendo_core.data.printing import check_printable
+from arguendo_core.errors import InputError
+
+if TYPE_CHECKING:
+    from arguendo_core.data.derivations import Derivations
+
+MAX_CRITERIA = 32
 
 Format = Literal["csv", "excel", "parquet", "jsonl", "stata", "sas", "spss", "arff"]
 DateOrder = Literal["dmy", "mdy"]
@@ -18,6 +40,42 @@ TimeUnit = Literal["seconds", "minutes", "hours", "days", "weeks", "months", "ye
 _SPLIT_PASSWORD = re.compile(
     r"postgres\w*://([^/]*@[^/]*@|[^/]*:[^/]*/[^?]*@|[^/]*password=[^/]*@)"
 )
+
+
+def _written(content: object, info: ValidationInfo) -> Expression:
+    """Text is parsed only where its author gave it. JSON, which travels, holds trees."""
+    match content:
+        case str() if info.mode == "python":
+            try:
+                content = parse(content)
+            except InputError as error:
+                raise ValueError(str(error)) from None
+        case ["column", str(name)]:
+            content = column(name)
+        case list() | Expression():
+            pass
+        case _:
+            raise ValueError('give an expression in quotes, as in "age >= 18"')
+    tree = Expression.loaded(content, written=True)
+    check_printable(tree)
+    if not tree.columns:
+        raise ValueError("it uses no column")
+    return tree
+
+
+def _dumped(tree: Expression) -> Any:
+    return ["column", tree.name] if tree.op == "column" else tree.dumped()
+
+
+Written = Annotated[Expression, PlainValidator(_written), PlainSerializer(_dumped)]
+
+
+class ExpressionError(InputError):
+    """A criterion or a derivation that does not fit the rest of its schema, at these `keys`."""
+
+    def __init__(self, keys: tuple[str | int, ...], problem: str) -> None:
+        super().__init__(f"{'.'.join(map(str, keys))}: {problem}")
+        self.keys, self.problem = keys, problem
 
 
 class _Settings(BaseModel):
@@ -106,8 +164,15 @@ class ColumnSettings(_Settings):
     numeric_codes: bool = False
     # What the column's numbers count, and what its durations are converted to.
     unit: TimeUnit | None = None
+    # How each site works the column out from others. A file calls it `from`.
+    derivation: Written | None = Field(None, validation_alias="from")
 
-    model_config = ConfigDict(coerce_numbers_to_str=True)
+    model_config = ConfigDict(coerce_numbers_to_str=True, populate_by_name=True)
+
+    @property
+    def unignored(self) -> ColumnSettings:
+        """As an expression reads the column, which it may though no model does."""
+        return self.model_copy(update={"type": None}) if self.type == "ignore" else self
 
     @field_validator("range")
     @classmethod
@@ -130,6 +195,8 @@ class ColumnSettings(_Settings):
             raise ValueError("a unit goes with numbers and durations")
         if listed and not listed.issuperset(map(text.key, self.aliases)):
             raise ValueError("aliases names a category that categories does not list")
+        if self.derivation and (self.names or self.missing):
+            raise ValueError("names and missing do not go with from. Give them to what it reads")
         return self
 
 
@@ -142,9 +209,13 @@ def _distinct(spellings: dict[str, tuple[str, ...]], noun: str) -> None:
 
 
 class StudySchema(_Settings):
-    """`read` holds for every table, and an entry of `files` for the file of that name."""
+    """`read` holds for every table, and an entry of `files` for the file of that name.
+
+    Only the rows that meet every criterion of `where` are in the study.
+    """
 
     version: Literal[1] = 1
+    where: tuple[Written, ...] = Field((), max_length=MAX_CRITERIA)
     missing: tuple[str, ...] = ()
     columns: dict[str, ColumnSettings] = {}
     read: Layout = Layout()
@@ -156,6 +227,28 @@ class StudySchema(_Settings):
     def _names_are_distinct(self) -> Self:
         _distinct({name: column.names for name, column in self.columns.items()}, "column")
         return self
+
+    @model_validator(mode="after")
+    def _expressions_fit(self) -> Self:
+        try:
+            _ = self.derivations
+        except ExpressionError as error:
+            problem: Any = {"type": "value_error", "loc": error.keys, "input": None}
+            problem["ctx"] = {"error": ValueError(error.problem)}
+            raise ValidationError.from_exception_data("StudySchema", [problem]) from None
+        return self
+
+    @cached_property
+    def derivations(self) -> Derivations:
+        """The criteria and the derived columns, ready to be worked out."""
+        from arguendo_core.data.derivations import Derivations
+
+        return Derivations(self)
+
+    def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
+        copy = super().model_copy(update=update, deep=deep)
+        vars(copy).pop("derivations", None)
+        return copy
 
     def column(self, header: str) -> tuple[str, ColumnSettings]:
         """The study's name for the column under a header, and its settings."""
@@ -188,6 +281,11 @@ class StudySchema(_Settings):
         columns = dict(self.columns)
         for name, theirs in base.columns.items():
             own_name, own = self.column(name)
+            if theirs.derivation and own.derivation not in (None, theirs.derivation):
+                raise InputError(
+                    f"the study schema derives {name!r} in another way than the model does. Leave "
+                    "its `from` out, or derive the columns that it is made from."
+                )
             columns[own_name] = ColumnSettings.model_construct(
                 type=own.type or theirs.type,
                 names=tuple(dict.fromkeys(own.names + theirs.names)),
@@ -199,7 +297,9 @@ class StudySchema(_Settings):
                 categories=theirs.categories or own.categories,
                 ordered=theirs.ordered if theirs.categories else own.ordered,
                 numeric_codes=own.numeric_codes if own.type else theirs.numeric_codes,
+                derivation=own.derivation or theirs.derivation,
             )
         missing = tuple(dict.fromkeys(self.missing + base.missing))
         read = Layout(**base.read.settings() | self.read.settings())
-        return self.model_copy(update={"columns": columns, "missing": missing, "read": read})
+        merged = {"columns": columns, "missing": missing, "read": read}
+        return self.model_copy(update=merged | {"where": self.where or base.where})

@@ -2,46 +2,59 @@
 
 import ast
 import keyword
-import math
 import re
-from collections.abc import Callable
-from datetime import date
 from difflib import get_close_matches
 from itertools import accumulate, pairwise
 
-from arguendo_core import text
-from arguendo_core.data.expression import Expression, apply, column, known, negated, number
+from arguendo_core.data.expression import Expression, apply, column, known, number
 from arguendo_core.errors import InputError
 
+MAX_LENGTH = 4000
 _MOST_BRACKETS = 12
 _LARGEST = 1e100  # a spline cubes its knots
 _PIECES = re.compile(
     r"""(?P<string>"[^"]*"|'[^']*')
     |`(?P<quoted>[^`]+)`
+    |(?P<date>\d{4}-\d\d-\d\d\b)
     |(?P<number>(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)
     |(?P<name>\.?[^\W\d][\w.]*)(?P<call>\s*(?:\(|=(?!=)))?
-    |(?P<sign>\^|&&?|\|\|?|!(?!=)|\s)""",
+    |(?P<sign>\^|&&?|\|\|?|!(?!=)|%in%|\s)""",
     re.VERBOSE,
 )
-_SIGNS = {"^": "**", "&": " and ", "|": " or ", "!": " not "}
+_SIGNS = {"^": "**", "&": " and ", "|": " or ", "!": " not ", "%": " in "}
 _WORDED = {" ** ": "^", " and ": " & ", " or ": " | ", "not ": "!", "is_na": "is.na"}
 _TRUTHS = {"TRUE": "true", "True": "true", "FALSE": "false", "False": "false"}
+# Each word that is no column's name, as Python has it. A formula has only the first three.
+_LOGIC = {"and": "and", "or": "or", "not": "not"}
+_WORDS = _LOGIC | {"in": "in", "is": "is", "if": "if", "else": "else"}
+_WORDS |= {"known": "True", "missing": "None"}
+RESERVED = frozenset({*_WORDS, *_TRUTHS})
 _ARITHMETIC = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.Pow: "^"}
-_FUNCTIONS: dict[str, Callable[[Expression], Expression]] = {
-    "I": lambda x: x,
-    "log": lambda x: apply("log", x),
-    "log2": lambda x: apply("/", apply("log", x), math.log(2)),
-    "log10": lambda x: apply("/", apply("log", x), math.log(10)),
-    "log1p": lambda x: apply("log", apply("+", x, 1)),
-    "sqrt": lambda x: apply("^", x, 0.5),
-    "exp": lambda x: apply("exp", x),
-    "abs": lambda x: apply("abs", x),
+_COMPARING = {
+    ast.Eq: "==",
+    ast.NotEq: "!=",
+    ast.Lt: "<",
+    ast.LtE: "<=",
+    ast.Gt: ">",
+    ast.GtE: ">=",
 }
-_OF_TWO: dict[str, Callable[[Expression, Expression], Expression]] = {
-    "pmax": lambda a, b: apply("max", a, b),
-    "pmin": lambda a, b: apply("*", -1, apply("max", apply("*", -1, a), apply("*", -1, b))),
-    "log": lambda x, base: apply("/", apply("log", x), apply("log", base)),
-}
+_OF_ONE = ("log", "log2", "log10", "log1p", "sqrt", "exp", "abs", "date")
+_OF_SEVERAL = {"min": "min", "max": "max", "pmin": "min", "pmax": "max"}
+
+
+def parse(written: str) -> Expression:
+    """A criterion or a derivation, as it was written. Raises `InputError`.
+
+    >>> parse("age >= 18 and chol is known").dumped()
+    ['and', ['>=', 'age', 18.0], ['known', 'chol']]
+    """
+    if len(written) > MAX_LENGTH:
+        raise InputError(f"it is longer than {MAX_LENGTH:,} characters. Shorten it.")
+    source = Source(written, _WORDS)
+    try:
+        return source.expression(source.parsed(source.python))
+    except RecursionError:
+        raise InputError("it has too many operations in a row. Simplify it.") from None
 
 
 class Source:
@@ -50,7 +63,8 @@ class Source:
     So a column may be called `lambda`, `wt.loss` or anything in back-quotes, and `^` is a power.
     """
 
-    def __init__(self, written: str) -> None:
+    def __init__(self, written: str, words: dict[str, str] = _LOGIC) -> None:
+        self._words = words
         self._names: dict[str, str] = {}
         self._strings: dict[str, str] = {}
         self._written: dict[str, str] = {}
@@ -63,8 +77,12 @@ class Source:
         if sign := piece["sign"]:
             return _SIGNS.get(sign[0], " ")
         name = piece["name"]
-        if piece["number"] or name in ("and", "or", "not"):
+        if piece["date"]:
+            raise InputError(f'put a date in quotes, as in "{piece[0]}".')
+        if piece["number"]:
             return piece[0]
+        if name in self._words:
+            return f" {self._words[name]} {(piece['call'] or '').strip()}"
         if piece["call"]:
             plain = re.sub(r"^(np|numpy|math|rms|stats)\.", "", name).replace(".", "_")
             return plain + "_" * keyword.iskeyword(plain) + piece["call"].strip()
@@ -79,15 +97,21 @@ class Source:
     def worded(self, node: ast.AST | str) -> str:
         """A part of the `python`, as its author might have written it."""
         python = node if isinstance(node, str) else ast.unparse(node)
-        for theirs, ours in _WORDED.items():
+        words = {" True": " known", " None": " missing"}
+        for theirs, ours in (_WORDED if self._words is _LOGIC else words).items():
             python = python.replace(theirs, ours)
         return re.sub(r"\b_\d+_\b", lambda found: self._written.get(found[0], found[0]), python)
 
     def parsed(self, python: str) -> ast.expr:
         try:
             return ast.parse(python.strip(), mode="eval").body
+        except MemoryError:  # what Python's parser says of deep nesting
+            raise RecursionError from None
         except (SyntaxError, ValueError):
-            raise InputError(f"{self.worded(python)} cannot be read. Check its signs.") from None
+            raise InputError(
+                f"{' '.join(self.worded(python).split()) or 'an empty text'} cannot be read. Check "
+                "its signs, compare with ==, and put a name with spaces in back-quotes."
+            ) from None
 
     def string(self, node: ast.expr) -> str | None:
         return self._strings.get(node.id) if isinstance(node, ast.Name) else None
@@ -101,6 +125,9 @@ class Source:
         return None
 
     def expression(self, node: ast.expr) -> Expression:
+        """The tree as it was written."""
+        if (words := self.string(node)) is not None:
+            return Expression("text", level=words)
         if (value := self.constant(node)) is not None:
             return number(value)
         match node:
@@ -108,21 +135,24 @@ class Source:
                 return column(self._names[name])
             case ast.BinOp(left, op, right) if type(op) in _ARITHMETIC:
                 return _chained(_ARITHMETIC[type(op)], *map(self.expression, (left, right)))
+            case ast.Constant(None):
+                return Expression("missing")
             case ast.UnaryOp(ast.USub() | ast.UAdd() as sign, inner):
                 return apply("*", -1 if isinstance(sign, ast.USub) else 1, self.expression(inner))
             case ast.UnaryOp(ast.Not() | ast.Invert(), inner):
-                return negated(self.expression(inner))
+                return apply("not", self.expression(inner))
             case ast.BoolOp(op, parts):
-                tests = (apply("abs", self.expression(part)) for part in parts)
-                return apply(">", apply("*" if isinstance(op, ast.And) else "+", *tests), 0)
+                return apply("and" if isinstance(op, ast.And) else "or", *self._each(parts))
+            case ast.IfExp(test, value, otherwise):
+                return _cases(*self._each([test, value, otherwise]))
             case ast.Compare(first, ops, others):
                 # A middle side is used twice, so one that held comparisons could double for ever.
                 middles = (inner for side in others[:-1] for inner in ast.walk(side))
                 if any(isinstance(inner, ast.Compare) for inner in middles):
                     raise InputError("comparisons are nested. Join them with &.")
                 sides = zip(ops, pairwise([first, *others]), strict=True)
-                tests = (self._compared(op, *pair) for op, pair in sides)
-                return apply(">", apply("*", *tests), 0) if ops[1:] else next(tests)
+                tests = [self._compared(op, *pair) for op, pair in sides]
+                return apply("and", *tests) if tests[1:] else tests[0]
             case ast.Call(ast.Name(name), args, []):
                 return self._called(name, args)
         raise InputError(
@@ -130,52 +160,64 @@ class Source:
             "put a column's name in back-quotes if it has spaces or signs."
         )
 
-    def _compared(self, op: ast.cmpop, left: ast.expr, right: ast.expr) -> Expression:
-        if isinstance(op, ast.Lt | ast.LtE) or self.string(left) is not None:
-            left, right = right, left
-        if isinstance(op, ast.Eq | ast.NotEq):
-            first, level = self.expression(left), self.string(right)
-            if level is not None and first.op == "column":
-                test = Expression("is", name=first.name, level=text.key(level))
-            else:
-                test = apply("==", first, self.expression(right))
-            return test if isinstance(op, ast.Eq) else negated(test)
-        if not isinstance(op, ast.Gt | ast.Lt | ast.GtE | ast.LtE):
-            raise InputError("compare with ==, !=, <, <=, > or >=.")
-        strict = isinstance(op, ast.Gt | ast.Lt)
-        return apply(">" if strict else ">=", self._ordered(left), self._ordered(right))
+    def _each(self, nodes: list[ast.expr]) -> list[Expression]:
+        return [self.expression(node) for node in nodes]
 
-    def _ordered(self, node: ast.expr) -> Expression:
-        """A side of `<` or `>`, where a string is a date."""
-        if (written := self.string(node)) is None:
-            return self.expression(node)
-        try:
-            return number((date.fromisoformat(written) - date(1970, 1, 1)).days)
-        except ValueError:
+    def _compared(self, op: ast.cmpop, left: ast.expr, right: ast.expr) -> Expression:
+        first = self.expression(left)
+        if type(op) in _COMPARING:
+            return apply(_COMPARING[type(op)], first, self.expression(right))
+        denied = isinstance(op, ast.NotIn | ast.IsNot)
+        if isinstance(op, ast.In | ast.NotIn):
+            test = apply("in", first, *self._each(_members(right) or [right]))
+        elif first.op == "column" and ast.unparse(right) in ("True", "None"):
+            test, denied = known(first.name), denied != (ast.unparse(right) == "None")
+        else:
             raise InputError(
-                f'{self.worded(node)} is no number, and no date such as "2020-03-01". Test a '
-                "category with == or !=."
-            ) from None
+                "`is` goes between a column and known or missing. Compare values with ==."
+            )
+        return apply("not", test) if denied else test
 
     def _called(self, name: str, args: list[ast.expr]) -> Expression:
         if name == "Q" and len(args) == 1 and (quoted := self.string(args[0])):
             return column(quoted)
-        if name not in (*_FUNCTIONS, *_OF_TWO, "Q", "is_na"):
-            names = [*_FUNCTIONS, "pmax", "pmin"]
+        if name not in (*_OF_ONE, *_OF_SEVERAL, "I", "Q", "is_na", "ifelse", "coalesce"):
+            in_formula = self._words is _LOGIC
+            names = [*_OF_ONE, "min", "max", "coalesce"]
             close = get_close_matches("log" if name == "ln" else name, [*names, "rcs"], 1)
             hint = f"Did you mean {close[0]}()? " if close and close != [name] else ""
+            terms = " rcs() and C() stand by themselves in a term." if in_formula else ""
             raise InputError(
-                f"there is no function {name}() here. {hint}Arithmetic may use {', '.join(names)}. "
-                "rcs() and C() stand by themselves in a term."
+                f"there is no function {name}() here. {hint}Arithmetic may use "
+                f"{', '.join(names)}.{terms}"
             )
-        parts = [self.expression(arg) for arg in args]
-        if len(parts) == 1 and name in _FUNCTIONS:
-            return _FUNCTIONS[name](*parts)
-        if len(parts) == 2 and name in _OF_TWO:
-            return _OF_TWO[name](*parts)
-        if name == "is_na" and [part.op for part in parts] == ["column"]:
-            return negated(known(parts[0].name))
+        match name, self._each(args):
+            case "I", [inner]:
+                return inner
+            case _, [inner] if name in _OF_ONE:
+                return apply(name, inner)
+            case _, [_, _, *_] as parts if name in _OF_SEVERAL:
+                return apply(_OF_SEVERAL[name], *parts)
+            case "log", [inner, base]:
+                return apply("/", apply("log", inner), apply("log", base))
+            case "coalesce", [first, second]:
+                return apply("else", first, second)
+            case "ifelse", [test, value, otherwise]:
+                return _cases(test, value, otherwise)
+            case "is_na", [Expression("column", name=tested)]:
+                return apply("not", known(tested))
         raise InputError(f"{self.worded(name)}() has the wrong arguments.")
+
+
+def _members(node: ast.expr) -> list[ast.expr]:
+    match node:
+        case ast.List(listed) | ast.Tuple(listed) | ast.Call(ast.Name("c"), listed, []):
+            return listed
+    return []
+
+
+def _cases(test: Expression, value: Expression, otherwise: Expression) -> Expression:
+    return apply("if", test, value, *(otherwise.args if otherwise.op == "if" else [otherwise]))
 
 
 def _chained(op: str, left: Expression, right: Expression) -> Expression:
