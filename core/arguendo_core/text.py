@@ -33,14 +33,14 @@ def count(amount: int, noun: str, plural: str = "") -> str:
     return f"{amount:,} {noun if amount == 1 else plural or noun + 's'}"
 
 
-def listed(items: Iterable[str]) -> str:
+def listed(items: Iterable[str], most: int | None = 5) -> str:
     """
     >>> listed("abc"), listed("abcdefg")
     ('a, b and c', 'a, b, c, d and 3 more')
     """
     names = list(items)
-    if len(names) > 5:
-        names[4:] = [f"{len(names) - 4} more"]
+    if most and len(names) > most:
+        names[most - 1 :] = [f"{len(names) - most + 1} more"]
     return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
 

@@ -261,6 +261,7 @@ def the_sites_baselines_hold_the_truth(study, fit):
 @entry(
     *("File.rows", "File.shares", "Rule.support", "Rule.correct"),
     *("Metrics.rows_total", "Metrics.rows_unlabelled"),
+    *("Metrics.rows_incomplete", "Metrics.rows_wild"),
     *("SiteMetrics.rows_total", "SiteMetrics.rows_unlabelled"),
     trials=[NAMED, NOISY],
 )
@@ -282,6 +283,7 @@ def the_counts_are_the_rows(study, fit):
     site = metrics["sites"]["s00"]
     counts["first site's rows"] = site["rows_total"], len(study.sites["s00"])
     counts["unlabelled"] = max(metrics["rows_unlabelled"], site["rows_unlabelled"]), 0
+    counts["left out"] = metrics["rows_incomplete"] + (metrics["rows_wild"] or 0), 0
     gaps = [found - truth for found, truth in counts.values()]
     yield Agrees("counts, worst error", max(gaps, key=abs), 0, 0.1 + bool(study.shape.wild))
 

@@ -122,16 +122,9 @@ def cautions(card: Scorecard) -> Iterator[str]:
         )
     if model.sampling and model.sampling.weights:
         yield f"The fit is weighted by {model.sampling.weights!r}. Counts are not."
-    yield from _imputations(model)
-    yield from _intervals(model)
-    for way, columns in (
-        ("rises", model.constraints.increasing),
-        ("falls", model.constraints.decreasing),
-    ):
-        if columns:
-            of = model.constraints.risk_of or model.event
-            subject = f"risk of {of}" if of else "prediction"
-            yield f"By constraint, the {subject} only {way} with {', '.join(columns)}."
+    yield from imputations(model)
+    yield from intervals(model)
+    yield from constraints(model)
     if model.balanced:
         yield BALANCED
     if model.site_effects:
@@ -142,7 +135,18 @@ def cautions(card: Scorecard) -> Iterator[str]:
     yield from family.cautions()
 
 
-def _imputations(model: RuleModel) -> Iterator[str]:
+def constraints(model: RuleModel) -> Iterator[str]:
+    for way, columns in (
+        ("rises", model.constraints.increasing),
+        ("falls", model.constraints.decreasing),
+    ):
+        if columns:
+            of = model.constraints.risk_of or model.event
+            subject = f"risk of {of}" if of else "prediction"
+            yield f"By constraint, the {subject} only {way} with {', '.join(columns)}."
+
+
+def imputations(model: RuleModel) -> Iterator[str]:
     if not (model.formula and (pooled := model.formula.imputations)):
         return
     gaps = [f"{s.column} {s.missing:.1%}" for s in model.summaries if s.missing]
@@ -162,7 +166,7 @@ def _imputations(model: RuleModel) -> Iterator[str]:
         )
 
 
-def _intervals(model: RuleModel) -> Iterator[str]:
+def intervals(model: RuleModel) -> Iterator[str]:
     """How the intervals were made, or why there are none."""
     recalibrated = any(refit.recalibrated for refit in model.origin.refits)
     if any(own.effect.errors for own in coefficients(model)[1:]):

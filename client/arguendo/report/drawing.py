@@ -26,6 +26,11 @@ class Drawing:
         SubElement(self._root, "title").text = visible(title)
         self.add("rect", width=width, height=height, fill="#fff")
 
+    def describe(self, words: str) -> None:
+        """What a screen reader says in place of the drawing."""
+        self._root.set("role", "img")
+        SubElement(self._root, "desc").text = visible(words)
+
     def add(self, tag: str, **attributes: str | float) -> Element:
         written = {
             name.replace("_", "-"): value if isinstance(value, str) else f"{value:.1f}"

@@ -10,9 +10,10 @@ from operator import attrgetter
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from arguendo.report import charts, figures, plots, rules, scores, traffic
+from arguendo.report import charts, figures, flow, plots, rules, scores, traffic
 from arguendo.results import protection, remarks, validation_tables
 from arguendo.results.documents import Documents
+from arguendo.results.flow import Run
 from arguendo.results.manuscript import Manuscript
 from arguendo.results.tables import INDENT
 from arguendo_core import text
@@ -59,6 +60,10 @@ def _environment() -> Environment:
     return environment
 
 
+def filled(template: str, **values: object) -> bytes:
+    return _environment().get_template(template).render(values).encode()
+
+
 def render(files: Mapping[str, bytes]) -> bytes:
     """The report of the run that wrote these files, which are given by name."""
     metrics = Metrics.model_validate_json(files["metrics.json"])
@@ -66,6 +71,8 @@ def render(files: Mapping[str, bytes]) -> bytes:
     common = {
         "metrics": metrics,
         "made_up": metrics.made_up,
+        "flow": flow.of([Run("This run", metrics, documents)]) if metrics.flow else None,
+        "derived": {},
         "notes": remarks.notes(metrics),
         "warnings": remarks.warnings(metrics),
         "tables": documents.tables,
@@ -75,8 +82,7 @@ def render(files: Mapping[str, bytes]) -> bytes:
         "unit": protection.unit(metrics),
     }
     if documents.description:
-        template = _environment().get_template("description.html")
-        return template.render(common, description=documents.description).encode()
+        return filled("description.html", **common, description=documents.description)
     validation = documents.validation
     names = dict.fromkeys(metrics.models.values())
     models = {name: model_file.loads(files[name], name) for name in names}
@@ -87,28 +93,22 @@ def render(files: Mapping[str, bytes]) -> bytes:
     if GENERALIZATION_FILE in files:
         generalization = Generalization.model_validate_json(files[GENERALIZATION_FILE])
     turns = figures.in_turns(debate.entries if debate else (), attrgetter("round", "proposer"))
-    page = (
-        _environment()
-        .get_template("report.html")
-        .render(
-            common,
-            validation=validation,
-            fair_test=scores.fair_test(metrics),
-            headline=documents.headline,
-            rows_scored=validation and validation_tables.ROWS_SCORED[validation.scored_on],
-            leading=validation and validation_tables.cards(validation.overall),
-            plots=validation and plots.of(validation),
-            models=list(models.values()),
-            schema=next(iter(models.values())).schema,
-            book=rules.rule_book(models, metrics, [at] if at else []),
-            manuscript=Manuscript(files),
-            overall=scores.overall(metrics),
-            charts=charts.of(
-                metrics.history, "Terms" if metrics.terms > metrics.rules else "Rules"
-            ),
-            debate=debate,
-            turns=sorted(turns, key=attrgetter("round")),
-            generalization=generalization,
-        )
+    return filled(
+        "report.html",
+        **common,
+        validation=validation,
+        fair_test=scores.fair_test(metrics),
+        headline=documents.headline,
+        rows_scored=validation and validation_tables.ROWS_SCORED[validation.scored_on],
+        leading=validation and validation_tables.cards(validation.overall),
+        plots=validation and plots.of(validation),
+        models=list(models.values()),
+        schema=next(iter(models.values())).schema,
+        book=rules.rule_book(models, metrics, [at] if at else []),
+        manuscript=Manuscript(files),
+        overall=scores.overall(metrics),
+        charts=charts.of(metrics.history, "Terms" if metrics.terms > metrics.rules else "Rules"),
+        debate=debate,
+        turns=sorted(turns, key=attrgetter("round")),
+        generalization=generalization,
     )
-    return page.encode()

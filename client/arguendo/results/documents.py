@@ -78,14 +78,14 @@ class Documents:
         if self.validation and self.validation.scored_on == "training":
             return {}
         drawn = plots.of(self.validation) if self.validation else {}
-        tables = {name: _marked(t) if self.made_up else t for name, t in self.tables.items()}
+        tables = {name: marked(t) if self.made_up else t for name, t in self.tables.items()}
         return {f"table-{name}.csv": table.csv() for name, table in tables.items()} | {
             f"figure-{name}.svg": drawing.stamped(plot.svg, self.made_up)
             for name, plot in drawn.items()
         }
 
 
-def _marked(table: ResultTable) -> ResultTable:
+def marked(table: ResultTable) -> ResultTable:
     return replace(table, rows=[*table.rows, [made_up.NOTICE, *[""] * len(table.header[1:])]])
 
 

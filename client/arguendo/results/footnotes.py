@@ -19,6 +19,7 @@ from arguendo_core.model.model import RuleModel
 
 # Those of a run's notes that bear on which rows and terms a table has.
 _BEARING = re.compile(r"left out|imput|too rare to name|do not determine|digits", re.IGNORECASE)
+WALD = "CI is a 95% confidence interval: 1.96 standard errors to each side of the coefficient."
 _WHY: dict[Reason, str] = {
     "searched": "a search chose the term on the same rows, so a P value would be too small",
     "beside a search": "a search chose other terms on the same rows",
@@ -38,7 +39,7 @@ def of_effects(parts: Sequence[EffectTables], metrics: Metrics) -> Iterator[str]
     yield from _rows(model, metrics)
     yield from notes.history(model)
     yield from _effects(parts)
-    yield from _errors(first)
+    yield from of_errors(first)
     yield from notes.cautions(Scorecard(model))
     if tests := [test for block in first.blocks for test in block.tests]:
         law = "F" if any(t.adjusted and t.adjusted.residual_freedom for t in tests) else "χ²"
@@ -106,11 +107,11 @@ def _effects(parts: Sequence[EffectTables]) -> Iterator[str]:
     yield from notes.knots(model)
 
 
-def _errors(first: EffectTables) -> Iterator[str]:
+def of_errors(first: EffectTables) -> Iterator[str]:
     model, family = first.model, first.model.family
     if not any(row.adjusted and row.adjusted.errors for b in first.blocks for row in b.rows):
         return
-    yield "CI is a 95% confidence interval: 1.96 standard errors to each side of the coefficient."
+    yield WALD
     if is_noisy(model):
         yield "The standard errors allow for the noise."
     elif not (model.sampling or family.robust):

@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
+from arguendo.models import notes
 from arguendo.results import equation_tables, footnotes
 from arguendo.results.effect_tables import EffectTables
 from arguendo.results.sheets import HEADERS, Record, Sheet
@@ -28,8 +29,8 @@ def is_part(path: Path) -> bool:
 
 
 def _with_notes(sheets: list[Sheet], told: Mapping[str, list[str]]) -> list[Sheet]:
-    notes = Sheet("notes", [{"table": name, "note": n} for name, own in told.items() for n in own])
-    return [sheet for sheet in (*sheets, notes) if sheet.records]
+    last = Sheet("notes", [{"table": name, "note": n} for name, own in told.items() for n in own])
+    return [sheet for sheet in (*sheets, last) if sheet.records]
 
 
 class Manuscript:
@@ -64,12 +65,27 @@ class Manuscript:
     def footnotes(self) -> list[str]:
         return list(footnotes.of_effects(self._parts, self._metrics)) if self._parts else []
 
+    @property
+    def errors(self) -> list[str]:
+        """Those of the footnotes that say how the intervals were made."""
+        first = self._parts[:1]
+        return [n for p in first for n in (*footnotes.of_errors(p), *notes.intervals(p.model))]
+
+    @property
+    def separates(self) -> bool:
+        """Whether any term separates the outcomes."""
+        return any(r.separates for part in self._parts for b in part.blocks for r in b.rows)
+
+    @property
+    def equation_notes(self) -> list[str]:
+        return [*footnotes.of_equation(self.model)] if self.model else []
+
     @cached_property
     def sheets(self) -> list[Sheet]:
         told = {"all": [made_up.NOTICE]} if self._metrics.made_up and self._models else {}
         if not self.model:
             return _with_notes([Sheet("rules", [*self._rules()])], told)
-        told |= {"effects": self.footnotes, "equation": [*footnotes.of_equation(self.model)]}
+        told |= {"effects": self.footnotes, "equation": self.equation_notes}
         if self.model.family.baseline_times:
             told["baseline"] = [*footnotes.of_baseline(self.model)]
         sheets = [

@@ -45,6 +45,8 @@ def metrics(
         rows_total=federation.rows,
         rows_held_out=federation.rows_held_out,
         rows_unlabelled=federation.rows_unlabelled,
+        rows_incomplete=federation.rows_incomplete,
+        rows_wild=federation.rows_wild,
         made_up=federation.made_up,
         privacy=_privacy(federation),
         scores=scores.study,

@@ -62,6 +62,7 @@ class Federation:
     rows_held_out: int = 0
     rows_unlabelled: int = 0
     rows_incomplete: int = 0  # under noise, 0 if too few show
+    rows_wild: int | None = 0  # None if they are fewer than a group
     rows_noise: float = 0  # the deviation of each of those counts
     # With exact sums: how many people those rows are of, and how many rows must be a group's.
     people: int = 0

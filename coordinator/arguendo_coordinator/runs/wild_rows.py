@@ -119,9 +119,9 @@ class _Fits:
         places = [name for name, rows in lost.items() if rows]
         if sum(lost.values()) < left_out:
             places.append("a site that keeps its own figures")
-        rows = text.count(left_out, "wild row")
+        rows, federation.rows_wild = text.count(left_out, "wild row"), left_out
         if is_small(left_out, federation.min_group):
-            rows = f"fewer than {federation.min_group} wild rows"
+            rows, federation.rows_wild = f"fewer than {federation.min_group} wild rows", None
         yield (
             f"Left out {rows} at {text.listed(places)}, where {' or '.join(columns)} lies far "
             "beyond all the others. The results are those of the other rows. A site's own log has "

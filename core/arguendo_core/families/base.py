@@ -58,6 +58,8 @@ class Family(BaseModel):
     link: ClassVar[Literal["identity", "log", "softmax"]]
     # How its models are scored: a key of `validation.registry.MEASURES`.
     measures: ClassVar[str]
+    # As a paper's methods would have it.
+    fit_name: ClassVar[str] = "regression"
     # What a term multiplies, such as "odds". Empty if it adds to the target.
     quantity: ClassVar[str] = ""
     # Those of a run's settings that only some outcomes take.
@@ -323,6 +325,10 @@ class Family(BaseModel):
         """What a model predicts, as in "a count"."""
         exposure = f", for an exposure of {self.exposure}" if self.exposure else ""
         return f"a {self.name}{exposure}"
+
+    def regression(self, schema: Schema, exact: bool, by_site: bool) -> str:
+        """The name of its fit, from `exact` sums or noisy ones. Each site may have a baseline."""
+        return self.fit_name + (", with an intercept for each site" if by_site else "")
 
     def cautions(self) -> Iterator[str]:
         """What a reader must know of the family's assumptions."""

@@ -36,6 +36,7 @@ class Classes(Family):
     name = "class"
     link = "softmax"
     measures = "risks"
+    fit_name = "logistic regression"
     quantity = "odds"
     options: ClassVar[tuple[str, ...]] = ("balance",)
     has_dispersion = False
@@ -115,3 +116,9 @@ class Classes(Family):
 
     def described(self, schema: Schema) -> str:
         return ", ".join(schema.classes)
+
+    def regression(self, schema: Schema, exact: bool, by_site: bool) -> str:
+        name = super().regression(schema, exact, by_site and not exact)
+        if by_site and exact:
+            name += ", conditional on each site's totals (by a saddlepoint approximation)"
+        return f"multinomial {name}" if len(schema.classes) > 2 else name

@@ -125,6 +125,12 @@ class Competing(Survival):
     def described(self, schema: Schema) -> str:
         return f"the time to {self.cause!r} ({self.event}), among competing events"
 
+    def regression(self, schema: Schema, exact: bool, by_site: bool) -> str:
+        return (
+            f"cause-specific {super().regression(schema, exact, by_site)}. The competing events "
+            "had hazards of their own, and risks are cumulative incidences"
+        )
+
     def cautions(self) -> Iterator[str]:
         yield from super().cautions()
         yield (

@@ -16,6 +16,7 @@ _VAST = 1e10
 class Count(LogLinear):
     name = "count"
     measures = "counts"
+    fit_name = "quasi-Poisson regression"
     quantity = "rate"
     least_dispersion = 1  # under 1 it is more often luck than counts that vary less
     small_variance = 0.1

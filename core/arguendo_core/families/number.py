@@ -44,6 +44,7 @@ class Number(Family):
 
     name = "number"
     link = "identity"
+    fit_name = "linear regression"
     measures = "squared errors"
     working: ClassVar[frozenset[str]] = frozenset(["centre", "width", "variance", "wary"])
     clip = 1

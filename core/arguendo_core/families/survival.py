@@ -343,6 +343,15 @@ class Survival(Family):
     def described(self, schema: Schema) -> str:
         return f"the time to an event ({self.event})" if self.event else "the time to an event"
 
+    def regression(self, schema: Schema, exact: bool, by_site: bool) -> str:
+        if exact:
+            name = "Cox regression with Efron's method for ties"
+            name += ", stratified by site" if by_site else ""
+        else:
+            name = "proportional hazards regression with a piecewise constant baseline"
+            name += ", and a multiple of it for each site" if by_site else ""
+        return name + (f", with delayed entry at “{self.entry}”" if self.entry else "")
+
     def cautions(self) -> Iterator[str]:
         yield "Hazard ratios are taken to be the same at all times. A run's report checks that."
         if self.entry:

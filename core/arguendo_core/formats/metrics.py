@@ -147,6 +147,10 @@ class Metrics(Costs):
     rows_total: int
     rows_held_out: int
     rows_unlabelled: int
+    # Left out for lacking a predictor. Under noise, 0 unless they stand out from it.
+    rows_incomplete: int = 0
+    # Left out for lying far beyond the others.
+    rows_wild: int | None = 0
     # Through the study schema's criteria, in their order. Empty if it has none.
     flow: list[FlowStep] = []
     # Whether any site's rows came from `arguendo dummy`.

@@ -1,0 +1,322 @@
+"""A study's methods, for a manuscript. Each sentence rests on what its files say was done."""
+
+import math
+from collections.abc import Iterable, Iterator
+
+from arguendo.models import notes
+from arguendo.results import description_tables, footnotes
+from arguendo.results.analyses import Finished, StudyResults
+from arguendo.results.validation_tables import MEASURES, horizon
+from arguendo_core import text
+from arguendo_core.data import made_up
+from arguendo_core.data.schema import Schema
+from arguendo_core.model.model import Missing
+from arguendo_core.settings.spec import DEFAULT_DELTA
+from arguendo_core.statistics.accounting import epsilon_for
+
+_GAPS = {
+    Missing.DROP: "Rows that lacked a predictor were left out.",
+    Missing.INDICATOR: (
+        "Rows that lacked a predictor were kept: a gap counted as a typical value or the "
+        "reference level, and could have a term of its own."
+    ),
+}
+
+
+def paragraphs(study: StudyResults) -> list[str]:
+    """The rows, the models, their validation, and then the protection and the software."""
+    parts = (
+        [*_caveats(study), *_rows(study)],
+        *(_model(study, own) for own in study.models),
+        _validation(study),
+        [*_protection(study), *_provenance(study)],
+    )
+    return [paragraph for sentences in parts if (paragraph := " ".join(sentences))]
+
+
+def _quoted(names: Iterable[str]) -> str:
+    return text.listed((f"“{name}”" for name in dict.fromkeys(names)), most=None)
+
+
+def _caveats(study: StudyResults) -> Iterator[str]:
+    if study.made_up:
+        yield made_up.NOTICE
+    if study.missing:
+        yield f"The study is unfinished: of its plan, {_quoted(study.missing)} gave no results."
+
+
+def _rows(study: StudyResults) -> Iterator[str]:
+    if not study.done:
+        return
+    sites = text.listed(study.sites, most=12)
+    yield f"The data came from {text.count(len(study.sites), 'site')}: {sites}."
+    yield from _each(study, {own.name: _eligibility(own) for own in study.done})
+    if derived := [f"{name} = {formula}" for name, formula in study.derived.items()]:
+        yield f"Each site derived these columns from its own: {'; '.join(derived)}."
+    yield from _each(study, {own.name: _outcome(own) for own in study.done})
+    yield "Rows without an outcome were left out."
+    if any(own.spec.person or own.spec.weights for own in study.done):
+        yield "So were any without a person or a weight above 0, where an analysis used those."
+    for own in study.done:
+        if absent := [site for site in own.spec.sites if site not in own.sites]:
+            yield f"“{own.name}” went on without {text.listed(absent)}, under its quorum."
+    if wild := [own.name for own in study.done if own.metrics.rows_wild != 0]:
+        yield f"Rows with a value far beyond all the others were left out of {_quoted(wild)}."
+    compared = []
+    for own in study.descriptions:
+        found = own.documents.description
+        assert found
+        by = ["overall"]
+        if found.by_class:
+            by.append("by outcome")
+        if len(found.by_site) > 1:
+            by.append("by site")
+        yield f"We described the rows at {study.where(own)}, {text.listed(by)}."
+        compared.append(description_tables.methods(found))
+    yield from filter(None, dict.fromkeys(compared))
+
+
+def _each(study: StudyResults, sentences: dict[str, str]) -> Iterator[str]:
+    """By analysis. One that does not hold for them all says which it is about."""
+    for sentence in filter(None, dict.fromkeys(sentences.values())):
+        names = [name for name, own in sentences.items() if own == sentence]
+        about = "" if len(names) == len(study.done) else f" in {_quoted(names)}"
+        yield f"{sentence}{about}."
+
+
+def _eligibility(own: Finished) -> str:
+    criteria = _quoted(step.criterion for step in own.metrics.flow[1:]) if own.metrics.flow else ""
+    return criteria and f"A row was eligible if it met {criteria}"
+
+
+def _outcome(own: Finished) -> str:
+    family = own.model.family if own.metrics.models else own.spec.family
+    told = f"The outcome was “{own.spec.target}”"
+    if family.has_classes:
+        return told
+    return f"{told}, {family.described(Schema(own.spec.target, (), ()))}"
+
+
+def _model(study: StudyResults, own: Finished) -> Iterator[str]:
+    model, metrics = own.model, own.metrics
+    rows = f"{own.counted(metrics.rows_total)} at {study.where(own)}"
+    if not model.weighted:
+        yield (
+            f"The rules of {own.subject} were learned from {rows} by the “{metrics.strategy}” "
+            f"strategy ({own.spec.traits.summary})."
+        )
+        return
+    if own.spec.recalibrate:
+        yield (
+            f"For {own.subject}, a saved model was recalibrated on {rows}: only its intercept, "
+            "and one factor for its other coefficients, were fitted."
+        )
+    else:
+        kind = model.family.regression(model.schema, not own.noisy, bool(model.site_effects))
+        yield f"We fitted {own.subject} to {rows}, by {kind}."
+        yield from _terms(own)
+        yield from _shrinkage(own)
+    if model.formula and model.formula.imputations:
+        yield next(notes.imputations(model))
+    elif model.missing in _GAPS:
+        yield _GAPS[model.missing]
+    if model.sampling and model.sampling.weights:
+        capped = ", with the weights held to a bound" if own.noisy else ""
+        yield f"The fit was weighted by “{model.sampling.weights}”{capped}."
+    if own.noisy and own.spec.person:
+        yield f"Rows with the same “{own.spec.person}” at a site were taken as one person's."
+    if model.balanced:
+        yield "Its class is picked as if all were equally common, but its risks are not changed."
+    yield from notes.constraints(model)
+    for note in own.manuscript.errors:
+        yield "The 95% intervals are Wald's." if note == footnotes.WALD else note
+    if any(check.overall for check in metrics.proportional_hazards):
+        yield "We tested whether the hazard ratios change with time."
+
+
+def _terms(own: Finished) -> Iterator[str]:
+    model, spec = own.model, own.spec
+    if model.formula:
+        source = (
+            "The formula was that of a saved model" if spec.model else "The plan gave the formula"
+        )
+        yield f"{source}: {model.formula.text}."
+        if model.formula.left_out:
+            yield f"The rows could not give {_quoted(model.formula.left_out)}, which it lacks."
+        yield from notes.knots(model)
+        return
+    guidance = spec.guidance
+    if spec.model:
+        yield "Its terms were those of a saved model."
+    elif guidance.search:
+        kinds = "rules" if spec.rules_only else "rules and linear terms"
+        yield (
+            f"A search of the same rows among {kinds} kept {text.count(model.terms, 'term')}, of "
+            f"at most {spec.max_rules:,}. No interval allows for that search."
+        )
+    else:
+        yield "No terms were searched for."
+    if guidance.include:
+        yield f"The plan named {_quoted(guidance.include)} to be included."
+    if guidance.exclude:
+        yield f"It ruled out {_quoted(guidance.exclude)}."
+
+
+def _shrinkage(own: Finished) -> Iterator[str]:
+    guidance = own.spec.guidance
+    if own.noisy:
+        yield (
+            "The coefficients were estimated from noisy sums, in which each row's part was "
+            "bounded, under a prior that draws them towards 0."
+        )
+    elif guidance.search:
+        yield "The coefficients were shrunk by a ridge penalty."
+    elif not guidance.penalty:
+        held = own.manuscript.separates
+        yield "There was no penalty" + (
+            ", but for a normal prior on any term that separated the outcomes." if held else "."
+        )
+    if guidance.penalty:
+        yield f"The named terms had a ridge penalty of {guidance.penalty:g}."
+
+
+def _validation(study: StudyResults) -> Iterator[str]:
+    for own in study.scored:
+        yield from _scoring(study, own)
+    if gaps := [own.name for own in study.scored if own.validation and own.validation.unscored]:
+        yield f"Rows that lacked what a prediction needs were left out of {_quoted(gaps)}."
+    if untested := [own.name for own in study.models if study.untested(own)]:
+        yield f"No validation on new rows alone was made of {_quoted(untested)}."
+    found = [own.validation for own in study.scored if own.validation]
+    measures = [
+        m for name, (m, _) in MEASURES.items() if any(getattr(v.overall, name) for v in found)
+    ]
+    if measures:
+        yield f"The measures, with 95% intervals, were: {'; '.join(measures)}."
+    if any(v.between_sites for v in found):
+        yield (
+            "Where several sites gave figures of their own, those were pooled by random-effects "
+            "meta-analysis (REML, with Hartung and Knapp's interval)."
+        )
+
+
+def _scoring(study: StudyResults, own: Finished) -> Iterator[str]:
+    found = own.validation
+    assert found
+    if folds := found.cross_validation:
+        how = f"in {folds.folds} folds of each site's rows"
+        if folds.left_out:
+            grouped = max(map(len, folds.left_out)) > 1
+            each = f"of {folds.folds} groups of sites" if grouped else "site"
+            how = f"leaving out each {each} in turn"
+        search = ", with the search repeated in each fold" if own.spec.guidance.search else ""
+        yield f"We cross-validated {own.subject}, {how}{search}."
+        if folds.unlearned:
+            lost = text.count(len(folds.unlearned), "fold")
+            yield f"No model could be learned in {lost}, whose rows were not scored."
+    elif own.learns:
+        share = f"{100 * own.spec.holdout:g}% of its {'people' if own.spec.person else 'rows'}"
+        yield f"Each site held out about {share} at random, and {own.subject} was scored on those."
+    else:
+        versus = f" and {own.against} on the same rows" if found.comparison else ""
+        told = f"We scored {own.subject}{versus} at {study.where(own)}"
+        if own.seen:
+            yield f"{told}. {own.caveat}"
+        elif own.external:
+            yield f"{told}, which took no part in learning (external validation)."
+        else:
+            yield f"{told}."
+        if found.comparison:
+            yield "Their differences have paired intervals."
+    if found.horizon:
+        yield f"Its risks were judged at {horizon(found)}."
+    if own.model.missing is Missing.IMPUTE:
+        yield "In a row that was scored, a gap counted as its column's typical value."
+    if found.own_baselines:
+        yield "A site whose own baseline the model holds was scored with it."
+    if found.subgroups:
+        yield f"It was also scored in subgroups by “{own.spec.subgroups}”."
+    if found.weights:
+        yield f"These scores were weighted by “{found.weights}”."
+    if found.person:
+        yield f"Their intervals allow for rows that share a “{found.person}”."
+
+
+def _protection(study: StudyResults) -> Iterator[str]:
+    if not study.done:
+        return
+    if not study.record.deployed:
+        yield (
+            "All the tables were held in one place, so the exchange between sites was only "
+            "rehearsed, and protected no row from whoever held them."
+        )
+    elif sent := [o.name for o in study.done if o.metrics.rows_shared or o.metrics.omits_rows]:
+        yield f"Each table stayed at its site, but sites sent rows to others in {_quoted(sent)}."
+    else:
+        yield "Each table stayed at its site, and no row left it."
+    if exact := [own for own in study.done if not own.noisy]:
+        yield from _exact(study, exact)
+    if noisy := [own for own in study.done if own.noisy]:
+        yield from _noise(study, noisy)
+    yield from _masks(study)
+
+
+def _exact(study: StudyResults, exact: list[Finished]) -> Iterator[str]:
+    which = "" if exact == study.done else f" for {_quoted(own.name for own in exact)}"
+    yield f"The sites gave exact sums{which}, which have no formal guarantee of privacy."
+    group = min(max(site.min_group for site in own.metrics.sites.values()) for own in exact)
+    if group > 1:
+        yield (
+            f"In the tables from exact sums, figures about fewer than {group} rows were withheld, "
+            "except the numbers of rows that were left out for missing values."
+        )
+
+
+def _noise(study: StudyResults, noisy: list[Finished]) -> Iterator[str]:
+    plan = study.plan
+    if noisy != study.done or not all(analysis.spec.epsilon for analysis in plan.analyses):
+        yield (
+            f"The sums for {_quoted(own.name for own in noisy)} had Gaussian noise, but the study "
+            "as a whole is not differentially private."
+        )
+        return
+    delta = max(analysis.spec.delta or DEFAULT_DELTA for analysis in plan.analyses)
+    spent = [epsilon_for(plan.rho_at(site), delta) for site in plan.sites]
+    most, least = (math.ceil(round(1000 * e, 2)) / 1000 for e in (max(spent), min(spent)))
+    unit = "person" if all(analysis.spec.person for analysis in plan.analyses) else "row"
+    yield (
+        "The sites added Gaussian noise to every sum, so that the whole study is differentially "
+        f"private for each {unit} at a site, with ε = {most:g} and δ = {delta:.2g}."
+    )
+    if study.record.deployed:
+        yield "That assumes no more collusion among a site's partners than its policy allows for."
+    if least < most:
+        yield f"At a site that took part in fewer analyses, ε is less, down to {least:g}."
+    if plan.analyses[1:]:
+        each = "; ".join(f"“{own.name}” {own.spec.epsilon:.3g}" for own in plan.analyses)
+        yield f"That budget was divided among the analyses, each of which alone has this ε: {each}."
+        yield "Gaussian noise composes to less than their sum."
+
+
+def _masks(study: StudyResults) -> Iterator[str]:
+    plain = [own.name for own in study.done if not own.metrics.privacy.masked]
+    if len(plain) == len(study.done):
+        yield "The sums were not masked."
+        return
+    yield (
+        "Sums over several sites were masked, so that the coordinator could read only their "
+        "totals. Figures about one site alone were not masked"
+    ) + (f", and nor were the sums for {_quoted(plain)}." if plain else ".")
+
+
+def _provenance(study: StudyResults) -> Iterator[str]:
+    record = study.record
+    if approved := record.approved_by:
+        if set(approved) == set(study.plan.sites):
+            yield "The plan was approved beforehand at every site."
+        else:
+            yield (
+                f"The plan was approved beforehand at {text.listed(approved, most=None)}, and the "
+                "other sites' standing policies allowed it."
+            )
+    yield (f"We used Arguendo {record.software}. The plan's SHA-256 digest is {study.plan.digest}.")
