@@ -8,21 +8,24 @@ from arguendo_agent.disclosure.refusals import refusal_for
 from arguendo_core.errors import DataError, InputError, PolicyError
 from arguendo_core.host.interrupt import interruptible
 from arguendo_core.messages.dry_run import Quote
+from arguendo_core.settings.plan import Plan
 from arguendo_core.settings.spec import DEFAULT_DELTA, RunSpec
 from arguendo_core.statistics.accounting import epsilon_for, rho_for
 
 log = logging.getLogger("arguendo.agent")
 
 
-def quote(agent: Agent, run: str, spec: RunSpec) -> Quote:
+def quote(agent: Agent, run: str, spec: RunSpec, plan: Plan | None = None) -> Quote:
+    """If the run is part of a `plan`, the cost and the partners are those of the whole."""
     policy, ledger = agent.policy, agent.ledger
     rho = rho_for(spec.epsilon, spec.delta or DEFAULT_DELTA) if spec.epsilon else 0
+    rho = plan.rho_at(agent.name) if plan else rho
     errors: list[InputError] = []
     columns: tuple[str, ...] = ()
     try:
         check_run(agent, spec)
         try:
-            budget.check(ledger, policy, rho)
+            budget.check(ledger, policy, rho, "plan" if plan else "run")
         except PolicyError as error:  # a cheaper run would be told the header, so this one may be
             errors.append(error)
         with interruptible():
@@ -34,7 +37,7 @@ def quote(agent: Agent, run: str, spec: RunSpec) -> Quote:
     left, rows_left = ledger.rho_left(rho_for(policy.epsilon_budget, policy.delta)), None
     if policy.row_budget is not None and spec.traits.small_rules:
         rows_left = max(policy.row_budget - ledger.spent(), 0)
-    partners = ledger.partners_in(run, spec.sites).keys() - {agent.name}
+    partners = ledger.partners_in(run, (plan or spec).sites).keys() - {agent.name}
     return Quote(
         refusals=tuple(map(refusal_for, errors)),
         columns=columns,

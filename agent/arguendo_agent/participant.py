@@ -8,11 +8,10 @@ from functools import cache, cached_property, partial
 
 import numpy as np
 
-from arguendo_agent import complete
+from arguendo_agent import complete, studies
 from arguendo_agent.admission import (
     Agent,
     absent,
-    check_run,
     check_schema,
     check_survey,
     is_unread,
@@ -90,6 +89,7 @@ class Participant:
         self._offer: KeyOffer | None = None
         self._inquiries: Inquiries | None = None
         self._scope: Scope | None = None
+        self._planned: studies.Planned | None = None
         self._wild: WildRows | None = None
         self._held_out: Examples | None = None
         self._unlabelled = 0
@@ -178,14 +178,15 @@ class Participant:
 
     def _open(self, spec: RunSpec) -> Draft:
         agent, policy = self._agent, self._agent.policy
-        check_run(agent, spec)
+        self._planned = planned = studies.admit(agent, self._run, spec)
+        self._gate.warrant = warrant = planned.warrant if planned else None
         if not (spec.epsilon or spec.traits.uses_learner):
-            self._scope = Scope(spec, sources(spec, None, self._run))
+            self._scope = Scope(spec, sources(spec, planned.plan if planned else None, self._run))
         if spec.epsilon:
             self._gate.exit.noisy = True
             cost = rho_for(spec.epsilon, spec.delta or DEFAULT_DELTA)
             with self._while_open():
-                self._gate.caps = budget.reserve(agent.ledger, policy, self._run, cost)
+                self._gate.caps = budget.reserve(agent.ledger, policy, self._run, cost, warrant)
         with interruptible():
             self.spec, self._data = spec, agent.open_data(spec)
             if spec.epsilon:
@@ -346,13 +347,16 @@ class Participant:
     def _join(self, spec: RunSpec, examples: Examples, digest: str, as_read: str) -> Holdings:
         """Enter the run in the ledger, make its keys, and have the gate guard these rows."""
         agent, policy, context = self._agent, self._agent.policy, self._gate.exit.context
-        seed = derive(agent.ledger.secret(), context, as_read, policy.model_dump_json())
+        # Who had to say yes has no bearing on an answer, and so none on a replay.
+        limits = policy.model_dump_json(exclude={"require_approval"})
+        seed = derive(agent.ledger.secret(), context, as_read, limits)
         learner = spec.learners.get(agent.name, agent.learner)
         allowance = self._enter(spec, examples, digest, f"{learner} {as_read}")
         keys = None
         if spec.masked:
             accepted = partial(agent.ledger.partners_in, self._run, spec.sites)
-            keys = Keys(agent.name, spec.sites, seed, context, agent.credentials(), accepted)
+            signer, approved = agent.credentials(), self._planned.keys if self._planned else {}
+            keys = Keys(agent.name, spec.sites, seed, context, signer, accepted, approved)
             self._offer = keys.offer(policy.min_group, policy.colluders, agent.ledger.first_proof)
         proposals = Proposals(examples.table, allowance, policy.own_figures)
         holdings = Holdings(allowance, proposals, keys, seed)

@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
+from arguendo_agent import studies
 from arguendo_agent.admission import Agent
 from arguendo_agent.disclosure.gate import Gate
 from arguendo_agent.disclosure.refusals import refusal_for
@@ -18,6 +19,7 @@ from arguendo_core.messages import Message
 from arguendo_core.messages.batch import Batch
 from arguendo_core.messages.dry_run import DryRun
 from arguendo_core.messages.session import Account, Begin, Open, Refusal
+from arguendo_core.messages.study import ProposePlan, QuotePlan
 from arguendo_core.messages.survey import Survey
 from arguendo_core.messages.validation import BeginFold
 from arguendo_core.messages.wild_rows import LeaveOut
@@ -56,6 +58,8 @@ class Session:
 
     def __init__(self, agent: Agent, run: str) -> None:
         self.gate = Gate(run, agent.policy, agent.ledger)
+        # Then this is no run, but a study that has been put to the site.
+        self.has_proposal = False
         self._door = _Door()
         self._participant = Participant(agent, run, self.gate, self._door.while_open)
         self._agent, self._name, self._run = agent, agent.name, run
@@ -89,8 +93,7 @@ class Session:
             inbox = {key[1]: self._mail.pop(key)[1] for key in arrived}
         started, role = time.thread_time(), self._participant.role
         instruction = decode(request, role.site.schema if role else None)
-        if step == 0 and isinstance(instruction, DryRun):  # left unfinished, so no step follows
-            answer = quote(self._agent, self._run, instruction.spec)
+        if step == 0 and (answer := self._ahead(instruction)):  # unfinished, so no step follows
             with self._door.while_open():
                 return self.gate.release(step, {COORDINATOR: answer})
         if isinstance(instruction, Batch):
@@ -105,6 +108,18 @@ class Session:
         if not isinstance(instruction, Account):
             self._finished = step
         return packets
+
+    def _ahead(self, instruction: Message) -> Message | None:
+        """The answer to a question about runs that have not begun."""
+        match instruction:
+            case DryRun():
+                return quote(self._agent, self._run, instruction.spec)
+            case QuotePlan():
+                return studies.quote_plan(self._agent, self._run, instruction.plan)
+            case ProposePlan():
+                self.has_proposal = True
+                return studies.consent(self._agent, self._run, instruction, self._door.while_open)
+        return None
 
     def _act(
         self, step: int, instruction: Message, request: Packet, inbox: dict[str, Message]

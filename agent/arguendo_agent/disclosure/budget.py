@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from decimal import ROUND_DOWN, Context
 
-from arguendo_agent.disclosure.ledger import Ledger, OverdrawnError, RhoCaps
+from arguendo_agent.disclosure.ledger import Ledger, OverdrawnError, RhoCaps, Warrant
+from arguendo_agent.disclosure.ledger.plans import Proposal
 from arguendo_agent.disclosure.policy import Policy
 from arguendo_core.errors import PolicyError
 from arguendo_core.statistics.accounting import epsilon_for, rho_for
@@ -19,22 +20,30 @@ def rounded_down(epsilon: float) -> str:
     return f"{float(Context(3, ROUND_DOWN).create_decimal(f'{epsilon:.8g}')):g}"
 
 
-def reserve(ledger: Ledger, policy: Policy, run: str, rho: float) -> RhoCaps:
+def reserve(
+    ledger: Ledger, policy: Policy, run: str, rho: float, warrant: Warrant | None = None
+) -> RhoCaps:
     """Set a run's whole cost aside, before any of it is spent. Gives the caps for its figures."""
     with _caps_of(policy) as caps:
-        ledger.reserve_rho(run, rho, caps)
+        ledger.reserve_rho(run, rho, caps, warrant)
     return RhoCaps(rho, caps.lifetime)
 
 
-def check(ledger: Ledger, policy: Policy, rho: float) -> None:
+def propose(ledger: Ledger, policy: Policy, proposal: Proposal, rho: float) -> None:
+    """Record a plan, and set its whole cost aside. The caps hold it as they would one run."""
+    with _caps_of(policy, "plan") as caps:
+        ledger.propose(proposal, rho, caps)
+
+
+def check(ledger: Ledger, policy: Policy, rho: float, what: str = "run") -> None:
     """Raises as `reserve` would for a new run, and sets nothing aside. An exact run costs 0."""
     if rho:
-        with _caps_of(policy) as caps:
+        with _caps_of(policy, what) as caps:
             ledger.check_rho(rho, caps)
 
 
 @contextmanager
-def _caps_of(policy: Policy) -> Iterator[RhoCaps]:
+def _caps_of(policy: Policy, what: str = "run") -> Iterator[RhoCaps]:
     """The policy's caps in rho. An overdraft is put in the policy's own terms."""
     most = None if policy.max_epsilon is None else rho_for(policy.max_epsilon, policy.delta)
     try:
@@ -43,6 +52,6 @@ def _caps_of(policy: Policy) -> Iterator[RhoCaps]:
         needed, left = (epsilon_for(part, policy.delta) for part in (error.needed, error.left))
         cap = "max_epsilon allows" if error.cap == "run" else "epsilon_budget has room for"
         raise PolicyError(
-            f"the run costs ε = {needed:.3g} at δ = {policy.delta:g}, and policy.{cap} "
+            f"the {what} costs ε = {needed:.3g} at δ = {policy.delta:g}, and policy.{cap} "
             f"{rounded_down(left)}. Give a lower --epsilon, or ask the site's owner to raise it"
         ) from error

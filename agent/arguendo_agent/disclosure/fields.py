@@ -27,7 +27,7 @@ class Nature(Enum):
 _FIELDS = {
     Nature.PUBLIC: """Ready.restricts_columns Profile.target Profile.headless ColumnProfile.name
         Profile.made_up Begun.min_group Begun.learner Begun.offer Partnered.noise_share
-        Quote.partners Quote.columns""",
+        Quote.partners Quote.columns PlanQuote.needs_approval Consent.needed Consent.given""",
     Nature.FIGURE: """Profile.rows Profile.unlabelled Begun.rows Begun.held_out Begun.notices
         Assessment.rows Assessment.joint Assessment.local Assessment.figures Assessment.vectors
         BaseModels.whole BaseModels.folds FoldScores.mean FoldScores.folds
@@ -46,7 +46,7 @@ _FIELDS = {
     Nature.COST: """Usage.transfers Usage.rows_shared Usage.rows_exposed Usage.budget_spent
         Usage.retransmitted_bytes Quote.epsilon Quote.room Quote.room_after Quote.rows_left""",
     Nature.WORK: "Usage.rules_withheld Usage.induction_calls Usage.cpu_seconds",
-    Nature.PARTS: "Ready.profile Profile.columns",
+    Nature.PARTS: "Ready.profile Profile.columns PlanQuote.quotes",
 }
 NATURES = {name: nature for nature, names in _FIELDS.items() for name in names.split()}
 

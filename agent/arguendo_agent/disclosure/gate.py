@@ -11,7 +11,7 @@ import numpy as np
 from arguendo_agent.disclosure import fields
 from arguendo_agent.disclosure.allowance import Allowance, exposed_by
 from arguendo_agent.disclosure.exit import Cleared, Exit, Holdings
-from arguendo_agent.disclosure.ledger import Entry, Ledger, RhoCaps
+from arguendo_agent.disclosure.ledger import Entry, Ledger, RhoCaps, Warrant
 from arguendo_agent.disclosure.policy import Policy
 from arguendo_agent.disclosure.proposals import Proposals
 from arguendo_core import bits
@@ -30,6 +30,7 @@ class Gate:
     def __init__(self, run: str, policy: Policy, ledger: Ledger) -> None:
         self.retransmitted_bytes = 0
         self.caps = RhoCaps(run=0)  # until a run with noise has reserved its cost
+        self.warrant: Warrant | None = None  # for a run of a study
         self._run, self._policy, self._ledger = run, policy, ledger
         self._examples: Examples | None = None
         self._data = ""
@@ -75,12 +76,16 @@ class Gate:
             if encoded.packet.kind != Usage.__name__:  # it reports the ledger, so cannot be in it
                 entries.append(self._admit(step, recipient, encoded, cleared))
         sent = (entry for entry in entries if entry.kind != Refusal.__name__)
-        if any(self._ledger.contradicts(entry, self._sites) for entry in sent):
+        # A study's sites never change, so even its first replies are given only once.
+        sites = None if self.warrant else self._sites
+        if any(self._ledger.contradicts(entry, sites) for entry in sent):
             raise RunError(
                 "the resumed run asks what it did not ask before, as it may if a party was "
-                "upgraded meanwhile. A second answer would disclose more. Submit a new run"
+                "upgraded or a table changed meanwhile. A second answer would disclose more. "
+                "Submit a new run"
             )
-        fresh = self._ledger.append(entries, self._data, self._policy.row_budget, self.caps)
+        budget = self._policy.row_budget
+        fresh = self._ledger.append(entries, self._data, budget, self.caps, self.warrant)
         self.retransmitted_bytes += sum(
             entry.bytes for entry, new in zip(entries, fresh, strict=True) if not new
         )

@@ -31,6 +31,7 @@ class Keys:
 
     `accepted` gives the long-term keys that the site's owner has accepted for the run's sites. It
     always gives the same, or raises. `partners` are the sites that have signed with those keys.
+    A site that has a key among the `approved` may sign with no other.
     """
 
     def __init__(
@@ -41,12 +42,13 @@ class Keys:
         run: bytes,
         credentials: Credentials | None,
         accepted: Callable[[], Mapping[str, str]] = dict,
+        approved: Mapping[str, str] | None = None,
     ) -> None:
         self.site = site
         self.pairwise: dict[str, bytes] = {}
         self._sites, self._run, self._credentials = sites, run, credentials
         self.partners: dict[str, KeyOffer] = {}
-        self._check_accepted = accepted
+        self._check_accepted, self._approved = accepted, approved or {}
         self._accepted = {other: key for other, key in accepted().items() if other != site}
         # Other partners could mean other noise, which must never lie under the same masks.
         secret = derive(seed, "key", *(part for p in sorted(self._accepted.items()) for part in p))
@@ -85,6 +87,11 @@ class Keys:
                 raise PolicyError(
                     f"the key that the coordinator gives for site {site} is not signed for this "
                     "run by a certificate of that site, under tls.ca"
+                )
+            if signed_by != self._approved.get(site, signed_by):
+                raise PolicyError(
+                    f"site {site} signs with another key than the plan was approved with. "
+                    "Submit a new study"
                 )
             try:
                 shared = self._private.exchange(X25519PublicKey.from_public_bytes(offer.key))

@@ -23,7 +23,7 @@ class Policy(BaseModel):
 
     By default only totals with noise leave, within `epsilon_budget`. `allow_exact` trusts the
     coordinator's host with exact totals, and `allow_rows` trusts other sites with rows. Neither
-    implies the other.
+    implies the other. The owner's approval of a plan stands in for `allow_exact`, in that plan.
     """
 
     model_config = ConfigDict(frozen=True, extra="forbid")
@@ -58,6 +58,8 @@ class Policy(BaseModel):
     delta: float = Field(DEFAULT_DELTA, ge=1e-30, le=0.1)
     # Whether to refuse every run without noise. It overrules `allow_rows`.
     require_noise: bool = False
+    # Whether to take part only in plans that the owner has approved, even with noise.
+    require_approval: bool = False
     # The column, as the site's own table names it, that every run with noise must take as --person.
     person: str | None = Field(None, min_length=1)
     # How many accepted partners may give their noise away, with the bound still whole.
@@ -96,6 +98,11 @@ class Policy(BaseModel):
 
     def check(self, site: str, spec: RunSpec) -> None:
         """Refuse a run that the policy forbids. The ledger holds it to the budgets."""
+        if self.require_approval:
+            raise PolicyError(
+                "policy.require_approval is true, so it takes part only in plans that its owner "
+                "has approved. Write the analysis in a plan, for `arguendo study`"
+            )
         if self.strategies is not None and spec.strategy not in self.strategies:
             raise PolicyError(f"policy.strategies does not list {spec.strategy}")
         if self.strategies is not None and spec.subgroups and "validate" not in self.strategies:
@@ -115,6 +122,14 @@ class Policy(BaseModel):
             name, settings = spec.study.column(spec.weights)
             if not any(_lists(self.columns, header) for header in (name, *settings.names)):
                 raise PolicyError(f"policy.columns does not list the weights {spec.weights!r}")
+
+    def needs_approval(self, site: str, plan: Plan) -> bool:
+        exact = any(site in own.spec.sites and not own.spec.epsilon for own in plan.analyses)
+        return self.require_approval or (exact and not self.allow_exact)
+
+    def once_approved(self) -> Self:
+        """What holds for an approved plan. `require_noise` still refuses exact sums."""
+        return self.model_copy(update={"allow_exact": True, "require_approval": False})
 
     def check_plan(self, site: str, plan: Plan) -> None:
         """Refuse what no single analysis shows: exact totals that, by subtraction, are unmasked."""
@@ -162,7 +177,8 @@ class Policy(BaseModel):
             )
         raise PolicyError(
             "the run asks for exact sums, and policy.allow_exact is false. Run without --exact, "
-            "or ask the site's owner to set it"
+            "or write the analysis in a plan, for `arguendo study`, which the site's owner can "
+            "approve for one use"
         )
 
     def _check_masks(self, spec: RunSpec) -> None:

@@ -22,6 +22,7 @@ from arguendo_core.data.site_data import SiteData
 from arguendo_core.errors import InputError, LedgerError, ProtocolError, RunError
 from arguendo_core.host.state import sole_use
 from arguendo_core.messages.session import Cause, Refusal
+from arguendo_core.messages.study import MAX_STUDIES
 from arguendo_core.net import credentials, links, parts
 from arguendo_core.net.identity import THE_COORDINATOR, Identity
 from arguendo_core.net.protocol import PROTOCOL, Software
@@ -31,13 +32,23 @@ from arguendo_core.reading import Faults, read
 from arguendo_core.settings.spec import MAX_RUNS, RunSpec
 from arguendo_core.settings.strategies import MAX_SITES
 from arguendo_core.wire.codec import encode
-from arguendo_core.wire.v1.transport_pb2 import FromAgent, Hello, Join, Part, ToAgent, Welcome
+from arguendo_core.wire.v1.transport_pb2 import (
+    Decided,
+    FromAgent,
+    Hello,
+    Join,
+    Part,
+    ToAgent,
+    Welcome,
+)
 from arguendo_core.wire.v1.transport_pb2_grpc import DispatchStub, add_MailboxServicer_to_server
 from arguendo_learners.registry import check_learner
 
 log = logging.getLogger("arguendo.agent")
 
 _RETRY_SECONDS = 0.5
+# A study has a worker for its proposal, and one for its run.
+_MOST_WORKERS = MAX_RUNS + 2 * MAX_STUDIES
 
 
 class AgentService:
@@ -100,6 +111,8 @@ class AgentService:
         )
         if self._own:
             self._own.watch(self._stopped, self._hang_up)  # so the coordinator sees the new one
+        watcher = threading.Thread(target=self._watch_decisions, daemon=True)
+        watcher.start()
         try:
             while not self._stopped.is_set():
                 self._attend(hello)
@@ -110,6 +123,8 @@ class AgentService:
                         self._forget(run)  # a coordinator that comes back will replay it
                 self._stopped.wait(_RETRY_SECONDS)
         finally:
+            self._stopped.set()
+            watcher.join()
             for run in list(self._workers):
                 self._forget(run)
             if self._server is not None:
@@ -120,6 +135,15 @@ class AgentService:
     def stop(self) -> None:
         self._stopped.set()
         self._hang_up()
+
+    def _watch_decisions(self) -> None:
+        """The owner's command writes to the ledger alone, so that it needs no link to anyone."""
+        told = 0
+        while not self._stopped.wait(_RETRY_SECONDS):
+            if any(worker.session.has_proposal for worker in list(self._workers.values())):
+                with suppress(LedgerError):
+                    if told != (told := self._agent.ledger.count_decisions()):
+                        self._send_frames([FromAgent(decided=Decided())])
 
     def _hang_up(self) -> None:
         if channel := self._channel:
@@ -246,9 +270,9 @@ class AgentService:
             if worker.join.attempt == join.attempt:
                 return
             worker.stop()
-        elif len(self._workers) >= MAX_RUNS:
-            raise ProtocolError(f"more than {MAX_RUNS} runs at once")
-        elif not self._workers and self._table.is_replaced():
+        elif len(self._workers) >= _MOST_WORKERS:
+            raise ProtocolError(f"more than {_MOST_WORKERS} runs at once")
+        elif self._is_idle() and self._table.is_replaced():
             # The coordinator waits for the restart, and the run then reads the new table.
             raise RunError(
                 f"{self._config.data} has been replaced, and its mount still holds the old file. "
@@ -257,6 +281,10 @@ class AgentService:
         self._workers[join.run] = Worker(self._agent, self._config, join, self._send)
         log.info("run joined", extra={"run": join.run, "attempt": join.attempt})
 
+    def _is_idle(self) -> bool:
+        """A proposal may wait for days, and holds no table."""
+        return all(worker.session.has_proposal for worker in self._workers.values())
+
     def _forget(self, run: str) -> None:
         if worker := self._workers.pop(run, None):
             worker.stop()
@@ -264,9 +292,11 @@ class AgentService:
             log.info("run ended", extra={"run": run})
 
     def _send(self, message: list[Part]) -> None:
-        # With no link the reply is dropped: the coordinator asks again once there is one.
+        self._send_frames([FromAgent(part=part) for part in message])
+
+    def _send_frames(self, frames: list[FromAgent]) -> None:
+        # With no link they are dropped: the coordinator asks again once there is one.
         if outbox := self._outbox:
-            frames = [FromAgent(part=part) for part in message]
             with suppress(LedgerError):  # the coordinator keeps the head that it knows
                 frames[-1].ledger_head = self._agent.ledger.head()
             outbox.put(frames)

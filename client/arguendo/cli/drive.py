@@ -1,5 +1,6 @@
 """The commands that drive a running coordinator."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -7,7 +8,7 @@ import click
 
 from arguendo.cli import options
 from arguendo.cli.sections import Sectioned
-from arguendo_core.errors import InputError
+from arguendo_core.errors import ArguendoError, InputError
 from arguendo_core.settings.spec import RunSpec
 
 if TYPE_CHECKING:
@@ -68,6 +69,21 @@ def _collect(control: "Control", run: str, out: Path) -> None:
     from arguendo.results.summary import summary
 
     click.echo(summary(output.save(out, follow(control, run)), out))
+
+
+def follow_study(control: "Control", study: str, out: Path) -> None:
+    """Wait for a study, and save it. One that ends early is saved as far as it came."""
+    from arguendo.results.study import save, summary
+
+    try:
+        files = follow(control, study)
+    except ArguendoError:
+        with suppress(ArguendoError):
+            save(out, control.fetch(study))
+            click.echo(f"The analyses that were finished are in {out}.", err=True)
+        raise
+    save(out, files)
+    click.echo(summary(files, out))
 
 
 @click.command()
@@ -144,7 +160,7 @@ def submit(
 @click.option("--all", "every", is_flag=True, help="List every run, not only the newest hundred.")
 @options.operator_options
 def status(run: str | None, every: bool, **link: Any) -> None:
-    """Show how a run stands, or list the runs.
+    """Show how a run or a study stands, or list them.
 
     \b
     Examples:
@@ -170,7 +186,8 @@ def status(run: str | None, every: bool, **link: Any) -> None:
 def prune(days: int, **link: Any) -> None:
     """Delete old runs and their results from the coordinator.
 
-    Runs in progress stay, and so does every site's ledger. Fetch what you want to keep first.
+    Runs in progress stay, and so does every site's ledger. A study goes as a whole. Fetch what you
+    want to keep first.
 
     \b
     Example:
@@ -186,17 +203,16 @@ def prune(days: int, **link: Any) -> None:
 @click.argument("run")
 @options.operator_options
 def cancel(run: str, **link: Any) -> None:
-    """Stop a run. What has left the sites stays in their ledgers.
+    """Stop a run, or a whole study. What has left the sites stays in their ledgers.
 
     \b
     Example:
       arguendo cancel 3f9c01ab77de --config operator.toml
     """
     with options.connect(**link) as control:
-        state = control.cancel(run).state
-    click.echo(
-        f"Run {run} is cancelled." if state == "cancelled" else f"Run {run} had ended: {state}."
-    )
+        ended = control.cancel(run)
+    how = "is cancelled" if ended.state == "cancelled" else f"had ended: {ended.state}"
+    click.echo(f"{'Study' if ended.HasField('study') else 'Run'} {run} {how}.")
 
 
 @click.command()
@@ -204,7 +220,7 @@ def cancel(run: str, **link: Any) -> None:
 @click.option("--out", required=True, type=options.PATH, metavar="DIR", help="For the results.")
 @options.operator_options
 def fetch(run: str, out: Path, **link: Any) -> None:
-    """Wait for a run to end, and save its results.
+    """Wait for a run or a study to end, and save its results.
 
     \b
     Example:
@@ -214,5 +230,6 @@ def fetch(run: str, out: Path, **link: Any) -> None:
 
     check_writable(out)
     with options.connect(**link) as control:
-        control.status(run)  # an absent coordinator is reported at once, not waited for
-        _collect(control, run, out)
+        status = control.status(run)  # an absent coordinator is reported at once, not waited for
+        collect = follow_study if status.HasField("study") else _collect
+        collect(control, run, out)

@@ -1,36 +1,47 @@
 """An operator's client for a running coordinator."""
 
 import logging
+import re
 import secrets
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
-from typing import Self
+from typing import Self, TypeVar
 
 import grpc
 
+from arguendo_core import text
 from arguendo_core.errors import InputError, RunError
 from arguendo_core.formats.metrics import Progress, SiteProgress
 from arguendo_core.messages.dry_run import Quote
 from arguendo_core.messages.session import Refusal
+from arguendo_core.messages.study import SHOWN_DIGITS, PlanQuote
 from arguendo_core.net import credentials, links, parts
 from arguendo_core.net.identity import THE_COORDINATOR
 from arguendo_core.net.protocol import METADATA, Software
 from arguendo_core.net.settings import DEFAULT_COORDINATOR, Address, LinkSettings
 from arguendo_core.rules.wording import visible
+from arguendo_core.settings.plan import Plan
 from arguendo_core.settings.spec import RunSpec
 from arguendo_core.wire.codec import decode
 from arguendo_core.wire.v1 import control_pb2 as pb
 from arguendo_core.wire.v1.control_pb2_grpc import ControlStub
+from arguendo_core.wire.v1.transport_pb2 import Part
 
 log = logging.getLogger("arguendo.operator")
 
 _CALL_SECONDS = 30
 _FETCH_SECONDS = 600
 _POLL_SECONDS = 0.2
+# How a dry run's id starts, for the readers of the sites' ledgers.
+_DRY = "dry-run-"
 # How long `wait` outlasts a coordinator that is down. Its runs resume when it is back.
 _RESTART_SECONDS = 120
+# A study's files lie in the folders of its analyses.
+_FILE_NAME = re.compile(r"(\w[\w-]*/)?[^/\\]*\.json")
+
+_Answer = TypeVar("_Answer", Quote, PlanQuote)
 
 
 class OperatorConfig(LinkSettings):
@@ -52,6 +63,51 @@ def progress_of(status: pb.RunStatus) -> Progress:
 def _request(spec: RunSpec, prefix: str = "") -> pb.SubmitRequest:
     settings = spec.model_dump_json(exclude_defaults=True)
     return pb.SubmitRequest(run=prefix + secrets.token_hex(6), spec=settings)
+
+
+def _study_request(study: str, plan: Plan) -> pb.StudyRequest:
+    request = pb.StudyRequest(study=study, plan=plan.model_dump_json(exclude_defaults=True))
+    if request.ByteSize() > links.MAX_FRAME_BYTES:
+        raise InputError(
+            f"the plan and its models are over the limit of {links.MAX_FRAME_BYTES:,} bytes. "
+            "Divide it."
+        )
+    return request
+
+
+def _answers(
+    stream: Iterable[Part], sites: Collection[str], kind: type[_Answer]
+) -> dict[str, _Answer | Refusal]:
+    answers: dict[str, _Answer | Refusal] = {}
+    assembler = parts.Assembler()
+    for part in stream:
+        if (packet := assembler.add(part)) and part.peer in sites:
+            answer = decode(packet, expected=(kind, Refusal))
+            assert isinstance(answer, (kind, Refusal))
+            answers[part.peer] = answer
+    return dict(sorted(answers.items()))
+
+
+def how_to_approve(study: pb.StudyStatus) -> str:
+    """What the owners who are awaited should do. Empty if none is."""
+    if not study.awaited:
+        return ""
+    return (
+        f"At {text.listed(study.awaited)}, the site's owner should run: "
+        f"arguendo approve --config site.toml {study.digest[:SHOWN_DIGITS]}"
+    )
+
+
+def _waiting(status: pb.RunStatus) -> str:
+    if not status.detail.startswith("waiting for"):
+        return ""
+    job = "study" if status.HasField("study") else "run"
+    return f"The {job} is {status.detail}. {how_to_approve(status.study)}".rstrip()
+
+
+def _why_ended(status: pb.RunStatus) -> str:
+    job = "study" if status.HasField("study") else "run"
+    return status.detail or f"{job} {status.run} was {status.state}."
 
 
 class Control:
@@ -106,15 +162,23 @@ class Control:
 
     def dry_run(self, spec: RunSpec) -> dict[str, Quote | Refusal]:
         """What each site says of a run, which is not started."""
-        answers, assembler = {}, parts.Assembler()
-        request = _request(spec, "dry-run-")  # as the sites' ledgers will name it
+        request = _request(spec, _DRY)
         with self._calling():
-            for part in self._stub.DryRun(request, timeout=_FETCH_SECONDS, metadata=METADATA):
-                if (packet := assembler.add(part)) and part.peer in spec.sites:
-                    answer = decode(packet, expected=(Quote, Refusal))
-                    assert isinstance(answer, Quote | Refusal)
-                    answers[part.peer] = answer
-        return dict(sorted(answers.items()))
+            stream = self._stub.DryRun(request, timeout=_FETCH_SECONDS, metadata=METADATA)
+            return _answers(stream, spec.sites, Quote)
+
+    def submit_study(self, study: str, plan: Plan) -> None:
+        """Have the coordinator carry a plan out, under this id. A repeat changes nothing."""
+        request = _study_request(study, plan)
+        with self._calling():
+            self._stub.SubmitStudy(request, timeout=_CALL_SECONDS, metadata=METADATA)
+
+    def quote_study(self, plan: Plan) -> dict[str, PlanQuote | Refusal]:
+        """What each site says of a plan, which is not proposed."""
+        request = _study_request(_DRY + secrets.token_hex(6), plan)
+        with self._calling():
+            stream = self._stub.QuoteStudy(request, timeout=_FETCH_SECONDS, metadata=METADATA)
+            return _answers(stream, plan.sites, PlanQuote)
 
     def runs(self, every: bool = False) -> list[pb.RunStatus]:
         """The newest first: a hundred of them, or every one."""
@@ -144,13 +208,13 @@ class Control:
             return self._stub.Cancel(request, timeout=_CALL_SECONDS, metadata=METADATA)
 
     def fetch(self, run: str) -> dict[str, bytes]:
-        """A finished run's files, by name."""
+        """A finished run's files by name, or those that a study has finished, by path."""
         files, assembler = {}, parts.Assembler()
         with self._calling():
             request = pb.RunRequest(run=run)
             for part in self._stub.Fetch(request, timeout=_FETCH_SECONDS, metadata=METADATA):
                 if file := assembler.add(part):
-                    if set(file.kind) & set("/\\") or not file.kind.endswith(".json"):
+                    if not _FILE_NAME.fullmatch(file.kind):
                         raise RunError("the coordinator sent a file with an unsafe name.")
                     files[file.kind] = file.data
         return files
@@ -161,15 +225,14 @@ class Control:
         on_progress: Callable[[Progress], None] = lambda _: None,
         check: Callable[[], None] = lambda: None,
     ) -> dict[str, bytes]:
-        """Follow a run to its end, and fetch its files. `check` may raise to stop waiting."""
+        """Follow a run or study to its end, and fetch its files. `check` may raise to stop."""
         last_heard, told = time.monotonic(), {""}
         while True:
             check()
             try:
                 status = self.status(run, _POLL_SECONDS)
                 last_heard = time.monotonic()
-                waiting = status.detail if status.detail.startswith("waiting for") else ""
-                for warning in (status.warning, waiting and f"The run is {waiting}."):
+                for warning in (status.warning, _waiting(status)):
                     if warning not in told:
                         told.add(warning)
                         log.warning("%s", visible(warning))
@@ -182,6 +245,6 @@ class Control:
                 time.sleep(_POLL_SECONDS)
                 continue
             if status.state == "refused":
-                raise InputError(status.detail)
+                raise InputError(_why_ended(status))
             if status.state != "running":
-                raise RunError(status.detail or f"run {run} was {status.state}.")
+                raise RunError(_why_ended(status))

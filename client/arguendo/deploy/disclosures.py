@@ -14,6 +14,7 @@ from arguendo.results.protection import best_guess
 from arguendo.results.summary import aligned, filled
 from arguendo_agent.disclosure.budget import rounded_down
 from arguendo_agent.disclosure.ledger import FILE_NAME, Entry, Ledger, upkeep
+from arguendo_agent.disclosure.ledger.plans import PlanRecord
 from arguendo_agent.disclosure.ledger.records import Acceptance, AcceptedLoss
 from arguendo_agent.disclosure.policy import Policy
 from arguendo_agent.service.config import AgentConfig
@@ -89,7 +90,7 @@ class Statement(BaseModel):
 
     `head` names the verified chain: None for version 1, which has none. `whole` is false if
     entries are known to be lost, or may be in a file that is not there. `acceptances` are the
-    owner's decisions on partners, oldest first.
+    owner's decisions on partners, and `plans` what was proposed and decided, both oldest first.
     """
 
     format: Literal["arguendo-ledger"] = "arguendo-ledger"
@@ -100,6 +101,7 @@ class Statement(BaseModel):
     whole: bool
     losses: list[AcceptedLoss]
     acceptances: list[Acceptance]
+    plans: list[PlanRecord]
 
 
 def _sent(entries: Sequence[Entry]) -> Sent:
@@ -172,6 +174,8 @@ def permissions(policy: Policy) -> Iterator[str]:
     yield remark("In such a run, only the names in the table's header leave without noise.")
     if policy.person:
         yield f"demands that the bound is for each person, by {policy.person!r}"
+    if policy.require_approval:
+        yield "takes part only in plans that its owner has approved"
     rows = policy.allow_rows and not policy.require_noise
     if policy.allow_exact:
         yield "allows exact sums, outside that bound, and so trusts the coordinator's host:"
@@ -186,6 +190,8 @@ def permissions(policy: Policy) -> Iterator[str]:
             if rows
             else "gives no exact sums"
         )
+        if not policy.require_noise:
+            yield "  unless its owner approves a plan that asks for them"
     if rows:
         peers = "any site" if policy.recipients is None else ", ".join(policy.recipients)
         route = ", encrypted through the coordinator" if policy.relay else ""
@@ -211,7 +217,9 @@ def statement_of(
     with closing(Ledger(copy.db)) as ledger:
         entries, head, losses = ledger.entries(run), ledger.head(), ledger.losses()
         budget, acceptances = _budget(ledger, policy), ledger.acceptances()
+        plans = ledger.plan_records()
         strategies = {name: strategy for name, strategy, _ in ledger.runs()}
+    strategies |= {record.proposal.study: "study" for record in plans}
     records = [
         RunRecord(
             **dict(_sent(own)),
@@ -234,6 +242,7 @@ def statement_of(
         whole=not (losses or copy.lacks_log),
         losses=losses,
         acceptances=acceptances,
+        plans=plans,
     )
 
 
@@ -305,9 +314,21 @@ def overview(statement: Statement) -> str:
     lines = [table, "", f"{spending(statement.budget)}."]
     if rho := statement.budget.rho_spent:
         lines.append(filled([f"From all the runs with noise together: {best_guess(rho)}"], ""))
-    if any(record.strategy and not record.rho for record in statement.runs):
+    if any(record.strategy not in (None, "study") and not record.rho for record in statement.runs):
         lines.append("No ε bounds what left in a run without noise.")
-    return "\n".join([*lines, *map(_decision, statement.acceptances), verdict(statement)])
+    lines += [*map(_decision, statement.acceptances), *map(_plan, statement.plans)]
+    return "\n".join([*lines, verdict(statement)])
+
+
+def _plan(record: PlanRecord) -> str:
+    own = record.proposal
+    lines = [
+        f"On {_clock(record.time)} UTC study {own.study} was proposed, with "
+        f"{text.listed(own.plan.sites)}: {own.plan.title}",
+        f"  digest {own.digest}",
+        *(f"  {one.verdict} on {_clock(one.time)} UTC by {one.by}" for one in record.decisions),
+    ]
+    return "\n".join(map(visible, lines))
 
 
 def _decision(acceptance: Acceptance) -> str:

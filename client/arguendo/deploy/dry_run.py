@@ -1,6 +1,6 @@
 """What the sites said of a run that was not started, for its operator."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from arguendo.results.protection import best_guess
 from arguendo.results.summary import aligned, filled
@@ -18,6 +18,8 @@ from arguendo_core.statistics.accounting import rho_for
 
 # By site. One that a quorum would leave out has none.
 Answers = Mapping[str, Quote | Refusal]
+COST_HEADS = ("Cost in ε", "Room now", "Room after", "Partners accepted")
+ROOM = "Room is the greatest ε that one more run could have. Costs in ε do not simply add."
 
 
 def errors(spec: RunSpec, answers: Answers) -> dict[str, list[ArguendoError]]:
@@ -56,15 +58,20 @@ def needed(spec: RunSpec, offered: Iterable[str]) -> dict[str, str]:
 
 
 def check(spec: RunSpec, answers: Answers) -> None:
-    """Raises the kind of error that the run would, with every reason."""
-    if found := [error for own in errors(spec, answers).values() for error in own]:
+    raise_all("run", [error for own in errors(spec, answers).values() for error in own])
+
+
+def raise_all(job: str, found: Sequence[ArguendoError]) -> None:
+    """Raises the kind of error that the job would, with every reason."""
+    if found:
         kind = InputError if all(isinstance(error, InputError) for error in found) else RunError
-        raise kind("\n".join(["the run would not go ahead.", *(visible(str(e)) for e in found)]))
+        reasons = (visible(str(error)) for error in found)
+        raise kind("\n".join([f"the {job} would not go ahead.", *reasons]))
 
 
 def overview(spec: RunSpec, answers: Answers) -> str:
     found = errors(spec, answers)
-    heads = ["Cost in ε", "Room now", "Room after", "Partners accepted"] if spec.epsilon else []
+    heads = list(COST_HEADS) if spec.epsilon else []
     heads += ["Rows left"] if spec.traits.small_rules else []
     rows = [["Site", "Would", *heads]]
     for site in spec.sites:
@@ -76,12 +83,16 @@ def overview(spec: RunSpec, answers: Answers) -> str:
     return f"{aligned(rows, left=2)}\n\n{filled(list(_remarks(spec, answers)))}"
 
 
+def costs(quote: Quote, sites: Sequence[str]) -> Iterator[str]:
+    yield f"{quote.epsilon:.3g}"
+    yield rounded_down(quote.room)
+    yield "-" if quote.refusals else rounded_down(quote.room_after)
+    yield f"{quote.partners} of {len(sites) - 1}"
+
+
 def _figures(spec: RunSpec, quote: Quote) -> Iterator[str]:
     if spec.epsilon:
-        yield f"{quote.epsilon:.3g}"
-        yield rounded_down(quote.room)
-        yield "-" if quote.refusals else rounded_down(quote.room_after)
-        yield f"{quote.partners} of {len(spec.sites) - 1}"
+        yield from costs(quote, spec.sites)
     if spec.traits.small_rules:
         yield "no limit" if quote.rows_left is None else f"{quote.rows_left:,}"
 
@@ -98,7 +109,7 @@ def _remarks(spec: RunSpec, answers: Answers) -> Iterator[str]:
         f"The run costs at most ε = {spec.epsilon:g} at δ = {delta:g}. "
         f"{best_guess(rho_for(spec.epsilon, delta), spec.person)}"
     )
-    yield "Room is the greatest ε that one more run could have. Costs in ε do not simply add."
+    yield ROOM
     others = len(spec.sites) - 1
     if any(isinstance(a, Quote) and a.partners < others for a in answers.values()):
         yield (

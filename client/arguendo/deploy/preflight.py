@@ -189,7 +189,7 @@ class Preflight:
         if self._target is None:
             unknown |= {"targets": None, "columns": None}
         noisy = not (self._exact or STRATEGIES[strategy].uses_learner)
-        policy = policy.model_copy(update=unknown | {"min_partners": 0})
+        policy = policy.model_copy(update=unknown | {"min_partners": 0, "require_approval": False})
         sites = (config.name, f"{config.name}'s partner")
         spec = self._spec.model_copy(
             update={

@@ -1,11 +1,12 @@
 """A coordinator's runs, as `arguendo status` prints them."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
-from arguendo.deploy.control import progress_of
+from arguendo.deploy.control import how_to_approve, progress_of
 from arguendo.results.progress import headline
 from arguendo.results.summary import aligned
+from arguendo_core import text
 from arguendo_core.rules.wording import visible
 from arguendo_core.wire.v1.control_pb2 import RunStatus
 
@@ -15,12 +16,28 @@ def table(runs: Sequence[RunStatus]) -> str:
     rows = [
         [r.run, r.state, r.strategy, r.submitted, r.submitted_by or "-", r.target] for r in runs
     ]
-    notes = [f"\nNote: {r.detail}" for r in runs if r.state == "unreadable"]
-    return aligned([heads, *rows], left=len(heads)) + "".join(notes)
+    notes = [f"Note: {r.detail}" for r in runs if r.state == "unreadable"]
+    notes += [
+        visible(f"Study {r.run} awaits approval at {text.listed(r.study.awaited)}.")
+        for r in runs
+        if r.study.awaited
+    ]
+    return "\n".join([aligned([heads, *rows], left=len(heads)), *notes])
+
+
+def _study(run: RunStatus) -> Iterator[str]:
+    study = run.study
+    yield from map(visible, filter(None, (run.detail, how_to_approve(study))))
+    if study.approved:
+        yield visible(f"Approved at {text.listed(study.approved)}.")
+    rows = [[one.name, one.run, one.state or "not begun"] for one in study.analyses]
+    yield aligned([["Analysis", "Run", "State"], *rows], left=3)
+    yield visible(f"The plan's digest is {study.digest}.")
 
 
 def details(run: RunStatus) -> str:
-    parts = [table([run]), run.detail or headline(progress_of(run))]
+    parts = [table([run])]
+    parts += _study(run) if run.HasField("study") else [run.detail or headline(progress_of(run))]
     if run.warning:
         parts.append(visible(run.warning))
     if any(site.rules or site.rows_shared for site in run.sites):

@@ -15,6 +15,8 @@ from arguendo_core.messages.session import Refusal
 from arguendo_core.net import chain, parts
 from arguendo_core.net.callers import CallerCertificate
 from arguendo_core.net.protocol import Software
+from arguendo_core.settings.plan import Plan
+from arguendo_core.settings.spec import RunSpec
 from arguendo_core.wire.codec import Packet
 from arguendo_core.wire.v1.transport_pb2 import Hello, Join, Leave, Part, ToAgent
 
@@ -33,6 +35,8 @@ class Connection:
     hello: Hello
     certificate: CallerCertificate | None = None
     outbox: queue.SimpleQueue[list[ToAgent] | Hangup] = field(default_factory=queue.SimpleQueue)
+    # How often the site has said that its owner has decided on a plan.
+    decisions: int = 0
 
     @property
     def software(self) -> Software:
@@ -52,6 +56,14 @@ class SitesAwayError(RunError):
         names = f"{'sites' if len(sites) > 1 else 'site'} {', '.join(sorted(sites))}"
         super().__init__(f"{names} {problem}. Check the agent there, then submit the run again.")
         self.sites = sites
+
+
+def is_quorate(job: RunSpec | Plan, absent: Collection[str]) -> bool:
+    """Whether a run may go on without these sites. A study never may."""
+    if isinstance(job, Plan):
+        return not absent
+    left = len(job.sites) - len(absent)
+    return left >= (job.quorum or len(job.sites)) and job.hub not in absent
 
 
 class InterruptedRunError(Exception):
@@ -135,6 +147,11 @@ class Connections:
                 awaited.replies.setdefault(site, packet)
                 self.changed.notify_all()
 
+    def decided(self, connection: Connection) -> None:
+        with self.changed:
+            connection.decisions += 1
+            self.changed.notify_all()
+
     def keep_envelope(self, site: str, part: Part, packet: Packet) -> None:
         """In memory, until its recipient has taken the next step."""
         with self.changed:
@@ -149,7 +166,10 @@ class Connections:
 
 
 class RemoteNetwork:
-    """One attempt at a run. It outlasts a dropped link, but not an agent's restart."""
+    """One attempt at a run. It outlasts a dropped link, but not an agent's restart.
+
+    A `patient` one waits for a site that is away for as long as that takes.
+    """
 
     def __init__(
         self,
@@ -158,9 +178,10 @@ class RemoteNetwork:
         join: Join,
         interrupted: threading.Event,
         on_wait: Callable[[list[str]], None],
+        patient: bool = False,
     ) -> None:
         self._agents, self._config, self._join = agents, config, join
-        self._interrupted, self._on_wait = interrupted, on_wait
+        self._interrupted, self._on_wait, self._patient = interrupted, on_wait, patient
         self._started = time.monotonic()
         self._joined: dict[str, Connection] = {}
         self._instances: dict[str, str] = {}
@@ -202,6 +223,8 @@ class RemoteNetwork:
                 return replies
             if not self._all_present(requests):
                 disturbed = step > 0
+                if self._patient:
+                    overdue = time.monotonic() + self._config.step_timeout_seconds
             elif refused and disturbed:
                 raise StateLostError("a site gave up on a peer that has come back")
             elif refused and (step > 0 or len(replies) == len(requests)):
@@ -222,7 +245,8 @@ class RemoteNetwork:
         away = [site for site in sites if site not in agents.connections]
         self._on_wait([agents.explained(site) for site in away])
         since = {site: max(agents.left_at.get(site, 0), self._started) for site in away}
-        if late := [site for site in away if time.monotonic() - since[site] > limit]:
+        late = [site for site in away if time.monotonic() - since[site] > limit]
+        if late and not self._patient:
             reasons = "".join(f": {agents.why_away[s]}" for s in late if s in agents.why_away)
             raise SitesAwayError(late, f"stayed away for more than {limit:g} s{reasons}")
         for site, instance in self._instances.items():

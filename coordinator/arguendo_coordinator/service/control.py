@@ -6,6 +6,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
+from typing import TypeVar
 
 import grpc
 from pydantic import ValidationError
@@ -14,14 +15,16 @@ from arguendo_coordinator.service.config import CoordinatorConfig
 from arguendo_coordinator.service.connections import Connection, Connections
 from arguendo_coordinator.service.roster import RosterFile
 from arguendo_coordinator.service.scheduler import Runs
-from arguendo_coordinator.service.store import Run, Store, StoreError, UnreadableRun
+from arguendo_coordinator.service.store import Job, Run, StoreError, Study, UnreadableRun
 from arguendo_core import __version__
 from arguendo_core.errors import InputError, RunError
 from arguendo_core.host import files
+from arguendo_core.messages.study import STUDY_ID
 from arguendo_core.net import links, parts
 from arguendo_core.net.callers import CallerCertificate
 from arguendo_core.net.identity import Identity
 from arguendo_core.net.protocol import PROTOCOL, Software
+from arguendo_core.settings.plan import Plan
 from arguendo_core.settings.spec import RunSpec
 from arguendo_core.wire.codec import Packet
 from arguendo_core.wire.v1 import control_pb2 as pb
@@ -33,26 +36,38 @@ log = logging.getLogger("arguendo.coordinator")
 MAX_LISTED_RUNS = 100
 MAX_WAIT_SECONDS = 10
 
+_Settings = TypeVar("_Settings", RunSpec, Plan)
 
-def _status(run: Run | UnreadableRun) -> pb.RunStatus:
+
+def _status(run: Job | UnreadableRun) -> pb.RunStatus:
     if isinstance(run, UnreadableRun):
         return pb.RunStatus(run=run.id, state="unreadable", detail=run.detail)
-    progress = run.progress
-    return pb.RunStatus(
+    status = pb.RunStatus(
         run=run.id,
-        strategy=run.spec.strategy,
         state=run.state,
         detail=run.detail,
-        warning=run.warning,
         submitted=run.submitted,
         submitted_by=run.submitted_by,
         ended=run.ended,
         cancelled_by=run.cancelled_by,
-        target=run.spec.target,
-        round=progress.round,
-        rules=progress.rules,
-        sites=[pb.SiteProgress(name=name, **s.model_dump()) for name, s in progress.sites.items()],
     )
+    if isinstance(run, Study):
+        status.strategy, status.target = "study", run.plan.title
+        awaited = run.awaited if run.state == "running" else ()
+        study = pb.StudyStatus(digest=run.plan.digest, awaited=awaited, approved=run.approved_by)
+        status.study.CopyFrom(study)
+    else:
+        status.strategy, status.target = run.spec.strategy, run.spec.target
+        _add_progress(status, run)
+    return status
+
+
+def _add_progress(status: pb.RunStatus, run: Run) -> None:
+    progress = run.progress
+    status.detail, status.warning = run.detail, run.warning
+    status.round, status.rules = progress.round, progress.rules
+    for name, site in progress.sites.items():
+        status.sites.add(name=name, **site.model_dump())
 
 
 def _site_status(name: str, connection: Connection | None, warning: str) -> pb.SiteStatus:
@@ -69,15 +84,9 @@ def _site_status(name: str, connection: Connection | None, warning: str) -> pb.S
 
 class ControlService(ControlServicer):
     def __init__(
-        self,
-        config: CoordinatorConfig,
-        roster: RosterFile,
-        agents: Connections,
-        runs: Runs,
-        store: Store,
+        self, config: CoordinatorConfig, roster: RosterFile, agents: Connections, runs: Runs
     ) -> None:
-        self._config, self._roster, self._agents = config, roster, agents
-        self._runs, self._store = runs, store
+        self._config, self._roster, self._agents, self._runs = config, roster, agents, runs
 
     @contextmanager
     def _operator(self, context: grpc.ServicerContext) -> Iterator[str]:
@@ -136,25 +145,51 @@ class ControlService(ControlServicer):
             unstarted = self._agents.unheard(new)
             return _status(self._runs.submit(request.run, spec, operator, unstarted))
 
+    def SubmitStudy(self, request: pb.StudyRequest, context: grpc.ServicerContext) -> pb.RunStatus:
+        with self._operator(context) as operator:
+            plan = self._plan(request)
+            unstarted = self._agents.unheard(plan.sites)
+            keys = {site: key for site in plan.sites if (key := self._agents.keys.get(site))}
+            if self._config.tls:  # an approval is bound to the keys, so none can come later
+                unstarted = [site for site in plan.sites if site not in keys]
+            study = Study(id=request.study, plan=plan, keys=keys, submitted_by=operator)
+            return _status(self._runs.submit_study(study, unstarted))
+
     def DryRun(self, request: pb.SubmitRequest, context: grpc.ServicerContext) -> Iterator[Part]:
         with self._operator(context) as operator:
-            given_up = threading.Event()
-            context.add_callback(given_up.set)
-            answers = self._runs.dry_run(request.run, self._spec(request), operator, given_up)
-            for site, packet in answers.items():
-                yield from parts.split(packet, request.run, peer=site)
+            yield from self._dry_run(request.run, self._spec(request), operator, context)
+
+    def QuoteStudy(self, request: pb.StudyRequest, context: grpc.ServicerContext) -> Iterator[Part]:
+        with self._operator(context) as operator:
+            yield from self._dry_run(request.study, self._plan(request), operator, context)
+
+    def _dry_run(
+        self, run: str, about: RunSpec | Plan, operator: str, context: grpc.ServicerContext
+    ) -> Iterator[Part]:
+        given_up = threading.Event()
+        context.add_callback(given_up.set)
+        for site, packet in self._runs.dry_run(run, about, operator, given_up).items():
+            yield from parts.split(packet, run, peer=site)
 
     def _spec(self, request: pb.SubmitRequest) -> RunSpec:
         if not re.fullmatch(r"[a-z0-9-]{8,64}", request.run):
             raise InputError("a run's id is 8 to 64 small letters, digits and hyphens.")
+        return self._read(RunSpec, request.spec)
+
+    def _plan(self, request: pb.StudyRequest) -> Plan:
+        if not re.fullmatch(STUDY_ID, request.study):
+            raise InputError("a study's id is 8 to 60 small letters, digits and hyphens.")
+        return self._read(Plan, request.plan)
+
+    def _read(self, kind: type[_Settings], content: str) -> _Settings:
         try:
-            spec = RunSpec.model_validate_json(request.spec)
+            settings = kind.model_validate_json(content)
         except ValidationError as error:
             raise InputError(files.first_problem(error)) from error
-        for site in spec.sites:
+        for site in settings.sites:
             if not self._roster.has_site(site):
                 raise InputError(f"site {site} is not on the study's roster.")
-        return spec
+        return settings
 
     def ListRuns(self, request: pb.ListRunsRequest, context: grpc.ServicerContext) -> pb.RunList:
         with self._operator(context):
@@ -169,9 +204,19 @@ class ControlService(ControlServicer):
             wait = min(MAX_WAIT_SECONDS, max(0, request.wait_seconds))
             run = self._runs.get(request.run, wait)
             status = _status(run)
-            if not wait:
+            if isinstance(run, Study):
+                self._add_analyses(status, run)
+            elif not wait:
                 status.spec = run.spec.model_dump_json(exclude_defaults=True)
             return status
+
+    def _add_analyses(self, status: pb.RunStatus, study: Study) -> None:
+        for run_id, analysis in study.plan.runs(study.id).items():
+            run = self._runs.find(run_id)
+            state = _status(run).state if run else ""
+            status.study.analyses.add(name=analysis.name, run=run_id, state=state)
+            if isinstance(run, Run) and run.state == study.state == "running":
+                _add_progress(status, run)
 
     def Cancel(self, request: pb.RunRequest, context: grpc.ServicerContext) -> pb.RunStatus:
         with self._operator(context) as operator:
@@ -186,8 +231,5 @@ class ControlService(ControlServicer):
 
     def Fetch(self, request: pb.RunRequest, context: grpc.ServicerContext) -> Iterator[Part]:
         with self._operator(context):
-            run = self._runs.get(request.run)
-            if run.state != "done":
-                raise InputError(f"run {run.id} has no results: its state is {run.state}.")
-            for name, content in self._store.files(run.id).items():
-                yield from parts.split(Packet(name, content), run.id)
+            for name, content in self._runs.files(request.run).items():
+                yield from parts.split(Packet(name, content), request.run)

@@ -146,12 +146,15 @@ class Dispatch(DispatchServicer):
         hangup = Hangup(grpc.StatusCode.UNAVAILABLE, "the link dropped")
         try:
             for frame in frames:
-                if not frame.HasField("part"):
+                if frame.WhichOneof("frame") not in ("part", "decided"):
                     raise ProtocolError("a frame out of turn")
                 if self._lapse(connection):
                     break
                 if 0 < len(frame.ledger_head) <= _MAX_HEAD_LENGTH:
                     self._runs.ledger_heads[site] = frame.ledger_head
+                if frame.HasField("decided"):
+                    self._agents.decided(connection)
+                    continue
                 packet = assembler.add(frame.part)
                 if packet and frame.part.peer:
                     self._agents.keep_envelope(site, frame.part, packet)

@@ -13,7 +13,7 @@ from prometheus_client.registry import Collector
 from arguendo_coordinator.service.connections import Connections
 from arguendo_coordinator.service.roster import RosterFile
 from arguendo_coordinator.service.scheduler import Runs
-from arguendo_coordinator.service.store import Run, State, Store, StoreError
+from arguendo_coordinator.service.store import Run, State, Store, StoreError, UnreadableRun
 from arguendo_core.errors import InputError
 from arguendo_core.formats.metrics import Metrics
 from arguendo_core.net.renewal import OwnCertificate
@@ -84,7 +84,7 @@ class Monitor(Collector):
             return
         runs = [run for run in records if isinstance(run, Run)]
         states = {state: sum(run.state == state for run in runs) for state in get_args(State)}
-        states["unreadable"] = len(records) - len(runs)
+        states["unreadable"] = sum(isinstance(record, UnreadableRun) for record in records)
         yield _gauge("runs", "Runs in each state.", "state", states)
         running = [run for run in runs if run.state == "running"]
         rounds = {run.id: run.progress.round for run in running}

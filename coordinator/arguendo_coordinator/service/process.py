@@ -39,7 +39,7 @@ class CoordinatorService:
         self._health.add_to(self._server)
         dispatch = Dispatch(config, roster, agents, self._runs, own)
         add_DispatchServicer_to_server(dispatch, self._server)
-        control = ControlService(config, roster, agents, self._runs, store)
+        control = ControlService(config, roster, agents, self._runs)
         add_ControlServicer_to_server(control, self._server)
         if config.metrics_listen:
             from arguendo_coordinator.service.monitoring import Monitor

@@ -1,4 +1,7 @@
-"""Runs in progress: each has a thread, and is replayed from its first step after a fault."""
+"""Runs in progress: each has a thread, and is replayed from its first step after a fault.
+
+A study is kept and ended as a run is. Its thread starts its runs, one after another.
+"""
 
 import logging
 import threading
@@ -6,25 +9,38 @@ from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
+from functools import partial
 
 from arguendo_coordinator.runs.run import execute
+from arguendo_coordinator.runs.study import execute_study
+from arguendo_coordinator.service import dry_runs, studies
 from arguendo_coordinator.service.config import CoordinatorConfig
 from arguendo_coordinator.service.connections import (
     Connections,
     InterruptedRunError,
     RemoteNetwork,
     SitesAwayError,
+    is_quorate,
 )
-from arguendo_coordinator.service.store import Run, State, Store, StoreError, UnreadableRun, now
+from arguendo_coordinator.service.store import (
+    Job,
+    Run,
+    State,
+    Store,
+    StoreError,
+    Study,
+    UnreadableRun,
+    now,
+)
 from arguendo_core import text
 from arguendo_core.errors import OUT_OF_MEMORY, InputError, RunError, StateLostError
 from arguendo_core.formats.metrics import LEFT_OUT, Progress
 from arguendo_core.host.interrupt import Interrupted, interrupt, interruptible
-from arguendo_core.messages.dry_run import DryRun
-from arguendo_core.messages.session import Cause, Refusal
+from arguendo_core.messages.study import MAX_STUDIES, study_of
 from arguendo_core.net.protocol import PROTOCOL
+from arguendo_core.settings.plan import Plan
 from arguendo_core.settings.spec import MAX_RUNS, RunSpec
-from arguendo_core.wire.codec import Packet, encode
+from arguendo_core.wire.codec import Packet
 from arguendo_core.wire.v1.transport_pb2 import Join
 
 log = logging.getLogger("arguendo.coordinator")
@@ -39,7 +55,7 @@ _OTHER_PROTOCOL = (
 
 @dataclass
 class _Active:
-    run: Run
+    run: Job
     interrupted: threading.Event = field(default_factory=threading.Event)
     ended: threading.Event = field(default_factory=threading.Event)
     thread: threading.Thread | None = None
@@ -60,12 +76,6 @@ class _Shielded:
             return self.remote.exchange(step, requests)
 
 
-def _is_quorate(spec: RunSpec, absent: Collection[str]) -> bool:
-    """Whether a run may go on without these sites."""
-    left = len(spec.sites) - len(absent)
-    return left >= (spec.quorum or len(spec.sites)) and spec.hub not in absent
-
-
 class Runs:
     """Starts, replays and ends runs. An end is reported only once no restart could undo it."""
 
@@ -73,9 +83,9 @@ class Runs:
         self._config, self._store, self._agents = config, store, agents
         self.ledger_heads = store.ledger_heads
         self._active: dict[str, _Active] = {}
-        self._dry: dict[str, Run] = {}
+        self._dry: dict[str, Sequence[str]] = {}  # their sites
         # Runs that have stopped, though their records could not be written yet.
-        self._unsaved: dict[str, Run] = {}
+        self._unsaved: dict[str, Job] = {}
         self._lock = threading.RLock()
         self._stopped = False
         for run in store.unfinished():
@@ -103,8 +113,8 @@ class Runs:
                 active.interrupted.set()
 
     def active_for(self, site: str) -> list[str]:
-        runs = [*(active.run for active in list(self._active.values())), *self._dry.copy().values()]
-        return [run.id for run in runs if site in run.spec.sites and site not in run.absent]
+        runs = {run: active.run.sites for run, active in self._active.copy().items()}
+        return [run for run, sites in (runs | self._dry.copy()).items() if site in sites]
 
     def trouble(self) -> str:
         """Why no run could be recorded now, if so."""
@@ -117,77 +127,95 @@ class Runs:
 
     def submit(
         self, run_id: str, spec: RunSpec, operator: str = "", unstarted: Sequence[str] = ()
-    ) -> Run:
+    ) -> Job:
         """Start a run. It does not wait for the `unstarted` sites: only a quorum can spare them."""
         self._save_ends()
         with self._lock:
+            self._check_unclaimed(run_id)
             if known := self.find(run_id):
                 if not isinstance(known, Run) or known.spec != spec:
                     raise InputError(f"there is already a run {run_id}, with other settings.")
                 return known
             self._check_room(run_id)
-            self._check_protocols(spec)
-            if not _is_quorate(spec, unstarted):
-                raise InputError(
-                    f"no agent has connected for {text.listed(unstarted)}. Start it there, and "
-                    "check it with `arguendo preflight`. Or go without, by --sites or --quorum."
-                )
-            active = _Active(Run(id=run_id, spec=spec, submitted_by=operator, protocol=PROTOCOL))
-            active.run.absent = tuple(unstarted)
-            self._store.save(active.run)
-            self._active[run_id] = active
-        log.info("run submitted", extra={"run": run_id, "operator": operator})
+            self._check_sites(spec, unstarted)
+            run = Run(id=run_id, spec=spec, submitted_by=operator, absent=tuple(unstarted))
+            return self._begin(run)
+
+    def submit_study(self, study: Study, unstarted: Sequence[str] = ()) -> Job:
+        self._save_ends()
+        with self._lock:
+            self._check_unclaimed(study.id)
+            if known := self.find(study.id):
+                if not isinstance(known, Study) or known.plan.digest != study.plan.digest:
+                    raise InputError(
+                        f"there is already a study or run {study.id}, and not with this plan. "
+                        "A changed plan is a new study, and needs new approvals."
+                    )
+                return known
+            for run_id in (study.id, *study.plan.runs(study.id)):
+                if run_id in self._dry or self.find(run_id):
+                    raise InputError(f"there is already a run {run_id}. Choose another id.")
+            if sum(isinstance(a.run, Study) for a in self._active.values()) >= MAX_STUDIES:
+                raise InputError(f"{MAX_STUDIES} studies are open. Wait for one, or cancel one.")
+            self._check_sites(study.plan, unstarted)
+            return self._begin(study)
+
+    def _begin(self, run: Job) -> Job:
+        run.protocol = PROTOCOL
+        self._store.save(run)
+        active = self._active[run.id] = _Active(run)
+        log.info("run submitted", extra={"run": run.id, "operator": run.submitted_by})
         self._start(active)
-        return active.run
+        return run
 
     def dry_run(
-        self, run_id: str, spec: RunSpec, operator: str, given_up: threading.Event
+        self, run_id: str, about: RunSpec | Plan, operator: str, given_up: threading.Event
     ) -> dict[str, Packet]:
-        """Each site's answer. One that is away is not waited for, and is answered for."""
         with self._lock:
+            self._check_unclaimed(run_id)
             if self.find(run_id):
                 raise InputError(f"there is already a run {run_id}.")
             self._check_room(run_id)
-            self._check_protocols(spec)
-            self._dry[run_id] = Run(id=run_id, spec=spec)
+            self._check_sites(about)
+            self._dry[run_id] = about.sites
         log.info("dry run", extra={"run": run_id, "operator": operator})
         try:
-            away = tuple(site for site in spec.sites if site not in self._agents.connections)
-            asked = spec.without(away) if _is_quorate(spec, away) else spec
-            answers = {site: self._absence(site) for site in away if site in asked.sites}
-            present = [site for site in spec.sites if site not in away]
-            join = Join(run=run_id, patience_seconds=self._config.site_timeout_seconds)
-            remote = RemoteNetwork(self._agents, self._config, join, given_up, lambda _: None)
-            remote.assemble(present)
-            request = encode(DryRun(asked.told())).packet
-            return answers | dict(remote.exchange(0, dict.fromkeys(present, request)))
+            return dry_runs.ask(run_id, about, self._agents, self._config, given_up)
         except InterruptedRunError:
             return {}
         finally:
             with self._lock:
                 del self._dry[run_id]
-                self._agents.leave(run_id, spec.sites)
+                self._agents.leave(run_id, about.sites)
 
-    def _absence(self, site: str) -> Packet:
-        why = self._agents.why_away.get(site, "check the agent there")
-        return encode(Refusal(Cause.FAILED, f"it is not connected: {why}")).packet
+    def _check_unclaimed(self, run_id: str) -> None:
+        study = self.find(study_of(run_id))
+        if isinstance(study, Study) and run_id in study.plan.runs(study.id):
+            raise InputError(f"the id {run_id} belongs to study {study.id}. Choose another.")
 
     def _check_room(self, run_id: str) -> None:
-        """An agent takes only so many runs at once, dry ones included."""
+        """An agent takes only so many runs at once, dry ones included. Studies have their own."""
         if run_id in self._dry:
             raise InputError(f"there is already a dry run {run_id}.")
-        if len(self._active) + len(self._dry) >= MAX_RUNS:
+        runs = sum(isinstance(a.run, Run) and not a.run.study for a in self._active.values())
+        if runs + len(self._dry) >= MAX_RUNS:
             raise InputError(f"{MAX_RUNS} runs are in progress. Wait for one, or cancel one.")
 
-    def _check_protocols(self, spec: RunSpec) -> None:
-        """Refuse a run at once if it cannot do without sites that speak another protocol."""
-        reasons = {s: why for s in spec.sites if (why := self._agents.mismatches.get(s))}
-        if not _is_quorate(spec, reasons):
+    def _check_sites(self, job: RunSpec | Plan, unstarted: Sequence[str] = ()) -> None:
+        """Refuse at once what cannot do without sites that no wait is likely to bring."""
+        reasons = {s: why for s in job.sites if (why := self._agents.mismatches.get(s))}
+        if not is_quorate(job, reasons):
             first, *others = reasons
             more = f" Check the versions of {', '.join(others)} too." if others else ""
             raise InputError(f"{reasons[first]}.{more}")
+        if not is_quorate(job, unstarted):
+            how = "the plan's `sites`" if isinstance(job, Plan) else "--sites or --quorum"
+            raise InputError(
+                f"no agent has connected for {text.listed(unstarted)}. Start it there, and "
+                f"check it with `arguendo preflight`. Or go without, by {how}."
+            )
 
-    def find(self, run_id: str) -> Run | UnreadableRun | None:
+    def find(self, run_id: str) -> Job | UnreadableRun | None:
         if active := self._active.get(run_id):
             return active.run
         with self._lock:
@@ -199,7 +227,7 @@ class Runs:
         detail = f"run {run_id} has stopped, but may start again if the coordinator restarts"
         return run.model_copy(update={"state": "running", "detail": f"{detail}: {run.detail}"})
 
-    def get(self, run_id: str, wait: float = 0) -> Run:
+    def get(self, run_id: str, wait: float = 0) -> Job:
         if (active := self._active.get(run_id)) and not active.ended.wait(wait):
             return active.run
         self._save_ends()
@@ -213,23 +241,36 @@ class Runs:
     def ids(self) -> list[str]:
         return self._store.ids()
 
-    def cancel(self, run_id: str, operator: str = "") -> Run:
-        if active := self._active.get(run_id):
-            self._end(active, "cancelled", cancelled_by=operator)
-            if active.thread is not None:
-                interrupt(active.thread)
+    def files(self, run_id: str) -> dict[str, bytes]:
+        run = self.get(run_id)
+        if run.state == "done":
+            return self._store.files(run_id)
+        cut_short = run if isinstance(run, Study) and run.state != "running" else None
+        if cut_short and (files := studies.finished_files(cut_short, self._store)):
+            return files
+        raise InputError(f"run {run.id} has no results: its state is {run.state}.")
+
+    def cancel(self, run_id: str, operator: str = "") -> Job:
+        """A study goes with its run, and after it, so that no crash leaves the run going."""
+        with self._lock:
+            named = self._active.get(run_id)
+            unit = [a for a in self._active.values() if named and a.run.unit == named.run.unit]
+            for active in sorted(unit, key=lambda active: isinstance(active.run, Study)):
+                self._end(active, "cancelled", cancelled_by=operator)
+                if active.thread is not None:
+                    interrupt(active.thread)
         return self.get(run_id)
 
     def prune(self, age: timedelta, operator: str = "") -> list[str]:
-        """Delete the runs that ended longer ago than this, with their results."""
-        old = [
+        """Delete what ended longer ago than this, with its results. A study goes as a whole."""
+        runs = [run for run in map(self._store.get, self.ids()) if isinstance(run, Job)]
+        over = {
             run.id
-            for run in map(self._store.get, self.ids())
-            if isinstance(run, Run)
-            and run.state != "running"
+            for run in runs
+            if run.state != "running"
             and datetime.now(UTC) - datetime.fromisoformat(run.ended or run.submitted) >= age
-        ]
-        if old:
+        }
+        if old := [run.id for run in runs if run.unit in over]:
             self._store.delete(old)
             log.info("runs pruned", extra={"runs": old, "operator": operator})
         return old
@@ -240,7 +281,9 @@ class Runs:
 
     def _drive(self, active: _Active) -> None:
         try:
-            files = self._attempt_until_done(active)
+            if isinstance(active.run, Study):
+                return self._end(active, "done", files=self._carry_out(active, active.run))
+            files = self._attempt_until_done(active, active.run)
             absent = ", ".join(active.run.absent)
             self._end(active, "done", f"{LEFT_OUT}: {absent}." if absent else "", files)
         except (InterruptedRunError, Interrupted):
@@ -256,29 +299,60 @@ class Runs:
             detail = f"an internal error ({type(error).__name__}). See the coordinator's log."
             self._end(active, "failed", detail)
 
-    def _attempt_until_done(self, active: _Active) -> dict[str, bytes]:
-        run, cause = active.run, "the coordinator has restarted"
+    def _carry_out(self, active: _Active, study: Study) -> dict[str, bytes]:
+        def note() -> None:
+            with suppress(StoreError):  # after a restart the sites are asked again anyway
+                self._save(active)
+
+        if not study.started:
+            studies.await_consent(study, self._agents, self._config, active.interrupted, note)
+            study.started = now()
+            self._save(active)
+        return execute_study(studies.record_of(study), partial(self._analyse, active, study), now)
+
+    def _analyse(
+        self, active: _Active, study: Study, run_id: str, spec: RunSpec
+    ) -> dict[str, bytes]:
+        """The files of one of a study's runs, which may have begun or ended before a restart."""
+        with self._lock:
+            if active.interrupted.is_set():
+                raise InterruptedRunError
+            if self.find(run_id) is None:
+                operator = study.submitted_by
+                self._begin(Run(id=run_id, spec=spec, submitted_by=operator, study=study.id))
+        while (run := self.get(run_id, wait=1)).state == "running":
+            if active.interrupted.is_set():
+                raise InterruptedRunError
+        if run.state != "done":
+            error = InputError if run.state == "refused" else RunError
+            raise error(run.detail or f"it was {run.state}.")
+        return self._store.files(run_id)
+
+    def _save(self, active: _Active) -> None:
+        with self._lock:
+            if active.interrupted.is_set():
+                raise InterruptedRunError
+            self._store.save(active.run)
+
+    def _attempt_until_done(self, active: _Active, run: Run) -> dict[str, bytes]:
+        cause = "the coordinator has restarted"
         while run.attempt < MAX_ATTEMPTS:
             try:
-                return self._attempt(active)
+                return self._attempt(active, run)
             except StateLostError as error:
                 cause = str(error)
             except SitesAwayError as error:
                 absent = tuple(sorted({*run.absent, *error.sites}))
-                if not _is_quorate(run.spec, absent):
+                if not is_quorate(run.spec, absent):
                     raise
                 run.absent, cause = absent, str(error)
                 self._agents.leave(run.id, absent)
             log.warning("replaying", extra={"run": run.id, "detail": cause})
         raise RunError(f"the run was started {MAX_ATTEMPTS} times. The last fault: {cause}")
 
-    def _attempt(self, active: _Active) -> dict[str, bytes]:
-        run = active.run
-        with self._lock:
-            if active.interrupted.is_set():
-                raise InterruptedRunError
-            run.attempt += 1
-            self._store.save(run)
+    def _attempt(self, active: _Active, run: Run) -> dict[str, bytes]:
+        run.attempt += 1
+        self._save(active)
         log.info("run started", extra={"run": run.id, "attempt": run.attempt})
 
         def on_wait(away: list[str]) -> None:
@@ -290,7 +364,10 @@ class Runs:
         # Longer than we take to give a frozen site up, so that its peers do not fail first.
         patience = self._config.site_timeout_seconds + 3 * self._config.keepalive_seconds
         join = Join(run=run.id, attempt=run.attempt, patience_seconds=patience)
-        remote = RemoteNetwork(self._agents, self._config, join, active.interrupted, on_wait)
+        # A study that failed would forfeit its approvals, and what this run has spent.
+        remote = RemoteNetwork(
+            self._agents, self._config, join, active.interrupted, on_wait, patient=bool(run.study)
+        )
         network = _Shielded(remote)
         with interruptible():
             return execute(run.spec.without(run.absent), network, on_progress, run.absent).files()
@@ -320,7 +397,7 @@ class Runs:
                     self._store.mark_ended(run)
             del self._active[run.id]
             # Before anyone learns of the end, so that a next run finds the sites free.
-            self._agents.leave(run.id, run.spec.sites)
+            self._agents.leave(run.id, run.sites)
             active.ended.set()
         ending = {"state": run.state, "detail": run.detail, "operator": cancelled_by}
         log.info("run ended", extra={"run": run.id, **ending})

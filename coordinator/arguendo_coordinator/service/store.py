@@ -1,4 +1,4 @@
-"""Runs and their results, kept in SQLite so that they outlast the coordinator."""
+"""Runs, studies and their results, kept in SQLite so that they outlast the coordinator."""
 
 import sqlite3
 import threading
@@ -9,12 +9,13 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal, get_args
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
 from arguendo_core.errors import InputError, RunError
 from arguendo_core.formats.metrics import Progress
 from arguendo_core.host import database, state
 from arguendo_core.migrations.run_store import MIGRATIONS
+from arguendo_core.settings.plan import Plan
 from arguendo_core.settings.spec import RunSpec
 
 FILE_NAME = "runs.sqlite"
@@ -26,26 +27,71 @@ def now() -> str:
     return datetime.now(UTC).isoformat(timespec="seconds")
 
 
-class Run(BaseModel):
-    """All that a replay needs. `absent` are the sites left out so far under a quorum.
-
-    Operators are named as their certificates name them, so not at all without TLS.
-    """
+class _Job(BaseModel):
+    """Operators are named as their certificates name them, so not at all without TLS."""
 
     id: str
-    spec: RunSpec
     submitted: str = Field(default_factory=now)
     submitted_by: str = ""
     ended: str = ""
     cancelled_by: str = ""
     state: State = "running"
     detail: str = ""
+    # The protocol under which it was submitted, which alone can replay it. 0 if none is recorded.
+    protocol: int = 0
+
+
+class Run(_Job):
+    """All that a replay needs. `absent` are the sites left out so far under a quorum."""
+
+    spec: RunSpec
     warning: str = ""
     attempt: int = 0
     absent: tuple[str, ...] = ()
     progress: Progress = Progress()
-    # The protocol under which it was submitted, which alone can replay it. 0 if none is recorded.
-    protocol: int = 0
+    # The id of the study that it is a part of, if any.
+    study: str = ""
+
+    @property
+    def sites(self) -> tuple[str, ...]:
+        return tuple(site for site in self.spec.sites if site not in self.absent)
+
+    @property
+    def unit(self) -> str:
+        """The id of what is cancelled and pruned as one."""
+        return self.study or self.id
+
+
+class Study(_Job):
+    """A plan to carry out. Its runs are stored apart, each once it has begun."""
+
+    plan: Plan
+    # The sites' keys when it was submitted, to which their owners' approvals are bound.
+    keys: dict[str, str] = {}
+    # By each site that asks for its owner's approval: whether that has been given.
+    approvals: dict[str, bool] = {}
+    # When the last site consented.
+    started: str = ""
+
+    @property
+    def sites(self) -> tuple[str, ...]:
+        return self.plan.sites
+
+    @property
+    def unit(self) -> str:
+        return self.id
+
+    @property
+    def awaited(self) -> tuple[str, ...]:
+        return tuple(sorted(site for site, given in self.approvals.items() if not given))
+
+    @property
+    def approved_by(self) -> tuple[str, ...]:
+        return tuple(sorted(site for site, given in self.approvals.items() if given))
+
+
+Job = Run | Study
+_JOBS: TypeAdapter[Job] = TypeAdapter(Job)
 
 
 @dataclass(frozen=True)
@@ -106,7 +152,7 @@ class Store:
                 db.execute("INSERT INTO runs VALUES ('', '', '')")
                 db.rollback()
 
-    def save(self, run: Run, files: Mapping[str, bytes] | None = None) -> None:
+    def save(self, run: Job, files: Mapping[str, bytes] | None = None) -> None:
         """A run's state and its files change together or not at all."""
         with self._access():
             heads = dict(self.ledger_heads)
@@ -125,7 +171,7 @@ class Store:
                 with suppress(OSError):
                     self._mark(run.id, run.state).unlink()
 
-    def mark_ended(self, run: Run) -> None:
+    def mark_ended(self, run: Job) -> None:
         """For when `save` fails. An empty file takes no block, so a full disk has room for it."""
         with self._access():
             self._mark(run.id, run.state).touch()
@@ -136,14 +182,14 @@ class Store:
     def _mark(self, run: str, end: State) -> Path:
         return self._folder / f"{run}.{end}"
 
-    def get(self, run: str) -> Run | UnreadableRun | None:
+    def get(self, run: str) -> Job | UnreadableRun | None:
         with self._access():
             return self._read(run)
 
-    def _read(self, run: str) -> Run | UnreadableRun | None:
+    def _read(self, run: str) -> Job | UnreadableRun | None:
         try:
             found = self._db.execute("SELECT record FROM runs WHERE id = ?", (run,)).fetchall()
-            return Run.model_validate_json(found[0][0]) if found else None
+            return _JOBS.validate_json(found[0][0]) if found else None
         except ValidationError:
             cause = "is damaged, or was written by a newer release. Upgrade the coordinator"
         except sqlite3.Error as error:
@@ -158,9 +204,9 @@ class Store:
             listed = self._db.execute("SELECT rowid, id FROM runs ORDER BY id").fetchall()
         return [run for _, run in sorted(listed, reverse=True)]
 
-    def unfinished(self) -> list[Run]:
+    def unfinished(self) -> list[Job]:
         runs = map(self.get, reversed(self.ids()))
-        return [run for run in runs if isinstance(run, Run) and run.state == "running"]
+        return [run for run in runs if isinstance(run, Job) and run.state == "running"]
 
     def files(self, run: str) -> dict[str, bytes]:
         with self._access():

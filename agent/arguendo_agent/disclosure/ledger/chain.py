@@ -15,7 +15,17 @@ from typing import Annotated, Any, Literal, NamedTuple, Self
 from pydantic import StringConstraints
 
 Source = Literal["events", "runs", "entries"]
-EventKind = Literal["started", "key signed", "run ended", "loss accepted", "partners accepted"]
+EventKind = Literal[
+    "started",
+    "key signed",
+    "run ended",
+    "loss accepted",
+    "partners accepted",
+    "plan proposed",
+    "plan approved",
+    "plan declined",
+    "plan withdrawn",
+]
 HeadText = Annotated[str, StringConstraints(pattern=r"^[0-9]{1,18}-[0-9a-f]{8}-[0-9a-f]{32}$")]
 
 _COLUMNS: dict[Source, str] = {

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from arguendo_agent.disclosure.ledger import acceptances, budgets, chain
+from arguendo_agent.disclosure.ledger import acceptances, budgets, chain, plans
 from arguendo_agent.disclosure.ledger.anchors import Anchor
 from arguendo_agent.disclosure.ledger.records import (
     Acceptance,
@@ -16,6 +16,7 @@ from arguendo_agent.disclosure.ledger.records import (
     Entry,
     RhoCaps,
     RunTotals,
+    Warrant,
 )
 from arguendo_agent.disclosure.ledger.storage import InFolder, InMemory
 from arguendo_core.errors import LedgerError, PolicyError, RunError
@@ -86,12 +87,20 @@ class Ledger:
                 raise PolicyError(f"policy.row_budget is in use until run {self._spender} ends")
             self._spender = run
 
-    def reserve_rho(self, run: str, rho: float, caps: RhoCaps) -> None:
-        """Keep a run's whole cost from other runs, over restarts too, until it ends."""
+    def reserve_rho(
+        self, run: str, rho: float, caps: RhoCaps, warrant: Warrant | None = None
+    ) -> None:
+        """Keep a run's whole cost from other runs, over restarts too, until it ends.
+
+        A run of a study takes it out of what the study has kept.
+        """
         budgets.check_cost(rho)
         self._record_ends()  # a run that ended on a full disk still holds its reservation
         with self._transaction() as db:
             self._check_not_ended(db, run)
+            if warrant:
+                query = "UPDATE reservations SET rho = min(rho, ?) WHERE run = ?"
+                db.execute(query, (warrant.rho_after, warrant.study))
             budgets.check_rho(db, run, rho, caps)
             db.execute(
                 "INSERT INTO reservations VALUES (?, ?) ON CONFLICT (run) "
@@ -103,6 +112,54 @@ class Ledger:
         """Raises as `reserve_rho` would for a new run, and reserves nothing."""
         with self._transaction() as db:
             budgets.check_rho(db, "", rho, caps)
+
+    def propose(self, proposal: plans.Proposal, rho: float, caps: RhoCaps) -> None:
+        """Record a new plan, and keep its whole cost from other runs until its study ends."""
+        budgets.check_cost(rho)
+        self._record_ends()
+        with self._transaction() as db:
+            study = proposal.study
+            if plans.state(db, study) or _has_ended(db, study):
+                raise PolicyError(f"the id {study} has been used here. Submit a new study")
+            if rho:
+                budgets.check_rho(db, "", rho, caps)
+            plans.propose(db, proposal)
+            db.execute("INSERT OR REPLACE INTO reservations VALUES (?, ?)", (study, rho))
+
+    def proposal(self, study: str) -> plans.Proposal | None:
+        with self._transaction() as db:
+            return plans.proposal_of(db, study)
+
+    def decide(self, shown: plans.Proposal, verdict: plans.Verdict, by: str) -> None:
+        with self._transaction() as db:
+            plans.decide(db, shown, verdict, by)
+            if verdict != "approved":
+                db.execute("DELETE FROM reservations WHERE run = ?", (shown.study,))
+
+    def is_approved(self, study: str) -> bool:
+        """Raises if the study can no longer go ahead."""
+        with self._transaction() as db:
+            plans.check(db, study, approved=False)
+            return plans.state(db, study) == "approved"
+
+    def check_warrant(self, run: str, warrant: Warrant) -> None:
+        with self._transaction() as db:
+            self._check_warrant(db, run, warrant)
+
+    def _check_warrant(self, db: sqlite3.Connection, run: str, warrant: Warrant) -> None:
+        plans.check(db, warrant.study, warrant.needs_approval)
+        if _has_ended(db, run) or self._ended & {run, warrant.study}:
+            raise PolicyError(
+                f"run {run} has ended, and each analysis of a plan runs once. Submit a new study"
+            )
+
+    def count_decisions(self) -> int:
+        with self._transaction() as db:
+            return plans.count_decisions(db)
+
+    def plan_records(self) -> list[plans.PlanRecord]:
+        with self._transaction() as db:
+            return plans.history(db)
 
     def suspend(self, run: str) -> None:
         """The run is dropped for now, and may be replayed."""
@@ -130,7 +187,7 @@ class Ledger:
                 for run in sorted(self._ended):
                     db.execute("DELETE FROM reservations WHERE run = ?", (run,))
                     sent = db.execute("SELECT 1 FROM entries WHERE run = ? LIMIT 1", (run,))
-                    if sent.fetchall() and not _has_ended(db, run):
+                    if (sent.fetchall() or plans.state(db, run)) and not _has_ended(db, run):
                         chain.add_event(db, "run ended", run)
             self._ended.clear()
 
@@ -200,26 +257,36 @@ class Ledger:
         with self._transaction() as db:
             return acceptances.history(db)
 
-    def contradicts(self, entry: Entry, sites: Sequence[str]) -> bool:
-        """Whether an earlier attempt, with these sites, sent something else at this step."""
+    def contradicts(self, entry: Entry, sites: Sequence[str] | None) -> bool:
+        """Whether an earlier attempt, with these sites or else any, sent something else here."""
         query = (
             "SELECT 1 FROM entries WHERE run = ? AND step = ? AND recipient = ? AND sha256 != ? "
             "AND kind != 'Refusal' "
-            "AND id > (SELECT last_entry FROM runs WHERE run = ? AND sites = ?)"
+            "AND (? OR id > (SELECT last_entry FROM runs WHERE run = ? AND sites = ?))"
         )
         message = entry.run, entry.step, entry.recipient, entry.sha256
+        attempt = sites is None, entry.run, json.dumps(sites)
         with self._transaction() as db:
-            return bool(db.execute(query, (*message, entry.run, json.dumps(sites))).fetchall())
+            return bool(db.execute(query, (*message, *attempt)).fetchall())
 
     def append(
-        self, entries: Sequence[Entry], data: str, budget: int | None, caps: RhoCaps = _NO_CAPS
+        self,
+        entries: Sequence[Entry],
+        data: str,
+        budget: int | None,
+        caps: RhoCaps = _NO_CAPS,
+        warrant: Warrant | None = None,
     ) -> list[bool]:
         """Record messages before they leave, and say which are new: a repeat is recorded once.
 
-        Records none of them if together they would overdraw the row budget or a cap.
+        Records none of them if together they would overdraw the row budget or a cap, or if the
+        warrant no longer holds.
         """
         limit = budget if any(entry.rows or entry.exposed for entry in entries) else None
         with self._transaction() as db:
+            for entry in entries:
+                if warrant and entry.kind != Refusal.__name__:
+                    self._check_warrant(db, entry.run, warrant)
             before = 0 if limit is None else budgets.rows_spent(db)
             fresh = [self._insert(db, entry, data) for entry in entries]
             if limit is not None and budgets.rows_spent(db) > max(limit, before):

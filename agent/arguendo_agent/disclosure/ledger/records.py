@@ -64,6 +64,15 @@ class Acceptance:
 
 
 @dataclass(frozen=True)
+class Warrant:
+    """What a run of a study stands on. `rho_after` is the cost of the study's later runs."""
+
+    study: str
+    needs_approval: bool
+    rho_after: float
+
+
+@dataclass(frozen=True)
 class RhoCaps:
     """The most that one run, and all runs together, may spend. None is no cap."""
 

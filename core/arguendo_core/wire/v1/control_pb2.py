@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from arguendo_core.wire.v1 import transport_pb2 as arguendo__core_dot_wire_dot_v1_dot_transport__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n#arguendo_core/wire/v1/control.proto\x12\x0b\x61rguendo.v1\x1a%arguendo_core/wire/v1/transport.proto\"\x12\n\x10ListSitesRequest\"f\n\nSiteStatus\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x11\n\tconnected\x18\x02 \x01(\x08\x12\x0f\n\x07\x61\x64\x64ress\x18\x03 \x01(\t\x12\x0f\n\x07version\x18\x04 \x01(\t\x12\x0f\n\x07warning\x18\x06 \x01(\tJ\x04\x08\x05\x10\x06\"[\n\x08SiteList\x12&\n\x05sites\x18\x01 \x03(\x0b\x32\x17.arguendo.v1.SiteStatus\x12\x0f\n\x07version\x18\x02 \x01(\t\x12\x10\n\x08protocol\x18\x04 \x01(\rJ\x04\x08\x03\x10\x04\"0\n\rSubmitRequest\x12\x0b\n\x03run\x18\x01 \x01(\t\x12\x0c\n\x04spec\x18\x02 \x01(\tJ\x04\x08\x03\x10\x04\"\x1f\n\nRunRequest\x12\x0b\n\x03run\x18\x01 \x01(\tJ\x04\x08\x02\x10\x03\"2\n\rStatusRequest\x12\x0b\n\x03run\x18\x01 \x01(\t\x12\x14\n\x0cwait_seconds\x18\x02 \x01(\x01\"@\n\x0cSiteProgress\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05rules\x18\x02 \x01(\x04\x12\x13\n\x0brows_shared\x18\x03 \x01(\x04\"\x8e\x02\n\tRunStatus\x12\x0b\n\x03run\x18\x01 \x01(\t\x12\x10\n\x08strategy\x18\x02 \x01(\t\x12\r\n\x05state\x18\x03 \x01(\t\x12\x0e\n\x06\x64\x65tail\x18\x04 \x01(\t\x12\x11\n\tsubmitted\x18\x05 \x01(\t\x12\r\n\x05round\x18\x06 \x01(\r\x12\r\n\x05rules\x18\x07 \x01(\x04\x12(\n\x05sites\x18\x08 \x03(\x0b\x32\x19.arguendo.v1.SiteProgress\x12\x0e\n\x06target\x18\t \x01(\t\x12\x0c\n\x04spec\x18\n \x01(\t\x12\x14\n\x0csubmitted_by\x18\x0b \x01(\t\x12\x14\n\x0c\x63\x61ncelled_by\x18\x0c \x01(\t\x12\r\n\x05\x65nded\x18\r \x01(\t\x12\x0f\n\x07warning\x18\x0e \x01(\t\"%\n\x0fListRunsRequest\x12\x12\n\nolder_than\x18\x01 \x01(\t\"=\n\x07RunList\x12$\n\x04runs\x18\x01 \x03(\x0b\x32\x16.arguendo.v1.RunStatus\x12\x0c\n\x04more\x18\x02 \x01(\x08\"*\n\x0cPruneRequest\x12\x11\n\x04\x64\x61ys\x18\x01 \x01(\rH\x00\x88\x01\x01\x42\x07\n\x05_days\"\x16\n\x06Pruned\x12\x0c\n\x04runs\x18\x01 \x01(\x04\x32\xf1\x03\n\x07\x43ontrol\x12\x41\n\tListSites\x12\x1d.arguendo.v1.ListSitesRequest\x1a\x15.arguendo.v1.SiteList\x12<\n\x06Submit\x12\x1a.arguendo.v1.SubmitRequest\x1a\x16.arguendo.v1.RunStatus\x12\x39\n\x06\x44ryRun\x12\x1a.arguendo.v1.SubmitRequest\x1a\x11.arguendo.v1.Part0\x01\x12>\n\x08ListRuns\x12\x1c.arguendo.v1.ListRunsRequest\x1a\x14.arguendo.v1.RunList\x12?\n\tGetStatus\x12\x1a.arguendo.v1.StatusRequest\x1a\x16.arguendo.v1.RunStatus\x12\x39\n\x06\x43\x61ncel\x12\x17.arguendo.v1.RunRequest\x1a\x16.arguendo.v1.RunStatus\x12\x37\n\x05Prune\x12\x19.arguendo.v1.PruneRequest\x1a\x13.arguendo.v1.Pruned\x12\x35\n\x05\x46\x65tch\x12\x17.arguendo.v1.RunRequest\x1a\x11.arguendo.v1.Part0\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n#arguendo_core/wire/v1/control.proto\x12\x0b\x61rguendo.v1\x1a%arguendo_core/wire/v1/transport.proto\"\x12\n\x10ListSitesRequest\"f\n\nSiteStatus\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x11\n\tconnected\x18\x02 \x01(\x08\x12\x0f\n\x07\x61\x64\x64ress\x18\x03 \x01(\t\x12\x0f\n\x07version\x18\x04 \x01(\t\x12\x0f\n\x07warning\x18\x06 \x01(\tJ\x04\x08\x05\x10\x06\"[\n\x08SiteList\x12&\n\x05sites\x18\x01 \x03(\x0b\x32\x17.arguendo.v1.SiteStatus\x12\x0f\n\x07version\x18\x02 \x01(\t\x12\x10\n\x08protocol\x18\x04 \x01(\rJ\x04\x08\x03\x10\x04\"0\n\rSubmitRequest\x12\x0b\n\x03run\x18\x01 \x01(\t\x12\x0c\n\x04spec\x18\x02 \x01(\tJ\x04\x08\x03\x10\x04\"+\n\x0cStudyRequest\x12\r\n\x05study\x18\x01 \x01(\t\x12\x0c\n\x04plan\x18\x02 \x01(\t\"\x1f\n\nRunRequest\x12\x0b\n\x03run\x18\x01 \x01(\tJ\x04\x08\x02\x10\x03\"2\n\rStatusRequest\x12\x0b\n\x03run\x18\x01 \x01(\t\x12\x14\n\x0cwait_seconds\x18\x02 \x01(\x01\"@\n\x0cSiteProgress\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05rules\x18\x02 \x01(\x04\x12\x13\n\x0brows_shared\x18\x03 \x01(\x04\"\xb7\x02\n\tRunStatus\x12\x0b\n\x03run\x18\x01 \x01(\t\x12\x10\n\x08strategy\x18\x02 \x01(\t\x12\r\n\x05state\x18\x03 \x01(\t\x12\x0e\n\x06\x64\x65tail\x18\x04 \x01(\t\x12\x11\n\tsubmitted\x18\x05 \x01(\t\x12\r\n\x05round\x18\x06 \x01(\r\x12\r\n\x05rules\x18\x07 \x01(\x04\x12(\n\x05sites\x18\x08 \x03(\x0b\x32\x19.arguendo.v1.SiteProgress\x12\x0e\n\x06target\x18\t \x01(\t\x12\x0c\n\x04spec\x18\n \x01(\t\x12\x14\n\x0csubmitted_by\x18\x0b \x01(\t\x12\x14\n\x0c\x63\x61ncelled_by\x18\x0c \x01(\t\x12\r\n\x05\x65nded\x18\r \x01(\t\x12\x0f\n\x07warning\x18\x0e \x01(\t\x12\'\n\x05study\x18\x0f \x01(\x0b\x32\x18.arguendo.v1.StudyStatus\"o\n\x0bStudyStatus\x12\x0e\n\x06\x64igest\x18\x01 \x01(\t\x12\x0f\n\x07\x61waited\x18\x02 \x03(\t\x12\x10\n\x08\x61pproved\x18\x03 \x03(\t\x12-\n\x08\x61nalyses\x18\x04 \x03(\x0b\x32\x1b.arguendo.v1.AnalysisStatus\":\n\x0e\x41nalysisStatus\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0b\n\x03run\x18\x02 \x01(\t\x12\r\n\x05state\x18\x03 \x01(\t\"%\n\x0fListRunsRequest\x12\x12\n\nolder_than\x18\x01 \x01(\t\"=\n\x07RunList\x12$\n\x04runs\x18\x01 \x03(\x0b\x32\x16.arguendo.v1.RunStatus\x12\x0c\n\x04more\x18\x02 \x01(\x08\"*\n\x0cPruneRequest\x12\x11\n\x04\x64\x61ys\x18\x01 \x01(\rH\x00\x88\x01\x01\x42\x07\n\x05_days\"\x16\n\x06Pruned\x12\x0c\n\x04runs\x18\x01 \x01(\x04\x32\xf1\x04\n\x07\x43ontrol\x12\x41\n\tListSites\x12\x1d.arguendo.v1.ListSitesRequest\x1a\x15.arguendo.v1.SiteList\x12<\n\x06Submit\x12\x1a.arguendo.v1.SubmitRequest\x1a\x16.arguendo.v1.RunStatus\x12\x39\n\x06\x44ryRun\x12\x1a.arguendo.v1.SubmitRequest\x1a\x11.arguendo.v1.Part0\x01\x12@\n\x0bSubmitStudy\x12\x19.arguendo.v1.StudyRequest\x1a\x16.arguendo.v1.RunStatus\x12<\n\nQuoteStudy\x12\x19.arguendo.v1.StudyRequest\x1a\x11.arguendo.v1.Part0\x01\x12>\n\x08ListRuns\x12\x1c.arguendo.v1.ListRunsRequest\x1a\x14.arguendo.v1.RunList\x12?\n\tGetStatus\x12\x1a.arguendo.v1.StatusRequest\x1a\x16.arguendo.v1.RunStatus\x12\x39\n\x06\x43\x61ncel\x12\x17.arguendo.v1.RunRequest\x1a\x16.arguendo.v1.RunStatus\x12\x37\n\x05Prune\x12\x19.arguendo.v1.PruneRequest\x1a\x13.arguendo.v1.Pruned\x12\x35\n\x05\x46\x65tch\x12\x17.arguendo.v1.RunRequest\x1a\x11.arguendo.v1.Part0\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -40,22 +40,28 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_SITELIST']._serialized_end=306
   _globals['_SUBMITREQUEST']._serialized_start=308
   _globals['_SUBMITREQUEST']._serialized_end=356
-  _globals['_RUNREQUEST']._serialized_start=358
-  _globals['_RUNREQUEST']._serialized_end=389
-  _globals['_STATUSREQUEST']._serialized_start=391
-  _globals['_STATUSREQUEST']._serialized_end=441
-  _globals['_SITEPROGRESS']._serialized_start=443
-  _globals['_SITEPROGRESS']._serialized_end=507
-  _globals['_RUNSTATUS']._serialized_start=510
-  _globals['_RUNSTATUS']._serialized_end=780
-  _globals['_LISTRUNSREQUEST']._serialized_start=782
-  _globals['_LISTRUNSREQUEST']._serialized_end=819
-  _globals['_RUNLIST']._serialized_start=821
-  _globals['_RUNLIST']._serialized_end=882
-  _globals['_PRUNEREQUEST']._serialized_start=884
-  _globals['_PRUNEREQUEST']._serialized_end=926
-  _globals['_PRUNED']._serialized_start=928
-  _globals['_PRUNED']._serialized_end=950
-  _globals['_CONTROL']._serialized_start=953
-  _globals['_CONTROL']._serialized_end=1450
+  _globals['_STUDYREQUEST']._serialized_start=358
+  _globals['_STUDYREQUEST']._serialized_end=401
+  _globals['_RUNREQUEST']._serialized_start=403
+  _globals['_RUNREQUEST']._serialized_end=434
+  _globals['_STATUSREQUEST']._serialized_start=436
+  _globals['_STATUSREQUEST']._serialized_end=486
+  _globals['_SITEPROGRESS']._serialized_start=488
+  _globals['_SITEPROGRESS']._serialized_end=552
+  _globals['_RUNSTATUS']._serialized_start=555
+  _globals['_RUNSTATUS']._serialized_end=866
+  _globals['_STUDYSTATUS']._serialized_start=868
+  _globals['_STUDYSTATUS']._serialized_end=979
+  _globals['_ANALYSISSTATUS']._serialized_start=981
+  _globals['_ANALYSISSTATUS']._serialized_end=1039
+  _globals['_LISTRUNSREQUEST']._serialized_start=1041
+  _globals['_LISTRUNSREQUEST']._serialized_end=1078
+  _globals['_RUNLIST']._serialized_start=1080
+  _globals['_RUNLIST']._serialized_end=1141
+  _globals['_PRUNEREQUEST']._serialized_start=1143
+  _globals['_PRUNEREQUEST']._serialized_end=1185
+  _globals['_PRUNED']._serialized_start=1187
+  _globals['_PRUNED']._serialized_end=1209
+  _globals['_CONTROL']._serialized_start=1212
+  _globals['_CONTROL']._serialized_end=1837
 # @@protoc_insertion_point(module_scope)

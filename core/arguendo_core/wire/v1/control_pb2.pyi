@@ -96,6 +96,26 @@ class SubmitRequest(google.protobuf.message.Message):
 global___SubmitRequest = SubmitRequest
 
 @typing.final
+class StudyRequest(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    STUDY_FIELD_NUMBER: builtins.int
+    PLAN_FIELD_NUMBER: builtins.int
+    study: builtins.str
+    """As a run's id, but at most 60 characters."""
+    plan: builtins.str
+    """As JSON."""
+    def __init__(
+        self,
+        *,
+        study: builtins.str = ...,
+        plan: builtins.str = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["plan", b"plan", "study", b"study"]) -> None: ...
+
+global___StudyRequest = StudyRequest
+
+@typing.final
 class RunRequest(google.protobuf.message.Message):
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
@@ -167,6 +187,7 @@ class RunStatus(google.protobuf.message.Message):
     CANCELLED_BY_FIELD_NUMBER: builtins.int
     ENDED_FIELD_NUMBER: builtins.int
     WARNING_FIELD_NUMBER: builtins.int
+    STUDY_FIELD_NUMBER: builtins.int
     run: builtins.str
     strategy: builtins.str
     state: builtins.str
@@ -190,6 +211,12 @@ class RunStatus(google.protobuf.message.Message):
     """The expected cost, once it is known, if it is high."""
     @property
     def sites(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___SiteProgress]: ...
+    @property
+    def study(self) -> global___StudyStatus:
+        """Set for a study, whose `strategy` is "study" and whose `target` is its title. Its progress is
+        that of the analysis under way.
+        """
+
     def __init__(
         self,
         *,
@@ -207,10 +234,65 @@ class RunStatus(google.protobuf.message.Message):
         cancelled_by: builtins.str = ...,
         ended: builtins.str = ...,
         warning: builtins.str = ...,
+        study: global___StudyStatus | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["cancelled_by", b"cancelled_by", "detail", b"detail", "ended", b"ended", "round", b"round", "rules", b"rules", "run", b"run", "sites", b"sites", "spec", b"spec", "state", b"state", "strategy", b"strategy", "submitted", b"submitted", "submitted_by", b"submitted_by", "target", b"target", "warning", b"warning"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["study", b"study"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["cancelled_by", b"cancelled_by", "detail", b"detail", "ended", b"ended", "round", b"round", "rules", b"rules", "run", b"run", "sites", b"sites", "spec", b"spec", "state", b"state", "strategy", b"strategy", "study", b"study", "submitted", b"submitted", "submitted_by", b"submitted_by", "target", b"target", "warning", b"warning"]) -> None: ...
 
 global___RunStatus = RunStatus
+
+@typing.final
+class StudyStatus(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    DIGEST_FIELD_NUMBER: builtins.int
+    AWAITED_FIELD_NUMBER: builtins.int
+    APPROVED_FIELD_NUMBER: builtins.int
+    ANALYSES_FIELD_NUMBER: builtins.int
+    digest: builtins.str
+    @property
+    def awaited(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """The sites whose owners have yet to approve the plan, and those whose owners have."""
+
+    @property
+    def approved(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]: ...
+    @property
+    def analyses(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___AnalysisStatus]:
+        """Only from GetStatus."""
+
+    def __init__(
+        self,
+        *,
+        digest: builtins.str = ...,
+        awaited: collections.abc.Iterable[builtins.str] | None = ...,
+        approved: collections.abc.Iterable[builtins.str] | None = ...,
+        analyses: collections.abc.Iterable[global___AnalysisStatus] | None = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["analyses", b"analyses", "approved", b"approved", "awaited", b"awaited", "digest", b"digest"]) -> None: ...
+
+global___StudyStatus = StudyStatus
+
+@typing.final
+class AnalysisStatus(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: builtins.int
+    RUN_FIELD_NUMBER: builtins.int
+    STATE_FIELD_NUMBER: builtins.int
+    name: builtins.str
+    run: builtins.str
+    state: builtins.str
+    """As in RunStatus, or empty if it has not begun."""
+    def __init__(
+        self,
+        *,
+        name: builtins.str = ...,
+        run: builtins.str = ...,
+        state: builtins.str = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["name", b"name", "run", b"run", "state", b"state"]) -> None: ...
+
+global___AnalysisStatus = AnalysisStatus
 
 @typing.final
 class ListRunsRequest(google.protobuf.message.Message):

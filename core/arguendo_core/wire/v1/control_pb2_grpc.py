@@ -52,6 +52,16 @@ class ControlStub(object):
                 request_serializer=arguendo__core_dot_wire_dot_v1_dot_control__pb2.SubmitRequest.SerializeToString,
                 response_deserializer=arguendo__core_dot_wire_dot_v1_dot_transport__pb2.Part.FromString,
                 _registered_method=True)
+        self.SubmitStudy = channel.unary_unary(
+                '/arguendo.v1.Control/SubmitStudy',
+                request_serializer=arguendo__core_dot_wire_dot_v1_dot_control__pb2.StudyRequest.SerializeToString,
+                response_deserializer=arguendo__core_dot_wire_dot_v1_dot_control__pb2.RunStatus.FromString,
+                _registered_method=True)
+        self.QuoteStudy = channel.unary_stream(
+                '/arguendo.v1.Control/QuoteStudy',
+                request_serializer=arguendo__core_dot_wire_dot_v1_dot_control__pb2.StudyRequest.SerializeToString,
+                response_deserializer=arguendo__core_dot_wire_dot_v1_dot_transport__pb2.Part.FromString,
+                _registered_method=True)
         self.ListRuns = channel.unary_unary(
                 '/arguendo.v1.Control/ListRuns',
                 request_serializer=arguendo__core_dot_wire_dot_v1_dot_control__pb2.ListRunsRequest.SerializeToString,
@@ -105,6 +115,20 @@ class ControlServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def SubmitStudy(self, request, context):
+        """As Submit, for a study. The calls below take its id as they take a run's.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def QuoteStudy(self, request, context):
+        """As DryRun, for a study. Gives each site's PlanQuote or Refusal.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def ListRuns(self, request, context):
         """Missing associated documentation comment in .proto file."""
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
@@ -132,7 +156,8 @@ class ControlServicer(object):
         raise NotImplementedError('Method not implemented!')
 
     def Fetch(self, request, context):
-        """A finished run's files, in parts whose `kind` is the file's name.
+        """A finished run's files, in parts whose `kind` is the file's name. For a study that has ended
+        in any way, those of its finished analyses, by their paths.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -154,6 +179,16 @@ def add_ControlServicer_to_server(servicer, server):
             'DryRun': grpc.unary_stream_rpc_method_handler(
                     servicer.DryRun,
                     request_deserializer=arguendo__core_dot_wire_dot_v1_dot_control__pb2.SubmitRequest.FromString,
+                    response_serializer=arguendo__core_dot_wire_dot_v1_dot_transport__pb2.Part.SerializeToString,
+            ),
+            'SubmitStudy': grpc.unary_unary_rpc_method_handler(
+                    servicer.SubmitStudy,
+                    request_deserializer=arguendo__core_dot_wire_dot_v1_dot_control__pb2.StudyRequest.FromString,
+                    response_serializer=arguendo__core_dot_wire_dot_v1_dot_control__pb2.RunStatus.SerializeToString,
+            ),
+            'QuoteStudy': grpc.unary_stream_rpc_method_handler(
+                    servicer.QuoteStudy,
+                    request_deserializer=arguendo__core_dot_wire_dot_v1_dot_control__pb2.StudyRequest.FromString,
                     response_serializer=arguendo__core_dot_wire_dot_v1_dot_transport__pb2.Part.SerializeToString,
             ),
             'ListRuns': grpc.unary_unary_rpc_method_handler(
@@ -264,6 +299,60 @@ class Control(object):
             target,
             '/arguendo.v1.Control/DryRun',
             arguendo__core_dot_wire_dot_v1_dot_control__pb2.SubmitRequest.SerializeToString,
+            arguendo__core_dot_wire_dot_v1_dot_transport__pb2.Part.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def SubmitStudy(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/arguendo.v1.Control/SubmitStudy',
+            arguendo__core_dot_wire_dot_v1_dot_control__pb2.StudyRequest.SerializeToString,
+            arguendo__core_dot_wire_dot_v1_dot_control__pb2.RunStatus.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def QuoteStudy(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/arguendo.v1.Control/QuoteStudy',
+            arguendo__core_dot_wire_dot_v1_dot_control__pb2.StudyRequest.SerializeToString,
             arguendo__core_dot_wire_dot_v1_dot_transport__pb2.Part.FromString,
             options,
             channel_credentials,

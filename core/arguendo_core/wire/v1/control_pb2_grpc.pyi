@@ -43,6 +43,18 @@ class ControlStub:
     Refusal, in parts whose `peer` is the site. One that a quorum would leave out has neither.
     """
 
+    SubmitStudy: grpc.UnaryUnaryMultiCallable[
+        arguendo_core.wire.v1.control_pb2.StudyRequest,
+        arguendo_core.wire.v1.control_pb2.RunStatus,
+    ]
+    """As Submit, for a study. The calls below take its id as they take a run's."""
+
+    QuoteStudy: grpc.UnaryStreamMultiCallable[
+        arguendo_core.wire.v1.control_pb2.StudyRequest,
+        arguendo_core.wire.v1.transport_pb2.Part,
+    ]
+    """As DryRun, for a study. Gives each site's PlanQuote or Refusal."""
+
     ListRuns: grpc.UnaryUnaryMultiCallable[
         arguendo_core.wire.v1.control_pb2.ListRunsRequest,
         arguendo_core.wire.v1.control_pb2.RunList,
@@ -69,7 +81,9 @@ class ControlStub:
         arguendo_core.wire.v1.control_pb2.RunRequest,
         arguendo_core.wire.v1.transport_pb2.Part,
     ]
-    """A finished run's files, in parts whose `kind` is the file's name."""
+    """A finished run's files, in parts whose `kind` is the file's name. For a study that has ended
+    in any way, those of its finished analyses, by their paths.
+    """
 
 class ControlAsyncStub:
     """Every call carries the metadata `arguendo-version` and `arguendo-protocol`, as in Hello. One with
@@ -94,6 +108,18 @@ class ControlAsyncStub:
     """Asks the sites about a run, and neither starts nor records it. Gives each site's Quote or
     Refusal, in parts whose `peer` is the site. One that a quorum would leave out has neither.
     """
+
+    SubmitStudy: grpc.aio.UnaryUnaryMultiCallable[
+        arguendo_core.wire.v1.control_pb2.StudyRequest,
+        arguendo_core.wire.v1.control_pb2.RunStatus,
+    ]
+    """As Submit, for a study. The calls below take its id as they take a run's."""
+
+    QuoteStudy: grpc.aio.UnaryStreamMultiCallable[
+        arguendo_core.wire.v1.control_pb2.StudyRequest,
+        arguendo_core.wire.v1.transport_pb2.Part,
+    ]
+    """As DryRun, for a study. Gives each site's PlanQuote or Refusal."""
 
     ListRuns: grpc.aio.UnaryUnaryMultiCallable[
         arguendo_core.wire.v1.control_pb2.ListRunsRequest,
@@ -121,7 +147,9 @@ class ControlAsyncStub:
         arguendo_core.wire.v1.control_pb2.RunRequest,
         arguendo_core.wire.v1.transport_pb2.Part,
     ]
-    """A finished run's files, in parts whose `kind` is the file's name."""
+    """A finished run's files, in parts whose `kind` is the file's name. For a study that has ended
+    in any way, those of its finished analyses, by their paths.
+    """
 
 class ControlServicer(metaclass=abc.ABCMeta):
     """Every call carries the metadata `arguendo-version` and `arguendo-protocol`, as in Hello. One with
@@ -152,6 +180,22 @@ class ControlServicer(metaclass=abc.ABCMeta):
         """Asks the sites about a run, and neither starts nor records it. Gives each site's Quote or
         Refusal, in parts whose `peer` is the site. One that a quorum would leave out has neither.
         """
+
+    @abc.abstractmethod
+    def SubmitStudy(
+        self,
+        request: arguendo_core.wire.v1.control_pb2.StudyRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[arguendo_core.wire.v1.control_pb2.RunStatus, collections.abc.Awaitable[arguendo_core.wire.v1.control_pb2.RunStatus]]:
+        """As Submit, for a study. The calls below take its id as they take a run's."""
+
+    @abc.abstractmethod
+    def QuoteStudy(
+        self,
+        request: arguendo_core.wire.v1.control_pb2.StudyRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[collections.abc.Iterator[arguendo_core.wire.v1.transport_pb2.Part], collections.abc.AsyncIterator[arguendo_core.wire.v1.transport_pb2.Part]]:
+        """As DryRun, for a study. Gives each site's PlanQuote or Refusal."""
 
     @abc.abstractmethod
     def ListRuns(
@@ -189,6 +233,8 @@ class ControlServicer(metaclass=abc.ABCMeta):
         request: arguendo_core.wire.v1.control_pb2.RunRequest,
         context: _ServicerContext,
     ) -> typing.Union[collections.abc.Iterator[arguendo_core.wire.v1.transport_pb2.Part], collections.abc.AsyncIterator[arguendo_core.wire.v1.transport_pb2.Part]]:
-        """A finished run's files, in parts whose `kind` is the file's name."""
+        """A finished run's files, in parts whose `kind` is the file's name. For a study that has ended
+        in any way, those of its finished analyses, by their paths.
+        """
 
 def add_ControlServicer_to_server(servicer: ControlServicer, server: typing.Union[grpc.Server, grpc.aio.Server]) -> None: ...

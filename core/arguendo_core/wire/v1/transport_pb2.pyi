@@ -27,7 +27,7 @@ class Part(google.protobuf.message.Message):
     PEER_FIELD_NUMBER: builtins.int
     run: builtins.str
     attempt: builtins.int
-    """Rises each time the run is replayed from its first step."""
+    """Changes each time the run is replayed from its first step."""
     step: builtins.int
     kind: builtins.str
     """The message's name in this package, such as "Proposal"."""
@@ -97,25 +97,41 @@ class FromAgent(google.protobuf.message.Message):
 
     HELLO_FIELD_NUMBER: builtins.int
     PART_FIELD_NUMBER: builtins.int
+    DECIDED_FIELD_NUMBER: builtins.int
     LEDGER_HEAD_FIELD_NUMBER: builtins.int
     ledger_head: builtins.str
-    """With a part: how far the site's ledger has come, as a count of records and a keyed hash."""
+    """After the Hello: how far the site's ledger has come, as a count of records and a keyed hash."""
     @property
     def hello(self) -> global___Hello: ...
     @property
     def part(self) -> global___Part: ...
+    @property
+    def decided(self) -> global___Decided: ...
     def __init__(
         self,
         *,
         hello: global___Hello | None = ...,
         part: global___Part | None = ...,
+        decided: global___Decided | None = ...,
         ledger_head: builtins.str = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["frame", b"frame", "hello", b"hello", "part", b"part"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["frame", b"frame", "hello", b"hello", "ledger_head", b"ledger_head", "part", b"part"]) -> None: ...
-    def WhichOneof(self, oneof_group: typing.Literal["frame", b"frame"]) -> typing.Literal["hello", "part"] | None: ...
+    def HasField(self, field_name: typing.Literal["decided", b"decided", "frame", b"frame", "hello", b"hello", "part", b"part"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["decided", b"decided", "frame", b"frame", "hello", b"hello", "ledger_head", b"ledger_head", "part", b"part"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["frame", b"frame"]) -> typing.Literal["hello", "part", "decided"] | None: ...
 
 global___FromAgent = FromAgent
+
+@typing.final
+class Decided(google.protobuf.message.Message):
+    """The site's owner has decided on a plan, so a ProposePlan may now get another answer."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+
+global___Decided = Decided
 
 @typing.final
 class Welcome(google.protobuf.message.Message):
@@ -133,7 +149,7 @@ class Welcome(google.protobuf.message.Message):
     """The last that this site sent. An agent whose ledger does not lead up to it sends nothing."""
     @property
     def runs(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
-        """The runs that have not ended. The agent forgets any other."""
+        """The runs and studies that have not ended. The agent forgets any other."""
 
     @property
     def revoked(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
@@ -206,7 +222,7 @@ global___Join = Join
 
 @typing.final
 class Leave(google.protobuf.message.Message):
-    """The run has ended: the agent forgets it, and the rows that it received."""
+    """The run or study has ended: the agent forgets it, and the rows that it received."""
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
