@@ -159,8 +159,13 @@ def test_tables_that_differ_only_in_withheld_cells_have_the_same_comparison():
     assert found[0]["test"]["p_value"] == pytest.approx(oracle.pearson(joined), 1e-3)
 
 
+def test_a_category_that_cannot_be_told_from_the_gaps_is_not_left_out_of_a_test():
+    frame = cells(a={"p": 60, "q": 60, "r": 50, "gap": 2}, b={"p": 60, "q": 60, "r": 10})
+    assert [*described(frame).tables["by-outcome"].loc["x", ["SMD", "P"]]] == ["–", "–"]
+
+
 def test_with_a_tiny_group_and_a_few_gaps_all_follows_from_the_stored_figures():
-    frame = patients(200, "abcd")
+    frame = patients(400, "abcd")
     frame.loc[:2, "y"] = "e"
     frame.loc[frame.index[frame.y == "a"][:2], "weight"] = np.nan
     schema = {"columns": {"y": {"categories": [*"abcde"]}}}
@@ -199,7 +204,7 @@ def test_the_terminal_the_csv_and_the_report_each_name_the_test_of_a_line(tmp_pa
     told = " ".join(summary(Metrics.model_validate(result.metrics), tmp_path).split())
     tests = {"mean (SD)": "Welch", "median (quartiles)": "Wilcoxon", "smokes = Yes": "Pearson"}
     for place in (text, told, (tmp_path / "report.html").read_text("utf-8")):
-        assert all(f"{lines[line][-1][-1]} {test}" in place for line, test in tests.items())
+        assert all(f"{lines[line][-1][-1]}{test}" in place for line, test in tests.items())
 
 
 @pytest.mark.parametrize("noise", [5, 25])
@@ -207,7 +212,7 @@ def test_under_noise_equal_groups_are_told_apart_once_in_twenty_and_differ_littl
     rng, rows, shares = np.random.default_rng(0), np.array([300, 1500]), [0.5, 0.3, 0.2]
     found = []
     for _ in range(1000):
-        counts = Counts(rng.normal(rng.multinomial(rows, shares), noise).clip(1), noise)
+        counts = Counts(rng.normal(rng.multinomial(rows, shares), noise).clip(1), np.full(3, noise))
         errors = np.hypot(1 / np.sqrt(rows), noise / rows)
         means = Means(rows, rng.normal(0, errors), np.ones(2), noise / rows, np.zeros(2))
         found.append([(own.test().p_value, own.difference([0, 1])[0]) for own in (counts, means)])

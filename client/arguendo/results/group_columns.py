@@ -7,7 +7,7 @@ _TESTS: dict[TestName, str] = {
     "welch": "Welch’s t-test",
     "anova": "Welch’s one-way ANOVA",
     "wilcoxon": "Wilcoxon’s rank-sum test on binned values",
-    "kruskal": "the Kruskal–Wallis test on binned values",
+    "kruskal": "Kruskal and Wallis’s test on binned values",
     "pearson": "Pearson’s chi-square test",
     "fisher": "Fisher’s exact test",
     "simulated": "Fisher’s exact test by simulation",
@@ -66,7 +66,7 @@ class GroupColumns:
         lines = ["SMD is the absolute standardised difference between the groups"]
         lines[0] += ", averaged over their pairs." if len(description.by_class) > 2 else "."
         if self._marks:
-            tests = ", ".join(f"{mark} {_TESTS[name]}" for name, mark in self._marks.items())
+            tests = ", ".join(f"{mark}{_TESTS[name]}" for name, mark in self._marks.items())
             lines.append(f"P is from {tests}. Missing values are left out.")
         if description.untested:
             lines.append(_UNTESTED[description.untested])
@@ -76,7 +76,7 @@ class GroupColumns:
             lines.append("The groups are how follow-up ended, whatever its length.")
         if any(own.partial for own in self._found.values()):
             lines.append(
-                f"{_PARTIAL} SMD and P use only what is shown. Other categories are joined or left "
-                "out, other groups are left out, and a mean has the fewest rows that it may have."
+                f"{_PARTIAL} SMD and P use only what is shown. Withheld categories are joined, "
+                "groups with no figure are left out, and withheld gaps are taken at their most."
             )
         return lines

@@ -16,9 +16,11 @@ from arguendo_core.data.schema import Kind
 from arguendo_core.formats.description import Cohort, ColumnFigures, Description, GroupComparison
 from arguendo_core.validation.intervals import Z
 
-# A standardised difference with a wider margin could not be told from the 0.1 that readers go by,
-# and where there is none, noise would on average leave more than half of that.
+# With a wider margin, noise alone would on average leave over half of the 0.1 by which readers
+# judge a standardised difference.
 _WIDEST_MARGIN = 0.3
+# With a smaller share of a group's rows, a t statistic could be more than 13% too low.
+_LEAST_KNOWN = 0.75
 
 
 def compare(
@@ -63,24 +65,23 @@ def _counts(
 ) -> tuple[Counts | None, bool]:
     """The published counts, and whether they are only a part.
 
-    Categories with a withheld count are one, if subtraction gives their total, and else left out.
+    Categories with a withheld count are joined. If subtraction does not give their total there is
+    nothing to compare, since they may be the ones that differ.
     """
     shown = [own for cohort in groups if any((own := _own(cohort, name)).levels.values())]
     if len(shown) < 2:
         return None, False
-    # The values of a number that are no codes are a sum of several counts, with more noise.
-    blurred = description.noisy and description.kinds[name] is not Kind.CATEGORY
-    cells = np.array([[*own.levels.values(), 0 if blurred else own.other] for own in shown], float)
-    withheld = np.isnan(cells).any(axis=0)
-    table, known = cells[:, ~withheld], np.array([own.known for own in shown], float)
-    if withheld.any() and not np.isnan(known).any():
-        table = np.column_stack([table, known - table.sum(axis=1)])
-    table = table[np.ix_(table.any(axis=1), table.any(axis=0))]
-    partial = len(table) < len(groups) or bool(withheld.any())
-    partial |= blurred and any(own.other for own in shown)
-    if len(table) < 2 or (table.shape[1] < 2 and (partial or description.noisy)):
+    table = np.array([[*own.levels.values(), own.other] for own in shown], float)
+    noises = np.full(table.shape[1], (groups[0].margin or 0) / Z)
+    if description.kinds[name] is not Kind.CATEGORY:
+        noises[-1] *= math.sqrt(len(noises))  # a number's others lie between and beyond its codes
+    if (withheld := np.isnan(table).any(axis=0)).any():
+        table[:, withheld] = 0
+        table[:, withheld.argmax()] = np.array([own.known for own in shown], float) - table.sum(1)
+    partial, used = len(shown) < len(groups) or bool(withheld.any()), table.any(axis=0)
+    if np.isnan(table).any() or (used.sum() < 2 and (partial or description.noisy)):
         return None, False
-    return Counts(table, (groups[0].margin or 0) / Z), partial
+    return Counts(table[:, used], noises[used]), partial
 
 
 def _means(
@@ -89,6 +90,7 @@ def _means(
     """The published means and deviations, and whether they are only a part.
 
     A group whose missing values are withheld is taken to have all that the table leaves open.
+    If those are many, its rows are unknown.
     """
     pooled, lines = _own(description.overall, name), []
     told = sum(_own(cohort, name).missing or 0 for cohort in description.by_class.values())
@@ -96,7 +98,8 @@ def _means(
     partial = False
     for cohort in groups:
         own = _own(cohort, name)
-        rows = own.known or max((cohort.rows or 0) - untold, min_group)
+        size = cohort.rows or 0
+        rows = own.known or (size - untold if size - untold >= _LEAST_KNOWN * size else math.nan)
         deviation, margins = own.deviation, [0.0, 0.0]
         if own.margins:
             margins = [own.margins.mean, own.margins.deviation or 0]

@@ -29,7 +29,7 @@ class Means:
         if not (spread := math.hypot(*self.deviations[pair]) / math.sqrt(2)):
             return math.inf if gap else 0, 0
         size, noise = gap / spread, math.hypot(*self.mean_noises[pair]) / spread
-        blur = max(size, noise) * math.hypot(*self.deviation_noises[pair]) / 2 / spread
+        blur = (size + 2 * noise) * math.hypot(*self.deviation_noises[pair]) / 2 / spread
         # On average, noise adds its variance to a square.
         return math.sqrt(max((size - noise) * (size + noise), 0)), math.hypot(noise, blur)
 
@@ -39,7 +39,7 @@ class Means:
 
         sampling = self.deviations / np.sqrt(self.rows)
         errors, df = np.hypot(sampling, self.mean_noises), len(self.rows) - 1
-        if (errors == 0).sum() > 1:
+        if (errors == 0).sum() > 1 or np.isnan(self.rows).any():
             return None
         errors = errors.clip(errors[errors > 0].min() * _ROUNDING)  # for a constant group
         weights, means = (errors.min() / errors) ** 2, self.means - self.means[errors.argmin()]
@@ -53,10 +53,10 @@ class Means:
 
 @dataclass(frozen=True, eq=False)
 class Counts:
-    """Group × category, with no empty line or column. `noise` is a count's standard deviation."""
+    """Group × category, with no empty line or column. `noises` are by category, of one count."""
 
     table: Floats
-    noise: float = 0
+    noises: Floats
 
     @property
     def rows(self) -> Floats:
@@ -69,15 +69,18 @@ class Counts:
         outer square. So their Mahalanobis distance needs no matrix.
         """
         rows = self.rows[pair, None]
-        shares, noises = self.table[pair] / rows, self.noise / rows
+        shares, noises = self.table[pair] / rows, self.noises / rows
         # A share that noise has drowned may be as large as that noise.
-        mean = shares.mean(axis=0).clip(max(noises.mean(), _ROUNDING))
-        variances = noises**2 * (1 - 2 * shares + len(mean) * shares**2)
-        added = float((variances / mean).sum())
-        square = max(float(((shares[0] - shares[1]) ** 2 / mean).sum()) - added, 0)
+        floor = noises.mean(axis=0) + _ROUNDING
+        mean = shares.mean(axis=0).clip(floor)
+        variances = noises**2 * (1 - 2 * shares) + (noises**2).sum(1, keepdims=True) * shares**2
+        square = max(float((((shares[0] - shares[1]) ** 2 - variances.sum(0)) / mean).sum()), 0)
         if (overlap := 1 - square / 4) < _ROUNDING:
             return math.inf, 0
-        return math.sqrt(square / overlap), math.sqrt(max(added, 0) / overlap**3)
+        # Noise that raises a small group's share must not narrow the margin, or the differences
+        # that it has widened would be the ones told. This mean's noise is independent of the gap's.
+        steady = np.average(shares, axis=0, weights=rows[:, 0] ** 2).clip(floor, mean)
+        return math.sqrt(square / overlap), math.sqrt(abs((variances / steady).sum()) / overlap**3)
 
     def test(self) -> GroupTest | None:
         """Pearson's, with the noise added to each count's variance, or Fisher's if rows are few."""
@@ -87,15 +90,15 @@ class Counts:
         if levels < 2:
             return None
         rows, pooled = self.rows, self.table.sum(axis=0) / self.table.sum()
-        if rows.min() * pooled.min() + self.noise**2 < _LEAST_EXPECTED - _ROUNDING:
-            return None if self.noise else _fisher(self.table)
+        if (rows.min() * pooled + self.noises**2).min() < _LEAST_EXPECTED - _ROUNDING:
+            return None if self.noises.any() else _fisher(self.table)
         # The last share follows from the others. `moved` is how a count moves those.
         shares, moved = (
             (self.table / rows[:, None])[:, :-1],
             (np.eye(levels) - pooled[:, None])[:-1],
         )
         weights = np.linalg.inv(
-            [(moved * (size * pooled + self.noise**2)) @ moved.T / size**2 for size in rows]
+            [(moved * (size * pooled + self.noises**2)) @ moved.T / size**2 for size in rows]
         )
         centre = np.linalg.solve(weights.sum(axis=0), np.einsum("gij,gj->i", weights, shares))
         square = np.einsum("gi,gij,gj->", shares - centre, weights, shares - centre)
