@@ -7,14 +7,12 @@ from arguendo.results.tables import DASH, INDENT, NO_FIGURE, ResultTable, whole
 from arguendo_core import text
 from arguendo_core.data.schema import Column, Kind
 from arguendo_core.formats.description import Cohort, ColumnFigures, Description, Margins
-from arguendo_core.reading.vocabulary import BOOLEANS
 from arguendo_core.rules.wording import describe_threshold
 
 # A column with more categories than this shows its commonest.
 _MOST_LEVELS = 12
 _EXACT = Margins(mean=0, quartiles=(0, 0, 0))
 _AT_MOST = "≤ "
-_YES_AND_NO = [*BOOLEANS, ["present", "absent"], ["positive", "negative"]]
 
 
 def of(description: Description) -> dict[str, ResultTable]:
@@ -88,7 +86,7 @@ def _table_one(name: str, description: Description, cohorts: Mapping[str, Cohort
             (f, _counted_rows(pooled, f) if description.noisy else _base(pooled, f, cohort.rows))
             for f, cohort in zip(figures, each, strict=True)
         ]
-        if (yes := _yes(pooled)) is not None:
+        if yes := description.yes.get(column):
             cells = (_yeses(yes, *base, c.rows) for base, c in zip(bases, each, strict=True))
             rows.append([f"{column} = {yes}", *cells, *compared.cells(column)])
         elif pooled.levels:
@@ -116,13 +114,6 @@ def _table_one(name: str, description: Description, cohorts: Mapping[str, Cohort
     if any(cell.startswith(_AT_MOST) for row in rows for cell in row[1:]):
         footnotes.append(f"{_AT_MOST}marks a withheld count together with the missing values.")
     return ResultTable(name, title, header, rows, note, footnotes, len(compared.header))
-
-
-def _yes(pooled: ColumnFigures) -> str | None:
-    """The category that stands for yes, in a column that holds only that and no."""
-    levels = {text.key(level): level for level in pooled.levels}
-    pairs = (pair for pair in _YES_AND_NO if pooled.other == 0 and levels.keys() <= {*pair})
-    return next((levels[yes] for yes, _ in pairs if yes in levels), None)
 
 
 def _yeses(yes: str, own: ColumnFigures, base: int | None, rows: int | None) -> str:

@@ -13,10 +13,12 @@ from arguendo_core import text
 from arguendo_core.data.response import tabulated_schema
 from arguendo_core.data.schema import Kind
 from arguendo_core.data.study import StudySchema
-from arguendo_core.formats.description import Cohort, Description, RowFlow
+from arguendo_core.formats.description import Cohort, ColumnFigures, Description, RowFlow
+from arguendo_core.reading.vocabulary import BOOLEANS
 from arguendo_core.rules.wording import ordered_categories, spelling
 
 _CHECKS_SHARE = 0.3  # under noise, the most of the budget that goes on checking the sites
+_YES_AND_NO = [*BOOLEANS, ["present", "absent"], ["positive", "negative"]]
 _Value = TypeVar("_Value")
 
 
@@ -65,6 +67,7 @@ def table_one(study: Federation) -> Description:
         for cohort in (overall, *description.by_site.values()):
             cohort.classes = {}
     _put_in_order(description, schema.study)
+    description.yes = {name: yes for name, own in overall.columns.items() if (yes := _yes(own))}
     if len(description.by_class) > 1:
         description.endings = bool(response)
         if study.spec.person and study.people != study.rows:
@@ -77,6 +80,13 @@ def table_one(study: Federation) -> Description:
             if name != study.schema.target  # a follow-up time is a part of the outcome
         }
     return description
+
+
+def _yes(pooled: ColumnFigures) -> str | None:
+    """The category that stands for yes, in a column that holds only that and no."""
+    levels = {text.key(level): level for level in pooled.levels}
+    pairs = (pair for pair in _YES_AND_NO if pooled.other == 0 and levels.keys() <= {*pair})
+    return next((levels[yes] for yes, _ in pairs if yes in levels), None)
 
 
 def _put_in_order(description: Description, study: StudySchema) -> None:

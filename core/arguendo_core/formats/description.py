@@ -89,6 +89,8 @@ class Description(BaseModel):
     # Under noise: whether the sites' codings and units could be checked.
     checked: bool = False
     kinds: dict[str, Kind]
+    # By column that holds only yes and no: its word for yes.
+    yes: dict[str, str] = {}
     overall: Cohort
     by_class: dict[str, Cohort]
     by_site: dict[str, Cohort] = {}
