@@ -18,23 +18,20 @@ _SPINE = 28
 _KEPT, _LOST = "#eaf1f8", "#fff"
 
 
-def _width(line: str) -> float:
-    """Erring on the wide side, since the reader's font is not known."""
-    return sum(
-        11
-        if letter in "MWmw@%" or unicodedata.east_asian_width(letter) in "WF"
-        else 8.4
-        if letter.isupper() or not letter.isascii()
-        else 5.9
-        for letter in line
-    )
+def _width(letter: str) -> float:
+    """In bold, and erring on the wide side, since the reader's font is not known."""
+    if letter in "MWmw@%" or unicodedata.east_asian_width(letter) in "WF":
+        return 11
+    if letter in " ijlft.,:()":
+        return 3.7
+    return 8.6 if letter.isupper() or not letter.isascii() else 6.8
 
 
 def _wrapped(words: str, room: float) -> list[str]:
     ways = (
-        textwrap.wrap(visible(words), most, break_on_hyphens=False) for most in range(60, 0, -4)
+        textwrap.wrap(visible(words), most, break_on_hyphens=False) for most in range(64, 0, -2)
     )
-    return next(lines for lines in ways if all(_width(line) <= room for line in lines))
+    return next(lines for lines in ways if all(sum(map(_width, line)) <= room for line in lines))
 
 
 @dataclass

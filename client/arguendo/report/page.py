@@ -11,7 +11,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from arguendo.report import charts, figures, flow, plots, rules, scores, traffic
-from arguendo.results import protection, remarks, validation_tables
+from arguendo.results import analyses, protection, remarks, validation_tables
 from arguendo.results.documents import Documents
 from arguendo.results.flow import Run
 from arguendo.results.manuscript import Manuscript
@@ -72,7 +72,6 @@ def render(files: Mapping[str, bytes]) -> bytes:
         "metrics": metrics,
         "made_up": metrics.made_up,
         "flow": flow.of([Run("This run", metrics, documents)]) if metrics.flow else None,
-        "derived": {},
         "notes": remarks.notes(metrics),
         "warnings": remarks.warnings(metrics),
         "tables": documents.tables,
@@ -82,7 +81,7 @@ def render(files: Mapping[str, bytes]) -> bytes:
         "unit": protection.unit(metrics),
     }
     if documents.description:
-        return filled("description.html", **common, description=documents.description)
+        return filled("description.html", **common, description=documents.description, derived=[])
     validation = documents.validation
     names = dict.fromkeys(metrics.models.values())
     models = {name: model_file.loads(files[name], name) for name in names}
@@ -99,6 +98,7 @@ def render(files: Mapping[str, bytes]) -> bytes:
         validation=validation,
         fair_test=scores.fair_test(metrics),
         headline=documents.headline,
+        derived=analyses.derived(model.schema.study for model in models.values()),
         rows_scored=validation and validation_tables.ROWS_SCORED[validation.scored_on],
         leading=validation and validation_tables.cards(validation.overall),
         plots=validation and plots.of(validation),

@@ -1,18 +1,25 @@
 """A study as its files tell it: the analyses that were done, and what each one scored."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 
 from arguendo.results import protection
 from arguendo.results.documents import Documents
 from arguendo.results.manuscript import Manuscript
 from arguendo_core import text
+from arguendo_core.data.study import StudySchema
 from arguendo_core.formats import model_file
 from arguendo_core.formats.metrics import Metrics
 from arguendo_core.formats.study import STUDY_FILE, StudyRecord, files_of
 from arguendo_core.formats.validation import Validation
 from arguendo_core.model.model import RuleModel
 from arguendo_core.settings.plan import Analysis
+
+
+def derived(schemas: Iterable[StudySchema]) -> list[str]:
+    """The definitions of their derived columns, each once."""
+    columns = (column for schema in schemas for column in schema.derivations.columns.values())
+    return list(dict.fromkeys(column.words for column in columns))
 
 
 class Finished:
@@ -40,6 +47,11 @@ class Finished:
         name = next(iter(self.metrics.models.values()))
         return model_file.loads(self._files[name], name)
 
+    @property
+    def schema(self) -> StudySchema:
+        """A saved model brings its own derived columns."""
+        return self.model.schema.study if self.metrics.models else self.spec.study
+
     @cached_property
     def manuscript(self) -> Manuscript:
         return Manuscript(self._files)
@@ -49,6 +61,15 @@ class Finished:
         """None for a model's scores on its own training rows."""
         found = self.documents.validation
         return found if found and found.scored_on != "training" else None
+
+    @property
+    def scoring(self) -> tuple[object, ...]:
+        """What tells one validation from another: the model, the rows and how they count."""
+        found = self.validation
+        assert found
+        model = self.analysis.model or self.analysis.model_sha256
+        rows = found.unscored if self.noisy else found.overall.rows
+        return model, self.sites, rows, found.horizon, found.event, found.weights, found.person
 
     @cached_property
     def seen(self) -> list[str]:
@@ -84,7 +105,7 @@ class Finished:
             )
         return {
             "held-out": "internal validation on held-out rows",
-            "folds": "internal validation by cross-validation",
+            "folds": "internal cross-validation",
             "sites": "internal–external cross-validation",
             "given": "external validation" if self.external else "validation",
         }[self.validation.scored_on]
@@ -125,17 +146,12 @@ class StudyResults:
         self.scored = [own for own in self.done if own.validation]
         self.sites = sorted({site for own in self.done for site in own.sites})
         self.made_up = any(own.metrics.made_up for own in self.done)
-        self.derived: dict[str, str] = {}
+        self.derived = derived(own.schema for own in self.done)
 
     def repeats(self, own: Finished) -> bool:
-        """Whether a comparison's own scores are those that a plain validation has given."""
-        scores = (own.validation and own.validation.overall, own.analysis.model, own.sites)
-        return bool(own.against) and any(
-            (other.validation and other.validation.overall, other.analysis.model, other.sites)
-            == scores
-            for other in self.scored
-            if not other.against
-        )
+        """Whether a comparison scored its model just as a plain validation did."""
+        plain = (other.scoring for other in self.scored if not other.against)
+        return bool(own.against) and own.scoring in plain
 
     def untested(self, learned: Finished) -> bool:
         """Whether a model was never scored on rows that were new to it."""
@@ -145,5 +161,6 @@ class StudyResults:
         )
 
     def where(self, own: Finished) -> str:
-        everywhere = len(own.sites) == len(self.sites) > 1
-        return f"all {len(own.sites)} sites" if everywhere else text.listed(own.sites)
+        if len(own.sites) == len(self.sites) > 2:
+            return f"all {len(own.sites)} sites"
+        return text.listed(own.sites)

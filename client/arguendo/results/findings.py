@@ -26,7 +26,8 @@ def _sentences(study: StudyResults, own: Finished) -> Iterator[str]:
         test = own.test[0].upper() + own.test[1:]
         about = "" if own.learns else f" of {own.subject} at {where}"
         figures = [f"{label} {written(e, form)}" for label, form, e in cards(found.overall)]
-        yield f"{test}{about}: {'; '.join(figures) or 'no figure could be given'}."
+        told = "" if study.repeats(own) else f": {'; '.join(figures) or 'no figure could be given'}"
+        yield f"{test}{about}{told}."
         if compared := own.documents.tables.get("comparison"):
             measure, *_, difference = compared.rows[0]
             yield f"{measure}, less that of {own.against}: {difference}."

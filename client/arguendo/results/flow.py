@@ -109,11 +109,6 @@ def _counted(rows: int | None, metrics: Metrics, margin: float | None = None) ->
     return f"about {rows:,}{f' ± {margin:,.0f}' if margin else ''} {several}"
 
 
-def _at(metrics: Metrics) -> str:
-    sites = metrics.sites
-    return f"{len(sites)} sites: {text.listed(sites)}" if len(sites) > 1 else text.listed(sites)
-
-
 def _cohort(run: Run, repeated: bool) -> Cohort:
     metrics, description = run.metrics, run.documents.description
     steps = metrics.flow[-1:] if repeated else metrics.flow
@@ -126,7 +121,9 @@ def _cohort(run: Run, repeated: bool) -> Cohort:
     else:
         start = f"In the study: {_counted(_entering(metrics), metrics)}"
     stages = list(_stages(steps, metrics))
-    return Cohort(set(metrics.sites), _criteria(metrics), [start, f"At {_at(metrics)}"], stages)
+    return Cohort(
+        set(metrics.sites), _criteria(metrics), [start, f"At {text.listed(metrics.sites)}"], stages
+    )
 
 
 def _stages(steps: Sequence[FlowStep], metrics: Metrics) -> Iterator[Stage]:
@@ -154,11 +151,11 @@ def _use(run: Run, cohort: Cohort, totals: bool) -> Stage:
     """`totals` says whether the figure has any exact count of the rows that came this far."""
     metrics = run.metrics
     entering, noisy = _entering(metrics), _noisy(metrics)
-    heading = "At the same sites" if len(cohort.sites) > 1 else "At the same site"
-    if metrics.sites.keys() != cohort.sites:
-        heading = f"At {_at(metrics)}"
-        if entering is not None and not noisy:
-            heading += f" ({_counted(entering, metrics)})"
+    heading = f"At {text.listed(metrics.sites)}"
+    if len(metrics.sites) == len(cohort.sites) > 2:
+        heading = f"At all {len(cohort.sites)} sites"
+    elif len(metrics.sites) < len(cohort.sites) and entering is not None and not noisy:
+        heading += f": {_counted(entering, metrics)}"
     unplaced = _unplaced(metrics)
     withheld = not noisy and None in (entering, metrics.rows_wild, unplaced)
     lost = ["any without an outcome (not counted)"] if noisy else []

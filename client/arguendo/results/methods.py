@@ -1,6 +1,5 @@
 """A study's methods, for a manuscript. Each sentence rests on what its files say was done."""
 
-import math
 from collections.abc import Iterable, Iterator
 
 from arguendo.models import notes
@@ -11,8 +10,6 @@ from arguendo_core import text
 from arguendo_core.data import made_up
 from arguendo_core.data.schema import Schema
 from arguendo_core.model.model import Missing
-from arguendo_core.settings.spec import DEFAULT_DELTA
-from arguendo_core.statistics.accounting import epsilon_for
 
 _GAPS = {
     Missing.DROP: "Rows that lacked a predictor were left out.",
@@ -48,11 +45,11 @@ def _caveats(study: StudyResults) -> Iterator[str]:
 def _rows(study: StudyResults) -> Iterator[str]:
     if not study.done:
         return
-    sites = text.listed(study.sites, most=12)
+    sites = text.listed(study.sites, most=8)
     yield f"The data came from {text.count(len(study.sites), 'site')}: {sites}."
     yield from _each(study, {own.name: _eligibility(own) for own in study.done})
-    if derived := [f"{name} = {formula}" for name, formula in study.derived.items()]:
-        yield f"Each site derived these columns from its own: {'; '.join(derived)}."
+    if study.derived:
+        yield f"Each site derived these columns from its own: {'; '.join(study.derived)}."
     yield from _each(study, {own.name: _outcome(own) for own in study.done})
     yield "Rows without an outcome were left out."
     if any(own.spec.person or own.spec.weights for own in study.done):
@@ -71,7 +68,8 @@ def _rows(study: StudyResults) -> Iterator[str]:
             by.append("by outcome")
         if len(found.by_site) > 1:
             by.append("by site")
-        yield f"We described the rows at {study.where(own)}, {text.listed(by)}."
+        how = f", {text.listed(by)}" if by[1:] else ""
+        yield f"We described the rows at {study.where(own)}{how}."
         compared.append(description_tables.methods(found))
     yield from filter(None, dict.fromkeys(compared))
 
@@ -85,15 +83,17 @@ def _each(study: StudyResults, sentences: dict[str, str]) -> Iterator[str]:
 
 
 def _eligibility(own: Finished) -> str:
-    criteria = _quoted(step.criterion for step in own.metrics.flow[1:]) if own.metrics.flow else ""
-    return criteria and f"A row was eligible if it met {criteria}"
+    criteria = "; ".join(step.criterion for step in own.metrics.flow[1:])
+    return criteria and f"Each site applied the same criteria of eligibility ({criteria})"
 
 
 def _outcome(own: Finished) -> str:
     family = own.model.family if own.metrics.models else own.spec.family
     told = f"The outcome was “{own.spec.target}”"
     if family.has_classes:
-        return told
+        found = own.documents.description
+        classes = sorted(found.by_class if found else own.model.schema.classes)
+        return f"{told} ({', '.join(classes)})" if 1 < len(classes) <= 12 else told
     return f"{told}, {family.described(Schema(own.spec.target, (), ()))}"
 
 
@@ -274,24 +274,21 @@ def _exact(study: StudyResults, exact: list[Finished]) -> Iterator[str]:
 
 def _noise(study: StudyResults, noisy: list[Finished]) -> Iterator[str]:
     plan = study.plan
-    if noisy != study.done or not all(analysis.spec.epsilon for analysis in plan.analyses):
+    if plan.epsilon is None:
         yield (
             f"The sums for {_quoted(own.name for own in noisy)} had Gaussian noise, but the study "
             "as a whole is not differentially private."
         )
         return
-    delta = max(analysis.spec.delta or DEFAULT_DELTA for analysis in plan.analyses)
-    spent = [epsilon_for(plan.rho_at(site), delta) for site in plan.sites]
-    most, least = (math.ceil(round(1000 * e, 2)) / 1000 for e in (max(spent), min(spent)))
-    unit = "person" if all(analysis.spec.person for analysis in plan.analyses) else "row"
+    unit = "person" if plan.person else "row"
     yield (
         "The sites added Gaussian noise to every sum, so that the whole study is differentially "
-        f"private for each {unit} at a site, with ε = {most:g} and δ = {delta:.2g}."
+        f"private for each {unit} at a site, with ε = {plan.epsilon:g} and δ = {plan.delta:g}."
     )
     if study.record.deployed:
         yield "That assumes no more collusion among a site's partners than its policy allows for."
-    if least < most:
-        yield f"At a site that took part in fewer analyses, ε is less, down to {least:g}."
+    if (least := min(map(plan.epsilon_at, plan.sites))) < 0.99 * plan.epsilon:
+        yield f"At a site that took part in fewer analyses, ε is less, down to {least:.3g}."
     if plan.analyses[1:]:
         each = "; ".join(f"“{own.name}” {own.spec.epsilon:.3g}" for own in plan.analyses)
         yield f"That budget was divided among the analyses, each of which alone has this ε: {each}."
