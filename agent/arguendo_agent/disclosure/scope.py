@@ -28,10 +28,11 @@ from arguendo_core.messages.queries import (
     Trends,
 )
 from arguendo_core.messages.session import Assess, Begin
+from arguendo_core.messages.study import study_of
 from arguendo_core.messages.validation import FOLDS, BeginFold
 from arguendo_core.messages.wild_rows import CountMisfits, LeaveOut
 from arguendo_core.model.model import RuleModel
-from arguendo_core.settings.plan import Plan
+from arguendo_core.settings.plan import Analysis, Plan
 from arguendo_core.settings.spec import RunSpec
 from arguendo_core.validation.design import GROUPS
 from arguendo_learners.sealed.shared.bins import has_rules
@@ -47,14 +48,20 @@ _RISK_MARKS = 3  # the two ends of the scale of risks, and where the predicted c
 
 def sources(spec: RunSpec, plan: Plan | None, run: str) -> list[RunSpec | None]:
     """For each model that a run may score: the settings that learn it, if the site knows them."""
-    if spec.strategy != "validate":
-        return [spec] if spec.strategy == "sealed" else []
-    if plan is None:  # nor is it told whether there is a rival
-        return [None, None]
-    analysis = plan.runs(run.rpartition("-")[0])[run]
+    if plan:
+        return planned_sources(plan, plan.runs(study_of(run))[run])
+    # A site is not told whether a validation has a rival.
+    return {"sealed": [spec], "validate": [None, None]}.get(spec.strategy, [])
+
+
+def planned_sources(plan: Plan, analysis: Analysis) -> list[RunSpec | None]:
+    if analysis.spec.strategy != "validate":
+        return sources(analysis.spec, None, "")
     earlier = {other.name: other.spec for other in plan.analyses}
-    rival = analysis.job == "compare" and not spec.against_column
-    return [earlier.get(name or "") for name in (analysis.model, analysis.against)[: 1 + rival]]
+    names = [analysis.model]
+    if analysis.job == "compare" and not analysis.spec.against_column:
+        names.append(analysis.against)
+    return [earlier.get(name or "") for name in names]
 
 
 class Scope:
@@ -114,13 +121,17 @@ class Scope:
         return len(keys) == 1
 
     def _begin(self, schema: Schema) -> Iterator[str]:
-        spec, formulas = self._spec, [own for own in self._sources if own and own.formula]
-        if not formulas or len(formulas) < len(self._sources):
+        spec, learned = self._spec, [own for own in self._sources if own and own.formula]
+        if not learned or len(learned) < len(self._sources):
             return
-        for name in schema.by_name:
-            named = self._is(name, spec.subgroups) or self._is(name, spec.against_column)
-            if not named and all(own.leaves_out(name) for own in formulas):
-                yield "a column that the formula does not name"
+        # Their columns go by this run's study schema, as its owner was shown them.
+        formulas = [
+            spec.model_copy(update={"formula": own.formula, "missing": own.missing})
+            for own in learned
+        ]
+        unnamed = (name for name in schema.by_name if all(f.leaves_out(name) for f in formulas))
+        if not all(self._is(name, spec.against_column) for name in unnamed):
+            yield "a column that the formula does not name"
         self._forms = [Form(own, schema) for own in formulas]
         self._columns = dict(enumerate(sorted(predictors(schema, spec).by_name)))
 
@@ -156,6 +167,8 @@ class Scope:
             case SetBins():
                 levels = {own.column: len(own.categories) + 1 for own in question.binnings}
                 self._width = max(self._width, form.width(levels))
+                if len(set(question.class_weights)) > 1 and not self._spec.balance:
+                    yield "sums in which the classes weigh differently"
             case Histogram():
                 computed = (own.expression for own in question.binnings if own.expression)
                 if not all(expression.columns <= form.inputs for expression in computed):
