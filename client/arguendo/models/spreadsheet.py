@@ -20,16 +20,16 @@ _HARMLESS = re.compile(
 _NEEDS_QUOTES = re.compile(r'[",;\t\r\n]')
 
 
-def guard(cell: str, first: bool = True) -> str:
-    """The cell, with an apostrophe before whatever could be a formula. It may be `first` in a line.
+def guard(cell: str, first: bool = True, mark: str = "'") -> str:
+    """The cell, with the `mark` before whatever could be a formula. It may be `first` in a line.
 
     >>> [guard(cell) for cell in ("=1+1", "-2+3", "<=50K", "-1", "+")]
     ["'=1+1", "'-2+3", '<=50K', '-1', '+']
     >>> print(guard("u;=5+6;", first=False))
     u;'=5+6;
     """
-    cell = cell if first else _SPLITS_AT_FORMULA.sub("'", cell)
-    return f"'{cell}" if _OPENS_FORMULA.match(cell) and not _HARMLESS.fullmatch(cell) else cell
+    cell = cell if first else _SPLITS_AT_FORMULA.sub(mark, cell)
+    return mark + cell if _OPENS_FORMULA.match(cell) and not _HARMLESS.fullmatch(cell) else cell
 
 
 def quote(cell: str) -> str:
