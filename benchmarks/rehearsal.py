@@ -15,10 +15,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from outcomes import codebook
 from tabulate import tabulate
 
 import arguendo
+from noise import outwards
 
 SITES = 4
 # By file: the formula, and the outcome's settings.
@@ -39,9 +39,19 @@ STUDIES: dict[str, tuple[str, dict[str, Any]]] = {
 }
 
 
+def codebook(table: pd.DataFrame) -> dict[str, Any]:
+    columns = {
+        name: {"type": "number", "range": outwards(values.to_numpy(float))}
+        if values.dtype.kind in "if"
+        else {"categories": [*values.dropna().unique()]}
+        for name, values in table.drop(columns="event", errors="ignore").items()
+    }
+    return {"columns": columns}
+
+
 def compared(tables: list[pd.DataFrame], name: str, epsilon: float | None, draws: int) -> list[str]:
     formula, outcome = STUDIES[name]
-    schema = codebook(pd.concat(tables)).model_dump(exclude_defaults=True)
+    schema = codebook(pd.concat(tables))
     settings = outcome | {"schema": schema, "epsilon": epsilon}
     plan = outcome | {"title": name, "schema": schema}
     plan["analysis"] = [{"name": "main", "job": "formula", "formula": formula}]

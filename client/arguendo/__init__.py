@@ -10,6 +10,7 @@ from arguendo_core.errors import ArguendoError, InputError, RunError
 
 if TYPE_CHECKING:
     from arguendo.api import Result, learn
+    from arguendo.dummies.api import dummy
     from arguendo.estimator import RuleClassifier, RuleRegressor
     from arguendo.jobs import describe, refit, validate
     from arguendo.public_model import Model
@@ -27,6 +28,7 @@ __all__ = [
     "RunError",
     "StudyResult",
     "describe",
+    "dummy",
     "learn",
     "refit",
     "study",
@@ -41,6 +43,7 @@ _MODULES = {
     "RuleRegressor": "estimator",
     "learn": "api",
     "describe": "jobs",
+    "dummy": "dummies.api",
     "validate": "jobs",
     "refit": "jobs",
     "Deployment": "sites",

@@ -15,7 +15,7 @@ from arguendo_core.errors import OUT_OF_MEMORY, ArguendoError, InputError
 _SECTIONS = {
     "Try it": {"demo": "demo"},
     "Prepare tables": {"schema": "tables", "split": "tables", "describe": "jobs"},
-    "Run a whole study": {"study": "study"},
+    "Run a whole study": {"dummy": "dummy", "study": "study"},
     "Learn a model": {"run": "run", "submit": "drive", "refit": "refit"},
     "Check a model": {"show": "models", "evaluate": "models", "validate": "jobs"},
     "Use a model": {"predict": "models", "export": "export"},

@@ -11,10 +11,12 @@ from arguendo.api import Result
 from arguendo.dummies.brief import Brief
 from arguendo.dummies.sites import sizes_of
 from arguendo.dummies.tables import tables
+from arguendo.plans.file import PlanFile, is_plan, read_plan
 from arguendo.public_model import FilePath, Model, Study, study_of
 from arguendo_core.errors import InputError
 from arguendo_core.formats.description import DESCRIPTION_FILE, Description
 from arguendo_core.host import files
+from arguendo_core.reading.opening import ANALYSES
 
 Described = Result | FilePath | Mapping[str, Any] | None
 
@@ -48,19 +50,36 @@ def dummy(
 
 
 def brief_of(schema: Study, description: Described, model: Model | FilePath | None) -> Brief:
-    study, given = study_of(schema), None
+    plan, given = _plan(schema), None
+    study = plan.schema if plan else study_of(schema)
+    if plan and model is None:
+        model = _outside_model(plan)
     if model is not None:
         given = (model if isinstance(model, Model) else Model.load(model))._model
         if given.schema.nested:
             raise InputError("the model is of nested rows, and dummy rows are flat.")
         study = study.over(given.schema.study)
-    brief = Brief(study, _description(description), given)
+    brief = Brief(study, _description(description), given, plan)
     if not brief.columns:
         raise InputError(
             "no column is named. Give a schema with [columns], which `arguendo schema` drafts, or "
             "a description or a model."
         )
     return brief
+
+
+def _plan(schema: Study) -> PlanFile | None:
+    if schema is None:
+        return None
+    planned = ANALYSES in schema if isinstance(schema, Mapping) else is_plan(Path(schema))
+    return read_plan(schema) if planned else None
+
+
+def _outside_model(plan: PlanFile) -> Path | None:
+    """The rows must suit a model that the plan validates, and does not learn."""
+    learned = {entry.name for entry in plan.entries}
+    named = (plan.options_of(entry).get("model") for entry in plan.entries)
+    return next((plan.folder / name for name in named if name and name not in learned), None)
 
 
 def _description(given: Described) -> Description | None:

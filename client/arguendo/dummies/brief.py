@@ -1,15 +1,19 @@
 """What is public about a study, and so may shape its dummy rows."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
+from arguendo.launch.formulas import parse_formula
+from arguendo.plans.file import PlanFile
 from arguendo_core import text
 from arguendo_core.data.expression import Expression, column
 from arguendo_core.data.response import Response
 from arguendo_core.data.study import StudySchema
 from arguendo_core.formats.description import Description
 from arguendo_core.model.model import RuleModel
+from arguendo_core.model.training import Sampling
 from arguendo_core.settings.formula import Variable
 
 _PARTS = ("target", "event", "exposure", "entry", "person", "weights")
@@ -17,15 +21,10 @@ _PARTS = ("target", "event", "exposure", "entry", "person", "weights")
 
 @dataclass(frozen=True)
 class Brief:
-    """A plan gives the `settings` of its outcome, its formulas' `variables` and its `sites`."""
-
     study: StudySchema
     description: Description | None = None
     model: RuleModel | None = None
-    settings: Mapping[str, str] = field(default_factory=dict)
-    variables: Sequence[Variable] = ()
-    sites: Sequence[str] = ()
-    lists_every_site: bool = False
+    plan: PlanFile | None = None
 
     @cached_property
     def _spellings(self) -> dict[str, str]:
@@ -37,22 +36,41 @@ class Brief:
         return self._spellings.setdefault(text.key(written), written)
 
     @cached_property
-    def outcome(self) -> dict[str, str]:
-        """The kind of outcome, any cause, and the column for each of its parts."""
-        given = dict(self.settings)
-        if model := self.model:
-            sampling = vars(model.sampling) if model.sampling else {}
-            own = {"outcome": model.family.name, "target": model.schema.target}
-            given |= own | model.family.settings
-            given |= {part: sampling[part] for part in _PARTS if sampling.get(part)}
-        elif self.description and not given:
-            given = _outcome_of(self.description)
-        return {key: self.name(value) if key in _PARTS else value for key, value in given.items()}
+    def _analyses(self) -> list[dict[str, Any]]:
+        return [self.plan.options_of(entry) for entry in self.plan.entries] if self.plan else []
 
-    def part(self, column: str) -> str:
-        """What a column is to the outcome: as in `_PARTS`, but a target gives its kind."""
-        part = next((part for part in _PARTS if self.outcome.get(part) == column), "")
-        return self.outcome.get("outcome", "class") if part == "target" else part
+    @cached_property
+    def outcomes(self) -> list[dict[str, str]]:
+        """Each has its kind, any cause, and the column for each of its parts."""
+        found = [*self._analyses, *([_outcome_of(self.description)] if self.description else [])]
+        if model := self.model:
+            own = {"outcome": model.family.name, "target": model.schema.target}
+            found.insert(0, own | model.family.settings | vars(model.sampling or Sampling()))
+        return [
+            {part: self.name(str(own[part])) for part in _PARTS if own.get(part)}
+            | {"outcome": str(own.get("outcome", "class")), "cause": own.get("cause", "")}
+            for own in found
+        ]
+
+    def outcome_with(self, name: str) -> dict[str, str]:
+        return next((own for own in self.outcomes if name in map(own.get, _PARTS)), {})
+
+    def part(self, name: str) -> str:
+        """What a column is to an outcome: as in `_PARTS`, but a target gives its kind."""
+        outcome = self.outcome_with(name)
+        part = next((part for part in _PARTS if outcome.get(part) == name), "")
+        return outcome["outcome"] if part == "target" else part
+
+    @cached_property
+    def variables(self) -> list[Variable]:
+        """Those of the plan's formulas, and the other columns that it names."""
+        found = []
+        for own in self._analyses:
+            found += parse_formula(own["formula"])[0].variables if "formula" in own else ()
+            for option in sorted({"subgroups", "against_column"} & own.keys()):
+                name, factor = str(own[option]), option == "subgroups"
+                found.append(Variable(label=name, expression=column(name), factor=factor))
+        return found
 
     @cached_property
     def derived(self) -> dict[str, Expression]:
@@ -92,8 +110,7 @@ class Brief:
     @cached_property
     def outcome_inputs(self) -> set[str]:
         """The raw columns behind the outcome, the person and the weights."""
-        parts = (column(self.outcome[part]) for part in _PARTS if part in self.outcome)
-        return {name for part in parts for name in self.inputs(part)}
+        return {name for own in self.columns if self.part(own) for name in self.inputs_of(own)}
 
     @cached_property
     def columns(self) -> list[str]:
@@ -105,16 +122,16 @@ class Brief:
         yield from self.description.kinds if self.description else ()
         yield from self.model.schema.by_name if self.model else ()
         yield from (node.name for node in self.nodes if node.name)
-        yield from (self.description.target,) if self.description else ()
-        yield from (self.outcome[part] for part in _PARTS if part in self.outcome)
+        yield from (own[part] for own in self.outcomes for part in _PARTS if part in own)
 
 
 def _outcome_of(description: Description) -> dict[str, str]:
-    """A time is described as the first column, with its endings for classes."""
+    """A time is the first column that is not compared between its endings, the classes."""
     target, classes = description.target, set(description.by_class)
     censored, event, competing = Response("time", cause="event").endings
     others = sorted(classes - {censored, competing})
-    if censored in classes and description.kinds and (others == [event] or competing in classes):
+    time = next((name for name in description.kinds if name not in description.comparisons), "")
+    if censored in classes and time and (others == [event] or competing in classes):
         cause = {"cause": others[0]} if competing in classes and others else {}
-        return {"outcome": "time", "target": next(iter(description.kinds)), "event": target} | cause
+        return {"outcome": "time", "target": time, "event": target} | cause
     return {"outcome": "class" if classes else "number", "target": target}

@@ -19,6 +19,7 @@ from arguendo_core.data.profile import RARE_CLASSES
 from arguendo_core.data.response import CENSORED
 from arguendo_core.data.schema import Kind
 from arguendo_core.errors import InputError
+from arguendo_core.families.competing import Competing
 from arguendo_core.formats.description import Cohort, ColumnFigures
 from arguendo_core.model.event import event_class
 from arguendo_core.model.training import ColumnSummary
@@ -55,6 +56,7 @@ class Column:
     def __init__(self, name: str, brief: Brief) -> None:
         self.name, self._brief, self.part = name, brief, brief.part(name)
         self.settings, self.guess = brief.study.column(name)[1], ""
+        self._outcome = brief.outcome_with(name)
         self._words = headings.words(name).split()
         self._uses = [node for node in brief.nodes if node.name and brief.name(node.name) == name]
         description, model = brief.description, brief.model
@@ -93,7 +95,10 @@ class Column:
         return self.settings.type == "ignore" or (undeclared and identifiers.named(self.name))
 
     def _kind(self) -> Kind:
-        description, stated = self._brief.description, declared.kind_of(self._brief.study, self.name)
+        description, stated = (
+            self._brief.description,
+            declared.kind_of(self._brief.study, self.name),
+        )
         if self._modelled and stated not in (None, self._modelled.kind) and not self.part:
             raise InputError(
                 f"the schema gives column {self.name!r} the type {stated}, and the model has "
@@ -136,7 +141,7 @@ class Column:
         model, levels = self._brief.model, [*self._overall.levels]
         if self.part == "event":
             return self._endings()
-        if self.part == "class" and model:
+        if model and self._brief.name(model.schema.target) == self.name and self.part == "class":
             levels = [*model.schema.classes]
         levels = [label for label in levels if label != RARE_CLASSES]
         factors = [v for v in self._brief.variables if v.factor and v.expression in self._uses]
@@ -164,13 +169,14 @@ class Column:
         return ["no", "yes"] if self.part else ["a", "b", "c"]
 
     def _endings(self) -> list[str]:
-        model, cause = self._brief.model, self._brief.outcome.get("cause", "")
+        model, cause = self._brief.model, self._outcome["cause"]
         labels = [*self.settings.aliases]
         coded = _is_number(cause or "1") or self.kind is Kind.NUMBER
         if not _NO_EVENT & set(map(text.key, labels)):
             labels.insert(0, "0" if coded else "censored")
         others = [part.family.part for part in model.parts] if model else []
-        others = [name for name in others if model and name != model.family.other_parts]
+        others += [own["cause"] for own in self._brief.outcomes if own.get("event") == self.name]
+        others = [*dict.fromkeys(n for n in others if n not in ("", cause, Competing.other_parts))]
         rival = ("1" if cause == "2" else "2") if coded else "other"
         wanted = [cause, *(others or [rival])] if cause else ["1"] * (len(labels) < 2)
         return [*labels, *(own for own in wanted if text.key(own) not in map(text.key, labels))]
@@ -180,7 +186,7 @@ class Column:
         keys, key = list(map(text.key, self.labels)), text.key(label)
         if key in keys or self.part != "event":
             return keys.index(key) if key in keys else None
-        cause = text.key(self._brief.outcome.get("cause", ""))
+        cause = text.key(self._outcome["cause"])
         alike = (own for own in keys if (own in _NO_EVENT) == (key in _NO_EVENT) and own != cause)
         return next(map(keys.index, alike), None)
 
@@ -215,7 +221,7 @@ class Column:
         shares = np.zeros(count)
         shares[list(dict.fromkeys([*order, *range(count)]))] = laws.falling(count)
         counted = np.array([self._share_at(label) for label in self.labels])
-        if model and model.shares and self.part == "class":
+        if model and model.shares and self._brief.name(model.schema.target) == self.name:
             by_class = dict(zip(model.schema.classes, model.shares, strict=True))
             counted = self._counts(ColumnFigures(known=0, levels={}))
             for label, share in by_class.items():
@@ -253,14 +259,16 @@ class Column:
             return _BIRTHS if {"birth", "born", "dob"} & {*self._words} else _DATES
         usual = next((_USUAL[w] for w in (self.part, *self._words) if w in _USUAL), None)
         if self.part in ("time", "entry"):
-            target = self._brief.study.column(self._brief.outcome["target"])
+            target = self._brief.study.column(self._outcome["target"])
             hours = durations.HOURS[durations.stated(*target) or "days"]
             end = _FOLLOW_UP_YEARS * durations.HOURS["years"] / hours
             usual = 0, round(end) / (5 if self.part == "entry" else 1)
         if self._cuts and not (usual and usual[0] < min(self._cuts) <= max(self._cuts) < usual[1]):
             low, high = min(self._cuts), max(self._cuts)
             if self._is_bare and {low, high} <= {0, 1} and not usual:
-                return 0, 1 + 3 * any(n.op != "==" and self._uses[0] in n.args for n in self._brief.nodes)
+                return 0, 1 + 3 * any(
+                    n.op != "==" and self._uses[0] in n.args for n in self._brief.nodes
+                )
             low, high = low - abs(low) / 2, high + max(abs(high), 1)
             return (min(low, usual[0]), max(high, usual[1])) if usual else (low, high)
         factor = any(own.factor and own.expression in self._uses for own in self._brief.variables)
@@ -324,7 +332,7 @@ class Column:
         enough = max(math.ceil(math.log10(3 / spread)), 0)
         if self._values or self._is_two_valued:
             return max(written, default=0)
-        if written and not (self._overall.margins or summary.typical and summary.low is None):
+        if written and not (self._overall.margins or (summary.typical and summary.low is None)):
             return min(max(written), enough + 1) if any(written) or spread > 0.3 else enough
         return 0 if self._is_code and not written else enough
 

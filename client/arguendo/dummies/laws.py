@@ -36,7 +36,9 @@ def _bent(z: Floats, skew: float) -> Floats:
 
 def through(low: float, middle: float, high: float, reach: float) -> Law:
     """With this median, and with `low` and `high` at so many deviates from it."""
-    below, above = (max(side, (high - low) * 1e-6, 1e-300) for side in (middle - low, high - middle))
+    below, above = (
+        max(side, (high - low) * 1e-6, 1e-300) for side in (middle - low, high - middle)
+    )
     skew = float(np.clip(math.log(above / below) / reach, -_MOST_SKEW, _MOST_SKEW))
     scale = max(below, above) / _bent(np.array(reach), abs(skew))
     return lambda z: middle + scale * _bent(z, skew)

@@ -18,7 +18,7 @@ _USUAL_POWER = 0.5
 
 def modelled(rows: Rows, model: RuleModel) -> dict[str, Floats]:
     """By column. A row that the model cannot score takes the scores of one that it can."""
-    cells, outcome = rows.completed(rows.cells), rows.brief.outcome
+    cells, outcome = rows.completed(rows.cells), rows.brief.outcomes[0]
     table = rows.table(model.schema.by_name, cells)
     if len(complete := np.flatnonzero(~(lacking := model.incomplete(table)))):
         table = table.take(np.where(lacking, rows.rng.choice(complete, rows.size), rows.all))
@@ -56,7 +56,7 @@ def _chosen(rows: Rows, chances: Floats) -> np.typing.NDArray[np.intp]:
 
 def _follow_up(rows: Rows, model: RuleModel, table: Table, entry: Floats) -> dict[str, Floats]:
     """The first of the causes' times. A model says nothing of censoring, but a description does."""
-    time, event = (rows.columns[rows.brief.outcome[part]] for part in ("target", "event"))
+    time, event = (rows.columns[rows.brief.outcomes[0][part]] for part in ("target", "event"))
     last = min(model.family.baseline_times[-1], time.ends[1])
     grid, times = last * _TIMES**2, []
     for part, ratios in zip(model.every_part, model.ratios(table), strict=True):

@@ -39,7 +39,7 @@ class Wish:
 
 
 class Rows:
-    """`cells` has the raw columns. `drawn` also has what each derived one would be, if it were raw."""
+    """`cells` has the raw columns. `drawn` also has what a derived one would be, if it were raw."""
 
     def __init__(self, brief: Brief, sizes: Mapping[str, int], seed: int) -> None:
         self.brief, self.rng = brief, np.random.default_rng(seed)
@@ -72,8 +72,8 @@ class Rows:
 
     def _people(self) -> Indices:
         """A person's rows are together, at one site. Periods after an entry must not overlap."""
-        outcome, model = self.brief.outcome, self.brief.model
-        if "person" not in outcome or "entry" in outcome:
+        parts, model = {own.part for own in self.columns.values()}, self.brief.model
+        if "person" not in parts or "entry" in parts:
             return self.all
         counted = model and model.sampling and model.rows and model.sampling.people / model.rows
         starts = self.rng.random(self.size) < (counted or 1 / _ROWS_OF_A_PERSON)

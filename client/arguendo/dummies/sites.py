@@ -57,14 +57,12 @@ def _check(rows: int, fewest: int, brief: Brief) -> None:
 
 def _names(brief: Brief, sites: int | Iterable[str] | None) -> list[str]:
     if sites is None or isinstance(sites, int):
-        known = [*brief.sites]
-        if not brief.lists_every_site:
-            described = brief.description.by_site if brief.description else ()
-            published = described or (brief.model.origin.sites if brief.model else ())
-            known = [*dict.fromkeys([*published, *known])]
+        plan, described = brief.plan, brief.description.by_site if brief.description else ()
+        every = described or (brief.model.origin.sites if brief.model else ())
+        every = plan.sites if plan and plan.lists_every_site else every
+        known = [*dict.fromkeys([*every, *(plan.sites if plan else ())])]
         if sites is None:
-            whole = brief.lists_every_site or len(known) > len(brief.sites)
-            sites = len(known) if whole else max(len(known), DEFAULT_SITES)
+            sites = len(known) if every else max(len(known), DEFAULT_SITES)
         spare = (name for n in count(1) if (name := f"site-{n}") not in known)
         names = [*known, *islice(spare, MAX_SITES + 1)][: max(sites, 0)]
     else:

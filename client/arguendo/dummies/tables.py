@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr
 
-from arguendo.dummies import laws, outcomes, wishes
+from arguendo.dummies import outcomes, wishes
 from arguendo.dummies.brief import Brief
 from arguendo.dummies.columns import Column
 from arguendo.dummies.rows import Rows
@@ -17,7 +17,6 @@ from arguendo_core import text
 from arguendo_core.arrays import Floats
 from arguendo_core.data import made_up
 from arguendo_core.data.schema import Kind
-from arguendo_core.rules.wording import visible
 
 log = logging.getLogger("arguendo.dummy")
 
@@ -49,13 +48,17 @@ def tables(brief: Brief, sizes: Mapping[str, int], seed: int) -> dict[str, pd.Da
     if outcome:
         rows.settle(asked, fixed)
     _tell(rows)
-    cells = {name: _written(rows.columns[name], rows.cells[name]) for name in brief.columns if name in rows.cells}
+    cells = {
+        name: _written(rows.columns[name], rows.cells[name])
+        for name in brief.columns
+        if name in rows.cells
+    }
     whole = pd.DataFrame({made_up.HEADER: made_up.CELL, **cells})
     return {site: whole[rows.site == at].reset_index(drop=True) for at, site in enumerate(sizes)}
 
 
 def _unmodelled(rows: Rows) -> dict[str, Floats]:
-    """A count grows with its exposure. A derived outcome of no known law gets a raw one's signal."""
+    """A count grows with its exposure. A derived outcome of no known law is given signal."""
     brief, cells, found = rows.brief, rows.completed(rows.cells), {}
     for own in (rows.columns[name] for name in brief.derived):
         values = cells[own.name][~np.isnan(cells[own.name])]
@@ -63,8 +66,8 @@ def _unmodelled(rows: Rows) -> dict[str, Floats]:
             deviates = rows.deviates(own.name, rows.all, rows.rng.normal(size=rows.size))
             law = own.law if own.labels else lambda z: np.quantile(values, ndtr(z))  # noqa: B023
             found[own.name] = law(deviates)
-    if exposure := brief.outcome.get("exposure"):
-        count, lengths = rows.columns[brief.outcome["target"]], np.nan_to_num(cells[exposure])
+    for outcome in (own for own in brief.outcomes if {"target", "exposure"} <= own.keys()):
+        count, lengths = rows.columns[outcome["target"]], np.nan_to_num(cells[outcome["exposure"]])
         scaled = cells[count.name] * lengths / (lengths.mean() or 1)
         found[count.name] = count.rounded(np.floor(scaled + rows.rng.random(rows.size)))
     return found

@@ -1,4 +1,4 @@
-"""What a study asks of its rows: valid values first, then its criteria, then derived columns' laws."""
+"""What a study asks of its rows: valid values, then its criteria, then derived columns' laws."""
 
 from collections.abc import Iterator
 from functools import partial, reduce
@@ -27,7 +27,7 @@ def _held(test: Expression) -> Wish:
 
 
 def validity(rows: Rows) -> Iterator[Wish]:
-    brief, outcome = rows.brief, rows.brief.outcome
+    brief = rows.brief
     for term in (*brief.terms, *map(column, brief.derived)):
         cells = [known(name) for name in brief.inputs(term)]
         if cells and rows.columns[brief.name(term.name or cells[0].name)].kind is not Kind.CATEGORY:
@@ -43,7 +43,7 @@ def validity(rows: Rows) -> Iterator[Wish]:
             yield _held(apply(">=", own.settings.range[1], column(name)))
         if own.part in ("time", "exposure", "weights", "count", "entry"):
             yield _held(apply(">=" if own.part in ("count", "entry") else ">", column(name), 0))
-    if "entry" in outcome:
+    for outcome in (own for own in brief.outcomes if {"target", "entry"} <= own.keys()):
         yield _held(apply(">", column(outcome["target"]), column(outcome["entry"])))
 
 
