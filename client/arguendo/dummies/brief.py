@@ -1,6 +1,6 @@
 """What is public about a study, and so may shape its dummy rows."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -8,6 +8,7 @@ from typing import Any
 from arguendo.launch.formulas import parse_formula
 from arguendo.plans.file import PlanFile
 from arguendo_core import text
+from arguendo_core.data.derivations import Derived
 from arguendo_core.data.expression import Expression, column
 from arguendo_core.data.response import Response
 from arguendo_core.data.study import StudySchema
@@ -29,7 +30,8 @@ class Brief:
     @cached_property
     def _spellings(self) -> dict[str, str]:
         columns = self.study.columns.items()
-        return {text.key(way): name for name, own in columns for way in (name, *own.names)}
+        read = {text.key(name): name for name in self.study.derivations.inputs}
+        return read | {text.key(way): name for name, own in columns for way in (name, *own.names)}
 
     def name(self, written: str) -> str:
         """A column's one name, however a source writes it."""
@@ -64,7 +66,7 @@ class Brief:
     @cached_property
     def variables(self) -> list[Variable]:
         """Those of the plan's formulas, and the other columns that it names."""
-        found = []
+        found: list[Variable] = []
         for own in self._analyses:
             found += parse_formula(own["formula"])[0].variables if "formula" in own else ()
             for option in sorted({"subgroups", "against_column"} & own.keys()):
@@ -72,14 +74,30 @@ class Brief:
                 found.append(Variable(label=name, expression=column(name), factor=factor))
         return found
 
-    @cached_property
-    def derived(self) -> dict[str, Expression]:
+    @property
+    def divider(self) -> str:
+        """The column by whose classes the description is divided."""
+        return self.name(self.description.target) if self.description else ""
+
+    @property
+    def derived(self) -> dict[str, Derived]:
         """Each follows from raw columns, and from those before it."""
-        return {}
+        return self.study.derivations.columns
+
+    @property
+    def criteria(self) -> list[Expression]:
+        return self.study.derivations.criteria
 
     @cached_property
-    def criteria(self) -> dict[str, Expression]:
-        return {}
+    def deriving(self) -> list[Expression]:
+        """The derivations' nodes."""
+        return [node for own in self.derived.values() for node in own.expression.nodes()]
+
+    @cached_property
+    def optional(self) -> set[str]:
+        """The columns whose gaps a derivation turns into values."""
+        filled = (node.args[0].name for node in self.deriving if node.op == "else")
+        return {*filled, *(node.name for node in self.deriving if node.op == "known")}
 
     @cached_property
     def terms(self) -> list[Expression]:
@@ -91,26 +109,17 @@ class Brief:
     @cached_property
     def nodes(self) -> list[Expression]:
         """Of all the expressions, from whose use of a column its kind and range can be guessed."""
-        trees = (*self.derived.values(), *self.criteria.values(), *self.terms)
-        return [node for tree in trees for node in tree.nodes()]
+        trees = (*self.criteria, *self.terms)
+        return [*self.deriving, *(node for tree in trees for node in tree.nodes())]
 
-    def inputs(self, expression: Expression) -> list[str]:
-        """The raw columns that it rests on."""
-        found: set[str] = set()
-        wanted = set(map(self.name, expression.columns))
-        for name, derivation in reversed(self.derived.items()):
-            if name in wanted:
-                found.add(name)
-                wanted |= set(map(self.name, derivation.columns))
-        return sorted(wanted - found)
-
-    def inputs_of(self, name: str) -> list[str]:
-        return self.inputs(column(name))
+    def inputs(self, columns: Iterable[str]) -> set[str]:
+        """The raw columns that these rest on."""
+        return set(map(self.name, self.study.derivations.raw(columns)))
 
     @cached_property
     def outcome_inputs(self) -> set[str]:
         """The raw columns behind the outcome, the person and the weights."""
-        return {name for own in self.columns if self.part(own) for name in self.inputs_of(own)}
+        return self.inputs(filter(self.part, self.columns))
 
     @cached_property
     def columns(self) -> list[str]:

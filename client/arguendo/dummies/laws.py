@@ -16,7 +16,7 @@ Law: TypeAlias = Callable[[Floats], Floats]
 # Equally likely deviates, over which a law's moments are taken.
 GRID: Floats = ndtri((np.arange(500) + 0.5) / 500)
 _QUARTILE = float(ndtri(0.75))
-_MOST_SKEW = 1.3  # that of a log-normal whose mean is over twice its median
+_MOST_SKEW = 1.5  # that of a log-normal whose mean is three times its median
 
 
 def levels(values: Sequence[float], shares: Sequence[float] | Floats) -> Law:

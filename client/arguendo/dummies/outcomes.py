@@ -13,20 +13,20 @@ _TRUSTED = 0.75  # how often a rule list's default is right
 _TIMES = np.linspace(0, 1, 513)
 # Follow-up is cut short by a uniform share to one of these powers: from nobody's to nearly all's.
 _POWERS = np.geomspace(0.01, 30, 60)
-_USUAL_POWER = 0.5
+_USUAL_POWER = 1.0
 
 
 def modelled(rows: Rows, model: RuleModel) -> dict[str, Floats]:
     """By column. A row that the model cannot score takes the scores of one that it can."""
     cells, outcome = rows.completed(rows.cells), rows.brief.outcomes[0]
-    table = rows.table(model.schema.by_name, cells)
+    table = rows.table({own.name: own.kind for own in model.schema.columns}, cells)
     if len(complete := np.flatnonzero(~(lacking := model.incomplete(table)))):
         table = table.take(np.where(lacking, rows.rng.choice(complete, rows.size), rows.all))
     family, target = model.family, rows.columns[outcome["target"]]
     if family.baseline_times:
         return _follow_up(rows, model, table, np.nan_to_num(cells.get(outcome.get("entry", ""), 0)))
     if family.has_classes:
-        labels = np.array(list(map(target.cell, model.schema.classes)))
+        labels = np.array(list(map(target.value, model.schema.classes)))
         return {target.name: labels[_chosen(rows, _chances(model, table))]}
     means = family.expected(model.scores(table)[0])
     if target.part == "count":
@@ -68,11 +68,11 @@ def _follow_up(rows: Rows, model: RuleModel, table: Table, entry: Floats) -> dic
     def ends(power: float) -> Floats:
         return np.asarray(entry + np.maximum(last - entry, 0) * shares**power)
 
-    power, censored = _USUAL_POWER, event.cell("censored")
+    power, censored = _USUAL_POWER, event.value("censored")
     if event.is_told:
         wanted = np.mean(rows.drawn[event.name] != censored)
         power = min(_POWERS, key=lambda power: abs(np.mean(first <= ends(power)) - wanted))
-    causes = np.array([event.cell(part.family.part or "event") for part in model.every_part])
+    causes = np.array([event.value(part.family.part or "event") for part in model.every_part])
     exits = np.maximum(np.minimum(first, ends(power)), entry + 10.0**-time.decimals)
     return {
         time.name: time.rounded(exits),

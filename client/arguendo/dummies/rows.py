@@ -7,14 +7,14 @@ from typing import TypeAlias
 import numpy as np
 from scipy.special import ndtri
 
+from arguendo.dummies import ties
 from arguendo.dummies.brief import Brief
 from arguendo.dummies.columns import Column
-from arguendo_core import text
 from arguendo_core.arrays import Floats
 from arguendo_core.bits import Indices
 from arguendo_core.data.expression import Expression
 from arguendo_core.data.schema import Kind
-from arguendo_core.data.table import Categories, Cells, Numbers, Table
+from arguendo_core.data.table import Table
 from arguendo_core.formats.description import Cohort
 
 Values: TypeAlias = Mapping[str, Floats]
@@ -28,13 +28,14 @@ _ROWS_OF_A_PERSON = 2
 _ATTEMPTS = 150
 _TRIED_GAPS = 0.3  # of the new draws of a column that is tested for gaps
 _WIDEST = 2.5  # what the last attempt's deviates are multiplied by, to reach rare values
+_READ_AS = {"column": Kind.NUMBER, "is": Kind.CATEGORY}
 
 
 @dataclass(frozen=True)
 class Wish:
-    """That an expression be as `wanted`. `miss` says how badly some rows' values fail it."""
+    """`miss` says how badly the values of an expression or a column fail it, in some rows."""
 
-    expression: Expression
+    about: Expression | str
     miss: Callable[[Floats, Indices], Floats]
 
 
@@ -54,15 +55,17 @@ class Rows:
         self._common: dict[str, Floats] = {}
         self._loadings: dict[str, float] = {}
         factor, lack = self._normal(), self._normal()
+        names, root = ties.correlations(brief, self.columns)
+        tied = dict(zip(names, root @ self._normal(len(names)), strict=True))
         self.drawn: dict[str, Floats] = {}
         for column in sorted(self.columns.values(), key=lambda own: not own.is_class):
             name = column.name
             self._group(column)
-            loading = self._loadings[name] = self._loading(column)
+            loading = self._loadings[name] = 0 if name in tied else self._loading(column)
             shifts = self.rng.normal(0, _SITE_SHIFT, len(sizes))[self.site]
             self._common[name] = loading * factor + shifts - shifts.mean()
             own = self.rng.normal(size=self.size) if column.part else self._normal()
-            values = self.draw(name, self.all, own)
+            values = self.draw(name, self.all, tied.get(name, own))
             shares = np.array([column.gaps(cohort) for cohort in self._site_cohorts]).clip(0, 1)
             deviates = _GAPS_LOADING * lack + np.sqrt(1 - _GAPS_LOADING**2) * self._normal()
             self.drawn[name] = np.where(deviates < ndtri(shares)[self.site], np.nan, values)
@@ -79,8 +82,9 @@ class Rows:
         starts = self.rng.random(self.size) < (counted or 1 / _ROWS_OF_A_PERSON)
         return np.cumsum(starts | (np.diff(self.site, prepend=-1) > 0)) - 1
 
-    def _normal(self) -> Floats:
-        return self.rng.normal(size=self.size)[self.person]
+    def _normal(self, *lines: int) -> Floats:
+        """The same in all of a person's rows."""
+        return self.rng.normal(size=(*lines, self.size))[..., self.person]
 
     def _group(self, column: Column) -> None:
         """A description's classes follow each site's shares, and other columns each class's law."""
@@ -88,10 +92,10 @@ class Rows:
         if description and column.is_class:
             cohorts, self._groups[column.name] = self._site_cohorts, self.site
         elif description and description.by_class:
-            classes = self.columns[self.brief.name(description.target)]
+            classes = self.columns[self.brief.divider]
             cohorts, groups = [None, *description.by_class.values()], np.zeros_like(self.site)
             for at, label in enumerate(description.by_class, 1):
-                groups[self.drawn[classes.name] == classes.cell(label)] = at
+                groups[self.drawn[classes.name] == classes.value(label)] = at
             self._groups[column.name] = groups
         if cohorts:
             found = (cohort and column.law_of(column.figures(cohort)) for cohort in cohorts)
@@ -118,36 +122,40 @@ class Rows:
             values[groups == group] = self._laws[name][group](deviates[groups == group])
         return self.columns[name].rounded(values)
 
-    def table(self, names: Iterable[str], cells: Values) -> Table:
-        """The columns of these names, raw or derived, as a site would read them."""
-        size = len(next(iter(cells.values()), ()))
-        found: dict[str, Cells] = {}
-        for written in names:
-            column = self.columns[self.brief.name(written)]
-            values = cells[column.name]
-            found[written] = Numbers(values)
-            if column.kind is Kind.CATEGORY:
-                codes = np.nan_to_num(values).astype(np.int32) - 1
-                found[written] = Categories(codes, tuple(map(text.key, column.labels)))
-        return Table(found, size)
+    def table(self, kinds: Mapping[str, Kind | None], cells: Values) -> Table:
+        """The columns of these names, read as those kinds or else as their own."""
+        own = {written: self.brief.name(written) for written in kinds}
+        found = {w: self.columns[name].cells(cells[name], kinds[w]) for w, name in own.items()}
+        return Table(found, len(next(iter(cells.values()))))
 
-    def completed(self, cells: Values) -> Values:
-        """With the derived columns that these cells give."""
-        cells = dict(cells)
-        for name, derivation in self.brief.derived.items():
-            if all(self.brief.name(used) in cells for used in derivation.columns):
-                cells[name] = derivation.on(self.table(derivation.columns, cells))
+    def _on(self, expression: Expression, cells: Values) -> Floats:
+        kinds: dict[str, Kind | None] = dict.fromkeys(expression.columns)
+        kinds |= {
+            node.name: _READ_AS[node.op] for node in expression.nodes() if node.op in _READ_AS
+        }
+        return expression.on(self.table(kinds, cells))
+
+    def completed(self, cells: Values, wanted: Iterable[str] | None = None) -> Values:
+        """With the derived columns, or with those that the `wanted` ones need."""
+        cells, derived = dict(cells), self.brief.derived
+        needed = self.brief.study.derivations.behind(derived if wanted is None else wanted)
+        for name in filter(needed.__contains__, derived):
+            results = self._on(derived[name].expression, cells)
+            cells[name] = self.columns[name].from_derivation(results)
         return cells
 
-    def value(self, expression: Expression, cells: Values | None = None) -> Floats:
-        return expression.on(self.table(expression.columns, self.completed(cells or self.cells)))
+    def value(self, of: Expression | str, cells: Values | None = None) -> Floats:
+        """An expression's values, or a column's own."""
+        cells = self.completed(cells or self.cells, _named(of))
+        return cells[of] if isinstance(of, str) else self._on(of, cells)
 
     def settle(self, wishes: Sequence[Wish], fixed: Collection[str] = ()) -> None:
         """Where a row misses a wish, draw some of its inputs again, and keep them if that helps."""
-        inputs = [set(self.brief.inputs(wish.expression)) for wish in wishes]
-        misses = np.array([wish.miss(self.value(wish.expression), self.all) for wish in wishes])
-        tested = {self.brief.name(node.name) for node in self.brief.nodes if node.op == "known"}
-        for reach in np.geomspace(1, _WIDEST ** (1 / 4), _ATTEMPTS) ** np.linspace(0, 4, _ATTEMPTS):
+        inputs = [self.brief.inputs(_named(wish.about)) for wish in wishes]
+        misses = np.array([wish.miss(self.value(wish.about), self.all) for wish in wishes])
+        asked = (node.name for node in self.brief.nodes if node.op == "known")
+        tested = {*map(self.brief.name, asked), *self.brief.optional}
+        for reach in _WIDEST ** np.linspace(0, 1, _ATTEMPTS) ** 3:
             for own, used in zip(misses, inputs, strict=True):
                 rows, free = np.flatnonzero(own), sorted(used.difference(fixed))
                 if not (len(rows) and free):
@@ -161,9 +169,13 @@ class Rows:
                     kept = self.rng.random(len(rows)) < (len(free) > 1) / 2
                     trial[name] = np.where(kept, trial[name], values)
                 found = np.array(
-                    [wishes[at].miss(self.value(wishes[at].expression, trial), rows) for at in tied]
+                    [wishes[at].miss(self.value(wishes[at].about, trial), rows) for at in tied]
                 )
-                better = found.sum(axis=0) < misses[np.ix_(tied, rows)].sum(axis=0)
-                misses[np.ix_(tied, rows[better])] = found[:, better]
+                better = found.sum(axis=0) < misses[:, rows][tied].sum(axis=0)
+                misses[np.array(tied)[:, None], rows[better]] = found[:, better]
                 for name in free:
                     self.cells[name][rows[better]] = trial[name][better]
+
+
+def _named(of: Expression | str) -> Collection[str]:
+    return [of] if isinstance(of, str) else of.columns

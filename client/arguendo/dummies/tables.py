@@ -16,6 +16,7 @@ from arguendo.dummies.rows import Rows
 from arguendo_core import text
 from arguendo_core.arrays import Floats
 from arguendo_core.data import made_up
+from arguendo_core.data.printing import printed
 from arguendo_core.data.schema import Kind
 
 log = logging.getLogger("arguendo.dummy")
@@ -36,7 +37,7 @@ def tables(brief: Brief, sizes: Mapping[str, int], seed: int) -> dict[str, pd.Da
     # An outcome follows from the predictors, so those are settled first.
     if brief.model:
         outcome = outcomes.modelled(rows, brief.model)
-        fixed = {name for used in brief.model.tested_columns() for name in brief.inputs_of(used)}
+        fixed = brief.inputs(brief.model.tested_columns())
     else:
         outcome, fixed = _unmodelled(rows), set()
     for name, values in outcome.items():
@@ -76,15 +77,15 @@ def _unmodelled(rows: Rows) -> dict[str, Floats]:
 def _tell(rows: Rows) -> None:
     guessed = defaultdict(list)
     for own in rows.columns.values():
-        if own.guess and own.name in rows.cells and not own.names_rows:
-            guessed[own.guess].append(repr(own.name))
+        if own.undeclared:
+            guessed[own.undeclared].append(repr(own.name))
     for setting, names in guessed.items():
         log.warning("the values of %s are guesses. Declare %s.", ", ".join(names), setting)
-    for words, test in rows.brief.criteria.items():
+    for written, test in zip(rows.brief.study.where, rows.brief.criteria, strict=True):
         if not 0.5 < (share := float(np.mean(rows.value(test) == 1))) < 1:
             log.warning(
                 "%s of the rows pass the criterion %s. Check its columns' `range` or `categories`.",
-                *(text.percent(share), repr(words)),
+                *(text.percent(share), repr(printed(written))),
             )
 
 

@@ -1,0 +1,106 @@
+"""The range, the law and the rounding of a dummy column of numbers or dates."""
+
+import math
+from decimal import Decimal
+
+import numpy as np
+
+from arguendo.dummies import laws
+from arguendo.dummies.facts import AMOUNTS, Facts
+from arguendo.dummies.laws import Law
+from arguendo_core.data import durations
+from arguendo_core.data.schema import Kind
+
+_MOST_CODES = 6  # a range of so few whole numbers holds no fractions
+# In deviates from the median. A declared range holds every row, and a model's limits all but 1%.
+_RANGE_REACH, _LIMITS_REACH = 3.3, 2.6
+# Where in its range the median lies. Amounts that start near 0, but for ages, have long tails.
+_MIDDLE, _SKEWED_MIDDLE = 0.45, 0.15
+# For columns that declare no range: by their part in the outcome, or by a word of their name.
+_USUAL = {
+    "weights": (0.5, 5.5),
+    "exposure": (0.5, 10),
+    "count": (0, 20),
+    "bmi": (14, 45),
+    "height": (140, 205),
+    "weight": (35, 135),
+    "age": (15, 100),
+}
+_DATES, _BIRTHS = (16436, 20088), (-14610, 10957)  # 2015 to 2024, and 1930 to 1999
+_FOLLOW_UP_HOURS = 10 * durations.HOURS["years"]
+
+
+def range_of(facts: Facts) -> tuple[float, float]:
+    """The declared one, or a guess that reaches past whatever the column is compared with."""
+    if facts.settings.range:
+        return facts.settings.range
+    usual = next((own for word, own in _USUAL.items() if word in {facts.part, *facts.words}), None)
+    if facts.kind is Kind.DATE:
+        usual = _BIRTHS if facts.words & {"birth", "born", "dob"} else _DATES
+    elif facts.part in ("time", "entry"):
+        unit = durations.stated(*facts.brief.study.column(facts.outcome["target"])) or "days"
+        end = round(_FOLLOW_UP_HOURS / durations.HOURS[unit])
+        usual = 0, end if facts.part == "time" else end / 5
+    if not facts.cuts:
+        return usual or ((1, 3) if facts.factors else (0, 100))
+    low, high = min(facts.cuts), max(facts.cuts)
+    if usual:
+        margin = (usual[1] - usual[0]) / 8
+        least = min(usual[0], low - margin)
+        return max(least, 0) if min(low, usual[0]) >= 0 else least, max(usual[1], high + margin)
+    if {low, high} <= {0, 1} and facts.is_code:
+        return 0, 1
+    if facts.is_code:
+        return low, high + 1
+    return low - abs(low) / 2, high + (abs(high) or 10)
+
+
+def ends_of(facts: Facts) -> tuple[float, float]:
+    """That no cell passes. What is not known to be negative is taken not to be."""
+    if facts.settings.range:
+        return facts.settings.range
+    told = (*(facts.overall.quartiles or ()), facts.summary.low, facts.summary.typical)
+    least = next((value for value in told if value is not None), range_of(facts)[0])
+    return 0 if least >= 0 and facts.kind is Kind.NUMBER else -math.inf, math.inf
+
+
+def _is_code(facts: Facts) -> bool:
+    low, high = range_of(facts)
+    is_amount = facts.part in AMOUNTS or not facts.is_bare
+    return high - low < _MOST_CODES and not (low % 1 or high % 1 or is_amount)
+
+
+def law_of(facts: Facts) -> Law:
+    """With no description: from a model's summary, or else from the range."""
+    low, middle, high = facts.summary.low, facts.summary.typical, facts.summary.high
+    if low is not None and middle is not None and high is not None:
+        if high - low == 1 and middle in (low, high):
+            upper = np.nan_to_num(facts.counted(), nan=0.7 if middle == high else 0.3)
+            return laws.levels([low, high], [1 - upper, upper])
+        return laws.through(low, middle, high, _LIMITS_REACH)
+    low, high = range_of(facts)
+    if _is_code(facts):
+        codes = np.arange(low, high + 1).tolist()
+        return laws.levels(codes, laws.falling(len(codes)))
+    if middle is None:
+        skewed = facts.kind is Kind.NUMBER and 0 <= 10 * low < high and "age" not in facts.words
+        middle = low + (high / 2 - low / 2) * 2 * (_SKEWED_MIDDLE if skewed else _MIDDLE)
+    elif not low <= middle <= high:
+        low, high = sorted([middle / 2, middle * 2])
+    return laws.through(low, middle, high, _RANGE_REACH)
+
+
+def decimals_of(facts: Facts, law: Law) -> int:
+    """As many as the exact published values have, or else enough to show the spread."""
+    values, summary = law(laws.GRID).clip(*ends_of(facts)), facts.summary
+    if facts.kind is Kind.DATE or facts.part == "count" or not (values % 1).any():
+        return 0
+    spread = float(values.std()) or 1
+    enough = max(math.ceil(math.log10(3 / spread)), 0)
+    told = None if facts.overall.margins else facts.overall.quartiles
+    if summary.low is not None and summary.high is not None:
+        told = told or (summary.low, summary.typical or 0, summary.high)
+    if not told:
+        return enough
+    written = max(-int(Decimal(repr(float(own))).normalize().as_tuple().exponent) for own in told)
+    return min(max(written, 0), enough + 1) if written > 0 or spread > 0.3 else enough
