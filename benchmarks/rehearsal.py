@@ -4,7 +4,8 @@ Usage: python benchmarks/rehearsal.py DATA_FOLDER [DRAWS]
 
 A ratio is a coefficient's width on dummy rows over its width on the real ones, each the median of
 the draws. A cell has the median ratio of the formula's coefficients, and their least and greatest.
-The description and the model are those of the real rows, with the run's own protection.
+The description and the model are those of the real rows, with the run's own protection, and give
+the number of rows.
 """
 
 import logging
@@ -72,7 +73,8 @@ def compared(tables: list[pd.DataFrame], name: str, epsilon: float | None, draws
             at = seed % len(models)
             known: dict[str, Any] = {"description": described[at], "model": models[at]}
             given = {use: known[use] for use in uses}
-            made.append(arguendo.dummy(plan, rows=[*map(len, tables)], seed=seed, **given))
+            given = given or {"rows": sum(map(len, tables))}
+            made.append(arguendo.dummy(plan, sites=len(tables), seed=seed, **given))
         ratios = widths(map(fit, made)) / real
         cells.append(f"{np.median(ratios):.2f} ({ratios.min():.2f}–{ratios.max():.2f})")
     return cells

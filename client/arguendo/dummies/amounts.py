@@ -40,7 +40,10 @@ def range_of(facts: Facts) -> tuple[float, float]:
     elif facts.part in ("time", "entry"):
         unit = durations.stated(*facts.brief.study.column(facts.outcome["target"])) or "days"
         end = round(_FOLLOW_UP_HOURS / durations.HOURS[unit])
-        usual = 0, end if facts.part == "time" else end / 5
+        times = facts.brief.model.family.baseline_times if facts.brief.model else ()
+        usual = 0, max(times, default=end) / (1 if facts.part == "time" else 5)
+    elif facts.predicted_by and (ends := facts.predicted_by.family.residuals):
+        return min(ends[0], -1e-9), ends[1]  # the model gives the values, and this their scale
     if not facts.cuts:
         return usual or ((1, 3) if facts.factors else (0, 100))
     low, high = min(facts.cuts), max(facts.cuts)
