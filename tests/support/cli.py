@@ -10,9 +10,9 @@ from arguendo.cli import cli
 COMMAND = [sys.executable, "-m", "arguendo"]
 
 
-def invoke(*arguments):
+def invoke(*arguments, **options):
     """Quick. Gives `exit_code`, `stdout` and `stderr`; an uncaught exception is raised."""
-    return CliRunner().invoke(cli, [str(a) for a in arguments], catch_exceptions=False)
+    return CliRunner().invoke(cli, [str(a) for a in arguments], catch_exceptions=False, **options)
 
 
 def execute(*arguments, timeout=300, **options):

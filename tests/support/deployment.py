@@ -23,11 +23,13 @@ PLAINTEXT = {"insecure_plaintext": True}
 
 
 def toml(values):
-    """Inline tables will do, and JSON writes strings, numbers and lists as TOML does."""
+    """Inline tables will do, and JSON writes strings and numbers as TOML does."""
 
     def value(item):
         if isinstance(item, dict):
             return "{" + ", ".join(f"{k} = {value(v)}" for k, v in item.items()) + "}"
+        if isinstance(item, list):
+            return f"[{', '.join(map(value, item))}]"
         return json.dumps(str(item) if isinstance(item, Path) else item, ensure_ascii=False)
 
     return "".join(f"{name} = {value(item)}\n" for name, item in values.items())

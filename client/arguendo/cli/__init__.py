@@ -28,6 +28,7 @@ _SECTIONS = {
         "ca": "ca",
         "preflight": "site",
         "partners": "partners",
+        "approve": "approve",
         "ledger": "site",
         "health": "health",
     },
