@@ -161,6 +161,8 @@ class Participant:
             case Account():
                 if self._wild:
                     self._wild.tell_owner()
+                if self._planned:  # a study costs just what its plan says
+                    self._agent.ledger.settle(self._run)
                 return Step(self._usage(site, cpu_seconds))
         step = role.step(instruction, inbox)
         if isinstance(step.reply, Draft):  # a role is given no held-out row

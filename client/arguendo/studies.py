@@ -7,16 +7,17 @@ from typing import Any
 
 from arguendo.api import Result
 from arguendo.launch import local
-from arguendo.plans.checks import check_headers
-from arguendo.plans.file import read_plan
-from arguendo.plans.running import on_tables
+from arguendo.plans import on_tables
+from arguendo.plans.file import PlanFile, read_plan
 from arguendo.plans.settling import settle
 from arguendo.public_model import FilePath
+from arguendo.results import findings
 from arguendo.results import study as saved
-from arguendo.sites import Deployment, Sites, read_tables
+from arguendo.results.analyses import StudyResults
+from arguendo.sites import Deployment, Sites, reach, read_tables
 from arguendo_core import text
 from arguendo_core.formats.study import STUDY_FILE, StudyMetrics, StudyRecord, files_of
-from arguendo_core.settings.spec import DEFAULT_MIN_GROUP
+from arguendo_core.settings.spec import DEFAULT_MIN_GROUP, RunSpec
 
 
 class StudyResult(Mapping[str, Result]):
@@ -44,7 +45,7 @@ class StudyResult(Mapping[str, Result]):
     @property
     def warnings(self) -> list[str]:
         """Those of all the analyses, each once."""
-        return saved.warnings(self.files)
+        return findings.warnings(StudyResults(self.files))
 
     def save(self, folder: FilePath) -> None:
         """Write what `arguendo study --out` writes."""
@@ -81,18 +82,40 @@ def study(
     """
     written, folder = read_plan(plan), None if out is None else Path(out)
     noise: dict[str, Any] = {"exact": exact, "epsilon": epsilon, "delta": delta}
-    assert not isinstance(sites, Deployment)
+    if isinstance(sites, Deployment):
+        return StudyResult(_on_deployment(written, sites, min_group, noise, folder))
     noisy = not exact and bool(epsilon or written.top.epsilon)
     parts = ("target", "event", "exposure", "entry")
     outcomes = [written.options_of(entry).get(key) for entry in written.entries for key in parts]
     schema, data = read_tables(sites, written.schema, min_group, outcomes, noisy)
     written = replace(written, schema=schema)
     settled = settle(written, list(data), deployed=False, **noise)
-    if folder:
-        saved.check_writable(folder, settled)
-    with written.locating():
-        check_headers(settled, lambda analysis: local.headers(data, analysis.spec))
-    files = on_tables(settled, lambda spec: local.run_in_process(spec, data, min_group).files())
-    if folder:
-        saved.save(folder, files)
-    return StudyResult(files)
+    on_tables.check(written, settled, data, folder)
+
+    def run(spec: RunSpec) -> dict[str, bytes]:
+        return local.run_in_process(spec, data, min_group).files()
+
+    return StudyResult(on_tables.carry_out(settled, run, folder))
+
+
+def _on_deployment(
+    written: PlanFile, sites: Deployment, min_group: int, noise: dict[str, Any], out: Path | None
+) -> dict[str, bytes]:
+    from arguendo.plans import deployed  # gRPC is slow to import
+
+    record = deployed.begun(written, noise, out, sites._chosen)
+    if out and record and saved.is_whole(out, record):
+        return saved.load(out, record)
+    with sites._control() as control:
+        if not record:
+            names, _, _ = reach(sites, written.schema, min_group)
+            record = deployed.checked(control, written, noise, names)
+            if out:
+                deployed.take_folder(control, record, out)
+        control.submit_study(record.id, record.plan)
+        try:
+            return deployed.collect(control, record.id, out, control.wait)
+        except KeyboardInterrupt:
+            if not out:  # nothing else names the study, so none would fetch it
+                control.cancel(record.id)
+            raise

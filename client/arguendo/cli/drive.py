@@ -1,6 +1,6 @@
 """The commands that drive a running coordinator."""
 
-from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -8,7 +8,7 @@ import click
 
 from arguendo.cli import options
 from arguendo.cli.sections import Sectioned
-from arguendo_core.errors import ArguendoError, InputError
+from arguendo_core.errors import InputError
 from arguendo_core.settings.spec import RunSpec
 
 if TYPE_CHECKING:
@@ -73,17 +73,10 @@ def _collect(control: "Control", run: str, out: Path) -> None:
 
 def follow_study(control: "Control", study: str, out: Path) -> None:
     """Wait for a study, and save it. One that ends early is saved as far as it came."""
-    from arguendo.results.study import save, summary
+    from arguendo.plans.deployed import collect
+    from arguendo.results.study import summary
 
-    try:
-        files = follow(control, study)
-    except ArguendoError:
-        with suppress(ArguendoError):
-            save(out, control.fetch(study))
-            click.echo(f"The analyses that were finished are in {out}.", err=True)
-        raise
-    save(out, files)
-    click.echo(summary(files, out))
+    click.echo(summary(collect(control, study, out, partial(follow, control)), out))
 
 
 @click.command()

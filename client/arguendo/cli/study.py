@@ -1,18 +1,19 @@
 """`arguendo study`."""
 
-import hashlib
 from collections.abc import Sequence
-from contextlib import ExitStack
-from functools import cache, partial
+from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from arguendo.cli import jobs, options
+from arguendo.cli import drive, jobs, options
 from arguendo.cli.sections import Sectioned
+from arguendo_core.settings.spec import RunSpec
 
 if TYPE_CHECKING:
+    from arguendo.deploy.control import Control
     from arguendo.plans.file import PlanFile
 
 _say = partial(click.echo, err=True)
@@ -66,9 +67,39 @@ def study(
     if not (out or dry_run):
         raise click.UsageError("Missing option '--out'.")
     written = read_plan(plan)
-    results = _on_files(written, files, out, dry_run, min_group, in_process, noise)
+    if files:
+        results = _on_files(written, files, out, dry_run, min_group, in_process, noise)
+    else:
+        with options.connect(coordinator, config, insecure_plaintext) as control:
+            results = _on_deployment(control, written, out, dry_run, noise)
     if out and results:
         click.echo(summary(results, out))
+
+
+def _on_deployment(
+    control: "Control", written: "PlanFile", out: Path | None, dry_run: bool, noise: dict[str, Any]
+) -> dict[str, bytes] | None:
+    from arguendo.plans import deployed
+    from arguendo.results import study as saved
+
+    def show(words: str) -> None:
+        click.echo(f"{words}\n", err=not dry_run)
+
+    record = deployed.begun(written, noise, out)
+    if out and record and saved.is_whole(out, record):
+        _say(f"{out} already holds study {record.id}, of this plan. Nothing more was spent.\n")
+        return saved.load(out, record)
+    if record:
+        show(f"{out} has study {record.id}, of this plan. To go on with it spends nothing twice.")
+    else:
+        record = deployed.checked(control, written, noise, drive.chosen_sites(control, None), show)
+        if out and not dry_run:
+            deployed.take_folder(control, record, out)
+    if dry_run:
+        return None
+    control.submit_study(record.id, record.plan)
+    _say(f"Study {record.id} is submitted. If you leave, the same command takes it up again.")
+    return deployed.collect(control, record.id, out, partial(drive.follow, control))
 
 
 def _on_files(
@@ -81,44 +112,25 @@ def _on_files(
     noise: dict[str, Any],
 ) -> dict[str, bytes] | None:
     from arguendo.launch import launcher, local
-    from arguendo.plans.checks import check_headers
+    from arguendo.plans import on_tables
     from arguendo.plans.overview import overview
-    from arguendo.plans.running import on_tables
     from arguendo.plans.settling import settle
     from arguendo.results.progress import live_progress
-    from arguendo.results.study import check_writable
-    from arguendo_agent.disclosure.policy import Policy
-    from arguendo_core.settings.spec import RunSpec
 
     sources = launcher.sources_of(files, written.schema)
     plan = settle(written, list(sources), deployed=False, **noise)
-    for site in sources.keys() - plan.sites:
+    for site in sorted(sources.keys() - plan.sites):
         _say(f"Note: no analysis is at {site}, so {sources.pop(site)} is not read.")
-    if out:
-        check_writable(out, plan)
     data = launcher.read_all(sources, written.schema.shared(), noisy=bool(plan.epsilon))
-    with written.locating():
-        check_headers(plan, lambda analysis: local.headers(data, analysis.spec))
-    click.echo(overview(plan), err=not dry_run)
+    on_tables.check(written, plan, data, out)
+    click.echo(f"{overview(plan)}\n", err=not dry_run)
     if dry_run:
         return None
-    inputs = hashlib.sha256(repr((sources, min_group)).encode())
-    for source in sources.values():
-        inputs.update(hashlib.sha256(Path(source.path or "").read_bytes()).digest())
-    with ExitStack() as stack:
 
-        @cache
-        def processes() -> Any:
-            from arguendo.launch.cluster import on_processes
+    def here(spec: RunSpec) -> dict[str, bytes]:
+        with live_progress() as show:
+            return local.run_in_process(spec, data, min_group, show).files()
 
-            policy = Policy(min_group=min_group, allow_exact=True, epsilon_budget=10**6)
-            return stack.enter_context(on_processes(sources, policy))
-
-        def run(spec: RunSpec) -> dict[str, bytes]:
-            with live_progress() as show:
-                if in_process:
-                    return local.run_in_process(spec, data, min_group, show).files()
-                return dict(processes()(spec, show))
-
-        _say("")
-        return on_tables(plan, run, out, inputs.hexdigest(), _say)
+    inputs = on_tables.fingerprint(sources, min_group)
+    with nullcontext(here) if in_process else on_tables.in_processes(sources, min_group) as run:
+        return on_tables.carry_out(plan, run, out, inputs, _say)

@@ -218,6 +218,7 @@ def statement_of(
         entries, head, losses = ledger.entries(run), ledger.head(), ledger.losses()
         budget, acceptances = _budget(ledger, policy), ledger.acceptances()
         plans = ledger.plan_records()
+        costs = {name: ledger.rho_spent(name) for name in {entry.run for entry in entries}}
         strategies = {name: strategy for name, strategy, _ in ledger.runs()}
     strategies |= {record.proposal.study: "study" for record in plans}
     records = [
@@ -226,7 +227,7 @@ def statement_of(
             run=name,
             strategy=strategies.get(name),
             started=own[0].time,
-            rho=sum(entry.rho for entry in own),
+            rho=costs[name],
             protection=next((e.protection for e in reversed(own) if e.protection), None),
             recipients={to: _sent(got) for to, got in sorted(_grouped(own, "recipient").items())},
             entries=[Disclosure.model_validate(entry, from_attributes=True) for entry in own],

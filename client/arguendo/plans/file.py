@@ -25,8 +25,8 @@ MOST_CHARACTERS = 200_000
 
 _OUTCOME = ("target", "outcome", *SETTINGS)
 _SCORING = ("person", "weights", "at", "subgroups")
-_FIT = (*_OUTCOME, *_SCORING, "sorts", "missing", "holdout", "validate", "seed")
-_FIT += ("balance", "site_effects")
+_MODEL = ("sorts", "missing", "balance", "site_effects")
+_FIT = (*_OUTCOME, *_SCORING, *_MODEL, "holdout", "validate", "seed")
 _VALIDATION = (*_SCORING, "model", "threshold", "positive")
 # What each job takes. At the top of a plan, an option holds for every job that takes it.
 OPTIONS: dict[Job, tuple[str, ...]] = {
@@ -150,12 +150,12 @@ def about(analysis: str) -> Iterator[None]:
 
 def _mentioned(message: str, settings: Mapping[str, Any]) -> str:
     """The key that a message names first, by itself or by its value. Empty if it names none."""
-    signs = {key: key for key in settings} | {key.replace("_", "-"): key for key in settings}
+    signs = {sign: key for key in settings for sign in (key, key.replace("_", "-"))}
     signs |= {field: key for key, field in FIELDS.items() if key in settings}
     signs |= {repr(value): key for key, value in settings.items() if isinstance(value, str)}
-    return next(
-        (signs[word] for word in re.findall(r"'[^']*'|\w[\w-]*", message) if word in signs), ""
-    )
+    signs.pop("model", None)  # it is also a word of most messages
+    words = re.findall(r"'[^']*'|\w[\w-]*", message)
+    return next((signs[word] for word in words if word in signs), "")
 
 
 def is_plan(path: Path) -> bool:

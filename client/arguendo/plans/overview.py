@@ -3,6 +3,7 @@
 from arguendo.results.protection import best_guess
 from arguendo.results.summary import aligned, filled
 from arguendo_core import text
+from arguendo_core.messages.study import SHOWN_DIGITS
 from arguendo_core.settings.plan import Analysis, Plan
 from arguendo_core.statistics.accounting import rho_for
 
@@ -16,7 +17,7 @@ def overview(plan: Plan) -> str:
         if plan.epsilon:
             share = analysis.rho / rho_for(plan.epsilon, plan.delta)
             rows[-1] += [text.percent(share), f"{analysis.spec.epsilon:.3g}"]
-    heading = f"{plan.title} (plan {plan.digest[:12]}), at {text.listed(plan.sites)}"
+    heading = f"{plan.title} (plan {plan.digest[:SHOWN_DIGITS]}), at {text.listed(plan.sites)}"
     return "\n\n".join([filled([heading], ""), aligned(rows, left=3), filled(_costs(plan))])
 
 

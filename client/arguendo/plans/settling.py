@@ -1,5 +1,6 @@
 """A plan's file made into the settings of its runs, before any of them starts."""
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
@@ -22,6 +23,8 @@ from arguendo_core.model.model import Combination, Missing, RuleModel
 from arguendo_core.settings.guidance import read_guidance
 from arguendo_core.settings.plan import Analysis, Plan, sha256
 from arguendo_core.settings.spec import DEFAULT_DELTA, DEFAULTS, RunSpec
+
+_MODELS: tuple[str, ...] = ("model", "against")
 
 
 def settle(
@@ -101,7 +104,7 @@ def _analysis(
             raise InputError(f'it needs a {needed}. Add {needed} = "...".')
     if entry.job == "compare" and not given.keys() & {"against", "against_column"}:
         raise InputError("name the rival: a model under against, or a score as against_column.")
-    named = {part: given.pop(part) for part in ("model", "against") if part in given}
+    named = {part: given.pop(part) for part in _MODELS if part in given}
     models = _models(written.folder, named, earlier, given.get("positive"))
     outcome = models["model"].family.name if models else given.get("outcome", DEFAULTS.outcome)
     for key in _unsuited(written, entry, outcome, given) - entry.options.keys():
@@ -120,7 +123,7 @@ def _analysis(
         return validated(Analysis, {"name": entry.name, "spec": spec})
     later = {part: name for part, name in named.items() if name in earlier}
     # A model that is still to be learned has no file yet. A column's stand-in is made anew.
-    absent = dict.fromkeys({"model", "against"} - (named.keys() - later.keys()))
+    absent = dict.fromkeys(set(_MODELS) - (named.keys() - later.keys()))
 
     def complete(spec: RunSpec) -> RunSpec:
         whole = compared(models["model"], models.get("against"), spec)
@@ -128,7 +131,7 @@ def _analysis(
 
     settings |= {"strategy": "validate", "target": models["model"].schema.target}
     spec = make(settings, complete=complete)
-    hashes = {f"{part}_sha256": sha256(getattr(spec, part)) for part in ("model", "against")}
+    hashes = {f"{part}_sha256": sha256(getattr(spec, part)) for part in _MODELS}
     return validated(Analysis, {"name": entry.name, "spec": spec, **later, **hashes})
 
 
@@ -153,7 +156,7 @@ def _models(
         if name in earlier and name not in learned:
             raise InputError(f"{part}: the analysis {name!r} learns no model.")
         if name not in learned:
-            if not (folder / name).exists():
+            if not os.path.lexists(folder / name):
                 raise InputError(
                     f"{part}: {str(name)!r} is no earlier analysis, and no file. "
                     + (f"Choose from {text.listed(learned)}." if learned else "Learn it first.")

@@ -65,6 +65,10 @@ def _is_ours(path: Path) -> bool:
             return _REPORT_TITLE in path.read_bytes()
         if manuscript.is_part(path):
             return True
+        if path.suffix != ".json" and _is_ours(path.parent / STUDY_FILE):
+            from arguendo.report.study import EXTRAS
+
+            return path.name in EXTRAS
         if path.suffix in (".csv", ".svg"):
             return path.name in Documents.saved_in(path.parent).for_a_manuscript()
         if path.suffix != ".json":
@@ -91,7 +95,7 @@ def replace(folder: Path, files: Mapping[str, bytes], earlier: Iterable[str] = (
 
 
 def saved_in(folder: Path) -> set[str]:
-    """The names of the files that a run has there."""
+    """The names of the files that a run may have there."""
     names: set[str] = set()
     with suppress(OSError, ValueError):
         models = Metrics.model_validate_json((folder / "metrics.json").read_bytes()).models
@@ -99,7 +103,12 @@ def saved_in(folder: Path) -> set[str]:
         names |= {*NAMES, EFFECTS_FILE, *Documents.saved_in(folder).for_a_manuscript()}
         names |= {path.name for path in folder.iterdir() if manuscript.is_part(path)}
         names |= {"metrics.json", "report.html"}
-    return {name for name in names if _is_ours(folder / name)}
+    return names
+
+
+def load(folder: Path) -> dict[str, bytes]:
+    """What `save` was given."""
+    return {path.name: path.read_bytes() for path in folder.glob("*.json") if _is_ours(path)}
 
 
 def save(folder: Path, files: Mapping[str, bytes]) -> Metrics:

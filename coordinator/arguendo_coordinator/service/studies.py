@@ -17,7 +17,7 @@ from arguendo_coordinator.service.connections import (
 )
 from arguendo_coordinator.service.store import Store, Study, now
 from arguendo_core import text
-from arguendo_core.errors import StateLostError
+from arguendo_core.errors import InputError, StateLostError
 from arguendo_core.formats.study import StudyRecord
 from arguendo_core.messages.study import Consent, ProposePlan
 from arguendo_core.settings.spec import RunSpec
@@ -98,6 +98,6 @@ def finished_files(study: Study, store: Store) -> dict[str, bytes]:
         raise _UnfinishedError
 
     so_far: dict[str, bytes] = {}
-    with suppress(_UnfinishedError):
+    with suppress(_UnfinishedError, InputError):  # or a model did not suit a later analysis
         execute_study(record_of(study), stored, now, on_saved=so_far.update)
     return so_far

@@ -1,6 +1,8 @@
 """study.json, and a study's own metrics.json: its plan, and how it was carried out."""
 
+import secrets
 from collections.abc import Mapping
+from datetime import UTC, datetime
 from typing import Literal, Self
 
 from pydantic import BaseModel
@@ -10,6 +12,10 @@ from arguendo_core.formats.metrics import Metrics
 from arguendo_core.settings.plan import Job, Plan
 
 STUDY_FILE = "study.json"
+
+
+def now() -> str:
+    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
 class StudyRecord(BaseModel):
@@ -27,6 +33,10 @@ class StudyRecord(BaseModel):
     started: str
     ended: str = ""
     software: str = __version__
+
+    @classmethod
+    def new(cls, plan: Plan, deployed: bool) -> Self:
+        return cls(id=secrets.token_hex(6), plan=plan, deployed=deployed, started=now())
 
     def dumps(self) -> bytes:
         return (self.model_dump_json(indent=2) + "\n").encode()

@@ -9,6 +9,7 @@ from arguendo_agent.disclosure.ledger.records import OverdrawnError, RhoCaps
 _ROUNDING = 1 + 1e-9
 
 _LOST = "FROM events WHERE kind = 'loss accepted'"
+_SETTLED = "FROM events WHERE kind = 'run settled'"
 
 
 def rows_lost(db: sqlite3.Connection) -> int:
@@ -22,8 +23,10 @@ def rows_spent(db: sqlite3.Connection) -> int:
 def rho_spent(db: sqlite3.Connection, run: str | None = None) -> float:
     query = "SELECT total(rho) FROM entries WHERE rho > 0"
     if run is not None:
-        return float(db.execute(f"{query} AND run = ?", (run,)).fetchone()[0])
-    return float(db.execute(f"SELECT ({query}) + total(rho) {_LOST}").fetchone()[0])
+        own = f"SELECT ({query} AND run = :run) + total(rho) {_SETTLED} AND subject = :run"
+        return float(db.execute(own, {"run": run}).fetchone()[0])
+    whole = f"SELECT ({query}) + (SELECT total(rho) {_SETTLED}) + total(rho) {_LOST}"
+    return float(db.execute(whole).fetchone()[0])
 
 
 def rho_held(db: sqlite3.Connection, besides: str | None) -> float:

@@ -18,6 +18,7 @@ Source = Literal["events", "runs", "entries"]
 EventKind = Literal[
     "started",
     "key signed",
+    "run settled",
     "run ended",
     "loss accepted",
     "partners accepted",

@@ -1,6 +1,7 @@
 """What an agent writes in its ledger and reads from it."""
 
 import json
+import math
 import sqlite3
 import threading
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -107,6 +108,14 @@ class Ledger:
                 "DO UPDATE SET rho = excluded.rho WHERE rho < excluded.rho",
                 (run, rho),
             )
+
+    def settle(self, run: str) -> None:
+        """Charge a run all that it has reserved, of which its questions leave a little over."""
+        with self._transaction() as db:
+            reserved = db.execute("SELECT total(rho) FROM reservations WHERE run = ?", (run,))
+            whole, spent = reserved.fetchone()[0], budgets.rho_spent(db, run)
+            if spent < whole and not math.isclose(spent, whole):
+                chain.add_event(db, "run settled", run, rho=whole - spent)
 
     def check_rho(self, rho: float, caps: RhoCaps) -> None:
         """Raises as `reserve_rho` would for a new run, and reserves nothing."""
