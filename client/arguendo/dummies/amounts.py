@@ -12,8 +12,8 @@ from arguendo_core.data import durations
 from arguendo_core.data.schema import Kind
 
 _MOST_CODES = 6  # a range of so few whole numbers holds no fractions
-# In deviates from the median. A declared range holds every row, and a model's limits all but 1%.
-_RANGE_REACH, _LIMITS_REACH = 3.3, 2.6
+# In deviates from the median. A declared range holds every row, and a model's limits all but 2%.
+_RANGE_REACH, _LIMITS_REACH = 3.3, 2.4
 # Where in its range the median lies. Amounts that start near 0, but for ages, have long tails.
 _MIDDLE, _SKEWED_MIDDLE = 0.45, 0.15
 # For columns that declare no range: by their part in the outcome, or by a word of their name.
