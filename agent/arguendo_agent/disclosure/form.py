@@ -25,7 +25,10 @@ class Form:
         predictors = [name for name in schema.by_name if text.key(name) not in outcome]
         self._terms = spec.formula.matched(schema).terms(predictors)
         self._variables = {variable for term in self._terms for variable in term}
-        self._categories = {c.name for c in schema.columns if c.kind is Kind.CATEGORY}
+        # The coordinator sets the kinds, but may not take a declared number value by value.
+        numbers = {n for n in predictors if spec.study.column(n)[1].type in ("number", "date")}
+        numbers -= {variable.column for variable in self._variables if variable.factor}
+        self._categories = {c.name for c in schema.columns if c.kind is Kind.CATEGORY} - numbers
         self.inputs = {name for v in self._variables for name in v.expression.columns}
         self._gaps = len(self.inputs) if spec.missing == "indicator" else 0
         self._bends: set[Expression] = set()
