@@ -93,4 +93,4 @@ def main(folder: Path, draws: int) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), int(sys.argv[2]) if sys.argv[2:] else 5)
+    main(Path(sys.argv[1]), int(sys.argv[2]) if sys.argv[2:] else 3)

@@ -35,6 +35,13 @@ def test_preflight_passes_and_leaves_the_running_agent_and_its_ledger_alone(stud
     assert [e["site"] for e in connections].count("north") == 1
 
 
+def test_preflight_warns_of_dummy_rows(site_config, tmp_path):
+    (tmp_path / "rows.csv").write_text("arguendo_dummy,age,class\nmade up,50,yes\n")
+    done = invoke("preflight", "--config", site_config(data={"path": "rows.csv"}))
+    assert (done.exit_code, verdicts(done)["data"]) == (0, "warning")
+    assert "marks them as made up" in done.stdout
+
+
 def test_preflight_creates_nothing_and_says_what_it_left_out(site_config, tmp_path):
     done = invoke("preflight", "--config", site_config())
     assert (done.exit_code, verdicts(done)["schema"]) == (0, "skipped")

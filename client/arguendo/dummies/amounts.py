@@ -10,6 +10,7 @@ from arguendo.dummies.facts import AMOUNTS, Facts
 from arguendo.dummies.laws import Law
 from arguendo_core.data import durations
 from arguendo_core.data.schema import Kind
+from arguendo_core.errors import InputError
 
 _MOST_CODES = 6  # a range of so few whole numbers holds no fractions
 # In deviates from the median. A declared range holds every row, and a model's limits all but 2%.
@@ -32,8 +33,10 @@ _FOLLOW_UP_HOURS = 10 * durations.HOURS["years"]
 
 def range_of(facts: Facts) -> tuple[float, float]:
     """The declared one, or a guess that reaches past whatever the column is compared with."""
-    if facts.settings.range:
-        return facts.settings.range
+    if declared := facts.settings.range:
+        if not 1 / laws.VAST < declared[1] - declared[0] < laws.VAST:
+            raise InputError(f"the range of {facts.name!r} is too wide or narrow. Correct it.")
+        return declared
     usual = next((own for word, own in _USUAL.items() if word in {facts.part, *facts.words}), None)
     if facts.kind is Kind.DATE:
         usual = _BIRTHS if facts.words & {"birth", "born", "dob"} else _DATES
@@ -61,7 +64,7 @@ def range_of(facts: Facts) -> tuple[float, float]:
 def ends_of(facts: Facts) -> tuple[float, float]:
     """That no cell passes. What is not known to be negative is taken not to be."""
     if facts.settings.range:
-        return facts.settings.range
+        return range_of(facts)
     told = (*(facts.overall.quartiles or ()), facts.summary.low, facts.summary.typical)
     least = next((value for value in told if value is not None), range_of(facts)[0])
     return 0 if least >= 0 and facts.kind is Kind.NUMBER else -math.inf, math.inf
@@ -87,7 +90,7 @@ def law_of(facts: Facts) -> Law:
         return laws.levels(codes, laws.falling(len(codes)))
     if middle is None:
         skewed = facts.kind is Kind.NUMBER and 0 <= 10 * low < high and "age" not in facts.words
-        middle = low + (high / 2 - low / 2) * 2 * (_SKEWED_MIDDLE if skewed else _MIDDLE)
+        middle = low + (high - low) * (_SKEWED_MIDDLE if skewed else _MIDDLE)
     elif not low <= middle <= high:
         low, high = sorted([middle / 2, middle * 2])
     return laws.through(low, middle, high, _RANGE_REACH)

@@ -8,6 +8,7 @@ from typing import Any
 from arguendo.launch.formulas import parse_formula
 from arguendo.plans.file import PlanFile
 from arguendo_core import text
+from arguendo_core.data import made_up
 from arguendo_core.data.derivations import Derived
 from arguendo_core.data.expression import Expression, column
 from arguendo_core.data.response import Response
@@ -124,7 +125,8 @@ class Brief:
     @cached_property
     def columns(self) -> list[str]:
         """Derived ones too, in the schema's order."""
-        return list(dict.fromkeys(map(self.name, self._mentioned())))
+        names = dict.fromkeys(map(self.name, self._mentioned()))
+        return [name for name in names if not made_up.is_mark(name)]
 
     def _mentioned(self) -> Iterator[str]:
         yield from self.study.columns

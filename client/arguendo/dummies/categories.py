@@ -36,7 +36,7 @@ def told(facts: Facts) -> list[str]:
         labels += facts.predicted_by.schema.classes
     if model and (own := facts.modelled):
         keys = [*facts.summary.categories, *sorted(model.named_categories().get(own.name, ()))]
-        labels += [spelling(key, own) for key in keys]
+        labels += [spelling(key, own) for key in (*keys, *own.pair)]
     if facts.kind is Kind.CATEGORY:
         return _distinct(labels)
     return sorted(_distinct(labels), key=float) if all(map(_is_number, labels)) else []

@@ -65,7 +65,8 @@ class Column(Facts):
         if self.labels:
             return values.round().clip(1, len(self.labels)) if self.is_listed else values
         low, high = self.ends
-        if self.part in ("time", "exposure", "weights"):
+        mostly_positive = self.decimals and min(self.overall.quartiles or [0]) > 0
+        if mostly_positive or self.part in ("time", "exposure", "weights"):
             low = max(low, 10.0**-self.decimals)
         return np.asarray(values.round(self.decimals).clip(low, high) + 0.0)
 

@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from arguendo.dummies.brief import Brief
 from arguendo_core.data import declared, headings
+from arguendo_core.data.conditions import Interval
 from arguendo_core.data.expression import COMPARISONS, Expression
 from arguendo_core.data.schema import Kind
 from arguendo_core.errors import InputError
@@ -102,15 +103,20 @@ class Facts:
 
     @cached_property
     def cuts(self) -> list[float]:
-        """The numbers that it is compared with."""
+        """The numbers that it is compared with, and the limits of its slopes."""
         tests = (node for node in self.brief.nodes if node.op in COMPARISONS)
-        return [arg.value for arg in self._operands(tests) if arg.op == "number"]
+        cuts = [arg.value for arg in self._operands(tests) if arg.op == "number"]
+        if (model := self.brief.model) and self.modelled:
+            conditions = (test for rated in model.rules for test in rated.rule.conditions())
+            for span in (*model.linear, *(own for own in conditions if isinstance(own, Interval))):
+                cuts += [span.low, span.high] if span.column == self.modelled.name else []
+        return list(filter(math.isfinite, cuts))
 
     @property
     def is_code(self) -> bool:
         """Whether it is only ever tested for being equal to a number."""
         others = (node for node in self.brief.nodes if node.op != "==")
-        return bool(self.cuts) and not self._operands(others)
+        return bool(self.uses and self.cuts) and not self._operands(others)
 
     def counted(self, level: str = "") -> float:
         """The share of a category's key or, with none, of the 1s. NaN unless a formula has it."""

@@ -15,6 +15,7 @@ Law: TypeAlias = Callable[[Floats], Floats]
 
 # Equally likely deviates, over which a law's moments are taken.
 GRID: Floats = ndtri((np.arange(500) + 0.5) / 500)
+VAST = 1e100  # no square of a lesser number overflows
 _QUARTILE = float(ndtri(0.75))
 _MOST_SKEW = 1.5  # that of a log-normal whose mean is three times its median
 
@@ -47,6 +48,8 @@ def through(low: float, middle: float, high: float, reach: float) -> Law:
 def described(figures: ColumnFigures, ends: tuple[float, float]) -> Law | None:
     """With the given quartiles, and tails that give the mean and deviation within the `ends`."""
     mean, deviation = figures.mean, figures.deviation
+    if not all(abs(own or 0) < VAST for own in (mean, deviation, *(figures.quartiles or ()))):
+        return None
     if figures.quartiles:
         low, middle, high = sorted(figures.quartiles)
     elif mean is not None and deviation:

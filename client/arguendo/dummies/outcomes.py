@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.special import ndtri
 
+from arguendo.dummies import laws
 from arguendo.dummies.rows import Rows
 from arguendo_core.arrays import Floats
 from arguendo_core.data.table import Table
@@ -64,13 +65,17 @@ def _follow_up(rows: Rows, model: RuleModel, table: Table, entry: Floats) -> dic
         reached = part.family.cumulative_hazard(entry) + rows.rng.exponential(1 / ratios)
         times.append(np.interp(reached, hazards, grid, right=np.inf))
     first, shares = np.min(times, axis=0), rows.rng.random(rows.size)
+    power, censored = _USUAL_POWER, event.value("censored")
+    seen = rows.drawn[time.name][rows.drawn[event.name] == censored]
+    lengths = np.sort(seen[~np.isnan(seen)]) if time.is_told else np.zeros(0)
 
     def ends(power: float) -> Floats:
+        if len(lengths):
+            return np.maximum(lengths[(shares**power * (len(lengths) - 1)).astype(np.intp)], entry)
         return np.asarray(entry + np.maximum(last - entry, 0) * shares**power)
 
-    power, censored = _USUAL_POWER, event.value("censored")
     if event.is_told:
-        wanted = np.mean(rows.drawn[event.name] != censored)
+        wanted = np.mean(event.law(laws.GRID) != censored)
         power = min(_POWERS, key=lambda power: abs(np.mean(first <= ends(power)) - wanted))
     causes = np.array([event.value(part.family.part or "event") for part in model.every_part])
     exits = np.maximum(np.minimum(first, ends(power)), entry + 10.0**-time.decimals)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from itertools import count, islice
+from operator import index
 
 import numpy as np
 
@@ -22,7 +23,7 @@ def sizes_of(
     brief: Brief, sites: int | Iterable[str] | None, rows: int | Sequence[int] | None
 ) -> dict[str, int]:
     """By name. Sizes that were published count only the rows that met the criteria."""
-    listed = None if rows is None or isinstance(rows, int) else list(rows)
+    listed = list(map(index, rows)) if isinstance(rows, Iterable) else None
     names = _names(brief, len(listed) if sites is None and listed else sites)
     description = brief.description
     told = {name: own.rows or 0 for name, own in description.by_site.items()} if description else {}
@@ -34,8 +35,8 @@ def sizes_of(
         total = int(shares.sum())
     if listed is None:
         passing = (1 - wishes.failing(len(brief.criteria))) ** len(brief.criteria)
-        if not isinstance(rows, int):
-            rows = max(round(total / passing), len(names)) if total > 0 else DEFAULT_ROWS
+        usual = max(round(total / passing), len(names)) if total > 0 else DEFAULT_ROWS
+        rows = usual if rows is None or isinstance(rows, Iterable) else index(rows)
         _check(rows, rows // len(names), brief)
         ends = np.round(np.cumsum(shares) / shares.sum() * rows).astype(int)
         listed = np.diff(ends, prepend=0).tolist()
@@ -56,7 +57,7 @@ def _check(rows: int, fewest: int, brief: Brief) -> None:
 
 
 def _names(brief: Brief, sites: int | Iterable[str] | None) -> list[str]:
-    if sites is None or isinstance(sites, int):
+    if not isinstance(sites, Iterable):
         plan, described = brief.plan, brief.description.by_site if brief.description else ()
         every = described or (brief.model.origin.sites if brief.model else ())
         every = plan.sites if plan and plan.lists_every_site else every
