@@ -9,7 +9,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from arguendo_coordinator.service import scheduler
+from arguendo_coordinator.service import attempts
 from arguendo_coordinator.service.config import CoordinatorConfig
 from arguendo_coordinator.service.connections import Connection, Connections
 from arguendo_coordinator.service.scheduler import Runs
@@ -85,7 +85,7 @@ def test_a_run_whose_results_cannot_be_stored_fails_for_good_and_frees_its_sites
 
     runs, _, agents = start()
     agents.connect(north := Connection(Hello(site="north")))
-    monkeypatch.setattr(scheduler, "execute", execute)
+    monkeypatch.setattr(attempts, "execute", execute)
     runs.submit("first", SPEC)
     run = runs.get("first", wait=60)
     assert (run.state, "disk is full" in run.detail) == ("failed", True)
@@ -120,7 +120,7 @@ def test_a_run_that_finishes_as_the_coordinator_stops_is_left_to_resume(start, m
         return SimpleNamespace(files=dict)
 
     (runs, store, _), threads = start(), []
-    monkeypatch.setattr(scheduler, "execute", execute)
+    monkeypatch.setattr(attempts, "execute", execute)
     runs.submit("first", SPEC)
     eventually(lambda: threads)[0].join()
     assert start()[0].active_for("north") == ["first"]

@@ -1,25 +1,19 @@
-"""Runs in progress: each has a thread, and is replayed from its first step after a fault.
-
-A study is kept and ended as a run is. Its thread starts its runs, one after another.
-"""
+"""Runs and studies in progress. Each has a thread, and a study's starts its runs in turn."""
 
 import logging
 import threading
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from functools import partial
 
-from arguendo_coordinator.runs.run import execute
 from arguendo_coordinator.runs.study import execute_study
-from arguendo_coordinator.service import dry_runs, studies
+from arguendo_coordinator.service import attempts, dry_runs, studies
 from arguendo_coordinator.service.config import CoordinatorConfig
 from arguendo_coordinator.service.connections import (
     Connections,
     InterruptedRunError,
-    RemoteNetwork,
-    SitesAwayError,
     is_quorate,
 )
 from arguendo_coordinator.service.store import (
@@ -33,20 +27,17 @@ from arguendo_coordinator.service.store import (
     now,
 )
 from arguendo_core import text
-from arguendo_core.errors import OUT_OF_MEMORY, InputError, RunError, StateLostError
-from arguendo_core.formats.metrics import LEFT_OUT, Progress
-from arguendo_core.host.interrupt import Interrupted, interrupt, interruptible
+from arguendo_core.errors import OUT_OF_MEMORY, InputError, RunError
+from arguendo_core.formats.metrics import LEFT_OUT
+from arguendo_core.host.interrupt import Interrupted, interrupt
 from arguendo_core.messages.study import MAX_STUDIES, study_of
 from arguendo_core.net.protocol import PROTOCOL
 from arguendo_core.settings.plan import Plan
 from arguendo_core.settings.spec import MAX_RUNS, RunSpec
 from arguendo_core.wire.codec import Packet
-from arguendo_core.wire.v1.transport_pb2 import Join
 
 log = logging.getLogger("arguendo.coordinator")
 
-# A step that kills an agent would kill it on every replay.
-MAX_ATTEMPTS = 20
 _OTHER_PROTOCOL = (
     "it began under another version of Arguendo, whose questions this one cannot repeat. "
     "What had left the sites stays in their ledgers. Submit it again."
@@ -59,21 +50,6 @@ class _Active:
     interrupted: threading.Event = field(default_factory=threading.Event)
     ended: threading.Event = field(default_factory=threading.Event)
     thread: threading.Thread | None = None
-
-
-@dataclass(frozen=True)
-class _Shielded:
-    """A network whose waits, which hold locks, are not interrupted from another thread."""
-
-    remote: RemoteNetwork
-
-    def assemble(self, sites: Collection[str]) -> None:
-        with interruptible(False):
-            self.remote.assemble(sites)
-
-    def exchange(self, step: int, requests: Mapping[str, Packet]) -> Mapping[str, Packet]:
-        with interruptible(False):
-            return self.remote.exchange(step, requests)
 
 
 class Runs:
@@ -281,10 +257,11 @@ class Runs:
 
     def _drive(self, active: _Active) -> None:
         try:
-            if isinstance(active.run, Study):
-                return self._end(active, "done", files=self._carry_out(active, active.run))
-            files = self._attempt_until_done(active, active.run)
-            absent = ", ".join(active.run.absent)
+            run, save = active.run, partial(self._save, active)
+            if isinstance(run, Study):
+                return self._end(active, "done", files=self._carry_out(active, run))
+            files = attempts.until_done(run, self._agents, self._config, active.interrupted, save)
+            absent = ", ".join(run.absent)
             self._end(active, "done", f"{LEFT_OUT}: {absent}." if absent else "", files)
         except (InterruptedRunError, Interrupted):
             pass
@@ -333,44 +310,6 @@ class Runs:
             if active.interrupted.is_set():
                 raise InterruptedRunError
             self._store.save(active.run)
-
-    def _attempt_until_done(self, active: _Active, run: Run) -> dict[str, bytes]:
-        cause = "the coordinator has restarted"
-        while run.attempt < MAX_ATTEMPTS:
-            try:
-                return self._attempt(active, run)
-            except StateLostError as error:
-                cause = str(error)
-            except SitesAwayError as error:
-                absent = tuple(sorted({*run.absent, *error.sites}))
-                if not is_quorate(run.spec, absent):
-                    raise
-                run.absent, cause = absent, str(error)
-                self._agents.leave(run.id, absent)
-            log.warning("replaying", extra={"run": run.id, "detail": cause})
-        raise RunError(f"the run was started {MAX_ATTEMPTS} times. The last fault: {cause}")
-
-    def _attempt(self, active: _Active, run: Run) -> dict[str, bytes]:
-        run.attempt += 1
-        self._save(active)
-        log.info("run started", extra={"run": run.id, "attempt": run.attempt})
-
-        def on_wait(away: list[str]) -> None:
-            run.detail = f"waiting for {', '.join(away)}" if away else ""
-
-        def on_progress(progress: Progress) -> None:
-            run.progress, run.warning = progress, progress.warning or run.warning
-
-        # Longer than we take to give a frozen site up, so that its peers do not fail first.
-        patience = self._config.site_timeout_seconds + 3 * self._config.keepalive_seconds
-        join = Join(run=run.id, attempt=run.attempt, patience_seconds=patience)
-        # A study that failed would forfeit its approvals, and what this run has spent.
-        remote = RemoteNetwork(
-            self._agents, self._config, join, active.interrupted, on_wait, patient=bool(run.study)
-        )
-        network = _Shielded(remote)
-        with interruptible():
-            return execute(run.spec.without(run.absent), network, on_progress, run.absent).files()
 
     def _end(
         self,

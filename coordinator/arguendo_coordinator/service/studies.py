@@ -17,7 +17,7 @@ from arguendo_coordinator.service.connections import (
 )
 from arguendo_coordinator.service.store import Store, Study, now
 from arguendo_core import text
-from arguendo_core.errors import InputError, StateLostError
+from arguendo_core.errors import InputError
 from arguendo_core.formats.study import StudyRecord
 from arguendo_core.messages.study import Consent, ProposePlan
 from arguendo_core.settings.spec import RunSpec
@@ -49,7 +49,7 @@ def await_consent(
                     return
                 agents.changed.wait(1)
                 continue
-        with suppress(SitesAwayError, StateLostError):
+        with suppress(SitesAwayError):
             consents = _propose(study, list(due), agents, config, interrupted)
             kept = {site: given for site, given in study.approvals.items() if site not in due}
             study.approvals = kept | {site: c.given for site, c in consents.items() if c.needed}
