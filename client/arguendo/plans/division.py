@@ -5,8 +5,9 @@ from collections.abc import Collection, Sequence
 from arguendo_core.settings.plan import Job
 from arguendo_core.statistics.accounting import epsilon_for, rho_for
 
-# A fit asks many questions in turn, while the other jobs ask for a few histograms.
-SHARES: dict[Job, float] = {"describe": 1, "learn": 4, "formula": 3, "validate": 1, "compare": 1}
+# A fit asks many questions in turn, and a search the most. The other jobs ask for a few histograms,
+# but their noise shows in every figure: with a ninth of ε = 4, a Table 1 of 900 rows has no SD.
+SHARES: dict[Job, float] = {"describe": 2, "formula": 3, "learn": 4, "validate": 2, "compare": 2}
 # An ε gives its rho back only to 32 bits, and the parts must never exceed the whole.
 _ROUNDING = 1 - 2**-29
 
