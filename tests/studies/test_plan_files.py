@@ -76,6 +76,7 @@ def settled(tmp_path):
         ("epsilon = 4", "epsilon = true", 3, "give a number"),
         ("epsilon = 4", "epsilon = 4\nexact = true", 4, "Keep one"),
         ("epsilon = 4", "epsilon = 4 4", 3, "not valid TOML"),
+        ("epsilon = 4", "delta = 0.5\nepsilon = 4", 3, "delta: it must be less"),
         ("epsilon = 4", "version = 2", 3, "version: it must be 1"),
         ("epsilon = 4", 'strategy = "radi"', 3, "always uses sealed"),
         ("epsilon = 4", 'where = ["age > 1"]', 3, "belongs under [schema]"),
@@ -136,6 +137,8 @@ def test_a_schema_beside_the_plan_is_the_same_as_one_in_it(settled, tmp_path):
 def test_a_plan_past_a_limit_is_refused(settled):
     with pytest.raises(InputError, match="more than 200,000 characters"):
         settled(PLAN + "#" * MOST_CHARACTERS)
+    with pytest.raises(InputError, match="not valid TOML"):
+        settled(f"seed = {'9' * 5000}\n{PLAN}")
     more = "".join(f'[[analysis]]\nname = "a{n}"\njob = "describe"\n' for n in range(29))
     with pytest.raises(InputError, match="line 121: a plan has at most 32 analyses"):
         settled(PLAN + more)

@@ -135,12 +135,14 @@ def test_a_file_in_the_way_stops_the_study_before_it_starts(folder, name):
         ('"relapse"', '"relaps"', 2, "'relaps'"),
         ('model = "main"', 'model = "main"\nsubgroups = "sexx"', 18, "no column 'sexx'"),
         ('model = "main"', 'model = "main"\nweights = "wt"', 18, "'wt'"),
+        ('model = "main"', 'model = "main"\nsubgroups = "relapse"', 18, "the target cannot"),
+        ('age + sex"', 'log(sex)"', 11, "holds categories"),
         ('"validate"', '"compare"\nagainst_column = "score"', 17, "no column 'score'"),
         ('"formula"\nformula = "age + sex"', '"learn"\nguidance.include = ["agee"]', 8, "'age'"),
     ],
 )
-def test_a_misspelt_column_is_found_before_any_analysis_runs(folder, old, new, line, cause):
-    done = folder.study(PLAN.replace(old, new))
+def test_a_wrong_column_is_found_before_any_analysis_runs(folder, old, new, line, cause):
+    done = folder.study(PLAN.replace(old, new) + '[schema.columns.sex]\ntype = "category"')
     assert (done.exit_code, folder.runs, folder.out.exists()) == (2, [], False)
     assert f"line {line}:" in done.stderr
     assert cause in done.stderr
@@ -154,6 +156,13 @@ def test_a_validating_site_needs_the_columns_that_the_model_may_use_and_no_other
     assert "costs each site ε = 2 at δ = 1e-06" in done.stdout
     search = folder.study(plan.replace('"formula"\nformula = "age + sex"', '"learn"'))
     assert "east offers no column 'dose', which the model of 'main' may use" in search.stderr
+
+
+def test_only_one_site_may_have_a_column_if_it_is_empty(folder):
+    table(0).assign(note=None).to_csv(folder.files[0], index=False)
+    assert folder.study(PLAN, "--dry-run").exit_code == 0
+    table(0).assign(note=table(1).sex).to_csv(folder.files[0], index=False)
+    assert "north offers no column 'note', which another site has" in folder.study().stderr
 
 
 def test_when_a_later_analysis_fails_the_earlier_ones_are_kept(folder):

@@ -39,3 +39,13 @@ no_estimate(
 no_estimate(
     "always empty for this outcome", "Classes.residuals", "Count.residuals", "Survival.residuals"
 )
+no_estimate(
+    "what a study sent or was allowed to spend, which the tests of studies add up",
+    *("AnalysisMetrics.epsilon", "StudyPrivacy.delta", "StudyPrivacy.epsilon"),
+    "StudyPrivacy.epsilon_by_site",
+    *(
+        f"{record}.{cost}"
+        for record in ("StudyMetrics", "AnalysisMetrics")
+        for cost in ("bytes_sent", "coordinator_bytes_sent", "round_trips", "rows_shared")
+    ),
+)

@@ -11,6 +11,7 @@ from arguendo_core.formats import model_file
 from arguendo_core.formats.description import Description
 from arguendo_core.formats.effects import Effects
 from arguendo_core.formats.metrics import Metrics
+from arguendo_core.formats.study import StudyMetrics
 from arguendo_core.formats.validation import Estimate, Validation
 from truth.shapes import SHAPES
 from truth.studies import Study
@@ -61,7 +62,13 @@ def _evaluated():
 
 def reported():
     stored = numeric_fields(
-        model_file._File, Validation, Description, Metrics, Effects, *FAMILIES.values()
+        model_file._File,
+        StudyMetrics,
+        Validation,
+        Description,
+        Metrics,
+        Effects,
+        *FAMILIES.values(),
     )
     predicted = (f"Model.{name}" for name in vars(arguendo.Model) if name.startswith("predict"))
     return {*stored, *predicted, *_evaluated()}

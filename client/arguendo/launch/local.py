@@ -12,6 +12,7 @@ from arguendo_agent.dry_run import header
 from arguendo_agent.session import Session
 from arguendo_coordinator.runs.exchange import site_error
 from arguendo_coordinator.runs.run import RunOutputs, execute
+from arguendo_core import text
 from arguendo_core.data.site_data import SiteData
 from arguendo_core.errors import ArguendoError, DataError
 from arguendo_core.formats.metrics import Progress
@@ -65,12 +66,21 @@ def local_agent(name: str, data: SiteData, policy: Policy) -> Agent:
 
 
 def headers(data: Mapping[str, SiteData], spec: RunSpec) -> dict[str, tuple[str, ...]]:
-    """The columns that each of a run's sites would offer it, as in a dry run."""
+    """The columns that each of a run's sites would offer it, as in a dry run.
+
+    With exact sums, the other sites may lack a column that is empty or identifies the rows.
+    """
     offered = {}
     for site in spec.sites:
         agent = local_agent(site, data[site], Policy())
         with closing(agent.ledger):
             offered[site] = header(agent, spec)
+    everywhere = set.intersection(*({*map(text.key, names)} for names in offered.values()))
+    for site, names in offered.items():
+        if not spec.epsilon and not everywhere.issuperset(map(text.key, names)):
+            columns = data[site].profile(spec.target, spec.response).columns
+            idle = {text.key(c.name) for c in columns if c.identifier or not c.kind} - everywhere
+            offered[site] = tuple(name for name in names if text.key(name) not in idle)
     return offered
 
 

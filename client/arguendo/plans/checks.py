@@ -2,12 +2,17 @@
 
 from collections.abc import Callable, Collection, Mapping
 from difflib import get_close_matches
+from itertools import filterfalse
 
 from arguendo.deploy import dry_run
 from arguendo.plans.file import about
+from arguendo_coordinator.runs.discovery.headers import public_kind
+from arguendo_coordinator.runs.formula import bound
 from arguendo_core import text
+from arguendo_core.data.schema import Column, Schema
 from arguendo_core.errors import InputError
 from arguendo_core.messages.dry_run import Quote
+from arguendo_core.settings.formula import Formula
 from arguendo_core.settings.plan import Analysis, Plan
 from arguendo_core.settings.spec import RunSpec
 from arguendo_learners.sealed.search.constraints import is_rule
@@ -33,24 +38,42 @@ def check_headers(plan: Plan, headers: Headers) -> None:
         spec = analysis.spec
         with about(analysis.name):
             offered = headers(analysis)
-            offers = {name for columns in offered.values() for name in columns}
             earlier = [name for name in (analysis.model, analysis.against) if name]
-            reasons = dict.fromkeys(_named(spec), "")
+            offers = [name for columns in offered.values() for name in columns]
+            common = dry_run.needed(spec, () if earlier else offers).values()
+            reasons = dict.fromkeys(common, "" if spec.model else ", which another site has")
             for name in earlier:
                 reasons |= dict.fromkeys(usable[name], f", which the model of {name!r} may use")
-            common = dry_run.needed(spec, () if earlier or analysis.model_sha256 else offers)
-            reasons = dict.fromkeys(common.values(), "") | reasons
+            reasons |= dict.fromkeys(_named(spec), "")
             for site, columns in offered.items():
                 for name, reason in sorted(reasons.items()):
                     _check_offered(site, name, reason, columns, spec)
-            usable[analysis.name] = _usable(spec, common.values())
+            _check_formula(spec)
+            usable[analysis.name] = _usable(spec, common)
+
+
+def _check_formula(spec: RunSpec) -> None:
+    """Those of its terms whose columns the schema gives a type."""
+    if spec.formula is None:
+        return
+    kinds = {name: public_kind(name, spec, None) for name in spec.formula.columns}
+    terms = [
+        term
+        for term in spec.formula.terms()
+        if all(kinds[name] for variable in term for name in variable.expression.columns)
+    ]
+    if terms:
+        columns = (Column(spec.study.column(name)[0], kind) for name, kind in kinds.items() if kind)
+        typed = spec.model_copy(update={"formula": Formula.of(spec.formula.text, terms)})
+        bound(typed, Schema(spec.target, (), tuple(columns), study=spec.study))
 
 
 def _named(spec: RunSpec) -> list[str]:
     """The columns that the settings name, and that a site does not look for in its header."""
     guidance = spec.guidance
     terms = (*guidance.include, *guidance.exclude, *guidance.increasing, *guidance.decreasing)
-    return [name for name in (*terms, spec.against_column) if name and not is_rule(name)]
+    names = (*filterfalse(is_rule, terms), spec.against_column, spec.subgroups)
+    return [name for name in names if name]
 
 
 def _usable(spec: RunSpec, columns: Collection[str]) -> set[str]:

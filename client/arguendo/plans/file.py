@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from difflib import get_close_matches
+from numbers import Real
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -45,7 +46,7 @@ _NOT_OF_PLANS = {
 }
 
 _Label = Annotated[str, BeforeValidator(lambda v: str(v) if isinstance(v, int | float) else v)]
-_Risks = Annotated[list[float], BeforeValidator(lambda v: [v] if isinstance(v, int | float) else v)]
+_Risks = Annotated[list[float], BeforeValidator(lambda v: [v] if isinstance(v, Real | str) else v)]
 
 
 class _Section(BaseModel):

@@ -35,10 +35,10 @@ def _costs(plan: Plan) -> list[str]:
     if not plan.epsilon:
         return ["The study asks for exact sums. It has no privacy bound, and spends no ε."]
     costs = {site: plan.epsilon_at(site) for site in plan.sites}
-    less = [f"{site} only {cost:.3g}" for site, cost in costs.items() if cost < plan.epsilon]
+    less = [f"{site} ({cost:.3g})" for site, cost in costs.items() if cost < plan.epsilon]
     return [
         f"The whole study costs each site ε = {plan.epsilon:g} at δ = {plan.delta:g}"
-        + (f", but {text.listed(less)}" if less else "")
+        + (f", but less at {text.listed(less)}" if less else "")
         + ". The shares add up, and the analyses' own ε do not.",
         best_guess(rho_for(plan.epsilon, plan.delta), plan.person),
     ]

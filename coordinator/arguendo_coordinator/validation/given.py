@@ -18,8 +18,10 @@ def about(model: RuleModel, spec: RunSpec) -> RunSpec:
             "a positive class needs a model of classes, and a threshold one of classes or of a "
             f"time. This one predicts a {family.name}. Leave it out."
         )
-    if family.exposure and text.key(spec.subgroups or "") == text.key(family.exposure):
-        raise InputError("the exposure cannot make the subgroups. Name another column.")
+    parts = {"target": model.schema.target, "event": family.event, "exposure": family.exposure}
+    for part, column in parts.items():
+        if column and text.key(spec.subgroups or "") == text.key(column):
+            raise InputError(f"the {part} cannot make the subgroups. Name another column.")
     outcome = family.response.columns if family.response else []
     for column in filter(spec.is_apart, [*model.tested_columns(), *outcome]):
         option = "--person" if spec.is_person(column) else "--weights"

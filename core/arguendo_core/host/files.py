@@ -54,7 +54,7 @@ def read_toml(path: Path) -> dict[str, Any]:
     try:
         values = tomllib.loads(read_text(path))
         _check_values(values, path)
-    except tomllib.TOMLDecodeError as error:
+    except ValueError as error:  # a number of thousands of digits is no TOMLDecodeError
         raise InputError(f"{path} is not valid TOML: {error}") from error
     except RecursionError:
         raise InputError(f"{path} is nested more than {_MAX_DEPTH} deep.") from None
