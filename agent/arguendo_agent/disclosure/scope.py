@@ -50,8 +50,9 @@ def sources(spec: RunSpec, plan: Plan | None, run: str) -> list[RunSpec | None]:
     """For each model that a run may score: the settings that learn it, if the site knows them."""
     if plan:
         return planned_sources(plan, plan.runs(study_of(run))[run])
-    # A site is not told whether a validation has a rival.
-    return {"sealed": [spec], "validate": [None, None]}.get(spec.strategy, [])
+    if spec.strategy == "validate":
+        return [None, None]  # the site is not told whether there is a rival
+    return [spec] if spec.strategy == "sealed" else []
 
 
 def planned_sources(plan: Plan, analysis: Analysis) -> list[RunSpec | None]:
