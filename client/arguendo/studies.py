@@ -16,6 +16,7 @@ from arguendo.results import study as saved
 from arguendo.results.analyses import StudyResults
 from arguendo.sites import Deployment, Sites, reach, read_tables
 from arguendo_core import text
+from arguendo_core.errors import InputError
 from arguendo_core.formats.study import STUDY_FILE, StudyMetrics, StudyRecord, files_of
 from arguendo_core.settings.spec import DEFAULT_MIN_GROUP, RunSpec
 
@@ -90,6 +91,9 @@ def study(
     schema, data = read_tables(sites, written.schema, min_group, outcomes, noisy)
     written = replace(written, schema=schema)
     settled = settle(written, list(data), deployed=False, **noise)
+    stored = any(one.model_sha256 or one.against_sha256 for one in settled.analyses)
+    if stored and not isinstance(sites, Mapping):  # a model may have a baseline for each site
+        raise InputError("a plan with a saved model needs the tables by their sites' names.")
     on_tables.check(written, settled, data, folder)
 
     def run(spec: RunSpec) -> dict[str, bytes]:

@@ -98,14 +98,6 @@ class PlanFile:
     entries: tuple[Entry, ...]
 
     @property
-    def outcome(self) -> dict[str, Any]:
-        """The settings that name the outcome, the person and the weights."""
-        own = (section.options for section in (self.top, *self.entries))
-        first = next((options for options in own if "target" in options), {})
-        given = self.top.options | first
-        return {key: given[key] for key in (*_OUTCOME, "person", "weights") if key in given}
-
-    @property
     def sites(self) -> tuple[str, ...]:
         """Those that it names."""
         return tuple(dict.fromkeys(s for part in (self.top, *self.entries) for s in part.sites))

@@ -107,7 +107,8 @@ def carry_out(
 
 
 def _stamp(study: str, plan: Plan, inputs: str) -> bytes:
-    digest = hashlib.sha256(f"{study} {plan.digest} {inputs}".encode()).hexdigest()
+    """The plan's digest would miss the order of the schema's columns, which Table 1 follows."""
+    digest = hashlib.sha256(f"{study} {plan.model_dump_json()} {inputs}".encode()).hexdigest()
     return json.dumps({"format": "arguendo-inputs", "version": 1, "sha256": digest}).encode()
 
 

@@ -105,7 +105,7 @@ def _analysis(
     if entry.job == "compare" and not given.keys() & {"against", "against_column"}:
         raise InputError("name the rival: a model under against, or a score as against_column.")
     named = {part: given.pop(part) for part in _MODELS if part in given}
-    models = _models(written.folder, named, earlier, given.get("positive"))
+    models = _models(written, named, earlier, given.get("positive"))
     outcome = models["model"].family.name if models else given.get("outcome", DEFAULTS.outcome)
     for key in _unsuited(written, entry, outcome, given) - entry.options.keys():
         given.pop(key, None)
@@ -147,7 +147,10 @@ def _unsuited(written: PlanFile, entry: Entry, outcome: Any, given: Mapping[str,
 
 
 def _models(
-    folder: Path, named: Mapping[str, Any], earlier: Mapping[str, Analysis], positive: str | None
+    written: PlanFile,
+    named: Mapping[str, Any],
+    earlier: Mapping[str, Analysis],
+    positive: str | None,
 ) -> dict[str, RuleModel]:
     """Each from its file, or as far as an earlier analysis's settings foretell it."""
     learned = [name for name, one in earlier.items() if one.job in ("learn", "formula")]
@@ -156,12 +159,13 @@ def _models(
         if name in earlier and name not in learned:
             raise InputError(f"{part}: the analysis {name!r} learns no model.")
         if name not in learned:
-            if not os.path.lexists(folder / name):
+            is_later = any(entry.name == name for entry in written.entries)
+            if is_later or not os.path.lexists(written.folder / name):
                 raise InputError(
-                    f"{part}: {str(name)!r} is no earlier analysis, and no file. "
+                    f"{part}: {str(name)!r} is no earlier analysis, and no model's file. "
                     + (f"Choose from {text.listed(learned)}." if learned else "Learn it first.")
                 )
-            models[part] = model_file.load(folder / name)
+            models[part] = model_file.load(written.folder / name)
     stored = next(iter(models.values()), None)
     return models | {
         part: _foreseen(earlier[name].spec, positive, stored)

@@ -24,11 +24,11 @@ from arguendo_coordinator.service.store import (
     StoreError,
     Study,
     UnreadableRun,
-    now,
 )
 from arguendo_core import text
 from arguendo_core.errors import OUT_OF_MEMORY, InputError, RunError
 from arguendo_core.formats.metrics import LEFT_OUT
+from arguendo_core.formats.study import now
 from arguendo_core.host.interrupt import Interrupted, interrupt
 from arguendo_core.messages.study import MAX_STUDIES, study_of
 from arguendo_core.net.protocol import PROTOCOL

@@ -5,7 +5,6 @@ import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal, get_args
 
@@ -13,6 +12,7 @@ from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
 from arguendo_core.errors import InputError, RunError
 from arguendo_core.formats.metrics import Progress
+from arguendo_core.formats.study import now
 from arguendo_core.host import database, state
 from arguendo_core.migrations.run_store import MIGRATIONS
 from arguendo_core.settings.plan import Plan
@@ -21,10 +21,6 @@ from arguendo_core.settings.spec import RunSpec
 FILE_NAME = "runs.sqlite"
 
 State = Literal["running", "done", "refused", "failed", "cancelled"]
-
-
-def now() -> str:
-    return datetime.now(UTC).isoformat(timespec="seconds")
 
 
 class _Job(BaseModel):

@@ -15,10 +15,10 @@ from arguendo_coordinator.service.connections import (
     RemoteNetwork,
     SitesAwayError,
 )
-from arguendo_coordinator.service.store import Store, Study, now
+from arguendo_coordinator.service.store import Store, Study
 from arguendo_core import text
 from arguendo_core.errors import InputError
-from arguendo_core.formats.study import StudyRecord
+from arguendo_core.formats.study import StudyRecord, now
 from arguendo_core.messages.study import Consent, ProposePlan
 from arguendo_core.settings.spec import RunSpec
 from arguendo_core.wire.v1.transport_pb2 import Join

@@ -15,7 +15,7 @@ STUDY_FILE = "study.json"
 
 
 def now() -> str:
-    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    return datetime.now(UTC).isoformat(timespec="seconds")
 
 
 class StudyRecord(BaseModel):
