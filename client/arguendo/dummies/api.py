@@ -94,6 +94,6 @@ def _description(given: Described) -> Description | None:
             given = dict(json.loads(files.read_text(path)))
         except (ValueError, TypeError, RecursionError):
             given = {}
-    if given.get("format") != "arguendo-description":
+    if given.get("format") != "arguendo-description" or not given.get("target"):
         raise InputError(f"{origin} is not the {DESCRIPTION_FILE} that `describe` writes.")
     return files.validated(Description, given, origin)
