@@ -66,6 +66,12 @@ def dummy(
         click.echo(path)
     made = f"{text.count(sum(sizes.values()), 'row')} at {text.count(len(sizes), 'site')}"
     click.echo(f"Made up {made}. They say nothing about real people.", err=True)
+    if not (brief.description or brief.model):
+        click.echo(
+            "A rehearsal on them will likely give narrower intervals than the real rows. For a "
+            "closer idea, add --description or --model.",
+            err=True,
+        )
 
 
 def _sites(written: str | None) -> int | list[str] | None:
