@@ -35,6 +35,7 @@ class Cohort:
 
     sites: set[str]
     criteria_named: list[str]
+    eligible: int | None
     start: list[str]
     criteria: list[Stage]
     uses: list[Stage] = field(default_factory=list)
@@ -120,10 +121,8 @@ def _cohort(run: Run, repeated: bool) -> Cohort:
         start = f"With an outcome: {_counted(rows, metrics)}"
     else:
         start = f"In the study: {_counted(_entering(metrics), metrics)}"
-    stages = list(_stages(steps, metrics))
-    return Cohort(
-        set(metrics.sites), _criteria(metrics), [start, f"At {text.listed(metrics.sites)}"], stages
-    )
+    top, stages = [start, f"At {text.listed(metrics.sites)}"], list(_stages(steps, metrics))
+    return Cohort(set(metrics.sites), _criteria(metrics), _entering(metrics), top, stages)
 
 
 def _stages(steps: Sequence[FlowStep], metrics: Metrics) -> Iterator[Stage]:
@@ -136,7 +135,8 @@ def _stages(steps: Sequence[FlowStep], metrics: Metrics) -> Iterator[Stage]:
         before, lost = steps[first], None
         if before.rows is not None and step.rows is not None:
             lost = before.rows - step.rows
-        margin = math.hypot(before.margin or 0, step.margin or 0)
+        # Each criterion's losses are counted by themselves, with the noise of the eligible rows.
+        margin = (steps[-1].margin or 0) * math.sqrt(at - first)
         failed = [own.criterion for own in steps[first + 1 : at + 1]]
         why = [f"Not meeting: {failed[0]}", *(f"or: {criterion}" for criterion in failed[1:])]
         remaining = _counted(step.rows, metrics, step.margin)
@@ -151,13 +151,16 @@ def _use(run: Run, cohort: Cohort, totals: bool) -> Stage:
     """`totals` says whether the figure has any exact count of the rows that came this far."""
     metrics = run.metrics
     entering, noisy = _entering(metrics), _noisy(metrics)
+    unplaced = _unplaced(metrics)
+    elsewhere = (cohort.eligible or 0) - (entering or 0)
+    withheld = not noisy and (
+        None in (entering, metrics.rows_wild, unplaced) or _is_few(elsewhere, metrics)
+    )
     heading = f"At {text.listed(metrics.sites)}"
     if len(metrics.sites) == len(cohort.sites) > 2:
         heading = f"At all {len(cohort.sites)} sites"
-    elif len(metrics.sites) < len(cohort.sites) and entering is not None and not noisy:
+    elif len(metrics.sites) < len(cohort.sites) and not (noisy or withheld):
         heading += f": {_counted(entering, metrics)}"
-    unplaced = _unplaced(metrics)
-    withheld = not noisy and None in (entering, metrics.rows_wild, unplaced)
     lost = ["any without an outcome (not counted)"] if noisy else []
     for rows, why in (
         (metrics.rows_unlabelled, "without an outcome"),
@@ -172,13 +175,17 @@ def _use(run: Run, cohort: Cohort, totals: bool) -> Stage:
     return Stage([heading, *leaving], [run.name, *_used(run, withheld and totals)])
 
 
+def _is_few(rows: int, metrics: Metrics) -> bool:
+    return bool(is_small(rows, max(site.min_group for site in metrics.sites.values())))
+
+
 def _unplaced(metrics: Metrics) -> int | None:
     """The rows that lack a person or a weight. No site counts them, so they are what is left."""
     entering = _entering(metrics)
     if entering is None or _noisy(metrics):
         return 0
     rest = entering - _accounted(metrics)
-    few = is_small(rest, max(site.min_group for site in metrics.sites.values()))
+    few = _is_few(rest, metrics)
     if metrics.rows_wild is None:  # those are in the rest, too
         return 0 if few else None
     return None if few else rest
@@ -195,7 +202,7 @@ def _used(run: Run, withheld: bool) -> Iterator[str]:
     metrics, validation = run.metrics, run.documents.validation
 
     def counted(rows: int | None) -> str:
-        return "the other rows" if withheld else _counted(rows, metrics)
+        return "the remaining rows" if withheld else _counted(rows, metrics)
 
     if description := run.documents.description:
         yield f"Described {counted(description.flow.used)}"

@@ -237,9 +237,9 @@ def _scoring(study: StudyResults, own: Finished) -> Iterator[str]:
     if found.subgroups:
         yield f"It was also scored in subgroups by “{own.spec.subgroups}”."
     if found.weights:
-        yield f"These scores were weighted by “{found.weights}”."
+        yield f"The scores were weighted by “{found.weights}”."
     if found.person:
-        yield f"Their intervals allow for rows that share a “{found.person}”."
+        yield f"The scores' intervals allow for rows that share a “{found.person}”."
 
 
 def _protection(study: StudyResults) -> Iterator[str]:
