@@ -1,9 +1,11 @@
 """A site's side of a study: proposals, approvals and the one budget, with no coordinator's help."""
 
 import shutil
-from contextlib import closing
+from contextlib import closing, suppress
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from arguendo.launch.local import MemoryNetwork
 from arguendo_agent.admission import Agent
@@ -214,6 +216,29 @@ def test_a_no_is_final_and_only_an_approval_can_be_withdrawn(site, verdicts):
     (record,) = site.ledger.plan_records()
     decided = [(one.verdict, one.by, one.digest) for one in record.decisions]
     assert decided == [(verdict, "Grace", EXACT.digest) for verdict in allowed]
+
+
+@pytest.fixture(scope="module")
+def table(tmp_path_factory):
+    return write_tables(tmp_path_factory.mktemp("approvals"), rows=20)["north"]
+
+
+@given(st.lists(st.sampled_from(["approved", "declined", "withdrawn", "end", "again"]), max_size=4))
+def test_in_any_order_of_events_a_run_opens_only_while_a_first_yes_stands(table, events):
+    with closing(Ledger(None)) as ledger:
+        site = Site(table, ledger)
+        site.propose()
+        acts = {"end": lambda: ledger.end(STUDY), "again": site.propose}
+        for event in events:
+            with suppress(InputError):
+                acts[event]() if event in acts else site.decide(event)
+        with suppress(PolicyError):
+            site.ask(f"{STUDY}-1", Open(MAIN))
+        yes = events.index("approved") if "approved" in events else None
+        stands = yes is not None and not (
+            "end" in events or "declined" in events[:yes] or "withdrawn" in events[yes:]
+        )
+        assert ("Ready" in site.sent()) == stands
 
 
 def test_require_approval_refuses_every_bare_run(site):

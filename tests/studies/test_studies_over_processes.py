@@ -42,7 +42,7 @@ class Sites(Deployment):
         return invoke(*words, "--config", self.folder / "operator.toml")
 
     def await_owners(self, study, *sites):
-        awaited = f"waiting for approval at {', '.join(sites[:-1])} and {sites[-1]}\n"
+        awaited = f"waiting for approval at {', '.join(sites[:-1])} and {sites[-1]}. "
         eventually(lambda: awaited in self.operate("status", study).stdout)
 
     def approve(self, study, *sites):
@@ -204,7 +204,7 @@ def test_under_an_approved_formula_the_sites_refuse_a_search(sites, monkeypatch)
         monkeypatch.setattr(
             attempts, "execute", lambda own, links, *_: execute(search, Straying(links, own))
         )
-        with pytest.raises(InputError, match="site east: the run's settings do not call for"):
+        with pytest.raises(InputError, match="do not call for this GradientHistogram"):
             sites.carry_out("other-questions", approve=True)
     finally:
         service.stop()

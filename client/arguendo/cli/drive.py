@@ -202,10 +202,12 @@ def cancel(run: str, **link: Any) -> None:
     Example:
       arguendo cancel 3f9c01ab77de --config operator.toml
     """
+    from arguendo.deploy.control import kind_of
+
     with options.connect(**link) as control:
         ended = control.cancel(run)
     how = "is cancelled" if ended.state == "cancelled" else f"had ended: {ended.state}"
-    click.echo(f"{'Study' if ended.HasField('study') else 'Run'} {run} {how}.")
+    click.echo(f"{kind_of(ended).capitalize()} {run} {how}.")
 
 
 @click.command()

@@ -121,25 +121,25 @@ def table(listed: Sequence[PlanRecord]) -> str:
 def explained(config: AgentConfig, record: PlanRecord) -> str:
     """All that an owner is shown before a decision."""
     words = plan_words.describe(record.proposal.plan, config.name, config.policy)
-    return f"{table([record])}\n\n{words}\n\n{filled(about_keys(config, record))}"
+    return f"{table([record])}\n\n{words}\n\nPartners' keys\n{filled([about_keys(config, record)])}"
 
 
-def about_keys(config: AgentConfig, record: PlanRecord) -> list[str]:
+def about_keys(config: AgentConfig, record: PlanRecord) -> str:
     """What an approval does, and does not, prove about the other sites."""
     keys, accepted = record.proposal.keys, partners.accepted(config)
     others = [site for site in record.proposal.plan.sites if site != config.name]
     if not others:
-        return []
+        return "The plan has no other site."
     if not keys:
-        return [
+        return (
             "Without TLS the other sites are only names. The coordinator could stand in for them, "
             "and so read this site's own sums."
-        ]
+        )
     if not (unproved := [site for site in others if accepted.get(site) != keys[site]]):
-        return ["The approval holds only with the partners' keys that you have accepted."]
-    return [
+        return "The approval holds only with the partners' keys that you have accepted."
+    return (
         f"The approval holds only with the keys that the coordinator now gives for "
         f"{text.listed(unproved)}. If it has invented those sites, it can read this site's own "
-        "sums. To rule that out, ring each of them, and compare this fingerprint:",
-        fingerprint(keys),
-    ]
+        "sums. To rule that out, ring each of them, and compare this fingerprint: "
+        f"{fingerprint(keys)}"
+    )

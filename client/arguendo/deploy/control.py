@@ -11,7 +11,6 @@ from typing import Self, TypeVar
 
 import grpc
 
-from arguendo_core import text
 from arguendo_core.errors import InputError, RunError
 from arguendo_core.formats.metrics import Progress, SiteProgress
 from arguendo_core.messages.dry_run import Quote
@@ -88,26 +87,19 @@ def _answers(
     return dict(sorted(answers.items()))
 
 
-def how_to_approve(study: pb.StudyStatus) -> str:
-    """What the owners who are awaited should do. Empty if none is."""
-    if not study.awaited:
-        return ""
-    return (
-        f"At {text.listed(study.awaited)}, the site's owner should run: "
-        f"arguendo approve --config site.toml {study.digest[:SHOWN_DIGITS]}"
-    )
+def kind_of(status: pb.RunStatus) -> str:
+    return "study" if status.HasField("study") else "run"
 
 
-def _waiting(status: pb.RunStatus) -> str:
+def waiting(status: pb.RunStatus) -> str:
+    """Whom a run or a study waits for, and what they should do. Empty if it waits for nobody."""
     if not status.detail.startswith("waiting for"):
         return ""
-    job = "study" if status.HasField("study") else "run"
-    return f"The {job} is {status.detail}. {how_to_approve(status.study)}".rstrip()
-
-
-def _why_ended(status: pb.RunStatus) -> str:
-    job = "study" if status.HasField("study") else "run"
-    return status.detail or f"{job} {status.run} was {status.state}."
+    words = f"The {kind_of(status)} is {status.detail}."
+    if not status.study.awaited:
+        return words
+    digest = status.study.digest[:SHOWN_DIGITS]
+    return f"{words} To decide, a site's owner runs: arguendo approve --config site.toml {digest}"
 
 
 class Control:
@@ -232,7 +224,7 @@ class Control:
             try:
                 status = self.status(run, _POLL_SECONDS)
                 last_heard = time.monotonic()
-                for warning in (status.warning, _waiting(status)):
+                for warning in (status.warning, waiting(status)):
                     if warning not in told:
                         told.add(warning)
                         log.warning("%s", visible(warning))
@@ -245,6 +237,6 @@ class Control:
                 time.sleep(_POLL_SECONDS)
                 continue
             if status.state == "refused":
-                raise InputError(_why_ended(status))
+                raise InputError(status.detail)
             if status.state != "running":
-                raise RunError(_why_ended(status))
+                raise RunError(status.detail or f"{kind_of(status)} {run} was {status.state}.")

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator, Sequence
 
-from arguendo.deploy.control import how_to_approve, progress_of
+from arguendo.deploy.control import progress_of, waiting
 from arguendo.results.progress import headline
 from arguendo.results.summary import aligned
 from arguendo_core import text
@@ -12,22 +12,27 @@ from arguendo_core.wire.v1.control_pb2 import RunStatus
 
 
 def table(runs: Sequence[RunStatus]) -> str:
-    heads = ["Run", "State", "Strategy", "Submitted", "By", "Target"]
-    rows = [
-        [r.run, r.state, r.strategy, r.submitted, r.submitted_by or "-", r.target] for r in runs
-    ]
     notes = [f"Note: {r.detail}" for r in runs if r.state == "unreadable"]
     notes += [
         visible(f"Study {r.run} awaits approval at {text.listed(r.study.awaited)}.")
         for r in runs
         if r.study.awaited
     ]
-    return "\n".join([aligned([heads, *rows], left=len(heads)), *notes])
+    return "\n".join([_rows(runs), *notes])
+
+
+def _rows(runs: Sequence[RunStatus]) -> str:
+    heads = ["Run", "State", "Strategy", "Submitted", "By", "Target"]
+    rows = [
+        [r.run, r.state, r.strategy, r.submitted, r.submitted_by or "-", r.target] for r in runs
+    ]
+    return aligned([heads, *rows], left=len(heads))
 
 
 def _study(run: RunStatus) -> Iterator[str]:
     study = run.study
-    yield from map(visible, filter(None, (run.detail, how_to_approve(study))))
+    if run.detail:
+        yield visible(waiting(run) or run.detail)
     if study.approved:
         yield visible(f"Approved at {text.listed(study.approved)}.")
     rows = [[one.name, one.run, one.state or "not begun"] for one in study.analyses]
@@ -36,7 +41,7 @@ def _study(run: RunStatus) -> Iterator[str]:
 
 
 def details(run: RunStatus) -> str:
-    parts = [table([run])]
+    parts = [_rows([run])]
     parts += _study(run) if run.HasField("study") else [run.detail or headline(progress_of(run))]
     if run.warning:
         parts.append(visible(run.warning))

@@ -62,7 +62,7 @@ def _overview(plan: Plan, answers: Mapping[str, PlanQuote]) -> str:
     if awaited := [site for site, answer in answers.items() if answer.needs_approval]:
         remarks.append(
             f"The study starts once the owners of {text.listed(awaited)} have approved it. "
-            "Until then only the names of the columns have left."
+            "Until then nothing about a row leaves."
         )
     if noisy:
         remarks.append(dry_run.ROOM)
