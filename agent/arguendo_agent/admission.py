@@ -8,6 +8,7 @@ from arguendo_agent.disclosure.keys import Credentials
 from arguendo_agent.disclosure.ledger import Ledger
 from arguendo_agent.disclosure.policy import Policy
 from arguendo_core import text
+from arguendo_core.data import declared
 from arguendo_core.data.profile import Profile
 from arguendo_core.data.schema import Schema
 from arguendo_core.data.site_data import RowData, SiteData
@@ -61,6 +62,10 @@ def no_route(strategy: str, not_relaying: Iterable[str] = ()) -> PolicyError:
 def outline(data: RowData, spec: RunSpec) -> Profile:
     """The columns that a header offers to a run."""
     profile = data.outline(spec.target, spec.response)
+    derivations = spec.study.derivations
+    for name in derivations.columns if spec.formula or spec.takes_every_column else ():
+        if declared.kind_of(spec.study, name) and not spec.leaves_out(name):
+            data.kinds(name)  # raises if the header lacks what it is derived from
     check_named(profile, spec)
     kept = (c for c in profile.columns if not (_is_apart(c.name, spec) or is_unread(spec, c.name)))
     return replace(profile, columns=tuple(kept))

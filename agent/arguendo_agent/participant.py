@@ -56,7 +56,7 @@ from arguendo_core.messages.session import (
     Usage,
 )
 from arguendo_core.messages.statistics import KeyOffer, Partners
-from arguendo_core.messages.survey import CountKinds, CountNames, SpellNames, Survey
+from arguendo_core.messages.survey import CountFlow, CountKinds, CountNames, SpellNames, Survey
 from arguendo_core.messages.validation import BeginFold
 from arguendo_core.messages.wild_rows import CountMisfits, LeaveOut
 from arguendo_core.model.scoring import Scores
@@ -118,6 +118,8 @@ class Participant:
             return Step(self._survey(self.spec, data, instruction))
         if role is None or self._inquiries is None:
             raise out_of_turn(instruction)
+        if isinstance(instruction, CountFlow) and data and role.site.spec.study.where:
+            return Step(self._flow(role.site.spec, data))
         if isinstance(instruction, CountPeople):
             return Step(self._count_people(role.site, instruction))
         if isinstance(instruction, Rescale) and self._unscaled:
@@ -266,6 +268,8 @@ class Participant:
                     examples = class_names.pooled(examples, schema.classes)
                 # A row is charged once however its table is saved, but masks follow what was read.
                 as_read = digest_of(examples)
+                if spec.study.where:  # the rows that are left out are counted too
+                    as_read += data.flow(agent.policy.person_headers(spec)).digest()
                 digest = data.digest() if spec.traits.small_rules else as_read
             examples, self._held_out = reporting.hold_out(examples, spec.holdout, rng)
             if held:
@@ -296,6 +300,11 @@ class Participant:
         if not (self._people and (response := site.spec.response) and response.entry):
             return None
         return self._by_row.outcomes(site.schema, response)
+
+    def _flow(self, spec: RunSpec, data: SiteData) -> Draft:
+        policy = self._agent.policy
+        rows = self._by_row if spec.epsilon else data
+        return reporting.flow(rows.flow(policy.person_headers(spec)), spec, policy.min_group)
 
     def _count_people(self, site: Site, question: CountPeople) -> Draft:
         if people := self._people:

@@ -262,7 +262,9 @@ class Model:
         from arguendo.models import evaluation
 
         model, chosen = self._model, Threshold.of(self._model, threshold)
-        sheet, rows, unanswered = open_rows(model, source_of(table), study_of(schema))
+        sheet, rows, unanswered = open_rows(
+            model, source_of(table), study_of(schema), every_row=False
+        )
         check_answered(unanswered)
         return evaluation.evaluate(
             model,

@@ -18,6 +18,7 @@ from arguendo_core.data.study import StudySchema
 from arguendo_core.errors import InputError
 from arguendo_core.host import files
 from arguendo_core.reading.flat import FlatSheet
+from arguendo_core.reading.lone_sheet import LoneSheet
 from arguendo_core.reading.typed import read_frame
 from arguendo_core.settings.spec import DEFAULT_MIN_GROUP, RunSpec
 
@@ -159,6 +160,8 @@ def _named(sites: Iterable[Rows] | Mapping[Any, Rows]) -> dict[str, pd.DataFrame
 
 
 def _read(site: str, table: pd.DataFrame | Path, study: StudySchema, noisy: bool) -> reading.Sheet:
+    study = study.model_copy(update={"where": ()})  # each run applies its own
     if isinstance(table, Path):
         return reading.read(study.for_file(table), study.shared(), faults=reading.Faults(noisy))
-    return FlatSheet(read_frame(table, study.shared().read, f"the DataFrame for {site!r}"), study)
+    grid = read_frame(table, study.shared().read, f"the DataFrame for {site!r}")
+    return LoneSheet(grid, study) if noisy else FlatSheet(grid, study)

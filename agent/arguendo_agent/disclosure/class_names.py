@@ -6,7 +6,6 @@ from itertools import compress
 import numpy as np
 
 from arguendo_core import text
-from arguendo_core.data import declared
 from arguendo_core.data.profile import RARE_CLASSES, Profile
 from arguendo_core.data.site_data import SiteData
 from arguendo_core.data.table import Categories, Examples
@@ -33,7 +32,7 @@ def pooled(examples: Examples, classes: tuple[str, ...]) -> Examples:
 def told(profile: Profile, data: SiteData, spec: RunSpec, min_group: int) -> Profile:
     """A description names only the classes that have a group of rows, or that the study lists."""
     few = spec.strategy != "describe" and len(profile.classes) <= _MOST_RARE
-    if few or spec.response or declared.classes_of(spec.study, spec.target):
+    if few or spec.response or spec.study.column(spec.target)[1].categories:
         return profile
     cells = keyed(data.by_row().names(spec.target))
     places = cells.recoded([*map(text.key, profile.classes)])

@@ -118,10 +118,14 @@ class Policy(BaseModel):
         for column in spec.outcome_columns:
             self._check_target(column, spec)
         self._check_person(spec)
+        derivations = spec.study.derivations
         if spec.weights:
-            name, settings = spec.study.column(spec.weights)
-            if not any(_lists(self.columns, header) for header in (name, *settings.names)):
-                raise PolicyError(f"policy.columns does not list the weights {spec.weights!r}")
+            self._check_offered(spec.weights, "the weights", spec)
+        for column in sorted(derivations.tested):
+            self._check_offered(column, "a criterion's column", spec)
+        for column in sorted(spec.formula.columns) if spec.formula else ():
+            if derivations.get(column):
+                self._check_offered(column, "the formula's column", spec)
 
     def needs_approval(self, site: str, plan: Plan) -> bool:
         exact = any(site in own.spec.sites and not own.spec.epsilon for own in plan.analyses)
@@ -191,16 +195,32 @@ class Policy(BaseModel):
         )
 
     def _check_target(self, column: str, spec: RunSpec) -> None:
-        # The study may give the target other names, and any of them could be a column here.
-        name, settings = spec.study.column(column)
-        names = (name, *settings.names)
-        for other in names:
-            if not _lists(self.targets, other):
-                raise PolicyError(f"policy.targets does not list {other!r}")
-        if not any(_lists(self.columns, other) for other in names):
-            parts = ("target", "event", "exposure", "entry")
-            part = next(part for part in parts if getattr(spec, part) == column)
-            raise PolicyError(f"policy.columns does not list the {part} {column!r}")
+        """It holds for the table's own columns, whatever is derived from them."""
+        for raw in sorted(spec.study.derivations.raw([column])):
+            # The study may give the target other names, and any of them could be a column here.
+            name, settings = spec.study.column(raw)
+            for other in (name, *settings.names):
+                if not _lists(self.targets, other):
+                    whose = (
+                        f", which {column!r} is derived from"
+                        if spec.study.derivations.get(column)
+                        else ""
+                    )
+                    raise PolicyError(f"policy.targets does not list {other!r}{whose}")
+        parts = ("target", "event", "exposure", "entry")
+        part = next(part for part in parts if getattr(spec, part) == column)
+        self._check_offered(column, f"the {part}", spec)
+
+    def _check_offered(self, column: str, part: str, spec: RunSpec) -> None:
+        """The table is read without the other columns. This says so before it is opened."""
+        derivations = spec.study.derivations
+        for raw in sorted(derivations.raw([column])):
+            name, settings = spec.study.column(raw)
+            if not any(_lists(self.columns, header) for header in (name, *settings.names)):
+                what = f"{part} {column!r}"
+                if derivations.get(column):
+                    what = f"{raw!r}, which {what} is derived from"
+                raise PolicyError(f"policy.columns does not list {what}")
 
     def _check_study(self, spec: RunSpec) -> None:
         if self.study_schema and self.study_schema.shared() != spec.study:

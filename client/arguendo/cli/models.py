@@ -94,7 +94,7 @@ def _width() -> int | None:
 
 
 def _open(
-    model_path: Path, file: Path, study: Path | None, site: str | None
+    model_path: Path, file: Path, study: Path | None, site: str | None, every_row: bool
 ) -> tuple[RuleModel, Sheet, Table, Mask]:
     from arguendo.models.own_site import for_site
     from arguendo.models.predicting import open_rows
@@ -103,7 +103,8 @@ def _open(
 
     model = for_site(model_file.load(model_path), site)
     tell_made_up(model)
-    return model, *open_rows(model, file, reading.load_study(study) if study else None)
+    own = reading.load_study(study) if study else None
+    return model, *open_rows(model, file, own, every_row=every_row)
 
 
 @click.command()
@@ -168,13 +169,16 @@ def predict(
     """
     from arguendo.launch.times import of_model
     from arguendo.models.listing import explanation
+    from arguendo.models.predicting import outside_criteria
     from arguendo.models.prediction_csv import csv_chunks
     from arguendo.models.threshold import Threshold
 
-    model, sheet, table, unanswered = _open(model_path, file, study, site)
+    model, sheet, table, unanswered = _open(model_path, file, study, site, every_row=True)
     chosen, times = Threshold.of(model, threshold), of_model(model, at)
     ids = None if id_column is None else (id_column, sheet.text(id_column))
     incomplete = model.incomplete(table)
+    if outside := outside_criteria(model, sheet):
+        click.echo(outside, err=True)
     if explain is None:
         tell_choice(model, chosen)
         tell_units(model, at)
@@ -261,7 +265,7 @@ def evaluate(
     from arguendo.models.threshold import Threshold
     from arguendo_core.reading.familiar import check_answered
 
-    model, sheet, table, unanswered = _open(model_path, file, study, site)
+    model, sheet, table, unanswered = _open(model_path, file, study, site, every_row=False)
     check_answered(unanswered, file)
     chosen = Threshold.of(model, threshold)
     scores = evaluation.evaluate(

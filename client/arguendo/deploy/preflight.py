@@ -111,9 +111,11 @@ class Preflight:
         config = self._config
         faults = Faults(by_row=bool(self._spec.epsilon), logged=self._target is None)
         self._sheet = read(config.data, self._study, config.policy.columns, faults=faults)
-        if not self._sheet.size:
+        if not (rows := len(self._sheet.flow(()).passed)):
             raise InputError(f"{config.data} has no rows that the policy lets a run read.")
-        lines = [f"{text.count(self._sheet.size, 'row')} in {config.data}"]
+        lines = [f"{text.count(rows, 'row')} in {config.data}"]
+        if self._study.where:
+            lines.append(f"The study's criteria leave {self._sheet.size:,} of them")
         for column in config.policy.columns or ():
             try:
                 self._sheet.text(column)
@@ -131,8 +133,10 @@ class Preflight:
             raise _LeftOutError("give --target to check the columns")
         if self._spec.epsilon:
             return self._by_row(self._sheet, self._target)
+        if not self._sheet.size:
+            raise _WarningError("no row meets the criteria, so this site would add nothing")
         response = self._spec.response
-        profile = self._sheet.profile(self._target, response, self._spec.is_apart)
+        profile = self._sheet.profile(self._target, response, self._spec.leaves_out)
         agreement = agree({self._config.name: profile}, self._study, {}, response)
         if bad := list(_bad_cells(self._sheet, schema := agreement.schema)):
             raise InputError("\n".join(bad))

@@ -62,7 +62,12 @@ class _AmongOwnSites(Ledger):
 
 
 def local_agent(name: str, data: SiteData, policy: Policy) -> Agent:
-    return Agent(name, lambda _: data, policy, _AmongOwnSites(None))
+    """Its table was read before a run's study schema was whole: a model may bring derivations."""
+
+    def opened(spec: RunSpec) -> SiteData:
+        return data.under(spec.study) if spec.study.derivations else data
+
+    return Agent(name, opened, policy, _AmongOwnSites(None))
 
 
 def headers(data: Mapping[str, SiteData], spec: RunSpec) -> dict[str, tuple[str, ...]]:

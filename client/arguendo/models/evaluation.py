@@ -50,8 +50,9 @@ def evaluate(
     """
     if at is not None and not (model.family.baseline_times and 0 < at < math.inf):
         raise InputError("--at needs a model of a time to an event, and a time above 0")
+    excluded = _excluded(sheet, origin)
     if (response := model.family.response) is None:
-        return _of_labels(model, sheet, table, origin, threshold, weights, person)
+        return _of_labels(model, sheet, table, origin, threshold, weights, person) | excluded
     measures, targets = measures_for(model, Setting(at=at)), sheet.outcomes(model.schema, response)
     known, counted = _counted(model, table, ~np.isnan(targets.sum(axis=0)), origin)
     known, design = _weighed(sheet, _of_people(model, sheet, known, person), weights)
@@ -66,7 +67,14 @@ def evaluate(
 
     measures = measures.focused(Survey(int(known.sum()), Mechanism(), look, DEFAULT_MIN_GROUP))
     measures = measures.changed(weighted=True) if weights else measures
-    return counts | measures.evaluated(np.vstack([rows(measures), design]))
+    return counts | measures.evaluated(np.vstack([rows(measures), design])) | excluded
+
+
+def _excluded(sheet: Sheet, origin: object) -> dict[str, int]:
+    rows = len(sheet.flow(()).passed) - sheet.size
+    if rows and not sheet.size:
+        raise InputError(f"{origin} has no row that meets the criteria, which `show` lists.")
+    return {"excluded_rows": rows} if rows else {}
 
 
 def _of_people(model: RuleModel, sheet: Sheet, known: Mask, column: str | None) -> Mask:
@@ -187,6 +195,8 @@ def summary(scores: dict[str, Any], risks: bool, width: int | None = None) -> It
     yield from aligned([*map(list, written(scores).items())]).splitlines()
     yield from explained((_SCORES[n][0], "", why) for n, why in scores.get("reasons", {}).items())
     yield from scores.get("warnings", ())
+    if excluded := scores.get("excluded_rows"):
+        yield f"Left out {text.count(excluded, 'row')} by the study's criteria."
     if scores["unlabelled_rows"]:
         yield f"Left out {text.count(scores['unlabelled_rows'], 'unlabelled row')}."
     if incomplete := scores.get("incomplete_rows"):

@@ -12,6 +12,7 @@ from arguendo.models.scorecard_text import contributions, scorecard_lines
 from arguendo.models.threshold import Threshold
 from arguendo_core import text
 from arguendo_core.data import made_up
+from arguendo_core.data.printing import printed
 from arguendo_core.data.table import Table
 from arguendo_core.families.base import COVERAGE
 from arguendo_core.model.model import RatedRule, RuleModel
@@ -49,6 +50,11 @@ def _introduction(model: RuleModel) -> Iterator[str]:
     if origin.absent:
         yield f"Sites left out: {', '.join(origin.absent)}"
     yield from notes.history(model)
+    yield from (f"Only rows where {printed(criterion)}" for criterion in schema.study.where)
+    derivations, response = schema.study.derivations, model.family.response
+    outcome = [schema.target, *(response.columns if response else ())]
+    needed = derivations.behind([*model.tested_columns(), *outcome, *derivations.tested])
+    yield from (f"Derived: {own.words}" for n, own in derivations.columns.items() if n in needed)
 
 
 def _legend(model: RuleModel) -> Iterator[str]:

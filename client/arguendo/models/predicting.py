@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from arguendo.models.threshold import Threshold
-from arguendo_core import reading
+from arguendo_core import reading, text
 from arguendo_core.bits import Mask
 from arguendo_core.data.study import StudySchema
 from arguendo_core.data.table import Categories, Cells, Numbers, Table
@@ -30,14 +30,16 @@ def open_rows(
     source: Path | str | pd.DataFrame,
     study: StudySchema | None = None,
     worded: bool = False,
+    every_row: bool = True,
 ) -> tuple[reading.Sheet, Table, Mask]:
     """Read rows as the training rows were read, and find those that the model has no answer for.
 
-    Only the columns that rules test must be there. `worded` is as in `closed_columns`.
+    Only the columns that rules test must be there. `worded` is as in `closed_columns`. Without
+    `every_row`, those that fail the study's criteria are left out.
     """
     schema = familiar.reading_schema(model)
     study = (study or StudySchema()).over(schema.study)
-    sheet = reading.read(source, study, gaps=True)
+    sheet = reading.read(source, study, gaps=True, every_row=every_row)
     flat = sheet
     if isinstance(sheet, NestedSheet) and not schema.nested:
         flat = sheet.flat(schema.by_name, study)
@@ -45,6 +47,16 @@ def open_rows(
     if schema.nested or not isinstance(flat, FlatSheet):
         return sheet, table, np.zeros(table.size, np.bool_)
     return sheet, table, familiar.unanswered(model, flat, table, worded)
+
+
+def outside_criteria(model: RuleModel, sheet: reading.Sheet) -> str:
+    """A sentence on the rows of a table that the model's study would have left out, if any."""
+    if model.schema.study.where and isinstance(sheet, FlatSheet) and (rows := sheet.outside()):
+        return (
+            f"The study's criteria would leave out {rows:,} of {text.count(sheet.size, 'row')}. "
+            "The model was not learned on such rows, so do not rely on their predictions."
+        )
+    return ""
 
 
 def predict_blocks(

@@ -18,7 +18,7 @@ from arguendo_core import text
 from arguendo_core.data import made_up
 from arguendo_core.formats.effects import EFFECTS_FILE
 from arguendo_core.formats.hazards import ALL_TERMS
-from arguendo_core.formats.metrics import Metrics, SiteMetrics
+from arguendo_core.formats.metrics import FlowStep, Metrics, SiteMetrics
 from arguendo_core.model.scoring import Scores
 from arguendo_core.rules.wording import visible
 from arguendo_core.settings.strategies import TRAITS
@@ -156,6 +156,22 @@ def _opening(metrics: Metrics, documents: "Documents") -> str:
     )
 
 
+def _flow(metrics: Metrics) -> str:
+    """The rows that each criterion leaves."""
+
+    def counted(step: FlowStep) -> str:
+        if step.rows is None:
+            return "withheld"
+        return f"{step.rows:,}" + (f" ± {step.margin:,}" if step.margin else "")
+
+    if not metrics.flow:
+        return ""
+    read, *steps = metrics.flow
+    unit = "People" if metrics.privacy.epsilon and metrics.privacy.person else "Rows"
+    left = "; ".join(f"after {step.criterion}: {counted(step)}" for step in steps)
+    return filled([f"{unit} read: {counted(read)}. Left {left}."], "")
+
+
 def _table(table: "ResultTable") -> str:
     """In as few parts as fit the terminal."""
     for columns in range(len(table.header) - 1, 0, -1):
@@ -251,6 +267,7 @@ def summary(metrics: Metrics, folder: Path) -> str:
     blocks = [
         made_up.NOTICE if metrics.made_up else "",
         _opening(metrics, documents),
+        _flow(metrics),
         *_effects(folder, metrics),
         *_figures(metrics, documents, folder),
         _hazards(documents.tables.get("proportional-hazards")),

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict
 
+from arguendo_coordinator.runs import cohort
 from arguendo_coordinator.runs.exchange import Exchange
 from arguendo_coordinator.runs.federation import Federation, Outcome
 from arguendo_coordinator.validation.scoring import Scores
@@ -47,6 +48,7 @@ def metrics(
         rows_unlabelled=federation.rows_unlabelled,
         rows_incomplete=federation.rows_incomplete,
         rows_wild=federation.rows_wild,
+        flow=cohort.published(federation),
         made_up=federation.made_up,
         privacy=_privacy(federation),
         scores=scores.study,

@@ -8,7 +8,7 @@ from pydantic import BaseModel, JsonValue
 
 from arguendo_core.data.schema import Kind, Schema
 from arguendo_core.formats.hazards import HazardsCheck
-from arguendo_core.formats.metrics import Progress, SiteProgress
+from arguendo_core.formats.metrics import FlowStep, Progress, SiteProgress
 from arguendo_core.messages import Message
 from arguendo_core.messages.debate import Transcript
 from arguendo_core.messages.session import Begun
@@ -64,6 +64,9 @@ class Federation:
     rows_incomplete: int = 0  # under noise, 0 if too few show
     rows_wild: int | None = 0  # None if they are fewer than a group
     rows_noise: float = 0  # the deviation of each of those counts
+    # Through the study's criteria, before the group rule: with exact sums, also the people who are
+    # yet to be left out at each step.
+    flow: list[tuple[FlowStep, int]] = field(default_factory=list)
     # With exact sums: how many people those rows are of, and how many rows must be a group's.
     people: int = 0
     group_rows: int = 0

@@ -6,6 +6,7 @@ from dataclasses import replace
 from arguendo_core import text
 from arguendo_core.data.profile import Profile
 from arguendo_core.data.schema import Schema
+from arguendo_core.data.study import StudySchema
 from arguendo_core.errors import InputError
 from arguendo_core.model.model import RuleModel
 from arguendo_core.reading import Agreement, agree
@@ -43,14 +44,15 @@ def fitted(model: RuleModel, profiles: Mapping[str, Profile], spec: RunSpec) -> 
         if text.key(extra) == text.key(schema.target):
             raise InputError("the target cannot make the subgroups. Name another column.")
         if text.key(extra) not in needed:
-            _check_present({text.key(extra): extra}, profiles)
+            _check_present({text.key(extra): extra}, profiles, spec.study)
             columns += agree(_only(extra, profiles), spec.study, spec.sorts).schema.columns
     if not schema.nested:
-        _check_present(needed, profiles)
+        _check_present(needed, profiles, spec.study)
+    filled = {s: p for s, p in profiles.items() if not (spec.study.where and p.is_empty)}
     notes = [
         f"Column {column.name!r}, which the model uses, has no values at {text.listed(sites)}."
         for column in columns
-        if (sites := [s for s, p in _only(column.name, profiles).items() if _is_empty(p)])
+        if (sites := [s for s, p in _only(column.name, filled).items() if _is_empty(p)])
     ]
     if unlabelled := sum(profile.unlabelled for profile in profiles.values()):
         notes.append(f"Left out {text.count(unlabelled, 'row')} with no {schema.target!r}.")
@@ -117,10 +119,14 @@ def _only(name: str, profiles: Mapping[str, Profile]) -> dict[str, Profile]:
     }
 
 
-def _check_present(needed: Mapping[str, str], profiles: Mapping[str, Profile]) -> None:
+def _check_present(
+    needed: Mapping[str, str], profiles: Mapping[str, Profile], study: StudySchema
+) -> None:
     for site, profile in profiles.items():
         if absent := needed.keys() - {text.key(column.name) for column in profile.columns}:
             names = text.listed(repr(needed[key]) for key in sorted(absent))
+            if raw := study.derivations.raw(needed[key] for key in absent) - {*needed.values()}:
+                names += f", or what that is derived from: {text.listed(map(repr, sorted(raw)))}"
             raise InputError(
                 f"site {site} offers no column {names}. Add it to the site's table and to its "
                 "policy.columns, or give the column's other names in a study schema."

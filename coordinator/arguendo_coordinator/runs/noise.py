@@ -5,6 +5,7 @@ from arguendo_coordinator.runs.discovery.surveyor import CLEAR, FAINT
 from arguendo_coordinator.runs.federation import Federation
 from arguendo_coordinator.validation.budget import scoring_budget
 from arguendo_core import text
+from arguendo_core.data import declared
 from arguendo_core.data.schema import Kind
 from arguendo_core.messages.session import Headcount
 from arguendo_core.messages.statistics import Sums
@@ -66,7 +67,7 @@ def _left_out(federation: Federation, rows: int) -> str:
 
 def _list_categories(federation: Federation) -> None:
     for column in federation.schema.columns:
-        listed = federation.spec.study.column(column.name)[1].categories
+        listed = declared.categories_of(federation.spec.study, column.name)
         names = [notation.canonical(notation.cleaned(name), ".", code=True) for name in listed]
         if column.kind is Kind.CATEGORY:
             keys = set(map(text.key, names or column.spellings))

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 
-from arguendo_coordinator.runs import faults, formula, noise, sampling
+from arguendo_coordinator.runs import cohort, faults, formula, noise, sampling
 from arguendo_coordinator.runs.discovery import headers
 from arguendo_coordinator.runs.discovery.schema import Unknowns, discover
 from arguendo_coordinator.runs.discovery.shared_classes import with_shared_classes
@@ -40,6 +40,7 @@ def open_run(
     read = read_together(given, rival) if given and rival else given
     ready = line.ask(dict.fromkeys(spec.sites, Open(spec.told())), Ready)
     profiles, notes = {site: reply.profile for site, reply in ready.items()}, list[str]()
+    cohort.check_not_empty(profiles.values(), spec)
     people = faults.possible_people(profiles.values(), spec)
     profiles = formula.narrowed(profiles, spec)
     if spec.epsilon:
@@ -63,7 +64,7 @@ def open_run(
     begin = Begin(line.schema) if surveyed else formula.beginning(spec, line.schema, read)
     begun = line.ask(dict.fromkeys(spec.sites, Survey() if surveyed else begin), Begun)
     federation = Federation(spec, agreement.schema, begun, line, on_progress, given=given)
-    federation.notes += [*notes, *agreement.notes]
+    federation.notes += [*notes, *cohort.notes(spec), *agreement.notes]
     _mark_made_up(federation, ready, any(m.origin.made_up for m in (given, rival) if m))
     excess = 1.0
     if spec.masked:
@@ -93,6 +94,7 @@ def open_run(
         for site, profile in profiles.items()
     }
     federation.unlabelled = {site: reply.profile.unlabelled for site, reply in ready.items()}
+    cohort.count(federation, budget)
     sampling.agree_sampling(federation, budget)
     if spec.epsilon:
         excess *= max(federation.periods, 1) ** 2

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from arguendo_coordinator.runs.federation import Federation
 from arguendo_core import text
+from arguendo_core.data import declared
 from arguendo_core.data.schema import Column, Kind, Schema
 from arguendo_core.messages.session import Spell, Spellings
 from arguendo_core.statistics.distribution import Frequencies
@@ -28,7 +29,7 @@ def spelled(federation: Federation, named: Mapping[str, set[str]]) -> Schema:
                     if text.key(spelling) in unsure.get(column.name, ()):
                         written[column.name][text.key(spelling)].append(spelling)
     for name, keys in named.items():
-        listed = federation.spec.study.column(name)[1].categories
+        listed = declared.categories_of(federation.spec.study, name)
         if federation.privacy and not listed:  # the sites spell nothing but through the noise
             listed = federation.schema.by_name[name].spellings
         written[name] |= {text.key(word): [word] for word in listed if text.key(word) in keys}

@@ -12,6 +12,7 @@ from arguendo_coordinator.runs.discovery.names import find_names
 from arguendo_coordinator.runs.discovery.surveyor import FAINT, Surveyor
 from arguendo_coordinator.runs.federation import Federation
 from arguendo_core import lockstep, text
+from arguendo_core.data import declared
 from arguendo_core.errors import DataError, InputError, PolicyError
 from arguendo_core.messages.parts import KINDS, SetParts
 from arguendo_core.messages.queries import MOST_FITS, Binning, Histogram
@@ -117,7 +118,7 @@ def _found(federation: Federation) -> list[_Part]:
         (k for k, n in counts.counts.items() if n >= least), key=lambda k: -counts.counts[k]
     )
     names = {key: counts.spellings.get(key, key) for key in {*named, own}}
-    listed = federation.spec.study.column(family.part_column)[1].categories
+    listed = declared.categories_of(federation.spec.study, family.part_column)
     if own not in named and (budget.exact or not listed):
         raise family.no_such_part([names[key] for key in named], not budget.exact)
     keys = sorted({own, *named[:_MOST_PARTS]})
@@ -144,7 +145,7 @@ def _counts(federation: Federation) -> Frequencies:
         found = find_marginals(federation.total, {KINDS: True}, federation.rows, group)[KINDS]
         assert isinstance(found, Frequencies)
         return found
-    names = [*spec.study.column(spec.family.part_column)[1].categories]
+    names = [*declared.categories_of(spec.study, spec.family.part_column)]
     if not names:
         surveyor = Surveyor(federation.total, budget, federation.rows, 0, group)
         names = [*find_names(surveyor, [KINDS], _FOR_NAMES, _RAREST, fewest=2)[KINDS]]

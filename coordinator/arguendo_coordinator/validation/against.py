@@ -37,8 +37,8 @@ def compared(model: RuleModel, rival: RuleModel | None, spec: RunSpec) -> RunSpe
     for column in sorted(model.tested_columns() & rival.tested_columns()):
         if not spec.against_column and _reading(model, column) != _reading(rival, column):
             raise InputError(
-                f"the two models read column {column!r} differently, in its type, unit, coding or "
-                "order. Learn them with one study schema."
+                f"the two models read column {column!r} differently, in its type, unit, coding, "
+                "order or derivation. Learn them with one study schema."
             )
     theirs = about(rival, spec.model_copy(update={"thresholds": ()}))
     study = spec.study if rival.schema.study == model.schema.study else theirs.study
@@ -88,4 +88,11 @@ def _outcomes(*models: RuleModel) -> Iterator[tuple[str, ...]]:
 def _reading(model: RuleModel, name: str) -> object:
     column, settings = model.schema.by_name[name], model.schema.study.column(name)[1]
     order = settings.categories if settings.ordered else ()
-    return column.kind, column.pair, model.schema.units.get(name), order, settings.aliases
+    return (
+        column.kind,
+        column.pair,
+        model.schema.units.get(name),
+        order,
+        settings.aliases,
+        settings.derivation,
+    )

@@ -11,17 +11,27 @@ from arguendo_core.data.study import StudySchema
 
 
 def kind_of(study: StudySchema, column: str) -> Kind | None:
-    """None unless the schema gives the column's type, or lists its values."""
+    """None unless the schema gives the column's type, lists its values or derives it."""
     _, settings = study.column(column)
     if settings.type == "ignore":
         return None
     if settings.categories:
         return Kind.NUMBER if settings.ordered else Kind.CATEGORY
-    return Kind(settings.type) if settings.type else None
+    if settings.type:
+        return Kind(settings.type)
+    return derived.kind if (derived := study.derivations.get(column)) else None
+
+
+def categories_of(study: StudySchema, column: str) -> tuple[str, ...]:
+    """Those that the schema lists, or all that the column's derivation can give."""
+    settings, derived = study.column(column)[1], study.derivations.get(column)
+    if settings.categories or settings.aliases or not derived:
+        return settings.categories
+    return ("0", "1") if derived.test else derived.levels
 
 
 def classes_of(study: StudySchema, target: str) -> tuple[str, ...]:
-    return tuple(sorted(study.column(target)[1].categories))
+    return tuple(sorted(categories_of(study, target)))
 
 
 def with_columns(

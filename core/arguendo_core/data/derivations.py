@@ -6,6 +6,7 @@ read it alike.
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -78,6 +79,20 @@ class Derivations:
     def raw(self, columns: Iterable[str]) -> set[str]:
         """What a table must hold to give these columns."""
         return self.behind(columns) - self.columns.keys()
+
+    def telling(self, outcome: Iterable[str]) -> set[str]:
+        """The columns that could give an outcome away: its sources, and what is derived from any.
+
+        A date that is only subtracted starts the follow-up, so an age at that date is not one.
+        """
+        sources, uses = self.behind(outcome), Counter[str]()
+        for name in sources & self.columns.keys():
+            for node in self.columns[name].expression.nodes():
+                uses[node.name] += 1
+                if node.op == "-" and (start := self.inputs.get(node.args[1].name)):
+                    uses[start.name] -= start.kind is Kind.DATE
+        later = {name for name in sources if uses[name] or name not in uses}
+        return sources | {name for name, read in self._reads.items() if read & later}
 
     @property
     def tested(self) -> set[str]:

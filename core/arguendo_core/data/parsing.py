@@ -143,8 +143,8 @@ class Source:
                 return apply("not", self.expression(inner))
             case ast.BoolOp(op, parts):
                 return apply("and" if isinstance(op, ast.And) else "or", *self._each(parts))
-            case ast.IfExp(test, value, otherwise):
-                return _cases(*self._each([test, value, otherwise]))
+            case ast.IfExp(test, then, otherwise):
+                return _cases(*self._each([test, then, otherwise]))
             case ast.Compare(first, ops, others):
                 # A middle side is used twice, so one that held comparisons could double for ever.
                 middles = (inner for side in others[:-1] for inner in ast.walk(side))

@@ -82,3 +82,8 @@ class Profile:
     headless: bool = False
     rare_classes: bool = False
     made_up: bool = False  # its header has the mark of dummy rows
+
+    @property
+    def is_empty(self) -> bool:
+        """Whether no column has a value, as when a study's criteria leave the site no row."""
+        return not any(column.kind for column in self.columns)

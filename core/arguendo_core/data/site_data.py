@@ -9,9 +9,11 @@ import numpy as np
 
 from arguendo_core import text
 from arguendo_core.arrays import Floats, Integers
+from arguendo_core.data.flow import Flow
 from arguendo_core.data.profile import CellKind, ColumnProfile, Profile
 from arguendo_core.data.response import Response
 from arguendo_core.data.schema import Column, Kind, Schema
+from arguendo_core.data.study import StudySchema
 from arguendo_core.data.table import Categories, Cells, Examples, Numbers, Table
 from arguendo_core.errors import DataError
 
@@ -58,6 +60,9 @@ class RowData(Protocol):
     def outcomes(self, schema: Schema, response: Response) -> Floats:
         """Every row's number, count or time as in `Examples.outcomes`, or NaN."""
 
+    def flow(self, person: Sequence[str]) -> Flow:
+        """As `SiteData` gives it."""
+
     def fingerprint(self) -> str:
         """Changes with anything that any of these could give."""
 
@@ -80,8 +85,14 @@ class SiteData(Protocol):
     def digest(self) -> str:
         """Changes whenever a row number could come to mean another row, and not with spellings."""
 
+    def flow(self, person: Sequence[str]) -> Flow:
+        """Of every row that was read. `person` are the headers that its column may have, if any."""
+
     def notices(self) -> tuple[str, ...]:
         """What has been noticed so far, for the coordinator: no value, row, count or path."""
+
+    def under(self, study: StudySchema) -> "SiteData":
+        """The whole table, read again with this schema's criteria and derived columns."""
 
     def by_row(self) -> RowData:
         """The table as a run with noise reads it."""
@@ -114,8 +125,14 @@ class Prepared:
     def digest(self) -> str:
         return digest_of(self.rows)
 
+    def flow(self, person: Sequence[str]) -> Flow:
+        return self.by_row().flow(person)
+
     def notices(self) -> tuple[str, ...]:
         return ()
+
+    def under(self, study: StudySchema) -> SiteData:
+        return self
 
     def by_row(self) -> RowData:
         return _PreparedRows(self.schema, self.rows)
@@ -182,6 +199,10 @@ class _PreparedRows:
             return self.names(column.name)
         cells = self.rows.table.columns[column.name]
         return cells if isinstance(cells, Numbers) else Numbers(np.full(self.size, np.nan))
+
+    def flow(self, person: Sequence[str]) -> Flow:
+        passed = np.full(self.size, len(self.schema.study.where))
+        return Flow(passed, self.people(person).codes if person else None)
 
     def fingerprint(self) -> str:
         return digest_of(self.rows)

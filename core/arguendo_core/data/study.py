@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
-from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, cast
 
 from pydantic import (
     BaseModel,
@@ -214,6 +212,8 @@ class StudySchema(_Settings):
     Only the rows that meet every criterion of `where` are in the study.
     """
 
+    __slots__ = ("_derivations",)  # apart from the fields, so that a changed copy works out its own
+
     version: Literal[1] = 1
     where: tuple[Written, ...] = Field((), max_length=MAX_CRITERIA)
     missing: tuple[str, ...] = ()
@@ -238,17 +238,14 @@ class StudySchema(_Settings):
             raise ValidationError.from_exception_data("StudySchema", [problem]) from None
         return self
 
-    @cached_property
+    @property
     def derivations(self) -> Derivations:
         """The criteria and the derived columns, ready to be worked out."""
-        from arguendo_core.data.derivations import Derivations
+        if not hasattr(self, "_derivations"):
+            from arguendo_core.data.derivations import Derivations
 
-        return Derivations(self)
-
-    def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
-        copy = super().model_copy(update=update, deep=deep)
-        vars(copy).pop("derivations", None)
-        return copy
+            object.__setattr__(self, "_derivations", Derivations(self))
+        return cast("Derivations", object.__getattribute__(self, "_derivations"))
 
     def column(self, header: str) -> tuple[str, ColumnSettings]:
         """The study's name for the column under a header, and its settings."""

@@ -46,3 +46,8 @@ class CountRepeats(Message):
 @dataclass(frozen=True)
 class CountEndings(Message):
     rho: float = 0
+
+
+@dataclass(frozen=True)
+class CountFlow(Message):
+    rho: float = 0

@@ -16,6 +16,7 @@ from arguendo_core.reading.follow_up import follow_up_warnings
 from arguendo_core.reading.vocabulary import booleans, pair_of
 
 _NOUNS = {Kind.NUMBER: "numbers", Kind.DATE: "dates", Kind.CATEGORY: "text"}
+NOT_NESTED = "A study schema's `where` and `from` need flat tables: export a column for each value."
 
 
 @dataclass(frozen=True)
@@ -37,12 +38,14 @@ def agree(
     notes: list[str] = []
     # JSON Lines that happen to be flat at one site are read there as nested rows too.
     nested = any(profile.nested for profile in profiles.values())
+    if nested and study.derivations:
+        raise InputError(f"the rows are nested. {NOT_NESTED}")
     if nested:
         from arguendo_core.reading.nested.flattening import agree_nested
 
         columns = agree_nested(profiles, notes)
     else:
-        columns = _columns(profiles, notes)
+        columns = _columns(profiles, study, notes)
         if sorts:
             notes.append("The sorts are unused, since every table is flat.")
             sorts = {}
@@ -115,12 +118,15 @@ def agreed_classes(
     return classes
 
 
-def _columns(profiles: Mapping[str, Profile], notes: list[str]) -> tuple[Column, ...]:
+def _columns(
+    profiles: Mapping[str, Profile], study: StudySchema, notes: list[str]
+) -> tuple[Column, ...]:
     by_key: dict[str, dict[str, ColumnProfile]] = defaultdict(dict)
     for site, profile in profiles.items():
         for column in profile.columns:
             by_key[text.key(column.name)][site] = column
     columns, differing = [], []
+    rowless = {site for site, profile in profiles.items() if study.where and profile.is_empty}
     for _, views in sorted(by_key.items()):
         name = text.usual_spelling(view.name for view in views.values())
         filled = {site: view for site, view in views.items() if view.kind}
@@ -136,7 +142,7 @@ def _columns(profiles: Mapping[str, Profile], notes: list[str]) -> tuple[Column,
             )
         else:
             columns.append(_column(name, filled, notes))
-            if empty := [site for site in views if site not in filled]:
+            if empty := [site for site in views if site not in filled and site not in rowless]:
                 notes.append(f"Column {name!r} has no values at {text.listed(empty)}.")
     if differing:
         more = f"; {len(differing) - 4} more differ" if differing[4:] else ""

@@ -7,6 +7,7 @@ from typing import Any
 
 import tomli_w
 
+from arguendo_core.data.printing import printed
 from arguendo_core.data.study import StudySchema
 from arguendo_core.errors import DataError, InputError
 from arguendo_core.reading import identifiers, meaning
@@ -27,20 +28,21 @@ _INTRODUCTION = """\
 #   aliases = { male = ["m", "1"] }  other spellings of a category
 #   unit = "days"                    what a time counts, and what durations are converted to
 #   categories = ["I", "II", "III"]  all that it may hold; add ordered = true if they rise
+#   from = "weight / height ** 2"    how each site works it out from other columns
 """
 
 
 def draft(path: Path, target: str | None = None, study: StudySchema | None = None) -> str:
     """TOML that holds the settings of `study` and a type for every column, but no cell."""
     study = study or StudySchema()
-    sheet = read(path, study)
+    sheet = read(path, study, every_row=True)
     if not isinstance(sheet, FlatSheet):
         raise InputError(f"{path} has nested rows, and a schema is drafted from a flat table.")
     labels = None if target is None else sheet.field(target)
     if labels is not None:
         classes_of(labels)
     read_as, sections = dict[str, set[str]](), []
-    for field in sheet.fields.values():
+    for field in (field for field in sheet.fields.values() if not field.settings.derivation):
         settings = field.settings.model_dump(mode="json", exclude_defaults=True)
         guess, remark = ({"type": "category"}, "The target.") if field is labels else _guess(field)
         for name in {"decimal", "date_order"} & guess.keys():
@@ -48,7 +50,13 @@ def draft(path: Path, target: str | None = None, study: StudySchema | None = Non
         comment = textwrap.fill(remark, 98, initial_indent="# ", subsequent_indent="# ")
         section = tomli_w.dumps({"columns": {field.name: guess | settings}})
         sections.append(f"{comment}\n{section}".lstrip())
+    for name, own in study.columns.items():
+        if own.derivation:
+            settings = own.model_dump(mode="json", exclude_defaults=True, exclude={"derivation"})
+            settings = {"from": printed(own.derivation), **settings}
+            sections.append(tomli_w.dumps({"columns": {name: settings}}))
     general = study.model_dump(mode="json", exclude_defaults=True, exclude={"columns"})
+    general |= {"where": [*map(printed, study.where)]} if study.where else {}
     # With a type, each cell is read by itself, so what the whole column showed is written down.
     if found := {name: ways.pop() for name, ways in sorted(read_as.items()) if len(ways) == 1}:
         general["read"] = found | general.get("read", {})

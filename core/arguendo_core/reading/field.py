@@ -82,13 +82,14 @@ class Field:
     trained: bool = False
     dropped: str = ""  # a unit to take off each number
     model_unit: str | None = None  # a model's unit of time for the column: empty if it has none
+    in_expression: bool = False  # whether it is read for a criterion or a derivation
     # Whether other rows cannot even have the table refused.
     alone: ClassVar[bool] = False
 
     @property
     def told(self) -> bool:
         """Whether a model or the study has said what the column is."""
-        return self.trained or bool(self.settings.type)
+        return self.trained or self.in_expression or bool(self.settings.type)
 
     @property
     def _layout(self) -> Layout:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import difflib
 import hashlib
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 
@@ -13,8 +13,9 @@ import numpy as np
 from arguendo_core import text
 from arguendo_core.arrays import Integers
 from arguendo_core.bits import Mask
-from arguendo_core.data import durations, made_up
-from arguendo_core.data.profile import Profile
+from arguendo_core.data import declared, durations, made_up
+from arguendo_core.data.flow import Flow
+from arguendo_core.data.profile import ColumnProfile, Profile
 from arguendo_core.data.response import Response
 from arguendo_core.data.schema import Column, Kind, Schema
 from arguendo_core.data.site_data import Apart, RowData, nothing_apart
@@ -24,6 +25,7 @@ from arguendo_core.errors import DataError
 from arguendo_core.reading import familiar, identifiers, meaning, notation, outcomes
 from arguendo_core.reading import target as targets
 from arguendo_core.reading import weights as weighting
+from arguendo_core.reading.deriving import Deriver
 from arguendo_core.reading.field import Context, Field
 from arguendo_core.reading.grid import Floats, Grid, unsettled
 from arguendo_core.reading.header import NO_HEADER
@@ -31,23 +33,57 @@ from arguendo_core.reading.sheet import Sheet
 
 
 class FlatSheet:
-    """`as_nested` reads the same JSON records as feature terms, for a model that tests those."""
+    """It has the rows that meet the study's criteria, and the columns that the study derives.
+
+    `passed` says how many of the criteria each row of the `whole` grid meets before it fails one.
+    If that is given, they are not tested. `as_nested` reads the same JSON records as feature terms,
+    for a model that tests those.
+    """
 
     _field = Field
 
     def __init__(
-        self, grid: Grid, study: StudySchema, as_nested: Callable[[], Sheet] | None = None
+        self,
+        grid: Grid,
+        study: StudySchema,
+        as_nested: Callable[[], Sheet] | None = None,
+        passed: Integers | None = None,
     ) -> None:
-        self.grid = grid
+        self.whole = self.grid = grid
         self._own_study = study
         self._as_nested = as_nested
         self._warn = grid.faults.note
         self.made_up = any(made_up.is_mark(column.header) for column in grid.columns)
+        self.passed = self._tested(study) if passed is None else passed
+        if (kept := self.passed == len(study.where)).sum() < self.size:
+            self.grid = grid.take(np.flatnonzero(kept))
         self._interpret(study)
 
+    def _tested(self, study: StudySchema) -> Integers:
+        """Each criterion reads only the rows that have met those before it."""
+        passed, rows = np.zeros(self.size, np.int64), np.arange(self.size)
+        for criterion in study.derivations.criteria:
+            met = np.flatnonzero(self._lay_out(study).meets(criterion))
+            if len(met) < len(rows):
+                self.grid, rows = self.grid.take(met), rows[met]
+            passed[rows] += 1
+        return passed
+
     def _interpret(self, study: StudySchema) -> None:
+        """A column that cannot be derived is refused only where it is needed."""
+        deriver, derived = self._lay_out(study), {}
+        for name in study.derivations.columns:
+            try:
+                derived[text.key(name)] = deriver.field(name)
+            except DataError as error:
+                self._underived[name] = error
+        self.fields |= derived
+
+    def _lay_out(self, study: StudySchema) -> Deriver:
+        """Find the table's own columns."""
         grid = self.grid
         self._study = study
+        self._underived: dict[str, DataError] = {}
         self.fields: dict[str, Field] = {}
         context = Context(grid, study, cache(self._in_doubt), cache(self._marks), self._warn)
         positions: dict[str, int] = {}
@@ -56,6 +92,10 @@ class FlatSheet:
             if made_up.is_mark(header):
                 continue
             name, settings = study.column(header or f"column {position}")
+            if settings.derivation:
+                told = f"has a column {name!r} that is not read, since the study derives it"
+                self._warn(f"{grid.origin} {told}.", f"it {told}")
+                continue
             if stored.categorical and settings.type is None and not identifiers.may_repeat(name):
                 settings = settings.model_copy(update={"type": "category"})
             field = self._field(name, stored, settings, context)
@@ -76,13 +116,21 @@ class FlatSheet:
                     "two of its columns have the same name",
                 )
             self.fields[text.key(name)] = field
+        return Deriver(context, self._field, self.field)
+
+    def _read_fields(self) -> list[Field]:
+        """The table's own columns that a model or an expression may read."""
+        inputs = set(map(text.key, self._study.derivations.inputs))
+        read = (f for key, f in self.fields.items() if f.settings.type != "ignore" or key in inputs)
+        return [field for field in read if not field.settings.derivation]
 
     def _in_doubt(self) -> bool:
-        written = (field.stored.texts for field in self.used() if not field.stored.unit)
+        written = (field.stored.texts for field in self._read_fields() if not field.stored.unit)
         return self.grid.layout.delimiter == ";" or any(cells.holds(",") for cells in written)
 
     def _marks(self, only_told: bool) -> set[str]:
-        return {mark for f in self.used() if f.told or not only_told for mark in f.proofs}
+        fields = (field for field in self._read_fields() if field.told or not only_told)
+        return {mark for field in fields for mark in field.proofs}
 
     def _header_advice(self) -> str:
         row = self.grid.layout.header_row
@@ -139,6 +187,8 @@ class FlatSheet:
     def field(self, name: str) -> Field:
         if field := self._find(name):
             return field
+        if error := self._underived.get(self._study.derivations.name(name)):
+            raise error
         names = [field.name for field in self.fields.values()]
         if close := difflib.get_close_matches(text.key(name), self.fields, 1, 0.75):
             advice = (
@@ -163,15 +213,18 @@ class FlatSheet:
         self, target: str, response: Response | None = None, apart: Apart = nothing_apart
     ) -> Profile:
         labels = self.field(target)
-        if not self.size:
+        if not len(self.whole.rows):
             raise DataError(
                 f"{self.grid.origin} has a header but no rows. Export the table again.",
                 "its table has no rows",
             )
         self._check_headings([labels] if response else [])
-        classes = () if response else targets.classes_of(labels)
+        # That the criteria leave a site no outcome is no fault of its table.
+        outcome = map(self.field, (target, *(response.columns if response else ())))
+        barren = bool(self._study.where) and not np.all([~f.blank for f in outcome], axis=0).any()
+        classes = () if response or barren else targets.classes_of(labels)
         for name in self._study.columns if len(self.fields) > 1 else ():
-            if text.key(name) not in self.fields:
+            if text.key(name) not in self.fields and name not in self._underived:
                 lack = f"has no column {name!r}, which the study describes"
                 self._warn(f"{self.grid.origin} {lack}.", f"it {lack}")
         fields = sorted(self.used(), key=lambda field: text.key(field.name))
@@ -179,6 +232,13 @@ class FlatSheet:
         for field in fields:
             meaning.check_repeats(field)
         columns = tuple(map(meaning.describe, fields))
+        kinds = ((name, declared.kind_of(self._study, name)) for name in self._underived)
+        columns += tuple(ColumnProfile(n, kind) for n, kind in kinds if kind and not apart(n))
+        if barren:
+            others = {self.field(name).name for name in (response.apart if response else ())}
+            columns = tuple(column for column in columns if column.name not in others)
+            classes = () if response else tuple(sorted(labels.listed.values()))
+            return Profile(labels.name, classes, columns, 0, self.size, made_up=self.made_up)
         if response:
             profile = outcomes.profile(self.field, target, response, columns)
             return replace(profile, made_up=self.made_up)
@@ -263,16 +323,31 @@ class FlatSheet:
     def notices(self) -> tuple[str, ...]:
         return tuple(self.grid.faults.told)
 
+    def under(self, study: StudySchema) -> FlatSheet:
+        return self if study == self._own_study else type(self)(self.whole, study)
+
+    def flow(self, person: Sequence[str]) -> Flow:
+        from arguendo_core.reading.lone_sheet import people_in
+
+        return Flow(self.passed, people_in(self.whole, person)[1].codes if person else None)
+
+    def outside(self) -> int | None:
+        """How many of all the rows fail a criterion, if the table can tell."""
+        try:
+            return len(self.whole.rows) - FlatSheet(self.whole, self._own_study).size
+        except DataError:
+            return None
+
     def by_row(self) -> RowData:
         from arguendo_core.reading.lone_sheet import LoneSheet
 
-        return LoneSheet(self.grid, self._own_study)
+        return LoneSheet(self.whole, self._own_study, self.passed)
 
     def digest(self) -> str:
         """Of the row numbers and the typed values, as they are under no study schema."""
-        digest = hashlib.sha256(self.grid.rows.tobytes())
-        context = Context(self.grid, StudySchema(), bool, lambda _: set(), self._warn)
-        for stored in sorted(self.grid.columns, key=lambda column: text.key(column.header)):
+        digest = hashlib.sha256(self.whole.rows.tobytes())
+        context = Context(self.whole, StudySchema(), bool, lambda _: set(), self._warn)
+        for stored in sorted(self.whole.columns, key=lambda column: text.key(column.header)):
             field = Field("", replace(stored, labels={}), ColumnSettings(), context)
             told, values = replace(field, trained=True), field.as_numbers
             if np.isinf(values).any():

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain, islice
 from pathlib import PurePath
@@ -18,6 +18,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from arguendo_core import text
+from arguendo_core.bits import Indices
 from arguendo_core.data.study import Layout
 from arguendo_core.errors import DataError
 from arguendo_core.reading import notation
@@ -164,6 +165,11 @@ class Grid:
             if faults.any():
                 row = self.rows[faults.argmax()]
                 raise DataError(f"{self.origin}, row {row}, column {column.header!r}: {problem}")
+
+    def take(self, rows: Indices) -> Grid:
+        """These rows, under the numbers that they have."""
+        columns = tuple(replace(column, cells=column.cells.take(rows)) for column in self.columns)
+        return replace(self, columns=columns, rows=self.rows[rows])
 
     @cached_property
     def has_typed_fractions(self) -> bool:

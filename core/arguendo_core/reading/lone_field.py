@@ -15,7 +15,7 @@ from arguendo_core.reading import notation
 from arguendo_core.reading.field import Field
 from arguendo_core.reading.grid import Floats
 
-_DAYS = -719_162, 2_932_897  # the years 1 to 9999
+DAYS = -719_162, 2_932_897  # the years 1 to 9999
 
 
 class LoneField(Field):
@@ -97,7 +97,7 @@ class LoneField(Field):
         )
         for rows, message, _ in self._doubtful_years():
             days = self._without(days, rows, message)
-        outside = (days < _DAYS[0]) | (days >= _DAYS[1])
+        outside = (days < DAYS[0]) | (days >= DAYS[1])
         return self._without(days, outside, "not a date. Correct the cell.")
 
     def kinds(self) -> Integers:

@@ -5,8 +5,9 @@ a record that lacks one has no value there.
 """
 
 from collections.abc import Collection, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cache
+from itertools import compress
 from typing import Any, Self
 
 import numpy as np
@@ -14,6 +15,7 @@ import numpy as np
 from arguendo_core import text
 from arguendo_core.arrays import Integers
 from arguendo_core.data.feature_term import Term
+from arguendo_core.data.flow import Flow
 from arguendo_core.data.profile import CellKind, Profile
 from arguendo_core.data.response import Response
 from arguendo_core.data.schema import Column, Kind, Schema
@@ -27,7 +29,24 @@ from arguendo_core.reading.nested.parsing import TermParser
 from arguendo_core.reading.nested.sheet import NestedSheet
 
 
+@dataclass(frozen=True, eq=False)
 class LoneRecords(NestedSheet):
+    # Under criteria: all the records, and how many criteria each of those has passed.
+    _whole: tuple["LoneRecords", Integers] | None = None
+
+    def under(self, study: StudySchema) -> "LoneRecords":
+        whole = replace(self._whole[0] if self._whole else self, _study=study)
+        if not study.where:
+            return whole
+        passed = whole._top(sorted(study.derivations.tested), testing=True).passed
+        kept = (passed == len(study.where)).tolist()
+        records, lines = [*compress(whole._records, kept)], [*compress(whole._lines, kept)]
+        return replace(whole, _records=records, _lines=lines, _whole=(whole, passed))
+
+    def flow(self, person: Sequence[str]) -> Flow:
+        whole, passed = self._whole or (self, np.zeros(self.size, np.int64))
+        return Flow(passed, whole.people(person).codes if person else None)
+
     def by_row(self) -> Self:
         return self
 
@@ -74,18 +93,21 @@ class LoneRecords(NestedSheet):
         return self._top([schema.target, *response.columns]).outcomes(schema, response)
 
     def fingerprint(self) -> str:
-        return self.digest(ordered=True)
+        return (self._whole[0] if self._whole else self).digest(ordered=True)
 
-    def _top(self, columns: Collection[str], study: StudySchema | None = None) -> LoneSheet:
-        """These top-level keys as a flat sheet."""
+    def _top(
+        self, columns: Collection[str], study: StudySchema | None = None, testing: bool = False
+    ) -> LoneSheet:
+        """These top-level keys as a flat sheet. The criteria are not tested, unless `testing`."""
         study = study or self._study
         key = cache(lambda name: text.key(study.column(name)[0]))
-        wanted = {key(name): name for name in columns}
+        inputs = sorted(study.derivations.raw(columns))
+        wanted = {key(n): n for n in (*inputs, *columns) if not study.derivations.get(n)}
         keyed = ({key(k): v for k, v in row.items() if v is not None} for row in self._records)
         rows = ([_cell(row.get(name)) for name in wanted] for row in keyed)
         names = list(wanted.values())
         grid = grid_of_rows(self._origin, self._layout, names, rows, self._faults, self._lines)
-        return LoneSheet(grid, study)
+        return LoneSheet(grid, study, None if testing else np.full(self.size, len(study.where)))
 
     def _at(self, column: Column) -> Cells:
         return self._flattened(Schema("", (), (column,))).columns[column.name]

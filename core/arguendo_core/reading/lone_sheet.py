@@ -17,6 +17,7 @@ from arguendo_core.data.study import StudySchema
 from arguendo_core.data.table import Categories, Examples
 from arguendo_core.errors import DataError
 from arguendo_core.reading import notation, outcomes
+from arguendo_core.reading.field import Field
 from arguendo_core.reading.flat import FlatSheet
 from arguendo_core.reading.grid import Grid
 from arguendo_core.reading.lone_field import LoneField
@@ -27,9 +28,9 @@ class LoneSheet(FlatSheet):
 
     _field = LoneField
 
-    def __init__(self, grid: Grid, study: StudySchema) -> None:
+    def __init__(self, grid: Grid, study: StudySchema, passed: Integers | None = None) -> None:
         named = tuple(column for column in grid.columns if notation.cleaned(column.header))
-        super().__init__(replace(grid, columns=named), study)
+        super().__init__(replace(grid, columns=named), study, passed=passed)
 
     def by_row(self) -> Self:
         return self
@@ -59,19 +60,7 @@ class LoneSheet(FlatSheet):
         return self.grid.rows
 
     def people(self, headers: Sequence[str]) -> Categories:
-        by_key = {text.key(notation.cleaned(c.header)): c for c in self.grid.columns}
-        found = tuple(by_key[key] for key in map(text.key, headers) if key in by_key)
-        if not found:
-            raise DataError(
-                f"{self.grid.origin} has no column {headers[0]!r} to say whose a row is.",
-                f"it has no column {headers[0]!r}",
-            )
-        layout = self.grid.layout.model_copy(update={"decimal": None})  # it may be the study's
-        codes = replace(found[0], categorical=True)
-        plain = LoneSheet(replace(self.grid, layout=layout, columns=(codes,)), StudySchema())
-        (field,) = plain.fields.values()
-        names = plain.names(field.name)
-        keys = Categories.of(name and text.key(name) for name in names.tolist())
+        field, keys = people_in(self.grid, headers)
         left_out = text.count(int((keys.codes < 0).sum()), "row")
         field.warn(
             f"no person, so the row is left out ({left_out} in all).",
@@ -97,9 +86,9 @@ class LoneSheet(FlatSheet):
         return examples
 
     def fingerprint(self) -> str:
-        digest = hashlib.sha256(self.grid.rows.tobytes())
-        digest.update(ascii(self.grid.layout.settings()).encode())
-        for column in self.grid.columns:
+        digest = hashlib.sha256(self.whole.rows.tobytes())
+        digest.update(ascii(self.whole.layout.settings()).encode())
+        for column in self.whole.columns:
             digest.update(ascii((column.header, column.categorical, column.labels)).encode())
             cells = column.cells
             if isinstance(cells, np.ndarray):
@@ -108,3 +97,20 @@ class LoneSheet(FlatSheet):
                 digest.update(ascii(cells.texts.to_pylist()).encode())
                 digest.update(b"" if cells.codes is None else cells.codes.tobytes())
         return digest.hexdigest()
+
+
+def people_in(grid: Grid, headers: Sequence[str]) -> tuple[Field, Categories]:
+    """The first of these columns that the grid has, and whose each row is by it."""
+    by_key = {text.key(notation.cleaned(c.header)): c for c in grid.columns}
+    found = tuple(by_key[key] for key in map(text.key, headers) if key in by_key)
+    if not found:
+        raise DataError(
+            f"{grid.origin} has no column {headers[0]!r} to say whose a row is.",
+            f"it has no column {headers[0]!r}",
+        )
+    layout = grid.layout.model_copy(update={"decimal": None})  # it may be the study's
+    codes = replace(found[0], categorical=True)
+    plain = LoneSheet(replace(grid, layout=layout, columns=(codes,)), StudySchema())
+    (field,) = plain.fields.values()
+    names = plain.names(field.name)
+    return field, Categories.of(name and text.key(name) for name in names.tolist())

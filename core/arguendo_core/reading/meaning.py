@@ -141,7 +141,7 @@ def _described(field: Field) -> ColumnProfile:
         return ColumnProfile(name, None)
     is_word, numbers = np.isinf(values), values[np.isfinite(values)]
     if settings.type:
-        codes = _sentinels(field, numbers) if settings.type == "number" else ()
+        codes = sentinels(field, numbers) if settings.type == "number" else ()
         return ColumnProfile(name, Kind(settings.type), missing=codes)
     if identifiers.of_people(name) and (
         _variety(field) > FEW or not vocabulary.pair_of(field.keyed[0].names)
@@ -157,7 +157,7 @@ def _described(field: Field) -> ColumnProfile:
                 public="may hold a spreadsheet's dates, and was read as numbers",
             )
         _warn_of_codes(field, numbers)
-        return ColumnProfile(name, Kind.NUMBER, varied=not few, missing=_sentinels(field, numbers))
+        return ColumnProfile(name, Kind.NUMBER, varied=not few, missing=sentinels(field, numbers))
     if field.labelled:
         return ColumnProfile(name, Kind.CATEGORY, labelled=True)
     if identifiers.numbered(name) and _unique_text(field):
@@ -200,8 +200,10 @@ def _described(field: Field) -> ColumnProfile:
     return ColumnProfile(name, Kind.NUMBER, varied=not few)
 
 
-def _sentinels(field: Field, numbers: Floats) -> tuple[float, ...]:
+def sentinels(field: Field, numbers: Floats) -> tuple[float, ...]:
     """The usual codes for a missing value that no measurement among the others could reach."""
+    if field.settings.derivation:
+        return ()
     if not len(numbers) or not np.isin([numbers.min(), numbers.max()], _SENTINELS).any():
         return ()
     found = pd.Series(numbers).isin(_SENTINELS).to_numpy()
@@ -232,7 +234,7 @@ def without_sentinels(field: Field, values: Floats) -> Floats:
     So an early event on day 99 is no code, nor is a lone −8 just below the others.
     """
     known = values[~np.isnan(values)]
-    if field.alone or not (found := _sentinels(field, known)):
+    if field.alone or not (found := sentinels(field, known)):
         return values
     others = known[~np.isin(known, found)]
     low, high = others.min(), others.max()

@@ -10,6 +10,8 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+import numpy as np
+
 from arguendo_core import text
 from arguendo_core.data import made_up
 from arguendo_core.data.schema import Schema
@@ -84,12 +86,14 @@ def read(
     only: Collection[str] | None = None,
     gaps: bool = False,
     faults: Faults | None = None,
+    every_row: bool = False,
 ) -> Sheet:
     """A plain path is laid out as the study says. A `Source` says that for itself.
 
     `only` lists the headers (of nested rows, the top-level features) that a site's policy allows.
     The others are dropped before the study can rename or describe them. With `gaps`, a file's empty
-    rows are kept. `faults` says whether the table is read by row.
+    rows are kept. `faults` says whether the table is read by row. With `every_row`, the study's
+    criteria leave none out.
     """
     from arguendo_core.reading import arff, database, delimited, packages, records, typed
     from arguendo_core.reading.flat import FlatSheet
@@ -99,7 +103,10 @@ def read(
 
     def flat(grid: Grid, as_nested: Callable[[], Sheet] | None = None) -> Sheet:
         grid = _within(grid, only)
-        return LoneSheet(grid, study) if faults.by_row else FlatSheet(grid, study, as_nested)
+        passed = np.full(len(grid.rows), len(study.where)) if every_row else None
+        if faults.by_row:
+            return LoneSheet(grid, study, passed)
+        return FlatSheet(grid, study, as_nested, passed)
 
     if isinstance(source, str | os.PathLike):
         source = study.for_file(Path(source))

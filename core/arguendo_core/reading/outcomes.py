@@ -136,8 +136,8 @@ def numbers_for(field: Field, option: str, needs_unit: bool) -> Floats:
     unreadable = not field.alone and np.isinf(field.as_numbers).any()
     if field.settings.type == "date" or (unreadable and meaning.mostly_dates(field)):
         raise field.error(
-            f"{option} needs numbers, and these are dates. Add a column with the days from each "
-            "row's start, and use that.",
+            f"{option} needs numbers, and these are dates. In a study schema, derive the days "
+            'from each row\'s start, as in from = "end - start", and use that column.',
             f"holds dates, and {option} needs numbers",
         )
     if needs_unit:

@@ -73,4 +73,4 @@ def read_nested(
         records.append({k: v for k, v in record.items() if only is None or text.key(k) in allowed})
         check_size(str(path), len(records), 1)
     sheet = LoneRecords if faults.by_row else NestedSheet
-    return sheet(records, numbers, str(path), study, layout, faults)
+    return sheet(records, numbers, str(path), study, layout, faults).under(study)

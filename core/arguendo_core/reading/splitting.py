@@ -43,7 +43,7 @@ def split(
     Every row goes to exactly one file, with its cells as written and in its original order.
     """
     study = study or StudySchema()
-    sheet = read(path, study)
+    sheet = read(path, study, every_row=True)
     if not sheet.size:
         raise InputError(f"{path} has no rows to split.")
     if isinstance(sites, int):

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import DTypeLike, NDArray
 
-from arguendo_core.bits import Mask
+from arguendo_core.bits import Indices, Mask
 
 Arrow: TypeAlias = Any  # an array, or a chunked one
 
@@ -53,6 +53,13 @@ class Texts:
         own = self._coded(self.texts.dictionary_encode())
         same = self.codes is not None and len(own.texts) == len(self.texts)
         return self if same else Texts(own.texts, self.spread(np.asarray(own.codes)))
+
+    def take(self, rows: Indices) -> Texts:
+        """With no trace of the other rows' texts."""
+        if self.codes is None:
+            return Texts.of(pa.chunked_array([self.texts.take(rows)]))
+        kept, codes = np.unique(self.codes[rows], return_inverse=True)
+        return Texts(self.texts.take(kept), codes.astype(self.codes.dtype))
 
     def spread(self, results: NDArray[Any]) -> NDArray[Any]:
         """From a result for each text, one for each row."""

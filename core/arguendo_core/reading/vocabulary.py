@@ -79,7 +79,8 @@ class ColumnWords:
     def __init__(self, study: StudySchema, settings: ColumnSettings, column: Column | None = None):
         declared = settings.type == "category" or bool(settings.categories)
         self.codes = declared and not settings.numeric_codes
-        self.declared = frozenset(map(key, (*study.missing, *settings.missing)))
+        missing = () if settings.derivation else (*study.missing, *settings.missing)
+        self.declared = frozenset(map(key, missing))
         # A category that the study names is a category, even if it is spelled NA.
         named = dict.fromkeys(settings.categories, ()) | settings.aliases
         self.aliases = {

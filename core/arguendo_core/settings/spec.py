@@ -141,13 +141,35 @@ class RunSpec(BaseModel):
         return self._is(column, self.person)
 
     def is_apart(self, column: str) -> bool:
-        """Whether this is the person's column or the weights', which no model may use."""
-        return self.is_person(column) or self._is(column, self.weights)
+        """Whether it is or is derived from the person or the weights, which no model may use."""
+        behind = self.study.derivations.behind([column])
+        return any(self.is_person(name) or self._is(name, self.weights) for name in behind)
+
+    @property
+    def takes_every_column(self) -> bool:
+        """Whether its columns are the tables', and not those that a formula or a model names."""
+        if self.formula:
+            return self.formula.has_dot
+        return self.guidance.search and self.strategy != "validate"
+
+    @property
+    def kept_out(self) -> list[str]:
+        """The columns that a derivation ties to the outcome, and that no formula asks for."""
+        derivations = self.study.derivations
+        if not (derivations.columns and self.takes_every_column):
+            return []
+        named = (*self.outcome_columns, *(self.formula.columns if self.formula else ()))
+        keys = {text.key(derivations.name(name)) for name in named}
+        return sorted(
+            n for n in derivations.telling(self.outcome_columns) if text.key(n) not in keys
+        )
 
     def leaves_out(self, column: str) -> bool:
         """Whether the run has no use for a column, which then is not even read."""
-        if self.is_apart(column) or self.formula is None or self.formula.has_dot:
-            return self.is_apart(column)
+        if self.is_apart(column) or self.study.derivations.name(column) in self.kept_out:
+            return True
+        if self.formula is None or self.formula.has_dot:
+            return False
         needed = (*self.formula.columns, *self.outcome_columns, self.subgroups)
         return not any(self._is(column, name) for name in needed)
 
@@ -276,6 +298,18 @@ class RunSpec(BaseModel):
                 )
         return self
 
+    @model_validator(mode="after")
+    def _coherent_derivations(self) -> Self:
+        derivations = self.study.derivations
+        if self.person and derivations.get(self.person):
+            raise ValueError("--person cannot be derived. Name the column that says whose a row is")
+        if any(map(self.is_person, derivations.behind([*derivations.tested, self.weights or ""]))):
+            raise ValueError(f"no criterion or weight can read {self.person!r}, which is --person")
+        for name in filter(None, (*self.outcome_columns, self.subgroups)):
+            if self.is_apart(name):
+                raise ValueError(f"{name!r} cannot be derived from --person or --weights")
+        return self
+
     @model_validator(mode="before")
     @classmethod
     def _without_search(cls, settings: Any) -> Any:
@@ -298,7 +332,8 @@ class RunSpec(BaseModel):
             if self.is_apart(name) or any(self._is(name, own) for own in self.outcome_columns):
                 raise ValueError(
                     f"the formula names {name!r}, which another option gives a part of its own, "
-                    "as the outcome, the person or the weights. Leave it out of the formula"
+                    "as the outcome, the person or the weights, or which is derived from one of "
+                    "the last two. Leave it out of the formula"
                 )
         return self
 

@@ -8,7 +8,7 @@ from arguendo_coordinator.runs.discovery.kinds import count_kinds
 from arguendo_coordinator.runs.discovery.names import find_names
 from arguendo_coordinator.runs.discovery.surveyor import CLEAR, FAINT, TRIFLE, Surveyor
 from arguendo_core import text
-from arguendo_core.data import durations
+from arguendo_core.data import declared, durations
 from arguendo_core.data.profile import CellKind, Profile, column_of
 from arguendo_core.data.schema import Column, Kind, Schema
 from arguendo_core.errors import InputError
@@ -49,7 +49,7 @@ class Unknowns:
             if spec.strategy == "validate" and text.key(column.name) != subgroups:
                 continue
             kind = public_kind(column.name, spec, given)
-            listed = column.spellings or spec.study.column(column.name)[1].categories
+            listed = column.spellings or declared.categories_of(spec.study, column.name)
             if kind is None or (kind is Kind.DATE and not (given or spec.study.read.date_order)):
                 kinds[column.name] = kind
             elif kind is Kind.CATEGORY and not listed:

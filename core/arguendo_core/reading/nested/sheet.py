@@ -12,6 +12,7 @@ import numpy as np
 
 from arguendo_core.arrays import Integers
 from arguendo_core.data.feature_term import Term
+from arguendo_core.data.flow import Flow
 from arguendo_core.data.profile import Profile
 from arguendo_core.data.response import Response
 from arguendo_core.data.schema import Schema
@@ -20,6 +21,7 @@ from arguendo_core.data.study import Layout, StudySchema
 from arguendo_core.data.table import Categories, Examples, Table
 from arguendo_core.errors import DataError
 from arguendo_core.reading import identifiers, meaning
+from arguendo_core.reading.agreement import NOT_NESTED
 from arguendo_core.reading.faults import Faults
 from arguendo_core.reading.flat import FlatSheet
 from arguendo_core.reading.grid import Floats, frame_of, grid_of
@@ -50,6 +52,15 @@ class NestedSheet:
         return LoneRecords(
             self._records, self._lines, self._origin, self._study, self._layout, faults
         )
+
+    def under(self, study: StudySchema) -> "NestedSheet":
+        if study.derivations:
+            message = f"{self._origin} has nested rows. {NOT_NESTED}"
+            raise DataError(message, f"its rows are nested. {NOT_NESTED}")
+        return replace(self, _study=study)
+
+    def flow(self, person: Sequence[str]) -> Flow:
+        return Flow(np.zeros(self.size, np.int64))  # nested rows take no criteria
 
     def notices(self) -> tuple[str, ...]:
         return tuple(self._faults.told)

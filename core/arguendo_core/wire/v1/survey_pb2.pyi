@@ -168,3 +168,24 @@ class CountEndings(google.protobuf.message.Message):
     def ClearField(self, field_name: typing.Literal["rho", b"rho"]) -> None: ...
 
 global___CountEndings = CountEndings
+
+@typing.final
+class CountFlow(google.protobuf.message.Message):
+    """Follows Begin, if the study schema has criteria. Under noise it asks for `leaving`: the rows, or
+    people, that each criterion leaves out, and those that remain. With exact sums it asks for `flow`,
+    with a column for the rows as read and one for each criterion. Its lines are the rows that remain,
+    the people of those yet to be left out, and 1 where a site with no masks withholds both.
+    """
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    RHO_FIELD_NUMBER: builtins.int
+    rho: builtins.float
+    def __init__(
+        self,
+        *,
+        rho: builtins.float = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["rho", b"rho"]) -> None: ...
+
+global___CountFlow = CountFlow
