@@ -333,3 +333,12 @@ def test_a_sound_coordinator_is_never_refused(seed):
     except InputError as error:  # such rows cannot bear every formula
         assert REFUSED not in str(error)
         print("UNFIT", error)
+
+
+def test_subgroups_may_be_of_a_column_that_a_dot_keeps_out_as_it_tells_the_outcome():
+    schema = {"where": ["age >= 25"], "columns": {"high": {"from": 'bmi > 27 and ill == "yes"'}}}
+    analyses = [
+        {"name": "fit", "job": "formula", "formula": ". - bmi"},
+        {"name": "check", "job": "validate", "model": "fit", "subgroups": "ill"},
+    ]
+    assert len(carry_out(patients(), analyses, schema=schema, target="high")) == 2

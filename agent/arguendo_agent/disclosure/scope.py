@@ -117,9 +117,12 @@ class Scope:
         if self._asked[kind] > most:
             yield "more such sums than the run needs"
 
-    def _is(self, name: str, other: str | None) -> bool:
-        keys = {text.key(self._spec.study.column(own)[0]) for own in (name, other or "")}
-        return len(keys) == 1
+    def _is(self, name: str, *others: str | None) -> bool:
+        """Whether a column is one of those that the settings name."""
+        own, *keys = (
+            text.key(self._spec.study.column(n)[0]) for n in (name, *filter(None, others))
+        )
+        return own in keys
 
     def _begin(self, schema: Schema) -> Iterator[str]:
         spec, learned = self._spec, [own for own in self._sources if own and own.formula]
@@ -131,7 +134,7 @@ class Scope:
             for own in learned
         ]
         unnamed = (name for name in schema.by_name if all(f.leaves_out(name) for f in formulas))
-        if not all(self._is(name, spec.against_column) for name in unnamed):
+        if not all(self._is(name, spec.subgroups, spec.against_column) for name in unnamed):
             yield "a column that the formula does not name"
         self._forms = [Form(own, schema) for own in formulas]
         self._columns = dict(enumerate(sorted(predictors(schema, spec).by_name)))
@@ -219,6 +222,6 @@ class Scope:
         for model in question.models:
             used = {n for s in model.predictors if s.expression for n in s.expression.columns}
             others = used - form.inputs
-            given = all(self._is(n, spec.entry) or self._is(n, spec.exposure) for n in others)
+            given = all(self._is(n, spec.entry, spec.exposure) for n in others)
             if not (given and model.binning.column in form.inputs):
                 yield "a column that the formula does not name"
