@@ -109,6 +109,12 @@ def test_the_python_page_runs(study):
     run_commands("docs/python.md", study)
 
 
+def test_the_plan_of_the_studies_page_runs(study):
+    (study / "plan.toml").write_text(blocks("docs/studies.md", "toml")[0])
+    run(f"{commands('docs/studies.md')[0]} --in-process", study)
+    assert (study / "study/external/validation.json").is_file()
+
+
 def test_the_tutorial_runs_and_leaves_the_files_that_it_names(study):
     run_commands("docs/tutorial.md", study)
     # Learned at three hospitals, and validated at the fourth by processes with mutual TLS.

@@ -9,6 +9,7 @@ import pytest
 import arguendo
 from arguendo.deploy.control import Control
 from support.cli import invoke
+from support.deployment import eventually
 from support.threads import Threads
 
 PLAN = """\
@@ -117,7 +118,9 @@ def test_what_was_paid_for_before_a_failure_is_saved_and_not_paid_for_again(site
 def test_a_study_that_ended_with_nothing_gives_its_folder_to_a_changed_plan(sites, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(Control, "wait", interrupted)
-        sites.study(PLAN, "--exact")  # it waits for approval
-    sites.control.cancel(waiting := sites.record()["id"])
+        sites.study(PLAN, "--exact")
+    waiting = sites.record()["id"]
+    eventually(lambda: sites.control.status(waiting).study.awaited)
+    sites.control.cancel(waiting)
     assert sites.study().exit_code == 0
     assert sites.record()["id"] != waiting

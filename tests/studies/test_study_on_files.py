@@ -77,6 +77,86 @@ def folder(tmp_path, monkeypatch):
     return Folder(tmp_path, monkeypatch)
 
 
+HEART = """\
+title = "Heart disease"
+target = "class"
+
+[schema]
+where = ["age >= 40", "chol is known"]
+
+[schema.columns.chol]
+missing = ["0"]
+
+[schema.columns.reserve]
+from = "220 - age - thalach"
+
+[[analysis]]
+name = "table1"
+job = "describe"
+
+[[analysis]]
+name = "main"
+job = "formula"
+formula = "age + sex + cp + chol + reserve"
+sites = ["cleveland", "hungarian"]
+
+[[analysis]]
+name = "search"
+job = "learn"
+max_rules = 6
+sites = ["cleveland", "hungarian"]
+
+[[analysis]]
+name = "external"
+job = "compare"
+model = "main"
+against = "search"
+threshold = 0.5
+sites = ["va"]
+"""
+
+
+def test_a_plan_on_the_heart_data_gives_the_figures_of_edited_files_and_separate_commands(
+    data, tmp_path
+):
+    raw, edited = [], []
+    for site in ("cleveland", "hungarian", "va"):
+        rows = pd.read_csv(data(f"heart-{site}.csv"), keep_default_na=False, na_values=[""])
+        kept = rows[(rows.age >= 40) & (rows.chol > 0)]
+        kept = kept.assign(reserve=220 - kept.age - kept.thalach)
+        for files, kind, own in ((raw, "raw", rows), (edited, "edited", kept)):
+            (tmp_path / kind).mkdir(exist_ok=True)
+            files.append(tmp_path / kind / f"{site}.csv")
+            own.to_csv(files[-1], index=False, float_format="%g")
+    (tmp_path / "plan.toml").write_text(HEART)
+    study, apart, target = tmp_path / "study", tmp_path / "apart", ("--target", "class")
+    formula = "age + sex + cp + chol + reserve"
+    rival = ("--against", apart / "search", "--threshold", 0.5)
+    commands = {
+        study: ("study", tmp_path / "plan.toml", *raw),
+        apart / "table1": ("describe", *edited, *target),
+        apart / "main": ("run", *edited[:2], *target, "--formula", formula),
+        apart / "search": ("run", *edited[:2], *target, "--max-rules", 6),
+        apart / "external": ("validate", apart / "main", edited[2], *rival),
+    }
+    for out, command in commands.items():
+        done = invoke(*command, "--out", out, "--in-process")
+        assert done.exit_code == 0, done.stderr
+
+    def both(path):
+        return [json.loads((top / path).read_bytes()) for top in (study, apart)]
+
+    paths = ("table1/description", "main/effects", "main/validation", "external/validation")
+    for path in (*paths, "main/model", "search/model"):
+        planned, separate = both(f"{path}.json")
+        planned.pop("study", None)  # a model keeps the schema
+        assert planned == separate, path
+    flow = [step["rows"] for step in both("table1/metrics.json")[0]["flow"]]
+    assert (flow[0], flow[-1]) == tuple(
+        sum(len(pd.read_csv(f)) for f in own) for own in (raw, edited)
+    )
+
+
 def test_a_stopped_study_goes_on_and_a_finished_one_runs_nothing(folder):
     folder.stop_at = "validate"
     assert folder.study().exit_code == 1
