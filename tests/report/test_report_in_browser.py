@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 import arguendo
-from arguendo.report import render
+from arguendo.report import render, study
 from support import reports
 
 DESKTOP, PHONE = 1280, 360
@@ -40,7 +40,7 @@ def visit(browser, tmp_path):
     file, requests, errors, pages = tmp_path / "report.html", set(), [], []
 
     def open_report(files, width=DESKTOP, **options):
-        file.write_bytes(render(files))
+        file.write_bytes(study.render(files) if "study.json" in files else render(files))
         page = browser.new_page(viewport={"width": width, "height": 800}, offline=True, **options)
         pages.append(page)
         page.on("request", lambda request: requests.add(request.url))
@@ -190,3 +190,23 @@ def test_table_1_under_noise_fits_a_desktop_with_all_its_margins(visit, tmp_path
     page = visit({file.name: file.read_bytes() for file in (tmp_path / "study").glob("*.json")})
     box = page.locator("#by-outcome-table .scroll")
     assert box.evaluate("box => box.scrollWidth <= box.clientWidth")
+
+
+def test_a_study_fits_a_phone_and_a_sheet_and_its_flow_keeps_words_in_their_boxes(visit):
+    page = visit(reports.hostile_study(), PHONE)
+    assert page.evaluate("window.pwned") is None
+    assert page.locator("h1").text_content() == reports.HOSTILE["target"]
+    assert reports.HOSTILE["value"] in page.locator("#flow desc").text_content()
+    assert page.evaluate("document.documentElement.scrollWidth") <= PHONE
+    spilt = """() => {
+      let box;
+      return [...document.querySelectorAll("#flow :is(rect, text)")].filter((part) => {
+        const own = part.getBoundingClientRect();
+        if (part.tagName === "rect") box = own;
+        return own.right > box.right || own.bottom > box.bottom;
+      }).map((part) => part.textContent);
+    }"""
+    assert page.evaluate(spilt) == []
+    page.emulate_media(media="print")
+    page.set_viewport_size({"width": 688, "height": 1016})  # A4, within its margins
+    assert page.evaluate("document.documentElement.scrollWidth") <= 688

@@ -7,6 +7,7 @@ from functools import cache
 import numpy as np
 import pandas as pd
 
+import arguendo
 from arguendo.launch.local import run_in_process
 from arguendo_core.data.conditions import Interval, Values
 from arguendo_core.formats import model_file
@@ -31,6 +32,13 @@ def run(frames, target="outcome", min_group=5, **settings):
     spec = RunSpec(target=target, sites=tuple(frames), **settings)
     data = {name: read(frame) for name, frame in frames.items()}
     return run_in_process(spec, data, min_group).files()
+
+
+def study(frames, analyses, **plan):
+    """The files of a study whose analyses are given by name."""
+    entries = [{"name": name, **settings} for name, settings in analyses.items()]
+    plan = {"title": "Smoking", "target": "outcome", "analysis": entries} | plan
+    return arguendo.study(plan, frames).files
 
 
 def patients(rows, seed, noise=0.1):
@@ -67,6 +75,20 @@ def hostile(strategy="radi"):
 
     frames = {HOSTILE["site"]: site(1), HOSTILE["long site"]: site(2)}
     return run(frames, HOSTILE["target"], strategy=strategy, holdout=0.25)
+
+
+@cache
+def hostile_study():
+    """Markup in its title, a site's name and a criterion, which is also long and wide."""
+    frames = {HOSTILE["site"]: patients(80, 1), HOSTILE["long site"]: patients(80, 2)}
+    for frame in frames.values():
+        frame["note"] = [HOSTILE["value"], *"abcd"] * 16
+    criterion = f"note not in ('{HOSTILE['value']}', '{'病' * 60}', '{'m' * 90}')"
+    analyses = {
+        "rows": {"job": "describe"},
+        "model": {"job": "formula", "formula": "age + smokes", "holdout": 0.4},
+    }
+    return study(frames, analyses, title=HOSTILE["target"], schema={"where": [criterion]})
 
 
 @cache
