@@ -123,6 +123,25 @@ def test_most_rows_pass_each_criterion_and_derived_values_are_plausible(schema):
     assert 0.2 < rows["died"].notna().mean() < 0.6
 
 
+def test_a_derived_outcome_is_learned_and_then_follows_its_description_and_model():
+    written = plan("age + bmi", DERIVING, **FOLLOW_UP)
+    written["analysis"].append({"name": "table", "job": "describe"})
+    first = arguendo.study(written, arguendo.dummy(written))
+    flow, model = [step["rows"] for step in first["main"].metrics["flow"]], first["main"].model
+    assert flow == sorted(set(flow), reverse=True)
+    assert flow[-1] > 700
+    assert (model.terms["coefficient"].abs() > 3 * model.terms["standard_error"]).any()
+    again = arguendo.dummy(written, description=first["table"], model=model, rows=3000, seed=1)
+    second = arguendo.study(written, again)
+    terms = second["main"].model.terms
+    errors = (terms["coefficient"] - model.terms["coefficient"]) / terms["standard_error"]
+    assert errors.abs().max() < 3.5
+    before, after = (own["table"].description["overall"] for own in (first, second))
+    assert after["columns"]["bmi"]["mean"] == pytest.approx(before["columns"]["bmi"]["mean"], 0.03)
+    shares = [own["classes"]["event"] / own["rows"] for own in (before, after)]
+    assert shares[1] == pytest.approx(shares[0], abs=0.05)
+
+
 @pytest.fixture(scope="module")
 def real():
     rng = np.random.default_rng(0)

@@ -95,5 +95,5 @@ def _written(column: Column, values: Floats) -> "pd.Series[Any]":
         return pd.Series(labels[np.nan_to_num(values).astype(np.intp)], dtype=object)
     if column.kind is Kind.DATE and not column.names_rows:
         return pd.Series(values.clip(*_DAYS).astype("m8[D]") + np.datetime64(0, "s"))
-    whole = (column.names_rows or not column.decimals) and not (np.abs(values) > 2**53).any()
-    return pd.Series(values.round(), dtype="Int64") if whole else pd.Series(values)
+    whole = not ((values % 1 > 0) | (np.abs(values) > 2**53)).any()
+    return pd.Series(values, dtype="Int64" if whole else float)
