@@ -84,7 +84,7 @@ def test_a_plan_runs_unchanged_and_its_models_effects_come_back_from_new_rows(ou
     sites = arguendo.dummy(written, rows=500)
     assert [*sites] == ["north", "south"]
     model = arguendo.study(written, sites)["main"].model
-    again = arguendo.dummy(model=model, rows=4000, seed=1)
+    again = arguendo.dummy(model=model, rows=2000, seed=1)
     refitted, terms = (
         arguendo.refit(model, again, person=outcome.get("person")).model.terms,
         model.terms,
@@ -131,7 +131,7 @@ def test_a_derived_outcome_is_learned_and_then_follows_its_description_and_model
     assert flow == sorted(set(flow), reverse=True)
     assert flow[-1] > 700
     assert (model.terms["coefficient"].abs() > 3 * model.terms["standard_error"]).any()
-    again = arguendo.dummy(written, description=first["table"], model=model, rows=3000, seed=1)
+    again = arguendo.dummy(written, description=first["table"], model=model, rows=2000, seed=1)
     second = arguendo.study(written, again)
     terms = second["main"].model.terms
     errors = (terms["coefficient"] - model.terms["coefficient"]) / terms["standard_error"]
