@@ -23,6 +23,8 @@ from arguendo_core.errors import InputError
 from arguendo_core.families.classes import Classes
 from arguendo_core.host import files
 from arguendo_core.migrations.model import is_open_ended, upgraded_columns, upgraded_study
+from arguendo_core.model.card import Card
+from arguendo_core.model.card_table import card_fits
 from arguendo_core.model.consistency import check_model, covariance_fits
 from arguendo_core.model.formula import Design
 from arguendo_core.model.linear import LinearTerm
@@ -121,6 +123,7 @@ class _File(_Record, _Header):
     # These dataclasses are written as they are, so their fields' names are the format.
     linear: tuple[LinearTerm, ...] = ()
     formula: Design | None = None
+    card: Card | None = None
     missing: Missing = Missing.INDICATOR
     intercept_errors: tuple[float, ...] = ()
     optimistic: bool = False
@@ -278,6 +281,7 @@ def _document(model: RuleModel) -> _File:
         rules=[_rule_out(rated, schema) for rated in model.rules],
         linear=model.linear,
         formula=model.formula,
+        card=model.card,
         missing=model.missing,
         covariance=model.covariance,
         sandwich=model.sandwich,
@@ -361,6 +365,7 @@ def _model_in(file: _File) -> RuleModel:
         ),
         linear=file.linear,
         formula=file.formula,
+        card=file.card,
         missing=file.missing,
         covariance=file.covariance,
         sandwich=file.sandwich,
@@ -396,6 +401,8 @@ def loads(content: str | bytes, origin: object = "the model") -> RuleModel:
         check_model(model)
         for part in model.every_part:
             _check_usable(part)
+        if model.card and not card_fits(model):  # a user has changed its terms
+            model = replace(model, card=None)
     except ValueError as error:
         problem = files.first_problem(error) if isinstance(error, ValidationError) else error
         raise InputError(

@@ -20,6 +20,7 @@ from arguendo_core.data.table import Categories, Examples, Numbers, Table
 from arguendo_core.families.arithmetic import chance_of
 from arguendo_core.families.base import Family
 from arguendo_core.families.classes import Classes, softmax
+from arguendo_core.model.card import Card
 from arguendo_core.model.event import event_class
 from arguendo_core.model.formula import Design
 from arguendo_core.model.linear import LinearTerm
@@ -142,6 +143,8 @@ class RuleModel:
 
     If its family fits an outcome in several parts, the model is that of the first, and has the
     others' as its `parts`. They share its schema, origin and summaries.
+
+    With a `card`, its terms are rules whose weights are whole points.
     """
 
     schema: Schema
@@ -167,6 +170,7 @@ class RuleModel:
     covariance: tuple[float, ...] = ()
     sandwich: tuple[float, ...] = ()
     missing: Missing = Missing.INDICATOR
+    card: Card | None = None
 
     def __post_init__(self) -> None:
         parts = (

@@ -10,6 +10,7 @@ from arguendo_core.data.response import CENSORED, Response
 from arguendo_core.data.study import StudySchema
 from arguendo_core.families import FAMILIES, made
 from arguendo_core.families.base import SETTINGS, Family
+from arguendo_core.model.card import MOST_CONDITIONS
 from arguendo_core.settings.formula import Formula
 from arguendo_core.settings.guidance import Guidance
 from arguendo_core.settings.merge import MergeSettings
@@ -72,6 +73,8 @@ class RunSpec(BaseModel):
     # The column that says what a row weighs. Only the weights' ratios matter.
     weights: str | None = Field(None, min_length=1)
     rules_only: bool = False
+    # The model is then a card of points with at most so many conditions.
+    points: int | None = Field(None, ge=1, le=MOST_CONDITIONS)
     site_effects: bool = False
     guidance: Guidance = Guidance()
     # The model's terms, with no search.
@@ -348,6 +351,38 @@ class RunSpec(BaseModel):
             raise ValueError(
                 "imputation needs --exact sums: under noise each of its hundreds of fits would "
                 "spend epsilon again. Ask for --exact, or fit the formula with --missing drop"
+            )
+        return self
+
+    @model_validator(mode="after")
+    def _can_be_a_card(self) -> Self:
+        if not self.points:
+            return self
+        if self.strategy != "sealed":
+            raise ValueError(f"{self.strategy} makes no card of --points. Use the sealed strategy")
+        if self.response and not self.event:
+            raise ValueError(
+                f"a card of --points gives a risk, which --outcome {self.outcome} does not have. "
+                "Leave it out, or derive a yes or no from the target in a study schema"
+            )
+        if self.event and not self.at:
+            raise ValueError("--points needs --at TIME: the time by which the card gives the risk")
+        if self.cause:
+            raise ValueError(
+                "--points does not go with --cause: a risk among competing causes depends on each "
+                "cause's own terms, and so on no one total. Make a card for any event, or leave "
+                "out --points"
+            )
+        if self.site_effects:
+            raise ValueError(
+                "--points does not go with --site-effects: a card has one table of risks for all "
+                "sites. Make the card without them, and give a site its own table by refit "
+                "--recalibrate"
+            )
+        if self.missing == "impute":
+            raise ValueError(
+                "--points does not go with --missing impute, which nobody can do by hand. With "
+                "--missing indicator, a gap can have points of its own"
             )
         return self
 

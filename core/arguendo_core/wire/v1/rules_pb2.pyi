@@ -791,6 +791,7 @@ class Model(google.protobuf.message.Message):
     COVARIANCE_FIELD_NUMBER: builtins.int
     SANDWICH_FIELD_NUMBER: builtins.int
     MISSING_FIELD_NUMBER: builtins.int
+    CARD_FIELD_NUMBER: builtins.int
     default: builtins.str
     combination: builtins.str
     """"most_confident" or "weighted"."""
@@ -807,6 +808,8 @@ class Model(google.protobuf.message.Message):
     """A formula's terms and weights, as JSON."""
     missing: builtins.str
     """"indicator", or "drop" if a row that lacks a predictor gets no prediction."""
+    card: builtins.str
+    """The points of a card's rules, and its errors, as JSON."""
     @property
     def schema(self) -> global___Schema: ...
     @property
@@ -869,9 +872,13 @@ class Model(google.protobuf.message.Message):
         covariance: collections.abc.Iterable[builtins.float] | None = ...,
         sandwich: collections.abc.Iterable[builtins.float] | None = ...,
         missing: builtins.str = ...,
+        card: builtins.str | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_formula", b"_formula", "constraints", b"constraints", "formula", b"formula", "origin", b"origin", "sampling", b"sampling", "schema", b"schema", "site_effects", b"site_effects"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_formula", b"_formula", "balanced", b"balanced", "combination", b"combination", "constraints", b"constraints", "covariance", b"covariance", "default", b"default", "family", b"family", "formula", b"formula", "intercept_errors", b"intercept_errors", "intercepts", b"intercepts", "linear", b"linear", "missing", b"missing", "open_ended", b"open_ended", "optimistic", b"optimistic", "origin", b"origin", "parts", b"parts", "rows", b"rows", "rules", b"rules", "sampling", b"sampling", "sandwich", b"sandwich", "schema", b"schema", "shares", b"shares", "site_effects", b"site_effects", "summaries", b"summaries"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_card", b"_card", "_formula", b"_formula", "card", b"card", "constraints", b"constraints", "formula", b"formula", "origin", b"origin", "sampling", b"sampling", "schema", b"schema", "site_effects", b"site_effects"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_card", b"_card", "_formula", b"_formula", "balanced", b"balanced", "card", b"card", "combination", b"combination", "constraints", b"constraints", "covariance", b"covariance", "default", b"default", "family", b"family", "formula", b"formula", "intercept_errors", b"intercept_errors", "intercepts", b"intercepts", "linear", b"linear", "missing", b"missing", "open_ended", b"open_ended", "optimistic", b"optimistic", "origin", b"origin", "parts", b"parts", "rows", b"rows", "rules", b"rules", "sampling", b"sampling", "sandwich", b"sandwich", "schema", b"schema", "shares", b"shares", "site_effects", b"site_effects", "summaries", b"summaries"]) -> None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_card", b"_card"]) -> typing.Literal["card"] | None: ...
+    @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_formula", b"_formula"]) -> typing.Literal["formula"] | None: ...
 
 global___Model = Model
