@@ -108,7 +108,9 @@ class Facts:
         cuts = [arg.value for arg in self._operands(tests) if arg.op == "number"]
         if (model := self.brief.model) and self.modelled:
             conditions = (test for rated in model.rules for test in rated.rule.conditions())
-            for span in (*model.linear, *(own for own in conditions if isinstance(own, Interval))):
+            spans = [own for own in conditions if isinstance(own, Interval)]
+            spans += [Interval(term.column, term.low, term.high) for term in model.linear]
+            for span in spans:
                 cuts += [span.low, span.high] if span.column == self.modelled.name else []
         return list(filter(math.isfinite, cuts))
 
