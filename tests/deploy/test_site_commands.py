@@ -35,6 +35,17 @@ def test_preflight_passes_and_leaves_the_running_agent_and_its_ledger_alone(stud
     assert [e["site"] for e in connections].count("north") == 1
 
 
+@pytest.mark.parametrize("flags", [[], ["--exact"]])
+def test_preflight_applies_criteria_and_derives_the_target(site_config, tmp_path, flags):
+    (tmp_path / "rows.csv").write_text("age,grade\n50,0\n60,2\n9,unseen\n")
+    (tmp_path / "s.toml").write_text('where = ["age > 17"]\ncolumns.ill.from = "grade > 0"')
+    policy = {"allow_exact": True, "targets": ["grade"], "study_schema": "s.toml"}
+    config = site_config(data={"path": "rows.csv"}, policy=policy)
+    done = invoke("preflight", "--config", config, "--target", "ill", *flags)
+    assert [verdicts(done)[check] for check in ("data", "schema", "policy")] == ["ok"] * 3
+    assert "criteria leave 2 of them" in done.stdout
+
+
 def test_preflight_warns_of_dummy_rows(site_config, tmp_path):
     (tmp_path / "rows.csv").write_text("arguendo_dummy,age,class\nmade up,50,yes\n")
     done = invoke("preflight", "--config", site_config(data={"path": "rows.csv"}))

@@ -157,9 +157,11 @@ def test_only_trees_travel():
 
 
 def test_a_new_schema_keeps_a_models_derivations_and_may_not_change_them():
-    model = StudySchema.model_validate({"where": ["x > 1"], "columns": {"x": {"from": "2 * a"}}})
+    columns = {"x": {"from": "2 * a"}, "a": {"missing": [-9]}}
+    model = StudySchema.model_validate({"where": ["x > 1"], "columns": columns})
     new = StudySchema.model_validate({"columns": {"a": {"from": "b / 10"}}}).over(model)
     assert (new.where, new.derivations.raw(["x"])) == (model.where, {"b"})
+    assert StudySchema.model_validate_json(new.model_dump_json()) == new
     with pytest.raises(InputError, match="derives 'x' in another way"):
         StudySchema.model_validate({"columns": {"x": {"from": "a"}}}).over(model)
 

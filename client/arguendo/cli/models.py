@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from arguendo_core.reading import Sheet
 
 _INCOMPLETE = "where a predictor is missing or a term of the formula is undefined"
+_OUTSIDE = "The study's criteria would leave out {}, and the model was not learned on such rows."
 _FILE = click.Path(dir_okay=False, path_type=Path)
 model_argument = click.argument("model_path", metavar="MODEL", type=click.Path(path_type=Path))
 _study = click.option(
@@ -177,13 +178,15 @@ def predict(
     chosen, times = Threshold.of(model, threshold), of_model(model, at)
     ids = None if id_column is None else (id_column, sheet.text(id_column))
     incomplete = model.incomplete(table)
-    if outside := outside_criteria(model, sheet):
-        click.echo(outside, err=True)
+    outside = outside_criteria(model, sheet)
     if explain is None:
         tell_choice(model, chosen)
         tell_units(model, at)
         empty = unanswered | incomplete
         emit(csv_chunks(model, table, ids, verbatim, chosen, times, empty), end="")
+        if outside.any():
+            rows = f"{outside.sum():,} of {text.count(table.size, 'row')}"
+            click.echo(_OUTSIDE.format(rows), err=True)
         if incomplete.any():
             rows = text.count(int(incomplete.sum()), "row")
             click.echo(f"No prediction for {rows}, {_INCOMPLETE}.", err=True)
@@ -196,6 +199,8 @@ def predict(
             raise InputError(f"{file}: no answer for this row, in a coding that the model lacks.")
         if incomplete[row]:
             raise InputError(f"{file}: no prediction for this row, {_INCOMPLETE}.")
+        if outside[row]:
+            click.echo(_OUTSIDE.format("this row"), err=True)
         name = f"Row {row + 1}" + (f" ({id_column} {explain})" if ids else "")
         emit(explanation(model, table, row, name, _width(), chosen, times))
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from arguendo.models.threshold import Threshold
-from arguendo_core import reading, text
+from arguendo_core import reading
 from arguendo_core.bits import Mask
 from arguendo_core.data.study import StudySchema
 from arguendo_core.data.table import Categories, Cells, Numbers, Table
@@ -49,14 +49,11 @@ def open_rows(
     return sheet, table, familiar.unanswered(model, flat, table, worded)
 
 
-def outside_criteria(model: RuleModel, sheet: reading.Sheet) -> str:
-    """A sentence on the rows of a table that the model's study would have left out, if any."""
-    if model.schema.study.where and isinstance(sheet, FlatSheet) and (rows := sheet.outside()):
-        return (
-            f"The study's criteria would leave out {rows:,} of {text.count(sheet.size, 'row')}. "
-            "The model was not learned on such rows, so do not rely on their predictions."
-        )
-    return ""
+def outside_criteria(model: RuleModel, sheet: reading.Sheet) -> Mask:
+    """The rows that the model's study would have left out, as far as the table can tell."""
+    if model.schema.study.where and isinstance(sheet, FlatSheet):
+        return sheet.outside()
+    return np.zeros(sheet.size, np.bool_)
 
 
 def predict_blocks(

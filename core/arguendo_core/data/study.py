@@ -283,10 +283,11 @@ class StudySchema(_Settings):
                     f"the study schema derives {name!r} in another way than the model does. Leave "
                     "its `from` out, or derive the columns that it is made from."
                 )
+            derivation = own.derivation or theirs.derivation
             columns[own_name] = ColumnSettings.model_construct(
                 type=own.type or theirs.type,
-                names=tuple(dict.fromkeys(own.names + theirs.names)),
-                missing=tuple(dict.fromkeys(own.missing + theirs.missing)),
+                names=() if derivation else tuple(dict.fromkeys(own.names + theirs.names)),
+                missing=() if derivation else tuple(dict.fromkeys(own.missing + theirs.missing)),
                 aliases=own.aliases or theirs.aliases,
                 range=own.range or theirs.range,
                 unit=own.unit or theirs.unit,
@@ -294,7 +295,7 @@ class StudySchema(_Settings):
                 categories=theirs.categories or own.categories,
                 ordered=theirs.ordered if theirs.categories else own.ordered,
                 numeric_codes=own.numeric_codes if own.type else theirs.numeric_codes,
-                derivation=own.derivation or theirs.derivation,
+                derivation=derivation,
             )
         missing = tuple(dict.fromkeys(self.missing + base.missing))
         read = Layout(**base.read.settings() | self.read.settings())

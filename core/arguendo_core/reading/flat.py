@@ -331,12 +331,12 @@ class FlatSheet:
 
         return Flow(self.passed, people_in(self.whole, person)[1].codes if person else None)
 
-    def outside(self) -> int | None:
-        """How many of all the rows fail a criterion, if the table can tell."""
+    def outside(self) -> Mask:
+        """Those of all the rows that fail a criterion, or none if the table cannot tell."""
         try:
-            return len(self.whole.rows) - FlatSheet(self.whole, self._own_study).size
+            return FlatSheet(self.whole, self._own_study).passed < len(self._own_study.where)
         except DataError:
-            return None
+            return np.zeros(len(self.whole.rows), np.bool_)
 
     def by_row(self) -> RowData:
         from arguendo_core.reading.lone_sheet import LoneSheet

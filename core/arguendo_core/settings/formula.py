@@ -8,10 +8,10 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from arguendo_core import text
 from arguendo_core.data.expression import Expression, column
+from arguendo_core.data.parsing import MAX_LENGTH
 from arguendo_core.data.schema import Kind, Schema
 from arguendo_core.errors import InputError
 
-MAX_LENGTH = 4000
 MAX_COLUMNS = 200  # of the design, and so also the most terms
 MIN_KNOTS, MAX_KNOTS = 3, 10
 
