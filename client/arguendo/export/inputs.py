@@ -7,7 +7,7 @@ import unicodedata
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from functools import cache, cached_property
 from itertools import groupby
@@ -15,6 +15,7 @@ from operator import itemgetter
 
 from arguendo_core import text
 from arguendo_core.data import durations
+from arguendo_core.data.expression import Expression, apply
 from arguendo_core.data.schema import Column, Kind
 from arguendo_core.data.study import StudySchema
 from arguendo_core.model.model import RuleModel
@@ -29,7 +30,7 @@ _DECIMAL = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?")
 
 @dataclass(frozen=True, eq=False)
 class Input:
-    """A column that rules test. All text here is in the form of `text.key`.
+    """One reading of the column `header`. All its values are in the form of `text.key`.
 
     A cell is replaced if it is among the `aliases`. Otherwise it may be one of the `missing`.
     `categories` are those that rules name. `codes` are numbers that stand for a missing one.
@@ -39,8 +40,12 @@ class Input:
     `closed` column has no answer for any other value. `decimal_comma` is the study's setting, and
     `trained_on_commas` what the training rows showed. A duration is divided by so many `hours`, and
     cannot be read if there are none.
+
+    A derived column has no cell, but a `derivation` from earlier inputs. If it is `coded`, then
+    `cases` gives the category or the place that each of its values stands for.
     """
 
+    header: str
     column: Column
     categories: frozenset[str]
     aliases: Mapping[str, str]
@@ -54,6 +59,29 @@ class Input:
     closed: Collection[str]
     trained_on_commas: bool
     hours: float | None = 1
+    derivation: Expression | None = None
+    cases: Mapping[float, str] = field(default_factory=dict)
+
+    @property
+    def name(self) -> str:
+        return self.column.name
+
+    @property
+    def coded(self) -> bool:
+        return self.ordered or self.column.kind is Kind.CATEGORY
+
+    @property
+    def other(self) -> str:
+        """What a derived value with no case stands for: a place or a word that nothing names."""
+        return "0" if self.ordered else free_name("other", self.words)
+
+    def answered(self) -> Expression | None:
+        """1 where the model has an answer for a derived value, unless it has one for all."""
+        if self.derivation is None or not (self.closed or self.ordered):
+            return None
+        values = [v for v, key in self.cases.items() if self.ordered or key in self.closed]
+        tests = (apply("==", self.derivation, v) for v in (values if self.coded else (0, 1)))
+        return apply("else", apply("or", 0, *tests), 1)
 
     @cached_property
     def words(self) -> list[str]:
@@ -102,7 +130,14 @@ def _capitals() -> dict[str, list[str]]:
     return capitals
 
 
-def inputs_of(model: RuleModel) -> list[Input]:
+def free_name(name: str, taken: Collection[str]) -> str:
+    while name in taken:
+        name += "_"
+    return name
+
+
+def tested_inputs(model: RuleModel) -> list[Input]:
+    """The columns that the model's terms name, each as if the table held it."""
     schema, named, tested = reading_schema(model), model.named_categories(), model.tested_columns()
     lows = {s.column: s.low or 0 for s in model.summaries if (s.high or 0) >= 1000}
     closed = closed_columns(model)
@@ -112,14 +147,22 @@ def inputs_of(model: RuleModel) -> list[Input]:
         unit = durations.learned_in(schema, name) or schema.study.column(name)[1].unit
         hours = durations.HOURS[unit or "hours"] if unit or name != model.family.exposure else None
         known = named.get(name, ()), lows.get(name, 0), closed.get(name, ())
-        inputs.append(replace(_input(column, schema.study, *known), hours=hours))
+        inputs.append(replace(read_as(column, schema.study, *known), hours=hours))
     return inputs
 
 
-def _input(
-    column: Column, study: StudySchema, named: Collection[str], low: float, closed: Collection[str]
+def read_as(
+    column: Column,
+    study: StudySchema,
+    named: Collection[str],
+    low: float = 0,
+    closed: Collection[str] = (),
+    operand: bool = False,
 ) -> Input:
+    """The categories of a derivation, or of an `operand` of one, count as declared."""
     settings = study.column(column.name)[1]
+    if column.kind is Kind.CATEGORY and (operand or settings.derivation):
+        settings = settings.model_copy(update={"type": "category"})
     words, decimal = ColumnWords(study, settings, column), study.read.decimal or "."
 
     def key(category: str) -> str:
@@ -141,6 +184,7 @@ def _input(
         aliases = {spelling: places[category] for spelling, category in aliases.items()}
     missing = words.missing | (words.placeholders if column.kind is not Kind.CATEGORY else set())
     return Input(
+        column.name,
         column,
         frozenset(named),
         aliases,

@@ -5,9 +5,10 @@ from collections.abc import Iterator, Mapping
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
-from arguendo.export.inputs import inputs_of
+from arguendo.export.derived import inputs_of, remarks
 from arguendo.export.outputs import Outputs
-from arguendo.export.pmml_fields import Fields, apply, data_field, node
+from arguendo.export.pmml_expressions import PmmlExpressions
+from arguendo.export.pmml_fields import Fields, apply, node
 from arguendo.export.pmml_scores import exp, flags, scores_of
 from arguendo.export.pmml_values import known, value
 from arguendo.export.risks import risks
@@ -26,6 +27,9 @@ _NUMERIC = {"optype": "continuous", "dataType": "double"}
 def to_pmml(model: RuleModel, asked: Outputs) -> str:
     schema, inputs = model.schema, inputs_of(model)
     fields = Fields(schema, inputs)
+    expressions = PmmlExpressions(fields)
+    for source in (source for source in inputs if source.derivation):
+        expressions.derive(source)
     fields.require([known(name, fields) for name in sorted(model.needed_columns())])
     kind = _TEXT if model.family.has_classes else _NUMERIC
     outputs = [_output(fields, "prediction", "predictedValue", kind)]
@@ -40,16 +44,16 @@ def to_pmml(model: RuleModel, asked: Outputs) -> str:
         tag, content, more = "RuleSetModel", [_rule_set(model, fields)], []
 
     classes = (node("Value", value=label) for label in schema.classes if model.family.has_classes)
-    target = node("DataField", *classes, name=schema.target, **kind)
-    mining = [node("MiningField", name=source.column.name) for source in inputs]
+    target = node("DataField", *classes, name=fields.target, **kind)
+    mining = [node("MiningField", name=name) for name in fields.headers]
     document = node(
         "PMML",
-        node("Header", node("Application", name="Arguendo")),
-        node("DataDictionary", *map(data_field, inputs), target),
+        node("Header", node("Application", name="Arguendo"), *map(_annotation, remarks(model))),
+        node("DataDictionary", *fields.dictionary(), target),
         node(
             tag,
             node(
-                "MiningSchema", *mining, node("MiningField", name=schema.target, usageType="target")
+                "MiningSchema", *mining, node("MiningField", name=fields.target, usageType="target")
             ),
             node("Output", *outputs, *more),
             node("LocalTransformations", *fields.derived),
@@ -67,6 +71,13 @@ def to_pmml(model: RuleModel, asked: Outputs) -> str:
             f"{bad[0]!a}, which XML cannot. Use --format sql, or arguendo predict."
         )
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{written}'
+
+
+def _annotation(line: str) -> Element:
+    """PMML's own comment. One of XML could not hold two dashes."""
+    element = node("Annotation")
+    element.text = line
+    return element
 
 
 def _output(
@@ -131,7 +142,7 @@ def _estimates(
     if family.link == "log":
         mean = exp(mean)
     if family.exposure:
-        exposure = value(family.exposure, model.schema, fields)
+        exposure = value(family.exposure, fields)
         count = apply("if", apply("greaterOrEqual", exposure, 0), apply("*", mean, exposure))
         mean = apply("if", known(family.exposure, fields), count)
     mean = fields.add("expected", mean)

@@ -2,12 +2,14 @@
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from xml.etree.ElementTree import Element
 
-from arguendo.export.inputs import Input, last_moment
+from arguendo.export.inputs import Input, free_name, last_moment
 from arguendo_core import text
 from arguendo_core.data.conditions import Condition, Values
+from arguendo_core.data.derivations import Derivations
 from arguendo_core.data.schema import Kind, Schema
 from arguendo_core.reading.vocabulary import BOOLEANS
 from arguendo_core.rules.wording import describe_condition
@@ -41,35 +43,59 @@ def every(tests: list[Element]) -> Element:
     return tests[0] if len(tests) == 1 else apply("and", *tests)
 
 
-def _read_as_text(source: Input) -> bool:
-    """A column of numbers stays one for the scorer, though words for yes and no are lost by it."""
-    aliased = source.aliases.keys() - {word for pair in BOOLEANS for word in pair}
+def _needs_text(source: Input, derivations: Derivations) -> bool:
+    """A column of numbers stays one for the scorer, though words for yes and no are lost by it.
+
+    One that a derivation takes for 1 and 0 may have held those words all along.
+    """
+    aliased = set(source.aliases)
+    if derivations.name(source.header) not in derivations.inputs:
+        aliased -= {word for pair in BOOLEANS for word in pair}
     plain = source.column.kind is Kind.NUMBER and not source.ordered
     return not plain or bool(aliased or source.decimal_comma)
-
-
-def data_field(source: Input) -> Element:
-    """No category is listed, since a scorer would then call an unseen one invalid."""
-    name = source.column.name
-    if _read_as_text(source):
-        return node("DataField", name=name, optype="categorical", dataType="string")
-    words = {spell(word) for word in source.missing for spell in _USUAL_SPELLINGS}
-    missing = (node("Value", value=word, property="missing") for word in sorted(words))
-    return node("DataField", *missing, name=name, optype="continuous", dataType="double")
 
 
 class Fields:
     """The derived fields of a model, under names that no column of the user's has."""
 
-    def __init__(self, schema: Schema, inputs: Iterable[Input]) -> None:
+    def __init__(self, schema: Schema, inputs: Sequence[Input]) -> None:
+        raw = [source for source in inputs if not source.derivation]
         self.derived: list[Element] = []
-        self._schema = schema
-        self._taken = {schema.target, *schema.by_name}
+        self.headers = {source.header: source for source in raw}
+        self.target = free_name(schema.target, self.headers)  # a derivation may read that column
+        self._schema = replace(schema, columns=tuple(source.column for source in inputs))
+        self._taken = {self.target, *schema.by_name, *self.headers}
+        self._texts = {
+            source.header for source in raw if _needs_text(source, schema.study.derivations)
+        }
         self._tests: dict[Condition, str] = {}
-        self._sources = {source.column.name: source for source in inputs}
-        self._cells = {name: self._read(source) for name, source in self._sources.items()}
+        self._sources = {source.name: source for source in inputs}
+        self._cells = {source.name: self._read(source) for source in raw}
         self.answered: list[Element] = []  # a field that is 1, or missing where there is no answer
-        self.require([self._is_known(source) for source in self._sources.values() if source.closed])
+        self.require([self._is_known(source) for source in raw if source.closed])
+
+    def dictionary(self) -> Iterator[Element]:
+        """No category is listed, since a scorer would then call an unseen one invalid."""
+        for name, source in self.headers.items():
+            if name in self._texts:
+                yield node("DataField", name=name, optype="categorical", dataType="string")
+                continue
+            words = {spell(word) for word in source.missing for spell in _USUAL_SPELLINGS}
+            missing = (node("Value", value=word, property="missing") for word in sorted(words))
+            yield node("DataField", *missing, name=name, optype="continuous", dataType="double")
+
+    def define(self, source: Input, value: Element) -> None:
+        """Give a derived column its cell, from the value of its derivation. A date is its days."""
+        cell = self.add(f"{source.name} (derived)", value)
+        if source.coded:
+            bins = (_bin(text.number(v), meant) for v, meant in source.cases.items())
+            data_type = "double" if source.ordered else "string"
+            cases = node("Discretize", *bins, field=cell.attrib["field"], dataType=data_type)
+            found = self.add(f"{source.name} (case)", cases, data_type)
+            # pypmml heeds no defaultValue here.
+            meant = apply("if", apply("isNotMissing", found), found, source.other)
+            cell = self._derive(f"{source.name} (value)", cell, meant, data_type)
+        self._cells[source.name] = [cell]
 
     def require(self, tests: list[Element]) -> None:
         """Give no answer for a row that fails one of these."""
@@ -86,9 +112,7 @@ class Fields:
         return apply("equal", flag, 1)
 
     def free_name(self, name: str) -> str:
-        while name in self._taken:
-            name += "_"
-        self._taken.add(name)
+        self._taken.add(name := free_name(name, self._taken))
         return name
 
     def add(self, name: str, expression: Element, data_type: str = "double") -> Element:
@@ -109,8 +133,8 @@ class Fields:
     def _read(self, source: Input) -> list[Element]:
         """One field, or a date's day and time, since a double cannot hold both exactly."""
         name, kind = source.column.name, source.column.kind
-        if not _read_as_text(source):
-            return [node("FieldRef", field=name)]
+        if source.header not in self._texts:
+            return [node("FieldRef", field=source.header)]
         cell = self._key(source)
         pattern = "^(?:" + "|".join(map(_escaped, source.missing)) + ")$"
         known = apply("if", apply("not", apply("matches", cell, pattern)), cell)
@@ -144,7 +168,7 @@ class Fields:
     def _key(self, source: Input) -> Element:
         """As `text.key`."""
         name = source.column.name
-        raw = node("FieldRef", field=name)
+        raw = node("FieldRef", field=source.header)
         cell = apply("lowercase", apply("trimBlanks", apply("replace", raw, _BLANKS, " ")))
         small = [(old, new) for old, new in source.foldings() if old == old.lower()]
         for count, (old, new) in enumerate(small + source.compositions(), 1):
@@ -161,7 +185,7 @@ class Fields:
         return self._derive(f"{name} (text)", raw, cell)
 
     def value(self, column: str) -> list[Element]:
-        """A number's field, or a date's two: `yyyymmdd` and `hhmmss.f`."""
+        """A number's field, or a raw date's two: `yyyymmdd` and `hhmmss.f`."""
         return self._cells[column]
 
     def test(self, condition: Condition) -> str:
@@ -179,6 +203,11 @@ class Fields:
             name = describe_condition(condition, self._schema)
             self._tests[condition] = self.add(name, flag).attrib["field"]
         return self._tests[condition]
+
+
+def _bin(value: str, meant: str) -> Element:
+    point = node("Interval", closure="closedClosed", leftMargin=value, rightMargin=value)
+    return node("DiscretizeBin", point, binValue=meant)
 
 
 def _escaped(word: str) -> str:

@@ -6,7 +6,6 @@ from xml.etree.ElementTree import Element
 from arguendo.export.pmml_expressions import PmmlExpressions
 from arguendo.export.pmml_fields import Fields, apply, constant, node
 from arguendo.export.pmml_values import known, value
-from arguendo_core.data.schema import Schema
 from arguendo_core.families.base import FAR
 from arguendo_core.model.formula import FARTHEST
 from arguendo_core.model.linear import LinearTerm
@@ -30,9 +29,9 @@ def exp(value: Element) -> Element:
     return apply("exp", _clipped(value, -FAR, FAR))
 
 
-def _distance(term: LinearTerm, schema: Schema, fields: Fields) -> Element:
+def _distance(term: LinearTerm, fields: Fields) -> Element:
     """As `LinearTerm.distance`, but 0 for a missing value."""
-    clipped = _clipped(value(term.column, schema, fields), term.low, term.high)
+    clipped = _clipped(value(term.column, fields), term.low, term.high)
     if term.shift is None:
         distance = apply("-", clipped, term.reference)
     else:
@@ -54,11 +53,11 @@ def scores_of(model: RuleModel, fields: Fields) -> Iterator[Element]:
         unless = [apply("-", 1, _product(exception)) for exception in others]
         factors.append((fields.add(f"rule {number}", _product(base + unless)), rated.weights))
     for number, linear in enumerate(model.linear, len(model.rules) + 1):
-        distance = _distance(linear, model.schema, fields)
+        distance = _distance(linear, fields)
         factors.append((fields.add(f"term {number}", distance), linear.weights))
         if linear.missing:
             factors.append((apply("if", known(linear.column, fields), 0, 1), linear.missing))
-    expressions = PmmlExpressions(model.schema, fields)
+    expressions = PmmlExpressions(fields)
     columns = [
         (fields.add(f"term {column.name}", expressions.value(column.expression)), column.weights)
         for column in (model.formula.columns if model.formula else ())

@@ -5,7 +5,6 @@ from xml.etree.ElementTree import Element
 
 from arguendo.export.pmml_fields import Fields, apply, every, node
 from arguendo_core.data.conditions import Interval
-from arguendo_core.data.schema import Kind, Schema
 
 
 def where_known(values: Iterable[Element], result: Element) -> Element:
@@ -28,10 +27,10 @@ def _digits(packed: Element) -> tuple[Element, Element, Element]:
     return first, apply("-", two, apply("*", first, 100)), apply("-", packed, apply("*", two, 100))
 
 
-def value(column: str, schema: Schema, fields: Fields) -> Element:
+def value(column: str, fields: Fields) -> Element:
     """A known cell as a number: a date in days since 1970."""
     cell, *clock = fields.value(column)
-    if schema.by_name[column].kind is not Kind.DATE:
+    if not clock:
         return cell
     (year, month, day), (hours, minutes, seconds) = _digits(cell), _digits(clock[0])
     # Years start in March here, so that a leap day comes last.

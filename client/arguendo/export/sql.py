@@ -2,7 +2,7 @@
 
 Each output is a subquery on the row: a chain of steps that each hand one row to the next. SQLite
 has no lateral join, so every output repeats the chain.
-Users' text appears only in quoted names and strings, never in a comment.
+Users' text appears only in quoted names and strings, and in opening comments that it cannot end.
 """
 
 import math
@@ -11,7 +11,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import zip_longest
 
 from arguendo.export import sql_scores
-from arguendo.export.inputs import Input, inputs_of, last_moment
+from arguendo.export.derived import inputs_of, remarks
+from arguendo.export.inputs import Input, last_moment
 from arguendo.export.outputs import Outputs
 from arguendo.export.risks import risks
 from arguendo.export.sql_cells import BLANKS, days, number, reading, string, strings
@@ -68,11 +69,14 @@ def to_sql(model: RuleModel, asked: Outputs) -> str:
         )
     cells = {s.column.name: _plain_name(s.column.name, n) for n, s in enumerate(inputs, 1)}
     steps = _Steps()
-    if inputs:
-        _read(inputs, cells, steps)
+    raw = [source for source in inputs if not source.derivation]
+    dates = {source.name for source in raw if source.column.kind is Kind.DATE}
+    if raw:
+        _read(raw, cells, steps)
+    if derived := [source for source in inputs if source.derivation]:
+        cells = _derive(derived, cells, dates, model.tested_columns(), steps)
     if needed := sorted(model.needed_columns()):
         steps.add("complete", _EVERY, [f"{cells[name]} IS NOT NULL" for name in needed])
-    dates = {source.column.name for source in inputs if source.column.kind is Kind.DATE}
     bodies = [_body(rated.rule.body, cells, dates) for rated in model.rules]
     if asked.times or model.parts:  # any part may leave a row with no answer
         ratios = _ratios(model, cells, dates, steps)
@@ -102,7 +106,7 @@ def to_sql(model: RuleModel, asked: Outputs) -> str:
             "this model cannot be written as SQL: one of its names holds a NUL character, which a "
             "query cannot. Use arguendo predict."
         )
-    return query
+    return "".join(f"-- {line}\n" for line in remarks(model)) + query
 
 
 def _quoted(name: str) -> str:
@@ -117,7 +121,7 @@ def _plain_name(column: str, position: int) -> str:
 
 def _read(inputs: Sequence[Input], cells: Mapping[str, str], steps: _Steps) -> None:
     """A row with a cell that cannot be read is dropped here, so it predicts NULL."""
-    readings = {cell: reading(s, cell) for s, cell in zip(inputs, cells.values(), strict=True)}
+    readings = {cells[source.name]: reading(source, cells[source.name]) for source in inputs}
     steps.add("blanks", {name: string(blank) for name, blank in BLANKS.items()})
     for index in range(max(len(r.steps) for r in readings.values())):
         columns = {
@@ -126,6 +130,24 @@ def _read(inputs: Sequence[Input], cells: Mapping[str, str], steps: _Steps) -> N
         steps.add(f"text{index + 1}", columns)
     tests = [f"({cell} IS NULL OR {r.readable})" for cell, r in readings.items() if r.readable]
     steps.add("cells", {cell: r.value for cell, r in readings.items()}, tests)
+
+
+def _derive(
+    derived: Sequence[Input],
+    cells: Mapping[str, str],
+    dates: set[str],
+    tested: set[str],
+    steps: _Steps,
+) -> dict[str, str]:
+    """Work out the derived cells, and keep only those that the model's terms name."""
+    expressions = SqlExpressions(cells, dates)
+    values = {**cells} | {source.name: expressions.derive(source).code for source in derived}
+    tests = [f"{expressions.value(t)} = 1" for source in derived if (t := source.answered())]
+    for step in expressions.steps:
+        steps.add(f"derivation{len(steps.written)}", _EVERY | step)
+    kept = {name: cell for name, cell in cells.items() if name in tested}
+    steps.add("derived", {cell: values[name] for name, cell in kept.items()}, tests)
+    return kept
 
 
 def _first_match(model: RuleModel, bodies: Sequence[str]) -> str:

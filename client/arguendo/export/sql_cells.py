@@ -57,7 +57,7 @@ class Reading:
 
 def reading(source: Input, cell: str) -> Reading:
     """`cell` is the name under which each step finds the last one's result."""
-    column = 'data."' + source.column.name.replace('"', '""') + '"'
+    column = 'data."' + source.header.replace('"', '""') + '"'
     steps = [*_key_steps(source, column, cell), _meaning(source, cell)]
     if source.column.kind is Kind.NUMBER:
         return _number(source, column, cell, steps)

@@ -10,6 +10,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
 
+from arguendo.export.inputs import Input
 from arguendo.export.sql_cells import DOUBLE, days, number, string
 from arguendo_core.data.expression import Expression
 from arguendo_core.data.table import Table
@@ -46,13 +47,28 @@ class SqlExpressions:
 
     def __init__(self, cells: Mapping[str, str], dates: Collection[str]) -> None:
         self.steps: list[dict[str, str]] = []
-        self._cells, self._dates = cells, dates
+        self._cells, self._dates = {name: Value(cell) for name, cell in cells.items()}, dates
         self._values: dict[Expression, Value] = {}
         self._names: dict[str, str] = {}
 
     def value(self, expression: Expression) -> Value:
         """A double, and never a literal: PostgreSQL would work on that even in an unused branch."""
         return self._unfolded(self._value(expression))
+
+    def derive(self, source: Input) -> Value:
+        """A derived column's cell, which later expressions may name. A date is its days."""
+        assert source.derivation
+        cell = self.value(source.derivation)
+        if source.coded:
+            cases = (
+                f"WHEN {cell} = {number(v)} THEN {string(k)} " for v, k in source.cases.items()
+            )
+            code = f"CASE {''.join(cases)}WHEN {cell} IS NOT NULL THEN {string(source.other)} END"
+            cell = self._named(
+                "case", f"CAST({code} AS {DOUBLE})" if source.ordered else code, cell
+            )
+        self._cells[source.name] = cell
+        return cell
 
     def _value(self, node: Expression) -> Value:
         if node not in self._values:
@@ -92,12 +108,17 @@ class SqlExpressions:
     def _of_cell(self, node: Expression) -> Value:
         cell = self._cells[node.name]
         if node.op == "is":
-            return self._flag(f"{cell} = {string(node.level)}")
+            return self._flag(f"{cell} = {string(node.level)}", cell)
         if node.op == "known":
-            return self._flag(f"{cell} IS NOT NULL")
-        return self._named("days", days(cell)) if node.name in self._dates else Value(cell)
+            return self._flag(f"{cell} IS NOT NULL", cell)
+        return self._named("days", days(cell.code)) if node.name in self._dates else cell
 
     def _applied(self, op: str, args: Sequence[Value]) -> Value:
+        if op in ("and", "or"):  # IN has the same three values, and no limit on its length
+            decided = "0 NOT IN" if op == "and" else "1 IN"
+            return self._flag(f"{decided} ({', '.join(map(str, args))})", *args)
+        if op == "if":
+            return self._chosen(args)
         most = sum(arg.most for arg in args)
         if op in ("+", "-") and len(args) <= _LONGEST_SUM and _is_safe_sum(args):
             return self._named("sum", f" {op} ".join(map(str, args)), *args, most=most)
@@ -133,6 +154,13 @@ class SqlExpressions:
             f" WHEN abs({a} / 2 {op} {b} / 2) <= {number(_LARGEST / 2)} THEN {a} {op} {b} END"
         )
         return self._named("sum", code, a, b)
+
+    def _chosen(self, args: Sequence[Value]) -> Value:
+        cases = "".join(
+            f"WHEN {test} = 1 THEN {value} WHEN coalesce({test}, 1) <> 0 THEN NULL "
+            for test, value in zip(args[:-1:2], args[1::2], strict=True)
+        )
+        return self._named("chosen", f"CAST(CASE {cases}ELSE {args[-1]} END AS {DOUBLE})", *args)
 
     def _product(self, a: Value, b: Value) -> Value:
         least, most = a.least * b.least, a.most * b.most

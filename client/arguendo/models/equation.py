@@ -14,6 +14,7 @@ from arguendo_core.rules import wording
 from arguendo_core.rules.rule import Body, Conjunction, Remainder
 
 _PLAIN = re.compile(r"[A-Za-z][A-Za-z0-9._]*")
+_LOGIC = {"and": "&", "or": "|"}
 _RESERVED = frozenset(
     "if else repeat while function for in next break TRUE FALSE NULL Inf NaN NA".split()  # noqa: SIM905
 )
@@ -32,8 +33,9 @@ def _number(value: float) -> str:
     return f"({exact(value)})" if value < 0 else exact(value)
 
 
-def _string(words: str) -> str:
-    return json.dumps(words, ensure_ascii=False)
+def string(words: str) -> str:
+    """A semicolon is escaped: a CSV file would guard what follows one, and so change the text."""
+    return json.dumps(words, ensure_ascii=False).replace(";", r"\u003b")
 
 
 class Writer:
@@ -46,12 +48,12 @@ class Writer:
     def name(name: str) -> str:
         if _PLAIN.fullmatch(name) and name not in _RESERVED:
             return name
-        return "`" + name.replace("\\", "\\\\").replace("`", "\\`") + "`"
+        return "`" + name.replace("\\", "\\\\").replace("`", "\\`").replace(";", r"\x3b") + "`"
 
     def column(self, name: str) -> str:
         column = self._schema.by_name[name]
         if levels := wording.ordered_categories(column, self._schema):
-            return f"match({self.name(name)}, c({', '.join(map(_string, levels))}))"
+            return f"match({self.name(name)}, c({', '.join(map(string, levels))}))"
         dated = column.kind is Kind.DATE
         return f"as.numeric(as.Date({self.name(name)}))" if dated else self.name(name)
 
@@ -66,12 +68,12 @@ class Writer:
                 return f"(!is.na({self.name(node.name)}))"
             case "is":
                 level = wording.spelling(node.level, self._schema.by_name[node.name])
-                return f"({self.name(node.name)} == {_string(level)})"
+                return f"({self.name(node.name)} == {string(level)})"
             case "else":
                 return f"ifelse(is.na({args[0]}), {args[1]}, {args[0]})"
             case "log" | "exp" | "abs" | "max":
                 return f"{'pmax' if node.op == 'max' else node.op}({', '.join(args)})"
-        return f"({f' {node.op} '.join(args)})"
+        return f"({f' {_LOGIC.get(node.op, node.op)} '.join(args)})"
 
     def _condition(self, test: Condition) -> str:
         name = self.name(test.column)
@@ -82,7 +84,7 @@ class Writer:
             passes = "FALSE" if test.no_value else " & ".join(tests) or "TRUE"
         else:
             names = wording.spelled(test, self._schema.by_name[test.column])
-            passes = f"({name} %in% c({', '.join(map(_string, names))}))"
+            passes = f"({name} %in% c({', '.join(map(string, names))}))"
             passes = f"!{passes}" if test.negated else passes
         return f"ifelse(is.na({name}), {str(test.missing).upper()}, {passes})"
 

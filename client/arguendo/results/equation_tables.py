@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from arguendo.export.r_inputs import preparation
 from arguendo.models.effects import Scale
 from arguendo.models.equation import Writer
 from arguendo.models.terms import coefficients
@@ -14,6 +15,8 @@ from arguendo_core.rules import wording
 
 
 def equation(model: RuleModel) -> Iterator[Record]:
+    for line in preparation(model):
+        yield {"kind": line.kind, "term": line.name, "expression": line.code}
     for part in model.every_part:
         for record in (*_coefficients(part), *_constants(part)):
             yield {"cause": part.family.cause, **record}

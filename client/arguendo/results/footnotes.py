@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+from arguendo.export.derived import definitions
 from arguendo.models import notes
 from arguendo.models.column_card import is_noisy
 from arguendo.models.effects import Scale
@@ -13,6 +14,7 @@ from arguendo.results.effect_rows import WIDER
 from arguendo.results.effect_tables import EffectTables
 from arguendo.results.reasons import worded
 from arguendo_core import text
+from arguendo_core.data.printing import printed
 from arguendo_core.formats.effects import Reason
 from arguendo_core.formats.metrics import Metrics
 from arguendo_core.model.model import RuleModel
@@ -138,6 +140,13 @@ def of_equation(model: RuleModel) -> Iterator[str]:
     else:
         yield f"{score} The prediction is {'exp(score)' if scale.ratios else 'the score'}."
     yield "Expressions are R code, in which TRUE counts as 1."
+    if derived := definitions(model):
+        yield (
+            f"The derived columns are: {'; '.join(derived)}. The assignments that open "
+            "table-equation.csv work them out from the raw columns."
+        )
+    if where := model.schema.study.where:
+        yield f"The model is for the rows where {'; '.join(map(printed, where))}."
     yield from notes.missing(model)
     if model.site_effects:
         yield "This is the common baseline. The model file has any of the sites' own."
