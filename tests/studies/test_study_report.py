@@ -128,8 +128,8 @@ def with_steps(files, counts, margin=None):
 
 def test_criteria_with_a_withheld_count_between_them_are_taken_together():
     kept = len(eligible("east", "north", "south"))
-    both = f"Left out: {600 - kept} rows. Not meeting: age >= 30. or: weight < 100."
-    assert both in with_steps(exact(), [600, None, kept])
+    both = rf"Left out: {600 - kept} rows\. [^.]*\. • age >= 30\. • weight < 100\."
+    assert re.search(both, with_steps(exact(), [600, None, kept]))
     first = "Read: a withheld number of rows. At east, north and south. Left out: a withheld number"
     assert first in with_steps(exact(), [None, 598, kept])
 
@@ -208,6 +208,8 @@ def test_the_methods_say_what_was_done():
 def test_the_methods_give_the_whole_studys_bound_under_noise():
     told = methods(noisy())
     assert "for each row at a site, with ε = 8 and δ = 1e-06." in told
+    rows = re.search(r"fitted to (about \d+ rows)", page(noisy()))[1]
+    assert f"“main” to {rows}" in told and f"Learned from {rows}" in flow(noisy())
     assert not re.search("exact sums|no penalty|withheld", told)
 
 

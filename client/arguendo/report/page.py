@@ -68,10 +68,14 @@ def render(files: Mapping[str, bytes]) -> bytes:
     """The report of the run that wrote these files, which are given by name."""
     metrics = Metrics.model_validate_json(files["metrics.json"])
     documents = Documents.of(files)
+    names = dict.fromkeys(metrics.models.values())
+    models = {name: model_file.loads(files[name], name) for name in names}
+    rows = next(iter(models.values())).rows if len(models) == 1 else 0
     common = {
         "metrics": metrics,
         "made_up": metrics.made_up,
-        "flow": flow.of([Run("This run", metrics, documents)]) if metrics.flow else None,
+        "flow": flow.of([Run("This run", metrics, documents, rows)]) if metrics.flow else None,
+        "derived": analyses.derived(model.schema.study for model in models.values()),
         "notes": remarks.notes(metrics),
         "warnings": remarks.warnings(metrics),
         "tables": documents.tables,
@@ -81,10 +85,8 @@ def render(files: Mapping[str, bytes]) -> bytes:
         "unit": protection.unit(metrics),
     }
     if documents.description:
-        return filled("description.html", **common, description=documents.description, derived=[])
+        return filled("description.html", **common, description=documents.description)
     validation = documents.validation
-    names = dict.fromkeys(metrics.models.values())
-    models = {name: model_file.loads(files[name], name) for name in names}
     at = metrics.at or (validation.horizon if validation else None)
     debate = generalization = None
     if "debate.json" in files:
@@ -98,7 +100,6 @@ def render(files: Mapping[str, bytes]) -> bytes:
         validation=validation,
         fair_test=scores.fair_test(metrics),
         headline=documents.headline,
-        derived=analyses.derived(model.schema.study for model in models.values()),
         rows_scored=validation and validation_tables.ROWS_SCORED[validation.scored_on],
         leading=validation and validation_tables.cards(validation.overall),
         plots=validation and plots.of(validation),

@@ -35,7 +35,7 @@ class _Numbers:
 
 
 def _flow(study: StudyResults) -> Plot | None:
-    runs = [Run(own.name, own.metrics, own.documents) for own in study.done]
+    runs = [Run(own.name, own.metrics, own.documents, own.rows) for own in study.done]
     return flow.of(runs) if runs else None
 
 

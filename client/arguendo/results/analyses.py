@@ -48,6 +48,11 @@ class Finished:
         return model_file.loads(self._files[name], name)
 
     @property
+    def rows(self) -> int:
+        """Those that it learned from, as the tables of effects have them."""
+        return (self.model.rows if self.learns else 0) or self.metrics.rows_total
+
+    @property
     def schema(self) -> StudySchema:
         """A saved model brings its own derived columns."""
         return self.model.schema.study if self.metrics.models else self.spec.study

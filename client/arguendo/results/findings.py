@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from arguendo.models import notes
 from arguendo.results import remarks
 from arguendo.results.analyses import Finished, StudyResults
+from arguendo.results.tables import NO_FIGURE
 from arguendo.results.validation_tables import cards, written
 
 
@@ -18,7 +19,7 @@ def _sentences(study: StudyResults, own: Finished) -> Iterator[str]:
     if description := own.documents.description:
         yield f"Described {own.counted(description.flow.used)} at {where}."
     elif own.learns:
-        rows = own.counted(own.metrics.rows_total)
+        rows = own.counted(own.rows)
         yield f"{notes.size_of(own.model)}, from {rows} at {where}."
         if study.untested(own):
             yield "It was not validated on new rows alone."
@@ -29,8 +30,8 @@ def _sentences(study: StudyResults, own: Finished) -> Iterator[str]:
         told = "" if study.repeats(own) else f": {'; '.join(figures) or 'no figure could be given'}"
         yield f"{test}{about}{told}."
         if compared := own.documents.tables.get("comparison"):
-            measure, *_, difference = compared.rows[0]
-            yield f"{measure}, less that of {own.against}: {difference}."
+            given = (f"{row[0]} {row[-1]}" for row in compared.rows if row[-1] != NO_FIGURE)
+            yield f"Difference from {own.against}: {next(given, 'none could be given')}."
     elif not (own.learns or description):
         yield f"No score could be given for {own.subject} at {where}."
 

@@ -17,9 +17,12 @@ from arguendo_core.statistics.statistic import is_small
 
 
 class Run(NamedTuple):
+    """`learned` are its model's rows, or 0. Under noise the fit counts them again, more closely."""
+
     name: str
     metrics: Metrics
     documents: Documents
+    learned: int
 
 
 class Stage(NamedTuple):
@@ -138,7 +141,10 @@ def _stages(steps: Sequence[FlowStep], metrics: Metrics) -> Iterator[Stage]:
         # Each criterion's losses are counted by themselves, with the noise of the eligible rows.
         margin = (steps[-1].margin or 0) * math.sqrt(at - first)
         failed = [own.criterion for own in steps[first + 1 : at + 1]]
-        why = [f"Not meeting: {failed[0]}", *(f"or: {criterion}" for criterion in failed[1:])]
+        why = [f"Not meeting: {failed[0]}"]
+        if failed[1:]:
+            why = ["Not meeting all of these, whose own counts are withheld"]
+            why += [f"• {criterion}" for criterion in failed]
         remaining = _counted(step.rows, metrics, step.margin)
         yield Stage(
             [f"Left out: {_counted(lost, metrics, margin)}", *why],
@@ -161,7 +167,7 @@ def _use(run: Run, cohort: Cohort, totals: bool) -> Stage:
         heading = f"At all {len(cohort.sites)} sites"
     elif len(metrics.sites) < len(cohort.sites) and not (noisy or withheld):
         heading += f": {_counted(entering, metrics)}"
-    lost = ["any without an outcome (not counted)"] if noisy else []
+    lost = ["any without an outcome, or too few to show"] if noisy else []
     for rows, why in (
         (metrics.rows_unlabelled, "without an outcome"),
         (metrics.rows_incomplete, "with a missing predictor"),
@@ -209,7 +215,7 @@ def _used(run: Run, withheld: bool) -> Iterator[str]:
     elif metrics.strategy == "validate":
         yield f"Scored {counted(validation.overall.rows if validation else metrics.rows_total)}"
     else:
-        yield f"Learned from {counted(metrics.rows_total)}"
+        yield f"Learned from {counted(run.learned or metrics.rows_total)}"
         if metrics.scored_on == "held-out":
             yield f"Held out {'some' if withheld else counted(metrics.rows_held_out)} for testing"
         elif validation and validation.cross_validation:

@@ -48,6 +48,8 @@ def _rows(study: StudyResults) -> Iterator[str]:
     sites = text.listed(study.sites, most=8)
     yield f"The data came from {text.count(len(study.sites), 'site')}: {sites}."
     yield from _each(study, {own.name: _eligibility(own) for own in study.done})
+    if any(own.metrics.flow for own in study.done):
+        yield "A row was left out if it failed one, or lacked a value that would have settled it."
     if study.derived:
         yield f"Each site derived these columns from its own: {'; '.join(study.derived)}."
     yield from _each(study, {own.name: _outcome(own) for own in study.done})
@@ -99,7 +101,7 @@ def _outcome(own: Finished) -> str:
 
 def _model(study: StudyResults, own: Finished) -> Iterator[str]:
     model, metrics = own.model, own.metrics
-    rows = f"{own.counted(metrics.rows_total)} at {study.where(own)}"
+    rows = f"{own.counted(own.rows)} at {study.where(own)}"
     if not model.weighted:
         yield (
             f"The rules of {own.subject} were learned from {rows} by the “{metrics.strategy}” "
@@ -154,6 +156,8 @@ def _terms(own: Finished) -> Iterator[str]:
             f"A search of the same rows among {kinds} kept {text.count(model.terms, 'term')}, of "
             f"at most {spec.max_rules:,}. No interval allows for that search."
         )
+        if spec.kept_out:
+            yield f"It could not use {_quoted(spec.kept_out)}."
     else:
         yield "No terms were searched for."
     if guidance.include:
@@ -292,7 +296,7 @@ def _noise(study: StudyResults, noisy: list[Finished]) -> Iterator[str]:
     if plan.analyses[1:]:
         each = "; ".join(f"“{own.name}” {own.spec.epsilon:.3g}" for own in plan.analyses)
         yield f"That budget was divided among the analyses, each of which alone has this ε: {each}."
-        yield "Gaussian noise composes to less than their sum."
+        yield "A site bears only those in which it took part, which compose to less than their sum."
 
 
 def _masks(study: StudyResults) -> Iterator[str]:
