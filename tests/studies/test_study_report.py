@@ -185,6 +185,18 @@ def test_scores_on_rows_that_were_learned_from_are_no_validation():
     assert "AUC" not in page(only(exact(), "main"))
 
 
+def test_a_saved_rival_that_was_learned_at_a_site_makes_a_comparison_there_unfair(tmp_path):
+    (tmp_path / "model.json").write_bytes(exact()["main/model.json"])
+    analyses = {
+        "own": {"job": "formula", "formula": "age", "sites": ["south"]},
+        "versus": {"job": "compare", "model": "own", "against": str(tmp_path), "sites": ["east"]},
+    }
+    told = methods(
+        reports.study({s: frames()[s] for s in ("east", "south")}, analyses, schema=SCHEMA)
+    )
+    assert "and a saved model on the same rows at east. That is no fair test" in told
+
+
 def test_the_methods_say_what_was_done():
     told = methods(exact())
     rows = len(eligible("east", "north").dropna())

@@ -1,7 +1,7 @@
 """The flow of rows from the sites' tables to each analysis, in words for a figure.
 
 Counts of overlapping sets of sites could be subtracted, so each site's rows pass the criteria
-only once. No total is given from which the figure's other counts would yield a withheld one.
+only once. An analysis's totals are omitted where they would count a few rows that were withheld.
 """
 
 import math
@@ -143,7 +143,7 @@ def _stages(steps: Sequence[FlowStep], metrics: Metrics) -> Iterator[Stage]:
         failed = [own.criterion for own in steps[first + 1 : at + 1]]
         why = [f"Not meeting: {failed[0]}"]
         if failed[1:]:
-            why = ["Not meeting all of these, whose own counts are withheld"]
+            why = ["Failing any of these, whose own counts are withheld"]
             why += [f"• {criterion}" for criterion in failed]
         remaining = _counted(step.rows, metrics, step.margin)
         yield Stage(
