@@ -80,6 +80,19 @@ def test_a_difference_of_dates_is_converted_to_its_unit_and_a_plain_number_is_no
     np.testing.assert_allclose(derived(f"({written}) / 7", unit="weeks").numbers(), days / 7)
 
 
+def test_a_difference_of_ages_is_no_difference_of_dates():
+    columns = {"years_smoked": {"from": "age - a"}, "years_off": {"from": "b - a"}}
+    study = StudySchema.model_validate({"where": ["b > 0"], "columns": columns})
+    sheet = reading.read(ROWS.assign(age=50), study)
+    assert sheet.field("years_smoked").numbers().tolist() == [49, 41]
+    assert sheet.field("years_off").numbers().tolist() == [1, -6]
+
+
+def test_a_limit_on_days_that_are_converted_is_refused_as_ambiguous():
+    with pytest.raises(ValidationError, match="5 could be in days or in years"):
+        derived("min(end - start, 5)", unit="years")
+
+
 def test_cases_give_categories_and_dates():
     bands = derived("'Low' if a < 2 else 'High' if a < 5 else missing").categories()
     assert bands.tolist() == ["low", "high", None, None]

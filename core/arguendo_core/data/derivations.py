@@ -153,6 +153,7 @@ class Derivations:
         if sort == "days" and (unit := durations.stated(name, settings.unignored)):
             words += f", in {unit}"
             if unit != "days":
+                meanings.check_convertible(tree, unit)
                 expression = apply("/", expression, durations.HOURS[unit] / 24)
         return Derived(name, expression, kind, tuple(levels), sort == "test", words)
 

@@ -20,6 +20,8 @@ Sort: TypeAlias = Literal["open", "number", "days", "date", "text", "test"]
 _TESTS = (*RELATIONS, "in", "known", "and", "or", "not")
 _PICKING = ("min", "max", "else", "if")  # their value is one of their arguments
 _DATED = re.compile(r".*\b(dates?|dob|dod)\b.*")
+_AGED = re.compile(r".*\bage\b.*")
+_MEASURING = ("<", "<=", ">", ">=", "*", "/", "^")  # beside a number, these take only numbers
 _PASSES = 3  # what one use shows of a column may settle another's
 _NOTHING = ColumnSettings()
 _AS_DATE = 'A date needs type = "date" or date(x), or is written as in "2020-03-01"'
@@ -40,7 +42,12 @@ class Meanings:
         self._valued: set[str] = set()
         self._levels = defaultdict[str, set[str]](set)  # the keys that tests name
         self.given: dict[str, list[str]] = {}  # all that a derived category can be
-        for name, tree in [*derived.items(), *(("", tree) for tree in criteria)] * _PASSES:
+        self._meant: dict[str, dict[str, str]] = {}
+        trees = [*derived.items(), *(("", tree) for tree in criteria)]
+        for node in (node for _, tree in trees for node in tree.nodes()):
+            if node.op in _MEASURING and any(arg.op == "number" for arg in node.args):
+                self._expect(node.args, "number")
+        for name, tree in trees * _PASSES:
             own = self._settings[name]
             if own.type == "date":
                 self._expect([tree], "date")
@@ -56,6 +63,10 @@ class Meanings:
     def _unit(self, name: str) -> str | None:
         return durations.stated(name, self._settings[name].unignored)
 
+    def _is_length(self, name: str) -> bool:
+        """Whether its name or its unit says that it holds lengths of time, and so no dates."""
+        return bool(self._unit(name) or _AGED.fullmatch(headings.words(name)))
+
     def _infer(self, node: Expression) -> None:
         alike = _picked(node) if node.op in _PICKING else node.args
         sorts = {*map(self.sort, alike)}
@@ -66,12 +77,12 @@ class Meanings:
         elif node.op == "-":
             named = any(_DATED.fullmatch(headings.words(arg.name)) for arg in alike)
             if "date" in sorts or (named and sorts == {"open"}):
-                self._expect([arg for arg in alike if not self._unit(arg.name)], "date")
+                self._expect([arg for arg in alike if not self._is_length(arg.name)], "date")
 
     def _timed(self, node: Expression) -> None:
-        """A length of time that is the difference of two columns with no unit is one of dates."""
+        """A length of time that is the difference of two other columns is one of dates."""
         if node.op == "-" and {*map(self.sort, node.args)} == {"open"}:
-            if not any(map(self._unit, node.columns)):
+            if not any(map(self._is_length, node.columns)):
                 self._expect(node.args, "date")
         else:
             for arg in _picked(node) if node.op in _PICKING else node.args:
@@ -163,10 +174,8 @@ class Meanings:
         for own, other in (left, right), (right, left):
             if own.op == "column" and self.sort(own) == "text" and _is_literal(other):
                 key = self.category(own.name, _literal(other))
-                if (settings := self._settings[own.name]).ordered:
-                    place = number(
-                        [self._key(own.name, c) for c in settings.categories].index(key) + 1
-                    )
+                if self._settings[own.name].ordered:
+                    place = number([*self._categories(own.name)].index(key) + 1)
                     return lowered(op, *((own, place) if own is left else (place, own)))
                 if op not in ("==", "!="):
                     raise InputError(f"to compare {own.name!r} by {op}, give it ordered categories")
@@ -179,12 +188,8 @@ class Meanings:
                 )
             if other.op == "text" and self.sort(other) == "text" and own.op != "text":
                 raise InputError(
-                    f"{printed(other)} is text, and {printed(own)} is no column of categories"
-                    + (
-                        ". To compare by order, list its categories and set ordered = true"
-                        if self.sort(own) == "open"
-                        else f". {_AS_DATE}"
-                    )
+                    f"{printed(other)} is text, and {printed(own)} is no column of categories. To "
+                    f"compare by order, give it ordered categories. {_AS_DATE}"
                 )
             binary = op in ("==", "!=") and other.op == "number" and other.value in (0, 1)
             if binary and own.op == "column" and self.sort(own) == "open":
@@ -199,19 +204,33 @@ class Meanings:
         key = text.key(value)
         return re.sub(zeros, "", key) if re.fullmatch(r"-?\d+\.\d+", key) else key
 
+    def _categories(self, name: str) -> dict[str, str]:
+        """The key that each known spelling's key stands for. Those that are listed come first."""
+        if name not in self._meant:
+            settings = self._settings[name]
+            held = settings.categories or self.given.get(name, ())
+            pairs = [(own, own) for own in (*held, *settings.aliases)]
+            pairs += [(other, own) for own, others in settings.aliases.items() for other in others]
+            self._meant[name] = {self._key(name, a): self._key(name, b) for a, b in pairs}
+        return self._meant[name]
+
     def category(self, name: str, value: str) -> str:
         """The key of the category that a value stands for, if the column can hold it."""
-        settings, key = self._settings[name], self._key(name, value)
-        for meant, others in settings.aliases.items():
-            if key in (self._key(name, other) for other in others):
-                return self._key(name, meant)
-        held = settings.categories or self.given.get(name, ())
-        if not key or (
-            held and key not in (self._key(name, own) for own in (*held, *settings.aliases))
-        ):
-            listed = f": {text.listed(map(repr, held))}" if held else ""
-            raise InputError(f"{value!r} is none of the categories of {name!r}{listed}")
-        return key
+        key, held = self._key(name, value), self._settings[name].categories or self.given.get(name)
+        if meant := self._categories(name).get(key, "" if held else key):
+            return meant
+        listed = f": {text.listed(map(repr, held))}" if held else ""
+        raise InputError(f"{value!r} is none of the categories of {name!r}{listed}")
+
+    def check_convertible(self, tree: Expression, unit: str) -> None:
+        """In min(end - start, 5), the 5 could be days or could be in the column's unit."""
+        for node in (n for n in tree.nodes() if n.op in _PICKING and self.sort(n) == "days"):
+            for arg in _picked(node):
+                if self.sort(arg) != "days" and arg not in (number(0), Expression("missing")):
+                    raise InputError(
+                        f"{printed(arg)} could be in days or in {unit}. Derive the difference of "
+                        "the dates as a column of its own, with a unit, and use that here"
+                    )
 
     def choice(self, node: Expression, levels: list[str]) -> Expression:
         """A category, as its place in `levels`, which gain those that it can be."""

@@ -87,6 +87,7 @@ class FlatSheet:
         self.fields: dict[str, Field] = {}
         context = Context(grid, study, cache(self._in_doubt), cache(self._marks), self._warn)
         positions: dict[str, int] = {}
+        inputs = study.derivations.inputs
         for position, stored in enumerate(grid.columns, 1):
             header = notation.cleaned(stored.header)
             if made_up.is_mark(header):
@@ -108,7 +109,8 @@ class FlatSheet:
                     "set header_row."
                 )
             first = positions.setdefault(text.key(name), position)
-            if first != position and settings.type != "ignore":
+            is_read = settings.type != "ignore" or study.derivations.name(name) in inputs
+            if first != position and is_read:
                 raise DataError(
                     f"{grid.origin}: columns {first} and {position} have the same name. Rename "
                     'one, or leave both out with type = "ignore" for that name in a study schema '
