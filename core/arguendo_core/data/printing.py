@@ -32,7 +32,7 @@ def check_printable(tree: Expression) -> None:
 def printed(tree: Expression) -> str:
     """
     >>> from arguendo_core.data.parsing import parse
-    >>> printed(parse("(18<=age<80) & !is.na(`serum chol`) & sex %in% c('f','m')"))
+    >>> printed(parse("(18<=age<80) & `serum chol` is not missing & sex %in% c('f','m')"))
     '18 <= age < 80 and `serum chol` is known and sex in ("f", "m")'
     """
     return _at(tree, _CASES)
