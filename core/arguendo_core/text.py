@@ -4,7 +4,9 @@ import math
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable
+from typing import Literal, get_args
 
+TimeUnit = Literal["seconds", "minutes", "hours", "days", "weeks", "months", "years"]
 # A number of any other size is written with a power of ten.
 _PLAIN_POWERS = range(-5, 12)
 
@@ -31,6 +33,18 @@ def count(amount: int, noun: str, plural: str = "") -> str:
     ('1 row', '1,200 rows')
     """
     return f"{amount:,} {noun if amount == 1 else plural or noun + 's'}"
+
+
+def with_unit(words: str, unit: str | None) -> str:
+    """
+    >>> with_unit("over 60", "years"), with_unit("1", "days"), with_unit("5", "%")
+    ('over 60 years', '1 day', '5%')
+    """
+    if not unit:
+        return words
+    if words.rpartition(" ")[2] == "1" and unit in get_args(TimeUnit):
+        unit = unit[:-1]
+    return words + unit if unit == "%" else f"{words} {unit}"
 
 
 def listed(items: Iterable[str], most: int | None = 5) -> str:

@@ -75,7 +75,7 @@ def _operand(name: str, study: StudySchema, named: Collection[str]) -> Input:
         missing = {*source.missing, *vocabulary.PLACEHOLDERS.difference(source.aliases)}
         source = replace(source, missing=tuple(sorted(missing)))
     unit = durations.stated(name, study.column(name)[1].unignored)
-    return replace(source, hours=durations.HOURS[unit or "hours"])
+    return replace(source, hours=durations.HOURS.get(unit or "hours"))
 
 
 def _read_alike(a: Input, b: Input) -> bool:

@@ -145,7 +145,9 @@ def tested_inputs(model: RuleModel) -> list[Input]:
     for column in (column for column in schema.columns if column.name in tested):
         name = column.name
         unit = durations.learned_in(schema, name) or schema.study.column(name)[1].unit
-        hours = durations.HOURS[unit or "hours"] if unit or name != model.family.exposure else None
+        hours = (
+            durations.HOURS.get(unit or "hours") if unit or name != model.family.exposure else None
+        )
         known = named.get(name, ()), lows.get(name, 0), closed.get(name, ())
         inputs.append(replace(read_as(column, schema.study, *known), hours=hours))
     return inputs

@@ -68,7 +68,7 @@ def fitted(model: RuleModel, profiles: Mapping[str, Profile], spec: RunSpec) -> 
         columns[place] = with_codes(column, views, notes) if column.kind == "number" else column
     ordered = tuple(sorted(columns, key=lambda column: text.key(column.name)))
     units = dict(schema.units)
-    if spec.response and (unit := spec.study.column(schema.target)[1].unit):
+    if spec.response and (unit := spec.study.column(schema.target)[1].time_unit):
         units.setdefault(schema.target, unit)
     return Agreement(replace(schema, columns=ordered, study=spec.study, units=units), tuple(notes))
 

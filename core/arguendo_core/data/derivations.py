@@ -150,6 +150,10 @@ class Derivations:
         for level in levels if settings.categories else ():
             meanings.category(name, level)
         words = f"{printed_name(name)} = {printed(settings.derivation)}"
+        if sort == "days" and settings.unit and not settings.time_unit:
+            raise InputError(
+                f"it gives a length of time, and {durations.not_of_time(settings.unit)}"
+            )
         if sort == "days" and (unit := durations.stated(name, settings.unignored)):
             words += f", in {unit}"
             if unit != "days":

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import difflib
 import re
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
@@ -58,6 +59,22 @@ def span(written: str) -> tuple[float, str] | None:
     return (float(found[1]), unit) if found and unit else None
 
 
+def resembled(unit: str) -> str | None:
+    """The unit of time that another spelling, or a slip, stands for.
+
+    >>> resembled("Yrs"), resembled("mnths"), resembled("hours/wk"), resembled("metres")
+    ('years', 'months', None, None)
+    """
+    word = text.key(unit).removesuffix(".")
+    close = difflib.get_close_matches(word, HOURS, 1, 0.75) if word.isalpha() else []
+    return _AFTER_A_NUMBER.get(word) or next(iter(close), None)
+
+
+def not_of_time(unit: str) -> str:
+    """What is wrong where durations meet this unit."""
+    return f'its unit "{unit}" is not one of time. Give it one of: {", ".join(HOURS)}'
+
+
 def _named(name: str) -> str | None:
     """A name such as `hours_in_7_days` states none."""
     words = headings.words(name).split()
@@ -68,9 +85,9 @@ def _named(name: str) -> str | None:
 
 
 def stated(name: str, settings: ColumnSettings) -> str | None:
-    """A column's `unit`, or else the one that its names give."""
+    """A column's unit of time: by its `unit` if it has one, and otherwise by its names."""
     if settings.unit or settings.categories or settings.type in ("date", "category", "ignore"):
-        return settings.unit
+        return settings.time_unit
     units = sorted({*filter(None, map(_named, (name, *settings.names)))})
     if len(units) > 1:
         raise InputError(
@@ -100,4 +117,4 @@ def worded(value: float, unit: str | None, target: str) -> str:
     """
     if unit is None:
         return f"{target} = {text.number(value)}"
-    return f"{text.number(value)} {unit[:-1] if value == 1 else unit}"
+    return text.with_unit(text.number(value), unit)

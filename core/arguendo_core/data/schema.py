@@ -58,7 +58,16 @@ class Schema:
 
     def time(self, value: float) -> str:
         """A value of the target, as in "365 days"."""
-        return durations.worded(value, self.units.get(self.target), self.target)
+        unit = self.units.get(self.target) or self.study.column(self.target)[1].unit
+        return durations.worded(value, unit, self.shown(self.target))
+
+    def shown(self, name: str) -> str:
+        """What people read for a column or the target: its label, or else its name."""
+        return self._labels.get(name, name)
+
+    @cached_property
+    def _labels(self) -> dict[str, str]:
+        return self.study.labels([self.target, *self.by_name, *self.study.columns])
 
     @cached_property
     def by_name(self) -> dict[str, Column]:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Collection
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, cast
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, cast, get_args
 
 from pydantic import (
     BaseModel,
@@ -29,10 +30,10 @@ if TYPE_CHECKING:
     from arguendo_core.data.derivations import Derivations
 
 MAX_CRITERIA = 32
+MAX_LABEL, MAX_UNIT = 80, 24
 
 Format = Literal["csv", "excel", "parquet", "jsonl", "stata", "sas", "spss", "arff"]
 DateOrder = Literal["dmy", "mdy"]
-TimeUnit = Literal["seconds", "minutes", "hours", "days", "weeks", "months", "years"]
 
 # libpq would take a part of such a password for a host, a port or a name, which messages show.
 _SPLIT_PASSWORD = re.compile(
@@ -160,8 +161,10 @@ class ColumnSettings(_Settings):
     ordered: bool = False
     # Whether codes that are equal as numbers, such as 345.1 and 345.10, are one category.
     numeric_codes: bool = False
-    # What the column's numbers count, and what its durations are converted to.
-    unit: TimeUnit | None = None
+    # What people read in place of its name.
+    label: str | None = Field(None, max_length=MAX_LABEL)
+    # What the column's numbers count. Durations are converted to it, if it is a `time_unit`.
+    unit: str | None = Field(None, max_length=MAX_UNIT)
     # How each site works the column out from others. A file calls it `from`.
     derivation: Written | None = Field(None, validation_alias="from")
 
@@ -171,6 +174,26 @@ class ColumnSettings(_Settings):
     def unignored(self) -> ColumnSettings:
         """As an expression reads the column, which it may though no model does."""
         return self.model_copy(update={"type": None}) if self.type == "ignore" else self
+
+    @property
+    def time_unit(self) -> str | None:
+        return self.unit if self.unit in get_args(text.TimeUnit) else None
+
+    @field_validator("label", "unit")
+    @classmethod
+    def _one_line(cls, words: str | None) -> str | None:
+        if words is not None and not ((words := " ".join(words.split())) and words.isprintable()):
+            raise ValueError("give some text, with no control characters")
+        return words
+
+    @field_validator("unit")
+    @classmethod
+    def _no_misspelt_time(cls, unit: str | None) -> str | None:
+        from arguendo_core.data.durations import resembled
+
+        if unit and (meant := resembled(unit)) and meant != unit:
+            raise ValueError(f'write "{meant}", if that unit of time is meant')
+        return unit
 
     @field_validator("range")
     @classmethod
@@ -225,7 +248,8 @@ class StudySchema(_Settings):
 
     @model_validator(mode="after")
     def _names_are_distinct(self) -> Self:
-        _distinct({name: column.names for name, column in self.columns.items()}, "column")
+        names = {n: (*c.names, *filter(None, [c.label])) for n, c in self.columns.items()}
+        _distinct(names, "column")
         return self
 
     @model_validator(mode="after")
@@ -254,6 +278,17 @@ class StudySchema(_Settings):
             if wanted in map(text.key, (name, *settings.names)):
                 return name, settings
         return " ".join(header.split()), ColumnSettings()
+
+    def labels(self, names: Collection[str]) -> dict[str, str]:
+        """Of those columns that have one. No label is left to pass for another column's name."""
+        if not any(own.label for own in self.columns.values()):
+            return {}
+        keys = set(map(text.key, names))
+        return {
+            name: f"{label} ({name})" if text.key(label) in keys - {text.key(name)} else label
+            for name in names
+            if (label := self.column(name)[1].label)
+        }
 
     def for_file(self, path: Path | str) -> Source:
         """How to read a file: its entry in `files`, and `read` for what that leaves open."""
@@ -290,6 +325,7 @@ class StudySchema(_Settings):
                 missing=() if derivation else tuple(dict.fromkeys(own.missing + theirs.missing)),
                 aliases=own.aliases or theirs.aliases,
                 range=own.range or theirs.range,
+                label=own.label or theirs.label,
                 unit=own.unit or theirs.unit,
                 # A model's thresholds are places in its own list.
                 categories=theirs.categories or own.categories,

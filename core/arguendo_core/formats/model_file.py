@@ -18,7 +18,7 @@ from arguendo_core.data.conditions import Condition, Interval, Values
 from arguendo_core.data.feature_term import Term
 from arguendo_core.data.schema import Column, Kind, Schema
 from arguendo_core.data.sorts import lineages
-from arguendo_core.data.study import StudySchema, TimeUnit
+from arguendo_core.data.study import StudySchema
 from arguendo_core.errors import InputError
 from arguendo_core.families.classes import Classes
 from arguendo_core.host import files
@@ -112,7 +112,7 @@ class _File(_Record, _Header):
     target: str
     classes: tuple[str, ...]
     columns: list[_Column]
-    units: dict[str, TimeUnit] = {}
+    units: dict[str, text.TimeUnit] = {}
     nested: bool = False
     sorts: dict[str, str] = {}
     study: StudySchema = StudySchema()

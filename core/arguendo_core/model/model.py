@@ -6,6 +6,7 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -32,6 +33,7 @@ from arguendo_core.model.training import (
     Sampling,
     SiteEffects,
 )
+from arguendo_core.model.words import Words
 from arguendo_core.rules.rule import Rule
 
 # A class with no training row is then all but impossible, and its score is still finite.
@@ -178,6 +180,10 @@ class RuleModel:
             for part in self.parts
         )
         object.__setattr__(self, "parts", tuple(parts))
+
+    @cached_property
+    def words(self) -> Words:
+        return Words(self.schema, self.summaries)
 
     @property
     def every_part(self) -> tuple[RuleModel, ...]:

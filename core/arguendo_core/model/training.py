@@ -77,6 +77,7 @@ class ColumnSummary:
     A number or date has a `typical` value, such as its median, and nearly all rows between `low`
     and `high`. `categories` are keys, the commonest first, and leave out those that are too rare to
     name. They are `closed` if there were none such. `missing` is the share of rows with no value.
+    Numbers may be known to be `whole`, and to run `from_low` with none below it.
     """
 
     column: str
@@ -86,6 +87,8 @@ class ColumnSummary:
     categories: tuple[str, ...] = ()
     missing: float | None = None
     closed: bool = False
+    whole: bool = False
+    from_low: bool = False
 
 
 @dataclass(frozen=True)

@@ -26,7 +26,8 @@ _INTRODUCTION = """\
 #   names = ["cholesterol"]          other headers for it
 #   missing = ["0", "not taken"]     codes for a missing value
 #   aliases = { male = ["m", "1"] }  other spellings of a category
-#   unit = "days"                    what a time counts, and what durations are converted to
+#   label = "Serum sodium"           what people read in place of its name
+#   unit = "mmol/L"                  what its numbers count; durations are converted to "days" etc.
 #   categories = ["I", "II", "III"]  all that it may hold; add ordered = true if they rise
 #   from = "weight / height ** 2"    how each site works it out from other columns
 """

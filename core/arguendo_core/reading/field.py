@@ -336,7 +336,7 @@ class Field:
         if self.model_unit and told not in (None, self.model_unit):
             problem = f"is in {told} by the study schema, and the model has it in {self.model_unit}"
             raise self.error(f"it {problem}. Convert its numbers, and correct the schema.", problem)
-        return self.model_unit or self.settings.unit
+        return self.model_unit or self.settings.time_unit
 
     @cached_property
     def as_durations(self) -> Floats:
@@ -359,6 +359,9 @@ class Field:
             self._check_decimal(values)
             return lengths
         elif self.as_hours is not None:
+            if self.settings.unit:
+                problem = f"holds durations, and {durations.not_of_time(self.settings.unit)}"
+                raise self.error(f"it {problem}.", problem)
             self._check_clocks(self.as_hours)
             return self._readable(self.as_hours, "time")
         elif self.settings.type == "number" and self.unit and not self.dropped:

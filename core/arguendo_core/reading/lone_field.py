@@ -57,6 +57,8 @@ class LoneField(Field):
         hours = self._read("hours", notation.hours, notation.LIKE_DURATION + r"|\d.*[a-zA-Z]")
         if self.time_unit:
             hours, clocks = self.as_durations, np.ones_like(clocks)
+        elif self.settings.unit:  # in hours they would be wrong, so they count as no numbers
+            clocks = np.zeros_like(clocks)
         values = np.where(np.isinf(values) & clocks, hours, values)
         if self.settings.type != "number":
             return values

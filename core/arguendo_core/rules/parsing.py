@@ -34,6 +34,7 @@ _WORDS = {
     "on or after": ">=",
     "on or before": "<=",
 }
+_YES_OR_NO = {"no": ("<=", "0"), "yes": (">", "0")}  # in a column of 0 and 1
 _WORDED = re.compile(rf"({'|'.join(_WORDS)}) (.+)", re.IGNORECASE)
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
@@ -67,8 +68,12 @@ def _conditions(words: str, schema: Schema) -> list[Condition]:
 
 
 def _column(name: str, schema: Schema) -> Column | None:
+    """By its name, or by its label."""
     key = text.key(schema.study.column(name.strip())[0])
-    return next((column for column in schema.columns if text.key(column.name) == key), None)
+    for column in schema.columns:
+        if key in (text.key(column.name), text.key(schema.shown(column.name))):
+            return column
+    return None
 
 
 def _readings(words: str, schema: Schema) -> Iterator[tuple[Column, list[tuple[str, str]]]]:
@@ -152,8 +157,13 @@ def _values(column: Column, negated: bool, value: str, schema: Schema) -> Values
 
 def _interval(column: Column, tests: list[tuple[str, str]], schema: Schema) -> Interval:
     names = ordered_categories(column, schema)
+    if unit := schema.study.column(column.name)[1].unit:
+        ending = re.compile(rf"(?<=\d) ?{re.escape(unit.removesuffix('s'))}s?$")
+        tests = [(sign, ending.sub("", value)) for sign, value in tests]
     sign, value = tests[0]
-    if sign == "=" and text.key(value) not in map(text.key, names):
+    if sign == "=" and column.kind is Kind.NUMBER and not names and value.lower() in _YES_OR_NO:
+        tests = [_YES_OR_NO[value.lower()]]
+    elif sign == "=" and text.key(value) not in map(text.key, names):
         if all(worded := [_WORDED.fullmatch(part) for part in value.split(" but ")]):
             tests = [(_WORDS[match[1].lower()], match[2]) for match in worded if match]
         elif " to " in value:

@@ -1,7 +1,8 @@
-"""Rules in plain words."""
+"""Rules in words, by their columns' own names. `model.words` builds on it for people."""
 
 import math
 import re
+from collections.abc import Callable
 from datetime import datetime, timedelta
 
 from arguendo_core import text
@@ -99,41 +100,44 @@ def _bounds(condition: Interval, column: Column) -> list[tuple[str, str]]:
     return bounds
 
 
-def _interval(condition: Interval, column: Column) -> str:
+def _interval(condition: Interval, column: Column, name: str) -> str:
     *lower, (sign, value) = _bounds(condition, column)
     start = "".join(f"{low} {above.replace('>', '<')} " for above, low in lower)
-    return f"{start}{column.name} {sign} {value}"
+    return f"{start}{name} {sign} {value}"
 
 
-def _values(condition: Values, column: Column) -> str:
+def _values(condition: Values, column: Column, name: str) -> str:
     names = list(map(unmistakable, spelled(condition, column)))
     if len(names) == 1:
-        return f"{column.name} {'is not' if condition.negated else 'is'} {names[0]}"
-    return f"{column.name} is {'none' if condition.negated else 'one'} of {{{', '.join(names)}}}"
+        return f"{name} {'is not' if condition.negated else 'is'} {names[0]}"
+    return f"{name} is {'none' if condition.negated else 'one'} of {{{', '.join(names)}}}"
 
 
-def describe_condition(condition: Condition, schema: Schema) -> str:
-    column = schema.by_name[condition.column]
+def describe_condition(condition: Condition, schema: Schema, name: str = "") -> str:
+    """`name` is what to call its column, if not by its own."""
+    column, name = schema.by_name[condition.column], name or condition.column
     if condition.no_value:
-        return f"{column.name} is missing" if condition.missing else "never"
+        return f"{name} is missing" if condition.missing else "never"
     if condition.any_value:
-        return f"{column.name} is known"
+        return f"{name} is known"
     if isinstance(condition, Interval) and ordered_categories(column, schema):
-        phrase = f"{column.name} is {describe_range(condition, schema)}"
+        phrase = f"{name} is {describe_range(condition, schema)}"
     elif isinstance(condition, Interval):
-        phrase = _interval(condition, column)
+        phrase = _interval(condition, column, name)
     else:
-        phrase = _values(condition, column)
+        phrase = _values(condition, column, name)
     return f"{phrase} (or missing)" if condition.missing else phrase
 
 
-def phrases(body: Body, schema: Schema) -> list[str]:
-    """The requirements of a body, all of which must hold."""
+def phrases(
+    body: Body, schema: Schema, word: Callable[[Condition], str] | None = None
+) -> list[str]:
+    """The requirements of a body, all of which must hold. `word` may write each condition."""
     if isinstance(body, Conjunction):
-        return [describe_condition(condition, schema) for condition in body.conditions]
+        return [word(c) if word else describe_condition(c, schema) for c in body.conditions]
     if isinstance(body, Remainder):
-        exceptions = [f"not ({describe_body(e, schema)})" for e in body.exceptions]
-        return [*phrases(body.base, schema), *exceptions]
+        others = (" and ".join(phrases(e, schema, word)) or "always" for e in body.exceptions)
+        return [*phrases(body.base, schema, word), *(f"not ({other})" for other in others)]
 
     def write_number(path: str, value: float) -> str:
         column = schema.by_name.get(f"max({path})") or schema.by_name.get(path)

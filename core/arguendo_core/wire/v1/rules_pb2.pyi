@@ -607,6 +607,8 @@ class ColumnSummary(google.protobuf.message.Message):
     CATEGORIES_FIELD_NUMBER: builtins.int
     MISSING_FIELD_NUMBER: builtins.int
     CLOSED_FIELD_NUMBER: builtins.int
+    WHOLE_FIELD_NUMBER: builtins.int
+    FROM_LOW_FIELD_NUMBER: builtins.int
     column: builtins.str
     typical: builtins.float
     low: builtins.float
@@ -615,6 +617,10 @@ class ColumnSummary(google.protobuf.message.Message):
     """The share of rows with no value."""
     closed: builtins.bool
     """No row had another category."""
+    whole: builtins.bool
+    """Its numbers are whole."""
+    from_low: builtins.bool
+    """No row was below `low`."""
     @property
     def categories(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
         """The commonest first."""
@@ -629,9 +635,11 @@ class ColumnSummary(google.protobuf.message.Message):
         categories: collections.abc.Iterable[builtins.str] | None = ...,
         missing: builtins.float | None = ...,
         closed: builtins.bool = ...,
+        whole: builtins.bool = ...,
+        from_low: builtins.bool = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["_high", b"_high", "_low", b"_low", "_missing", b"_missing", "_typical", b"_typical", "high", b"high", "low", b"low", "missing", b"missing", "typical", b"typical"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_high", b"_high", "_low", b"_low", "_missing", b"_missing", "_typical", b"_typical", "categories", b"categories", "closed", b"closed", "column", b"column", "high", b"high", "low", b"low", "missing", b"missing", "typical", b"typical"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["_high", b"_high", "_low", b"_low", "_missing", b"_missing", "_typical", b"_typical", "categories", b"categories", "closed", b"closed", "column", b"column", "from_low", b"from_low", "high", b"high", "low", b"low", "missing", b"missing", "typical", b"typical", "whole", b"whole"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_high", b"_high"]) -> typing.Literal["high"] | None: ...
     @typing.overload

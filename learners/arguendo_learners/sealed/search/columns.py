@@ -203,6 +203,24 @@ def binned(
     return columns
 
 
+def _is_whole(marginal: Distribution) -> bool:
+    """Whether exact counts show only whole numbers, up to the last threshold.
+
+    The middle of a wide cell is whole too, so the cells must somewhere be fine enough to tell.
+    """
+    values, cuts = marginal.values, marginal.thresholds
+    if len(cuts) == 1:
+        return len(values) == 2 and bool(np.ptp(values) == 1) and not values[0] % 1
+    return 1 in np.diff(values) and not (values[values <= cuts[-1]] % 1).any()
+
+
+def _is_yes_or_no(marginal: Distribution) -> bool:
+    """Whether noisy counts show rows at 0 and at 1, and next to none elsewhere."""
+    shares = marginal.counts / marginal.counts.sum()
+    noes, yeses = (shares[abs(marginal.values - end) <= 2 * _BLUR].sum() for end in (0, 1))
+    return bool(noes and yeses and 1 - noes - yeses < _BLUR and 0 in marginal.thresholds)
+
+
 def _column(place: int, binning: Binning, marginal: Marginal | None, kind: Kind) -> Column:
     """The predictor at a place in the binnings. Of one with no `marginal`, nothing is known."""
     name, shares = binning.column, np.zeros(binning.size - 1)
@@ -228,7 +246,10 @@ def _column(place: int, binning: Binning, marginal: Marginal | None, kind: Kind)
         return Column(place, binning, missing, shares, summary)
     (low, high), summary = marginal.limits, replace(summary, typical=marginal.typical)
     if not marginal.noise:  # noisy limits cut off too many rows to stand as the range
-        summary = replace(summary, low=low, high=high)
+        from_low = bool(marginal.values[0] == low)
+        summary = replace(summary, low=low, high=high, whole=_is_whole(marginal), from_low=from_low)
+    elif _is_yes_or_no(marginal):
+        summary = replace(summary, low=0.0, high=1.0, whole=True)
     limits = low, high, marginal.typical
     return NumberColumn(
         place, binning, missing, shares, summary, marginal, *limits, kind is Kind.DATE
