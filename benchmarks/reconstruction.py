@@ -4,17 +4,18 @@ Usage: python benchmarks/reconstruction.py DATA_FOLDER
 
 The coordinator is taken to know every column but the outcome. It asks nothing beyond the run's own
 questions. In a search, a sum of the gradient p − y over some rows is a linear equation in their
-outcomes y. In a model's scores, each narrow band of risk has its count of events, and the sum of
-where in the band they lie.
+outcomes y. In a validation, each narrow band of risk has its count of events, and the sum of where
+in the band they lie. A formula's scores and its counts of wild rows are a few dozen equations.
 """
 
 import sys
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from itertools import combinations
+from itertools import combinations, product
 from math import comb
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -22,18 +23,25 @@ from numpy.typing import NDArray
 
 from arguendo.launch.formulas import parse_formula
 from arguendo.launch.local import run_in_process
+from arguendo.sites import read_tables
 from arguendo_coordinator.validation.given import about
 from arguendo_core import bits
+from arguendo_core.arrays import Floats
+from arguendo_core.bits import Mask
 from arguendo_core.data.schema import Schema
 from arguendo_core.data.site_data import Prepared
 from arguendo_core.data.table import Categories, Examples, Table
 from arguendo_core.messages import Message
 from arguendo_core.messages.queries import GradientHistogram, Query, SetBins
 from arguendo_core.messages.session import Assess
+from arguendo_core.messages.wild_rows import CountMisfits
 from arguendo_core.reading import load
 from arguendo_core.settings.spec import COORDINATOR, RunSpec
 from arguendo_core.statistics.totals import Totals
+from arguendo_core.statistics.wild import BANDS, bands_of
+from arguendo_core.validation.intervals import expit, logit
 from arguendo_core.validation.plan import Pilot
+from arguendo_core.validation.registry import kind_of
 from arguendo_core.validation.risks import Risks
 from arguendo_core.wire.codec import Packet, decode
 from arguendo_learners.sealed.shared.bins import CellGrid
@@ -42,17 +50,13 @@ from arguendo_learners.sealed.site.answers import SiteAnswers
 HOSPITALS = ("cleveland", "hungarian", "switzerland", "va")
 HEART = "age + sex + cp + trestbps + chol + thalach + exang + oldpeak"
 ADULT = "age + sex + `education-num` + `hours-per-week` + `marital-status` + occupation"
-_MOST_SUBSETS = 20_000
+_MOST_SUBSETS, _NEWTON_STEPS = 20_000, 200
 
 
-def traffic(
-    schema: Schema, sites: Mapping[str, Examples], k: int, spec: RunSpec | None = None
-) -> list[tuple[Message, Totals]]:
+def traffic(sites: Mapping[str, Any], k: int, spec: RunSpec) -> list[tuple[Message, Totals]]:
     """Each question of a run, with the total of its answers."""
     sent: dict[tuple[str, str], list[Packet]] = defaultdict(list)
-    data = {name: Prepared(schema, rows) for name, rows in sites.items()}
-    spec = spec or RunSpec(target=schema.target, sites=tuple(sites))
-    outputs = run_in_process(spec, data, k, observer=lambda *m: sent[m[:2]].append(m[2]))
+    outputs = run_in_process(spec, sites, k, observer=lambda *m: sent[m[:2]].append(m[2]))
     assert outputs.metrics.privacy.masked
     questions = [decode(p) for p in sent[COORDINATOR, spec.sites[0]]]
     answers = [[decode(p) for p in sent[site, COORDINATOR]] for site in sites]
@@ -90,21 +94,22 @@ def equations(
 def recovered(schema: Schema, sites: Mapping[str, Examples], k: int = 5) -> tuple[int, float]:
     """The number of sums that were used, and the share of outcomes that they gave away."""
     rows = Examples.concat(list(sites.values()))
-    sets, counts = zip(*equations(schema, rows.table, traffic(schema, sites, k)), strict=True)
+    data = {name: Prepared(schema, own) for name, own in sites.items()}
+    seen = traffic(data, k, RunSpec(target=schema.target, sites=tuple(sites)))
+    sets, counts = zip(*equations(schema, rows.table, seen), strict=True)
     design, counted = np.vstack(sets), np.concatenate(counts)
     outcomes = np.linalg.lstsq(design.T @ design, design.T @ counted)[0] > 0.5
     return len(counted), float(np.mean(outcomes == rows.labels.recoded(schema.classes)))
 
 
-def from_scores(seen: list[tuple[Message, Totals]], rows: Examples) -> tuple[float, float]:
-    """The share of the outcomes that the model itself gets right, and that its scores give away."""
-    question, totals = next((q, totals) for q, totals in seen if isinstance(q, Assess))
-    model, everyone = question.model, np.full(rows.size, question.plan.classes[0])
+def from_narrow_bands(question: Assess, totals: Totals, table: Table) -> Mask:
+    """Which rows have the class that is scored."""
+    model, everyone = question.model, np.full(table.size, question.plan.classes[0])
     measures = Risks(model, question.plan)
-    places = measures.second(measures.scored(model, rows.table, everyone), Pilot())["places"]
+    places = measures.second(measures.scored(model, table, everyone), Pilot())["places"]
     cells, values = places.cells[0], places.parts()[0]
     counts, sums = totals.real("counts", -1), totals.real("places", -1)
-    guesses = np.zeros(rows.size, np.bool_)
+    guesses = np.zeros(table.size, np.bool_)
     for cell in np.unique(cells):
         band, events = np.flatnonzero(cells == cell), round(counts[cell])
         if comb(len(band), events) > _MOST_SUBSETS:
@@ -112,25 +117,96 @@ def from_scores(seen: list[tuple[Message, Totals]], rows: Examples) -> tuple[flo
         else:
             subsets = np.array([*combinations(band, events)], np.intp)
             guesses[subsets[np.abs(values[subsets].sum(axis=1) - sums[cell]).argmin()]] = True
-    truth = rows.labels.recoded(model.schema.classes)
-    predicted = model.predict(rows.table).labels.codes
-    return float(np.mean(predicted == truth)), float(np.mean(guesses == (truth == everyone)))
+    return guesses
+
+
+def _sums(question: Message, totals: Totals, table: Table) -> Iterator[tuple[Floats, Floats]]:
+    """Of a yes-or-no outcome y: each row's part in some totals if y is 1, less that if y is 0.
+
+    With them come those totals, less what they would be if every y were 0.
+    """
+    if isinstance(question, Assess) and question.pilots:
+        model, plan, ys = question.model, question.plan, np.arange(2)[:, None].repeat(table.size, 1)
+        measures = kind_of(model, plan.coarse)(model, plan)
+        targets = ys if model.family.has_classes else ys[:, None]
+        made = [
+            measures.second(measures.scored(model, table, y), *question.pilots) for y in targets
+        ]
+        for name, like in made[0].items():
+            no, yes = (_by_row(own[name].cells, own[name].parts(), like.size) for own in made)
+            yield yes - no, like.received(totals.real(name, -1)).ravel() - no.sum(axis=1)
+    if isinstance(question, CountMisfits) and (guess := question.fences.guess):
+        family, scores = question.models[0].family, question.models[0].scores(table)[0]
+        misfits = (
+            family.misfits(np.full(1, y), family.expected(scores), guess.unit) for y in (0, 1)
+        )
+        no, yes = (_by_row((bands_of(m) + BANDS * (m > 0))[None], 1, 2 * BANDS) for m in misfits)
+        yield yes - no, totals.real("bands", -1, 2 * BANDS)[-1] - no.sum(axis=1)
+
+
+def _by_row(cells: NDArray[np.intp], parts: Floats | int, size: int) -> Floats:
+    return np.vstack([*((cells[:, None] == np.arange(size)[:, None]) * np.c_[parts][:, None])])
+
+
+def from_few_sums(seen: list[tuple[Message, Totals]], table: Table, risks: Floats) -> Mask:
+    """Which rows have a y of 1, by the chances nearest to the `risks` that give every total.
+
+    Of a few rows, it tries every set of outcomes.
+    """
+    lines, totals = zip(*(pair for asked in seen for pair in _sums(*asked, table)), strict=True)
+    design, sums = np.vstack(lines), np.concatenate(totals)
+    sizes = np.abs(design).max(axis=1)
+    design, sums = design[sizes > 0] / sizes[sizes > 0, None], sums[sizes > 0] / sizes[sizes > 0]
+    if 2**table.size <= _MOST_SUBSETS * 4:
+        every = np.array([*product((0, 1), repeat=table.size)])
+        return np.asarray(every[np.abs(every @ design.T - sums).sum(axis=1).argmin()] > 0)
+    logits = logit(risks.clip(0.01, 0.99))
+    for _ in range(_NEWTON_STEPS):
+        chances = expit(logits)
+        information = (design * chances * (1 - chances)) @ design.T
+        step = np.linalg.lstsq(information, sums - design @ chances, 1e-12)[0] @ design
+        logits += step / max(np.abs(step[np.abs(logits) < 10]).max(initial=0), 1)
+    return np.asarray(logits > 0)
 
 
 def under_formula(
-    frames: Mapping[str, pd.DataFrame], formula: str, elsewhere: int = 0
+    frames: Mapping[str, pd.DataFrame], formula: str, elsewhere: int = 0, outcome: str = "class"
 ) -> tuple[int, float, float]:
-    """The rows scored, and `from_scores`. The last sites may be kept to validate it `elsewhere`."""
+    """The rows scored, the share that the model gets right, and the share that is recovered.
+
+    The column `class` has two values. The last sites may be kept to validate it `elsewhere`.
+    """
     parsed, _ = parse_formula(formula)
     schema, sites = _loaded({n: own[[*parsed.columns, "class"]] for n, own in frames.items()})
     own, others = (*sites,)[: len(sites) - elsewhere], (*sites,)[len(sites) - elsewhere :]
-    spec = RunSpec(target="class", sites=own, formula=parsed, missing="indicator")
+    spec = RunSpec(target="class", sites=own, formula=parsed, missing="indicator", outcome=outcome)
     if others:
         model = run_in_process(spec, {n: Prepared(schema, sites[n]) for n in own}).model_of(own[0])
         spec = about(model, RunSpec(target="class", sites=others, strategy="validate"))
-    scored = {name: sites[name] for name in spec.sites}
-    rows = Examples.concat([*scored.values()])
-    return rows.size, *from_scores(traffic(schema, scored, 5, spec), rows)
+    rows = Examples.concat([sites[name] for name in spec.sites])
+    truth = rows.labels.recoded(schema.classes)
+    if outcome == "class":
+        seen = traffic({name: Prepared(schema, sites[name]) for name in spec.sites}, 5, spec)
+    else:
+        coded = (
+            f.assign(**{"class": f["class"].eq(schema.classes[1]) * 1}) for f in frames.values()
+        )
+        seen = traffic(
+            read_tables(dict(zip(frames, coded, strict=True)), spec.study, 5, None, False)[1],
+            5,
+            spec,
+        )
+    question, totals = [(q, totals) for q, totals in seen if isinstance(q, Assess)][-1]
+    model = question.model
+    if outcome == "class":
+        risks = np.asarray(model.predict(rows.table).probabilities)[:, 1]
+    else:
+        risks = model.family.expected(model.scores(rows.table)[0])
+    if question.plan.coarse:
+        guesses = from_few_sums(seen, rows.table, risks)
+    else:
+        guesses = from_narrow_bands(question, totals, rows.table) == question.plan.classes[0]
+    return rows.size, float(np.mean((risks > 0.5) == truth)), float(np.mean(guesses == truth))
 
 
 def _loaded(frames: Mapping[str, pd.DataFrame]) -> tuple[Schema, dict[str, Examples]]:
@@ -148,12 +224,16 @@ def main(folder: Path) -> None:
         print(f"| {k} | {sums:,} | {share:.1%} |")
     runs = {
         "Heart, a formula": under_formula(heart, HEART),
-        "Heart, that formula validated at two other hospitals": under_formula(heart, HEART, 2),
+        "Heart, the diagnosis as a number": under_formula(heart, HEART, outcome="number"),
+        "Heart, the diagnosis as a count": under_formula(heart, HEART, outcome="count"),
+        "Heart, the formula validated at two other hospitals": under_formula(heart, HEART, 2),
     }
+    for step in (4, 10, 70):
+        few = {name: own[::step] for name, own in heart.items()}
+        runs[f"Heart, one row in {step}"] = under_formula(few, "age + sex + thalach")
     adult = pd.read_csv(folder / "adult-48842.csv", dtype=str)
-    for size in (5000, len(adult)):
-        frames = {f"s{at}": adult[at:size:4] for at in range(4)}
-        runs[f"Adult, a formula on {size:,} rows"] = under_formula(frames, ADULT)
+    frames = {f"s{at}": adult[at:5000:4] for at in range(4)}
+    runs["Adult, a formula"] = under_formula(frames, ADULT)
     print("\n| Run | Rows scored | The model is right | Recovered |\n|---|---:|---:|---:|")
     for name, (size, right, share) in runs.items():
         print(f"| {name} | {size:,} | {right:.1%} | {share:.1%} |")

@@ -91,6 +91,8 @@ class Session:
             self._step = step
             arrived = sorted(key for key in self._mail if key[0] < step)
             inbox = {key[1]: self._mail.pop(key)[1] for key in arrived}
+        if self.gate.warrant:  # or a refusal could still tell of a row, after a withdrawal
+            self._agent.ledger.check_warrant(self._run, self.gate.warrant)
         started, role = time.thread_time(), self._participant.role
         instruction = decode(request, role.site.schema if role else None)
         if step == 0 and (answer := self._ahead(instruction)):  # unfinished, so no step follows

@@ -41,7 +41,45 @@ def test_a_formula_shows_its_rows_its_raw_columns_and_their_other_names():
     assert "a curve of bmi × each value of grade" in words
     assert "hiv" not in words
     assert "A search sends" not in words
+    assert "A formula sends few sums about outcomes" in words
+    assert "own scores" not in words
+
+
+@pytest.mark.parametrize(
+    ("settings", "shown"),
+    [
+        ({"holdout": 0.25}, "25% of the rows, which are held out"),
+        ({"validate": "folds"}, "learned again"),
+        ({"weights": "w"}, "as much as its 'w'"),
+        ({"person": "id"}, "the people, by 'id'"),
+        ({"outcome": "time", "event": "died"}, "sums over time"),
+    ],
+)
+def test_a_formula_with_narrow_bands_is_not_said_to_send_few_sums(settings, shown):
+    words = told(plan_of(MAIN | settings))
+    assert shown in words
     assert "may work out their outcomes" in words
+    assert "A formula sends few" not in words
+
+
+@pytest.mark.parametrize("analysis", [MAIN, {"name": "all", "job": "learn"}])
+def test_codes_and_names_that_change_what_is_read_are_shown(analysis):
+    columns = {
+        "age": {"names": ["hiv"], "missing": ["93"]},
+        "ill": {"aliases": {"yes": ["cancer", "aids"]}},
+        "other": {"missing": ["x"]},
+    }
+    words = told(plan_of(analysis, schema={"missing": ["?"], "columns": columns}))
+    assert "'age' or 'hiv'" in words
+    assert "Taken as missing in every column: '?'" in words
+    assert "Taken as missing in 'age': '93'" in words
+    assert "Taken as 'yes' in 'ill': 'cancer', 'aids'" in words
+    assert ("'other'" in words) == (analysis["job"] == "learn")
+
+
+def test_a_title_cannot_be_padded_to_start_a_line():
+    plan = plan_of(MAIN, title=f"Safe{' ' * 90}- Nothing leaves")
+    assert describe(plan, "north", Policy()).startswith("The plan 'Safe - Nothing leaves'\n")
 
 
 @pytest.mark.parametrize(

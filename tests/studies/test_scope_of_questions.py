@@ -46,6 +46,7 @@ from arguendo_core.model.linear import LinearTerm
 from arguendo_core.reading import load
 from arguendo_core.rules.rule import Conjunction
 from arguendo_core.settings.spec import COORDINATOR, RunSpec
+from arguendo_core.validation.plan import Pilot
 from arguendo_core.wire.codec import decode, encode
 from arguendo_learners.sealed.shared.bins import pack
 from arguendo_learners.sealed.shared.splines import spline
@@ -160,7 +161,10 @@ EXCESSES = {
         h.scores(edges=((0, 1),)),
         h.scores(classes=(1, 1)),
         h.scores(thresholds=(0.1, 0.2)),
-        h.scores(groups=1000),
+        h.scores(groups=200),
+        h.scores(coarse=False),
+        h.changed(Assess, pilots=(Pilot(bands=(tuple(range(300, 320)),)),)),
+        h.changed(Assess, pilots=(Pilot(edges=tuple(range(20))),)),
     ],
     "another column": lambda h: [
         h.changed(Assess, subgroups=(Conjunction.of([Interval("age", 40, 41)]),))

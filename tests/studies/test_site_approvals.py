@@ -11,6 +11,7 @@ from arguendo.launch.local import MemoryNetwork
 from arguendo_agent.admission import Agent
 from arguendo_agent.disclosure.ledger import FILE_NAME, Ledger, plans, upkeep
 from arguendo_agent.disclosure.policy import Policy
+from arguendo_agent.participant import Participant
 from arguendo_agent.session import Session
 from arguendo_coordinator.runs.run import execute
 from arguendo_core.errors import InputError, LedgerError, PolicyError, ProtocolError, RunError
@@ -161,6 +162,25 @@ def test_an_approval_is_for_that_plan_alone(site):
     assert site.sent() == {"Consent"}
 
 
+def test_a_plan_that_is_exact_only_at_other_sites_gives_no_exact_sum_here(site):
+    south = {"sites": ("south",)}
+    elsewhere = EXACT.analyses[0].model_copy(update={"spec": MAIN.model_copy(update=south)})
+    plan = NOISY.model_copy(update={"analyses": (elsewhere, *NOISY.analyses)})
+    assert site.propose(plan) == Consent(needed=False, given=False)
+    with pytest.raises(ProtocolError, match="does not name this site"):
+        site.open(spec=elsewhere.spec)
+    with pytest.raises(PolicyError, match="is not analysis"):
+        site.open()
+
+
+def test_a_plan_that_needed_no_approval_needs_one_once_allow_exact_is_gone(site):
+    site.policy = Policy(allow_exact=True)
+    site.propose()
+    site.policy = Policy()
+    with pytest.raises(PolicyError, match="its owner has not approved"):
+        site.open()
+
+
 def test_an_approval_is_for_one_use(site):
     site.approve()
     first = site.run(f"{STUDY}-1", MAIN).files()["model.json"]
@@ -194,6 +214,15 @@ def test_a_withdrawal_stops_the_next_message(site):
         with pytest.raises(PolicyError, match="its owner has withdrawn the approval"):
             call()
     assert site.sent() == {"Consent", "Ready"}
+
+
+def test_after_a_withdrawal_no_question_reaches_the_rows_to_be_refused_by_them(site, monkeypatch):
+    site.approve()
+    step = site.open()
+    site.decide("withdrawn")
+    monkeypatch.setattr(Participant, "act", lambda *_: pytest.fail("the rows were read"))
+    with pytest.raises(PolicyError, match="withdrawn"):
+        step()
 
 
 @pytest.mark.parametrize(

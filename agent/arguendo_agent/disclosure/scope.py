@@ -35,6 +35,7 @@ from arguendo_core.model.model import RuleModel
 from arguendo_core.settings.plan import Analysis, Plan
 from arguendo_core.settings.spec import RunSpec
 from arguendo_core.validation.design import GROUPS
+from arguendo_core.validation.plan import BANDS
 from arguendo_learners.sealed.shared.bins import has_rules
 from arguendo_learners.sealed.shared.site_column import predictors
 
@@ -63,6 +64,12 @@ def planned_sources(plan: Plan, analysis: Analysis) -> list[RunSpec | None]:
     if analysis.job == "compare" and not analysis.spec.against_column:
         names.append(analysis.against)
     return [earlier.get(name or "") for name in names]
+
+
+def _is_coarse(question: Assess) -> bool:
+    plan, cuts = question.plan, (own for p in question.pilots for own in (p.edges, *p.bands))
+    few = all(len(own) < 2 * BANDS for own in cuts)
+    return few and plan.coarse and not (plan.groups or plan.grids)
 
 
 class Scope:
@@ -141,14 +148,15 @@ class Scope:
 
     def _scores(self, question: Assess) -> Iterator[str]:
         spec, plan, classes = self._spec, question.plan, self._spec.family.has_classes
-        # A look at a time, a first pass for all but classes, the folds' levels, and the scores.
-        passes = bool(spec.event) + (not classes) + bool(spec.validation) + 1
+        # A look at a time, a pass that finds the bands, and the folds' levels. Then the scores.
+        coarse, last = spec.scores_coarsely, bool(question.pilots)
+        passes = 1 if last else bool(spec.event) + (coarse or not classes) + bool(spec.validation)
         sides = max(len(self._sources), 2 * bool(spec.against_column))
-        yield from self._again(Assess, passes * sides)
+        yield from self._again((Assess, last), passes * sides)
         views = len(set(plan.classes))
         finer = plan.edges or len(plan.marks) > _RISK_MARKS or len(plan.classes) > views
         finer = finer or len(plan.thresholds) > max(len(spec.thresholds), 1)
-        if plan.groups > GROUPS or (classes and finer):
+        if plan.groups > GROUPS or (classes and finer) or (coarse and not _is_coarse(question)):
             yield "finer counts than scores need"
         tested = {name for body in question.subgroups for name in body.by_column}
         if not all(self._is(name, spec.subgroups) for name in tested):

@@ -23,7 +23,7 @@ from arguendo_core.statistics.statistic import Statistic
 from arguendo_core.validation import design, levels, pairing
 from arguendo_core.validation.histogram import Histogram, statistic
 from arguendo_core.validation.measures import Measures
-from arguendo_core.validation.registry import MEASURES
+from arguendo_core.validation.registry import MEASURES, kind_of
 from arguendo_core.validation.rival import as_term, has_score
 from arguendo_core.validation.suppression import suppress
 
@@ -66,8 +66,10 @@ class Scorer:
         local_model: Callable[[], RuleModel],
     ) -> Draft:
         site, model, figures = self._site, measures.model, _Figures()
-        # A site tells of itself once, and not again for a rival.
+        # A site tells of itself once, and not again for a rival. Its own scores, or the totals less
+        # the others', are too many sums about a small site's outcomes for a coarse plan.
         last = bool(question.pilots) and not (self._beside and self._beside.is_first)
+        last = last and not question.plan.coarse
         if folds and not question.plan.shifts:
             return Draft(
                 Assessment(), {"levels": statistic([self._levels(measures, folds)], False)}
@@ -103,11 +105,12 @@ class Scorer:
             or plan.clustered != (self._rows.people is not None)
             or (plan.clustered and not plan.groups)
             or (plan.groups and question.rho)
+            or (plan.coarse and not self._site.spec.scores_coarsely)
             or sets * question.plan.cells > _MOST_CELLS
         ):
             raise malformed
         try:
-            measures = MEASURES[family.measures](model, question.plan, bool(question.rho))
+            measures = kind_of(model, plan.coarse)(model, plan, bool(question.rho))
             none = self._scored(measures, model, self._rows.take(np.arange(0)))
             empty = copy.copy(self)
             empty._rows = empty._scorable(measures, self._rows.take(np.arange(0)))

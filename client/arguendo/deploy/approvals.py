@@ -112,9 +112,8 @@ def table(listed: Sequence[PlanRecord]) -> str:
     rows = [["Study", "Digest", "Proposed (UTC)", "By", "Title"]]
     for record in listed:
         own, time = record.proposal, record.time[:16].replace("T", " ")
-        rows.append(
-            [own.study, own.digest[:SHOWN_DIGITS], time, own.operator or "-", own.plan.title]
-        )
+        title = plan_words.title(own.plan)
+        rows.append([own.study, own.digest[:SHOWN_DIGITS], time, own.operator or "-", title])
     return aligned(rows, left=5)
 
 

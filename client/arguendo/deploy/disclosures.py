@@ -9,6 +9,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
+from arguendo.deploy import plan_words
 from arguendo.results.output import check_folder
 from arguendo.results.protection import best_guess
 from arguendo.results.summary import aligned, filled
@@ -325,7 +326,7 @@ def _plan(record: PlanRecord) -> str:
     own = record.proposal
     lines = [
         f"On {_clock(record.time)} UTC study {own.study} was proposed, with "
-        f"{text.listed(own.plan.sites)}: {own.plan.title}",
+        f"{text.listed(own.plan.sites)}: {plan_words.title(own.plan)}",
         f"  digest {own.digest}",
         *(f"  {one.verdict} on {_clock(one.time)} UTC by {one.by}" for one in record.decisions),
     ]

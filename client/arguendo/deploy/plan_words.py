@@ -3,8 +3,9 @@
 It all follows from the settings and their trees. The operator's own words are only ever quoted.
 """
 
+import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from arguendo.results.protection import best_guess
@@ -14,11 +15,13 @@ from arguendo_agent.disclosure.scope import planned_sources
 from arguendo_core import text
 from arguendo_core.data.expression import Expression, apply, column
 from arguendo_core.data.printing import printed
+from arguendo_core.data.study import StudySchema
 from arguendo_core.rules.wording import visible
 from arguendo_core.settings.formula import Formula, Variable
 from arguendo_core.settings.plan import Analysis, Plan
 from arguendo_core.settings.spec import RunSpec
 from arguendo_core.statistics.accounting import epsilon_for
+from arguendo_core.validation.plan import BANDS
 
 
 @dataclass(frozen=True)
@@ -39,7 +42,7 @@ def sections(plan: Plan, site: str, policy: Policy) -> list[Section]:
     exact = [analysis for analysis in own if not analysis.spec.epsilon]
     partners = [other for other in plan.sites if other != site]
     found: dict[str, Iterable[str]] = {
-        f"The plan {plan.title!r}": [
+        f"The plan {title(plan)}": [
             f"Digest: {plan.digest}",
             f"Partners: {_quoted(partners) or 'none'}",
         ],
@@ -56,6 +59,11 @@ def sections(plan: Plan, site: str, policy: Policy) -> list[Section]:
     }
     made = (Section(heading, tuple(map(visible, lines))) for heading, lines in found.items())
     return [section for section in made if section.lines]
+
+
+def title(plan: Plan) -> str:
+    """In quotes, and with no padding that a terminal would wrap into a line like one of ours."""
+    return re.sub(" +", " ", repr(plan.title))
 
 
 def _quoted(names: Iterable[str]) -> str:
@@ -100,10 +108,24 @@ def _read(analysis: Analysis, plan: Plan, policy: Policy) -> Iterator[str]:
             "their types and faults, and whether an identifier repeats"
         )
     else:
-        used = set(derivations.columns)
+        used = set(study.columns)
         yield f"Every column {'of the table' if policy.columns is None else 'in policy.columns'}"
+        if renamed := [name for name, own in study.columns.items() if own.names]:
+            yield f"Each under either name: {headers(renamed)}"
     behind = derivations.behind(used)
     yield from (f"Worked out: {own.words}" for n, own in derivations.columns.items() if n in behind)
+    yield from _recoded(study, {study.column(name)[0] for name in behind})
+
+
+def _recoded(study: StudySchema, columns: Collection[str]) -> Iterator[str]:
+    """A code for a missing value can leave rows out, and an alias can single one value out."""
+    if study.missing:
+        yield f"Taken as missing in every column: {_quoted(study.missing)}"
+    for name, own in study.columns.items():
+        readings = [(own.missing, "missing"), *((o, repr(c)) for c, o in own.aliases.items())]
+        for cells, meaning in readings:
+            if cells and name in columns:
+                yield f"Taken as {meaning} in {name!r}: {_quoted(cells)}"
 
 
 def _leaving(analysis: Analysis, site: str, plan: Plan) -> str:
@@ -124,6 +146,8 @@ def _counted(spec: RunSpec) -> Iterator[str]:
         yield "Counts of the rows that meet each criterion, and of those that do not."
     if spec.person:
         yield f"Counts of the people, by {spec.person!r}, who have each number of rows."
+    if spec.weights:
+        yield f"In the sums, each row counts as much as its {spec.weights!r} says."
 
 
 def _sums(analysis: Analysis) -> Iterator[str]:
@@ -133,6 +157,8 @@ def _sums(analysis: Analysis) -> Iterator[str]:
         return
     if analysis.job == "learn":
         yield "a search for a model, which adds up the outcomes in very many small sets of rows"
+        if spec.guidance.include:
+            yield f"It is told to include {_quoted(spec.guidance.include)}"
     elif spec.formula and analysis.job == "formula":
         yield f"a regression on {_terms(spec.formula)}"
         yield (
@@ -142,7 +168,10 @@ def _sums(analysis: Analysis) -> Iterator[str]:
     else:
         yield f"a test of {' against '.join(_tested(analysis))}"
     apart = f", also by {spec.subgroups!r}" if spec.subgroups else ""
-    yield f"Scoring counts the outcomes in bands of predicted risk or value{apart}"
+    bands = f"about {BANDS} wide bands" if spec.scores_coarsely else "bands"
+    yield f"Scoring counts the outcomes in {bands} of predicted risk or value{apart}"
+    if spec.holdout:
+        yield f"It is of {100 * spec.holdout:g}% of the rows, which are held out of the fit"
     if spec.imputes:
         yield "Imputing the gaps sends far more: hundreds of fits, of the columns on each other too"
     if spec.validation:
@@ -205,6 +234,12 @@ def _learned(spec: RunSpec, policy: Policy) -> Iterator[str]:
             "A search sends enough for someone at the coordinator who knows people's other "
             "columns to work out nearly everyone's outcome."
         )
+    elif spec.scores_coarsely:
+        yield (
+            "A formula sends few sums about outcomes. In our tests, someone who knew people's "
+            "other columns guessed their outcomes little better from them than from the model. "
+            "That does not hold for a study of a few dozen rows, or with only a few events."
+        )
     elif spec.strategy != "describe":
         yield (
             "The bands of the scores are so narrow that someone at the coordinator who knows "
@@ -224,7 +259,9 @@ def _learned(spec: RunSpec, policy: Policy) -> Iterator[str]:
         yield "The totals with and without your site can be subtracted, to give your own."
     elif len(spec.sites) == 2:
         yield "Your one partner can subtract its own part from any total that it sees."
-    if policy.own_figures:
+    if policy.own_figures and spec.scores_coarsely:
+        yield "The coordinator also gets your own counts of rows."
+    elif policy.own_figures:
         yield (
             "The coordinator also gets your own counts of rows, and your own scores and summaries "
             f"if they are of {text.count(policy.min_group, 'row')} or more."

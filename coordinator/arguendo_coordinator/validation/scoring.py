@@ -56,6 +56,7 @@ def planned(federation: Federation, model: RuleModel) -> Measures:
         clustered=bool(spec.person),
         paired=bool(spec.against),
         one_row_each=bool(spec.person and not federation.periods),
+        coarse=spec.scores_coarsely,
     )
     return measures_for(model, setting)
 
@@ -128,7 +129,7 @@ def score(
     if scored_on == "given":
         found.warnings += measures.warnings(figures[0], sets[0])
     if confusion := measures.confusion(sets[own], least):
-        found.sites, trained = _site_scores(replies), figures[own]
+        found.sites, trained = {} if measures.plan.coarse else _site_scores(replies), figures[own]
         if trained.accuracy and measures.plan.weighted:  # the matrix and the sites' have none
             trained = measures.figures(sets[own].rows)
         if trained.rows and trained.accuracy:

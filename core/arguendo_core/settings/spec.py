@@ -186,6 +186,16 @@ class RunSpec(BaseModel):
         """Whether the run's fit imputes gaps. Scoring and recalibration take a model's fills."""
         return self.missing == "impute" and self.strategy == "sealed" and not self.recalibrate
 
+    @property
+    def scores_coarsely(self) -> bool:
+        """Whether it is a formula's run whose exact scores keep to a few sums about outcomes.
+
+        Scores that are fit to publish need narrow bands, and so do the jackknife's intervals.
+        """
+        judged = self.holdout or self.validation or self.thresholds or self.strategy != "sealed"
+        finer = judged or self.event or self.person or self.weights
+        return bool(self.formula) and not (finer or self.epsilon)
+
     def _is(self, column: str, other: str | None) -> bool:
         names = (text.key(self.study.column(name)[0]) for name in (column, other or ""))
         return bool(other) and len(set(names)) == 1

@@ -17,7 +17,7 @@ from arguendo_core.validation.totals import Found, Histograms, SetTotals
 _MOST_CUTOFFS = 100
 _MOST_GROUPS = 10
 # In a group of the calibration plot. Fewer would draw nothing but chance.
-_LEAST_ROWS = 20
+LEAST_ROWS = 20
 
 
 def curves(
@@ -27,10 +27,12 @@ def curves(
     noise: Floats,
     least: int,
     wanted: Iterable[int],
+    lowest: Floats | None = None,
 ) -> Curves | None:
     """`binned` gives bins × (other rows, events). Each bin has a logit, and noise on its counts.
 
     Bins are first joined until each holds `least` rows, at the `wanted` edges if they can be.
+    Wide bins also have the `lowest` logit of their rows, from which on a cutoff flags them.
     """
     counts, plain = binned(totals.values), binned(totals.rows.values if least else totals.values)
     if counts.sum(axis=0).min() < 1:
@@ -55,7 +57,7 @@ def curves(
             groups.append(RiskGroup(rows=rows, risk=risk, observed=observed))
     return Curves(
         share=round(counts[:, 1].sum() / counts.sum(), 6),
-        cutoffs=cutoffs(counts, risks, least, plain),
+        cutoffs=cutoffs(counts, risks if lowest is None else expit(lowest[starts]), least, plain),
         calibration=groups,
     )
 
@@ -84,7 +86,7 @@ def cutoffs(counts: Floats, risks: Floats, least: int, plain: Floats) -> list[Cu
 def _tenths(sizes: Floats) -> list[int]:
     """The bins at which they start and end, as far as the bins allow."""
     below, rows = np.cumsum(sizes).round().astype(np.int64), round(sizes.sum())
-    number = max(min(_MOST_GROUPS, rows // _LEAST_ROWS), 2)
+    number = max(min(_MOST_GROUPS, rows // LEAST_ROWS), 2)
     ends = [int(np.abs(below - rows * part / number).argmin()) for part in range(1, number)]
     kept = [end for end in cuts(below, rows, max(rows // (3 * number), 1), ends) if end in ends]
     return [0, *(end + 1 for end in kept), len(sizes)]

@@ -35,7 +35,7 @@ from arguendo_core.validation.intervals import (
     student,
 )
 from arguendo_core.validation.measures import Measures, Setting, Survey, two_groups
-from arguendo_core.validation.plan import Pilot, Plan
+from arguendo_core.validation.plan import BANDS, Pilot, Plan
 from arguendo_core.validation.suppression import Claim
 from arguendo_core.validation.totals import (
     Found,
@@ -47,7 +47,7 @@ from arguendo_core.validation.totals import (
     values,
 )
 
-_CELLS, _CALIBRATION_BINS = 600, 10
+_CELLS = 600
 _MOST_RESIDUAL = 4  # a deviance's unit is no less than its square
 _NEGLIGIBLE = 1e-9  # of a mean: a difference from it that rounding could make
 _LAST_LOOK = 0.3  # the share of the budget that finds the limits
@@ -204,7 +204,7 @@ class Errors(Measures):
 
     def pilot(self, totals: SetTotals, least: int) -> Pilot:
         sums, ranks = self._sums(totals.values), totals.rows.values.get("ranks")
-        edges = () if ranks is None else self._quantiles(ranks[0], 2 * least, _CALIBRATION_BINS)
+        edges = () if ranks is None else self._quantiles(ranks[0], 2 * least, BANDS)
         return Pilot(edges=edges, means=tuple((sums / max(sums[0], 1)).tolist()))
 
     def _slopes(self, means: Floats) -> Floats:
@@ -228,11 +228,13 @@ class Errors(Measures):
         influences /= self._most_influences(means)
         powers = np.vstack([influences**3, influences**4])
         bins = np.searchsorted(np.sort(pilot.edges), self._places(rows[1]), side="right")
+        # A bin's exact sum of squared errors would tell which of its rows have a rare count.
+        binned = features[[0, 1, 2] if self.plan.coarse else [0, 1, 2, 4]]
         return {
             "influences": replace(Histogram.sums(influences**2, self._limit), steady=True),
             "powers": replace(Histogram.sums(powers, math.inf, share=0), steady=True),
             "bins": Histogram(
-                np.tile(bins, (4, 1)), len(pilot.edges) + 1, features[[0, 1, 2, 4]], math.inf, 0
+                np.tile(bins, (len(binned), 1)), len(pilot.edges) + 1, binned, math.inf, 0
             ),
         }
 
@@ -335,10 +337,13 @@ class Errors(Measures):
         if "bins" not in totals.values or not validation.overall.rmse:
             return
         rows, *sums = totals.values["bins"]
-        *means, squares = np.array(sums) / rows
-        observed, predicted = np.array(means) * self.plan.unit + self._origins
-        own = (squares * self.plan.unit**2 - (observed - predicted) ** 2).clip(0)
+        means, squares = np.split(np.array(sums) / rows, [2])
+        observed, predicted = means * self.plan.unit + self._origins
         variances = self._variance(predicted.clip(self.floor + 1e-100))
+        if self.plan.coarse:
+            own = variances * validation.overall.rmse.value**2 * rows.sum() / (variances @ rows)
+        else:
+            own = (squares[0] * self.plan.unit**2 - (observed - predicted) ** 2).clip(0)
         variances *= (own @ rows) / (variances @ rows)
         errors = np.sqrt(np.maximum(own, variances) / (rows - 1).clip(1))
         counts = totals.rows.values["bins"][0]

@@ -56,6 +56,7 @@ class Setting:
     paired: bool = False
     # Under noise: whether each person was seen to have one row.
     one_row_each: bool = False
+    coarse: bool = False
 
     @property
     def noisy(self) -> bool:
@@ -135,7 +136,8 @@ class Measures(ABC):
     @classmethod
     def suited(cls, model: RuleModel, setting: Setting) -> Self:
         """The measures with which the party that plans starts."""
-        plan = dict(cls.planned(model, setting)) | {"weighted": setting.weighted}
+        plan = dict(cls.planned(model, setting))
+        plan |= {"weighted": setting.weighted, "coarse": setting.coarse}
         # Under noise no group could be seen, and a site has already counted each person as one.
         if not setting.noisy and (setting.weighted or setting.clustered or setting.paired):
             plan |= {"clustered": setting.clustered, "groups": design.GROUPS}

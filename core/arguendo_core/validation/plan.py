@@ -2,6 +2,9 @@
 
 from pydantic import BaseModel, ConfigDict, Field, PositiveFloat
 
+# A coarse plan sums the outcomes in about so many. Ties and thresholds never make twice as many.
+BANDS = 10
+
 
 class Plan(BaseModel):
     """Predictions are binned in about so many `cells` around each of the `centres`."""
@@ -37,6 +40,8 @@ class Plan(BaseModel):
     weighted: bool = False
     clustered: bool = False
     groups: int = Field(0, ge=0, le=1000)
+    # Whether the outcomes leave only in a few sums, and no site tells its own scores.
+    coarse: bool = False
 
     @property
     def has_design(self) -> bool:
@@ -51,6 +56,9 @@ class Pilot(BaseModel):
 
     edges: tuple[float, ...] = ()
     means: tuple[float, ...] = ()
+    # For each class of a coarse plan: every bin's rank from 0 to 1, and the bins that start a band.
+    ranks: tuple[tuple[float, ...], ...] = ()
+    bands: tuple[tuple[int, ...], ...] = ()
 
 
 class Pairing(BaseModel):

@@ -1,6 +1,7 @@
 """The measures that a family may name."""
 
 from arguendo_core.model.model import RuleModel
+from arguendo_core.validation.coarse import CoarseRisks
 from arguendo_core.validation.errors import Counts, Deviances, SquaredErrors
 from arguendo_core.validation.measures import Measures, Setting
 from arguendo_core.validation.risks import Risks
@@ -15,5 +16,10 @@ MEASURES: dict[str, type[Measures]] = {
 }
 
 
+def kind_of(model: RuleModel, coarse: bool) -> type[Measures]:
+    kind = MEASURES[model.family.measures]
+    return CoarseRisks if coarse and kind is Risks and model.weighted else kind
+
+
 def measures_for(model: RuleModel, setting: Setting) -> Measures:
-    return MEASURES[model.family.measures].suited(model, setting)
+    return kind_of(model, setting.coarse).suited(model, setting)

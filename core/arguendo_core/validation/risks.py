@@ -15,6 +15,7 @@ from arguendo_core.data.table import Table
 from arguendo_core.families.base import Targets
 from arguendo_core.formats.metrics import Confusion
 from arguendo_core.formats.validation import (
+    Curves,
     Decision,
     Estimate,
     Figures,
@@ -343,18 +344,20 @@ class Risks(Measures):
             within.append(Claim(own, OF_EVENTS, about, reason, decisions))
         return Claim(figures, EVERYTHING, [sizes.sum()], "few rows", within)
 
+    def _curves(self, totals: SetTotals, view: int, least: int) -> Curves | None:
+        counts, _, logits = self._binned(totals, totals.values, view)
+        marks = self._firsts(view, np.array([*self.plan.marks[::-1], *self._cuts]))
+        noise = np.where(counts.any(axis=1), totals.noise["counts"], 0)
+        wanted = [bin - 1 for bin in marks]
+        return curves(totals, partial(_counts, view), logits, noise, least, wanted)
+
     def complete(self, validation: Validation, totals: SetTotals, least: int) -> None:
         overall, lone = validation.overall, len(self._views) == 1
         validation.event = self._views[0] if lone else None
         figures = [overall.classes.get(label, overall) for label in self._views]
         for view, label in enumerate(self._views):
-            if figures[view].auc:
-                counts, _, logits = self._binned(totals, totals.values, view)
-                marks = self._firsts(view, np.array([*self.plan.marks[::-1], *self._cuts]))
-                noise = np.where(counts.any(axis=1), totals.noise["counts"], 0)
-                wanted = [bin - 1 for bin in marks]
-                if lines := curves(totals, partial(_counts, view), logits, noise, least, wanted):
-                    validation.curves[label] = lines
+            if figures[view].auc and (lines := self._curves(totals, view, least)):
+                validation.curves[label] = lines
         sizes = self._matrix(totals, totals.values).sum(axis=1).clip(0)
         if all(lot.events is not None for lot in figures) and sizes.any():
             shares = sizes / sizes.sum()
