@@ -266,6 +266,15 @@ def test_a_fault_gets_one_warning_that_names_it(fault):
     assert [phrase for phrase in phrases if phrase not in warning] == []
 
 
+def test_rows_that_agree_in_a_formulas_few_columns_are_not_called_repeated():
+    rng = np.random.default_rng(0)
+    frame = patients(200, 1).assign(a=rng.normal(size=200), b=rng.normal(size=200))
+    frame.loc[:39, ["a", "b"]] = 0  # different people, who had neither test
+    fitted = arguendo.learn([frame], "class", formula="a + b")
+    warnings = fitted.warnings + arguendo.validate(fitted.model, [frame]).warnings
+    assert [warning for warning in warnings if "repeated" in warning] == []
+
+
 def test_a_site_that_keeps_its_own_figures_is_found_out_but_not_named():
     shy = {"north": Policy(allow_exact=True, own_figures=False)}
     [warning] = job(FAULTS["pounds"][0], "describe", shy).metrics.warnings

@@ -60,7 +60,8 @@ def check(federation: Federation, trained_on: Sequence[ColumnSummary] = ()) -> l
         ]
     repeats = list(_repeats(totals, federation))
     suspects = _suspects(totals, names, federation.schema.target, bool(repeats))
-    return [*warnings, *suspects, *repeats]
+    # Different people often agree in the few columns of a formula or a model.
+    return [*warnings, *suspects, *(repeats if federation.spec.takes_every_column else ())]
 
 
 def classes_differ(target: str, classes: Mapping[str, Sequence[str]]) -> list[str]:
