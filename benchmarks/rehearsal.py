@@ -22,19 +22,32 @@ import arguendo
 from noise import outwards
 
 SITES = 4
+TIME = {"target": "time", "outcome": "time", "event": "event"}
 # By file: the formula, and the outcome's settings.
 STUDIES: dict[str, tuple[str, dict[str, Any]]] = {
     "heart-*": ("age + sex + trestbps + chol + thalach + exang + oldpeak", {"target": "class"}),
-    "studies/rotterdam": (
-        "age + meno + nodes + pgr + er + hormon",
-        {"target": "time", "outcome": "time", "event": "event"},
-    ),
+    "studies/rotterdam": ("age + meno + nodes + pgr + er + hormon", TIME),
     "studies/doctor-visits": (
         "hospital + chronic + age + gender + school + income + insurance",
         {"target": "outcome", "outcome": "count"},
     ),
     "studies/concrete": (
         "cement + blast_furnace_slag + fly_ash + water + superplasticizer + age",
+        {"target": "outcome", "outcome": "number"},
+    ),
+    # These had no part in choosing the dummy rows' laws.
+    "studies/flchain": ("age + sex + kappa + creatinine + mgus", TIME),
+    "studies/gbsg": ("age + meno + size + nodes + pgr + hormon", TIME),
+    "studies/hospital-stay": (
+        "procedure + sex + age75 + admit",
+        {"target": "outcome", "outcome": "count"},
+    ),
+    "studies/lending": (
+        "funded_amnt + term + int_rate + annual_inc + inq_last_6mths + revol_util",
+        {"target": "class"},
+    ),
+    "studies/ames": (
+        "Lot_Area + Year_Built + Gr_Liv_Area + Total_Bsmt_SF + Garage_Cars + Central_Air",
         {"target": "outcome", "outcome": "number"},
     ),
 }
@@ -83,8 +96,9 @@ def compared(tables: list[pd.DataFrame], name: str, epsilon: float | None, draws
 def main(folder: Path, draws: int) -> None:
     logging.disable(logging.WARNING)
     lines = []
-    for name in STUDIES:
-        tables = list(map(pd.read_csv, sorted(folder.glob(f"{name}.csv"))))
+    for name, (formula, outcome) in STUDIES.items():
+        used = [*formula.split(" + "), outcome["target"], "event"]
+        tables = [pd.read_csv(path).filter(used) for path in sorted(folder.glob(f"{name}.csv"))]
         if len(tables) == 1:
             tables = [tables[0][site::SITES] for site in range(SITES)]
         for epsilon in (None, 4.0):

@@ -55,9 +55,25 @@ def test_rows_honour_the_schema_at_unequal_sites_and_follow_the_seed():
     assert creatinine.equals(creatinine.round(1))
     assert {*rows["nyha"].dropna()} == {"I", "II", "III", "IV"}
     assert rows["admitted"].dt.year.dropna().between(2010, 2030).all()
-    assert 0 < rows["age"].isna().mean() < 0.05
+    assert 0 < rows["age"].isna().mean() < 0.08
     assert rows.equals(pooled(SCHEMA))
     assert not rows.equals(pooled(SCHEMA, seed=1))
+
+
+def test_rows_from_a_schema_are_no_easier_than_a_typical_studys():
+    """Skewed, unbalanced and correlated, as real columns are: all of which widens intervals."""
+    rng = np.random.default_rng(0)
+    z = 0.6 * rng.normal(size=4000) + 0.8 * rng.normal(size=(4, 4000))
+    real = pd.DataFrame({"age": 60 + 12 * z[0], "crp": np.exp(2 + 0.8 * z[1]), "drug": z[2] > 0.5})
+    real["ill"] = 1.0 * (z[3] > 0.5)
+    ranges = {"age": [10, 110], "crp": [0, 200], "drug": [0, 1], "ill": [0, 1]}
+    schema = {"columns": {name: {"range": ends} for name, ends in ranges.items()}}
+    made = pooled(plan("age + crp + drug", schema, target="ill"), rows=4000).drop(columns=HEADER)
+    errors = [
+        smf.logit("ill ~ age + crp + drug", rows.astype(float)).fit(disp=0).bse[1:]
+        for rows in (made, real)
+    ]
+    assert (errors[0] / errors[1]).between(1, 2).all()
 
 
 @pytest.mark.parametrize("target", ["sex", "died"])
@@ -115,10 +131,10 @@ def test_most_rows_pass_each_criterion_and_derived_values_are_plausible(schema):
     rows = pooled(schema)
     assert not {"bmi", "years", "dead"} & {*rows}
     bmi = (rows["weight"] / (rows["height"] / 100) ** 2).astype(float)
-    ages = rows["age"].astype(float)
+    ages, bmi = rows["age"].dropna(), bmi.dropna()
     for passed in ages.between(18, 79), rows["chol"].notna(), rows["sex"] != "other", bmi < 35:
         assert 0.85 < passed.mean() < 0.98
-    assert bmi.dropna().between(15, 45).all()
+    assert bmi.between(15, 45).all()
     assert ((rows["died"].fillna(rows["seen"]) - rows["entered"]).dropna().dt.days > 0).all()
     assert 0.2 < rows["died"].notna().mean() < 0.6
 
@@ -129,7 +145,7 @@ def test_a_derived_outcome_is_learned_and_then_follows_its_description_and_model
     first = arguendo.study(written, arguendo.dummy(written))
     flow, model = [step["rows"] for step in first["main"].metrics["flow"]], first["main"].model
     assert flow == sorted(set(flow), reverse=True)
-    assert flow[-1] > 700
+    assert flow[-1] > 1000 * 0.94**4 * 0.95**4  # four criteria, and four columns with gaps
     assert (model.terms["coefficient"].abs() > 3 * model.terms["standard_error"]).any()
     again = arguendo.dummy(written, description=first["table"], model=model, rows=2000, seed=1)
     second = arguendo.study(written, again)

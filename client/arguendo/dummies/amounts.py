@@ -13,19 +13,17 @@ from arguendo_core.data.schema import Kind
 from arguendo_core.errors import InputError
 
 _MOST_CODES = 6  # a range of so few whole numbers holds no fractions
-# In deviates from the median. A declared range holds every row, and a model's limits all but 2%.
-_RANGE_REACH, _LIMITS_REACH = 3.3, 2.4
-# Where in its range the median lies. Amounts that start near 0, but for ages, have long tails.
-_MIDDLE, _SKEWED_MIDDLE = 0.45, 0.15
-# For columns that declare no range: by their part in the outcome, or by a word of their name.
+# In deviates from the median. A declared range holds every row with room to spare, and a model's
+# limits hold all but 2%. Intervals widen as a predictor's spread falls, and as an outcome's grows.
+_RANGE_REACH, _OUTCOME_REACH, _LIMITS_REACH = 4, 3, 2.4
+_WIDEST_RATIO = 200  # of the ends of an amount that starts at 0
+# For columns that declare no range: by a word of their name, or by their part in the outcome.
+_BODILY = {"bmi": (14, 45), "height": (140, 205), "weight": (35, 135), "age": (15, 100)}
 _USUAL = {
     "weights": (0.5, 5.5),
     "exposure": (0.5, 10),
     "count": (0, 20),
-    "bmi": (14, 45),
-    "height": (140, 205),
-    "weight": (35, 135),
-    "age": (15, 100),
+    **_BODILY,
 }
 _DATES, _BIRTHS = (16436, 20088), (-14610, 10957)  # 2015 to 2024, and 1930 to 1999
 _FOLLOW_UP_HOURS = 10 * durations.HOURS["years"]
@@ -89,11 +87,18 @@ def law_of(facts: Facts) -> Law:
         codes = np.arange(low, high + 1).tolist()
         return laws.levels(codes, laws.falling(len(codes)))
     if middle is None:
-        skewed = facts.kind is Kind.NUMBER and 0 <= 10 * low < high and "age" not in facts.words
-        middle = low + (high - low) * (_SKEWED_MIDDLE if skewed else _MIDDLE)
+        middle = _median(facts, low, high)
     elif not low <= middle <= high:
         low, high = sorted([middle / 2, middle * 2])
-    return laws.through(low, middle, high, _RANGE_REACH)
+    return laws.through(low, middle, high, _OUTCOME_REACH if facts.part else _RANGE_REACH)
+
+
+def _median(facts: Facts, low: float, high: float) -> float:
+    """An amount is log-normal between its ends. One that is as often below 0 is normal."""
+    is_amount = facts.kind is Kind.NUMBER and -10 * low < high and not facts.words & {*_BODILY}
+    if is_amount and facts.part not in ("number", "time"):
+        return math.sqrt(max(low, high / _WIDEST_RATIO) * high)
+    return (low + high) / 2
 
 
 def decimals_of(facts: Facts, law: Law) -> int:

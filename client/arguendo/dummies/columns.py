@@ -15,7 +15,7 @@ from arguendo_core.data.table import Categories, Cells, Numbers
 from arguendo_core.formats.description import Cohort, ColumnFigures
 
 # Unless a column's own share is known. Gaps that a derivation asks about mean something.
-_GAPS, _TELLING_GAPS = 0.02, 0.6
+_GAPS, _TELLING_GAPS = 0.05, 0.6
 
 
 class Column(Facts):

@@ -26,8 +26,8 @@ def levels(values: Sequence[float], shares: Sequence[float] | Floats) -> Law:
 
 
 def falling(count: int) -> list[float]:
-    """The shares of categories of which only the order is known."""
-    return [1 / (rank + 2) for rank in range(count)]
+    """The shares of categories of which only the order is known: Zipf's, or 3 to 1 for two."""
+    return [(rank + 1) ** -math.log2(3) for rank in range(count)]
 
 
 def _bent(z: Floats, skew: float) -> Floats:

@@ -20,8 +20,9 @@ from arguendo_core.formats.description import Cohort
 Values: TypeAlias = Mapping[str, Floats]
 
 # Every column's correlation with one hidden factor, through which any of them can be learned from
-# the others. Where a description's classes or a model give the signal, the factor only adds ties.
-_LOADING, _OUTCOME_LOADING, _WEAK_LOADING = 0.5, 0.7, 0.3
+# the others. It is high because noise widens intervals far more where predictors go together.
+# Where a description's classes or a model give the signal, the factor only adds ties.
+_LOADING, _OUTCOME_LOADING, _WEAK_LOADING = 0.75, 0.6, 0.5
 _GAPS_LOADING = 0.8  # gaps gather in the same rows
 _SITE_SHIFT = 0.15  # in deviates
 _ROWS_OF_A_PERSON = 2

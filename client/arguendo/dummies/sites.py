@@ -7,7 +7,7 @@ from operator import index
 
 import numpy as np
 
-from arguendo.dummies import laws, wishes
+from arguendo.dummies import wishes
 from arguendo.dummies.brief import Brief
 from arguendo_core.errors import InputError
 from arguendo_core.settings.spec import check_name
@@ -28,7 +28,7 @@ def sizes_of(
     description = brief.description
     told = {name: own.rows or 0 for name, own in description.by_site.items()} if description else {}
     total = description.flow.used if description else brief.model.rows if brief.model else 0
-    shares = np.array(laws.falling(len(names)))
+    shares = 1 / np.arange(2, len(names) + 2)
     if any(own := np.array([told.get(name, 0) for name in names])):
         left = (total - sum(told.values())) / max(int((own == 0).sum()), 1)
         shares = np.where(own > 0, own, left if left >= 1 else own[own > 0].mean())
