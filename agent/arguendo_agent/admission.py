@@ -83,7 +83,7 @@ def absent(profile: Profile, spec: RunSpec) -> list[str]:
         return []
     offered = {text.key(column.name) for column in profile.columns}
     names = sorted(spec.formula.columns)
-    return [name for name in names if text.key(spec.study.column(name)[0]) not in offered]
+    return [name for name in names if spec.study.key(name) not in offered]
 
 
 def check_named(header: Profile, spec: RunSpec) -> None:
@@ -110,8 +110,8 @@ def check_schema(schema: Schema, spec: RunSpec) -> None:
     if spec.response and schema.classes != (schema.target,):
         raise ProtocolError("the schema has classes, and the run's outcome has none")
     apart = filter(None, (spec.target, spec.event, spec.entry))
-    outcome = {text.key(spec.study.column(name)[0]) for name in apart}
-    if spec.response and outcome & {text.key(spec.study.column(n)[0]) for n in schema.by_name}:
+    outcome = set(map(spec.study.key, apart))
+    if spec.response and outcome & set(map(spec.study.key, schema.by_name)):
         raise ProtocolError("the schema has the target or the event among its columns")
     if any(_is_apart(column, spec) for column in schema.by_name):
         raise ProtocolError("the schema has the person or the weights among its columns")

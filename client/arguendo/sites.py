@@ -117,7 +117,7 @@ def _with_orders(
 ) -> StudySchema:
     """With each ordered Categorical's list, unless the study says what the column is."""
     orders: dict[str, list[str]] = {}
-    kept = {text.key(study.column(str(name))[0]) for name in outcome if name}
+    kept = {study.key(str(name)) for name in outcome if name}
     for field in (f for sheet in sheets if isinstance(sheet, FlatSheet) for f in sheet.used()):
         name, settings = field.name, study.column(field.name)[1]
         levels = filter(None, map(field.words.value, field.stored.order))

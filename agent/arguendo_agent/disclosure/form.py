@@ -21,7 +21,7 @@ class Form:
 
     def __init__(self, spec: RunSpec, schema: Schema) -> None:
         assert spec.formula
-        outcome = {text.key(spec.study.column(name)[0]) for name in spec.outcome_columns}
+        outcome = set(map(spec.study.key, spec.outcome_columns))
         predictors = [name for name in schema.by_name if text.key(name) not in outcome]
         self._terms = spec.formula.matched(schema).terms(predictors)
         self._variables = {variable for term in self._terms for variable in term}

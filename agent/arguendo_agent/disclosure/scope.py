@@ -7,7 +7,6 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 
 from arguendo_agent.disclosure.form import Form
-from arguendo_core import text
 from arguendo_core.data.expression import column
 from arguendo_core.data.schema import Schema
 from arguendo_core.errors import PolicyError
@@ -124,13 +123,6 @@ class Scope:
         if self._asked[kind] > most:
             yield "more such sums than the run needs"
 
-    def _is(self, name: str, *others: str | None) -> bool:
-        """Whether a column is one of those that the settings name."""
-        own, *keys = (
-            text.key(self._spec.study.column(n)[0]) for n in (name, *filter(None, others))
-        )
-        return own in keys
-
     def _begin(self, schema: Schema) -> Iterator[str]:
         spec, learned = self._spec, [own for own in self._sources if own and own.formula]
         if not learned or len(learned) < len(self._sources):
@@ -141,7 +133,7 @@ class Scope:
             for own in learned
         ]
         unnamed = (name for name in schema.by_name if all(f.leaves_out(name) for f in formulas))
-        if not all(self._is(name, spec.subgroups, spec.against_column) for name in unnamed):
+        if not all(spec.study.is_any(n, spec.subgroups, spec.against_column) for n in unnamed):
             yield "a column that the formula does not name"
         self._forms = [Form(own, schema) for own in formulas]
         self._columns = dict(enumerate(sorted(predictors(schema, spec).by_name)))
@@ -159,7 +151,7 @@ class Scope:
         if plan.groups > GROUPS or (classes and finer) or (coarse and not _is_coarse(question)):
             yield "finer counts than scores need"
         tested = {name for body in question.subgroups for name in body.by_column}
-        if not all(self._is(name, spec.subgroups) for name in tested):
+        if not all(spec.study.is_any(name, spec.subgroups) for name in tested):
             yield "subgroups of another column"
         beside = [question.beside.model] if question.beside else []
         yield from self._models([question.model, *question.folds, *beside])
@@ -168,7 +160,8 @@ class Scope:
         for model in models if self._forms else ():
             own = model.tested_columns() - {model.family.exposure}
             stands_in = model.terms == len(model.linear) == 1 and not model.parts
-            if stands_in and all(self._is(name, self._spec.against_column) for name in own):
+            scores = (self._spec.study.is_any(name, self._spec.against_column) for name in own)
+            if stands_in and all(scores):
                 continue
             if not any(form.has_model(model) for form in self._forms or ()):
                 yield "a model with other terms than the formula's"
@@ -230,6 +223,6 @@ class Scope:
         for model in question.models:
             used = {n for s in model.predictors if s.expression for n in s.expression.columns}
             others = used - form.inputs
-            given = all(self._is(n, spec.entry, spec.exposure) for n in others)
+            given = all(spec.study.is_any(n, spec.entry, spec.exposure) for n in others)
             if not (given and model.binning.column in form.inputs):
                 yield "a column that the formula does not name"

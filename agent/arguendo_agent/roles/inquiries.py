@@ -10,7 +10,6 @@ from arguendo_agent.description.summaries import own_counts, rank_rows, summaris
 from arguendo_agent.roles.base import Role, Site, Step, out_of_turn
 from arguendo_agent.validation.folds import Folds
 from arguendo_agent.validation.scoring import Scorer
-from arguendo_core import text
 from arguendo_core.data.response import countable, tabulated, tabulated_schema
 from arguendo_core.data.table import Examples, Table
 from arguendo_core.messages import Message
@@ -63,11 +62,11 @@ class Respondent(Role):
         if spec.strategy != "describe":
             outcome = spec.outcome_columns if spec.response else []
             asked = (spec.subgroups, spec.against_column, *outcome)
-            named = {text.key(spec.study.column(name)[0]) for name in asked if name}
+            named = {spec.study.key(name) for name in asked if name}
             kept = {
                 name: cells
                 for name, cells in table.columns.items()
-                if text.key(spec.study.column(name)[0]) in named
+                if spec.study.key(name) in named
             }
             table = Table(kept, table.size)
         return Histograms(table, site.spellings)

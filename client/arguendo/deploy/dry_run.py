@@ -52,8 +52,8 @@ def needed(spec: RunSpec, offered: Iterable[str]) -> dict[str, str]:
     else:
         names = {name for name in offered if not (identifiers.named(name) or spec.leaves_out(name))}
     names |= {spec.subgroups} if spec.subgroups else set()
-    outcome = {text.key(spec.study.column(name)[0]) for name in spec.outcome_columns}
-    by_key = {text.key(spec.study.column(name)[0]): name for name in sorted(names)}
+    outcome = set(map(spec.study.key, spec.outcome_columns))
+    by_key = {spec.study.key(name): name for name in sorted(names)}
     return {key: name for key, name in by_key.items() if key not in outcome}
 
 

@@ -65,7 +65,7 @@ def check_outcome(named: list[str], spec: RunSpec) -> None:
     """Refuse a left-hand side that is not the run's outcome."""
     entry = spec.response.entry if spec.response and len(named) > 2 else ""
     wanted = list(filter(None, (entry, spec.target, spec.event if named[1:] else "")))
-    own, others = ([text.key(spec.study.column(n)[0]) for n in names] for names in (named, wanted))
+    own, others = ([spec.study.key(n) for n in names] for names in (named, wanted))
     if named and own != others:
         raise InputError(
             f"the formula's left-hand side has {text.listed(map(repr, named))}, but the options "

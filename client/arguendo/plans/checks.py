@@ -80,18 +80,14 @@ def _usable(spec: RunSpec, columns: Collection[str]) -> set[str]:
     guidance = spec.guidance
     if not (guidance.search or spec.formula or any(map(is_rule, guidance.include))):
         return set(guidance.include)
-    unused = {_key(name, spec) for name in guidance.exclude}
-    return {name for name in columns if _key(name, spec) not in unused}
-
-
-def _key(name: str, spec: RunSpec) -> str:
-    return text.key(spec.study.column(name)[0])
+    unused = set(map(spec.study.key, guidance.exclude))
+    return {name for name in columns if spec.study.key(name) not in unused}
 
 
 def _check_offered(
     site: str, name: str, reason: str, columns: Collection[str], spec: RunSpec
 ) -> None:
-    if columns and _key(name, spec) not in map(text.key, columns):
+    if columns and spec.study.key(name) not in map(text.key, columns):
         close = get_close_matches(name, columns, 1)
         raise InputError(
             f"site {site} offers no column {name!r}{reason}. "

@@ -18,10 +18,6 @@ from arguendo_core.settings.spec import RunSpec
 from arguendo_learners.sealed.search.constraints import Constraints
 
 
-def _key(name: str, spec: RunSpec) -> str:
-    return text.key(spec.study.column(name)[0])
-
-
 def narrowed(profiles: Mapping[str, Profile], spec: RunSpec) -> dict[str, Profile]:
     """With only the columns that the run needs. A site may have offered identifiers too."""
     return {
@@ -35,11 +31,11 @@ def is_factor(name: str, spec: RunSpec) -> bool:
 
     An ordered one is, as in R, unless the formula does arithmetic on it.
     """
-    key, variables = _key(name, spec), spec.formula.variables if spec.formula else ()
-    if any(v.factor and _key(v.column, spec) == key for v in variables):
+    key, variables = spec.study.key(name), spec.formula.variables if spec.formula else ()
+    if any(v.factor and spec.study.key(v.column) == key for v in variables):
         return True
     nodes = (node for v in variables if not v.column for node in v.expression.nodes())
-    counted = any(node.op == "column" and _key(node.name, spec) == key for node in nodes)
+    counted = any(node.op == "column" and spec.study.key(node.name) == key for node in nodes)
     return bool(variables) and spec.study.column(name)[1].ordered and not counted
 
 
@@ -55,7 +51,7 @@ def check_named(schema: Schema, spec: RunSpec) -> None:
     """Refuse a formula that names what is not a predictor."""
     names = {text.key(name): name for name in _predictors(schema, spec).by_name}
     for name in sorted(spec.formula.columns) if spec.formula else ():
-        if (key := _key(name, spec)) not in names:
+        if (key := spec.study.key(name)) not in names:
             close = get_close_matches(key, names, 1)
             hint = f"Did you mean {names[close[0]]!r}? " if close else ""
             raise InputError(

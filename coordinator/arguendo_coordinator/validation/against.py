@@ -48,8 +48,7 @@ def compared(model: RuleModel, rival: RuleModel | None, spec: RunSpec) -> RunSpe
 
 def _of_column(model: RuleModel, spec: RunSpec, name: str) -> RuleModel:
     schema, family = model.schema, model.family
-    outcome = (spec.study.column(column)[0] for column in spec.outcome_columns)
-    if text.key(name) in map(text.key, outcome) or spec.is_apart(name):
+    if spec.study.is_any(name, *spec.outcome_columns) or spec.is_apart(name):
         raise InputError(
             f"{name!r} is a part of the outcome, the person or the weights, and so no score. Give "
             "--against-column another column."

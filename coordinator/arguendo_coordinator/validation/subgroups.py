@@ -39,7 +39,7 @@ def subgroups(federation: Federation) -> dict[str, Conjunction]:
 
 def _parts(federation: Federation, named: str) -> dict[str, Conjunction]:
     schema = federation.schema
-    key = text.key(schema.study.column(named)[0])
+    key = schema.study.key(named)
     column = next((column for column in schema.columns if text.key(column.name) == key), None)
     if column is None:
         raise InputError(

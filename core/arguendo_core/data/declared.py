@@ -41,7 +41,7 @@ def with_columns(
     if not profile.headless:
         return profile
     others, exposure = (response.apart, response.exposure) if response else ([], "")
-    apart = {text.key(study.column(name)[0]) for name in (profile.target, *others)}
+    apart = {study.key(name) for name in (profile.target, *others)}
     named = (study.column(name) for name in (*names, exposure) if name)
     used = {text.key(name): name for name, settings in named if settings.type != "ignore"}
     columns = (ColumnProfile(used[key], None) for key in sorted(used.keys() - apart))

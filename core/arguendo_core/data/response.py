@@ -47,7 +47,7 @@ class Response:
 
     def exposure_in(self, schema: Schema) -> Column | None:
         """It stays among the schema's columns, since a prediction needs it."""
-        wanted = self.exposure and text.key(schema.study.column(self.exposure)[0])
+        wanted = self.exposure and schema.study.key(self.exposure)
         return next((c for c in schema.columns if text.key(c.name) == wanted), None)
 
     def predictors(self, schema: Schema) -> Schema:

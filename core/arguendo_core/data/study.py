@@ -290,6 +290,14 @@ class StudySchema(_Settings):
             if (label := self.column(name)[1].label)
         }
 
+    def key(self, header: str) -> str:
+        """What all the names and spellings of one column have in common."""
+        return text.key(self.column(header)[0])
+
+    def is_any(self, header: str, *others: str | None) -> bool:
+        """Whether it names the same column as one of the others."""
+        return self.key(header) in map(self.key, filter(None, others))
+
     def for_file(self, path: Path | str) -> Source:
         """How to read a file: its entry in `files`, and `read` for what that leaves open."""
         own = self.files.get(Path(path).name, Layout())

@@ -184,7 +184,7 @@ class FlatSheet:
         return [field for field in self.fields.values() if field.settings.type != "ignore"]
 
     def _find(self, name: str) -> Field | None:
-        return self.fields.get(text.key(self._study.column(name)[0]))
+        return self.fields.get(self._study.key(name))
 
     def field(self, name: str) -> Field:
         if field := self._find(name):

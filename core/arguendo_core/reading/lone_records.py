@@ -100,7 +100,7 @@ class LoneRecords(NestedSheet):
     ) -> LoneSheet:
         """These top-level keys as a flat sheet. The criteria are not tested, unless `testing`."""
         study = study or self._study
-        key = cache(lambda name: text.key(study.column(name)[0]))
+        key = cache(study.key)
         inputs = sorted(study.derivations.raw(columns))
         wanted = {key(n): n for n in (*inputs, *columns) if not study.derivations.get(n)}
         keyed = ({key(k): v for k, v in row.items() if v is not None} for row in self._records)

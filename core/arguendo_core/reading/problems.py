@@ -39,7 +39,7 @@ def problems(
     profile = declared.with_columns(data.outline(target, response), study.columns, study, response)
     if person:
         data.people(person)
-    apart = {text.key(study.column(header)[0]) for header in (*person, weights) if header}
+    apart = {study.key(header) for header in (*person, weights) if header}
     columns = (
         _column(data, study, c.name) for c in profile.columns if text.key(c.name) not in apart
     )

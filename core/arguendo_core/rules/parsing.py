@@ -69,7 +69,7 @@ def _conditions(words: str, schema: Schema) -> list[Condition]:
 
 def _column(name: str, schema: Schema) -> Column | None:
     """By its name, or by its label."""
-    key = text.key(schema.study.column(name.strip())[0])
+    key = schema.study.key(name.strip())
     for column in schema.columns:
         if key in (text.key(column.name), text.key(schema.shown(column.name))):
             return column

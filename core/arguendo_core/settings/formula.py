@@ -112,7 +112,7 @@ class Formula(_Record):
 
         def matched(node: Expression) -> Expression:
             if node.name:
-                key = text.key(schema.study.column(node.name)[0])
+                key = schema.study.key(node.name)
                 return replace(node, name=names.get(key, node.name))
             match node.op, sorted(node.args, key=lambda arg: arg.op):
                 case "==", [Expression("column", name=name), Expression("number", value=value)]:

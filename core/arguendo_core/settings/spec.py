@@ -141,12 +141,12 @@ class RunSpec(BaseModel):
 
     def is_person(self, column: str) -> bool:
         """Whether this is the person's column, under any of its names."""
-        return self._is(column, self.person)
+        return self.study.is_any(column, self.person)
 
     def is_apart(self, column: str) -> bool:
         """Whether it is or is derived from the person or the weights, which no model may use."""
         behind = self.study.derivations.behind([column])
-        return any(self.is_person(name) or self._is(name, self.weights) for name in behind)
+        return any(self.study.is_any(name, self.person, self.weights) for name in behind)
 
     @property
     def takes_every_column(self) -> bool:
@@ -162,10 +162,8 @@ class RunSpec(BaseModel):
         if not (derivations.columns and self.takes_every_column):
             return []
         named = (*self.outcome_columns, *(self.formula.columns if self.formula else ()))
-        keys = {text.key(derivations.name(name)) for name in named}
-        return sorted(
-            n for n in derivations.telling(self.outcome_columns) if text.key(n) not in keys
-        )
+        telling = derivations.telling(self.outcome_columns)
+        return sorted(name for name in telling if not self.study.is_any(name, *named))
 
     def leaves_out(self, column: str) -> bool:
         """Whether the run has no use for a column, which then is not even read."""
@@ -174,7 +172,7 @@ class RunSpec(BaseModel):
         if self.formula is None or self.formula.has_dot:
             return False
         needed = (*self.formula.columns, *self.outcome_columns, self.subgroups)
-        return not any(self._is(column, name) for name in needed)
+        return not self.study.is_any(column, *needed)
 
     @property
     def drops(self) -> bool:
@@ -195,10 +193,6 @@ class RunSpec(BaseModel):
         judged = self.holdout or self.validation or self.thresholds or self.strategy != "sealed"
         finer = judged or self.event or self.person or self.weights
         return bool(self.formula) and not (finer or self.epsilon)
-
-    def _is(self, column: str, other: str | None) -> bool:
-        names = (text.key(self.study.column(name)[0]) for name in (column, other or ""))
-        return bool(other) and len(set(names)) == 1
 
     def recipients_of(self, site: str) -> tuple[str, ...]:
         """The other sites to which this one may have to send rows."""
@@ -266,7 +260,8 @@ class RunSpec(BaseModel):
                 takers = [name for name, family in FAMILIES.items() if option in family.options]
                 raise ValueError(f"--{option} goes with --outcome {' or '.join(takers)}")
         for first, second in combinations(("target", "event", "exposure", "entry"), 2):
-            if (column := getattr(self, first)) and self._is(column, getattr(self, second)):
+            column, other = getattr(self, first), getattr(self, second)
+            if column and self.study.is_any(column, other):
                 raise ValueError(f"--{second} cannot be the {first} too")
         if self.cause:
             listed = self.study.column(self.event or "")[1].categories
@@ -305,7 +300,7 @@ class RunSpec(BaseModel):
                 raise ValueError(
                     f"--person cannot be the {part} too. Name the column that says whose a row is"
                 )
-            if column and part != "weights" and self._is(column, self.weights):
+            if column and part != "weights" and self.study.is_any(column, self.weights):
                 raise ValueError(
                     f"--weights cannot be the {part} too. Give the weights a column of their own"
                 )
@@ -342,7 +337,7 @@ class RunSpec(BaseModel):
         if self.formula and self.rules_only:
             raise ValueError("a formula names every term, so it takes no --rules-only. Choose one")
         for name in sorted(self.formula.columns) if self.formula else ():
-            if self.is_apart(name) or any(self._is(name, own) for own in self.outcome_columns):
+            if self.is_apart(name) or self.study.is_any(name, *self.outcome_columns):
                 raise ValueError(
                     f"the formula names {name!r}, which another option gives a part of its own, "
                     "as the outcome, the person or the weights, or which is derived from one of "
@@ -406,9 +401,7 @@ class RunSpec(BaseModel):
                     "subgroups go with validate, or with a sealed run that has --validate or "
                     "--holdout"
                 )
-            names = (self.subgroups, *self.outcome_columns)
-            own, *outcome = (text.key(self.study.column(name)[0]) for name in names)
-            if own in outcome:
+            if self.study.is_any(self.subgroups, *self.outcome_columns):
                 raise ValueError("the outcome cannot make the subgroups. Name another column")
         if not self.validation:
             return self

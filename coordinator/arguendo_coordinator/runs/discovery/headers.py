@@ -15,7 +15,7 @@ from arguendo_core.settings.spec import RunSpec
 
 
 def public_kind(name: str, spec: RunSpec, given: RuleModel | None) -> Kind | None:
-    if spec.exposure and text.key(spec.study.column(spec.exposure)[0]) == text.key(name):
+    if spec.study.is_any(name, spec.exposure):
         return Kind.NUMBER
     if is_factor(name, spec):
         return Kind.CATEGORY

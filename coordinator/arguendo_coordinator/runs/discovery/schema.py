@@ -44,7 +44,7 @@ class Unknowns:
     def of(cls, draft: Schema, spec: RunSpec, given: RuleModel | None) -> "Unknowns":
         kinds: dict[str, Kind | None] = {}
         names = []
-        subgroups = text.key(spec.study.column(spec.subgroups or "")[0])
+        subgroups = spec.study.key(spec.subgroups or "")
         for column in draft.columns:
             if spec.strategy == "validate" and text.key(column.name) != subgroups:
                 continue

@@ -141,7 +141,7 @@ class NestedSheet:
         """Top-level keys as a flat sheet, so that they are read as any other table's are."""
         study = self._study.over(shared)
         wanted = {key(name): name for name in (study.column(c)[0] for c in columns)}
-        found = {name: key(study.column(name)[0]) for name in set().union(*self._records)}
+        found = {name: study.key(name) for name in set().union(*self._records)}
         rows = (
             {
                 wanted[found[k]]: _cell(v)
