@@ -47,6 +47,10 @@ def with_unit(words: str, unit: str | None) -> str:
     return words + unit if unit == "%" else f"{words} {unit}"
 
 
+def heading(name: str, unit: str | None) -> str:
+    return f"{name} ({unit})" if unit else name
+
+
 def listed(items: Iterable[str], most: int | None = 5) -> str:
     """
     >>> listed("abc"), listed("abcdefg")

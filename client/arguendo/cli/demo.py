@@ -73,7 +73,7 @@ def demo(out: Path) -> None:
         "bounds what anyone can learn about a row, and its own figures (~) are noisy too."
     )
     card = Scorecard(model)
-    click.echo(f"sealed's strongest terms, and what they do to the odds of {model.event}:")
+    click.echo(f"sealed's strongest terms, and what they do to the odds of {card.scale.event}:")
     click.echo(aligned([[f"  {label}", card.scale.words(e)] for label, e in card.strongest(3)], 2))
     steps = [
         ["The whole model:", f"arguendo show {shlex.quote(str(out / 'sealed' / 'model.json'))}"],

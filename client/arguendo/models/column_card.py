@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from arguendo.models.effects import Effect, Scale
 from arguendo_core import text
+from arguendo_core.arrays import significant
 from arguendo_core.data.conditions import Interval
 from arguendo_core.data.schema import Column, Kind, Schema
 from arguendo_core.data.table import Categories, Cells, Numbers, Table
@@ -24,7 +25,7 @@ from arguendo_core.rules.rule import Body, Conjunction, Rule
 
 # Stands for any category that the model does not name. No key has a space at its start.
 OTHER = " "
-_EXAMPLES = 3
+_EXAMPLES, _STOPS = 3, 4
 _FAR_BEYOND = 10  # times the range of the rows
 _YEAR, _MONTH = 365.25, 30
 
@@ -49,24 +50,33 @@ class Line:
 
 
 class Card:
-    """A block of a scorecard: the lines of one column."""
+    """A block of a scorecard: the lines of one column, which people know by its `title`."""
 
     name: str
+    title: str
     lines: list[Line]
 
     def worded(self, line: Line) -> str:
         where = f", where {line.where}" if line.where else ""
-        return f"{self.name}{',' if line.slope else ' is'} {line.label}{where}"
+        return f"{self.title}{',' if line.slope else ' is'} {line.label}{where}"
+
+
+def ratio_step(term: LinearTerm) -> tuple[str, float]:
+    """A change in a logarithm's argument that suits its range: in words, and as a factor."""
+    shift = term.shift or 0
+    doubles = term.high + shift >= 4 * (term.low + shift)
+    return ("each doubling", 2.0) if doubles else ("each 10% more", 1.1)
 
 
 def step(term: LinearTerm, span: float, schema: Schema) -> tuple[str, float]:
     """A change that a reader can picture in a column of this span: in words, and as a distance."""
-    column = schema.by_name[term.column]
+    column, unit = schema.by_name[term.column], schema.study.column(term.column)[1].unit
     if term.shift is not None:
-        shifted = f" of the value {'+' if term.shift > 0 else '-'} {text.number(abs(term.shift))}"
-        doubles = term.high + term.shift >= 4 * (term.low + term.shift)
-        words, ratio = ("each doubling", 2.0) if doubles else ("each 10% more", 1.1)
-        return words + shifted * bool(term.shift), math.log(ratio)
+        words, ratio = ratio_step(term)
+        if term.shift:  # no one can picture a sum's doubling, so its first steps are listed
+            stops = ((term.low + term.shift) * ratio**at - term.shift for at in range(_STOPS))
+            words = f"each step along {', '.join(text.number(significant(s, 4)) for s in stops)}…"
+        return words, math.log(ratio)
     if wording.ordered_categories(column, schema):
         return "each step up", 1
     if column.kind is Kind.DATE:
@@ -75,10 +85,8 @@ def step(term: LinearTerm, span: float, schema: Schema) -> tuple[str, float]:
     power = math.floor(math.log10(min(span / 2, term.high - term.low)))
     if term.low % 1 == term.reference % 1 == term.high % 1 == 0:
         power = max(power, 0)
-    amount, unit = text.rounded(10.0**power, zeros=False), schema.units.get(column.name, "")
-    if unit:
-        amount += f" {unit if power else unit.removesuffix('s')}"
-    return f"each {amount} more", 10.0**power
+    amount = text.rounded(10.0**power, zeros=False)
+    return f"each {text.with_unit(amount, unit or schema.units.get(column.name))} more", 10.0**power
 
 
 class ColumnCard(Card):
@@ -91,7 +99,7 @@ class ColumnCard(Card):
     def __init__(
         self, column: Column, part: RuleModel, numbers: Sequence[int], divided: Collection[int]
     ) -> None:
-        self.name, self._divided = column.name, divided
+        self.name, self.title, self._divided = column.name, part.words.name(column.name), divided
         self.column, self.part, self._numbers = column, part, numbers
         self.scale = Scale(part)
         self._summary = summary_of(part, column.name)
@@ -103,8 +111,18 @@ class ColumnCard(Card):
             for bound in (test.low, test.high)
         )
         self.cuts = sorted(set(filter(math.isfinite, bounds)))
+        self.bands: list[Interval] = []  # those that have a line
         lines = list(self._categories() if column.kind is Kind.CATEGORY else self._bands())
         self.lines = lines if part.linear else _with_the_rest(lines, part)
+        if part.words.is_yes_or_no(column.name) and (stepped := _as_steps(part)):
+            twin = ColumnCard(column, stepped, numbers, divided)
+            self.lines, self.bands = twin.lines, twin.bands
+            if not all(term.counts for term in part.linear):  # so none was withheld either
+                uncounted = {*numbers[len(part.rules) :]}
+                self.lines = [
+                    replace(own, counted=None) if uncounted & {*own.numbers} else own
+                    for own in twin.lines
+                ]
 
     def scores(self, cells: Cells) -> NDArray[np.float64]:
         """What the column adds beyond what it does for the reference case: class × row."""
@@ -114,8 +132,8 @@ class ColumnCard(Card):
         scores = self.scores(Numbers(np.asarray(values, np.float64)))
         return [self.scale.effect(weights) for weights in scores.T]
 
-    def written(self, value: float) -> str:
-        return wording.describe_value(value, self.column, self.part.schema)
+    def written(self, value: float, unit: bool = False) -> str:
+        return self.part.words.value(self.name, value, unit)
 
     @property
     def limits(self) -> tuple[float, float]:
@@ -169,7 +187,8 @@ class ColumnCard(Card):
     def _categories(self) -> Iterator[Line]:
         known = self._summary.categories
         named = self.part.named_categories().get(self.column.name, set())
-        keys = [*known, *sorted(named - set(known)), OTHER, None]
+        only = self.part.words.only_categories(self.name)
+        keys = [*known, *sorted((named | only) - set(known)), *([] if only else [OTHER]), None]
         cells = Categories.of(keys)
         firing = self._firing(cells)
         # With no word of the commonest category, it is taken to be one that no rule is about.
@@ -204,6 +223,7 @@ class ColumnCard(Card):
             within = [[at for at in places if b.low < at <= b.high] for b in bands]
             bands = [band for band, found in zip(bands, within, strict=True) if found]
             ends = [(found[0], found[-1]) for found in within if found]
+        self.bands = bands if self.cuts else []
         *firing, gap = self._firing(Numbers(np.array([*(last for _, last in ends), math.nan])))
         typical = self._summary.typical
         if linear and (typical is None or all(t.distance(np.array(typical)) for t in linear)):
@@ -218,7 +238,7 @@ class ColumnCard(Card):
         groups = firing if shared is not None else [*firing, gap]
         lines = []
         for at, (band, fired) in enumerate(zip(bands, firing, strict=True)):
-            label = wording.describe_range(band, schema) if self.cuts else "known"
+            label = self.part.words.band(band) if self.cuts else "known"
             if at == shared and fired != self._usual:
                 label += ", or missing"
             line = self._line(label, fired, groups)
@@ -231,7 +251,7 @@ class ColumnCard(Card):
             if self.cuts or not linear:
                 lines.append(line)
         if all(line.effect for line in lines):
-            yield Line(self.written(typical))
+            yield Line(self.written(typical, unit=True))
         yield from lines
         slopes = zip(linear, self._numbers[len(self.part.rules) :], strict=True)
         yield from starmap(self._slope, sorted(slopes, key=lambda pair: pair[0].low))
@@ -246,11 +266,32 @@ class ColumnCard(Card):
         seen = self._seen(term)
         label, units = step(seen, self.limits[1] - self.limits[0], self.part.schema)
         if seen is term:
-            label += f", from {self.written(term.low)} to {self.written(term.high)}"
+            start = " up" if term.shift else f", from {self.written(term.low)}"
+            label += f"{start} to {self.written(term.high, unit=True)}"
         if self.cuts:
             label = f"within its bands, {label}"
         effect = self.scale.effect(term.weights, term.errors, units)
         return Line(label, effect, numbers=(number,), slope=True, units=units)
+
+
+def _as_steps(part: RuleModel) -> RuleModel | None:
+    """Of a column of 0 and 1: with a rule in place of each slope, if those say the same."""
+    if not part.linear or any(t.missing or t.reference not in (0, 1) for t in part.linear):
+        return None
+
+    def rule(term: LinearTerm) -> RatedRule:
+        yes = not term.reference
+        side = Interval(term.column, low=0) if yes else Interval(term.column, high=0)
+        distance = float(term.distance(np.array(float(yes))))
+        return RatedRule(
+            Rule(Conjunction((side,)), part.schema.classes[0]),
+            sum(term.counts),
+            sum(term.counts[:1]),
+            tuple(distance * weight for weight in term.weights),
+            errors=tuple(abs(distance) * error for error in term.errors),
+        )
+
+    return replace(part, rules=(*part.rules, *map(rule, part.linear)), linear=())
 
 
 def _alike(stated: Effect | None, found: Effect) -> bool:

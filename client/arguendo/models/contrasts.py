@@ -21,7 +21,6 @@ from arguendo.models.quantities import (
 from arguendo_core.arrays import Floats
 from arguendo_core.data.table import Numbers, Table
 from arguendo_core.model.model import RuleModel
-from arguendo_core.rules.wording import describe_cell
 
 # The levels of some other quantities, by name.
 Setting: TypeAlias = Mapping[str, Level]
@@ -115,7 +114,7 @@ class Contrasts:
                 if level == own.reference and not settings[1:]:
                     yield Contrast(level, None)
                 elif level != own.reference and np.isfinite(change).all():
-                    yield Contrast(level, change, where(setting))
+                    yield Contrast(level, change, self.where(setting))
 
     def gaps(self, name: str, settings: Sequence[Setting]) -> list[Contrast]:
         """Those of a missing value, if the formula has a term for one: once, if they are alike."""
@@ -126,7 +125,14 @@ class Contrasts:
             return []
         if (changes == changes[0]).all():
             return [Contrast(GAP, changes[0])]
-        return [Contrast(GAP, *pair) for pair in zip(changes, map(where, settings), strict=True)]
+        return [
+            Contrast(GAP, *pair) for pair in zip(changes, map(self.where, settings), strict=True)
+        ]
+
+    def where(self, setting: Setting) -> str:
+        return " and ".join(
+            f"{self.quantities[n].title} is {own.label}" for n, own in setting.items()
+        )
 
     def widened(self, table: Table) -> Table:
         """With the quantities that are made from several columns."""
@@ -139,7 +145,7 @@ class Contrasts:
         """That of a `widened` row, in words."""
         cells, column = one.columns[name], self.model.schema.by_name[name]
         if name not in self._sources or not isinstance(cells, Numbers):
-            return describe_cell(cells, 0, column, self.model.schema)
+            return self.model.words.cell(name, cells)
         value, levels = float(cells.values[0]), self.quantities[name].levels
         named = (
             own.label for own in levels if own.value == value and not self.quantities[name].slope
@@ -168,7 +174,3 @@ class Contrasts:
 
 def distinct(settings: Iterable[Setting]) -> list[Setting]:
     return list({tuple(setting.items()): setting for setting in settings}.values())
-
-
-def where(setting: Setting) -> str:
-    return " and ".join(f"{name} is {level.label}" for name, level in setting.items())

@@ -8,6 +8,7 @@ from statistics import NormalDist
 import numpy as np
 from numpy.typing import ArrayLike
 
+from arguendo_core import text
 from arguendo_core.arrays import significant
 from arguendo_core.data.table import Table
 from arguendo_core.families.base import COVERAGE, FAR
@@ -66,15 +67,18 @@ class Scale:
         self.ratios = model.family.link != "identity"
         self._codes = [classes.index(name) for name in self.names]
         self.factor = 1 if self.single else 1 - 1 / len(classes)
-        self.quantity = model.family.quantity or model.schema.target
+        self._target = model.words.name(model.schema.target)
+        self.quantity = model.family.quantity or self._target
+        # The event, as a reader is told it.
+        self.event = "" if event is None else model.words.outcome(event)
 
     @property
     def heading(self) -> str:
-        if self._model.event is not None:
-            return f"Odds of {self._model.event}"
-        return (
-            f"{self.quantity.capitalize()} ratio" if self.ratios else f"Change in {self.quantity}"
-        )
+        if self.event:
+            return f"Odds of {self.event}"
+        if self.ratios:
+            return self.measure
+        return f"Change in {self._model.words.heading(self._model.schema.target)}"
 
     @property
     def measure(self) -> str:
@@ -88,13 +92,16 @@ class Scale:
 
     def titled(self, against: int | None, at: int | None = None) -> str:
         """As in `Odds ratios for died: yes against no`. With many classes, `at` names one."""
-        family, target = self._model.family, self._model.schema.target
+        family, words = self._model.family, self._model.words
+        target = words.name(family.event) if family.event else self._target
         if family.has_classes:
             own = self.names[at or 0] if self.single or at is not None else "each class"
             return f"{self.measure}s for {target}: {own} against {self.versus(against)}"
         if family.cause:
-            return f"Cause-specific {self.measure.lower()}s for {family.event}: {family.cause}"
-        return f"{self.measure}s {'for' if self.ratios else 'in'} {family.event or target}"
+            return f"Cause-specific {self.measure.lower()}s for {target}: {family.cause}"
+        if self.ratios:
+            return f"{self.measure}s for {target}"
+        return f"{self.measure}s in {words.heading(self._model.schema.target)}"
 
     def effect(self, weights: ArrayLike, errors: Sequence[float] = (), units: float = 1) -> Effect:
         effects = RuleModel.effects(np.asarray(weights, np.float64).tolist())
@@ -155,9 +162,10 @@ class Scale:
             odds = np.exp(totals - totals.max())
             shares = dict(zip(model.schema.classes, (odds / odds.sum()).tolist(), strict=True))
             if model.event is not None:
-                return f"a risk of {percent(shares[model.event])} for {model.event}"
+                return f"a risk of {percent(shares[model.event])} for {self.event}"
             likeliest = sorted(shares, key=lambda name: -shares[name])[: 2 * _NAMED_CLASSES]
-            return "chances of " + ", ".join(f"{percent(shares[n])} for {n}" for n in likeliest)
+            chances = (f"{percent(shares[n])} for {model.words.outcome(n)}" for n in likeliest)
+            return f"chances of {', '.join(chances)}"
         expected = family.expected(totals)
         schema = model.schema
         if family.baseline_times:
@@ -168,13 +176,20 @@ class Scale:
                 for time in times or _round_times(family.baseline_times[-1])
             )
             return f"a risk of {', '.join(risks)}"
-        amount = f"{self.estimate(expected[0])} {schema.units.get(schema.target, '')}".rstrip()
-        each = ""
+        amount, each = self.measured(expected[0]), ""
         if family.exposure:
+            exposure = schema.shown(family.exposure)
             unit = schema.units.get(family.exposure, "unit").removesuffix("s")
-            named = family.exposure.lower().removesuffix("s") == unit
-            each = f" for each {unit}" if named else f" for each {unit} of {family.exposure}"
-        return f"an expected {schema.target} of {amount}{each}"
+            named = exposure.lower().removesuffix("s") == unit
+            each = f" for each {unit}" if named else f" for each {unit} of {exposure}"
+        return f"an expected {self._target} of {amount}{each}"
+
+    def measured(self, value: float) -> str:
+        """A prediction, with any unit."""
+        target, units = self._model.schema.target, self._model.schema.units
+        return text.with_unit(
+            self.estimate(value), units.get(target) or self._model.words.unit(target)
+        )
 
     def estimate(self, value: float) -> str:
         """A prediction, to four digits or to as many as show its distance from another."""

@@ -7,6 +7,7 @@ from arguendo.models.column_card import Card, Line
 from arguendo.models.contrasts import GAP, Contrasts
 from arguendo.models.effects import Effect
 from arguendo.models.weights import Weights
+from arguendo_core import text
 from arguendo_core.data.table import Table
 from arguendo_core.model.model import RuleModel
 
@@ -14,6 +15,7 @@ from arguendo_core.model.model import RuleModel
 @dataclass(frozen=True)
 class FormulaCard(Card):
     name: str
+    title: str
     lines: list[Line]
 
 
@@ -22,7 +24,10 @@ class FormulaCards:
 
     def __init__(self, model: RuleModel) -> None:
         self.contrasts, self._weights = Contrasts(model), Weights.of(model)
-        self.cards = [FormulaCard(name, [*self._lines(name)]) for name in self.contrasts.quantities]
+        self.cards = [
+            FormulaCard(name, own.title, [*self._lines(name)])
+            for name, own in self.contrasts.quantities.items()
+        ]
 
     def _lines(self, name: str) -> Iterator[Line]:
         contrasts, settings = self.contrasts, self.contrasts.every_setting(name)
@@ -34,9 +39,10 @@ class FormulaCards:
     def steps(self, one: Table) -> Iterator[tuple[str, Effect]]:
         """What takes the reference case to a table's only row, in words."""
         row = self.contrasts.widened(one)
-        for (*others, name), change in self.contrasts.steps(row).items():
-            if others:
-                words = f"{', '.join(others)} and {name} together"
+        for names, change in self.contrasts.steps(row).items():
+            titles = text.listed((self.contrasts.quantities[name].title for name in names), None)
+            if names[1:]:
+                words = f"{titles} together"
             else:
-                words = f"{name} is {self.contrasts.value(name, row)}"
+                words = f"{titles} is {self.contrasts.value(names[0], row)}"
             yield words, self._weights.effect(change)

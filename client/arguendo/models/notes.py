@@ -14,7 +14,7 @@ from arguendo_core.data.table import Table
 from arguendo_core.families.base import COVERAGE
 from arguendo_core.model.model import Missing, RuleModel
 from arguendo_core.model.training import PrivacyBound, Sampling
-from arguendo_core.rules.wording import describe_body, describe_cell, describe_threshold
+from arguendo_core.rules.wording import describe_threshold
 from arguendo_learners.sealed.search.formula.made_up import one_row
 
 BALANCED = (
@@ -88,11 +88,8 @@ def case(card: Scorecard) -> str:
 
 
 def _cells(model: RuleModel, row: Table, names: Iterable[str]) -> str:
-    schema = model.schema
-    return ", ".join(
-        f"{name} {describe_cell(row.columns[name], 0, schema.by_name[name], schema)}"
-        for name in names
-    )
+    words = model.words
+    return ", ".join(f"{words.name(name)} {words.cell(name, row.columns[name])}" for name in names)
 
 
 def knots(model: RuleModel) -> Iterator[str]:
@@ -101,7 +98,15 @@ def knots(model: RuleModel) -> Iterator[str]:
             column = model.schema.by_name.get(variable.expression.name, Column("", Kind.NUMBER))
             places = ", ".join(describe_threshold(knot, column) for knot in variable.knots)
             where = "at" if variable.expression.name else "where its argument is"
-            yield f"{variable.label} is a restricted cubic spline, with knots {where} {places}."
+            term = model.words.term(variable.label)
+            yield f"{term} is a restricted cubic spline, with knots {where} {places}."
+
+
+def labels(model: RuleModel) -> Iterator[str]:
+    """Which of a table's columns the labels stand for."""
+    names = [model.schema.target, *sorted(model.tested_columns())]
+    if pairs := [f"{model.words.name(n)} is {n!r}" for n in names if n in model.schema.labels]:
+        yield f"In the tables, {'; '.join(pairs)}."
 
 
 def part_heading(part: RuleModel) -> str:
@@ -142,14 +147,15 @@ def constraints(model: RuleModel) -> Iterator[str]:
     ):
         if columns:
             of = model.constraints.risk_of or model.event
-            subject = f"risk of {of}" if of else "prediction"
-            yield f"By constraint, the {subject} only {way} with {', '.join(columns)}."
+            subject = f"risk of {model.words.outcome(of)}" if of else "prediction"
+            names = ", ".join(map(model.words.name, columns))
+            yield f"By constraint, the {subject} only {way} with {names}."
 
 
 def imputations(model: RuleModel) -> Iterator[str]:
     if not (model.formula and (pooled := model.formula.imputations)):
         return
-    gaps = [f"{s.column} {s.missing:.1%}" for s in model.summaries if s.missing]
+    gaps = [f"{model.words.name(s.column)} {s.missing:.1%}" for s in model.summaries if s.missing]
     shares = f" Missing in training: {', '.join(gaps)}." if gaps else ""
     yield (
         f"Gaps were imputed {pooled.count} times, by chained equations that agree with the "
@@ -265,7 +271,8 @@ def legend(card: Scorecard) -> Iterator[str]:
             "A missing value, or a category that is not listed, counts as the reference unless a "
             "line names it."
         )
-    if model.linear:
+    yield from model.words.fine_print(card.conditions)
+    if any(line.slope for own in card.cards for line in own.lines):
         yield "A slope holds between any limits given, and a value beyond one counts as that limit."
     if any(line.until for line in lines):
         yield (
@@ -273,7 +280,7 @@ def legend(card: Scorecard) -> Iterator[str]:
             "included, from their lower end to their upper."
         )
     for number in card.divided:
-        rule = describe_body(model.rules[number - 1].rule.body, model.schema)
+        rule = model.words.body(model.rules[number - 1].rule.body)
         yield (
             f"The reference case meets rule {number} ({rule}), so its columns' lines include it. "
             "Its joining line keeps a row that fails several conditions from counting it twice."
@@ -282,7 +289,7 @@ def legend(card: Scorecard) -> Iterator[str]:
         yield "A line names the classes that it moves most. The model file has them all."
     counted = [line.counted for line in lines if line.counted]
     if counted:
-        crude = f" Their share of {model.event} is crude: it allows for no other term."
+        crude = f" Their share of {card.scale.event} is crude: it allows for no other term."
         unit = card.unit
         yield f"{unit.capitalize()} counts the training {unit} that a line fits." + (
             crude if model.event else ""

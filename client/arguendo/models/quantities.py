@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from arguendo.models.column_card import OTHER, step, summary_of
+from arguendo.models.column_card import OTHER, ratio_step, step, summary_of
 from arguendo_core import text
 from arguendo_core.arrays import significant
 from arguendo_core.data.conditions import Interval
@@ -53,6 +53,7 @@ class Quantity:
     logarithmic: bool = False
     cuts: Sequence[float] = ()
     has_gaps: bool = False
+    title: str = ""  # its name, for people
 
     @property
     def is_discrete(self) -> bool:
@@ -178,13 +179,13 @@ def quantities(model: RuleModel, sources: Mapping[str, Expression]) -> Iterator[
         if name not in valued:
             found = _discrete(name, [Level("known", usual)], usual)
         elif name in sources and sources[name].op in COMPARISONS:
-            found = _discrete(name, [Level("FALSE", 0.0), Level("TRUE", 1.0)], usual)
+            found = _discrete(name, [Level("no", 0.0), Level("yes", 1.0)], usual)
         elif isinstance(usual, str):
             found = _discrete(name, _categories(model, name, uses), usual)
         else:
             found = _number(model, name, usual, uses)
         gaps = any(n.op == "known" and n.name == name for own in uses for n in own.nodes())
-        yield replace(found, has_gaps=gaps)
+        yield replace(found, has_gaps=gaps, title=model.words.term(name))
 
 
 def _discrete(name: str, levels: Sequence[Level], usual: Value) -> Quantity:
@@ -241,6 +242,8 @@ def _number(model: RuleModel, name: str, usual: float, uses: Sequence[Expression
     if not degree(lambda node: 0 if node.columns == {name} and _cuts(node, name) else None):
         return _discrete(name, list(_bands(model, name, cuts, usual)), usual)
     low, high = _span(model, name, usual)
+    if model.words.is_yes_or_no(name) and usual in (0, 1):
+        low, high = 0.0, 1.0
     if high - low == 1 and usual in (low, high) and not usual % 1:
         return _discrete(name, [level(low), level(high)], usual)
     whole = not (low % 1 or high % 1 or usual % 1) or own.kind is Kind.DATE
@@ -260,13 +263,18 @@ def _number(model: RuleModel, name: str, usual: float, uses: Sequence[Expression
         skewed = low > 0 and high - usual > _LOPSIDED * (usual - low)
         levels = among(_round_values(low, high, usual, own))
         return Quantity(name, level(usual), levels, typical, False, (low, high), skewed, cuts)
-    words, distance = step(LinearTerm(name, low, high, usual, (), shift), high - low, schema)
+    term = LinearTerm(name, low, high, usual, (), shift)
+    words, distance = step(term, high - low, schema)
     variable = next(v.expression for v in design.variables if name in v.expression.columns)
     if shift is not None:
         distance = (usual + shift) * math.expm1(distance)
+        if shift:  # the sum is the formula's own
+            signed = f"{'+' if shift > 0 else '-'} {text.number(abs(shift))}"
+            words = f"{ratio_step(term)[0]} of {model.words.term(name)} {signed}"
     elif variable.columns == {name} and variable.op in ("/", "*"):  # I(age / 10) names its own step
         distance = float(f"{1 / (np.ptp(on(variable, [0, 1])) or 1):.9g}")
-        words = f"each {text.number(distance)} {'days later' if own.kind is Kind.DATE else 'more'}"
+        amount = text.with_unit(text.number(distance), model.words.unit(name))
+        words = f"each {amount} {'days later' if own.kind is Kind.DATE else 'more'}"
     return Quantity(name, level(usual), [Level(words, usual + distance)], typical, slope=True)
 
 
@@ -274,7 +282,7 @@ def written(value: float, own: Column, model: RuleModel) -> str:
     """A derived quantity's typical value has digits that mean nothing."""
     if own.kind is not Kind.DATE and significant(value, _MEANT) != value:
         value = significant(value, 4)
-    return wording.describe_value(value, own, model.schema)
+    return model.words.value(own.name, value)
 
 
 def round_ticks(low: float, high: float, own: Column, most: int) -> list[float]:
@@ -312,5 +320,5 @@ def _round_values(low: float, high: float, usual: float, own: Column) -> list[fl
 def _bands(model: RuleModel, name: str, cuts: Sequence[float], usual: float) -> Iterator[Level]:
     for low, high in pairwise([-math.inf, *cuts, math.inf]):
         inside = high if math.isfinite(high) else math.nextafter(low, math.inf)
-        words = wording.describe_range(Interval(name, low, high), model.schema)
+        words = model.words.band(Interval(name, low, high))
         yield Level(words, usual if low < usual <= high else inside)

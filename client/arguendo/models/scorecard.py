@@ -20,7 +20,6 @@ from arguendo_core.data.schema import Kind
 from arguendo_core.data.table import Categories, Cells, Numbers, Table
 from arguendo_core.model.linear import LinearTerm
 from arguendo_core.model.model import RatedRule, RuleModel
-from arguendo_core.rules import wording
 from arguendo_core.rules.rule import Body, Conjunction, Remainder, Rule
 
 
@@ -100,7 +99,7 @@ class Scorecard:
             model.formula.add_to(self.start[:, None], typical)
 
     def _joining(self, number: int, body: Body) -> Line:
-        rated, label = self.model.rules[number - 1], wording.describe_body(body, self.model.schema)
+        rated, label = self.model.rules[number - 1], self.model.words.body(body)
         effect = self.scale.effect(rated.weights, rated.errors)
         return Line(label, effect, numbers=(number,), body=body)
 
@@ -129,6 +128,16 @@ class Scorecard:
     @property
     def lines(self) -> list[Line]:
         return [*(line for card in self.blocks for line in card.lines), *self.joint]
+
+    @property
+    def conditions(self) -> list[Condition]:
+        """The bands and the joined conditions that its lines and its parts' name."""
+        bodies = filter(None, (line.body for line in self.joint))
+        return [
+            *(band for card in self.cards for band in card.bands),
+            *(test for body in bodies for test in Rule(body, "").conditions()),
+            *(test for part in self.parts for test in part.conditions),
+        ]
 
     def strongest(self, most: int) -> list[tuple[str, Effect]]:
         """The lines that move the scores most over all the rows, in words. One for each column."""

@@ -9,7 +9,6 @@ from arguendo.models.lines import labelled, wrapped
 from arguendo.models.scorecard import Scorecard
 from arguendo_core.data.table import Table
 from arguendo_core.families.base import COVERAGE
-from arguendo_core.rules.wording import describe_cell
 
 
 def scorecard_lines(card: Scorecard, width: int | None) -> Iterator[str]:
@@ -50,7 +49,7 @@ def table_rows(card: Scorecard) -> list[Sequence[str]]:
         scale.heading,
         f"{COVERAGE:.0%} interval",
         card.unit.capitalize(),
-        card.model.event or "",
+        scale.event,
     ]
     rows: list[Sequence[str]] = []
     if blocks:
@@ -65,13 +64,13 @@ def contributions(
     card: Scorecard, one: Table, width: int | None, times: Sequence[float] = ()
 ) -> Iterator[str]:
     """How the terms take a table's only row from the reference case to its prediction."""
-    model, scale, schema = card.model, card.scale, card.model.schema
+    model, scale, words = card.model, card.scale, card.model.words
     if not model.terms:
         yield from wrapped(notes.reference(card, times), width)
         return
 
     def value(name: str) -> str:
-        return f"{name} is {describe_cell(one.columns[name], 0, schema.by_name[name], schema)}"
+        return f"{words.name(name)} is {words.cell(name, one.columns[name])}"
 
     steps = [
         ("", value(c.column.name), scale.effect(c.scores(one.columns[c.column.name])[:, 0]))

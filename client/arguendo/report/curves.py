@@ -6,12 +6,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from arguendo.models.contrasts import Contrasts, Setting, where
+from arguendo.models.contrasts import Contrasts, Setting
 from arguendo.models.effects import Scale, Z
 from arguendo.models.quantities import Quantity, round_ticks, table_of, written
 from arguendo.models.weights import Weights, reference_class
 from arguendo.report.drawing import COLOURS, INK, QUIET, Axes, label, shortened
 from arguendo.report.plots import Plot
+from arguendo_core import text
 from arguendo_core.arrays import Floats
 from arguendo_core.data.schema import Kind
 from arguendo_core.model.model import RuleModel
@@ -51,11 +52,12 @@ class _Curves:
             points, settings = self._points(own), self._contrasts.every_setting(own.name)
             if len(points) < 2:
                 continue
+            where = self._contrasts.where
             lots = {where(setting): [*self._series(own, points, setting)] for setting in settings}
             if self._scale.single:
                 lots = {"": [series for lot in lots.values() for series in lot]}
             for words, lot in lots.items():
-                title = self._scale.titled(self._against) + f", by {own.name}"
+                title = self._scale.titled(self._against) + f", by {own.title}"
                 title += f", where {words}" if words else ""
                 for at in range(0, len(lot), len(_DASHES)):
                     yield self._plot(title, own, points, lot[at : at + len(_DASHES)])
@@ -77,7 +79,8 @@ class _Curves:
                 values, errors = np.array(
                     [(e.values[at], e.errors[at] if e.errors else 0) for e in effects]
                 ).T
-                yield _Series(where(setting) if self._scale.single else name, values, errors)
+                words = self._contrasts.where(setting) if self._scale.single else name
+                yield _Series(words, values, errors)
 
     def _knots(self, own: Quantity, points: Floats) -> Iterator[float]:
         """On the column's own scale, wherever a spline's variable passes one."""
@@ -98,7 +101,7 @@ class _Curves:
     ) -> tuple[str, str, bytes]:
         scale, restated = self._scale, self._contrasts.model
         column = restated.schema.by_name[own.name]
-        dated = column.kind is Kind.DATE
+        dated, unit = column.kind is Kind.DATE, restated.words.unit(own.name)
         across = round_ticks(points[0], points[-1], column, 3 if dated else 6)
         if own.logarithmic:
             across = _log_ticks(points[0], points[-1])
@@ -110,7 +113,7 @@ class _Curves:
         axes = Axes(
             title,
             (
-                shortened(own.name, 40),
+                text.heading(shortened(own.title, 40), unit),
                 across,
                 date if dated else label,
             ),
@@ -139,7 +142,7 @@ class _Curves:
             axes.area([(x - 4, axes.y.start), (x, axes.y.start - 7), (x + 4, axes.y.start)], INK, 1)
         assert isinstance(own.reference.value, float)
         axes.add("circle", cx=axes.x(own.reference.value), cy=level, r=3.5, fill=INK)
-        caption = f"Adjusted, and against the dot, where {own.name} is {own.reference.label}."
+        caption = f"Adjusted, and against the dot, where {own.title} is {own.reference.label}."
         if self._contrasts.modifiers(own.name):
             caption += " Each curve compares rows at its own level, so all meet at the dot."
         if any(series.errors.any() for series in lot):

@@ -10,15 +10,12 @@ from arguendo.models.scorecard import reads_as_scorecard
 from arguendo.report.figures import in_turns
 from arguendo.report.scorecard import ScorecardView
 from arguendo_core.data.conditions import Condition, Interval, Values
-from arguendo_core.data.schema import Column, Schema
+from arguendo_core.data.schema import Column
 from arguendo_core.formats.metrics import Metrics
 from arguendo_core.model.model import RatedRule, RuleModel
+from arguendo_core.model.words import Words
 from arguendo_core.rules.rule import Body, Conjunction, Remainder
-from arguendo_core.rules.wording import (
-    describe_range,
-    phrases,
-    spelled,
-)
+from arguendo_core.rules.wording import spelled
 
 # An ordered list's last rule has every earlier one as an exception: in full, the page is quadratic.
 MAX_EXCEPTIONS = 8
@@ -86,30 +83,30 @@ def _choices(condition: Values, column: Column) -> Markup:
     return Markup("{}{} {} {}").format(start, Markup(", ").join(others), joint, last)
 
 
-def _condition(schema: Schema, condition: Condition) -> Markup:
-    column = schema.by_name[condition.column]
+def _condition(words: Words, condition: Condition) -> Markup:
+    condition, column = words.shorter(condition), words.schema.by_name[condition.column]
     if condition.no_value:
         test = Markup("not recorded" if condition.missing else "impossible")
     elif condition.any_value:
         test = Markup("recorded")
     else:
         if isinstance(condition, Interval):
-            test = _value(describe_range(condition, schema))
+            test = _value(words.band(condition))
         else:
             test = _choices(condition, column)
         test += " (or not recorded)" if condition.missing else ""
-    return Markup("<b>{}</b> is {}").format(column.name, test)
+    return Markup("<b>{}</b> is {}").format(words.name(column.name), test)
 
 
 def _lines(model: RuleModel, owner: str, group: int) -> Iterator[RuleLine]:
-    word = cache(partial(_condition, model.schema))  # thousands of rules share their conditions
+    word = cache(partial(_condition, model.words))  # thousands of rules share their conditions
 
     def worded(body: Body) -> Markup:
         if isinstance(body, Remainder):
             return worded(body.base)
         if isinstance(body, Conjunction):
             return _AND.join(map(word, body.conditions))
-        return _AND.join(phrases(body, model.schema))
+        return _AND.join(model.words.phrases(body))
 
     for number, rated in enumerate(model.rules, 1):
         body = rated.rule.body

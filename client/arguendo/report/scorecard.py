@@ -83,7 +83,7 @@ class ScorecardView:
         self.card = card = Scorecard(model)
         self.reference = notes.reference(card, times)
         self.cautions = [*notes.history(model), *notes.cautions(card)]
-        self.legend = list(notes.legend(card))
+        self.legend = [*notes.legend(card), *notes.labels(model)]
         self.strongest = card.strongest(_STRONGEST) if model.terms > 2 * _STRONGEST else []
         self.coefficients = coefficients(model)
         self.equations = [(model.family.cause, self.coefficients)]
@@ -98,7 +98,7 @@ class ScorecardView:
         self.baseline_notes = list(footnotes.of_baseline(model))
         self.plots = curves.of(model)
         self.parts = [(notes.part_heading(part.model), table_rows(part)) for part in card.parts]
-        drawn = [c for c in card.cards if c.part.linear and card.scale.single]
+        drawn = [c for c in card.cards if card.scale.single and any(li.slope for li in c.lines)]
         self.curves = {c.column.name: _curve(c) for c in drawn}
         barred = [line for c in card.blocks if c not in drawn for line in c.lines] + card.joint
         effects = [line.effect for line in barred if line.effect]

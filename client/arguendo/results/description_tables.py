@@ -18,7 +18,8 @@ _AT_MOST = "≤ "
 def of(description: Description) -> dict[str, ResultTable]:
     """The tables that have rows, by name."""
     everyone, sites = {"All": description.overall}, description.by_site
-    by_class = {f"{description.target} = {c}": own for c, own in description.by_class.items()}
+    target = description.shown(description.target)
+    by_class = {f"{target} = {c}": own for c, own in description.by_class.items()}
     tables = [_flow(description), _table_one("by-outcome", description, everyone | by_class)]
     if len(sites) > 1:
         tables.append(_table_one("by-site", description, sites))
@@ -75,11 +76,12 @@ def _table_one(name: str, description: Description, cohorts: Mapping[str, Cohort
     rows += _margins(each)
     compared = GroupColumns(description, shown=name == "by-outcome")
     if name == "by-site" and description.by_class:
-        rows.append([description.target, *blank])
+        rows.append([description.shown(description.target), *blank])
         for label in description.by_class:
             rows.append([INDENT + label, *(_counted(c.classes[label], c.rows) for c in each)])
     for column, kind in description.kinds.items():
         pooled = description.overall.columns.get(column, ColumnFigures())
+        shown = description.shown(column)
         figures = [cohort.columns.get(column, ColumnFigures(other=None)) for cohort in each]
         # Under noise, only the levels' own sum makes their shares add up.
         bases = [
@@ -88,11 +90,13 @@ def _table_one(name: str, description: Description, cohorts: Mapping[str, Cohort
         ]
         if yes := description.yes.get(column):
             cells = (_yeses(yes, *base, c.rows) for base, c in zip(bases, each, strict=True))
-            rows.append([f"{column} = {yes}", *cells, *compared.cells(column)])
+            rows.append(
+                [f"{shown} = {'yes' if yes == '1' else yes}", *cells, *compared.cells(column)]
+            )
         elif pooled.levels:
-            rows += [[column, *blank, *compared.cells(column)], *_levels(pooled, bases)]
+            rows += [[shown, *blank, *compared.cells(column)], *_levels(pooled, bases)]
         else:
-            rows.append([column, *blank])
+            rows.append([shown, *blank])
             if pooled.known != 0:
                 means, medians = _numbers(Column(column, kind), figures)
                 rows += [means + compared.cells(column), medians + compared.rank_cells(column)]
@@ -205,6 +209,7 @@ def _missing(description: Description, cohorts: Mapping[str, Cohort]) -> ResultT
     for name in description.kinds:
         each = [(c.columns.get(name, ColumnFigures()), c.rows) for c in cohorts.values()]
         if each[0][0].missing != 0:
-            rows.append([name, *(_counted(own.missing, size, own.partial) for own, size in each)])
+            counts = (_counted(own.missing, size, own.partial) for own, size in each)
+            rows.append([description.labels.get(name, name), *counts])
     rows += _margins(list(cohorts.values())) if rows else []
     return ResultTable("missing", "Missing values", ["Column", *cohorts], rows, _note(description))

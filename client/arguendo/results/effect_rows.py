@@ -68,6 +68,7 @@ class Block:
     terms: Sequence[TermEffects]
     rows: Sequence[Row]
     conditional: Collection[str] = ()
+    title: str = ""  # its label, with the columns' own labels
 
     @property
     def tests(self) -> Iterator[Test]:
@@ -103,10 +104,12 @@ class Blocks:
 
     def __iter__(self) -> Iterator[Block]:
         if self._model.formula:
-            return self._of_formula(Contrasts(self._model, as_coded=True))
-        slopes = (line for line in Scorecard(self._model).lines if line.slope)
-        steps = {line.numbers[0] - 1: (line.label, line.units) for line in slopes}
-        return (Block(term.label, [term], [*self._of_term(term, steps)]) for term in self._terms)
+            blocks = self._of_formula(Contrasts(self._model, as_coded=True))
+        else:
+            slopes = (line for line in Scorecard(self._model).lines if line.slope)
+            steps = {line.numbers[0] - 1: (line.label, line.units) for line in slopes}
+            blocks = (Block(t.label, [t], [*self._of_term(t, steps)]) for t in self._terms)
+        return (replace(block, title=self._model.words.term(block.label)) for block in blocks)
 
     def _place(self, own: Coefficient) -> int:
         return own.position + (len(self._model.rules) if own.kind == "linear" else 0)
@@ -133,36 +136,27 @@ class Blocks:
 
     def _of_term(self, term: TermEffects, steps: dict[int, tuple[str, float]]) -> Iterator[Row]:
         model, alone = self._model, self._alone(term)
+        opening = f"{model.words.name(term.label)} is "
         bodies = [model.rules[c.position].rule.body for c in term.coefficients if c.kind == "rule"]
         reference, rows = _uncovered(model, bodies) if bodies else "", []
         for own in sorted(term.coefficients, key=lambda own: own.kind):
+            is_level = bool(own.kind == "rule" or own.counts or self._place(own) not in steps)
             if own.kind == "rule":
-                body = model.rules[own.position].rule.body
-                words, units = wording.describe_body(body, model.schema), 1.0
-            elif own.counts:  # its column has two values
+                words, units = model.words.body(model.rules[own.position].rule.body), 1.0
+            elif is_level:  # its column has two values
                 slope = model.linear[own.position]
-                summary, column = (
-                    summary_of(model, slope.column),
-                    model.schema.by_name[slope.column],
-                )
-                ends = [summary.low or 0.0, summary.high or 0.0]
-                reference, words = (wording.describe_value(e, column, model.schema) for e in ends)
+                summary = summary_of(model, slope.column)
+                ends = [summary.low or 0.0, 1.0 if summary.high is None else summary.high]
+                reference, words = (model.words.value(slope.column, end) for end in ends)
                 units = float(np.ptp(slope.distance(np.array(ends))))
             else:
                 words, units = steps[self._place(own)]
             change = units * (np.arange(model.terms) == self._place(own))
-            level = Level(words.removeprefix(f"{term.label} is "), None)
-            rows.append(
-                (
-                    bool(own.kind == "rule" or own.counts),
-                    self._row(Contrast(level, change), alone, own.counts),
-                )
-            )
+            level = Level(words.removeprefix(opening), None)
+            rows.append((is_level, self._row(Contrast(level, change), alone, own.counts)))
         yield from (row for is_level, row in rows if not is_level)
         if reference:
-            yield Row(
-                reference.removeprefix(f"{term.label} is "), counts=term.reference, reference=True
-            )
+            yield Row(reference.removeprefix(opening), counts=term.reference, reference=True)
         yield from (row for is_level, row in rows if is_level)
 
     # A formula.
@@ -219,10 +213,8 @@ class Blocks:
 def _named(own: Quantity, level: str) -> str:
     """So that it is not taken for a value of the term, such as a logarithm."""
     if not own.slope:
-        return f"{own.name} is {level}"
-    return (
-        level.replace("the value", own.name) if "the value" in level else f"{level} of {own.name}"
-    )
+        return f"{own.title} is {level}"
+    return level if f" of {own.title} " in level else f"{level} of {own.title}"
 
 
 def _against(own: Quantity, level: str) -> str:
@@ -239,7 +231,9 @@ def _at_each_level(contrasts: Contrasts, names: Sequence[str]) -> Iterator[Contr
             if not own.slope or contrast.level.value is None:
                 words = _against(own, words)
             if contrast.change is not None:
-                yield replace(contrast, level=contrast.level._replace(label=f"{name}: {words}"))
+                yield replace(
+                    contrast, level=contrast.level._replace(label=f"{own.title}: {words}")
+                )
 
 
 def _less(counts: Counts, missing: Counts | None) -> Counts:
@@ -272,7 +266,7 @@ def _uncovered(model: RuleModel, bodies: Sequence[Body]) -> str:
     if others:
         return "none of these" if bodies[1:] else "any other row"
     pieces = (p if summary.missing else replace(p, missing=False) for p in complement(test))
-    return " or ".join(wording.describe_condition(piece, model.schema) for piece in pieces)
+    return " or ".join(map(model.words.condition, pieces))
 
 
 def _terms(model: RuleModel) -> list[TermEffects]:

@@ -72,15 +72,15 @@ class EffectTables:
             common = {**common, "class": scale.names[at] if family.has_classes else None}
             yield {**common, "term": "(all rows)", **self._counts(self._overall, at)}
             for block in self.blocks:
-                yield from (
-                    {**common, "term": block.label, **self._record(r, at)} for r in block.rows
-                )
+                named = {**common, "term": block.label, "label": block.title}
+                yield from ({**named, **self._record(row, at)} for row in block.rows)
                 for test in block.tests:
                     own = test.adjusted.model_dump() if test.adjusted else {}
                     crude = test.unadjusted.p_value if test.unadjusted else None
                     yield {
                         **common,
                         "term": test.term,
+                        "label": self.model.words.term(test.term),
                         "test": test.kind,
                         **own,
                         "unadjusted_p_value": crude,
@@ -107,7 +107,7 @@ class EffectTables:
             kept = [n for n in order if any(line.get(n, "") not in _BLANK for line in lines)]
             named = {"rows": "Rows", "people": "People", "events": "Events", **_HEADINGS}
             if self.model.family.has_classes:
-                named["events"] = f"With {scale.names[at]}"
+                named["events"] = f"With {self.model.words.outcome(scale.names[at])}"
             if (privacy := self.model.origin.fits[-1].privacy) and privacy.counts_people:
                 named["rows"] = "People"
             yield ResultTable(
@@ -119,13 +119,13 @@ class EffectTables:
 
     def _lines(self, block: Block, at: int) -> Iterator[dict[str, str]]:
         """A term of one row takes one line."""
-        head = {"Term": block.label}
+        head = {"Term": block.title}
         below: dict[str, dict[str, str]] = {}
         if not block.rows:
             head["Adjusted"] = "see interaction"
         elif len(block.rows) == 1:
             head = self._cells(block.rows[0], at)
-            head["Term"] = f"{block.label}, {head['Term']}"
+            head["Term"] = f"{block.title}, {head['Term']}"
         for test in block.tests:
             cells = {"Unadjusted P": _p(test.unadjusted), "P": _p(test.adjusted)}
             if test.kind == WHOLE and test.term in block.conditional:
@@ -133,7 +133,7 @@ class EffectTables:
             if test.kind == WHOLE and not block.terms[1:]:
                 head |= cells
             elif cells["P"]:
-                words = _tested(test, block)
+                words = _tested(replace(test, term=self.model.words.term(test.term)), block)
                 below.setdefault(words, {"Term": INDENT + words, **cells})
         yield head
         for row in block.rows if block.rows[1:] else ():

@@ -63,7 +63,7 @@ def of_effects(parts: Sequence[EffectTables], metrics: Metrics) -> Iterator[str]
     gaps: dict[tuple[str, Reason], list[str]] = defaultdict(list)
     for block in first.blocks:
         for gap in dict.fromkeys(block.gaps):
-            gaps[gap].append(block.label)
+            gaps[gap].append(block.title)
     yield from worded(
         (what, label, _WHY[why])
         for (what, why), labels in gaps.items()
@@ -124,7 +124,7 @@ def of_errors(first: EffectTables) -> Iterator[str]:
         )
         if model.sandwich:
             yield "Where few rows bear on a coefficient, its sandwich error is at least its own."
-        if robust := [b.label for b in first.blocks if any(term.robust for term in b.terms)]:
+        if robust := [b.title for b in first.blocks if any(term.robust for term in b.terms)]:
             yield f"The unadjusted intervals are robust ones for {', '.join(robust)}."
 
 
@@ -132,7 +132,7 @@ def of_equation(model: RuleModel) -> Iterator[str]:
     scale, family = Scale(model), model.family
     score = "A row's score is the sum of each term's coefficient times its expression."
     if model.event is not None:
-        yield f"{score} The risk of {model.event} is 1 / (1 + exp(-score))."
+        yield f"{score} The risk of {scale.event} is 1 / (1 + exp(-score))."
     elif family.has_classes:
         yield f"{score} Each class has one, and its chance is its share of their exp(score)."
     elif family.baseline_times:
@@ -140,6 +140,8 @@ def of_equation(model: RuleModel) -> Iterator[str]:
     else:
         yield f"{score} The prediction is {'exp(score)' if scale.ratios else 'the score'}."
     yield "Expressions are R code, in which TRUE counts as 1."
+    if key := model.words.key(sorted(model.tested_columns())):
+        yield f"They go by the columns' names: {'; '.join(key)}."
     if derived := definitions(model):
         yield (
             f"The derived columns are: {'; '.join(derived)}. The assignments that open "
@@ -154,7 +156,10 @@ def of_equation(model: RuleModel) -> Iterator[str]:
 
 def of_baseline(model: RuleModel) -> Iterator[str]:
     who = "the reference case, whose" if model.formula else "a row whose"
-    unit = model.schema.units.get(model.schema.target, f"the unit of {model.schema.target}")
+    target, words = model.schema.target, model.words
+    unit = (
+        model.schema.units.get(target) or words.unit(target) or f"the unit of {words.name(target)}"
+    )
     yield (
         f"The cumulative hazard H is that of {who} score is 0. It runs in a straight line from "
         f"each time to the next, and survival is exp(-H). Times are in {unit}."

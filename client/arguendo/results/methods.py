@@ -91,12 +91,13 @@ def _eligibility(own: Finished) -> str:
 
 def _outcome(own: Finished) -> str:
     family = own.model.family if own.metrics.models else own.spec.family
-    told = f"The outcome was “{own.spec.target}”"
+    schema = Schema(own.spec.target, (), (), study=own.spec.study)
+    told = f"The outcome was “{schema.shown(schema.target)}”"
     if family.has_classes:
         found = own.documents.description
         classes = sorted(found.by_class if found else own.model.schema.classes)
         return f"{told} ({', '.join(classes)})" if 1 < len(classes) <= 12 else told
-    return f"{told}, {family.described(Schema(own.spec.target, (), ()))}"
+    return f"{told}, {family.described(schema)}"
 
 
 def _model(study: StudyResults, own: Finished) -> Iterator[str]:

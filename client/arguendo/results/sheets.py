@@ -13,8 +13,8 @@ Record: TypeAlias = Mapping[str, str | float | None]
 HEADERS = {
     name: header.split()
     for name, header in {
-        "effects": "cause class against term level where reference rows people events measure "
-        "unadjusted unadjusted_low unadjusted_high adjusted adjusted_low adjusted_high "
+        "effects": "cause class against term label level where reference rows people events "
+        "measure unadjusted unadjusted_low unadjusted_high adjusted adjusted_low adjusted_high "
         "sandwich_low sandwich_high test statistic freedom residual_freedom p_value "
         "unadjusted_p_value",
         "equation": "cause class kind term coefficient standard_error sandwich_standard_error "

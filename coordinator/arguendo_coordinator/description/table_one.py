@@ -37,6 +37,10 @@ def table_one(study: Federation) -> Description:
         target=schema.target,
         noisy=not federation.mechanism.exact,
         kinds={column.name: column.kind for column in schema.columns},
+        labels=schema.study.labels([schema.target, *schema.by_name]),
+        units={
+            name: unit for name in schema.by_name if (unit := schema.study.column(name)[1].unit)
+        },
         overall=Cohort(rows=None),
         by_class={},
         flow=_flow(federation.rows, federation.rows_unlabelled),

@@ -63,10 +63,10 @@ class Schema:
 
     def shown(self, name: str) -> str:
         """What people read for a column or the target: its label, or else its name."""
-        return self._labels.get(name, name)
+        return self.labels.get(name, name)
 
     @cached_property
-    def _labels(self) -> dict[str, str]:
+    def labels(self) -> dict[str, str]:
         return self.study.labels([self.target, *self.by_name, *self.study.columns])
 
     @cached_property

@@ -323,7 +323,7 @@ class Family(BaseModel):
 
     def described(self, schema: Schema) -> str:
         """What a model predicts, as in "a count"."""
-        exposure = f", for an exposure of {self.exposure}" if self.exposure else ""
+        exposure = f", for an exposure of {schema.shown(self.exposure)}" if self.exposure else ""
         return f"a {self.name}{exposure}"
 
     def regression(self, schema: Schema, exact: bool, by_site: bool) -> str:

@@ -123,7 +123,7 @@ class Competing(Survival):
             )
 
     def described(self, schema: Schema) -> str:
-        return f"the time to {self.cause!r} ({self.event}), among competing events"
+        return f"the time to {self.cause!r} ({schema.shown(self.event)}), among competing events"
 
     def regression(self, schema: Schema, exact: bool, by_site: bool) -> str:
         return (

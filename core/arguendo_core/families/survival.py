@@ -341,7 +341,7 @@ class Survival(Family):
         return np.asarray(np.interp(time, ends, totals) + beyond)
 
     def described(self, schema: Schema) -> str:
-        return f"the time to an event ({self.event})" if self.event else "the time to an event"
+        return "the time to an event" + (f" ({schema.shown(self.event)})" if self.event else "")
 
     def regression(self, schema: Schema, exact: bool, by_site: bool) -> str:
         if exact:

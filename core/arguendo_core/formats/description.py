@@ -4,6 +4,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
+from arguendo_core import text
 from arguendo_core.data.schema import Kind
 
 DESCRIPTION_FILE = "description.json"
@@ -91,6 +92,9 @@ class Description(BaseModel):
     kinds: dict[str, Kind]
     # By column that holds only yes and no: its word for yes.
     yes: dict[str, str] = {}
+    # By column, and for the target, as far as the study schema gives them.
+    labels: dict[str, str] = {}
+    units: dict[str, str] = {}
     overall: Cohort
     by_class: dict[str, Cohort]
     by_site: dict[str, Cohort] = {}
@@ -103,3 +107,7 @@ class Description(BaseModel):
     endings: bool = False
     # Why the comparisons have no tests, if rows are not independent.
     untested: Literal["", "people", "periods"] = ""
+
+    def shown(self, column: str) -> str:
+        """Its label or its name, with any unit."""
+        return text.heading(self.labels.get(column, column), self.units.get(column))

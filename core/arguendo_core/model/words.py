@@ -5,7 +5,7 @@ What a program reads, and what a site's owner approves, keeps the names and sign
 
 import math
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
 from arguendo_core import text
@@ -22,6 +22,20 @@ _YES = re.compile(r"1|y|t|yes|true")
 _BARE = re.compile(rf"{_YES.pattern}|n|f|no|false|[-+\d.]+")
 
 
+def labelled(term: str, labels: Mapping[str, str]) -> str:
+    """A term of a formula or a condition, with its columns' labels in place of their names.
+
+    >>> labelled("rcs(age, 4):sex + age2", {"age": "Age", "sex": "Sex", "rcs": "Other"})
+    'rcs(Age, 4):Sex + age2'
+    """
+    if not labels:
+        return term
+    names = "|".join(map(re.escape, sorted(labels, key=len, reverse=True)))
+    # What is quoted, or follows "is", is a category.
+    pattern = rf"""("[^"]*"|'[^']*'|(?<= is ).*?(?= and |$))|`?(?<![\w.-])({names})(?![\w.(-])`?"""
+    return re.sub(pattern, lambda found: labels[found[2]] if found[2] else found[0], term)
+
+
 class Words:
     """`summaries` say what the columns held in training."""
 
@@ -32,10 +46,21 @@ class Words:
     def name(self, column: str) -> str:
         return self.schema.shown(column)
 
+    def term(self, term: str) -> str:
+        """A column's name, or an expression of some."""
+        return labelled(term, self.schema.labels)
+
+    def key(self, columns: Iterable[str]) -> list[str]:
+        """As in `sbp is Systolic pressure (mmHg)`, for each one that has a label or a unit."""
+        return [f"{c} is {self.heading(c)}" for c in columns if self.heading(c) != c]
+
     def heading(self, column: str) -> str:
         """With the unit, as over figures that have none: `Age (years)`."""
-        unit = self.schema.study.column(column)[1].unit
-        return f"{self.name(column)} ({unit})" if unit else self.name(column)
+        return text.heading(self.name(column), self.unit(column))
+
+    def unit(self, column: str) -> str | None:
+        """The one that the study gives. One that is in the column's name goes without saying."""
+        return self.schema.study.column(column)[1].unit
 
     def outcome(self, label: str) -> str:
         """A class, such as `malignant` or `died = 1`. A target's own label stands for its yes."""
@@ -51,7 +76,7 @@ class Words:
     def is_yes_or_no(self, column: str) -> bool:
         """Whether it is held as numbers, and those are 0 and 1."""
         own, summary = self.schema.by_name[column], self._summary(column)
-        if own.kind is not Kind.NUMBER or self.schema.study.column(column)[1].unit:
+        if own.kind is not Kind.NUMBER or self.unit(column):
             return False
         derived = self.schema.study.derivations.get(column)
         two_values = summary.whole and (summary.low, summary.high) == (0, 1)
@@ -144,7 +169,7 @@ class Words:
 
     def _measured(self, column: str, words: str) -> str:
         """Words that end in a number, with the column's unit."""
-        return text.with_unit(words, self.schema.study.column(column)[1].unit)
+        return text.with_unit(words, self.unit(column))
 
     def _is_plain_number(self, column: str) -> bool:
         own = self.schema.by_name[column]

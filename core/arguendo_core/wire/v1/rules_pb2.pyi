@@ -511,6 +511,7 @@ class LinearTerm(google.protobuf.message.Message):
     SHIFT_FIELD_NUMBER: builtins.int
     MISSING_FIELD_NUMBER: builtins.int
     ERRORS_FIELD_NUMBER: builtins.int
+    COUNTS_FIELD_NUMBER: builtins.int
     column: builtins.str
     low: builtins.float
     high: builtins.float
@@ -525,6 +526,10 @@ class LinearTerm(google.protobuf.message.Message):
 
     @property
     def errors(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]: ...
+    @property
+    def counts(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]:
+        """In a column of two values: the rows at the other one than the reference, by class."""
+
     def __init__(
         self,
         *,
@@ -536,9 +541,10 @@ class LinearTerm(google.protobuf.message.Message):
         shift: builtins.float | None = ...,
         missing: collections.abc.Iterable[builtins.float] | None = ...,
         errors: collections.abc.Iterable[builtins.float] | None = ...,
+        counts: collections.abc.Iterable[builtins.int] | None = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["_shift", b"_shift", "shift", b"shift"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_shift", b"_shift", "column", b"column", "errors", b"errors", "high", b"high", "low", b"low", "missing", b"missing", "reference", b"reference", "shift", b"shift", "weights", b"weights"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["_shift", b"_shift", "column", b"column", "counts", b"counts", "errors", b"errors", "high", b"high", "low", b"low", "missing", b"missing", "reference", b"reference", "shift", b"shift", "weights", b"weights"]) -> None: ...
     def WhichOneof(self, oneof_group: typing.Literal["_shift", b"_shift"]) -> typing.Literal["shift"] | None: ...
 
 global___LinearTerm = LinearTerm

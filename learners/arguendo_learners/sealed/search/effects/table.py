@@ -1,7 +1,7 @@
 """From the fits and the counts to the record that is published beside a model."""
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -69,6 +69,21 @@ def tabulated(
             _add_test(record, "wider_test", adjusted, [*parts, *more])
         terms.append(record)
     return Effects(counts=findings.overall, terms=terms)
+
+
+def with_counts(model: RuleModel, effects: Effects) -> RuleModel:
+    """The model, with the counts that its table publishes for its slopes over two values."""
+    linear = list(model.linear)
+    for term in effects.terms:
+        for own in (own for own in term.coefficients if own.kind == "linear" and own.counts):
+            slope = linear[own.position]
+            summary = next(s for s in model.summaries if s.column == slope.column)
+            # The table's level is the higher value, and its reference has the gaps too.
+            lower = None if summary.missing else term.reference
+            if counts := own.counts if slope.reference == summary.low else lower:
+                rows = () if model.family.has_classes or not counts.rows else (counts.rows,)
+                linear[own.position] = replace(slope, counts=counts.by_class or rows)
+    return replace(model, linear=tuple(linear))
 
 
 def _places(model: RuleModel) -> Iterator[tuple[Hashable, dict[str, Any]]]:
