@@ -61,7 +61,7 @@ def test_a_columns_rules_add_up_to_bands_against_its_typical_value():
         ["2", "sugar is over 100 but at most 140", "reference"],
         ["2,3", "sugar is over 140", "raises × 3.00", "40", "75%"],
     ]
-    assert "a risk of 20% for yes" in shown[2][0]
+    assert "a risk of 20% for class = yes" in shown[2][0]
 
 
 def test_a_slope_reads_in_the_columns_own_units_with_its_interval():
@@ -122,7 +122,7 @@ def test_bands_that_a_slope_runs_through_give_the_columns_whole_effect():
 def test_a_joining_rule_that_the_typical_row_meets_is_shown_in_its_columns():
     joint = rule("no", Interval("sugar", high=200), among("drug", "old"), weights=(0.0, log(0.5)))
     shown = cells(trial(rules=(joint,), linear=(), intercepts=(0.0, 0.0)))
-    assert "a risk of 33.3% for yes" in shown[2][0]
+    assert "a risk of 33.3% for class = yes" in shown[2][0]
     assert ["sugar is over 200, or missing", "raises × 2.00"] in shown
     assert ["drug is new, any other or missing", "raises × 2.00"] in shown
     both = "IF drug is not old (or missing) and sugar > 200 (or missing)"
@@ -267,7 +267,7 @@ def test_an_explanation_goes_from_the_reference_case_to_the_rows_risk(tmp_path):
         ["drug is old", "no change"],
         ["All together", "raises × 15"],
     ]
-    assert f"So this row has a risk of {RISKS[2]:.1%} for yes." in told
+    assert f"So this row has a risk of {RISKS[2]:.1%} for class = yes." in told
 
 
 def test_a_balanced_model_picks_the_rare_class_but_gives_true_risks(tmp_path):
@@ -280,7 +280,7 @@ def test_a_balanced_model_picks_the_rare_class_but_gives_true_risks(tmp_path):
     assert (line["prediction"], line["probability_yes"]) == ("yes", "0.250000")
     assert "--balance" in invoke("predict", *files).stderr
     assert "with probability 25%" in invoke("predict", *files, "--explain", 1).stdout
-    assert "a risk of 25% for yes" in invoke("show", files[0]).stdout
+    assert "a risk of 25% for class = yes" in invoke("show", files[0]).stdout
 
 
 @pytest.mark.parametrize(

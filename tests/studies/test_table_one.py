@@ -66,7 +66,7 @@ def test_a_yes_no_column_has_one_line_and_one_more_for_its_gaps():
     frame = frame.assign(y=np.repeat(["ill", "well"], 60), e=["yes", "no", "no", None] * 30)
     table = described(frame.assign(f=["f", "m"] * 60)).tables["by-outcome"]["All"]
     assert [(line.lower(), cell) for line, cell in table.items()][1:] == [
-        *((line, "30 (25.0%)") for line in ("a = y", "b = true", "c = 1", "d = present")),
+        *((line, "30 (25.0%)") for line in ("a = y", "b = true", "c = yes", "d = present")),
         *(("e = yes", "30 (33.3%)"), ("  missing", "30 (25.0%)")),
         *(("f", ""), ("  f", "60 (50.0%)"), ("  m", "60 (50.0%)")),
     ]

@@ -85,6 +85,8 @@ def contributions(
     steps.sort(key=lambda step: -step[2].size)
     scores = model.scores(one)[:, 0]
     start = scale.level(card.start, card.reference, times)
+    if model.family.baseline_times and (ratio := scale.number(card.start[0])) not in ("1", "1.000"):
+        start += f", and a hazard ratio of {ratio} against the baseline"
     yield from wrapped(f"The reference case{notes.case(card)} starts with {start}.", width)
     yield ""
     yield from labelled(

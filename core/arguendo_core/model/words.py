@@ -108,8 +108,8 @@ class Words:
         known = replace(condition, missing=False)
         if condition.no_value or condition.any_value or isinstance(known, Values):
             return wording.describe_condition(condition, self.schema, name)
-        if (only := self._only_value(known)) is not None:
-            phrase = f"{name} is {self.value(known.column, only)}"
+        if self._is_whole(known) or self._only_value(known) is not None:
+            phrase = f"{name} is {self.band(known)}"
         else:
             written = wording.describe_condition(known, self.schema, name)
             phrase = self._measured(known.column, written)
