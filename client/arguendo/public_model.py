@@ -20,6 +20,7 @@ from arguendo.models.effects import Scale, Z
 from arguendo.models.listing import listing
 from arguendo.models.own_site import for_site
 from arguendo.models.predicting import open_rows, predict_blocks
+from arguendo.models.scaling import Scaling
 from arguendo.models.scorecard import reads_as_scorecard
 from arguendo.models.terms import coefficients
 from arguendo.models.threshold import Asked, Threshold
@@ -75,6 +76,10 @@ def _typed(classes: Sequence[str]) -> pd.Index[Any]:
     if all(name.lower() in ("true", "false") for name in classes):
         return pd.Index([name.lower() == "true" for name in classes])
     return pd.Index(classes)
+
+
+def _listed(at: Time | Sequence[Time]) -> list[Time]:
+    return [*cast(Any, at)] if np.iterable(at) and not isinstance(at, str) else [at]
 
 
 def _probabilities(block: core.Predictions) -> NDArray[np.float64]:
@@ -237,12 +242,57 @@ class Model:
 
         A time is a number in the model's `unit`, a timedelta, or text such as "5 years".
         """
-        several = np.iterable(at) and not isinstance(at, str)
-        times = of_model(self._model, [*cast(Any, at)] if several else [cast(Time, at)])
+        times = of_model(self._model, _listed(at))
         if not times:
             raise InputError("at is empty. Give the time by which you want the risk.")
         rows, answers = self._rows(table, schema)
         return answers(pd.DataFrame(estimates.estimates(self._model, rows, times))[list(times)])
+
+    def predict_score(
+        self,
+        table: Rows,
+        *,
+        base_score: float | None = None,
+        base_odds: float | None = None,
+        pdo: float | None = None,
+        bad: object = None,
+        reasons: int | None = None,
+        schema: Study = None,
+    ) -> pd.DataFrame:
+        """For two classes: a lender's `score`, and the columns that cost most, from `reason_1` on.
+
+        At the `base_score` (600) the odds against the class `bad` are `base_odds` (50), and `pdo`
+        (20) points more double them. There are up to so many `reasons` (4).
+        """
+        scaling = Scaling.of(self._model, base_score, base_odds, pdo, bad, reasons)
+        rows, answers = self._rows(table, schema)
+        named = np.array([*scaling.causes, None], dtype=object)[scaling.ranked(rows)]
+        columns = dict(zip(scaling.reason_columns, named, strict=True))
+        return answers(pd.DataFrame({"score": scaling.scores(rows), **columns}))
+
+    def export(
+        self,
+        format: str,
+        *,
+        threshold: Asked = None,
+        probabilities: bool = False,
+        at: Time | Sequence[Time] = (),
+        **scale: Any,
+    ) -> str:
+        """What `arguendo export` writes: "sql", "pmml", "html" or "csv". Save it as UTF-8.
+
+        `scale` takes the settings of `predict_score`.
+        """
+        from arguendo.export import export_model
+
+        return export_model(
+            self._model,
+            format,
+            threshold=threshold,
+            probabilities=probabilities,
+            at=_listed(at),
+            **scale,
+        )
 
     def evaluate(
         self,

@@ -1,13 +1,13 @@
 """The report in the system's Chromium, which playwright drives."""
 
 import json
-import shutil
 
 import pytest
 
 import arguendo
 from arguendo.report import render, study
 from support import reports
+from support.browser import browser  # noqa: F401
 
 DESKTOP, PHONE = 1280, 360
 RUNS = {
@@ -21,21 +21,8 @@ RUNS = {
 }
 
 
-@pytest.fixture(scope="module")
-def browser(unavailable):
-    path = next(
-        filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
-    )
-    if path is None:
-        unavailable("no browser: install chromium")
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path)
-
-
 @pytest.fixture
-def visit(browser, tmp_path):
+def visit(browser, tmp_path):  # noqa: F811
     """Opens a run's report. The test fails if the page asks for anything or logs an error."""
     file, requests, errors, pages = tmp_path / "report.html", set(), [], []
 

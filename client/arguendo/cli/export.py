@@ -1,6 +1,7 @@
 """The `export` command."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -8,9 +9,12 @@ from arguendo.cli.models import (
     at_option,
     emit,
     model_argument,
+    reasons_option,
+    scale_options,
     site_option,
     tell_choice,
     tell_made_up,
+    tell_scale,
     tell_units,
     threshold_option,
 )
@@ -22,8 +26,8 @@ from arguendo.cli.models import (
     "--format",
     "form",
     required=True,
-    type=click.Choice(["sql", "pmml"], case_sensitive=False),
-    help="The language to write the model in.",
+    type=click.Choice(["sql", "pmml", "html", "csv"], case_sensitive=False),
+    help="A query, PMML, a page that calculates a risk, or a lender's table of points.",
 )
 @click.option(
     "--probabilities",
@@ -33,6 +37,8 @@ from arguendo.cli.models import (
 @threshold_option
 @at_option
 @site_option
+@scale_options
+@reasons_option
 def export(
     model_path: Path,
     form: str,
@@ -40,28 +46,40 @@ def export(
     threshold: str | None,
     at: tuple[str, ...],
     site: str | None,
+    **scale: Any,
 ) -> None:
-    """Write a model as SQL or PMML.
+    """Write a model as SQL, as PMML, as a calculator or as a table of points.
 
-    The SQL is one SELECT over a table named `data`, for SQLite and PostgreSQL. Both forms go to
-    standard output, and predict as `predict` does.
+    The SQL is one SELECT over a table named `data`, for SQLite and PostgreSQL. The HTML is one
+    page that works offline. All go to standard output, and predict as `predict` does.
 
     \b
     Examples:
       arguendo export result/model.json --format sql > model.sql
       arguendo export result/model.json --format sql --probabilities --threshold 0.1 > model.sql
       arguendo export result/model.json --format pmml > model.pmml
+      arguendo export result/model.json --format html > calculator.html
+      arguendo export result/model.json --format sql --base-score 600 --pdo 20 > score.sql
     """
     from arguendo.export import export_model
-    from arguendo.models.own_site import for_site
+    from arguendo.models.scaling import Scaling
     from arguendo.models.threshold import Threshold
     from arguendo_core.formats import model_file
 
-    model = for_site(model_file.load(model_path), site)
-    written = export_model(model, form, threshold=threshold, probabilities=probabilities, at=at)
+    model = model_file.load(model_path)
+    written = export_model(
+        model, form, threshold=threshold, probabilities=probabilities, at=at, site=site, **scale
+    )
     tell_made_up(model)
     tell_choice(model, Threshold.of(model, threshold))
     tell_units(model, at)
-    if form == "sql" and model.weighted and model.family.has_classes and not probabilities:
+    scaling = Scaling.if_asked(model, **scale)
+    tell_scale(scaling or (Scaling.of(model) if form == "csv" else None))
+    if (
+        form == "sql"
+        and model.weighted
+        and model.family.has_classes
+        and not (probabilities or scaling)
+    ):
         click.echo("The query gives the class alone. Add --probabilities for the risks.", err=True)
     emit([written])

@@ -5,9 +5,9 @@ from __future__ import annotations
 import json
 import shutil
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -16,6 +16,7 @@ from arguendo_core.data import made_up
 from arguendo_core.errors import ArguendoError, InputError
 
 if TYPE_CHECKING:
+    from arguendo.models.scaling import Scaling
     from arguendo.models.threshold import Threshold
     from arguendo_core.bits import Mask
     from arguendo_core.data.table import Table
@@ -47,6 +48,24 @@ at_option = click.option(
     help="For a time to an event: give the risk by this time, as risk_at_TIME. It is in the "
     "model's unit, or has its own, as in 90d, 6mo or 5y. May be repeated.",
 )
+reasons_option = click.option(
+    "--reasons",
+    type=int,
+    metavar="N",
+    help="With the score, name the N columns that cost a row the most points.  [default: 4]",
+)
+
+
+def scale_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Any of them asks for a lender's score."""
+    for name, kind, metavar, words in (
+        ("--bad", str, "CLASS", "The class that a low score warns of.  [default: the event]"),
+        ("--pdo", float, "POINTS", "The points that double the odds.  [default: 20]"),
+        ("--base-odds", float, "ODDS", "Good to bad, at the base score.  [default: 50]"),
+        ("--base-score", float, "POINTS", "Give a lender's score, from this base.  [default: 600]"),
+    ):
+        command = click.option(name, type=kind, metavar=metavar, help=words)(command)
+    return command
 
 
 def emit(chunks: Iterable[str], end: str = "\n") -> None:
@@ -85,6 +104,13 @@ def tell_units(model: RuleModel, at: Sequence[str]) -> None:
         click.echo(visible(f"The model counts {name!r} in {unit}."), err=True)
 
 
+def tell_scale(scaling: Scaling | None) -> None:
+    from arguendo_core.rules.wording import visible
+
+    for statement in scaling.statements() if scaling else ():
+        click.echo(visible(statement), err=True)
+
+
 def tell_made_up(model: RuleModel) -> None:
     if model.origin.made_up:
         click.echo(made_up.NOTICE, err=True)
@@ -110,7 +136,8 @@ def _open(
 
 @click.command()
 @model_argument
-def show(model_path: Path) -> None:
+@scale_options
+def show(model_path: Path, **scale: Any) -> None:
     """List a model's rules, or its scorecard.
 
     MODEL is the model.json of a run, or its folder. In a pipe, no rule is split over lines.
@@ -119,11 +146,15 @@ def show(model_path: Path) -> None:
     Examples:
       arguendo show result/model.json
       arguendo show result/ | grep chol
+      arguendo show result/ --base-score 600 --base-odds 50 --pdo 20
     """
     from arguendo.models.listing import listing
+    from arguendo.models.scaling import Scaling
     from arguendo_core.formats import model_file
 
-    emit(listing(model_file.load(model_path), _width()))
+    model = model_file.load(model_path)
+    scaling = Scaling.if_asked(model, **scale)
+    emit(scaling.lines(_width()) if scaling else listing(model, _width()))
 
 
 @click.command()
@@ -143,6 +174,8 @@ def show(model_path: Path) -> None:
 @threshold_option
 @at_option
 @site_option
+@scale_options
+@reasons_option
 @_study
 def predict(
     model_path: Path,
@@ -154,6 +187,7 @@ def predict(
     at: tuple[str, ...],
     site: str | None,
     study: Path | None,
+    **scale: Any,
 ) -> None:
     """Predict the outcome of each row of a table.
 
@@ -167,23 +201,27 @@ def predict(
       arguendo predict result/model.json new.csv --id patient > predictions.csv
       arguendo predict result/model.json new.csv --explain 3
       arguendo predict result/model.json new.csv --threshold 0.1
+      arguendo predict result/model.json new.csv --base-score 600 --reasons 3
     """
     from arguendo.launch.times import of_model
     from arguendo.models.listing import explanation
     from arguendo.models.predicting import outside_criteria
     from arguendo.models.prediction_csv import csv_chunks
+    from arguendo.models.scaling import Scaling
     from arguendo.models.threshold import Threshold
 
     model, sheet, table, unanswered = _open(model_path, file, study, site, every_row=True)
     chosen, times = Threshold.of(model, threshold), of_model(model, at)
+    scaling = Scaling.if_asked(model, **scale)
     ids = None if id_column is None else (id_column, sheet.text(id_column))
     incomplete = model.incomplete(table)
     outside = outside_criteria(model, sheet)
     if explain is None:
         tell_choice(model, chosen)
         tell_units(model, at)
+        tell_scale(scaling)
         empty = unanswered | incomplete
-        emit(csv_chunks(model, table, ids, verbatim, chosen, times, empty), end="")
+        emit(csv_chunks(model, table, ids, verbatim, chosen, times, empty, scaling), end="")
         if outside.any():
             rows = f"{outside.sum():,} of {text.count(table.size, 'row')}"
             click.echo(_OUTSIDE.format(rows), err=True)
@@ -203,6 +241,8 @@ def predict(
             click.echo(_OUTSIDE.format("this row"), err=True)
         name = f"Row {row + 1}" + (f" ({id_column} {explain})" if ids else "")
         emit(explanation(model, table, row, name, _width(), chosen, times))
+        if scaling:
+            emit(["", *scaling.explained(table, row, _width())])
 
 
 def _row_by_number(file: Path, wanted: str, size: int) -> int:

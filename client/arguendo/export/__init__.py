@@ -1,11 +1,16 @@
 """A model in a language that other programs run."""
 
 from collections.abc import Sequence
+from typing import Any
 
+from arguendo.export.calculator import to_html
 from arguendo.export.outputs import Outputs
 from arguendo.export.pmml import to_pmml
 from arguendo.export.sql import to_sql
 from arguendo.launch import times
+from arguendo.models import spreadsheet
+from arguendo.models.own_site import for_site
+from arguendo.models.scaling import Scaling
 from arguendo.models.threshold import Asked, Threshold
 from arguendo_core.data import made_up
 from arguendo_core.errors import InputError
@@ -13,7 +18,18 @@ from arguendo_core.model.model import RuleModel
 
 __all__ = ["export_model"]
 
-_WRITERS = {"sql": to_sql, "pmml": to_pmml}
+
+def _to_csv(model: RuleModel, asked: Outputs) -> str:
+    """The table of points by attribute."""
+    if asked.threshold or asked.times:
+        raise InputError("the table of points takes no --threshold or --at. Leave it out.")
+    lines = [["column", "attribute", "points", "points_at_upper_end"]]
+    for name, words, *points in (asked.scaling or Scaling.of(model)).attributes():
+        lines.append([name, words, *("" if end is None else f"{end:z.2f}" for end in points)])
+    return "\n".join(map(spreadsheet.line, lines))
+
+
+_WRITERS = {"sql": to_sql, "pmml": to_pmml, "html": to_html, "csv": _to_csv}
 
 
 def export_model(
@@ -23,8 +39,14 @@ def export_model(
     threshold: Asked = None,
     probabilities: bool = False,
     at: Sequence[times.Time] = (),
+    site: str | None = None,
+    **scale: Any,
 ) -> str:
-    """Raises `InputError`, with the reason, for a model that the format cannot express."""
+    """Raises `InputError`, with the reason, for a model that the format cannot express.
+
+    `scale` has the settings of a `Scaling`.
+    """
+    model = for_site(model, site)
     if form not in _WRITERS:
         raise InputError(f"there is no format {form!r}. Choose from {', '.join(_WRITERS)}.")
     if model.schema.nested:
@@ -37,7 +59,10 @@ def export_model(
             "only a model of classes from the sealed strategy has probabilities. Leave out "
             "--probabilities."
         )
-    asked = Outputs(Threshold.of(model, threshold), probabilities, times.of_model(model, at))
+    if (scaling := Scaling.if_asked(model, **scale)) and form == "pmml":
+        raise InputError("PMML is written with no score or reasons. Use --format sql.")
+    chosen = Threshold.of(model, threshold)
+    asked = Outputs(chosen, probabilities, times.of_model(model, at), scaling, site)
     written = _WRITERS[form](model, asked)
     return _marked(written, form) if model.origin.made_up else written
 
@@ -45,4 +70,8 @@ def export_model(
 def _marked(written: str, form: str) -> str:
     if form == "sql":
         return f"-- {made_up.NOTICE}\n{written}"
-    return written.replace("<PMML", f"<!-- {made_up.NOTICE} -->\n<PMML", 1)
+    if form == "csv":
+        return f"{written}\n{spreadsheet.line(['', made_up.NOTICE, '', ''])}"
+    if form == "pmml":
+        return written.replace("<PMML", f"<!-- {made_up.NOTICE} -->\n<PMML", 1)
+    return written  # the page shows the mark itself

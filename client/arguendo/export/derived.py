@@ -1,16 +1,15 @@
 """From the columns that a model's terms name back to the raw ones that they are derived from."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from arguendo.export.inputs import Input, free_name, read_as, tested_inputs
 from arguendo_core import text
 from arguendo_core.data import durations
-from arguendo_core.data.derivations import Derived
 from arguendo_core.data.expression import Expression, apply, number
 from arguendo_core.data.lowering import lowered
 from arguendo_core.data.printing import printed
-from arguendo_core.data.schema import Kind
+from arguendo_core.data.schema import Column, Kind
 from arguendo_core.data.study import StudySchema
 from arguendo_core.model.model import RuleModel
 from arguendo_core.reading import notation, vocabulary
@@ -19,25 +18,29 @@ from arguendo_core.reading.lone_field import DAYS
 _NOTHING = lowered("missing")
 
 
-def inputs_of(model: RuleModel) -> list[Input]:
+def inputs_of(model: RuleModel, tests: Sequence[Expression] = ()) -> list[Input]:
     """All that an export reads or works out, each after those that it is derived from.
 
     A derivation reads a column by the study alone, and a model by its training rows too. Where the
-    two may differ, the derivation's reading is an input with a name of its own.
+    two may differ, the derivation's reading is an input with a name of its own. Last comes an
+    input for each of the `tests`, which are read as derivations are.
     """
     study, derivations = model.schema.study, model.schema.study.derivations
     tested = {derivations.name(source.name): source for source in tested_inputs(model)}
-    used = derivations.behind(tested)
+    used = derivations.behind([*tested, *(name for test in tests for name in test.columns)])
     derived = [name for name in derivations.columns if name in used]
-    leaves = [n for name in derived for n in derivations.columns[name].expression.nodes() if n.name]
+    trees = [*(derivations.columns[name].expression for name in derived), *tests]
+    leaves = [node for tree in trees for node in tree.nodes() if node.name]
     operands = {leaf.name for leaf in leaves}
     inputs: dict[str, Input] = {}
     names = {"": ""}
 
+    def renamed(tree: Expression) -> Expression:
+        return tree.mapped(lambda node: replace(node, name=names[node.name]))
+
     def add(source: Input) -> None:
         if found := derivations.get(source.header):
-            tree = found.expression.mapped(lambda node: replace(node, name=names[node.name]))
-            source = _derived(source, found, tree, study)
+            source = as_cell(source, renamed(found.expression), found.levels, study)
         inputs[source.name] = source
 
     for name in (*sorted(operands.difference(derived)), *(n for n in derived if n in operands)):
@@ -51,6 +54,9 @@ def inputs_of(model: RuleModel) -> list[Input]:
         add(source)
     for source in tested.values():
         add(source)
+    for test in tests:
+        column = Column(free_name("test", inputs), Kind.NUMBER)
+        inputs[column.name] = replace(read_as(column, study, ()), derivation=renamed(test))
     return list(inputs.values())
 
 
@@ -84,11 +90,14 @@ def _read_alike(a: Input, b: Input) -> bool:
     return alike and a.column.kind is b.column.kind is not Kind.CATEGORY
 
 
-def _derived(source: Input, derived: Derived, tree: Expression, study: StudySchema) -> Input:
-    """Its value is read as a cell would be: under its aliases, and among its categories."""
+def as_cell(source: Input, tree: Expression, levels: Sequence[str], study: StudySchema) -> Input:
+    """The input with a value that is read as its cell would be: under aliases, among categories.
+
+    With `levels`, the tree gives a place among those, from 1.
+    """
     cells = {float(word): word for word in source.words if _is_number(word)}
-    if derived.levels:
-        cells = {at: _key(level, source, study) for at, level in enumerate(derived.levels, 1)}
+    if levels:
+        cells = {at: _key(level, source, study) for at, level in enumerate(levels, 1)}
     listed = {v: cell for v, cell in cells.items() if cell in source.aliases or not source.ordered}
     cases = {value: source.aliases.get(cell, cell) for value, cell in listed.items()}
     changes = {value: _NOTHING for value, cell in cells.items() if cell in source.missing}
@@ -99,7 +108,7 @@ def _derived(source: Input, derived: Derived, tree: Expression, study: StudySche
     if changes:
         parts = (part for value, new in changes.items() for part in (apply("==", tree, value), new))
         tree = apply("if", *parts, tree)
-    if derived.kind is Kind.DATE and any(node.op in ("+", "-") for node in tree.nodes()):
+    if source.column.kind is Kind.DATE and any(node.op in ("+", "-") for node in tree.nodes()):
         within = apply("and", apply(">=", tree, DAYS[0]), apply(">", DAYS[1], tree))
         tree = apply("if", within, tree, _NOTHING)
     return replace(source, aliases={}, codes=(), derivation=tree, cases=cases)

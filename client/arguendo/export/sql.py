@@ -17,15 +17,18 @@ from arguendo.export.outputs import Outputs
 from arguendo.export.risks import risks
 from arguendo.export.sql_cells import BLANKS, days, number, reading, string, strings
 from arguendo.export.sql_expressions import SqlExpressions
+from arguendo.models.scaling import Scaling
 from arguendo_core.data.conditions import Condition, Interval, Values
 from arguendo_core.data.schema import Kind
 from arguendo_core.errors import InputError
 from arguendo_core.model.formula import DesignColumn
 from arguendo_core.model.model import RuleModel
 from arguendo_core.rules.rule import Body, Conjunction, Remainder
+from arguendo_core.rules.wording import visible
 
 # SQLite refuses an expression deeper than 1,000, and each + or AND in a row is one deeper.
 _IN_A_ROW = 100
+_SHARES_IN_A_STEP = 40  # each names some tens of values
 _MAX_WIDTH = 1_664  # the columns that PostgreSQL lets a step have
 _MAX_PROBABILITIES = 50  # the query grows with the square of their number
 _EVERY = {"*": "*"}
@@ -59,6 +62,12 @@ class _Steps:
         )
         self.last = name
 
+    def select(self, value: str) -> str:
+        """A subquery for a value that follows from the steps so far."""
+        chain = "  WITH " + ", ".join(self.written) + "\n" if self.written else ""
+        source = f"\n  FROM {self.last}" if self.last else ""
+        return f"(\n{chain}  SELECT {value}{source}\n)"
+
 
 def to_sql(model: RuleModel, asked: Outputs) -> str:
     inputs = inputs_of(model)
@@ -89,14 +98,15 @@ def to_sql(model: RuleModel, asked: Outputs) -> str:
         exposure = cells[family.exposure] if family.exposure else None
         columns = sql_scores.estimate_columns(family, "mean", exposure)
     elif model.weighted:
-        columns = sql_scores.class_columns(
-            model, _scores(model, bodies, cells, dates, steps), asked
-        )
+        scores = _scores(model, bodies, cells, dates, steps)
+        columns = sql_scores.class_columns(model, scores, asked)
     else:
         columns = {"prediction": _first_match(model, bodies)}
-    chain = "  WITH " + ", ".join(steps.written) + "\n" if steps.written else ""
-    source = f"\n  FROM {steps.last}" if steps.last else ""
-    outputs = {name: f"(\n{chain}  SELECT {value}{source}\n)" for name, value in columns.items()}
+    outputs = {name: steps.select(value) for name, value in columns.items()}
+    comments = remarks(model)
+    if asked.scaling:
+        outputs |= _reasons(asked.scaling, cells, dates, steps)
+        comments += map(visible, asked.scaling.statements())
     prediction = outputs.pop("prediction")
     # After the table's own columns, so that those keep their places.
     others = "".join(f", {value} AS {_quoted(name)}" for name, value in outputs.items())
@@ -106,7 +116,7 @@ def to_sql(model: RuleModel, asked: Outputs) -> str:
             "this model cannot be written as SQL: one of its names holds a NUL character, which a "
             "query cannot. Use arguendo predict."
         )
-    return "".join(f"-- {line}\n" for line in remarks(model)) + query
+    return "".join(f"-- {line}\n" for line in comments) + query
 
 
 def _quoted(name: str) -> str:
@@ -225,6 +235,31 @@ def _add_columns(
         added = (sql_scores.weighed(v, w) for v, w in zip(values, weights, strict=True) if w)
         sums[name] = "\n        + ".join([start, *added])
     steps.add("sums", {**kept, **sums}, [f"{value} IS NOT NULL" for value in values])
+
+
+def _reasons(
+    scaling: Scaling, cells: Mapping[str, str], dates: set[str], steps: _Steps
+) -> dict[str, str]:
+    """As `Scaling.ranked`. Each column's cost is summed as a formula's score is."""
+    by_column, kept = scaling.shares.by_column, {name: name for name in cells.values()}
+    shares = [
+        DesignColumn(
+            name=name,
+            expression=term.expression,
+            weights=tuple(-(scaling.by_class @ term.weights) * (own == name) for own in by_column),
+        )
+        for name, terms in by_column.items()
+        for term in terms
+    ]
+    costs = {f"cost{at}": sql_scores.double(0) for at in range(len(by_column))}
+    for start in range(0, len(shares) if scaling.reasons else 0, _SHARES_IN_A_STEP):
+        some = shares[start : start + _SHARES_IN_A_STEP]
+        _add_columns(some, SqlExpressions(cells, dates), kept, costs, steps)
+        costs = {name: name for name in costs}
+    return {
+        name: steps.select(sql_scores.reason([*costs], scaling.causes, rank))
+        for rank, name in enumerate(scaling.reason_columns)
+    }
 
 
 def _ratios(

@@ -7,6 +7,7 @@ from arguendo.export.outputs import Outputs
 from arguendo.export.sql_cells import DOUBLE, number, string
 from arguendo.export.sql_expressions import Value, product
 from arguendo.models.estimates import BOUNDS
+from arguendo.models.scaling import PARTS
 from arguendo_core.families.base import FAR, Family
 from arguendo_core.model.formula import FARTHEST
 from arguendo_core.model.linear import LinearTerm
@@ -79,7 +80,20 @@ def class_columns(model: RuleModel, scores: Sequence[str], asked: Outputs) -> di
             f"CASE WHEN {probability(threshold.label)} >= {number(threshold.least)}"
             f" THEN {string(threshold.label)} ELSE {others} END"
         )
-    return columns | {f"probability_{c}": probability(c) for c in classes if asked.probabilities}
+    columns |= {f"probability_{c}": probability(c) for c in classes if asked.probabilities}
+    if scaling := asked.scaling:
+        added = (
+            f"{number(own)} * {s}" for own, s in zip(scaling.by_class.tolist(), scores, strict=True)
+        )
+        columns["score"] = " + ".join([number(scaling.offset), *added])
+    return columns
+
+
+def reason(costs: Sequence[str], causes: Sequence[str], rank: int) -> str:
+    """The cause whose cost has this rank, from 0. NULL if that cost is none."""
+    parts = [f"floor({cost} * {PARTS} + 0.5)" for cost in costs]
+    order = f"ORDER BY score DESC, place LIMIT 1 OFFSET {rank}"
+    return _among(parts, causes, f"SELECT name FROM classes WHERE score > 0 {order}")
 
 
 def estimate_columns(family: Family, mean: str, exposure: str | None) -> dict[str, str]:

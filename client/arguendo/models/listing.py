@@ -21,7 +21,7 @@ from arguendo_core.rules.wording import describe_cell, phrases, visible
 
 def listing(model: RuleModel, width: int | None = None) -> Iterator[str]:
     """The model's lines. Without a `width`, each rule takes one, so that `grep` finds it whole."""
-    for paragraph in _introduction(model):
+    for paragraph in introduction(model):
         yield from wrapped(paragraph, width)
     yield ""
     if reads_as_scorecard(model):
@@ -35,7 +35,7 @@ def listing(model: RuleModel, width: int | None = None) -> Iterator[str]:
         yield from wrapped(paragraph, width)
 
 
-def _introduction(model: RuleModel) -> Iterator[str]:
+def introduction(model: RuleModel) -> Iterator[str]:
     schema, origin = model.schema, model.origin
     if origin.made_up:
         yield made_up.NOTICE

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from arguendo.models import spreadsheet
 from arguendo.models.estimates import estimates
 from arguendo.models.predicting import predict_blocks
+from arguendo.models.scaling import Scaling
 from arguendo.models.threshold import Threshold
 from arguendo_core import bits, text
 from arguendo_core.bits import Mask
@@ -44,6 +45,7 @@ def csv_chunks(
     threshold: Threshold | None = None,
     times: Mapping[str, float] | None = None,
     unanswered: Mask | None = None,
+    scaling: Scaling | None = None,
 ) -> Iterator[str]:
     """The header, and then one line for each row. `ids` is a column to put first, with its name."""
     guarded = False
@@ -59,6 +61,10 @@ def csv_chunks(
     else:
         header = ["prediction", "confidence", "rules"]
         header += [f"probability_{label}" for label in model.schema.classes if model.weighted]
+    if scaling:
+        header += ["score", *scaling.reason_columns]
+        causes = np.array([*fields(scaling.causes, False), ""], dtype=object)
+        scaled = zip(scaling.scores(table).tolist(), *causes[scaling.ranked(table)], strict=True)
     if ids:
         taken = text.key(ids[0]) in map(text.key, header)
         header.insert(0, f"input_{ids[0]}" if taken else ids[0])
@@ -77,7 +83,13 @@ def csv_chunks(
         else:
             pieces[step - 2 :: step] = labels[block.labels.codes].tolist()
             rest = _figures(block)
-        pieces[step - 1 :: step] = _lines(rest).splitlines(keepends=True)
+        lines = _lines(rest).splitlines(keepends=True)
+        if scaling:
+            lines = [
+                ",".join([line[:-1], f"{score:z.2f}", *reasons]) + "\n"
+                for line, (score, *reasons) in zip(lines, scaled, strict=False)
+            ]
+        pieces[step - 1 :: step] = lines
         for row in () if unanswered is None else np.flatnonzero(unanswered[start : start + size]):
             end = step * (row + 1)
             pieces[end - 2 : end] = "", "," * (len(header) - 1 - bool(ids)) + "\n"
