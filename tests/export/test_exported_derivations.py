@@ -123,7 +123,7 @@ def written(draw, names, depth=3, test=False):
         case 1:
             return one(*names, "0", "2", "-3", "0.5", "1000", "1e-300")
         case 2:
-            return f"{one('log', 'exp', 'abs', 'sqrt', 'log10', 'log1p')}({part()})"
+            return f"{one('log', 'exp', 'abs', 'sqrt', 'log10', 'log1p', 'floor')}({part()})"
         case 3:
             return f"{part()} {one('+', '-', '*', '/', '**')} {part()}"
         case 4:
@@ -187,6 +187,24 @@ def test_what_is_undefined_is_missing_and_whole_numbers_divide_as_doubles(anywhe
     model = deriving({"d": formula}, missing=["-9"])
     found = found_by(anywhere, model, [*"abc"], [*map(list, cases)], ["INT"] * 3)
     assert found == close([*cases.values()])
+
+
+def test_rounding_tips_no_comparison_and_an_age_rises_on_the_birthday(anywhere):
+    model = deriving(
+        {
+            "bmi": "kg / (cm / 100) ** 2",
+            "all": "age(born, seen) + (bmi >= 25) / 2 + (bmi > 25) / 4 + floor(bmi) * 1000",
+        }
+    )
+    rows = [
+        [64, 160, "2002-01-05", "2020-01-05"],
+        [72.25, 170, "2002-01-05", "2020-01-04"],
+        [64.1, 160, "1896-02-29", "1901-02-28"],
+        [6.3e13, 100, "1896-02-29", "1901-03-01"],
+    ]
+    header, types = ["kg", "cm", "born", "seen"], ["DOUBLE PRECISION", "INT", "TEXT", "TEXT"]
+    found = found_by(anywhere, model, header, rows, types)
+    assert found == close([25_018.5, 25_017.5, 25_004.75, 6.3e16])
 
 
 def test_dates_and_their_differences(anywhere):

@@ -2,6 +2,8 @@
 
 import json
 import time
+from fractions import Fraction
+from operator import eq, ge, gt, le, lt, ne
 
 import numpy as np
 import pandas as pd
@@ -73,6 +75,40 @@ def test_an_expression_has_the_value_that_arithmetic_and_three_valued_logic_give
     np.testing.assert_allclose(derived(written).numbers(), values)
 
 
+def values_of(written, **columns):
+    study = StudySchema.model_validate({"columns": {"x": {"from": written}}})
+    return reading.read(pd.DataFrame(columns), study).field("x").numbers().tolist()
+
+
+@pytest.mark.parametrize("op", RELATIONS)
+def test_a_comparison_is_that_of_the_decimals_as_they_were_written(op):
+    kg, cm = [64, 72.25, 81, 64.01, 63.99], [160, 170, 180, 160, 160]
+    compare = {"==": eq, "!=": ne, "<": lt, "<=": le, ">": gt, ">=": ge}[op]
+    bmis = [Fraction(str(w)) / Fraction(h, 100) ** 2 for w, h in zip(kg, cm, strict=True)]
+    expected = [compare(bmi, 25) for bmi in bmis]
+    assert values_of(f"kg / (cm / 100) ** 2 {op} 25", kg=kg, cm=cm) == expected
+    assert values_of(f"-25 {op} -kg / (cm / 100) ** 2", kg=kg, cm=cm) == expected
+    assert values_of(f"kg {op} 25 * (cm / 100) ** 2", kg=kg, cm=cm) == expected
+    assert values_of(f"a {op} 1e15", a=[10**15 + 1]) == [compare(1, 0)]
+
+
+def test_an_age_is_the_birthdays_that_have_passed():
+    rng = np.random.default_rng(0)
+    born = pd.Timestamp("1880-01-01") + pd.to_timedelta(rng.integers(0, 50_000, 3000), "D")
+    born = born.append(pd.to_datetime(["1896-02-29", "2000-02-29", "1900-03-01"] * 100))
+    days = rng.integers(0, 120, len(born)) * 365.25 + rng.uniform(-2, 2, len(born))
+    seen = born.as_unit("s") + pd.to_timedelta(days, "D").as_unit("s")
+    early = seen.month * 100 + seen.day < born.month * 100 + born.day
+    assert values_of("age(a, b)", a=born, b=seen) == (seen.year - born.year - early).tolist()
+
+
+def test_a_time_of_day_does_not_count_beside_a_whole_day():
+    a, b = (pd.to_datetime([moment]) for moment in ("2020-12-30 18:00", "2020-12-31 06:00"))
+    assert values_of("b <= '2020-12-31' and b == '2020-12-31'", b=b) == [1]
+    assert values_of("date(b) - a", a=a, b=b) == [1]
+    assert values_of("end_date - a", a=a, end_date=b) == [0.5]
+
+
 def test_a_difference_of_dates_is_converted_to_its_unit_and_a_plain_number_is_not():
     days = np.array([365, 397, 30, NAN])
     written = "coalesce(end, '2021-04-02') - start"
@@ -124,6 +160,19 @@ def test_dates_that_nothing_shows_to_be_dates_are_refused_with_the_remedy():
         ("a + 1", "not true or false"),
         ("start > 2020-10-10", "date in quotes"),
         ("date(start) > 2020", "mixes up dates and numbers"),
+        ("start > 12/31/2019", "date in quotes"),
+        ("start > 2020/3/1", "date in quotes"),
+        ("start != '01.03.2020'", "is no date as in"),
+        ("age(start + age(start, end), end) > 1", "stands in another"),
+        ("age(start, 5 * a) > 1", "mixes up"),
+        ("a > 1 AND b > 1", "small letters"),
+        ("a <> 1", "Write !="),
+        ("a = 1", "Compare with =="),
+        ("a between 1 and 5", "Write a range"),
+        ("!missing(a)", "x is missing"),
+        ("a IS NOT NULL", "x is missing"),
+        ("a > 1,5", "no comma"),
+        ("sex != ''", "is missing"),
         ("a == missing", "is missing"),
         ("sex > 'male'", "ordered categories"),
         ("ecog == 4", "'4' is none of the categories of 'ecog'"),
@@ -197,8 +246,8 @@ def operations(parts):
         return st.builds(lambda op, own: apply(op, *own), st.sampled_from(ops), args)
 
     return st.one_of(
-        of(["not", "log", "log10", "sqrt", "abs", "date"], 1, 1),
-        of(["-", "/", "^", "else", *RELATIONS], 2, 2),
+        of(["not", "log", "log10", "sqrt", "abs", "floor", "date"], 1, 1),
+        of(["-", "/", "^", "else", "age", *RELATIONS], 2, 2),
         of(["+", "*", "and", "or", "in", "min", "max"], 2, 3),
         of(["if"], 3, 3),
     )

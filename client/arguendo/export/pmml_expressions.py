@@ -11,7 +11,7 @@ from arguendo_core.data.conditions import Values
 from arguendo_core.data.expression import Expression
 
 _TESTS = {">": "greaterThan", ">=": "greaterOrEqual", "==": "equal"}
-_ALWAYS_FINITE = ("max", "abs")
+_ALWAYS_FINITE = ("max", "abs", "floor")
 _FUNCTIONS = {"+": "sum", "*": "product", "^": "pow", "log": "ln"}  # the others keep their names
 
 

@@ -138,6 +138,8 @@ class SqlExpressions:
                 return self._named("greater", code, a, b, **sizes)
             case "abs":
                 return self._named("size", f"abs({a})", a, **sizes)
+            case "floor":
+                return self._named("whole", f"floor({a})", a, least=1, most=a.most + 1)
             case "log":
                 return self._named("ln", f"CASE WHEN {a} > 0 THEN ln({a}) END", a, most=-_UNDER)
             case "exp":

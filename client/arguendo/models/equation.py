@@ -71,7 +71,7 @@ class Writer:
                 return f"({self.name(node.name)} == {string(level)})"
             case "else":
                 return f"ifelse(is.na({args[0]}), {args[1]}, {args[0]})"
-            case "log" | "exp" | "abs" | "max":
+            case "log" | "exp" | "abs" | "floor" | "max":
                 return f"{'pmax' if node.op == 'max' else node.op}({', '.join(args)})"
         return f"({f' {_LOGIC.get(node.op, node.op)} '.join(args)})"
 

@@ -89,8 +89,10 @@ class Derivations:
         for name in sources & self.columns.keys():
             for node in self.columns[name].expression.nodes():
                 uses[node.name] += 1
-                if node.op == "-" and (start := self.inputs.get(node.args[1].name)):
-                    uses[start.name] -= start.kind is Kind.DATE
+                if node.op == "-":
+                    start = node.args[1].args[0] if node.args[1].op == "floor" else node.args[1]
+                    if found := self.inputs.get(start.name):
+                        uses[found.name] -= found.kind is Kind.DATE
         later = {name for name in sources if uses[name] or name not in uses}
         return sources | {name for name, read in self._reads.items() if read & later}
 

@@ -22,7 +22,12 @@ MAX_DEPTH = 48
 MAX_NODES = 20_000
 
 _Values = NDArray[np.float64]
-_UNARY: Mapping[str, Callable[[_Values], Any]] = {"log": np.log, "exp": np.exp, "abs": np.abs}
+_UNARY: Mapping[str, Callable[[_Values], Any]] = {
+    "log": np.log,
+    "exp": np.exp,
+    "abs": np.abs,
+    "floor": np.floor,
+}
 _BINARY: Mapping[str, Callable[[_Values, _Values], Any]] = {
     "-": np.subtract,
     "/": np.divide,
@@ -42,7 +47,7 @@ COMPARISONS = (">", ">=", "==", "is", "known")
 _WRITTEN = {
     "missing": (0, 0),
     **dict.fromkeys(("not", "date", "sqrt", "log2", "log10", "log1p"), (1, 1)),
-    **dict.fromkeys(("<", "<=", "!="), (2, 2)),
+    **dict.fromkeys(("<", "<=", "!=", "age"), (2, 2)),
     **dict.fromkeys(("and", "or", "in", "min"), (2, MAX_NODES)),
     "if": (3, MAX_NODES),
 }
@@ -58,6 +63,7 @@ class Expression:
     | `is`                        | 1 if that column's category has the key `level` |
     | `known`                     | 1 if that column has a value. Never NaN         |
     | `+ * max - / ^ log exp abs` | arithmetic on the `args`                        |
+    | `floor`                     | the whole number at or below its arg            |
     | `> >= ==`                   | 1 or 0                                          |
     | `else`                      | the first of two `args`, or if NaN the second   |
     | `and or`                    | 1 or 0, unless an arg that is NaN could decide  |

@@ -8,7 +8,8 @@ from typing import Literal, TypeAlias
 from arguendo_core import text
 from arguendo_core.data import durations, headings
 from arguendo_core.data.expression import Expression, apply, negated, number
-from arguendo_core.data.lowering import day, lowered
+from arguendo_core.data.lowering import TOLERANCE, day, lowered, tolerant
+from arguendo_core.data.parsing import LIKE_DATE
 from arguendo_core.data.printing import RELATIONS, printed
 from arguendo_core.data.schema import Column, Kind
 from arguendo_core.data.study import ColumnSettings, StudySchema
@@ -19,6 +20,7 @@ Sort: TypeAlias = Literal["open", "number", "days", "date", "text", "test"]
 
 _TESTS = (*RELATIONS, "in", "known", "and", "or", "not")
 _PICKING = ("min", "max", "else", "if")  # their value is one of their arguments
+_KEEPING = ("+", "-", "abs", "floor")  # of days, these give days
 _DATED = re.compile(r".*\b(dates?|dob|dod)\b.*")
 _AGED = re.compile(r".*\bage\b.*")
 _MEASURING = ("<", "<=", ">", ">=", "*", "/", "^")  # beside a number, these take only numbers
@@ -70,11 +72,13 @@ class Meanings:
     def _infer(self, node: Expression) -> None:
         alike = _picked(node) if node.op in _PICKING else node.args
         sorts = {*map(self.sort, alike)}
-        if node.op == "date" or (node.op in (*RELATIONS, "in", *_PICKING) and "date" in sorts):
+        if node.op in ("date", "age") or (
+            node.op in (*RELATIONS, "in", *_PICKING) and "date" in sorts
+        ):
             self._expect(alike, "date")
         elif node.op in ("==", "!=", "in") and "text" in sorts:
             self._expect(alike, "text")
-        elif node.op == "-":
+        elif node.op in ("-", *RELATIONS):
             named = any(_DATED.fullmatch(headings.words(arg.name)) for arg in alike)
             if "date" in sorts or (named and sorts == {"open"}):
                 self._expect([arg for arg in alike if not self._is_length(arg.name)], "date")
@@ -102,10 +106,10 @@ class Meanings:
             return "test"
         if node.op in ("text", "date"):
             return "text" if node.op == "text" and day(node.level) is None else "date"
-        if node.op not in (*_PICKING, "+", "-", "abs", "missing"):
+        if node.op not in (*_PICKING, *_KEEPING, "missing"):
             return "number"
         sorts = [*map(self.sort, _picked(node))]
-        if node.op in ("+", "-", "abs"):
+        if node.op in _KEEPING:
             if "date" in sorts:
                 return "days" if sorts == ["date", "date"] else "date"
             return "days" if "days" in sorts else "number"
@@ -156,12 +160,26 @@ class Meanings:
                 self.test(a) if _is_test(node, at) else self.value(a) for at, a in enumerate(args)
             )
             return apply(op, *parts)
-        return lowered(op, *map(self.value, args))
+        if op == "age" and any(inner.op == op for arg in args for inner in arg.nodes()):
+            raise InputError("one age() stands in another. Derive it as a column of its own")
+        values = self._sides(args) if op == "-" else [*map(self.value, args)]
+        if op == "floor":
+            return apply(op, apply("+", *values, TOLERANCE))
+        return apply("floor", *values) if op == "date" else lowered(op, *values)
+
+    def _sides(self, args: Sequence[Expression]) -> list[Expression]:
+        """Lowered. Beside date(x) or a quoted date, which are whole days, no time of day counts."""
+        values = [*map(self.value, args)]
+        if {*map(self.sort, args)} != {"date"} or not {"date", "text"} & {a.op for a in args}:
+            return values
+        return [x if x.op in ("floor", "number") else apply("floor", x) for x in values]
 
     def _check_dates(self, op: str, args: Sequence[Expression], whole: Expression) -> None:
         dated = [self.sort(arg) == "date" for arg in args if arg.op != "missing"]
-        if op in (*RELATIONS, *_PICKING, "date"):
-            fits = all(dated) or not (any(dated) or op == "date")
+        if op in ("date", "age"):
+            fits = all(dated)
+        elif op in (*RELATIONS, *_PICKING):
+            fits = all(dated) or not any(dated)
         else:
             fits = not any(dated) or (dated[0] if op == "-" else op == "+" and sum(dated) == 1)
         if not fits:
@@ -172,6 +190,16 @@ class Meanings:
 
     def _compared(self, op: str, left: Expression, right: Expression) -> Expression:
         for own, other in (left, right), (right, left):
+            if other.op == "missing" or (other.op == "text" and not text.key(other.level)):
+                raise InputError(
+                    "nothing equals a missing value. Write x is missing, or x is known"
+                )
+            miswritten = self.sort(other) == "text" and re.match(LIKE_DATE, other.level)
+            if miswritten and _declared(self._settings[own.name]) != "text":
+                raise InputError(
+                    f'{printed(other)} is no date as in "2020-03-01". If it is a category, give '
+                    f'{printed(own)} type = "category"'
+                )
             if own.op == "column" and self.sort(own) == "text" and _is_literal(other):
                 key = self.category(own.name, _literal(other))
                 if self._settings[own.name].ordered:
@@ -182,10 +210,6 @@ class Meanings:
                 self._levels[own.name].add(key)
                 test = Expression("is", name=own.name, level=key)
                 return test if op == "==" else negated(test)
-            if other.op == "missing":
-                raise InputError(
-                    "nothing equals a missing value. Write x is missing, or x is known"
-                )
             if other.op == "text" and self.sort(other) == "text" and own.op != "text":
                 raise InputError(
                     f"{printed(other)} is text, and {printed(own)} is no column of categories. To "
@@ -194,9 +218,10 @@ class Meanings:
             binary = op in ("==", "!=") and other.op == "number" and other.value in (0, 1)
             if binary and own.op == "column" and self.sort(own) == "open":
                 self._levels[own.name] = {"0", "1"}
-        sides = self.value(left), self.value(right)
+        sides = self._sides((left, right))
         self._check_dates(op, (left, right), apply(op, left, right))
-        return lowered(op, *sides)
+        worked_out = any(side.args or side.name in self.given for side in (left, right))
+        return (tolerant if worked_out and self.sort(left) != "date" else lowered)(op, *sides)
 
     def _key(self, name: str, value: str) -> str:
         """As a cell that is a code is held."""

@@ -4,18 +4,25 @@ import ast
 import keyword
 import re
 from difflib import get_close_matches
+from functools import partial, reduce
 from itertools import accumulate, pairwise
 
+from arguendo_core.data.dialects import advice
 from arguendo_core.data.expression import Expression, apply, column, known, number
 from arguendo_core.errors import InputError
 
 MAX_LENGTH = 4000
 _MOST_BRACKETS = 12
 _LARGEST = 1e100  # a spline cubes its knots
+# In any notation.
+LIKE_DATE = (
+    r"(?:\d{4}-\d\d-\d\d|(?:19|20)\d\d(?:-\d\d?-|/\d\d?/|\.\d\d?\.)\d\d?"
+    r"|\d\d?(?:-\d\d?-|/\d\d?/|\.\d\d?\.|[- ]?[A-Za-z]{3}[- ]?)(?:19|20)\d\d)\b"
+)
 _PIECES = re.compile(
-    r"""(?P<string>"[^"]*"|'[^']*')
+    rf"""(?P<string>"[^"]*"|'[^']*')
     |`(?P<quoted>[^`]+)`
-    |(?P<date>\d{4}-\d\d-\d\d\b)
+    |(?P<date>{LIKE_DATE})
     |(?P<number>(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)
     |(?P<name>\.?[^\W\d][\w.]*)(?P<call>\s*(?:\(|=(?!=)))?
     |(?P<sign>\^|&&?|\|\|?|!(?!=)|%in%|\s)""",
@@ -38,7 +45,7 @@ _COMPARING = {
     ast.Gt: ">",
     ast.GtE: ">=",
 }
-_OF_ONE = ("log", "log2", "log10", "log1p", "sqrt", "exp", "abs", "date")
+_OF_ONE = ("log", "log2", "log10", "log1p", "sqrt", "exp", "abs", "floor", "date")
 _OF_SEVERAL = {"min": "min", "max": "max", "pmin": "min", "pmax": "max"}
 
 
@@ -78,10 +85,10 @@ class Source:
             return _SIGNS.get(sign[0], " ")
         name = piece["name"]
         if piece["date"]:
-            raise InputError(f'put a date in quotes, as in "{piece[0]}".')
+            raise InputError(f'{piece[0]}: put a date in quotes, as in "2020-03-01".')
         if piece["number"]:
             return piece[0]
-        if name in self._words:
+        if name in self._words and not (piece["call"] and name in ("known", "missing")):
             return f" {self._words[name]} {(piece['call'] or '').strip()}"
         if piece["call"]:
             plain = re.sub(r"^(np|numpy|math|rms|stats)\.", "", name).replace(".", "_")
@@ -100,7 +107,7 @@ class Source:
         words = {" True": " known", " None": " missing"}
         for theirs, ours in (_WORDED if self._words is _LOGIC else words).items():
             python = python.replace(theirs, ours)
-        return re.sub(r"\b_\d+_\b", lambda found: self._written.get(found[0], found[0]), python)
+        return re.sub(r"_\d+_", lambda found: self._written.get(found[0], found[0]), python)
 
     def parsed(self, python: str) -> ast.expr:
         try:
@@ -108,10 +115,15 @@ class Source:
         except MemoryError:  # what Python's parser says of deep nesting
             raise RecursionError from None
         except (SyntaxError, ValueError):
+            written = " ".join(self.worded(python).split()) or "an empty text"
+            usual = "Check its signs, compare with ==, and put a name with spaces in back-quotes."
             raise InputError(
-                f"{' '.join(self.worded(python).split()) or 'an empty text'} cannot be read. Check "
-                "its signs, compare with ==, and put a name with spaces in back-quotes."
+                f"{written} cannot be read. {self._advice(written) or usual}"
             ) from None
+
+    def _advice(self, written: str) -> str:
+        """None for a formula, whose signs mean other things."""
+        return "" if self._words is _LOGIC else advice(written)
 
     def string(self, node: ast.expr) -> str | None:
         return self._strings.get(node.id) if isinstance(node, ast.Name) else None
@@ -155,10 +167,13 @@ class Source:
                 return apply("and", *tests) if tests[1:] else tests[0]
             case ast.Call(ast.Name(name), args, []):
                 return self._called(name, args)
-        raise InputError(
-            f"{self.worded(node)} is not arithmetic on columns. Use + - * / ^ and comparisons, and "
-            "put a column's name in back-quotes if it has spaces or signs."
+        written = self.worded(node)
+        usual = (
+            "Use + - * / ^ and comparisons, and put a column's name in back-quotes if it has "
+            "spaces or signs."
         )
+        hint = "" if isinstance(node, ast.Call) else self._advice(written)
+        raise InputError(f"{written} is not arithmetic on columns. {hint or usual}")
 
     def _each(self, nodes: list[ast.expr]) -> list[Expression]:
         return [self.expression(node) for node in nodes]
@@ -181,11 +196,13 @@ class Source:
     def _called(self, name: str, args: list[ast.expr]) -> Expression:
         if name == "Q" and len(args) == 1 and (quoted := self.string(args[0])):
             return column(quoted)
-        if name not in (*_OF_ONE, *_OF_SEVERAL, "I", "Q", "is_na", "ifelse", "coalesce"):
+        if name not in (*_OF_ONE, *_OF_SEVERAL, "I", "Q", "is_na", "ifelse", "coalesce", "age"):
             in_formula = self._words is _LOGIC
-            names = [*_OF_ONE, "min", "max", "coalesce"]
-            close = get_close_matches("log" if name == "ln" else name, [*names, "rcs"], 1)
+            names = [*_OF_ONE, "min", "max", *(() if in_formula else ("coalesce", "age"))]
+            close = get_close_matches("log" if name == "ln" else name.lower(), [*names, "rcs"], 1)
             hint = f"Did you mean {close[0]}()? " if close and close != [name] else ""
+            if habit := self._advice(f"{name}("):
+                hint = f"{habit} "
             terms = " rcs() and C() stand by themselves in a term." if in_formula else ""
             raise InputError(
                 f"there is no function {name}() here. {hint}Arithmetic may use "
@@ -200,8 +217,10 @@ class Source:
                 return apply(_OF_SEVERAL[name], *parts)
             case "log", [inner, base]:
                 return apply("/", apply("log", inner), apply("log", base))
-            case "coalesce", [first, second]:
-                return apply("else", first, second)
+            case "coalesce", [_, _, *_] as parts:
+                return reduce(partial(apply, "else"), parts)
+            case "age", [born, on]:
+                return apply(name, born, on)
             case "ifelse", [test, value, otherwise]:
                 return _cases(test, value, otherwise)
             case "is_na", [Expression("column", name=tested)]:
