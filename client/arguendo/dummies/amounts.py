@@ -94,10 +94,11 @@ def law_of(facts: Facts) -> Law:
 
 
 def _median(facts: Facts, low: float, high: float) -> float:
-    """An amount is log-normal between its ends. One that is as often below 0 is normal."""
-    is_amount = facts.kind is Kind.NUMBER and -10 * low < high and not facts.words & {*_BODILY}
+    """An amount is log-normal between its ends. An age, or what can be far below 0, is normal."""
+    is_amount = facts.kind is Kind.NUMBER and -10 * low < high and "age" not in facts.words
     if is_amount and facts.part not in ("number", "time"):
-        return math.sqrt(max(low, high / _WIDEST_RATIO) * high)
+        usual = (least for word, (least, _) in _BODILY.items() if word in facts.words)
+        return math.sqrt(max(low, high / _WIDEST_RATIO, *(n for n in usual if n < high)) * high)
     return (low + high) / 2
 
 

@@ -11,8 +11,8 @@ from arguendo_core.bits import Indices, Mask
 from arguendo_core.data.expression import Expression, apply, column, known
 from arguendo_core.data.schema import Kind
 
-# What a miss costs. A derived column's is 1 at most.
-_INVALID, _BACKWARDS, _CRITERION = 1000.0, 100.0, 30.0
+# What a miss costs. That of a derived number is 1 at most.
+_INVALID, _BACKWARDS, _CRITERION, _LABEL = 1000.0, 100.0, 30.0, 3.0
 _NEAR = 0.05  # in standard deviations
 
 
@@ -63,11 +63,11 @@ def criteria(rows: Rows) -> Iterator[Wish]:
 
 def near(rows: Rows, name: str, wanted: Floats) -> Wish:
     """That a derived column have these values."""
-    own, tolerance = rows.columns[name], _NEAR * (float(np.nanstd(wanted)) or 1)
+    own, spread = rows.columns[name], float(np.nanstd(wanted)) or 1
 
     def miss(values: Floats, at: Indices) -> Floats:
-        apart = (np.abs(values - wanted[at]) - tolerance).clip(0)
-        cost = values != wanted[at] if own.labels else apart / (apart + tolerance / _NEAR)
+        apart = (np.abs(values - wanted[at]) - _NEAR * spread).clip(0)
+        cost = _LABEL * (values != wanted[at]) if own.labels else apart / (apart + spread)
         return np.where(np.isnan(values + wanted[at]), np.isnan(values) & bool(own.part), cost)
 
     return Wish(name, miss)
