@@ -13,6 +13,7 @@ no_estimate(
     *("Interval.above", "Interval.at_most", "Term.bounds"),
     *("LinearTerm.high", "LinearTerm.low", "LinearTerm.reference", "LinearTerm.shift"),
 )
+no_estimate("a copy of the counts in the table of effects", "LinearTerm.counts")
 no_estimate(
     "what a run sent or spent, which the tests of the wire and the ledger count",
     *("Link.bytes", "Link.messages", "Link.rows", "Link.rules"),

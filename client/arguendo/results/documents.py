@@ -8,21 +8,31 @@ from functools import cached_property
 from pathlib import Path
 from typing import Self
 
-from arguendo.results import comparison_tables, description_tables, hazards_table, validation_tables
+from arguendo.results import (
+    comparison_tables,
+    description_tables,
+    hazards_table,
+    relabelled,
+    validation_tables,
+)
 from arguendo.results.tables import ResultTable
 from arguendo_core.data import made_up
+from arguendo_core.errors import InputError
+from arguendo_core.formats import model_file
 from arguendo_core.formats.description import DESCRIPTION_FILE, Description
 from arguendo_core.formats.hazards import HazardsCheck
 from arguendo_core.formats.metrics import Metrics
 from arguendo_core.formats.validation import VALIDATION_FILE, Validation
 
 NAMES = (VALIDATION_FILE, DESCRIPTION_FILE)
-_METRICS = "metrics.json"
+_METRICS, _MODEL = "metrics.json", "model.json"
 _AS_PEOPLE = {"Rows": "People", "Rows used": "People"}
 
 
 @dataclass(frozen=True)
 class Documents:
+    """They are for people, and in the words of the run's model."""
+
     validation: Validation | None
     description: Description | None
     # Whether the run's counts are of people.
@@ -38,8 +48,13 @@ class Documents:
             metrics = Metrics.model_validate_json(files.get(_METRICS, b""))
             people, hazards = metrics.privacy.counts_people, metrics.proportional_hazards
             dummy = metrics.made_up
+        scores = Validation.model_validate_json(validation) if validation else None
+        with suppress(InputError):  # and without that
+            model = model_file.loads(files.get(_MODEL, b""))
+            scores = scores and relabelled.validation(scores, model)
+            hazards = [relabelled.hazards(check, model) for check in hazards]
         return cls(
-            Validation.model_validate_json(validation) if validation else None,
+            scores,
             Description.model_validate_json(description) if description else None,
             people,
             hazards,
@@ -50,7 +65,7 @@ class Documents:
     def saved_in(cls, folder: Path) -> Self:
         """Files of those names that are someone else's count as absent."""
         try:
-            paths = (folder / name for name in (*NAMES, _METRICS))
+            paths = (folder / name for name in (*NAMES, _METRICS, _MODEL))
             return cls.of({path.name: path.read_bytes() for path in paths if path.is_file()})
         except (OSError, ValueError):
             return cls(None, None)
