@@ -6,6 +6,7 @@ import json
 import shutil
 import sys
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -136,8 +137,11 @@ def _open(
 
 @click.command()
 @model_argument
+@click.option(
+    "--schema", "study", type=_FILE, help="A study schema whose labels and units to show it with."
+)
 @scale_options
-def show(model_path: Path, **scale: Any) -> None:
+def show(model_path: Path, study: Path | None, **scale: Any) -> None:
     """List a model's rules, or its scorecard.
 
     MODEL is the model.json of a run, or its folder. In a pipe, no rule is split over lines.
@@ -153,6 +157,10 @@ def show(model_path: Path, **scale: Any) -> None:
     from arguendo_core.formats import model_file
 
     model = model_file.load(model_path)
+    if study:
+        from arguendo_core.reading import load_study  # slow to import
+
+        model = replace(model, schema=model.schema.relabelled(load_study(study)))
     scaling = Scaling.if_asked(model, **scale)
     emit(scaling.lines(_width()) if scaling else listing(model, _width()))
 

@@ -68,8 +68,10 @@ def definitions(model: RuleModel) -> list[str]:
 
 
 def remarks(model: RuleModel) -> list[str]:
-    """For an export's comment. Each is one line, since a study's expressions are printable."""
-    lines = [f"Derived: {words}" for words in definitions(model)]
+    """For an export's comment. Each is one line, since a study's own words are printable."""
+    columns = model.schema.study.derivations.behind(model.tested_columns())
+    lines = [f"Column {words}" for words in model.words.key(sorted(columns))]
+    lines += [f"Derived: {words}" for words in definitions(model)]
     if where := model.schema.study.where:
         lines.append("Every row is scored, but the model is for those that meet these criteria.")
     return lines + [f"Criterion: {printed(criterion)}" for criterion in where]

@@ -16,7 +16,7 @@ from arguendo_core.data.printing import printed
 from arguendo_core.data.table import Table
 from arguendo_core.families.base import COVERAGE
 from arguendo_core.model.model import RatedRule, RuleModel
-from arguendo_core.rules.wording import describe_cell, phrases, visible
+from arguendo_core.rules.wording import visible
 
 
 def listing(model: RuleModel, width: int | None = None) -> Iterator[str]:
@@ -26,12 +26,12 @@ def listing(model: RuleModel, width: int | None = None) -> Iterator[str]:
     yield ""
     if reads_as_scorecard(model):
         yield from scorecard_lines(Scorecard(model), width)
-        return
-    for position in range(len(model.rules)):
-        yield from _rule(model, position, width)
-    if model.rules:
-        yield ""
-    for paragraph in _legend(model):
+    else:
+        for position in range(len(model.rules)):
+            yield from _rule(model, position, width)
+        if model.rules:
+            yield ""
+    for paragraph in (*(() if reads_as_scorecard(model) else _legend(model)), *notes.labels(model)):
         yield from wrapped(paragraph, width)
 
 
@@ -42,7 +42,7 @@ def introduction(model: RuleModel) -> Iterator[str]:
     rules = text.count(len(model.rules), "weighted rule" if model.weighted else "rule")
     if reads_as_scorecard(model):
         rules = notes.size_of(model)
-    yield f"{rules} for {schema.target}: {notes.outcome_of(model)}"
+    yield f"{rules} for {schema.shown(schema.target)}: {notes.outcome_of(model)}"
     if origin.strategy or origin.sites:
         strategy = f" by {origin.strategy}" if origin.strategy else ""
         sites = f" at {text.count(len(origin.sites), 'site')}: {', '.join(origin.sites)}"
@@ -77,6 +77,7 @@ def _legend(model: RuleModel) -> Iterator[str]:
         )
     if any(rated.contested for rated in model.rules):
         yield "A contested rule stands although a site has rows against it."
+    yield from model.words.fine_print(c for rated in model.rules for c in rated.rule.conditions())
 
 
 def _by_class(model: RuleModel, scores: Sequence[float]) -> str:
@@ -109,7 +110,7 @@ def _uneven(model: RuleModel, rated: RatedRule) -> bool:
 def _rule(model: RuleModel, position: int, width: int | None) -> Iterator[str]:
     rated = model.rules[position]
     number = f"{position + 1:>{len(str(len(model.rules)))}}  "
-    first, *others = phrases(rated.rule.body, model.schema) or ["always"]
+    first, *others = model.words.phrases(rated.rule.body) or ["always"]
     tests = [f"IF {first}", *(f"and {phrase}" for phrase in others)]
     outcome = [f"THEN {rated.rule.label}", f"[{', '.join(_figures(model, rated))}]"]
     if width is None:
@@ -121,7 +122,7 @@ def _rule(model: RuleModel, position: int, width: int | None) -> Iterator[str]:
 
 
 def _estimate(model: RuleModel, one: Table, times: Mapping[str, float]) -> str:
-    target = model.schema.target
+    target = model.words.heading(model.schema.target)
     mean, *others = (values[0] for values in estimates.estimates(model, one, times).values())
     if np.isnan(mean):
         return "the model predicts no count, since the exposure is missing or below 0"
@@ -155,7 +156,7 @@ def explanation(
     if threshold:
         predictions = threshold.applied(predictions)
     (label,), (fired,) = predictions.labels.tolist(), predictions.rules_by_row()
-    verdict = f"{name}: the model predicts {label} for {model.schema.target}"
+    verdict = f"{name}: the model predicts {label} for {model.words.name(model.schema.target)}"
     if fired or model.weighted:
         measure = "probability" if model.weighted else "confidence"
         verdict += f", with {measure} {percent(predictions.confidence[0])}"
@@ -198,7 +199,5 @@ def explanation(
         yield ""
         yield "In this row:"
         for column in columns:
-            value = describe_cell(
-                one.columns[column], 0, model.schema.by_name[column], model.schema
-            )
-            yield visible(f"  {column} is {value}")
+            value = model.words.cell(column, one.columns[column])
+            yield visible(f"  {model.words.name(column)} is {value}")

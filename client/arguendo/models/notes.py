@@ -105,8 +105,8 @@ def knots(model: RuleModel) -> Iterator[str]:
 def labels(model: RuleModel) -> Iterator[str]:
     """Which of a table's columns the labels stand for."""
     names = [model.schema.target, *sorted(model.tested_columns())]
-    if pairs := [f"{model.words.name(n)} is {n!r}" for n in names if n in model.schema.labels]:
-        yield f"In the tables, {'; '.join(pairs)}."
+    if key := model.words.key(name for name in names if name in model.schema.labels):
+        yield f"The labels stand for these columns. {'; '.join(key)}."
 
 
 def part_heading(part: RuleModel) -> str:

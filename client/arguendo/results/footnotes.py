@@ -141,7 +141,7 @@ def of_equation(model: RuleModel) -> Iterator[str]:
         yield f"{score} The prediction is {'exp(score)' if scale.ratios else 'the score'}."
     yield "Expressions are R code, in which TRUE counts as 1."
     if key := model.words.key(sorted(model.tested_columns())):
-        yield f"They go by the columns' names: {'; '.join(key)}."
+        yield f"They go by the columns' names ({'; '.join(key)})."
     if derived := definitions(model):
         yield (
             f"The derived columns are: {'; '.join(derived)}. The assignments that open "

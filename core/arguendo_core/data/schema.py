@@ -1,11 +1,12 @@
 """What the sites agree their columns mean."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import cached_property
 
 from arguendo_core.data import durations
 from arguendo_core.data.study import StudySchema
+from arguendo_core.errors import InputError
 
 
 class Kind(StrEnum):
@@ -64,6 +65,21 @@ class Schema:
     def shown(self, name: str) -> str:
         """What people read for a column or the target: its label, or else its name."""
         return self.labels.get(name, name)
+
+    def relabelled(self, study: StudySchema) -> "Schema":
+        """With the labels and units that another study schema gives, and nothing else of it."""
+        columns = dict(self.study.columns)
+        for header, given in study.columns.items():
+            name, own = self.study.column(header)
+            learned = durations.learned_in(self, name) or own.unit
+            if given.unit and learned and given.unit != learned:
+                raise InputError(
+                    f"the study schema has {name!r} in {given.unit}, and the model has it in "
+                    f"{learned}. No number is converted, so leave that unit out."
+                )
+            words = given.model_dump(include={"label", "unit"}, exclude_none=True)
+            columns[name] = own.model_copy(update=words)
+        return replace(self, study=self.study.model_copy(update={"columns": columns}))
 
     @cached_property
     def labels(self) -> dict[str, str]:

@@ -51,8 +51,8 @@ class Words:
         return labelled(term, self.schema.labels)
 
     def key(self, columns: Iterable[str]) -> list[str]:
-        """As in `sbp is Systolic pressure (mmHg)`, for each one that has a label or a unit."""
-        return [f"{c} is {self.heading(c)}" for c in columns if self.heading(c) != c]
+        """As in `sbp: Systolic pressure (mmHg)`, for each one that has a label or a unit."""
+        return [wording.visible(f"{c}: {self.heading(c)}") for c in columns if self.heading(c) != c]
 
     def heading(self, column: str) -> str:
         """With the unit, as over figures that have none: `Age (years)`."""
