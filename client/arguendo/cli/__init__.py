@@ -67,7 +67,7 @@ class _Commands(click.Group):
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__)
 def cli() -> None:
-    """Learn one readable rule model from tables that may not be pooled.
+    """Learn a readable model, or run a whole study, on tables that may not be pooled.
 
     \b
     Examples:
@@ -75,6 +75,7 @@ def cli() -> None:
       arguendo run north.csv south.csv --target outcome --out result/
       arguendo show result/model.json
       arguendo predict result/model.json new-patients.csv
+      arguendo study plan.toml north.csv south.csv --out study/
     """
 
 

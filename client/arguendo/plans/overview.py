@@ -39,6 +39,6 @@ def _costs(plan: Plan) -> list[str]:
     return [
         f"The whole study costs each site ε = {plan.epsilon:g} at δ = {plan.delta:g}"
         + (f", but less at {text.listed(less)}" if less else "")
-        + ". The shares add up, and the analyses' own ε do not.",
+        + ". At each site the shares add up, and the analyses' own ε do not.",
         best_guess(rho_for(plan.epsilon, plan.delta), plan.person),
     ]

@@ -14,7 +14,8 @@ image:
 # The party's config.toml, as in docs/deployment.md. A site needs `name`, `coordinator` and `data`.
 # The chart sets `state`, `health_socket`, `listen`, `roster`, `metrics_listen` and the files of `tls`.
 # With no `policy`, a site gives only totals with noise, within a lifetime budget. To trust the
-# coordinator's host with exact sums, set `policy: {allow_exact: true}`.
+# coordinator's host with exact sums for one plan, run `arguendo approve` in the pod. To do so for
+# good, set `policy: {allow_exact: true}`.
 config: {}
 
 # An existing Secret with the party's key and certificates, and the name of each in it.
