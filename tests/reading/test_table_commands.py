@@ -100,3 +100,9 @@ def test_a_draft_marks_what_it_cannot_settle_and_keeps_given_settings(tmp_path):
     assert "# To settle: column 'age' has values that are not numbers.\n[columns.age]\n\n" in draft
     assert tomllib.loads(draft)["read"] == {"encoding": "cp1252"}
     assert tomllib.loads(draft)["columns"]["chol"] == {"type": "number", "missing": ["0"]}
+
+
+def test_a_measured_target_is_drafted_as_a_number(tmp_path):
+    draft = run(schema, save(tmp_path, as_csv()), "--target", "weight").stdout
+    assert tomllib.loads(draft)["columns"]["weight"] == {"type": "number"}
+    assert "# The target. It holds no classes" in draft

@@ -20,14 +20,16 @@ from arguendo_core.reading.target import classes_of
 log = logging.getLogger("arguendo.reading")
 
 _INTRODUCTION = """\
-# A study schema. Check it, then pass it to `arguendo run` with --schema.
-# It is sent to every site and kept in the model file. A column may have:
+# A study schema. Check it, then give it as --schema, or name it in a plan.
+# It is sent to every site and kept in the model file. To choose the rows, add a line such as
+# where = ["age >= 18"] above the first section. A column may have:
 #   type = "number", "date", "category" or "ignore"
 #   names = ["cholesterol"]          other headers for it
 #   missing = ["0", "not taken"]     codes for a missing value
 #   aliases = { male = ["m", "1"] }  other spellings of a category
 #   label = "Serum sodium"           what people read in place of its name
 #   unit = "mmol/L"                  what its numbers count; durations are converted to "days" etc.
+#   range = [50, 700]                its plausible values, for noise and for dummy rows
 #   categories = ["I", "II", "III"]  all that it may hold; add ordered = true if they rise
 #   from = "weight / height ** 2"    how each site works it out from other columns
 """
@@ -40,12 +42,10 @@ def draft(path: Path, target: str | None = None, study: StudySchema | None = Non
     if not isinstance(sheet, FlatSheet):
         raise InputError(f"{path} has nested rows, and a schema is drafted from a flat table.")
     labels = None if target is None else sheet.field(target)
-    if labels is not None:
-        classes_of(labels)
     read_as, sections = dict[str, set[str]](), []
     for field in (field for field in sheet.fields.values() if not field.settings.derivation):
         settings = field.settings.model_dump(mode="json", exclude_defaults=True)
-        guess, remark = ({"type": "category"}, "The target.") if field is labels else _guess(field)
+        guess, remark = _guess_target(field) if field is labels else _guess(field)
         for name in {"decimal", "date_order"} & guess.keys():
             read_as.setdefault(name, set()).add(guess.pop(name))
         comment = textwrap.fill(remark, 98, initial_indent="# ", subsequent_indent="# ")
@@ -63,6 +63,17 @@ def draft(path: Path, target: str | None = None, study: StudySchema | None = Non
         general["read"] = found | general.get("read", {})
     introduction = _INTRODUCTION + tomli_w.dumps({"version": study.version, **general})
     return "\n".join([introduction, *sections])
+
+
+def _guess_target(field: Field) -> tuple[dict[str, Any], str]:
+    try:
+        classes_of(field)
+    except DataError:
+        guess, _ = _guess(field)
+        if guess.get("type") != "number":
+            raise
+        return guess, "The target. It holds no classes, so its outcome is number, count or time."
+    return {"type": "category"}, "The target."
 
 
 def _guess(field: Field) -> tuple[dict[str, Any], str]:
