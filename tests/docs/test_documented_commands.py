@@ -64,6 +64,7 @@ def run(command, folder):
     # In a pipe, the exit status is that of the last command.
     failed = done.returncode or re.search("^(Error|Traceback)", done.stderr, re.M)
     assert not failed, f"{command}\n{done.stderr}"
+    return done.stdout
 
 
 def run_python(page, folder):
@@ -174,8 +175,7 @@ def follow_the_tutorial(folder):
         run(["bash", "-ec", answering + approve], folder)
         shell.communicate(f"{stop}wait\n", timeout=400)
         assert shell.returncode == 0, shown.read_text()
-    run(["bash", "-ec", use], folder)
-    return shown.read_text()
+    return shown.read_text() + run(["bash", "-ec", use], folder)
 
 
 def test_the_tutorial_runs_and_its_figures_are_those_of_the_pooled_rows(study):
@@ -220,6 +220,7 @@ def test_the_tutorial_runs_and_its_figures_are_those_of_the_pooled_rows(study):
         assert set(map(str, figures)) <= set(reported)
     risks = pd.read_csv(study / "predictions.csv")["probability_disease"][va["index"]]
     assert risks.to_numpy() == pytest.approx(fit.predict(va).to_numpy(), abs=1e-4)
+    assert f" is {va['effort'][1]:.6g}%" in shown  # in the reasons for the second row
     assert "thalach" in (study / "model.sql").read_text()
 
 
