@@ -62,12 +62,12 @@ def _flow(description: Description) -> ResultTable:
         [site, *map(whole, (flow.read, flow.unlabelled, flow.used, flow.complete))]
         for site, flow in flows.items()
     ]
-    header = ["Site", "Rows read", "Without an outcome", "Rows used", "Complete rows"]
+    header = ["Site", "Eligible rows", "Without an outcome", "Rows used", "Complete rows"]
     note = "A row with missing values is still used. A complete one has none."
     if description.noisy:  # the rows without an outcome were not counted
         header, rows = ["Site", "Rows used"], [["All sites", f"about {description.flow.used:,}"]]
         note = "A row with missing values is still used."
-    return ResultTable("flow", "From rows read to rows used", header, rows, note)
+    return ResultTable("flow", "From eligible rows to rows used", header, rows, note)
 
 
 def _table_one(name: str, description: Description, cohorts: Mapping[str, Cohort]) -> ResultTable:
