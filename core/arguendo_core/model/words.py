@@ -91,7 +91,7 @@ class Words:
     def cell(self, column: str, cells: Cells, row: int = 0) -> str:
         if isinstance(cells, Numbers) and not math.isnan(cells.values[row]):
             number = float(cells.values[row])
-            if column in self.schema.study.derivations and self._is_plain_number(column):
+            if self.schema.study.derivations.get(column) and self._is_plain_number(column):
                 number = float(f"{number:.6g}")  # nobody wrote its digits, which may have no end
             return self.value(column, number)
         return wording.describe_cell(cells, row, self.schema.by_name[column], self.schema)
