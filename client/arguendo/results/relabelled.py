@@ -43,17 +43,8 @@ def validation(found: Validation, model: RuleModel) -> Validation:
 
 
 def hazards(check: HazardsCheck, model: RuleModel) -> HazardsCheck:
-    # A formula's columns have R's names, such as stageII.
-    levels = {
-        own.name: f"{term.label}: {own.levels[0]}"
-        for part in model.every_part
-        for term in (part.formula.terms if part.formula else ())
-        for own in term.columns
-        if len(own.levels) == 1 and not own.nonlinear
-    }
-
     def shown(trend: Trend) -> Trend:
-        term = _term(model, levels.get(trend.term, trend.term))
+        term = _term(model, trend.term)
         return trend.model_copy(update={"term": term, "within": [*map(shown, trend.within)]})
 
     return check.model_copy(update={"terms": [*map(shown, check.terms)]})

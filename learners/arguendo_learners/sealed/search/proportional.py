@@ -42,9 +42,12 @@ class Tested:
         unmixed = dict(zip(parts, np.linalg.solve(np.transpose(factors), chosen), strict=True))
         lines: dict[str, dict[str, Floats]] = defaultdict(dict)
         for whole in wholes:
-            for term in (part.term for part in whole.parts if part.term in kept):
-                own, words = lines[whole.label], allowed.worded(term)
-                own[f"{words} ({len(own) + 1})" if words in own else words] = unmixed[term]
+            for part in (part for part in whole.parts if part.term in kept):
+                own, words = lines[whole.label], allowed.worded(part.term)
+                level = words.removeprefix(whole.label)
+                if part.key == words and level not in ("", words) and not part.nonlinear:
+                    words = f"{whole.label}: {level}"  # a formula's name for it is R's, as stageII
+                own[f"{words} ({len(own) + 1})" if words in own else words] = unmixed[part.term]
         return cls(lines)
 
     def trends(
