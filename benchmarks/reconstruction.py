@@ -5,7 +5,8 @@ Usage: python benchmarks/reconstruction.py DATA_FOLDER
 The coordinator is taken to know every column but the outcome. It asks nothing beyond the run's own
 questions. In a search, a sum of the gradient p − y over some rows is a linear equation in their
 outcomes y. In a validation, each narrow band of risk has its count of events, and the sum of where
-in the band they lie. A formula's scores and its counts of wild rows are a few dozen equations.
+in the band they lie. A formula's scores and its counts of wild rows are a few dozen equations,
+and the counts that find the quartiles of Table 1 are hundreds.
 """
 
 import sys
@@ -32,6 +33,7 @@ from arguendo_core.data.schema import Schema
 from arguendo_core.data.site_data import Prepared
 from arguendo_core.data.table import Categories, Examples, Table
 from arguendo_core.messages import Message
+from arguendo_core.messages.description import RankRows
 from arguendo_core.messages.queries import GradientHistogram, Query, SetBins
 from arguendo_core.messages.session import Assess
 from arguendo_core.messages.wild_rows import CountMisfits
@@ -50,7 +52,7 @@ from arguendo_learners.sealed.site.answers import SiteAnswers
 HOSPITALS = ("cleveland", "hungarian", "switzerland", "va")
 HEART = "age + sex + cp + trestbps + chol + thalach + exang + oldpeak"
 ADULT = "age + sex + `education-num` + `hours-per-week` + `marital-status` + occupation"
-_MOST_SUBSETS, _NEWTON_STEPS = 20_000, 200
+_MOST_SUBSETS, _NEWTON_STEPS = 20_000, 100
 
 
 def traffic(sites: Mapping[str, Any], k: int, spec: RunSpec) -> list[tuple[Message, Totals]]:
@@ -135,6 +137,15 @@ def _sums(question: Message, totals: Totals, table: Table) -> Iterator[tuple[Flo
         for name, like in made[0].items():
             no, yes = (_by_row(own[name].cells, own[name].parts(), like.size) for own in made)
             yield yes - no, like.received(totals.real(name, -1)).ravel() - no.sum(axis=1)
+    if isinstance(question, RankRows):
+        asked = [*zip(question.binnings, question.classes, strict=True)]
+        ends = np.cumsum([len(binning.thresholds) + 1 for binning, _ in asked])
+        for (binning, label), counts in zip(
+            asked, np.split(totals.real("ranks", -1), ends[:-1]), strict=True
+        ):
+            below = table.columns[binning.column].values <= np.c_[[*binning.thresholds, np.inf]]
+            if label:
+                yield below * 1.0, counts if label == 2 else below.sum(axis=1) - counts
     if isinstance(question, CountMisfits) and (guess := question.fences.guess):
         family, scores = question.models[0].family, question.models[0].scores(table)[0]
         misfits = (
@@ -160,11 +171,17 @@ def from_few_sums(seen: list[tuple[Message, Totals]], table: Table, risks: Float
     if 2**table.size <= _MOST_SUBSETS * 4:
         every = np.array([*product((0, 1), repeat=table.size)])
         return np.asarray(every[np.abs(every @ design.T - sums).sum(axis=1).argmin()] > 0)
+    left, scales, right = np.linalg.svd(design, full_matrices=False)
+    told = scales > 1e-6 * scales[0]  # most equations repeat others
+    design, sums = right[told], (sums @ left)[told] / scales[told]
     logits = logit(risks.clip(0.01, 0.99))
     for _ in range(_NEWTON_STEPS):
         chances = expit(logits)
         information = (design * chances * (1 - chances)) @ design.T
-        step = np.linalg.lstsq(information, sums - design @ chances, 1e-12)[0] @ design
+        step = (
+            np.linalg.solve(information + 1e-9 * np.eye(len(sums)), sums - design @ chances)
+            @ design
+        )
         logits += step / max(np.abs(step[np.abs(logits) < 10]).max(initial=0), 1)
     return np.asarray(logits > 0)
 
@@ -209,6 +226,19 @@ def under_formula(
     return rows.size, float(np.mean((risks > 0.5) == truth)), float(np.mean(guesses == truth))
 
 
+def under_table_one(frames: Mapping[str, pd.DataFrame]) -> tuple[int, float, float]:
+    """From the counts that find the quartiles. The commoner class stands in for a model."""
+    schema, sites = _loaded(frames)
+    spec, rows = (
+        RunSpec(target="class", sites=(*sites,), strategy="describe"),
+        Examples.concat([*sites.values()]),
+    )
+    seen = traffic(read_tables(frames, spec.study, 5, None, False)[1], 5, spec)
+    truth = rows.labels.recoded(schema.classes)
+    guesses = from_few_sums(seen, rows.table, np.full(rows.size, truth.mean()))
+    return rows.size, max(truth.mean(), 1 - truth.mean()), float(np.mean(guesses == truth))
+
+
 def _loaded(frames: Mapping[str, pd.DataFrame]) -> tuple[Schema, dict[str, Examples]]:
     schema, rows = load(pd.concat(frames.values(), ignore_index=True), "class")
     owners = np.repeat([*frames], [*map(len, frames.values())])
@@ -228,6 +258,10 @@ def main(folder: Path) -> None:
         "Heart, the diagnosis as a count": under_formula(heart, HEART, outcome="count"),
         "Heart, the formula validated at two other hospitals": under_formula(heart, HEART, 2),
     }
+    runs["Heart, Table 1"] = under_table_one(heart)
+    runs["Heart, Table 1 of one row in 4"] = under_table_one(
+        {n: own[::4] for n, own in heart.items()}
+    )
     for step in (4, 10, 70):
         few = {name: own[::step] for name, own in heart.items()}
         runs[f"Heart, one row in {step}"] = under_formula(few, "age + sex + thalach")

@@ -90,6 +90,7 @@ def test_a_search_a_description_and_a_dot_read_every_column(analysis):
     assert "Every column of the table" in told(plan)
     assert "Every column in policy.columns" in told(plan, columns=("ill", "age"))
     assert ("A search sends enough" in told(plan)) == (analysis["job"] == "learn")
+    assert ("may work out their outcomes" in told(plan)) == (analysis["job"] == "describe")
 
 
 def test_a_site_that_only_validates_is_told_of_the_earlier_formulas_columns():

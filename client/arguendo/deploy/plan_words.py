@@ -240,7 +240,13 @@ def _learned(spec: RunSpec, policy: Policy) -> Iterator[str]:
             "other columns guessed their outcomes little better from them than from the model. "
             "That does not hold for a study of a few dozen rows, or with only a few events."
         )
-    elif spec.strategy != "describe":
+    elif spec.strategy == "describe":
+        yield (
+            "To find its quartiles, the table counts the outcomes below so many values that "
+            "someone at the coordinator who knows people's other columns may work out their "
+            "outcomes. In a study of a few hundred rows, that is everyone's."
+        )
+    else:
         yield (
             "The bands of the scores are so narrow that someone at the coordinator who knows "
             "people's other columns may work out their outcomes. For a yes or no, in a study of "
