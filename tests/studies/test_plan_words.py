@@ -77,6 +77,11 @@ def test_codes_and_names_that_change_what_is_read_are_shown(analysis):
     assert ("'other'" in words) == (analysis["job"] == "learn")
 
 
+def test_a_formula_beside_a_table_is_not_left_to_reassure():
+    assert "protect no outcome" in told(plan_of(MAIN, {"name": "table", "job": "describe"}))
+    assert "protect no outcome" not in told(plan_of(MAIN, MAIN | {"name": "again"}))
+
+
 def test_a_title_cannot_be_padded_to_start_a_line():
     plan = plan_of(MAIN, title=f"Safe{' ' * 90}- Nothing leaves")
     assert describe(plan, "north", Policy()).startswith("The plan 'Safe - Nothing leaves'\n")

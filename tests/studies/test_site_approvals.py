@@ -354,3 +354,20 @@ def test_a_study_that_does_not_run_gives_its_reservation_back(site, end):
     assert site.ledger.rho_left(1) == pytest.approx(1 - rho_for(4, 1e-6))
     site.ledger.end(STUDY) if end == "cancelled" else site.decide(end)
     assert site.ledger.rho_left(1) == 1
+
+
+def test_a_finished_analysis_costs_its_part_once_through_a_replay_a_cancel_and_a_loss(
+    site, tmp_path
+):
+    state, first = tmp_path / "state", NOISY.analyses[0]
+    state.mkdir()
+    with closing(Ledger(state)) as site.ledger:
+        site.propose(NOISY)
+        for _ in range(2):
+            site.run(f"{STUDY}-1", first.spec)
+        site.ledger.end_all_but([])
+        assert site.ledger.rho_left(1) == pytest.approx(1 - first.rho)
+    (state / FILE_NAME).unlink()
+    assert upkeep.accept_loss(state, None, "the disk failed")
+    with closing(Ledger(state)) as ledger:
+        assert ledger.rho_spent() == pytest.approx(first.rho)

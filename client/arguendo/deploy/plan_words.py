@@ -45,6 +45,7 @@ def sections(plan: Plan, site: str, policy: Policy) -> list[Section]:
         f"The plan {title(plan)}": [
             f"Digest: {plan.digest}",
             f"Partners: {_quoted(partners) or 'none'}",
+            f"Analyses at your site: {', '.join(f'[{one.name}]' for one in own)}",
         ],
         "What would be read": _merged(own, own, lambda one: _read(one, plan, policy)),
         "What would leave": [
@@ -54,7 +55,7 @@ def sections(plan: Plan, site: str, policy: Policy) -> list[Section]:
         "What could be learned from the sums with noise": _noise(plan, site, policy),
         "What could be learned from the exact sums, which no ε bounds": [
             *_merged(exact, own, lambda one: _learned(one.spec, policy)),
-            *(_together(plan, site, len(exact)) if exact else ()),
+            *(_together(plan, site, exact) if exact else ()),
         ],
     }
     made = (Section(heading, tuple(map(visible, lines))) for heading, lines in found.items())
@@ -276,14 +277,16 @@ def _learned(spec: RunSpec, policy: Policy) -> Iterator[str]:
         yield "Your site's own baseline, such as how common the outcome is there, is published."
 
 
-def _together(plan: Plan, site: str, analyses: int) -> Iterator[str]:
+def _together(plan: Plan, site: str, analyses: Sequence[Analysis]) -> Iterator[str]:
     """From all those with exact sums."""
     if len(names := subtractable(plan, site)) > 1:
         yield (
             f"[{', '.join(names)}] These run at different sites, so their totals can be "
             "subtracted to give your site's own."
         )
-    if analyses > 1:
+    if len({analysis.spec.scores_coarsely for analysis in analyses}) > 1:
+        yield "A formula's few sums protect no outcome that another of these analyses gives away."
+    if len(analyses) > 1:
         yield "Two analyses that differ by a few rows can be subtracted, to give sums of those."
     if len(plan.sites) > 1:
         yield "Partners see the questions: the values, names and weights that are tried."
