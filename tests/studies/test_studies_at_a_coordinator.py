@@ -124,6 +124,7 @@ def test_a_study_waits_in_silence_while_other_runs_go_on_and_ends_when_approved(
     assert (tmp_path / "main" / "model.json").exists()
     listed = sites.at("north", "ledger").stdout
     assert f"digest {PLAN.digest}\n  approved on " in listed
+    assert f"-1 is {PLAN.analyses[0].name}\n" in listed
     assert "UTC by Grace" in listed
 
     sites.control.submit_study(study, PLAN)

@@ -328,9 +328,9 @@ def _plan(record: PlanRecord) -> str:
         f"On {_clock(record.time)} UTC study {own.study} was proposed, with "
         f"{text.listed(own.plan.sites)}: {plan_words.title(own.plan)}",
         f"  digest {own.digest}",
-        *(f"  run {run} is {one.name}" for run, one in own.plan.runs(own.study).items()),
         *(f"  {one.verdict} on {_clock(one.time)} UTC by {one.by}" for one in record.decisions),
-        f"  it {'is open' if record.state in ('proposed', 'approved') else 'has ended'}",
+        *(f"  run {run} is {one.name}" for run, one in own.plan.runs(own.study).items()),
+        f"  the study {'is open' if record.state in ('proposed', 'approved') else 'has ended'}",
     ]
     return "\n".join(map(visible, lines))
 

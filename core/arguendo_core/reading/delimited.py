@@ -14,6 +14,7 @@ from pyarrow import csv
 
 from arguendo_core.data.study import Layout
 from arguendo_core.errors import DataError
+from arguendo_core.host.interrupt import interruptible
 from arguendo_core.reading.faults import Faults
 from arguendo_core.reading.files import opened_text, undecodable
 from arguendo_core.reading.grid import MAX_CELL_LENGTH, Grid, Stored, check_size
@@ -26,6 +27,7 @@ _QUOTED = r'"[^"]*(?:""[^"]*)*'
 _OPEN = re.compile(rf"(?:^|[,;\t|]){_QUOTED}\Z")
 
 
+@interruptible(False)  # in its handler of rows, Arrow would print the interruption as a fault
 def _split(block: str, delimiter: str, kinds: list[Any]) -> tuple[pa.Table, list[Any]]:
     """The rows with a cell of each kind, and the others. A blank line passes for one of them."""
     types = {str(n): kind for n, kind in enumerate(kinds)}
