@@ -220,7 +220,7 @@ def test_the_tutorial_runs_and_its_figures_are_those_of_the_pooled_rows(study):
         assert set(map(str, figures)) <= set(reported)
     risks = pd.read_csv(study / "predictions.csv")["probability_disease"][va["index"]]
     assert risks.to_numpy() == pytest.approx(fit.predict(va).to_numpy(), abs=1e-4)
-    assert f" is {va['effort'][1]:.6g}%" in shown  # in the reasons for the second row
+    assert f" is {va['effort'][1]:.6g} " in shown  # in the reasons for the second row
     assert "thalach" in (study / "model.sql").read_text()
 
 
