@@ -11,8 +11,9 @@ import pytest
 from hypothesis import given, settings
 
 import arguendo
-from arguendo.models.shares import Shares, weighted_sum
+from arguendo.models.shares import Shares
 from arguendo_core.data.conditions import Interval
+from arguendo_core.model.expressions import weighted_sum
 from arguendo_core.model.training import ColumnSummary
 from support import scorecards, tables
 from support.cli import invoke

@@ -17,13 +17,14 @@ from arguendo.models import notes
 from arguendo.models.effects import _round_times as round_times
 from arguendo.models.effects import percent
 from arguendo.models.listing import introduction
-from arguendo.models.shares import Shares, covers, terms_of, weighted_sum
+from arguendo.models.shares import Shares
 from arguendo_core.data import made_up
 from arguendo_core.data.expression import Expression, apply, number
 from arguendo_core.data.lowering import lowered
 from arguendo_core.errors import InputError
 from arguendo_core.families.base import FAR
 from arguendo_core.model.card_table import card_table
+from arguendo_core.model.expressions import covers, terms_of, weighted_sum
 from arguendo_core.model.model import RuleModel
 
 
@@ -102,7 +103,7 @@ def _times(model: RuleModel, asked: Outputs) -> list[float]:
         return []
     own = [model.card.at] if model.card and model.card.at else []
     last = min(model.last_time, model.family.baseline_times[-1])
-    return [*own, *asked.times.values()] or round_times(last)
+    return [*dict.fromkeys([*own, *asked.times.values()])] or round_times(last)
 
 
 def _scores(model: RuleModel) -> list[Expression]:
