@@ -24,6 +24,7 @@ from arguendo_core.data.sorts import load_sorts
 from arguendo_core.errors import InputError
 from arguendo_core.formats import model_file
 from arguendo_core.formats.metrics import Metrics
+from arguendo_core.model.card import FULL_MODEL_FILE
 from arguendo_core.settings.guidance import read_guidance
 from arguendo_core.settings.spec import DEFAULT_MIN_GROUP, DEFAULTS
 from arguendo_core.settings.strategies import ignored
@@ -100,6 +101,12 @@ class Result:
             )
         return model
 
+    @property
+    def full_model(self) -> Model | None:
+        """With `points`, the model that the card was made from."""
+        content = self._outputs.get(FULL_MODEL_FILE)
+        return Model(model_file.loads(content)) if content else None
+
     def save(self, folder: FilePath) -> None:
         """Write what `arguendo run --out` writes: the documents, the report and its tables."""
         output.save(Path(folder), self._outputs)
@@ -156,6 +163,7 @@ def learn(
     person: str | None = DEFAULTS.person,
     weights: str | None = DEFAULTS.weights,
     rules_only: bool = DEFAULTS.rules_only,
+    points: int | None = DEFAULTS.points,
     site_effects: bool = DEFAULTS.site_effects,
     guidance: FilePath | Mapping[str, Any] | None = None,
     formula: str | None = None,
@@ -200,6 +208,8 @@ def learn(
             person's rows are held out together. With noise the bound is for each person at a site.
         weights: The column that says what a row weighs. Intervals are then sandwich ones.
         rules_only: Under `sealed`, use no linear terms.
+        points: Under `sealed`, make a card of at most so many conditions, each worth a few whole
+            points. It needs two classes, or a time and `at`.
         site_effects: Under `sealed`, give each site its own baseline.
         guidance: Under `sealed`, terms to include or exclude, and monotone columns: the path of a
             TOML file, or the same settings as a dict.
@@ -245,6 +255,7 @@ def learn(
         "person": person,
         "weights": weights,
         "rules_only": rules_only,
+        "points": points,
         "site_effects": site_effects,
         "formula": formula,
         "missing": missing,

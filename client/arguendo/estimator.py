@@ -212,6 +212,7 @@ class RuleClassifier(ClassifierMixin, _RuleEstimator):  # type: ignore[misc]
         min_group: int = DEFAULT_MIN_GROUP,
         balance: bool = DEFAULTS.balance,
         rules_only: bool = DEFAULTS.rules_only,
+        points: int | None = DEFAULTS.points,
         site_effects: bool = DEFAULTS.site_effects,
         guidance: FilePath | Mapping[str, Any] | None = None,
         formula: str | None = None,
@@ -229,6 +230,7 @@ class RuleClassifier(ClassifierMixin, _RuleEstimator):  # type: ignore[misc]
         self.min_group = min_group
         self.balance = balance
         self.rules_only = rules_only
+        self.points = points
         self.site_effects = site_effects
         self.guidance = guidance
         self.formula = formula

@@ -44,6 +44,9 @@ SHAPES = {
     for name, settings in (_OF_EVERY_OUTCOME | {"wide": _wide(300)}).items()
 } | {
     "class/wider": Shape(TwoClasses(), **_wide(1000)),
+    "class/many-weak": Shape(
+        TwoClasses(), (800, 700), {f"x{n}": 0.2 for n in range(8)}, correlation=0.2
+    ),
     "class/rare": Shape(TwoClasses(-3.9), (700, 500, 300)),
     "number/skewed": Shape(Costs(), (1800, 1200)),
     "number/mostly-zero": Shape(Costs(level=2.5, unit=200, zeros=0.9), (1200, 800)),

@@ -135,6 +135,8 @@ class Scope:
         unnamed = (name for name in schema.by_name if all(f.leaves_out(name) for f in formulas))
         if not all(spec.study.is_any(n, spec.subgroups, spec.against_column) for n in unnamed):
             yield "a column that the formula does not name"
+        if any(own.points for own in learned):  # a card's conditions are searched for
+            return
         self._forms = [Form(own, schema) for own in formulas]
         self._columns = dict(enumerate(sorted(predictors(schema, spec).by_name)))
 
@@ -143,7 +145,7 @@ class Scope:
         # A look at a time, a pass that finds the bands, and the folds' levels. Then the scores.
         coarse, last = spec.scores_coarsely, bool(question.pilots)
         passes = 1 if last else bool(spec.event) + (coarse or not classes) + bool(spec.validation)
-        sides = max(len(self._sources), 2 * bool(spec.against_column))
+        sides = max(len(self._sources), 2 * bool(spec.against_column or spec.points))
         yield from self._again((Assess, last), passes * sides)
         views = len(set(plan.classes))
         finer = plan.edges or len(plan.marks) > _RISK_MARKS or len(plan.classes) > views

@@ -218,6 +218,7 @@ strategy_options = together(
     setting("balance", "Give rare classes equal weight."),
     noise_options,
     setting("rules_only", "Use no linear terms, only rules."),
+    setting("points", "Make a card of at most N conditions, each worth a few whole points."),
     setting("site_effects", "Give each site its own baseline, so that terms hold within sites."),
     click.option(
         "--guidance",

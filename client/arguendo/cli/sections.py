@@ -20,7 +20,7 @@ _SECTIONS = {
     "The rows": ("person", "weights"),
     "Privacy": ("epsilon", "delta", "exact", "min_group", "dry_run"),
     "The model": (
-        *("formula", "missing"),
+        *("formula", "missing", "points"),
         *("max_rules", "max_conditions", "rules_only", "balance", "site_effects", "guidance"),
         "seed",
     ),

@@ -168,6 +168,11 @@ def _sums(analysis: Analysis) -> Iterator[str]:
         )
     else:
         yield f"a test of {' against '.join(_tested(analysis))}"
+    if spec.points:
+        yield (
+            f"A card of up to {text.count(spec.points, 'condition')} is then made from that model. "
+            "For it, your site answers a search's questions on the columns that are read"
+        )
     apart = f", also by {spec.subgroups!r}" if spec.subgroups else ""
     bands = f"about {BANDS} wide bands" if spec.scores_coarsely else "bands"
     yield f"Scoring counts the outcomes in {bands} of predicted risk or value{apart}"
@@ -230,7 +235,7 @@ def _learned(spec: RunSpec, policy: Policy) -> Iterator[str]:
         "The coordinator gets totals however few rows lie behind them. A row with a rare outcome, "
         "or with a rare or a wild value, can be singled out."
     )
-    if spec.strategy == "sealed" and not spec.formula:
+    if spec.strategy == "sealed" and (spec.points or not spec.formula):
         yield (
             "A search sends enough for someone at the coordinator who knows people's other "
             "columns to work out nearly everyone's outcome."
@@ -292,6 +297,6 @@ def _together(plan: Plan, site: str, analyses: Sequence[Analysis]) -> Iterator[s
         yield "Partners see the questions: the values, names and weights that are tried."
     yield (
         "Your site refuses questions that the plan does not call for, such as a search's under a "
-        "formula. That does not keep a dishonest coordinator from working out what is read of "
-        "single people, so approve only if you trust whoever runs it."
+        "formula with no card. That does not keep a dishonest coordinator from working out what is "
+        "read of single people, so approve only if you trust whoever runs it."
     )

@@ -51,7 +51,8 @@ def in_unit(time: Time, unit: str | None, target: str) -> float:
 
 
 def of_model(model: RuleModel, asked: Sequence[Time]) -> dict[str, float]:
-    """The times at which to give a risk, by the name of their column."""
+    """The times at which to give a risk, by the name of their column. A card has its own."""
+    asked = asked or ([model.card.at] if model.card and model.card.at else [])
     if not asked:
         return {}
     if not model.family.baseline_times:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from arguendo.models import estimates, notes
+from arguendo.models import estimates, notes, points_card
 from arguendo.models.effects import Scale, figure, percent
 from arguendo.models.lines import packed, wrapped
 from arguendo.models.scorecard import Scorecard, reads_as_scorecard, rows_of
@@ -24,6 +24,9 @@ def listing(model: RuleModel, width: int | None = None) -> Iterator[str]:
     for paragraph in introduction(model):
         yield from wrapped(paragraph, width)
     yield ""
+    if model.card:
+        yield from points_card.card_lines(model, width)
+        return
     if reads_as_scorecard(model):
         yield from scorecard_lines(Scorecard(model), width)
     else:
@@ -136,6 +139,14 @@ def _estimate(model: RuleModel, one: Table, times: Mapping[str, float]) -> str:
     return f"the model predicts {written(mean)} for {target}{interval}"
 
 
+def _steps(
+    model: RuleModel, one: Table, width: int | None, times: Sequence[float] = ()
+) -> Iterator[str]:
+    if model.card:
+        return points_card.row_lines(model, one, width)
+    return contributions(Scorecard(model), one, width, times)
+
+
 def explanation(
     model: RuleModel,
     table: Table,
@@ -150,7 +161,7 @@ def explanation(
     if not model.family.has_classes:
         yield from wrapped(f"{name}: {_estimate(model, one, times or {})}.", width)
         yield ""
-        yield from contributions(Scorecard(model), one, width, [*(times or {}).values()])
+        yield from _steps(model, one, width, [*(times or {}).values()])
         return
     predictions = model.predict(one)
     if threshold:
@@ -167,7 +178,7 @@ def explanation(
         yield from wrapped(notes.BALANCED, width)
     if reads_as_scorecard(model):
         yield ""
-        yield from contributions(Scorecard(model), one, width)
+        yield from _steps(model, one, width)
         return
 
     if not fired:

@@ -27,7 +27,7 @@ MOST_CHARACTERS = 200_000
 _OUTCOME = ("target", "outcome", *SETTINGS)
 _SCORING = ("person", "weights", "at", "subgroups")
 _MODEL = ("sorts", "missing", "balance", "site_effects")
-_FIT = (*_OUTCOME, *_SCORING, *_MODEL, "holdout", "validate", "seed")
+_FIT = (*_OUTCOME, *_SCORING, *_MODEL, "points", "holdout", "validate", "seed")
 _VALIDATION = (*_SCORING, "model", "threshold", "positive")
 # What each job takes. At the top of a plan, an option holds for every job that takes it.
 OPTIONS: dict[Job, tuple[str, ...]] = {

@@ -10,13 +10,13 @@ from operator import itemgetter
 
 import numpy as np
 
-from arguendo.models import notes
+from arguendo.models import notes, points_card
 from arguendo.models.column_card import ColumnCard, Line
 from arguendo.models.scorecard import Scorecard
 from arguendo.models.scorecard_text import table_rows
 from arguendo.models.terms import coefficients
 from arguendo.report import curves
-from arguendo.results import equation_tables, footnotes
+from arguendo.results import card_tables, equation_tables, footnotes
 from arguendo.results.sheets import Record
 from arguendo_core.model.model import RuleModel
 
@@ -84,7 +84,10 @@ class ScorecardView:
         self.reference = notes.reference(card, times)
         self.cautions = [*notes.history(model), *notes.cautions(card)]
         self.legend = [*notes.legend(card), *notes.labels(model)]
-        self.strongest = card.strongest(_STRONGEST) if model.terms > 2 * _STRONGEST else []
+        self.instruction, self.tables = points_card.INSTRUCTION, card_tables.printed(model)
+        self.card_legend = [*points_card.legend(model)] if model.card else []
+        many = model.terms > 2 * _STRONGEST and not model.card
+        self.strongest = card.strongest(_STRONGEST) if many else []
         self.coefficients = coefficients(model)
         self.equations = [(model.family.cause, self.coefficients)]
         self.equations += [(part.family.cause, coefficients(part)) for part in model.parts]

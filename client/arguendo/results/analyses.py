@@ -12,6 +12,7 @@ from arguendo_core.formats import model_file
 from arguendo_core.formats.metrics import Metrics
 from arguendo_core.formats.study import STUDY_FILE, StudyRecord, files_of
 from arguendo_core.formats.validation import Validation
+from arguendo_core.model.card import FULL_MODEL_FILE
 from arguendo_core.model.model import RuleModel
 from arguendo_core.settings.plan import Analysis
 
@@ -46,6 +47,11 @@ class Finished:
         """The one that it learned or scored. A description has none."""
         name = next(iter(self.metrics.models.values()))
         return model_file.loads(self._files[name], name)
+
+    @property
+    def full_model(self) -> RuleModel:
+        """The one that its card was made from."""
+        return model_file.loads(self._files[FULL_MODEL_FILE], FULL_MODEL_FILE)
 
     @property
     def rows(self) -> int:

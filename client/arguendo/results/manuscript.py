@@ -6,8 +6,8 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
-from arguendo.models import notes
-from arguendo.results import equation_tables, footnotes
+from arguendo.models import notes, points_card
+from arguendo.results import card_tables, equation_tables, footnotes
 from arguendo.results.effect_tables import EffectTables
 from arguendo.results.sheets import HEADERS, Record, Sheet
 from arguendo.results.tables import ResultTable
@@ -45,10 +45,15 @@ class Manuscript:
         self._models = {name: model_file.loads(files[name], name) for name in names}
         self.model = next((model for model in self._models.values() if model.weighted), None)
         self._parts: list[EffectTables] = []
-        if self.model and any(part.terms for part in self.model.every_part):
+        if self.model and not self.model.card and any(part.terms for part in self.model.every_part):
             found = files.get(EFFECTS_FILE)
             first = EffectTables(self.model, Effects.model_validate_json(found) if found else None)
             self._parts = [first, *(EffectTables(p, None) for p in self.model.parts if p.terms)]
+
+    @property
+    def card(self) -> list[ResultTable]:
+        """If the model is a card of points, its tables, which take the place of the effects."""
+        return card_tables.printed(self.model)
 
     @cached_property
     def effects(self) -> list[ResultTable]:
@@ -63,6 +68,8 @@ class Manuscript:
 
     @cached_property
     def footnotes(self) -> list[str]:
+        if self.model and self.model.card:
+            return [*points_card.legend(self.model)]
         return list(footnotes.of_effects(self._parts, self._metrics)) if self._parts else []
 
     @property
@@ -85,10 +92,12 @@ class Manuscript:
         told = {"all": [made_up.NOTICE]} if self._metrics.made_up and self._models else {}
         if not self.model:
             return _with_notes([Sheet("rules", [*self._rules()])], told)
-        told |= {"effects": self.footnotes, "equation": self.equation_notes}
+        told["risks" if self.model.card else "effects"] = self.footnotes
+        told["equation"] = self.equation_notes
         if self.model.family.baseline_times:
             told["baseline"] = [*footnotes.of_baseline(self.model)]
         sheets = [
+            *card_tables.sheets(self.model),
             Sheet("effects", [record for part in self._parts for record in part.records()]),
             Sheet("equation", [*equation_tables.equation(self.model)]),
             Sheet("baseline", [*equation_tables.baseline(self.model)]),

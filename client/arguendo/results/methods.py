@@ -9,7 +9,7 @@ from arguendo.results.validation_tables import MEASURES, horizon
 from arguendo_core import text
 from arguendo_core.data import made_up
 from arguendo_core.data.schema import Schema
-from arguendo_core.model.model import Missing
+from arguendo_core.model.model import Missing, RuleModel
 
 _GAPS = {
     Missing.DROP: "Rows that lacked a predictor were left out.",
@@ -117,8 +117,11 @@ def _model(study: StudyResults, own: Finished) -> Iterator[str]:
     else:
         kind = model.family.regression(model.schema, not own.noisy, bool(model.site_effects))
         yield f"We fitted {own.subject} to {rows}, by {kind}."
-        yield from _terms(own)
+        if own.spec.points:
+            yield "It is a card of points, for which a full model was fitted first."
+        yield from _terms(own, own.full_model if own.spec.points else model)
         yield from _shrinkage(own)
+        yield from _card(own) if own.spec.points else ()
     if model.formula and model.formula.imputations:
         yield next(notes.imputations(model))
     elif model.missing in _GAPS:
@@ -137,8 +140,8 @@ def _model(study: StudyResults, own: Finished) -> Iterator[str]:
         yield "We tested whether the hazard ratios change with time."
 
 
-def _terms(own: Finished) -> Iterator[str]:
-    model, spec = own.model, own.spec
+def _terms(own: Finished, model: RuleModel) -> Iterator[str]:
+    spec = own.spec
     if model.formula:
         source = (
             "The formula was that of a saved model" if spec.model else "The plan gave the formula"
@@ -155,8 +158,10 @@ def _terms(own: Finished) -> Iterator[str]:
         kinds = "rules" if spec.rules_only else "rules and linear terms"
         yield (
             f"A search of the same rows among {kinds} kept {text.count(model.terms, 'term')}, of "
-            f"at most {spec.max_rules:,}. No interval allows for that search."
+            f"at most {spec.max_rules:,}."
         )
+        if not spec.points:
+            yield "No interval allows for that search."
         if spec.kept_out:
             yield f"It could not use {_quoted(spec.kept_out)}."
     else:
@@ -165,6 +170,18 @@ def _terms(own: Finished) -> Iterator[str]:
         yield f"The plan named {_quoted(guidance.include)} to be included."
     if guidance.exclude:
         yield f"It ruled out {_quoted(guidance.exclude)}."
+
+
+def _card(own: Finished) -> Iterator[str]:
+    rows = "rows made up from the columns' noisy histograms" if own.noisy else "the same rows"
+    kept = text.count(own.model.terms, "condition")
+    yield (
+        f"For the card, forward selection with swaps kept {kept}, of at most {own.spec.points}, by "
+        f"weighted least squares on the full model's score in {rows}. Their weights were rounded "
+        "to whole points. The intercept and the worth of a point were then fitted to the outcomes, "
+        "with heuristic shrinkage for the selection. The 95% interval of a total's risk allows "
+        "approximately for that selection, and for lack of fit."
+    )
 
 
 def _shrinkage(own: Finished) -> Iterator[str]:

@@ -14,6 +14,7 @@ from arguendo_core.formats.effects import EFFECTS_FILE
 from arguendo_core.formats.metrics import Metrics
 from arguendo_core.formats.study import STUDY_FILE
 from arguendo_core.host.files import check_path, write_files
+from arguendo_core.model.card import FULL_MODEL_FILE
 
 _ALWAYS_WRITTEN = ("model.json", "metrics.json", "report.html")
 _REPORT_TITLE = " · Arguendo report</title>".encode()
@@ -99,7 +100,13 @@ def saved_in(folder: Path) -> set[str]:
     names: set[str] = set()
     with suppress(OSError, ValueError):
         models = Metrics.model_validate_json((folder / "metrics.json").read_bytes()).models
-        names = {*models.values(), "debate.json", "generalization.json", "generalization.png"}
+        names = {
+            *models.values(),
+            FULL_MODEL_FILE,
+            "debate.json",
+            "generalization.json",
+            "generalization.png",
+        }
         names |= {*NAMES, EFFECTS_FILE, *Documents.saved_in(folder).for_a_manuscript()}
         names |= {path.name for path in folder.iterdir() if manuscript.is_part(path)}
         names |= {"metrics.json", "report.html"}

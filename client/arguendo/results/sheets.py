@@ -20,6 +20,8 @@ HEADERS = {
         "equation": "cause class kind term coefficient standard_error sandwich_standard_error "
         "value expression",
         "baseline": "cause time cumulative_hazard survival",
+        "points": "condition points rows",
+        "risks": "total time risk low high",
         "rules": "model rule conditions class support correct precision",
         "notes": "table note",
     }.items()

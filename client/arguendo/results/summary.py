@@ -149,6 +149,8 @@ def _opening(metrics: Metrics, documents: "Documents") -> str:
         return f"Validated the model at {sites}."
     terms = max(metrics.terms, metrics.rules)  # the first release's metrics count no terms
     learned = text.count(terms, "rule" if terms == metrics.rules else "term")
+    if metrics.details.get("card"):
+        learned = f"a card of {text.count(terms, 'condition')}"
     rounds = f"{text.count(metrics.rounds, 'round')} and " if metrics.rounds else ""
     return (
         f"Learned {learned} from {rows}, in {rounds}{metrics.seconds:.1f} s.\n"
@@ -236,7 +238,7 @@ def _hazards(table: "ResultTable | None") -> str:
 
 
 def _effects(folder: Path, metrics: Metrics) -> list[str]:
-    """The adjusted effects of a model that was named, since they are what its run was for."""
+    """A card, or the adjusted effects of a model that was named: what the run was for."""
     from arguendo.results.manuscript import Manuscript  # slow to import
 
     paths = [folder / name for name in ("metrics.json", EFFECTS_FILE, *metrics.models.values())]
@@ -246,6 +248,7 @@ def _effects(folder: Path, metrics: Metrics) -> list[str]:
     tables = manuscript.adjusted if manuscript.model and not manuscript.model.optimistic else []
     if sum(len(table.rows) for table in tables) > 3 * _MOST_LINES:
         return []
+    tables += manuscript.card
     return [f"{visible(table.title)}\n{_table(table)}" for table in tables]
 
 

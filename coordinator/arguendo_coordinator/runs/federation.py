@@ -123,9 +123,11 @@ class Federation:
 class Outcome:
     """What a strategy returns in place of a `Model` when one model.json is not all.
 
-    `models` and `documents` are by file name; `assigned` names each site's model.
+    `models` and `documents` are by file name; `assigned` names each site's model. If that is a card
+    of points, it was made from the `full` one.
     """
 
     models: Mapping[str, RuleModel]
     assigned: Mapping[str, str]
     documents: Mapping[str, BaseModel] = field(default_factory=dict)
+    full: RuleModel | None = None

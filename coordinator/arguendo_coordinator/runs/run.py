@@ -13,6 +13,7 @@ from arguendo_coordinator.runs.exchange import Exchange, Network
 from arguendo_coordinator.runs.federation import Federation, Outcome
 from arguendo_coordinator.runs.opening import open_run
 from arguendo_coordinator.runs.spelling import spelled
+from arguendo_coordinator.strategies import MODEL_FILE
 from arguendo_coordinator.validation.review import check_tables, review
 from arguendo_coordinator.validation.subgroups import subgroups
 from arguendo_core.data.conditions import Values
@@ -21,6 +22,7 @@ from arguendo_core.formats import model_file
 from arguendo_core.formats.metrics import LEFT_OUT, Debate, DebateEntry, Metrics, Progress
 from arguendo_core.formats.validation import VALIDATION_FILE
 from arguendo_core.messages.session import Account, Usage
+from arguendo_core.model.card import FULL_MODEL_FILE
 from arguendo_core.model.model import Origin, RuleModel
 from arguendo_core.rules.wording import describe_rule
 from arguendo_core.settings.spec import RunSpec
@@ -75,6 +77,9 @@ def execute(
         or replace(model, schema=schema, origin=_origin(federation, outcome, name, absent))
         for name, model in outcome.models.items()
     }
+    if outcome.full:
+        origin = models[MODEL_FILE].origin
+        models[FULL_MODEL_FILE] = replace(outcome.full, schema=schema, origin=origin)
     documents = dict(outcome.documents)
     if spec.report:
         check_tables(federation)
@@ -105,13 +110,14 @@ def _origin(federation: Federation, outcome: Outcome, name: str, absent: tuple[s
 
 def _spelled(federation: Federation, outcome: Outcome) -> Schema:
     """The schema, with the sites' usual spelling of each category that a model names."""
-    rules = [rated.rule for model in outcome.models.values() for rated in model.rules]
+    models = [*outcome.models.values(), *filter(None, [outcome.full])]
+    rules = [rated.rule for model in models for rated in model.rules]
     rules += [episode.rule for told in federation.transcripts.values() for episode in told.episodes]
     named: dict[str, set[str]] = defaultdict(set)
     for condition in {condition for rule in rules for condition in rule.conditions()}:
         if isinstance(condition, Values):
             named[condition.column] |= condition.values
-    for model in outcome.models.values():
+    for model in models:
         for name, keys in model.named_categories().items():
             named[name] |= keys
     return spelled(federation, named)

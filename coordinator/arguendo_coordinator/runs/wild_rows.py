@@ -49,7 +49,7 @@ class _Fits:
     @property
     def _model(self) -> RuleModel:
         (model,) = self._outcome.models.values()
-        given = self._federation.given
+        model, given = self._outcome.full or model, self._federation.given
         return replace(model, summaries=given.summaries) if given and not model.summaries else model
 
     def tamed(self) -> Outcome:

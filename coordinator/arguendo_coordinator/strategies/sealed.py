@@ -48,10 +48,21 @@ def sealed(federation: Federation) -> Outcome:
         if part.proportional
     ]
     federation.details["stopped"] = fit.stop.value
+    if fit.model.card:
+        federation.details["card"] = True
     if spec.epsilon:
         federation.details["too_small"] = fit.too_small
     noun = "rule" if spec.rules_only else "term"
-    federation.notes += [*_warnings(fit), _why(fit, len(federation.history), noun)]
+    why = _why(replace(fit, model=fit.full or fit.model), len(federation.history), noun)
+    federation.notes += [
+        *_warnings(fit),
+        f"The card follows a full model. {why}" if fit.full else why,
+    ]
+    if federation.given and federation.given.card and not fit.model.card:
+        federation.notes.append(
+            "The new model is no card of points. A card keeps its points under --recalibrate, "
+            "unless its event is no longer the rarer class."
+        )
     for other in others:  # what holds for every part has been said
         own = _warnings(replace(other, no_signal=False, too_small=False, unplaced=()))
         about = f"That is in the part for {other.model.family.described(federation.schema)}."
@@ -60,6 +71,7 @@ def sealed(federation: Federation) -> Outcome:
         {MODEL_FILE: recorded(federation, fit.model)},
         dict.fromkeys(federation.sites, MODEL_FILE),
         {EFFECTS_FILE: fit.effects} if fit.effects else {},
+        fit.full and recorded(federation, fit.full),
     )
 
 

@@ -3,9 +3,10 @@
 from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from arguendo_coordinator import strategies
-from arguendo_coordinator.runs.federation import Federation
+from arguendo_coordinator.runs.federation import Federation, Outcome
 from arguendo_core import text
 from arguendo_core.data.schema import Schema
 from arguendo_core.errors import DataError, InputError, PolicyError
@@ -17,6 +18,18 @@ from arguendo_core.rules.wording import describe_body
 
 # Each fold costs a whole search, so more sites than this are left out in groups.
 MOST_SITE_FOLDS = 10
+
+
+class Folds(NamedTuple):
+    """The sites that each fold leaves out, its model and, by name, why any has none.
+
+    Where the models are cards of points, they were made from the `full` ones.
+    """
+
+    left_out: list[tuple[str, ...]]
+    models: list[RuleModel | None]
+    full: list[RuleModel | None]
+    unlearned: dict[str, str]
 
 
 def left_out(federation: Federation) -> list[tuple[str, ...]]:
@@ -32,14 +45,13 @@ def left_out(federation: Federation) -> list[tuple[str, ...]]:
     return sorted(tuple(sorted(group)) for group in groups)
 
 
-def learn_each(
-    federation: Federation, folds: Sequence[tuple[str, ...]]
-) -> tuple[list[RuleModel | None], dict[str, str]]:
-    """Each fold's model and, by name, why the rows of the others gave none.
+def learn_each(federation: Federation) -> Folds:
+    """There are none unless the run is cross-validated.
 
     A site that is left out still answers, about no rows, so that the masks cancel.
     """
-    models, unlearned = list[RuleModel | None](), dict[str, str]()
+    folds = left_out(federation) if federation.spec.validation else []
+    outcomes, unlearned = list[Outcome | None](), dict[str, str]()
     for number, sites in enumerate(folds):
         rows, *_ = federation.total(BeginFold(number, sites), Sums).whole("rows", 3).tolist()
         fold = replace(
@@ -54,25 +66,27 @@ def learn_each(
             marginals={},
         )
         found = _learned(fold)
-        models.append(None if isinstance(found, str) else found)
+        outcomes.append(None if isinstance(found, str) else found)
         if isinstance(found, str):
             name = f"the fold without {text.listed(sites)}" if sites else f"fold {number + 1}"
             unlearned[name] = found
-    return models, unlearned
+    models = [own.models[strategies.MODEL_FILE] if own else None for own in outcomes]
+    return Folds(folds, models, [own.full if own else None for own in outcomes], unlearned)
 
 
-def _learned(fold: Federation) -> RuleModel | str:
-    """Its model, or why its rows give none. A site's refusal still ends the run."""
+def _learned(fold: Federation) -> Outcome | str:
+    """Its outcome, or why its rows give no model. A site's refusal still ends the run."""
     try:
-        (model,) = strategies.learn(fold).models.values()
+        outcome = strategies.learn(fold)
     except (DataError, PolicyError):
         raise
     except InputError as error:
         # What follows the first sentence is advice for a whole study.
         return str(error).partition(". ")[0].removesuffix(".")
+    (model,) = outcome.models.values()
     if len(model.shares) > 1 and sum(share > 0 for share in model.shares) == 1:
         return "every training row has the same class"
-    return model
+    return outcome
 
 
 def recurrence(model: RuleModel, folds: Sequence[RuleModel], schema: Schema) -> list[Recurrence]:

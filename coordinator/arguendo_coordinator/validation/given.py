@@ -47,6 +47,7 @@ def about(model: RuleModel, spec: RunSpec) -> RunSpec:
             "model": model_file.dumps(model).decode(),
             "outcome": family.name,
             **family.settings,
+            "at": spec.at or (model.card.at if model.card else None),
             "study": study,
             "sorts": model.schema.sorts,
             "missing": spec.missing if model.missing is Missing.INDICATOR else model.missing.value,

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from arguendo_coordinator.description import checks, noisy_checks
 from arguendo_coordinator.runs.federation import Federation, Outcome
-from arguendo_coordinator.validation import folds
+from arguendo_coordinator.validation import cards, folds
 from arguendo_coordinator.validation.comparison import compare, seen_before
 from arguendo_coordinator.validation.scoring import Scores, planned, score, score_each
 from arguendo_core import text
@@ -36,7 +36,11 @@ def review(
     if not spec.one_model:
         return score_each(federation, {s: outcome.models[outcome.assigned[s]] for s in spec.sites})
     (model,) = outcome.models.values()
-    scores = _scores(federation, model, schema, subgroups)
+    each = folds.learn_each(federation)
+    beside = cards.set_aside(federation) if outcome.full else federation
+    scores = _scores(federation, model, schema, subgroups, each)
+    if outcome.full and scores.validation:
+        federation.notes.append(cards.loss(beside, scores.validation, outcome.full, each.full))
     if scores.validation:
         scores.validation.person, scores.validation.weights = spec.person, spec.weights
     federation.warnings += scores.warnings
@@ -78,7 +82,11 @@ def check_tables(federation: Federation) -> None:
 
 
 def _scores(
-    federation: Federation, model: RuleModel, schema: Schema, subgroups: Mapping[str, Conjunction]
+    federation: Federation,
+    model: RuleModel,
+    schema: Schema,
+    subgroups: Mapping[str, Conjunction],
+    each: folds.Folds,
 ) -> Scores:
     spec, measures = federation.spec, planned(federation, model)
     if spec.strategy == "validate":
@@ -91,8 +99,7 @@ def _scores(
         return scores
     if spec.validation is None:
         return score(federation, measures, "held-out" if spec.holdout else "training", subgroups)
-    left_out = folds.left_out(federation)
-    models, unlearned = folds.learn_each(federation, left_out)
+    left_out, models, _, unlearned = each
     federation.warnings += [
         f"No model was learned in {name} (there, {why}). The rows that it left out are in none of "
         "the cross-validated figures, which may therefore be unlike the whole study's."

@@ -3,6 +3,7 @@
 from pydantic import BaseModel, ConfigDict, NonNegativeFloat, PositiveFloat
 
 MOST_CONDITIONS = 20
+FULL_MODEL_FILE = "full-model.json"  # beside a card: the model that it was made from
 
 
 class Card(BaseModel):

@@ -191,7 +191,7 @@ class RunSpec(BaseModel):
         Scores that are fit to publish need narrow bands, and so do the jackknife's intervals.
         """
         judged = self.holdout or self.validation or self.thresholds or self.strategy != "sealed"
-        finer = judged or self.event or self.person or self.weights
+        finer = judged or self.event or self.person or self.weights or self.points
         return bool(self.formula) and not (finer or self.epsilon)
 
     def recipients_of(self, site: str) -> tuple[str, ...]:

@@ -31,7 +31,7 @@ def learn_alone(schema: Schema, examples: Examples, spec: RunSpec) -> RuleModel:
     It follows no guidance or formula, which one site's rows may be too few to meet.
     """
     settings = {"guidance": Guidance(), "site_effects": False, "epsilon": None, "sites": ("alone",)}
-    alone = spec.model_copy(update={**settings, "report": False})
+    alone = spec.model_copy(update={**settings, "report": False, "points": None})
     if spec.formula:
         alone = alone.model_copy(update={"formula": None, "max_rules": DEFAULTS.max_rules})
     answers = SiteAnswers(schema, examples, alone, 1, np.random.default_rng(spec.seed))

@@ -6,6 +6,7 @@ from arguendo_core.errors import InputError
 from arguendo_core.model.linear import LinearTerm
 from arguendo_core.model.model import Combination, RuleModel
 from arguendo_core.rules.rule import Conjunction
+from arguendo_learners.sealed.search.card.making import card, recalibrated_card
 from arguendo_learners.sealed.search.constraints import Constraints
 from arguendo_learners.sealed.search.exact.search import exact_search
 from arguendo_learners.sealed.search.formula.planning import inputs_of
@@ -40,8 +41,14 @@ def learn(
         only = RuleModel(schema, (), schema.classes[0], Combination.WEIGHTED, (0.0,))
         return Fit(only, Stop.CONVERGED)
     constraints.check_room(opening.spec, opening.categories)
-    if opening.mechanism.exact:
-        with opening.meeting.awaited():
-            return exact_search(opening, sites, constraints, on_round, recalibrated)
-    count_as_weighted(sites)
-    return noisy_search(opening, sites, constraints, on_round, recalibrated)
+
+    def search() -> Fit:
+        if opening.mechanism.exact:
+            with opening.meeting.awaited():
+                return exact_search(opening, sites, constraints, on_round, recalibrated)
+        count_as_weighted(sites)
+        return noisy_search(opening, sites, constraints, on_round, recalibrated)
+
+    if recalibrated and recalibrated.card:
+        return recalibrated_card(opening, sites, constraints, search, recalibrated)
+    return card(opening, sites, constraints, search) if opening.spec.points else search()

@@ -39,3 +39,5 @@ class Fit:
     # If the run has a report.
     effects: Effects | None = None
     proportional: HazardsCheck | None = None
+    # If the model is a card of points: the one that it was made from.
+    full: RuleModel | None = None

@@ -76,7 +76,7 @@ class Opening:
     @property
     def with_effects(self) -> bool:
         """Whether the fit is to give the figures for a table of effects."""
-        return self.spec.report and self.is_main
+        return self.spec.report and self.is_main and not self.spec.points
 
 
 @dataclass(frozen=True, eq=False)
