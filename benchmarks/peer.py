@@ -45,14 +45,14 @@ class Entrant:
     size: int
 
 
-def install() -> Path:
-    """The CPU-only wheel lacks federated mode. The full one needs its GPU library only on a GPU."""
-    home = HERE.parent / ".cache" / XGBOOST.replace("==", "-")
+def install(peer: str, *needs: str) -> Path:
+    """The Python of a peer's own environment, with what it `needs` in place of all it lists."""
+    home = HERE.parent / ".cache" / peer.replace("==", "-")
     python, done = home / "bin" / "python", home / ".installed"
     if not done.exists():
         subprocess.run([sys.executable, "-m", "venv", home], check=True)
-        packages = [XGBOOST, "numpy", "scipy", "psutil"]
-        subprocess.run([python, "-m", "pip", "install", "-q", "--no-deps", *packages], check=True)
+        for packages in ("--no-deps", peer), needs:
+            subprocess.run([python, "-m", "pip", "install", "-q", *packages], check=True)
         done.touch()
     return python
 
@@ -68,7 +68,8 @@ def isolated(*command: str | Path) -> bytes:
 
 class XGBoost:
     def __init__(self, fold: Fold, folder: Path) -> None:
-        self._python, self._folder = install(), folder
+        # The CPU-only wheel lacks federated mode. The full one needs its GPU library only on a GPU.
+        self._python, self._folder = install(XGBOOST, "numpy", "scipy", "psutil"), folder
         parts = {f"site-{number:02}": rows for number, rows in enumerate(fold.sites)}
         for name, rows in (parts | {"test": fold.test}).items():
             labels = rows.labels.recoded(fold.schema.classes)
