@@ -8,7 +8,7 @@ from functools import cache, cached_property, partial
 
 import numpy as np
 
-from arguendo_agent import complete, studies
+from arguendo_agent import cohort, complete, studies
 from arguendo_agent.admission import (
     Agent,
     absent,
@@ -108,7 +108,10 @@ class Participant:
             return Step(self._open(instruction.spec))
         if self._scope:
             self._scope.admit(instruction)
-        if self.spec and self._gate.exit.holdings and isinstance(instruction, faults.FaultQuestion):
+        joined = self._gate.exit.holdings is not None
+        if self.spec and data and joined and isinstance(instruction, CountFlow):
+            return Step(cohort.flow(data, self.spec, self._agent.policy))
+        if self.spec and joined and isinstance(instruction, faults.FaultQuestion):
             schema = role.site.schema if role else None
             answer = partial(faults.answer, instruction, self._by_row, self.spec, schema)
             return Step(self._over_rows(answer))
@@ -118,8 +121,6 @@ class Participant:
             return Step(self._survey(self.spec, data, instruction))
         if role is None or self._inquiries is None:
             raise out_of_turn(instruction)
-        if isinstance(instruction, CountFlow) and data and role.site.spec.study.where:
-            return Step(self._flow(role.site.spec, data))
         if isinstance(instruction, CountPeople):
             return Step(self._count_people(role.site, instruction))
         if isinstance(instruction, Rescale) and self._unscaled:
@@ -206,6 +207,10 @@ class Participant:
                     outline(self._by_row, spec)
                 if not (policy.allow_rows and spec.traits.small_rules):
                     profile = class_names.told(profile, self._data, spec, policy.min_group)
+                if cohort.is_too_few(profile, spec, policy.min_group):
+                    self._gate.exit.own_figures = False
+                if spec.study.where and not policy.own_figures:
+                    profile = cohort.disguised(profile, self._data, spec, policy.min_group)
         self._profile, self._unlabelled = profile, profile.unlabelled
         ready = Ready(replace(profile, rows=0, unlabelled=0), policy.columns is not None)
         counts = {"profile.rows": profile.rows, "profile.unlabelled": profile.unlabelled}
@@ -222,6 +227,8 @@ class Participant:
                 return self._gate.exit.partner(instruction, rows.size)
             case Headcount() if joined and spec.epsilon:
                 return self._over_rows(lambda own: reporting.headcount(len(own), 0, 0))
+            case CountKinds(every_row=True) if joined and spec.epsilon:
+                return cohort.kinds(instruction, data, spec, self._agent.policy)
             case CountKinds() | CountNames() | SpellNames() if joined and spec.epsilon:
                 check_survey(survey.columns_of(instruction), self._profile, spec)
                 kinds, names = cache(rows.kinds), cache(rows.names)
@@ -300,11 +307,6 @@ class Participant:
         if not (self._people and (response := site.spec.response) and response.entry):
             return None
         return self._by_row.outcomes(site.schema, response)
-
-    def _flow(self, spec: RunSpec, data: SiteData) -> Draft:
-        policy = self._agent.policy
-        rows = self._by_row if spec.epsilon else data
-        return reporting.flow(rows.flow(policy.person_headers(spec)), spec, policy.min_group)
 
     def _count_people(self, site: Site, question: CountPeople) -> Draft:
         if people := self._people:

@@ -160,7 +160,7 @@ def _named(sites: Iterable[Rows] | Mapping[Any, Rows]) -> dict[str, pd.DataFrame
 
 
 def _read(site: str, table: pd.DataFrame | Path, study: StudySchema, noisy: bool) -> reading.Sheet:
-    study = study.model_copy(update={"where": ()})  # each run applies its own
+    study = study.without_criteria()  # each run applies its own
     if isinstance(table, Path):
         return reading.read(study.for_file(table), study.shared(), faults=reading.Faults(noisy))
     grid = read_frame(table, study.shared().read, f"the DataFrame for {site!r}")

@@ -36,7 +36,14 @@ CODEBOOK = StudySchema(
         "y": {"categories": ["well", "Relapsed"]},
     }
 )
+COHORT = StudySchema(
+    where=["seen > '2019-01-01' or ward == 'Oncology'", "rate is known", "died != 1 or dose > 1"],
+    read={"date_order": "dmy"},
+    columns={"rate": {"from": "dose / span"}, "band": {"from": "'high' if rate > 2 else 'low'"}},
+)
 RUNS = {
+    "criteria": (",", {"study": COHORT}),
+    "criteria, records": ("jsonl", {"study": COHORT.over(NAMED)}),
     "classes, no schema": (",", {}),
     "classes, a codebook": (";", {"study": CODEBOOK}),
     "classes, records": ("jsonl", {"study": NAMED}),

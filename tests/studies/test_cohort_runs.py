@@ -94,7 +94,8 @@ def test_a_search_gives_the_model_of_edited_tables_and_never_sees_the_outcomes_s
 
 def test_a_description_and_a_validation_are_those_of_edited_tables(fitted):
     described = arguendo.describe(SITES, "ill", schema=SCHEMA).tables["by-outcome"]
-    by_hand = arguendo.describe(EDITED, "ill").tables["by-outcome"]
+    graded = {name: rows.assign(grade=SITES[name].grade) for name, rows in EDITED.items()}
+    by_hand = arguendo.describe(graded, "ill").tables["by-outcome"]
     assert sorted(described.to_numpy().tolist()) == sorted(by_hand.to_numpy().tolist())
     model = arguendo.learn(EDITED, "ill", formula="bmi + band + ward").model
     new = table(3)
@@ -193,7 +194,8 @@ def test_a_site_with_no_row_left_adds_nothing(options):
     assert str(result.model).count("\n") == str(without.model).count("\n")
     assert result.metrics["rows_total"] == without.metrics["rows_total"]
     assert not any("no values" in note for note in result.metrics["notes"])
-    with pytest.raises(InputError, match="no site has a row that meets"):
+    assert any("No row at west meets the criteria" in warning for warning in result.warnings)
+    with pytest.raises(InputError, match="minimum group size meet the criteria"):
         arguendo.learn([children], "ill", schema=SCHEMA, **options)
 
 

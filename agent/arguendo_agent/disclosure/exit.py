@@ -65,6 +65,8 @@ class Exit:
         self.holdings: Holdings | None = None
         # Set as soon as a run with noise is opened.
         self.noisy = False
+        # A run's criteria may turn it off, and nothing turns it on.
+        self.own_figures = policy.own_figures
         self._policy, self._charges = policy, Charges()
         self._rho, self._rows = 0.0, residues.MAX_ROWS
         self._step, self._room = -1, MAX_MESSAGE_BYTES
@@ -154,7 +156,7 @@ class Exit:
     @property
     def _gives_own_figures(self) -> bool:
         """Whether figures that are no statistics may leave: only a statistic can be given noise."""
-        return self._policy.own_figures and not self.noisy
+        return self.own_figures and not self.noisy
 
     @property
     def min_group(self) -> int:
@@ -201,7 +203,7 @@ class Exit:
     def _masked(
         self, statistics: Mapping[str, Statistic], told: Mapping[str, Vector], keys: Keys | None
     ) -> tuple[Vector, ...]:
-        own = [vector for vector in told.values() if vector.own and self._policy.own_figures]
+        own = [vector for vector in told.values() if vector.own and self.own_figures]
         parts = [vector for vector in told.values() if not vector.own]
         if not (keys and parts):
             return *own, *parts

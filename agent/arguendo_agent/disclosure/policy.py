@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from arguendo_core import text
+from arguendo_core.data import declared
 from arguendo_core.data.study import StudySchema
 from arguendo_core.errors import PolicyError
 from arguendo_core.reading import load_study
@@ -247,6 +248,12 @@ class Policy(BaseModel):
             raise PolicyError(
                 "policy.own_figures is false, and under noise --site-effects measures this site's "
                 "own baseline. Run without it, or with --exact"
+            )
+        unlisted = not (spec.response or declared.classes_of(spec.study, spec.target))
+        if spec.study.where and unlisted and not spec.epsilon:
+            raise PolicyError(
+                "policy.own_figures is false, and its class names would show which of this site's "
+                f"rows meet the criteria. List the categories of {spec.target!r} in the schema"
             )
         if spec.validation == "sites":
             raise PolicyError(

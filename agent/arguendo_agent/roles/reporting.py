@@ -4,15 +4,13 @@ import numpy as np
 
 from arguendo_agent.roles.base import Site
 from arguendo_core import bits, text
-from arguendo_core.data.flow import Flow, remaining, showable
 from arguendo_core.data.schema import Column, Kind
 from arguendo_core.data.table import Examples
 from arguendo_core.messages.session import Spell, Spellings, Tally
 from arguendo_core.messages.statistics import Sums
-from arguendo_core.settings.spec import RunSpec
 from arguendo_core.statistics.draft import Draft
 from arguendo_core.statistics.residues import Words
-from arguendo_core.statistics.statistic import Statistic, counted, sides
+from arguendo_core.statistics.statistic import Statistic, sides
 
 
 def hold_out(
@@ -68,18 +66,6 @@ def spell(site: Site, request: Spell) -> Spellings:
         spellings = tuple(written[key] for key in map(text.key, column.spellings) if key in written)
         columns.append(Column(column.name, column.kind, spellings))
     return Spellings(tuple(columns))
-
-
-def flow(own: Flow, spec: RunSpec, min_group: int) -> Draft:
-    """A row is in one count, and so is a person. Unmasked sums keep to the group rule here."""
-    criteria = len(spec.study.where)
-    if spec.epsilon:
-        return Draft(Sums(), {"leaving": counted(own.units(criteria), noisy=True)})
-    rows, units = remaining(own.rows(criteria)), remaining(own.excluded(criteria).units(criteria))
-    shown = np.array(showable(rows.tolist(), units.tolist(), min_group)) | spec.masked
-    # The masks' width is agreed for the rows that remain, and these may be many more.
-    counts = Statistic(np.array([rows * shown, units * shown, ~shown]), bound=None)
-    return Draft(Sums(), {"flow": counts})
 
 
 def headcount(*rows: int) -> Draft:

@@ -121,7 +121,8 @@ def _on_files(
     plan = settle(written, list(sources), deployed=False, **noise)
     for site in sorted(sources.keys() - plan.sites):
         _say(f"Note: no analysis is at {site}, so {sources.pop(site)} is not read.")
-    data = launcher.read_all(sources, written.schema.shared(), noisy=bool(plan.epsilon))
+    with written.locating():
+        data = launcher.read_all(sources, written.schema.shared(), noisy=bool(plan.epsilon))
     on_tables.check(written, plan, data, out)
     click.echo(f"{overview(plan)}\n", err=not dry_run)
     if dry_run:

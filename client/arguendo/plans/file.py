@@ -18,7 +18,7 @@ from arguendo_core.errors import InputError
 from arguendo_core.families.base import SETTINGS
 from arguendo_core.host import files
 from arguendo_core.host.document import Document, Keys
-from arguendo_core.reading.opening import ANALYSES, schema_in
+from arguendo_core.reading.opening import ANALYSES, schema_in, schema_source
 from arguendo_core.settings.guidance import Names
 from arguendo_core.settings.plan import MOST_ANALYSES, AnalysisName, Job
 
@@ -113,10 +113,15 @@ class PlanFile:
 
     @contextmanager
     def locating(self) -> Iterator[None]:
-        """Puts an analysis's error at the line of the first setting that it mentions."""
+        """Puts an error at its expression's line, or at that of the first setting it mentions."""
         try:
             yield
-        except AnalysisError as error:
+        except InputError as error:
+            if keys := _needing(str(error), self.schema):
+                document, place = schema_source(self.document, self.folder)
+                raise document.error((*place, *keys), str(error)) from None
+            if not isinstance(error, AnalysisError):
+                raise
             at, entry = next(one for one in enumerate(self.entries) if one[1].name == error.name)
             sites = entry.sites or self.top.sites
             given = self.options_of(entry) | ({"sites": sites} if sites else {})
@@ -139,6 +144,14 @@ def about(analysis: str) -> Iterator[None]:
         yield
     except InputError as error:
         raise AnalysisError(analysis, error) from error
+
+
+def _needing(message: str, schema: StudySchema) -> Keys:
+    """The keys of the first expression that reads a column which the message says is absent."""
+    if not (absent := re.search(r"has no column '(.*?)'.*It is read for", message)):
+        return ()
+    written = schema.expressions.items()
+    return next((keys for keys, tree in written if schema.is_any(absent[1], *tree.columns)), ())
 
 
 def _mentioned(message: str, settings: Mapping[str, Any]) -> str:

@@ -1,8 +1,12 @@
 """A plan's analyses, their sites and their costs, as a terminal shows them."""
 
+from collections.abc import Iterator
+
 from arguendo.results.protection import best_guess
 from arguendo.results.summary import aligned, filled
 from arguendo_core import text
+from arguendo_core.data import guesses
+from arguendo_core.data.study import StudySchema
 from arguendo_core.messages.study import SHOWN_DIGITS
 from arguendo_core.settings.plan import Analysis, Plan
 from arguendo_core.statistics.accounting import rho_for
@@ -41,4 +45,16 @@ def _costs(plan: Plan) -> list[str]:
         + (f", but less at {text.listed(less)}" if less else "")
         + ". At each site the shares add up, and the analyses' own ε do not.",
         best_guess(rho_for(plan.epsilon, plan.delta), plan.person),
+        *_guesses(plan.analyses[0].spec.study),
     ]
+
+
+def _guesses(study: StudySchema) -> Iterator[str]:
+    """Dummy rows follow these too, so only a reader can see a wrong one before it costs."""
+    inputs = study.derivations.inputs
+    if names := guesses.guessed(study, study.derivations.columns):
+        taken = text.listed(f"{name!r} for {guesses.NOUNS[inputs[name].kind]}" for name in names)
+        yield (
+            f"The schema's expressions take {taken}. To check that costs 2% of each analysis, "
+            "which a type for each column saves, with a date_order for dates."
+        )

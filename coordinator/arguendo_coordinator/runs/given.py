@@ -10,7 +10,7 @@ from arguendo_core.data.study import StudySchema
 from arguendo_core.errors import InputError
 from arguendo_core.model.model import RuleModel
 from arguendo_core.reading import Agreement, agree
-from arguendo_core.reading.agreement import with_codes
+from arguendo_core.reading.agreement import nameable, with_codes
 from arguendo_core.reading.familiar import closed_columns, reading_schema
 from arguendo_core.reading.vocabulary import classes_by_key
 from arguendo_core.rules.rule import Conjunction
@@ -48,11 +48,11 @@ def fitted(model: RuleModel, profiles: Mapping[str, Profile], spec: RunSpec) -> 
             columns += agree(_only(extra, profiles), spec.study, spec.sorts).schema.columns
     if not schema.nested:
         _check_present(needed, profiles, spec.study)
-    filled = {s: p for s, p in profiles.items() if not (spec.study.where and p.is_empty)}
+    named = nameable(profiles, spec.study)
     notes = [
         f"Column {column.name!r}, which the model uses, has no values at {text.listed(sites)}."
         for column in columns
-        if (sites := [s for s, p in _only(column.name, filled).items() if _is_empty(p)])
+        if (sites := [s for s, p in _only(column.name, named).items() if _is_empty(p)])
     ]
     if unlabelled := sum(profile.unlabelled for profile in profiles.values()):
         notes.append(f"Left out {text.count(unlabelled, 'row')} with no {schema.target!r}.")

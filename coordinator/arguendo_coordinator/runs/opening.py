@@ -13,14 +13,13 @@ from arguendo_coordinator.runs.given import fitted, inherited
 from arguendo_coordinator.runs.partners import agree_keys
 from arguendo_core import text
 from arguendo_core.data.profile import Profile
-from arguendo_core.data.schema import Kind
 from arguendo_core.errors import InputError, PolicyError
 from arguendo_core.formats import model_file
 from arguendo_core.formats.metrics import Progress
 from arguendo_core.messages.session import Begin, Begun, Headcount, Open, Ready
 from arguendo_core.messages.statistics import Sums
 from arguendo_core.messages.survey import Survey
-from arguendo_core.reading import agree, identifiers
+from arguendo_core.reading import agree
 from arguendo_core.reading.agreement import by_codes
 from arguendo_core.reading.vocabulary import classes_by_key
 from arguendo_core.settings.spec import DEFAULT_DELTA, RunSpec
@@ -40,14 +39,13 @@ def open_run(
     read = read_together(given, rival) if given and rival else given
     ready = line.ask(dict.fromkeys(spec.sites, Open(spec.told())), Ready)
     profiles, notes = {site: reply.profile for site, reply in ready.items()}, list[str]()
-    cohort.check_not_empty(profiles.values(), spec)
+    emptied = cohort.emptied(profiles, spec)
     people = faults.possible_people(profiles.values(), spec)
     profiles = formula.narrowed(profiles, spec)
     if spec.epsilon:
         profiles, notes = headers.completed(profiles, spec, read)
     if given is None:
         _check_columns_allowed(profiles, ready)
-    profiles = {site: replace(told, rows=_rows(told)) for site, told in profiles.items()}
     profiles = by_codes(profiles, given.schema.classes if given else ())
     if given:
         agreement = fitted(read or given, profiles, spec)
@@ -59,12 +57,14 @@ def open_run(
         agreement = replace(agreement, schema=formula.with_factors(agreement.schema, spec))
         formula.check_named(agreement.schema, spec)
     unknowns = Unknowns.of(agreement.schema, spec, read) if spec.epsilon else None
-    surveyed = unknowns or people or any(profile.rare_classes for profile in profiles.values())
+    rare = any(profile.rare_classes for profile in profiles.values())
+    surveyed = unknowns or people or rare or (spec.epsilon and spec.study.derivations)
     line.schema = agreement.schema
     begin = Begin(line.schema) if surveyed else formula.beginning(spec, line.schema, read)
     begun = line.ask(dict.fromkeys(spec.sites, Survey() if surveyed else begin), Begun)
     federation = Federation(spec, agreement.schema, begun, line, on_progress, given=given)
     federation.notes += [*notes, *cohort.notes(spec), *agreement.notes]
+    federation.warnings += emptied
     _mark_made_up(federation, ready, any(m.origin.made_up for m in (given, rival) if m))
     excess = 1.0
     if spec.masked:
@@ -75,6 +75,8 @@ def open_run(
     if spec.epsilon:
         budget.rho = rho_for(spec.epsilon, spec.delta or DEFAULT_DELTA)
     if surveyed:
+        if spec.epsilon:
+            cohort.survey(federation, budget)
         if people:
             faults.check_repeats(people, federation.total, budget)
         if unknowns:
@@ -94,13 +96,15 @@ def open_run(
         for site, profile in profiles.items()
     }
     federation.unlabelled = {site: reply.profile.unlabelled for site, reply in ready.items()}
-    cohort.count(federation, budget)
+    if not spec.epsilon:
+        cohort.count(federation)
     sampling.agree_sampling(federation, budget)
     if spec.epsilon:
         excess *= max(federation.periods, 1) ** 2
         noise.prepare(federation, spec.epsilon, excess, budget.rho * (1 - budget.left))
     else:
         _count_rows(federation)
+        cohort.check_group(federation)
         if spec.masked and federation.rows_unlabelled:  # each site may be too small to tell
             faults.check_endings(federation, budget)
     if federation.rows_incomplete or (spec.epsilon and (begin.complete or begin.defined)):
@@ -142,16 +146,6 @@ def _count_rows(federation: Federation) -> None:
             "too few rows are complete: nearly all lack a value in some predictor. Leave out the "
             "columns with the most gaps, or use --missing indicator."
         )
-
-
-def _rows(profile: Profile) -> int:
-    """What a site counts as, where the sites differ on whether a column is an identifier.
-
-    One that keeps its row count may be tiny, and then any column's values can all differ. So it
-    counts as too small to overrule another, unless it has found its rows numbered, which takes 50.
-    """
-    numbered = (c for c in profile.columns if c.identifier and c.kind == Kind.NUMBER)
-    return profile.rows or (20 if all(identifiers.named(c.name) for c in numbered) else 100)
 
 
 def _check_columns_allowed(profiles: Mapping[str, Profile], ready: Mapping[str, Ready]) -> None:

@@ -24,7 +24,7 @@ from arguendo_core.errors import InputError
 
 MAX_DERIVED = 200
 MAX_PARTS = 4000  # of all the expressions together
-_Keys = tuple[str | int, ...]
+_COSTLY = {"age": 20}  # it is lowered to many parts
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ class Derivations:
         self.only_known: set[str] = set()
         self._study, self._names = study, dict[str, str]()
         self._reads: dict[str, frozenset[str]] = {}
-        if study.where or any(own.derivation for own in study.columns.values()):
+        if study.expressions:
             self._match()
 
     def __bool__(self) -> bool:
@@ -105,17 +105,12 @@ class Derivations:
         study = self._study
         for name, settings in study.columns.items():
             self._names |= dict.fromkeys(map(text.key, (name, *settings.names)), name)
-        written: dict[_Keys, Expression] = {
-            ("columns", name, "from"): settings.derivation
-            for name, settings in study.columns.items()
-            if settings.derivation
-        }
-        if len(written) > MAX_DERIVED:
+        written = study.expressions
+        if len(written) - len(study.where) > MAX_DERIVED:
             raise ExpressionError(("columns",), f"at most {MAX_DERIVED} columns can be derived")
-        written |= {("where", place): tree for place, tree in enumerate(study.where)}
         parts = 0
         for keys, tree in written.items():
-            if (parts := parts + len([*tree.nodes()])) > MAX_PARTS:
+            if (parts := parts + sum(_COSTLY.get(node.op, 1) for node in tree.nodes())) > MAX_PARTS:
                 problem = f"the expressions have over {MAX_PARTS:,} parts in all. Simplify them"
                 raise ExpressionError(keys, problem)
         trees = {keys: tree.mapped(self._renamed) for keys, tree in written.items()}

@@ -85,5 +85,5 @@ class Profile:
 
     @property
     def is_empty(self) -> bool:
-        """Whether no column has a value, as when a study's criteria leave the site no row."""
-        return not any(column.kind for column in self.columns)
+        """Whether it shows no value, as when a study's criteria leave the site no row."""
+        return bool(self.columns) and not (self.rows or any(c.kind for c in self.columns))

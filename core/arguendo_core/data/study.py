@@ -271,6 +271,15 @@ class StudySchema(_Settings):
             object.__setattr__(self, "_derivations", Derivations(self))
         return cast("Derivations", object.__getattribute__(self, "_derivations"))
 
+    @property
+    def expressions(self) -> dict[tuple[str | int, ...], Expression]:
+        """As they were written, by their keys in a file: the criteria, and then the derivations."""
+        derived = ((name, own.derivation) for name, own in self.columns.items())
+        return {
+            **{("where", place): tree for place, tree in enumerate(self.where)},
+            **{("columns", name, "from"): tree for name, tree in derived if tree},
+        }
+
     def column(self, header: str) -> tuple[str, ColumnSettings]:
         """The study's name for the column under a header, and its settings."""
         wanted = text.key(header)
@@ -302,6 +311,9 @@ class StudySchema(_Settings):
         """How to read a file: its entry in `files`, and `read` for what that leaves open."""
         own = self.files.get(Path(path).name, Layout())
         return Source(path=Path(path), **self.read.settings() | own.settings())
+
+    def without_criteria(self) -> StudySchema:
+        return self.model_copy(update={"where": ()})
 
     def shared(self) -> StudySchema:
         """What travels with a run and its model: what values mean, and nothing about one file."""

@@ -12,8 +12,11 @@ class Survey(Message):
 
 @dataclass(frozen=True)
 class CountKinds(Message):
+    """With `every_row`, of columns that expressions read, and before any criterion."""
+
     columns: tuple[str, ...]
     rho: float = 0
+    every_row: bool = False
 
 
 @dataclass(frozen=True)

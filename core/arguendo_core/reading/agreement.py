@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from arguendo_core import text
 from arguendo_core.data import durations
+from arguendo_core.data.guesses import NOUNS
 from arguendo_core.data.profile import ColumnProfile, Profile
 from arguendo_core.data.response import Response
 from arguendo_core.data.schema import Column, Kind, Schema
@@ -15,7 +16,6 @@ from arguendo_core.reading import identifiers
 from arguendo_core.reading.follow_up import follow_up_warnings
 from arguendo_core.reading.vocabulary import booleans, pair_of
 
-_NOUNS = {Kind.NUMBER: "numbers", Kind.DATE: "dates", Kind.CATEGORY: "text"}
 NOT_NESTED = "A study schema's `where` and `from` need flat tables: export a column for each value."
 
 
@@ -118,6 +118,12 @@ def agreed_classes(
     return classes
 
 
+def nameable(profiles: Mapping[str, Profile], study: StudySchema) -> dict[str, Profile]:
+    """The sites whose gaps a note may tell. Criteria may have left a row or two at any that keeps
+    its count."""
+    return {site: profile for site, profile in profiles.items() if profile.rows or not study.where}
+
+
 def _columns(
     profiles: Mapping[str, Profile], study: StudySchema, notes: list[str]
 ) -> tuple[Column, ...]:
@@ -126,12 +132,13 @@ def _columns(
         for column in profile.columns:
             by_key[text.key(column.name)][site] = column
     columns, differing = [], []
-    rowless = {site for site, profile in profiles.items() if study.where and profile.is_empty}
+    sizes = {site: identifiers.size_of(profile) for site, profile in profiles.items()}
+    named = nameable(profiles, study)
     for _, views in sorted(by_key.items()):
         name = text.usual_spelling(view.name for view in views.values())
         filled = {site: view for site, view in views.items() if view.kind}
-        rows = [profiles[site].rows for site in filled]
-        unique = [profiles[site].rows for site, view in filled.items() if view.identifier]
+        rows = [sizes[site] for site in filled]
+        unique = [sizes[site] for site, view in filled.items() if view.identifier]
         if not filled:
             notes.append(f"Column {name!r} has no values, and is left out.")
         elif identifiers.is_identifier(name, unique, rows):
@@ -142,7 +149,7 @@ def _columns(
             )
         else:
             columns.append(_column(name, filled, notes))
-            if empty := [site for site in views if site not in filled and site not in rowless]:
+            if empty := [site for site in views if site not in filled and site in named]:
                 notes.append(f"Column {name!r} has no values at {text.listed(empty)}.")
     if differing:
         more = f"; {len(differing) - 4} more differ" if differing[4:] else ""
@@ -200,7 +207,7 @@ def _kind(name: str, views: Mapping[str, ColumnProfile], notes: list[str]) -> Ki
             return Kind.NUMBER
     if len(sites) > 1:
         kinds = text.listed(
-            f"{_NOUNS[kind]} at {text.listed(names)}" for kind, names in sites.items()
+            f"{NOUNS[kind]} at {text.listed(names)}" for kind, names in sites.items()
         )
         raise InputError(
             f"column {name!r} holds {kinds}. Correct the export, or give the column a type, "

@@ -8,6 +8,8 @@ import numpy as np
 from arguendo_core import text
 from arguendo_core.bits import Mask
 from arguendo_core.data import headings
+from arguendo_core.data.profile import Profile
+from arguendo_core.data.schema import Kind
 from arguendo_core.data.table import Categories
 from arguendo_core.reading import vocabulary
 
@@ -140,6 +142,16 @@ def note(header: str) -> str:
         f"Column {header!r} is likely an identifier, and is kept out. To use it, give it a type in "
         "a study schema."
     )
+
+
+def size_of(profile: Profile) -> int:
+    """What a site counts as, where the sites differ on whether a column is an identifier.
+
+    One that keeps its row count may be tiny, and then any column's values can all differ. So it
+    counts as too small to overrule another, unless it has found its rows numbered, which takes 50.
+    """
+    numbers = (c for c in profile.columns if c.identifier and c.kind == Kind.NUMBER)
+    return profile.rows or (20 if all(named(c.name) for c in numbers) else 100)
 
 
 def is_identifier(header: str, unique: Sequence[int], rows: Sequence[int]) -> bool:

@@ -18,7 +18,7 @@ from arguendo_core.data.schema import Schema
 from arguendo_core.data.study import Format, Layout, Source, StudySchema
 from arguendo_core.data.table import Examples
 from arguendo_core.errors import DataError, InputError
-from arguendo_core.host.document import Document
+from arguendo_core.host.document import Document, Keys
 from arguendo_core.reading.agreement import agree
 from arguendo_core.reading.faults import Faults
 from arguendo_core.reading.sheet import Sheet
@@ -60,16 +60,20 @@ def load_study(path: Path) -> StudySchema:
 
 
 def schema_in(plan: Document, folder: Path) -> StudySchema:
-    """A plan holds its schema, or the path of that from the plan's `folder`."""
-    if (schema := plan.values.get("schema")) is None:
+    if plan.values.get("schema") is None:
         return StudySchema()
-    if not isinstance(schema, str | Path):
-        return plan.validated(StudySchema, "schema")
+    document, place = schema_source(plan, folder)
+    return document.validated(StudySchema, *place)
+
+
+def schema_source(plan: Document, folder: Path) -> tuple[Document, Keys]:
+    """A plan holds its schema, or the path of that from the plan's `folder`."""
+    if not isinstance(schema := plan.values["schema"], str | Path):
+        return plan, ("schema",)
     try:
-        document = Document.read(folder / schema)
+        return Document.read(folder / schema), ()
     except InputError as error:
         raise plan.error(("schema",), str(error)) from error
-    return document.validated(StudySchema)
 
 
 def format_of(path: Path, layout: Layout) -> Format:

@@ -5,7 +5,8 @@ from collections.abc import Collection, Sequence
 import numpy as np
 
 from arguendo_core import text
-from arguendo_core.data import declared
+from arguendo_core.arrays import Integers
+from arguendo_core.data import declared, guesses
 from arguendo_core.data.profile import CellKind, column_of
 from arguendo_core.data.response import Response
 from arguendo_core.data.schema import Column, Kind, Schema
@@ -39,6 +40,15 @@ def problems(
     profile = declared.with_columns(data.outline(target, response), study.columns, study, response)
     if person:
         data.people(person)
+    used = (target, *(response.columns if response else ()), *(c.name for c in profile.columns))
+    if names := guesses.guessed(study, used):
+        counting, quiet = guesses.for_counting(study, names), Faults(by_row=True, logged=False)
+        whole = read(source, counting, only, faults=quiet).by_row()
+        for name in names:
+            if fault := guesses.fault(study, name, _kinds(whole, name)):
+                raise DataError(f"{source}: {fault}.")
+    if study.where and not data.size:
+        return [*faults.found, "No row meets the criteria, so this site would add nothing."]
     apart = {study.key(header) for header in (*person, weights) if header}
     columns = (
         _column(data, study, c.name) for c in profile.columns if text.key(c.name) not in apart
@@ -64,9 +74,12 @@ def problems(
     return faults.found
 
 
+def _kinds(data: RowData, name: str) -> Integers:
+    return np.bincount(data.kinds(name) + 1, minlength=len(CellKind) + 1)[1:]
+
+
 def _column(data: RowData, study: StudySchema, name: str) -> Column:
-    counts = np.bincount(data.kinds(name) + 1, minlength=len(CellKind) + 1)[1:]
-    kind = declared.kind_of(study, name)
+    counts, kind = _kinds(data, name), declared.kind_of(study, name)
     mixed = counts[CellKind.NUMBER] and counts[CellKind.WORD] >= DEFAULT_MIN_GROUP
     if not kind and mixed and are_codes(data.names(name).names):
         kind = Kind.CATEGORY

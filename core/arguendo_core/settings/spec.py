@@ -157,11 +157,15 @@ class RunSpec(BaseModel):
 
     @property
     def kept_out(self) -> list[str]:
-        """The columns that a derivation ties to the outcome, and that no formula asks for."""
+        """The columns that a derivation ties to the outcome, unless the run asks for them.
+
+        A description predicts nothing, and so keeps none out.
+        """
         derivations = self.study.derivations
-        if not (derivations.columns and self.takes_every_column):
+        if not (derivations.columns and self.takes_every_column) or self.strategy == "describe":
             return []
-        named = (*self.outcome_columns, *(self.formula.columns if self.formula else ()))
+        asked = self.formula.columns if self.formula else self.guidance.include
+        named = (*self.outcome_columns, *asked)
         telling = derivations.telling(self.outcome_columns)
         return sorted(name for name in telling if not self.study.is_any(name, *named))
 

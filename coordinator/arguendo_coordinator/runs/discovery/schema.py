@@ -61,10 +61,11 @@ class Unknowns:
 
 
 def discover(unknowns: Unknowns, total: Total, mechanism: Mechanism, min_group: int) -> Agreement:
+    left = mechanism.left
     counted = total(Headcount(mechanism.spend(TRIFLE)), Sums)
     noise = counted.noise("rows")
     rows = max(float(counted.real("rows", 3)[0]), noise, 1)
-    surveyor, draft = Surveyor(total, mechanism, rows, noise, min_group), unknowns.draft
+    surveyor, draft = Surveyor(total, mechanism, rows, noise, min_group, left), unknowns.draft
     notes: list[str] = []
     classes = draft.classes or _classes(surveyor, draft, notes)
     found = _columns(surveyor, unknowns)

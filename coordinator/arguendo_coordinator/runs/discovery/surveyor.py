@@ -25,10 +25,11 @@ class Surveyor:
     rows: float
     rows_noise: float
     min_group: int
+    left: float = 1  # of the budget, when it began
 
     @property
     def spent(self) -> float:
-        return 1 - self.mechanism.left
+        return self.left - self.mechanism.left
 
     def share_for(self, noise: float, columns: int, most: float) -> float:
         """The share that buys so little noise, if that is between a trifle and the `most`."""

@@ -17,7 +17,7 @@ from arguendo_core.data.schema import Column, Kind
 from arguendo_core.data.sorts import ROOT
 from arguendo_core.data.table import Categories, Cells, Numbers
 from arguendo_core.errors import InputError
-from arguendo_core.reading.identifiers import is_identifier
+from arguendo_core.reading.identifiers import is_identifier, size_of
 from arguendo_core.reading.nested.parsing import SORT, joined
 
 _SUMMARY = re.compile(r"(count|min|max)\((.+)\)")
@@ -123,8 +123,8 @@ def agree_nested(
                 views[text.key(column.name)][site] = column
     identifiers = set()
     for name, by_site in views.items():
-        rows = [profiles[site].rows for site in by_site]
-        unique = [profiles[site].rows for site, view in by_site.items() if view.identifier]
+        rows = [size_of(profiles[site]) for site in by_site]
+        unique = [size_of(profiles[site]) for site, view in by_site.items() if view.identifier]
         spelled = source_path(next(iter(by_site.values())).name)
         if is_identifier(spelled.rpartition(".")[2], unique, rows):
             identifiers.add(source_path(name))

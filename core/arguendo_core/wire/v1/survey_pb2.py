@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\"arguendo_core/wire/v1/survey.proto\x12\x0b\x61rguendo.v1\"\x08\n\x06Survey\"*\n\nCountKinds\x12\x0f\n\x07\x63olumns\x18\x01 \x03(\t\x12\x0b\n\x03rho\x18\x02 \x01(\x01\";\n\x08NameList\x12\x0e\n\x06\x63olumn\x18\x01 \x01(\t\x12\x0e\n\x06listed\x18\x02 \x03(\t\x12\x0f\n\x07\x62uckets\x18\x03 \x03(\r\"M\n\nCountNames\x12$\n\x05lists\x18\x01 \x03(\x0b\x32\x15.arguendo.v1.NameList\x12\x0c\n\x04salt\x18\x02 \x01(\r\x12\x0b\n\x03rho\x18\x03 \x01(\x01\"M\n\nSpellNames\x12$\n\x05lists\x18\x01 \x03(\x0b\x32\x15.arguendo.v1.NameList\x12\x0c\n\x04salt\x18\x02 \x01(\r\x12\x0b\n\x03rho\x18\x03 \x01(\x01\",\n\x0c\x43ountRepeats\x12\x0f\n\x07\x63olumns\x18\x01 \x03(\t\x12\x0b\n\x03rho\x18\x02 \x01(\x01\"\x1b\n\x0c\x43ountEndings\x12\x0b\n\x03rho\x18\x01 \x01(\x01\"\x18\n\tCountFlow\x12\x0b\n\x03rho\x18\x01 \x01(\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\"arguendo_core/wire/v1/survey.proto\x12\x0b\x61rguendo.v1\"\x08\n\x06Survey\"=\n\nCountKinds\x12\x0f\n\x07\x63olumns\x18\x01 \x03(\t\x12\x0b\n\x03rho\x18\x02 \x01(\x01\x12\x11\n\tevery_row\x18\x03 \x01(\x08\";\n\x08NameList\x12\x0e\n\x06\x63olumn\x18\x01 \x01(\t\x12\x0e\n\x06listed\x18\x02 \x03(\t\x12\x0f\n\x07\x62uckets\x18\x03 \x03(\r\"M\n\nCountNames\x12$\n\x05lists\x18\x01 \x03(\x0b\x32\x15.arguendo.v1.NameList\x12\x0c\n\x04salt\x18\x02 \x01(\r\x12\x0b\n\x03rho\x18\x03 \x01(\x01\"M\n\nSpellNames\x12$\n\x05lists\x18\x01 \x03(\x0b\x32\x15.arguendo.v1.NameList\x12\x0c\n\x04salt\x18\x02 \x01(\r\x12\x0b\n\x03rho\x18\x03 \x01(\x01\",\n\x0c\x43ountRepeats\x12\x0f\n\x07\x63olumns\x18\x01 \x03(\t\x12\x0b\n\x03rho\x18\x02 \x01(\x01\"\x1b\n\x0c\x43ountEndings\x12\x0b\n\x03rho\x18\x01 \x01(\x01\"\x18\n\tCountFlow\x12\x0b\n\x03rho\x18\x01 \x01(\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -34,17 +34,17 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_SURVEY']._serialized_start=51
   _globals['_SURVEY']._serialized_end=59
   _globals['_COUNTKINDS']._serialized_start=61
-  _globals['_COUNTKINDS']._serialized_end=103
-  _globals['_NAMELIST']._serialized_start=105
-  _globals['_NAMELIST']._serialized_end=164
-  _globals['_COUNTNAMES']._serialized_start=166
-  _globals['_COUNTNAMES']._serialized_end=243
-  _globals['_SPELLNAMES']._serialized_start=245
-  _globals['_SPELLNAMES']._serialized_end=322
-  _globals['_COUNTREPEATS']._serialized_start=324
-  _globals['_COUNTREPEATS']._serialized_end=368
-  _globals['_COUNTENDINGS']._serialized_start=370
-  _globals['_COUNTENDINGS']._serialized_end=397
-  _globals['_COUNTFLOW']._serialized_start=399
-  _globals['_COUNTFLOW']._serialized_end=423
+  _globals['_COUNTKINDS']._serialized_end=122
+  _globals['_NAMELIST']._serialized_start=124
+  _globals['_NAMELIST']._serialized_end=183
+  _globals['_COUNTNAMES']._serialized_start=185
+  _globals['_COUNTNAMES']._serialized_end=262
+  _globals['_SPELLNAMES']._serialized_start=264
+  _globals['_SPELLNAMES']._serialized_end=341
+  _globals['_COUNTREPEATS']._serialized_start=343
+  _globals['_COUNTREPEATS']._serialized_end=387
+  _globals['_COUNTENDINGS']._serialized_start=389
+  _globals['_COUNTENDINGS']._serialized_end=416
+  _globals['_COUNTFLOW']._serialized_start=418
+  _globals['_COUNTFLOW']._serialized_end=442
 # @@protoc_insertion_point(module_scope)

@@ -39,7 +39,10 @@ class CountKinds(google.protobuf.message.Message):
 
     COLUMNS_FIELD_NUMBER: builtins.int
     RHO_FIELD_NUMBER: builtins.int
+    EVERY_ROW_FIELD_NUMBER: builtins.int
     rho: builtins.float
+    every_row: builtins.bool
+    """Of columns that the study's expressions read, and before any criterion."""
     @property
     def columns(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]: ...
     def __init__(
@@ -47,8 +50,9 @@ class CountKinds(google.protobuf.message.Message):
         *,
         columns: collections.abc.Iterable[builtins.str] | None = ...,
         rho: builtins.float = ...,
+        every_row: builtins.bool = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["columns", b"columns", "rho", b"rho"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["columns", b"columns", "every_row", b"every_row", "rho", b"rho"]) -> None: ...
 
 global___CountKinds = CountKinds
 
