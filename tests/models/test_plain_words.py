@@ -117,6 +117,13 @@ def test_a_shifted_logarithm_lists_steps_that_each_give_the_ratio_shown():
     assert np.diff(slope.distance(np.array([0, 10, 30, 70]))) == pytest.approx(np.log(2))
 
 
+def test_a_step_in_a_percentage_is_in_points():
+    model = weighted(schema_of({"ef": "number"}, columns={"ef": {"unit": "%"}}), [], (0.0, -1.0))
+    slope = LinearTerm("ef", 20, 70, 50, (0.0, 0.1))
+    shown = "\n".join(listing(replace(model, linear=(slope,))))
+    assert "ef, each 10 percentage points more, from 20 to 70%" in shown
+
+
 @pytest.fixture(scope="module")
 def rows():
     random = np.random.default_rng(0)
@@ -130,7 +137,7 @@ def learned(rows, **options):
     return arguendo.learn(sites, target="died", schema={"columns": COLUMNS}, **options)
 
 
-@pytest.mark.parametrize("guidance", [None])
+@pytest.mark.parametrize("guidance", [None, {"include": ["age", "dm"], "search": False}])
 def test_a_column_of_0_and_1_has_a_no_and_a_yes_with_their_counts(rows, guidance):
     shown = str(learned(rows, guidance=guidance).model)
     for value, word in enumerate(("no", "yes")):

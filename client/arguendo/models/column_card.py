@@ -61,18 +61,25 @@ class Card:
         return f"{self.title}{',' if line.slope else ' is'} {line.label}{where}"
 
 
-def ratio_step(term: LinearTerm) -> tuple[str, float]:
+def plain_step(amount: str, unit: str | None) -> str:
+    if unit == "%":  # or it would read as a share of the value
+        unit = "percentage point" if amount == "1" else "percentage points"
+    return f"each {text.with_unit(amount, unit)} more"
+
+
+def ratio_step(term: LinearTerm, unit: str | None) -> tuple[str, float]:
     """A change in a logarithm's argument that suits its range: in words, and as a factor."""
     shift = term.shift or 0
-    doubles = term.high + shift >= 4 * (term.low + shift)
-    return ("each doubling", 2.0) if doubles else ("each 10% more", 1.1)
+    if term.high + shift >= 4 * (term.low + shift):
+        return "each doubling", 2.0
+    return "each 1.1-fold rise" if unit == "%" else "each 10% more", 1.1
 
 
 def step(term: LinearTerm, span: float, schema: Schema) -> tuple[str, float]:
     """A change that a reader can picture in a column of this span: in words, and as a distance."""
     column, unit = schema.by_name[term.column], schema.study.column(term.column)[1].unit
     if term.shift is not None:
-        words, ratio = ratio_step(term)
+        words, ratio = ratio_step(term, unit)
         if term.shift:  # no one can picture a sum's doubling, so its first steps are listed
             stops = ((term.low + term.shift) * ratio**at - term.shift for at in range(_STOPS))
             words = f"each step along {', '.join(text.number(significant(s, 4)) for s in stops)}…"
@@ -86,7 +93,7 @@ def step(term: LinearTerm, span: float, schema: Schema) -> tuple[str, float]:
     if term.low % 1 == term.reference % 1 == term.high % 1 == 0:
         power = max(power, 0)
     amount = text.rounded(10.0**power, zeros=False)
-    return f"each {text.with_unit(amount, unit or schema.units.get(column.name))} more", 10.0**power
+    return plain_step(amount, unit or schema.units.get(column.name)), 10.0**power
 
 
 class ColumnCard(Card):

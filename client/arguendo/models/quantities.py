@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from arguendo.models.column_card import OTHER, ratio_step, step, summary_of
+from arguendo.models.column_card import OTHER, plain_step, ratio_step, step, summary_of
 from arguendo_core import text
 from arguendo_core.arrays import significant
 from arguendo_core.data.conditions import Interval
@@ -263,18 +263,18 @@ def _number(model: RuleModel, name: str, usual: float, uses: Sequence[Expression
         skewed = low > 0 and high - usual > _LOPSIDED * (usual - low)
         levels = among(_round_values(low, high, usual, own))
         return Quantity(name, level(usual), levels, typical, False, (low, high), skewed, cuts)
-    term = LinearTerm(name, low, high, usual, (), shift)
+    term, unit = LinearTerm(name, low, high, usual, (), shift), model.words.unit(name)
     words, distance = step(term, high - low, schema)
     variable = next(v.expression for v in design.variables if name in v.expression.columns)
     if shift is not None:
         distance = (usual + shift) * math.expm1(distance)
         if shift:  # the sum is the formula's own
             signed = f"{'+' if shift > 0 else '-'} {text.number(abs(shift))}"
-            words = f"{ratio_step(term)[0]} of {model.words.term(name)} {signed}"
+            words = f"{ratio_step(term, unit)[0]} of {model.words.term(name)} {signed}"
     elif variable.columns == {name} and variable.op in ("/", "*"):  # I(age / 10) names its own step
         distance = float(f"{1 / (np.ptp(on(variable, [0, 1])) or 1):.9g}")
-        amount = text.with_unit(text.number(distance), model.words.unit(name))
-        words = f"each {amount} {'days later' if own.kind is Kind.DATE else 'more'}"
+        amount = text.number(distance)
+        words = f"each {amount} days later" if own.kind is Kind.DATE else plain_step(amount, unit)
     return Quantity(name, level(usual), [Level(words, usual + distance)], typical, slope=True)
 
 

@@ -1,6 +1,7 @@
 """A whole run of `sealed`, from the first question to the finished model."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from arguendo_core.errors import InputError
 from arguendo_core.model.linear import LinearTerm
@@ -8,6 +9,7 @@ from arguendo_core.model.model import Combination, RuleModel
 from arguendo_core.rules.rule import Conjunction
 from arguendo_learners.sealed.search.card.making import card, recalibrated_card
 from arguendo_learners.sealed.search.constraints import Constraints
+from arguendo_learners.sealed.search.effects.table import with_counts
 from arguendo_learners.sealed.search.exact.search import exact_search
 from arguendo_learners.sealed.search.formula.planning import inputs_of
 from arguendo_learners.sealed.search.noisy.search import noisy_search
@@ -45,7 +47,8 @@ def learn(
     def search() -> Fit:
         if opening.mechanism.exact:
             with opening.meeting.awaited():
-                return exact_search(opening, sites, constraints, on_round, recalibrated)
+                fit = exact_search(opening, sites, constraints, on_round, recalibrated)
+            return replace(fit, model=with_counts(fit.model, fit.effects)) if fit.effects else fit
         count_as_weighted(sites)
         return noisy_search(opening, sites, constraints, on_round, recalibrated)
 
