@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import chi2
 from sklearn import metrics as oracle
 
 import arguendo
@@ -62,3 +63,13 @@ def test_each_of_three_classes_has_its_own_auc():
     for label, risks in result.model.predict_proba(rows).items():
         area = validation["overall"]["classes"][label]["auc"]["value"]
         assert area == pytest.approx(oracle.roc_auc_score(rows.y == label, risks), abs=0.005)
+
+
+def test_a_bands_mean_count_has_about_poissons_interval_where_it_exceeds_the_prediction():
+    rng = np.random.default_rng(0)
+    rows = table(300).assign(y=lambda rows: rng.poisson(np.exp(rows.x / 2 - 1)))
+    result = arguendo.learn([rows], "y", formula="x", outcome="count")
+    group = max(result.validation["calibration"], key=lambda g: g["observed"]["value"] / g["risk"])
+    events = group["observed"]["value"] * group["rows"]
+    exact = chi2.ppf([0.025, 0.975], [2 * events, 2 * events + 2]) / 2 / group["rows"]
+    assert [group["observed"][end] for end in ("low", "high")] == pytest.approx(exact, rel=0.15)

@@ -340,8 +340,9 @@ class Errors(Measures):
         means, squares = np.split(np.array(sums) / rows, [2])
         observed, predicted = means * self.plan.unit + self._origins
         variances = self._variance(predicted.clip(self.floor + 1e-100))
-        if self.plan.coarse:
-            own = variances * validation.overall.rmse.value**2 * rows.sum() / (variances @ rows)
+        if self.plan.coarse:  # the errors of all the rows, as they would be at each observed mean
+            own = self._variance(observed.clip(self.floor + 1e-100))
+            own *= validation.overall.rmse.value**2 * rows.sum() / (own @ rows)
         else:
             own = (squares[0] * self.plan.unit**2 - (observed - predicted) ** 2).clip(0)
         variances *= (own @ rows) / (variances @ rows)
