@@ -139,7 +139,7 @@ def test_a_time_and_an_event_from_dates_give_the_hazard_ratios_of_edited_tables(
     born = start - pd.to_timedelta(age * 365, "D")
     raw = pd.DataFrame({"born": born, "start": start, "death": end.where(died), "seen": end})
     columns = {
-        "time": {"from": "coalesce(death, seen) - start", "unit": "years"},
+        "time": {"from": "coalesce(death, seen) - date(start)", "unit": "years"},
         "dead": {"from": "death is known"},
         "age": {"from": "(start - born) / 365"},
         "late": {"from": "seen > '2019-01-01'"},

@@ -80,7 +80,7 @@ def settled(tmp_path):
         ("epsilon = 4", "version = 2", 3, "version: it must be 1"),
         ("epsilon = 4", 'strategy = "radi"', 3, "always uses sealed"),
         ("epsilon = 4", 'where = ["age > 1"]', 3, "belongs under [schema]"),
-        ("epsilon = 4", 'event = "died"', 3, "--event goes with --outcome time"),
+        ("epsilon = 4", 'event = "died"', 3, ": event goes with outcome time"),
         ("dose is known", "__import__('os').system('true')", 8, "where"),
         ("[18, 100]", "[100, 18]", 12, "give the least number first"),
         ('"table1"', '"../table1"', 15, "it names a folder"),
@@ -97,7 +97,7 @@ def settled(tmp_path):
         ('model = "main"', 'model = "table1"', 34, "learns no model"),
         ('against = "search"', "", 31, "name the rival"),
         ('sites = "east"', 'sites = "easst"', 36, "Did you mean 'east'?"),
-        ('sites = "east"', "at = 5", 36, "--at needs a model of a time"),
+        ('sites = "east"', "at = 5", 36, ": at needs a model of a time"),
     ],
 )
 def test_an_error_names_its_line_and_its_cause(settled, old, new, line, cause):

@@ -132,9 +132,15 @@ class PlanFile:
             ) from None
 
 
+def _as_key(flag: re.Match[str]) -> str:
+    """A command's option, as a plan has it."""
+    key = flag[1].replace("-", "_")
+    return key if key in _ANY_OPTION else flag[0]
+
+
 class AnalysisError(InputError):
     def __init__(self, name: str, cause: InputError) -> None:
-        super().__init__(f"analysis {name!r}: {cause}")
+        super().__init__(f"analysis {name!r}: {re.sub(r'--([a-z-]+)', _as_key, str(cause))}")
         self.name = name
 
 
