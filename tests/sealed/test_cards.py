@@ -90,11 +90,11 @@ def test_adding_up_the_printed_card_gives_the_predicted_risk(timed, tmp_path):
     lines, totals = (
         [re.split(r"\s{2,}", line.strip()) for line in block.splitlines()[1:]]
         for block in shown.split("\n\n")
-        if block.split()[0] in ("Condition", "Total")
+        if block.split()[0] in ("No.", "Total")
     )
     printed = {int(total): float(risk.rstrip("%")) / 100 for total, risk, _ in totals}
     added = [
-        sum(int(p) for words, p, _ in lines if holds(words, row)) for _, row in rows.iterrows()
+        sum(int(p) for _, words, p, _ in lines if holds(words, row)) for _, row in rows.iterrows()
     ]
     predicted = invoke("predict", tmp_path, tmp_path / "new.csv").stdout
     risks = pd.read_csv(io.StringIO(predicted))["risk_at_100" if timed else "probability_yes"]
@@ -116,7 +116,7 @@ def test_sql_gives_the_tables_risks():
 def test_a_card_has_few_lines_of_small_positive_points_at_round_thresholds(timed):
     lines = lines_of(plain(timed))
     assert 3 <= len(lines) <= 6
-    assert {*lines.values()} <= {1, 2, 3, 4, 5}
+    assert {*lines.values()} <= {*range(1, 10)}
     assert any("missing" in words for words in lines)
     assert not any("noise" in words or "." in words for words in lines)
     rules = plain(timed).model._model.rules
@@ -187,6 +187,16 @@ def test_under_noise_a_card_keeps_to_the_runs_budget_and_finds_what_matters():
     assert result.model._model.tested_columns() >= {"age", "albumin", "ward"}
     risks = result.model.predict_proba(table)["yes"]
     assert risks.mean() == pytest.approx((table.y == "yes").mean(), abs=0.05)
+
+
+def test_a_faint_full_model_is_followed_as_closely_as_a_strong_one():
+    def lines(penalty):
+        guidance = {"include": ["age", "ward"], "search": False, "penalty": penalty}
+        return lines_of(learned(patients(), 3, guidance=guidance))
+
+    # Under such ridges the weights keep their proportions, and only their size differs.
+    assert lines(1e4) == lines(1e3)
+    assert len(lines(1e4)) == 3
 
 
 def test_with_no_signal_the_table_is_all_but_flat():

@@ -81,6 +81,8 @@ def of_model(model: RuleModel, asked: Sequence[Time]) -> dict[str, float]:
 
 
 def horizon(model: RuleModel, at: Time | None) -> float | None:
-    """The time by which a model's risks are to be judged, if one is asked for."""
+    """The time by which a model's risks are to be judged, if one is asked for or a card has one."""
     target = model.schema.target
-    return None if at is None else in_unit(at, model.schema.units.get(target), target)
+    if at is None:
+        return model.card.at if model.card else None
+    return in_unit(at, model.schema.units.get(target), target)

@@ -1,6 +1,7 @@
 """A card of points in words, which `show`, the summary and the reports share."""
 
 from collections.abc import Iterator, Sequence
+from itertools import zip_longest
 
 from arguendo.models import notes
 from arguendo.models.column_card import is_noisy
@@ -69,10 +70,13 @@ def legend(model: RuleModel) -> Iterator[str]:
 
 def card_lines(model: RuleModel, width: int | None) -> Iterator[str]:
     yield from wrapped(INSTRUCTION, width)
-    for rows in (conditions(model), risks(model)):
-        if rows[1:]:
-            yield ""
-            yield from _laid_out(rows, width)
+    if model.rules:
+        yield ""
+        yield from _laid_out(
+            conditions(model), width, ["No.", *map(str, range(1, model.terms + 1))]
+        )
+    yield ""
+    yield from _laid_out(risks(model), width)
     yield ""
     for paragraph in legend(model):
         yield from wrapped(paragraph, width)
@@ -90,6 +94,7 @@ def row_lines(model: RuleModel, one: Table, width: int | None) -> Iterator[str]:
     yield from wrapped(f"{risk_heading(model)}, with {points}: {risk} ({interval}).", width)
 
 
-def _laid_out(rows: Rows, width: int | None) -> Iterator[str]:
+def _laid_out(rows: Rows, width: int | None, numbers: Sequence[str] = ()) -> Iterator[str]:
     """All but the first column are figures."""
-    return labelled([["", first, "", *figures] for first, *figures in rows], width)
+    lines = zip_longest(numbers, rows, fillvalue="")
+    return labelled([[number, first, "", *figures] for number, (first, *figures) in lines], width)

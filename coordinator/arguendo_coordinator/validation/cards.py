@@ -33,13 +33,14 @@ def loss(
     other = f"the full model of {text.count(full.terms, 'term')} ({FULL_MODEL_FILE})"
     for name, words in HEADLINE.items():
         if (own := getattr(card.overall, name)) and (its := getattr(found.overall, name)):
-            gap = round(its.value, 3) - round(own.value, 3)
             federation.details[f"full_model_{name}"] = its.value
-            verdict = f"a {'loss' if gap >= 0 else 'gain'} of {abs(gap):.3f}"
+            gap = round(its.value, 3) - round(own.value, 3)
+            verdict = f"That is a {'loss' if gap >= 0 else 'gain'} of {abs(gap):.3f}."
             if card.noisy:
-                verdict += f", but with noise: that one's may be {its.low:.2f} to {its.high:.2f}"
+                spans = (f"{one.low:.2f} to {one.high:.2f}" for one in (own, its))
+                verdict = f"Each has noise of its own: their intervals are {' and '.join(spans)}."
             return (
                 f"{_ROWS[card.scored_on]}, the card's {words} is {own.value:.3f}, against "
-                f"{its.value:.3f} for {other}. That is {verdict}."
+                f"{its.value:.3f} for {other}. {verdict}"
             )
     return f"The rows that were scored cannot show what the card loses against {other}."

@@ -64,7 +64,8 @@ def calibrated(sites: Sites, full: RuleModel, lines: Lines, freedom: float) -> C
     found = (_exact if sites.mechanism.exact else _noisy)(sites, full, lines, total, ridge)
     # What the total leaves out makes a hazard ratio fade with time.
     fading = 0 if full.event else _FADING * lines.unexplained / (1 + lines.unexplained)
-    off = found.step * math.hypot(1 / found.kept - 1, fading)
+    # Two standard errors reach the likeliest step.
+    off = found.step * math.hypot((1 / found.kept - 1) / 2, fading)
     error = math.sqrt(found.error**2 * (1 + _OWN_ERROR * len(lines.points)) + found.misfit)
     return replace(found, error=error, step_error=math.hypot(found.step_error, off))
 
@@ -103,9 +104,13 @@ def _misfit(fitting: Fitting, total: Slope) -> float:
     found = fitting.derivatives([JointTerm(having(total, t)) for t in totals], every_row=True)
     gradient = found.gradient[2:, 0] / fitting.sites.layout.log_odds(np.ones(1))[0]
     curvature = found.curvature[0].diagonal()[2:]
-    seen = curvature > 1
-    excess = (gradient[seen] ** 2 / curvature[seen]).sum() - max(seen.sum() - 2, 0)
-    return max(float(excess / curvature[seen].sum()), 0) if seen.any() else 0
+    if (seen := curvature > 1).sum() <= 2:
+        return 0
+    # What a line through them explains is shrinkage, and no misfit.
+    sizes = np.sqrt(curvature[seen])
+    line = np.c_[sizes, sizes * np.array(totals)[seen]]
+    (squares,) = np.linalg.lstsq(line, gradient[seen] / sizes)[1]
+    return max(float(squares - (seen.sum() - 2)) / float(sizes @ sizes), 0)
 
 
 def _baseline(fitting: Fitting) -> tuple[float, float]:

@@ -23,7 +23,7 @@ from arguendo_learners.sealed.shared.rounding import rounded
 _SHARES = (0.5, 0.2, 0.8, 0.1, 0.9, 0.35, 0.65, 0.05, 0.95, 0.02, 0.98)
 _MOST_STEPS = 200  # in all: their Hessian is sent whole
 # For a rounder threshold, so many of the rows may change sides: at a share, and in a joined rule.
-_SLACK, _RULE_SLACK = 0.07, 0.025
+_SLACK, _RULE_SLACK = 0.05, 0.025
 _ROWS_TO_COMPARE = 128
 
 

@@ -11,7 +11,7 @@ from arguendo_learners.sealed.shared.bins import MISSING, Clause
 from arguendo_learners.sealed.shared.rounding import rounded
 
 WHOLE = 1000.0  # the loss that the full model's score saves
-_TEST_PRICE = 4.0  # of each test that a reader must make
+_TEST_PRICE = 2.0  # of each test that a reader must make
 
 
 def _price(clause: Clause) -> float:

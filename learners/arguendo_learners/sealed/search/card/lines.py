@@ -1,6 +1,6 @@
 """From the full model to a card's lines, by least squares on its score.
 
-Rows weigh as in a Newton step halfway between that model and one with no terms. At the full model
+Rows weigh as in a Newton step halfway between that model and its mean score. At the full model
 itself, the rows of which it is sure would count for nothing, though a card may get them wrong. With
 exact sums they are the sites' rows. Under noise they are made up from the histograms, for free.
 """
@@ -31,11 +31,10 @@ from arguendo_learners.sealed.shared.layout import ScoreLayout
 from arguendo_learners.sealed.shared.rounding import rounded
 from arguendo_learners.sealed.shared.slopes import heights
 
-_RIDGE = 1.0  # as on a search's rules: a few rows are not to earn many points
-_MOST_POINTS = 5
-_POINT_PRICE = (
-    0.003  # of each point on the heaviest line, as a share of what the full model explains
-)
+_RIDGE = 0.25  # a few rows are not to earn many points
+_MOST_POINTS = 9
+# Of each point on the heaviest line, as a share of what the full model explains.
+_POINT_PRICE = 0.002
 _FIRST = 2  # the place of the first condition, after the intercept and the full model's score
 
 
@@ -73,25 +72,24 @@ def moments(
     sites: Sites, full: RuleModel, entries: Sequence[JointTerm], rows: Table
 ) -> Derivatives:
     """The sums of products of 1, the event's score and the entries, as a loss of one output."""
-    slope, towards = score_of(full), towards_event(full)
+    slope, towards = score_of(full, rows), towards_event(full)
     first = (INTERCEPT, JointTerm(slope))
     if sites.mechanism.exact:
         asked = copy(sites)
         asked.family = full.family
-        null = full.effects(np.log(sites.class_counts + 0.5).tolist())[-1] if full.event else 0
-        weights = sites.layout.from_log_odds(np.array([[null], [towards * slope.unit]]) / 2)
-        found = asked.derivatives(Joint(first, weights), entries)
+        halfway = towards * np.array([[slope.reference], [slope.unit / 2]])
+        found = asked.derivatives(Joint(first, sites.layout.from_log_odds(halfway)), entries)
     else:
         found = _on_made_up(sites, full, slope, (*first, *entries), rows)
-    units = np.ones(len(found.entries))
-    units[1] = slope.unit
+    change = np.eye(len(found.entries))
+    change[1, :2] = slope.reference, slope.unit
     # A sign is that of a fit's coordinate, which for two classes is the first one's.
     flip = -towards if full.event else 1
     return replace(
         found,
         entries=tuple(replace(entry, sign=flip * entry.sign) for entry in found.entries),
-        gradient=np.zeros((len(units), 1)),
-        curvature=found.curvature * np.outer(units, units),
+        gradient=np.zeros((len(change), 1)),
+        curvature=change @ found.curvature @ change.T,
     )
 
 
@@ -103,7 +101,7 @@ def _on_made_up(
     bodies = (sites.grid.body(e.term) for e in entries[_FIRST:] if not isinstance(e.term, Slope))
     covered = (bits.to_mask(body.covers(rows), rows.size) for body in bodies)
     design = np.array([np.ones(rows.size), score, *covered])
-    ratios = np.exp((score + score.mean()) * slope.unit / 2)
+    ratios = np.exp(slope.reference + score * slope.unit / 2)
     if full.event:
         weights = ratios / (1 + ratios) ** 2
     else:

@@ -5,14 +5,16 @@ from dataclasses import replace
 
 import numpy as np
 
+from arguendo_core.arrays import significant
 from arguendo_core.data.expression import apply
+from arguendo_core.data.table import Table
 from arguendo_core.messages.queries import Slope
 from arguendo_core.model.expressions import covers, terms_of, weighted_sum
 from arguendo_core.model.model import RuleModel
 from arguendo_core.rules.rule import Conjunction
 from arguendo_learners.sealed.shared.slopes import slope_over
 
-_FARTHEST = 16.0  # no risk tells a score from one that is further out
+_FARTHEST = 10  # standard deviations of the score
 
 
 def towards_event(model: RuleModel) -> int:
@@ -20,13 +22,18 @@ def towards_event(model: RuleModel) -> int:
     return -1 if model.event == model.schema.classes[0] else 1
 
 
-def score_of(model: RuleModel) -> Slope:
-    """The event's log odds, or the logarithm of the hazard ratio."""
+def score_of(model: RuleModel, rows: Table) -> Slope:
+    """The event's log odds, or the logarithm of the hazard ratio, standardised on made-up rows.
+
+    The sites' sums are in fixed point, in which a faint score would otherwise be lost.
+    """
     by_class = towards_event(model) * np.array([-1.0, 1.0]) if model.event else np.ones(1)
     start = float(np.add(model.intercepts, model.risk_offsets) @ by_class)
     score = weighted_sum(start, [*terms_of(model)], by_class)
-    slope = slope_over(0, -_FARTHEST, _FARTHEST, 0, None)
-    return replace(slope, expression=score, fine=True)
+    values = by_class @ model.scores(rows) + by_class @ model.risk_offsets
+    mean, unit = round(float(values.mean()), 6), max(significant(float(values.std()), 2), 1e-6)
+    reach = _FARTHEST * unit
+    return Slope(0, mean - reach, mean + reach, mean, unit, expression=score)
 
 
 def total_of(points: Mapping[Conjunction, int], usual: int) -> Slope:
