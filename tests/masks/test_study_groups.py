@@ -183,7 +183,7 @@ def test_nothing_in_a_description_is_about_less_than_a_group(seed):
             assert_safe(None if overall["mean"] is None else frame[name].count(), means)
             for column, values in shown:
                 assert column["mean"] is None or column["mean"] == pytest.approx(
-                    values.mean(), abs=1e-4
+                    values.mean(), abs=1e-4 + (column["step"] or 0) / 2
                 )
                 assert column["mean"] is not None or not (
                     column["deviation"] or column["quartiles"]

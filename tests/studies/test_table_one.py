@@ -11,7 +11,6 @@ from scipy import stats
 
 import arguendo
 from arguendo.results.summary import summary
-from arguendo_coordinator.description.comparisons import compare
 from arguendo_coordinator.description.group_tests import Counts, Means
 from arguendo_core.formats.description import Description
 from arguendo_core.formats.metrics import Metrics
@@ -72,10 +71,60 @@ def test_a_yes_no_column_has_one_line_and_one_more_for_its_gaps():
     ]
 
 
-def test_a_yes_that_is_withheld_to_cover_a_few_gaps_is_bounded_and_not_tested():
+def test_a_yes_that_is_withheld_to_cover_a_few_gaps_is_bounded():
     frame = cells(a={"yes": 20, "no": 40, "gap": 2}, b={"yes": 10, "no": 50, "gap": 1})
     line = described(frame).tables["by-outcome"].loc["x = yes"]
-    assert [*line] == ["≤ 33", "≤ 22", "≤ 11", "–", "–"]
+    assert [*line[:3]] == ["≤ 33", "≤ 22", "≤ 11"]
+
+
+def test_a_category_with_a_few_gaps_has_one_cautious_comparison_wherever_they_lie():
+    found = []
+    for a, b in (1, 1), (1, 3), (3, 1):
+        frame = cells(a={"y": 44 - a, "n": 80, "gap": a}, b={"y": 22 - b, "n": 100, "gap": b})
+        own, rows = described(frame).description["comparisons"]["x"], oracle.by_group(frame, *"xy")
+        assert abs(own["difference"] - oracle.share_difference(rows)) <= own["margin"] + 1e-3 < 0.1
+        assert oracle.pearson(rows) * 0.999 <= own["test"]["p_value"] < 0.01
+        found.append(own)
+    assert found[1:] == found[:-1]
+
+
+def test_a_difference_that_many_withheld_gaps_could_hide_is_not_called_insignificant():
+    frame = cells(a={"yes": 1, "no": 186, "gap": 70}, b={"yes": 23, "no": 102, "gap": 36})
+    assert [*described(frame).tables["by-outcome"].loc["x = yes", ["SMD", "P"]]] == ["–", "–"]
+
+
+def possible_gaps(description, name):
+    """The few gaps in each of two classes that agree with the figures of some whole numbers."""
+    cohorts = [*description["by_class"].values(), description["overall"]]
+    lines, found = [cohort["columns"][name] for cohort in cohorts], []
+    halves = np.outer([-0.5, 0.5], [own["step"] or 1e-4 for own in lines])
+    means, deviations = ([own[key] for own in lines] + halves for key in ("mean", "deviation"))
+    apart = (means[:, 1] - means[::-1, 0]).clip(0)
+    for gaps in ((a, b) for a in range(5) for b in range(5 - a) if a + b):
+        n = np.array([cohort["rows"] for cohort in cohorts]) - [*gaps, sum(gaps)]
+        sums, squares = np.array([np.ceil(means[0] * n), np.floor(means[1] * n)]), deviations**2
+        pooled = squares[:, :2] @ (n[:2] - 1) + apart**2 * n[0] * n[1] / n[2]
+        pairs = (sums[:, :2].sum(axis=1), sums[:, 2]), (pooled, squares[:, 2] * (n[2] - 1))
+        if (sums[0] <= sums[1]).all() and all(a[0] <= b[1] and b[0] <= a[1] for a, b in pairs):
+            found.append(gaps)
+    return found
+
+
+def test_means_deviations_and_quartiles_do_not_give_a_few_gaps_away():
+    rng, frame = np.random.default_rng(0), patients(300)[["y"]]
+    for shift in (0, 1, 2, 4):
+        frame[f"x{shift}"] = rng.normal(70 + 10 * shift * (frame.y == "b"), 10).round()
+    frame.iloc[frame.groupby("y").head(1).index, 1:] = np.nan
+    result = described(frame)
+    found, (printed, *_) = result.description, result.tables["by-outcome"]["All"]["  mean (SD)"]
+    assert printed == f"{frame.x0.mean():.1f} ({frame.x0.std():.1f})"
+    for name in found["kinds"]:
+        assert {sum(gaps) for gaps in possible_gaps(found, name)} == {1, 2, 3, 4}
+        for cohort in (found["overall"], *found["by_class"].values(), *found["by_site"].values()):
+            assert not np.any(np.mod(cohort["columns"][name]["quartiles"], 1))
+        told = found["overall"]["columns"][name]
+        assert told["mean"] == pytest.approx(frame[name].mean(), abs=told["step"] / 2)
+        assert told["step"] <= frame[name].std() / 10 and found["comparisons"][name]["rank_test"]
 
 
 @pytest.mark.filterwarnings("ignore:Precision loss")
@@ -161,16 +210,17 @@ def test_tables_that_differ_only_in_withheld_cells_have_the_same_comparison():
 
 def test_a_category_that_cannot_be_told_from_the_gaps_is_not_left_out_of_a_test():
     frame = cells(a={"p": 60, "q": 60, "r": 50, "gap": 2}, b={"p": 60, "q": 60, "r": 10})
-    assert [*described(frame).tables["by-outcome"].loc["x", ["SMD", "P"]]] == ["–", "–"]
+    found = described(frame).description["comparisons"]["x"]
+    wanted = oracle.share_difference(oracle.by_group(frame, "x", "y"))
+    assert found["difference"] == pytest.approx(wanted, abs=found["margin"])
 
 
-def test_with_a_tiny_group_and_a_few_gaps_all_follows_from_the_stored_figures():
+def test_with_a_tiny_group_and_a_few_gaps_the_other_groups_are_compared_cautiously():
     frame = patients(400, "abcd")
     frame.loc[:2, "y"] = "e"
     frame.loc[frame.index[frame.y == "a"][:2], "weight"] = np.nan
     schema = {"columns": {"y": {"categories": [*"abcde"]}}}
     stored = Description.model_validate(described(frame, schema=schema).description)
-    assert stored.comparisons == {name: compare(stored, name, 5, {}) for name in stored.kinds}
     weight, shown = stored.comparisons["weight"], [y for y, c in stored.by_class.items() if c.rows]
     whole = oracle.welch(oracle.by_group(frame[frame.y.isin(shown)], "weight", "y"))
     assert (weight.partial, len(shown)) == (True, 3)

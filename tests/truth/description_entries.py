@@ -11,7 +11,7 @@ from scipy import stats
 
 import arguendo
 from support import group_oracles
-from truth.entries import Agrees, Estimated, Trial, entry
+from truth.entries import Agrees, Estimated, Trial, entry, no_estimate
 from truth.shapes import matching
 
 GROUP = 5
@@ -110,18 +110,25 @@ def flow(study, result):
         yield Agrees(f"rows {step}", result.description["flow"][step], true)
 
 
+no_estimate("how far a figure was rounded", "ColumnFigures.step")
+
+
 @entry("ColumnFigures.mean", "ColumnFigures.deviation", "ColumnFigures.quartiles", trials=[EXACT])
 def summaries(study, result):
-    """To five digits of the figure, or of the spread if that is less."""
+    """To five digits of the figure, or of the spread if that is less, unless it has a step."""
     for name, cohort, rows in result.cohorts():
         for column in [*AWKWARD, "age", *["y"] * (study.shape.outcome == "number")]:
             told, values = cohort["columns"].get(column, {}), rows[column].dropna()
             if told.get("mean") is None and name != "all":
                 continue
             label, deviation = f"{name}: {column}", (values - values.median()).std()
-            yield _to_digits(f"{label} mean", told["mean"], values.mean(), deviation)
-            yield _to_digits(f"{label} deviation", told["deviation"], deviation, deviation)
-            true = values.quantile(list(QUARTILES.values())).tolist()
+            for word, true in {"mean": values.mean(), "deviation": deviation}.items():
+                yield _to_digits(f"{label} {word}", told[word], true, deviation, told["step"] or 0)
+            at_site = name in result.description["by_site"]
+            nearest = rows[column].hasnans if at_site else told["missing"] is None
+            true = values.quantile(
+                [*QUARTILES.values()], "nearest" if nearest else "linear"
+            ).tolist()
             if len(values) <= 4 * (GROUP - 1):  # no group lies beyond a quartile
                 yield Agrees(f"{label} few", told["quartiles"] and told["quartiles"][1], None)
                 continue
@@ -129,9 +136,9 @@ def summaries(study, result):
                 yield _to_digits(f"{label} {word}", *pair, true[2] - true[0])
 
 
-def _to_digits(label, value, oracle, spread):
+def _to_digits(label, value, oracle, spread, step=0):
     within = max(1e-5 * min(abs(oracle), spread), 1e-7 * spread, 1e-15 * abs(oracle))
-    return Agrees(label, value, oracle, within)
+    return Agrees(label, value, oracle, within + step / 2)
 
 
 def _with_margin(label, value, margin, truth, **settings):

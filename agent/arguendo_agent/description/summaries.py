@@ -140,7 +140,7 @@ def _numbers(
         # If a group shares one value, a mean is about the rest of the rows.
         commonest = np.unique(values, return_counts=True)[1].max(initial=0)
         about.append([len(values) - commonest if commonest >= min_group else len(values)])
-        quartiles.append(_own_quartiles(values))
+        quartiles.append(_own_quartiles(values, gappy=not known.all()))
         tails.append([quartile_tail(len(values))])
     figures = {
         "moments": Statistic(np.array(by_class), bound=None),
@@ -161,5 +161,9 @@ def _values(table: Table, column: str) -> Floats:
     return cells.values
 
 
-def _own_quartiles(values: Floats) -> Integers:
-    return as_halves(tidy_quartiles(np.quantile(values, QUARTILES)) if len(values) else (0, 0, 0))
+def _own_quartiles(values: Floats, gappy: bool) -> Integers:
+    """Where a quartile falls between two rows tells how many there are, and so how many gaps."""
+    if not len(values):
+        return as_halves((0, 0, 0))
+    found = np.quantile(values, QUARTILES, method="nearest" if gappy else "linear")
+    return as_halves(tidy_quartiles(found))

@@ -117,6 +117,8 @@ def _table_one(name: str, description: Description, cohorts: Mapping[str, Cohort
     footnotes = compared.footnotes()
     if any(cell.startswith(_AT_MOST) for row in rows for cell in row[1:]):
         footnotes.append(f"{_AT_MOST}marks a withheld count together with the missing values.")
+    if any(own.step for cohort in each for own in cohort.columns.values()):
+        footnotes.append("Means and SDs have fewer digits where more would show withheld gaps.")
     return ResultTable(name, title, header, rows, note, footnotes, len(compared.header))
 
 
@@ -175,23 +177,27 @@ def _numbers(column: Column, figures: list[ColumnFigures]) -> tuple[list[str], l
     def within(margin: float | None, unit: str = "") -> str:
         return f" ± {text.rounded(margin, margin=margin)}{unit}" if margin else ""
 
-    def written(value: float, margin: float, spread: float | None, zeros: bool = True) -> str:
+    def written(
+        value: float, margin: float, spread: float | None, zeros: bool = True, step: float = 0
+    ) -> str:
         if column.kind is Kind.DATE:
             return describe_threshold(round(value), column) + within(margin, " days")
         if not (spread or margin):  # a value that the rows share
             return text.rounded(value, abs(value) / 1000, zeros=False)
-        return text.rounded(value, spread or margin, margin, zeros) + within(margin)
+        return text.rounded(value, spread or margin, margin or 10 * step, zeros) + within(margin)
 
     unit = ", in days" if column.kind is Kind.DATE else ""
     means, medians = [f"{INDENT}mean (SD{unit})"], [f"{INDENT}median (quartiles)"]
     for own in figures:
         mean = median = deviation = NO_FIGURE
         mark, margins = "*" if own.partial else "", own.margins or _EXACT
+        step = own.step or 0
         if own.deviation is not None:
-            deviation = text.rounded(own.deviation, margin=margins.deviation or 0)
+            deviation = text.rounded(own.deviation, margin=margins.deviation or 10 * step)
             deviation += within(margins.deviation)
         if own.mean is not None:
-            mean = f"{written(own.mean, margins.mean, own.deviation)} ({deviation}){mark}"
+            mean = written(own.mean, margins.mean, own.deviation, step=step)
+            mean += f" ({deviation}){mark}"
         if own.quartiles is not None:
             spread = own.quartiles[2] - own.quartiles[0]
             low, middle, high = (

@@ -26,6 +26,8 @@ def _sentences(study: StudyResults, own: Finished) -> Iterator[str]:
     if found := own.validation:
         test = own.test[0].upper() + own.test[1:]
         about = "" if own.learns else f" of {own.subject} at {where}"
+        if found.comparison and not study.repeats(own):
+            about += ", on the rows that both sides could score"
         figures = [f"{label} {written(e, form)}" for label, form, e in cards(found.overall)]
         told = "" if study.repeats(own) else f": {'; '.join(figures) or 'no figure could be given'}"
         yield f"{test}{about}{told}."

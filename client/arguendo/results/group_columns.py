@@ -1,6 +1,7 @@
 """The last columns of Table 1: each standardised difference and test, with their footnotes."""
 
 from arguendo.results.tables import NO_FIGURE, p_value
+from arguendo_core import text
 from arguendo_core.formats.description import Description, GroupTest, TestName
 
 _TESTS: dict[TestName, str] = {
@@ -54,7 +55,9 @@ class GroupColumns:
     def methods(self) -> str:
         if not self._found:
             return ""
-        tests = ", ".join(_TESTS[name] for name in self._marks)
+        tests = (
+            text.listed([_TESTS[name] for name in self._marks], most=None) if self._marks else ""
+        )
         means = " and by ".join(filter(None, ["standardised differences", tests]))
         noise = ", allowing for the noise" if self._description.noisy else ""
         return f"The outcome’s groups were compared by {means}{noise}."
@@ -76,7 +79,8 @@ class GroupColumns:
             lines.append("The groups are how follow-up ended, whatever its length.")
         if any(own.partial for own in self._found.values()):
             lines.append(
-                f"{_PARTIAL} SMD and P use only what is shown. Withheld categories are joined, "
-                "groups with no figure are left out, and withheld gaps are taken at their most."
+                f"{_PARTIAL} Withheld categories are joined, and groups with no figure are left "
+                "out. P takes withheld gaps as would make it highest"
+                + ("." if description.noisy else ", and ± is how far they could move the SMD.")
             )
         return lines

@@ -1,6 +1,6 @@
 """How each column of Table 1 differs between the outcome's groups.
 
-All but the rank test is worked out from the figures as they are published. So it gives no withheld
+All but the rank test is worked out from the counts as they are published. So it gives no withheld
 one away, and under noise it costs nothing.
 """
 
@@ -24,36 +24,57 @@ _LEAST_KNOWN = 0.75
 
 
 def compare(
-    description: Description, name: str, min_group: int, bins: Mapping[str, Floats]
+    description: Description, name: str, bins: Mapping[str, Floats], gaps_under: int | None
 ) -> GroupComparison:
-    """`bins` has each class's rows by rising bin, for a number with exact sums."""
-    pooled = description.overall.columns.get(name, ColumnFigures())
+    """`bins` has each class's rows by rising bin, for a number with exact sums.
+
+    The column has fewer gaps than `gaps_under`, if they are withheld for being few.
+    """
+    pooled = _own(description.overall, name)
     groups = {
         label: cohort
         for label, cohort in description.by_class.items()
         if description.noisy or (cohort.rows != 0 and _own(cohort, name).known != 0)
     }
-    summary, partial = (
-        _counts(description, list(groups.values()), name)
-        if pooled.levels
-        else _means(description, list(groups.values()), name, min_group)
-    )
+    # The most gaps that the groups may have, beyond those that are shown.
+    untold = gaps_under - 1 if gaps_under else math.inf
+    if pooled.missing is not None:
+        told = sum(_own(cohort, name).missing or 0 for cohort in description.by_class.values())
+        untold = pooled.missing - told
+    read = _counts if pooled.levels else _means
+    summaries, partial = read(description, list(groups.values()), name, untold)
     found = GroupComparison()
-    if summary is None:
+    if not summaries:
         return found
-    pairs = combinations(range(len(summary.rows)), 2)
-    size, noise = np.mean([summary.difference(list(pair)) for pair in pairs], axis=0).tolist()
-    if math.isfinite(size) and Z * noise <= _WIDEST_MARGIN:
-        found.difference = significant(size, 4)
-        found.margin = significant(Z * noise) if description.noisy else None
+    sizes, noises = np.transpose([_difference(summary) for summary in summaries]).tolist()
+    margin = max([Z * noises[0], *(abs(size - sizes[0]) for size in sizes[1:])])
+    if summaries[1:] and not margin <= _WIDEST_MARGIN:
+        return found  # the highest P that so many gaps allow would hide a real difference
+    if math.isfinite(sizes[0]) and margin <= _WIDEST_MARGIN:
+        found.difference = significant(sizes[0], 4)
+        found.margin = significant(margin) if description.noisy or margin else None
     if not description.untested:
-        found.test = summary.test()
-        # Ranks are not published, so their test is given only beside a whole set of figures.
-        whole = not partial and all(_own(cohort, name).quartiles for cohort in groups.values())
-        if bins and whole and not pooled.levels:
+        found.test = summaries[int(np.argmin(sizes))].test()
+        # Ranks are not published, so their test is given only beside every group's quartiles.
+        if bins and not pooled.levels and all(_own(c, name).quartiles for c in groups.values()):
             found.rank_test = rank_test(np.array([bins[label] for label in groups]))
     found.partial = partial and (found.difference is not None or found.test is not None)
+    if partial and not (description.noisy or pooled.levels):
+        _coarsen(found)
     return found
+
+
+def _difference(summary: Counts | Means) -> Floats:
+    pairs = combinations(range(len(summary.rows)), 2)
+    return np.asarray(np.mean([summary.difference(list(pair)) for pair in pairs], axis=0))
+
+
+def _coarsen(found: GroupComparison) -> None:
+    """Further digits would give back those that the means are about to lose."""
+    found.difference = found.difference and round(found.difference, 2)
+    for test in filter(None, (found.test, found.rank_test)):
+        rounded = significant(test.p_value, 2)
+        test.p_value = min(rounded, 0.049) if test.p_value < 0.05 else rounded
 
 
 def _own(cohort: Cohort, name: str) -> ColumnFigures:
@@ -61,41 +82,45 @@ def _own(cohort: Cohort, name: str) -> ColumnFigures:
 
 
 def _counts(
-    description: Description, groups: Sequence[Cohort], name: str
-) -> tuple[Counts | None, bool]:
+    description: Description, groups: Sequence[Cohort], name: str, untold: float
+) -> tuple[list[Counts], bool]:
     """The published counts, and whether they are only a part.
 
-    Categories with a withheld count are joined. If subtraction does not give their total there is
-    nothing to compare, since they may be the ones that differ.
+    Categories with a withheld count are joined, and have the rows that are left. If those include
+    withheld gaps, the first table spreads these evenly, and the others put them at each extreme.
     """
-    shown = [own for cohort in groups if any((own := _own(cohort, name)).levels.values())]
+    shown = [cohort for cohort in groups if any(_own(cohort, name).levels.values())]
     if len(shown) < 2:
-        return None, False
-    table = np.array([[*own.levels.values(), own.other] for own in shown], float)
+        return [], False
+    lines = [_own(cohort, name) for cohort in shown]
+    table = np.array([[*own.levels.values(), own.other] for own in lines], float)
     noises = np.full(table.shape[1], (groups[0].margin or 0) / Z)
     if description.kinds[name] is not Kind.CATEGORY:
         noises[-1] *= math.sqrt(len(noises))  # a number's others lie between and beyond its codes
-    if (withheld := np.isnan(table).any(axis=0)).any():
+    tables, withheld = [table], np.isnan(table).any(axis=0)
+    if withheld.any():
         table[:, withheld] = 0
-        table[:, withheld.argmax()] = np.array([own.known for own in shown], float) - table.sum(1)
-    partial, used = len(shown) < len(groups) or bool(withheld.any()), table.any(axis=0)
-    if np.isnan(table).any() or (used.sum() < 2 and (partial or description.noisy)):
-        return None, False
-    return Counts(table[:, used], noises[used]), partial
+        rows = np.array([c.rows for c in shown], float) - [own.missing or 0 for own in lines]
+        left, unsure = rows - table.sum(axis=1), [own.missing is None for own in lines]
+        extremes = np.vstack([0 * left, np.diag(left.clip(0, untold))[unsure]])
+        gaps = [extremes.mean(axis=0).round(), *extremes] if any(unsure) else extremes
+        joined = np.arange(len(withheld)) == withheld.argmax()
+        tables = [table + np.outer(left - own, joined) for own in gaps]
+    partial, used = len(shown) < len(groups) or bool(withheld.any()), np.all(np.any(tables, 1), 0)
+    if used.sum() < 2 and (partial or description.noisy):
+        return [], False
+    return [Counts(own[:, used], noises[used]) for own in tables], partial
 
 
 def _means(
-    description: Description, groups: Sequence[Cohort], name: str, min_group: int
-) -> tuple[Means | None, bool]:
-    """The published means and deviations, and whether they are only a part.
+    description: Description, groups: Sequence[Cohort], name: str, untold: float
+) -> tuple[list[Means], bool]:
+    """The means and deviations that are published, and whether they are only a part.
 
     A group whose missing values are withheld is taken to have all that the table leaves open.
     If those are many, its rows are unknown.
     """
-    pooled, lines = _own(description.overall, name), []
-    told = sum(_own(cohort, name).missing or 0 for cohort in description.by_class.values())
-    untold = min_group - 1 if pooled.missing is None else pooled.missing - told
-    partial = False
+    lines, partial = [], False
     for cohort in groups:
         own = _own(cohort, name)
         size = cohort.rows or 0
@@ -110,4 +135,4 @@ def _means(
             continue
         lines.append([rows, own.mean, deviation, *np.divide(margins, Z)])
         partial |= not own.known
-    return Means(*np.array(lines).T) if len(lines) > 1 else None, partial
+    return [Means(*np.array(lines).T)] if len(lines) > 1 else [], partial

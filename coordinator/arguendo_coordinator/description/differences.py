@@ -60,7 +60,8 @@ def _of_column(description: Description, name: str) -> Iterator[Gap]:
     missing = {site: (own.missing, cohorts[site].rows) for site, own in sites.items()}
     gaps.append(shares(f"The share of {name!r} that is missing", missing))
     if pooled.deviation and not pooled.levels:
-        written = partial(_written, Column(name, description.kinds[name]), pooled.deviation)
+        step = max((own.step or 0 for own in sites.values()), default=0)
+        written = partial(_written, Column(name, description.kinds[name]), pooled.deviation, step)
         means = {
             site: (own.mean, own.known or cohorts[site].rows or 0)
             for site, own in sites.items()
@@ -70,10 +71,10 @@ def _of_column(description: Description, name: str) -> Iterator[Gap]:
     return filter(None, gaps)
 
 
-def _written(column: Column, deviation: float, mean: float) -> str:
+def _written(column: Column, deviation: float, step: float, mean: float) -> str:
     if column.kind is Kind.DATE:
         return describe_threshold(round(mean), column)
-    return text.rounded(mean, deviation)
+    return text.rounded(mean, deviation, 10 * step)
 
 
 def shares(

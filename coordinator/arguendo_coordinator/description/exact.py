@@ -63,7 +63,9 @@ class ExactTable:
         site_rows = np.array([federation.sites[site].rows for site in self.sites], dtype=np.int64)
         self._suppression = Suppression(self._least, federation.rows, site_rows)
 
-        width = sum(binning.size for binning in self._levels)
+        *_, width = ends = np.cumsum([0, *(binning.size for binning in self._levels)]).tolist()
+        spans = zip(self._levels, pairwise(ends), strict=True)
+        self._places = {binning.column: slice(*span) for binning, span in spans}
         counts = _with_total(self._totals.whole("counts", len(schema.classes), 1 + width))
         self._sizes, self._pooled = counts[:, 0], len(counts)
         self._counts = np.vstack([counts[:, 1:], self._own("own counts", width)]).astype(np.int64)
@@ -88,10 +90,8 @@ class ExactTable:
             cohort.classes = dict(zip(classes, shown, strict=True))
 
         summaries = self._summaries()
-        ends = np.cumsum([0, *(binning.size for binning in self._levels)])
-        for binning, (start, stop) in zip(self._levels, pairwise(ends), strict=True):
-            name = binning.column
-            columns = self._column(name, self._counts[:, start:stop], summaries.get(name))
+        for name, places in self._places.items():
+            columns = self._column(name, self._counts[:, places], summaries.get(name))
             for cohort, column in zip(cohorts, columns, strict=True):
                 if cohort.rows is not None:
                     cohort.columns[name] = column
@@ -112,6 +112,10 @@ class ExactTable:
         """A number's rows in the same rising bins, in each class that is not withheld."""
         lines = enumerate(self._schema.classes, 1)
         return {c: self._ranks[name, at].bins() for at, c in lines if (name, at) in self._ranks}
+
+    def gaps(self, name: str) -> int:
+        """The study's rows that lack a value."""
+        return int(self._counts[0, self._places[name]][-1])
 
     def _own(self, name: str, *shape: int) -> Floats:
         told = self._totals.by_site(name, *shape)
@@ -191,7 +195,7 @@ class ExactTable:
             column.mean = tidy(mean, deviation)
             column.deviation = tidy(deviation, deviation) if known[at] > 1 else None
             if at < pooled:
-                column.quartiles = ranks[at].quartiles()
+                column.quartiles = ranks[at].quartiles(nearest=column.missing is None)
             elif quartile_tail(known[at]) >= self._least:
                 low, middle, high = summary.own_quartiles[at - pooled].tolist()
                 column.quartiles = low, middle, high

@@ -63,11 +63,13 @@ class Ranks:
         """The rows between each two of the first cuts, and beyond them."""
         return np.diff([0.0, *(self._below[edge] for edge in self._edges), self._rows])
 
-    def quartiles(self) -> tuple[float, float, float] | None:
+    def quartiles(self, nearest: bool) -> tuple[float, float, float] | None:
+        """Where one falls between two rows tells how many there are. The `nearest` does not."""
         if not (spans := self._spans()):
             return None
         values = np.reshape([_simplest(*span) for span in spans], (-1, 2))
-        beyond = np.multiply(QUARTILES, self._rows - 1) % 1
+        places = np.multiply(QUARTILES, self._rows - 1)
+        beyond = (places.round() if nearest else places) - np.floor(places)
         return tidy_quartiles(values[:, 0] * (1 - beyond) + values[:, 1] * beyond)
 
     def _spans(self) -> list[tuple[float, float]]:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import TypeVar
 
-from arguendo_coordinator.description import comparisons, differences, noisy, noisy_checks
+from arguendo_coordinator.description import comparisons, differences, digits, noisy, noisy_checks
 from arguendo_coordinator.description.exact import ExactTable
 from arguendo_coordinator.description.terms import column_terms
 from arguendo_coordinator.runs.federation import Federation
@@ -45,7 +45,7 @@ def table_one(study: Federation) -> Description:
         by_class={},
         flow=_flow(federation.rows, federation.rows_unlabelled),
     )
-    bins = {}
+    bins, few_gaps = {}, set()
     if description.noisy:
         gaps = noisy_checks.check(study, _CHECKS_SHARE, labels=labels)
         description.checked = bool(gaps)
@@ -57,6 +57,7 @@ def table_one(study: Federation) -> Description:
         table = ExactTable(federation, schema, binnings, labels)
         overall, *parts = table.cohorts()
         bins = {name: table.bins(name) for name in description.kinds}
+        few_gaps = {name for name in description.kinds if table.gaps(name) < study.min_group}
         by_class, by_site = parts[: len(schema.classes)], parts[len(schema.classes) :]
         description.flow.complete, *complete = table.complete()
         for site, cohort, rows in zip(table.sites, by_site, complete, strict=True):
@@ -64,8 +65,6 @@ def table_one(study: Federation) -> Description:
             description.by_site[site], description.flow_by_site[site] = cohort, flow
     description.overall = overall
     description.by_class = dict(zip(schema.classes, by_class, strict=True))
-    if overall.rows and description.by_site:
-        description.differences = differences.between_sites(description)
     if response and not response.event:
         description.by_class = {}
         for cohort in (overall, *description.by_site.values()):
@@ -79,10 +78,16 @@ def table_one(study: Federation) -> Description:
         elif response and response.entry and not study.spec.person:
             description.untested = "periods"
         description.comparisons = {
-            name: comparisons.compare(description, name, study.min_group, bins.get(name, {}))
+            name: comparisons.compare(
+                description, name, bins.get(name, {}), study.min_group if name in few_gaps else None
+            )
             for name in description.kinds
             if name != study.schema.target  # a follow-up time is a part of the outcome
         }
+    if not description.noisy:
+        digits.coarsen(description, study.min_group)
+    if overall.rows and description.by_site:
+        description.differences = differences.between_sites(description)
     return description
 
 

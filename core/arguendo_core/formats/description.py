@@ -25,7 +25,9 @@ class Margins(BaseModel):
 class ColumnFigures(BaseModel):
     """Dates are days since 1970. `other` counts the categories that are too rare to name.
 
-    Only a stored file can be `partial`: its sites kept small counts back, so its own may be low.
+    Where finer digits would give a withheld count of gaps away, the mean and the deviation are
+    rounded to a `step`. Only a stored file can be `partial`: its sites kept small counts back, so
+    its own may be low.
     """
 
     known: int | None = None
@@ -34,6 +36,7 @@ class ColumnFigures(BaseModel):
     other: int | None = 0
     mean: float | None = None
     deviation: float | None = None
+    step: float | None = None
     quartiles: tuple[float, float, float] | None = None
     margins: Margins | None = None
     partial: bool = False
@@ -61,7 +64,7 @@ class GroupComparison(BaseModel):
     """
 
     difference: float | None = None
-    # Under noise: the difference's 95% margin.
+    # The difference's 95% margin for the noise, or how far withheld gaps could move it.
     margin: float | None = None
     test: GroupTest | None = None
     rank_test: GroupTest | None = None
