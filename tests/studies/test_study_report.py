@@ -197,6 +197,13 @@ def test_a_saved_rival_that_was_learned_at_a_site_makes_a_comparison_there_unfai
     assert "and a saved model on the same rows at east. That is no fair test" in told
 
 
+def test_a_saved_models_validation_is_external_only_by_the_names_in_its_file(tmp_path):
+    (tmp_path / "model.json").write_bytes(exact()["main/model.json"])
+    analyses = {"rows": ANALYSES["rows"], "same": {"job": "validate", "model": str(tmp_path)}}
+    told = methods(reports.study({"renamed": frames()["east"]}, analyses))
+    assert "Its file names only other sites" in told and "no part in learning" not in told
+
+
 def test_the_methods_say_what_was_done():
     told = methods(exact())
     rows = len(eligible("east", "north").dropna())

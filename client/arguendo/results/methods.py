@@ -80,8 +80,10 @@ def _each(study: StudyResults, sentences: dict[str, str]) -> Iterator[str]:
     """By analysis. One that does not hold for them all says which it is about."""
     for sentence in filter(None, dict.fromkeys(sentences.values())):
         names = [name for name, own in sentences.items() if own == sentence]
-        about = "" if len(names) == len(study.done) else f" in {_quoted(names)}"
-        yield f"{sentence}{about}."
+        if len(names) == len(study.done):
+            yield f"{sentence}."
+        else:
+            yield f"In {_quoted(names)}, {sentence[0].lower()}{sentence[1:]}."
 
 
 def _eligibility(own: Finished) -> str:
@@ -217,8 +219,8 @@ def _validation(study: StudyResults) -> Iterator[str]:
         yield f"The measures, with 95% intervals, were: {'; '.join(measures)}."
     if any(v.between_sites for v in found):
         yield (
-            "Where several sites gave figures of their own, those were pooled by random-effects "
-            "meta-analysis (REML, with Hartung and Knapp's interval)."
+            "Those are of the sites' rows together. Where several sites gave figures of their own, "
+            "we also made a random-effects meta-analysis (REML, Hartung and Knapp's interval)."
         )
 
 
@@ -244,20 +246,22 @@ def _scoring(study: StudyResults, own: Finished) -> Iterator[str]:
         told = f"We scored {own.subject}{versus} at {study.where(own)}"
         if own.seen:
             yield f"{told}. {own.caveat}"
-        elif own.external:
+        elif own.external and own.analysis.model:
             yield f"{told}, which took no part in learning (external validation)."
+        elif own.external:  # the same rows may have gone by another site's name
+            yield f"{told}. Its file names only other sites as its source (external validation)."
         else:
             yield f"{told}."
         if found.comparison:
             yield "Their differences have paired intervals."
     if found.horizon:
-        yield f"Its risks were judged at {horizon(found)}."
+        yield f"Risks were judged at {horizon(found)}."
     if own.model.missing is Missing.IMPUTE:
         yield "In a row that was scored, a gap counted as its column's typical value."
     if found.own_baselines:
         yield "A site whose own baseline the model holds was scored with it."
     if found.subgroups:
-        yield f"It was also scored in subgroups by “{own.spec.subgroups}”."
+        yield f"Scores were also given in subgroups by “{own.spec.subgroups}”."
     if found.weights:
         yield f"The scores were weighted by “{found.weights}”."
     if found.person:
@@ -290,7 +294,7 @@ def _exact(study: StudyResults, exact: list[Finished]) -> Iterator[str]:
     if group > 1:
         yield (
             f"In the tables from exact sums, figures about fewer than {group} rows were withheld, "
-            "except the numbers of rows that were left out for missing values."
+            "except a site's size and the numbers of rows that were left out for missing values."
         )
 
 
