@@ -2,7 +2,7 @@
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit
+from scipy.special import expit, rel_entr
 
 import arguendo
 from arguendo_core.data.schema import Column, Kind, Schema
@@ -38,3 +38,16 @@ def job(frames, strategy, policies=None, **settings):
     return Run(
         {site: read(frame) for site, frame in frames.items()}, strategy, policies, **settings
     )
+
+
+def shares_in(bands, logits, weights=None):
+    """Of the rows with these log odds, in each of a model's bands."""
+    counts, _ = np.histogram(logits, [-np.inf, *bands.edges, np.inf], weights=weights)
+    return counts / counts.sum()
+
+
+def stability_index(bands, trained, logits, weights=None):
+    """It is the sum of the two Kullback–Leibler divergences. An empty band has half a row."""
+    before, after = shares_in(bands, trained), shares_in(bands, logits, weights)
+    after[after == 0] = 0.5 / len(logits)
+    return rel_entr(before, after).sum() + rel_entr(after, before).sum()

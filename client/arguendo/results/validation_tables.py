@@ -101,6 +101,7 @@ def _performance(validation: Validation) -> ResultTable:
             rows.append(
                 [label, written(estimate, form), "" if guessed is None else number(guessed, form)]
             )
+    rows += _for_lenders(validation)
     notes = []
     if guessing:
         notes.append(
@@ -114,6 +115,15 @@ def _performance(validation: Validation) -> ResultTable:
     return ResultTable("performance", title, header, rows, " ".join(notes))
 
 
+def _for_lenders(validation: Validation) -> Iterator[list[str]]:
+    for label, found in ("Gini", validation.gini), ("Kolmogorov–Smirnov", validation.ks):
+        if found:
+            yield [label, written(found, ".3f"), "0.000" if validation.guessing else ""]
+    if shift := validation.stability:
+        margin = "" if shift.margin is None else f" ± {shift.margin:.3f}"
+        yield ["Population stability index", f"{shift.index:.3f}{margin}", ""]
+
+
 def _notes(validation: Validation) -> Iterator[str]:
     overall = validation.overall
     if overall.r2 or overall.deviance_explained:
@@ -125,6 +135,12 @@ def _notes(validation: Validation) -> Iterator[str]:
         yield "Ideal calibration has a slope of 1, an intercept of 0 and a ratio of 1."
     elif overall.calibration_slope or overall.observed_expected:
         yield "A calibration slope, or a ratio, of 1 is ideal."
+    if shift := validation.stability:
+        yield f"The stability index is over {shift.bands} bands of the training rows' scores."
+    elif validation.gini and validation.noisy:
+        yield "Kolmogorov–Smirnov and the stability index need exact sums."
+    elif validation.gini:
+        yield "The model holds no bands of its training scores, and so has no stability index."
     if overall.classes and overall.auc:
         yield "The two areas are means over the classes, each against the rest."
     if validation.weights:

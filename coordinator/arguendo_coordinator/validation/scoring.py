@@ -14,6 +14,7 @@ from arguendo_core.formats.metrics import Confusion, SiteScores, StudyScores
 from arguendo_core.formats.validation import Figures, Scored, Validation
 from arguendo_core.messages.session import Assess, Assessment, Beside
 from arguendo_core.model.model import RuleModel
+from arguendo_core.model.training import ScoreBands
 from arguendo_core.rules.rule import Conjunction
 from arguendo_core.statistics.totals import Totals
 from arguendo_core.validation import levels
@@ -37,6 +38,7 @@ class Scores:
     confusion: Confusion | None = None
     sites: Mapping[str, SiteScores] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
+    bands: ScoreBands | None = None
     # What the figures came from, for a comparison.
     measures: Measures | None = None
     question: Assess | None = None
@@ -128,6 +130,9 @@ def score(
     found = Scores(validation, figures[own], measures=measures, question=question, sets=sets)
     if scored_on == "given":
         found.warnings += measures.warnings(figures[0], sets[0])
+    # Under noise those sums count people, or clip weights, and new rows' exact ones would not.
+    elif not (measures.noisy and (federation.spec.person or federation.spec.weights)):
+        found.bands = measures.bands(sets[own], least)
     if confusion := measures.confusion(sets[own], least):
         found.sites, trained = {} if measures.plan.coarse else _site_scores(replies), figures[own]
         if trained.accuracy and measures.plan.weighted:  # the matrix and the sites' have none

@@ -35,6 +35,7 @@ from arguendo_core.model.training import (
     PrivacyBound,
     Refit,
     Sampling,
+    ScoreBands,
     SiteEffects,
 )
 from arguendo_core.rules.patterns.pattern import Pattern
@@ -132,6 +133,7 @@ class _File(_Record, _Header):
     constraints: KeptGuidance = KeptGuidance()
     rows: int = Field(0, ge=0, lt=2**63)
     shares: tuple[float, ...] = ()
+    bands: ScoreBands | None = None
     balanced: bool = False
     site_effects: SiteEffects | None = None
     sampling: Sampling | None = None
@@ -292,6 +294,7 @@ def _document(model: RuleModel) -> _File:
         constraints=model.constraints,
         rows=model.rows,
         shares=model.shares,
+        bands=model.bands,
         balanced=model.balanced,
         site_effects=model.site_effects,
         sampling=model.sampling,
@@ -373,6 +376,7 @@ def _model_in(file: _File) -> RuleModel:
         optimistic=file.optimistic,
         rows=file.rows,
         shares=file.shares,
+        bands=file.bands,
         balanced=file.balanced,
         site_effects=file.site_effects,
         sampling=file.sampling,

@@ -119,6 +119,17 @@ class Guessing(BaseModel):
     brier: float
 
 
+class Stability(BaseModel):
+    """The population stability `index`, over so many `bands` of the training rows' scores.
+
+    If those bands were noisy, it is corrected for that, and has a 95% `margin` for it.
+    """
+
+    index: float
+    bands: int
+    margin: float | None = None
+
+
 class RiskGroup(BaseModel):
     """`risk` is the mean prediction: for a number or a count, of that."""
 
@@ -252,6 +263,10 @@ class Validation(BaseModel):
     own_baselines: dict[str, bool] = {}
     overall: Figures
     guessing: Guessing | None = None
+    # Of a given model of two classes, where it has an AUC. The last two need exact sums.
+    gini: Estimate | None = None
+    ks: Estimate | None = None
+    stability: Stability | None = None
     # Of a time: the Brier score of giving every row the observed risk.
     null_brier: float | None = None
     # By class. A time has those of its event, at the horizon.

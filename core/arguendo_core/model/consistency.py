@@ -72,6 +72,12 @@ def check_model(model: RuleModel) -> None:
         len(model.shares) != len(classes) or min(model.shares) < 0
     ):
         raise ValueError("every class needs a share, and none below 0")
+    if (bands := model.bands) and not (
+        {len(bands.shares), len(bands.errors or bands.shares)} == {len(bands.edges) + 1}
+        and min(bands.shares) > 0
+        and list(bands.edges) == sorted(bands.edges)
+    ):
+        raise ValueError("the bands need rising edges, and each a share above 0")
     if not width and (
         model.linear or computed or model.site_effects or not model.family.has_classes
     ):

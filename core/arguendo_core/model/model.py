@@ -31,6 +31,7 @@ from arguendo_core.model.training import (
     PrivacyBound,
     Refit,
     Sampling,
+    ScoreBands,
     SiteEffects,
 )
 from arguendo_core.model.words import Words
@@ -146,7 +147,8 @@ class RuleModel:
     If its family fits an outcome in several parts, the model is that of the first, and has the
     others' as its `parts`. They share its schema, origin and summaries.
 
-    With a `card`, its terms are rules whose weights are whole points.
+    With a `card`, its terms are rules whose weights are whole points. `bands` say how its
+    scores lay in training.
     """
 
     schema: Schema
@@ -173,6 +175,7 @@ class RuleModel:
     sandwich: tuple[float, ...] = ()
     missing: Missing = Missing.INDICATOR
     card: Card | None = None
+    bands: ScoreBands | None = None
 
     def __post_init__(self) -> None:
         parts = (

@@ -92,6 +92,18 @@ class ColumnSummary:
 
 
 @dataclass(frozen=True)
+class ScoreBands:
+    """The `shares` of the training rows whose log odds of the event lie between the rising `edges`.
+
+    A band includes its lower edge. Noisy shares have standard `errors` for their noise.
+    """
+
+    edges: tuple[float, ...]
+    shares: tuple[float, ...]
+    errors: tuple[float, ...] = ()
+
+
+@dataclass(frozen=True)
 class KeptGuidance:
     """The constraints that a model was fitted under, which a refit keeps. See `Guidance`."""
 

@@ -23,6 +23,9 @@ from arguendo_core.validation.intervals import (
 )
 
 _NEWTON_STEPS = 50
+_KOLMOGOROV = math.sqrt(
+    -math.log(0.025) / 2
+)  # what his one-sided statistic exceeds 2.5% of the time
 
 
 def auc(counts: Floats, places: Floats | None = None) -> Measured | None:
@@ -43,6 +46,20 @@ def auc(counts: Floats, places: Floats | None = None) -> Measured | None:
     if places is not None:
         value += (others @ places[:, 1] - events @ places[:, 0]) / 2 / events.sum() / others.sum()
     return found._replace(value=value, rows=sizes.min())
+
+
+def kolmogorov_smirnov(counts: Floats) -> Measured | Reason:
+    """The widest gap between the two classes' distributions of risk.
+
+    The widest gap in a sample tends to be too wide, so the lower limit is that of a band around
+    the whole curve. The upper is that of one point, at its greatest variance.
+    """
+    sizes = counts.sum(axis=0)
+    if sizes.min() <= 0:
+        return "one class"
+    value = float(np.abs(np.diff(counts.cumsum(axis=0) / sizes)).max())
+    scale = math.sqrt((1 / sizes).sum())
+    return Measured(value, ends=(value - _KOLMOGOROV * scale, value + Z * scale / 2))
 
 
 def average_precision(counts: Floats, coarse: bool = False) -> Measured | Reason:

@@ -14,6 +14,7 @@ from arguendo_core.families.base import Targets
 from arguendo_core.formats.metrics import Confusion
 from arguendo_core.formats.validation import Decision, Figures, Validation
 from arguendo_core.model.model import RuleModel
+from arguendo_core.model.training import ScoreBands
 from arguendo_core.statistics.bins import cuts
 from arguendo_core.statistics.look import Grid, Look
 from arguendo_core.statistics.mechanism import Mechanism
@@ -228,6 +229,10 @@ class Measures(ABC):
     @abstractmethod
     def complete(self, validation: Validation, totals: SetTotals, least: int) -> None:
         """Add what only all the rows have, such as curves, whose points lie `least` rows apart."""
+
+    def bands(self, totals: SetTotals, least: int) -> ScoreBands | None:
+        """How the rows' scores lie, for a stability index. Each band holds `least` rows."""
+        return None
 
     def warnings(self, figures: Figures, totals: SetTotals) -> Iterator[str]:
         """Of a target that is so unlike the predictions that it may be in other units."""

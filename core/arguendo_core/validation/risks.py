@@ -24,6 +24,7 @@ from arguendo_core.formats.validation import (
     Validation,
 )
 from arguendo_core.model.model import Predictions, RuleModel
+from arguendo_core.model.training import ScoreBands
 from arguendo_core.statistics.statistic import is_small
 from arguendo_core.validation import binary
 from arguendo_core.validation.curves import curves
@@ -38,6 +39,7 @@ from arguendo_core.validation.measures import (
     Survey,
 )
 from arguendo_core.validation.plan import Pilot, Plan
+from arguendo_core.validation.stability import bands_of, stability
 from arguendo_core.validation.suppression import Claim, Line, complement, hidden, rows_of
 from arguendo_core.validation.totals import Found, Histograms, SetTotals, as_fields, values
 
@@ -358,6 +360,8 @@ class Risks(Measures):
         for view, label in enumerate(self._views):
             if figures[view].auc and (lines := self._curves(totals, view, least)):
                 validation.curves[label] = lines
+        if lone and overall.auc and validation.scored_on == "given":
+            self._add_for_lenders(validation, overall.auc, totals)
         sizes = self._matrix(totals, totals.values).sum(axis=1).clip(0)
         if all(lot.events is not None for lot in figures) and sizes.any():
             shares = sizes / sizes.sum()
@@ -371,6 +375,37 @@ class Risks(Measures):
                 log_loss=round(abs(present @ np.log(present)), 6),
                 brier=round(shares @ (1 - shares) / (2 if lone else 1), 6),
             )
+
+    def _add_for_lenders(self, validation: Validation, auc: Estimate, totals: SetTotals) -> None:
+        """Noise would widen the widest gap, and its bins are too coarse for the training bands."""
+        validation.gini = estimate(*(2 * end - 1 for end in (auc.value, auc.low, auc.high)))
+        if self.noisy:
+            return
+        (ks,) = totals.estimates(_widest_gap).values()
+        validation.ks = ks if isinstance(ks, Estimate) else None
+        if bands := self.model.bands:
+            counts, logits, _ = self._binned(totals, totals.values, 0)
+            rows = totals.rows.values["counts"].sum()
+            validation.stability = stability(
+                bands, self._way * logits.ravel(), counts.ravel(), rows
+            )
+
+    @property
+    def _way(self) -> int:
+        """Whether the first view's logit rises or falls with that of the model's event."""
+        return 1 if self._views[0] == self.model.event else -1
+
+    def bands(self, totals: SetTotals, least: int) -> ScoreBands | None:
+        if not (self.model.event and self._located(0)):
+            return None
+        way, noise = self._way, totals.noise["counts"] * math.sqrt(2)
+        sizes, rows = (
+            own.values["counts"][0].reshape(-1, 2).sum(axis=1)[::way]
+            for own in (totals, totals.rows)
+        )
+        if sizes.sum() <= 0:
+            return None
+        return bands_of(way * self._edges[0, ::way], sizes, rows, least, noise)
 
     def confusion(self, totals: SetTotals, least: int) -> Confusion:
         totals = totals.rows
@@ -420,6 +455,10 @@ class Risks(Measures):
 
 def _counts(view: int, drawn: Histograms) -> Floats:
     return np.asarray(drawn["counts"][view].reshape(-1, 2).clip(0))
+
+
+def _widest_gap(drawn: Histograms) -> Found:
+    return {"ks": binary.kolmogorov_smirnov(_counts(0, drawn))}
 
 
 def _withheld(cells: Floats, least: int) -> Mask:

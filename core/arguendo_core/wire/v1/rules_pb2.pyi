@@ -806,6 +806,7 @@ class Model(google.protobuf.message.Message):
     SANDWICH_FIELD_NUMBER: builtins.int
     MISSING_FIELD_NUMBER: builtins.int
     CARD_FIELD_NUMBER: builtins.int
+    BANDS_FIELD_NUMBER: builtins.int
     default: builtins.str
     combination: builtins.str
     """"most_confident" or "weighted"."""
@@ -860,6 +861,8 @@ class Model(google.protobuf.message.Message):
 
     @property
     def sandwich(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]: ...
+    @property
+    def bands(self) -> global___ScoreBands: ...
     def __init__(
         self,
         *,
@@ -887,15 +890,42 @@ class Model(google.protobuf.message.Message):
         sandwich: collections.abc.Iterable[builtins.float] | None = ...,
         missing: builtins.str = ...,
         card: builtins.str | None = ...,
+        bands: global___ScoreBands | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_card", b"_card", "_formula", b"_formula", "card", b"card", "constraints", b"constraints", "formula", b"formula", "origin", b"origin", "sampling", b"sampling", "schema", b"schema", "site_effects", b"site_effects"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_card", b"_card", "_formula", b"_formula", "balanced", b"balanced", "card", b"card", "combination", b"combination", "constraints", b"constraints", "covariance", b"covariance", "default", b"default", "family", b"family", "formula", b"formula", "intercept_errors", b"intercept_errors", "intercepts", b"intercepts", "linear", b"linear", "missing", b"missing", "open_ended", b"open_ended", "optimistic", b"optimistic", "origin", b"origin", "parts", b"parts", "rows", b"rows", "rules", b"rules", "sampling", b"sampling", "sandwich", b"sandwich", "schema", b"schema", "shares", b"shares", "site_effects", b"site_effects", "summaries", b"summaries"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_card", b"_card", "_formula", b"_formula", "bands", b"bands", "card", b"card", "constraints", b"constraints", "formula", b"formula", "origin", b"origin", "sampling", b"sampling", "schema", b"schema", "site_effects", b"site_effects"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_card", b"_card", "_formula", b"_formula", "balanced", b"balanced", "bands", b"bands", "card", b"card", "combination", b"combination", "constraints", b"constraints", "covariance", b"covariance", "default", b"default", "family", b"family", "formula", b"formula", "intercept_errors", b"intercept_errors", "intercepts", b"intercepts", "linear", b"linear", "missing", b"missing", "open_ended", b"open_ended", "optimistic", b"optimistic", "origin", b"origin", "parts", b"parts", "rows", b"rows", "rules", b"rules", "sampling", b"sampling", "sandwich", b"sandwich", "schema", b"schema", "shares", b"shares", "site_effects", b"site_effects", "summaries", b"summaries"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_card", b"_card"]) -> typing.Literal["card"] | None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_formula", b"_formula"]) -> typing.Literal["formula"] | None: ...
 
 global___Model = Model
+
+@typing.final
+class ScoreBands(google.protobuf.message.Message):
+    """The shares of the training rows whose log odds lay between the edges, and their noise."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    EDGES_FIELD_NUMBER: builtins.int
+    SHARES_FIELD_NUMBER: builtins.int
+    ERRORS_FIELD_NUMBER: builtins.int
+    @property
+    def edges(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]: ...
+    @property
+    def shares(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]: ...
+    @property
+    def errors(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]: ...
+    def __init__(
+        self,
+        *,
+        edges: collections.abc.Iterable[builtins.float] | None = ...,
+        shares: collections.abc.Iterable[builtins.float] | None = ...,
+        errors: collections.abc.Iterable[builtins.float] | None = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["edges", b"edges", "errors", b"errors", "shares", b"shares"]) -> None: ...
+
+global___ScoreBands = ScoreBands
 
 @typing.final
 class KeptGuidance(google.protobuf.message.Message):
