@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given, settings
 
 import arguendo
-from arguendo_core.data import made_up
+from arguendo_core.data import expression, made_up
 from arguendo_core.errors import InputError
 from arguendo_core.model.model import Origin
 from arguendo_core.model.training import ColumnSummary
@@ -33,14 +33,14 @@ ENTER = """rows => rows.map(row => {
   return [...document.querySelectorAll("dd")].map(cell => parseFloat(cell.dataset.value));
 })"""
 STUDY = {
-    "where": ["age >= 18 and ward != 'none'"],
+    "where": ["age >= 18 and ward != 'annex'"],
     "missing": ["999"],
     "columns": {
         "weight": {"label": "Body weight", "unit": "kg", "range": [30, 200]},
         "stage": {"categories": ["I", "II", "III"], "ordered": True},
         "seen": {"type": "date"},
         "born": {"type": "date"},
-        "age": {"from": "seen - born", "unit": "years"},
+        "age": {"from": "age(born, seen)"},
         "bmi": {"from": "weight / (height / 100) ** 2"},
         "group": {"from": "'heavy' if weight > 80 else 'smoker' if smoker == 'yes' else 'rest'"},
     },
@@ -60,7 +60,7 @@ def patients(rows, seed):
             "smoker": rng.choice(["no", "yes"], rows),
             "diabetes": rng.integers(0, 2, rows),
             "stage": rng.choice(["I", "II", "III"], rows),
-            "ward": rng.choice(["east", "north", "west"], rows),
+            "ward": rng.choice(["annex", "east", "north", "west"], rows, p=[0.1, 0.3, 0.3, 0.3]),
         }
     ).astype({"born": str, "seen": str})
     score = (years - 55) / 15 + table.diabetes + (table.stage == "III") + np.log(table.crp) / 2 - 2
@@ -149,16 +149,23 @@ def test_the_page_gives_the_risks_of_predict(visit, name):
     assert entered(page, table) == pytest.approx(expected.to_numpy(), abs=1e-10, nan_ok=True)
 
 
+@pytest.mark.slow
 def test_any_rules_and_slopes_give_the_risks_of_predict(visit):
     rows = pd.DataFrame(tables.GRID_ROWS[::17], columns=["colour", "x", "y"])
 
-    @settings(max_examples=8)
+    @settings(max_examples=40)
     @given(scorecards.random_scorecards)
     def check(model):
         expected = model.predict(tables.table_of(tables.GRID_ROWS[::17])).probabilities
         assert entered(visit(model), rows) == pytest.approx(expected, abs=1e-12)
 
     check()
+
+
+def test_the_script_has_every_operation_of_an_expression(visit):
+    operations = {*expression._UNARY, *expression._BINARY, *expression._CHAINED}
+    known = visit(written_card()).evaluate("Object.keys(OPERATIONS)")
+    assert {*known} == operations | {"else", "and", "or", "if"}
 
 
 def test_a_time_has_round_horizons_unless_some_are_asked_for(visit):
@@ -198,7 +205,7 @@ def test_it_asks_for_raw_columns_and_says_what_the_model_did_not_see(visit):
     page, (table, _) = visit(learned("formula")), patients(1, 2)
     assert page.get_by_role("textbox", name="Body weight (kg) 30 to 200").is_visible()
     assert page.locator('[data-column="bmi"], [data-column="age"]').count() == 0
-    entered(page, table.assign(born="1970-01-01", weight=75, height=170, crp=3))
+    entered(page, table.assign(born="1970-01-01", weight=75, height=170, crp=3, ward="east"))
     assert page.locator("#doubts li").count() == 0
     entered(page, table.assign(born="2010-01-01", weight=250))
     for words in ("meet this: age >= 18", "Body weight is outside", "bmi is outside"):
@@ -217,7 +224,8 @@ def test_a_card_ticks_its_lines_and_prints_with_its_totals(visit):
     assert risk == pytest.approx([1 / (1 + np.exp(2 - 5 / 2))])
     assert page.locator("#points .on td:last-child").all_text_contents() == ["+3", "+2"]
     # The log odds are 0.5 ± 1.96 × hypot(0.1, 3 × 0.05).
-    assert page.inner_text("#interval") == "A total of 5: 62.2% (95% interval 53.7% to 70.1%)."
+    assert page.inner_text("#interval") == "Risk for a total of 5: 95% interval 53.7% to 70.1%."
+    assert page.inner_text("#doubts") == "Taken as unknown, so the risk is less sure: smoker."
 
 
 def test_users_text_stays_text_and_the_mark_of_dummy_rows_shows(visit):

@@ -126,7 +126,7 @@ def test_the_table_of_points_adds_up_to_the_score(tmp_path):
     ]
     total = sum(float(points[name]) for name in fitting)
     assert total == pytest.approx(600 - 20 * log2(RATIOS[1]), abs=0.03)
-    assert "The bad class is class = yes" in result.stderr
+    assert "The bad outcome is class = yes" in result.stderr
     shown = " ".join(invoke("show", path, "--base-odds", 4).stdout.split())
     assert "Starting points 600.0" in shown
     assert "drug is new +20.0" in shown

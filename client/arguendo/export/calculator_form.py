@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any
 
 from arguendo.export.derived import as_cell, inputs_of
@@ -20,16 +21,18 @@ from arguendo_core.rules.wording import describe_threshold, describe_value, spel
 class Field:
     """It gives a number, a date's days, or the place from 1 of one of its `options`.
 
-    `mark` is the training rows' decimal mark. Only a `signed` number needs a minus key.
+    The step `known` is 0 if that counts as no value. `mark` is the training rows' decimal mark.
+    Only a `signed` number needs a minus key.
     """
 
     column: str
     heading: str
     kind: Kind
-    options: Sequence[str] = ()
-    hint: str = ""
-    mark: str = "."
-    signed: bool = True
+    known: int
+    options: Sequence[str]
+    hint: str
+    mark: str
+    signed: bool
 
 
 class Form:
@@ -141,7 +144,9 @@ class Form:
             return {}
         if listed := self._study.column(first.header)[1].categories:
             return {name: name for name in listed}
-        named = {first.aliases.get(key, key) for own in readings for key in own.categories}
+        seen = summary_of(self._model, first.header).categories
+        keys = chain(seen, *(own.categories for own in readings))
+        named = {first.aliases.get(key, key) for key in keys}
         options = {key: spelling(key, first.column) for key in sorted(first.closed or named)}
         return options if first.closed else options | {free_name("other", first.words): "any other"}
 
@@ -165,6 +170,7 @@ class Form:
                 first.header,
                 self._words.heading(first.header),
                 Kind.CATEGORY if options else first.column.kind,
+                self.place(known(first.name)),
                 [*options.values()],
                 self._span(first, *ends),
                 "," if first.decimal_comma or first.trained_on_commas else ".",

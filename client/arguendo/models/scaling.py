@@ -123,8 +123,8 @@ class Scaling:
     def __str__(self) -> str:
         odds, target = text.number(self.base_odds), self.model.words.name(self.model.schema.target)
         return (
-            f"The bad class is {target} = {self.bad}, and a higher score means less risk of it. At "
-            f"{text.number(self.base_score)} the odds against it are {odds} to 1 (a risk of "
+            f"The bad outcome is {target} = {self.bad}, and a higher score means less risk of it. "
+            f"At {text.number(self.base_score)} the odds against it are {odds} to 1 (a risk of "
             f"{percent(1 / (1 + self.base_odds))}), and they double with every "
             f"{text.number(self.pdo)} points."
         )

@@ -85,6 +85,8 @@ def execute(
         check_tables(federation)
     before_scoring = line.steps
     scores = review(federation, outcome, schema, parts)
+    if spec.one_model and not unchanged:
+        models |= {name: replace(models[name], bands=scores.bands) for name in outcome.models}
     if spec.report and scores.validation:
         documents[VALIDATION_FILE] = scores.validation
     usage = federation.ask_all(Account(), Usage)

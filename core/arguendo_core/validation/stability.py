@@ -21,7 +21,7 @@ def bands_of(
 ) -> ScoreBands | None:
     """Tenths, as far as ties, the bins and the `least` group allow.
 
-    The bins lie between these `edges`. Each has its `rows`, and their weighted `sizes` with `noise`.
+    The bins lie between these `edges`. Each has `rows`, and their weighted `sizes` with `noise`.
     """
     *below, total = np.rint(rows.cumsum()).astype(np.int64)
     shares = sizes.cumsum()[:-1] / sizes.sum()

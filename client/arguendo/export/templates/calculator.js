@@ -21,6 +21,7 @@ const OPERATIONS = {
   log: finite(Math.log),
   exp: finite(Math.exp),
   abs: finite(Math.abs),
+  floor: finite(Math.floor),
   ">": finite((a, b) => +(a > b)),
   ">=": finite((a, b) => +(a >= b)),
   "==": finite((a, b) => +(a === b)),
@@ -110,10 +111,10 @@ function showCard(values) {
     $(".box", row).setAttribute("aria-label", ticked ? "ticked" : "not ticked");
   }
   for (const row of all("#totals tbody tr")) row.classList.toggle("on", +row.dataset.total === total);
-  const [, risk, interval] = $("#totals .on")?.cells ?? [];
+  const interval = $("#totals .on td:last-child")?.textContent;
   $("#total").textContent = total ?? "";
-  $("#interval").textContent = risk
-    ? `A total of ${total}: ${risk.textContent} (95% interval ${interval.textContent}).`
+  $("#interval").textContent = interval
+    ? `${$("#totals th:nth-child(2)").textContent} for a total of ${total}: 95% interval ${interval}.`
     : "";
 }
 
@@ -148,6 +149,9 @@ function update() {
   }
   const doubts = why ? [] : model.doubts.filter(([step]) => values[step] === 1);
   const said = new Set(doubts.map(([, words]) => words));
+  const unknown = why ? [] : all(".field").filter((field) => !values[field.dataset.known]);
+  const names = unknown.map((field) => $("bdi", field).textContent).join(", ");
+  if (names) said.add(`Taken as unknown, so the risk is less sure: ${names}.`);
   $("#doubts").replaceChildren(...[...said].map((words) => element("li", words)));
   if ($("#card")) showCard(why ? undefined : values);
   else if (why) $("#drivers").hidden = true;
