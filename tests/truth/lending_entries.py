@@ -4,7 +4,7 @@ from functools import cache
 
 import numpy as np
 from scipy.special import logit
-from scipy.stats import ks_2samp
+from scipy.stats import ks_2samp, kstwobign
 from sklearn.metrics import roc_auc_score
 
 from support.risks import shares_in, stability_index
@@ -61,7 +61,10 @@ def _truth(name, source, event):
 def intervals_for_lenders(study, run):
     if run.found.gini:
         truth = _truth(study.name, run.source, run.found.event)
-        yield estimated("gini", run.found.gini, truth["gini"], cautious=True)
-        # A sample's widest gap is too wide, by up to about a quarter of its interval.
-        ks = run.found.ks
-        yield estimated("ks", ks, truth["ks"], cautious=True, bias=(ks.high - ks.low) / 4)
+        yield estimated(
+            "gini", run.found.gini, truth["gini"], cautious=study.name.endswith(("/small", "/rare"))
+        )
+        # A sample's widest gap is too wide: at most by the mean of Kolmogorov's distribution.
+        rows, events = run.found.overall.rows, run.found.overall.events
+        bias = kstwobign.mean() * np.sqrt(1 / events + 1 / (rows - events))
+        yield estimated("ks", run.found.ks, truth["ks"], cautious=True, bias=bias)
