@@ -11,6 +11,7 @@ import pytest
 from hypothesis import given, settings
 
 import arguendo
+from arguendo.models.scaling import Scaling
 from arguendo.models.shares import Shares
 from arguendo_core.data.conditions import Interval
 from arguendo_core.model.expressions import weighted_sum
@@ -72,6 +73,24 @@ def test_the_shares_add_up_to_the_distance_from_the_reference(model):
     added = sum(weighted_sum(0, own, mix).on(tables.GRID) for own in shares.by_column.values())
     expected = mix @ (model.scores(tables.GRID) - model.scores(shares.reference))
     assert added + 0 * expected == pytest.approx(expected, abs=1e-9)
+
+
+@settings(max_examples=15)
+@given(scorecards.random_scorecards)
+def test_sql_gives_the_reasons_of_predict_for_any_rules_and_slopes(score_sqlite, three):
+    rules = [
+        replace(r, rule=replace(r.rule, label="a"), weights=r.weights[:2]) for r in three.rules
+    ]
+    linear = [replace(t, weights=t.weights[:2], missing=t.missing[:2]) for t in three.linear]
+    model = weighted(replace(three.schema, classes=("a", "b")), rules, (0.0, 0.0))
+    model, rows = (
+        replace(model, linear=tuple(linear), summaries=three.summaries),
+        tables.GRID_ROWS[::11],
+    )
+    scaling = Scaling.of(model)
+    ranked = scaling.ranked(tables.table_of(rows)).T
+    expected = [[scaling.causes[at] for at in row if at >= 0] for row in ranked]
+    assert reasons(score_sqlite(model, ["colour", "x", "y"], rows, pdo=20)) == expected
 
 
 @pytest.fixture(scope="module")

@@ -18,6 +18,7 @@ from arguendo.export.risks import risks
 from arguendo.export.sql_cells import BLANKS, days, number, reading, string, strings
 from arguendo.export.sql_expressions import SqlExpressions
 from arguendo.models.scaling import Scaling
+from arguendo.models.shares import Term
 from arguendo_core.data.conditions import Condition, Interval, Values
 from arguendo_core.data.schema import Kind
 from arguendo_core.errors import InputError
@@ -219,7 +220,7 @@ def _scores(
 
 
 def _add_columns(
-    columns: Sequence[DesignColumn],
+    columns: Sequence[DesignColumn | Term],
     expressions: SqlExpressions,
     kept: Mapping[str, str],
     scores: Mapping[str, str],
@@ -243,10 +244,9 @@ def _reasons(
     """As `Scaling.ranked`. Each column's cost is summed as a formula's score is."""
     by_column, kept = scaling.shares.by_column, {name: name for name in cells.values()}
     shares = [
-        DesignColumn(
-            name=name,
-            expression=term.expression,
-            weights=tuple(-(scaling.by_class @ term.weights) * (own == name) for own in by_column),
+        Term(
+            [-float(scaling.by_class @ term.weights) * (own == name) for own in by_column],
+            term.expression,
         )
         for name, terms in by_column.items()
         for term in terms
