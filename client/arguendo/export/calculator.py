@@ -13,9 +13,8 @@ from markupsafe import Markup
 from arguendo.export.calculator_form import Form
 from arguendo.export.outputs import Outputs
 from arguendo.export.risks import risks
-from arguendo.models import notes
-from arguendo.models.effects import _round_times as round_times
-from arguendo.models.effects import percent
+from arguendo.models import notes, points_card
+from arguendo.models.effects import percent, round_times
 from arguendo.models.listing import introduction
 from arguendo.models.shares import Shares
 from arguendo_core.data import made_up
@@ -172,6 +171,4 @@ def _remarks(model: RuleModel, asked: Outputs) -> Iterator[str]:
         yield f"The baseline is that of the site {asked.site}."
     if model.site_effects:
         yield "Each site had its own baseline. This page has the common one, as for a new site."
-    yield from notes.missing(model)
-    if model.card:
-        yield from model.words.fine_print(t for own in model.rules for t in own.rule.conditions())
+    yield from points_card.legend(model) if model.card else notes.missing(model)

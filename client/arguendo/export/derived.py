@@ -55,7 +55,7 @@ def inputs_of(model: RuleModel, tests: Sequence[Expression] = ()) -> list[Input]
     for source in tested.values():
         add(source)
     for test in tests:
-        column = Column(free_name("test", inputs), Kind.NUMBER)
+        column = Column(free_name("`test`", inputs), Kind.NUMBER)
         inputs[column.name] = replace(read_as(column, study, ()), derivation=renamed(test))
     return list(inputs.values())
 

@@ -18,10 +18,10 @@ from arguendo.export.risks import risks
 from arguendo.export.sql_cells import BLANKS, days, number, reading, string, strings
 from arguendo.export.sql_expressions import SqlExpressions
 from arguendo.models.scaling import Scaling
-from arguendo.models.shares import Term
 from arguendo_core.data.conditions import Condition, Interval, Values
 from arguendo_core.data.schema import Kind
 from arguendo_core.errors import InputError
+from arguendo_core.model.expressions import Term
 from arguendo_core.model.formula import DesignColumn
 from arguendo_core.model.model import RuleModel
 from arguendo_core.rules.rule import Body, Conjunction, Remainder

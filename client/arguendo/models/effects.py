@@ -173,7 +173,7 @@ class Scale:
             ratios = np.array([expected, *(part.ratios(row)[0] for part in model.parts)])
             risks = (
                 f"{percent(model.risk(ratios, time)[0])} by {schema.time(time)}"
-                for time in times or _round_times(family.baseline_times[-1])
+                for time in times or round_times(family.baseline_times[-1])
             )
             return f"a risk of {', '.join(risks)}"
         amount, each = self.measured(expected[0]), ""
@@ -198,9 +198,9 @@ class Scale:
         return figure(value, min(max(needed, 4), 15))
 
 
-def _round_times(last: float) -> list[float]:
+def round_times(last: float) -> list[float]:
     """
-    >>> _round_times(1825), _round_times(0.9)
+    >>> round_times(1825), round_times(0.9)
     ([500.0, 1000.0, 1500.0], [0.2, 0.4, 0.6, 0.8])
     """
     unit = 10.0 ** math.floor(math.log10(last / _LISTED_TIMES))

@@ -15,11 +15,12 @@ from arguendo.models import notes
 from arguendo.models.effects import Effect, percent
 from arguendo.models.lines import labelled, wrapped
 from arguendo.models.listing import introduction
-from arguendo.models.shares import Shares, weighted_sum
+from arguendo.models.shares import Shares
 from arguendo_core import text
 from arguendo_core.arrays import Floats
 from arguendo_core.data.table import Table
 from arguendo_core.errors import InputError
+from arguendo_core.model.expressions import weighted_sum
 from arguendo_core.model.model import RuleModel
 
 BASE_SCORE, BASE_ODDS, PDO, REASONS = 600.0, 50.0, 20.0, 4

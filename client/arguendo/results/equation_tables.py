@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from arguendo.export.r_inputs import preparation
 from arguendo.models.effects import Scale
 from arguendo.models.equation import Writer
 from arguendo.models.terms import coefficients
@@ -15,6 +14,8 @@ from arguendo_core.rules import wording
 
 
 def equation(model: RuleModel) -> Iterator[Record]:
+    from arguendo.export.r_inputs import preparation  # the exports load pandas
+
     for line in preparation(model):
         yield {"kind": line.kind, "term": line.name, "expression": line.code}
     for part in model.every_part:

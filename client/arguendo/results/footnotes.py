@@ -4,7 +4,6 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from arguendo.export.derived import definitions
 from arguendo.models import notes
 from arguendo.models.column_card import is_noisy
 from arguendo.models.effects import Scale
@@ -142,6 +141,8 @@ def of_equation(model: RuleModel) -> Iterator[str]:
     yield "Expressions are R code, in which TRUE counts as 1."
     if key := model.words.key(sorted(model.tested_columns())):
         yield f"They go by the columns' names ({'; '.join(key)})."
+    from arguendo.export.derived import definitions  # the exports load pandas
+
     if derived := definitions(model):
         yield (
             f"The derived columns are: {'; '.join(derived)}. The assignments that open "
