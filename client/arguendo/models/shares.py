@@ -13,7 +13,6 @@ from arguendo_core.data.expression import Expression, apply, negated, number
 from arguendo_core.data.lowering import lowered
 from arguendo_core.data.table import Table
 from arguendo_core.model.expressions import Term, terms_of
-from arguendo_core.model.expressions import weighted_sum as weighted_sum
 from arguendo_core.model.model import RuleModel
 
 

@@ -378,7 +378,7 @@ class Risks(Measures):
 
     def _add_for_lenders(self, validation: Validation, auc: Estimate, totals: SetTotals) -> None:
         """Noise would widen the widest gap, and its bins are too coarse for the training bands."""
-        validation.gini = estimate(*(2 * end - 1 for end in (auc.value, auc.low, auc.high)))
+        validation.gini = estimate(2 * auc.value - 1, 2 * auc.low - 1, 2 * auc.high - 1)
         if self.noisy:
             return
         (ks,) = totals.estimates(_widest_gap).values()
