@@ -11,6 +11,7 @@ from hypothesis import given, settings
 
 import arguendo
 from arguendo_core.data import expression, made_up
+from arguendo_core.data.conditions import Interval
 from arguendo_core.errors import InputError
 from arguendo_core.model.model import Origin
 from arguendo_core.model.training import ColumnSummary
@@ -227,6 +228,16 @@ def test_a_card_ticks_its_lines_and_prints_with_its_totals(visit):
     # The log odds are 0.5 ± 1.96 × hypot(0.1, 3 × 0.05).
     assert page.inner_text("#interval") == "Risk for a total of 5: 95% interval 53.7% to 70.1%."
     assert page.inner_text("#doubts") == "Taken as unknown, so the risk is less sure: smoker."
+
+
+def test_a_card_of_many_totals_still_fits_one_sheet(visit):
+    points = {f"column {at}": 2**at for at in range(6)}
+    rules = [rule("yes", Interval(name, 0), weights=(0, own / 10)) for name, own in points.items()]
+    model = weighted(schema_of(dict.fromkeys(points, "number")), rules, (3.0, 0.0))
+    card = written_card().card.model_copy(update={"points": (*points.values(),), "step": 0.1})
+    page = visit(replace(model, card=card))
+    entered(page, [points])
+    assert (page.inner_text("#total"), sheets(page)) == ("63", 1)
 
 
 def test_users_text_stays_text_and_the_mark_of_dummy_rows_shows(visit):
