@@ -56,7 +56,7 @@ class Fold:
     test: Examples
 
 
-def folds(folder: Path, name: str) -> Iterator[Fold]:
+def folds(folder: Path, name: str, every: bool = False) -> Iterator[Fold]:
     """After a slash, `name` may give a number of sites, or a column to split by."""
     stem, _, split = name.partition("/")
     paths = [folder / f"{file}.csv" for file in FILES.get(stem, [stem])]
@@ -67,7 +67,7 @@ def folds(folder: Path, name: str) -> Iterator[Fold]:
         real = pd.factorize(frame.pop("site"))[0]
     schema, examples = load(frame, "class")
     rows = np.arange(examples.size)
-    for fold in range(5 if examples.size < 2000 or stem in STUDIES else 1):
+    for fold in range(5 if every or examples.size < 2000 or stem in STUDIES else 1):
         train = rows[rows % 5 != fold]
         if real.any() and not split:
             owner = real[train]
