@@ -13,6 +13,7 @@ from arguendo_core.data.schema import Column, Kind
 from arguendo_core.data.table import Table
 from arguendo_core.families.base import COVERAGE
 from arguendo_core.model.model import Missing, RuleModel
+from arguendo_core.model.reversals import reversals
 from arguendo_core.model.training import PrivacyBound, Sampling
 from arguendo_core.rules.wording import describe_threshold
 from arguendo_learners.sealed.search.formula.made_up import one_row
@@ -130,6 +131,7 @@ def cautions(card: Scorecard) -> Iterator[str]:
     yield from imputations(model)
     yield from intervals(model)
     yield from constraints(model)
+    yield from reversals(model)
     if model.balanced:
         yield BALANCED
     if model.site_effects:

@@ -10,6 +10,7 @@ from arguendo_coordinator.strategies.refit import given_terms, recorded
 from arguendo_core import text
 from arguendo_core.formats.effects import EFFECTS_FILE
 from arguendo_core.model.model import RuleModel
+from arguendo_core.model.reversals import reversals
 from arguendo_learners.sealed.search.learning import learn
 from arguendo_learners.sealed.search.proportional import verdict
 from arguendo_learners.sealed.search.result import Fit, Stop
@@ -99,6 +100,7 @@ def _why(fit: Fit, rounds: int, noun: str) -> str:
 
 def _warnings(fit: Fit) -> Iterator[str]:
     yield from fit.remarks
+    yield from reversals(fit.model)
     yield from verdict(fit.proportional) if fit.proportional else ()
     if fit.no_signal:
         warning = (

@@ -91,6 +91,7 @@ class _Rule(_Record):
     contested: bool = False
     partial: bool = False
     errors: tuple[float, ...] = ()
+    reverses: bool = False
 
 
 class _Column(_Record):
@@ -209,6 +210,7 @@ def _rule_out(rated: RatedRule, schema: Schema) -> _Rule:
         contested=rated.contested,
         partial=rated.partial,
         errors=rated.errors,
+        reverses=rated.reverses,
     )
     if isinstance(body, Conjunction):
         record.conditions = _conditions_out(body, schema)
@@ -238,6 +240,7 @@ def _rule_in(record: _Rule) -> RatedRule:
         record.contested,
         record.partial,
         record.errors,
+        record.reverses,
     )
 
 

@@ -12,8 +12,8 @@ class LinearTerm:
 
     A value beyond `low` or `high` counts as that limit, and `reference` adds nothing. `weights`
     are for each unit of the column or, given a `shift`, of ln(value + shift). An empty `missing`
-    adds nothing. `errors` are as a rule's. In a column of two values, `counts` may have the
-    training rows that are at the other one than the reference, by class.
+    adds nothing. `errors` and `reverses` are as a rule's. In a column of two values, `counts` may
+    have the training rows that are at the other one than the reference, by class.
     """
 
     column: str
@@ -25,6 +25,7 @@ class LinearTerm:
     missing: tuple[float, ...] = ()
     errors: tuple[float, ...] = ()
     counts: tuple[int, ...] = ()
+    reverses: bool = False
 
     def distance(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
         """How far each value is from the reference, on the term's scale. NaN stays NaN."""

@@ -61,7 +61,8 @@ class RatedRule:
     It covers `support` training rows, of which `correct` have its class. A support of 0 was
     withheld, and `partial` counts lack some sites' rows. `weights` has one entry for each class in
     a weighted model, and `errors`, if known, the standard error of each of their `effects`. A
-    `contested` rule stands although a site could defeat it.
+    `contested` rule stands although a site could defeat it. One that `reverses` was found by a
+    search, with a weight that points the other way than its crude effect.
     """
 
     rule: Rule
@@ -71,6 +72,7 @@ class RatedRule:
     contested: bool = False
     partial: bool = False
     errors: tuple[float, ...] = ()
+    reverses: bool = False
 
     @classmethod
     def on(cls, rule: Rule, examples: Examples) -> RatedRule:

@@ -464,6 +464,7 @@ class RatedRule(google.protobuf.message.Message):
     CONTESTED_FIELD_NUMBER: builtins.int
     PARTIAL_FIELD_NUMBER: builtins.int
     ERRORS_FIELD_NUMBER: builtins.int
+    REVERSES_FIELD_NUMBER: builtins.int
     support: builtins.int
     """Training rows covered, and those of them that have the rule's class."""
     correct: builtins.int
@@ -471,6 +472,8 @@ class RatedRule(google.protobuf.message.Message):
     """The rule stands although a site could defeat it."""
     partial: builtins.bool
     """The counts lack some sites' rows."""
+    reverses: builtins.bool
+    """The weights point the other way than the rule's crude effect."""
     @property
     def rule(self) -> global___Rule: ...
     @property
@@ -491,9 +494,10 @@ class RatedRule(google.protobuf.message.Message):
         contested: builtins.bool = ...,
         partial: builtins.bool = ...,
         errors: collections.abc.Iterable[builtins.float] | None = ...,
+        reverses: builtins.bool = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["rule", b"rule"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["contested", b"contested", "correct", b"correct", "errors", b"errors", "partial", b"partial", "rule", b"rule", "support", b"support", "weights", b"weights"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["contested", b"contested", "correct", b"correct", "errors", b"errors", "partial", b"partial", "reverses", b"reverses", "rule", b"rule", "support", b"support", "weights", b"weights"]) -> None: ...
 
 global___RatedRule = RatedRule
 
@@ -512,12 +516,14 @@ class LinearTerm(google.protobuf.message.Message):
     MISSING_FIELD_NUMBER: builtins.int
     ERRORS_FIELD_NUMBER: builtins.int
     COUNTS_FIELD_NUMBER: builtins.int
+    REVERSES_FIELD_NUMBER: builtins.int
     column: builtins.str
     low: builtins.float
     high: builtins.float
     reference: builtins.float
     shift: builtins.float
     """If present, f(x) is ln(x + shift). Otherwise it is x."""
+    reverses: builtins.bool
     @property
     def weights(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]: ...
     @property
@@ -542,9 +548,10 @@ class LinearTerm(google.protobuf.message.Message):
         missing: collections.abc.Iterable[builtins.float] | None = ...,
         errors: collections.abc.Iterable[builtins.float] | None = ...,
         counts: collections.abc.Iterable[builtins.int] | None = ...,
+        reverses: builtins.bool = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["_shift", b"_shift", "shift", b"shift"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_shift", b"_shift", "column", b"column", "counts", b"counts", "errors", b"errors", "high", b"high", "low", b"low", "missing", b"missing", "reference", b"reference", "shift", b"shift", "weights", b"weights"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["_shift", b"_shift", "column", b"column", "counts", b"counts", "errors", b"errors", "high", b"high", "low", b"low", "missing", b"missing", "reference", b"reference", "reverses", b"reverses", "shift", b"shift", "weights", b"weights"]) -> None: ...
     def WhichOneof(self, oneof_group: typing.Literal["_shift", b"_shift"]) -> typing.Literal["shift"] | None: ...
 
 global___LinearTerm = LinearTerm
