@@ -26,6 +26,8 @@ _NEWTON_STEPS = 50
 _KOLMOGOROV = math.sqrt(
     -math.log(0.025) / 2
 )  # what his one-sided statistic exceeds 2.5% of the time
+# How much further its interval reaches down than that of one point would.
+KS_REACH = _KOLMOGOROV / (Z / 2)
 
 
 def auc(counts: Floats, places: Floats | None = None) -> Measured | None:

@@ -382,7 +382,11 @@ class Risks(Measures):
         if self.noisy:
             return
         (ks,) = totals.estimates(_widest_gap).values()
-        validation.ks = ks if isinstance(ks, Estimate) else None
+        if isinstance(ks, Estimate):
+            reach = binary.KS_REACH if totals.robust else 1  # the jackknife sees only one point
+            validation.ks = estimate(
+                ks.value, max(ks.value - reach * (ks.value - ks.low), 0), ks.high
+            )
         if bands := self.model.bands:
             counts, logits, _ = self._binned(totals, totals.values, 0)
             rows = totals.rows.values["counts"].sum()
