@@ -61,6 +61,13 @@ def test_weights_count_and_a_persons_copies_narrow_no_interval(model):
     assert found["ks"] == pytest.approx(once["ks"], abs=0.02)
 
 
+@pytest.mark.slow
+def test_the_interval_of_a_weighted_gap_that_is_only_chance_seldom_misses_0():
+    tables = (rows(200, seed, slope=0).assign(w=[1, 3] * 100) for seed in range(20))
+    found = [arguendo.validate(PUBLIC, [own], weights="w").validation["ks"] for own in tables]
+    assert sum(ks["low"] == 0 for ks in found) >= 17
+
+
 def test_tied_scores_stay_in_one_band_and_each_band_is_a_group():
     table = TRAINING[:100].assign(x=lambda own: own.x.round())
     own = arguendo.learn([table], target="class", formula="x", min_group=12).model

@@ -383,10 +383,10 @@ class Risks(Measures):
             return
         (ks,) = totals.estimates(_widest_gap).values()
         if isinstance(ks, Estimate):
-            reach = binary.KS_REACH if totals.robust else 1  # the jackknife sees only one point
-            validation.ks = estimate(
-                ks.value, max(ks.value - reach * (ks.value - ks.low), 0), ks.high
-            )
+            if totals.robust:  # the jackknife sees only one point, on a scale that never reaches 0
+                margin = binary.KS_REACH * max(ks.value - ks.low, ks.high - ks.value)
+                ks = estimate(ks.value, max(ks.value - margin, 0), ks.high)
+            validation.ks = ks
         if bands := self.model.bands:
             counts, logits, _ = self._binned(totals, totals.values, 0)
             rows = totals.rows.values["counts"].sum()
