@@ -161,6 +161,24 @@ def test_a_formulas_card_is_tested_on_rows_that_did_not_make_it(settings, words)
     assert result.model._model.tested_columns() <= {"age", "ward"}
 
 
+def test_a_plan_makes_a_card_validates_it_and_says_how(tmp_path):
+    made = {"name": "card", "job": "formula", "formula": "age + ward", "points": 3, "sites": ["a"]}
+    tested = {"name": "test", "job": "validate", "model": "card", "sites": ["b"]}
+    plan = {"title": "Card", "target": "y", "analysis": [made, tested]}
+    arguendo.study(plan, {"a": patients()[:300], "b": patients()[300:]}).save(tmp_path)
+    methods = " ".join((tmp_path / "methods.txt").read_text().split())
+    assert "The plan gave the formula: age + ward." in methods
+    assert "of at most 3, by weighted least squares" in methods
+    assert "Wald" not in methods
+    assert "Risk by the total of points" in (tmp_path / "report.html").read_text()
+
+
+def test_the_classifier_makes_a_card():
+    rows = patients()[:200]
+    classifier = arguendo.RuleClassifier(points=2).fit(rows[["age"]], rows.y)
+    assert len(np.unique(classifier.predict_proba(rows[["age"]])[:, 1])) == 3
+
+
 def test_a_card_follows_guidance():
     guidance = {"include": ["noise", "ward is a"], "exclude": ["albumin"], "increasing": ["age"]}
     model = learned(patients(), 4, guidance=guidance).model

@@ -45,6 +45,14 @@ def test_a_formula_shows_its_rows_its_raw_columns_and_their_other_names():
     assert "own scores" not in words
 
 
+def test_a_formula_with_a_card_is_shown_as_a_search_of_its_columns():
+    words = told(plan_of(MAIN | {"points": 5}, schema=SCHEMA))
+    assert "A card of up to 5 conditions" in words
+    assert "A search sends" in words
+    assert "A formula sends few sums about outcomes" not in words
+    assert "hiv" not in words
+
+
 @pytest.mark.parametrize(
     ("settings", "shown"),
     [

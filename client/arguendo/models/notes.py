@@ -29,6 +29,8 @@ def outcome_of(model: RuleModel) -> str:
 
 
 def size_of(model: RuleModel) -> str:
+    if model.card:
+        return f"A card of {text.count(model.terms, 'condition')}"
     if model.formula:
         return f"A formula of {text.count(model.terms, 'coefficient')}"
     rules = text.count(len(model.rules), "rule")

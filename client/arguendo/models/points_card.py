@@ -1,7 +1,6 @@
 """A card of points in words, which `show`, the summary and the reports share."""
 
 from collections.abc import Iterator, Sequence
-from itertools import zip_longest
 
 from arguendo.models import notes
 from arguendo.models.column_card import is_noisy
@@ -96,5 +95,5 @@ def row_lines(model: RuleModel, one: Table, width: int | None) -> Iterator[str]:
 
 def _laid_out(rows: Rows, width: int | None, numbers: Sequence[str] = ()) -> Iterator[str]:
     """All but the first column are figures."""
-    lines = zip_longest(numbers, rows, fillvalue="")
+    lines = zip(numbers or [""] * len(rows), rows, strict=True)
     return labelled([[number, first, "", *figures] for number, (first, *figures) in lines], width)

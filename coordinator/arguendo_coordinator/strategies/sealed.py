@@ -54,11 +54,10 @@ def sealed(federation: Federation) -> Outcome:
     if spec.epsilon:
         federation.details["too_small"] = fit.too_small
     noun = "rule" if spec.rules_only else "term"
-    why = _why(replace(fit, model=fit.full or fit.model), len(federation.history), noun)
-    federation.notes += [
-        *_warnings(fit),
-        f"The card follows a full model. {why}" if fit.full else why,
-    ]
+    if fit.full:
+        federation.notes += _of_card(replace(fit, model=fit.full), len(federation.history), noun)
+    else:
+        federation.notes += [*_warnings(fit), _why(fit, len(federation.history), noun)]
     if federation.given and federation.given.card and not fit.model.card:
         federation.notes.append(
             "The new model is no card of points. A card keeps its points under --recalibrate, "
@@ -74,6 +73,14 @@ def sealed(federation: Federation) -> Outcome:
         {EFFECTS_FILE: fit.effects} if fit.effects else {},
         fit.full and recorded(federation, fit.full),
     )
+
+
+def _of_card(full: Fit, rounds: int, noun: str) -> Iterator[str]:
+    """The full model's notes. Those on single terms may be of some that the card lacks."""
+    of_terms = [*_warnings(replace(full, no_signal=False, too_small=False, unplaced=()))]
+    for note in _warnings(full):
+        yield f"{note} That is in the full model." if note in of_terms else note
+    yield f"The card follows a full model. {_why(full, rounds, noun)}"
 
 
 def _why(fit: Fit, rounds: int, noun: str) -> str:

@@ -27,19 +27,20 @@ from arguendo_learners.sealed.search.card.scores import towards_event
 from arguendo_learners.sealed.search.columns import Column
 from arguendo_learners.sealed.search.constraints import Constraints
 from arguendo_learners.sealed.search.covariance import Uncertainty
-from arguendo_learners.sealed.search.joint import INTERCEPT, Admission, Joint, JointTerm
+from arguendo_learners.sealed.search.joint import INTERCEPT, Admission, Joint, JointTerm, constant
 from arguendo_learners.sealed.search.noisy.marginals import CategoryMarginal, NumberMarginal
 from arguendo_learners.sealed.search.publishing import published, rule_counts
 from arguendo_learners.sealed.search.result import Fit
-from arguendo_learners.sealed.search.sampling import count_sample
+from arguendo_learners.sealed.search.sampling import count_sample, raise_design_effect
 from arguendo_learners.sealed.search.sites import Opening, Sites
 from arguendo_learners.sealed.shared.bins import Clause
 
 _NOISY_BINS = 24
 _ANY_ROWS = 1e-6  # under noise, every declared category and gap has a cell
 _RECALIBRATION_SHARE = 0.5
-# The degrees of freedom that a line uses up: its points, and the choice of it and of its threshold.
-_FREEDOM = 1.5
+# A card has the degrees of freedom of its full model: so many for each term, whose choice counts
+# too. But its lines can carry only so many each.
+_TERM_FREEDOM, _LINE_FREEDOM = 1.5, 2.5
 
 
 def card(
@@ -50,8 +51,8 @@ def card(
     fit = _searched(sites, search, CARD_SHARE)
     columns = _set_bins(opening, sites, constraints, fit.model)
     lines = _lines(sites, constraints, fit.model, columns)
-    model = _published(sites, fit.model, columns, lines, _FREEDOM * len(lines.points))
-    return replace(fit, model=model, full=fit.model)
+    freedom = min(_TERM_FREEDOM * fit.model.terms, _LINE_FREEDOM * len(lines.points))
+    return replace(fit, model=_published(sites, fit.model, columns, lines, freedom), full=fit.model)
 
 
 def recalibrated_card(
@@ -107,6 +108,9 @@ def _set_bins(
     # Even if the full model was balanced, the classes now weigh alike, so that the risks are true.
     weights = [1 / count_sample(sites)] * sites.layout.outputs if exact else []
     sites.set_bins([column.binning for column in columns], weights)
+    if exact and sites.spec.balance:
+        sites.design_effect = 1
+        raise_design_effect(sites, constant(np.log(sites.class_counts + 0.5) @ sites.layout.basis))
     return columns
 
 
