@@ -11,7 +11,7 @@ and the counts that find the quartiles of Table 1 are hundreds.
 
 import sys
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from itertools import combinations, product
 from math import comb
@@ -33,6 +33,7 @@ from arguendo_core.data.schema import Schema
 from arguendo_core.data.site_data import Prepared
 from arguendo_core.data.table import Categories, Examples, Table
 from arguendo_core.messages import Message
+from arguendo_core.messages.batch import Batch
 from arguendo_core.messages.description import RankRows
 from arguendo_core.messages.queries import GradientHistogram, Query, SetBins
 from arguendo_core.messages.session import Assess
@@ -55,13 +56,18 @@ ADULT = "age + sex + `education-num` + `hours-per-week` + `marital-status` + occ
 _MOST_SUBSETS, _NEWTON_STEPS = 20_000, 100
 
 
+def unbatched(packets: Iterable[Packet]) -> Iterator[Message]:
+    for message in map(decode, packets):
+        yield from map(decode, message.parts) if isinstance(message, Batch) else [message]
+
+
 def traffic(sites: Mapping[str, Any], k: int, spec: RunSpec) -> list[tuple[Message, Totals]]:
     """Each question of a run, with the total of its answers."""
     sent: dict[tuple[str, str], list[Packet]] = defaultdict(list)
     outputs = run_in_process(spec, sites, k, observer=lambda *m: sent[m[:2]].append(m[2]))
     assert outputs.metrics.privacy.masked
-    questions = [decode(p) for p in sent[COORDINATOR, spec.sites[0]]]
-    answers = [[decode(p) for p in sent[site, COORDINATOR]] for site in sites]
+    questions = list(unbatched(sent[COORDINATOR, spec.sites[0]]))
+    answers = [unbatched(sent[site, COORDINATOR]) for site in sites]
     totals = (Totals(dict(zip(sites, step, strict=True))) for step in zip(*answers, strict=True))
     return list(zip(questions, totals, strict=True))
 

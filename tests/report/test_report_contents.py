@@ -55,7 +55,9 @@ def test_every_strategy_and_every_kind_of_message_is_explained(strategy):
     assert re.search(rf"\w\. This is the {strategy} strategy", section(files, "summary"))
     assert [kind for kind, contents, *_ in rows(files, "kind-table") if not contents] == []
     table = "joint-table" if strategy == "sealed" else "rule-table"
-    assert len(rows(files, table)) == metrics(files)["rules"]
+    lone = rows(files, "column-table") if strategy == "sealed" else []
+    lines = [*rows(files, table), *(row for row in lone if "reference" not in row)]
+    assert len(lines) == metrics(files)["rules"]
     assert bool(section(files, "debate")) == (strategy in ("adi", "radi", "frugal"))
 
 

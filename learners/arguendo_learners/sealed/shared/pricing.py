@@ -67,13 +67,13 @@ class Prices:
 
     @property
     def of_mixing(self) -> float:
-        """The extra for a slope on a column that has bands: the two together are hard to read."""
+        """The extra for a slope beside bands, or on another scale: together they read badly."""
         return 2 + TUNING.awkward_words * self._word
 
     @property
-    def of_cancelling(self) -> float:
-        """The extra for a unit of weight that cancels. A nearly exact model's logic needs such."""
-        return (2 + TUNING.cancelling_words * self._word) * self.unexplained
+    def of_reversal(self) -> float:
+        """The extra for pointing the unexpected way. A nearly exact model's logic may need to."""
+        return TUNING.reversal + TUNING.reversal_words * self._word * self.unexplained
 
     @property
     def of_freedom(self) -> float:

@@ -32,9 +32,10 @@ class Tuning:
     word: float = 1e-4
     # A rule on most rows, or a slope beside bands, is hard to read: it counts as so many words.
     awkward_words: float = 10.0
-    # So does each unit of weight that another term takes back, beyond the harmless first part.
-    cancelling_words: float = 30.0
-    harmless_cancelling: float = 0.7
+    # The log prior odds against a weight that reverses its crude effect, or a condition that goes
+    # against its column's own effect. Each also counts as so many words.
+    reversal: float = 3.0
+    reversal_words: float = 30.0
     # A weak effect that saves less is not worth a line.
     weak_price: float = 0.08
 

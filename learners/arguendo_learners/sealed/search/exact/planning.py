@@ -10,11 +10,9 @@ from arguendo_core.arrays import Floats
 from arguendo_core.bits import Mask
 from arguendo_core.messages.queries import Slope
 from arguendo_core.settings.spec import RunSpec
-from arguendo_learners.sealed.search.exact.cancelling import cancelled
 from arguendo_learners.sealed.search.exact.rewrites import Rewrite
 from arguendo_learners.sealed.search.joint import Admission, Derivatives, JointTerm
 from arguendo_learners.sealed.search.quadratic import Quadratic
-from arguendo_learners.sealed.shared.bins import MISSING
 from arguendo_learners.sealed.shared.pricing import Prices
 from arguendo_learners.sealed.shared.rounding import rounded
 from arguendo_learners.sealed.shared.slopes import Term, columns_of
@@ -67,30 +65,23 @@ class Planner:
         derivatives: Derivatives,
         quadratic: Quadratic,
         prices: Prices,
+        price: Floats,
         lessons: Lessons,
         spec: RunSpec,
         rewrites: Sequence[Rewrite],
-        opening: bool,
+        whole: bool,
     ) -> None:
-        """The `opening` plan may fill the whole model."""
-        self._entries, self._quadratic, self._opening = derivatives.entries, quadratic, opening
+        """`price` is each entry's own. A plan may be allowed to change the `whole` model."""
+        self._entries, self._quadratic, self._whole = derivatives.entries, quadratic, whole
         self._lessons, self._max_rules, self._credit = lessons, spec.max_rules, prices.credit
         self._rewrites, self._toll = rewrites, prices.toll
         self._proven, self._named = (
             np.array([entry.admission is admission for entry in derivatives.entries])
             for admission in (Admission.PROVEN, Admission.NAMED)
         )
-        terms, freedom = [entry.term for entry in derivatives.entries], quadratic.lone_freedom()
-        self._uses = _uses(terms)
+        terms = [entry.term for entry in derivatives.entries]
+        self._uses, self._price = _uses(terms), price
         rules = np.array([not isinstance(term, Slope) for term in terms])
-        proof = np.array([prices.of(term) for term in terms]) + prices.of_freedom * freedom
-        proof += prices.of_majority * (rules & (2 * derivatives.support > derivatives.support[0]))
-        weak = [prices.of_weak(*pair) for pair in zip(terms, freedom.tolist(), strict=True)]
-        shaped = _shaped(derivatives, quadratic.members)
-        proof += prices.of_mixing * shaped
-        self._price = np.where(self._proven | shaped, proof, weak) * ~self._named
-        undone = cancelled(derivatives, quadratic.prospects(), quadratic.members)
-        self._price += prices.of_cancelling * undone
         # A rule's mirror image is as good as the rule, and a slope has no rows to share.
         correlation = _correlation(derivatives)
         mirrored = np.maximum(_overlap(derivatives), correlation.clip(max=0) ** 2)
@@ -109,8 +100,8 @@ class Planner:
 
     def plan(self, members: tuple[int, ...], candidates: Sequence[int]) -> list[Move]:
         moves: list[Move] = []
-        most = self._max_rules if self._opening else TUNING.moves * max(self._max_rules / 30, 1)
-        patience = 0 if self._opening else TUNING.patience
+        most = self._max_rules if self._whole else TUNING.moves * max(self._max_rules / 30, 1)
+        patience = 0 if self._whole else TUNING.patience
         while sum(bool(move.added or self._proven[move.dropped]) for move in moves) < most:
             outsiders = [c for c in candidates if c not in members]
             move = self._rewritten(members, outsiders) or self._best_move(members, outsiders)
@@ -206,16 +197,6 @@ def _uses(terms: Sequence[Term]) -> Floats:
     tested = [columns_of(term) for term in terms]
     columns = sorted({column for own in tested for column in own})
     return np.array([[column in own for column in columns] for own in tested], dtype=np.float64)
-
-
-def _shaped(derivatives: Derivatives, members: int) -> Mask:
-    """The slopes of columns that a proven threshold has given a shape: they must add to that."""
-    proven = (e.term for e in derivatives.entries[:members] if e.admission is Admission.PROVEN)
-    lone = (rule[0] for rule in proven if not isinstance(rule, Slope) and len(rule) == 1)
-    columns = {column for column, mask in lone if mask != MISSING}
-    return np.array(
-        [isinstance(e.term, Slope) and e.term.column in columns for e in derivatives.entries]
-    )
 
 
 def _overlap(derivatives: Derivatives) -> Floats:

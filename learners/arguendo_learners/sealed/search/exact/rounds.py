@@ -5,17 +5,22 @@ from dataclasses import replace
 
 import numpy as np
 
+from arguendo_core.arrays import Floats
 from arguendo_core.lockstep import both
 from arguendo_learners.sealed.search.allowed import AllowedTerms
 from arguendo_learners.sealed.search.columns import Column
 from arguendo_learners.sealed.search.exact.bands import banded
 from arguendo_learners.sealed.search.exact.candidates import CandidateSearch
+from arguendo_learners.sealed.search.exact.crude import CrudeEffects
 from arguendo_learners.sealed.search.exact.main_effects import MainEffects
 from arguendo_learners.sealed.search.exact.planning import Lessons, Planner
-from arguendo_learners.sealed.search.exact.rewrites import Rewriter
+from arguendo_learners.sealed.search.exact.rewrites import Rewrite, Rewriter
 from arguendo_learners.sealed.search.exact.selection import Choice, Selection
+from arguendo_learners.sealed.search.exact.tariff import Tariff
 from arguendo_learners.sealed.search.fitting import Fitting
-from arguendo_learners.sealed.search.joint import Admission, Joint, JointTerm
+from arguendo_learners.sealed.search.hierarchy import Hierarchy
+from arguendo_learners.sealed.search.joint import Admission, Derivatives, Joint, JointTerm
+from arguendo_learners.sealed.search.quadratic import Quadratic
 from arguendo_learners.sealed.search.result import Stop
 from arguendo_learners.sealed.shared.pricing import Prices
 from arguendo_learners.sealed.shared.rounding import rounded
@@ -42,6 +47,8 @@ class Rounds:
         self._effects = MainEffects(sites, allowed, columns)
         fitting.ridges = replace(fitting.ridges, variances=self._effects.variances)
         self._rewriter = Rewriter(sites.grid, self._search.tidied)
+        self._crude, self._hierarchy = CrudeEffects(fitting), Hierarchy(allowed, columns)
+        self._tariff = Tariff(sites.grid, self._prices, self._crude, self._hierarchy)
         self._leads: list[Term] = []
         self._before, self.evidence = sites.null_loss, 0.0
         self._given: Joint | None = None
@@ -66,8 +73,7 @@ class Rounds:
             dare = bool(idle) and strained and not dared and done < rounds // 2
             self._prices.discount, dared = TUNING.discount if dare else 0, dared or dare
             if (done + 1) % TUNING.band_every == 0:
-                fitting.joint = banded(fitting.joint, sites.grid, self._columns)
-                fitting.cut_to(most)
+                self._band()
             before = fitting.joint
             choice = self._round(self._search.shortlist(before, fitting.ridges.proven, self._leads))
             idle = idle + 1 if choice.joint.entries == before.entries else 0
@@ -76,7 +82,10 @@ class Rounds:
                 break
             if sites.family.has_classes and sites.asked >= TUNING.questions * rounds:
                 break
-        if len(fitting.joint.entries) > most:
+        full = len(fitting.joint.entries) > most
+        if len(fitting.joint.entries) > 1 + len(self._allowed.named):
+            self._prune()
+        if full:
             return Stop.MAX_RULES
         return Stop.CONVERGED if idle else Stop.MAX_ROUNDS
 
@@ -95,17 +104,16 @@ class Rounds:
         mains = effects.to_weigh(joint, self._search.overall) if review else []
         rewrites = self._rewriter.proposed(joint)
         found = [*found, *(rule for rewrite in rewrites for rule in rewrite.new)]
-        derivatives = fitting.derivatives(self._candidates(joint, found, mains))
+        found += [own for term in (*joint.terms, *found) for own in self._hierarchy.simpler(term)]
+        derivatives = self._weighed(self._candidates(joint, found, mains))
         if review:
             effects.review(joint, derivatives.entries, fitting.quadratic(derivatives))
             fitting.ridges = replace(fitting.ridges, weak=effects.shrinkage.ridge)
             self._prices.toll = effects.toll
             self.evidence = max(self.evidence, effects.shrinkage.evidence)
         quadratic = fitting.quadratic(derivatives)
-        planner = Planner(
-            derivatives, quadratic, self._prices, self._lessons, self._spec, rewrites, opening
-        )
-        choice = Selection(fitting, derivatives, quadratic, planner, self._lessons).decide()
+        price = self._tariff.in_search(derivatives, quadratic)
+        choice = self._chosen(derivatives, quadratic, price, rewrites, whole=opening)
         self._lessons.fade()
         fitting.joint, self._leads = choice.joint, choice.leads
         self._learn_from(choice)
@@ -116,6 +124,40 @@ class Rounds:
             self._rebase(new_family=True)
             effects.forget()
         return choice
+
+    def _prune(self) -> None:
+        """Drop the terms that do not earn their place in the model as it will be read."""
+        fitting = self._fitting
+        self._band()
+        self._prices.stay_strict()  # no credit keeps a term in
+        derivatives = self._weighed([])
+        quadratic = fitting.quadratic(derivatives)
+        price = self._tariff.at_end(derivatives, quadratic)
+        fitting.joint = self._chosen(derivatives, quadratic, price, [], whole=True).joint
+
+    def _band(self) -> None:
+        self._fitting.joint = banded(self._fitting.joint, self._sites.grid, self._columns)
+        self._fitting.cut_to(self._spec.max_rules)
+
+    def _weighed(self, candidates: list[JointTerm]) -> Derivatives:
+        """The derivatives by the model's terms and these, whose crude effects are then known."""
+        fitting = self._fitting
+        terms = [entry.term for entry in (*fitting.joint.entries, *candidates)]
+        return both(lambda: fitting.derivatives(candidates), lambda: self._crude.measure(terms))[0]
+
+    def _chosen(
+        self,
+        derivatives: Derivatives,
+        quadratic: Quadratic,
+        price: Floats,
+        rewrites: Sequence[Rewrite],
+        whole: bool,
+    ) -> Choice:
+        lessons = self._lessons
+        planner = Planner(
+            derivatives, quadratic, self._prices, price, lessons, self._spec, rewrites, whole
+        )
+        return Selection(self._fitting, derivatives, quadratic, planner, lessons).decide()
 
     def _candidates(self, joint: Joint, found: list[Term], mains: list[Term]) -> list[JointTerm]:
         """The entries to weigh. A main effect may pass from weak to proven, and back."""

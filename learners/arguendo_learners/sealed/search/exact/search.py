@@ -21,6 +21,7 @@ from arguendo_learners.sealed.search.effects.table import tabulated
 from arguendo_learners.sealed.search.effects.unadjusted import find_effects
 from arguendo_learners.sealed.search.effects.whole_terms import whole_terms
 from arguendo_learners.sealed.search.exact.bands import banded, with_gaps_as_typical
+from arguendo_learners.sealed.search.exact.crude import CrudeEffects
 from arguendo_learners.sealed.search.exact.last_fit import last_fit
 from arguendo_learners.sealed.search.exact.marginals import cut_at, find_marginals
 from arguendo_learners.sealed.search.exact.rounds import Rounds
@@ -88,13 +89,16 @@ def exact_search(
     entries = fitting.joint.entries[1:]
     wholes = whole_terms(entries, sites.grid, columns, allowed.basis, opening.searched)
     if gaps_of(opening, allowed.basis):
-        last, findings = imputed_fit(opening, start, allowed, columns, aliased, wholes)
+        (fit, adjusted), findings = imputed_fit(opening, start, allowed, columns, aliased, wholes)
     else:
-        last, findings = both(
+        crude, joint = CrudeEffects(start), fitting.joint
+        (fit, adjusted), findings, alone = at_once(
             lambda: last_fit(opening, fitting, allowed, columns, aliased, wholes),
             lambda: find_effects(start, wholes, bool(basis)) if opening.with_effects else None,
+            lambda: crude.on_every_row(joint),
         )
-    fit, adjusted = last
+        if alone:
+            fit = replace(fit, model=crude.marked(fit.model, fitting.joint, alone))
     effects = tabulated(sites, fit.model, adjusted, findings) if findings else None
     said = *remarks, *fit.remarks
     return replace(fit, stop=stop, no_signal=no_signal, effects=effects, remarks=said)

@@ -6,11 +6,13 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from arguendo_core.arrays import Floats
+from arguendo_learners.sealed.search.hierarchy import joined_columns, own_column, parts
 from arguendo_learners.sealed.search.joint import Admission
 from arguendo_learners.sealed.search.noisy.tracking import Entrant, Tracker, rise, weight_unit
 from arguendo_learners.sealed.search.priors import Axes, spike_and_slab
 from arguendo_learners.sealed.search.quadratic import Quadratic
 from arguendo_learners.sealed.search.recalibration import Confined
+from arguendo_learners.sealed.search.zigzags import are_rivals
 from arguendo_learners.sealed.shared.rounding import rounded
 from arguendo_learners.sealed.shared.slopes import Term, columns_of
 from arguendo_learners.sealed.shared.tuning import TUNING
@@ -34,7 +36,8 @@ class Posterior:
     Main effects stay under one ridge, however weak they are, unless few are real. A term that a
     screening chose must pass Benjamini and Hochberg's rule. It is tested twice: on entry, against
     the model before it, and now, against all the others. Noise hides the second for terms that
-    overlap, which still predict better together than alone.
+    overlap, which still predict better together than alone. A joined rule must pass the second,
+    beside its columns' own effects, and may not go against a stronger slope.
     """
 
     def __init__(
@@ -59,7 +62,7 @@ class Posterior:
         self.errors: Floats | None = None
         self.covariance: Floats | None = None  # with the errors, in the fit's coordinates
         self._savings: Floats = np.zeros(1)  # the log posterior that each term gains
-        self._effects, self._weak_evidence = len(self._admitted(Admission.WEAK)), -math.inf
+        self._effects, self._weak_evidence = len(self._admitted(Admission.WEAK)) or 1, -math.inf
 
     @property
     def evidence(self) -> float:
@@ -213,7 +216,10 @@ class Posterior:
                 return place
             if entrant.entry.admission is Admission.WEAK:
                 continue
-            holds = (
+            is_joined = bool(parts(entrant.entry.term))
+            if is_joined and self._has_stronger_rival(place, kept, weights):
+                return place
+            holds = not is_joined and (
                 spreads[place] > _MATERIAL * self._tracker.typical_weight
                 and weights[:, place] @ entrant.weights > 0
             )
@@ -222,10 +228,26 @@ class Posterior:
         failing = [place for place, chance in chances.items() if chance > rate * len(chances)]
         return min(failing, key=strengths.__getitem__, default=None)
 
+    def _has_stronger_rival(self, place: int, kept: Sequence[int], weights: Floats) -> bool:
+        grid, terms, savings = self._tracker.grid, self._tracker.terms, self._savings.round(6)
+        agreement = weights[:, place] @ weights
+        return any(
+            are_rivals(grid, terms[kept[place]], terms[kept[other]], agreement[other])
+            for other in np.flatnonzero(savings > savings[place]).tolist()
+        )
+
+    def _needed(self, kept: Sequence[int]) -> set[int]:
+        """The places in `kept` of the strongest own effect of each column that a rule joins."""
+        model = self._tracker.joint().only(kept).entries
+        rising = np.argsort(self._savings.round(6), kind="stable").tolist()
+        strongest = {own_column(model[place].term): place for place in rising}
+        return {strongest[column] for column in joined_columns(model) if column in strongest}
+
     def _idle(self, kept: Sequence[int], most: int, tidy: bool) -> int | None:
         """The place in `kept` of the term that does least, if it has to go."""
         named, savings = self._admitted(Admission.NAMED), self._savings.round(6)
-        free = [place for place, term in enumerate(kept) if term not in named]
+        needed = self._needed(kept)
+        free = [at for at, term in enumerate(kept) if term not in named and at not in needed]
         if not free:
             return None
         place = min(free, key=savings.__getitem__)

@@ -11,7 +11,8 @@ from arguendo_core.arrays import Floats
 from arguendo_core.families.fitting import NullFit
 from arguendo_learners.sealed.search.allowed import AllowedTerms
 from arguendo_learners.sealed.search.columns import Column
-from arguendo_learners.sealed.search.joint import JointTerm
+from arguendo_learners.sealed.search.hierarchy import Hierarchy
+from arguendo_learners.sealed.search.joint import Admission, JointTerm
 from arguendo_learners.sealed.search.noisy.baselines import baseline_terms, confounding
 from arguendo_learners.sealed.search.noisy.clipping import Clipping
 from arguendo_learners.sealed.search.noisy.far_rows import far_row_bias
@@ -87,6 +88,7 @@ class Steps:
                 parents = screening.parents(posterior.strengths, searched, 1.5 * self.bin_share)
                 searched.update(parents := parents[: step.parents])
                 tracker.add(screening.entrants(step.screening, parents)[: schedule.entrants])
+                tracker.add(self._own_effects(tracker))
             tracker.measure(step.share, schedule.curvature_share)
             many = len(tracker.entrants) > FEW_TERMS
             if step.final:
@@ -99,6 +101,12 @@ class Steps:
         if schedule.timing and tracker.entrants:
             # A step goes only part of the way, as it is averaged with the earlier ones.
             posterior.widen(timing_covariance(sites, tracker, schedule.timing, len(steps) / 2))
+
+    def _own_effects(self, tracker: Tracker) -> list[Entrant]:
+        """Those that the joined rules must be measured beside."""
+        lacking = Hierarchy(self.allowed, self.columns).lacking(tracker.joint().entries)
+        entries = (self.allowed.entry(term, Admission.WEAK) for term in lacking)
+        return self.unmeasured(list(filter(None, entries)))
 
     def uncertainty(
         self, sites: Sites, tracker: Tracker, fit: Posterior

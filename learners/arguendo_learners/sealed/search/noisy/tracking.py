@@ -73,7 +73,7 @@ class Tracker:
     def __init__(self, sites: Sites, null: NullFit, clipping: Clipping, radius: float) -> None:
         """Rows are cut to the `radius`, which is a share of the typical row's length."""
         self._sites, self.layout, self.clipping = sites, sites.layout, clipping
-        self.channels = sites.layout.channels
+        self.channels, self.grid = sites.layout.channels, sites.grid
         self.radius = radius
         # About the mean weight of a row, as those beyond the radius count for less.
         self._row_weight: float = (1 + self.radius**-6) ** (-1 / 6)
