@@ -258,7 +258,8 @@ def missing(model: RuleModel) -> Iterator[str]:
         )
 
 
-def legend(card: Scorecard) -> Iterator[str]:
+def how_to_read(card: Scorecard) -> Iterator[str]:
+    """The legend of a scorecard's lines, less that of their counts."""
     model, lines = card.model, card.lines
     yield from missing(model)
     if card.formula:
@@ -291,7 +292,11 @@ def legend(card: Scorecard) -> Iterator[str]:
         )
     if not card.scale.single:
         yield "A line names the classes that it moves most. The model file has them all."
-    counted = [line.counted for line in lines if line.counted]
+
+
+def legend(card: Scorecard) -> Iterator[str]:
+    yield from how_to_read(card)
+    model, counted = card.model, [line.counted for line in card.lines if line.counted]
     if counted:
         crude = f" Their share of {card.scale.event} is crude: it allows for no other term."
         unit = card.unit

@@ -166,7 +166,7 @@ class Scaling:
             last = name
         yield from labelled(rows, width)
         yield ""
-        for paragraph in notes.legend(self.shares.card):
+        for paragraph in notes.how_to_read(self.shares.card):
             yield from wrapped(paragraph, width)
 
     def explained(self, table: Table, row: int, width: int | None) -> Iterator[str]:
