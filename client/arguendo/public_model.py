@@ -262,7 +262,8 @@ class Model:
         """For two classes: a lender's `score`, and the columns that cost most, from `reason_1` on.
 
         At the `base_score` (600) the odds against the class `bad` are `base_odds` (50), and `pdo`
-        (20) points more double them. There are up to so many `reasons` (4).
+        (20) points more double them. There are up to so many `reasons` (4). `bad` is needed unless
+        a class is called bad or good.
         """
         scaling = Scaling.of(self._model, base_score, base_odds, pdo, bad, reasons)
         rows, answers = self._rows(table, schema)

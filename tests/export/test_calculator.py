@@ -179,7 +179,7 @@ def test_a_time_has_round_horizons_unless_some_are_asked_for(visit):
 
 
 def test_by_keyboard_a_risk_appears_only_once_every_value_is_given_or_unknown(visit):
-    page = visit(scorecards.trial(), base_score=600, base_odds=4)
+    page = visit(scorecards.trial(), bad="yes", base_odds=4)
     for keys in ("6", "0", "Tab", "Tab", "Tab", "Space", "Tab", "n", "Tab", "Tab"):
         assert page.locator("dd").all_text_contents() == ["", ""]
         page.locator(":focus").or_(page.get_by_label("age", exact=True)).last.press(keys)

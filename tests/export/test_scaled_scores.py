@@ -44,7 +44,7 @@ def scaled(request, tmp_path):
 
 
 def test_the_score_falls_by_the_pdo_as_the_odds_of_bad_double(scaled):
-    lines = scaled(scorecards.trial(), HEADER, ROWS, base_score=500, base_odds=8, pdo=40)
+    lines = scaled(scorecards.trial(), HEADER, ROWS, base_score=500, base_odds=8, pdo=40, bad="yes")
     expected = [460 - 40 * log2(ratio) for ratio in RATIOS]
     assert [float(line["score"]) for line in lines] == pytest.approx(expected, abs=0.005)
     # Only age takes the second row into the joined rule, so it has all of that rule's points.
@@ -63,7 +63,7 @@ def test_a_joined_rule_is_split_among_the_columns_that_bring_it_about(scaled):
     model = weighted(schema_of(dict.fromkeys("abcd", "number")), rules, (0.0, 0.0))
     model = replace(model, summaries=tuple(ColumnSummary(name, 0.0) for name in "abcd"))
     rows = [[2, 2, 2, 1], [2, 0, 0, 0], [2, 2, 0, 5]]
-    assert reasons(scaled(model, [*"abcd"], rows, pdo=20)) == [["c", "a", "b"], [], []]
+    assert reasons(scaled(model, [*"abcd"], rows, bad="yes")) == [["c", "a", "b"], [], []]
 
 
 @settings(max_examples=30)
@@ -87,10 +87,10 @@ def test_sql_gives_the_reasons_of_predict_for_any_rules_and_slopes(score_sqlite,
         replace(model, linear=tuple(linear), summaries=three.summaries),
         tables.GRID_ROWS[::11],
     )
-    scaling = Scaling.of(model)
+    scaling = Scaling.of(model, bad="a")
     ranked = scaling.ranked(tables.table_of(rows)).T
     expected = [[scaling.causes[at] for at in row if at >= 0] for row in ranked]
-    assert reasons(score_sqlite(model, ["colour", "x", "y"], rows, pdo=20)) == expected
+    assert reasons(score_sqlite(model, ["colour", "x", "y"], rows, bad="a")) == expected
 
 
 @pytest.fixture(scope="module")
@@ -129,14 +129,20 @@ def test_a_formulas_reasons_are_its_columns_shapley_values(scaled, formula):
     )
 
 
+@pytest.mark.parametrize("classes", [("Bad", "fine"), ("GOOD", "late")])
+def test_a_class_called_bad_or_good_says_which_way_the_score_runs(classes):
+    model = weighted(replace(schema_of({}), classes=classes), [], (0.0, 0.0))
+    assert Scaling.of(model).bad in ("Bad", "late")
+
+
 def test_a_balanced_model_is_scored_by_its_true_risks(scaled):
-    (line,) = scaled(scorecards.trial(balanced=True), HEADER, ROWS[:1], base_odds=16)
+    (line,) = scaled(scorecards.trial(balanced=True), HEADER, ROWS[:1], base_odds=16, bad="yes")
     assert float(line["score"]) == pytest.approx(600)
 
 
 def test_the_table_of_points_adds_up_to_the_score(tmp_path):
     path, _ = save(tmp_path, scorecards.trial())
-    result = invoke("export", path, "--format", "csv", "--base-odds", 4)
+    result = invoke("export", path, "--format", "csv", "--base-odds", 4, "--bad=yes")
     points = {r["attribute"]: r["points"] for r in csv.DictReader(io.StringIO(result.stdout))}
     fitting = ["Starting points", "sugar is over 140", "IF age > 60 and drug is old"]
     fitting += [
@@ -146,7 +152,7 @@ def test_the_table_of_points_adds_up_to_the_score(tmp_path):
     total = sum(float(points[name]) for name in fitting)
     assert total == pytest.approx(600 - 20 * log2(RATIOS[1]), abs=0.03)
     assert "The bad outcome is class = yes" in result.stderr
-    shown = " ".join(invoke("show", path, "--base-odds", 4).stdout.split())
+    shown = " ".join(invoke("show", path, "--base-odds", 4, "--bad=yes").stdout.split())
     assert "Starting points 600.0" in shown
     assert "drug is new +20.0" in shown
 
@@ -155,11 +161,12 @@ def test_the_table_of_points_adds_up_to_the_score(tmp_path):
     ("model", "options", "words"),
     [
         (scorecards.TIME, ["--pdo=20"], "odds of two classes"),
-        (scorecards.trial(), ["--pdo=0"], "--pdo is above 0"),
-        (scorecards.trial(), ["--base-score=nan"], "--base-score is above"),
-        (scorecards.trial(), ["--reasons=-1"], "--reasons is 0 or more"),
+        (scorecards.trial(), ["--bad=yes", "--pdo=0"], "--pdo is above 0"),
+        (scorecards.trial(), ["--bad=yes", "--base-score=nan"], "--base-score is above"),
+        (scorecards.trial(), ["--bad=yes", "--reasons=-1"], "--reasons is 0 or more"),
+        (scorecards.trial(), ["--pdo=20"], "is the bad one. Give --bad no or yes"),
         (scorecards.trial(), ["--bad=late"], "Give --bad no or yes"),
-        (scorecards.trial(), ["--pdo=20", "--format=pmml"], "Use --format sql"),
+        (scorecards.trial(), ["--bad=yes", "--format=pmml"], "Use --format sql"),
     ],
 )
 def test_a_score_that_cannot_be_given_is_refused(tmp_path, model, options, words):

@@ -60,7 +60,7 @@ reasons_option = click.option(
 def scale_options(command: Callable[..., None]) -> Callable[..., None]:
     """Any of them asks for a lender's score."""
     for name, kind, metavar, words in (
-        ("--bad", str, "CLASS", "The class that a low score warns of.  [default: the event]"),
+        ("--bad", str, "CLASS", "The class that a low score warns of, if not named bad."),
         ("--pdo", float, "POINTS", "The points that double the odds.  [default: 20]"),
         ("--base-odds", float, "ODDS", "Good to bad, at the base score.  [default: 50]"),
         ("--base-score", float, "POINTS", "Give a lender's score, from this base.  [default: 600]"),

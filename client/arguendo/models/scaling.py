@@ -178,12 +178,17 @@ class Scaling:
 
 
 def _bad_class(model: RuleModel, asked: object) -> str:
-    """The one that is named, or is called bad, or stands beside good. Otherwise the event."""
+    """The one that is named, or is called bad, or stands beside good.
+
+    No other is guessed: the event is as often `repaid` as `late`, and would turn the score over.
+    """
     classes = {text.key(name): name for name in model.schema.classes}
+    key = "bad" if asked is None else text.key(str(asked))
+    if key in classes:
+        return classes[key]
+    if asked is None and "good" in classes:
+        return next(name for key, name in classes.items() if key != "good")
+    fault = f"the model has no class {str(asked)!r}"
     if asked is None:
-        others = [name for key, name in classes.items() if key != "good"]
-        return classes.get("bad") or (others[0] if len(others) == 1 else model.event or "")
-    if (key := text.key(str(asked))) not in classes:
-        known = " or ".join(classes.values())
-        raise InputError(f"the model has no class {str(asked)!r}. Give --bad {known}.")
-    return classes[key]
+        fault = f"a score needs to know which class of {model.schema.target!r} is the bad one"
+    raise InputError(f"{fault}. Give --bad {' or '.join(classes.values())}.")
