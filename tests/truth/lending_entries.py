@@ -11,7 +11,7 @@ from support.risks import shares_in, stability_index
 from truth.entries import Agrees, entry, no_estimate
 from truth.shapes import SHAPES
 from truth.studies import Study
-from truth.validation_entries import SCORED, VALIDATE, _predicted_for_all, estimated
+from truth.validation_entries import NOISY, SCORED, VALIDATE, _predicted_for_all, estimated
 
 no_estimate("a count of bands", "Stability.bands")
 no_estimate(
@@ -57,14 +57,15 @@ def _truth(name, source, event):
     return ranking(SHAPES[name].population.y == event, _predicted_for_all(name, source)[event])
 
 
-@entry("Validation.gini", "Validation.ks", trials=[SCORED])
+@entry("Validation.gini", "Validation.ks", trials=[SCORED, NOISY])
 def intervals_for_lenders(study, run):
     if run.found.gini:
         truth = _truth(study.name, run.source, run.found.event)
-        yield estimated(
-            "gini", run.found.gini, truth["gini"], cautious=study.name.endswith(("/small", "/rare"))
-        )
+        cautious = run.found.noisy or study.name.endswith(("/small", "/rare"))
+        yield estimated("gini", run.found.gini, truth["gini"], cautious=cautious)
         # A sample's widest gap is too wide: at most by the mean of Kolmogorov's distribution.
         rows, events = run.found.overall.rows, run.found.overall.events
         bias = kstwobign.mean() * np.sqrt(1 / events + 1 / (rows - events))
-        yield estimated("ks", run.found.ks, truth["ks"], cautious=True, bias=bias)
+        yield estimated(
+            "ks", run.found.ks, truth["ks"], cautious=True, bias=bias, optional=run.found.noisy
+        )

@@ -12,7 +12,8 @@ from sklearn.metrics import roc_auc_score, roc_curve
 import arguendo
 from arguendo_core.errors import InputError
 from arguendo_core.formats import model_file
-from arguendo_core.validation.stability import bands_of, stability
+from arguendo_core.model.training import ScoreBands
+from arguendo_core.validation.stability import bands_of, joined, snapped, stability
 from support.cohorts import dealt
 from support.risks import PUBLIC, rows, shares_in, stability_index
 
@@ -86,21 +87,40 @@ def test_a_refit_has_the_bands_of_its_own_rows(model):
 def test_what_cannot_be_known_is_left_out(model):
     older = arguendo.validate(PUBLIC, [NEW]).validation
     assert [bool(older[name]) for name in ("gini", "ks", "stability")] == [True, True, False]
-    noisy = arguendo.validate(model, [NEW], epsilon=8).validation
-    assert [bool(noisy[name]) for name in ("gini", "ks", "stability")] == [True, False, False]
     rare = NEW.assign(**{"class": ["yes"] * 2 + ["no"] * 498})
     assert arguendo.validate(model, [rare]).validation["ks"] is None
 
 
-def test_noisy_bands_give_an_unbiased_index_whose_margin_holds():
+@pytest.mark.parametrize("positive", ["yes", "no"])
+def test_slight_noise_leaves_the_figures_of_the_pooled_rows(model, positive):
+    found = arguendo.validate(model, [NEW], epsilon=500, positive=positive).validation
+    events, scores = NEW["class"] == "yes", logits(model, NEW)
+    ks = ks_2samp(scores[events], scores[~events]).statistic
+    assert found["ks"]["value"] == pytest.approx(ks, abs=0.03)
+    index = stability_index(model._model.bands, logits(model, TRAINING), scores)
+    assert found["stability"]["index"] == pytest.approx(index, abs=0.01)
+    assert found["stability"]["bands"] == 10
+    assert 0 < found["stability"]["margin"] < 0.01
+
+
+def test_bands_that_no_edge_parts_are_joined():
+    bands = ScoreBands((1, 2, 3), (0.1, 0.2, 0.3, 0.4), (0.03, 0.04, 0, 0.01))
+    edges = snapped(np.array([1.8, 3.4, 9]), np.array(bands.edges))
+    assert edges.tolist() == [2, 3, 9]
+    own = joined(bands, edges)
+    assert [*own.shares, *own.errors] == pytest.approx([0.3, 0.3, 0.4, 0.05, 0, 0.01])
+
+
+@pytest.mark.parametrize("noise", [0, 25])
+def test_noisy_bands_give_an_unbiased_index_whose_margin_holds(noise):
     rng, edges = np.random.default_rng(0), np.arange(1.0, 30)
     trained, new = np.full(30, 200.0), np.linspace(100, 300, 30)
     errors, margins = [], []
     for noisy in rng.normal(trained, 20, (400, 30)):
         bands, places = bands_of(edges, noisy, noisy, 0, 20), np.arange(30) + 0.5
         exact = replace(bands, shares=shares_in(bands, places, trained), errors=())
-        found, truth = (stability(own, places, new, 6000) for own in (bands, exact))
-        errors.append(found.index - truth.index)
+        found = stability(bands, places, rng.normal(new, noise), 6000, noise)
+        errors.append(found.index - stability(exact, places, new, 6000).index)
         margins.append(found.margin)
     assert abs(np.mean(errors)) < 0.0015
     assert 0.92 < np.mean(np.abs(errors) <= margins) < 0.98

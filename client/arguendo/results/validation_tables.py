@@ -20,6 +20,7 @@ _OWN_UNITS = "own units"
 _MANY_DIGITS = 1e6
 # For a stored run, which has no reasons.
 _DASH = f"{NO_FIGURE} marks a figure that is undefined, withheld or drowned by noise."
+FOR_LENDERS = {"gini": "Gini", "ks": "Kolmogorov–Smirnov"}
 # By field of `Figures`: its label, and its format.
 MEASURES = {
     "concordance": ("Concordance", ".3f"),
@@ -116,8 +117,8 @@ def _performance(validation: Validation) -> ResultTable:
 
 
 def _for_lenders(validation: Validation) -> Iterator[list[str]]:
-    for label, found in ("Gini", validation.gini), ("Kolmogorov–Smirnov", validation.ks):
-        if found:
+    for name, label in FOR_LENDERS.items():
+        if found := getattr(validation, name):
             yield [label, written(found, ".3f"), "0.000" if validation.guessing else ""]
     if shift := validation.stability:
         margin = "" if shift.margin is None else f" ± {shift.margin:.3f}"
@@ -137,10 +138,12 @@ def _notes(validation: Validation) -> Iterator[str]:
         yield "A calibration slope, or a ratio, of 1 is ideal."
     if shift := validation.stability:
         yield f"The stability index is over {shift.bands} bands of the training rows' scores."
-    elif validation.gini and validation.noisy:
-        yield "Kolmogorov–Smirnov and the stability index need exact sums."
+        if shift.margin is not None:
+            yield "Its margin is for the noise alone."
     elif validation.gini:
         yield "The model holds no bands of its training scores, and so has no stability index."
+    if validation.gini and not validation.ks:
+        yield "Kolmogorov–Smirnov is not given: the rows are too few, or too noisy."
     if overall.classes and overall.auc:
         yield "The two areas are means over the classes, each against the rest."
     if validation.weights:

@@ -122,7 +122,7 @@ class Guessing(BaseModel):
 class Stability(BaseModel):
     """The population stability `index`, over so many `bands` of the training rows' scores.
 
-    If those bands were noisy, it is corrected for that, and has a 95% `margin` for it.
+    It is corrected for any noise in the old or the new shares, and has a 95% `margin` for that.
     """
 
     index: float
@@ -263,7 +263,7 @@ class Validation(BaseModel):
     own_baselines: dict[str, bool] = {}
     overall: Figures
     guessing: Guessing | None = None
-    # Of a given model of two classes, where it has an AUC. The last two need exact sums.
+    # Of a given model of two classes, where it has an AUC.
     gini: Estimate | None = None
     ks: Estimate | None = None
     stability: Stability | None = None

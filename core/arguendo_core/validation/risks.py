@@ -39,7 +39,7 @@ from arguendo_core.validation.measures import (
     Survey,
 )
 from arguendo_core.validation.plan import Pilot, Plan
-from arguendo_core.validation.stability import bands_of, stability
+from arguendo_core.validation.stability import bands_of, joined, snapped, stability
 from arguendo_core.validation.suppression import Claim, Line, complement, hidden, rows_of
 from arguendo_core.validation.totals import Found, Histograms, SetTotals, as_fields, values
 
@@ -137,8 +137,11 @@ class Risks(Measures):
             if look.found:
                 risks = expit(look.middles)
                 weights = sum(part / (part @ look.seen) for part in (risks, 1 - risks))
-                edges[view], limits[view] = look.cuts(self.plan.cells + 1, weights), look.limits
-        return self.changed(edges=edges.round(6).tolist(), limits=limits.tolist())
+                edges[view] = look.cuts(self.plan.cells + 1, weights).round(6)
+                limits[view] = look.limits
+        if self.model.bands and looks[0].found:
+            edges[0] = snapped(edges[0], self._way * np.array(self.model.bands.edges))
+        return self.changed(edges=edges.tolist(), limits=limits.tolist())
 
     def _located(self, view: int) -> bool:
         """Whether its bins suit its risks. Under noise, a look must have found those."""
@@ -377,22 +380,24 @@ class Risks(Measures):
             )
 
     def _add_for_lenders(self, validation: Validation, auc: Estimate, totals: SetTotals) -> None:
-        """Noise would widen the widest gap, and its bins are too coarse for the training bands."""
         validation.gini = estimate(2 * auc.value - 1, 2 * auc.low - 1, 2 * auc.high - 1)
-        if self.noisy:
-            return
         (ks,) = totals.estimates(_widest_gap).values()
         if isinstance(ks, Estimate):
             if totals.robust:  # the jackknife sees only one point, on a scale that never reaches 0
                 margin = binary.KS_REACH * max(ks.value - ks.low, ks.high - ks.value)
                 ks = estimate(ks.value, max(ks.value - margin, 0), ks.high)
             validation.ks = ks
-        if bands := self.model.bands:
-            counts, logits, _ = self._binned(totals, totals.values, 0)
-            rows = totals.rows.values["counts"].sum()
-            validation.stability = stability(
-                bands, self._way * logits.ravel(), counts.ravel(), rows
-            )
+        if not (bands := self.model.bands):
+            return
+        counts, logits, _ = self._binned(totals, totals.values, 0)
+        if self.noisy:  # a bin's noisy mean could lie on its edge, or beyond the rows' limits
+            edges = np.hstack([-np.inf, self._edges[0], np.inf])
+            bands = joined(bands, self._way * edges)
+            logits = np.repeat(edges[:-1] + edges[1:], 2) / 2
+        rows, noise = totals.rows.values["counts"].sum(), totals.noise["counts"]
+        validation.stability = stability(
+            bands, self._way * logits.ravel(), counts.ravel(), rows, noise
+        )
 
     @property
     def _way(self) -> int:
@@ -462,7 +467,7 @@ def _counts(view: int, drawn: Histograms) -> Floats:
 
 
 def _widest_gap(drawn: Histograms) -> Found:
-    return {"ks": binary.kolmogorov_smirnov(_counts(0, drawn))}
+    return {"ks": binary.kolmogorov_smirnov(drawn["counts"][0].reshape(-1, 2))}
 
 
 def _withheld(cells: Floats, least: int) -> Mask:

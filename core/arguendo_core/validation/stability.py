@@ -40,17 +40,52 @@ def bands_of(
     )
 
 
-def stability(bands: ScoreBands, logits: Floats, sizes: Floats, rows: float) -> Stability:
-    """Of so many `rows`, in exact cells with these weighted `sizes` and mean `logits`."""
-    places = np.searchsorted(bands.edges, logits, side="right")
-    found, trained = np.bincount(places, sizes, len(bands.shares)), np.array(bands.shares)
-    found = np.where(found > 0, found / found.sum(), 0.5 / rows)  # an empty band has half a row
+def snapped(edges: Floats, wanted: Floats) -> Floats:
+    """Each edge moves to the nearest of the `wanted` ones that have no nearer edge.
+
+    So noisy bins can be added up into bands, and are no more than they were.
+    """
+    moved, gaps = edges.copy(), np.abs(edges[:, None] - wanted)
+    for place in np.argsort(-gaps.min(axis=0)):
+        moved[gaps[:, place].argmin()] = wanted[place]
+    return moved
+
+
+def joined(bands: ScoreBands, edges: Floats) -> ScoreBands:
+    """Neighbours become one band, unless one of these `edges` parts them."""
+    (kept,) = np.isin(bands.edges, edges).nonzero()
+    starts = [0, *(kept + 1)]
+    return ScoreBands(
+        tuple(np.take(bands.edges, kept)),
+        tuple(np.add.reduceat(bands.shares, starts)),
+        tuple(np.hypot.reduceat(bands.errors, starts)) if bands.errors else (),
+    )
+
+
+def stability(
+    bands: ScoreBands, logits: Floats, sizes: Floats, rows: float, noise: float = 0
+) -> Stability:
+    """Of so many `rows`, in cells with these `logits`, and weighted `sizes` with `noise`."""
+    places, trained = np.searchsorted(bands.edges, logits, side="right"), np.array(bands.shares)
+    found = np.bincount(places, sizes, len(trained)) / sizes.sum()
+    errors = noise * np.sqrt(np.bincount(places, minlength=len(trained))) / sizes.sum()
+    # A band has no fewer rows than its noise, and an empty one has half a row.
+    found = np.where(found > errors, found, np.maximum(errors, 0.5 / rows))
     index = float((found - trained) @ np.log(found / trained))
-    if not bands.errors:
+    if not (bands.errors or noise):
         return Stability(index=round(index, 4), bands=len(trained))
-    # To second order in the noise, whose shares are scaled to add up to 1.
-    variances, slopes = np.square(bands.errors), np.log(trained / found) + 1 - found / trained
-    bends = variances * (trained + found) / trained**2 / 2
-    margin = Z * math.sqrt(variances @ (slopes - slopes @ trained) ** 2 + 2 * bends @ bends)
-    index = max(index - bends.sum(), 0)
+    bias, variance = _moments(found, trained, errors)
+    if bands.errors:
+        bias, variance = np.add((bias, variance), _moments(trained, found, np.array(bands.errors)))
+    index, margin = max(index - bias, 0), Z * math.sqrt(variance)
     return Stability(index=round(index, 4), bands=len(trained), margin=round(margin, 4))
+
+
+def _moments(shares: Floats, other: Floats, errors: Floats) -> tuple[float, float]:
+    """The bias and the variance that noise in one side's `shares` gives the index.
+
+    They are to second order, and allow for the shares' being scaled to add up to 1.
+    """
+    variances, slopes = errors**2, np.log(shares / other) + 1 - other / shares
+    bends = variances * (shares + other) / shares**2 / 2
+    return bends.sum(), variances @ (slopes - slopes @ shares) ** 2 + 2 * bends @ bends
