@@ -230,6 +230,13 @@ def test_a_card_ticks_its_lines_and_prints_with_its_totals(visit):
     assert page.inner_text("#doubts") == "Taken as unknown, so the risk is less sure: smoker."
 
 
+def test_neither_the_page_nor_its_table_calls_a_risk_certain(visit):
+    page = visit(replace(written_card(), intercepts=(0.0, 50.0)))
+    entered(page, [{"age": 75, "bmi": 22, "smoker": None}])
+    assert page.inner_text("dd") == "over 99.9%"
+    assert page.locator("#totals .on td").all_text_contents() == ["5", "over 99.9%", "over 99.9%"]
+
+
 def test_a_card_of_many_totals_still_fits_one_sheet(visit):
     points = {f"column {at}": 2**at for at in range(6)}
     rules = [rule("yes", Interval(name, 0), weights=(0, own / 10)) for name, own in points.items()]

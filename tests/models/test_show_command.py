@@ -45,7 +45,7 @@ def test_weights_are_listed_by_class_where_one_number_would_hide_them():
 
 def test_a_rule_with_a_wrong_row_is_never_shown_as_perfect():
     model = RuleModel(schema_of({}), (rule("yes", support=100_000, correct=99_999),), "no")
-    assert "precision 99.9%" in "".join(listing(model))
+    assert "precision over 99.9%" in "".join(listing(model))
 
 
 @pytest.mark.parametrize("width", [30, 50, 80])

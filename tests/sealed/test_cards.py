@@ -92,7 +92,7 @@ def test_adding_up_the_printed_card_gives_the_predicted_risk(timed, tmp_path):
         for block in shown.split("\n\n")
         if block.split()[0] in ("No.", "Total")
     )
-    printed = {int(total): float(risk.rstrip("%")) / 100 for total, risk, _ in totals}
+    printed = {int(total): float(risk.strip("over %")) / 100 for total, risk, _ in totals}
     added = [
         sum(int(p) for _, words, p, _ in lines if holds(words, row)) for _, row in rows.iterrows()
     ]
@@ -170,6 +170,7 @@ def test_a_plan_makes_a_card_validates_it_and_says_how(tmp_path):
     assert "The plan gave the formula: age + ward." in methods
     assert "of at most 3, by weighted least squares" in methods
     assert "Wald" not in methods
+    assert "Accuracy; Gini; Kolmogorov–Smirnov. The population stability index" in methods
     assert "Risk by the total of points" in (tmp_path / "report.html").read_text()
 
 

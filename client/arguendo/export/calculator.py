@@ -14,7 +14,7 @@ from arguendo.export.calculator_form import Form
 from arguendo.export.outputs import Outputs
 from arguendo.export.risks import risks
 from arguendo.models import notes, points_card
-from arguendo.models.effects import percent, round_times
+from arguendo.models.effects import round_times
 from arguendo.models.listing import introduction
 from arguendo.models.shares import Shares
 from arguendo_core.data import made_up
@@ -22,7 +22,6 @@ from arguendo_core.data.expression import Expression, apply, number
 from arguendo_core.data.lowering import lowered
 from arguendo_core.errors import InputError
 from arguendo_core.families.base import FAR
-from arguendo_core.model.card_table import card_table
 from arguendo_core.model.expressions import covers, terms_of, weighted_sum
 from arguendo_core.model.model import RuleModel
 
@@ -71,7 +70,6 @@ def to_html(model: RuleModel, asked: Outputs) -> str:
             line.removesuffix(".") for line in introduction(model) if line != made_up.NOTICE
         ],
         data=data,
-        percent=percent,
         script=script,
         style=style,
         # The page's content security policy lets this script run, and no other.
@@ -155,7 +153,7 @@ def _card(model: RuleModel, form: Form) -> dict[str, Any] | None:
     return {
         "lines": [(model.words.body(b), points, form.place(covers(b))) for b, points in lines],
         "total": form.place(total),
-        "table": card_table(model),
+        "table": points_card.risks(model)[1:],
     }
 
 

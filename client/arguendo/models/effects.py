@@ -33,7 +33,9 @@ def percent(share: float) -> str:
     """Rounding never turns nearly all into all, or a few into none."""
     if 0 < share < 0.0005:
         return "under 0.1%"
-    return f"{min(share, 0.999) if share < 1 else share:.1%}".replace(".0%", "%")
+    if 0.9995 <= share < 1:
+        return "over 99.9%"
+    return f"{share:.1%}".replace(".0%", "%")
 
 
 @dataclass(frozen=True)

@@ -41,9 +41,9 @@ def risks(model: RuleModel) -> Rows:
     """The headings, and then each total that a row can have."""
     rows: Rows = [["Total", risk_heading(model), f"{COVERAGE:.0%} interval"]]
     for own in card_table(model):
-        rows.append(
-            [str(own.points), percent(own.risk), f"{percent(own.low)} to {percent(own.high)}"]
-        )
+        # A risk is never 1, though a float may say so.
+        risk, *ends = (percent(min(p, 1 - 1e-9)) for p in (own.risk, own.low, own.high))
+        rows.append([str(own.points), risk, " to ".join(dict.fromkeys(ends))])
     return rows
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from arguendo.models import notes
 from arguendo.results import description_tables, footnotes
 from arguendo.results.analyses import Finished, StudyResults
-from arguendo.results.validation_tables import MEASURES, horizon
+from arguendo.results.validation_tables import FOR_LENDERS, MEASURES, horizon
 from arguendo_core import text
 from arguendo_core.data import made_up
 from arguendo_core.data.schema import Schema
@@ -126,6 +126,11 @@ def _model(study: StudyResults, own: Finished) -> Iterator[str]:
         yield from _card(own) if own.spec.points else ()
     if model.formula and model.formula.imputations:
         yield next(notes.imputations(model))
+    elif model.card and model.missing is Missing.INDICATOR:
+        yield (
+            "Rows that lacked a predictor were kept: on the card, a gap meets a condition only "
+            "where that says so."
+        )
     elif model.missing in _GAPS:
         yield _GAPS[model.missing]
     if model.sampling and model.sampling.weights:
@@ -215,8 +220,11 @@ def _validation(study: StudyResults) -> Iterator[str]:
     measures = [
         m for name, (m, _) in MEASURES.items() if any(getattr(v.overall, name) for v in found)
     ]
+    measures += [m for name, m in FOR_LENDERS.items() if any(getattr(v, name) for v in found)]
     if measures:
         yield f"The measures, with 95% intervals, were: {'; '.join(measures)}."
+    if any(v.stability for v in found):
+        yield "The population stability index compared the scores with those of the training rows."
     if any(v.between_sites for v in found):
         yield (
             "Those are of the sites' rows together. Where several sites gave figures of their own, "

@@ -34,6 +34,8 @@ def validation(found: Validation, model: RuleModel) -> Validation:
     shown.target = found.target and model.words.name(found.target)
     shown.unit = found.unit or model.words.unit(model.schema.target)
     shown.event = found.event and model.words.outcome(found.event)
+    if found.event in shown.curves:
+        shown.curves = {model.words.outcome(found.event): shown.curves[found.event]}
     shown.subgroups = subgroups(shown.subgroups)
     if shown.comparison:
         shown.comparison.subgroups = subgroups(shown.comparison.subgroups)

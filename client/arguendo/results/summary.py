@@ -19,6 +19,7 @@ from arguendo_core.data import made_up
 from arguendo_core.formats.effects import EFFECTS_FILE
 from arguendo_core.formats.hazards import ALL_TERMS
 from arguendo_core.formats.metrics import FlowStep, Metrics, SiteMetrics
+from arguendo_core.model.card import FULL_MODEL_FILE
 from arguendo_core.model.scoring import Scores
 from arguendo_core.rules.wording import visible
 from arguendo_core.settings.strategies import TRAITS
@@ -229,12 +230,13 @@ def _figures(metrics: Metrics, documents: "Documents", folder: Path) -> list[str
     return [filled([documents.headline], ""), *blocks, _sites(metrics) if own_rows else ""]
 
 
-def _hazards(table: "ResultTable | None") -> str:
+def _hazards(table: "ResultTable | None", of_card: bool) -> str:
     """Of a long check of proportional hazards, only the overall tests."""
     if table and len(table.rows) > _MOST_LINES:
         overall = (row for row in table.rows if row[0].strip() == ALL_TERMS or not row[1])
         table = replace(table, rows=[*overall])
-    return f"{table.title}:\n{_table(table)}" if table else ""
+    whose = " of the full model" if of_card else ""
+    return f"{table.title}{whose}:\n{_table(table)}" if table else ""
 
 
 def _effects(folder: Path, metrics: Metrics) -> list[str]:
@@ -273,7 +275,7 @@ def summary(metrics: Metrics, folder: Path) -> str:
         _flow(metrics),
         *_effects(folder, metrics),
         *_figures(metrics, documents, folder),
-        _hazards(documents.tables.get("proportional-hazards")),
+        _hazards(documents.tables.get("proportional-hazards"), (folder / FULL_MODEL_FILE).exists()),
         filled(_findings(metrics, documents.validation)),
         filled(remarks.warnings(metrics), remarks.MARK),
         aligned(where, left=2),

@@ -111,10 +111,17 @@ def learned_in(schema: Schema, name: str) -> str:
 
 
 def worded(value: float, unit: str | None, target: str) -> str:
-    """
+    """A fraction, such as `5y` becomes in days, is given in a longer unit if it is whole there.
+
+    >>> worded(1826.25, "days", "time"), worded(182.625, "days", "time"), worded(0.5, "years", "t")
+    ('5 years', '6 months', '0.5 years')
     >>> worded(365, "days", "time"), worded(1, "years", "time"), worded(365, None, "time")
     ('365 days', '1 year', 'time = 365')
     """
     if unit is None:
         return f"{target} = {text.number(value)}"
+    for longer in ("years", "months") if value % 1 and unit in HOURS else ():
+        count = round(value * HOURS[unit] / HOURS[longer], 6)
+        if count >= 1 and not count % 1 and HOURS[longer] > HOURS[unit]:
+            return text.with_unit(text.number(count), longer)
     return text.with_unit(text.number(value), unit)

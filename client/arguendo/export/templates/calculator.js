@@ -73,7 +73,8 @@ function element(tag, text, className = "") {
 
 function percent(share) {
   if (share < 0.0005) return "under 0.1%";
-  return `${Number((100 * Math.min(share, 0.999)).toFixed(1))}%`;
+  if (share >= 0.9995) return "over 99.9%";
+  return `${Number((100 * share).toFixed(1))}%`;
 }
 
 function written({ kind, names, unit }, value) {
