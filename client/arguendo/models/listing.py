@@ -57,7 +57,9 @@ def introduction(model: RuleModel) -> Iterator[str]:
     derivations, response = schema.study.derivations, model.family.response
     outcome = [schema.target, *(response.columns if response else ())]
     needed = derivations.behind([*model.tested_columns(), *outcome, *derivations.tested])
-    yield from (f"Derived: {own.words}" for n, own in derivations.columns.items() if n in needed)
+    for name in (name for name in derivations.columns if name in needed):
+        label = f" ({schema.labels[name]})" if name in schema.labels else ""
+        yield f"Derived{label}: {derivations.columns[name].words}"
 
 
 def _legend(model: RuleModel) -> Iterator[str]:
