@@ -181,7 +181,7 @@ def follow_the_tutorial(folder):
 def test_the_tutorial_runs_and_its_figures_are_those_of_the_pooled_rows(study):
     shown = follow_the_tutorial(study)
     [summary] = blocks("docs/tutorial.md", "text")
-    assert summary in shown
+    assert " ".join(summary.split()) in " ".join(shown.split())  # lines wrap to the terminal
     reports = {out: (study / out / "report.html").read_text() for out in ("rehearsal", "study")}
     assert [out for out, page in reports.items() if "dummy rows" in page] == ["rehearsal"]
     assert "approved beforehand at every site" in reports["study"]
