@@ -67,7 +67,7 @@ class Prices:
 
     @property
     def of_mixing(self) -> float:
-        """The extra for a slope beside bands, or on another scale: together they read badly."""
+        """The extra for a slope beside bands or another slope: together they read badly."""
         return 2 + TUNING.awkward_words * self._word
 
     @property

@@ -73,8 +73,8 @@ def _admitted(entries: Sequence[JointTerm], admission: Admission) -> Mask:
 
 
 def _mixed(entries: Sequence[JointTerm], members: int) -> Mask:
-    """The own effects of columns that the model has in another form: bands, or another scale."""
-    forms = [e.term.shift if isinstance(e.term, Slope) else "bands" for e in entries]
+    """The own effects of columns that the model has in another form: bands, or another slope."""
+    forms = [e.term if isinstance(e.term, Slope) else "bands" for e in entries]
     columns, held = [own_column(entry.term) for entry in entries], defaultdict(set)
     for entry, column, form in zip(entries[:members], columns, forms, strict=False):
         if form != "bands" or entry.admission is Admission.PROVEN:
