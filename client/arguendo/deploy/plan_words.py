@@ -296,7 +296,7 @@ def _together(plan: Plan, site: str, analyses: Sequence[Analysis]) -> Iterator[s
     if len(plan.sites) > 1:
         yield "Partners see the questions: the values, names and weights that are tried."
     yield (
-        "Your site refuses questions that the plan does not call for, such as a search's under a "
-        "formula with no card. That does not keep a dishonest coordinator from working out what is "
-        "read of single people, so approve only if you trust whoever runs it."
+        "Your site refuses questions that the plan does not call for. That does not keep a "
+        "dishonest coordinator from working out what is read of single people, so approve only if "
+        "you trust whoever runs it."
     )

@@ -1,14 +1,9 @@
 """A model as one web page that works out a risk. The page holds it as data, for a fixed script."""
 
-import base64
-import hashlib
 from collections.abc import Iterator, Sequence
-from importlib import resources
 from typing import Any
 
 import numpy as np
-from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup
 
 from arguendo.export.calculator_form import Form
 from arguendo.export.outputs import Outputs
@@ -17,6 +12,7 @@ from arguendo.models import notes, points_card
 from arguendo.models.effects import round_times
 from arguendo.models.listing import introduction
 from arguendo.models.shares import Shares
+from arguendo.pages import templates
 from arguendo_core.data import made_up
 from arguendo_core.data.expression import Expression, apply, number
 from arguendo_core.data.lowering import lowered
@@ -50,14 +46,7 @@ def to_html(model: RuleModel, asked: Outputs) -> str:
         "classes": [] if shares.card.scale.single else [*map(model.words.outcome, _names(model))],
         "steps": form.steps,
     }
-    script, style = _asset("calculator.js"), _asset("calculator.css")
-    environment = Environment(
-        loader=PackageLoader("arguendo.export"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
+    environment = templates("arguendo.export", "calculator.css", "calculator.js")
     return environment.get_template("calculator.html").render(
         title=_title(model),
         made_up=made_up.NOTICE if model.origin.made_up else "",
@@ -70,15 +59,7 @@ def to_html(model: RuleModel, asked: Outputs) -> str:
             line.removesuffix(".") for line in introduction(model) if line != made_up.NOTICE
         ],
         data=data,
-        script=script,
-        style=style,
-        # The page's content security policy lets this script run, and no other.
-        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
-
-
-def _asset(name: str) -> Markup:
-    return Markup((resources.files("arguendo.export") / "templates" / name).read_text("utf-8"))
 
 
 def _names(model: RuleModel) -> tuple[str, ...]:

@@ -1,15 +1,12 @@
 """From a run's output files to the page."""
 
-import base64
-import hashlib
 from collections.abc import Mapping
 from functools import cache
-from importlib import resources
 from operator import attrgetter
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup
+from jinja2 import Environment
 
+from arguendo.pages import templates
 from arguendo.report import charts, figures, flow, plots, rules, scores, traffic
 from arguendo.results import analyses, protection, remarks, validation_tables
 from arguendo.results.documents import Documents
@@ -24,19 +21,9 @@ from arguendo_core.formats.metrics import Debate, Metrics
 from arguendo_core.settings.spec import COORDINATOR
 
 
-def _asset(name: str) -> Markup:
-    return Markup((resources.files("arguendo.report") / "templates" / name).read_text("utf-8"))
-
-
 @cache
 def _environment() -> Environment:
-    environment = Environment(
-        loader=PackageLoader("arguendo.report"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
+    environment = templates("arguendo.report", "report.css", "tables.js")
     environment.filters.update(
         amount=text.count,
         whole=figures.whole,
@@ -46,16 +33,11 @@ def _environment() -> Environment:
         coded=figures.coded,
         number=validation_tables.number,
     )
-    script = _asset("tables.js")
     environment.globals.update(
         coordinator=COORDINATOR,
         indent=INDENT,
         made_up_notice=made_up.NOTICE,
         span=validation_tables.span,
-        style=_asset("report.css"),
-        script=script,
-        # The page's content security policy lets this script run, and no other.
-        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
     return environment
 
