@@ -4,6 +4,7 @@ import io
 import json
 import re
 import sqlite3
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -17,13 +18,14 @@ from arguendo_core.model.card_table import card_table
 from support.cli import invoke
 
 TIME = {"outcome": "time", "event": "died", "at": 100}
+YES_OR_NO = {"categories": ["no", "yes"]}
 CODEBOOK = {
     "columns": {
         "age": {"type": "number", "range": [20, 100]},
         "albumin": {"type": "number", "range": [10, 70]},
         "noise": {"type": "number", "range": [-4, 4]},
         "ward": {"categories": ["a", "b", "c"]},
-        "y": {"categories": ["no", "yes"]},
+        "y": YES_OR_NO,
     }
 }
 
@@ -206,6 +208,45 @@ def test_under_noise_a_card_keeps_to_the_runs_budget_and_finds_what_matters():
     assert result.model._model.tested_columns() >= {"age", "albumin", "ward"}
     risks = result.model.predict_proba(table)["yes"]
     assert risks.mean() == pytest.approx((table.y == "yes").mean(), abs=0.05)
+
+
+@pytest.mark.parametrize("epsilon", [None, 8])
+def test_thresholds_are_whole_grades_and_the_starts_of_months(epsilon):
+    rng = np.random.default_rng(0)
+    stage, day = rng.integers(1, 5, 800), rng.integers(0, 3000, 800)
+    ill = rng.random(800) < expit(stage + day / 600 - 5)
+    seen = (np.datetime64("2011-03-17") + day).astype(str)
+    table = pd.DataFrame({"stage": stage, "seen": seen, "y": np.where(ill, "yes", "no")})
+    result = learned(table, epsilon=epsilon, schema={"columns": {"y": YES_OR_NO}})
+    lines = " ".join(lines_of(result))
+    assert "stage" in lines
+    assert "." not in lines
+    assert {*re.findall(r"\d{4}-\d\d-(\d\d)", lines)} == {"01"}
+
+
+def test_a_few_odd_rows_at_the_end_of_a_number_get_no_line_of_their_own():
+    table = patients(size=300).assign(y=lambda own: own.y.mask(own.noise.rank() <= 12, "yes"))
+    model = learned(table, 8, guidance={"include": ["noise"]}).model._model
+    assert min(r.support for r in model.rules if "noise" in model.words.body(r.rule.body)) >= 20
+
+
+def test_far_totals_allow_for_a_bend_and_usual_ones_need_not():
+    model = plain().model._model
+    straight = replace(model, card=model.card.model_copy(update={"spread": None}))
+    pairs = [*zip(card_table(model), card_table(straight), strict=True)]
+    bent, line = pairs[-1]
+    assert 1 - bent.low > 1.2 * (1 - line.low)
+    bent, line = pairs[round(model.card.centre)]
+    assert bent == line
+    far = replace(model, card=model.card.model_copy(update={"spread": 0.5}))
+    for ends in zip(*((own.low, own.high) for own in card_table(far)), strict=True):
+        assert [*ends] == sorted(ends)
+
+
+def test_under_noise_a_time_beyond_the_follow_up_is_refused_before_the_search(monkeypatch):
+    monkeypatch.delattr("arguendo_learners.sealed.search.noisy.search.count_columns")
+    with pytest.raises(InputError, match="rest of the budget is not spent"):
+        learned(patients(True), **TIME | {"at": 5000}, epsilon=8)
 
 
 def test_a_faint_full_model_is_followed_as_closely_as_a_strong_one():

@@ -32,7 +32,7 @@ NOISY_CARD = Trial("noisy card", carding(4), _SHAPES, 20, {"time/plain": 1}, may
 
 
 @entry(
-    *(f"Card.{name}" for name in ("points", "step", "centre", "error", "step_error")),
+    *(f"Card.{name}" for name in ("points", "step", "centre", "error", "step_error", "spread")),
     trials=[CARD, NOISY_CARD],
 )
 def the_risks_of_totals(study, result):

@@ -7,9 +7,11 @@ from statistics import NormalDist
 
 import numpy as np
 
+from arguendo_core.arrays import Floats
 from arguendo_core.data.conditions import Condition, Interval, Values, implies
 from arguendo_core.families.base import COVERAGE
 from arguendo_core.families.classes import softmax
+from arguendo_core.model.card import Card
 from arguendo_core.model.model import RuleModel
 
 _Z = NormalDist().inv_cdf((1 + COVERAGE) / 2)
@@ -43,8 +45,7 @@ def card_table(model: RuleModel) -> list[Total]:
     assert card
     tests = [{test.column: test for test in rated.rule.conditions()} for rated in model.rules]
     totals = np.array(_possible(tests, card.points))
-    errors = np.hypot(card.error, (totals - card.centre) * card.step_error)
-    scores = totals * card.step + np.array([[0], [-_Z], [_Z]]) * errors
+    scores = _scores(card, totals)
     if card.at:
         risks = model.risk(model.family.expected(model.intercepts[0] + scores)[None], card.at)
     else:
@@ -54,6 +55,19 @@ def card_table(model: RuleModel) -> list[Total]:
     return [
         Total(total, *own) for total, own in zip(totals.tolist(), risks.T.tolist(), strict=True)
     ]
+
+
+def _scores(card: Card, totals: Floats) -> Floats:
+    """What each total adds to the event's score, and then the two ends of its interval."""
+    scores, away = totals * card.step, totals - card.centre
+    straight = _Z * np.hypot(card.error, away * card.step_error)
+    # Far totals rest on a line, which may bend by as much as the rows could not show: the second
+    # Hermite polynomial has the level's error. A bend may flatten the line, but not turn it back.
+    bend = ((away / (card.spread or math.inf)) ** 2 - 1).clip(0) / math.sqrt(2)
+    bent = np.hypot(straight, _Z * bend * card.error)
+    low = np.minimum(np.maximum.accumulate(scores - bent), scores - straight)
+    high = np.maximum(np.minimum.accumulate((scores + bent)[::-1])[::-1], scores + straight)
+    return np.array([scores, low, high])
 
 
 def _possible(rules: Sequence[dict[str, Condition]], points: Sequence[int]) -> list[int]:

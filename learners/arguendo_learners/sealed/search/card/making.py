@@ -1,5 +1,6 @@
 """A card, from the full model to the one that is published."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
@@ -12,10 +13,11 @@ from arguendo_core.messages.queries import WEIGHT_STEPS
 from arguendo_core.model.card import Card
 from arguendo_core.model.model import RuleModel
 from arguendo_core.rules.rule import Conjunction
-from arguendo_core.statistics.distribution import Marginal
+from arguendo_core.statistics.distribution import Distribution, Marginal
 from arguendo_learners.sealed.search.allowed import AllowedTerms
 from arguendo_learners.sealed.search.card.calibration import CARD_SHARE, calibrated
 from arguendo_learners.sealed.search.card.candidates import candidates, card_columns
+from arguendo_learners.sealed.search.card.horizon import check_time
 from arguendo_learners.sealed.search.card.lines import (
     Lines,
     best_lines,
@@ -28,7 +30,7 @@ from arguendo_learners.sealed.search.columns import Column
 from arguendo_learners.sealed.search.constraints import Constraints
 from arguendo_learners.sealed.search.covariance import Uncertainty
 from arguendo_learners.sealed.search.joint import INTERCEPT, Admission, Joint, JointTerm, constant
-from arguendo_learners.sealed.search.noisy.marginals import CategoryMarginal, NumberMarginal
+from arguendo_learners.sealed.search.noisy.marginals import NoisyMarginal, NumberMarginal
 from arguendo_learners.sealed.search.publishing import published, rule_counts
 from arguendo_learners.sealed.search.result import Fit
 from arguendo_learners.sealed.search.sampling import count_sample, raise_design_effect
@@ -95,7 +97,7 @@ def _searched(sites: Sites, search: Callable[[], Fit], share: float) -> Fit:
     set_aside = sites.mechanism.part(share)
     fit = search()
     sites.mechanism = set_aside
-    _check_time(fit.model, sites.spec.at or 0)
+    check_time(sites, fit.model.family)
     return fit
 
 
@@ -114,27 +116,23 @@ def _set_bins(
     return columns
 
 
-def _check_time(full: RuleModel, at: float) -> None:
-    if full.event or (at <= full.last_time and full.family.cumulative_hazard(at) > 0):
-        return
-    end = f"The rows are followed up to {full.schema.time(full.last_time)}"
-    raise InputError(
-        f"a card cannot give the risk by {full.schema.time(at)}. "
-        f"{end if at > full.last_time else 'No events show by then'}. Choose another --at."
-    )
-
-
 def _marginals(opening: Opening, sites: Sites, full: RuleModel) -> Mapping[str, Marginal]:
     """Those of the full model's columns, which its fit has found."""
     names = sorted(full.tested_columns())
     if sites.mechanism.exact:
         return {name: opening.marginals[name] for name in names}
     return {
-        name: own.estimate(sites.rows / _NOISY_BINS)
+        name: _at_every_edge(own, own.estimate(sites.rows / _NOISY_BINS))
         for name in names
-        if isinstance(own := opening.counted.get(name), NumberMarginal | CategoryMarginal)
-        and own.counts.sum() > 0
+        if isinstance(own := opening.counted.get(name), NoisyMarginal) and own.counts.sum() > 0
     }
+
+
+def _at_every_edge(counted: NoisyMarginal, estimate: Marginal) -> Marginal:
+    """Under noise a threshold needs no group behind it, so the roundest of all may be chosen."""
+    if isinstance(counted, NumberMarginal) and isinstance(estimate, Distribution):
+        return replace(estimate, thresholds=tuple(counted.edges[1:-1].tolist()))
+    return estimate
 
 
 def _lines(
@@ -188,6 +186,7 @@ def _published(
             centre=round(fitted.centre, 2),
             error=significant(fitted.error, 3),
             step_error=significant(fitted.step_error, 3),
+            spread=significant(math.sqrt(lines.variance), 3) if lines.variance > 0 else None,
             at=None if full.event else sites.spec.at,
         ),
     )

@@ -15,6 +15,7 @@ from arguendo_core.lockstep import at_once, both
 from arguendo_core.model.model import RuleModel
 from arguendo_core.statistics.distribution import Distribution
 from arguendo_learners.sealed.search.allowed import AllowedTerms
+from arguendo_learners.sealed.search.card.months import by_months
 from arguendo_learners.sealed.search.columns import Column, binned, binning_of
 from arguendo_learners.sealed.search.constraints import Constraints, too_many
 from arguendo_learners.sealed.search.effects.table import tabulated
@@ -112,6 +113,9 @@ def _columns(opening: Opening, sites: Sites, constraints: Constraints) -> list[C
         lambda: find_marginals(opening.total, wanted, sites.rows, sites.min_group),
         lambda: spline_marginals(opening),
     )
+    for name, own in found.items() if sites.spec.points else ():
+        if schema.by_name[name].kind is Kind.DATE and isinstance(own, Distribution):
+            found[name] = by_months(opening.total, name, own, sites.min_group)
     opening.marginals.update(found | computed)
     marginals, binnings = {name: opening.marginals[name] for name in names}, {}
     for name, marginal in marginals.items():

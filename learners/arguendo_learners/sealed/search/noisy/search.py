@@ -14,6 +14,7 @@ from arguendo_core.messages.queries import Binning, Slope
 from arguendo_core.model.model import RuleModel
 from arguendo_learners.sealed.search import weak
 from arguendo_learners.sealed.search.allowed import AllowedTerms
+from arguendo_learners.sealed.search.card.horizon import check_time
 from arguendo_learners.sealed.search.columns import Column, NumberColumn, binned, binning_of
 from arguendo_learners.sealed.search.constraints import Constraints
 from arguendo_learners.sealed.search.covariance import Uncertainty
@@ -65,6 +66,8 @@ def noisy_search(
     study = NullStudy(opening, sites)
     null = sites.family.null_fit(study)
     sites.family, rows = null.family, sites.rows
+    if spec.points or (recalibrated and recalibrated.card):
+        check_time(sites, null.family)
     categories = {**opening.categories, SITE: spec.sites}
     counted = count_columns(
         sites, {*constraints.columns(search), SITE}, categories, opening.counted
