@@ -218,3 +218,13 @@ def test_durations_are_refused_under_a_unit_that_is_not_one_of_time(rows):
     sites = {"north": rows.assign(stay=pd.to_timedelta(rows.age % 7, unit="D"))}
     with pytest.raises(InputError, match='"Tage" is not one of time'):
         arguendo.learn(sites, target="died", schema={"columns": {"stay": {"unit": "Tage"}}})
+
+
+@pytest.mark.parametrize(
+    ("cells", "label"), [(["a", "b"], "x is a or missing"), ([0, 1], "x is no, or missing")]
+)
+def test_a_reference_whose_count_includes_gaps_names_them(cells, label):
+    x = [cells[0]] * 100 + [cells[1]] * 60 + [None] * 40
+    y = (["ill"] + ["well"] * 9) * 10 + (["ill"] * 2 + ["well"]) * 20 + (["ill"] + ["well"] * 9) * 4
+    shown = str(arguendo.learn([pd.DataFrame({"x": x, "y": y})], "y").model)
+    assert re.search(rf"{label} +reference +140", shown), shown

@@ -18,7 +18,7 @@ from arguendo_core.data.conditions import Interval
 from arguendo_core.data.schema import Column, Kind, Schema
 from arguendo_core.data.table import Categories, Cells, Numbers, Table
 from arguendo_core.model.linear import LinearTerm
-from arguendo_core.model.model import RatedRule, RuleModel
+from arguendo_core.model.model import Missing, RatedRule, RuleModel
 from arguendo_core.model.training import ColumnSummary
 from arguendo_core.rules import wording
 from arguendo_core.rules.rule import Body, Conjunction, Rule
@@ -110,6 +110,8 @@ class ColumnCard(Card):
         self.column, self.part, self._numbers = column, part, numbers
         self.scale = Scale(part)
         self._summary = summary_of(part, column.name)
+        # The reference's count then includes the gaps, so its line must name them.
+        self._has_gaps = bool(self._summary.missing) and part.missing is not Missing.DROP
         bounds = (
             bound
             for rated in part.rules
@@ -218,7 +220,7 @@ class ColumnCard(Card):
         ]
         if OTHER in keys and not (usual and 0 < len(names) <= _EXAMPLES):
             names = [*names[:_EXAMPLES], "any other"]
-        if None in keys and not usual:
+        if None in keys and (not usual or self._has_gaps):
             names.append("missing")
         return f"{', '.join(names[:-1])} or {names[-1]}" if names[1:] else names[0]
 
@@ -246,7 +248,7 @@ class ColumnCard(Card):
         lines = []
         for at, (band, fired) in enumerate(zip(bands, firing, strict=True)):
             label = self.part.words.band(band) if self.cuts else "known"
-            if at == shared and fired != self._usual:
+            if at == shared and (fired != self._usual or self._has_gaps):
                 label += ", or missing"
             line = self._line(label, fired, groups)
             values = np.clip(np.clip(ends[at], *self.limits), *ends[at]) if linear else ends[at]

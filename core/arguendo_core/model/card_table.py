@@ -47,7 +47,9 @@ def card_table(model: RuleModel) -> list[Total]:
     totals = np.array(_possible(tests, card.points))
     scores = _scores(card, totals)
     if card.at:
-        risks = model.risk(model.family.expected(model.intercepts[0] + scores)[None], card.at)
+        risks = model.risk(
+            model.family.expected(np.add(scores, model.intercepts[0]))[None], card.at
+        )
     else:
         own = model.schema.classes.index(model.event or "")
         odds = model.effects(np.add(model.intercepts, model.risk_offsets).tolist())[own] + scores
