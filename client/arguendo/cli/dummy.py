@@ -68,8 +68,8 @@ def dummy(
     click.echo(f"Made up {made}. They say nothing about real people.", err=True)
     if not (brief.description or brief.model):
         click.echo(
-            "A rehearsal on them will likely give narrower intervals than the real rows. For a "
-            "closer idea, add --description or --model.",
+            "A rehearsal on them shows only roughly how wide the real intervals would be. For a "
+            "closer idea, add --model and --description.",
             err=True,
         )
 
