@@ -153,7 +153,7 @@ class Fitting:
                 self._known = here
                 break
             self._move(here, stepped)
-            if length < _SHORT_STEP and rescaled < _RESCALED and self._has_arrived(here, length):
+            if length < _SHORT_STEP and rescaled < _RESCALED and self._has_arrived(here):
                 break
             start = None if length < _SHORT_STEP or self._is_safe(here.joint) else here
         return quadratic
@@ -201,7 +201,7 @@ class Fitting:
         moves = np.abs(self.sites.layout.log_odds(self.joint.weights - start.weights)).sum(axis=1)
         return rounded(float(moves @ heights)) < _SAFE_REACH
 
-    def _has_arrived(self, start: _Point, length: float) -> bool:
+    def _has_arrived(self, start: _Point) -> bool:
         """After a short step. A regression's errors, and a dispersion, need a shorter one yet."""
         step, entries = self.joint.weights - start.joint.weights, self.joint.entries
         searched = len(self.joint.places(Admission.NAMED)) < len(entries)
@@ -209,6 +209,9 @@ class Fitting:
         saved = rounded(-float((start.derivatives.gradient * step).sum()))
         # The sites see rounded weights. A best one midway between two would go to and fro for ever.
         unseen = rounded(float(np.abs(self.sites.layout.to_steps(step)).max())) < 1
+        # A weight that only a prior holds is so loose that the rounding of the sums keeps it astir.
+        pinned = [entry.term not in self.ridges.unbounded for entry in entries]
+        length = rounded(float(np.abs(step[pinned]).max()))
         return (
             (searched and not start.family.has_dispersion) or max(length, saved) < _EXACT or unseen
         )
