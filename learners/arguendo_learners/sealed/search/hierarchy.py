@@ -1,6 +1,7 @@
 """A rule that joins columns must beat their own effects, and is read against them."""
 
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 
@@ -13,6 +14,8 @@ from arguendo_learners.sealed.search.quadratic import Quadratic
 from arguendo_learners.sealed.shared.bins import MISSING, Clause
 from arguendo_learners.sealed.shared.rounding import rounded
 from arguendo_learners.sealed.shared.slopes import Term
+
+_SIGNIFICANT = 1.92  # the log-likelihood that chance saves with one weight in 20
 
 
 def parts(term: Term) -> list[Clause]:
@@ -53,15 +56,21 @@ class Hierarchy:
     def borrowed(self, entries: Sequence[JointTerm], quadratic: Quadratic, price: Floats) -> Floats:
         """For each rule that cannot earn its price beside the simpler terms, what those save.
 
-        One that does owes nothing, or a needless condition could pay by making it owe less.
+        One that does owes nothing, or a needless condition could pay by making it owe less. Only
+        significant terms count: enough idle ones would explain any rule away.
         """
         members, owed = range(quadratic.members), np.zeros(len(entries))
+        freedom = quadratic.lone_freedom()
         held = {entries[member].term for member in members}
         places = {e.term: at for at, e in enumerate(entries) if e.admission is Admission.PROVEN}
         for place, entry in enumerate(entries):
             simpler = [places[t] for t in self.simpler(entry.term) if t in places and t not in held]
-            if simpler:
-                others = [member for member in members if member != place]
+            if not simpler:
+                continue
+            others = [member for member in members if member != place]
+            adding = quadratic.outlook(others, simpler).adding
+            useful = rounded(adding - _SIGNIFICANT * freedom[simpler]) > 0
+            if simpler := list(compress(simpler, useful)):
                 alone, beside = (
                     quadratic.saved([*model, place]) - quadratic.saved(model)
                     for model in (others, [*others, *simpler])

@@ -1,6 +1,6 @@
 """Rules that step against a slope, so that a prediction rises, falls, and rises again.
 
-The two are rivals: the model keeps the one that saves more.
+The two are rivals: the model keeps the one that saves more, unless the evidence for both is strong.
 """
 
 from collections.abc import Iterator, Sequence
@@ -38,25 +38,25 @@ def are_rivals(grid: CellGrid, one: Term, other: Term, agreement: float) -> bool
 
 
 def displaced(
-    grid: CellGrid, entries: Sequence[JointTerm], quadratic: Quadratic, most_for_a_band: float
+    grid: CellGrid, entries: Sequence[JointTerm], quadratic: Quadratic, most: float
 ) -> Floats:
     """For each entry, the loss that its rivals in the model save. Of two there, the weaker pays.
 
-    Bands that each save less than a slope may together show that it has the wrong shape. So a band
-    may stand beside its rival, at a price.
+    Bands that each save less than a slope may together show that it has the wrong shape, and a
+    slope may really differ between groups. So a rule pays at `most` so much for each condition.
     """
     weights, members = quadratic.prospects(), quadratic.members
     worth = rounded(-quadratic.outlook(range(members), []).dropping)
     agreement = rounded(weights @ weights[:members].T)
     changes = [list(_changes(grid, entry.term)) for entry in entries]
-    is_band = [not isinstance(e.term, Slope) and len(e.term) == 1 for e in entries]
+    conditions = [0 if isinstance(e.term, Slope) else len(e.term) for e in entries]
     owed = np.zeros(len(entries))
     for place, member in np.ndindex(agreement.shape):
         if place < members and (worth[place], place) >= (worth[member], member):
             continue
         if _cross(changes[place], changes[member], float(agreement[place, member])):
-            most = most_for_a_band if is_band[place] or is_band[member] else np.inf
-            owed[place] += min(float(worth[member]), most)
+            limit = most * (conditions[place] + conditions[member])
+            owed[place] += min(float(worth[member]), limit)
     return owed
 
 

@@ -87,6 +87,10 @@ class Tuning:
     slopes: int = 6
     runners_up: int = 4
     rewrites: int = 8
+    # So many of the candidates' conditions are also weighed alone, or more while the question has
+    # fewer terms than the second number.
+    conditions: int = 8
+    weighed: int = 100
     # Additions and swaps in one plan, for each 30 terms allowed.
     moves: int = 10
     # An addition that saves less than this share of the plan's first waits for the next round,

@@ -102,6 +102,20 @@ class CandidateSearch:
         found = [*finds.fresh()[: TUNING.fresh_rules], *finds.amended()[: TUNING.amended_rules]]
         return list(dict.fromkeys([*found, *self._slopes(self.overall, ridge), *leads]))
 
+    def promising(self, terms: Sequence[Term], ridge: float, room: int) -> list[Term]:
+        """The slopes, and as many lone conditions as there is `room` for, the likeliest first."""
+        bins, worth = self._grid.coarse, {}
+        for term in terms:
+            if self.overall is not None and not isinstance(term, Slope) and self._admits(term):
+                ((column, mask),) = term
+                sums = self.overall[:, slice(*bins.starts[column:][:2])]
+                inside = sums @ [mask & cells == cells for cells in bins.masks[column]]
+                net = _net_of_intercept(inside[None], sums.sum(axis=1))
+                saved = gain(net.T, self._sites.layout.on_log_odds(ridge)).item()
+                worth[term] = rounded(saved - self._prices.of(term))
+        best = sorted(worth, key=lambda term: -worth[term])[:room]
+        return [*best, *(term for term in terms if isinstance(term, Slope))]
+
     def tidied(self, clause: Clause) -> Clause | None:
         """The clause in its simplest words, or None if it may not join the model."""
         clause = self._grid.tidied(clause, self._closed)

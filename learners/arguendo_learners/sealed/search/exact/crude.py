@@ -1,17 +1,19 @@
 """Crude effects: which way a term would point if it were the only one."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from arguendo_core.arrays import Floats
+from arguendo_core.lockstep import both
 from arguendo_core.messages.queries import Slope
 from arguendo_core.model.model import RuleModel
 from arguendo_learners.sealed.search.fitting import Fitting
 from arguendo_learners.sealed.search.hierarchy import own_column
 from arguendo_learners.sealed.search.joint import Admission, Joint, JointTerm
 from arguendo_learners.sealed.search.quadratic import Quadratic
+from arguendo_learners.sealed.shared.bins import Clause
 from arguendo_learners.sealed.shared.rounding import rounded
 from arguendo_learners.sealed.shared.slopes import Term
 
@@ -30,11 +32,27 @@ class CrudeEffects:
 
     def measure(self, terms: Iterable[Term]) -> None:
         if new := [term for term in dict.fromkeys(terms) if term not in self._pulls]:
-            found = self._null.derivatives([*map(JointTerm, new)])
-            # In a sample of the rows, the intercept has a gradient too.
-            shared = found.curvature[:, 0].sum(axis=0)
-            pulls = np.outer(shared / max(shared[0], 1), found.gradient[0]) - found.gradient
-            self._pulls.update(zip(new, pulls[1:], strict=True))
+            rules = [term for term in new if not isinstance(term, Slope)]
+            slopes = [term for term in new if isinstance(term, Slope)]
+            both(lambda: self._of_rules(rules), lambda: self._of_slopes(slopes))
+
+    def _of_rules(self, rules: Sequence[Clause]) -> None:
+        """They are many, and probes give their sums without those of every pair."""
+        if rules:
+            sites = self._null.sites
+            sums = sites.histograms(self._null.joint, [], [(), *rules]).probes
+            gradient, curvature = np.split(sums, 2, axis=1)
+            self._record(rules, sites.layout.free_gradient(gradient), curvature.sum(axis=1))
+
+    def _of_slopes(self, slopes: Sequence[Slope]) -> None:
+        if slopes:
+            found = self._null.derivatives([*map(JointTerm, slopes)])
+            self._record(slopes, found.gradient, found.curvature[:, 0].sum(axis=0))
+
+    def _record(self, terms: Sequence[Term], gradient: Floats, shared: Floats) -> None:
+        """The sums begin with the intercept's, which has a gradient too in a sample of the rows."""
+        pulls = np.outer(shared / max(shared[0], 1), gradient[0]) - gradient
+        self._pulls.update(zip(terms, pulls[1:], strict=True))
 
     def oppose(self, term: Term, weights: Floats) -> bool:
         """Of a term that has been measured."""

@@ -104,7 +104,13 @@ class Rounds:
         mains = effects.to_weigh(joint, self._search.overall) if review else []
         rewrites = self._rewriter.proposed(joint)
         found = [*found, *(rule for rewrite in rewrites for rule in rewrite.new)]
-        found += [own for term in (*joint.terms, *found) for own in self._hierarchy.simpler(term)]
+        found += [own for term in joint.terms for own in self._hierarchy.simpler(term)]
+        taken = {*joint.terms, *found, *mains}
+        simpler = [own for term in found for own in self._hierarchy.simpler(term)]
+        room = max(TUNING.conditions, TUNING.weighed - len(taken))
+        fresh = [own for own in simpler if own not in taken]
+        found += [own for own in simpler if own in taken]
+        found += self._search.promising(fresh, fitting.ridges.proven, room)
         derivatives = self._weighed(self._candidates(joint, found, mains))
         if review:
             effects.review(joint, derivatives.entries, fitting.quadratic(derivatives))
@@ -126,11 +132,15 @@ class Rounds:
         return choice
 
     def _prune(self) -> None:
-        """Drop the terms that do not earn their place in the model as it will be read."""
+        """Keep only the terms that earn their place in the model as it will be read."""
         fitting = self._fitting
         self._band()
         self._prices.stay_strict()  # no credit keeps a term in
-        derivatives = self._weighed([])
+        lacking = self._hierarchy.lacking(fitting.joint.entries)
+        weak = (
+            self._allowed.entry(t, Admission.WEAK) for t in lacking if t in self._effects.variances
+        )
+        derivatives = self._weighed([*filter(None, weak)])
         quadratic = fitting.quadratic(derivatives)
         price = self._tariff.at_end(derivatives, quadratic)
         fitting.joint = self._chosen(derivatives, quadratic, price, [], whole=True).joint
