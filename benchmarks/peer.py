@@ -107,7 +107,7 @@ def main(data: Path) -> None:
         run: Run = pickle.loads(isolated(sys.executable, __file__, "--sealed", *paths))
         accuracy = score(run.model, fold.test).accuracy
         metrics = run.metrics
-        ours = Entrant("`sealed`", metrics.seconds, run.loopback_bytes, accuracy, metrics.rules)
+        ours = Entrant("`sealed`", metrics.seconds, run.loopback_bytes, accuracy, run.model.terms)
         peers = [xgboost.timed(settings) for settings in (DEFAULTS, *xgboost.cut_down(accuracy))]
     ratios = "Time ÷ ours", "Bytes ÷ ours"
     print_heading("", "Learning, s", "MB", "Accuracy", "Terms or leaves", *ratios)
