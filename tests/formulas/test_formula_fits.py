@@ -295,3 +295,16 @@ def test_a_site_that_lacks_a_column_to_impute_is_told_to_add_it_empty(table):
     sites = [table[:150], table[150:].drop(columns="crp")]
     with pytest.raises(InputError, match="add it as an empty column"):
         arguendo.learn(sites, "y", formula="crp", outcome="number", missing="impute")
+
+
+@pytest.mark.parametrize("seed", [3, 4])
+def test_a_level_with_one_class_of_four_ends_well_before_the_limit_of_fifty_steps(seed):
+    rng = np.random.default_rng(seed)
+    level = rng.integers(0, 3, 1500)
+    label = np.where(level == 0, 0, rng.choice(4, 1500, p=[0.5, 0.35, 0.08, 0.07]))
+    table = pd.DataFrame({"g": np.array([*"abc"])[level], "y": np.array([*"wxyz"])[label]})
+    result = arguendo.learn([table[at::4] for at in range(4)], "y", formula="g")
+    assert result.metrics["round_trips"] < 50
+    shares = pd.crosstab(table.g, table.y, normalize="index")
+    fitted = result.model.predict_proba(pd.DataFrame({"g": shares.index}))
+    np.testing.assert_allclose(fitted[shares.columns], shares, atol=0.005)

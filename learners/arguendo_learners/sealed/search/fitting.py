@@ -31,6 +31,7 @@ _CREEP = 0.02  # the last fit must not stop just because far rows allow only a s
 _MOST_STEPS = 50
 _SHORT_STEP = 0.05  # the quadratic is as good as exact within this of its centre
 _EXACT = 0.002  # a regression's standard errors come from the last curvature, so it goes on to this
+_ASTIR = 0.0002  # a gain that leaves every weight within a fiftieth of its standard error
 _SETTLED = 0.002  # a change in the family, as a logarithm, that leaves the weights as they are
 # A score that moves by r changes its row's curvature by at most exp(r). A Newton step then lowers
 # the loss if exp(r) < 1 + r + r².
@@ -153,7 +154,7 @@ class Fitting:
                 self._known = here
                 break
             self._move(here, stepped)
-            if length < _SHORT_STEP and rescaled < _RESCALED and self._has_arrived(here):
+            if length < _SHORT_STEP and rescaled < _RESCALED and self._has_arrived(here, quadratic):
                 break
             start = None if length < _SHORT_STEP or self._is_safe(here.joint) else here
         return quadratic
@@ -201,7 +202,7 @@ class Fitting:
         moves = np.abs(self.sites.layout.log_odds(self.joint.weights - start.weights)).sum(axis=1)
         return rounded(float(moves @ heights)) < _SAFE_REACH
 
-    def _has_arrived(self, start: _Point) -> bool:
+    def _has_arrived(self, start: _Point, quadratic: Quadratic) -> bool:
         """After a short step. A regression's errors, and a dispersion, need a shorter one yet."""
         step, entries = self.joint.weights - start.joint.weights, self.joint.entries
         searched = len(self.joint.places(Admission.NAMED)) < len(entries)
@@ -210,6 +211,9 @@ class Fitting:
         # The sites see rounded weights. A best one midway between two would go to and fro for ever.
         unseen = rounded(float(np.abs(self.sites.layout.to_steps(step)).max())) < 1
         # A weight that only a prior holds is so loose that the rounding of the sums keeps it astir.
+        # The intercept may move with it, and then only the gain shows that the fit is done.
+        if self.ridges.unbounded and rounded(quadratic.gain()) < _ASTIR:
+            return True
         pinned = [entry.term not in self.ridges.unbounded for entry in entries]
         length = rounded(float(np.abs(step[pinned]).max()))
         return (
