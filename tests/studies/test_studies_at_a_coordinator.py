@@ -108,6 +108,7 @@ def test_a_study_waits_in_silence_while_other_runs_go_on_and_ends_when_approved(
     assert f"arguendo approve --config site.toml {PLAN.digest[:20]}" in shown
     assert f"Study {study} awaits approval at north" in invoke("status", *sites.operator).stdout
     head = sites.ledger("north")["head"]
+    caplog.clear()  # of the submission, which an earlier test's log level may have let in
     with caplog.at_level(logging.INFO):
         assert sites.control.status(study, wait=3 * TIMEOUT_SECONDS).state == "running"
     assert (sites.ledger("north")["head"], caplog.records) == (head, [])
