@@ -18,10 +18,9 @@ from arguendo_core.arrays import Floats
 from arguendo_core.data import made_up
 from arguendo_core.data.printing import printed
 from arguendo_core.data.schema import Kind
+from arguendo_core.reading.lone_field import DAYS
 
 log = logging.getLogger("arguendo.dummy")
-
-_DAYS = -719_162, 2_932_896  # the years 1 to 9999
 
 
 def tables(brief: Brief, sizes: Mapping[str, int], seed: int) -> dict[str, pd.DataFrame]:
@@ -94,6 +93,7 @@ def _written(column: Column, values: Floats) -> "pd.Series[Any]":
         labels = np.array([None, *column.labels], object)
         return pd.Series(labels[np.nan_to_num(values).astype(np.intp)], dtype=object)
     if column.kind is Kind.DATE and not column.names_rows:
-        return pd.Series(values.clip(*_DAYS).astype("m8[D]") + np.datetime64(0, "s"))
+        days = values.clip(DAYS[0], DAYS[1] - 1)
+        return pd.Series(days.astype("m8[D]") + np.datetime64(0, "s"))
     whole = not ((values % 1 > 0) | (np.abs(values) > 2**53)).any()
     return pd.Series(values, dtype="Int64" if whole else float)

@@ -56,9 +56,6 @@ def _rows(study: StudyResults) -> Iterator[str]:
     yield "Rows without an outcome were left out."
     if any(own.spec.person or own.spec.weights for own in study.done):
         yield "So were any without a person or a weight above 0, where an analysis used those."
-    for own in study.done:
-        if absent := [site for site in own.spec.sites if site not in own.sites]:
-            yield f"“{own.name}” went on without {text.listed(absent)}, under its quorum."
     if wild := [own.name for own in study.done if own.metrics.rows_wild != 0]:
         yield f"Rows with a value far beyond all the others were left out of {_quoted(wild)}."
     compared = []
@@ -105,25 +102,13 @@ def _outcome(own: Finished) -> str:
 def _model(study: StudyResults, own: Finished) -> Iterator[str]:
     model, metrics = own.model, own.metrics
     rows = f"{own.counted(own.rows)} at {study.where(own)}"
-    if not model.weighted:
-        yield (
-            f"The rules of {own.subject} were learned from {rows} by the “{metrics.strategy}” "
-            f"strategy ({own.spec.traits.summary})."
-        )
-        return
-    if own.spec.recalibrate:
-        yield (
-            f"For {own.subject}, a saved model was recalibrated on {rows}: only its intercept, "
-            "and one factor for its other coefficients, were fitted."
-        )
-    else:
-        kind = model.family.regression(model.schema, not own.noisy, bool(model.site_effects))
-        yield f"We fitted {own.subject} to {rows}, by {kind}."
-        if own.spec.points:
-            yield "It is a card of points, for which a full model was fitted first."
-        yield from _terms(own, own.full_model if own.spec.points else model)
-        yield from _shrinkage(own)
-        yield from _card(own) if own.spec.points else ()
+    kind = model.family.regression(model.schema, not own.noisy, bool(model.site_effects))
+    yield f"We fitted {own.subject} to {rows}, by {kind}."
+    if own.spec.points:
+        yield "It is a card of points, for which a full model was fitted first."
+    yield from _terms(own, own.full_model if own.spec.points else model)
+    yield from _shrinkage(own)
+    yield from _card(own) if own.spec.points else ()
     if model.formula and model.formula.imputations:
         yield next(notes.imputations(model))
     elif model.card and model.missing is Missing.INDICATOR:
@@ -150,18 +135,13 @@ def _model(study: StudyResults, own: Finished) -> Iterator[str]:
 def _terms(own: Finished, model: RuleModel) -> Iterator[str]:
     spec = own.spec
     if model.formula:
-        source = (
-            "The formula was that of a saved model" if spec.model else "The plan gave the formula"
-        )
-        yield f"{source}: {model.formula.text}."
+        yield f"The plan gave the formula: {model.formula.text}."
         if model.formula.left_out:
             yield f"The rows could not give {_quoted(model.formula.left_out)}, which it lacks."
         yield from notes.knots(model)
         return
     guidance = spec.guidance
-    if spec.model:
-        yield "Its terms were those of a saved model."
-    elif guidance.search:
+    if guidance.search:
         kinds = "rules" if spec.rules_only else "rules and linear terms"
         yield (
             f"A search of the same rows among {kinds} kept {text.count(model.terms, 'term')}, of "

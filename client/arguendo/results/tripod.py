@@ -111,15 +111,11 @@ def _of_models(study: StudyResults) -> Iterator[tuple[str, str, str]]:
     yield "21", "flow models", "Any count of events that is not given"
     if any(own.model.balanced for own in study.models):
         yield "13", "methods", "Why the classes were balanced"
-    if any(own.spec.model for own in study.models):
-        yield "12f", "methods", "Why the model was updated"
-        yield "24", "models", "Its performance before and after"
-    if all(own.model.weighted for own in study.models):
-        yield "9a", "methods", "Why these predictors were considered"
-        yield "12b", "models methods", ""
-        yield "15", "models", "The reasons for any thresholds"
-        yield "22", "models", "Any limits on its use"
-        yield "27a", "models", "How to judge the quality of an input"
+    yield "9a", "methods", "Why these predictors were considered"
+    yield "12b", "models methods", ""
+    yield "15", "models", "The reasons for any thresholds"
+    yield "22", "models", "Any limits on its use"
+    yield "27a", "models", "How to judge the quality of an input"
 
 
 def _of_tests(study: StudyResults) -> Iterator[tuple[str, str, str]]:
