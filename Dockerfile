@@ -42,7 +42,7 @@ COPY --from=dependencies /opt/arguendo /opt/arguendo
 COPY --from=code /opt/arguendo /opt/arguendo
 # The root is read-only at run time, so a module that is not compiled now is compiled at every
 # start. A new volume takes the state folder's mode, which lets the container run as any user.
-RUN python -c "import arguendo.cli.site, arguendo.deploy.compose, arguendo.deploy.control, arguendo.launch.demo, \
+RUN python -c "import arguendo.cli.site, arguendo.deploy.joining, arguendo.deploy.compose, arguendo.deploy.control, arguendo.launch.demo, \
 arguendo.deploy.preflight, arguendo.results.progress, arguendo.report, arguendo_agent.service.process, \
 arguendo_coordinator.service.monitoring, arguendo_coordinator.service.process, arguendo_learners.cart, \
 arguendo_core.reading.delimited, arguendo_core.reading.records" \

@@ -37,13 +37,13 @@ lint: .venv/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# Only the two files with services get gRPC code.
+# Only the files with services get gRPC code.
 proto: $(PROTOC)/.installed
 	PATH="$(abspath $(PROTOC))/bin:$$PATH" $(PROTOC)/bin/python -m grpc_tools.protoc -Iproto \
 		--python_out=$(PROTO_OUT) --mypy_out=quiet:$(PROTO_OUT) proto/arguendo_core/wire/v1/*.proto
 	PATH="$(abspath $(PROTOC))/bin:$$PATH" $(PROTOC)/bin/python -m grpc_tools.protoc -Iproto \
 		--grpc_python_out=$(PROTO_OUT) --mypy_grpc_out=quiet:$(PROTO_OUT) \
-		proto/arguendo_core/wire/v1/control.proto proto/arguendo_core/wire/v1/transport.proto
+		$(addprefix proto/arguendo_core/wire/v1/,control.proto membership.proto transport.proto)
 
 .venv/.installed: pyproject.toml
 	$(PYTHON) -m venv .venv

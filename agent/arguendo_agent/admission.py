@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 
-from arguendo_agent.disclosure.keys import Credentials
+from arguendo_agent.disclosure.keys import Credentials, unproved
 from arguendo_agent.disclosure.ledger import Ledger
 from arguendo_agent.disclosure.policy import Policy
 from arguendo_core import text
@@ -38,12 +38,17 @@ class Agent:
     relayed: frozenset[str] = frozenset()
     # Read for each run. Without TLS there are none, and keys go unsigned.
     credentials: Callable[[], Credentials | None] = lambda: None
+    # Whether mail goes only to the keys that the owner has accepted, whatever the CA vouches for.
+    proves_recipients: bool = False
 
 
 def check_run(agent: Agent, spec: RunSpec) -> None:
     if agent.name not in spec.sites:
         raise ProtocolError("the run does not name this site")
     agent.policy.check(agent.name, spec)
+    if agent.proves_recipients and (recipients := set(spec.recipients_of(agent.name))):
+        for site in sorted(recipients - agent.ledger.partners().keys()):
+            raise unproved(site)
     direct = {s for s in spec.sites if agent.name in spec.recipients_of(s)} - agent.relayed
     if direct and not agent.takes_mail:
         raise no_route(spec.strategy, direct if agent.policy.relay else ())

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from arguendo_agent import studies
 from arguendo_agent.admission import Agent
 from arguendo_agent.disclosure.gate import Gate
+from arguendo_agent.disclosure.ledger import PausedError
 from arguendo_agent.disclosure.refusals import refusal_for
 from arguendo_agent.dry_run import quote
 from arguendo_agent.participant import Participant
@@ -57,7 +58,7 @@ class Session:
     """
 
     def __init__(self, agent: Agent, run: str) -> None:
-        self.gate = Gate(run, agent.policy, agent.ledger)
+        self.gate = Gate(run, agent.policy, agent.ledger, agent.proves_recipients)
         # Then this is no run, but a study that has been put to the site.
         self.has_proposal = False
         self._door = _Door()
@@ -158,8 +159,9 @@ class Session:
     def refuse(self, step: int, refusal: Refusal) -> Packet:
         try:
             return self.gate.release(step, {COORDINATOR: refusal})[COORDINATOR]
-        except LedgerError as error:
-            log.error("ledger fault", extra={"run": self._run, "detail": str(error)})
+        except (LedgerError, PausedError) as error:
+            if isinstance(error, LedgerError):
+                log.error("ledger fault", extra={"run": self._run, "detail": str(error)})
             return encode(refusal_for(error)).packet  # fixed words, and so safe to send unrecorded
 
     def hears_from(self, sender: str) -> bool:

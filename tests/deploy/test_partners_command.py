@@ -7,7 +7,9 @@ import shutil
 import pytest
 
 from arguendo.deploy import partners
+from arguendo_agent.service.config import AgentConfig
 from arguendo_core.net.fingerprint import fingerprint
+from arguendo_core.net.settings import load_config
 from support.certificates import Authority
 from support.cli import execute, invoke
 from support.deployment import eventually, toml
@@ -136,8 +138,9 @@ def test_partners_are_withdrawn_without_the_coordinator(study):
     ],
 )
 def test_a_list_that_cannot_be_true_is_not_shown(study, monkeypatch, change, complaint):
-    asked = partners._asked
-    monkeypatch.setattr(partners, "_asked", lambda config: asked(config) | change)
+    answer = partners.asked(load_config(AgentConfig, study.folder / "north.toml", {}))
+    answer.keys.update(change)
+    monkeypatch.setattr(partners, "asked", lambda _: answer)
     done = study.at("north", "partners", "--accept")
     assert (done.exit_code, done.stdout, complaint in done.stderr) == (1, "", True)
 

@@ -7,8 +7,10 @@ with Deployment(tmp_path, tap=True) as study:
 """
 
 import json
+import socket
 import subprocess
 import time
+from contextlib import ExitStack
 from pathlib import Path
 
 from arguendo.deploy.control import Control, OperatorConfig
@@ -42,6 +44,12 @@ def eventually(probe, seconds=90):
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.02)
     return result
+
+
+def free_ports(count):
+    with ExitStack() as stack:
+        held = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
+        return [server.getsockname()[1] for server in held]
 
 
 class Deployment:

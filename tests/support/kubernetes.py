@@ -4,14 +4,13 @@ import json
 import os
 import secrets
 import shutil
-import socket
 import ssl
 import subprocess
 from contextlib import ExitStack, suppress
 from urllib.error import HTTPError
 from urllib.request import HTTPSHandler, ProxyHandler, Request, build_opener
 
-from support.deployment import eventually
+from support.deployment import eventually, free_ports
 from support.images import ROOT, call
 
 CHART = ROOT / "deploy/helm/arguendo"
@@ -24,14 +23,6 @@ def tool(name):
     return shutil.which(name, path=f"{ROOT / '.cache/kubernetes/bin'}:{os.environ['PATH']}")
 
 
-def _free_ports(count):
-    with ExitStack() as stack:
-        servers = [
-            stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)
-        ]
-        return [server.getsockname()[1] for server in servers]
-
-
 class ControlPlane(ExitStack):
     """Has one namespace, which enforces the restricted Pod Security level."""
 
@@ -41,7 +32,7 @@ class ControlPlane(ExitStack):
         self._kubeconfig, self._ca = folder / "kubeconfig", folder / "apiserver.crt"
 
     def start(self):
-        folder, (clients, peers, port) = self.folder, _free_ports(3)
+        folder, (clients, peers, port) = self.folder, free_ports(3)
         store, self._url = f"http://127.0.0.1:{clients}", f"https://127.0.0.1:{port}"
         (folder / "tokens.csv").write_text(f"{self._token},tester,1,system:masters\n")
         call(

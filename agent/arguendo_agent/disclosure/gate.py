@@ -11,6 +11,7 @@ import numpy as np
 from arguendo_agent.disclosure import fields
 from arguendo_agent.disclosure.allowance import Allowance, exposed_by
 from arguendo_agent.disclosure.exit import Cleared, Exit, Holdings
+from arguendo_agent.disclosure.keys import unproved
 from arguendo_agent.disclosure.ledger import Entry, Ledger, RhoCaps, Warrant
 from arguendo_agent.disclosure.policy import Policy
 from arguendo_agent.disclosure.proposals import Proposals
@@ -27,7 +28,10 @@ from arguendo_core.wire.codec import Encoded, Packet, encode, joined
 class Gate:
     """Judges a message by the rules and rows that went into its bytes, whatever its kind."""
 
-    def __init__(self, run: str, policy: Policy, ledger: Ledger) -> None:
+    def __init__(
+        self, run: str, policy: Policy, ledger: Ledger, proves_recipients: bool = False
+    ) -> None:
+        self._proves_recipients = proves_recipients
         self.retransmitted_bytes = 0
         self.caps = RhoCaps(run=0)  # until a run with noise has reserved its cost
         self.warrant: Warrant | None = None  # for a run of a study
@@ -95,12 +99,21 @@ class Gate:
         held = self.exit.holdings
         return bool(self._policy.allow_rows and held and held.allowance.allow_rows)
 
+    def _check_recipient(self, site: str) -> None:
+        if site not in self._recipients:
+            raise PolicyError(f"{site} is not a recipient in this run")
+        if self._proves_recipients:
+            held = self.exit.holdings
+            signer = held.keys.signers.get(site) if held and held.keys else None
+            if not signer or signer != self._ledger.partners().get(site):
+                raise unproved(site)
+
     def _admit(
         self, step: int, recipient: str, encoded: Encoded, cleared: Sequence[Cleared]
     ) -> Entry:
         exposed = reduce(or_, (part.exposed for part in cleared))
-        if recipient != COORDINATOR and recipient not in self._recipients:
-            raise PolicyError(f"{recipient} is not a recipient in this run")
+        if recipient != COORDINATOR:
+            self._check_recipient(recipient)
         if encoded.row_ids and recipient == COORDINATOR:
             raise PolicyError("no row may go to the coordinator")
         exposed_ids = []

@@ -26,6 +26,14 @@ class Credentials(Protocol):
     def signing_key(self, site: str, statement: bytes, proof: bytes) -> str | None: ...
 
 
+def unproved(recipient: str) -> PolicyError:
+    return PolicyError(
+        "it sends rows only to partners whose keys its owner has accepted, and the key of site "
+        f"{recipient} is not one of those. The owner accepts it with `arguendo console` or "
+        "`arguendo partners`"
+    )
+
+
 class Keys:
     """`seed` is secret, and follows from the run, the table and the policy. `run` is common.
 
@@ -46,6 +54,8 @@ class Keys:
     ) -> None:
         self.site = site
         self.pairwise: dict[str, bytes] = {}
+        # By site: the long-term key that has signed for the other half of the pairwise one.
+        self.signers: dict[str, str] = {}
         self._sites, self._run, self._credentials = sites, run, credentials
         self.partners: dict[str, KeyOffer] = {}
         self._check_accepted, self._approved = accepted, approved or {}
@@ -77,7 +87,7 @@ class Keys:
             raise ProtocolError("the keys are not those of the run's sites")
         statements = {site: self._statement(site, offer) for site, offer in offered.items()}
         # Every key then depends on every site's table and policy, as that site's offer does.
-        agreed, pairwise = derive(self._run, *statements.values()), {}
+        agreed, pairwise, signers = derive(self._run, *statements.values()), {}, {}
         del offered[self.site]
         for site, offer in offered.items():
             signed_by: str | None = UNSIGNED
@@ -97,10 +107,10 @@ class Keys:
                 shared = self._private.exchange(X25519PublicKey.from_public_bytes(offer.key))
             except ValueError:
                 raise ProtocolError(f"the key of site {site} is unusable") from None
-            pairwise[site] = derive(shared, agreed)
+            pairwise[site], signers[site] = derive(shared, agreed), signed_by
             if signed_by == self._accepted.get(site) and offer.divisor:
                 self.partners[site] = offer
-        self.pairwise = pairwise
+        self.pairwise, self.signers = pairwise, signers
 
     def noise_share(self) -> Fraction:
         """The part of the noise that this site adds. Raises if a partner has been withdrawn."""

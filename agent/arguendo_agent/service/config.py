@@ -27,11 +27,17 @@ class AgentConfig(LinkSettings):
     learner: str = DEFAULT_LEARNER
     policy: Policy = Policy()
     health_socket: Path | None = None
+    # The file of the study's schema, against which the table is checked. It binds no run.
+    study_schema: Path | None = None
 
     @property
     def keys(self) -> Path | None:
         """The folder of the site's key."""
         return self.tls.key.parent if self.tls else None
+
+    @property
+    def proves_recipients(self) -> bool:
+        return bool(self.tls and self.tls.from_coordinator)
 
     @model_validator(mode="after")
     def _reachable(self) -> Self:

@@ -6,6 +6,7 @@ from typing import NoReturn
 
 import grpc
 
+from arguendo_agent.service.relay import opened_letter
 from arguendo_agent.service.worker import Worker
 from arguendo_core.errors import ProtocolError
 from arguendo_core.net import links, parts
@@ -43,6 +44,8 @@ class Mailbox(MailboxServicer):
                 refuse(grpc.StatusCode.PERMISSION_DENIED, "the sender is not in this debate")
             try:
                 if packet := assembler.add(part):
+                    secret = worker.session.pairwise.get(sender)
+                    packet = opened_letter(packet, secret, sender, part.step)
                     worker.session.deliver(sender, part.step, packet)
                     return Receipt()
             except ProtocolError as error:

@@ -8,11 +8,13 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, suppress
+from functools import partial
 
 import grpc
 
 from arguendo_agent.admission import Agent
 from arguendo_agent.disclosure.ledger import Ledger
+from arguendo_agent.service import pause
 from arguendo_agent.service.config import AgentConfig
 from arguendo_agent.service.mailbox import Mailbox
 from arguendo_agent.service.mounts import MountedFile
@@ -21,9 +23,9 @@ from arguendo_core import __version__
 from arguendo_core.data.site_data import SiteData
 from arguendo_core.errors import InputError, LedgerError, ProtocolError, RunError
 from arguendo_core.host.state import sole_use
-from arguendo_core.messages.session import Cause, Refusal
+from arguendo_core.messages.session import PAUSED, Cause, Refusal
 from arguendo_core.messages.study import MAX_STUDIES
-from arguendo_core.net import credentials, links, parts
+from arguendo_core.net import credentials, issuance, links, parts
 from arguendo_core.net.identity import THE_COORDINATOR, Identity
 from arguendo_core.net.protocol import PROTOCOL, Software
 from arguendo_core.net.renewal import OwnCertificate
@@ -47,6 +49,8 @@ from arguendo_learners.registry import check_learner
 log = logging.getLogger("arguendo.agent")
 
 _RETRY_SECONDS = 0.5
+# How often a paused site says so, for a coordinator that has restarted.
+_REMIND_SECONDS = 30
 # A study has a worker for its proposal, and one for its run.
 _MOST_WORKERS = MAX_RUNS + 2 * MAX_STUDIES
 
@@ -56,7 +60,8 @@ class AgentService:
         """`ledger` stands in for that of the state folder."""
         config.check_protected(config.coordinator)
         self._holder = Identity("site", config.name), bool(config.listen)
-        self._own = OwnCertificate(config.tls, *self._holder) if config.tls else None
+        ask = partial(issuance.renew, config, config.coordinator, self._holder[0])
+        self._own = OwnCertificate(config.tls, *self._holder, ask) if config.tls else None
         if config.tls:
             Signer(config.tls).check(config.name)
         check_learner(config.learner)
@@ -73,7 +78,9 @@ class AgentService:
             config.learner,
             takes_mail=config.listen is not None,
             credentials=lambda: Signer(config.tls) if config.tls else None,
+            proves_recipients=config.proves_recipients,
         )
+        self._pause = pause.PauseSwitch(ledger, config.state)
         self._workers: dict[str, Worker] = {}
         self._outbox: queue.SimpleQueue[list[FromAgent] | None] | None = None
         self._channel: grpc.Channel | None = None
@@ -115,6 +122,9 @@ class AgentService:
         watcher.start()
         try:
             while not self._stopped.is_set():
+                if self._pause.is_on():
+                    self._stand_aside(hello)
+                    continue
                 self._attend(hello)
                 away = time.monotonic() - self._attended
                 # By name: a variable here would keep a worker, and its peers' rows, for good.
@@ -140,10 +150,24 @@ class AgentService:
         """The owner's command writes to the ledger alone, so that it needs no link to anyone."""
         told = 0
         while not self._stopped.wait(_RETRY_SECONDS):
-            if any(worker.session.has_proposal for worker in list(self._workers.values())):
+            if self._pause.is_on():
+                self._hang_up()
+            elif any(worker.session.has_proposal for worker in list(self._workers.values())):
                 with suppress(LedgerError):
                     if told != (told := self._agent.ledger.count_decisions()):
                         self._send_frames([FromAgent(decided=Decided())])
+
+    def _stand_aside(self, hello: Hello) -> None:
+        """Stay away until the pause ends. The coordinator then replays what was under way."""
+        self._report(PAUSED)
+        for run in list(self._workers):
+            self._forget(run)
+        due = time.monotonic()
+        while self._pause.is_on() and not self._stopped.is_set():
+            if time.monotonic() >= due:
+                pause.announce(self._config, hello)
+                due = time.monotonic() + _REMIND_SECONDS
+            self._stopped.wait(_RETRY_SECONDS)
 
     def _hang_up(self) -> None:
         if channel := self._channel:
@@ -197,7 +221,7 @@ class AgentService:
         if self._trouble == "none":
             self._attended = time.monotonic()
         if error.code() is grpc.StatusCode.CANCELLED and self._trouble == "none":
-            self._trouble = ""  # we hung up, to show a renewed certificate
+            self._trouble = ""  # we hung up, for a pause or to show a renewed certificate
         elif error.code() is not grpc.StatusCode.UNAVAILABLE:
             self._report(error.details() or error.code().name)
         elif self._trouble == "none":
@@ -296,10 +320,14 @@ class AgentService:
 
     def _send_frames(self, frames: list[FromAgent]) -> None:
         # With no link they are dropped: the coordinator asks again once there is one.
-        if outbox := self._outbox:
-            with suppress(LedgerError):  # the coordinator keeps the head that it knows
-                frames[-1].ledger_head = self._agent.ledger.head()
-            outbox.put(frames)
+        if not (outbox := self._outbox):
+            return
+        with suppress(LedgerError):  # the coordinator keeps the head that it knows
+            if self._agent.ledger.is_paused():
+                self._hang_up()
+                return
+            frames[-1].ledger_head = self._agent.ledger.head()
+        outbox.put(frames)
 
     def _fault(self) -> str:
         if fault := self._ledger_fault():

@@ -1,19 +1,21 @@
-"""Mail that passes through the coordinator, encrypted from site to site. It does no I/O.
+"""Mail that is encrypted from site to site, as all that the coordinator relays is. It does no I/O.
 
-At step 0, two sites send each other a random salt. Once they have agreed a secret, each sends the
-other one envelope at every step, with a message in it or none, so that one that is held back is
-missed. The secret is the same when a run is replayed, and the salts are not: no key and nonce are
-used twice, and an envelope of one attempt is void in any other.
+At step 0, two sites that relay send each other a random salt. Once they have agreed a secret, each
+sends the other one envelope at every step, with a message in it or none, so that one that is held
+back is missed. The secret is the same when a run is replayed, and the salts are not: no key and
+nonce are used twice, and an envelope of one attempt is void in any other.
 """
 
 import secrets
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import ChaCha20Poly1305
 
 from arguendo_agent.disclosure.derivation import derive
 from arguendo_core.errors import ProtocolError
+from arguendo_core.net.parts import ENVELOPE
 from arguendo_core.wire.codec import Packet
 
 _SALT_BYTES = 16
@@ -44,7 +46,7 @@ class Relay:
             return dict.fromkeys(self._peers, self._salts[self._site])
         envelopes = {}
         for peer in self._pairwise:
-            content = mail[peer].kind.encode() + b"\0" + mail[peer].data if peer in mail else b""
+            content = _content(mail[peer]) if peer in mail else b""
             envelopes[peer] = self._cipher(self._site, peer).encrypt(_nonce(step), content, None)
         return envelopes
 
@@ -64,14 +66,41 @@ class Relay:
                     "through the coordinator"
                 ) from None
             if content:
-                kind, _, data = content.partition(b"\0")
-                mail[peer] = Packet(kind.decode(errors="replace"), data)
+                mail[peer] = _packet(content)
         return mail
 
     def _cipher(self, sender: str, recipient: str) -> ChaCha20Poly1305:
         secret = self._pairwise[recipient if sender == self._site else sender]
         salts = self._salts[sender], self._salts[recipient]
         return ChaCha20Poly1305(derive(secret, "relay", sender, recipient, *salts))
+
+
+def sealed_letter(packet: Packet, secret: bytes, sender: str, step: int) -> Packet:
+    """For a direct link, whose other end may hold another key than the one that was accepted."""
+    salt = secrets.token_bytes(_SALT_BYTES)
+    cipher = ChaCha20Poly1305(derive(secret, "letter", sender, salt))
+    return Packet(ENVELOPE, salt + cipher.encrypt(_nonce(step), _content(packet), None))
+
+
+def opened_letter(letter: Packet, secret: bytes | None, sender: str, step: int) -> Packet:
+    """`secret` is None until it has been agreed with the sender."""
+    if letter.kind != ENVELOPE:
+        return letter
+    salt, sealed = letter.data[:_SALT_BYTES], letter.data[_SALT_BYTES:]
+    if secret:
+        with suppress(InvalidTag):
+            cipher = ChaCha20Poly1305(derive(secret, "letter", sender, salt))
+            return _packet(cipher.decrypt(_nonce(step), sealed, None))
+    raise ProtocolError("the mail is not sealed with this run's key")
+
+
+def _content(packet: Packet) -> bytes:
+    return packet.kind.encode() + b"\0" + packet.data
+
+
+def _packet(content: bytes) -> Packet:
+    kind, _, data = content.partition(b"\0")
+    return Packet(kind.decode(errors="replace"), data)
 
 
 def _nonce(step: int) -> bytes:

@@ -9,7 +9,7 @@ from dataclasses import replace
 from arguendo_agent.admission import Agent
 from arguendo_agent.disclosure.refusals import refusal_for
 from arguendo_agent.service.courier import Courier
-from arguendo_agent.service.relay import Relay
+from arguendo_agent.service.relay import Relay, sealed_letter
 from arguendo_agent.session import Session
 from arguendo_core.errors import ArguendoError, DataError
 from arguendo_core.host.interrupt import interrupt
@@ -90,6 +90,10 @@ class Worker:
                 self._relay = Relay(self._agent.name, self._relayed_peers())
             sealed = self._relay.seal(step, mail, session.pairwise)
             direct = {peer: packet for peer, packet in mail.items() if peer not in sealed}
+            if self._agent.proves_recipients:
+                for peer, packet in direct.items():
+                    secret = session.pairwise[peer]
+                    direct[peer] = sealed_letter(packet, secret, self._agent.name, step)
             session.gate.retransmitted_bytes += self._courier.deliver(step, direct)
         # Whatever went wrong, the run ends and the agent lives on. A plug-in's `sys.exit` and a
         # compiled library's panic are no `Exception`, and would leave the step unanswered.

@@ -15,6 +15,7 @@ from arguendo_core.errors import OUT_OF_MEMORY, ArguendoError, InputError
 _SECTIONS = {
     "Try it": {"demo": "demo"},
     "Prepare tables": {"schema": "tables", "split": "tables", "describe": "jobs"},
+    "Set up a study's sites": {"init": "lead", "invite": "lead", "join": "join"},
     "Run a whole study": {"dummy": "dummy", "study": "study"},
     "Learn a model": {"run": "run", "submit": "drive", "refit": "refit"},
     "Check a model": {"show": "models", "evaluate": "models", "validate": "jobs"},
@@ -23,12 +24,14 @@ _SECTIONS = {
         ("sites", "status", "fetch", "cancel", "prune"), "drive"
     ),
     "Look after a site or a coordinator": {
+        "console": "steward",
         "agent": "serve",
         "coordinator": "serve",
         "ca": "ca",
         "preflight": "site",
         "partners": "partners",
         "approve": "approve",
+        "pause": "steward",
         "ledger": "site",
         "health": "health",
     },

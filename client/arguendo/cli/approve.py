@@ -1,6 +1,5 @@
 """`arguendo approve`."""
 
-import getpass
 import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -21,15 +20,13 @@ _QUESTIONS = {
 
 @click.command()
 @click.argument("plan", required=False)
-@click.option(
-    "--config", required=True, type=options.PATH, metavar="FILE", help="The agent's config."
-)
+@options.site_config
 @click.option("--decline", is_flag=True, help="Say no, which ends the study.")
 @click.option("--withdraw", is_flag=True, help="Take an approval back. Nothing more leaves.")
-@click.option("--by", metavar="NAME", help="Who decides, for the ledger.  [default: your login]")
+@options.by_option
 @click.option("--yes", is_flag=True, help="Do not ask. It needs a PLAN.")
 def approve(
-    plan: str | None, config: Path, decline: bool, withdraw: bool, by: str | None, yes: bool
+    plan: str | None, config: Path, decline: bool, withdraw: bool, by: str, yes: bool
 ) -> None:
     """Approve, decline or withdraw a study's plan at a site.
 
@@ -79,12 +76,5 @@ def approve(
     if not agreed:
         click.echo(f"Nothing is recorded. The study {approvals.standing(settings, record)}.")
         return
-    approvals.decide(settings, record, verdict, _login() if by is None else by)
+    approvals.decide(settings, record, verdict, by)
     click.echo(f"\nStudy {record.proposal.study} is {verdict}, and the ledger says so.")
-
-
-def _login() -> str:
-    try:
-        return getpass.getuser()
-    except (KeyError, OSError):  # a container's user may have no name
-        raise click.UsageError("Say who decides, with --by NAME.") from None

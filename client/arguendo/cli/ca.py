@@ -33,9 +33,9 @@ _roster_option = click.option(
 
 
 def _domain(context: click.Context, parameter: click.Parameter, domain: str | None) -> str:
-    from arguendo_core.net.settings import DEFAULT_DOMAIN
+    from arguendo_core.net.settings import DEFAULT_DOMAIN, DOMAIN_PATTERN
 
-    if domain is not None and not re.fullmatch(r"[a-z0-9-]+(\.[a-z0-9-]+)*", domain):
+    if domain is not None and not re.fullmatch(DOMAIN_PATTERN, domain):
         raise click.BadParameter("give a DNS name in small letters, such as study.example.org")
     return domain or DEFAULT_DOMAIN
 
@@ -100,7 +100,7 @@ def create(ca_folder: Path, days: int) -> None:
     Example:
       arguendo ca create --ca ca/
     """
-    from arguendo.deploy import authority
+    from arguendo_coordinator.membership import authority
 
     authority.create(ca_folder, days)
     click.echo(f"Made a CA in {ca_folder}. Keep {ca_folder / authority.CA_KEY} secret.")
@@ -119,7 +119,7 @@ def renew(ca_folder: Path, days: int) -> None:
     Example:
       arguendo ca renew --ca ca/
     """
-    from arguendo.deploy import authority
+    from arguendo_coordinator.membership import authority
 
     authority.renew(ca_folder, days)
     click.echo(f"Renewed the CA. Send {ca_folder / authority.CA} to every party.")
@@ -137,7 +137,7 @@ def request(role: str, name: str | None, out: Path, domain: str) -> None:
     Example:
       arguendo ca request site north --out north/
     """
-    from arguendo.deploy import authority
+    from arguendo_coordinator.membership import authority
 
     who = _identity(role, name)
     authority.request(who, out, domain)
@@ -174,7 +174,7 @@ def enrol(
       arguendo ca enrol site north --out north/
       arguendo ca enrol site south --request request.pem --out for-south/
     """
-    from arguendo.deploy import authority
+    from arguendo_coordinator.membership import authority
 
     who, roster = _identity(role, name), roster or ca_folder / authority.ROSTER
     for warning in authority.enrol(who, ca_folder, out, roster, **settings):
@@ -197,7 +197,7 @@ def remove(role: str, name: str, ca_folder: Path, roster: Path | None) -> None:
     Example:
       arguendo ca remove site north --roster coordinator/roster.toml
     """
-    from arguendo.deploy import authority
+    from arguendo_coordinator.membership import authority
 
     who, roster = _identity(role, name), roster or ca_folder / authority.ROSTER
     authority.remove(who, roster)
@@ -223,7 +223,7 @@ def revoke(certificate: Path, ca_folder: Path, roster: Path | None) -> None:
       arguendo ca revoke north/cert.pem
       arguendo ca revoke ca/issued/north.site.3f9c01ab.pem --roster coordinator/roster.toml
     """
-    from arguendo.deploy import authority
+    from arguendo_coordinator.membership import authority
 
     roster = roster or ca_folder / authority.ROSTER
     name, rosters = authority.revoke(certificate, ca_folder, roster)

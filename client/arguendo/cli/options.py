@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+import getpass
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeVar, get_args, get_origin
@@ -256,6 +257,37 @@ coordinator_option = click.option(
 )
 # Pass these on to `connect`.
 operator_options = together(coordinator_option, config_option, plaintext_option)
+
+
+def found_config(help: str, *places: Path) -> Callable[[_Command], _Command]:
+    """--config, which may be left out where there is a file at one of these places."""
+
+    def find(context: click.Context, parameter: click.Parameter, given: Path | None) -> Path:
+        if found := given or next(filter(Path.is_file, places), None):
+            return found
+        raise click.MissingParameter(f"There is no {places[0]} here.", context, parameter)
+
+    help = f"{help}  [default: {places[0]}]"
+    return click.option("--config", type=PATH, metavar="FILE", callback=find, help=help)
+
+
+def _login() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # a container's user may have no name
+        return ""
+
+
+# Where `join` writes, and a site's commands look: from outside the folder, or from within.
+SITE_FOLDER = Path("arguendo-site")
+SITE_CONFIGS = SITE_FOLDER / "config.toml", Path("config.toml")
+site_config = found_config("The agent's config.", *SITE_CONFIGS)
+by_option = click.option(
+    "--by",
+    metavar="NAME",
+    default=_login,
+    help="Who decides, for the ledger.  [default: your login]",
+)
 
 
 def connect(

@@ -10,22 +10,21 @@ from arguendo.cli import options
 
 @click.command()
 @click.argument("words", nargs=-1, metavar="[FINGERPRINT | SITE...]")
-@click.option(
-    "--config", required=True, type=options.PATH, metavar="FILE", help="The agent's config."
-)
+@options.site_config
 @click.option(
     "--accept",
     is_flag=True,
     help="Accept the listed keys, if they have this FINGERPRINT or else the one last shown.",
 )
 @click.option("--withdraw", is_flag=True, help="Withdraw each SITE, or every partner.")
-def partners(words: tuple[str, ...], config: Path, accept: bool, withdraw: bool) -> None:
-    """List, accept or withdraw the partners that share a site's noise.
+@options.by_option
+def partners(words: tuple[str, ...], config: Path, accept: bool, withdraw: bool, by: str) -> None:
+    """List, accept or withdraw a site's partners.
 
-    A site adds the whole noise itself until its owner has accepted its partners' keys. The list
-    comes from the coordinator, so first ring every site on it, and compare the fingerprint. A
-    renewed certificate stays accepted, and a new key does not. Each decision is recorded in the
-    ledger, and needs no restart.
+    A site adds the whole noise itself until its owner has accepted its partners' keys, and one
+    that joined by a token sends rows to no others. The list comes from the coordinator, so first
+    ring every site on it, and compare the fingerprint. A renewed certificate stays accepted, and a
+    new key does not. Each decision is recorded in the ledger, and needs no restart.
 
     \b
     Examples:
@@ -44,11 +43,11 @@ def partners(words: tuple[str, ...], config: Path, accept: bool, withdraw: bool)
         raise click.UsageError("A fingerprint goes with --accept, and a site with --withdraw.")
     settings = load_config(AgentConfig, config, {})
     if withdraw:
-        click.echo(f"{study.standing(settings, study.withdraw(settings, words))}.")
+        click.echo(f"{study.standing(settings, study.withdraw(settings, words, by))}.")
         return
     keys = study.listed(settings)
     if accept:
-        study.accept(settings, keys, " ".join(words))
+        study.accept(settings, keys, " ".join(words), by)
     else:
         study.note_shown(settings, keys)
     own = study.accepted(settings)

@@ -11,6 +11,9 @@ from arguendo.cli import options
 _state_option = click.option(
     "--state", type=options.PATH, metavar="DIR", help="The folder for what must outlast a restart."
 )
+_health_option = click.option(
+    "--health-socket", type=options.PATH, metavar="FILE", help="Where `arguendo health` can ask."
+)
 
 
 @click.command()
@@ -25,6 +28,7 @@ _state_option = click.option(
 @click.option(
     "--allow-rows", is_flag=True, default=None, help="Let rows leave, as adi and radi need."
 )
+@_health_option
 @options.plaintext_option
 def agent(
     config: Path | None,
@@ -65,6 +69,7 @@ def agent(
 @options.config_option
 @click.option("--listen", metavar="HOST:PORT", help="[default: 127.0.0.1:7300]")
 @_state_option
+@_health_option
 @options.plaintext_option
 def coordinator(config: Path | None, **flags: Any) -> None:
     """Run the coordinator until it is stopped.

@@ -1,7 +1,8 @@
 """Commands for the people who look after a site: `preflight` and `ledger`."""
 
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -9,11 +10,23 @@ from arguendo.cli import options
 from arguendo_core.errors import InputError, RunError
 from arguendo_core.settings.strategies import STRATEGIES
 
+if TYPE_CHECKING:
+    from arguendo.deploy.preflight import Finding
+
+
+def show(findings: Iterable["Finding"]) -> list["Finding"]:
+    """Print each as it comes, and give those that failed."""
+    failed = []
+    for finding in findings:
+        head = f"{finding.verdict:9}{finding.check:13}"
+        click.echo(head + finding.detail.replace("\n", "\n" + " " * len(head)))
+        if finding.error:
+            failed.append(finding)
+    return failed
+
 
 @click.command()
-@click.option(
-    "--config", required=True, type=options.PATH, metavar="FILE", help="The agent's config."
-)
+@options.site_config
 @click.option("--target", metavar="COLUMN", help="The column that the study will predict.")
 @options.outcome_options
 @click.option("--schema", type=options.PATH, metavar="FILE", help="The study's schema.")
@@ -39,7 +52,7 @@ def preflight(
     """Check that a site is ready, disclosing nothing.
 
     Checks the data, the columns and their cells, the policy, the budget, the certificate and the
-    link to the coordinator, which is sent only an empty health check. A running agent is not
+    link to the coordinator, which is told nothing of the table. A running agent is not
     disturbed.
 
     \b
@@ -50,19 +63,12 @@ def preflight(
     """
     from arguendo.deploy.preflight import Preflight
     from arguendo_agent.service.config import AgentConfig
-    from arguendo_core.data.study import StudySchema
     from arguendo_core.net.settings import load_config
     from arguendo_core.reading import load_study
 
     settings = load_config(AgentConfig, config, {})
-    study = load_study(schema) if schema else StudySchema()
-    failed = []
-    for finding in Preflight(settings, study, target, strategy, exact, **run).findings():
-        head = f"{finding.verdict:9}{finding.check:13}"
-        click.echo(head + finding.detail.replace("\n", "\n" + " " * len(head)))
-        if finding.error:
-            failed.append(finding)
-    if failed:
+    study = load_study(schema) if schema else None
+    if failed := show(Preflight(settings, study, target, strategy, exact, **run).findings()):
         kind = InputError if any(isinstance(f.error, InputError) for f in failed) else RunError
         raise kind(f"site {settings.name} is not ready: see {', '.join(f.check for f in failed)}.")
 
@@ -106,6 +112,8 @@ def ledger(
     from arguendo_core.net.settings import load_config
 
     policy, keys = None, None
+    if not (config or state):
+        config = next(filter(Path.is_file, options.SITE_CONFIGS), None)
     if config:
         settings = load_config(AgentConfig, config, {"state": state})
         state, keys, policy = settings.state, settings.keys, settings.policy

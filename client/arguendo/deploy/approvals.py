@@ -1,15 +1,14 @@
 """The plans that were proposed to a site, and its owner's decisions. They need no coordinator."""
 
 import re
-from collections.abc import Sequence
-from contextlib import closing, suppress
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
-from arguendo.deploy import partners, plan_words
+from arguendo.deploy import owner, partners, plan_words
 from arguendo.plans.file import read_plan
 from arguendo.plans.settling import settle
 from arguendo.results.summary import aligned, filled
-from arguendo_agent.disclosure.ledger import Ledger, upkeep
 from arguendo_agent.disclosure.ledger.plans import PlanRecord, Verdict
 from arguendo_agent.service.config import AgentConfig
 from arguendo_core import text
@@ -18,15 +17,11 @@ from arguendo_core.messages.study import SHOWN_DIGITS
 from arguendo_core.net.fingerprint import fingerprint
 
 _FEWEST_DIGITS = 8
-_LONGEST_NAME = 200
 
 
 def records(config: AgentConfig) -> list[PlanRecord]:
     """Every plan that the site's ledger holds, oldest first."""
-    copy = upkeep.snapshot(config.state, config.keys)
-    if copy is None:
-        return []
-    with closing(Ledger(copy.db)) as ledger:
+    with owner.reading(config) as ledger:
         return ledger.plan_records()
 
 
@@ -37,10 +32,10 @@ def waits(config: AgentConfig, record: PlanRecord) -> bool:
 
 def open_to(config: AgentConfig, verdict: Verdict) -> list[PlanRecord]:
     """The plans that could be given this verdict now."""
-    return [record for record in records(config) if _is_open(config, record, verdict)]
+    return [record for record in records(config) if is_open(config, record, verdict)]
 
 
-def _is_open(config: AgentConfig, record: PlanRecord, verdict: Verdict) -> bool:
+def is_open(config: AgentConfig, record: PlanRecord, verdict: Verdict) -> bool:
     return record.state == "approved" if verdict == "withdrawn" else waits(config, record)
 
 
@@ -62,7 +57,7 @@ def find(config: AgentConfig, name: str, verdict: Verdict) -> PlanRecord:
             f"the plan's file, or at least {_FEWEST_DIGITS} digits of its digest. With no PLAN, "
             "`arguendo approve` lists those that wait."
         )
-    match [record for record in named if _is_open(config, record, verdict)]:
+    match [record for record in named if is_open(config, record, verdict)]:
         case [record]:
             return record
         case []:
@@ -92,10 +87,8 @@ def _written_in(path: Path, known: Sequence[PlanRecord]) -> list[PlanRecord]:
 
 def decide(config: AgentConfig, shown: PlanRecord, verdict: Verdict, by: str) -> None:
     """Record a verdict on just the proposal that was shown. The agent may be running."""
-    if not (0 < len(by.strip()) <= _LONGEST_NAME and by.isprintable()):
-        raise InputError(f"give --by a name of 1 to {_LONGEST_NAME} printable characters.")
-    with closing(Ledger(config.state, config.keys)) as ledger:
-        ledger.decide(shown.proposal, verdict, by.strip())
+    with owner.deciding(config) as ledger:
+        ledger.decide(shown.proposal, verdict, owner.signed(by))
 
 
 def standing(config: AgentConfig, record: PlanRecord) -> str:
@@ -120,12 +113,13 @@ def table(listed: Sequence[PlanRecord]) -> str:
 def explained(config: AgentConfig, record: PlanRecord) -> str:
     """All that an owner is shown before a decision."""
     words = plan_words.describe(record.proposal.plan, config.name, config.policy)
-    return f"{table([record])}\n\n{words}\n\nPartners' keys\n{filled([about_keys(config, record)])}"
+    keys = about_keys(config, record, partners.accepted(config))
+    return f"{table([record])}\n\n{words}\n\nPartners' keys\n{filled([keys])}"
 
 
-def about_keys(config: AgentConfig, record: PlanRecord) -> str:
+def about_keys(config: AgentConfig, record: PlanRecord, accepted: Mapping[str, str]) -> str:
     """What an approval does, and does not, prove about the other sites."""
-    keys, accepted = record.proposal.keys, partners.accepted(config)
+    keys = record.proposal.keys
     others = [site for site in record.proposal.plan.sites if site != config.name]
     if not others:
         return "The plan has no other site."

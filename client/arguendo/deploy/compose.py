@@ -4,21 +4,19 @@ It holds the CA, and for each party a folder with its key and config. Preparing 
 keys, and every setting that is not made here.
 """
 
-import hashlib
-import json
-import re
-from collections.abc import Iterable, Mapping, MutableMapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import click
-import tomlkit
 
 from arguendo.cli import options
-from arguendo.deploy import authority
+from arguendo.deploy import folders
 from arguendo.deploy.control import OperatorConfig
+from arguendo.deploy.folders import bind, service_name
 from arguendo.launch.launcher import site_names
 from arguendo_agent.service.config import AgentConfig
+from arguendo_coordinator.membership import authority
 from arguendo_coordinator.service.config import CoordinatorConfig
 from arguendo_coordinator.service.roster import load_roster
 from arguendo_core.data.study import Layout, StudySchema
@@ -34,24 +32,15 @@ from arguendo_core.settings.strategies import DEFAULT_STRATEGY, STRATEGIES
 _OPERATOR = Identity("operator", "compose")
 _COORDINATOR = "coordinator:7300"
 _PEER_PORT = 7301
-_CA_DAYS, _CERTIFICATE_DAYS = 3650, 365
 # These paths are those of the Dockerfile and of deploy/services.yml.
-_SERVICE = {"state": "/var/lib/arguendo/state", "health_socket": "/tmp/health.sock"}
-_HOME, _VOLUME, _DATA = "/etc/arguendo", "/var/lib/arguendo", Path("/data")
-_RESULTS = "/work/result"
+_SERVICE = {"state": "/var/lib/arguendo/state", "health_socket": folders.HEALTH_SOCKET}
+_VOLUME, _DATA = "/var/lib/arguendo", Path("/data")
 _HEAD = "# compose.sh updates this file. It keeps the settings and comments that you add.\n"
 _CONFIGS: dict[str, type[LinkSettings]] = {
     "coordinator": CoordinatorConfig,
     "operator": OperatorConfig,
     "site": AgentConfig,
 }
-
-
-def service_name(site: str) -> str:
-    """A host name that depends on the site's name alone, so that the site keeps its ledger."""
-    label = re.sub("[^a-z0-9]+", "-", site.lower())[:32].strip("-")
-    mark = "" if label == site else hashlib.sha256(site.encode()).hexdigest()[:8]
-    return "-".join(filter(None, ("site", label, mark)))
 
 
 def prepare(
@@ -75,7 +64,7 @@ def prepare(
     if min_group:
         policy["min_group"] = min_group
     if not (folder / "ca").exists():
-        authority.create(folder / "ca", _CA_DAYS)
+        authority.create(folder / "ca", authority.CA_DAYS)
     settings = {"listen": "0.0.0.0:7300", "roster": authority.ROSTER}
     _configure(folder, "coordinator", THE_COORDINATOR, _SERVICE | settings)
     _configure(folder, "operator", _OPERATOR, {"coordinator": _COORDINATOR})
@@ -107,46 +96,26 @@ def _key_in(home: Path) -> str:
 
 def _configure(folder: Path, service: str, who: Identity, settings: Mapping[str, Any]) -> None:
     home, roster = folder / service, folder / "coordinator" / authority.ROSTER
-    warnings = authority.enrol(who, folder / "ca", home, roster, _CERTIFICATE_DAYS)
+    warnings = authority.enrol(who, folder / "ca", home, roster, authority.CERTIFICATE_DAYS)
     if warnings and who == THE_COORDINATOR:  # they are the same for every party
         click.echo(f"Warning: {warnings[0]}", err=True)
-    path = home / "config.toml"
+    path = home / folders.CONFIG
     tls = {"ca": authority.CA, "cert": authority.CERT, "key": authority.KEY}
-    if path.exists():
-        files.read_toml(path)  # for its message, if the file is not TOML
-    config = tomlkit.parse(files.read_text(path) if path.exists() else _HEAD)
-    _update(config, {**settings, "tls": tls})
-    files.write_files(home, {path.name: config.as_string().encode()})
+    folders.update_config(path, _HEAD, {**settings, "tls": tls})
     # In its container, a party with a bad config would only be seen to stay away.
     load_config(_CONFIGS[who.role], path, {})
 
 
-def _update(table: MutableMapping[str, Any], settings: Mapping[str, Any]) -> None:
-    """Write the settings into a TOML table. None takes one out."""
-    for name, value in settings.items():
-        if value is None:
-            table.pop(name, None)
-        elif isinstance(value, dict):
-            if not isinstance(table.get(name), dict):
-                table[name] = {}
-            _update(table[name], value)
-        else:
-            table[name] = value
-
-
 def compose_file(tables: Mapping[str, Path], templates: Path) -> bytes:
-    """What docker-compose.yml is to the demo's three tables, for any tables. JSON is YAML."""
-
-    def bind(source: object, target: object) -> dict[str, Any]:
-        return {"type": "bind", "source": str(source), "target": str(target), "read_only": True}
+    """What docker-compose.yml is to the demo's three tables, for any tables."""
 
     def service(name: str, template: str, *mounts: object) -> dict[str, Any]:
         return {
             "extends": {"file": str(templates), "service": template},
-            "volumes": [bind(f"./{name}", _HOME), *mounts],
+            "volumes": [bind(f"./{name}", folders.HOME), *mounts],
         }
 
-    results = {"type": "bind", "source": "./result", "target": _RESULTS}
+    results = bind("./result", folders.RESULTS, writable=True)
     services = {
         "coordinator": service("coordinator", "coordinator", f"coordinator:{_VOLUME}"),
         "operator": service("operator", "operator", results) | {"profiles": ["operator"]},
@@ -159,8 +128,7 @@ def compose_file(tables: Mapping[str, Path], templates: Path) -> bytes:
         "networks": {"default": {"internal": True}},
         "volumes": {name: {} for name in services if name != "operator"},
     }
-    # Compose would take a dollar sign in a path for a variable.
-    return json.dumps(document, indent=2, ensure_ascii=False).replace("$", "$$").encode()
+    return folders.as_compose(document)
 
 
 def relay_networks(sites: Iterable[str]) -> bytes:
@@ -171,7 +139,7 @@ def relay_networks(sites: Iterable[str]) -> bytes:
         "services": services | {"coordinator": {"networks": ["default", *names]}},
         "networks": {name: {"internal": True} for name in names},
     }
-    return json.dumps(document, indent=2).encode()
+    return folders.as_compose(document)
 
 
 @click.command()
@@ -197,7 +165,7 @@ def main(
     try:
         if paths:
             tables = dict(zip(site_names(paths), paths, strict=True))
-            files.write_files(folder, {"docker-compose.yml": compose_file(tables, templates)})
+            files.write_files(folder, {folders.COMPOSE: compose_file(tables, templates)})
         else:
             from arguendo.launch.demo import write_tables
 

@@ -11,12 +11,12 @@ from typing import Self, TypeVar
 
 import grpc
 
-from arguendo_core.errors import InputError, RunError
+from arguendo_core.errors import ArguendoError, InputError, RunError
 from arguendo_core.formats.metrics import Progress, SiteProgress
 from arguendo_core.messages.dry_run import Quote
 from arguendo_core.messages.session import Refusal
 from arguendo_core.messages.study import SHOWN_DIGITS, PlanQuote
-from arguendo_core.net import credentials, links, parts
+from arguendo_core.net import credentials, issuance, links, parts
 from arguendo_core.net.identity import THE_COORDINATOR
 from arguendo_core.net.protocol import METADATA, Software
 from arguendo_core.net.settings import DEFAULT_COORDINATOR, Address, LinkSettings
@@ -107,6 +107,11 @@ class Control:
 
     def __init__(self, config: OperatorConfig) -> None:
         credentials.check_own(config.tls, credentials.ANY_OPERATOR)
+        if config.tls and credentials.wants_renewal(config.tls):
+            try:
+                issuance.renew(config, config.coordinator, credentials.ANY_OPERATOR)
+            except ArguendoError as error:
+                log.warning("%s", error)
         self._config = config
         self._channel = links.dial(config, config.coordinator, THE_COORDINATOR)
 

@@ -10,13 +10,14 @@ from typing import Literal
 from pydantic import BaseModel
 
 from arguendo.deploy import plan_words
+from arguendo.deploy.owner import UNNAMED
 from arguendo.results.output import check_folder
 from arguendo.results.protection import best_guess
 from arguendo.results.summary import aligned, filled
 from arguendo_agent.disclosure.budget import rounded_down
 from arguendo_agent.disclosure.ledger import FILE_NAME, Entry, Ledger, upkeep
 from arguendo_agent.disclosure.ledger.plans import PlanRecord
-from arguendo_agent.disclosure.ledger.records import Acceptance, AcceptedLoss
+from arguendo_agent.disclosure.ledger.records import Acceptance, AcceptedLoss, Switching
 from arguendo_agent.disclosure.policy import Policy
 from arguendo_agent.service.config import AgentConfig
 from arguendo_core import text
@@ -91,7 +92,8 @@ class Statement(BaseModel):
 
     `head` names the verified chain: None for version 1, which has none. `whole` is false if
     entries are known to be lost, or may be in a file that is not there. `acceptances` are the
-    owner's decisions on partners, and `plans` what was proposed and decided, both oldest first.
+    owner's decisions on partners, `plans` what was proposed and decided, and `pauses` each use of
+    the switch, all oldest first. `partners` are the keys that stand accepted.
     """
 
     format: Literal["arguendo-ledger"] = "arguendo-ledger"
@@ -103,6 +105,13 @@ class Statement(BaseModel):
     losses: list[AcceptedLoss]
     acceptances: list[Acceptance]
     plans: list[PlanRecord]
+    pauses: list[Switching]
+    partners: dict[str, str]
+
+    @property
+    def pause(self) -> Switching | None:
+        """The one in force."""
+        return self.pauses[-1] if self.pauses and self.pauses[-1].paused else None
 
 
 def _sent(entries: Sequence[Entry]) -> Sent:
@@ -162,7 +171,7 @@ def remark(sentence: str) -> str:
     return textwrap.fill(sentence, _DETAIL_WIDTH, initial_indent="  ", subsequent_indent="  ")
 
 
-def permissions(policy: Policy) -> Iterator[str]:
+def permissions(policy: Policy, proves_recipients: bool = False) -> Iterator[str]:
     """In plain words, what the policy lets leave at each level of trust."""
     most = f", and ε = {policy.max_epsilon:g} a run" if policy.max_epsilon else ""
     yield (
@@ -197,6 +206,8 @@ def permissions(policy: Policy) -> Iterator[str]:
         peers = "any site" if policy.recipients is None else ", ".join(policy.recipients)
         route = ", encrypted through the coordinator" if policy.relay else ""
         yield f"rows may go to {peers or 'no site'}{route}"
+        if proves_recipients:
+            yield "  but only if its owner has accepted that site's key"
         yield f"  rules about fewer than {policy.min_group} rows may go to the coordinator too"
     else:
         yield "no row may leave"
@@ -218,7 +229,7 @@ def statement_of(
     with closing(Ledger(copy.db)) as ledger:
         entries, head, losses = ledger.entries(run), ledger.head(), ledger.losses()
         budget, acceptances = _budget(ledger, policy), ledger.acceptances()
-        plans = ledger.plan_records()
+        plans, pauses, partners = ledger.plan_records(), ledger.switchings(), ledger.partners()
         costs = {name: ledger.rho_spent(name) for name in {entry.run for entry in entries}}
         strategies = {name: strategy for name, strategy, _ in ledger.runs()}
     strategies |= {record.proposal.study: "study" for record in plans}
@@ -245,6 +256,8 @@ def statement_of(
         losses=losses,
         acceptances=acceptances,
         plans=plans,
+        pauses=pauses,
+        partners=partners,
     )
 
 
@@ -294,7 +307,7 @@ def spending(budget: Spending) -> str:
     return spent
 
 
-def _clock(time: str) -> str:
+def clock(time: str) -> str:
     return time[:19].replace("T", " ")
 
 
@@ -305,7 +318,7 @@ def overview(statement: Statement) -> str:
     heads = ["Messages", "Rows sent", "Rows exposed", "Rules", "Bytes"]
     rows = [["Run", "Strategy", "Started (UTC)", "Protection", *heads]]
     for record in statement.runs:
-        run = [record.run, record.strategy or "not begun", _clock(record.started)]
+        run = [record.run, record.strategy or "not begun", clock(record.started)]
         run.append(record.protection or "-")
         rows.append([*run, *figures(record)])
         rows += [
@@ -319,24 +332,29 @@ def overview(statement: Statement) -> str:
     if any(record.strategy not in (None, "study") and not record.rho for record in statement.runs):
         lines.append("No ε bounds what left in a run without noise.")
     lines += [*map(_decision, statement.acceptances), *map(_plan, statement.plans)]
+    lines += map(switching, statement.pauses)
     return "\n".join([*lines, verdict(statement)])
 
 
 def _plan(record: PlanRecord) -> str:
     own = record.proposal
     lines = [
-        f"On {_clock(record.time)} UTC study {own.study} was proposed, with "
+        f"On {clock(record.time)} UTC study {own.study} was proposed, with "
         f"{text.listed(own.plan.sites)}: {plan_words.title(own.plan)}",
         f"  digest {own.digest}",
-        *(f"  {one.verdict} on {_clock(one.time)} UTC by {one.by}" for one in record.decisions),
+        *(f"  {one.verdict} on {clock(one.time)} UTC by {one.by}" for one in record.decisions),
         *(f"  run {run} is {one.name}" for run, one in own.plan.runs(own.study).items()),
         f"  the study {'is open' if record.state in ('proposed', 'approved') else 'has ended'}",
     ]
     return "\n".join(map(visible, lines))
 
 
+def switching(one: Switching) -> str:
+    return f"On {clock(one.time)} UTC {one.by} {'paused' if one.paused else 'resumed'} the site."
+
+
 def _decision(acceptance: Acceptance) -> str:
-    when = f"On {_clock(acceptance.time)} UTC the owner"
+    when = f"On {clock(acceptance.time)} UTC {acceptance.by or UNNAMED}"
     if not acceptance.keys:
         return f"{when} withdrew every partner."
     return (
@@ -355,7 +373,7 @@ def verdict(statement: Statement) -> str:
             "which is not beside it. If this is a copy, read the agent's own folder."
         )
     losses = [
-        f"Entries were lost. On {_clock(loss.time)} UTC the owner accepted that: {loss.reason}"
+        f"Entries were lost. On {clock(loss.time)} UTC the owner accepted that: {loss.reason}"
         for loss in statement.losses
     ]
     if losses:
@@ -369,7 +387,7 @@ def messages(record: RunRecord) -> str:
     for entry in record.entries:
         figures = (f"{figure:,}" for figure in (entry.step, entry.rules, entry.bytes))
         message = [entry.recipient, entry.kind, entry.protection or "-"]
-        rows.append([_clock(entry.time), *message, *figures])
+        rows.append([clock(entry.time), *message, *figures])
         ways = {"sent": entry.rows, "exposed": entry.exposed}
         numbers.append(
             "; ".join(f"{way} {' '.join(map(str, ids))}" for way, ids in ways.items() if ids)

@@ -2,42 +2,50 @@
 
 import re
 from collections.abc import Collection, Mapping
-from contextlib import closing, suppress
+from contextlib import suppress
 
 import grpc
 
+from arguendo.deploy import owner
 from arguendo.results.summary import aligned
-from arguendo_agent.disclosure.ledger import Ledger, upkeep
 from arguendo_agent.service.config import AgentConfig
 from arguendo_core import __version__, text
 from arguendo_core.errors import InputError, ProtocolError, RunError
 from arguendo_core.host import files
 from arguendo_core.net import credentials, links
+from arguendo_core.net.chain import KEY_DIGITS
 from arguendo_core.net.fingerprint import DIGITS, fingerprint
 from arguendo_core.net.identity import THE_COORDINATOR, Identity
 from arguendo_core.net.protocol import PROTOCOL
-from arguendo_core.rules.wording import visible
+from arguendo_core.net.settings import Tls
 from arguendo_core.settings.spec import check_name
 from arguendo_core.statistics.sharing import divisor
-from arguendo_core.wire.v1.transport_pb2 import Hello
+from arguendo_core.wire.v1.transport_pb2 import Hello, PartnerList
 from arguendo_core.wire.v1.transport_pb2_grpc import DispatchStub
 
-_CALL_SECONDS = 10
+_CALL_SECONDS = 5
 # In the state folder: the fingerprint that the owner last saw, and has not yet accepted.
 _SHOWN = "partners.shown"
-# Enough to tell keys apart by eye. Only the fingerprint proves anything.
-_KEY_DIGITS = 16
 
 
 def listed(config: AgentConfig) -> dict[str, str]:
     """The coordinator's word for each site's key, which is empty if it knows none."""
+    credentials.check_own(_tls(config), Identity("site", config.name))
+    return checked(config, asked(config).keys)
+
+
+def _tls(config: AgentConfig) -> Tls:
     if config.tls is None:
         raise InputError(
             f"site {config.name} has no [tls] section, so it has no key, can prove no partner, "
             "and adds the whole noise. To share the noise, give every party a certificate."
         )
-    credentials.check_own(config.tls, Identity("site", config.name))
-    keys = _asked(config)
+    return config.tls
+
+
+def checked(config: AgentConfig, keys: Mapping[str, str]) -> dict[str, str]:
+    """Raises for a list that cannot be true."""
+    tls = _tls(config)
     try:
         for site, key in keys.items():
             check_name(site)
@@ -46,26 +54,24 @@ def listed(config: AgentConfig) -> dict[str, str]:
     except ValueError:
         raise ProtocolError("the coordinator sent a malformed list of sites.") from None
     # Each site vouches for its own line. That is what gives an equal fingerprint its meaning.
-    if keys.get(config.name) != credentials.own_key(config.tls):
+    if keys.get(config.name) != credentials.own_key(tls):
         raise RunError(
-            f"the coordinator does not list site {config.name} with the key in {config.tls.key}. "
+            f"the coordinator does not list site {config.name} with the key in {tls.key}. "
             "Start the agent, and let it connect. If it has, someone else is using this site's "
             "name: accept nothing, and tell the other sites."
         )
-    return keys
+    return dict(keys)
 
 
-def _asked(config: AgentConfig) -> dict[str, str]:
+def asked(config: AgentConfig) -> PartnerList:
     hello = Hello(site=config.name, version=__version__, protocol=PROTOCOL)
     with links.dial(config, config.coordinator, THE_COORDINATOR) as channel:
         try:
-            return dict(DispatchStub(channel).ListPartners(hello, timeout=_CALL_SECONDS).keys)
+            return DispatchStub(channel).ListPartners(hello, timeout=_CALL_SECONDS)
         except grpc.RpcError as error:
-            if error.code() in (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.DEADLINE_EXCEEDED):
-                cause = links.why_unreachable(config, config.coordinator, THE_COORDINATOR)
-                raise RunError(f"{cause}.") from None
-            said = visible((error.details() or error.code().name)[:600])
-            raise InputError(f"the coordinator will not list the sites: {said}.") from None
+            kind = RunError if error.code() in links.UNANSWERED else InputError
+            cause = links.why_failed(error, config, config.coordinator, THE_COORDINATOR)
+            raise kind(f"{cause}.") from None
 
 
 def known(keys: Mapping[str, str]) -> dict[str, str]:
@@ -74,10 +80,7 @@ def known(keys: Mapping[str, str]) -> dict[str, str]:
 
 
 def accepted(config: AgentConfig) -> dict[str, str]:
-    copy = upkeep.snapshot(config.state, config.keys)
-    if copy is None:
-        return {}
-    with closing(Ledger(copy.db)) as ledger:
+    with owner.reading(config) as ledger:
         return ledger.partners()
 
 
@@ -87,7 +90,7 @@ def note_shown(config: AgentConfig, keys: Mapping[str, str]) -> None:
         (config.state / _SHOWN).write_text(fingerprint(known(keys)))
 
 
-def accept(config: AgentConfig, keys: Mapping[str, str], compared: str = "") -> None:
+def accept(config: AgentConfig, keys: Mapping[str, str], compared: str = "", by: str = "") -> None:
     """Accept a list, if it has the fingerprint that was compared, or else the one last shown."""
     shown, digits = config.state / _SHOWN, re.sub(r"[\s-]", "", compared)
     if compared and not re.fullmatch(f"[0-9]{{{DIGITS}}}", digits):
@@ -98,14 +101,14 @@ def accept(config: AgentConfig, keys: Mapping[str, str], compared: str = "") -> 
         raise InputError(
             "the sites and keys that the coordinator now lists do not have the fingerprint "
             f"{'that you gave' if compared else 'that you were last shown'}, so nothing is "
-            "accepted. Run `arguendo partners` without --accept, and compare again."
+            "accepted. Look at the list again, and compare anew."
         )
-    with closing(Ledger(config.state, config.keys)) as ledger:
-        ledger.accept_partners(known(keys))
+    with owner.deciding(config) as ledger:
+        ledger.accept_partners(known(keys), owner.signed(by or owner.UNNAMED))
     shown.unlink(missing_ok=True)
 
 
-def withdraw(config: AgentConfig, sites: Collection[str]) -> dict[str, str]:
+def withdraw(config: AgentConfig, sites: Collection[str], by: str) -> dict[str, str]:
     """Withdraw these partners, or all if none is named. Gives the keys that stay accepted."""
     keys = accepted(config)
     for site in sites:
@@ -113,18 +116,22 @@ def withdraw(config: AgentConfig, sites: Collection[str]) -> dict[str, str]:
             raise InputError(f"{site!r} is not an accepted partner of site {config.name}.")
     kept = {site: key for site, key in keys.items() if sites and site not in sites}
     if keys:
-        with closing(Ledger(config.state, config.keys)) as ledger:
-            ledger.accept_partners(kept)
+        with owner.deciding(config) as ledger:
+            ledger.accept_partners(kept, owner.signed(by or owner.UNNAMED))
     return kept
 
 
+def rows(config: AgentConfig, keys: Mapping[str, str], own: Mapping[str, str]) -> list[list[str]]:
+    """Each site, its key and its state: the listed `keys`, beside the `own` that are accepted."""
+    return [
+        [site, (keys.get(site) or own.get(site, "-"))[:KEY_DIGITS], _state(config, site, keys, own)]
+        for site in sorted({*keys, *own})
+    ]
+
+
 def table(config: AgentConfig, keys: Mapping[str, str], own: Mapping[str, str]) -> str:
-    """The listed `keys`, beside the `own` ones that are accepted."""
-    rows = [["Site", "Key", "State"]]
-    for site in sorted({*keys, *own}):
-        key = keys.get(site) or own.get(site, "")
-        rows.append([site, key[:_KEY_DIGITS] or "-", _state(config, site, keys, own)])
-    return f"{aligned(rows, left=3)}\n\nFingerprint: {fingerprint(known(keys))}"
+    lines = aligned([["Site", "Key", "State"], *rows(config, keys, own)], left=3)
+    return f"{lines}\n\nFingerprint: {fingerprint(known(keys))}"
 
 
 def _state(config: AgentConfig, site: str, keys: Mapping[str, str], own: Mapping[str, str]) -> str:

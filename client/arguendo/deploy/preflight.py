@@ -1,7 +1,6 @@
-"""What a site can check before a run. Only an empty health check leaves the site."""
+"""What a site can check before a run. Nothing about its table leaves the site."""
 
 from collections.abc import Callable, Iterator
-from contextlib import closing
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Any, Literal
@@ -9,12 +8,11 @@ from typing import Any, Literal
 import grpc
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
-from arguendo.deploy import disclosures, partners
+from arguendo.deploy import disclosures, owner, partners
 from arguendo.launch.settings import DEFAULT_EPSILON, run_spec
 from arguendo.results.protection import best_guess
 from arguendo_agent.admission import no_route, outline
 from arguendo_agent.disclosure import budget
-from arguendo_agent.disclosure.ledger import Ledger, upkeep
 from arguendo_agent.service.config import AgentConfig
 from arguendo_core import text
 from arguendo_core.data import made_up
@@ -22,9 +20,10 @@ from arguendo_core.data.sampling import sampled
 from arguendo_core.data.schema import Schema
 from arguendo_core.data.study import StudySchema
 from arguendo_core.errors import ArguendoError, DataError, InputError, PolicyError, RunError
+from arguendo_core.host import state
 from arguendo_core.net import credentials, links, signing
 from arguendo_core.net.identity import THE_COORDINATOR, Identity
-from arguendo_core.reading import Faults, Sheet, agree, problems, read
+from arguendo_core.reading import Faults, Sheet, agree, departures, load_study, problems, read
 from arguendo_core.reading.flat import FlatSheet
 from arguendo_core.settings.spec import DEFAULT_DELTA
 from arguendo_core.settings.strategies import DEFAULT_STRATEGY, STRATEGIES
@@ -33,6 +32,7 @@ from arguendo_learners.registry import check_learner
 
 _CALL_SECONDS = 10
 _IN_SILENCE = "A run with noise tells the coordinator of no bad cell, so only you can mend these."
+_REFUSED = "A run with exact sums is refused at a bad cell that it reads."
 
 
 @dataclass(frozen=True)
@@ -68,15 +68,17 @@ class Preflight:
     def __init__(
         self,
         config: AgentConfig,
-        study: StudySchema,
-        target: str | None,
-        strategy: str | None,
-        exact: bool,
+        study: StudySchema | None = None,
+        target: str | None = None,
+        strategy: str | None = None,
+        exact: bool = False,
         **settings: Any,
     ) -> None:
         """`settings` are the run's: its epsilon, and those of a target that is no class."""
         settings |= {"target": target or "any", "sites": [config.name]}
         settings["strategy"] = strategy or DEFAULT_STRATEGY
+        if study is None:
+            study = load_study(config.study_schema) if config.study_schema else StudySchema()
         # As in a run, only the site says how its file is laid out.
         self._study = settings["study"] = (config.policy.study_schema or study).shared()
         self._spec = run_spec(settings, deployed=True, exact=exact)
@@ -88,7 +90,7 @@ class Preflight:
         self._sheet: Sheet | None = None
         self._can_dial = False
 
-    def findings(self) -> Iterator[Finding]:
+    def findings(self, *only: str) -> Iterator[Finding]:
         checks: dict[str, Callable[[], str]] = {
             "data": self._data,
             "schema": self._schema,
@@ -97,9 +99,9 @@ class Preflight:
             "certificate": self._certificate,
             "coordinator": self._coordinator,
         }
-        for name, check in checks.items():
+        for name in only or checks:
             try:
-                yield Finding(name, "ok", check())
+                yield Finding(name, "ok", checks[name]())
             except ArguendoError as error:
                 yield Finding(name, "FAILED", str(error), error)
             except _LeftOutError as reason:
@@ -109,7 +111,8 @@ class Preflight:
 
     def _data(self) -> str:
         config = self._config
-        faults = Faults(by_row=bool(self._spec.epsilon), logged=self._target is None)
+        by_row = bool(self._spec.epsilon)
+        faults = Faults(by_row, logged=not (by_row or self._target))  # or the next check tells
         self._sheet = read(config.data, self._study, config.policy.columns, faults=faults)
         if not (rows := len(self._sheet.flow(()).passed)):
             raise InputError(f"{config.data} has no rows that the policy lets a run read.")
@@ -130,7 +133,7 @@ class Preflight:
         if self._sheet is None:
             raise _LeftOutError("needs the data")
         if self._target is None:
-            raise _LeftOutError("give --target to check the columns")
+            return self._columns()
         if self._spec.epsilon:
             return self._by_row(self._sheet, self._target)
         if not self._sheet.size:
@@ -149,6 +152,15 @@ class Preflight:
         return "\n".join(
             [f"{classes} of {profile.target!r}, and {columns} to learn from", *agreement.notes]
         )
+
+    def _columns(self) -> str:
+        """All that can be said before a target is chosen."""
+        config, study = self._config, self._study
+        if found := departures(config.data, study, config.policy.columns):
+            raise _WarningError("\n".join([*found, _IN_SILENCE, _REFUSED]))
+        if not study.columns:
+            raise _LeftOutError("no cell is out of place, but there is no study schema to go by")
+        return "The table has the study schema's columns, and every cell fits"
 
     def _by_row(self, sheet: Sheet, target: str) -> str:
         """Under noise only the header can fail a run, so a bad cell is a warning."""
@@ -179,7 +191,10 @@ class Preflight:
             )
         if asked and (refusal := refusals[asked]):
             raise PolicyError(f"{refusal}.")
-        lines = [f"allows {', '.join(allowed)}", *disclosures.permissions(policy)]
+        lines = [
+            f"allows {', '.join(allowed)}",
+            *disclosures.permissions(policy, config.proves_recipients),
+        ]
         if config.tls is None:
             lines.append(
                 "without [tls] the keys are unsigned, and a coordinator could take the masks off"
@@ -218,8 +233,10 @@ class Preflight:
         lines = [f"None yet: the agent will start one in {config.state}"]
         if spending := disclosures.readiness(config):
             lines = [disclosures.spending(spending)]
-        copy = upkeep.snapshot(config.state, config.keys)
-        with closing(Ledger(copy.db if copy else None)) as ledger:
+        with owner.reading(config) as ledger:
+            if ledger.is_paused():
+                paused = "The site is paused, so nothing leaves. See `arguendo pause --resume`"
+                raise _WarningError(".\n".join([*lines, paused]))
             lines.append(partners.standing(config, ledger.partners()))
             if spec.epsilon is None:
                 return ".\n".join(lines)
@@ -248,7 +265,8 @@ class Preflight:
         if warnings := credentials.warnings(config.tls):
             raise _WarningError("\n".join(warnings))
         days = text.count((expiry - datetime.now(UTC)).days, "more day")
-        return f"for {site}, valid for {days}, until {expiry:%Y-%m-%d}"
+        renewed = ". It renews itself" if config.tls and config.tls.from_coordinator else ""
+        return f"the certificate of {site} is valid for {days}, until {expiry:%Y-%m-%d}{renewed}"
 
     def _coordinator(self) -> str:
         config = self._config
@@ -262,4 +280,7 @@ class Preflight:
             except grpc.RpcError:
                 cause = links.why_unreachable(config, config.coordinator, THE_COORDINATOR)
                 raise RunError(f"{cause}.") from None
-        return f"answers at {config.coordinator}"
+        if not state.is_in_use(config.state, "agent"):
+            return f"answers at {config.coordinator}. The agent is not running"
+        linked = "connected" if partners.asked(config).connected else "running, but not connected"
+        return f"answers at {config.coordinator}. The agent is {linked}"

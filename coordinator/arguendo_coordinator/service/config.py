@@ -5,7 +5,26 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from arguendo_core.net.settings import DEFAULT_COORDINATOR, Address, LinkSettings, is_loopback
+from arguendo_core.net.settings import (
+    DEFAULT_COORDINATOR,
+    Address,
+    LinkSettings,
+    Settings,
+    is_loopback,
+)
+
+
+class Joining(Settings):
+    """For a coordinator that holds the CA, lets sites join by a token, and renews certificates."""
+
+    # The CA's folder.
+    ca: Path
+    # Where sites dial the coordinator.
+    address: Address
+    # Where they join: a second port, on the host of that address and of `listen`.
+    port: int = Field(ge=1, le=65535)
+    # Each site is given it, and checks its table against it.
+    study_schema: Path | None = None
 
 
 class CoordinatorConfig(LinkSettings):
@@ -15,6 +34,7 @@ class CoordinatorConfig(LinkSettings):
     state: Path
     listen: Address = DEFAULT_COORDINATOR
     roster: Path | None = None
+    joining: Joining | None = None
     # How long a site may stay away before its run fails, or goes on under a quorum.
     site_timeout_seconds: float = Field(60, gt=0)
     # How long a connected site may take over one step.
@@ -27,6 +47,8 @@ class CoordinatorConfig(LinkSettings):
     def _has_roster(self) -> Self:
         if self.tls and not self.roster:
             raise ValueError("with [tls], set roster to the file that lists sites and operators")
+        if self.joining and not self.tls:
+            raise ValueError("[joining] needs [tls]")
         return self
 
     @model_validator(mode="after")

@@ -117,6 +117,16 @@ class Connections:
                 if refusal.code is grpc.StatusCode.FAILED_PRECONDITION:
                     self.mismatches[site] = refusal.reason
 
+    def stand_aside(self, connection: Connection, why: Hangup) -> None:
+        """Note a site's key and why it is away, though its last link may not have dropped yet."""
+        site = connection.hello.site
+        with self.changed:
+            left = None if site in self.connections else self.left_at.get(site)
+            self.connect(connection)
+            self.disconnect(connection)
+            self.left_at[site] = left or self.left_at[site]  # a reminder must not prolong a wait
+            self.turned_away(site, why)
+
     def known(self) -> set[str]:
         """The sites that have dialled in, whether or not they are here."""
         with self.changed:

@@ -13,6 +13,7 @@ from arguendo_coordinator.service.roster import RosterFile
 from arguendo_coordinator.service.scheduler import Runs
 from arguendo_core import __version__
 from arguendo_core.errors import ProtocolError
+from arguendo_core.messages.session import PAUSED
 from arguendo_core.net import chain, links, parts
 from arguendo_core.net.callers import CallerCertificate
 from arguendo_core.net.identity import Identity
@@ -34,6 +35,7 @@ log = logging.getLogger("arguendo.coordinator")
 
 _MAX_HEAD_LENGTH = 128
 _OFF_ROSTER = Hangup(grpc.StatusCode.PERMISSION_DENIED, "this site is not on the study's roster")
+_PAUSED = Hangup(grpc.StatusCode.UNAVAILABLE, PAUSED)
 
 
 class Dispatch(DispatchServicer):
@@ -53,6 +55,9 @@ class Dispatch(DispatchServicer):
     ) -> Iterator[ToAgent]:
         hello = next(request_iterator, FromAgent()).hello
         connection = self._admitted(hello, context)
+        if hello.paused:
+            self._agents.stand_aside(connection, _PAUSED)
+            context.abort(_PAUSED.code, _PAUSED.reason)
         with self._agents.changed:  # no run may begin or end between the Welcome and the rest
             revoked = self._roster.revoked()
             welcome = Welcome(
@@ -92,7 +97,8 @@ class Dispatch(DispatchServicer):
         with self._agents.changed:
             keys = {site: key for site, key in self._agents.keys.items() if key not in revoked}
         sites = roster.sites if roster else ()
-        return PartnerList(keys={site: keys.get(site, "") for site in sites})
+        connected = request.site in self._agents.connections
+        return PartnerList(keys={site: keys.get(site, "") for site in sites}, connected=connected)
 
     def _admitted(self, hello: Hello, context: grpc.ServicerContext) -> Connection:
         connection = Connection(hello, CallerCertificate.of(context))

@@ -7,7 +7,8 @@ from typing import Annotated, Literal
 from pydantic import StringConstraints
 
 from arguendo_core.errors import InputError
-from arguendo_core.host import files
+from arguendo_core.host import files, state
+from arguendo_core.net.identity import Identity
 from arguendo_core.net.settings import Settings
 from arguendo_core.settings.spec import Name
 
@@ -20,6 +21,10 @@ class Roster(Settings):
     operators: tuple[Name, ...] = ()
     # Keys that count for nobody, as `arguendo_core.net.chain.key_id` writes them.
     revoked: tuple[Annotated[str, StringConstraints(pattern="^[0-9a-f]{64}$")], ...] = ()
+
+    def parties(self) -> list[Identity]:
+        sites = (Identity("site", name) for name in self.sites)
+        return [*sites, *(Identity("operator", name) for name in self.operators)]
 
 
 def load_roster(path: Path) -> Roster:
@@ -35,12 +40,7 @@ class RosterFile:
         """None if the study has no roster. A file that cannot be read admits nobody."""
         if self._path is None:
             return None
-        try:
-            status = self._path.stat()
-            stamp: object = status.st_ino, status.st_mtime_ns, status.st_size
-        except OSError:
-            stamp = "absent"
-        if stamp != self._seen[0]:
+        if (stamp := state.stamp_of(self._path)) != self._seen[0]:
             try:
                 before, self._seen = self._seen[1], (stamp, now := load_roster(self._path))
                 for key in set(before.revoked if before else ()) - set(now.revoked):

@@ -1,10 +1,11 @@
 """A service's state folder."""
 
+import fnmatch
 import os
 import sqlite3
 import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 from arguendo_core.errors import InputError
@@ -33,6 +34,39 @@ def sole_use(folder: Path, service: str) -> Iterator[None]:
                 ) from None
             raise InputError(f"cannot use the state folder {folder}: {cause(error)}.") from error
         yield
+
+
+def is_in_use(folder: Path, service: str) -> bool:
+    """Whether a process holds the lock of `sole_use`, in a container or outside one."""
+    try:
+        with closing(database.connect(folder / f"{service}.lock", "ro")) as lock:
+            lock.execute("PRAGMA busy_timeout = 0")
+            lock.execute("PRAGMA user_version")
+    except sqlite3.Error as error:
+        return error.sqlite_errorcode == sqlite3.SQLITE_BUSY
+    return False
+
+
+def stamp_of(path: Path) -> tuple[int, ...]:
+    """Changes when a file is written or replaced. It is empty if there is none to be seen."""
+    try:
+        found = path.stat()
+    except OSError:
+        return ()
+    return found.st_ino, found.st_size, found.st_mtime_ns
+
+
+def hand_over(folder: Path, user: int | None = None, names: str = "*") -> None:
+    """Give root's files with such `names` to a service's `user`, or else the folder's owner."""
+    if os.name != "posix" or os.geteuid() or not folder.is_dir():
+        return
+    owner = (user, user) if user else (folder.stat().st_uid, folder.stat().st_gid)
+    # By descriptors, so that the service cannot lead root elsewhere with a link.
+    for _, _, found, at in os.fwalk(folder.resolve()):
+        for name in fnmatch.filter((".", *found), names):
+            with suppress(FileNotFoundError):
+                if os.stat(name, dir_fd=at, follow_symlinks=False).st_uid == 0:
+                    os.chown(name, *owner, dir_fd=at, follow_symlinks=False)
 
 
 def check_room(folder: Path) -> None:

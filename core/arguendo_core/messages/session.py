@@ -15,6 +15,9 @@ from arguendo_core.rules.rule import Conjunction, Rule
 from arguendo_core.settings.spec import RunSpec
 from arguendo_core.validation.plan import Pairing, Pilot, Plan
 
+# Why a site is away, at both ends of its link.
+PAUSED = "its owner has paused it"
+
 
 @dataclass(frozen=True)
 class Open(Message):

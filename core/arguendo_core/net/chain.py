@@ -14,6 +14,8 @@ from arguendo_core import text
 
 # Time enough for a request to go through an IT department.
 NOTICE = timedelta(days=30)
+# Of a key's id: enough to tell keys apart by eye, though not to prove one.
+KEY_DIGITS = 16
 
 # What BoringSSL, in gRPC, accepts. A party's key signs the handshake, and a CA's only certificates.
 _PARTY_KEYS = ("P-256", "P-384", "RSA")

@@ -7,7 +7,7 @@ in memory, and names what a peer would object to.
 import ssl
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
 
 from cryptography import x509
@@ -20,6 +20,9 @@ from arguendo_core.net.settings import Tls
 
 # An operator's config holds no name: the roster decides which operators count.
 ANY_OPERATOR = Identity("operator")
+
+# Half of a certificate's life, so that a party may be switched off for that long.
+_RENEWAL_LEAD = timedelta(days=180)
 
 # OpenSSL's X509_V_ERR codes.
 _NOT_YET_VALID, _EXPIRED, _WRONG_PURPOSE = 9, 10, 26
@@ -41,13 +44,16 @@ class Expiry:
     time: datetime
     depth: int
     description: str
+    renews_itself: bool = False
 
     def warning(self) -> str:
-        command = "renew" if self.depth else "enrol"
-        return (
-            f"{self.description} {chain.ending(self.time)}. "
-            f"Renew it with `arguendo ca {command}`, or at your CA."
-        )
+        advice = f"Renew it with `arguendo ca {'renew' if self.depth else 'enrol'}`, or at your CA."
+        if self.renews_itself:
+            advice = (
+                "Until then it renews itself, if it can reach the coordinator and write there. "
+                "After that, a site needs a new token, and the lead repeats `arguendo init`."
+            )
+        return f"{self.description} {chain.ending(self.time)}. {advice}"
 
 
 def read_pem(tls: Tls) -> Pem:
@@ -56,8 +62,14 @@ def read_pem(tls: Tls) -> Pem:
 
 def expiries(tls: Tls) -> list[Expiry]:
     """From the party's own certificate up to the root."""
-    path = _own_chain(tls).items()
-    return [Expiry(chain.expiry(link), depth, name) for depth, (link, name) in enumerate(path)]
+    return [
+        Expiry(chain.expiry(link), depth, name, tls.from_coordinator)
+        for depth, (link, name) in enumerate(_own_chain(tls).items())
+    ]
+
+
+def wants_renewal(tls: Tls) -> bool:
+    return tls.from_coordinator and min(expiries(tls)).time - datetime.now(UTC) < _RENEWAL_LEAD
 
 
 def own_key(tls: Tls) -> str:

@@ -2,7 +2,7 @@
 
 import socket
 import ssl
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -16,12 +16,14 @@ from arguendo_core.net.callers import SilenceLimit
 from arguendo_core.net.identity import Identity
 from arguendo_core.net.renewal import OwnCertificate
 from arguendo_core.net.settings import LinkSettings, is_loopback, split_address
+from arguendo_core.rules.wording import visible
 
 MAX_FRAME_BYTES = 4 * 2**20
 SLOWEST_BYTES_PER_SECOND = 30_000
 # Longer than keepalive takes, so that a dead link is reported as that.
 _SILENT_KEEPALIVES = 3
 _PROBE_SECONDS = 3
+UNANSWERED = grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.DEADLINE_EXCEEDED
 
 
 def _options(settings: LinkSettings) -> dict[str, Any]:
@@ -48,6 +50,20 @@ def _options(settings: LinkSettings) -> dict[str, Any]:
 def dial(settings: LinkSettings, address: str, peer: Identity) -> grpc.Channel:
     """Under TLS the other end must hold `peer`'s certificate, whatever its address."""
     settings.check_protected(address)
+    if settings.tls is None:
+        return _channel(settings, address, None, "")
+    own = grpc.ssl_channel_credentials(*credentials.read_pem(settings.tls))
+    return _channel(settings, address, own, peer.dns_name(settings.tls.domain))
+
+
+def dial_as_stranger(settings: LinkSettings, address: str, ca: bytes, name: str) -> grpc.Channel:
+    """Shows no certificate. The other end must hold one for this DNS name, from this CA."""
+    return _channel(settings, address, grpc.ssl_channel_credentials(ca), name)
+
+
+def _channel(
+    settings: LinkSettings, address: str, tls: grpc.ChannelCredentials | None, name: str
+) -> grpc.Channel:
     options = _options(settings) | {
         "grpc.initial_reconnect_backoff_ms": 100,
         "grpc.max_reconnect_backoff_ms": 2000,
@@ -60,16 +76,17 @@ def dial(settings: LinkSettings, address: str, peer: Identity) -> grpc.Channel:
         options["grpc.enable_http_proxy"] = 0  # `https_proxy` would capture even 127.0.0.1
     # With no scheme, a host called "unix" would be taken for one.
     target = f"dns:///{address}"
-    if settings.tls is None:
+    if tls is None:
         return grpc.insecure_channel(target, list(options.items()))
-    options["grpc.ssl_target_name_override"] = peer.dns_name(settings.tls.domain)
-    own = grpc.ssl_channel_credentials(*credentials.read_pem(settings.tls))
-    return grpc.secure_channel(target, own, list(options.items()))
+    options["grpc.ssl_target_name_override"] = name
+    return grpc.secure_channel(target, tls, list(options.items()))
 
 
-def new_server(settings: LinkSettings, calls: int) -> grpc.Server:
+def new_server(
+    settings: LinkSettings, calls: int, limits: Mapping[str, int] | None = None
+) -> grpc.Server:
     """Has a thread for each of `calls`, and turns further ones away rather than queue them."""
-    options = _options(settings) | {"grpc.so_reuseport": 0}
+    options = {**_options(settings), "grpc.so_reuseport": 0, **(limits or {})}
     return grpc.server(
         ThreadPoolExecutor(calls),
         interceptors=[SilenceLimit(_SILENT_KEEPALIVES * settings.keepalive_seconds)],
@@ -78,12 +95,13 @@ def new_server(settings: LinkSettings, calls: int) -> grpc.Server:
     )
 
 
-def _server_credentials(own: OwnCertificate) -> grpc.ServerCredentials:
-    """Each new connection is shown the certificate of the moment."""
+def _server_credentials(own: OwnCertificate, strangers: bool) -> grpc.ServerCredentials:
+    """Each new connection is shown the certificate of the moment, and a stranger the CA's too."""
     served = own.pem
 
     def configuration() -> grpc.ServerCertificateConfiguration:
-        return grpc.ssl_server_certificate_configuration([(served.key, served.cert)], served.ca)
+        shown = served.cert + b"\n" + served.ca if strangers else served.cert
+        return grpc.ssl_server_certificate_configuration([(served.key, shown)], served.ca)
 
     def if_renewed() -> Any:
         nonlocal served
@@ -92,20 +110,27 @@ def _server_credentials(own: OwnCertificate) -> grpc.ServerCredentials:
         served = own.pem
         return configuration()
 
-    return grpc.dynamic_ssl_server_credentials(configuration(), if_renewed, True)
+    return grpc.dynamic_ssl_server_credentials(configuration(), if_renewed, not strangers)
 
 
 def bind(
-    server: grpc.Server, settings: LinkSettings, address: str, own: OwnCertificate | None
+    server: grpc.Server,
+    settings: LinkSettings,
+    address: str,
+    own: OwnCertificate | None,
+    strangers: bool = False,
 ) -> str:
-    """The address bound, with the port that the system chose if it was 0."""
+    """The address bound, with the port that the system chose if it was 0.
+
+    Under TLS a caller must show a certificate, unless the server is for `strangers`.
+    """
     settings.check_protected(address)
     try:
         if settings.tls is None:
             port = server.add_insecure_port(address)
         else:
             assert own is not None
-            port = server.add_secure_port(address, _server_credentials(own))
+            port = server.add_secure_port(address, _server_credentials(own, strangers))
     except RuntimeError as error:
         raise InputError(
             f"cannot listen on {address}: the port is in use, or the address is not this "
@@ -172,17 +197,28 @@ class Health:
 _EXPIRED, _NOT_YET_VALID, _WRONG_NAME = 10, 9, 62
 
 
+def plain_socket(settings: LinkSettings, address: str) -> socket.socket:
+    """By the way that gRPC would take, which may be through a proxy."""
+    if through := proxy.proxy_for(settings, address):
+        return proxy.tunnel(through, address, _PROBE_SECONDS)
+    return socket.create_connection(split_address(address), _PROBE_SECONDS)
+
+
+def why_failed(error: grpc.RpcError, settings: LinkSettings, address: str, peer: Identity) -> str:
+    """Why a call got no answer, or else the peer's own words, made safe for a terminal."""
+    if error.code() in UNANSWERED:
+        return why_unreachable(settings, address, peer)
+    return f"{peer} refuses: {visible((error.details() or error.code().name)[:600])}"
+
+
 def why_unreachable(settings: LinkSettings, address: str, peer: Identity) -> str:
     """gRPC reports every failed handshake alike, so shake hands once more to learn the cause."""
     where, tls = f"{peer} at {address}", settings.tls
     try:
-        if through := proxy.proxy_for(settings, address):
-            plain = proxy.tunnel(through, address, _PROBE_SECONDS)
-        else:
-            plain = socket.create_connection(split_address(address), _PROBE_SECONDS)
+        plain = plain_socket(settings, address)
     except OSError as error:
         return f"cannot reach {where} ({error.strerror or error})"
-    if through:
+    if proxy.proxy_for(settings, address):
         where += " (through the proxy)"
     try:
         with plain:

@@ -8,6 +8,8 @@ from arguendo_core.wire.v1.transport_pb2 import Part
 
 # Flow control lets a whole part through at once, and a ping must not wait long behind it.
 PART_BYTES = 2**16
+# The kind of a message that only two sites can read.
+ENVELOPE = "Envelope"
 
 
 def split(packet: Packet, run: str, attempt: int = 0, step: int = 0, peer: str = "") -> list[Part]:
@@ -33,7 +35,7 @@ def split_envelopes(
     return [
         part
         for peer, envelope in envelopes.items()
-        for part in split(Packet("Envelope", envelope), run, attempt, step, peer)
+        for part in split(Packet(ENVELOPE, envelope), run, attempt, step, peer)
     ]
 
 

@@ -67,8 +67,7 @@ def new_authority(key: bytes, name: str, days: float) -> bytes:
 
 def renewed_authority(key: bytes, bundle: bytes, days: float) -> bytes:
     """The same root with a later end. All that it has signed stays valid, under either."""
-    signer = _key(key)
-    old = _chain_of(signer.public_key(), bundle)[0]
+    signer, old = _key(key), own_certificate(key, bundle)
     if old.issuer != old.subject:
         raise ValueError("it is an intermediate, which only the CA above it can renew")
     draft = _period(days).subject_name(old.subject).issuer_name(old.subject)
@@ -110,6 +109,23 @@ def _chain_of(key: CertificatePublicKeyTypes, bundle: bytes) -> list[x509.Certif
     return chain.path_up(max(own, key=chain.expiry), certificates)
 
 
+def own_certificate(key: bytes, bundle: bytes) -> x509.Certificate:
+    """That of a CA's key."""
+    return _chain_of(_key(key).public_key(), bundle)[0]
+
+
+def checked_request(pem: bytes) -> x509.CertificateSigningRequest:
+    """Raises `ValueError` unless its sender holds the key, and gRPC can use that."""
+    try:
+        request = x509.load_pem_x509_csr(pem)
+    except (ValueError, x509.InvalidVersion) as error:
+        raise ValueError("the request must be a PEM signing request") from error
+    chain.check_key(request, "the request", is_ca=False)
+    if not request.is_signature_valid:
+        raise ValueError("the request's signature is not valid")
+    return request
+
+
 def issue(
     request: bytes, identity: Identity, domain: str, ca_cert: bytes, ca_key: bytes, days: float
 ) -> bytes:
@@ -118,15 +134,8 @@ def issue(
     For an intermediate CA, `ca_cert` holds its whole chain, in any order. The intermediates then
     follow the new certificate, for peers that hold only the root.
     """
-    try:
-        asked = x509.load_pem_x509_csr(request)
-    except ValueError as error:
-        raise ValueError("the request must be a PEM signing request") from error
-    if not asked.is_signature_valid:
-        raise ValueError("the request's signature is not valid")
-    signer = _key(ca_key)
+    asked, signer = checked_request(request), _key(ca_key)
     signers = _chain_of(signer.public_key(), ca_cert)
-    chain.check_key(asked, str(identity), is_ca=False)
     for link in signers:
         chain.check_key(link, f"the CA {link.subject.rfc4514_string()!r}", is_ca=True)
     authority = signers[0]

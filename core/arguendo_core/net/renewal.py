@@ -1,11 +1,11 @@
-"""A service's own certificate over time: it warns before the end, and takes up a renewal."""
+"""A service's own certificate over time: it asks for a renewal or warns, and takes up a new one."""
 
 import logging
 import threading
 import time
 from collections.abc import Callable
 
-from arguendo_core.errors import InputError
+from arguendo_core.errors import ArguendoError, InputError
 from arguendo_core.net import chain, credentials
 from arguendo_core.net.identity import Identity
 from arguendo_core.net.settings import Tls
@@ -13,13 +13,24 @@ from arguendo_core.net.settings import Tls
 log = logging.getLogger("arguendo.tls")
 
 _LOOK_SECONDS = 1
+_ASK_SECONDS = 600
 _REPEAT_SECONDS = 24 * 3600
 
 
 class OwnCertificate:
-    """Holds the last files that passed `credentials.check_own`, so half a renewal does no harm."""
+    """Holds the last files that passed `credentials.check_own`, so half a renewal does no harm.
 
-    def __init__(self, tls: Tls, holder: Identity, listens: bool = False) -> None:
+    `ask` writes new ones, if the coordinator issues them.
+    """
+
+    def __init__(
+        self,
+        tls: Tls,
+        holder: Identity,
+        listens: bool = False,
+        ask: Callable[[], None] | None = None,
+    ) -> None:
+        self._ask, self._ask_at = ask, time.monotonic()
         self._tls, self._holder, self._listens = tls, holder, listens
         self.pem = credentials.read_pem(tls)
         credentials.check_own(tls, holder, listens)
@@ -29,6 +40,7 @@ class OwnCertificate:
     def watch(self, stopped: threading.Event, on_renewal: Callable[[], None] | None = None) -> None:
         def keep_looking() -> None:
             while not stopped.wait(_LOOK_SECONDS):
+                self._ask_if_due()
                 if self.look() and on_renewal:
                     on_renewal()
 
@@ -48,6 +60,16 @@ class OwnCertificate:
             elif chain.is_due(end.time):
                 self._say(logging.WARNING, "certificate expiring", end, end.warning())
         return renewed
+
+    def _ask_if_due(self) -> None:
+        if self._ask is None or time.monotonic() < self._ask_at:
+            return
+        self._ask_at = time.monotonic() + _ASK_SECONDS
+        try:
+            if credentials.wants_renewal(self._tls):
+                self._ask()
+        except (ArguendoError, ValueError) as error:  # the second is a key that cannot be read
+            self._say(logging.WARNING, "certificate not renewed", str(error), str(error))
 
     def _renew(self) -> bool:
         pem = credentials.read_pem(self._tls)

@@ -14,6 +14,7 @@ from arguendo_core.migrations.config import upgraded
 
 DEFAULT_COORDINATOR = "127.0.0.1:7300"
 DEFAULT_DOMAIN = "arguendo.internal"
+DOMAIN_PATTERN = r"[a-z0-9-]+(\.[a-z0-9-]+)*"
 
 
 def split_address(address: str) -> tuple[str, int]:
@@ -54,6 +55,9 @@ class Tls(Settings):
     cert: Path
     key: Path
     domain: str = DEFAULT_DOMAIN
+    # The coordinator holds the CA. The certificate then renews itself, and since another site's
+    # proves nothing, a site sends rows only to the keys that its owner has accepted.
+    from_coordinator: bool = False
 
 
 class LinkSettings(Settings):

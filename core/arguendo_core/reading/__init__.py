@@ -7,7 +7,7 @@ from arguendo_core.data.study import Source
 from arguendo_core.reading.agreement import Agreement, agree
 from arguendo_core.reading.faults import Faults
 from arguendo_core.reading.opening import load, load_study, read
-from arguendo_core.reading.problems import problems
+from arguendo_core.reading.problems import departures, problems
 from arguendo_core.reading.sheet import Sheet
 
 __all__ = [
@@ -16,6 +16,7 @@ __all__ = [
     "Sheet",
     "Source",
     "agree",
+    "departures",
     "load",
     "load_study",
     "problems",

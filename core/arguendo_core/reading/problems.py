@@ -74,6 +74,37 @@ def problems(
     return faults.found
 
 
+def departures(source: Source, study: StudySchema, only: Collection[str] | None) -> list[str]:
+    """The cells that would be missing whatever the target, with no cell's value.
+
+    Raises `DataError` if the table lacks a column that the study describes, and that `only` allows.
+    """
+    from arguendo_core.reading.flat import FlatSheet
+
+    faults = Faults(by_row=True, logged=False)
+    sheet = read(source, study, only, faults=faults)
+    data = sheet.by_row()
+    names = [name for name, own in study.columns.items() if own.type != "ignore"]
+    if only is not None:
+        listed = set(map(study.key, only))
+        names = [n for n in names if listed.issuperset(map(study.key, study.derivations.raw([n])))]
+    if isinstance(sheet, FlatSheet):
+        names += [field.name for field in sheet.used() if field.name not in names]
+    columns, lacking = [], []
+    for name in names:
+        try:
+            columns.append(_column(data, study, name))
+        except DataError as error:
+            lacking.append(str(error))
+            continue
+        if data.size and not _kinds(data, name).any():
+            faults.note(f"{source}, column {name!r}: no row has a value.")
+    if lacking:
+        raise DataError("\n".join(dict.fromkeys(lacking)))
+    sheet.table(Schema("", (), tuple(columns), study=study))
+    return faults.found
+
+
 def _kinds(data: RowData, name: str) -> Integers:
     return np.bincount(data.kinds(name) + 1, minlength=len(CellKind) + 1)[1:]
 

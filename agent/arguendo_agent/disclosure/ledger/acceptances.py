@@ -1,7 +1,7 @@
 """The partners that a site's owner has accepted, as events in its ledger.
 
 Each event holds the whole list. Its subject is the last entry at the time, so that a run can tell
-which list it began under.
+which list it began under, and after a space who decided.
 """
 
 import json
@@ -16,10 +16,11 @@ _ACCEPTED = "FROM events WHERE kind = 'partners accepted'"
 _SINCE_LOSS = "id > (SELECT coalesce(max(id), 0) FROM events WHERE kind = 'loss accepted')"
 
 
-def record(db: sqlite3.Connection, keys: Mapping[str, str]) -> None:
+def record(db: sqlite3.Connection, keys: Mapping[str, str], by: str) -> None:
     if keys != in_force(db):
         (last,) = db.execute("SELECT coalesce(max(id), 0) FROM entries").fetchone()
-        chain.add_event(db, "partners accepted", str(last), json.dumps(dict(sorted(keys.items()))))
+        note = json.dumps(dict(sorted(keys.items())))
+        chain.add_event(db, "partners accepted", f"{last} {by}", note)
 
 
 def in_force(db: sqlite3.Connection, run: str | None = None) -> dict[str, str]:
@@ -34,5 +35,5 @@ def in_force(db: sqlite3.Connection, run: str | None = None) -> dict[str, str]:
 
 
 def history(db: sqlite3.Connection) -> list[Acceptance]:
-    events = db.execute(f"SELECT time, note {_ACCEPTED} ORDER BY id")
-    return [Acceptance(time, json.loads(note)) for time, note in events]
+    events = db.execute(f"SELECT time, note, subject {_ACCEPTED} ORDER BY id")
+    return [Acceptance(time, json.loads(note), who.partition(" ")[2]) for time, note, who in events]

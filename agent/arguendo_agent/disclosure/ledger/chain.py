@@ -26,6 +26,8 @@ EventKind = Literal[
     "plan approved",
     "plan declined",
     "plan withdrawn",
+    "site paused",
+    "site resumed",
 ]
 HeadText = Annotated[str, StringConstraints(pattern=r"^[0-9]{1,18}-[0-9a-f]{8}-[0-9a-f]{32}$")]
 

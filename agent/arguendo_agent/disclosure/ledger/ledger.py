@@ -8,15 +8,17 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from arguendo_agent.disclosure.ledger import acceptances, budgets, chain, plans
+from arguendo_agent.disclosure.ledger import acceptances, budgets, chain, pauses, plans
 from arguendo_agent.disclosure.ledger.anchors import Anchor
 from arguendo_agent.disclosure.ledger.records import (
     Acceptance,
     AcceptedLoss,
     Balance,
     Entry,
+    PausedError,
     RhoCaps,
     RunTotals,
+    Switching,
     Warrant,
 )
 from arguendo_agent.disclosure.ledger.storage import InFolder, InMemory
@@ -240,10 +242,10 @@ class Ledger:
             chain.add_event(db, "key signed", statement.hex(), proof.hex())
         return proof
 
-    def accept_partners(self, keys: Mapping[str, str]) -> None:
+    def accept_partners(self, keys: Mapping[str, str], by: str = "") -> None:
         """Put these long-term keys, by site, in the place of those accepted so far."""
         with self._transaction() as db:
-            acceptances.record(db, keys)
+            acceptances.record(db, keys, by)
 
     def partners(self) -> dict[str, str]:
         with self._transaction() as db:
@@ -265,6 +267,19 @@ class Ledger:
     def acceptances(self) -> list[Acceptance]:
         with self._transaction() as db:
             return acceptances.history(db)
+
+    def switch(self, paused: bool, by: str) -> bool:
+        """Pause the site, or let it go on. Says whether that changed anything."""
+        with self._transaction() as db:
+            return pauses.record(db, paused, by)
+
+    def is_paused(self) -> bool:
+        with self._transaction() as db:
+            return pauses.is_paused(db)
+
+    def switchings(self) -> list[Switching]:
+        with self._transaction() as db:
+            return pauses.history(db)
 
     def contradicts(self, entry: Entry, sites: Sequence[str] | None) -> bool:
         """Whether an earlier attempt, with these sites or else any, sent something else here."""
@@ -288,11 +303,13 @@ class Ledger:
     ) -> list[bool]:
         """Record messages before they leave, and say which are new: a repeat is recorded once.
 
-        Records none of them if together they would overdraw the row budget or a cap, or if the
-        warrant no longer holds.
+        Records none of them if together they would overdraw the row budget or a cap, if the
+        warrant no longer holds, or if the site is paused.
         """
         limit = budget if any(entry.rows or entry.exposed for entry in entries) else None
         with self._transaction() as db:
+            if pauses.is_paused(db):
+                raise PausedError
             for entry in entries:
                 if warrant and entry.kind != Refusal.__name__:
                     self._check_warrant(db, entry.run, warrant)

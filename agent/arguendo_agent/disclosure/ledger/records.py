@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from arguendo_core.errors import PolicyError
-from arguendo_core.messages.session import Transfer
+from arguendo_core.errors import PolicyError, StateLostError
+from arguendo_core.messages.session import PAUSED, Transfer
 
 
 @dataclass(frozen=True)
@@ -61,6 +61,16 @@ class Acceptance:
 
     time: str
     keys: dict[str, str]
+    by: str
+
+
+@dataclass(frozen=True)
+class Switching:
+    """The owner's decision to pause the site, or to let it go on."""
+
+    time: str
+    paused: bool
+    by: str
 
 
 @dataclass(frozen=True)
@@ -86,3 +96,10 @@ class OverdrawnError(PolicyError):
     def __init__(self, cap: Literal["run", "lifetime"], needed: float, left: float) -> None:
         super().__init__(f"the {cap} privacy budget would be overdrawn")
         self.cap, self.needed, self.left = cap, needed, left
+
+
+class PausedError(StateLostError):
+    """Nothing may leave for now. A run is replayed once the site goes on."""
+
+    def __init__(self) -> None:
+        super().__init__(PAUSED)

@@ -67,7 +67,7 @@ class InFolder:
                 self.close()
                 raise
             if anchor is not None:
-                opened, self._stamp = self._stamp, self._stamp_now()
+                opened, self._stamp = self._stamp, state.stamp_of(self._path)
                 self._publish(anchor)
                 if self._stamp[:1] != opened[:1]:  # the commit went to a file that is gone
                     self.close()
@@ -104,15 +104,8 @@ class InFolder:
         if db is not None:
             db.close()
 
-    def _stamp_now(self) -> tuple[int, ...]:
-        try:
-            found = self._path.stat()
-        except FileNotFoundError:
-            return ()
-        return found.st_ino, found.st_size, found.st_mtime_ns
-
     def _current(self) -> sqlite3.Connection:
-        if self._db is None or self._stamp != self._stamp_now():
+        if self._db is None or self._stamp != state.stamp_of(self._path):
             self.close()
             try:
                 return self._open()
@@ -131,7 +124,7 @@ class InFolder:
         database.make_durable(db)
         database.migrate(db, path, MIGRATIONS)
         with database.transaction(db):
-            self._stamp = self._stamp_now()
+            self._stamp = state.stamp_of(self._path)
             chain.verify(db)
             folder.check_anchors(db, path, noted)
             folder.check_anchors(db, path, self._known)

@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n%arguendo_core/wire/v1/transport.proto\x12\x0b\x61rguendo.v1\"j\n\x04Part\x12\x0b\n\x03run\x18\x01 \x01(\t\x12\x0f\n\x07\x61ttempt\x18\x02 \x01(\r\x12\x0c\n\x04step\x18\x03 \x01(\r\x12\x0c\n\x04kind\x18\x04 \x01(\t\x12\x0c\n\x04\x64\x61ta\x18\x05 \x01(\x0c\x12\x0c\n\x04more\x18\x06 \x01(\x08\x12\x0c\n\x04peer\x18\x07 \x01(\t\"q\n\x05Hello\x12\x0c\n\x04site\x18\x01 \x01(\t\x12\x10\n\x08instance\x18\x02 \x01(\t\x12\x0f\n\x07\x61\x64\x64ress\x18\x03 \x01(\t\x12\x0f\n\x07version\x18\x04 \x01(\t\x12\x0e\n\x06relays\x18\x06 \x01(\x08\x12\x10\n\x08protocol\x18\x07 \x01(\rJ\x04\x08\x05\x10\x06\"\x9a\x01\n\tFromAgent\x12#\n\x05hello\x18\x01 \x01(\x0b\x32\x12.arguendo.v1.HelloH\x00\x12!\n\x04part\x18\x02 \x01(\x0b\x32\x11.arguendo.v1.PartH\x00\x12\'\n\x07\x64\x65\x63ided\x18\x03 \x01(\x0b\x32\x14.arguendo.v1.DecidedH\x00\x12\x13\n\x0bledger_head\x18\x0f \x01(\tB\x07\n\x05\x66rame\"\t\n\x07\x44\x65\x63ided\"f\n\x07Welcome\x12\x0c\n\x04runs\x18\x01 \x03(\t\x12\x0f\n\x07version\x18\x02 \x01(\t\x12\x10\n\x08protocol\x18\x05 \x01(\r\x12\x0f\n\x07revoked\x18\x04 \x03(\t\x12\x13\n\x0bledger_head\x18\x0f \x01(\tJ\x04\x08\x03\x10\x04\"\xb7\x01\n\x04Join\x12\x0b\n\x03run\x18\x01 \x01(\t\x12\x0f\n\x07\x61ttempt\x18\x02 \x01(\r\x12\x33\n\taddresses\x18\x03 \x03(\x0b\x32 .arguendo.v1.Join.AddressesEntry\x12\x18\n\x10patience_seconds\x18\x04 \x01(\x01\x12\x10\n\x08relaying\x18\x05 \x03(\t\x1a\x30\n\x0e\x41\x64\x64ressesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\x14\n\x05Leave\x12\x0b\n\x03run\x18\x01 \x01(\t\"\x17\n\x07Revoked\x12\x0c\n\x04keys\x18\x01 \x03(\t\"l\n\x0bPartnerList\x12\x30\n\x04keys\x18\x01 \x03(\x0b\x32\".arguendo.v1.PartnerList.KeysEntry\x1a+\n\tKeysEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\xcf\x01\n\x07ToAgent\x12\'\n\x07welcome\x18\x01 \x01(\x0b\x32\x14.arguendo.v1.WelcomeH\x00\x12!\n\x04join\x18\x02 \x01(\x0b\x32\x11.arguendo.v1.JoinH\x00\x12!\n\x04part\x18\x03 \x01(\x0b\x32\x11.arguendo.v1.PartH\x00\x12#\n\x05leave\x18\x04 \x01(\x0b\x32\x12.arguendo.v1.LeaveH\x00\x12\'\n\x07revoked\x18\x05 \x01(\x0b\x32\x14.arguendo.v1.RevokedH\x00\x42\x07\n\x05\x66rame\"9\n\x06Letter\x12\x0e\n\x06sender\x18\x01 \x01(\t\x12\x1f\n\x04part\x18\x02 \x01(\x0b\x32\x11.arguendo.v1.Part\"\t\n\x07Receipt2\x84\x01\n\x08\x44ispatch\x12:\n\x06\x41ttend\x12\x16.arguendo.v1.FromAgent\x1a\x14.arguendo.v1.ToAgent(\x01\x30\x01\x12<\n\x0cListPartners\x12\x12.arguendo.v1.Hello\x1a\x18.arguendo.v1.PartnerList2A\n\x07Mailbox\x12\x36\n\x07\x44\x65liver\x12\x13.arguendo.v1.Letter\x1a\x14.arguendo.v1.Receipt(\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n%arguendo_core/wire/v1/transport.proto\x12\x0b\x61rguendo.v1\"j\n\x04Part\x12\x0b\n\x03run\x18\x01 \x01(\t\x12\x0f\n\x07\x61ttempt\x18\x02 \x01(\r\x12\x0c\n\x04step\x18\x03 \x01(\r\x12\x0c\n\x04kind\x18\x04 \x01(\t\x12\x0c\n\x04\x64\x61ta\x18\x05 \x01(\x0c\x12\x0c\n\x04more\x18\x06 \x01(\x08\x12\x0c\n\x04peer\x18\x07 \x01(\t\"\x81\x01\n\x05Hello\x12\x0c\n\x04site\x18\x01 \x01(\t\x12\x10\n\x08instance\x18\x02 \x01(\t\x12\x0f\n\x07\x61\x64\x64ress\x18\x03 \x01(\t\x12\x0f\n\x07version\x18\x04 \x01(\t\x12\x0e\n\x06relays\x18\x06 \x01(\x08\x12\x10\n\x08protocol\x18\x07 \x01(\r\x12\x0e\n\x06paused\x18\x08 \x01(\x08J\x04\x08\x05\x10\x06\"\x9a\x01\n\tFromAgent\x12#\n\x05hello\x18\x01 \x01(\x0b\x32\x12.arguendo.v1.HelloH\x00\x12!\n\x04part\x18\x02 \x01(\x0b\x32\x11.arguendo.v1.PartH\x00\x12\'\n\x07\x64\x65\x63ided\x18\x03 \x01(\x0b\x32\x14.arguendo.v1.DecidedH\x00\x12\x13\n\x0bledger_head\x18\x0f \x01(\tB\x07\n\x05\x66rame\"\t\n\x07\x44\x65\x63ided\"f\n\x07Welcome\x12\x0c\n\x04runs\x18\x01 \x03(\t\x12\x0f\n\x07version\x18\x02 \x01(\t\x12\x10\n\x08protocol\x18\x05 \x01(\r\x12\x0f\n\x07revoked\x18\x04 \x03(\t\x12\x13\n\x0bledger_head\x18\x0f \x01(\tJ\x04\x08\x03\x10\x04\"\xb7\x01\n\x04Join\x12\x0b\n\x03run\x18\x01 \x01(\t\x12\x0f\n\x07\x61ttempt\x18\x02 \x01(\r\x12\x33\n\taddresses\x18\x03 \x03(\x0b\x32 .arguendo.v1.Join.AddressesEntry\x12\x18\n\x10patience_seconds\x18\x04 \x01(\x01\x12\x10\n\x08relaying\x18\x05 \x03(\t\x1a\x30\n\x0e\x41\x64\x64ressesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\x14\n\x05Leave\x12\x0b\n\x03run\x18\x01 \x01(\t\"\x17\n\x07Revoked\x12\x0c\n\x04keys\x18\x01 \x03(\t\"\x7f\n\x0bPartnerList\x12\x30\n\x04keys\x18\x01 \x03(\x0b\x32\".arguendo.v1.PartnerList.KeysEntry\x12\x11\n\tconnected\x18\x02 \x01(\x08\x1a+\n\tKeysEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\xcf\x01\n\x07ToAgent\x12\'\n\x07welcome\x18\x01 \x01(\x0b\x32\x14.arguendo.v1.WelcomeH\x00\x12!\n\x04join\x18\x02 \x01(\x0b\x32\x11.arguendo.v1.JoinH\x00\x12!\n\x04part\x18\x03 \x01(\x0b\x32\x11.arguendo.v1.PartH\x00\x12#\n\x05leave\x18\x04 \x01(\x0b\x32\x12.arguendo.v1.LeaveH\x00\x12\'\n\x07revoked\x18\x05 \x01(\x0b\x32\x14.arguendo.v1.RevokedH\x00\x42\x07\n\x05\x66rame\"9\n\x06Letter\x12\x0e\n\x06sender\x18\x01 \x01(\t\x12\x1f\n\x04part\x18\x02 \x01(\x0b\x32\x11.arguendo.v1.Part\"\t\n\x07Receipt2\x84\x01\n\x08\x44ispatch\x12:\n\x06\x41ttend\x12\x16.arguendo.v1.FromAgent\x1a\x14.arguendo.v1.ToAgent(\x01\x30\x01\x12<\n\x0cListPartners\x12\x12.arguendo.v1.Hello\x1a\x18.arguendo.v1.PartnerList2A\n\x07Mailbox\x12\x36\n\x07\x44\x65liver\x12\x13.arguendo.v1.Letter\x1a\x14.arguendo.v1.Receipt(\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -37,34 +37,34 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_PARTNERLIST_KEYSENTRY']._serialized_options = b'8\001'
   _globals['_PART']._serialized_start=54
   _globals['_PART']._serialized_end=160
-  _globals['_HELLO']._serialized_start=162
-  _globals['_HELLO']._serialized_end=275
-  _globals['_FROMAGENT']._serialized_start=278
-  _globals['_FROMAGENT']._serialized_end=432
-  _globals['_DECIDED']._serialized_start=434
-  _globals['_DECIDED']._serialized_end=443
-  _globals['_WELCOME']._serialized_start=445
-  _globals['_WELCOME']._serialized_end=547
-  _globals['_JOIN']._serialized_start=550
-  _globals['_JOIN']._serialized_end=733
-  _globals['_JOIN_ADDRESSESENTRY']._serialized_start=685
-  _globals['_JOIN_ADDRESSESENTRY']._serialized_end=733
-  _globals['_LEAVE']._serialized_start=735
-  _globals['_LEAVE']._serialized_end=755
-  _globals['_REVOKED']._serialized_start=757
-  _globals['_REVOKED']._serialized_end=780
-  _globals['_PARTNERLIST']._serialized_start=782
-  _globals['_PARTNERLIST']._serialized_end=890
-  _globals['_PARTNERLIST_KEYSENTRY']._serialized_start=847
-  _globals['_PARTNERLIST_KEYSENTRY']._serialized_end=890
-  _globals['_TOAGENT']._serialized_start=893
-  _globals['_TOAGENT']._serialized_end=1100
-  _globals['_LETTER']._serialized_start=1102
-  _globals['_LETTER']._serialized_end=1159
-  _globals['_RECEIPT']._serialized_start=1161
-  _globals['_RECEIPT']._serialized_end=1170
-  _globals['_DISPATCH']._serialized_start=1173
-  _globals['_DISPATCH']._serialized_end=1305
-  _globals['_MAILBOX']._serialized_start=1307
-  _globals['_MAILBOX']._serialized_end=1372
+  _globals['_HELLO']._serialized_start=163
+  _globals['_HELLO']._serialized_end=292
+  _globals['_FROMAGENT']._serialized_start=295
+  _globals['_FROMAGENT']._serialized_end=449
+  _globals['_DECIDED']._serialized_start=451
+  _globals['_DECIDED']._serialized_end=460
+  _globals['_WELCOME']._serialized_start=462
+  _globals['_WELCOME']._serialized_end=564
+  _globals['_JOIN']._serialized_start=567
+  _globals['_JOIN']._serialized_end=750
+  _globals['_JOIN_ADDRESSESENTRY']._serialized_start=702
+  _globals['_JOIN_ADDRESSESENTRY']._serialized_end=750
+  _globals['_LEAVE']._serialized_start=752
+  _globals['_LEAVE']._serialized_end=772
+  _globals['_REVOKED']._serialized_start=774
+  _globals['_REVOKED']._serialized_end=797
+  _globals['_PARTNERLIST']._serialized_start=799
+  _globals['_PARTNERLIST']._serialized_end=926
+  _globals['_PARTNERLIST_KEYSENTRY']._serialized_start=883
+  _globals['_PARTNERLIST_KEYSENTRY']._serialized_end=926
+  _globals['_TOAGENT']._serialized_start=929
+  _globals['_TOAGENT']._serialized_end=1136
+  _globals['_LETTER']._serialized_start=1138
+  _globals['_LETTER']._serialized_end=1195
+  _globals['_RECEIPT']._serialized_start=1197
+  _globals['_RECEIPT']._serialized_end=1206
+  _globals['_DISPATCH']._serialized_start=1209
+  _globals['_DISPATCH']._serialized_end=1341
+  _globals['_MAILBOX']._serialized_start=1343
+  _globals['_MAILBOX']._serialized_end=1408
 # @@protoc_insertion_point(module_scope)

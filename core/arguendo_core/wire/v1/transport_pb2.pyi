@@ -64,6 +64,7 @@ class Hello(google.protobuf.message.Message):
     VERSION_FIELD_NUMBER: builtins.int
     RELAYS_FIELD_NUMBER: builtins.int
     PROTOCOL_FIELD_NUMBER: builtins.int
+    PAUSED_FIELD_NUMBER: builtins.int
     site: builtins.str
     instance: builtins.str
     """New each time the agent's process starts."""
@@ -77,6 +78,8 @@ class Hello(google.protobuf.message.Message):
     """Each end refuses the other unless their numbers are equal. So that any two versions can tell
     each other that, `site`, `version` and `protocol` keep their field numbers for good.
     """
+    paused: builtins.bool
+    """The site's owner has paused it. The coordinator notes that, and hangs up."""
     def __init__(
         self,
         *,
@@ -86,8 +89,9 @@ class Hello(google.protobuf.message.Message):
         version: builtins.str = ...,
         relays: builtins.bool = ...,
         protocol: builtins.int = ...,
+        paused: builtins.bool = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["address", b"address", "instance", b"instance", "protocol", b"protocol", "relays", b"relays", "site", b"site", "version", b"version"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["address", b"address", "instance", b"instance", "paused", b"paused", "protocol", b"protocol", "relays", b"relays", "site", b"site", "version", b"version"]) -> None: ...
 
 global___Hello = Hello
 
@@ -280,6 +284,9 @@ class PartnerList(google.protobuf.message.Message):
         def ClearField(self, field_name: typing.Literal["key", b"key", "value", b"value"]) -> None: ...
 
     KEYS_FIELD_NUMBER: builtins.int
+    CONNECTED_FIELD_NUMBER: builtins.int
+    connected: builtins.bool
+    """Whether the caller's own agent is connected."""
     @property
     def keys(self) -> google.protobuf.internal.containers.ScalarMap[builtins.str, builtins.str]:
         """By site, for all on the roster: the key that it last showed, as in Revoked. Empty for a site
@@ -290,8 +297,9 @@ class PartnerList(google.protobuf.message.Message):
         self,
         *,
         keys: collections.abc.Mapping[builtins.str, builtins.str] | None = ...,
+        connected: builtins.bool = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["keys", b"keys"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["connected", b"connected", "keys", b"keys"]) -> None: ...
 
 global___PartnerList = PartnerList
 
@@ -338,7 +346,9 @@ class Letter(google.protobuf.message.Message):
     sender: builtins.str
     """Checked against the caller's certificate."""
     @property
-    def part(self) -> global___Part: ...
+    def part(self) -> global___Part:
+        """Of kind "Envelope" if the sender has sealed it for the key that its owner accepted."""
+
     def __init__(
         self,
         *,

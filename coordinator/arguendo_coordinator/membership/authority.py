@@ -1,6 +1,8 @@
 """A study's CA and roster, and each party's folder of key and certificates."""
 
 import os
+import tempfile
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import tomlkit
@@ -16,6 +18,7 @@ from arguendo_core.net.settings import DEFAULT_DOMAIN
 
 CA, CA_KEY, ROSTER = "ca.pem", "ca.key", "roster.toml"
 CERT, KEY, REQUEST = "cert.pem", "key.pem", "request.pem"
+CA_DAYS, CERTIFICATE_DAYS = 3650, 365
 
 # A copy of each key's last certificate, by which to revoke a key that is lost with its host.
 ISSUED = "issued"
@@ -27,6 +30,13 @@ def create(folder: Path, days: int) -> None:
     for name in (CA_KEY, CA):
         if os.path.lexists(folder / name):
             raise InputError(f"{folder / name} exists already, and a CA is never replaced.")
+    complete(folder, days)
+
+
+def complete(folder: Path, days: int) -> None:
+    """Make what the folder lacks of a CA. A certificate whose key is gone is left as it is."""
+    if os.path.lexists(folder / CA):
+        return
     key = _own_key(folder / CA_KEY)
     # A name of its own lets a verifier tell two studies' CAs apart.
     name = f"Arguendo study CA {os.urandom(4).hex()}"
@@ -55,10 +65,54 @@ def _authority_in(folder: Path) -> tuple[bytes, bytes]:
     return _pem(folder / CA), _pem(folder / CA_KEY)
 
 
+def bundle(folder: Path) -> bytes:
+    return _authority_in(folder)[0]
+
+
+def _own_certificate(folder: Path) -> x509.Certificate:
+    ca, ca_key = _authority_in(folder)
+    try:
+        return pki.own_certificate(ca_key, ca)
+    except ValueError as error:
+        raise InputError(f"cannot use the CA in {folder}: {error}.") from error
+
+
+def key_id(folder: Path) -> str:
+    return chain.key_id(_own_certificate(folder))
+
+
+def ends_within(folder: Path, time: timedelta) -> bool:
+    return chain.expiry(_own_certificate(folder)) - datetime.now(UTC) < time
+
+
+def certify(
+    who: Identity, asked: bytes, folder: Path, domain: str, days: int = CERTIFICATE_DAYS
+) -> bytes:
+    """Sign a request, and keep a copy of the certificate."""
+    try:
+        certificate = pki.issue(asked, who, domain, *_authority_in(folder), days)
+    except ValueError as error:
+        raise InputError(f"cannot sign with the CA in {folder}: {error}.") from error
+    key = chain.key_id(x509.load_pem_x509_certificate(certificate))
+    files.write_files(folder / ISSUED, {f"{_label(who, domain)}.{key[:8]}.pem": certificate})
+    return certificate
+
+
+def certified_keys(folder: Path, who: Identity, domain: str) -> list[str]:
+    """The party's keys whose last certificate has not ended."""
+    copies = sorted((folder / ISSUED).glob(f"{_label(who, domain)}.*.pem"))
+    issued = (_certificates(path)[0] for path in copies)
+    return [chain.key_id(own) for own in issued if not chain.is_past(chain.expiry(own))]
+
+
+def _label(who: Identity, domain: str) -> str:
+    return who.dns_name(domain).removesuffix(f".{domain}")
+
+
 def request(who: Identity, out: Path, domain: str = DEFAULT_DOMAIN) -> None:
     """Make a signing request for the key in `out`, and that key if there is none."""
     _check_owner(out, who, domain)
-    files.write_files(out, {REQUEST: _request_for(out / KEY, who, domain)})
+    files.write_files(out, {REQUEST: request_for(out / KEY, who, domain)})
 
 
 def enrol(
@@ -74,29 +128,27 @@ def enrol(
 
     Gives a warning for each CA that ends before the new certificate does.
     """
-    ca, ca_key = _authority_in(ca_folder)
+    ca = bundle(ca_folder)
     members = load_roster(roster) if roster.exists() else Roster()
     if (ca_folder / ROSTER).exists():
-        members = _revoking(members, *load_roster(ca_folder / ROSTER).revoked)
+        members = revoking(members, *load_roster(ca_folder / ROSTER).revoked)
     _check_owner(out, who, domain)
     if request_file is None:
-        asked = _request_for(out / KEY, who, domain)
+        asked = request_for(out / KEY, who, domain)
     else:
         asked = _pem(request_file)
         _check_names(request_file, who, domain, "Check the role and the name, and --domain.")
     try:
-        certificate = pki.issue(asked, who, domain, ca, ca_key, days)
+        key = chain.key_id(pki.checked_request(asked))
     except ValueError as error:
-        raise InputError(f"cannot sign with the CA in {ca_folder}: {error}.") from error
-    issued = x509.load_pem_x509_certificate(certificate)
-    key = chain.key_id(issued)
+        raise InputError(f"cannot sign for {who}: {error}.") from error
     if key in members.revoked:
         raise InputError(
             f"the key of {request_file or out / KEY} has been revoked. "
             f"Delete the party's {KEY}, and the same commands make a new one."
         )
-    label = who.dns_name(domain).removesuffix(f".{domain}")
-    files.write_files(ca_folder / ISSUED, {f"{label}.{key[:8]}.pem": certificate})
+    certificate = certify(who, asked, ca_folder, domain, days)
+    issued = x509.load_pem_x509_certificate(certificate)
     files.write_files(out, {CERT: certificate, CA: ca})
     if who.role != "coordinator":
         members = _listing(members, who, {*_listed(members, who), who.name})
@@ -134,11 +186,11 @@ def revoke(certificate_file: Path, ca_folder: Path, roster: Path) -> tuple[str, 
                 "or --roster, or a file that has the certificate's whole chain."
             )
     for path in rosters:
-        save_roster(path, _revoking(load_roster(path), chain.key_id(certificate)))
+        save_roster(path, revoking(load_roster(path), chain.key_id(certificate)))
     return ", ".join(names), rosters
 
 
-def _revoking(members: Roster, *keys: str) -> Roster:
+def revoking(members: Roster, *keys: str) -> Roster:
     return members.model_copy(update={"revoked": tuple(dict.fromkeys([*members.revoked, *keys]))})
 
 
@@ -154,10 +206,7 @@ def lists(roster: Path, who: Identity) -> bool:
 
 
 def lists_holder(roster: Path, certificate_file: Path) -> bool:
-    members = load_roster(roster)
-    parties = [Identity("site", name) for name in members.sites]
-    parties += [Identity("operator", name) for name in members.operators]
-    starts = tuple(who.dns_name("") for who in parties)
+    starts = tuple(who.dns_name("") for who in load_roster(roster).parties())
     return any(name.startswith(starts) for name in pki.names_in(_pem(certificate_file)))
 
 
@@ -198,20 +247,21 @@ def _certificates(path: Path) -> list[x509.Certificate]:
 
 
 def _own_key(path: Path) -> bytes:
-    """The key in a file. A new one is private from its first byte, and replaces nothing."""
-    if os.path.lexists(path):
-        return _pem(path)
-    key = pki.new_key()
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with open(path, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-            file.write(key)
-    except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror}") from error
-    return key
+    """The key in a file. A new one is private from its first byte, and is there whole or not."""
+    if not os.path.lexists(path):
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with tempfile.NamedTemporaryFile(dir=path.parent, prefix=".", delete=False) as draft:
+                draft.write(pki.new_key())
+                draft.flush()
+                os.fsync(draft.fileno())
+            Path(draft.name).replace(path)
+        except OSError as error:
+            raise InputError(f"cannot write {path}: {error.strerror}") from error
+    return _pem(path)
 
 
-def _request_for(key: Path, who: Identity, domain: str) -> bytes:
+def request_for(key: Path, who: Identity, domain: str) -> bytes:
     try:
         return pki.new_request(_own_key(key), who, domain)
     except ValueError as error:

@@ -1,0 +1,44 @@
+"""What an agent does about a pause. The ledger itself keeps any message from leaving."""
+
+from contextlib import suppress
+from pathlib import Path
+
+import grpc
+
+from arguendo_agent.disclosure.ledger import FILE_NAME, Ledger
+from arguendo_agent.service.config import AgentConfig
+from arguendo_core.errors import InputError, LedgerError
+from arguendo_core.host.state import stamp_of
+from arguendo_core.net import links
+from arguendo_core.net.identity import THE_COORDINATOR
+from arguendo_core.wire.v1.transport_pb2 import FromAgent, Hello
+from arguendo_core.wire.v1.transport_pb2_grpc import DispatchStub
+
+_CALL_SECONDS = 5
+
+
+class PauseSwitch:
+    """Asks the ledger only once its file has changed, since a damaged one is verified each time."""
+
+    def __init__(self, ledger: Ledger, state: Path) -> None:
+        self._ledger, self._file = ledger, state / FILE_NAME
+        self._seen: tuple[tuple[int, ...] | None, bool] = None, False
+
+    def is_on(self) -> bool:
+        stamp, (before, paused) = stamp_of(self._file), self._seen
+        if stamp != before:
+            with suppress(LedgerError):
+                paused = self._ledger.is_paused()
+            self._seen = stamp, paused
+        return paused
+
+
+def announce(config: AgentConfig, hello: Hello) -> None:
+    """Tell the coordinator why the site is away. Nothing that it answers is acted on."""
+    frame = FromAgent(hello=hello)
+    frame.hello.paused = True
+    with (
+        suppress(grpc.RpcError, InputError),
+        links.dial(config, config.coordinator, THE_COORDINATOR) as channel,
+    ):
+        next(DispatchStub(channel).Attend(iter([frame]), timeout=_CALL_SECONDS), None)

@@ -1,0 +1,102 @@
+"""The folder of a site that joins by a token: its key, config, ledger and Compose file."""
+
+import os
+import stat
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from arguendo.deploy import folders, joining
+from arguendo.deploy.folders import CONFIG, HOME, IMAGE_USER, KEYS, SCHEMA, STATE
+from arguendo_agent.disclosure.policy import DEFAULT_EPSILON_BUDGET
+from arguendo_agent.service.config import AgentConfig
+from arguendo_core.errors import InputError
+from arguendo_core.host import files
+from arguendo_core.net import proxy, tokens
+from arguendo_core.net.settings import DEFAULT_DOMAIN, LinkSettings, is_loopback, load_config
+from arguendo_core.settings.spec import DEFAULT_MIN_GROUP
+
+_BLANK = f"""\
+# This site's settings. Nobody else can change them. Restart the agent after you do.
+version = 2
+
+[data]
+
+[policy]
+# Totals with noise may leave until this budget is spent. It never comes back.
+epsilon_budget = {DEFAULT_EPSILON_BUDGET:g}
+# Whether a plan waits for your yes even if it has noise.
+require_approval = false
+# Whether exact sums may leave with no yes from you.
+allow_exact = false
+# Whether rows may go to the partners that you have accepted.
+allow_rows = false
+# The fewest rows behind a published figure that has no noise.
+min_group = {DEFAULT_MIN_GROUP}
+
+[tls]
+"""
+
+
+def set_up(
+    folder: Path, token: str, table: Path | None, through: str | None, policy: Mapping[str, bool]
+) -> tuple[AgentConfig, bool]:
+    """Join, and write the folder. Gives the config, and whether the site had joined before.
+
+    What a config there holds beyond these settings stays.
+    """
+    invitation, path = tokens.read(token), folder / CONFIG
+    written = files.read_toml(path) if path.exists() else {}
+    if written.get("name", invitation.site) != invitation.site:
+        raise InputError(
+            f"{folder} is the folder of site {written['name']}, and the token is for "
+            f"{invitation.site}. Choose another with --out."
+        )
+    if table is None and "data" not in written:
+        raise InputError("give the site's table, with --data FILE.")
+    tls = {**folders.TLS, "domain": invitation.domain or DEFAULT_DOMAIN}
+    link = {name: written[name] for name in LinkSettings.model_fields if name in written}
+    link |= {"tls": {**tls, **{name: folder / str(tls[name]) for name in ("ca", "cert", "key")}}}
+    settings = files.validated(LinkSettings, link | {"proxy": through or link.get("proxy")})
+    folders.claim(folder, KEYS, besides=[CONFIG])
+    assert settings.tls is not None
+    if not (before := joining.has_joined(settings.tls, token)):
+        joining.join(token, settings, folder / SCHEMA)
+    (folder / STATE).mkdir(mode=0o700, exist_ok=True)
+    own: dict[str, Any] = {"name": invitation.site, "coordinator": invitation.coordinator}
+    own |= {"state": written.get("state", STATE), "study_schema": SCHEMA, "tls": tls}
+    own["policy"] = dict(policy)
+    if table:
+        own["data"] = dict.fromkeys(("database", "table", "query"))
+        own["data"]["path"] = os.path.abspath(table)  # noqa: PTH100 - a link's target may change
+    if used := proxy.proxy_for(settings, invitation.coordinator):  # a container is told of none
+        own["proxy"] = used.geturl()
+    folders.update_config(path, _BLANK, own)
+    config = load_config(AgentConfig, path, {})
+    services = {"site": _service(config)}
+    folders.write_project(folder, folders.service_name(config.name), services)
+    return config, before
+
+
+def _service(config: AgentConfig) -> dict[str, Any]:
+    """The table keeps its path, so that one config works in the container and outside it."""
+    flags = ["--config", f"{HOME}/{CONFIG}", "--health-socket", folders.HEALTH_SOCKET]
+    mounts = folders.own_mounts(".", CONFIG, SCHEMA, KEYS, STATE)
+    if (table := config.data.path) and table.is_absolute():
+        mounts.append(folders.bind(table, table))
+    service = {"command": ["agent", *flags], "volumes": mounts}
+    if is_loopback(config.coordinator):
+        return service | {"network_mode": "host"}
+    return service
+
+
+def unreadable(config: AgentConfig) -> str:
+    """A warning, if root has joined with a table that the container's user may not read."""
+    table = config.data.path
+    if table is None or folders.container_user()[0] != IMAGE_USER or not table.is_file():
+        return ""
+    found = table.stat()
+    in_group = found.st_gid == IMAGE_USER and found.st_mode & stat.S_IRGRP
+    if found.st_uid == IMAGE_USER or in_group or found.st_mode & stat.S_IROTH:
+        return ""
+    return f"under Compose the agent runs as user {IMAGE_USER}, who may not read {table}."

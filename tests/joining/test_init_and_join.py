@@ -1,0 +1,192 @@
+"""The folders that `init` and `join` write, and what becomes of them when a command is repeated."""
+
+import json
+import os
+import stat
+import subprocess
+import sys
+
+import pytest
+
+from arguendo.deploy import folders
+from arguendo_agent.disclosure.policy import Policy
+from arguendo_coordinator.service.config import CoordinatorConfig
+from arguendo_core.net import credentials, tokens
+from arguendo_core.net.settings import load_config
+from support.cli import invoke
+from support.deployment import eventually, toml
+from support.joined import Joined, tokens_in
+
+# Dies, with no unwinding, just before the file that it is given would take its place.
+KILLED = """
+import os, sys
+from arguendo.cli import main
+victim = sys.argv.pop(1)
+sys.addaudithook(
+    lambda event, args: event == "os.rename" and str(args[1]).endswith(victim) and os._exit(9)
+)
+main()
+"""
+
+
+def services(folder):
+    return json.loads((folder / folders.COMPOSE).read_text().partition("\n")[2])["services"]
+
+
+def test_with_no_option_but_the_table_a_site_gives_noise_alone(tmp_path, monkeypatch):
+    with Joined(tmp_path) as study:
+        study.start_coordinator()
+        monkeypatch.chdir(study.lead)
+        (token,) = tokens_in(invoke("invite", "north"))
+        monkeypatch.chdir(tmp_path)
+        done = invoke("join", token[:50], token[50:], "--data", "table.csv")
+        assert done.exit_code == 0, done.stderr
+        assert "every cell fits" in done.stdout
+        assert "ok       coordinator" in invoke("preflight").stdout
+    config = study.settings("arguendo-site")
+    assert (config.policy, config.listen, config.proves_recipients) == (Policy(), None, True)
+    for path in (study.lead, tmp_path / "arguendo-site", config.tls.key, study.ca / "ca.key"):
+        assert not stat.S_IMODE(path.stat().st_mode) & 0o077
+    key = config.tls.key.read_bytes()
+    assert not [path for path in study.lead.rglob("*.pem") if path.read_bytes() == key]
+
+
+def test_the_sites_container_can_write_only_its_keys_and_ledger(study):
+    table = study.table.rename(study.folder / "a $table.csv")
+    assert study.join(study.token("north"), "north", table=table).exit_code == 0
+    (site,) = services(study.folder / "north").values()
+    mounts = {mount["source"]: mount["read_only"] for mount in site["volumes"]}
+    assert [source for source in mounts if not mounts[source]] == ["./tls", "./state"]
+    assert mounts[str(table).replace("$", "$$")]
+    assert "ports" not in site
+    assert not site["user"].startswith("0:")
+    assert (study.folder / "north").stat().st_uid == os.geteuid()
+
+
+@pytest.mark.parametrize(
+    "victim", ["tls/key.pem", "tls/cert.pem", "token.sha256", "config.toml", "docker-compose.yml"]
+)
+def test_a_join_that_is_killed_halfway_is_finished_by_the_same_command(study, victim):
+    token = study.token("north")
+    words = ["join", token, "--data", study.table, "--out", study.folder / "north"]
+    assert subprocess.run([sys.executable, "-c", KILLED, victim, *words]).returncode == 9
+    assert invoke(*words).exit_code == 0
+    study.start_agent("north")
+    assert services(study.folder / "north")
+    assert len(list((study.ca / "issued").glob("north.*"))) == 1
+
+
+@pytest.mark.parametrize(
+    ("content", "status", "words"),
+    [
+        ("age,ward,klass\n50,Quetzal,ill\n", 2, "no column 'class'. Did you mean 'klass'?"),
+        ("ward,class\nQuetzal,ill\n", 2, "no column 'age'"),
+        ("age,class\n50,ill\nQuetzal,well\n", 0, "row 3, column 'age': not a number"),
+        ("age,class\n50,ill\n60,Quetzal\n", 0, "row 3, column 'class': not among"),
+        ("age,class\n50,\n60,\n", 0, "column 'class': no row has a value"),
+    ],
+)
+def test_the_table_is_checked_against_the_studys_schema(study, content, status, words):
+    token, table = study.token("north"), study.folder / "odd.csv"
+    table.write_text(content)
+    done = study.join(token, "north", table=table)
+    assert (done.exit_code, words in done.stdout) == (status, True)
+    assert "quetzal" not in done.output.lower()
+    study.coordinator.stop()
+    again = study.join(token, "north")
+    assert (again.exit_code, "every cell fits" in again.stdout) == (0, True)
+
+
+def test_json_lines_are_checked_too(study):
+    table = study.folder / "rows.jsonl"
+    table.write_text('{"age": 50, "class": "ill"}\n{"age": 60, "class": "Quetzal"}\n')
+    done = study.join(study.token("north"), "north", table=table)
+    assert "row 2, column 'class': not among" in done.stdout
+
+
+def test_a_lost_key_is_replaced_and_the_ledger_and_policy_stay(study):
+    study.add("north", "--require-approval")
+    study.at("north", "pause")
+    study.at("north", "pause", "--resume")
+    old, token = credentials.own_key(study.settings("north").tls), study.token("north", "--replace")
+    eventually(lambda: "revoked" in study.sites()["north"].warning)
+    assert invoke("join", token, "--out", study.folder / "north").exit_code == 0
+    eventually(lambda: study.sites()["north"].connected)
+    config = study.settings("north")
+    assert credentials.own_key(config.tls) != old
+    assert config.policy.require_approval
+    assert "paused the site" in study.at("north", "ledger").stdout
+
+
+def test_a_folder_that_is_in_use_is_left_alone_and_the_token_is_not_spent(study):
+    assert study.join(study.token("north"), "north").exit_code == 0
+    (study.folder / "elsewhere").mkdir()
+    with Joined(study.folder / "elsewhere") as other:
+        other.start_coordinator()
+        before = {p: p.read_bytes() for p in (study.folder / "north").rglob("*") if p.is_file()}
+        south, foreign = study.token("south"), other.token("north")
+        for token, home, words in [
+            (south, "north", "is the folder of site north"),
+            (south, ".", "holds other files"),
+            (foreign, "north", "another study's CA"),
+        ]:
+            done = study.join(token, home)
+            assert (done.exit_code, words in done.stderr) == (2, True)
+        assert before == {path: path.read_bytes() for path in before}
+        assert other.join(foreign, "north").exit_code == study.join(south, "south").exit_code == 0
+
+
+def test_a_coordinator_that_is_away_is_named_and_invitations_need_none(tmp_path):
+    with Joined(tmp_path) as study:
+        token = study.token("north")
+        done = study.join(token, "north")
+        assert (done.exit_code, study.door in done.stderr) == (1, True)
+        study.start_coordinator()
+        assert study.join(token, "north").exit_code == 0
+
+
+def test_a_config_of_ones_own_joins_only_if_it_proves_its_recipients(study):
+    token, path = study.token("north"), study.folder / "own.toml"
+    config = {"name": "north", "data": "table.csv", "state": "state", "coordinator": study.address}
+    tls = {name: f"keys/{name}.pem" for name in ("ca", "cert", "key")}
+    path.write_text(toml(config | {"tls": tls}))
+    done = invoke("join", token, "--config", path)
+    assert (done.exit_code, "from_coordinator = true" in done.stderr) == (2, True)
+    path.write_text(toml(config | {"tls": tls | {"from_coordinator": True}}))
+    assert invoke("join", "--config", path, env={"ARGUENDO_TOKEN": token}).exit_code == 0
+    assert "joined already" in invoke("join", "--config", path).stdout
+    assert invoke("preflight", "--config", path).exit_code == 0
+
+
+def test_init_again_changes_the_address_and_keeps_keys_and_settings(tmp_path):
+    lead = tmp_path / "lead"
+    assert "Only sites on this machine" in invoke("init", "--out", lead).stdout
+    assert services(lead)["coordinator"]["ports"] == ["127.0.0.1:7300:7300", "127.0.0.1:7301:7301"]
+    path = lead / "coordinator/config.toml"
+    path.write_text(f"site_timeout_seconds = 5\n{path.read_text()}")
+    keys = {key: key.read_bytes() for key in [lead / "ca/ca.key", *lead.rglob("key.pem")]}
+    assert invoke("init", "--out", lead, "--address", "study.example.org:443").exit_code == 0
+    assert invoke("init", "--out", lead).exit_code == 0
+    config = load_config(CoordinatorConfig, path, {})
+    assert (config.listen, config.site_timeout_seconds) == ("0.0.0.0:443", 5)
+    assert keys == {key: key.read_bytes() for key in keys}
+    (token,) = tokens_in(invoke("invite", "north", "--config", path))
+    assert tokens.door_of(tokens.read(token)) == "study.example.org:444"
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("init --address https://study.example.org/", "HOST or HOST:PORT"),
+        ("init --address 0.0.0.0", "at which the sites reach"),
+        ("init --join-port 7300", "a port other than 7300"),
+        ("invite north", "There is no arguendo-lead/coordinator/config.toml"),
+        ("join arguendo1_abc table.csv", "--data FILE"),
+        ("join arguendo1_abc", "altered or cut short"),
+        ("console", "There is no arguendo-site/config.toml"),
+    ],
+)
+def test_a_first_mistake_is_named_and_writes_nothing(tmp_path, monkeypatch, words, message):
+    monkeypatch.chdir(tmp_path)
+    done = invoke(*words.split())
+    assert (done.exit_code, message in done.stderr, list(tmp_path.iterdir())) == (2, True, [])
