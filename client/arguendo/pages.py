@@ -8,7 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 
-def templates(package: str, style: str, script: str) -> Environment:
+def templates(package: str, style: str, script: str | None = None) -> Environment:
     """Those of a package's folder `templates`, where the `style` and `script` files lie too."""
     environment = Environment(
         loader=PackageLoader(package),
@@ -18,8 +18,9 @@ def templates(package: str, style: str, script: str) -> Environment:
         lstrip_blocks=True,
     )
     folder = resources.files(package) / "templates"
-    css, js = (Markup((folder / name).read_text("utf-8")) for name in (style, script))
-    # The page's content security policy lets this script run, and no other.
-    script_hash = base64.b64encode(hashlib.sha256(js.encode()).digest()).decode()
-    environment.globals.update(style=css, script=js, script_hash=script_hash)
+    for kind, name in {"style": style, "script": script}.items():
+        content = Markup((folder / name).read_text("utf-8") if name else "")
+        # By this, the page's content security policy can let it take effect, and no other.
+        digest = base64.b64encode(hashlib.sha256(content.encode()).digest()).decode()
+        environment.globals.update({kind: content, f"{kind}_hash": digest})
     return environment
