@@ -17,6 +17,8 @@ from support.certificates import Authority
 from support.cli import invoke
 from support.composed import CONFIG, assert_ledger_matches, await_event
 from support.deployment import eventually, toml
+from support.images import call
+from support.joined import tokens_in
 from support.kubernetes import CHART, TOOLS, ControlPlane, tool
 from support.pods import DockerNode
 
@@ -153,6 +155,41 @@ def test_a_site_with_a_port_a_proxy_a_database_and_its_own_claim_is_admitted(pla
     assert AgentConfig.model_validate(written).listen == "0.0.0.0:7301"
 
 
+def test_a_site_joins_by_a_token_and_starts_again_once_that_is_gone(study, plane, environment):
+    node, lead = study.node, study.node.folder / "lead"
+    assert invoke("init", "--address", "lead:7400", "--out", lead).exit_code == 0
+    config = ["--config", lead / "coordinator/config.toml"]
+    (token,) = tokens_in(invoke("invite", "invited", *config))
+    node.containers["lead"] = call(
+        *("docker", "run", "--detach", "--network", node.network, "--network-alias", "lead"),
+        *(
+            "--no-healthcheck",
+            "-v",
+            f"{lead}/coordinator:/etc/arguendo",
+            "-v",
+            f"{lead}/ca:/etc/ca",
+        ),
+        *(environment["ARGUENDO_IMAGE"], "coordinator", "--config", CONFIG),
+    ).strip()
+    own = {"metadata": {"name": "invitation"}, "stringData": {"token": f"{token}\n"}}
+    assert plane.send("POST", "secrets", body=own)[0] == 201
+    values = study.values["north"] | {"tls": {}, "join": {"secret": "invitation"}}
+    values["config"] = values["config"] | {"name": "invited", "coordinator": "lead:7400"}
+    plane.release("invited", values)
+    eventually(lambda: plane.get("pods", "invited-0"))
+    assert allowed(plane, "invited", "egress") == {7400, 7401, 53}
+    await_event(node.containers["lead"], "door open")
+    node.run("invited-0")
+    key = await_event(node.containers["lead"], "site connected", site="invited")["key"]
+    assert key[:16] in invoke("invite", *config).stdout
+    assert "from_coordinator = true" in node.execute("invited-0", "cat", CONFIG)
+    assert plane.send("DELETE", "secrets", "invitation")[0] == 200
+    node.remove("invited-0")
+    node.run("invited-0")
+    await_event(node.containers["invited-0"], "connected")
+    node.remove("invited-0", "lead")
+
+
 def test_a_new_secret_and_a_new_roster_hold_with_no_restart(study, plane):
     node, pod = study.node, plane.get("pods", "hub-0")["metadata"]["uid"]
     renewed = secret("north", study.authority.enrol("site", "north", days=3))
@@ -221,6 +258,7 @@ def test_the_data_is_attached_read_only_whatever_the_values_say(unavailable, kin
         ({"role": "agent"}, "role"),
         ({"role": "coordinator", "config": {}}, "needs a roster"),
         ({"tls": {}}, "set tls.secret"),
+        ({"join": {"secret": "invitation"}}, "and not both"),
         ({"data": {}}, "needs a volume"),
         ({"netwrokPolicy": {}}, "netwrokPolicy"),
         (site_values("north", name=""), "needs config.name"),

@@ -36,7 +36,26 @@ class DockerNode(ExitStack):
 
     def run(self, name):
         pod = self.plane.get("pods", name)
-        (container,), context = pod["spec"]["containers"], pod["spec"]["securityContext"]
+        for container in pod["spec"].get("initContainers", ()):
+            call("docker", "run", "--rm", *self._arguments(name, pod, container))
+        (container,) = pod["spec"]["containers"]
+        arguments = self._arguments(name, pod, container)
+        self.containers[name] = call("docker", "run", "--detach", *arguments).strip()
+
+    def _variables(self, container):
+        for variable in container["env"]:
+            if "value" in variable:
+                yield f"{variable['name']}={variable['value']}"
+                continue
+            source = variable["valueFrom"]["secretKeyRef"]
+            if secret := self.plane.get("secrets", source["name"]):
+                value = base64.b64decode(secret["data"][source["key"]]).decode()
+                yield f"{variable['name']}={value}"
+            else:
+                assert source["optional"]
+
+    def _arguments(self, name, pod, container):
+        context = pod["spec"]["securityContext"]
         own, limits = container["securityContext"], container["resources"]["limits"]
         options = [
             f"--user={context['runAsUser']}:{context['runAsGroup']}",
@@ -46,7 +65,7 @@ class DockerNode(ExitStack):
             *(f"--cap-drop={capability}" for capability in own["capabilities"]["drop"]),
             f"--memory={_bytes(limits['memory'])}",
             f"--cpus={min(int(limits['cpu']), os.cpu_count())}",
-            *(f"--env={variable['name']}={variable['value']}" for variable in container["env"]),
+            *(f"--env={variable}" for variable in self._variables(container)),
             "--env=https_proxy=",  # Docker may pass on the host's, which a kubelet would not
             "--env=http_proxy=",
             "--no-healthcheck",
@@ -66,8 +85,7 @@ class DockerNode(ExitStack):
                 os.chown(source, 0, context["fsGroup"])
                 source.chmod(0o2770)
             options.append(f"--volume={source}:{target}:{'ro' if mount.get('readOnly') else 'rw'}")
-        command = ["docker", "run", "--detach", *options, container["image"], *container["args"]]
-        self.containers[name] = call(*command).strip()
+        return [*options, container["image"], *container["args"]]
 
     def _services(self, pod):
         ports = {

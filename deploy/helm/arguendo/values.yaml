@@ -1,4 +1,4 @@
-# One release runs one party. docs/deployment.md has an example of each.
+# One release runs one party. docs/deployment.md has an example.
 
 # "site" or "coordinator".
 role: ""
@@ -14,11 +14,20 @@ image:
 # The party's config.toml, as in docs/deployment.md. A site needs `name`, `coordinator` and `data`.
 # The chart sets `state`, `health_socket`, `listen`, `roster`, `metrics_listen` and the files of `tls`.
 # With no `policy`, a site gives only totals with noise, within a lifetime budget. To trust the
-# coordinator's host with exact sums for one plan, run `arguendo approve` in the pod. To do so for
+# coordinator's host with exact sums for one plan, run `arguendo console` in the pod. To do so for
 # good, set `policy: {allow_exact: true}`.
 config: {}
 
-# An existing Secret with the party's key and certificates, and the name of each in it.
+# For a site that was invited: an existing Secret with its token, and the token's name in it. The
+# pod makes its key on the state's volume, and renews its certificate. Once it has joined, the Secret
+# may go.
+join:
+  secret: ""
+  key: token
+  # The coordinator's port for joining. By default the one after that of `config.coordinator`.
+  port: null
+
+# For any other party: an existing Secret with its key and certificates, and the name of each in it.
 tls:
   secret: ""
   ca: ca.pem
@@ -51,7 +60,8 @@ service:
 metrics:
   enabled: false
 
-# Each list holds NetworkPolicy peers. An empty one means any address, on that port alone.
+# A site may dial only DNS and its coordinator's or proxy's ports. Each list holds NetworkPolicy
+# peers. An empty one means any address, on those ports alone. Some network plug-ins ignore policies.
 networkPolicy:
   enabled: true
   # Who may reach the Service.
@@ -73,7 +83,8 @@ resources:
 # The user and group of the process and its files. With null the cluster chooses, as OpenShift does.
 user: 10001
 
-# More variables, such as PGPASSWORD from a Secret.
+# More variables. `config` is kept in a ConfigMap, so give a database's password here, as PGPASSWORD
+# from a Secret.
 env: []
 podAnnotations: {}
 nodeSelector: {}

@@ -15,10 +15,46 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{- if eq .Values.role "coordinator" }}7300{{ else if .Values.config.advertise }}7301{{ end }}
 {{- end }}
 
-{{/* The one port that a site dials: its proxy's, or else its coordinator's. */}}
+{{/* The port that a site dials: its proxy's, or else its coordinator's. */}}
 {{- define "arguendo.outboundPort" -}}
 {{- $address := .Values.config.proxy | default .Values.config.coordinator | trimSuffix "/" }}
 {{- regexFind ":[0-9]+$" $address | trimPrefix ":" | required "config.coordinator and config.proxy must end in :PORT" }}
+{{- end }}
+
+{{/* Not empty for a site that joins by a token. Values that an older chart stored have no `join`. */}}
+{{- define "arguendo.joins" -}}
+{{- if (.Values.join).secret }}
+  {{- if ne .Values.role "site" }}{{ fail "only a site joins by a token" }}{{ end }}
+  {{- if .Values.tls.secret }}{{ fail "set join.secret or tls.secret, and not both" }}{{ end -}}
+  yes
+{{- end }}
+{{- end }}
+
+{{/* What the party's container and the one that joins have in common. */}}
+{{- define "arguendo.container" -}}
+image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
+imagePullPolicy: {{ .Values.image.pullPolicy }}
+terminationMessagePolicy: FallbackToLogsOnError
+resources: {{ toJson .Values.resources }}
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities: {drop: [ALL]}
+# Whole volumes, since a subPath would never see a renewed certificate or a new table.
+volumeMounts:
+  - {name: config, mountPath: /etc/arguendo, readOnly: true}
+  - {name: state, mountPath: /var/lib/arguendo}
+  - {name: tmp, mountPath: /tmp}
+  {{- if .Values.data }}
+  - {name: data, mountPath: /data, readOnly: true}
+  {{- end }}
+env:
+  # The libraries would start a thread for each core of the node, whatever the limit.
+  - {name: OMP_NUM_THREADS, value: "1"}
+  - {name: OPENBLAS_NUM_THREADS, value: "1"}
+  {{- range .Values.env }}
+  - {{ toJson . }}
+  {{- end }}
 {{- end }}
 
 {{- define "arguendo.config" -}}
@@ -28,6 +64,11 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{- end }}
 {{- $tls := dict "ca" "/etc/arguendo/tls/ca.pem" "cert" "/etc/arguendo/tls/cert.pem" "key" "/etc/arguendo/tls/key.pem" }}
 {{- $ours := dict "state" "/var/lib/arguendo/state" "health_socket" "/tmp/health.sock" "tls" $tls }}
+{{- if include "arguendo.joins" . }}
+  {{- $_ := set $ours "study_schema" "/var/lib/arguendo/schema.toml" }}
+  {{- $_ := set $tls "from_coordinator" true }}
+  {{- range list "ca" "cert" "key" }}{{ $_ := set $tls . (printf "/var/lib/arguendo/tls/%s.pem" .) }}{{ end }}
+{{- end }}
 {{- with include "arguendo.port" . }}
   {{- $_ := set $ours "listen" (printf "0.0.0.0:%s" .) }}
 {{- end }}

@@ -20,7 +20,12 @@ spec:
     {{- end }}
   egress:
     {{- if eq .Values.role "site" }}
-    - ports: [{port: {{ include "arguendo.outboundPort" . }}}]
+    {{- $port := include "arguendo.outboundPort" . }}
+    - ports:
+        - port: {{ $port }}
+        {{- if and (include "arguendo.joins" .) (not .Values.config.proxy) }}
+        - port: {{ .Values.join.port | default (add1 $port) }}
+        {{- end }}
       to: {{ toJson $policy.to }}
     - ports: [{port: 53, protocol: UDP}, {port: 53, protocol: TCP}]
       to: {{ toJson $policy.dns }}

@@ -34,18 +34,19 @@ spec:
         {{- end }}
         fsGroupChangePolicy: OnRootMismatch
         seccompProfile: {type: RuntimeDefault}
+      {{- if include "arguendo.joins" . }}
+      initContainers:
+        - name: join
+          args: [join, --config, /etc/arguendo/config.toml]
+          {{- include "arguendo.container" . | nindent 10 }}
+            - name: ARGUENDO_TOKEN
+              valueFrom:
+                secretKeyRef: {name: {{ quote .Values.join.secret }}, key: {{ quote .Values.join.key }}, optional: true}
+      {{- end }}
       containers:
         - name: {{ .Values.role }}
-          image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
-          imagePullPolicy: {{ .Values.image.pullPolicy }}
           args: [{{ eq .Values.role "site" | ternary "agent" "coordinator" }}, --config, /etc/arguendo/config.toml]
-          env:
-            # The libraries would start a thread for each core of the node, whatever the limit.
-            - {name: OMP_NUM_THREADS, value: "1"}
-            - {name: OPENBLAS_NUM_THREADS, value: "1"}
-            {{- range .Values.env }}
-            - {{ toJson . }}
-            {{- end }}
+          {{- include "arguendo.container" . | nindent 10 }}
           ports:
             {{- with include "arguendo.port" . }}
             - {name: tls, containerPort: {{ . }}}
@@ -69,32 +70,20 @@ spec:
             exec: {command: [arguendo, health, /tmp/health.sock]}
             periodSeconds: 20
             timeoutSeconds: 15
-          terminationMessagePolicy: FallbackToLogsOnError
-          resources: {{ toJson .Values.resources }}
-          securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities: {drop: [ALL]}
-          # Whole volumes, since a subPath would never see a renewed certificate or a new table.
-          volumeMounts:
-            - {name: config, mountPath: /etc/arguendo, readOnly: true}
-            - {name: state, mountPath: /var/lib/arguendo}
-            - {name: tmp, mountPath: /tmp}
-            {{- if .Values.data }}
-            - {name: data, mountPath: /data, readOnly: true}
-            {{- end }}
       volumes:
         - name: config
           projected:
             defaultMode: 288 # 0440
             sources:
               - configMap: {name: {{ .Release.Name | quote }}}
+              {{- if not (include "arguendo.joins" .) }}
               - secret:
-                  name: {{ required "set tls.secret to the Secret that holds the party's key" .Values.tls.secret | quote }}
+                  name: {{ required "set tls.secret to the Secret that holds the party's key, or join.secret to one with a token" .Values.tls.secret | quote }}
                   items:
                     - {key: {{ quote .Values.tls.ca }}, path: tls/ca.pem}
                     - {key: {{ quote .Values.tls.cert }}, path: tls/cert.pem}
                     - {key: {{ quote .Values.tls.key }}, path: tls/key.pem}
+              {{- end }}
         - name: tmp
           emptyDir: {medium: Memory, sizeLimit: 256Mi}
         {{- range $kind, $source := deepCopy .Values.data }}
