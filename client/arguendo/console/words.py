@@ -139,12 +139,11 @@ def _decisions(statement: Statement) -> Iterator[tuple[str, str, str]]:
         yield loss.time, "", f"Accepted that entries were lost: {loss.reason}"
 
 
-def permissions(config: AgentConfig) -> list[tuple[str, str]]:
-    """Each line of the policy, with the indented ones that explain it."""
-    lines: list[tuple[str, str]] = []
+def permissions(config: AgentConfig) -> list[list[str]]:
+    """Each line of the policy, and then the indented ones that explain it."""
+    lines: list[list[str]] = []
     for line in disclosures.permissions(config.policy, config.proves_recipients):
-        if line.startswith(" "):
-            lines[-1] = lines[-1][0], " ".join(f"{lines[-1][1]} {line}".split())
-        else:
-            lines.append((line, ""))
+        if not line.startswith(" "):
+            lines.append([])
+        lines[-1].append(" ".join(line.split()))
     return lines

@@ -205,9 +205,8 @@ def permissions(policy: Policy, proves_recipients: bool = False) -> Iterator[str
     if rows:
         peers = "any site" if policy.recipients is None else ", ".join(policy.recipients)
         route = ", encrypted through the coordinator" if policy.relay else ""
-        yield f"rows may go to {peers or 'no site'}{route}"
-        if proves_recipients:
-            yield "  but only if its owner has accepted that site's key"
+        proved = " whose key its owner has accepted" if proves_recipients and peers else ""
+        yield f"rows may go to {peers or 'no site'}{proved}{route}"
         yield f"  rules about fewer than {policy.min_group} rows may go to the coordinator too"
     else:
         yield "no row may leave"
