@@ -2,15 +2,19 @@
 
 import json
 import os
+import shutil
+import sqlite3
 import stat
 import subprocess
 import sys
+from contextlib import closing
 
 import pytest
 
 from arguendo.deploy import folders
 from arguendo_agent.disclosure.policy import Policy
 from arguendo_coordinator.service.config import CoordinatorConfig
+from arguendo_core.host.state import is_in_use
 from arguendo_core.net import credentials, tokens
 from arguendo_core.net.settings import load_config
 from support.cli import invoke
@@ -97,6 +101,52 @@ def test_the_table_is_checked_against_the_studys_schema(study, content, status, 
     assert (again.exit_code, "every cell fits" in again.stdout) == (0, True)
 
 
+def test_a_config_that_is_there_keeps_its_settings_and_has_its_files_mounted(study):
+    home, token, store = study.folder / "north", study.token("north"), study.folder / "store"
+    home.mkdir()
+    store.mkdir()
+    with closing(sqlite3.connect(store / "clinic.db")) as db, db:
+        db.execute("CREATE TABLE visits AS SELECT 50 AS age, 'ill' AS class")
+    data = {"database": f"sqlite:///{store}/clinic.db", "table": "visits"}
+    (home / "config.toml").write_text(toml({"state": "../ledger", "data": data}))
+    assert "every cell fits" in invoke("join", token, "--out", home).stdout
+    mounts = {mount["source"]: mount["target"] for mount in services(home)["site"]["volumes"]}
+    assert (mounts[str(store)], mounts[str(study.folder / "ledger")]) == (str(store), "/etc/ledger")
+    study.start_agent("north")
+    path = home / "config.toml"
+    path.write_text(path.read_text().replace(study.address, "localhost:1"))
+    again = invoke("join", token, "--out", home, "--require-approval")
+    assert "holds only once you restart it" in again.stdout
+    assert study.settings("north").coordinator == "localhost:1"
+
+
+def test_a_ledger_that_is_lost_is_missed_under_any_path_to_the_sites_folder(study):
+    study.add("north")
+    study.propose("with-noise", "Age", "epsilon = 4")
+    study.control.wait("with-noise")
+    study.at("north", "pause")
+    study.stop_agent("north")
+    eventually(lambda: not is_in_use(study.folder / "north/state", "agent"))
+    (study.folder / "north").rename(study.folder / "as mounted")
+    shutil.rmtree(study.folder / "as mounted/state")
+    assert "is missing" in study.at("as mounted", "preflight").stdout
+    assert study.at("as mounted", "ledger", "--accept-loss", "a slip").exit_code == 0
+    after = json.loads(study.at("as mounted", "ledger", "--json").stdout)
+    assert after["budget"]["epsilon_spent"] == pytest.approx(4, rel=1e-5)
+    assert after["pauses"][-1]["paused"]
+
+
+def test_what_root_writes_under_a_strict_umask_stays_the_coordinators(study, unavailable):
+    if os.geteuid():
+        unavailable("it needs root")
+    usual = os.umask(0o077)
+    try:
+        study.token("north")
+    finally:
+        os.umask(usual)
+    assert {path.stat().st_uid for path in study.ca.iterdir()} == {folders.IMAGE_USER}
+
+
 def test_json_lines_are_checked_too(study):
     table = study.folder / "rows.jsonl"
     table.write_text('{"age": 50, "class": "ill"}\n{"age": 60, "class": "Quetzal"}\n')
@@ -120,14 +170,15 @@ def test_a_lost_key_is_replaced_and_the_ledger_and_policy_stay(study):
 
 def test_a_folder_that_is_in_use_is_left_alone_and_the_token_is_not_spent(study):
     assert study.join(study.token("north"), "north").exit_code == 0
-    (study.folder / "elsewhere").mkdir()
+    for name in ("elsewhere", "project/tls"):
+        (study.folder / name).mkdir(parents=True)
     with Joined(study.folder / "elsewhere") as other:
         other.start_coordinator()
         before = {p: p.read_bytes() for p in (study.folder / "north").rglob("*") if p.is_file()}
         south, foreign = study.token("south"), other.token("north")
         for token, home, words in [
             (south, "north", "is the folder of site north"),
-            (south, ".", "holds other files"),
+            (south, "project", "holds other files"),
             (foreign, "north", "another study's CA"),
         ]:
             done = study.join(token, home)
@@ -163,12 +214,14 @@ def test_init_again_changes_the_address_and_keeps_keys_and_settings(tmp_path):
     assert "Only sites on this machine" in invoke("init", "--out", lead).stdout
     assert services(lead)["coordinator"]["ports"] == ["127.0.0.1:7300:7300", "127.0.0.1:7301:7301"]
     path = lead / "coordinator/config.toml"
-    path.write_text(f"site_timeout_seconds = 5\n{path.read_text()}")
+    edited = path.read_text().replace('state = "state"', 'state = "runs"')
+    path.write_text(f"site_timeout_seconds = 5\n{edited}")
     keys = {key: key.read_bytes() for key in [lead / "ca/ca.key", *lead.rglob("key.pem")]}
     assert invoke("init", "--out", lead, "--address", "study.example.org:443").exit_code == 0
     assert invoke("init", "--out", lead).exit_code == 0
     config = load_config(CoordinatorConfig, path, {})
     assert (config.listen, config.site_timeout_seconds) == ("0.0.0.0:443", 5)
+    assert config.state.name == "runs"
     assert keys == {key: key.read_bytes() for key in keys}
     (token,) = tokens_in(invoke("invite", "north", "--config", path))
     assert tokens.door_of(tokens.read(token)) == "study.example.org:444"

@@ -1,5 +1,7 @@
 """What an agent does about a pause. The ledger itself keeps any message from leaving."""
 
+import math
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -14,21 +16,24 @@ from arguendo_core.net.identity import THE_COORDINATOR
 from arguendo_core.wire.v1.transport_pb2 import FromAgent, Hello
 from arguendo_core.wire.v1.transport_pb2_grpc import DispatchStub
 
-_CALL_SECONDS = 5
+_CALL_SECONDS = _RETRY_SECONDS = 5
 
 
 class PauseSwitch:
-    """Asks the ledger only once its file has changed, since a damaged one is verified each time."""
+    """Asks the ledger when its file has changed, and seldom else: a damaged one is slow to ask."""
 
     def __init__(self, ledger: Ledger, state: Path) -> None:
         self._ledger, self._file = ledger, state / FILE_NAME
         self._seen: tuple[tuple[int, ...] | None, bool] = None, False
+        self._retry_at = math.inf
 
     def is_on(self) -> bool:
         stamp, (before, paused) = stamp_of(self._file), self._seen
-        if stamp != before:
-            with suppress(LedgerError):
-                paused = self._ledger.is_paused()
+        if stamp != before or time.monotonic() > self._retry_at:
+            try:
+                paused, self._retry_at = self._ledger.is_paused(), math.inf
+            except LedgerError:
+                self._retry_at = time.monotonic() + _RETRY_SECONDS
             self._seen = stamp, paused
         return paused
 

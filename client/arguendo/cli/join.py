@@ -80,8 +80,7 @@ def _into_folder(
         click.echo(f"Warning: {warning}", err=True)
     named = f"--config {shlex.quote(str(out / folders.CONFIG))}"
     click.echo(
-        f"\nStart the agent:\n  {folders.start_command(out)}\n"
-        f"  (without Docker: arguendo agent {named})\n"
+        f"\n{folders.how_to_start(out, 'agent', out / folders.CONFIG, settings.state)}\n"
         "Then open the steward's page, to accept partners and approve plans:\n"
         f"  arguendo console{'' if out == options.SITE_FOLDER else f' {named}'}"
     )

@@ -50,14 +50,14 @@ def init(address: str | None, join_port: int | None, schema: Path | None, out: P
 
     joining = lead.set_up(out, address, join_port, load_study(schema) if schema else None)
     coordinator, operator = (shlex.quote(str(out / p)) for p in (_CONFIG, "operator/config.toml"))
+    own = out / _CONFIG
+    start = folders.how_to_start(out, "coordinator", own, own.with_name(folders.STATE))
     reach = f"Sites dial {joining.address}, and port {joining.port} to join. Open both to them."
     if is_loopback(joining.address):
         reach = "Only sites on this machine can join. For others, repeat this with --address HOST."
     click.echo(
         f"The study is set up in {out}, which holds its CA's key. Keep it secret.\n{reach}\n\n"
-        f"Start the coordinator:\n  {folders.start_command(out)}\n"
-        f"  (without Docker: arguendo coordinator --config {coordinator})\n"
-        "Invite the sites:\n"
+        f"{start}\nInvite the sites:\n"
         f"  arguendo invite NAME...{'' if out == _FOLDER else f' --config {coordinator}'}\n"
         f"Once they have joined:\n  arguendo study PLAN --config {operator} --out study/"
     )

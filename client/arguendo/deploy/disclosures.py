@@ -280,13 +280,14 @@ def accept_loss(state: Path, keys: Path | None, reason: str) -> str:
         raise InputError("give the reason for the loss. The ledger keeps it.")
     with _as_input_errors():
         known = upkeep.accept_loss(state, keys, visible(reason))
+    upkeep.hand_back(state, keys)
     spent = (
         "What the lost entries are known to have spent still counts."
         if known
         else "What the lost entries spent is not known, or not all of it. Compare `arguendo "
         "ledger` with your records, and lower the policy's budgets by what it lacks."
     )
-    return f"The loss is recorded, and the site takes part in runs again.\n{spent}"
+    return f"The loss is recorded, and the site takes part in runs again, unless paused.\n{spent}"
 
 
 def spending(budget: Spending) -> str:

@@ -33,15 +33,16 @@ HOME, RESULTS, HEALTH_SOCKET = "/etc/arguendo", "/work/result", "/tmp/health.soc
 IMAGE_USER = 10001
 
 
-def claim(folder: Path, mark: str, besides: Collection[str] = ()) -> None:
-    """Make the folder private. It is ours if it holds the `mark`, or nothing `besides` those."""
+def claim(folder: Path, party: str, besides: Collection[str] = ()) -> None:
+    """Make a private folder for a party. It must be that party's, or hold nothing `besides`."""
     files.check_path(folder)
+    mark = f".arguendo-{party}"
     found = {path.name for path in folder.iterdir()} if folder.is_dir() else set()
-    if folder.is_file() or (found - set(besides) and not (folder / mark).is_dir()):
+    if folder.is_file() or (found - set(besides) and mark not in found):
         raise InputError(f"{folder} holds other files. Choose a new folder with --out.")
     folder.mkdir(parents=True, exist_ok=True)
     folder.chmod(0o700)
-    (folder / mark).mkdir(parents=True, exist_ok=True)
+    (folder / mark).touch()
 
 
 def update_config(path: Path, blank: str, settings: Mapping[str, Any]) -> None:
@@ -125,8 +126,16 @@ def write_project(folder: Path, name: str, services: Mapping[str, Mapping[str, A
     for path in (folder / source for source in mounted if source.startswith("./")):
         if path.is_file():
             path.chmod(0o644)
-        state.hand_over(path, IMAGE_USER)
+        else:
+            state.hand_over(path, IMAGE_USER)
 
 
-def start_command(folder: Path) -> str:
-    return f"docker compose --project-directory {shlex.quote(str(folder))} up --detach"
+def how_to_start(folder: Path, service: str, config: Path, own_state: Path) -> str:
+    """A service reads its config only as it starts, and `up` alone would leave it running."""
+    command = f"docker compose --project-directory {shlex.quote(str(folder))} up --detach"
+    head = f"Start the {service}:"
+    if state.is_in_use(own_state, service):
+        head = f"The {service} is running, and any change holds only once you restart it:"
+        command += " --force-recreate"
+    plain = f"arguendo {service} --config {shlex.quote(str(config))}"
+    return f"{head}\n  {command}\n  (without Docker: {plain})"

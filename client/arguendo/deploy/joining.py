@@ -3,6 +3,8 @@
 Every step can be repeated, so a join that was cut short is finished by the same command.
 """
 
+import logging
+import os
 import ssl
 from contextlib import suppress
 from pathlib import Path
@@ -25,6 +27,8 @@ from arguendo_core.net.settings import DEFAULT_DOMAIN, LinkSettings, Tls
 from arguendo_core.rules.wording import visible
 from arguendo_core.wire.v1.membership_pb2 import Admission, Entrance
 from arguendo_core.wire.v1.membership_pb2_grpc import DoorStub
+
+log = logging.getLogger("arguendo.tls")
 
 _CALL_SECONDS = 30
 # Beside the key: the digest of the token that the site has joined with.
@@ -56,7 +60,12 @@ def join(token: str, settings: LinkSettings, schema: Path | None) -> None:
         try:
             admission = _enter(settings, door, ca, token, who)
         except _RevokedKeyError:
-            tls.key.unlink()
+            aside = tls.key.rename(tls.key.with_name(f"revoked-{os.urandom(4).hex()}.pem"))
+            log.warning(
+                "the site's key is revoked, and is set aside as %s. Its partners must accept the "
+                "new one.",
+                aside,
+            )
             admission = _enter(settings, door, ca, token, who)
         issuance.install(tls, who, admission.certificates, ca)
         study = files.validated_json(StudySchema, admission.study_schema, "the study's schema")

@@ -21,7 +21,10 @@ from arguendo_core.net.settings import DEFAULT_COORDINATOR, is_loopback, load_co
 
 _CA = "ca"
 _OPERATOR = Identity("operator", "lead")
-_HEAD = "# `arguendo init` updates this file. It keeps the settings and comments that you add.\n"
+_HEAD = """\
+# `arguendo init` updates this file. It keeps the settings and comments that you add.
+version = 2
+"""
 
 
 def set_up(
@@ -35,7 +38,7 @@ def set_up(
         if before is None:
             raise InputError(f"{folder} holds another study. Choose a new folder with --out.")
     settings = _ports(address, port, before)
-    folders.claim(folder, f"{home.name}/{KEYS}")
+    folders.claim(folder, "lead")
     authority.complete(ca, authority.CA_DAYS)
     for who in (THE_COORDINATOR, _OPERATOR):
         keys = folder / who.role / KEYS
@@ -45,11 +48,15 @@ def set_up(
     if study is not None:
         files.write_files(home, {SCHEMA: folders.schema_file(study.shared())})
         settings["study_schema"] = SCHEMA
-    own, local = _addresses(settings["address"])
-    common = {"version": 2, "tls": folders.TLS}
-    coordinator = {"listen": own, "state": STATE, "roster": f"../{_CA}/{authority.ROSTER}"}
-    folders.update_config(home / CONFIG, _HEAD, coordinator | common | {"joining": settings})
-    folders.update_config(folder / "operator" / CONFIG, _HEAD, {"coordinator": local} | common)
+    coordinator: dict[str, Any] = {"joining": settings}
+    operator: dict[str, Any] = {}
+    if before is None:
+        coordinator |= {"state": STATE, "roster": f"../{_CA}/{authority.ROSTER}"}
+    if before is None or before.address != settings["address"]:
+        coordinator["listen"], operator["coordinator"] = _addresses(settings["address"])
+    # The coordinator's last, since it shows how far an earlier attempt came.
+    for role, own in {"operator": operator, "coordinator": coordinator}.items():
+        folders.update_config(folder / role / CONFIG, _HEAD, {"tls": folders.TLS} | own)
     joining = load_config(CoordinatorConfig, home / CONFIG, {}).joining
     assert joining is not None
     folders.write_project(folder, "lead", _services(joining))

@@ -32,7 +32,7 @@ def deciding(config: AgentConfig) -> Iterator[Ledger]:
         with closing(Ledger(config.state, config.keys)) as ledger:
             yield ledger
     finally:
-        state.hand_over(config.state, names="ledger.*")
+        upkeep.hand_back(config.state, config.keys)
 
 
 def switch(config: AgentConfig, paused: bool, by: str) -> str:

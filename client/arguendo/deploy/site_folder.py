@@ -16,6 +16,7 @@ from arguendo_core.net import proxy, tokens
 from arguendo_core.net.settings import DEFAULT_DOMAIN, LinkSettings, is_loopback, load_config
 from arguendo_core.settings.spec import DEFAULT_MIN_GROUP
 
+_SQLITE = "sqlite:///"
 _BLANK = f"""\
 # This site's settings. Nobody else can change them. Restart the agent after you do.
 version = 2
@@ -58,12 +59,13 @@ def set_up(
     link = {name: written[name] for name in LinkSettings.model_fields if name in written}
     link |= {"tls": {**tls, **{name: folder / str(tls[name]) for name in ("ca", "cert", "key")}}}
     settings = files.validated(LinkSettings, link | {"proxy": through or link.get("proxy")})
-    folders.claim(folder, KEYS, besides=[CONFIG])
+    folders.claim(folder, "site", besides=[CONFIG])
     assert settings.tls is not None
     if not (before := joining.has_joined(settings.tls, token)):
         joining.join(token, settings, folder / SCHEMA)
-    (folder / STATE).mkdir(mode=0o700, exist_ok=True)
-    own: dict[str, Any] = {"name": invitation.site, "coordinator": invitation.coordinator}
+    own: dict[str, Any] = {"name": invitation.site}
+    if not (before and "coordinator" in written):
+        own["coordinator"] = invitation.coordinator
     own |= {"state": written.get("state", STATE), "study_schema": SCHEMA, "tls": tls}
     own["policy"] = dict(policy)
     if table:
@@ -73,20 +75,39 @@ def set_up(
         own["proxy"] = used.geturl()
     folders.update_config(path, _BLANK, own)
     config = load_config(AgentConfig, path, {})
-    services = {"site": _service(config)}
+    config.state.mkdir(mode=0o700, parents=True, exist_ok=True)
+    services = {"site": _service(folder, config)}
     folders.write_project(folder, folders.service_name(config.name), services)
     return config, before
 
 
-def _service(config: AgentConfig) -> dict[str, Any]:
-    """The table keeps its path, so that one config works in the container and outside it."""
+def _service(folder: Path, config: AgentConfig) -> dict[str, Any]:
+    """Each file is mounted where the config names it, so that one config works inside and out."""
+    written = files.read_toml(folder / CONFIG)
+
+    def named(path: object, writable: bool = False) -> dict[str, Any]:
+        source, target = (os.path.abspath(Path(base, str(path))) for base in (folder, HOME))  # noqa: PTH100
+        return folders.bind(source, target, writable)
+
+    mounts = folders.own_mounts(".", CONFIG, SCHEMA, KEYS)
+    is_usual = written["state"] == STATE
+    mounts += folders.own_mounts(".", STATE) if is_usual else [named(written["state"], True)]
+    if (pinned := written["policy"].get("study_schema", SCHEMA)) != SCHEMA:
+        mounts.append(named(pinned))
     flags = ["--config", f"{HOME}/{CONFIG}", "--health-socket", folders.HEALTH_SOCKET]
-    mounts = folders.own_mounts(".", CONFIG, SCHEMA, KEYS, STATE)
-    if (table := config.data.path) and table.is_absolute():
-        mounts.append(folders.bind(table, table))
-    service = {"command": ["agent", *flags], "volumes": mounts}
+    service: dict[str, Any] = {"command": ["agent", *flags], "volumes": mounts}
+    data, database = written["data"], config.data.database or ""
+    if config.data.path:
+        mounts.append(named(data if isinstance(data, str) else data["path"]))
+    elif database.startswith(_SQLITE):
+        file = Path(database.removeprefix(_SQLITE))
+        if not file.is_absolute():
+            raise InputError(f"in {folder / CONFIG}, give the database's whole path: {_SQLITE}/...")
+        mounts.append(named(file.parent))  # its newest rows may be in a log beside it
+    else:
+        service["environment"] = {"PGPASSWORD": None}  # from the shell, or from .env
     if is_loopback(config.coordinator):
-        return service | {"network_mode": "host"}
+        service["network_mode"] = "host"
     return service
 
 

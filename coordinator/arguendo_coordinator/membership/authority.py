@@ -1,5 +1,6 @@
 """A study's CA and roster, and each party's folder of key and certificates."""
 
+import glob
 import os
 import tempfile
 from datetime import UTC, datetime, timedelta
@@ -11,7 +12,7 @@ from cryptography.hazmat.primitives.serialization import Encoding
 
 from arguendo_coordinator.service.roster import Roster, load_roster
 from arguendo_core.errors import InputError
-from arguendo_core.host import files
+from arguendo_core.host import files, state
 from arguendo_core.net import chain, pki
 from arguendo_core.net.identity import Identity
 from arguendo_core.net.settings import DEFAULT_DOMAIN
@@ -57,6 +58,7 @@ def renew(folder: Path, days: int) -> None:
             until = chain.moment(chain.expiry(old))
             raise InputError(f"the CA in {folder} lasts until {until} already. Give more --days.")
     files.write_files(folder, {CA: b"".join(kept)})
+    state.hand_back(folder, CA)
 
 
 def _authority_in(folder: Path) -> tuple[bytes, bytes]:
@@ -225,6 +227,7 @@ def save_roster(path: Path, members: Roster) -> None:
             if entry not in listed:
                 listed.append(entry)
     files.write_files(path.parent, {path.name: document.as_string().encode()})
+    state.hand_back(path.parent, glob.escape(path.name))
 
 
 def _listed(members: Roster, who: Identity) -> tuple[str, ...]:

@@ -28,10 +28,10 @@ log = logging.getLogger("arguendo.coordinator")
 CALLS_FROM_ONE, CALLS_FROM_ALL = 30, 300
 # Room for a token, and a request for the longest RSA key.
 MOST_BYTES = 8192
-_CALLS_AT_ONCE = 8
+_CALLS_AT_ONCE, _SILENT_SECONDS = 64, 3
 _LIMITS = {
     "grpc.max_receive_message_length": MOST_BYTES,
-    "grpc.max_allowed_incoming_connections": 64,
+    "grpc.max_allowed_incoming_connections": 512,
     "grpc.server_handshake_timeout_ms": 10_000,
     "grpc.max_connection_age_ms": 30_000,
     "grpc.max_connection_age_grace_ms": 10_000,
@@ -65,7 +65,7 @@ class Door(DoorServicer):
         self._joining, self._roster = joining, roster
         self._invitations, self._throttle = Invitations(config), _Throttle()
         self._offered()  # a fault is better found now than by a site
-        self.server = links.new_server(config, _CALLS_AT_ONCE, _LIMITS)
+        self.server = links.new_server(config, _CALLS_AT_ONCE, _LIMITS, _SILENT_SECONDS)
         add_DoorServicer_to_server(self, self.server)
         address = f"{config.listen.rpartition(':')[0]}:{joining.port}"
         self.address = links.bind(self.server, config, address, own, strangers=True)

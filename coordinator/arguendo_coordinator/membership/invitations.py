@@ -77,7 +77,7 @@ class Invitations:
         except sqlite3.Error as error:
             raise RunError(f"cannot use {path}: {state.cause(error)}.") from error
         finally:
-            state.hand_over(self._joining.ca, names=f"{FILE_NAME}*")
+            state.hand_back(self._joining.ca, f"{FILE_NAME}*")
 
     def roster(self) -> Roster:
         return load_roster(self._roster)

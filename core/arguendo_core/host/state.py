@@ -1,6 +1,5 @@
 """A service's state folder."""
 
-import fnmatch
 import os
 import sqlite3
 import tempfile
@@ -56,17 +55,26 @@ def stamp_of(path: Path) -> tuple[int, ...]:
     return found.st_ino, found.st_size, found.st_mtime_ns
 
 
-def hand_over(folder: Path, user: int | None = None, names: str = "*") -> None:
-    """Give root's files with such `names` to a service's `user`, or else the folder's owner."""
-    if os.name != "posix" or os.geteuid() or not folder.is_dir():
-        return
-    owner = (user, user) if user else (folder.stat().st_uid, folder.stat().st_gid)
-    # By descriptors, so that the service cannot lead root elsewhere with a link.
-    for _, _, found, at in os.fwalk(folder.resolve()):
-        for name in fnmatch.filter((".", *found), names):
-            with suppress(FileNotFoundError):
-                if os.stat(name, dir_fd=at, follow_symlinks=False).st_uid == 0:
-                    os.chown(name, *owner, dir_fd=at, follow_symlinks=False)
+def hand_over(folder: Path, user: int) -> None:
+    """Give a service's user all that root has made in a folder."""
+    if os.name == "posix" and not os.geteuid():
+        # By descriptors, so that the service cannot lead root elsewhere with a link.
+        for _, _, names, at in os.fwalk(folder):
+            for name in (".", *names):
+                _give(name, user, user, at)
+
+
+def hand_back(folder: Path, pattern: str) -> None:
+    """Give a folder's owner these files, if root has just made them there."""
+    if os.name == "posix" and not os.geteuid():
+        for path in folder.glob(pattern):
+            _give(str(path), folder.stat().st_uid, folder.stat().st_gid)
+
+
+def _give(name: str, user: int, group: int, at: int | None = None) -> None:
+    with suppress(OSError):  # it is gone, or its file system has no owners
+        if user and not os.stat(name, dir_fd=at, follow_symlinks=False).st_uid:
+            os.chown(name, user, group, dir_fd=at, follow_symlinks=False)
 
 
 def check_room(folder: Path) -> None:

@@ -83,13 +83,18 @@ def _channel(
 
 
 def new_server(
-    settings: LinkSettings, calls: int, limits: Mapping[str, int] | None = None
+    settings: LinkSettings,
+    calls: int,
+    limits: Mapping[str, int] | None = None,
+    silent_seconds: float | None = None,
 ) -> grpc.Server:
     """Has a thread for each of `calls`, and turns further ones away rather than queue them."""
     options = {**_options(settings), "grpc.so_reuseport": 0, **(limits or {})}
     return grpc.server(
         ThreadPoolExecutor(calls),
-        interceptors=[SilenceLimit(_SILENT_KEEPALIVES * settings.keepalive_seconds)],
+        interceptors=[
+            SilenceLimit(silent_seconds or _SILENT_KEEPALIVES * settings.keepalive_seconds)
+        ],
         options=list(options.items()),
         maximum_concurrent_rpcs=calls,
     )

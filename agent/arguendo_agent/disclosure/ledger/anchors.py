@@ -14,7 +14,7 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, Field
 
-from arguendo_agent.disclosure.ledger import budgets, chain
+from arguendo_agent.disclosure.ledger import budgets, chain, pauses
 
 OWN_NAME = "ledger.head"
 _TOLD = "coordinator*.head"
@@ -29,10 +29,12 @@ class Anchor(BaseModel, frozen=True):
     head: chain.HeadText
     rows: int | None = Field(None, ge=0)
     rho: float | None = Field(None, ge=0, allow_inf_nan=False)
+    paused: bool = False
 
     @classmethod
     def of(cls, db: sqlite3.Connection) -> Self:
-        return cls(head=str(chain.head(db)), rows=budgets.rows_spent(db), rho=budgets.rho_spent(db))
+        rows, rho = budgets.rows_spent(db), budgets.rho_spent(db)
+        return cls(head=str(chain.head(db)), rows=rows, rho=rho, paused=pauses.is_paused(db))
 
     @property
     def position(self) -> int:
@@ -48,9 +50,24 @@ class Anchor(BaseModel, frozen=True):
 
 
 def own_places(folder: Path, keys: Path | None) -> list[Path]:
-    """In the state folder, and beside the site's key, which may serve several state folders."""
-    mark = hashlib.sha256(os.fsencode(os.path.realpath(folder))).hexdigest()[:8]
-    return [folder / OWN_NAME, *([keys / f"ledger-{mark}.head"] if keys else [])]
+    """In the state folder, and beside the site's key."""
+    return [folder / OWN_NAME, *_beside_key(folder, keys)[:1]]
+
+
+def _beside_key(folder: Path, keys: Path | None) -> list[Path]:
+    """Named after the state folder, since one key may serve several. Only the first is written.
+
+    One that lies beside the key's folder goes by its name alone, which is the same in a container
+    and outside it. Earlier releases used the whole path for that one too.
+    """
+    if keys is None:
+        return []
+    whole = Path(os.path.realpath(folder))
+    names = [str(whole)]
+    if whole.parent == Path(os.path.realpath(keys)).parent:
+        names.insert(0, whole.name)
+    marks = (hashlib.sha256(os.fsencode(name)).hexdigest()[:8] for name in names)
+    return [keys / f"ledger-{mark}.head" for mark in marks]
 
 
 def told_place(folder: Path, anchor: Anchor) -> Path:
@@ -65,7 +82,7 @@ def is_told(place: Path) -> bool:
 def read_all(folder: Path, keys: Path | None) -> dict[Path, Anchor]:
     """The furthest first. A note that a power cut left unfinished says nothing."""
     found = {}
-    for path in (*own_places(folder, keys), *sorted(folder.glob(_TOLD))):
+    for path in (folder / OWN_NAME, *_beside_key(folder, keys), *sorted(folder.glob(_TOLD))):
         with suppress(OSError, ValueError):
             found[path] = Anchor.model_validate_json(path.read_bytes())
     return dict(sorted(found.items(), key=lambda note: -note[1].position))

@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
-from arguendo_agent.disclosure.ledger import anchors, budgets, chain, folder
+from arguendo_agent.disclosure.ledger import anchors, budgets, chain, folder, pauses
 from arguendo_agent.disclosure.ledger.anchors import Anchor
 from arguendo_agent.disclosure.ledger.folder import MIGRATIONS
 from arguendo_core.errors import InputError
@@ -110,6 +110,13 @@ def back_up(state_folder: Path, target: Path) -> None:
         raise InputError(f"cannot write to {target}: {state.cause(error)}.") from error
 
 
+def hand_back(state_folder: Path, keys: Path | None) -> None:
+    """What root has written for the owner must stay the agent's to write."""
+    for place in anchors.own_places(state_folder, keys):
+        state.hand_back(place.parent, place.name)
+    state.hand_back(state_folder, f"{folder.FILE_NAME}*")
+
+
 def accept_loss(state_folder: Path, keys: Path | None, reason: str) -> bool:
     """Let a site go on without its lost entries. Says whether the anchors show all they spent.
 
@@ -163,10 +170,12 @@ def _start_anew(path: Path, lost: Iterable[Anchor], reason: str) -> None:
 
 
 def _record_loss(db: sqlite3.Connection, lost: Iterable[Anchor], reason: str) -> bool:
-    """What an anchor shows spent stays spent, so accepting a loss wins no budget back."""
+    """What an anchor shows spent stays spent, and a pause stays: a loss wins nothing back."""
     lost = list(lost)
     with database.transaction(db):
         rows = max([0, *((w.rows or 0) - budgets.rows_spent(db) for w in lost)])
         rho = max([0.0, *((w.rho or 0.0) - budgets.rho_spent(db) for w in lost)])
         chain.add_event(db, "loss accepted", " ".join(w.head for w in lost), reason, rows, rho)
+        if any(anchor.paused for anchor in lost):
+            pauses.record(db, True, "whoever did so in the lost entries")
     return anchors.show_spending(lost)
