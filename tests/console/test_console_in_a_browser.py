@@ -57,6 +57,7 @@ def left(page):
 def test_a_steward_accepts_partners_answers_plans_sees_the_budget_fall_and_pauses(study, page):
     keys = Keyboard(page)
     assert "Connected" in page.inner_text("main")
+    assert "room for 4 more runs" in page.inner_text("main")
     assert ("secret" in page.url, left(page)) == (False, 100)
 
     keys.use("2 partners are not accepted")
@@ -84,7 +85,7 @@ def test_a_steward_accepts_partners_answers_plans_sees_the_budget_fall_and_pause
     keys.tick("Approve it")
     assert "is approved" in keys.use("Record the answer")
     assert "main/model.json" in study.control.wait("with-noise")
-    assert "ε = 4 of your limit of 10" in keys.use("Overview")
+    assert "room for 3 more runs or plans" in keys.use("Overview")
     assert 75 < left(page) < 80  # the budget has room for four such runs, and not for five
 
     assert "The ledger is verified" in keys.use("What has left")
@@ -94,7 +95,7 @@ def test_a_steward_accepts_partners_answers_plans_sees_the_budget_fall_and_pause
     saved.value.save_as(study.folder / "audit" / saved.value.suggested_filename)
     audited = json.loads(invoke("ledger", "--state", study.folder / "audit", "--json").stdout)
     assert audited["budget"]["epsilon_spent"] == pytest.approx(4, rel=1e-5)
-    assert "Sums with noise, masked among the partners" in keys.use("[main] of")
+    assert "Sums with noise, masked among the partners" in keys.use("Analysis main of")
 
     assert "Grace Okafor paused it" in keys.use("Pause this site")
     eventually(lambda: study.sites()["north"].warning == PAUSED)
@@ -103,7 +104,7 @@ def test_a_steward_accepts_partners_answers_plans_sees_the_budget_fall_and_pause
     keys.use("Decisions")
     decided = [row.split("\t")[1:] for row in page.locator("tbody tr").all_inner_texts()]
     assert [(who, what.split()[0]) for who, what in decided] == [
-        ("Grace Okafor", verb) for verb in ("Resumed", "Paused", "Approved", "Declined", "Set")
+        ("Grace Okafor", verb) for verb in ("Resumed", "Paused", "Approved", "Declined", "Accepted")
     ]
 
 

@@ -172,6 +172,43 @@ def test_a_bad_cell_is_placed_and_no_page_shows_a_value(study):
         assert (status, "quetzal" in said.lower()) == (200, False)
 
 
+@pytest.mark.parametrize("schema", ['where = ["age > 1"]', "columns.age.type = 'number'", ""])
+def test_a_row_that_is_taken_for_the_header_is_not_shown(study, schema):
+    (study.folder / "north/schema.toml").write_text(schema)
+    rows = "".join(f"Ann,1961-03-0{n},{n}\n" for n in range(1, 9))
+    study.table.write_text(f"Quetzal Smith,1961-03-04,Quetzal-HIV\nBo,1970-01-01,x\n{rows}")
+    page = study.steward.get()
+    assert ("none of the study's columns" if schema else "row 2, column 3: not a number") in page
+    assert "quetzal" not in page.lower()
+
+
+def test_the_policy_that_is_shown_is_the_running_agents(study):
+    path, stale = study.folder / "north/config.toml", "not the one in its config"
+    assert stale not in study.steward.get()
+    path.write_text(path.read_text().replace("allow_rows = false", "allow_rows = true"))
+    page = study.steward.get()
+    assert (stale in page, "No row may leave" in page) == (True, True)
+    assert "holds until it is restarted" in study.at("north", "preflight").stdout
+    path.write_text("not TOML")
+    assert "Site north is paused" in study.steward.post("switch", paused="yes")
+
+
+def test_a_changed_key_stands_out_and_each_decision_says_what_it_changed(study):
+    study.add("east")
+    study.at("north", "partners", "--accept")
+    study.at("north", "partners", "--withdraw", "east")
+    assert study.join(study.token("south", "--replace"), "south").exit_code == 0
+    eventually(lambda: "The key of south has changed" in study.steward.get())
+    assert "You accepted east before" in study.steward.get("partners")
+    study.at("north", "partners", "--accept")
+    made = re.findall(r'scope="row"><bdi>(.*?)</bdi>', study.steward.get("decisions"))
+    assert made == [
+        "Accepted east. Accepted a new key of south",
+        "Withdrew east",
+        "Accepted east and south",
+    ]
+
+
 def test_it_says_why_the_site_is_not_connected(study):
     study.stop_agent("north")
     eventually(lambda: "agent is not running" in study.steward.get())

@@ -14,7 +14,7 @@ import grpc
 
 from arguendo_agent.admission import Agent
 from arguendo_agent.disclosure.ledger import Ledger
-from arguendo_agent.service import pause
+from arguendo_agent.service import in_force, pause
 from arguendo_agent.service.config import AgentConfig
 from arguendo_agent.service.mailbox import Mailbox
 from arguendo_agent.service.mounts import MountedFile
@@ -68,6 +68,7 @@ class AgentService:
         self._config = config
         self._held = ExitStack()
         self._held.enter_context(sole_use(config.state, "agent"))
+        in_force.note(config)
         ledger = self._held.enter_context(closing(ledger or Ledger(config.state, config.keys)))
         self._table = MountedFile(config.data.path)
         self._agent = Agent(

@@ -10,6 +10,7 @@ from arguendo.deploy.disclosures import Statement
 from arguendo.deploy.preflight import Finding, Preflight
 from arguendo_agent.disclosure.ledger import anchors, upkeep
 from arguendo_agent.disclosure.ledger.folder import FILE_NAME
+from arguendo_agent.service import in_force
 from arguendo_agent.service.config import AgentConfig
 from arguendo_core.data.study import StudySchema
 from arguendo_core.errors import ArguendoError
@@ -36,11 +37,13 @@ class Link:
 class Site:
     def __init__(self, path: Path) -> None:
         self._path = path
-        self.config()  # a fault is better told at the terminal
+        self.last_config = load_config(AgentConfig, path, {})
         self._statement: tuple[object, Statement] | None = None
 
     def config(self) -> AgentConfig:
-        return load_config(AgentConfig, self._path, {})
+        """With the policy that is in force. `last_config` is the file's, when it last loaded."""
+        self.last_config = written = load_config(AgentConfig, self._path, {})
+        return written.model_copy(update={"policy": in_force.policy(written)})
 
     def statement(self, config: AgentConfig) -> Statement:
         """From a ledger that was verified since it last changed. Raises if it cannot be."""

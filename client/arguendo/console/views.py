@@ -26,11 +26,13 @@ from arguendo import pages
 from arguendo.console import site, words
 from arguendo.deploy import approvals, disclosures, owner, partners, plan_words
 from arguendo.deploy.disclosures import Statement
+from arguendo.launch.settings import DEFAULT_EPSILON
 from arguendo.results.protection import best_guess
 from arguendo_agent.disclosure.ledger import FILE_NAME, upkeep
 from arguendo_agent.disclosure.ledger.plans import PlanRecord, Verdict
 from arguendo_agent.service.config import AgentConfig
 from arguendo_core import text
+from arguendo_core.data.study import StudySchema
 from arguendo_core.errors import ArguendoError, InputError
 from arguendo_core.net.fingerprint import fingerprint
 from arguendo_core.rules.wording import visible
@@ -106,7 +108,9 @@ class Views:
         self._templates = templates = pages.templates(__package__, "console.css")
         templates.finalize = _as_text
         templates.filters.update(sentence=_sentence, clock=disclosures.clock)
-        templates.globals.update(url_for=url_for, count=text.count, title=plan_words.title)
+        templates.globals.update(
+            url_for=url_for, count=text.count, listed=text.listed, title=plan_words.title
+        )
         templates.globals.update(longest_name=owner.LONGEST_NAME, every=_EVERY)
         self.style_hash = str(templates.globals["style_hash"])
         self.blueprint = Blueprint("console", __name__)
@@ -151,22 +155,22 @@ class Views:
         config, statement = visit.config, visit.statement
         link = None if statement.pause else site.link(config)
         listed = partners.known(link.keys or {}) if link else {}
-        rho = statement.budget.rho_spent
+        rho, runs = statement.budget.rho_spent, words.runs(statement)
+        (certificate,) = site.findings(config, "certificate", study=StudySchema())
+        doubted = link and link.trouble and certificate.verdict == "ok"  # it may be revoked
         return self._render(
             "overview",
             visit,
             link=link,
-            unaccepted=[
-                name
-                for name, key in listed.items()
-                if name != config.name and statement.partners.get(name) != key
-            ],
-            standing=partners.standing(config, statement.partners),
-            certificate=site.findings(config, "certificate"),
-            table=site.table_findings(config),
-            budget=words.budget(statement.budget),
+            stale=config.policy != self._known.last_config.policy,
+            changes=words.Changes.between(statement.partners, listed, config.name),
+            standing=words.standing(config, statement.partners),
+            findings=[*site.table_findings(config), *([] if doubted else [certificate])],
+            budget=words.budget(statement.budget, config.policy.max_epsilon),
+            usual_epsilon=DEFAULT_EPSILON,
             guess=best_guess(rho) if rho else "",
-            unbounded=sum(run.unbounded for run in words.runs(statement)),
+            unbounded=sum(run.unbounded for run in runs),
+            with_rows=sum(bool(run.record.rows_shared) for run in runs),
             permissions=words.permissions(config),
         )
 
@@ -175,17 +179,19 @@ class Views:
         config, own, link = visit.config, visit.statement.partners, site.link(visit.config)
         keys = link.keys if link.keys is not None else own
         known = partners.known(keys)
+        changes = words.Changes.between(own, known, config.name)
+        once = {item for one in visit.statement.acceptances for item in one.keys.items()}
         return self._render(
             "partners",
             visit,
             link=link,
             rows=partners.rows(config, keys, own),
             fingerprint=fingerprint(known),
-            others=len(known.keys() - {config.name}),
             away=len(keys) - len(known),
-            changed=known != own,
+            changes=changes,
+            withdrawn=[name for name in changes.new if (name, known[name]) in once],
             accepted=sorted(own.keys() - {config.name}),
-            standing=partners.standing(config, own),
+            standing=words.standing(config, own),
         )
 
     def plans(self) -> str:
@@ -216,7 +222,11 @@ class Views:
     def runs(self) -> str:
         visit = _Visit(self._known)
         statement = visit.statement
-        verdict = disclosures.verdict(statement) if statement.head else ""
+        verdict = (
+            disclosures.verdict(statement)
+            if statement.head or statement.runs or not statement.whole
+            else ""
+        )
         return self._render("runs", visit, page=_page_of(words.runs(statement)), verdict=verdict)
 
     def run(self) -> str:
@@ -230,7 +240,8 @@ class Views:
 
     def decisions(self) -> str:
         visit = _Visit(self._known)
-        return self._render("decisions", visit, page=_page_of(words.decisions(visit.statement)))
+        made = words.decisions(visit.statement, visit.config.name)
+        return self._render("decisions", visit, page=_page_of(made))
 
     def as_json(self) -> Response:
         return _download("ledger.json", _Visit(self._known).statement.model_dump_json().encode())
@@ -286,7 +297,8 @@ class Views:
 
     def switch(self) -> Response:
         paused = request.form["paused"] != "no"
-        return self._decide(lambda visit, by: owner.switch(visit.config, paused, by), "overview")
+        config = self._known.last_config  # a slip in the file must not disable the switch
+        return self._decide(lambda _, by: owner.switch(config, paused, by), "overview")
 
 
 def _download(name: str, content: bytes) -> Response:

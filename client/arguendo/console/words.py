@@ -1,15 +1,20 @@
 """A site's ledger and policy in plain words."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from arguendo.deploy import disclosures, plan_words
 from arguendo.deploy.disclosures import RunRecord, Spending, Statement
+from arguendo.launch.settings import DEFAULT_EPSILON
 from arguendo_agent.disclosure.budget import rounded_down
+from arguendo_agent.disclosure.ledger.budgets import ROUNDING
 from arguendo_agent.service.config import AgentConfig
 from arguendo_core import text
+from arguendo_core.settings.spec import DEFAULT_DELTA
 from arguendo_core.settings.strategies import TRAITS
 from arguendo_core.statistics.accounting import epsilon_for, rho_for
+from arguendo_core.statistics.sharing import divisor
 
 # By a message's kind. Under noise, a figure that is about this site alone is left out of any.
 MESSAGES = {
@@ -61,74 +66,130 @@ class Run:
     cost: str
     unbounded: bool
 
+    @property
+    def tone(self) -> str:
+        return "bad" if self.record.rows_shared else "caution" if self.unbounded else ""
+
 
 def runs(statement: Statement) -> list[Run]:
     """The newest first."""
     planned = {}
-    for proposal in (record.proposal for record in statement.plans):
-        title = plan_words.title(proposal.plan)
-        planned[proposal.study] = f"The proposal of {title}"
-        for run, analysis in proposal.plan.runs(proposal.study).items():
-            planned[run] = f"[{analysis.name}] of {title}"
+    for plan in statement.plans:
+        title, study = plan_words.title(plan.proposal.plan), plan.proposal.study
+        planned[study] = plan.time, f"The proposal of {title}"
+        for run, analysis in plan.proposal.plan.runs(study).items():
+            planned[run] = plan.time, f"Analysis {analysis.name} of {title}"
+
+    def purpose(record: RunRecord) -> str:
+        """The coordinator chooses ids, and could propose a plan that takes an earlier run's."""
+        time, words = planned.get(record.run, ("", ""))
+        return words if record.started >= time else ""
+
     delta = statement.budget.delta
-    return [_run(record, planned.get(record.run), delta) for record in reversed(statement.runs)]
+    return [_run(record, purpose(record), delta) for record in reversed(statement.runs)]
 
 
-def _run(record: RunRecord, planned: str | None, delta: float) -> Run:
+def _run(record: RunRecord, planned: str, delta: float) -> Run:
     kinds, strategy = {entry.kind for entry in record.entries}, record.strategy
     if strategy in TRAITS:
-        purpose = _JOBS.get(strategy, f"Learning a model by {strategy}")
+        purpose = _JOBS.get(strategy, f"Learning a model (strategy {strategy})")
     else:
         purpose = "A check before a run" if kinds & {"Quote", "PlanQuote"} else "A run, not begun"
-    if kinds <= _AHEAD:
-        told = sorted({MESSAGES[kind] for kind in kinds})
-        return Run(record, planned or purpose, ". ".join([*told, "No sum"]), "nothing", False)
-    protections = {entry.protection for entry in record.entries} - {""}
-    noisy = bool(protections) and all(words.endswith("noise") for words in protections)
-    parts = [_PROTECTIONS.get(record.protection or "", "Exact sums")]
-    if strategy is None:  # the ledger cannot tell whether it would have had noise
-        parts = [MESSAGES["Ready"]]
-    if record.rules_sent:
-        parts.append(text.count(record.rules_sent, "rule"))
+    if kinds <= _AHEAD or strategy is None:  # the ledger cannot tell if that would have had noise
+        told = sorted({MESSAGES.get(kind, kind) for kind in kinds})
+        return Run(record, planned or purpose, ". ".join([*told, "No sum"]), "none", False)
+    parts = []
     if record.rows_shared:
         peers = [name for name, sent in record.recipients.items() if sent.rows_shared]
         parts.append(f"{text.count(record.rows_shared, 'whole row')}, to {text.listed(peers)}")
     if record.rows_exposed:
         parts.append(f"{text.count(record.rows_exposed, 'row')} exposed by small rules or figures")
-    unbounded = strategy is not None and not noisy
-    cost = f"ε = {epsilon_for(record.rho, delta):.3g}" if record.rho else "nothing"
-    left = ". ".join(parts)
-    return Run(record, planned or purpose, left, "no bound" if unbounded else cost, unbounded)
+    if record.rules_sent:
+        parts.append(text.count(record.rules_sent, "rule"))
+    protections = sorted({entry.protection for entry in record.entries} - {""})
+    parts += [_PROTECTIONS.get(words, words) for words in protections] or ["Exact sums"]
+    noisy = bool(protections) and all(words.endswith("noise") for words in protections)
+    cost = f"ε = {epsilon_for(record.rho, delta):.3g}" if record.rho else "none"
+    return Run(
+        record, planned or purpose, ". ".join(parts), cost if noisy else "no noise", not noisy
+    )
 
 
 @dataclass(frozen=True)
 class Budget:
-    """The shares are of the cost that adds up, which ε does not. They are percentages."""
+    """The percentages are of the cost that adds up, which ε does not.
+
+    `usual_runs` more fit at the operator's default, and one at an ε of `room`.
+    """
 
     spent: float
     held: float
     left: float
+    usual_runs: int
     room: str
 
 
-def budget(spending: Spending) -> Budget:
+def budget(spending: Spending, most_epsilon: float | None) -> Budget:
     assert spending.epsilon_limit is not None and spending.epsilon_left is not None
     whole = rho_for(spending.epsilon_limit, spending.delta)
     free = rho_for(spending.epsilon_left, spending.delta) if spending.epsilon_left else 0
-    spent, left = (round(100 * part / whole, 1) for part in (spending.rho_spent, free))
-    held = round(100 * max(whole - free - spending.rho_spent, 0) / whole, 1)
-    return Budget(spent, held, left, rounded_down(spending.epsilon_left))
+    held = max(whole - free - spending.rho_spent, 0)
+    spent, held, left = (round(100 * part / whole, 1) for part in (spending.rho_spent, held, free))
+    room, usual = (
+        min(spending.epsilon_left, most_epsilon or math.inf),
+        rho_for(DEFAULT_EPSILON, DEFAULT_DELTA),
+    )
+    fits = room > 0 and rho_for(room, spending.delta) * ROUNDING >= usual
+    return Budget(
+        spent, held, left, int(free * ROUNDING / usual) if fits else 0, rounded_down(room)
+    )
 
 
-def decisions(statement: Statement) -> list[tuple[str, str, str]]:
+@dataclass(frozen=True)
+class Changes:
+    """What accepting one list of keys does to the last, by site."""
+
+    new: list[str]
+    changed: list[str]
+    dropped: list[str]
+
+    @classmethod
+    def between(cls, old: Mapping[str, str], new: Mapping[str, str], own: str) -> "Changes":
+        added, gone = new.keys() - {*old, own}, old.keys() - {*new, own}
+        changed = (site for site in new if site != own and old.get(site, new[site]) != new[site])
+        return cls(sorted(added), sorted(changed), sorted(gone))
+
+    def __str__(self) -> str:
+        done = {
+            "Accepted": self.new,
+            "Accepted a new key of": self.changed,
+            "Withdrew": self.dropped,
+        }
+        parts = [f"{verb} {text.listed(sites, None)}" for verb, sites in done.items() if sites]
+        return ". ".join(parts) or "Accepted the same partners again"
+
+
+def standing(config: AgentConfig, accepted: Mapping[str, str]) -> str:
+    if not (others := sorted(accepted.keys() - {config.name})):
+        return "No partner is accepted, so your site adds all the noise that protects it by itself"
+    words = (
+        f"{text.count(len(others), 'partner is', 'partners are')} accepted ({text.listed(others)})"
+    )
+    if divisor(len(others), config.policy.colluders) == 1:
+        return f"{words}. That is too few to share the noise with, so your site adds all of it"
+    return f"{words}, and can share the noise with your site"
+
+
+def decisions(statement: Statement, own: str) -> list[tuple[str, str, str]]:
     """When, who and what, the newest first."""
-    return sorted(_decisions(statement), reverse=True)
+    return sorted(_decisions(statement, own), reverse=True)
 
 
-def _decisions(statement: Statement) -> Iterator[tuple[str, str, str]]:
+def _decisions(statement: Statement, own: str) -> Iterator[tuple[str, str, str]]:
+    before: Mapping[str, str] = {}
     for one in statement.acceptances:
-        sites = f"Set the accepted keys to those of {text.listed(one.keys)}"
-        yield one.time, one.by, sites if one.keys else "Withdrew every partner"
+        yield one.time, one.by, str(Changes.between(before, one.keys, own))
+        before = one.keys
     for record in statement.plans:
         for decision in record.decisions:
             what = f"{_VERDICTS[decision.verdict]} {plan_words.title(record.proposal.plan)}"

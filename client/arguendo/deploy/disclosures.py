@@ -186,8 +186,8 @@ def permissions(policy: Policy, proves_recipients: bool = False) -> Iterator[str
         yield f"demands that the bound is for each person, by {policy.person!r}"
     if policy.require_approval:
         yield "takes part only in plans that its owner has approved"
-    rows = policy.allow_rows and not policy.require_noise
-    if policy.allow_exact:
+    rows = policy.allow_rows and not (policy.require_noise or policy.require_approval)
+    if policy.allow_exact and not policy.require_approval:
         yield "allows exact sums, outside that bound, and so trusts the coordinator's host:"
         yield "  even masked, the totals can give each row's outcome away"
         yield (

@@ -1,5 +1,6 @@
 """How a site's owner reaches the ledger, whether or not the agent is running."""
 
+import unicodedata
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
@@ -15,9 +16,13 @@ UNNAMED = "the owner"
 
 def signed(by: str) -> str:
     """The name that a decision is recorded with."""
-    if not (0 < len(by.strip()) <= LONGEST_NAME and by.isprintable()):
-        raise InputError(f"say who decides (--by), in 1 to {LONGEST_NAME} printable characters.")
-    return by.strip()
+    name = unicodedata.normalize("NFKC", by).strip()  # a no-break space is a space
+    if not (0 < len(name) <= LONGEST_NAME and name.isprintable()):
+        raise InputError(
+            f"say who decides, in 1 to {LONGEST_NAME} printable characters. A command takes the "
+            "name as --by."
+        )
+    return name
 
 
 def reading(config: AgentConfig) -> closing[Ledger]:

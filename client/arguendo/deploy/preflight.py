@@ -13,6 +13,7 @@ from arguendo.launch.settings import DEFAULT_EPSILON, run_spec
 from arguendo.results.protection import best_guess
 from arguendo_agent.admission import no_route, outline
 from arguendo_agent.disclosure import budget
+from arguendo_agent.service import in_force
 from arguendo_agent.service.config import AgentConfig
 from arguendo_core import text
 from arguendo_core.data import made_up
@@ -32,6 +33,8 @@ from arguendo_learners.registry import check_learner
 
 _CALL_SECONDS = 10
 _IN_SILENCE = "A run with noise tells the coordinator of no bad cell, so only you can mend these."
+_STALE_POLICY = "The running agent has another policy, which holds until it is restarted."
+_NO_ROW = "no row meets the criteria, so this site would add nothing"
 _REFUSED = "A run with exact sums is refused at a bad cell that it reads."
 
 
@@ -113,9 +116,10 @@ class Preflight:
         config = self._config
         by_row = bool(self._spec.epsilon)
         faults = Faults(by_row, logged=not (by_row or self._target))  # or the next check tells
-        self._sheet = read(config.data, self._study, config.policy.columns, faults=faults)
-        if not (rows := len(self._sheet.flow(()).passed)):
+        sheet = read(config.data, self._study, config.policy.columns, faults=faults)
+        if not (rows := len(sheet.flow(()).passed)):
             raise InputError(f"{config.data} has no rows that the policy lets a run read.")
+        self._sheet = sheet
         lines = [f"{text.count(rows, 'row')} in {config.data}"]
         if self._study.where:
             lines.append(f"The study's criteria leave {self._sheet.size:,} of them")
@@ -131,13 +135,13 @@ class Preflight:
 
     def _schema(self) -> str:
         if self._sheet is None:
-            raise _LeftOutError("needs the data")
+            raise _LeftOutError("its columns are not checked, since the table cannot be used")
         if self._target is None:
-            return self._columns()
+            return self._columns(self._sheet)
         if self._spec.epsilon:
             return self._by_row(self._sheet, self._target)
         if not self._sheet.size:
-            raise _WarningError("no row meets the criteria, so this site would add nothing")
+            raise _WarningError(_NO_ROW)
         response = self._spec.response
         profile = self._sheet.profile(self._target, response, self._spec.leaves_out)
         agreement = agree({self._config.name: profile}, self._study, {}, response)
@@ -153,13 +157,15 @@ class Preflight:
             [f"{classes} of {profile.target!r}, and {columns} to learn from", *agreement.notes]
         )
 
-    def _columns(self) -> str:
+    def _columns(self, sheet: Sheet) -> str:
         """All that can be said before a target is chosen."""
         config, study = self._config, self._study
         if found := departures(config.data, study, config.policy.columns):
             raise _WarningError("\n".join([*found, _IN_SILENCE, _REFUSED]))
+        if not sheet.size:
+            raise _WarningError(_NO_ROW)
         if not study.columns:
-            raise _LeftOutError("no cell is out of place, but there is no study schema to go by")
+            raise _LeftOutError("every row can be read. There is no study schema to hold them to")
         return "The table has the study schema's columns, and every cell fits"
 
     def _by_row(self, sheet: Sheet, target: str) -> str:
@@ -199,6 +205,8 @@ class Preflight:
             lines.append(
                 "without [tls] the keys are unsigned, and a coordinator could take the masks off"
             )
+        if in_force.policy(config) != policy:
+            raise _WarningError("\n".join([*lines, _STALE_POLICY]))
         return "\n".join(lines)
 
     def _refusal(self, strategy: str) -> PolicyError | None:

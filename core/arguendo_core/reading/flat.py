@@ -183,6 +183,16 @@ class FlatSheet:
     def used(self) -> list[Field]:
         return [field for field in self.fields.values() if field.settings.type != "ignore"]
 
+    @property
+    def _described(self) -> set[str]:
+        return set(map(self._study.key, (*self._study.columns, *self._study.derivations.inputs)))
+
+    @property
+    def has_known_header(self) -> bool:
+        """Whether the study names one of its own columns. If not, its header may be a row."""
+        own = (key for key, field in self.fields.items() if not field.settings.derivation)
+        return not self._described.isdisjoint(own)
+
     def _find(self, name: str) -> Field | None:
         return self.fields.get(self._study.key(name))
 
@@ -201,6 +211,8 @@ class FlatSheet:
             advice = self._header_advice()
         elif len(names) == 1 and self.grid.layout.delimiter:
             advice = f"It was read as one column: set delimiter. {self._header_advice()}"
+        elif self._study.key(name) in self._described and not self.has_known_header:  # likewise
+            advice = f"It has none of the study's columns. {self._header_advice()}"
         else:
             listed = ", ".join(map(repr, names[:30])) + (" and more" if names[30:] else "")
             advice = f"Its columns are {listed or 'none'}. {self._header_advice()}"

@@ -78,6 +78,7 @@ def departures(source: Source, study: StudySchema, only: Collection[str] | None)
     """The cells that would be missing whatever the target, with no cell's value.
 
     Raises `DataError` if the table lacks a column that the study describes, and that `only` allows.
+    Under a header that may be a row, a column goes by its place.
     """
     from arguendo_core.reading.flat import FlatSheet
 
@@ -102,7 +103,11 @@ def departures(source: Source, study: StudySchema, only: Collection[str] | None)
     if lacking:
         raise DataError("\n".join(dict.fromkeys(lacking)))
     sheet.table(Schema("", (), tuple(columns), study=study))
-    return faults.found
+    found = faults.found
+    if isinstance(sheet, FlatSheet) and not sheet.has_known_header:
+        for at, field in enumerate(sheet.fields.values(), 1):
+            found = [line.replace(f"column {field.name!r}", f"column {at}") for line in found]
+    return found
 
 
 def _kinds(data: RowData, name: str) -> Integers:

@@ -6,7 +6,7 @@ import sqlite3
 from arguendo_agent.disclosure.ledger.records import OverdrawnError, RhoCaps
 
 # A run's many parts may add up to a hair more than the whole that they were cut from.
-_ROUNDING = 1 + 1e-9
+ROUNDING = 1 + 1e-9
 
 _LOST = "FROM events WHERE kind = 'loss accepted'"
 _SETTLED = "FROM events WHERE kind = 'run settled'"
@@ -37,11 +37,11 @@ def rho_held(db: sqlite3.Connection, besides: str | None) -> float:
 
 def check_rho(db: sqlite3.Connection, run: str, needed: float, caps: RhoCaps) -> None:
     """Raises unless the run may spend `needed` in all, counting what it has spent."""
-    if caps.run is not None and needed > caps.run * _ROUNDING:
+    if caps.run is not None and needed > caps.run * ROUNDING:
         raise OverdrawnError("run", needed, caps.run)
     if caps.lifetime is not None:
         others = rho_spent(db) - rho_spent(db, run) + rho_held(db, besides=run)
-        if others + needed > caps.lifetime * _ROUNDING:
+        if others + needed > caps.lifetime * ROUNDING:
             raise OverdrawnError("lifetime", needed, max(caps.lifetime - others, 0.0))
 
 
