@@ -47,6 +47,8 @@ def test_with_no_option_but_the_table_a_site_gives_noise_alone(tmp_path, monkeyp
         assert done.exit_code == 0, done.stderr
         assert "every cell fits" in done.stdout
         assert "ok       coordinator" in invoke("preflight").stdout
+        (tmp_path / "arguendo-lead").symlink_to(study.lead)
+        assert "north" in invoke("sites").stdout
     config = study.settings("arguendo-site")
     assert (config.policy, config.listen, config.proves_recipients) == (Policy(), None, True)
     for path in (study.lead, tmp_path / "arguendo-site", config.tls.key, study.ca / "ca.key"):
@@ -97,7 +99,7 @@ def test_the_table_is_checked_against_the_studys_schema(study, content, status, 
     assert (done.exit_code, words in done.stdout) == (status, True)
     assert "quetzal" not in done.output.lower()
     study.coordinator.stop()
-    again = study.join(token, "north")
+    again = invoke("join", "--data", study.table, "--out", study.folder / "north")
     assert (again.exit_code, "every cell fits" in again.stdout) == (0, True)
 
 
@@ -112,6 +114,7 @@ def test_a_config_that_is_there_keeps_its_settings_and_has_its_files_mounted(stu
     assert "every cell fits" in invoke("join", token, "--out", home).stdout
     mounts = {mount["source"]: mount["target"] for mount in services(home)["site"]["volumes"]}
     assert (mounts[str(store)], mounts[str(study.folder / "ledger")]) == (str(store), "/etc/ledger")
+    assert "names a database" in study.join(token, "north").stderr
     study.start_agent("north")
     path = home / "config.toml"
     path.write_text(path.read_text().replace(study.address, "localhost:1"))
@@ -145,6 +148,23 @@ def test_what_root_writes_under_a_strict_umask_stays_the_coordinators(study, una
     finally:
         os.umask(usual)
     assert {path.stat().st_uid for path in study.ca.iterdir()} == {folders.IMAGE_USER}
+
+
+def test_a_plan_has_the_table_checked_for_all_that_it_reads(study):
+    plan = study.plan("Age and weight")
+    plan.write_text(plan.read_text().replace('"age"', '"age + log(weight)"'))
+    assert invoke("init", "--out", study.lead, "--schema", plan).exit_code == 0
+    done = study.join(study.token("north"), "north")
+    assert (done.exit_code, "no column 'weight'" in done.stdout) == (2, True)
+
+
+def test_a_table_that_the_containers_user_cannot_read_is_named(study, unavailable):
+    if os.geteuid():
+        unavailable("it needs root")
+    study.table.chmod(0o600)
+    assert "runs as user 10001" in study.join(study.token("north"), "north").stdout
+    study.table.chmod(0o644)
+    assert "runs as user" not in study.at("north", "preflight").stdout
 
 
 def test_json_lines_are_checked_too(study):
@@ -236,6 +256,7 @@ def test_init_again_changes_the_address_and_keeps_keys_and_settings(tmp_path):
         ("invite north", "There is no arguendo-lead/coordinator/config.toml"),
         ("join arguendo1_abc table.csv", "--data FILE"),
         ("join arguendo1_abc", "altered or cut short"),
+        ("join", "give the TOKEN"),
         ("console", "There is no arguendo-site/config.toml"),
     ],
 )

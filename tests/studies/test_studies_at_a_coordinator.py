@@ -105,7 +105,7 @@ def test_a_study_waits_in_silence_while_other_runs_go_on_and_ends_when_approved(
     study = sites.submit()
     shown = invoke("status", study, *sites.operator).stdout
     assert "waiting for approval at north and south" in shown
-    assert f"arguendo approve --config site.toml {PLAN.digest[:20]}" in shown
+    assert f"arguendo approve {PLAN.digest[:20]}" in shown
     assert f"Study {study} awaits approval at north" in invoke("status", *sites.operator).stdout
     head = sites.ledger("north")["head"]
     caplog.clear()  # of the submission, which an earlier test's log level may have let in

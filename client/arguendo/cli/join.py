@@ -42,7 +42,8 @@ def join(
     Makes the site's key, which stays here, gets its certificate, writes its config and a Compose
     file, and checks the table against the study's schema. Nothing of the table is sent. The site
     will give only totals with noise, within a budget, unless its owner allows more. If the command
-    is cut short, repeat it. With - for TOKEN it reads standard input, and with none ARGUENDO_TOKEN.
+    is cut short, repeat it. To change the table later, repeat it with no TOKEN. A token may also
+    come from standard input, as -, or from ARGUENDO_TOKEN.
 
     \b
     Examples:
@@ -59,8 +60,6 @@ def join(
             raise click.UsageError("--config goes with TOKEN alone. Its file says the rest.")
         _into_config(token, config)
         return
-    if not token:
-        raise click.UsageError("Give the TOKEN that the study's lead has sent.")
     # With no port of its own, a site's rows can only go by relay.
     policy = {key: True for key, on in {**allowed, "relay": allowed["allow_rows"]}.items() if on}
     _into_folder(token, out or options.SITE_FOLDER, data, proxy, policy)
@@ -73,22 +72,20 @@ def _into_folder(
     from arguendo.deploy.preflight import Preflight
 
     settings, before = site_folder.set_up(out, token, data, proxy, policy)
-    joined = "had joined with this token already" if before else "has joined"
+    joined = "had joined already" if before else "has joined"
     click.echo(f"Site {settings.name} {joined}. Its key, config and ledger are in {out}.\n")
     failed = site.show(Preflight(settings).findings("data", "schema", "policy"))
-    if warning := site_folder.unreadable(settings):
-        click.echo(f"Warning: {warning}", err=True)
+    if failed:
+        raise InputError(
+            f"site {settings.name} has joined, but is not ready: see "
+            f"{', '.join(finding.check for finding in failed)}. Mend that, and repeat this command."
+        )
     named = f"--config {shlex.quote(str(out / folders.CONFIG))}"
     click.echo(
         f"\n{folders.how_to_start(out, 'agent', out / folders.CONFIG, settings.state)}\n"
         "Then open the steward's page, to accept partners and approve plans:\n"
         f"  arguendo console{'' if out == options.SITE_FOLDER else f' {named}'}"
     )
-    if failed:
-        raise InputError(
-            f"site {settings.name} has joined, but is not ready: see "
-            f"{', '.join(finding.check for finding in failed)}. Mend that, and repeat this command."
-        )
 
 
 def _into_config(token: str, config: Path) -> None:

@@ -8,7 +8,7 @@ import click
 
 from arguendo.cli import options
 
-_FOLDER = Path("arguendo-lead")
+_FOLDER = options.LEAD_FOLDER
 _CONFIG = Path("coordinator/config.toml")
 
 
@@ -46,9 +46,9 @@ def init(address: str | None, join_port: int | None, schema: Path | None, out: P
     """
     from arguendo.deploy import folders, lead
     from arguendo_core.net.settings import is_loopback
-    from arguendo_core.reading import load_study
 
-    joining = lead.set_up(out, address, join_port, load_study(schema) if schema else None)
+    done = "The study is updated" if (out / _CONFIG).exists() else "A new study is set up"
+    joining = lead.set_up(out, address, join_port, lead.expected(schema) if schema else None)
     coordinator, operator = (shlex.quote(str(out / p)) for p in (_CONFIG, "operator/config.toml"))
     own = out / _CONFIG
     start = folders.how_to_start(out, "coordinator", own, own.with_name(folders.STATE))
@@ -56,7 +56,7 @@ def init(address: str | None, join_port: int | None, schema: Path | None, out: P
     if is_loopback(joining.address):
         reach = "Only sites on this machine can join. For others, repeat this with --address HOST."
     click.echo(
-        f"The study is set up in {out}, which holds its CA's key. Keep it secret.\n{reach}\n\n"
+        f"{done} in {out}, which holds its CA's key. Keep it secret.\n{reach}\n\n"
         f"{start}\nInvite the sites:\n"
         f"  arguendo invite NAME...{'' if out == _FOLDER else f' --config {coordinator}'}\n"
         f"Once they have joined:\n  arguendo study PLAN --config {operator} --out study/"
@@ -118,6 +118,12 @@ def invite(
         until = datetime.now(UTC) + timedelta(days)
         made = invitations.invite(sites, until, replace)
         click.echo("\n\n".join(lead.message(token, until) for token in made.values()))
+        if replace:
+            click.echo(
+                f"\nAny earlier key of {text.listed(sites)} is revoked. Ask the other sites to "
+                "withdraw it now, and to accept the new one before you submit a study.",
+                err=True,
+            )
     elif records := invitations.records():
         click.echo(lead.table(records, invitations.roster()))
     else:

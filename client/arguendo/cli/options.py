@@ -278,6 +278,9 @@ def _login() -> str:
         return ""
 
 
+# Where `init` writes.
+LEAD_FOLDER = Path("arguendo-lead")
+_LEAD_CONFIG = LEAD_FOLDER / "operator/config.toml"
 # Where `join` writes, and a site's commands look: from outside the folder, or from within.
 SITE_FOLDER = Path("arguendo-site")
 SITE_CONFIGS = SITE_FOLDER / "config.toml", Path("config.toml")
@@ -298,6 +301,8 @@ def connect(
     from arguendo_core.net.settings import load_config
 
     flags = {"coordinator": coordinator, "insecure_plaintext": insecure_plaintext}
+    if not (config or coordinator or insecure_plaintext) and _LEAD_CONFIG.is_file():
+        config = _LEAD_CONFIG
     settings = load_config(OperatorConfig, config, flags)
     control = Control(settings)
     for warning in credentials.warnings(settings.tls):

@@ -79,9 +79,10 @@ def findings(config: AgentConfig, *checks: str, study: StudySchema | None = None
 
 def table_findings(config: AgentConfig, study: StudySchema | None = None) -> list[Finding]:
     """Against this schema, or else the site's own copy of the study's."""
-    paths = filter(None, (config.data.path, config.study_schema))
+    paths = [path for path in (config.data.path, config.study_schema) if path]
     minute = int(time.monotonic() / _DATABASE_SECONDS) if config.data.database else 0
-    return _checked(_Check(config, study, (*map(state.stamp_of, paths), minute)))
+    modes = [path.stat().st_mode for path in paths if state.stamp_of(path)]
+    return _checked(_Check(config, study, (*map(state.stamp_of, paths), *modes, minute)))
 
 
 @dataclass(frozen=True)

@@ -99,7 +99,7 @@ def waiting(status: pb.RunStatus) -> str:
     if not status.study.awaited:
         return words
     digest = status.study.digest[:SHOWN_DIGITS]
-    return f"{words} To decide, a site's owner runs: arguendo approve --config site.toml {digest}"
+    return f"{words} An owner decides in `arguendo console`, or with: arguendo approve {digest}"
 
 
 class Control:

@@ -33,16 +33,23 @@ HOME, RESULTS, HEALTH_SOCKET = "/etc/arguendo", "/work/result", "/tmp/health.soc
 IMAGE_USER = 10001
 
 
+def _mark(folder: Path, party: str) -> Path:
+    return folder / f".arguendo-{party}"
+
+
+def is_claimed(folder: Path, party: str) -> bool:
+    return _mark(folder, party).exists()
+
+
 def claim(folder: Path, party: str, besides: Collection[str] = ()) -> None:
     """Make a private folder for a party. It must be that party's, or hold nothing `besides`."""
     files.check_path(folder)
-    mark = f".arguendo-{party}"
     found = {path.name for path in folder.iterdir()} if folder.is_dir() else set()
-    if folder.is_file() or (found - set(besides) and mark not in found):
+    if folder.is_file() or (found - set(besides) and not is_claimed(folder, party)):
         raise InputError(f"{folder} holds other files. Choose a new folder with --out.")
     folder.mkdir(parents=True, exist_ok=True)
     folder.chmod(0o700)
-    (folder / mark).touch()
+    _mark(folder, party).touch()
 
 
 def update_config(path: Path, blank: str, settings: Mapping[str, Any]) -> None:

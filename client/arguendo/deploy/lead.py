@@ -7,24 +7,43 @@ from typing import Any
 
 from arguendo.deploy import folders
 from arguendo.deploy.folders import CONFIG, HOME, KEYS, SCHEMA, STATE
+from arguendo.plans.file import is_plan, read_plan
+from arguendo.plans.settling import settle
 from arguendo.results.summary import aligned
 from arguendo_coordinator.membership import authority
 from arguendo_coordinator.membership.invitations import Record
 from arguendo_coordinator.service.config import CoordinatorConfig, Joining
 from arguendo_coordinator.service.roster import Roster
-from arguendo_core.data.study import StudySchema
+from arguendo_core.data.study import ColumnSettings, StudySchema
 from arguendo_core.errors import InputError
 from arguendo_core.host import files
 from arguendo_core.net import chain, tokens
 from arguendo_core.net.identity import THE_COORDINATOR, Identity
 from arguendo_core.net.settings import DEFAULT_COORDINATOR, is_loopback, load_config, split_address
+from arguendo_core.reading import load_study
 
 _CA = "ca"
+# For sites that are yet to be invited.
+_STAND_INS = ("site 1", "site 2", "site 3")
 _OPERATOR = Identity("operator", "lead")
 _HEAD = """\
 # `arguendo init` updates this file. It keeps the settings and comments that you add.
 version = 2
 """
+
+
+def expected(path: Path) -> StudySchema:
+    """A study schema. That of a plan gains the columns which the plan reads at every site."""
+    if not is_plan(path):
+        return load_study(path)
+    written = read_plan(path)
+    plan = settle(written, [*written.sites, *_STAND_INS], deployed=True)
+    study, read = written.schema, set[str]()
+    for spec in (one.spec for one in plan.analyses if one.spec.sites == plan.sites):
+        read |= {*spec.outcome_columns, *(spec.formula.columns if spec.formula else ())}
+        read |= set(filter(None, (spec.person, spec.weights, spec.subgroups)))
+    bare = {study.column(name)[0]: ColumnSettings() for name in sorted(read)}
+    return study.model_copy(update={"columns": bare | study.columns})
 
 
 def set_up(

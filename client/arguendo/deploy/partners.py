@@ -53,6 +53,11 @@ def checked(config: AgentConfig, keys: Mapping[str, str]) -> dict[str, str]:
                 raise ValueError(key)
     except ValueError:
         raise ProtocolError("the coordinator sent a malformed list of sites.") from None
+    if not keys.get(config.name):
+        raise RunError(
+            f"the coordinator has not heard from site {config.name} since it started, so there is "
+            "no list to compare. Start the agent, and let it connect."
+        )
     # Each site vouches for its own line. That is what gives an equal fingerprint its meaning.
     if keys.get(config.name) != credentials.own_key(tls):
         raise RunError(

@@ -1,5 +1,7 @@
 """What a site can check before a run. Nothing about its table leaves the site."""
 
+import os
+import stat
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
@@ -63,6 +65,16 @@ def _bad_cells(sheet: Sheet, schema: Schema) -> Iterator[str]:
             sheet.table(replace(schema, columns=(column,)))
         except DataError as error:
             yield str(error)
+
+
+def _shut_out(config: AgentConfig) -> int | None:
+    """The agent's user, who owns its state, if this one can read the table and that one may not."""
+    if not (config.data.path and os.name == "posix" and config.state.is_dir()):
+        return None
+    agent, table = config.state.stat(), config.data.path.stat()
+    in_group = table.st_gid == agent.st_gid and table.st_mode & stat.S_IRGRP
+    may_read = agent.st_uid in (0, os.geteuid(), table.st_uid) or table.st_mode & stat.S_IROTH
+    return None if may_read or in_group else agent.st_uid
 
 
 class Preflight:
@@ -131,6 +143,9 @@ class Preflight:
         if isinstance(self._sheet, FlatSheet) and self._sheet.made_up:
             mark = f"Its column {made_up.HEADER!r} marks them as made up, and any result with them"
             raise _WarningError("\n".join([*lines, mark]))
+        if (user := _shut_out(config)) is not None:
+            shut = f"The agent runs as user {user}, whom the file's mode does not let read it"
+            raise _WarningError("\n".join([*lines, shut]))
         return "\n".join(lines)
 
     def _schema(self) -> str:

@@ -1,13 +1,12 @@
 """The folder of a site that joins by a token: its key, config, ledger and Compose file."""
 
 import os
-import stat
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from arguendo.deploy import folders, joining
-from arguendo.deploy.folders import CONFIG, HOME, IMAGE_USER, KEYS, SCHEMA, STATE
+from arguendo.deploy.folders import CONFIG, HOME, KEYS, SCHEMA, STATE
 from arguendo_agent.disclosure.policy import DEFAULT_EPSILON_BUDGET
 from arguendo_agent.service.config import AgentConfig
 from arguendo_core.errors import InputError
@@ -44,41 +43,58 @@ def set_up(
 ) -> tuple[AgentConfig, bool]:
     """Join, and write the folder. Gives the config, and whether the site had joined before.
 
-    What a config there holds beyond these settings stays.
+    What a config there holds beyond these settings stays. A site that has joined needs no token.
     """
-    invitation, path = tokens.read(token), folder / CONFIG
+    path = folder / CONFIG
     written = files.read_toml(path) if path.exists() else {}
-    if written.get("name", invitation.site) != invitation.site:
-        raise InputError(
-            f"{folder} is the folder of site {written['name']}, and the token is for "
-            f"{invitation.site}. Choose another with --out."
-        )
-    if table is None and "data" not in written:
-        raise InputError("give the site's table, with --data FILE.")
-    tls = {**folders.TLS, "domain": invitation.domain or DEFAULT_DOMAIN}
-    link = {name: written[name] for name in LinkSettings.model_fields if name in written}
-    link |= {"tls": {**tls, **{name: folder / str(tls[name]) for name in ("ca", "cert", "key")}}}
-    settings = files.validated(LinkSettings, link | {"proxy": through or link.get("proxy")})
-    folders.claim(folder, "site", besides=[CONFIG])
-    assert settings.tls is not None
-    if not (before := joining.has_joined(settings.tls, token)):
-        joining.join(token, settings, folder / SCHEMA)
-    own: dict[str, Any] = {"name": invitation.site}
-    if not (before and "coordinator" in written):
-        own["coordinator"] = invitation.coordinator
-    own |= {"state": written.get("state", STATE), "study_schema": SCHEMA, "tls": tls}
-    own["policy"] = dict(policy)
-    if table:
-        own["data"] = dict.fromkeys(("database", "table", "query"))
-        own["data"]["path"] = os.path.abspath(table)  # noqa: PTH100 - a link's target may change
-    if used := proxy.proxy_for(settings, invitation.coordinator):  # a container is told of none
-        own["proxy"] = used.geturl()
+    own: dict[str, Any] = {"state": written.get("state", STATE), "policy": dict(policy)}
+    own |= _data(path, table, written.get("data")) | ({"proxy": through} if through else {})
+    if token:
+        before = _join(folder, token, written, own)
+    elif not (before := "tls" in written and folders.is_claimed(folder, "site")):
+        raise InputError("give the TOKEN that the study's lead has sent.")
     folders.update_config(path, _BLANK, own)
     config = load_config(AgentConfig, path, {})
     config.state.mkdir(mode=0o700, parents=True, exist_ok=True)
     services = {"site": _service(folder, config)}
     folders.write_project(folder, folders.service_name(config.name), services)
     return config, before
+
+
+def _data(config: Path, table: Path | None, written: object) -> dict[str, Any]:
+    if table is None:
+        return {}
+    if isinstance(written, dict) and "database" in written:
+        raise InputError(f"{config} names a database. Leave out --data, or take that out.")
+    return {"data": {"path": os.path.abspath(table)}}  # noqa: PTH100 - a link's target may change
+
+
+def _join(folder: Path, token: str, written: Mapping[str, Any], own: dict[str, Any]) -> bool:
+    """Add what the token says to the `own` settings. Says whether it had been spent here before."""
+    invitation = tokens.read(token)
+    if written.get("name", invitation.site) != invitation.site:
+        raise InputError(
+            f"{folder} is the folder of site {written['name']}, and the token is for "
+            f"{invitation.site}. Choose another with --out."
+        )
+    if "data" not in {*written, *own}:
+        raise InputError("give the site's table, with --data FILE.")
+    tls = {**folders.TLS, "domain": invitation.domain or DEFAULT_DOMAIN}
+    files_here = {name: folder / str(tls[name]) for name in ("ca", "cert", "key")}
+    link = {
+        key: value for key, value in {**written, **own}.items() if key in LinkSettings.model_fields
+    }
+    settings = files.validated(LinkSettings, link | {"tls": tls | files_here})
+    folders.claim(folder, "site", besides=[CONFIG])
+    assert settings.tls is not None
+    if not (before := joining.has_joined(settings.tls, token)):
+        joining.join(token, settings, folder / SCHEMA)
+    own |= {"name": invitation.site, "study_schema": SCHEMA, "tls": tls}
+    if not (before and "coordinator" in written):
+        own["coordinator"] = invitation.coordinator
+        if used := proxy.proxy_for(settings, invitation.coordinator):  # a container is told of none
+            own["proxy"] = used.geturl()
+    return before
 
 
 def _service(folder: Path, config: AgentConfig) -> dict[str, Any]:
@@ -109,15 +125,3 @@ def _service(folder: Path, config: AgentConfig) -> dict[str, Any]:
     if is_loopback(config.coordinator):
         service["network_mode"] = "host"
     return service
-
-
-def unreadable(config: AgentConfig) -> str:
-    """A warning, if root has joined with a table that the container's user may not read."""
-    table = config.data.path
-    if table is None or folders.container_user()[0] != IMAGE_USER or not table.is_file():
-        return ""
-    found = table.stat()
-    in_group = found.st_gid == IMAGE_USER and found.st_mode & stat.S_IRGRP
-    if found.st_uid == IMAGE_USER or in_group or found.st_mode & stat.S_IROTH:
-        return ""
-    return f"under Compose the agent runs as user {IMAGE_USER}, who may not read {table}."

@@ -96,8 +96,8 @@ class Invitations:
             held = {site: self._live_keys(site, roster) for site in sites}
             if not replace and (members := [site for site in sites if held[site]]):
                 raise InputError(
-                    f"there is a certificate for {text.listed(members)} already. If a site has "
-                    "lost its key, add --replace, which revokes that key."
+                    f"there is a certificate for {text.listed(members)} already. To revoke "
+                    "its key, as when that is lost, and invite the site anew, add --replace."
                 )
             for site in sites:
                 invitation = Invitation(
@@ -175,7 +175,7 @@ def _check(record: Record, key: str, roster: Roster) -> None:
             raise RefusedError(
                 f"the token was used on {chain.moment(record.joined)}, and works once. If that "
                 "was not you, tell the study's lead now. To finish a join that was cut short, "
-                "repeat it with the same folder"
+                "repeat it with the same folder. If the key is lost, ask the lead for a new token"
             )
     elif chain.is_past(record.expires):
         raise RefusedError(f"the token {chain.ending(record.expires)}. {_ASK}")
