@@ -12,8 +12,12 @@ from contextlib import closing
 import pytest
 
 from arguendo.deploy import folders
+from arguendo.plans.file import read_plan
+from arguendo.plans.settling import settle
 from arguendo_agent.disclosure.policy import Policy
 from arguendo_coordinator.service.config import CoordinatorConfig
+from arguendo_core.data.study import ColumnSettings
+from arguendo_core.errors import PolicyError
 from arguendo_core.host.state import is_in_use
 from arguendo_core.net import credentials, tokens
 from arguendo_core.net.settings import load_config
@@ -114,12 +118,14 @@ def test_a_config_that_is_there_keeps_its_settings_and_has_its_files_mounted(stu
     assert "every cell fits" in invoke("join", token, "--out", home).stdout
     mounts = {mount["source"]: mount["target"] for mount in services(home)["site"]["volumes"]}
     assert (mounts[str(store)], mounts[str(study.folder / "ledger")]) == (str(store), "/etc/ledger")
+    assert (study.folder / "ledger").stat().st_uid == (home / "tls").stat().st_uid
     assert "names a database" in study.join(token, "north").stderr
     study.start_agent("north")
     path = home / "config.toml"
     path.write_text(path.read_text().replace(study.address, "localhost:1"))
     again = invoke("join", token, "--out", home, "--require-approval")
     assert "holds only once you restart it" in again.stdout
+    assert invoke("join", "--out", home, "--proxy", "nonsense").exit_code == 2
     assert study.settings("north").coordinator == "localhost:1"
 
 
@@ -137,6 +143,8 @@ def test_a_ledger_that_is_lost_is_missed_under_any_path_to_the_sites_folder(stud
     after = json.loads(study.at("as mounted", "ledger", "--json").stdout)
     assert after["budget"]["epsilon_spent"] == pytest.approx(4, rel=1e-5)
     assert after["pauses"][-1]["paused"]
+    home = study.folder / "as mounted"
+    assert len({(home / p).stat().st_uid for p in ("tls", "state", "state/ledger.sqlite")}) == 1
 
 
 def test_what_root_writes_under_a_strict_umask_stays_the_coordinators(study, unavailable):
@@ -156,6 +164,13 @@ def test_a_plan_has_the_table_checked_for_all_that_it_reads(study):
     assert invoke("init", "--out", study.lead, "--schema", plan).exit_code == 0
     done = study.join(study.token("north"), "north")
     assert (done.exit_code, "no column 'weight'" in done.stdout) == (2, True)
+    (analysis,) = settle(read_plan(plan), ["north"], deployed=True, epsilon=1).analyses
+    Policy(study_schema=study.settings("north").study_schema).check("north", analysis.spec)
+    wider = analysis.spec.study.model_copy(update={"columns": {"ward": ColumnSettings()}})
+    with pytest.raises(PolicyError, match="not the one in"):
+        Policy(study_schema=wider.model_copy(update={"columns": {}})).check(
+            "north", analysis.spec.model_copy(update={"study": wider})
+        )
 
 
 def test_a_table_that_the_containers_user_cannot_read_is_named(study, unavailable):
@@ -256,7 +271,7 @@ def test_init_again_changes_the_address_and_keeps_keys_and_settings(tmp_path):
         ("invite north", "There is no arguendo-lead/coordinator/config.toml"),
         ("join arguendo1_abc table.csv", "--data FILE"),
         ("join arguendo1_abc", "altered or cut short"),
-        ("join", "give the TOKEN"),
+        ("join", "Give the TOKEN"),
         ("console", "There is no arguendo-site/config.toml"),
     ],
 )

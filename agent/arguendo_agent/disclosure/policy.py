@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator, model_valida
 
 from arguendo_core import text
 from arguendo_core.data import declared
-from arguendo_core.data.study import StudySchema
+from arguendo_core.data.study import ColumnSettings, StudySchema
 from arguendo_core.errors import PolicyError
 from arguendo_core.reading import load_study
 from arguendo_core.settings.plan import Plan
@@ -224,7 +224,12 @@ class Policy(BaseModel):
                 raise PolicyError(f"policy.columns does not list {what}")
 
     def _check_study(self, spec: RunSpec) -> None:
-        if self.study_schema and self.study_schema.shared() != spec.study:
+        """A run may leave out a column that the pinned schema only names, as `init` adds some."""
+        if not (pinned := self.study_schema):
+            return
+        run, bare = spec.study.columns, ColumnSettings()
+        columns = {name: own for name, own in pinned.columns.items() if own != bare or name in run}
+        if pinned.shared().model_copy(update={"columns": columns}) != spec.study:
             raise PolicyError("the run's --schema is not the one in policy.study_schema")
 
     def _check_company(self, site: str, spec: RunSpec) -> None:

@@ -50,6 +50,7 @@ def join(
       arguendo join TOKEN --data patients.csv
       arguendo join - --data patients.xlsx --require-approval < token.txt
     """
+    from arguendo.deploy import folders
     from arguendo_core.net import tokens
 
     if len(words) > 1 and not data and "." in words[-1]:
@@ -62,7 +63,8 @@ def join(
         return
     # With no port of its own, a site's rows can only go by relay.
     policy = {key: True for key, on in {**allowed, "relay": allowed["allow_rows"]}.items() if on}
-    _into_folder(token, out or options.SITE_FOLDER, data, proxy, policy)
+    here = Path() if folders.is_claimed(Path(), "site") else options.SITE_FOLDER
+    _into_folder(token, out or here, data, proxy, policy)
 
 
 def _into_folder(

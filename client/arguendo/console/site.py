@@ -13,7 +13,7 @@ from arguendo_agent.disclosure.ledger.folder import FILE_NAME
 from arguendo_agent.service import in_force
 from arguendo_agent.service.config import AgentConfig
 from arguendo_core.data.study import StudySchema
-from arguendo_core.errors import ArguendoError
+from arguendo_core.errors import ArguendoError, InputError
 from arguendo_core.host import database, state
 from arguendo_core.net import credentials
 from arguendo_core.net.identity import Identity
@@ -32,6 +32,7 @@ class Link:
     connected: bool = False
     keys: dict[str, str] | None = None
     trouble: str = ""
+    refused: bool = False
 
 
 class Site:
@@ -63,7 +64,7 @@ def link(config: AgentConfig) -> Link:
         credentials.check_own(config.tls, Identity("site", config.name))
         answer = partners.asked(config)
     except ArguendoError as error:
-        return Link(running, trouble=str(error))
+        return Link(running, trouble=str(error), refused=isinstance(error, InputError))
     try:
         return Link(running, True, answer.connected, partners.checked(config, answer.keys))
     except ArguendoError as error:

@@ -157,7 +157,7 @@ class Views:
         listed = partners.known(link.keys or {}) if link else {}
         rho, runs = statement.budget.rho_spent, words.runs(statement)
         (certificate,) = site.findings(config, "certificate", study=StudySchema())
-        doubted = link and link.trouble and certificate.verdict == "ok"  # it may be revoked
+        doubted = link and link.refused and certificate.verdict == "ok"  # it may be revoked
         return self._render(
             "overview",
             visit,

@@ -110,9 +110,8 @@ def _run(record: RunRecord, planned: str, delta: float) -> Run:
     parts += [_PROTECTIONS.get(words, words) for words in protections] or ["Exact sums"]
     noisy = bool(protections) and all(words.endswith("noise") for words in protections)
     cost = f"ε = {epsilon_for(record.rho, delta):.3g}" if record.rho else "none"
-    return Run(
-        record, planned or purpose, ". ".join(parts), cost if noisy else "no noise", not noisy
-    )
+    cost = cost if noisy else "no noise"
+    return Run(record, planned or purpose, ". ".join(parts), cost, not noisy)
 
 
 @dataclass(frozen=True)
@@ -135,14 +134,10 @@ def budget(spending: Spending, most_epsilon: float | None) -> Budget:
     free = rho_for(spending.epsilon_left, spending.delta) if spending.epsilon_left else 0
     held = max(whole - free - spending.rho_spent, 0)
     spent, held, left = (round(100 * part / whole, 1) for part in (spending.rho_spent, held, free))
-    room, usual = (
-        min(spending.epsilon_left, most_epsilon or math.inf),
-        rho_for(DEFAULT_EPSILON, DEFAULT_DELTA),
-    )
-    fits = room > 0 and rho_for(room, spending.delta) * ROUNDING >= usual
-    return Budget(
-        spent, held, left, int(free * ROUNDING / usual) if fits else 0, rounded_down(room)
-    )
+    room = min(spending.epsilon_left, most_epsilon or math.inf)
+    usual = rho_for(DEFAULT_EPSILON, DEFAULT_DELTA) / ROUNDING
+    fits = room > 0 and rho_for(room, spending.delta) >= usual
+    return Budget(spent, held, left, int(free / usual) if fits else 0, rounded_down(room))
 
 
 @dataclass(frozen=True)

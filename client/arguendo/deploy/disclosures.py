@@ -278,9 +278,8 @@ def readiness(config: AgentConfig) -> Spending | None:
 def accept_loss(state: Path, keys: Path | None, reason: str) -> str:
     if not reason.strip():
         raise InputError("give the reason for the loss. The ledger keeps it.")
-    with _as_input_errors():
+    with _as_input_errors(), upkeep.for_the_agent(state, keys):
         known = upkeep.accept_loss(state, keys, visible(reason))
-    upkeep.hand_back(state, keys)
     spent = (
         "What the lost entries are known to have spent still counts."
         if known

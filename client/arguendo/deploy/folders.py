@@ -106,16 +106,16 @@ def as_compose(document: Mapping[str, Any]) -> bytes:
     return json.dumps(document, indent=2, ensure_ascii=False).replace("$", "$$").encode()
 
 
-def container_user() -> tuple[int, int]:
-    """Containers run as you, so that they can read your files. For root they do not."""
-    if os.name == "posix" and os.geteuid():
-        return os.geteuid(), os.getegid()
-    return IMAGE_USER, IMAGE_USER
+def container_user(folder: Path) -> tuple[int, int]:
+    """The folder's owner and group, who can read its files, unless that is root."""
+    found = folder.stat()
+    return (found.st_uid, found.st_gid) if found.st_uid else (IMAGE_USER, IMAGE_USER)
 
 
 def write_project(folder: Path, name: str, services: Mapping[str, Mapping[str, Any]]) -> None:
     """A Compose file that stands alone. Each service extends the template of its name."""
-    user = ":".join(map(str, container_user()))
+    owner = container_user(folder)
+    user = ":".join(map(str, owner))
     extended = {
         role: {"extends": {"file": TEMPLATES, "service": role}, "user": user, **own}
         for role, own in services.items()
@@ -134,7 +134,7 @@ def write_project(folder: Path, name: str, services: Mapping[str, Mapping[str, A
         if path.is_file():
             path.chmod(0o644)
         else:
-            state.hand_over(path, IMAGE_USER)
+            state.hand_over(path, *owner)
 
 
 def how_to_start(folder: Path, service: str, config: Path, own_state: Path) -> str:

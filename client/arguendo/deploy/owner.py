@@ -33,11 +33,9 @@ def reading(config: AgentConfig) -> closing[Ledger]:
 
 @contextmanager
 def deciding(config: AgentConfig) -> Iterator[Ledger]:
-    try:
-        with closing(Ledger(config.state, config.keys)) as ledger:
-            yield ledger
-    finally:
-        upkeep.hand_back(config.state, config.keys)
+    place = config.state, config.keys
+    with upkeep.for_the_agent(*place), closing(Ledger(*place)) as ledger:
+        yield ledger
 
 
 def switch(config: AgentConfig, paused: bool, by: str) -> str:

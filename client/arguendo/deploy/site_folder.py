@@ -10,7 +10,7 @@ from arguendo.deploy.folders import CONFIG, HOME, KEYS, SCHEMA, STATE
 from arguendo_agent.disclosure.policy import DEFAULT_EPSILON_BUDGET
 from arguendo_agent.service.config import AgentConfig
 from arguendo_core.errors import InputError
-from arguendo_core.host import files
+from arguendo_core.host import files, state
 from arguendo_core.net import proxy, tokens
 from arguendo_core.net.settings import DEFAULT_DOMAIN, LinkSettings, is_loopback, load_config
 from arguendo_core.settings.spec import DEFAULT_MIN_GROUP
@@ -48,25 +48,43 @@ def set_up(
     path = folder / CONFIG
     written = files.read_toml(path) if path.exists() else {}
     own: dict[str, Any] = {"state": written.get("state", STATE), "policy": dict(policy)}
-    own |= _data(path, table, written.get("data")) | ({"proxy": through} if through else {})
+    own |= _data(path, table, written.get("data"))
+    own |= {"proxy": through} if through else {}
     if token:
         before = _join(folder, token, written, own)
     elif not (before := "tls" in written and folders.is_claimed(folder, "site")):
-        raise InputError("give the TOKEN that the study's lead has sent.")
-    folders.update_config(path, _BLANK, own)
-    config = load_config(AgentConfig, path, {})
-    config.state.mkdir(mode=0o700, parents=True, exist_ok=True)
+        raise InputError(
+            f"no site has joined in {folder}. Give the TOKEN that the study's lead has sent, or "
+            "the site's folder as --out."
+        )
+    config = _updated(path, own)
+    if not config.state.exists():
+        config.state.mkdir(mode=0o700, parents=True, exist_ok=True)
+        state.hand_over(config.state, *folders.container_user(folder))
     services = {"site": _service(folder, config)}
     folders.write_project(folder, folders.service_name(config.name), services)
     return config, before
 
 
+def _updated(path: Path, settings: Mapping[str, Any]) -> AgentConfig:
+    """Settings that would keep the agent from starting are not left in a config that was there."""
+    before = {path.name: path.read_bytes()} if path.exists() else {}
+    folders.update_config(path, _BLANK, settings)
+    try:
+        return load_config(AgentConfig, path, {})
+    except InputError:
+        files.write_files(path.parent, before)
+        raise
+
+
 def _data(config: Path, table: Path | None, written: object) -> dict[str, Any]:
-    if table is None:
-        return {}
-    if isinstance(written, dict) and "database" in written:
+    database = str(written.get("database", "")) if isinstance(written, dict) else ""
+    if database and table:
         raise InputError(f"{config} names a database. Leave out --data, or take that out.")
-    return {"data": {"path": os.path.abspath(table)}}  # noqa: PTH100 - a link's target may change
+    if database.startswith(_SQLITE) and not Path(database.removeprefix(_SQLITE)).is_absolute():
+        raise InputError(f"in {config}, give the database's whole path, as {_SQLITE}/srv/site.db.")
+    # Not resolved, since a link's target may change.
+    return {"data": {"path": os.path.abspath(table)}} if table else {}  # noqa: PTH100
 
 
 def _join(folder: Path, token: str, written: Mapping[str, Any], own: dict[str, Any]) -> bool:
@@ -117,8 +135,6 @@ def _service(folder: Path, config: AgentConfig) -> dict[str, Any]:
         mounts.append(named(data if isinstance(data, str) else data["path"]))
     elif database.startswith(_SQLITE):
         file = Path(database.removeprefix(_SQLITE))
-        if not file.is_absolute():
-            raise InputError(f"in {folder / CONFIG}, give the database's whole path: {_SQLITE}/...")
         mounts.append(named(file.parent))  # its newest rows may be in a log beside it
     else:
         service["environment"] = {"PGPASSWORD": None}  # from the shell, or from .env

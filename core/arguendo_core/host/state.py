@@ -55,13 +55,13 @@ def stamp_of(path: Path) -> tuple[int, ...]:
     return found.st_ino, found.st_size, found.st_mtime_ns
 
 
-def hand_over(folder: Path, user: int) -> None:
+def hand_over(folder: Path, user: int, group: int) -> None:
     """Give a service's user all that root has made in a folder."""
     if os.name == "posix" and not os.geteuid():
         # By descriptors, so that the service cannot lead root elsewhere with a link.
         for _, _, names, at in os.fwalk(folder):
             for name in (".", *names):
-                _give(name, user, user, at)
+                _give(name, user, group, at)
 
 
 def hand_back(folder: Path, pattern: str) -> None:

@@ -211,7 +211,8 @@ class FlatSheet:
             advice = self._header_advice()
         elif len(names) == 1 and self.grid.layout.delimiter:
             advice = f"It was read as one column: set delimiter. {self._header_advice()}"
-        elif self._study.key(name) in self._described and not self.has_known_header:  # likewise
+        elif self.grid.faults.by_row and self._described and not self.has_known_header:
+            # These too may be cells, and a site's checks and logs read by row.
             advice = f"It has none of the study's columns. {self._header_advice()}"
         else:
             listed = ", ".join(map(repr, names[:30])) + (" and more" if names[30:] else "")

@@ -104,9 +104,11 @@ def departures(source: Source, study: StudySchema, only: Collection[str] | None)
         raise DataError("\n".join(dict.fromkeys(lacking)))
     sheet.table(Schema("", (), tuple(columns), study=study))
     found = faults.found
-    if isinstance(sheet, FlatSheet) and not sheet.has_known_header:
-        for at, field in enumerate(sheet.fields.values(), 1):
-            found = [line.replace(f"column {field.name!r}", f"column {at}") for line in found]
+    if isinstance(sheet, FlatSheet) and only is None and not sheet.has_known_header:
+        places = {column.header: at for at, column in enumerate(sheet.whole.columns, 1)}
+        for field in (field for field in sheet.used() if not field.settings.derivation):
+            by_name, by_place = f"column {field.name!r}", f"column {places[field.stored.header]}"
+            found = [line.replace(by_name, by_place) for line in found]
     return found
 
 

@@ -3,8 +3,8 @@
 import shutil
 import sqlite3
 import tempfile
-from collections.abc import Iterable
-from contextlib import ExitStack, closing, suppress
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
@@ -110,11 +110,18 @@ def back_up(state_folder: Path, target: Path) -> None:
         raise InputError(f"cannot write to {target}: {state.cause(error)}.") from error
 
 
-def hand_back(state_folder: Path, keys: Path | None) -> None:
-    """What root has written for the owner must stay the agent's to write."""
-    for place in anchors.own_places(state_folder, keys):
-        state.hand_back(place.parent, place.name)
-    state.hand_back(state_folder, f"{folder.FILE_NAME}*")
+@contextmanager
+def for_the_agent(state_folder: Path, keys: Path | None) -> Iterator[None]:
+    """What root writes here stays the agent's to write. A new folder goes to the key's owner."""
+    is_new = not state_folder.exists()
+    try:
+        yield
+    finally:
+        if is_new and state_folder.exists() and keys and keys.exists():
+            state.hand_over(state_folder, keys.stat().st_uid, keys.stat().st_gid)
+        for place in anchors.own_places(state_folder, keys):
+            state.hand_back(place.parent, place.name)
+        state.hand_back(state_folder, f"{folder.FILE_NAME}*")
 
 
 def accept_loss(state_folder: Path, keys: Path | None, reason: str) -> bool:
