@@ -46,9 +46,9 @@ def check_run(agent: Agent, spec: RunSpec) -> None:
     if agent.name not in spec.sites:
         raise ProtocolError("the run does not name this site")
     agent.policy.check(agent.name, spec)
-    if agent.proves_recipients and (recipients := set(spec.recipients_of(agent.name))):
-        for site in sorted(recipients - agent.ledger.partners().keys()):
-            raise unproved(site)
+    recipients = spec.recipients_of(agent.name) if agent.proves_recipients else ()
+    if recipients and (strangers := set(recipients) - agent.ledger.partners().keys()):
+        raise unproved(min(strangers))
     direct = {s for s in spec.sites if agent.name in spec.recipients_of(s)} - agent.relayed
     if direct and not agent.takes_mail:
         raise no_route(spec.strategy, direct if agent.policy.relay else ())

@@ -1,5 +1,6 @@
 """Commands for a study's lead: `init` and `invite`."""
 
+import math
 import shlex
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -102,7 +103,7 @@ def invite(
         raise click.UsageError("Choose one of --withdraw and --replace.")
     if (withdraw or replace) and not names:
         raise click.UsageError("Give the sites' NAMEs.")
-    if days != days:
+    if math.isnan(days):
         raise click.BadParameter("give a number", param_hint="--days")
     try:
         sites = list(dict.fromkeys(map(check_name, names)))

@@ -97,7 +97,7 @@ def bind(source: object, target: object, writable: bool = False) -> dict[str, An
 
 
 def own_mounts(home: str, *names: str) -> list[dict[str, Any]]:
-    """Parts of a party's folder. A service writes in its keys and state, and never its config."""
+    """Parts of a party's folder, or for "" all of it. Only its keys and state can be written."""
     return [bind(f"{home}/{n}", f"{HOME}/{n}".rstrip("/"), n in (KEYS, STATE)) for n in names]
 
 
