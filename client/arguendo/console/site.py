@@ -21,6 +21,8 @@ from arguendo_core.net.settings import load_config
 
 # A database does not show that it has changed, so its check is kept for this long.
 _DATABASE_SECONDS = 60
+# A coordinator that is silent holds a page up, and with it the switch.
+_CALL_SECONDS = 5
 
 
 @dataclass(frozen=True)
@@ -62,7 +64,7 @@ def link(config: AgentConfig) -> Link:
     running = state.is_in_use(config.state, "agent")
     try:
         credentials.check_own(config.tls, Identity("site", config.name))
-        answer = partners.asked(config)
+        answer = partners.asked(config, _CALL_SECONDS)
     except ArguendoError as error:
         return Link(running, trouble=str(error), refused=isinstance(error, InputError))
     try:

@@ -331,7 +331,7 @@ def overview(statement: Statement) -> str:
     if any(record.strategy not in (None, "study") and not record.rho for record in statement.runs):
         lines.append("No ε bounds what left in a run without noise.")
     lines += [*map(_decision, statement.acceptances), *map(_plan, statement.plans)]
-    lines += map(switching, statement.pauses)
+    lines += map(_switching, statement.pauses)
     return "\n".join([*lines, verdict(statement)])
 
 
@@ -348,7 +348,7 @@ def _plan(record: PlanRecord) -> str:
     return "\n".join(map(visible, lines))
 
 
-def switching(one: Switching) -> str:
+def _switching(one: Switching) -> str:
     return f"On {clock(one.time)} UTC {one.by} {'paused' if one.paused else 'resumed'} the site."
 
 

@@ -16,6 +16,7 @@ from cryptography.exceptions import UnsupportedAlgorithm
 
 from arguendo.deploy import folders
 from arguendo_coordinator.membership import authority
+from arguendo_coordinator.membership.invitations import RevokedKeyError
 from arguendo_core import __version__
 from arguendo_core.data.study import StudySchema
 from arguendo_core.errors import InputError, RunError
@@ -33,10 +34,6 @@ log = logging.getLogger("arguendo.tls")
 _CALL_SECONDS = 30
 # Beside the key: the digest of the token that the site has joined with.
 _SPENT = "token.sha256"
-
-
-class _RevokedKeyError(InputError):
-    pass
 
 
 def has_joined(tls: Tls, token: str | None) -> bool:
@@ -59,7 +56,7 @@ def join(token: str, settings: LinkSettings, schema: Path | None) -> None:
         ca = _pinned_ca(settings, door, invitation.ca_key.hex())
         try:
             admission = _enter(settings, door, ca, token, who)
-        except _RevokedKeyError:
+        except RevokedKeyError:
             aside = tls.key.rename(tls.key.with_name(f"revoked-{os.urandom(4).hex()}.pem"))
             log.warning(
                 "the site's key is revoked, and is set aside as %s. Its partners must accept the "
@@ -129,7 +126,7 @@ def _enter(settings: LinkSettings, door: str, ca: bytes, token: str, who: Identi
             code, said = error.code(), visible((error.details() or "")[:600])
     match code:
         case grpc.StatusCode.ABORTED:
-            raise _RevokedKeyError(f"{said}.")
+            raise RevokedKeyError(f"{said}.")
         case grpc.StatusCode.PERMISSION_DENIED:
             raise InputError(f"{said}.")
         case grpc.StatusCode.RESOURCE_EXHAUSTED:

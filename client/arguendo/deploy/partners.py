@@ -23,7 +23,7 @@ from arguendo_core.statistics.sharing import divisor
 from arguendo_core.wire.v1.transport_pb2 import Hello, PartnerList
 from arguendo_core.wire.v1.transport_pb2_grpc import DispatchStub
 
-_CALL_SECONDS = 5
+_CALL_SECONDS = 10
 # In the state folder: the fingerprint that the owner last saw, and has not yet accepted.
 _SHOWN = "partners.shown"
 
@@ -68,11 +68,11 @@ def checked(config: AgentConfig, keys: Mapping[str, str]) -> dict[str, str]:
     return dict(keys)
 
 
-def asked(config: AgentConfig) -> PartnerList:
+def asked(config: AgentConfig, seconds: float = _CALL_SECONDS) -> PartnerList:
     hello = Hello(site=config.name, version=__version__, protocol=PROTOCOL)
     with links.dial(config, config.coordinator, THE_COORDINATOR) as channel:
         try:
-            return DispatchStub(channel).ListPartners(hello, timeout=_CALL_SECONDS)
+            return DispatchStub(channel).ListPartners(hello, timeout=seconds)
         except grpc.RpcError as error:
             kind = RunError if error.code() in links.UNANSWERED else InputError
             cause = links.why_failed(error, config, config.coordinator, THE_COORDINATOR)

@@ -92,8 +92,9 @@ class Door(DoorServicer):
         if mismatch := software.mismatch("the site", "the coordinator"):
             refuse(grpc.StatusCode.PERMISSION_DENIED, mismatch)
         try:
-            admission, roster = self._offered(), self._roster.current() or Roster()
+            roster = self._roster.current() or Roster()
             record = self._invitations.spend(request.token, request.request, host, roster)
+            admission = self._offered()
         except RevokedKeyError as error:
             refuse(grpc.StatusCode.ABORTED, str(error))
         except RefusedError as error:
