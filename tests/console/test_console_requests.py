@@ -193,6 +193,17 @@ def test_the_policy_that_is_shown_is_the_running_agents(study):
     assert "Site north is paused" in study.steward.post("switch", paused="yes")
 
 
+def test_the_command_answers_the_plans_that_the_page_shows_as_waiting(study):
+    study.propose("the-study", "Age")
+    eventually(lambda: study.control.status("the-study").study.awaited == ["north", "south"])
+    path = study.folder / "north/config.toml"
+    path.write_text(path.read_text().replace("allow_exact = false", "allow_exact = true"))
+    assert "1 waiting" in study.steward.get()
+    done = study.at("north", "approve", "the-study", "--yes", "--by", "Ada")
+    assert done.exit_code == 0, done.stderr
+    eventually(lambda: study.control.status("the-study").study.awaited == ["south"])
+
+
 def test_a_changed_key_stands_out_and_each_decision_says_what_it_changed(study):
     study.add("east")
     study.at("north", "partners", "--accept")

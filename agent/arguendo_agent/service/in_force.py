@@ -17,9 +17,10 @@ def note(config: AgentConfig) -> None:
         files.write_files(config.state, {_NAME: config.policy.model_dump_json().encode()})
 
 
-def policy(config: AgentConfig) -> Policy:
-    """That of the config, unless a running agent is known to have another."""
+def applied(config: AgentConfig) -> AgentConfig:
+    """The config, with the policy of the running agent if that is known."""
     if state.is_in_use(config.state, "agent"):
         with suppress(InputError):
-            return files.validated_json(Policy, files.read_text(config.state / _NAME), _NAME)
-    return config.policy
+            policy = files.validated_json(Policy, files.read_text(config.state / _NAME), _NAME)
+            return config.model_copy(update={"policy": policy})
+    return config

@@ -42,6 +42,7 @@ def approve(
       arguendo approve --config site.toml 3f9c01ab77de --withdraw
     """
     from arguendo.deploy import approvals
+    from arguendo_agent.service import in_force
     from arguendo_agent.service.config import AgentConfig
     from arguendo_core.net.settings import load_config
 
@@ -50,7 +51,7 @@ def approve(
     if yes and not plan:
         raise click.UsageError("--yes needs a PLAN, so that no other can slip in.")
     verdict: Verdict = "declined" if decline else "withdrawn" if withdraw else "approved"
-    settings = load_config(AgentConfig, config, {})
+    settings = in_force.applied(load_config(AgentConfig, config, {}))
     if plan:
         listed = [approvals.find(settings, plan, verdict)]
     else:

@@ -46,7 +46,7 @@ class Site:
     def config(self) -> AgentConfig:
         """With the policy that is in force. `last_config` is the file's, when it last loaded."""
         self.last_config = written = load_config(AgentConfig, self._path, {})
-        return written.model_copy(update={"policy": in_force.policy(written)})
+        return in_force.applied(written)
 
     def statement(self, config: AgentConfig) -> Statement:
         """From a ledger that was verified since it last changed. Raises if it cannot be."""

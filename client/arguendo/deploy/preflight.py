@@ -220,7 +220,7 @@ class Preflight:
             lines.append(
                 "without [tls] the keys are unsigned, and a coordinator could take the masks off"
             )
-        if in_force.policy(config) != policy:
+        if in_force.applied(config).policy != policy:
             raise _WarningError("\n".join([*lines, _STALE_POLICY]))
         return "\n".join(lines)
 
